@@ -1,0 +1,62 @@
+"""Small numeric helpers that several layers share."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    """Map in order. Items must not depend on `threads`, so that sums repeat exactly."""
+    items = list(items)
+    if threads == 1 or len(items) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(function, items)
+
+
+def weighted_sd(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Population standard deviation along the first axis."""
+    mean = np.average(values, axis=0, weights=weights)
+    return np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
+
+
+def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Weighted quantiles that are observed values (the inverse of the empirical distribution)."""
+    if weights.min() == weights.max():
+        ordered, running = np.sort(values), np.arange(1.0, len(values) + 1)
+    else:
+        order = np.argsort(values, kind="stable")
+        ordered, running = values[order], np.cumsum(weights[order])
+    # The slack keeps a share such as 0.15 * 100 from landing one row too far.
+    at = np.searchsorted(running, shares * running[-1] * (1 - 1e-12))
+    return ordered[np.minimum(at, len(values) - 1)]
+
+
+def same(left: np.ndarray, right: np.ndarray | float) -> np.ndarray:
+    """Elementwise equality in which missing equals missing."""
+    return (left == right) | (np.isnan(left) & np.isnan(right))
+
+
+def sigmoid(margin: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        result = np.exp(-margin)
+    result += 1
+    return np.reciprocal(result, out=result)
+
+
+def softmax(margin: np.ndarray) -> np.ndarray:
+    shifted = np.exp(margin - margin.max(axis=-1, keepdims=True))
+    return shifted / shifted.sum(axis=-1, keepdims=True)

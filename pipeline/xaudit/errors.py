@@ -1,0 +1,34 @@
+"""Errors that are the user's to fix. They print as sentences, by default with exit code 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class XauditError(Exception):
+    """Base of every error that xaudit raises on purpose."""
+
+
+class ConfigError(XauditError):
+    """The config, or a command's arguments, cannot be used."""
+
+
+class DataError(XauditError):
+    """The data cannot be audited as it stands."""
+
+
+class StorageError(XauditError):
+    """A folder could not be written. Exits with code 1."""
+
+
+class DeliveryError(XauditError):
+    """The email was not delivered. Exits with code 5."""
+
+
+def suggest(word: str, options: Iterable[str]) -> str:
+    """A sentence that offers the closest option, or lists the first few."""
+    by_folded = {option.casefold(): option for option in options}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    if close:
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    names = list(by_folded.values())
+    return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."

@@ -1,0 +1,22 @@
+"""Random streams that depend on what they are for, never on the order of work."""
+
+import hashlib
+
+import numpy as np
+
+
+def derive(seed: int, *purpose: object) -> int:
+    """A 64-bit seed from the run's seed and a purpose such as ("lime", row)."""
+    text = "\x1f".join(map(str, (seed, *purpose)))
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "big")
+
+
+def generator(seed: int, *purpose: object) -> np.random.Generator:
+    return np.random.default_rng(derive(seed, *purpose))
+
+
+def sample(count: int, most: int, seed: int, *purpose: object) -> np.ndarray:
+    """Up to `most` of the positions 0..count-1, in order."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(generator(seed, *purpose).choice(count, most, replace=False))

@@ -1,0 +1,74 @@
+"""Numbers and lists as they read in a sentence."""
+
+import math
+from collections.abc import Iterable
+from typing import Protocol
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """A computed number to `digits` significant digits; whole digits are never dropped."""
+    if value is None or math.isnan(value):
+        return "n/a"
+    if abs(value) < 1e-12:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e15:
+        return f"{value:.{digits - 1}e}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
+    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+
+
+def signed(value: float, digits: int = 3) -> str:
+    text = number(value, digits)
+    return f"+{text}" if value > 0 and text != "0" else text
+
+
+def exact(value: float) -> str:
+    """A data value with every digit that it has, so that typing it in gives the same number."""
+    if value == int(value) and abs(value) < 1e15:
+        return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
+    return repr(float(value))
+
+
+def percent(share: float) -> str:
+    """Never rounds a real share to none or to all."""
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{share:.1%}".replace(".0%", "%")
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listing(items: Iterable[str], joiner: str = "and", most: int = 8) -> str:
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
+    if len(words) < 2:
+        return "".join(words)
+    return f"{', '.join(words[:-1])} {joiner} {words[-1]}"
+
+
+class Interval(Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+
+
+def interval(estimate: Interval, digits: int = 3) -> str:
+    """The ends get the decimals of the largest of the three, so that they read as one."""
+    if math.isnan(estimate.value) or math.isnan(estimate.low):
+        return number(estimate.value, digits)
+    parts = (estimate.value, estimate.low, estimate.high)
+    longest = number(max(map(abs, parts)), digits)
+    if "e" in longest or longest == "0":
+        value, low, high = (number(part, digits) for part in parts)
+    else:
+        decimals = len(longest.partition(".")[2])
+        value, low, high = (f"{part:z,.{decimals}f}" for part in parts)
+    return f"{value} ({low} to {high})"
