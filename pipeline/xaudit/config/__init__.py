@@ -1,0 +1,1 @@
+"""The YAML file: its schema, and errors that point at a line."""

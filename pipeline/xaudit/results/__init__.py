@@ -1,0 +1,1 @@
+"""The stored form of every number. Reports and checks read nothing else."""

@@ -1,0 +1,46 @@
+"""Content hashes of files, settings, our own code and the libraries under it."""
+
+import hashlib
+import platform
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from pydantic_core import to_json
+
+_PACKAGE = Path(__file__).parent.parent
+_LIBRARIES = (
+    "xaudit", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "xgboost",
+    "xgboost-cpu", "numba", "matplotlib", "jinja2", "joblib", "pydantic", "python-calamine",
+    "clevercsv", "charset-normalizer",
+)  # fmt: skip
+
+
+def of_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def of_values(*values: object) -> str:
+    """Hash of JSON-like values, records and settings. Key order counts: it can decide a tie."""
+    return of_bytes(to_json(values))
+
+
+@cache
+def of_code() -> str:
+    """Any edit to the package changes this, so no stage is ever served from older code."""
+    sources = sorted(_PACKAGE.rglob("*.py"))
+    return of_values([(path.relative_to(_PACKAGE).as_posix(), of_file(path)) for path in sources])
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        for distribution in metadata.distributions(name=name):
+            found.setdefault(name, distribution.version)
+    return found
