@@ -1,0 +1,251 @@
+"""From the configured files to typed, split rows and the record of how they came about."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from xaudit import seeds
+from xaudit.config.schema import Data, Split
+from xaudit.data import association, features, files, split, target
+from xaudit.data.columns import Typed, Typist
+from xaudit.data.rows import PARTS, TRAIN, UNLABELLED, VALIDATION, Rows
+from xaudit.data.table import PANDAS_INDEX, Table, stack
+from xaudit.errors import DataError
+from xaudit.results.data import DataSummary, Decision, Feature, LeftOut, Part
+
+MIN_ROWS = 20
+_ASSOCIATION_ROWS = 5000
+
+
+def load(
+    options: Data, how: Split, seed: int, needs_validation: bool, extras: Sequence[str] = ()
+) -> tuple[DataSummary, Rows]:
+    table, notes = _read(options, how)
+    typist = Typist(table, options)
+    part = np.array([PARTS[name] for name in options.files], np.int8)[table.file_of_row]
+    made = {name: features.composed_date(name, of, typist) for name, of in options.dates.items()}
+
+    kind = "numeric" if options.task == "regression" else options.types.get(options.target)
+    labels = target.read(typist.read(options.target, kind), options.task)
+    weights = _weights(options.weight, typist)
+    key = _split_key(options, how, typist, made)
+    usable = {f"no value for the target {options.target}": ~np.isnan(labels.y)}
+    if options.weight:
+        usable[f"a missing or zero weight in {options.weight}"] = weights > 0
+    if key:
+        usable[f"no value for {key.feature.name}, which decides the split"] = ~np.isnan(key.values)
+    keep, left_out = _leave_out(usable, table, part == UNLABELLED)
+    labelled = keep & (part != UNLABELLED)
+    if labelled.sum() < MIN_ROWS:
+        raise DataError(f"The data has {labelled.sum()} usable rows; an audit needs {MIN_ROWS}.")
+
+    strata = labels.y if labels.classes else np.zeros(len(part))
+    if how.method != "given":
+        part[labelled] = _assign(how, key, strata, labelled, seed)
+    elif options.validation is None and needs_validation:
+        pool = labelled & (part == TRAIN)
+        part[pool] = split.at_random(strata[pool], 0, how.validation, seed)
+    _check_parts(part[labelled], labels, labelled, how, needs_validation)
+    labels = target.with_positive_last(labels, options.positive, labelled & (part == TRAIN))
+
+    notes[options.target] = labels.note
+    chosen = _features(options, typist, made, notes)
+    X = np.empty((int(keep.sum()), len(chosen)), order="F")
+    for at, typed in enumerate(chosen):
+        X[:, at] = typed.values[keep]
+    aside = [made.get(name) or typist.read(name, options.types.get(name)) for name in extras]
+    rows = Rows(
+        X=np.ascontiguousarray(X),
+        y=labels.y[keep],
+        weights=np.where(labelled, weights, 1.0)[keep],
+        units=_units(key, labelled)[keep],
+        part=part[keep],
+        lines=table.lines[keep],
+        ids=_ids(options.id or PANDAS_INDEX, table)[keep],
+        keys=_keys(table, [options.id] if options.id else list(table.columns))[keep],
+        extras=np.reshape([typed.values for typed in aside], (len(aside), len(keep))).T[keep],
+    )
+    columns = [
+        typed.feature.model_copy(update={"missing": int(np.isnan(typed.values[labelled]).sum())})
+        for typed in chosen
+    ]
+    fitted = np.flatnonzero(rows.part <= VALIDATION)
+    sampled = fitted[seeds.sample(len(fitted), _ASSOCIATION_ROWS, seed, "association")]
+    times = (key.feature, key.values[keep]) if key and how.method == "time" else None
+    used = {feature.name for feature in columns}
+    summary = DataSummary(
+        task=labels.task,
+        target=options.target,
+        classes=labels.classes,
+        features={feature.name: feature for feature in columns},
+        rows=int(labelled.sum()),
+        files=table.files,
+        split_method=how.method,
+        split_column=key.feature.name if key else None,
+        weight_column=options.weight,
+        parts=_describe_parts(rows, len(labels.classes), times),
+        decisions=[Decision(column=n, used=n in used, text=text) for n, text in notes.items()],
+        left_out=left_out,
+        associations=association.strongest(rows.X[sampled], columns),
+        id_column=options.id,
+        extras={typed.feature.name: typed.feature for typed in aside},
+        id_like=[
+            typed.feature.name
+            for typed in chosen
+            if typed.feature.name in options.types and features.looks_like_id(typed)
+        ],
+    )
+    return summary, rows
+
+
+def _read(options: Data, how: Split) -> tuple[Table, dict[str, str]]:
+    """The stacked files, and a note for each column whose role the config gives."""
+    tables = {part: files.read(path, options) for part, path in options.files.items()}
+    for table in tables.values():
+        if not len(table.lines):
+            raise DataError(f"{table.files[0]} has a header and no rows.")
+    roles: dict[str | None, str] = {
+        PANDAS_INDEX: "Not a feature: it is the data frame's index.",
+        options.id: "Not a feature: it names the rows.",
+        options.weight: "Not a feature: it weights the rows.",
+        how.column: "Not a feature: it decides the split.",
+    }
+    roles = dict.fromkeys(options.drop, "Not a feature: listed under data.drop.") | roles
+    names = list(tables["train"].columns)
+    unneeded = {options.target, *filter(None, roles)}
+    optional = [unneeded if part == "unlabelled" else set(options.drop) for part in tables]
+    stacked = stack(list(tables.values()), names, optional)
+    return stacked, {name: roles.get(name, "") for name in [*names, *options.dates]}
+
+
+def _weights(column: str | None, typist: Typist) -> np.ndarray:
+    if column is None:
+        return np.ones(len(typist.table.lines))
+    weights = typist.read(column, "numeric").values
+    if (weights < 0).any():
+        place = typist.table.place(int(np.argmax(weights < 0)))
+        raise DataError(f"{place}, column {column!r}: a weight cannot be negative.")
+    return weights
+
+
+def _split_key(options: Data, how: Split, typist: Typist, made: dict[str, Typed]) -> Typed | None:
+    name = how.column or (options.id if how.method == "random" else None)
+    if name is None:
+        return None
+    if how.method != "time":
+        # As text, since whether a column reads as numbers can change when the file grows.
+        return made.get(name) or typist.read(name, options.types.get(name, "categorical"))
+    key = made.get(name) or typist.read(name, options.types.get(name))
+    if key.feature.has_levels:
+        raise DataError(
+            f"split.column: {name!r} holds text such as {key.feature.levels[:1]}, so it has no "
+            "order in time. Use a date or a number, or build a date under data.dates."
+        )
+    return key
+
+
+def _leave_out(
+    usable: dict[str, np.ndarray], table: Table, exempt: np.ndarray
+) -> tuple[np.ndarray, list[LeftOut]]:
+    keep, left_out = np.ones(len(table.lines), bool), []
+    for reason, fine in usable.items():
+        for at, file in enumerate(table.files):
+            lines = table.lines[keep & ~fine & ~exempt & (table.file_of_row == at)]
+            if len(lines):
+                left_out.append(LeftOut(file=file, reason=reason, lines=lines.tolist()))
+        keep &= fine | exempt
+    return keep, left_out
+
+
+def _assign(
+    how: Split, key: Typed | None, strata: np.ndarray, rows: np.ndarray, seed: int
+) -> np.ndarray:
+    if key is None:
+        return split.at_random(strata[rows], how.test, how.validation, seed)
+    if how.method == "time":
+        return split.by_time(key.values[rows], how)
+    codes, inverse = np.unique(key.values[rows], return_inverse=True)
+    names = [str(key.feature.value(code)).casefold() for code in codes]
+    return split.by_key(names, how, seed)[inverse]
+
+
+def _check_parts(
+    part: np.ndarray, labels: target.Target, rows: np.ndarray, how: Split, needs_validation: bool
+) -> None:
+    advice = f"with this {how.method} split; add rows, or change the settings under split."
+    for name in ("train", "test", *["validation"] * needs_validation):
+        y = labels.y[rows][part == PARTS[name]]
+        if len(y) < 2:
+            raise DataError(f"The {name} part gets {len(y)} rows {advice}")
+        for code, label in enumerate(labels.classes):
+            if code not in y:
+                raise DataError(f"The class {label!r} has no row in the {name} part {advice}")
+        if np.ptp(y) == 0:
+            raise DataError(f"The target has a single value in the {name} part {advice}")
+
+
+def _features(
+    options: Data, typist: Typist, made: dict[str, Typed], notes: dict[str, str]
+) -> list[Typed]:
+    """The columns without a role, then the derived ones. Fills in their `notes`."""
+    chosen: dict[str, Typed] = {}
+    for name in [name for name, note in notes.items() if not note and name not in options.derived]:
+        typed = made.get(name) or typist.read(name, options.types.get(name))
+        reason = None if name in options.types else features.why_not_a_feature(typed)
+        notes[name] = reason or typed.note
+        if reason is None:
+            features.check_levels(typed.feature)
+            chosen[name] = typed
+    if not chosen:
+        reasons = " ".join(f"{n}: {note}" for n, note in notes.items() if n != options.target)
+        raise DataError(f"No column is left to use as a feature. {reasons[:500]}".strip())
+    derived = list(features.derive(options, chosen, typist.table, typist))
+    notes.update({typed.feature.name: typed.note for typed in derived})
+    return [*chosen.values(), *derived]
+
+
+def _units(key: Typed | None, labelled: np.ndarray) -> np.ndarray:
+    own = np.arange(len(labelled))
+    if key is None:
+        return own
+    values = np.floor(key.values) if key.feature.kind == "date" else key.values
+    return np.where(labelled, np.unique(values, return_inverse=True)[1], own + len(own))
+
+
+def _ids(column: str, table: Table) -> np.ndarray:
+    if column not in table.columns:
+        return np.full(len(table.lines), "")
+    cells = table.columns[column]
+    return np.array([text[:100] for text in cells.texts.to_pylist()])[cells.codes]
+
+
+def _keys(table: Table, columns: list[str]) -> np.ndarray:
+    keys = np.zeros(len(table.lines), np.uint64)
+    for name in sorted(set(columns) - {PANDAS_INDEX}):
+        cells = table.columns[name]
+        hashes = pd.util.hash_array(cells.texts.to_numpy(zero_copy_only=False), categorize=False)
+        keys *= np.uint64(1_000_003)
+        keys += hashes[cells.codes]
+    return keys
+
+
+def _describe_parts(
+    rows: Rows, classes: int, times: tuple[Feature, np.ndarray] | None
+) -> dict[str, Part]:
+    parts = {}
+    for name, code in PARTS.items():
+        inside = rows.part == code
+        if not inside.any():
+            continue
+        y, facts = rows.y[inside], {}
+        if code != UNLABELLED:
+            if classes:
+                facts["class_rows"] = np.bincount(y.astype(int), minlength=classes).tolist()
+            else:
+                facts["target_mean"] = np.average(y, weights=rows.weights[inside])
+            if times:
+                feature, when = times[0], times[1][inside]
+                facts |= {"first": feature.value(when.min()), "last": feature.value(when.max())}
+        parts[name] = Part(rows=len(y), units=len(np.unique(rows.units[inside])), **facts)
+    return parts

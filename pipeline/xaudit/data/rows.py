@@ -1,0 +1,36 @@
+"""The typed data, and the one selector that keeps features, target and weights together."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+TRAIN, VALIDATION, TEST, UNLABELLED = range(4)
+PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST, "unlabelled": UNLABELLED}
+
+
+@dataclass(frozen=True)
+class Rows:
+    X: np.ndarray  # float64, with our own level codes and NaN for missing
+    y: np.ndarray  # the target, or the class's position
+    weights: np.ndarray
+    units: np.ndarray  # rows of one group or date share a unit, and are resampled together
+    part: np.ndarray
+    lines: np.ndarray
+    ids: np.ndarray  # empty texts without `data.id`
+    keys: np.ndarray  # a hash of the row's id, or else of its cells, to find it in another run
+    extras: np.ndarray  # like X, for the protected columns that are not features
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, which: np.ndarray) -> "Rows":
+        return Rows(**{name: array[which] for name, array in self.arrays().items()})
+
+    def of(self, *parts: str) -> "Rows":
+        return self.take(np.isin(self.part, [PARTS[part] for part in parts]))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def label(self, row: int) -> str:
+        return str(self.ids[row]) or f"line {self.lines[row]}"

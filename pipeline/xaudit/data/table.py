@@ -1,0 +1,171 @@
+"""A table of text cells. Each column holds its distinct texts once, so typing is cheap."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from xaudit.config.fields import fold
+from xaudit.errors import DataError
+
+MAX_COLUMNS = 5000
+MAX_BYTES = 4 * 2**30
+HEADER_SEARCH_ROWS = 50
+PANDAS_INDEX = "__index_level_0__"
+
+
+@dataclass(frozen=True)
+class Cells:
+    texts: pa.Array
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> "Cells":
+        if not pa.types.is_dictionary(column.type):
+            column = pc.dictionary_encode(column.fill_null(""))
+        if isinstance(column, pa.ChunkedArray):
+            column = column.combine_chunks()
+        return cls._distinct(pc.utf8_trim_whitespace(column.dictionary), column.indices.to_numpy())
+
+    @classmethod
+    def join(cls, parts: Sequence["Cells"]) -> "Cells":
+        if len(parts) == 1:
+            return parts[0]
+        starts = np.cumsum([0, *(len(part.texts) for part in parts)])
+        codes = np.concatenate([part.codes + start for part, start in zip(parts, starts)])
+        return cls._distinct(pa.concat_arrays([part.texts for part in parts]), codes)
+
+    @classmethod
+    def _distinct(cls, texts: pa.Array, codes: np.ndarray) -> "Cells":
+        encoded = pc.dictionary_encode(texts)
+        if len(encoded.dictionary) == len(texts):
+            return cls(texts, codes)
+        return cls(encoded.dictionary, encoded.indices.to_numpy()[codes])
+
+    def take(self, keep: np.ndarray) -> "Cells":
+        """The rows marked in `keep`, without the texts that only other rows had."""
+        if keep.all():
+            return self
+        codes = self.codes[keep]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        return Cells(self.texts.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes])
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.texts))
+
+    def blank(self) -> np.ndarray:
+        return flags(pc.equal(self.texts, ""))[self.codes]
+
+    def text(self, row: int) -> str:
+        return str(self.texts[int(self.codes[row])].as_py())
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Cells]
+    lines: np.ndarray
+    files: list[str]
+    file_of_row: np.ndarray
+    separator: str = ""  # empty where the file stores typed values
+    categorical: frozenset[str] = field(default_factory=frozenset)
+
+    def take(self, keep: np.ndarray) -> "Table":
+        columns = {name: cells.take(keep) for name, cells in self.columns.items()}
+        return Table(
+            columns, self.lines[keep], self.files, self.file_of_row[keep], self.separator,
+            self.categorical,
+        )  # fmt: skip
+
+    def place(self, row: int) -> str:
+        return f"{self.files[self.file_of_row[row]]}, line {self.lines[row]}"
+
+
+def flags(mask: pa.Array) -> np.ndarray:
+    return mask.to_numpy(zero_copy_only=False)
+
+
+def find_header(rows: Sequence[Sequence[str]], known: str) -> int | None:
+    """The first row that names the column `known`."""
+    naming = [
+        at for at, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if fold(known) in map(fold, row)
+    ]
+    # A title above the header may hold the same word, but is not as wide.
+    widest = max((filled(rows[at]) for at in naming), default=0)
+    return next((at for at in naming if filled(rows[at]) == widest), None)
+
+
+def header_or_widest(rows: Sequence[Sequence[str]], known: str) -> int:
+    found = find_header(rows, known)
+    if found is not None:
+        return found
+    return max(range(min(len(rows), HEADER_SEARCH_ROWS)), key=lambda at: filled(rows[at]))
+
+
+def filled(row: Iterable[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def check_names(header: Sequence[str], file: str) -> list[str]:
+    """The header's names without the blank ones, refusing repeats."""
+    names = [name.strip() for name in header if name.strip()]
+    if len(names) > MAX_COLUMNS:
+        raise DataError(f"{file} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise DataError(f"{file} has {times} columns named {name!r}; rename or remove one.")
+    return names
+
+
+def assemble(
+    header: Sequence[str],
+    columns: Sequence[Cells],
+    lines: np.ndarray,
+    file: str,
+    separator: str = "",
+    categorical: Iterable[str] = (),
+) -> Table:
+    """Name the columns, and leave out empty rows, empty unnamed columns and repeated headers."""
+    check_names(header, file)
+    named: dict[str, Cells] = {}
+    empty, repeat = np.ones(len(lines), bool), np.ones(len(lines), bool)
+    last_named = max((at for at, name in enumerate(header) if name.strip()), default=-1)
+    for at, (name, cells) in enumerate(zip(map(str.strip, header), columns)):
+        if name:
+            repeat &= flags(pc.equal(cells.texts, name))[cells.codes] if repeat.any() else False
+        elif cells.blank().all():
+            continue
+        elif at > last_named:
+            row = int(np.argmin(cells.blank()))
+            raise DataError(
+                f"{file}, line {lines[row]}: the field {cells.text(row)!r} has no column name "
+                "above it. Name the column, or quote the cell that holds a separator."
+            )
+        named[name or f"(unnamed column {at + 1})"] = cells
+        empty &= cells.blank() if empty.any() else False
+    table = Table(
+        named, lines, [file], np.zeros(len(lines), np.int8), separator, frozenset(categorical)
+    )
+    return table.take(~(empty | repeat))
+
+
+def stack(tables: Sequence[Table], names: Sequence[str], optional: Sequence[set[str]]) -> Table:
+    """One table of the columns `names`. Each file may lack its `optional` columns."""
+    parts: dict[str, list[Cells]] = {name: [] for name in names}
+    for table, may_lack in zip(tables, optional):
+        by_folded = {fold(name): cells for name, cells in table.columns.items()}
+        for name in names:
+            cells = table.columns.get(name) or by_folded.get(fold(name))
+            if cells is None and name not in may_lack:
+                raise DataError(f"{table.files[0]} has no column {name!r}.")
+            parts[name].append(cells or Cells(pa.array([""]), np.zeros(len(table.lines), np.int32)))
+    return Table(
+        {name: Cells.join(cells) for name, cells in parts.items()},
+        np.concatenate([table.lines for table in tables]),
+        [table.files[0] for table in tables],
+        np.repeat(np.arange(len(tables), dtype=np.int8), [len(table.lines) for table in tables]),
+        tables[0].separator,
+        tables[0].categorical,
+    )

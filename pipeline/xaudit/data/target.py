@@ -1,0 +1,80 @@
+"""The task, its classes, and which class is explained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xaudit import wording
+from xaudit.config.fields import fold
+from xaudit.data.columns import FALSE, TRUE, Typed
+from xaudit.errors import DataError, suggest
+from xaudit.results.data import Task
+
+MAX_CLASSES = 50
+_WHOLE_NUMBERS_AS_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class Target:
+    task: Task
+    classes: list[str]
+    y: np.ndarray
+    note: str
+
+
+def read(typed: Typed, task: Task | None) -> Target:
+    feature, values = typed.feature, typed.values
+    distinct = np.unique(values[~np.isnan(values)])
+    name = f"The target {feature.name!r}"
+    if len(distinct) < 2:
+        only = f"only the value {feature.value(distinct[0])!r}" if len(distinct) else "no values"
+        raise DataError(f"{name} has {only}, so there is nothing to predict.")
+    if feature.kind == "date" or (task == "regression" and feature.has_levels):
+        raise DataError(f"{name} is {feature.kind}, so it cannot be a regression target.")
+    few_whole = feature.integer and len(distinct) <= _WHOLE_NUMBERS_AS_CLASSES
+    classified = feature.has_levels or len(distinct) == 2 or few_whole
+    if task == "regression" or (task is None and not classified):
+        return Target("regression", [], values, f"Target of a regression. {typed.note}")
+    if len(distinct) > MAX_CLASSES:
+        raise DataError(
+            f"{name} has {len(distinct):,} classes; the limit is {MAX_CLASSES}. If it holds "
+            "numbers, set data.task to regression."
+        )
+    found: Task = "binary" if len(distinct) == 2 else "multiclass"
+    if task not in (None, found):
+        raise DataError(f"{name} has {len(distinct)} classes, so data.task cannot be {task}.")
+    classes = [
+        feature.levels[int(code)] if feature.has_levels else f"{code:.15g}" for code in distinct
+    ]
+    note = f"Target with the classes {wording.listing(classes)}."
+    if task is None and found == "multiclass" and not feature.has_levels:
+        note += " Set data.task to regression if they are amounts."
+    y = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
+    return Target(found, classes, y, note)
+
+
+def with_positive_last(target: Target, positive: str | None, training: np.ndarray) -> Target:
+    """Only training rows decide the default, so the external test's labels cannot."""
+    if target.task != "binary":
+        if positive is not None:
+            raise DataError(f"data.positive needs two classes, and this task is {target.task}.")
+        return target
+    if positive is not None:
+        last, why = find_class(positive, target.classes, "data.positive"), "as configured"
+    elif fold(target.classes[1]) in TRUE:
+        last, why = 1, "unless data.positive names the other"
+    else:
+        last = int(np.mean(target.y[training]) <= 0.5)
+        why = "as the rarer one, unless data.positive names the other"
+    classes = target.classes if last else target.classes[::-1]
+    note = f"{target.note} The class {classes[1]} is explained, {why}."
+    return Target("binary", classes, target.y if last else 1 - target.y, note)
+
+
+def find_class(label: str, classes: list[str], key: str) -> int:
+    folded = [fold(name) for name in classes]
+    for spellings in ({fold(label), fold(label).removesuffix(".0")}, TRUE, FALSE):
+        matches = [at for at, name in enumerate(folded) if name in spellings]
+        if fold(label) in spellings and len(matches) == 1:
+            return matches[0]
+    raise DataError(f"{key}: the target has no class {label!r}. {suggest(label, classes)}")

@@ -1,0 +1,43 @@
+"""The bootstrap over units: rows, or whole groups or dates where the split uses them."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+
+from xaudit import arrays
+from xaudit.data.rows import Rows
+from xaudit.results.base import Estimate
+
+_CELLS_PER_BATCH = 500_000
+
+
+def weights(rows: Rows, resamples: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+    """Batches [resample, row] of each row's weight times how often its unit was drawn."""
+    units, unit_of = np.unique(rows.units, return_inverse=True)
+    for batch in arrays.blocks(resamples, _CELLS_PER_BATCH // len(rows)):
+        drawn = generator.integers(len(units), size=(batch.stop - batch.start, len(units)))
+        counts = np.array([np.bincount(draw, minlength=len(units)) for draw in drawn])
+        yield counts.take(unit_of, axis=1) * rows.weights
+
+
+def means(
+    values: np.ndarray, rows: Rows, resamples: int, generator: np.random.Generator
+) -> np.ndarray:
+    """Weighted means of the columns of `values` [row, column] in each resample."""
+    return np.concatenate(
+        [w @ values / w.sum(axis=1, keepdims=True) for w in weights(rows, resamples, generator)]
+    )
+
+
+def interval(draws: np.ndarray) -> np.ndarray:
+    """The central 95% along the first axis, of the draws in which the statistic exists."""
+    if np.isfinite(draws).all():
+        return np.percentile(draws, [2.5, 97.5], axis=0)
+    with warnings.catch_warnings(action="ignore"):
+        return np.nanpercentile(np.where(np.isfinite(draws), draws, np.nan), [2.5, 97.5], axis=0)
+
+
+def estimate(value: float, draws: np.ndarray) -> Estimate:
+    low, high = interval(draws)
+    return Estimate(value=value if np.isfinite(value) else np.nan, low=low, high=high)

@@ -1,0 +1,147 @@
+"""Metrics of fixed predictions under many row weightings at once, which makes intervals cheap."""
+
+from functools import cached_property
+
+import numpy as np
+
+from xaudit.results.data import Task
+
+_CLASS_METRICS = (
+    "roc_auc", "average_precision", "log_loss", "brier", "accuracy", "balanced_accuracy",
+    "precision", "recall", "f1",
+)  # fmt: skip
+METRICS: dict[Task, tuple[str, ...]] = {
+    "regression": ("r2", "rmse", "mae"),
+    "binary": _CLASS_METRICS,
+    "multiclass": _CLASS_METRICS,
+}
+DEFAULT_METRIC: dict[Task, str] = {
+    "regression": "rmse", "binary": "roc_auc", "multiclass": "log_loss",
+}  # fmt: skip
+SMALLEST_PROBABILITY = 1e-12  # one confident miss must not make a log loss infinite
+
+
+def decide(predictions: np.ndarray, threshold: float | None) -> np.ndarray:
+    """The decided class: the positive one from the threshold up, or else the most likely."""
+    if predictions.shape[-1] == 1:
+        return (predictions[..., 0] >= (0.5 if threshold is None else threshold)).astype(int)
+    return predictions.argmax(axis=-1)
+
+
+def indicators(y: np.ndarray, outputs: int) -> np.ndarray:
+    """The class as 0 or 1 per output, to compare with predicted probabilities."""
+    return y[:, None] if outputs == 1 else np.eye(outputs)[y.astype(int)]
+
+
+def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """`predictions` is [..., row, output]; the result is [..., row]."""
+    outputs = predictions.shape[-1]
+    if loss == "log_loss":
+        if outputs == 1:
+            of_truth = np.abs(predictions[..., 0] - (1 - y))
+        else:
+            of_truth = predictions[..., np.arange(len(y)), y.astype(int)]
+        return -np.log(np.clip(of_truth, SMALLEST_PROBABILITY, 1))
+    errors = predictions - indicators(y, outputs)
+    return (np.abs(errors) if loss == "mae" else errors**2).sum(axis=-1)
+
+
+class Ranking:
+    """Rows by falling score, with tied scores taken together."""
+
+    def __init__(self, truth: np.ndarray, score: np.ndarray) -> None:
+        self.scores, level = np.unique(-score, return_inverse=True)
+        self.scores = -self.scores
+        self._slot = level + len(self.scores) * (truth == 0)
+
+    def tallies(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Weight of positives and of negatives at each score, [weighting, score]."""
+        size = len(self.scores)
+        both = np.array([np.bincount(self._slot, w, 2 * size) for w in weights])
+        return both[:, :size], both[:, size:]
+
+    def areas(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """ROC AUC and average precision."""
+        positives, negatives = self.tallies(weights)
+        found, mistaken = positives.cumsum(axis=1), negatives.cumsum(axis=1)
+        won = np.einsum("ws,ws->w", negatives, found - positives / 2)
+        precision = found / np.maximum(found + mistaken, 1e-300)
+        with np.errstate(all="ignore"):
+            return (
+                won / (found[:, -1] * mistaken[:, -1]),
+                np.einsum("ws,ws->w", positives, precision) / found[:, -1],
+            )
+
+
+class Scorer:
+    """Multiclass metrics are unweighted means over the classes, each against the rest."""
+
+    def __init__(
+        self, task: Task, y: np.ndarray, predictions: np.ndarray, threshold: float | None = None
+    ) -> None:
+        self.task, self.y, self.predictions, self.threshold = task, y, predictions, threshold
+        self._losses: dict[str, np.ndarray] = {}
+
+    def value(self, metric: str, weights: np.ndarray) -> float:
+        return float(self.values([metric], weights[None])[metric][0])
+
+    def values(self, metrics: list[str], weights: np.ndarray) -> dict[str, np.ndarray]:
+        """Each metric under each row of `weights`; NaN where it does not exist."""
+        found: dict[str, np.ndarray] = {}
+        with np.errstate(all="ignore"):
+            for metric in metrics:
+                if metric not in found:
+                    found |= self._family(metric, weights)
+        return {metric: found[metric] for metric in metrics}
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        truth = indicators(self.y, self.predictions.shape[1])
+        return [Ranking(*pair) for pair in zip(truth.T, self.predictions.T)]
+
+    def confusion(self, weights: np.ndarray) -> np.ndarray:
+        """[weighting, actual, decided]"""
+        classes = max(self.predictions.shape[1], 2)
+        cell = self.y.astype(int) * classes + decide(self.predictions, self.threshold)
+        counts = [np.bincount(cell, w, classes**2) for w in weights]
+        return np.reshape(counts, (-1, classes, classes))
+
+    def _mean(self, loss: str, weights: np.ndarray) -> np.ndarray:
+        if loss not in self._losses:
+            self._losses[loss] = row_losses(loss, self.y, self.predictions)
+        return weights @ self._losses[loss] / weights.sum(axis=1)
+
+    def _family(self, metric: str, weights: np.ndarray) -> dict[str, np.ndarray]:
+        if metric in ("roc_auc", "average_precision"):
+            auc, precision = np.mean([ranking.areas(weights) for ranking in self.rankings], axis=0)
+            return {"roc_auc": auc, "average_precision": precision}
+        if metric in ("log_loss", "brier", "mae", "mse"):
+            return {metric: self._mean(metric, weights)}
+        if metric in ("r2", "rmse"):
+            error, total = self._mean("mse", weights), weights.sum(axis=1)
+            centred = self.y - self.y.mean()
+            variance = weights @ centred**2 / total - (weights @ centred / total) ** 2
+            varies = variance > 1e-12 * np.mean(centred**2)
+            return {"rmse": np.sqrt(error), "r2": np.where(varies, 1 - error / variance, np.nan)}
+        table = self.confusion(weights)
+        hits, actual, decided = np.einsum("wcc->wc", table), table.sum(axis=2), table.sum(axis=1)
+        scored = slice(1, None) if self.task == "binary" else slice(None)
+        return {
+            "accuracy": hits.sum(axis=1) / actual.sum(axis=1),
+            "balanced_accuracy": (hits / actual).mean(axis=1),
+            "precision": np.nan_to_num(hits / decided)[:, scored].mean(axis=1),
+            "recall": (hits / actual)[:, scored].mean(axis=1),
+            "f1": (2 * hits / (actual + decided))[:, scored].mean(axis=1),
+        }
+
+
+def best_threshold(rule: str, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
+    """The cut that maximises F1 or Youden's J, halfway between two observed scores."""
+    ranking = Ranking(y, scores)
+    found, mistaken = (tally[0].cumsum() for tally in ranking.tallies(weights[None]))
+    if rule == "f1":
+        merit = 2 * found / (found + mistaken + found[-1])
+    else:
+        merit = found / found[-1] - mistaken / mistaken[-1]
+    at = int(np.argmax(merit))
+    return float(ranking.scores[at] + np.append(ranking.scores, 0)[at + 1]) / 2
