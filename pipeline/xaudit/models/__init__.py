@@ -1,0 +1,1 @@
+"""Fitting, selection, and the Predictor that explainers talk to."""

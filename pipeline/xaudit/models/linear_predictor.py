@@ -1,0 +1,68 @@
+"""Closed forms for models whose margin is a sum of one term per feature."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xaudit.models.model import Model
+from xaudit.models.predictor import Edit, Predictor
+from xaudit.trees.flat import Link, apply_link
+
+
+def is_linear(estimator: Any) -> bool:
+    return hasattr(estimator, "coef_") and hasattr(estimator, "intercept_")
+
+
+class LinearPredictor(Predictor):
+    path = "closed form"
+    budgeted = False
+    precision = 1e-9
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model.schema, model.predict)
+        estimator, self.encoder = model.estimator, model.encoder
+        self.weights = np.reshape(estimator.coef_, (-1, len(self.encoder.inputs))).T.astype(float)
+        self.intercept = np.zeros(self.weights.shape[1]) + estimator.intercept_
+        order = model.card.class_order
+        if order and len(self.intercept) > 1:
+            self.weights, self.intercept = self.weights[:, order], self.intercept[order]
+        elif order == [1, 0]:
+            self.weights, self.intercept = -self.weights, -self.intercept
+        self.link = _link(estimator, model.schema.task)
+        self.inputs_of: list[list[int]] = [[] for _ in model.schema.columns]
+        for at, feature in enumerate(self.encoder.feature_of):
+            self.inputs_of[feature].append(at)
+
+    def term(self, feature: int, values: np.ndarray) -> np.ndarray:
+        """The feature's part of the margin, with an output axis added."""
+        levels = self.schema.columns[feature].levels
+        if levels and values.size > len(levels) + 1:
+            by_level = self.term(feature, np.append(np.arange(len(levels)), np.nan))
+            return by_level[np.where(np.isnan(values), -1, values).astype(int)]
+        total = np.zeros((*values.shape, len(self.intercept)))
+        for at in self.inputs_of[feature]:
+            total += self.encoder.column(at, values)[..., None] * self.weights[at]
+        return total
+
+    def margin(self, X: np.ndarray) -> np.ndarray:
+        return self.intercept + sum(self.term(at, column) for at, column in enumerate(X.T))
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return apply_link(self.link, self.margin(X))
+
+    def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
+        margin = self.margin(X)
+        for edit in edits:
+            edited = margin
+            for column, values in self.derivations.follow(X, edit.values()).items():
+                edited = edited + (self.term(column, values) - self.term(column, X[:, column]))
+            yield apply_link(self.link, edited)
+
+
+def _link(estimator: Any, task: str) -> Link:
+    """A guess, which counts only after it has reproduced the model's predictions."""
+    if task == "regression":
+        link = getattr(getattr(estimator, "_base_loss", None), "link", None)
+        return "exp" if type(link).__name__ == "LogLink" else "identity"
+    return "sigmoid" if task == "binary" else "softmax"

@@ -1,0 +1,73 @@
+"""What explainers know of a model: predictions, and predictions after an edit.
+
+This general version works for any model, and is the reference for the fast ones.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from xaudit import arrays
+from xaudit.data.derived import Derivations
+from xaudit.results.data import Schema
+
+_CELLS_PER_BATCH = 2**22
+
+
+@dataclass(frozen=True)
+class Edit:
+    """In variant v, row r gets `table[index[v, r]]` in `columns`. A 1-wide index fits all rows."""
+
+    columns: Sequence[int]
+    table: np.ndarray
+    index: np.ndarray
+
+    @classmethod
+    def grid(cls, columns: Sequence[int], points: np.ndarray) -> "Edit":
+        """Every row gets each point in turn."""
+        return cls(columns, points.reshape(len(points), -1), np.arange(len(points))[:, None])
+
+    def values(self) -> dict[int, np.ndarray]:
+        return {column: self.table[:, at][self.index] for at, column in enumerate(self.columns)}
+
+
+class Predictor:
+    path = "general"
+    budgeted = True  # whether a prediction is costly enough that methods sample rows
+    precision = 1e-5  # relative; an unknown model may work in float32
+
+    def __init__(self, schema: Schema, predict: Callable[[np.ndarray], np.ndarray]) -> None:
+        self.schema, self._predict = schema, predict
+        self.derivations = Derivations(schema)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        """[row, output]"""
+        return np.reshape(self._predict(X), (len(X), len(self.schema.outputs)))
+
+    def predict_exactly(self, X: np.ndarray) -> np.ndarray:
+        """Through the model's own library, whatever fast path there is."""
+        return Predictor.predict(self, X)
+
+    def predict_made_up(self, X: np.ndarray) -> np.ndarray:
+        """For rows that a method built itself: brings their derived columns up to date first."""
+        return self.predict(self.derivations.refresh(X))
+
+    def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
+        """For each edit, predictions [variant, row, output]. Derived columns follow."""
+        for edit in edits:
+            changes = self.derivations.follow(X, edit.values())
+            shape = (len(edit.index), len(X))
+            result = np.empty((*shape, len(self.schema.outputs)))
+            for batch in arrays.blocks(shape[0] * shape[1], _CELLS_PER_BATCH // X.shape[1]):
+                variant, row = np.divmod(np.arange(batch.start, batch.stop), len(X))
+                edited = X[row]
+                for column, values in changes.items():
+                    edited[:, column] = np.broadcast_to(values, shape)[variant, row]
+                result[variant, row] = self.predict(edited)
+            yield result
+
+    def affordable_rows(self, rows: int, predictions_per_row: int, budget: int) -> int:
+        if not self.budgeted:
+            return rows
+        return min(rows, max(budget // max(predictions_per_row, 1), 20))

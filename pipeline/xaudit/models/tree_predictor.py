@@ -1,0 +1,91 @@
+"""The Predictor's operations on the tree kernels."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from xaudit import arrays
+from xaudit.models.encoding import Encoder
+from xaudit.models.model import Model
+from xaudit.models.predictor import Edit, Predictor
+from xaudit.trees.binned import Forest, Source
+from xaudit.trees.flat import Ensemble, apply_link
+from xaudit.trees.what_if import BLOCK_ROWS, WhatIfKernel
+
+_CELLS_PER_BATCH = 2**23
+_Bins = dict[int, np.ndarray]  # by feature: [variant, row or 1]
+
+
+def bin_ensemble(ensemble: Ensemble, encoder: Encoder, features: int) -> Forest:
+    sources = [
+        Source(feature, table, np.nan if spec.fill is None else spec.fill, spec.role == "missing")
+        for spec, feature, table in zip(encoder.inputs, encoder.feature_of, encoder.tables)
+    ]
+    return Forest(ensemble, sources, features)
+
+
+class TreePredictor(Predictor):
+    path = "tree kernels"
+    budgeted = False
+
+    def __init__(self, model: Model, ensemble: Ensemble, threads: int = 1) -> None:
+        super().__init__(model.schema, model.predict)
+        self.forest = bin_ensemble(ensemble, model.encoder, len(model.schema.features))
+        self.link, self.precision, self.threads = ensemble.link, ensemble.precision, threads
+        self._kernel = WhatIfKernel(self.forest)
+
+    def margin(self, X: np.ndarray) -> np.ndarray:
+        result = np.empty((len(X), self.forest.outputs))
+        plan, nothing = self._kernel.plan([]), np.zeros((0, 1), np.uint32)
+
+        def score(rows: slice) -> None:
+            sums, _ = self._kernel.run(self.forest.bins(X[rows]), plan, nothing)
+            result[rows] = self.forest.margin(sums.T)
+
+        self._each(score, arrays.blocks(len(X), 4 * BLOCK_ROWS))
+        return result
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return apply_link(self.link, self.margin(X))
+
+    def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
+        """Edits are batched, since they share the work on the unedited columns."""
+        bins, variants = self.forest.bins(X), 0
+        batch: list[_Bins] = []
+        for edit in edits:
+            batch.append(self._bin_edit(X, edit))
+            variants += len(edit.index)
+            if variants * max(len(X), 1024) * self.forest.outputs >= _CELLS_PER_BATCH:
+                yield from self._run(bins, batch)
+                batch, variants = [], 0
+        if batch:
+            yield from self._run(bins, batch)
+
+    def _bin_edit(self, X: np.ndarray, edit: Edit) -> _Bins:
+        binned = {
+            column: self.forest.bin(column, edit.table[:, at]).take(edit.index)
+            for at, column in enumerate(edit.columns)
+        }
+        if derived := self.derivations.affected_by(edit.columns):
+            values = self.derivations.follow(X, edit.values())
+            binned |= {column: self.forest.bin(column, values[column]) for column in derived}
+        return binned
+
+    def _run(self, bins: np.ndarray, batch: list[_Bins]) -> list[np.ndarray]:
+        plan = self._kernel.plan(batch)
+        stacked = [new for edit in batch for new in edit.values()]
+        starts = np.cumsum([0, *map(len, stacked)])
+        result = np.empty((plan.first_variant[-1], bins.shape[1], self.forest.outputs))
+
+        def score(rows: slice) -> None:
+            new = np.empty((starts[-1], rows.stop - rows.start), np.uint32)
+            for part, start, stop in zip(stacked, starts, starts[1:]):
+                new[start:stop] = part if part.shape[1] == 1 else part[:, rows]
+            _, sums = self._kernel.run(np.ascontiguousarray(bins[:, rows]), plan, new)
+            result[:, rows] = apply_link(self.link, self.forest.margin(sums.swapaxes(1, 2)))
+
+        self._each(score, arrays.blocks(bins.shape[1], BLOCK_ROWS))
+        return np.split(result, plan.first_variant[1:-1])
+
+    def _each(self, work: Callable[[slice], None], blocks: list[slice]) -> None:
+        list(arrays.in_threads(work, blocks, self.threads))

@@ -1,0 +1,1 @@
+"""One flat form for every library's trees, and exact kernels on it."""

@@ -1,0 +1,114 @@
+"""The library-neutral form of a tree model. Every split here is `x <= threshold` in float64."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from xaudit import arrays
+
+Link = Literal["identity", "sigmoid", "softmax", "exp", "softplus", "signed_square"]
+LEAF = -1
+ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to 0 as 0
+
+
+class Unsupported(Exception):
+    """The model has no exact flat form, so it takes the general path."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Arrays by node; node 0 is the root. `column` counts the estimator's own inputs."""
+
+    column: np.ndarray
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    value: np.ndarray
+    cover: np.ndarray
+    output: int = 0
+    # Category splits: the codes that go the other way from all unlisted ones.
+    listed: dict[int, np.ndarray] = field(default_factory=dict)
+    listed_left: bool = True
+    zero_is_missing: frozenset[int] = frozenset()
+
+    def goes_left(self, node: int, values: np.ndarray) -> np.ndarray:
+        missing = np.isnan(values)
+        if node in self.zero_is_missing:
+            missing |= np.abs(values) <= ZERO
+        if node in self.listed:
+            left = np.isin(values, self.listed[node]) == self.listed_left
+        else:
+            left = values <= self.threshold[node]
+        return np.where(missing, self.missing_left[node], left)
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """prediction = link(offset + sum of leaves / divisor)"""
+
+    trees: list[Tree]
+    offset: np.ndarray
+    link: Link = "identity"
+    divisor: int = 1
+    precision: float = 1e-9
+
+
+def in_class_order(ensemble: Ensemble, order: list[int] | None) -> Ensemble:
+    """The same model with its output k taken from class `order[k]`."""
+    if order is None or order == sorted(order):
+        return ensemble
+    if len(ensemble.offset) > 1:
+        trees = [replace(tree, output=order.index(tree.output)) for tree in ensemble.trees]
+        return replace(ensemble, trees=trees, offset=ensemble.offset[order])
+    trees = [replace(tree, value=-tree.value) for tree in ensemble.trees]
+    return replace(ensemble, trees=trees, offset=(ensemble.link == "identity") - ensemble.offset)
+
+
+def apply_link(link: Link, margin: np.ndarray) -> np.ndarray:
+    """The last axis is the output."""
+    match link:
+        case "sigmoid":
+            return arrays.sigmoid(margin)
+        case "softmax":
+            return arrays.softmax(margin)
+        case "exp":
+            return np.exp(margin)
+        case "softplus":
+            return np.logaddexp(0, margin)
+        case "signed_square":
+            return margin * np.abs(margin)
+    return margin
+
+
+def invert_link(link: Link, prediction: float) -> float:
+    """For one output. A prediction that the link cannot reach gives an infinite margin."""
+    with np.errstate(divide="ignore", over="ignore"):
+        match link:
+            case "sigmoid":
+                probability = np.clip(prediction, 0, 1)
+                return float(np.log(probability) - np.log1p(-probability))
+            case "exp":
+                return float(np.log(max(prediction, 0)))
+            case "softplus":
+                positive = max(prediction, 0)
+                return float(positive + np.log(-np.expm1(-positive)))
+            case "signed_square":
+                return float(np.sign(prediction) * np.sqrt(abs(prediction)))
+    return prediction
+
+
+def after_float32_cast(threshold: np.ndarray) -> np.ndarray:
+    """The t for which `x <= t` in float64 means `float32(x) <= threshold`."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        below = threshold.astype(np.float32)
+        below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
+        halfway = (below.astype(float) + np.nextafter(below, np.float32(np.inf)).astype(float)) / 2
+        rounds_down = halfway.astype(np.float32) == below
+    return np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
+
+
+def bits_set(words: np.ndarray) -> np.ndarray:
+    """The members of a bitset of 32-bit words."""
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))

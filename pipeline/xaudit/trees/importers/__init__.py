@@ -1,0 +1,1 @@
+"""One importer per library. Each library's split rule is settled here."""
