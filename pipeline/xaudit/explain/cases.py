@@ -1,0 +1,23 @@
+"""The explained rows themselves."""
+
+from xaudit.explain.subject import Subject
+from xaudit.results.explanations import Case, Cases
+
+
+def explain(subject: Subject) -> Cases:
+    classes, test = subject.data.classes, subject.test
+    return Cases(
+        cases=[
+            Case(
+                row=row,
+                id=test.label(row),
+                reasons=reasons,
+                values=subject.values(test.X[row]),
+                prediction=subject.predictions[row],
+                decision=classes[subject.decisions[row]] if classes else None,
+                actual=subject.actual(test.y[row]),
+                output=subject.output_of(row),
+            )
+            for row, reasons in subject.cases.items()
+        ]
+    )

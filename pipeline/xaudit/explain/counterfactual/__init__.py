@@ -1,0 +1,1 @@
+"""The cheapest change to a row that reaches a goal."""

@@ -1,0 +1,98 @@
+"""The values at which a feature is probed, and how a curve over them is summed up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from xaudit import arrays
+from xaudit.data.cells import parse_value
+from xaudit.results.data import Feature, Value
+from xaudit.results.explanations import Shape
+
+CONSTANT = "It has a single value in the explained rows."
+_TAILS = 0.01  # a few outliers should not stretch the axis
+_FLAT = 0.01  # of the predictions' standard deviation
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Points as matrix entries, missing last, with the share of the rows at each."""
+
+    feature: Feature
+    points: np.ndarray
+    mass: np.ndarray
+    levels_left_out: int = 0
+
+    @property
+    def values(self) -> list[Value]:
+        return [self.feature.value(point) for point in self.points]
+
+    def importance(self, curve: np.ndarray) -> float:
+        """The curve's standard deviation over the data, averaged over outputs."""
+        return float(arrays.weighted_sd(curve, self.mass).mean())
+
+    def shapes(self, curve: np.ndarray, spread: float) -> list[Shape]:
+        return [self._shape(output, spread) for output in curve.T]
+
+    def _shape(self, curve: np.ndarray, spread: float) -> Shape:
+        known = ~np.isnan(self.points) | self.feature.has_levels
+        x, y = self.points[known], curve[known]
+        if len(y) < 2 or np.ptp(y) <= _FLAT * spread + 1e-12 * np.abs(y).max():
+            return "flat"
+        if self.feature.has_levels:
+            return "by level"
+        off_line = np.abs(y - np.interp(x, x[[0, -1]], y[[0, -1]])).max()
+        if len(x) > 2 and off_line <= 0.05 * np.ptp(y):
+            return "linear"
+        # Monotone if it never gives back more than a tenth of its range.
+        if (np.maximum.accumulate(y) - y).max() <= 0.1 * np.ptp(y):
+            return "rising"
+        if (y - np.minimum.accumulate(y)).max() <= 0.1 * np.ptp(y):
+            return "falling"
+        return "complex"
+
+
+def build(
+    feature: Feature,
+    column: np.ndarray,
+    weights: np.ndarray,
+    most: int,
+    given: list[str] | None = None,
+) -> Grid:
+    """Observed values only, so a whole number stays whole and missing is a point of its own."""
+    known = ~np.isnan(column)
+    distinct, left_out = np.unique(column[known]), 0
+    if given:
+        points = np.unique([parse_value(feature, text) for text in given])
+    elif len(distinct) <= most:
+        points = distinct
+    elif feature.has_levels:
+        mass = np.bincount(column[known].astype(int), weights[known])
+        points = np.sort(np.argsort(-mass, kind="stable")[:most]).astype(float)
+        left_out = len(distinct) - most
+    else:
+        shares = np.linspace(_TAILS, 1 - _TAILS, most)
+        points = np.unique(arrays.quantiles(column[known], weights[known], shares))
+        if len(points) < 3:  # nearly all rows share one value
+            points = np.union1d(points, distinct[np.linspace(0, len(distinct) - 1, 5).astype(int)])
+    return over(feature, points, column, weights, left_out)
+
+
+def over(
+    feature: Feature, points: np.ndarray, column: np.ndarray, weights: np.ndarray, left_out: int = 0
+) -> Grid:
+    """A row between two points counts towards both, by its nearness."""
+    known, mass = ~np.isnan(column), np.zeros(len(points))
+    if feature.has_levels:
+        by_level = np.bincount(column[known].astype(int), weights[known], len(feature.levels))
+        mass = by_level[points.astype(int)]
+    elif len(points):
+        place = np.interp(column[known], points, np.arange(len(points)))
+        lower, size = place.astype(int), len(points) + 1
+        upper_weights = weights[known] * (place - lower)
+        mass += np.bincount(lower, weights[known] - upper_weights, size)[:-1]
+        mass += np.bincount(lower + 1, upper_weights, size)[:-1]
+    if not known.all():
+        points, mass = np.append(points, np.nan), np.append(mass, weights[~known].sum())
+    mass = mass / weights.sum() if mass.any() else np.full(len(mass), 1 / len(mass))
+    return Grid(feature, points, mass, left_out)

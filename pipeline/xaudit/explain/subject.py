@@ -1,0 +1,97 @@
+"""The model under audit, with the rows that it is explained on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from xaudit import arrays, seeds
+from xaudit.config import explain as settings
+from xaudit.data.rows import Rows
+from xaudit.evaluate.metrics import decide, row_losses
+from xaudit.explain.distance import Distance
+from xaudit.models.predictor import Predictor
+from xaudit.results.data import DataSummary, Value
+
+if TYPE_CHECKING:
+    from xaudit.models.model import Model
+
+
+@dataclass(frozen=True)
+class Subject:
+    data: DataSummary
+    predictor: Predictor
+    test: Rows
+    predictions: np.ndarray  # the model's own, for `test`
+    fitted: Rows
+    threshold: float | None = None
+    seed: int = 0
+    picking: settings.Rows = settings.Rows()
+    unlabelled: Rows | None = None
+    model: "Model | None" = None
+
+    @cached_property
+    def distance(self) -> Distance:
+        return Distance(self.data, self.fitted)
+
+    @cached_property
+    def decisions(self) -> np.ndarray:
+        return decide(self.predictions, self.threshold)
+
+    @cached_property
+    def spread(self) -> float:
+        """Of the predictions: the scale against which an effect is large or small."""
+        return float(arrays.weighted_sd(self.predictions, self.test.weights).mean())
+
+    @cached_property
+    def cases(self) -> dict[int, list[str]]:
+        """The rows that local methods explain, with the reasons for each."""
+        picking, ids = self.picking, self.test.ids
+        picks = [(row, "by position") for row in picking.positions if row < len(self.test)]
+        picks += [(row, "by id") for row in np.flatnonzero(np.isin(ids, picking.ids))[:100]]
+        rules = [
+            (picking.worst_errors, "among the worst errors", self._error),
+            (picking.nearest_threshold * bool(self.data.classes), "a close decision", self._doubt),
+            (picking.most_typical, "a typical row", self._oddness),
+        ]
+        for count, reason, rank in rules:
+            if count:
+                picks += [(row, reason) for row in np.argsort(rank(), kind="stable")[:count]]
+        cases: dict[int, list[str]] = {}
+        for row, reason in dict.fromkeys(picks):
+            cases.setdefault(int(row), []).append(reason)
+        return cases
+
+    def output_of(self, row: int) -> int:
+        """The output that a row's figures show: in a multiclass task, its predicted class."""
+        return int(self.predictions[row].argmax())
+
+    def generator(self, method: str, x: np.ndarray, *more: object) -> np.random.Generator:
+        """Seeded by the row's values, so a row is explained alike wherever it stands."""
+        return seeds.generator(self.seed, method, x.tolist(), *more)
+
+    def values(self, x: np.ndarray) -> dict[str, Value]:
+        return {feature.name: feature.value(code) for feature, code in zip(self.data.columns, x)}
+
+    def actual(self, y: float) -> Value:
+        if np.isnan(y):
+            return None
+        return self.data.classes[int(y)] if self.data.classes else float(y)
+
+    def sampled_test(self, most: int, purpose: str) -> Rows:
+        if most >= len(self.test):
+            return self.test
+        return self.test.take(seeds.sample(len(self.test), most, self.seed, purpose))
+
+    def _error(self) -> np.ndarray:
+        return -row_losses("mse", self.test.y, self.predictions)
+
+    def _doubt(self) -> np.ndarray:
+        if self.threshold is not None:
+            return np.abs(self.predictions[:, 0] - self.threshold)
+        ordered = np.sort(self.predictions, axis=1)
+        return ordered[:, -1] - ordered[:, -2]
+
+    def _oddness(self) -> np.ndarray:
+        return self.distance.between(self.distance.centre(), self.test.X)

@@ -1,0 +1,159 @@
+"""Simple models fitted to the black box's predictions, and the gate that says if they may speak."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from xaudit import arrays, seeds, wording
+from xaudit.config.explain import Surrogate, Tree
+from xaudit.evaluate.metrics import DEFAULT_METRIC, Scorer, decide
+from xaudit.evaluate.performance import Scored
+from xaudit.explain import coefficients
+from xaudit.explain.subject import Subject
+from xaudit.explain.tree import describe
+from xaudit.explain.tree.view import TreeView
+from xaudit.models import encoding
+from xaudit.models.encoding import Encoder, Needs
+from xaudit.models.linear_predictor import LinearPredictor
+from xaudit.models.model import Model
+from xaudit.results.explanations import SurrogateFit, Surrogates
+from xaudit.results.models import ModelCard
+
+_MOST_TRAINING_CELLS = 2**24
+
+
+@dataclass(frozen=True)
+class Halves:
+    """Neither was seen by the black box, and they share no unit."""
+
+    training: Scored
+    judged: Scored
+    trained_on: str
+
+
+def explain(subject: Subject, settings: Surrogate) -> Surrogates:
+    data, halves = subject.data, split(subject)
+    judged, metric = halves.judged, DEFAULT_METRIC[data.task]
+    linear, tree = (
+        _fit_linear(subject, halves.training),
+        fit_tree(subject, halves.training, settings),
+    )
+    terms = [linear.term(at, column) for at, column in enumerate(halves.training.rows.X.T)]
+    spreads = [arrays.weighted_sd(term, halves.training.rows.weights).mean() for term in terms]
+    description = describe.describe(tree, judged.rows, Tree(leaves=32), subject.seed)
+    crisp = tree.kind == "crisp"
+    fits = [
+        SurrogateFit(
+            kind="logistic" if data.classes else "linear",
+            **_judge(subject, judged, linear.predict(judged.rows.X), settings, crisp=False),
+            importance=dict(zip(data.names, spreads)),
+            coefficients=coefficients.describe(linear, halves.training.rows),
+        ),
+        SurrogateFit(
+            kind="tree",
+            **_judge(subject, judged, tree.predict(judged.rows.X), settings, crisp),
+            importance=description.importance,
+            tree=description,
+        ),
+    ]
+    return Surrogates(
+        metric=metric,
+        model_score=Scorer(data.task, judged.rows.y, judged.predictions).value(
+            metric, judged.rows.weights
+        ),
+        trained_on=halves.trained_on,
+        training_rows=len(halves.training.rows),
+        judged_rows=len(judged.rows),
+        min_fidelity=settings.min_fidelity,
+        fits=fits,
+    )
+
+
+def split(subject: Subject) -> Halves:
+    test, unlabelled = subject.test, subject.unlabelled
+    most = _MOST_TRAINING_CELLS // (test.X.shape[1] * 4 * len(subject.data.outputs))
+    if unlabelled is not None and len(unlabelled):
+        rows = unlabelled.take(seeds.sample(len(unlabelled), most, subject.seed, "surrogate"))
+        training = Scored(rows, subject.predictor.predict_exactly(rows.X))
+        return Halves(training, Scored(test, subject.predictions), "the unlabelled rows")
+    units, unit_of = np.unique(test.units, return_inverse=True)
+    if len(units) < 2:
+        units = unit_of = np.arange(len(test))
+    first = (seeds.generator(subject.seed, "halves").permutation(len(units)) % 2 == 0)[unit_of]
+    taught = np.flatnonzero(first)[seeds.sample(int(first.sum()), most, subject.seed, "surrogate")]
+    training, judged = (Scored(test.take(at), subject.predictions[at]) for at in (taught, ~first))
+    return Halves(training, judged, "one half of the external test")
+
+
+def fit_tree(subject: Subject, training: Scored, settings: Surrogate) -> TreeView:
+    rows = training.rows
+    encoder = Encoder(subject.data, encoding.fit(subject.data, rows, Needs(0, True, False)))
+    crisp = bool(subject.data.classes) and settings.tree == "crisp"
+    estimator = (DecisionTreeClassifier if crisp else DecisionTreeRegressor)(
+        max_leaf_nodes=settings.leaves,
+        min_samples_leaf=max(len(rows) // 200, 1),
+        random_state=subject.seed,
+    )
+    targets = decide(training.predictions, subject.threshold) if crisp else training.predictions
+    estimator.fit(encoder(rows.X), targets, sample_weight=rows.weights)
+    # A crisp tree's leaves count decisions, so its majority is the decision.
+    threshold = 0.5 if crisp else subject.threshold
+    return TreeView(subject.data, estimator, encoder, rows, targets, threshold)
+
+
+def _fit_linear(subject: Subject, training: Scored) -> LinearPredictor:
+    data, rows, targets = subject.data, training.rows, training.predictions
+    inputs = encoding.fit(data, rows, Needs())
+    design = Encoder(data, inputs)(rows.X)
+    if data.classes:
+        # Probabilities as labels: each row stands once per class, weighted by its probability.
+        shares = np.hstack([1 - targets, targets]) if data.task == "binary" else targets
+        small = design.shape[1] * targets.shape[1] <= 600
+        estimator = LogisticRegression(C=100, solver="newton-cholesky" if small else "lbfgs")
+        estimator.fit(
+            np.tile(design, (shares.shape[1], 1)),
+            np.repeat(np.arange(shares.shape[1]), len(rows)),
+            sample_weight=(shares.T * rows.weights / rows.weights.mean()).ravel(),
+        )
+    else:
+        estimator = LinearRegression().fit(design, targets[:, 0], sample_weight=rows.weights)
+    card = ModelCard(library="sklearn", estimator=type(estimator).__name__, inputs=inputs)
+    return LinearPredictor(Model(data, card, estimator))
+
+
+def _judge(
+    subject: Subject, judged: Scored, copied: np.ndarray, settings: Surrogate, crisp: bool
+) -> dict:
+    data, rows, original = subject.data, judged.rows, judged.predictions
+    missed = np.average((original - copied) ** 2, axis=0, weights=rows.weights).sum()
+    varies = np.ptp(original, axis=0).any()
+    r2 = 1 - missed / (arrays.weighted_sd(original, rows.weights) ** 2).sum() if varies else np.nan
+    measure, fidelity, agreement, majority = "R²", r2, None, None
+    if data.classes:
+        decided = decide(original, subject.threshold)
+        agrees = decided == decide(copied, 0.5 if crisp else subject.threshold)
+        agreement = float(np.average(agrees, weights=rows.weights))
+        majority = float(np.bincount(decided, rows.weights).max() / rows.weights.sum())
+        if crisp:
+            measure = "agreement beyond the majority class"
+            fidelity = (agreement - majority) / (1 - majority) if majority < 1 else np.nan
+
+    usable, limit = False, f"{settings.min_fidelity:g}"
+    if not varies:
+        reason = "the model's predictions do not vary"
+    elif agreement is not None and majority is not None and agreement <= majority + 1e-12:
+        reason = "it agrees with the model no more often than always naming the majority class"
+    else:
+        usable = bool(fidelity >= settings.min_fidelity)
+        verdict = "reaches" if usable else "is below"
+        reason = f"its {measure} of {wording.number(fidelity)} {verdict} the required {limit}"
+    return {
+        "r2": r2,
+        "agreement": agreement,
+        "majority_share": majority,
+        "score": Scorer(data.task, rows.y, copied).value(DEFAULT_METRIC[data.task], rows.weights),
+        "usable": usable,
+        "reason": reason,
+    }

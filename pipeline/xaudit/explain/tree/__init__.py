@@ -1,0 +1,1 @@
+"""A single decision tree as diagram, rules, text and code: the model itself, or a surrogate."""
