@@ -1,0 +1,1 @@
+"""Findings and the verdict, from stored results alone."""

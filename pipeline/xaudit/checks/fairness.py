@@ -1,0 +1,71 @@
+"""The fairness check, for each protected column."""
+
+from collections.abc import Iterator
+
+from xaudit.checks.context import NOT_MEASURED, Context, Draft, above, found
+from xaudit.results.evidence import Protected
+from xaudit.wording import count, interval, listing, number, percent
+
+
+def fairness(c: Context) -> Iterator[Draft]:
+    if c.model.fairness is None:
+        absent = found("not_applicable", "No column is listed under checks.protected.")
+        yield NOT_MEASURED if "fairness" in c.model.failures else absent
+        return
+    for name, column in c.model.fairness.columns.items():
+        for draft in _column(c, c.named([name]), column, c.model.fairness.favourable):
+            yield draft | {"features": [name, *draft["features"]]}
+
+
+def _column(c: Context, name: str, column: Protected, favourable: str | None) -> Iterator[Draft]:
+    limits = c.limits
+    if ratios := [(group.name, group.ratio) for group in column.groups if group.ratio]:
+        group, ratio = min(
+            ratios, key=lambda entry: (entry[1].high >= limits.selection_ratio, entry[1].value)
+        )
+        summary = (
+            f"Where {name} is {group}, the decision is {favourable} {interval(ratio, 2)} times as "
+            "often "
+            f"as where it is {column.reference}; the limit is {limits.selection_ratio:g}."
+        )
+        status = above(-ratio.value, -ratio.high, -limits.selection_ratio, "fail")
+        yield found(status, summary, "selection", (), ratio.value, limits.selection_ratio)
+    if column.flips:
+        summary = (
+            f"Changing {name} alone flips {column.flipped_rows:,} of "
+            f"{count(column.probed_rows, 'decision')} "
+            f"({percent(column.flips.value)}); the limit is {percent(limits.flips)}."
+        )
+        status = above(column.flips.value, column.flips.low, limits.flips, "fail")
+        yield found(status, summary, "flips", (), column.flips.value, limits.flips)
+    if gaps := [(g.name, error, gap) for g in column.groups for error, gap in g.gaps.items()]:
+        group, error, gap = max(
+            gaps, key=lambda entry: (entry[2].low > limits.error_gap, entry[2].value)
+        )
+        summary = (
+            f"Where {name} is {group}, the {error} exceeds the other rows' by {interval(gap, 2)}; "
+            "the "
+            f"limit is {limits.error_gap:g}."
+        )
+        yield found(
+            above(gap.value, gap.low, limits.error_gap),
+            summary,
+            "errors",
+            (),
+            gap.value,
+            limits.error_gap,
+        )
+    if proxies := [
+        p for p, strength in column.proxies.items() if strength > limits.proxy and p in c.inputs
+    ]:
+        strength = column.proxies[proxies[0]]
+        summary = (
+            f"{c.named(proxies)} can stand in for {name}: association {number(strength)}, limit "
+            f"{limits.proxy:g}."
+        )
+        yield found("warn", summary, "proxy", proxies, strength, limits.proxy)
+    if small := [group for group in column.groups if not group.judged]:
+        sizes = listing(f"{group.name} ({count(group.rows, 'row')})" for group in small)
+        yield found("too_little_data", f"Too few rows to judge where {name} is {sizes}.", "small")
+    if not (ratios or gaps or small):
+        yield found("too_little_data", f"{name} has no two groups that can be compared.", "small")

@@ -1,0 +1,1 @@
+"""Measurements that the checks judge: leakage, overlap, drift, segments, fairness, direction."""

@@ -1,0 +1,93 @@
+"""What the data alone gives away: leaking features, repeated rows, drift and unseen levels."""
+
+import numpy as np
+import pandas as pd
+
+from xaudit import arrays, seeds
+from xaudit.data.rows import Rows
+from xaudit.evaluate.metrics import indicators
+from xaudit.evidence.bins import Bins, Clusters
+from xaudit.evidence.drift import Drift
+from xaudit.results.base import Estimate
+from xaudit.results.data import DataSummary, Feature, Schema
+from xaudit.results.evidence import Screening
+
+Z95 = 1.959964
+_EXACT_FIT = 1e-6  # unexplained share of the variance
+_FORMULA_ROWS = 5000
+
+
+def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screening:
+    clusters, drift = Clusters(test), Drift(fitted, test)
+    truth = [indicators(rows.y, len(schema.outputs)) for rows in (fitted, test)]
+    power, shifts, constant, unseen = {}, {}, [], {}
+    for at, feature in enumerate(schema.columns):
+        old, new = fitted.X[:, at].copy(), test.X[:, at].copy()
+        power[feature.name] = _power(feature, (old, new), truth, fitted.weights, clusters)
+        shifts[feature.name] = drift(feature, old, new)
+        if arrays.same(old, old[0]).all():
+            constant.append(feature.name)
+        if feature.has_levels and (novel := ~np.isin(new, old) & ~np.isnan(new)).any():
+            unseen[feature.name] = np.average(novel, weights=test.weights)
+    repeated = np.isin(_row_hashes(test.X), _row_hashes(fitted.X))
+    return Screening(
+        power=power,
+        formula=_formula(schema, fitted, test, seed),
+        repeated=share_of(repeated, clusters),
+        repeated_rows=repeated.sum(),
+        shared_ids=len(set(np.intersect1d(test.ids, fitted.ids).tolist()) - {""})
+        * bool(schema.id_column),
+        drift=shifts,
+        constant=constant,
+        unseen=unseen,
+    )
+
+
+def share_of(marked: np.ndarray, clusters: Clusters) -> Estimate:
+    share, influence = clusters.ratio(clusters.sums(marked), clusters.sums(1.0))
+    reach = Z95 * clusters.error(influence)[0]
+    return Estimate(value=share[0], low=max(share[0] - reach, 0), high=min(share[0] + reach, 1))
+
+
+def _power(
+    feature: Feature,
+    columns: tuple[np.ndarray, np.ndarray],
+    truth: list[np.ndarray],
+    weights: np.ndarray,
+    clusters: Clusters,
+) -> Estimate:
+    """The share of the naive model's squared error that the feature's bin means remove."""
+    most = len(feature.levels) or int(np.clip(len(weights) // 10, 4, 64))
+    bins = Bins.learn(feature, columns[0], weights, most)
+    old, new = map(bins.of, columns)
+    mass, average = np.bincount(old, weights, bins.size), np.average(truth[0], 0, weights)
+    sums = np.column_stack([np.bincount(old, weights * y, bins.size) for y in truth[0].T])
+    means = np.where(mass[:, None] > 0, sums / np.maximum(mass, 1e-300)[:, None], average)
+    own, naive = (((truth[1] - guess) ** 2).sum(axis=1) for guess in (means[new], average))
+    left, influence = clusters.ratio(clusters.sums(own), clusters.sums(naive))
+    reach = Z95 * clusters.error(influence)[0]
+    return Estimate(value=1 - left[0], low=1 - left[0] - reach, high=min(1 - left[0] + reach, 1))
+
+
+def _formula(schema: Schema, fitted: Rows, test: Rows, seed: int) -> list[str]:
+    """The features of a linear formula that gives a regression's target on unseen rows."""
+    gaps = np.isnan(fitted.X).any(axis=0) | np.isnan(test.X).any(axis=0)
+    usable = [
+        at
+        for at, feature in enumerate(schema.columns)
+        if feature.kind != "categorical" and not gaps[at] and np.ptp(fitted.X[:, at]) > 0
+    ]
+    if schema.classes or not 0 < len(usable) < len(fitted) / 2:
+        return []
+    rows = fitted.take(seeds.sample(len(fitted), _FORMULA_ROWS, seed, "formula"))
+    centre, scale = rows.X[:, usable].mean(axis=0), fitted.X[:, usable].std(axis=0)
+    slopes = np.linalg.lstsq((rows.X[:, usable] - centre) / scale, rows.y - rows.y.mean())[0]
+    residuals = test.y - rows.y.mean() - (test.X[:, usable] - centre) / scale @ slopes
+    if np.mean(residuals**2) > _EXACT_FIT * np.var(test.y):
+        return []
+    return [schema.names[at] for at, s in zip(usable, slopes) if abs(s) > 0.005 * rows.y.std()]
+
+
+def _row_hashes(X: np.ndarray) -> np.ndarray:
+    plain = pd.DataFrame(np.where(np.isnan(X), np.inf, X))
+    return pd.util.hash_pandas_object(plain, index=False).to_numpy()

@@ -1,0 +1,57 @@
+"""Where the model errs most, and whether its score has drifted."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from xaudit.evaluate.metrics import row_losses
+from xaudit.evaluate.performance import Scored
+from xaudit.evidence.bins import Bins, Clusters
+from xaudit.evidence.drift import Drift
+from xaudit.results.base import Estimate
+from xaudit.results.data import Feature, Schema
+from xaudit.results.evidence import Segment, Segments
+
+MIN_ROWS = 30
+_MIN_SHARE, _MIN_UNITS = 0.02, 10
+_QUANTILE_BINS, _LEVELS = 4, 12
+_KEPT = 8
+
+
+def search(schema: Schema, test: Scored, fitted: Scored) -> Segments:
+    """Segments are one level, or one quartile, of one feature."""
+    rows, metric = test.rows, "brier" if schema.classes else "mae"
+    losses, clusters = row_losses(metric, rows.y, test.predictions), Clusters(rows)
+    whole, whole_influence = clusters.ratio(clusters.sums(losses), clusters.sums(1.0))
+    found = []
+    for at, feature in enumerate(schema.columns if whole[0] > 0 else []):
+        column = rows.X[:, at].copy()
+        most = _LEVELS if feature.has_levels else _QUANTILE_BINS
+        bins = Bins.learn(feature, column, rows.weights, most)
+        member = bins.of(column)
+        sizes, mass = (
+            np.bincount(member, minlength=bins.size),
+            clusters.sums(1.0, member, bins.size),
+        )
+        errors, influence = clusters.ratio(clusters.sums(losses, member, bins.size), mass)
+        ratios = errors / whole
+        spreads = clusters.error((influence - ratios[:, None] * whole_influence) / whole)
+        large = (sizes >= max(MIN_ROWS, _MIN_SHARE * len(rows))) & (sizes < len(rows))
+        for bin_ in np.flatnonzero(large & (np.count_nonzero(mass, axis=1) >= _MIN_UNITS)).tolist():
+            facts = {"feature": feature.name, "text": bins.text(bin_), "rows": sizes[bin_]}
+            found.append((facts | {"error": errors[bin_]}, ratios[bin_], spreads[bin_]))
+    z = -ndtri(0.025 / max(len(found), 1))
+    segments = [
+        Segment(
+            **facts, ratio=Estimate(value=ratio, low=ratio - z * spread, high=ratio + z * spread)
+        )
+        for facts, ratio, spread in found
+    ]
+    drift, score = Drift(fitted.rows, rows), Feature(name="score", kind="numeric")
+    shifts = [drift(score, *pair) for pair in zip(fitted.predictions.T, test.predictions.T)]
+    return Segments(
+        metric=metric,
+        error=whole[0],
+        searched=len(found),
+        worst=sorted(segments, key=lambda segment: -segment.ratio.low)[:_KEPT],
+        score_drift=max(shifts, key=lambda shift: shift.psi),
+    )
