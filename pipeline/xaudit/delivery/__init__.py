@@ -1,0 +1,1 @@
+"""What happens to a finished run: sign-off, verification, email and PDF."""

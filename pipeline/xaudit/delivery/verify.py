@@ -1,0 +1,98 @@
+"""Checks a run's files and signatures, offline, and names whatever differs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from xaudit.delivery import signoff
+from xaudit.delivery.signoff import NAMESPACE, Statement, ssh_keygen
+from xaudit.errors import ConfigError
+from xaudit.store import hashing
+from xaudit.store.run_folder import MANIFEST, RunFolder, is_inside
+
+
+@dataclass
+class Verification:
+    problems: list[str] = field(default_factory=list)
+    signoffs: list[str] = field(default_factory=list)
+
+
+def file_problems(run: RunFolder) -> Iterator[str]:
+    try:
+        hashes = run.manifest.hashes
+    except ConfigError as error:
+        yield f"{MANIFEST}: {error}"
+        return
+    for name, expected in hashes.items():
+        if not is_inside(name) or not (run.path / name).is_file():
+            yield f"{name}: missing"
+        elif hashing.of_file(run.path / name) != expected:
+            yield f"{name}: changed"
+    present = {
+        path.relative_to(run.path).as_posix() for path in run.path.rglob("*") if path.is_file()
+    }
+    yield from (f"{name}: not part of the run" for name in sorted(present - {*hashes, MANIFEST}))
+
+
+def verify(run: RunFolder, allowed_signers: Path | None) -> Verification:
+    if not run.path.is_dir():
+        raise ConfigError(f"There is no folder {run.path}.")
+    if allowed_signers and not allowed_signers.is_file():
+        raise ConfigError(f"There is no file {allowed_signers}.")
+    found, folder = Verification(list(file_problems(run))), signoff.folder_of(run.path)
+    statements = {
+        *folder.glob("*.json"),
+        *(path.with_suffix("") for path in folder.glob("*.json.sig")),
+    }
+    for path in sorted(statements):
+        _check_statement(run, path, allowed_signers, found)
+    if allowed_signers and not statements:
+        found.problems.append(f"{folder.name}: there is no sign-off")
+    found.problems = list(dict.fromkeys(found.problems))
+    return found
+
+
+def _check_statement(run: RunFolder, path: Path, allowed: Path | None, found: Verification) -> None:
+    signature, name = signoff.signature_of(path), f"{path.parent.name}/{path.name}"
+    if not (path.is_file() and signature.is_file()):
+        found.problems.append(f"{name}{'.sig' if path.is_file() else ''}: missing")
+        return
+    content = path.read_bytes()
+    checked = ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", signature, content=content)
+    if checked.returncode:
+        found.problems.append(f"{name}: does not match its signature {signature.name}")
+        return
+    try:
+        statement = Statement.model_validate_json(content)
+    except ValidationError:
+        found.problems.append(f"{name}: is not a sign-off that this version can read")
+        return
+    manifest = run.path / MANIFEST
+    if not manifest.is_file() or hashing.of_file(manifest) != statement.manifest:
+        found.problems.append(f"{MANIFEST}: is not the one that {name} signs")
+        return
+    key = checked.stdout.decode(errors="replace").split()[-1]
+    who = f"the key {key}, whose owner was not checked (pass --allowed-signers)"
+    if allowed:
+        principal = _principal(signature, content, allowed)
+        if principal is None:
+            found.problems.append(f"{name}: the key {key} is not an allowed signer")
+            return
+        who = f"{principal}, a trusted signer"
+    line = f"{statement.decision} as {statement.role!r} on {statement.signed[:10]}, by {who}"
+    if statement.expires:
+        lapsed = statement.expires < datetime.now(UTC).date()
+        line += f"; {'EXPIRED after' if lapsed else 'valid until'} {statement.expires}"
+    found.signoffs.append(line + "".join(f"; condition: {text!r}" for text in statement.conditions))
+
+
+def _principal(signature: Path, content: bytes, allowed: Path) -> str | None:
+    listed = ssh_keygen("find-principals", "-f", allowed.absolute(), "-s", signature)
+    for principal in listed.stdout.decode(errors="replace").splitlines():
+        arguments = ("-f", allowed.absolute(), "-I", principal, "-n", NAMESPACE, "-s", signature)
+        if not ssh_keygen("verify", *arguments, content=content).returncode:
+            return principal
+    return None

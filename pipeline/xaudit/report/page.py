@@ -1,0 +1,123 @@
+"""What sections know: the stored results, and how the user wants things named and hidden."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from xaudit import wording
+from xaudit.config.schema import Config
+from xaudit.report.document import Block, Text
+from xaudit.results.data import DataSummary, Value, show
+from xaudit.results.explanations import Explanation
+from xaudit.results.manifest import Provenance
+from xaudit.results.run import Explanations, ModelResults, Results
+
+HIDDEN = "(hidden)"
+_PLOTTED_CLASSES = 8
+
+
+@dataclass(frozen=True)
+class Page:
+    results: Results
+    origin: Provenance
+    config: Config
+    name: str
+
+    @property
+    def data(self) -> DataSummary:
+        return self.results.data
+
+    @property
+    def model(self) -> ModelResults:
+        return self.results.models[self.name]
+
+    @property
+    def methods(self) -> Explanations:
+        return self.model.explanations
+
+    @property
+    def title(self) -> str:
+        return self.config.report.title or self.results.name
+
+    @cached_property
+    def order(self) -> list[str]:
+        """The one order of features, used everywhere: by the first ranking there is."""
+        scores = next(iter(self.model.importance.values()), {})
+        return sorted(self.data.names, key=lambda name: -scores.get(name, float("-inf")))
+
+    @cached_property
+    def outputs(self) -> list[int]:
+        """The outputs that get figures: all, unless there are very many classes."""
+        rows = self.data.parts["test"].class_rows[-len(self.data.outputs) :] or [0]
+        return sorted(sorted(range(len(rows)), key=lambda at: -rows[at])[:_PLOTTED_CLASSES])
+
+    def label(self, name: str) -> str:
+        return self.config.report.labels.get(name, name)
+
+    def labels(self, names: Iterable[str], most: int = 8) -> str:
+        return wording.listing(map(self.label, names), most=most)
+
+    def with_unit(self, name: str) -> str:
+        feature = self.data.features.get(name)
+        unit = self.config.report.units.get(name) or (feature.unit if feature else "")
+        return f"{self.label(name)} ({unit})" if unit else self.label(name)
+
+    def relabel(self, name: str, condition: str) -> str:
+        """A condition that a method worded with the column's own name."""
+        lead = "" if condition.startswith(name) else " "
+        return condition.replace(lead + name, lead + self.label(name), 1)
+
+    def masked(self, name: str | None) -> bool:
+        return name in self.config.report.mask
+
+    def cell(self, name: str, value: Value) -> str:
+        """One row's value."""
+        if self.masked(name):
+            return HIDDEN
+        feature = self.data.features.get(name)
+        computed = feature is not None and feature.formula is not None and not feature.integer
+        return wording.number(value, 6) if computed and isinstance(value, float) else show(value)
+
+    def row_id(self, text: str) -> str:
+        return HIDDEN if self.masked(self.data.id_column) else text
+
+    def quantity(self, output: int = 0) -> str:
+        """What a prediction is."""
+        if not self.data.classes:
+            return f"predicted {self.with_unit(self.data.target)}"
+        return f"probability of {self.class_name(self.data.outputs[output])}"
+
+    def prediction(self, value: float) -> str:
+        """With enough digits to show on which side of the threshold it lies."""
+        threshold, digits = self.model.threshold, 3 if self.data.classes else 4
+        while digits < 9 and value != threshold and float(f"{value:.{digits}g}") == threshold:
+            digits += 1
+        return wording.number(value, digits)
+
+    def class_name(self, name: str) -> str:
+        """A class such as 1 or yes says nothing without its column."""
+        vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
+        return f"{self.label(self.data.target)} = {name}" if vague else name
+
+    def absent(self, stage: str) -> list[Block]:
+        """Why a stage has nothing to show."""
+        if stage in self.model.failures:
+            return [Text(f"The stage {stage} failed: {self.model.failures[stage]}", "caution")]
+        if stage in self.model.left_out:
+            return [Text(f"The stage {stage} was switched off for this run.", "note")]
+        return []
+
+    def basis(self, record: Explanation, rows: int, what: str = "It") -> str:
+        tested = self.data.parts["test"].rows
+        which = f"all {tested:,}" if rows >= tested else f"a sample of {rows:,} of the {tested:,}"
+        return f"{what} was computed on {which} external-test rows, by {path_name(record.path)}."
+
+
+def path_name(path: str) -> str:
+    return {"general": "the general path", "closed form": "closed form"}.get(
+        path, f"the {path.removeprefix('the ')}"
+    )
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

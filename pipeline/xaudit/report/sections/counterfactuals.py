@@ -1,0 +1,133 @@
+"""A row's counterfactuals as sentences, and its what-if plots."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from xaudit.report.chart import BLUE, GREY, INK, ORANGE, Axis, Chart, Dots, Guide, Mark, span
+from xaudit.report.document import Block, Figure, Key, Table, Text
+from xaudit.report.page import Page, sentence
+from xaudit.report.plots import Scale
+from xaudit.results.explanations import Case, Counterfactual, WhatIf
+from xaudit.wording import listing, number
+
+_UNMET = {
+    "proven_impossible": "It is proven that no allowed change reaches the goal",
+    "none_found": "The search found no allowed change that reaches the goal, though one may exist",
+}
+
+
+def notes(page: Page) -> list[str]:
+    found = page.methods.counterfactuals
+    if found is None:
+        return []
+    fixed = f" {page.labels(found.immutable)} may not change." * bool(found.immutable)
+    return [
+        "A counterfactual costs its distance in standard deviations (1 for another level), plus "
+        f"{found.change_cost:g} per changed feature; each was re-scored "
+        f"by the model as printed.{fixed} Real external-test rows typically lie "
+        f"{number(found.usual_distance, 2)} from the nearest training row."
+    ]
+
+
+def advice(page: Page, item: Counterfactual) -> str:
+    changes = [
+        f"{page.label(n)} from {page.cell(n, item.original[n])} to {page.cell(n, new)}"
+        for n, new in item.changes.items()
+    ]
+    before, after = (page.prediction(p or 0) for p in (item.original_prediction, item.prediction))
+    text = (
+        f"Changing {listing(changes, most=50)} takes the {page.quantity(item.output)} from "
+        f"{before} to {after}."
+    )
+    if item.rounded and item.rounded_prediction is not None:
+        values = listing((page.cell(name, new) for name, new in item.rounded.items()), most=50)
+        text += f" Rounded to {values}, it gives {page.prediction(item.rounded_prediction)}."
+    return text
+
+
+def blocks(page: Page, case: Case) -> Iterator[Block]:
+    found = page.methods.counterfactuals
+    if found is None:
+        return
+    items = [item for item in found.items if item.row == case.row]
+    first = items[0]
+    if first.status in _UNMET:
+        yield Text(f"{_UNMET[first.status]}: {first.goal}.")
+    elif not first.changes:
+        yield Text(f"The row already meets the goal: {first.goal}.")
+    else:
+        rows = [
+            (
+                advice(page, i),
+                _status(i, i is first),
+                number(i.cost, 2),
+                number(i.distance_to_data, 2),
+            )
+            for i in items
+        ]
+        yield Table(
+            ("Counterfactual", "Status", "Cost", "Distance to real data"),
+            rows,
+            2,
+            f"Goal: {first.goal}",
+        )
+    curves = [
+        curve
+        for curve in found.what_ifs
+        if curve.row == case.row and not page.masked(curve.feature)
+    ]
+    if curves:
+        limits = span(*(curve.predictions for curve in curves), curves[0].goal)
+        widest = max(curves, key=lambda curve: np.ptp(curve.predictions))
+        yield Figure(
+            [_what_if(page, curve, items, limits) for curve in curves],
+            f"With everything else fixed, {page.label(widest.feature)} moves this row's "
+            f"{page.quantity(widest.output)} furthest of these: "
+            f"between {number(widest.predictions.min())} and {number(widest.predictions.max())}.",
+            [
+                Key("this row", INK, "dot"),
+                *[Key("the suggested value alone", ORANGE, "dot")] * bool(first.changes),
+                *[Key("goal", GREY, "dashes")] * bool(widest.goal),
+            ],
+        )
+
+
+def _status(item: Counterfactual, first: bool) -> str:
+    if item.status == "proven_minimal":
+        return "proven cheapest"
+    if not first:
+        return "alternative"
+    return "best found" + (
+        f"; none costs under {number(item.lower_bound, 2)}" if item.lower_bound else ""
+    )
+
+
+def _what_if(
+    page: Page, curve: WhatIf, items: list[Counterfactual], limits: tuple[float, float]
+) -> Chart:
+    name, scale = curve.feature, Scale.of(page, curve.feature, curve.values)
+    marks: list[Mark] = [
+        *(Guide(end, dashed=True) for end in curve.goal),
+        *scale.curves(curve.values, [curve.predictions], BLUE, 1.5),
+    ]
+    suggested = [item.changes[name] for item in items if name in item.changes][:1]
+    for values, colour in (([items[0].original[name]], INK), (suggested, ORANGE)):
+        marks.append(
+            Dots(
+                scale.place(values),
+                [curve.predictions[curve.values.index(v)] for v in values],
+                colour,
+                7.5,
+            )
+        )
+    label = page.label(name)
+    return Chart(
+        f"What-if curve for {label}",
+        scale.axis,
+        Axis(sentence(page.quantity(curve.output)), limits),
+        marks,
+        width=300,
+        height=190,
+        title=f"What if: {label}",
+    )

@@ -1,0 +1,387 @@
+"""How each feature moves the prediction: partial dependence, ALE, ICE and SHAP side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from xaudit.report.chart import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    Axis,
+    Band,
+    Boxes,
+    Chart,
+    Dots,
+    Guide,
+    Line,
+    Mark,
+    Numbers,
+    broken,
+    span,
+)
+from xaudit.report.document import Block, Figure, Fold, Key, Section, Text
+from xaudit.report.fact_sheets import fact_sheets
+from xaudit.report.page import Page, sentence
+from xaudit.report.plots import Scale
+from xaudit.report.sections import pairs
+from xaudit.results.data import show
+from xaudit.results.explanations import Effect, IceCurves
+from xaudit.wording import count, listing, number, percent
+
+_FOLDED_FEATURES, _MOST_FEATURE_FIGURES = 30, 120
+_STRIP = 0.1  # of the height, for the data's density
+_KEYS = [
+    Key("partial dependence", BLUE),
+    Key("ALE, with 95% band", ORANGE),
+    Key("share of rows", PALE, "box"),
+    Key("one row's ICE curve", GREY),
+    Key("its own value", INK, "dot"),
+    Key("SHAP value", GREEN, "dot"),
+]
+
+
+@dataclass(frozen=True)
+class _Limits:
+    """Shared by all features, so that their effects can be compared by eye."""
+
+    average: tuple[float, float]
+    rows: tuple[float, float]
+    centred: tuple[float, float]
+    shap: tuple[float, float]
+
+
+def section(page: Page) -> Section:
+    return Section("effects", "How each feature moves the prediction", list(_blocks(page)))
+
+
+def _blocks(page: Page) -> Iterator[Block]:
+    methods = page.methods
+    for stage in ("pdp", "ale", "ice"):
+        yield from page.absent(stage)
+    names = [name for name in page.order if _scale(page, name)]
+    room = _MOST_FEATURE_FIGURES // len(page.outputs)
+    leading = names[: min(page.config.report.features, room)]
+    tail = names[len(leading) : min(len(leading) + _FOLDED_FEATURES, room)]
+    notes = [
+        "Panels of one kind share their scale, so a flat one means a small effect. Axes leave "
+        "out the outer 1% of values."
+    ]
+    notes += [
+        page.basis(r, r.rows, name)
+        for name, r in (("Partial dependence", methods.pdp), ("ALE", methods.ale))
+        if r
+    ]
+    if methods.ice:
+        notes.append(
+            f"ICE shows the external-test rows {listing(map(str, methods.ice.rows), most=10)}, "
+            "counted from 0."
+        )
+    if len(page.outputs) < len(page.data.outputs):
+        notes.append(
+            f"The {len(page.outputs)} commonest classes are plotted; results.json has all."
+        )
+    yield Text(" ".join(notes), "note")
+    limits = {output: _limits(page, leading + tail, output) for output in page.outputs}
+
+    def parts(chosen: list[str], in_full: bool) -> Iterator[Section]:
+        for name in chosen:
+            figures = [
+                _figure(page, name, output, limits[output], in_full) for output in page.outputs
+            ]
+            others = [Fold("The other classes", figures[1:])] if len(figures) > 1 else []
+            yield Section(
+                f"feature-{page.order.index(name)}",
+                page.label(name),
+                [figures[0], *others, *_cautions(page, name)],
+            )
+
+    yield from parts(leading, True)
+    if tail:
+        yield Fold(f"{count(len(tail), 'less important feature')}", list(parts(tail, False)))
+    if unplotted := len(names) - len(leading) - len(tail):
+        yield Text(
+            f"The curves of {count(unplotted, 'further feature')} are in results.json.", "note"
+        )
+    skipped = (methods.pdp or methods.ale).skipped if methods.pdp or methods.ale else {}  # type: ignore[union-attr]
+    if skipped:
+        yield Text(
+            f"No curve for {page.labels(skipped)}: there is a single value in the explained rows.",
+            "note",
+        )
+    if methods.pdp and methods.pdp.surfaces:
+        yield pairs.section(page, methods.pdp)
+    yield fact_sheets("pdp", "ale", "ice")
+
+
+def average_effect(page: Page, name: str, output: int) -> str:
+    """The partial dependence in one sentence."""
+    assert page.methods.pdp is not None
+    curve, label = page.methods.pdp.effects[name], page.label(name)
+    known = [
+        at
+        for at, v in enumerate(curve.values)
+        if v is not None or page.data.features[name].has_levels
+    ]
+    y, shape, subject = (
+        curve.mean[:, output],
+        curve.shapes[output],
+        f"the average {page.quantity(output)}",
+    )
+
+    def level(at: int) -> str:
+        return number(y[at], 2 if page.data.classes else 3)
+
+    def where(at: int) -> str:
+        return _rounded(curve.values[at])
+
+    first, last = known[0], known[-1]
+    lowest, highest = min(known, key=y.__getitem__), max(known, key=y.__getitem__)
+    if shape == "flat":
+        text = f"Whatever {label} is, {subject} stays near {level(first)}"
+    elif shape in ("by level", "complex"):
+        text = (
+            f"{sentence(subject)} {'rises and falls. It ' * (shape == 'complex')}is highest where "
+            f"{label} is "
+            f"{where(highest)} ({level(highest)}), and lowest where it is {where(lowest)} "
+            f"({level(lowest)})"
+        )
+    else:
+        verb = ("rises" if y[last] > y[first] else "falls") + " about linearly" * (
+            shape == "linear"
+        )
+        text = (
+            f"As {label} goes from {where(first)} to {where(last)}, {subject} {verb} from "
+            f"{level(first)} to {level(last)}"
+        )
+    if len(known) < len(y):
+        text += f"; with a missing value it is {level(-1)}"
+    return f"{text}."
+
+
+def _rounded(value: float | str | None) -> str:
+    return number(value, 4) if isinstance(value, float) and len(show(value)) > 8 else show(value)
+
+
+def _records(page: Page, name: str) -> tuple[Effect | None, Effect | None, IceCurves | None]:
+    pdp, ale, ice = page.methods.pdp, page.methods.ale, page.methods.ice
+    return (
+        pdp.effects.get(name) if pdp else None,
+        ale.effects.get(name) if ale else None,
+        ice.features.get(name) if ice else None,
+    )
+
+
+def _scale(page: Page, name: str) -> Scale | None:
+    pdp, ale, ice = _records(page, name)
+    points = page.methods.shap.points.get(name) if page.methods.shap else None
+    found = (
+        pdp
+        or ice
+        or ale
+        or (
+            points
+            if points and len(set(points.values)) > 1 and not page.data.features[name].has_levels
+            else None
+        )
+    )
+    return Scale.of(page, name, found.values) if found else None
+
+
+def _centred(curves: np.ndarray) -> np.ndarray:
+    return curves - curves[:, :1]
+
+
+def _limits(page: Page, names: list[str], output: int) -> _Limits:
+    average: list[Numbers] = []
+    rows, centred = [], []
+    for name in names:
+        (pdp, ale, ice), scale = _records(page, name), _scale(page, name)
+        assert scale is not None
+        if pdp:
+            average.append(pdp.mean[:, output])
+            rows.append(pdp.mean[:, output])
+            centred.append(_centred(pdp.mean[None, :, output]))
+        if ale:
+            average += [
+                mark.y
+                for mark in scale.curves(ale.values, [ale.mean[:, output]], ORANGE)
+                if isinstance(mark, Line | Dots)
+            ]
+        if ice:
+            rows.append(ice.curves[..., output])
+            centred.append(_centred(ice.curves[..., output]))
+    low, high = span(*average)
+    shap = (
+        [points.shap[:, output] for points in page.methods.shap.points.values()]
+        if page.methods.shap
+        else []
+    )
+    return _Limits((low - _STRIP * (high - low), high), span(*rows), span(*centred), span(*shap))
+
+
+def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) -> Figure:
+    (pdp, ale, ice), scale = _records(page, name), _scale(page, name)
+    assert scale is not None
+    label, quantity, charts, text = page.label(name), sentence(page.quantity(output)), [], []
+
+    def add(title: str, y: Axis, marks: list[Mark]) -> None:
+        charts.append(Chart(f"{title} for {label}", scale.axis, y, marks, height=200, title=title))
+
+    if pdp or ale:
+        add(
+            "Partial dependence and ALE",
+            Axis(quantity, limits.average),
+            _averages(scale, pdp, ale, output),
+        )
+    if pdp:
+        text += [average_effect(page, name, output), *_observed(page, pdp, output)]
+    elif ale:
+        text.append(
+            f"The accumulated effect of {label} spans "
+            f"{number(float(np.ptp(ale.mean[:, output])), 2)}."
+        )
+    shap = page.methods.shap
+    if shap and name in shap.points and (in_full or not (charts or ice)):
+        values, x = shap.points[name].shap[:, output], scale.place(shap.points[name].values)
+        x = x + ((np.arange(len(x)) * 0.618034) % 1 - 0.5) * 0.6 * scale.feature.has_levels
+        add(
+            "SHAP dependence",
+            Axis(f"SHAP value ({shap.unit})", limits.shap),
+            [Guide(0), Dots(x, values, GREEN, 3.2, 0.5)],
+        )
+        if len(on_axis := values[~np.isnan(x)]):
+            text.append(
+                f"Its SHAP values run from {number(on_axis.min(), 2)} to "
+                f"{number(on_axis.max(), 2)}."
+            )
+    if ice and page.methods.ice:
+        curves = ice.curves[..., output]
+        own = (
+            []
+            if page.masked(name)
+            else [Dots(scale.place(ice.own), page.methods.ice.predictions[:, output], INK, 4.5)]
+        )
+        mean = scale.curves(pdp.values, [pdp.mean[:, output]], BLUE) if pdp else []
+        add("ICE", Axis(quantity, limits.rows), [*_row_curves(scale, ice, curves), *mean, *own])
+        if in_full:
+            aligned = pdp is not None and pdp.values[0] == ice.values[0]
+            mean = (
+                scale.curves(pdp.values, _centred(pdp.mean[None, :, output]), BLUE)
+                if pdp and aligned
+                else []
+            )
+            add(
+                "Centred ICE",
+                Axis(f"Change from {_rounded(ice.values[0])}", limits.centred),
+                [Guide(0), *_row_curves(scale, ice, _centred(curves)), *mean],
+            )
+        if ice.spread[output] > 1e-12 * np.abs(curves).max():
+            text.append(
+                f"Over {count(page.methods.ice.spread_rows, 'row')}, "
+                f"{percent(ice.interaction_share[output])} of the effect's variance differs from "
+                "row to row."
+            )
+    used = [
+        pdp,
+        ale,
+        pdp or ale,
+        ice,
+        ice and not page.masked(name),
+        any(chart.title.startswith("SHAP") for chart in charts),
+    ]
+    return Figure(
+        charts,
+        " ".join(text) or f"The prediction along {label}.",
+        [key for key, shown in zip(_KEYS, used) if shown],
+    )
+
+
+def _row_curves(scale: Scale, ice: IceCurves, curves: np.ndarray) -> list[Mark]:
+    if not scale.feature.has_levels:
+        return scale.curves(ice.values, curves, GREY, 0.8, 0.8)
+    # Levels have no order, but only a line shows which dots belong to one row.
+    return [Line(*broken([scale.place(ice.values)] * len(curves), curves), GREY, 0.8, alpha=0.7)]
+
+
+def _averages(scale: Scale, pdp: Effect | None, ale: Effect | None, output: int) -> list[Mark]:
+    marks: list[Mark] = []
+    if weighed := pdp or ale:
+        x, heights = scale.place(weighed.values), _STRIP * weighed.mass / weighed.mass.max()
+        half = 0.3 if scale.feature.has_levels else 0.007 * (scale.ends[1] - scale.ends[0])
+        marks.append(
+            Boxes(
+                [(at - half, at + half, 0, h) for at, h in zip(x, heights) if not np.isnan(at)],
+                PALE,
+                strip=True,
+            )
+        )
+    if ale and ale.low is not None and ale.high is not None:
+        low, high = ale.low[:, output], ale.high[:, output]
+        apart = [
+            at for at, value in enumerate(ale.values) if scale.feature.has_levels or value is None
+        ]
+        x = scale.place([ale.values[at] for at in apart]) + 0.17 * scale.feature.has_levels
+        marks.append(Line(*broken(np.c_[x, x], np.c_[low[apart], high[apart]]), ORANGE, 1.1))
+        if not scale.feature.has_levels:
+            marks.append(
+                Band(*scale.clip(ale.values, low), scale.clip(ale.values, high)[1], ORANGE)
+            )
+        marks += scale.curves(
+            ale.values, [ale.mean[:, output]], ORANGE, 1.4, shift=0.17, marker="D"
+        )
+    if pdp:
+        marks += scale.curves(pdp.values, [pdp.mean[:, output]], BLUE, shift=-0.17 * bool(ale))
+    return marks
+
+
+def _observed(page: Page, pdp: Effect, output: int) -> list[str]:
+    at = int(pdp.mean[:, output].argmax())
+    if (
+        pdp.observed is None
+        or pdp.shapes[output] == "flat"
+        or pdp.mass[at] * page.data.parts["test"].rows < 20
+    ):
+        return []
+    seen, rows = pdp.observed[at, output], f"External-test rows where it is {show(pdp.values[at])}"
+    if page.data.classes:
+        return [
+            f"{rows} are actually {page.class_name(page.data.outputs[output])} {percent(seen)} of "
+            "the time."
+        ]
+    return [f"{rows} have an actual average of {number(seen)}."]
+
+
+def _cautions(page: Page, name: str) -> Iterator[Block]:
+    pdp, ale, _ = _records(page, name)
+    features, notes = page.data.features, []
+    if features[name].formula:
+        yield Text(
+            f"It is derived as {features[name].formula}, so it cannot be set on its own.", "note"
+        )
+        return
+    if pdp and (
+        partners := [p for p, _ in page.data.correlated_with(name) if not features[p].formula]
+    ):
+        notes.append(
+            f"It goes together with {page.labels(partners, 4)}, so partial dependence and ICE "
+            "score unlikely rows."
+        )
+    if page.model.agreement and name in page.model.agreement.curve_gaps:
+        notes.append(
+            "ALE and partial dependence disagree by "
+            f"{number(page.model.agreement.curve_gaps[name], 2)} on average; ALE stays closer to "
+            "real rows."
+        )
+    if notes:
+        yield Text(" ".join(notes), "caution")
+    if (curve := pdp or ale) and curve.levels_left_out:
+        yield Text(
+            f"{count(curve.levels_left_out, 'rarer level')}, with {percent(1 - curve.mass.sum())} "
+            "of the rows, are left out.",
+            "note",
+        )
