@@ -1,0 +1,1 @@
+"""Example configs and their bundled data."""

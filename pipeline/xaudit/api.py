@@ -1,0 +1,76 @@
+"""The audit as one Python call."""
+
+import json
+import os
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from xaudit.job.audit import Finished
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `exit_code` is 0, or 4 if a stage failed, or 5 if the email did."""
+
+    folder: Path
+    reports: dict[str, Path]
+    champion: str | None
+    verdict: str
+    exit_code: int
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """The content of results.json."""
+        return json.loads((self.folder / "results.json").read_bytes())
+
+
+def run(
+    config: PathLike | Mapping[str, Any],
+    *,
+    data: "pd.DataFrame | None" = None,
+    out: PathLike | None = None,
+    cache: PathLike | None = None,
+    jobs: int | None = None,
+    overrides: Sequence[str] = (),
+    only: Sequence[str] = (),
+    force: bool = False,
+    scheduler: str | None = None,
+) -> Run:
+    """Run an audit from a YAML file, or from a mapping with the same keys.
+
+    `data` takes the place of `data.path`; `overrides` are `key=value` texts. The other arguments
+    are the flags of `xaudit run`. Progress goes to the logger "xaudit". Raises ConfigError or
+    DataError for bad input.
+    """
+    from xaudit.config.source import Source
+    from xaudit.data.files import save_frame
+    from xaudit.job import audit
+    from xaudit.store.cache import Cache
+
+    source = Source.open(config, overrides)
+    folder = None if out is None else Path(out)
+    options = audit.Options(folder, Cache.at(cache), jobs, only, force, scheduler)
+    with tempfile.TemporaryDirectory() as scratch:
+        if data is not None:
+            save_frame(data, path := Path(scratch, "dataframe.parquet"))
+            source.override(f"data.path={path}")
+        return summarise(audit.audit(source, options))
+
+
+def summarise(finished: "Finished") -> Run:
+    results = finished.results
+    return Run(
+        folder=finished.folder,
+        reports={name: finished.folder / f"{m.file}.html" for name, m in results.models.items()},
+        champion=results.champion,
+        verdict=results.verdict,
+        exit_code=5 if finished.undelivered else 4 if results.failed else 0,
+    )

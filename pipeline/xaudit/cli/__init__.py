@@ -1,0 +1,25 @@
+"""The commands. Each imports the heavy libraries late, so that help and errors come at once."""
+
+import typer
+
+from xaudit.cli import auditing, housekeeping, reviewing
+
+app = typer.Typer(
+    help="From one YAML file to a model audit report.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    auditing.run, auditing.demo, auditing.init, auditing.validate, reviewing.explain,
+    reviewing.compare, reviewing.sign, reviewing.verify, reviewing.reproduce, reviewing.render,
+    reviewing.send, housekeeping.schema,
+):  # fmt: skip
+    app.command()(command)
+app.add_typer(housekeeping.cache, name="cache")
+app.callback()(housekeeping.version_option)
+
+
+def main() -> None:
+    app(prog_name="xaudit")

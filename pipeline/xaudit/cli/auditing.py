@@ -1,0 +1,131 @@
+"""run, demo, init and validate."""
+
+import traceback
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from xaudit import api, wording
+from xaudit.cli.terminal import CacheFolder, Jobs, Overrides, command, complain, say, watching
+from xaudit.errors import XauditError
+
+if TYPE_CHECKING:
+    from xaudit.job.audit import Finished
+
+Out = Annotated[Path | None, typer.Option(help="By default a new dated folder under reports/.")]
+_GATES = {"warn": ("warn", "fail"), "fail": ("fail",), None: ()}
+
+
+@command
+def run(
+    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML files.")],
+    out: Out = None,
+    cache: CacheFolder = None,
+    jobs: Jobs = None,
+    overrides: Overrides = None,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Run just these explainers: shap,pdp.")
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Recompute what is cached.")] = False,
+    fail_on: Annotated[
+        Literal["warn", "fail"] | None, typer.Option(help="Exit 3 from this verdict.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")
+    ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Log failed stages' tracebacks.")
+    ] = False,
+) -> int:
+    """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
+    from xaudit.config.source import Source
+    from xaudit.job import audit
+    from xaudit.store.cache import Cache
+    from xaudit.store.run_folder import file_stems
+
+    names = [name.strip() for entry in only or () for name in entry.split(",")]
+    codes = []
+    for config, stem in zip(configs, file_stems(config.stem for config in configs)):
+        folder = out / stem if out and len(configs) > 1 else out
+        try:
+            source = Source.open(config, overrides or ())
+            with watching(verbose) as progress:
+                options = audit.Options(
+                    folder, Cache.at(cache), jobs, names, force, scheduler, progress
+                )
+                finished = audit.audit(source, options)
+        except XauditError as error:
+            codes.append(complain(error))
+        except Exception:  # a fault of ours must not cost the other configs their night
+            say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
+            codes.append(1)
+        else:
+            _summary(finished)
+            gated = finished.results.verdict in _GATES[fail_on]
+            codes.append(api.summarise(finished).exit_code or 3 * gated)
+    return max(codes)
+
+
+def demo(out: Out = None, cache: CacheFolder = None, jobs: Jobs = None) -> None:
+    """Audit three credit-risk models on bundled data."""
+    run([Path(str(resources.files("xaudit.configs") / "credit.yaml"))], out, cache, jobs)
+
+
+@command
+def init(
+    data: Annotated[Path, typer.Argument(help="The data file.")],
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    out: Annotated[Path, typer.Option(help="The config to write.")] = Path("xaudit.yaml"),
+    overrides: Overrides = None,
+) -> None:
+    """Write a commented config for a data file."""
+    from xaudit.job import starter
+
+    starter.write(data, target, out, overrides or [])
+    say(f"Wrote {out}. Next: xaudit run {out}")
+
+
+@command
+def validate(
+    config: Annotated[Path, typer.Argument(help="A YAML file.")], overrides: Overrides = None
+) -> None:
+    """Check a config against its data, without fitting anything."""
+    from xaudit.config.source import Source
+    from xaudit.job import data_stage, opening
+    from xaudit.job.progress import Progress
+    from xaudit.job.stages import Runner
+
+    source = Source.open(config, overrides or ())
+    checked = opening.open_config(source)
+    runner = Runner(None, False, 1, Progress())
+    data = data_stage.prepare(source, checked, data_stage.input_hashes(checked), runner).data
+    say(
+        f"{config} is valid: {data.task}, {wording.count(data.rows, 'row')}, "
+        f"{wording.count(len(data.features), 'feature')}, "
+        f"{wording.count(len(checked.models), 'model')}."
+    )
+
+
+def _summary(finished: "Finished") -> None:
+    from xaudit.results.models import HEADLINE, METRIC_NAMES
+
+    results, stages = finished.results, finished.manifest.stages
+    metric = HEADLINE[results.data.task][0]
+    say(
+        f"{results.name}: {results.verdict} ({finished.manifest.seconds:.1f} s; "
+        f"{sum(stage.cached for stage in stages)} of {len(stages)} stages from the cache)"
+    )
+    for name, model in results.models.items():
+        score = model.metrics.get(metric)
+        measured = f", {METRIC_NAMES[metric]} {wording.interval(score)}" if score else ""
+        say(f"  {name}{' (champion)' * (name == results.champion)}: {model.verdict}{measured}")
+        for stage, error in model.failures.items():
+            say(f"    stage {stage} failed: {error}")
+        say(f"    {finished.folder / model.file}.html")
+    say(f"  All models: {finished.folder / 'index.html'}")
+    if finished.sent:
+        say("  The email was sent.")
+    if finished.undelivered:
+        say(f"{finished.undelivered} Send it later with: xaudit send {finished.folder}", error=True)

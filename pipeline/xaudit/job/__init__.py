@@ -1,0 +1,1 @@
+"""The stage graph, its workers, and the run folder."""
