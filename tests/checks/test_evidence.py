@@ -1,0 +1,94 @@
+"""The numbers behind the findings, against pandas and closed forms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+
+from tests.helpers import known, mixed, rows_of, schema_of, trained
+from xaudit.evaluate.performance import Scored
+from xaudit.evidence import fairness, monotone, screening, segments
+from xaudit.evidence.drift import Drift
+
+
+@pytest.fixture(scope="module")
+def subject():
+    return trained(mixed(rows=4000), "lightgbm", {"n_estimators": 30})
+
+
+def table(subject):
+    frame = pd.DataFrame([subject.values(x) for x in subject.test.X])
+    return frame.assign(y=subject.test.y, p=subject.predictions[:, 0], adverse=subject.decisions)
+
+
+def test_group_rates_and_flips(subject):
+    frame, found = table(subject), fairness.measure(subject, ["owner", "age"], {"age": ["62"]}, 1)
+    owner, by = found.columns["owner"], frame.groupby("owner")
+    favoured = 1 - by.adverse.mean()
+    missed = 1 - frame[frame.y == 1].groupby("owner").adverse.mean()
+    for group, other in zip(owner.groups, owner.groups[::-1]):
+        assert (group.rows, group.outcome) == (
+            by.size()[group.name],
+            pytest.approx(favoured[group.name]),
+        )
+        assert group.ratio.value == pytest.approx(favoured[group.name] / favoured.max())
+        assert group.gaps["false negative rate"].value == pytest.approx(
+            missed[group.name] - missed[other.name]
+        )
+    X = subject.test.X.copy()
+    X[:, 3] = 1 - X[:, 3]
+    flips = (subject.model.predict(X)[:, 0] >= 0.5) != frame.adverse
+    assert owner.flipped_rows == flips.sum() > 0
+    assert owner.flips.high - owner.flips.value == pytest.approx(1.959964 * flips.sem())
+    assert [(g.name, g.rows) for g in found.columns["age"].groups][1] == (
+        "62 or more",
+        (frame.age >= 62).sum(),
+    )
+
+
+def test_segment_errors(subject):
+    frame, scored = table(subject), Scored(subject.test, subject.predictions)
+    errors = (frame.y - frame.p) ** 2
+    found = segments.search(subject.data, scored, scored)
+    levelled = [s for s in found.worst if s.feature in ("region", "owner")]
+    assert levelled and found.score_drift.psi == 0
+    for segment in levelled:
+        inside = errors[frame[segment.feature].fillna("missing") == segment.text]
+        assert (segment.rows, segment.ratio.value) == (
+            len(inside),
+            pytest.approx(inside.mean() / errors.mean()),
+        )
+
+
+def test_rows_against_a_direction():
+    X = np.column_stack([np.arange(400) % 10, np.where(np.arange(400) < 60, -1, 1)])
+    found = monotone.measure(
+        known(lambda X: X[:, 0] * X[:, 1], X), {"x0": "increasing"}, 0
+    ).features["x0"]
+    assert (found.rows, found.share.value, found.largest) == (60, 0.15, 9)
+
+
+def test_the_stability_index_of_a_shifted_normal_and_of_noise():
+    generator, feature = np.random.default_rng(0), schema_of(1).columns[0]
+    rows = rows_of(np.zeros((100_000, 1)))
+    found = Drift(rows, rows)(
+        feature, generator.normal(size=100_000), generator.normal(0.5, 1, 100_000)
+    )
+    shares = np.diff(norm.cdf(norm.ppf(np.linspace(0, 1, 11)) - 0.5))
+    assert found.psi == pytest.approx(((shares - 0.1) * np.log(shares / 0.1)).sum(), rel=0.04)
+    drift = Drift(rows_of(np.zeros((800, 1))), rows_of(np.zeros((200, 1))))
+    noise = [
+        drift(feature, generator.normal(size=800), generator.normal(size=200)) for _ in range(300)
+    ]
+    assert np.mean([shift.psi for shift in noise]) == pytest.approx(noise[0].noise, rel=0.1)
+
+
+def test_predictive_power_is_the_explained_variance_and_repeats_are_counted():
+    X = np.random.default_rng(0).normal(size=(40_000, 3))
+    X[30_000:30_500], X[::9, 2] = X[:500], np.nan
+    rows = rows_of(X, X[:, 0] * 3 + X[:, 1])
+    found = screening.screen(
+        schema_of(3), rows.take(np.arange(30_000)), rows.take(np.arange(30_000, 40_000)), 0
+    )
+    assert [p.value for p in found.power.values()] == pytest.approx([0.9, 0.1, 0], abs=0.015)
+    assert found.repeated_rows == pd.DataFrame(X).duplicated().sum() > 0

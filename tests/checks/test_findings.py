@@ -1,0 +1,168 @@
+"""Every check, with its fault planted and without."""
+
+from datetime import date
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from tests.helpers import NO_EXPLAINER, compute
+from xaudit.results.findings import CheckCode
+
+LINEAR = {"m": {"type": "linear"}}
+DECLARED = {"protected": ["sex"], "monotone": {"a": "increasing"}}
+
+
+def clean(seed=0, rows=4000):
+    """A logistic model is well specified for it."""
+    generator = np.random.default_rng(seed)
+    frame = pd.DataFrame(generator.normal(size=(rows, 3)).round(3), columns=list("abc"))
+    frame["shop"], frame["sex"] = (
+        generator.choice(list("pqr"), rows),
+        generator.choice(list("fm"), rows),
+    )
+    frame["y"] = 1 * (generator.random(rows) < expit(frame.a - frame.b / 2 + frame.c / 4 - 0.5))
+    return frame
+
+
+def audit(frame, only=NO_EXPLAINER, data=None, **config):
+    config = {"models": LINEAR, "checks": DECLARED, "resamples": 200} | config
+    return compute(frame, only, data={"drop": ["sex"]} | (data or {}), **config).models["m"]
+
+
+def raised(model, check):
+    return [(f.kind, f.status, f.features) for f in model.findings if f.check == check and f.raised]
+
+
+@pytest.fixture(scope="module")
+def sound():
+    return audit(clean(), ["surrogate", "pdp", "shap", "ale", "permutation"])
+
+
+@pytest.mark.parametrize("check", get_args(CheckCode))
+def test_clean_data_passes(sound, check):
+    assert {f.status for f in sound.findings if f.check == check} == {"pass"}
+    assert sound.verdict == "pass"
+
+
+@pytest.mark.parametrize("rows", [500, 4000])
+def test_noise_fails_no_run_of_fifty(rows):
+    """docs/checks.md gives these figures."""
+    verdicts = [audit(clean(seed, rows)).verdict for seed in range(50)]
+    print(rows, {verdict: verdicts.count(verdict) for verdict in set(verdicts)})
+    assert verdicts.count("fail") <= 2 and "incomplete" not in verdicts
+
+
+F = clean()
+NOISE = np.random.default_rng(1).normal(size=len(F))
+DEEP = {"m": {"type": "tree"}}
+PLANTED = {
+    "a feature that leaks": (F.assign(leak=F.y + NOISE / 99), {}, "leakage", "feature", "fail", ["leak"]),
+    "a sum that leaks": (F.assign(y=F.a + F.b), {}, "leakage", "formula", "fail", ["a", "b"]),
+    "implausibly perfect": (F.assign(y=F.a + F.b > 0), {}, "leakage", "perfect", "warn", []),
+    "a counter that matters": (
+        F.iloc[np.argsort(F.y + NOISE).to_numpy()].assign(n=range(len(F))),
+        {"data": {"types": {"n": "numeric"}}, "only": ["permutation"]},
+        "leakage", "id", "fail", ["n"],
+    ),
+    "repeated rows": (pd.concat([F, F[:1000]]), {}, "overlap", "rows", "warn", []),
+    "shared ids": (
+        F.assign(key=F.index % 900), {"data": {"id": "key"}, "split": {"method": "group", "column": "c"}},
+        "overlap", "ids", "fail", [],
+    ),
+    "memorising": (F, {"models": DEEP}, "overfit", "", "warn", []),
+    "nothing to learn": (F.assign(y=NOISE > 0), {}, "baseline", "naive", "fail", []),
+    "no better than linear": (
+        F, {"models": {"m": {"type": "lightgbm"}, "simple": {"type": "linear"}}},
+        "baseline", "simpler", "warn", [],
+    ),
+    "overconfident": (F, {"models": DEEP}, "calibration", "", "warn", []),
+    "a drifting feature": (
+        F.assign(c=F.c + 2 * (F.index > 3200), t=F.index), {"split": {"method": "time", "column": "t"}},
+        "drift", "", "fail", ["c"],
+    ),
+    "a noisy shop": (
+        F.assign(y=F.a + NOISE * (1 + 2 * (F.shop == "q"))), {}, "weak_segment", "", "warn", ["shop"],
+    ),
+    "unequal selection": (
+        F.assign(sex=np.where(F.a + NOISE > 0, "f", "m")), {}, "fairness", "selection", "fail", ["sex"],
+    ),
+    "unequal errors": (
+        F.assign(y=F.y.mask(F.sex == "f", 1 * (NOISE > 0.3))), {}, "fairness", "errors", "warn", ["sex"],
+    ),
+    "flips": (
+        F.assign(y=F.y.mask((F.sex == "f") & (NOISE > 0), 1)), {"data": {"drop": []}},
+        "fairness", "flips", "fail", ["sex"],
+    ),
+    "a proxy": (F.assign(title=F.sex + "."), {}, "fairness", "proxy", "warn", ["sex", "title"]),
+    "the wrong direction": (F.assign(a=-F.a), {}, "monotone", "", "fail", ["a"]),
+    "twins": (F.assign(twin=F.a + NOISE / 9), {}, "correlation", "", "warn", ["a", "twin"]),
+    "no faithful surrogate": (
+        F, {"models": {"m": {"type": "sklearn.neighbors.KNeighborsClassifier"}}, "only": ["surrogate"]},
+        "explanation", "surrogate", "warn", [],
+    ),
+    "a poor LIME fit": (F, {"models": DEEP, "only": ["lime"]}, "explanation", "lime", "warn", []),
+    "gaps": (F.assign(c=F.c.mask(NOISE > 0)), {}, "data_quality", "missing", "warn", ["c"]),
+    "a constant": (F.assign(k=5), {}, "data_quality", "constant", "warn", ["k"]),
+    "a rare class": (F.assign(y=F.a > 2.3), {}, "data_quality", "rare_class", "warn", []),
+    "rows left out": (F.assign(y=F.y.mask(NOISE > 1)), {}, "data_quality", "left_out", "warn", []),
+    "unseen levels": (
+        F.assign(shop=F.shop.mask(F.index > 3600, "new"), t=F.index),
+        {"split": {"method": "time", "column": "t"}}, "data_quality", "unseen", "warn", ["shop"],
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_planted_fault_is_found(fault):
+    frame, config, check, *expected = PLANTED[fault]
+    assert tuple(expected) in raised(audit(frame, **config), check)
+
+
+def test_a_small_group_is_too_little_data_and_not_a_pass():
+    model = audit(F.assign(sex=F.sex.mask(NOISE > 2.2, "x")))
+    assert any(f.status == "too_little_data" and "x (" in f.summary for f in model.findings)
+
+
+def test_a_limit_can_be_moved():
+    frame = F.assign(c=F.c.mask(NOISE > 0))
+    assert not raised(audit(frame, checks={"limits": {"missing": 0.6}}), "data_quality")
+
+
+@pytest.mark.parametrize(
+    ("today", "features", "verdict"),
+    [
+        (date(2025, 6, 30), ["a"], "pass"),
+        (date(2025, 7, 1), ["a"], "fail"),
+        (date(2025, 1, 1), ["b"], "fail"),
+    ],
+)
+def test_a_waiver_holds_for_its_finding_until_it_expires(today, features, verdict):
+    waiver = {
+        "check": "monotone",
+        "features": features,
+        "owner": "Risk",
+        "reason": "Known",
+        "expires": "2025-06-30",
+    }
+    model = audit(F.assign(a=-F.a), today=today, checks=DECLARED | {"waivers": [waiver]})
+    assert model.verdict == verdict and raised(model, "monotone")
+
+
+def test_the_credit_reference_case(credit):
+    model = credit.results["models"]["boosted"]
+    found = {(f["check"], f["kind"], f["status"], *f["features"][:1]) for f in model["findings"]}
+    assert model["metrics"]["roc_auc"]["value"] > 0.8 and model["verdict"] == "fail"
+    assert found >= {
+        ("overfit", "", "warn"),
+        ("baseline", "simpler", "warn"),
+        ("fairness", "flips", "fail", "Marital"),
+        ("fairness", "small", "too_little_data", "Age"),
+        ("monotone", "", "fail", "Income"),
+        ("explanation", "surrogate", "warn"),
+    }
+    assert next(f for f in model["findings"] if f["check"] == "calibration")["status"] != "pass"
+    page_one = credit.reports["boosted"].read_text().split("<nav")[0]
+    assert "Changing Marital alone flips" in page_one and "raising Income" in page_one

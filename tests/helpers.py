@@ -1,0 +1,169 @@
+"""Small synthetic data, and short ways into each layer."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from xaudit.cli import app
+from xaudit.config.schema import Data, Split
+from xaudit.config.source import Source
+from xaudit.data import dataset
+from xaudit.data.rows import TEST, Rows
+from xaudit.explain.subject import Subject
+from xaudit.job import audit, concluding, data_stage, opening
+from xaudit.models import fast_path, training
+from xaudit.models.predictor import Predictor
+from xaudit.results.data import DataSummary, Feature
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+XAUDIT = [sys.executable, "-m", "xaudit"]
+NO_EXPLAINER = ["coefficients"]  # for `only`: the cheapest one
+
+
+def mixed(task="binary", rows=600, seed=0):
+    """A column of every kind, with gaps. The target is additive in its link."""
+    generator = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "income": generator.normal(50, 15, rows).round(1),
+            "age": generator.integers(18, 80, rows),
+            "region": generator.choice(["north", "south", "east", "west"], rows),
+            "owner": generator.choice(["yes", "no"], rows),
+            "joined": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(generator.integers(0, 900, rows), "D"),
+        }
+    )
+    signal = (
+        (50 - frame.income) / 12
+        + (frame.age - 50) / 40
+        + (frame.region == "south")
+        - 0.7 * (frame.owner == "yes")
+    )
+    noisy = signal + generator.logistic(size=rows)
+    frame["y"] = {
+        "regression": (100 + 10 * signal + 5 * generator.normal(size=rows)).round(2),
+        "binary": np.where(noisy > 0.5, "bad", "good"),
+        "multiclass": np.select([noisy < -1, noisy < 1], ["low", "mid"], "top"),
+    }[task]
+    frame.loc[generator.random(rows) < 0.06, "income"] = np.nan
+    frame.loc[generator.random(rows) < 0.04, "region"] = None
+    return frame
+
+
+def saved(content, folder, name="data.csv"):
+    path = Path(folder, name)
+    if isinstance(content, pd.DataFrame):
+        content.to_csv(path, index=False)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def load(content, split=None, target="y", **options):
+    with tempfile.TemporaryDirectory() as folder:
+        path = content if isinstance(content, Path) else saved(content, folder)
+        data = Data(path=path, target=target, **options)
+        return dataset.load(data, Split(**split or {}), 0, True)
+
+
+def rows_of(X, y=None, weights=None, units=None):
+    count = len(X)
+    return Rows(
+        X=np.array(X, float),
+        y=np.zeros(count) if y is None else np.asarray(y, float),
+        weights=np.ones(count) if weights is None else np.asarray(weights, float),
+        units=np.arange(count) if units is None else units,
+        part=np.full(count, TEST),
+        lines=np.arange(count) + 2,
+        ids=np.full(count, ""),
+        keys=np.arange(count, dtype=np.uint64),
+        extras=np.empty((count, 0)),
+    )
+
+
+def schema_of(features, classes=()):
+    """`features` is a list, or a number of numeric features x0, x1, ..."""
+    if isinstance(features, int):
+        features = [Feature(name=f"x{at}", kind="numeric", decimals=3) for at in range(features)]
+    return DataSummary(
+        task=("regression", None, "binary", "multiclass")[min(len(classes), 3)],
+        target="y",
+        classes=list(classes),
+        features={feature.name: feature for feature in features},
+        rows=0, files=[], split_method="given", split_column=None, id_column=None,
+        weight_column=None, parts={}, decisions=[], left_out=[], associations=[], extras={},
+        id_like=[],
+    )  # fmt: skip
+
+
+def known(function, X, y=None, weights=None, schema=None, **options):
+    """A subject whose model is a plain function, on the general path."""
+    schema, rows = schema or schema_of(X.shape[1]), rows_of(X, y, weights)
+    predictor = Predictor(schema, function)
+    return Subject(schema, predictor, rows, predictor.predict(rows.X), rows, **options)
+
+
+def fitted(schema, train, test, kind, params=None, **options):
+    model = training.train(kind, params or {}, schema, train, 0).model
+    predictions = model.predict(test.X)
+    predictor, _ = fast_path.choose(model, test.X, predictions)
+    threshold = 0.5 if schema.task == "binary" else None
+    return Subject(schema, predictor, test, predictions, train, threshold, model=model, **options)
+
+
+def trained(frame, kind, params=None, **options):
+    schema, rows = load(frame, **options)
+    return fitted(schema, rows.of("train", "validation"), rows.of("test"), kind, params)
+
+
+def general(subject):
+    return Predictor(subject.data, subject.model.predict)
+
+
+def compute(frame, only=(), today=date(2025, 1, 1), **config):
+    """A run's results, without drawing or writing anything."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = frame if isinstance(frame, Path) else saved(frame, folder)
+        source = Source.open(
+            config | {"data": {"path": path, "target": "y"} | config.get("data", {})}
+        )
+        checked = opening.open_config(source)
+        inputs = data_stage.input_hashes(checked)
+        graph = audit.compute(source, checked, inputs, audit.Options(jobs=1, only=only))
+        results = concluding.conclude(checked, graph, None, today)
+    return results
+
+
+def config_file(folder, frame, **config):
+    """One small LightGBM model, unless the config names others."""
+    saved(frame, folder)
+    tree = {"models": {"m": {"type": "lightgbm", "params": {"n_estimators": 15}}}, "resamples": 50}
+    tree |= config | {"data": {"path": "data.csv", "target": "y"} | config.get("data", {})}
+    return saved(json.dumps(tree, ensure_ascii=False), folder, "config.yaml")
+
+
+def cli(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def process(*arguments, **options):
+    return subprocess.run(
+        [*XAUDIT, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+
+
+def read_json(path):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not strict JSON")
+
+    return json.loads(Path(path).read_bytes(), parse_constant=refuse)
