@@ -1,5 +1,6 @@
 """Small numeric helpers that several layers share."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -25,6 +26,12 @@ def in_threads(
         return
     with ThreadPoolExecutor(threads) as pool:
         yield from pool.map(function, items)
+
+
+def aligned(shape: tuple[int, ...], kind: type) -> np.ndarray:
+    """Zeros that start at a cache line; a vector that straddles two is much slower."""
+    raw = np.zeros(math.prod(shape) * np.dtype(kind).itemsize + 64, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(kind).reshape(shape)
 
 
 def weighted_sd(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ PLANTED = {
         F.assign(sex=np.where(F.a + NOISE > 0, "f", "m")), {}, "fairness", "selection", "fail", ["sex"],
     ),
     "unequal errors": (
-        F.assign(y=F.y.mask(F.sex == "f", 1 * (NOISE > 0.3))), {}, "fairness", "errors", "warn", ["sex"],
+        F.assign(y=F.y.mask(F.sex == "f", 1 * (F.b > 0.3))), {}, "fairness", "errors", "warn", ["sex"],
     ),
     "flips": (
         F.assign(y=F.y.mask((F.sex == "f") & (NOISE > 0), 1)), {"data": {"drop": []}},

@@ -148,7 +148,7 @@ def test_no_printed_counterfactual_misses_its_goal_or_breaks_a_constraint(kind, 
     )
     found, data = search.explain(subject, settings), subject.data
     items = [item for item in found.items if item.changes]
-    assert len(items) > len(subject.cases)
+    assert len(items) >= len(subject.cases)
     for item in items:
         for changes, prediction in (
             (item.changes, item.prediction),

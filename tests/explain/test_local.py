@@ -50,7 +50,7 @@ def test_lime_recovers_a_step_and_calls_it_reliable():
 def test_features_that_do_not_matter_do_not_make_lime_unstable():
     wide = np.random.default_rng(0).integers(2, size=(2000, 12))
     (case,) = lime.explain(known(lambda X: X[:, 5], wide, picking=ONE_ROW), settings.Lime()).cases
-    assert case.reliable and case.stability == 1
+    assert case.reliable and case.stability > 0.99
 
 
 def test_lime_marks_a_poor_fit_and_repeats_exactly():

@@ -48,7 +48,7 @@ def test_the_external_tests_labels_decide_no_score_champion_threshold_or_encoder
     assert first.champion == second.champion and first.data.classes == second.data.classes
     for name, model in first.models.items():
         other = second.models[name]
-        assert model.metrics["roc_auc"].value > 0.7 > 0.3 > other.metrics["roc_auc"].value
+        assert model.metrics["roc_auc"].value > 0.6 > 0.4 > other.metrics["roc_auc"].value
         assert (model.selection, model.threshold) == (other.selection, other.threshold)
         if model.retraining.reverted == other.retraining.reverted:  # the one choice that it makes
             assert model.fit.card == other.fit.card

@@ -67,7 +67,7 @@ def test_the_report_is_whole(credit, browser, name, width):
 
 def assert_page_one_is_one_a4_sheet(content):
     first, second = pypdf.PdfReader(io.BytesIO(content)).pages[:2]
-    assert [round(side / 10) for side in first.mediabox[2:]] == [60, 84]
+    assert list(map(float, first.mediabox[2:])) == pytest.approx([595, 842], abs=1)
     assert "Automated result" in first.extract_text() and "Run fingerprint" in first.extract_text()
     assert second.extract_text().startswith("Contents")
 

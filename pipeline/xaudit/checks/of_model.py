@@ -131,21 +131,14 @@ def explanation(c: Context) -> Iterator[Draft]:
         yield found("not_applicable", "No surrogate, LIME or second ranking was computed.")
         return
     readable = methods.coefficients or (methods.tree and methods.tree.tree.complete)
-    if methods.surrogate and not readable and not any(f.usable for f in methods.surrogate.fits):
-        fits = [fit for fit in methods.surrogate.fits if not math.isnan(fit.r2)]
-        best = max(fits, key=lambda fit: fit.r2, default=methods.surrogate.fits[0])
-        summary = (
-            f"No simple surrogate stands in for the model. The closest is the {best.kind} one: "
-            f"{best.reason}."
+    fits = methods.surrogate.fits if methods.surrogate and not readable else []
+    if methods.surrogate and (unusable := [fit for fit in fits if not fit.usable]):
+        summary = " ".join(
+            f"The {fit.kind} surrogate cannot stand in for the model: {fit.reason}."
+            for fit in unusable
         )
-        yield found(
-            "warn",
-            summary,
-            "surrogate",
-            (),
-            best.r2 if fits else None,
-            methods.surrogate.min_fidelity,
-        )
+        lowest = min((fit.r2 for fit in unusable if not math.isnan(fit.r2)), default=None)
+        yield found("warn", summary, "surrogate", (), lowest, methods.surrogate.min_fidelity)
     if methods.lime and (poor := [case for case in methods.lime.cases if not case.reliable]):
         lowest = min((case.r2 for case in poor if not math.isnan(case.r2)), default=None)
         summary = (

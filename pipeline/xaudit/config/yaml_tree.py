@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from xaudit import text
 from xaudit.errors import ConfigError
 
 MAX_BYTES = 1_000_000
@@ -24,6 +25,8 @@ class Unquoted(str):
 def parse(source: str | bytes, origin: str) -> tuple[Any, dict[Location, int]]:
     if len(source) > MAX_BYTES:
         raise ConfigError(f"{origin}: a config may hold at most {MAX_BYTES:,} bytes.")
+    if isinstance(source, bytes):
+        source = text.decode(source) or ""
     try:
         root = yaml.compose(source, Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:

@@ -66,7 +66,8 @@ def sign(
         raise ConfigError(
             f"Cannot sign with {key}: {signed.stderr.decode(errors='replace').strip()}"
         )
-    path = folder_of(run.path) / f"{now:%Y%m%d-%H%M%S-%f}-{file_stems([role])[0]}.json"
+    name = f"{now:%Y%m%d-%H%M%S-%f}-{file_stems([role])[0]}-{checksum(signed.stdout)}.json"
+    path = folder_of(run.path) / name
     try:
         path.parent.mkdir(exist_ok=True)
         signature_of(path).write_bytes(signed.stdout)
@@ -76,6 +77,11 @@ def sign(
             written.unlink(missing_ok=True)
         raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
     return path
+
+
+def checksum(signature: bytes) -> str:
+    """Ends the file's name, since ssh-keygen overlooks changes to some bytes of a signature."""
+    return hashing.of_bytes(signature)[:8]
 
 
 def signature_of(statement: Path) -> Path:

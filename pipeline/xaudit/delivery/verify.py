@@ -62,7 +62,7 @@ def _check_statement(run: RunFolder, path: Path, allowed: Path | None, found: Ve
         return
     content = path.read_bytes()
     checked = ssh_keygen("check-novalidate", "-n", NAMESPACE, "-s", signature, content=content)
-    if checked.returncode:
+    if checked.returncode or not path.stem.endswith(signoff.checksum(signature.read_bytes())):
         found.problems.append(f"{name}: does not match its signature {signature.name}")
         return
     try:

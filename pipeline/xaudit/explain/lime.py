@@ -27,8 +27,7 @@ def explain(subject: Subject, settings: config.Lime) -> Lime:
         for output in range(len(data.outputs)):
             fits = [_fit(same, scores[:, output], settings.features) for same, scores in draws]
             chosen, weights, intercept, r2 = fits[0]
-            leaders = [set(fit[0][:_COMPARED]) for fit in fits]
-            overlaps = [len(a & b) / max(len(a), 1) for a, b in itertools.combinations(leaders, 2)]
+            stability = _stability([dict(zip(fit[0][:_COMPARED], abs(fit[1]))) for fit in fits])
             conditions = [
                 Condition(
                     feature=data.names[data.free[at]],
@@ -45,8 +44,8 @@ def explain(subject: Subject, settings: config.Lime) -> Lime:
                     intercept=intercept,
                     local_prediction=intercept + weights.sum(),
                     r2=r2,
-                    stability=np.mean(overlaps),
-                    reliable=bool(r2 >= settings.min_r2 and np.mean(overlaps) >= _STABLE),
+                    stability=stability,
+                    reliable=bool(r2 >= settings.min_r2 and stability >= _STABLE),
                 )
             )
     return Lime(
@@ -56,6 +55,14 @@ def explain(subject: Subject, settings: config.Lime) -> Lime:
         min_r2=settings.min_r2,
         cases=cases,
     )
+
+
+def _stability(leaders: list[dict[int, float]]) -> float:
+    """By weight, since the order of conditions that hardly matter is noise."""
+    pairs = list(itertools.permutations(leaders, 2))
+    recurring = sum(weight for own, other in pairs for at, weight in own.items() if at in other)
+    total = sum(weight for own, _ in pairs for weight in own.values())
+    return recurring / total if total else 1.0
 
 
 def _quartiles(subject: Subject, at: int) -> np.ndarray | None:

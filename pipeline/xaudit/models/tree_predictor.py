@@ -10,6 +10,7 @@ from xaudit.models.model import Model
 from xaudit.models.predictor import Edit, Predictor
 from xaudit.trees.binned import Forest, Source
 from xaudit.trees.flat import Ensemble, apply_link
+from xaudit.trees.plan import Plan
 from xaudit.trees.what_if import BLOCK_ROWS, WhatIfKernel
 
 _CELLS_PER_BATCH = 2**23
@@ -36,11 +37,11 @@ class TreePredictor(Predictor):
 
     def margin(self, X: np.ndarray) -> np.ndarray:
         result = np.empty((len(X), self.forest.outputs))
-        plan, nothing = self._kernel.plan([]), np.zeros((0, 1), np.uint32)
+        plan, nothing = Plan.of([]), np.zeros((1, 1), np.uint32)
 
         def score(rows: slice) -> None:
-            sums, _ = self._kernel.run(self.forest.bins(X[rows]), plan, nothing)
-            result[rows] = self.forest.margin(sums.T)
+            bins = np.ascontiguousarray(self.forest.bins(X[rows]).T)
+            result[rows] = self.forest.margin(self._kernel.run(bins, plan, nothing)[:, 0])
 
         self._each(score, arrays.blocks(len(X), 4 * BLOCK_ROWS))
         return result
@@ -50,7 +51,7 @@ class TreePredictor(Predictor):
 
     def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
         """Edits are batched, since they share the work on the unedited columns."""
-        bins, variants = self.forest.bins(X), 0
+        bins, variants = np.ascontiguousarray(self.forest.bins(X).T), 0
         batch: list[_Bins] = []
         for edit in edits:
             batch.append(self._bin_edit(X, edit))
@@ -72,19 +73,18 @@ class TreePredictor(Predictor):
         return binned
 
     def _run(self, bins: np.ndarray, batch: list[_Bins]) -> list[np.ndarray]:
-        plan = self._kernel.plan(batch)
+        plan = Plan.of(batch)
         stacked = [new for edit in batch for new in edit.values()]
-        starts = np.cumsum([0, *map(len, stacked)])
-        result = np.empty((plan.first_variant[-1], bins.shape[1], self.forest.outputs))
+        result = np.empty((plan.first_variant[-1], len(bins), self.forest.outputs))
 
         def score(rows: slice) -> None:
-            new = np.empty((starts[-1], rows.stop - rows.start), np.uint32)
-            for part, start, stop in zip(stacked, starts, starts[1:]):
-                new[start:stop] = part if part.shape[1] == 1 else part[:, rows]
-            _, sums = self._kernel.run(np.ascontiguousarray(bins[:, rows]), plan, new)
-            result[:, rows] = apply_link(self.link, self.forest.margin(sums.swapaxes(1, 2)))
+            new = np.empty((plan.source[-1], rows.stop - rows.start), np.uint32)
+            for part, start in zip(stacked, plan.source):
+                new[start : start + len(part)] = part if part.shape[1] == 1 else part[:, rows]
+            sums = self._kernel.run(bins[rows], plan, np.ascontiguousarray(new.T))
+            result[:, rows] = apply_link(self.link, self.forest.margin(sums[:, :-1])).swapaxes(0, 1)
 
-        self._each(score, arrays.blocks(bins.shape[1], BLOCK_ROWS))
+        self._each(score, arrays.blocks(len(bins), BLOCK_ROWS))
         return np.split(result, plan.first_variant[1:-1])
 
     def _each(self, work: Callable[[slice], None], blocks: list[slice]) -> None:

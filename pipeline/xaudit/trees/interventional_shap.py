@@ -5,6 +5,7 @@ rows and background rows go down the tree together in classes of equal sets, and
 classes, not rows: the cost is rows plus background, not their product.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from xaudit import arrays
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import kernel
+from xaudit.trees.patterns import Patterns
 
 _TREE_GROUPS = 8
 _CELLS_PER_PASS = 2**22
@@ -44,27 +46,35 @@ def values(
     shapley = np.exp(gammaln(np.maximum(u, 1)) + gammaln(w + 1) - gammaln(u + w + 1))
     behind, trees = forest.bins(background), len(nodes.output)
     groups = arrays.blocks(trees, -(-trees // _TREE_GROUPS))
+    shares = weights / weights.sum()
+
+    def add_tree(tree: int, bins: np.ndarray, phi: np.ndarray) -> None:
+        own, other = Patterns.of(forest, tree, bins), Patterns.of(forest, tree, behind)
+        found = np.zeros(own.bins.shape)
+        mass = np.append(np.ones(found.shape[1]), np.bincount(other.member, shares))
+        most = min(len(mass), 2**longest)
+        classes = Classes(
+            np.empty((depths, len(mass)), np.uint32),
+            np.empty((depths, 2, 2 * most)),
+            np.ones(depths, np.int64),
+            np.zeros((depths, most, longest // 64 + 1), np.uint64),
+            np.zeros(2 * most, np.uint32),
+            np.empty((2, most)),
+            np.empty(8 * most + 8, np.int64),
+        )
+        both, line = np.hstack([own.bins, other.bins]), own.places(len(bins))
+        scratch = np.empty((longest + 1, 3 * most)), np.empty((2, most), np.int64)
+        _accumulate(nodes, tree, both, line, mass, shapley, classes, *scratch, found)
+        own.add_to(phi[nodes.output[tree]], found)
+
+    def explain(bins: np.ndarray, group: slice) -> np.ndarray:
+        phi = np.zeros((forest.outputs, *bins.shape))
+        for tree in range(group.start, group.stop):
+            add_tree(tree, bins, phi)
+        return phi
+
     for rows in arrays.blocks(len(X), max(_CELLS_PER_PASS // result[0].size, 1024)):
-        bins = np.ascontiguousarray(np.hstack([forest.bins(X[rows]), behind]))
-        mass = np.append(np.ones(rows.stop - rows.start), weights / weights.sum())
-
-        def explain(group: slice, bins: np.ndarray = bins, mass: np.ndarray = mass) -> np.ndarray:
-            most = min(len(mass), 2**longest)
-            classes = Classes(
-                np.empty((depths, len(mass)), np.uint32),
-                np.empty((depths, 2, 2 * most)),
-                np.ones(depths, np.int64),
-                np.zeros((depths, most, longest // 64 + 1), np.uint64),
-                np.zeros(2 * most, np.uint32),
-                np.empty((2, most)),
-                np.empty(8 * most + 8, np.int64),
-            )
-            phi = np.zeros((forest.outputs, X.shape[1], len(mass) - len(weights)))
-            scratch = np.empty((longest + 1, 3 * most)), np.empty((2, most), np.int64)
-            _accumulate(nodes, group.start, group.stop, bins, mass, shapley, classes, *scratch, phi)
-            return phi
-
-        for phi in arrays.in_threads(explain, groups, threads):
+        for phi in arrays.in_threads(partial(explain, forest.bins(X[rows])), groups, threads):
             result[rows] += phi.T
     return result / forest.ensemble.divisor
 
@@ -72,9 +82,9 @@ def values(
 @kernel
 def _accumulate(
     nodes: Nodes,
-    first_tree: int,
-    last_tree: int,
+    tree: int,
     bins: np.ndarray,
+    line: np.ndarray,
     mass: np.ndarray,
     shapley: np.ndarray,
     classes: Classes,
@@ -82,43 +92,42 @@ def _accumulate(
     members: np.ndarray,
     phi: np.ndarray,
 ) -> None:
-    explained, keys, class_of = phi.shape[2], classes.keys, classes.class_of
+    explained, keys, class_of = phi.shape[1], classes.keys, classes.class_of
     key_mass, sets = classes.key_mass, nodes.sets
-    for tree in range(first_tree, last_tree):
-        root, output = nodes.roots[tree], nodes.output[tree]
-        for node in range(root, nodes.roots[tree + 1]):
-            d = nodes.depth[node]
+    root = nodes.roots[tree]
+    for node in range(root, nodes.roots[tree + 1]):
+        d = nodes.depth[node]
+        if d:
+            _descend(classes, d, nodes.slot[node], node == nodes.parent[node] + 1)
+        if nodes.feature[node] != LEAF:
+            column, at, now = bins[line[nodes.feature[node]]], nodes.set_at[node], keys[d]
+            low, high, above = nodes.low[node], nodes.high[node], keys[max(d - 1, 0)]
+            if at >= 0:
+                for row in range(len(mass)):
+                    now[row] = sets[np.uint64(at) + column[row]]
+            else:
+                for row in range(len(mass)):
+                    now[row] = (low <= column[row]) & (column[row] <= high)
             if d:
-                _descend(classes, d, nodes.slot[node], node == nodes.parent[node] + 1)
-            if nodes.feature[node] != LEAF:
-                column, at, now = bins[nodes.feature[node]], nodes.set_at[node], keys[d]
-                low, high, above = nodes.low[node], nodes.high[node], keys[max(d - 1, 0)]
-                if at >= 0:
-                    for row in range(len(mass)):
-                        now[row] = sets[np.uint64(at) + column[row]]
-                else:
-                    for row in range(len(mass)):
-                        now[row] = (low <= column[row]) & (column[row] <= high)
-                if d:
-                    for row in range(len(mass)):
-                        now[row] += 2 * class_of[above[row]]
-                for key in range(2 * classes.size[d]):
-                    key_mass[d, 0, key] = key_mass[d, 1, key] = 0
-                for row in range(explained):
-                    key_mass[d, 0, now[row]] = 1
-                for row in range(np.uint64(explained), np.uint64(len(mass))):
-                    key_mass[d, 1, now[row]] += mass[row]
-            elif d:
-                _pair_classes(classes, d, nodes.distinct[node], shapley, shares, members)
-                edge, above, spare = node, keys[d - 1], shares[len(shares) - 1]
-                while edge != root:
-                    if nodes.earlier[edge] == root:
-                        for key in range(2 * classes.size[d - 1]):
-                            spare[key] = nodes.value[node] * shares[nodes.slot[edge], class_of[key]]
-                        out = phi[output, nodes.feature[nodes.parent[edge]]]
-                        for row in range(explained):
-                            out[row] += spare[above[row]]
-                    edge = nodes.parent[edge]
+                for row in range(len(mass)):
+                    now[row] += 2 * class_of[above[row]]
+            for key in range(2 * classes.size[d]):
+                key_mass[d, 0, key] = key_mass[d, 1, key] = 0
+            for row in range(explained):
+                key_mass[d, 0, now[row]] = 1
+            for row in range(np.uint64(explained), np.uint64(len(mass))):
+                key_mass[d, 1, now[row]] += mass[row]
+        elif d:
+            _pair_classes(classes, d, nodes.distinct[node], shapley, shares, members)
+            edge, above, spare = node, keys[d - 1], shares[len(shares) - 1]
+            while edge != root:
+                if nodes.earlier[edge] == root:
+                    for key in range(2 * classes.size[d - 1]):
+                        spare[key] = nodes.value[node] * shares[nodes.slot[edge], class_of[key]]
+                    out = phi[line[nodes.feature[nodes.parent[edge]]]]
+                    for row in range(explained):
+                        out[row] += spare[above[row]]
+                edge = nodes.parent[edge]
 
 
 @kernel

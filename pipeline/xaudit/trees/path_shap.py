@@ -15,9 +15,10 @@ from xaudit import arrays
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import kernel
+from xaudit.trees.patterns import Patterns
 
 _LANES = 128
-_CELLS_PER_TASK = 2**18
+_CELLS_PER_BLOCK = 2**21
 
 
 def base(forest: Forest) -> np.ndarray:
@@ -35,14 +36,47 @@ def base(forest: Forest) -> np.ndarray:
 
 def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
     """[row, feature, output]"""
-    return _run(forest, X, np.arange(X.shape[1]), threads, pairs=False)[:, 0]
+    result, run = np.zeros((*X.shape, forest.outputs)), _Quadrature(forest)
+
+    def explain(rows: slice) -> None:
+        bins = forest.bins(X[rows])
+        phi = np.zeros((forest.outputs, *bins.shape))
+        for tree, output in enumerate(forest.nodes.output):
+            patterns = Patterns.of(forest, tree, bins)
+            line, lines = patterns.places(len(bins)), len(patterns.features)
+            found = np.zeros((-(-patterns.bins.shape[1] // _LANES), forest.outputs, 1, lines, _LANES))
+            if lines:
+                run(range(tree, tree + 1), patterns.bins, line, line, found, pairs=False)
+                by_line = np.ascontiguousarray(found[:, output, 0].swapaxes(0, 1))
+                patterns.add_to(phi[output], by_line.reshape(lines, -1))
+        result[rows] = phi.T / forest.ensemble.divisor
+
+    # Large blocks repeat patterns more often, and no row's values depend on its block.
+    size = min(-(-len(X) // threads), _CELLS_PER_BLOCK // (X.shape[1] * forest.outputs))
+    list(arrays.in_threads(explain, arrays.blocks(len(X), size), threads))
+    return result
 
 
 def interactions(forest: Forest, X: np.ndarray, among: list[int], threads: int) -> np.ndarray:
     """[row, feature, feature, output] for the features `among`; the diagonal is the main effect."""
-    place = np.full(X.shape[1], len(among))  # all other features share one spare line
-    place[among] = np.arange(len(among))
-    return _run(forest, X, place, threads, pairs=True)[:, : len(among), : len(among)]
+    count, run = len(among), _Quadrature(forest)
+    place = np.full(X.shape[1], count)  # all other features share one spare line
+    place[among], diagonal = np.arange(count), np.arange(count + 1)
+    result = np.zeros((len(X), count, count, forest.outputs))
+
+    def explain(rows: slice) -> None:
+        bins, trees = forest.bins(X[rows]), range(len(forest.nodes.output))
+        phi = np.zeros((-(-bins.shape[1] // _LANES), forest.outputs, count + 1, count + 1, _LANES))
+        run(trees, bins, np.arange(len(bins)), place, phi, pairs=True)
+        own = phi[:, :, diagonal, diagonal]
+        phi[:, :, diagonal, diagonal] = 0
+        phi = (phi + phi.swapaxes(2, 3)) / 2
+        phi[:, :, diagonal, diagonal] = own - phi.sum(axis=3)
+        by_row = phi[:, :, :count, :count].transpose(0, 4, 2, 3, 1).reshape(-1, *result.shape[1:])
+        result[rows] = by_row[: bins.shape[1]] / forest.ensemble.divisor
+
+    list(arrays.in_threads(explain, arrays.blocks(len(X), 2 * _LANES), threads))
+    return result
 
 
 def _shares(nodes: Nodes, children: np.ndarray) -> np.ndarray:
@@ -52,7 +86,7 @@ def _shares(nodes: Nodes, children: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _quadrature(most: int) -> np.ndarray:
+def _rules(most: int) -> np.ndarray:
     """[point or weight, rule size, index] on [0, 1]."""
     rules = np.zeros((2, most + 1, most))
     for size in range(1, most + 1):
@@ -61,53 +95,48 @@ def _quadrature(most: int) -> np.ndarray:
     return rules
 
 
-def _run(forest: Forest, X: np.ndarray, place: np.ndarray, threads: int, pairs: bool) -> np.ndarray:
-    nodes, features = forest.nodes, place.max() + 1
-    lines = features if pairs else 1
-    result = np.zeros((len(X), lines, features, forest.outputs))
-    if not forest.used:
-        return result
-    shares = np.ones(len(nodes.cover))
-    shares[nodes.depth > 0] = _shares(nodes, np.flatnonzero(nodes.depth > 0))
-    sizes = (np.maximum.reduceat(nodes.distinct, nodes.roots[:-1]) + 1) // 2
-    rules, depths, largest = (
-        _quadrature(sizes.max()),
-        nodes.depth.max() + 1,
-        np.diff(nodes.roots).max(),
-    )
+class _Quadrature:
+    def __init__(self, forest: Forest) -> None:
+        self.nodes = nodes = forest.nodes
+        self.shares = np.ones(len(nodes.cover))
+        self.shares[nodes.depth > 0] = _shares(nodes, np.flatnonzero(nodes.depth > 0))
+        self.sizes = (np.maximum.reduceat(nodes.distinct, nodes.roots[:-1]) + 1) // 2
+        self.rules = _rules(int(self.sizes.max()))
+        self.depths, self.largest = nodes.depth.max() + 1, np.diff(nodes.roots).max()
 
-    def explain(rows: slice) -> None:
-        count = rows.stop - rows.start
-        bins = np.zeros((len(place), -(-count // _LANES) * _LANES), np.uint32)
-        bins[:, :count] = forest.bins(X[rows])
-        bins = np.ascontiguousarray(bins.reshape(len(place), -1, _LANES).swapaxes(0, 1))
-        phi = np.zeros((len(bins), forest.outputs, lines, features, _LANES))
+    def __call__(
+        self,
+        trees: range,
+        bins: np.ndarray,
+        line: np.ndarray,
+        place: np.ndarray,
+        phi: np.ndarray,
+        pairs: bool,
+    ) -> None:
+        """A feature's bins are `bins[line[feature]]`, and its share goes to `place[feature]`."""
+        padded, points = np.zeros((len(bins), len(phi) * _LANES), np.uint32), self.rules.shape[2]
+        padded[:, : bins.shape[1]] = bins
+        blocks = np.ascontiguousarray(padded.reshape(len(bins), -1, _LANES).swapaxes(0, 1))
+        stacks = arrays.aligned((2, self.depths, points, _LANES), np.float64)
+        met = arrays.aligned((self.depths + 1, _LANES), np.float64)
+        met[0] = 1
         _accumulate(
-            nodes, shares, sizes, rules, bins, place, phi, pairs,
-            np.empty((largest, sizes.max(), 4)), np.empty(largest),
-            np.empty((2, depths, sizes.max(), _LANES)), np.ones((depths + 1, _LANES)),
+            self.nodes, trees.start, trees.stop, self.shares, self.sizes, self.rules, blocks, line,
+            place, phi, pairs, np.empty((self.largest, points, 4)), np.empty(self.largest), stacks,
+            met,
         )  # fmt: skip
-        phi /= forest.ensemble.divisor
-        if pairs:
-            diagonal = np.arange(features)
-            own = phi[:, :, diagonal, diagonal]
-            phi[:, :, diagonal, diagonal] = 0
-            phi = (phi + phi.swapaxes(2, 3)) / 2
-            phi[:, :, diagonal, diagonal] = own - phi.sum(axis=3)
-        result[rows] = phi.transpose(0, 4, 2, 3, 1).reshape(-1, *result.shape[1:])[:count]
-
-    lanes = np.clip(_CELLS_PER_TASK // (result[0].size * _LANES), 2, 8)
-    list(arrays.in_threads(explain, arrays.blocks(len(X), int(lanes) * _LANES), threads))
-    return result
 
 
 @kernel
 def _accumulate(
     nodes: Nodes,
+    first_tree: int,
+    last_tree: int,
     shares: np.ndarray,
     sizes: np.ndarray,
     rules: np.ndarray,
     bins: np.ndarray,
+    line_of: np.ndarray,
     place: np.ndarray,
     phi: np.ndarray,
     pairs: bool,
@@ -119,7 +148,7 @@ def _accumulate(
     """Adds SHAP values to phi[:, :, 0], or with `pairs` to its diagonal, beside pair terms."""
     parent, depth, earlier, feature = nodes.parent, nodes.depth, nodes.earlier, nodes.feature
     products, sums, sets = stacks[0], stacks[1], nodes.sets
-    for tree in range(len(sizes)):
+    for tree in range(first_tree, last_tree):
         root, end, size = nodes.roots[tree], nodes.roots[tree + 1], sizes[tree]
         output = nodes.output[tree]
 
@@ -143,7 +172,7 @@ def _accumulate(
         for block in range(len(bins)):
             for node in range(root + 1, end):
                 split, d, e = parent[node], depth[node], depth[earlier[node]]
-                is_left, tested, at = node == split + 1, feature[split], nodes.set_at[split]
+                is_left, tested, at = node == split + 1, line_of[feature[split]], nodes.set_at[split]
                 if at >= 0:
                     for lane in range(_LANES):
                         left = sets[np.uint64(at) + bins[block, tested, lane]] > 0

@@ -17,7 +17,6 @@ from xaudit.explain.subject import Subject
 from xaudit.results.explanations import Counterfactual, Status
 
 Changes = dict[int, float]
-_EXTRA_DECIMALS = 6
 _USUAL_DISTANCE_ROWS = 20
 _NEIGHBOUR_CELLS = 2**19
 
@@ -88,9 +87,9 @@ class Problem:
             high = np.minimum(high, self.x[at])
         return low, high
 
-    def ticks(self, at: int, extra_decimals: int = 0) -> float:
+    def ticks(self, at: int) -> float:
         """Allowed values per unit: new values are whole multiples of its inverse."""
-        return 10.0 ** (self.space.schema.columns[at].decimals + extra_decimals)
+        return 10.0 ** self.space.schema.columns[at].decimals
 
     def allowed(self, at: int, values: np.ndarray, constrained: bool = True) -> np.ndarray:
         """Those of `values` that the feature may change to, sorted."""
@@ -116,19 +115,11 @@ class Problem:
         starts = np.maximum(np.nextafter(np.append(-np.inf, edges), np.inf), low)
         ends = np.minimum(np.append(edges, np.inf), high)
         aim = seen[len(seen) // 2] if np.isnan(self.x[at]) else self.x[at]
-        starts, ends, found = starts[starts <= ends], ends[starts <= ends], [np.empty(0)]
-        # A cell too narrow for the data's precision gets more decimals.
-        for extra in range(
-            _EXTRA_DECIMALS + 1 if feature.kind == "numeric" and not feature.integer else 1
-        ):
-            ticks = self.ticks(at, extra)
-            first, last = first_tick(starts, ticks), -first_tick(-ends, ticks)
-            fits = first <= last
-            found.append(np.clip(np.round(aim * ticks), first[fits], last[fits]) / ticks + 0.0)
-            starts, ends = starts[~fits], ends[~fits]
-            if not len(starts):
-                break
-        return self.allowed(at, np.concatenate(found), constrained)
+        ticks = self.ticks(at)
+        first, last = first_tick(starts, ticks), -first_tick(-ends, ticks)
+        fits = first <= last
+        nearest = np.clip(np.round(aim * ticks), first[fits], last[fits]) / ticks + 0.0
+        return self.allowed(at, nearest, constrained)
 
     def costs(self, at: int, values: np.ndarray) -> np.ndarray:
         moved = self.space.subject.distance.along(at, self.x[at], values)

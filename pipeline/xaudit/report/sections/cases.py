@@ -130,8 +130,8 @@ def _attributions(page: Page, case: Case, output: int) -> Iterator[Block]:
         text.append(
             f"LIME's fit gives {number(local.local_prediction)} where the model gives "
             f"{number(case.prediction[output])}; its local R² is "
-            f"{number(local.r2, 2)}, and {percent(local.stability)} of its top conditions recur "
-            "across seeds." + " Do not rely on it." * (not local.reliable)
+            f"{number(local.r2, 2)}, and {percent(local.stability)} of its top conditions' weight "
+            "recurs across seeds." + " Do not rely on it." * (not local.reliable)
         )
     if charts:
         yield Figure(

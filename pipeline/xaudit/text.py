@@ -1,0 +1,17 @@
+"""Bytes to text, for data files and configs."""
+
+import math
+from collections.abc import Sequence
+
+import charset_normalizer
+
+USUAL_ENCODINGS = ("utf_8", "utf_16", "cp1252")
+
+
+def decode(content: bytes, encodings: Sequence[str] = USUAL_ENCODINGS) -> str | None:
+    """In the first encoding that fits: nearly any UTF-8 is also cp1252, and may look tidier so."""
+    fitting = charset_normalizer.from_bytes(
+        content, cp_isolation=list(encodings), threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(fitting, key=lambda match: match.encoding == "cp1252", default=None)
+    return None if match is None else str(match).removeprefix("\ufeff")
