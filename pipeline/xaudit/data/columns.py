@@ -42,15 +42,20 @@ class _Column:
         self.known_levels: Sequence[str] = ()
         self.name, self.table, self.cells = name, table, table.columns[name]
         self.lower = pc.utf8_lower(self.cells.texts)
-        self.counts = self.cells.counts()
         self.absent = self.among([*_MISSING, *missing])
         self.present = ~(self.absent | self.among(_MISSING_UNLESS_TEXT))
         self.texts = self.cells.texts.filter(self.present)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.cells.counts()
 
     def among(self, spellings: list[str]) -> np.ndarray:
         return flags(pc.is_in(self.lower, pa.array([text.strip().lower() for text in spellings])))
 
     def share(self, marked: np.ndarray) -> float:
+        if marked.all() or not marked.any():
+            return float(marked.any())
         counts = self.counts[self.present]
         return float(counts[marked].sum() / max(counts.sum(), 1))
 
@@ -68,7 +73,7 @@ class _Column:
         """From one value per present text to one per row."""
         by_text = np.full(len(self.present), np.nan)
         by_text[self.present] = values
-        return by_text[self.cells.codes]
+        return by_text.take(self.cells.codes)
 
     def refuse(self, marked: np.ndarray, complaint: str) -> NoReturn:
         row = int(np.argmax(self.spread(marked) == 1))
@@ -100,7 +105,7 @@ class Typist:
             "categorical": self._categorical,
         }[kind]
         feature, values, text = read(column)
-        feature = feature.model_copy(update={"missing": int(np.isnan(values).sum())})
+        feature = feature.model_copy(update={"missing": int(np.count_nonzero(np.isnan(values)))})
         return Typed(feature, values, f"{text}{note}.")
 
     def _infer(self, column: _Column) -> tuple[Kind, str]:
@@ -251,8 +256,9 @@ class Typist:
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         texts = column.cells.texts.to_pylist()
         keys = [text if verbatim else fold(text) for text in texts]
+        varied = len(set(keys)) < len(keys)
         for at in np.flatnonzero(~absent):
-            spellings[keys[at]][texts[at]] += column.counts[at]
+            spellings[keys[at]][texts[at]] += column.counts[at] if varied else 1
         ordered = sorted(spellings, key=_natural)
         position = {key: float(at) for at, key in enumerate(ordered)}
         values = np.where(absent, np.nan, [position.get(key, np.nan) for key in keys])
@@ -262,7 +268,7 @@ class Typist:
             example = " and ".join(map(repr, sorted(merged[0])[:2]))
             text += f"; spellings such as {example} are one level unless in data.verbatim"
         feature = Feature(name=column.name, kind="categorical", levels=levels)
-        return feature, values[column.cells.codes], text
+        return feature, values.take(column.cells.codes), text
 
 
 def numeric_feature(name: str, values: np.ndarray, unit: str = "") -> Feature:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from xaudit import seeds
+from xaudit import arrays, seeds
 from xaudit.config.schema import Data, Split
 from xaudit.data import association, features, files, split, target
 from xaudit.data.columns import Typed, Typist
@@ -16,6 +16,7 @@ from xaudit.results.data import DataSummary, Decision, Feature, LeftOut, Part
 
 MIN_ROWS = 20
 _ASSOCIATION_ROWS = 5000
+_BLOCK_ROWS = 4096
 
 
 def load(
@@ -51,12 +52,9 @@ def load(
 
     notes[options.target] = labels.note
     chosen = _features(options, typist, made, notes)
-    X = np.empty((int(keep.sum()), len(chosen)), order="F")
-    for at, typed in enumerate(chosen):
-        X[:, at] = typed.values[keep]
     aside = [made.get(name) or typist.read(name, options.types.get(name)) for name in extras]
     rows = Rows(
-        X=np.ascontiguousarray(X),
+        X=_matrix([typed.values for typed in chosen], keep),
         y=labels.y[keep],
         weights=np.where(labelled, weights, 1.0)[keep],
         units=_units(key, labelled)[keep],
@@ -67,7 +65,7 @@ def load(
         extras=np.reshape([typed.values for typed in aside], (len(aside), len(keep))).T[keep],
     )
     columns = [
-        typed.feature.model_copy(update={"missing": int(np.isnan(typed.values[labelled]).sum())})
+        typed.feature.model_copy(update={"missing": int(np.count_nonzero(np.isnan(typed.values) & labelled))})
         for typed in chosen
     ]
     fitted = np.flatnonzero(rows.part <= VALIDATION)
@@ -205,6 +203,16 @@ def _features(
     return [*chosen.values(), *derived]
 
 
+def _matrix(columns: list[np.ndarray], keep: np.ndarray) -> np.ndarray:
+    """Turned in blocks that stay in the processor's cache."""
+    X, filled = np.empty((int(keep.sum()), len(columns))), 0
+    for rows in arrays.blocks(len(keep), _BLOCK_ROWS):
+        block = np.array([column[rows] for column in columns]).T
+        block = block if keep[rows].all() else block[keep[rows]]
+        X[filled : (filled := filled + len(block))] = block
+    return X
+
+
 def _units(key: Typed | None, labelled: np.ndarray) -> np.ndarray:
     own = np.arange(len(labelled))
     if key is None:
@@ -226,7 +234,7 @@ def _keys(table: Table, columns: list[str]) -> np.ndarray:
         cells = table.columns[name]
         hashes = pd.util.hash_array(cells.texts.to_numpy(zero_copy_only=False), categorize=False)
         keys *= np.uint64(1_000_003)
-        keys += hashes[cells.codes]
+        keys += hashes.take(cells.codes)
     return keys
 
 
@@ -247,5 +255,5 @@ def _describe_parts(
             if times:
                 feature, when = times[0], times[1][inside]
                 facts |= {"first": feature.value(when.min()), "last": feature.value(when.max())}
-        parts[name] = Part(rows=len(y), units=len(np.unique(rows.units[inside])), **facts)
+        parts[name] = Part(rows=len(y), units=np.count_nonzero(np.bincount(rows.units[inside])), **facts)
     return parts

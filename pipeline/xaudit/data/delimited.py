@@ -4,23 +4,27 @@ import csv
 import gzip
 import io
 import itertools
+import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
-import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from xaudit.config.fields import fold
 from xaudit.config.schema import Data
 from xaudit.data import table
 from xaudit.errors import DataError
+from xaudit.text import USUAL_ENCODINGS, decode
 
 _SAMPLE_BYTES = 2**20
 _SNIFFED_CHARACTERS = 20_000
+_MOST_GZIP_RATIO = 1032
+_LINE_BREAK = r"\r\n|\r|\n"
 
 
 @dataclass(frozen=True)
@@ -42,59 +46,56 @@ def read_names(path: Path, options: Data) -> list[str]:
 
 
 def read(path: Path, options: Data) -> table.Table:
-    text = _decode(_read_bytes(path, table.MAX_BYTES + 1), path, options)
+    text = _decode(_read_bytes(path), path, options)
     layout = _layout(text, path, options)
     table.check_names(layout.header, path.name)
+    if f'{layout.separator} "' in text[:_SAMPLE_BYTES]:
+        # Arrow only honours a quote that opens its cell.
+        text = re.sub(rf'("[^"]*")|(?<={re.escape(layout.separator)}) +(?=")', r"\1", text)
     above = itertools.islice(io.StringIO(text[:_SAMPLE_BYTES], newline=""), layout.header_line)
     content = pa.py_buffer(text.encode())[len("".join(above).encode()) :]
+    quoted = '"' in text
     del text
     if not content.size:
         raise DataError(f"{path.name} has a header and no rows.")
-    body, skipped = _parse(content, layout, path)
-    numbers = np.delete(np.arange(1, len(body) + len(skipped) + 1), [at - 1 for at in skipped])
+    columns, lines = _parse(content, layout, quoted, path)
     header = (layout.header + [""] * layout.width)[: layout.width]
-    columns = [table.Cells.of(column) for column in body.columns]
-    return table.assemble(
-        header, columns, numbers + layout.header_line, path.name, layout.separator
-    )
+    for name, column in zip(header, columns):
+        if fold(name) not in map(fold, options.verbatim):
+            _refuse_swallowed_rows(name, column, lines, layout, path)
+    cells = [table.Cells.of(column) for column in columns]
+    return table.assemble(header, cells, lines, path.name, layout.separator)
 
 
-def _read_bytes(path: Path, most: int) -> bytes:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    content = io.BytesIO()
+def _read_bytes(path: Path, most: int = -1) -> bytes:
+    packed = path.suffix.lower() == ".gz"
     try:
-        with opener(path, "rb") as file:
-            if most > table.MAX_BYTES and file.seek(most) and file.read(1):
-                raise DataError(
-                    f"{path.name} (data.path) unpacks to over {table.MAX_BYTES / 2**30:g} GiB, "
-                    "which is the limit."
-                )
-            file.seek(0)
-            while chunk := file.read(min(2**24, most - content.tell())):
-                content.write(chunk)
+        with gzip.open(path) if packed else path.open("rb") as file:
+            largest = path.stat().st_size * (_MOST_GZIP_RATIO if packed else 1)
+            if most < 0 and largest > table.MAX_BYTES:
+                file.seek(table.MAX_BYTES)  # unpacks without keeping anything
+                table.check_size(table.MAX_BYTES + len(file.read(1)), path)
+                file.seek(0)
+            return file.read(most)
     except (OSError, EOFError, zlib.error) as error:
         raise DataError(f"Cannot read {path}: {error}.") from None
-    return content.getvalue()
 
 
 def _decode(content: bytes, path: Path, options: Data) -> str:
-    encodings = [options.encoding] if options.encoding else ["utf_8", "utf_16", "cp1252"]
-    match = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1).best()
-    if match is None:
+    encodings = [options.encoding] if options.encoding else USUAL_ENCODINGS
+    text = decode(content, encodings)
+    if text is None:
         raise DataError(
             f"{path.name} is not text in {', '.join(encodings)}. Set data.encoding to its encoding."
         )
-    return str(match).removeprefix("\ufeff")
+    return text
 
 
 def _layout(text: str, path: Path, options: Data) -> _Layout:
     sample = text[:_SAMPLE_BYTES]
     if not sample.strip():
         raise DataError(f"{path.name} is empty.")
-    separator = options.separator
-    if separator is None:
-        dialect = clevercsv.Detector().detect(sample[:_SNIFFED_CHARACTERS], delimiters=",;\t|")
-        separator = dialect.delimiter if dialect and dialect.delimiter else ","
+    separator = options.separator or _separator(sample[:_SNIFFED_CHARACTERS])
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         numbered = [(reader.line_num, row) for row in itertools.islice(reader, 200)]
@@ -109,36 +110,92 @@ def _layout(text: str, path: Path, options: Data) -> _Layout:
     return _Layout(separator, header, numbered[at][0], width)
 
 
-def _parse(content: pa.Buffer, layout: _Layout, path: Path) -> tuple[pa.Table, list[int]]:
-    skipped: list[int] = []
-    ragged: list[str] = []
+def _separator(sample: str) -> str:
+    import clevercsv  # slow to import
 
-    def on_other_width(row: arrow_csv.InvalidRow) -> str:
-        if not row.text.replace(layout.separator, "").strip('" \t\x1a'):
-            skipped.append(row.number)
-            return "skip"
-        ragged.append(
-            f"{path.name}, line {row.number + layout.header_line} has {row.actual_columns} fields "
-            f"where the others have {layout.width}: {row.text[:60]!r}. Look for a stray separator "
-            "or quote, or remove the line."
-        )
-        return "error"
+    dialect = clevercsv.Detector().detect(sample, delimiters=",;\t|")
+    return dialect.delimiter if dialect and dialect.delimiter else ","
 
-    names = [str(index) for index in range(layout.width)]
+
+def _parse(content: pa.Buffer, layout: _Layout, quoted: bool, path: Path) -> tuple[list[pa.Array], np.ndarray]:
+    """The columns, and the line of the file on which each row starts."""
+    odd: list[arrow_csv.InvalidRow] = []
+
+    def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
+        odd.append(row)
+        return "error" if row.text.replace(layout.separator, "").strip('" \t\x1a') else "skip"
+
     try:
-        body = arrow_csv.read_csv(
-            pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
-            arrow_csv.ParseOptions(
-                delimiter=layout.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=on_other_width,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
-            ),
+        columns = _columns(content, layout, quoted, None)
+    except pa.ArrowInvalid:
+        try:
+            columns = _columns(content, layout, quoted, skip_if_blank)
+        except pa.ArrowInvalid as error:
+            if not odd:
+                raise DataError(f"Cannot read {path.name}: {error}") from None
+            raise DataError(
+                f"{path.name}, line {_line_of(odd[-1].number, content, layout)} has "
+                f"{odd[-1].actual_columns} fields where the others have {layout.width}: "
+                f"{odd[-1].text[:60]!r}. Look for a stray separator or quote, or remove the line."
+            ) from None
+    lines = np.delete(np.arange(len(columns[0]) + len(odd)), [row.number - 1 for row in odd])
+    for column in columns:
+        if (breaks := _breaks(column)).any():
+            lines[1:] += breaks[column.indices.to_numpy()[:-1]].cumsum()
+    return columns, lines + layout.header_line + 1
+
+
+def _columns(content: pa.Buffer, layout: _Layout, quoted: bool, on_other_width: object) -> list[pa.Array]:
+    """Arrow numbers the rows of another width only when it reads on one thread."""
+    names = [str(index) for index in range(layout.width)]
+    body = arrow_csv.read_csv(
+        pa.BufferReader(content),
+        arrow_csv.ReadOptions(
+            column_names=names, use_threads=on_other_width is None, block_size=2**22
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=layout.separator,
+            newlines_in_values=quoted,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_other_width,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+            check_utf8=False,
+        ),
+    )
+    return [column.combine_chunks() for column in body.columns]
+
+
+def _breaks(column: pa.Array) -> np.ndarray:
+    """For each distinct text."""
+    return pc.count_substring_regex(column.dictionary, _LINE_BREAK).to_numpy()
+
+
+def _line_of(row: int, content: pa.Buffer, layout: _Layout) -> int:
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
+    reader = csv.reader(lines, delimiter=layout.separator)
+    try:
+        for _ in itertools.islice(reader, row - 1):
+            pass
+    except csv.Error:  # a cell too long for the csv module, so this line is where to look
+        return layout.header_line + reader.line_num
+    return layout.header_line + reader.line_num + 1
+
+
+def _refuse_swallowed_rows(
+    name: str, column: pa.Array, lines: np.ndarray, layout: _Layout, path: Path
+) -> None:
+    """Two stray quotes in one column make a single cell of all the rows between them."""
+    breaks = _breaks(column)
+    if not breaks.any():
+        return
+    separators = pc.count_substring(column.dictionary, layout.separator).to_numpy()
+    swallowing = (separators > 0) & (separators == breaks * (layout.width - 1))
+    if swallowing.any():
+        row = np.argmax(swallowing[column.indices.to_numpy()])
+        raise DataError(
+            f"{path.name}, line {lines[row]}: a quote in the column {name.strip()!r} closes only "
+            "on a later line, with whole rows in between. Remove it, or list the column under "
+            "data.verbatim."
         )
-    except pa.ArrowInvalid as error:
-        raise DataError(ragged[0] if ragged else f"Cannot read {path.name}: {error}") from None
-    return body, skipped

@@ -20,7 +20,7 @@ _ID_NAME = re.compile(
 
 def why_not_a_feature(typed: Typed) -> str | None:
     """The reason to set aside a column that the user said nothing about."""
-    if np.isnan(typed.values).all():
+    if typed.feature.missing == len(typed.values):
         return "Not a feature: it is empty."
     if sign := looks_like_id(typed):
         return f"Not a feature: {sign}. To use it, give it a kind under data.types."
@@ -28,7 +28,8 @@ def why_not_a_feature(typed: Typed) -> str | None:
 
 
 def looks_like_id(typed: Typed) -> str | None:
-    feature, values = typed.feature, typed.values[~np.isnan(typed.values)]
+    feature = typed.feature
+    values = typed.values[~np.isnan(typed.values)] if feature.missing else typed.values
     named = bool(_ID_NAME.search(feature.name))
     if len(values) < (1 if named else 20):
         return None
@@ -72,7 +73,7 @@ def composed_date(name: str, parts: tuple[str, str, str], typist: Typist) -> Typ
         row = int(np.argmax(invalid))
         written = " ".join(typist.table.columns[part].text(row) for part in parts)
         raise DataError(f"{typist.table.place(row)}: {written!r} is not a date (data.dates).")
-    feature = Feature(name=name, kind="date", integer=True)
+    feature = Feature(name=name, kind="date", integer=True, missing=int(np.isnan(days).sum()))
     return Typed(feature, days, f"A date made of {year}, {month} and {day}.")
 
 

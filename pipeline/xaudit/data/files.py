@@ -72,7 +72,7 @@ def _open_parquet(path: Path) -> Any:
 def _read_parquet(path: Path) -> table.Table:
     file = _open_parquet(path)
     # Counts cells, since a run of equal values takes no room in the file.
-    _check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path)
+    table.check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path)
     try:
         typed = file.read()
         columns = [table.Cells.of(column.cast(pa.string())) for column in typed.columns]
@@ -88,7 +88,7 @@ def _read_workbook(path: Path, target: str, sheet: str | None, _changed: int) ->
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                _check_size(sum(member.file_size for member in archive.infolist()), path)
+                table.check_size(sum(member.file_size for member in archive.infolist()), path)
         with python_calamine.CalamineWorkbook.from_path(path) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise DataError(
@@ -129,7 +129,7 @@ def _data_sheet(sheets: dict[str, list[list[str]]], target: str, path: Path) -> 
 
 
 def _sheet_texts(sheet: Any, path: Path) -> list[list[str]]:
-    _check_size(8 * (sheet.total_height + 1) * (sheet.total_width + 1), path)
+    table.check_size(8 * (sheet.total_height + 1) * (sheet.total_width + 1), path)
     return [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
 
 
@@ -139,9 +139,3 @@ def _cell_text(cell: object) -> str:
     return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
 
 
-def _check_size(size: int, path: Path) -> None:
-    if size > table.MAX_BYTES:
-        raise DataError(
-            f"{path.name} (data.path) unpacks to over {table.MAX_BYTES / 2**30:g} GiB, which is "
-            "the limit."
-        )

@@ -68,13 +68,15 @@ class Scan:
 
 
 def scan(texts: pa.Array) -> Scan:
-    size = len(texts)
-    if flags(pc.match_substring_regex(texts, _PLAIN)).all():
-        either = flags(pc.match_substring_regex(texts, r"^[-+]?(\d+|[1-9]\d{0,2}\.\d{3})$"))
-        if not either.all():  # the common case, settled in two passes
-            negative, none = flags(pc.starts_with(texts, "-")), np.zeros(size, bool)
-            fits = {".": ~none, ",": either}
-            return Scan(pc.utf8_ltrim(texts, "+-"), None, negative, np.full(size, ""), none, fits)
+    plain = flags(pc.match_substring_regex(texts, _PLAIN))
+    either = flags(pc.match_substring_regex(texts, r"^[-+]?(\d+|[1-9]\d{0,2}\.\d{3})$"))
+    # The common cases, plain numbers and plain words, need none of the costly patterns.
+    no_digits = not flags(pc.match_substring_regex(texts, r"\d")).any()
+    whole = not flags(pc.match_substring(texts, ".")).any()
+    if no_digits or (plain.all() and (whole or not either.all())):
+        negative, none = flags(pc.starts_with(texts, "-")), np.zeros(len(texts), bool)
+        digits = pc.if_else(plain, pc.utf8_ltrim(texts, "+-"), "")
+        return Scan(digits, None, negative, np.full(len(texts), ""), none, {".": plain, ",": either})
     found = pc.extract_regex(texts, _DRESSED)
     part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
     signs = pc.binary_join_element_wise(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -81,6 +82,13 @@ class Table:
 
     def place(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]]}, line {self.lines[row]}"
+
+
+def check_size(size: int, path: Path) -> None:
+    if size > MAX_BYTES:
+        raise DataError(
+            f"{path.name} (data.path) unpacks to over {MAX_BYTES / 2**30:g} GiB, which is the limit."
+        )
 
 
 def flags(mask: pa.Array) -> np.ndarray:
