@@ -3,6 +3,7 @@
 import contextlib
 import io
 from collections.abc import Callable
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -64,9 +65,7 @@ def _credit() -> None:
     rows, ours = [], np.empty(0)
     for name, solver in solvers.items():
         solver(problems[0])  # compiles
-        runs = [
-            timed(lambda problem=problem, solver=solver: solver(problem)) for problem in problems
-        ]  # type: ignore[misc]
+        runs = [timed(partial(solver, problem)) for problem in problems]
         costs = np.array(
             [
                 p.cost(c) if c and p.confirmed(c) else np.inf
@@ -152,9 +151,7 @@ def _dice(work: Workload) -> Solver:
 
 def _hotel(work: Workload) -> None:
     problems = _declined(work, Counterfactuals())
-    runs = [
-        timed(lambda p=problem: search.solve(p, p.space.settings.steps)) for problem in problems
-    ]  # type: ignore[misc]
+    runs = [timed(partial(search.solve, p, p.space.settings.steps)) for p in problems]
     gaps = [
         1 - (a.lower_bound or 0) / p.cost(a.changes)
         for p, (_, a) in zip(problems, runs)

@@ -66,6 +66,7 @@ def run_audit(
         "stderr=subprocess.DEVNULL);"
         "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # as in an ordinary install
     printed = subprocess.check_output(
         [sys.executable, "-c", meter, *map(str, command)], env=os.environ | environment
     )

@@ -140,8 +140,7 @@ def compute(frame, only=(), today=date(2025, 1, 1), **config):
         checked = opening.open_config(source)
         inputs = data_stage.input_hashes(checked)
         graph = audit.compute(source, checked, inputs, audit.Options(jobs=1, only=only))
-        results = concluding.conclude(checked, graph, None, today)
-    return results
+        return concluding.conclude(checked, graph, None, today)
 
 
 def config_file(folder, frame, **config):

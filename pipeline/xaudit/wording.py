@@ -62,7 +62,7 @@ class Interval(Protocol):
 
 def interval(estimate: Interval, digits: int = 3) -> str:
     """The ends get the decimals of the largest of the three, so that they read as one."""
-    if math.isnan(estimate.value) or math.isnan(estimate.low):
+    if math.isnan(estimate.value) or not estimate.high - estimate.low > 1e-12:
         return number(estimate.value, digits)
     parts = (estimate.value, estimate.low, estimate.high)
     longest = number(max(map(abs, parts)), digits)

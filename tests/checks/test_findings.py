@@ -59,49 +59,97 @@ F = clean()
 NOISE = np.random.default_rng(1).normal(size=len(F))
 DEEP = {"m": {"type": "tree"}}
 PLANTED = {
-    "a feature that leaks": (F.assign(leak=F.y + NOISE / 99), {}, "leakage", "feature", "fail", ["leak"]),
+    "a feature that leaks": (
+        F.assign(leak=F.y + NOISE / 99),
+        {},
+        "leakage",
+        "feature",
+        "fail",
+        ["leak"],
+    ),
     "a sum that leaks": (F.assign(y=F.a + F.b), {}, "leakage", "formula", "fail", ["a", "b"]),
     "implausibly perfect": (F.assign(y=F.a + F.b > 0), {}, "leakage", "perfect", "warn", []),
     "a counter that matters": (
         F.iloc[np.argsort(F.y + NOISE).to_numpy()].assign(n=range(len(F))),
         {"data": {"types": {"n": "numeric"}}, "only": ["permutation"]},
-        "leakage", "id", "fail", ["n"],
+        "leakage",
+        "id",
+        "fail",
+        ["n"],
     ),
     "repeated rows": (pd.concat([F, F[:1000]]), {}, "overlap", "rows", "warn", []),
     "shared ids": (
-        F.assign(key=F.index % 900), {"data": {"id": "key"}, "split": {"method": "group", "column": "c"}},
-        "overlap", "ids", "fail", [],
+        F.assign(key=F.index % 900),
+        {"data": {"id": "key"}, "split": {"method": "group", "column": "c"}},
+        "overlap",
+        "ids",
+        "fail",
+        [],
     ),
     "memorising": (F, {"models": DEEP}, "overfit", "", "warn", []),
     "nothing to learn": (F.assign(y=NOISE > 0), {}, "baseline", "naive", "fail", []),
     "no better than linear": (
-        F, {"models": {"m": {"type": "lightgbm"}, "simple": {"type": "linear"}}},
-        "baseline", "simpler", "warn", [],
+        F,
+        {"models": {"m": {"type": "lightgbm"}, "simple": {"type": "linear"}}},
+        "baseline",
+        "simpler",
+        "warn",
+        [],
     ),
     "overconfident": (F, {"models": DEEP}, "calibration", "", "warn", []),
     "a drifting feature": (
-        F.assign(c=F.c + 2 * (F.index > 3200), t=F.index), {"split": {"method": "time", "column": "t"}},
-        "drift", "", "fail", ["c"],
+        F.assign(c=F.c + 2 * (F.index > 3200), t=F.index),
+        {"split": {"method": "time", "column": "t"}},
+        "drift",
+        "",
+        "fail",
+        ["c"],
     ),
     "a noisy shop": (
-        F.assign(y=F.a + NOISE * (1 + 2 * (F.shop == "q"))), {}, "weak_segment", "", "warn", ["shop"],
+        F.assign(y=F.a + NOISE * (1 + 2 * (F.shop == "q"))),
+        {},
+        "weak_segment",
+        "",
+        "warn",
+        ["shop"],
     ),
     "unequal selection": (
-        F.assign(sex=np.where(F.a + NOISE > 0, "f", "m")), {}, "fairness", "selection", "fail", ["sex"],
+        F.assign(sex=np.where(F.a + NOISE > 0, "f", "m")),
+        {},
+        "fairness",
+        "selection",
+        "fail",
+        ["sex"],
     ),
     "unequal errors": (
-        F.assign(y=F.y.mask(F.sex == "f", 1 * (F.b > 0.3))), {}, "fairness", "errors", "warn", ["sex"],
+        F.assign(y=F.y.mask(F.sex == "f", 1 * (F.b > 0.3))),
+        {},
+        "fairness",
+        "errors",
+        "warn",
+        ["sex"],
     ),
     "flips": (
-        F.assign(y=F.y.mask((F.sex == "f") & (NOISE > 0), 1)), {"data": {"drop": []}},
-        "fairness", "flips", "fail", ["sex"],
+        F.assign(y=F.y.mask((F.sex == "f") & (NOISE > 0), 1)),
+        {"data": {"drop": []}},
+        "fairness",
+        "flips",
+        "fail",
+        ["sex"],
     ),
     "a proxy": (F.assign(title=F.sex + "."), {}, "fairness", "proxy", "warn", ["sex", "title"]),
     "the wrong direction": (F.assign(a=-F.a), {}, "monotone", "", "fail", ["a"]),
     "twins": (F.assign(twin=F.a + NOISE / 9), {}, "correlation", "", "warn", ["a", "twin"]),
     "no faithful surrogate": (
-        F, {"models": {"m": {"type": "sklearn.neighbors.KNeighborsClassifier"}}, "only": ["surrogate"]},
-        "explanation", "surrogate", "warn", [],
+        F,
+        {
+            "models": {"m": {"type": "sklearn.neighbors.KNeighborsClassifier"}},
+            "only": ["surrogate"],
+        },
+        "explanation",
+        "surrogate",
+        "warn",
+        [],
     ),
     "a poor LIME fit": (F, {"models": DEEP, "only": ["lime"]}, "explanation", "lime", "warn", []),
     "gaps": (F.assign(c=F.c.mask(NOISE > 0)), {}, "data_quality", "missing", "warn", ["c"]),
@@ -110,9 +158,13 @@ PLANTED = {
     "rows left out": (F.assign(y=F.y.mask(NOISE > 1)), {}, "data_quality", "left_out", "warn", []),
     "unseen levels": (
         F.assign(shop=F.shop.mask(F.index > 3600, "new"), t=F.index),
-        {"split": {"method": "time", "column": "t"}}, "data_quality", "unseen", "warn", ["shop"],
+        {"split": {"method": "time", "column": "t"}},
+        "data_quality",
+        "unseen",
+        "warn",
+        ["shop"],
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("fault", PLANTED)
@@ -157,12 +209,13 @@ def test_the_credit_reference_case(credit):
     assert model["metrics"]["roc_auc"]["value"] > 0.8 and model["verdict"] == "fail"
     assert found >= {
         ("overfit", "", "warn"),
+        ("calibration", "", "warn"),
         ("baseline", "simpler", "warn"),
         ("fairness", "flips", "fail", "Marital"),
         ("fairness", "small", "too_little_data", "Age"),
         ("monotone", "", "fail", "Income"),
         ("explanation", "surrogate", "warn"),
     }
-    assert next(f for f in model["findings"] if f["check"] == "calibration")["status"] != "pass"
     page_one = credit.reports["boosted"].read_text().split("<nav")[0]
-    assert "Changing Marital alone flips" in page_one and "raising Income" in page_one
+    for finding in ("Changing Marital alone flips", "raising Income", "in training and"):
+        assert finding in page_one

@@ -91,7 +91,8 @@ def test_a_slip_is_named(folder, text, message):
 def test_yaml_does_not_reinterpret_labels_or_numbers(folder):
     config = check(
         folder,
-        "name: 2024-02-30\nseed: 010\ndata: {path: data.csv, target: Y, missing: [no, 1.10, 12:30]}\n"
+        "name: 2024-02-30\nseed: 010\n"
+        "data: {path: data.csv, target: Y, missing: [no, 1.10, 12:30]}\n"
         "models: {on: {type: LightGBM, params: {learning_rate: 1e-3, max_depth: 08}}}",
     )
     assert (config.name, config.seed, config.data.target) == ("2024-02-30", 10, "y")
@@ -120,9 +121,15 @@ def keys(model, at=()):
 
 
 SCALARS = st.one_of(
-    st.sampled_from(["age", "region", "joined", "y", "bad", "time", "data.csv", ".", "", "\0", "~x"]),
-    st.integers(-2, 300), st.floats(), st.booleans(), st.none(), st.text(max_size=5),
-)  # fmt: skip
+    st.sampled_from(
+        ["age", "region", "joined", "y", "bad", "time", "data.csv", ".", "", "\0", "~x"]
+    ),
+    st.integers(-2, 300),
+    st.floats(),
+    st.booleans(),
+    st.none(),
+    st.text(max_size=5),
+)
 VALUES = st.recursive(
     SCALARS,
     lambda inner: (

@@ -19,7 +19,11 @@ def real(name, target):
 def test_telco(name):
     data, _ = real(name, "Churn")
     charges = data.features["TotalCharges"]
-    assert (data.rows, charges.kind, charges.missing) == (7043, "numeric", 11 * name.endswith("csv"))
+    assert (data.rows, charges.kind, charges.missing) == (
+        7043,
+        "numeric",
+        11 * name.endswith("csv"),
+    )
     assert "customerID" not in data.features
 
 

@@ -47,17 +47,30 @@ def server(folder, security="starttls"):
     authority.cert_pem.write_to_path(folder / "ca.pem")
     secure = {"tls_context": context, "require_starttls": True, "auth_required": True}
     controller = Controller(
-        Mailbox(), "127.0.0.1", free_port(), ready_timeout=30,
-        authenticator=lambda *given: AuthResult(success=given[-1].password == PASSWORD.encode(), handled=False),
+        Mailbox(),
+        "127.0.0.1",
+        free_port(),
+        ready_timeout=30,
+        authenticator=lambda *given: AuthResult(
+            success=given[-1].password == PASSWORD.encode(), handled=False
+        ),
         **secure if security == "starttls" else {"ssl_context": context, "auth_require_tls": False},
-    )  # fmt: skip
+    )
     controller.start()
     try:
-        yield controller.handler, {
-            "host": "127.0.0.1", "port": controller.port, "security": security, "user": "audit",
-            "ca_file": str(folder / "ca.pem"), "sender": "Audit <audit@example.org>",
-            "to": "risk@example.org", "retry_seconds": 0,
-        }  # fmt: skip
+        yield (
+            controller.handler,
+            {
+                "host": "127.0.0.1",
+                "port": controller.port,
+                "security": security,
+                "user": "audit",
+                "ca_file": str(folder / "ca.pem"),
+                "sender": "Audit <audit@example.org>",
+                "to": "risk@example.org",
+                "retry_seconds": 0,
+            },
+        )
     finally:
         controller.stop()
 

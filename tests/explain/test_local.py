@@ -65,8 +65,11 @@ def test_rows_are_picked_by_position_and_by_rule():
         lambda X: X[:, 0], values, [0, 1, 0, 0, 0, 0, 0], schema=schema_of(1, "ab"), threshold=0.5
     )
     assert subject.cases == {
-        3: ["by position"], 0: ["among the worst errors"], 1: ["a close decision"], 5: ["a typical row"],
-    }  # fmt: skip
+        3: ["by position"],
+        0: ["among the worst errors"],
+        1: ["a close decision"],
+        5: ["a typical row"],
+    }
 
 
 def test_exemplars_are_alike_in_what_the_model_uses_on_both_sides():

@@ -71,7 +71,7 @@ def test_explain_names_what_is_wrong_with_its_input(small_run, tmp_path):
 def test_render_needs_neither_data_nor_models(small_run, tmp_path):
     moved = shutil.copytree(small_run.folder, tmp_path / "moved")
     shutil.rmtree(moved / "models")
-    assert cli("render", moved, "--out", tmp_path / "again", "--jobs", 1).exit_code == 0
+    assert cli("render", moved, "--out", tmp_path / "again").exit_code == 0
     assert (tmp_path / "again/m.html").read_bytes() == small_run.reports["m"].read_bytes()
 
 

@@ -25,7 +25,9 @@ ORDER = ["owner", "region", "age", "income"]  # not the file's
 
 def pipeline():
     steps = (SimpleImputer(), ["age", "income"]), (OneHotEncoder(), ["owner", "region"])
-    return make_pipeline(make_column_transformer(*steps), LogisticRegression(solver="newton-cholesky"))
+    return make_pipeline(
+        make_column_transformer(*steps), LogisticRegression(solver="newton-cholesky")
+    )
 
 
 def as_categories(frame):

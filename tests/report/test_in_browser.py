@@ -19,9 +19,10 @@ SECTIONS = {
     "reproduce", "signoff",
 }  # fmt: skip
 FIGURES = (
-    "ROC", "Precision", "Calibration", "Mean absolute SHAP", "SHAP values of sampled", "Rise in loss",
-    "Partial dependence and ALE for Income", "ICE for Income", "SHAP dependence", "Two-way",
-    "SHAP waterfall", "LIME", "What-if", "Diagram of the tree", "Standardised coefficients",
+    "ROC", "Precision", "Calibration", "Mean absolute SHAP", "SHAP values of sampled",
+    "Rise in loss", "Partial dependence and ALE for Income", "ICE for Income", "SHAP dependence",
+    "Two-way", "SHAP waterfall", "LIME", "What-if", "Diagram of the tree",
+    "Standardised coefficients",
 )  # fmt: skip
 
 

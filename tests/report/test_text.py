@@ -73,7 +73,8 @@ def test_an_organisations_own_report(tmp_path):
     )
     saved('<svg xmlns="http://www.w3.org/2000/svg"/>', tmp_path, "logo.svg")
     report = {
-        "title": "Q3 review", "logo": "logo.svg", "templates": "look", "sections": {"Scope": "One.\n\nTwo."},
+        "title": "Q3 review", "logo": "logo.svg", "templates": "look",
+        "sections": {"Scope": "One.\n\nTwo."},
         "labels": {"income": "Net pay"}, "units": {"income": "kEUR"}, "mask": ["income"],
     }  # fmt: skip
     frame = mixed()[["income", "age", "y"]].assign(income=lambda f: f.income + 0.0123)

@@ -24,9 +24,9 @@ def _column(c: Context, name: str, column: Protected, favourable: str | None) ->
             ratios, key=lambda entry: (entry[1].high >= limits.selection_ratio, entry[1].value)
         )
         summary = (
-            f"Where {name} is {group}, the decision is {favourable} {interval(ratio, 2)} times as "
-            "often "
-            f"as where it is {column.reference}; the limit is {limits.selection_ratio:g}."
+            f"Where {name} is {group}, the decision “{favourable}” is made {interval(ratio, 2)} "
+            f"times as often as where it is {column.reference}; the limit is "
+            f"{limits.selection_ratio:g}."
         )
         status = above(-ratio.value, -ratio.high, -limits.selection_ratio, "fail")
         yield found(status, summary, "selection", (), ratio.value, limits.selection_ratio)
@@ -44,8 +44,7 @@ def _column(c: Context, name: str, column: Protected, favourable: str | None) ->
         )
         summary = (
             f"Where {name} is {group}, the {error} exceeds the other rows' by {interval(gap, 2)}; "
-            "the "
-            f"limit is {limits.error_gap:g}."
+            f"the limit is {limits.error_gap:g}."
         )
         yield found(
             above(gap.value, gap.low, limits.error_gap),

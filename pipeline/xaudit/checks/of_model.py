@@ -35,8 +35,7 @@ def baseline(c: Context) -> Iterator[Draft]:
     skill, limit = c.model.performance.skill, c.limits.baseline
     summary = (
         f"The model is {percent(abs(skill.value))} {'better' if skill.value >= 0 else 'worse'} "
-        "than "
-        f"always predicting the training average; it must be {percent(limit)} better."
+        f"than always predicting the training average; it must be {percent(limit)} better."
     )
     status = above(-skill.value, -skill.high, -limit, "fail")
     yield found(status, summary, "naive", (), skill.value, limit)
@@ -95,8 +94,7 @@ def weak_segment(c: Context) -> Iterator[Draft]:
         if weak:
             summary = (
                 f"Where {c.named([worst.feature])} is {worst.text} ({count(worst.rows, 'row')}), "
-                "the "
-                f"error is {percent(worst.ratio.value - 1)} above the whole's; the limit is "
+                f"the error is {percent(worst.ratio.value - 1)} above the whole's; the limit is "
                 f"{percent(limit)}."
             )
             features = dict.fromkeys(segment.feature for segment in weak)
@@ -114,12 +112,10 @@ def monotone(c: Context) -> Iterator[Draft]:
     for name, broken in c.model.monotone.features.items():
         summary = (
             f"For {broken.rows:,} of {count(broken.probed_rows, 'row')} "
-            f"({percent(broken.share.value)}), "
-            f"raising {c.named([name])} can "
-            f"{'lower' if broken.direction == 'increasing' else 'raise'} "
-            f"the prediction by over {number(broken.tolerance, 2)}, against the declared "
-            "direction; "
-            f"the limit is {percent(limit)}."
+            f"({percent(broken.share.value)}), raising {c.named([name])} can "
+            f"{'lower' if broken.direction == 'increasing' else 'raise'} the prediction by over "
+            f"{number(broken.tolerance, 2)}, against the declared direction; the limit is "
+            f"{percent(limit)}."
         )
         status = above(broken.share.value, broken.share.low, limit, "fail")
         yield found(status, summary, "", [name], broken.share.value, limit)
@@ -160,8 +156,7 @@ def explanation(c: Context) -> Iterator[Draft]:
         pair = min(apart, key=lambda pair: pair.rank_correlation)
         summary = (
             f"The rankings by {listing(RANKING_METHODS[method] for method in pair.methods)} "
-            "disagree: rank correlation "
-            f"{number(pair.rank_correlation, 2)}, limit {limit:g}."
+            f"disagree: rank correlation {number(pair.rank_correlation, 2)}, limit {limit:g}."
         )
         yield found("warn", summary, "agreement", (), pair.rank_correlation, limit)
     yield found("pass", "The explanations that were computed are faithful and agree.")

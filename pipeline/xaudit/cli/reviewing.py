@@ -31,10 +31,9 @@ def explain(
     out: Annotated[
         Path | None, typer.Option(help="By default a new folder beside the run.")
     ] = None,
-    jobs: Jobs = None,
 ) -> None:
     """Explain new rows with a run's model, without retraining."""
-    from xaudit.job import audit, new_cases
+    from xaudit.job import new_cases
     from xaudit.store.run_folder import RunFolder
 
     if not rows.is_file():
@@ -45,7 +44,6 @@ def explain(
         model,
         set_feature or (),
         out or _beside(run, "explain"),
-        audit.Options(jobs=jobs).workers,
     )
     for note in answer.notes:
         say(note)
@@ -183,15 +181,12 @@ def render(
     pdf: Annotated[
         bool, typer.Option("--pdf", help="Also write PDF; needs the pdf extra.")
     ] = False,
-    jobs: Jobs = None,
 ) -> None:
     """Rebuild a run's reports from its stored results, without its data or models."""
-    from xaudit.job import audit, stored
+    from xaudit.job import stored
     from xaudit.store.run_folder import RunFolder
 
-    folder = stored.render(
-        RunFolder(run), out or _beside(run, "render"), pdf, audit.Options(jobs=jobs)
-    )
+    folder = stored.render(RunFolder(run), out or _beside(run, "render"), pdf)
     say(str(folder / "index.html"))
 
 

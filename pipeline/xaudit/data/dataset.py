@@ -65,7 +65,9 @@ def load(
         extras=np.reshape([typed.values for typed in aside], (len(aside), len(keep))).T[keep],
     )
     columns = [
-        typed.feature.model_copy(update={"missing": int(np.count_nonzero(np.isnan(typed.values) & labelled))})
+        typed.feature.model_copy(
+            update={"missing": int(np.count_nonzero(np.isnan(typed.values) & labelled))}
+        )
         for typed in chosen
     ]
     fitted = np.flatnonzero(rows.part <= VALIDATION)
@@ -255,5 +257,7 @@ def _describe_parts(
             if times:
                 feature, when = times[0], times[1][inside]
                 facts |= {"first": feature.value(when.min()), "last": feature.value(when.max())}
-        parts[name] = Part(rows=len(y), units=np.count_nonzero(np.bincount(rows.units[inside])), **facts)
+        parts[name] = Part(
+            rows=len(y), units=np.count_nonzero(np.bincount(rows.units[inside])), **facts
+        )
     return parts

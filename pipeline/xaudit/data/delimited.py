@@ -117,7 +117,9 @@ def _separator(sample: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
-def _parse(content: pa.Buffer, layout: _Layout, quoted: bool, path: Path) -> tuple[list[pa.Array], np.ndarray]:
+def _parse(
+    content: pa.Buffer, layout: _Layout, quoted: bool, path: Path
+) -> tuple[list[pa.Array], np.ndarray]:
     """The columns, and the line of the file on which each row starts."""
     odd: list[arrow_csv.InvalidRow] = []
 
@@ -145,7 +147,9 @@ def _parse(content: pa.Buffer, layout: _Layout, quoted: bool, path: Path) -> tup
     return columns, lines + layout.header_line + 1
 
 
-def _columns(content: pa.Buffer, layout: _Layout, quoted: bool, on_other_width: object) -> list[pa.Array]:
+def _columns(
+    content: pa.Buffer, layout: _Layout, quoted: bool, on_other_width: object
+) -> list[pa.Array]:
     """Arrow numbers the rows of another width only when it reads on one thread."""
     names = [str(index) for index in range(layout.width)]
     body = arrow_csv.read_csv(

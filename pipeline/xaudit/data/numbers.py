@@ -76,7 +76,9 @@ def scan(texts: pa.Array) -> Scan:
     if no_digits or (plain.all() and (whole or not either.all())):
         negative, none = flags(pc.starts_with(texts, "-")), np.zeros(len(texts), bool)
         digits = pc.if_else(plain, pc.utf8_ltrim(texts, "+-"), "")
-        return Scan(digits, None, negative, np.full(len(texts), ""), none, {".": plain, ",": either})
+        return Scan(
+            digits, None, negative, np.full(len(texts), ""), none, {".": plain, ",": either}
+        )
     found = pc.extract_regex(texts, _DRESSED)
     part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
     signs = pc.binary_join_element_wise(

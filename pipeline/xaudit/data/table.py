@@ -87,7 +87,7 @@ class Table:
 def check_size(size: int, path: Path) -> None:
     if size > MAX_BYTES:
         raise DataError(
-            f"{path.name} (data.path) unpacks to over {MAX_BYTES / 2**30:g} GiB, which is the limit."
+            f"{path.name} (data.path) unpacks to over the limit of {MAX_BYTES / 2**30:g} GiB."
         )
 
 

@@ -78,7 +78,7 @@ def audit(source: Source, options: Options) -> Finished:
     origin = provenance.describe(config, graph, inputs, files[RESULTS], started, folder, baseline)
 
     reporting = time.perf_counter()
-    gallery = Gallery(options.cache, options.workers, options.force, options.progress.drawing)
+    gallery = Gallery(options.cache, options.force, options.progress.drawing)
     files |= pages.render(results, origin, config, branding, gallery)
     if config.report.pdf or (config.email and config.email.attach == "pdf"):
         files |= {

@@ -34,7 +34,6 @@ def explain(
     name: str | None,
     assignments: Sequence[str],
     out: Path,
-    jobs: int,
 ) -> tuple[Path, NewRows]:
     results = run.results
     name = name or results.decisive[0]
@@ -75,7 +74,7 @@ def explain(
     )
     shown = results.model_copy(update={"data": data})
     page = pages.render_new_rows(
-        shown, answer, run.manifest, config, stored.branding_of(run), Gallery(None, jobs)
+        shown, answer, run.manifest, config, stored.branding_of(run), Gallery(None)
     )
     files = {"explanation.html": page, "explanation.json": answer.model_dump_json().encode()}
     return run_folder.write(out, files), answer

@@ -93,8 +93,7 @@ class Runner:
         except OSError as error:
             raise StorageError(
                 f"Cannot write to the cache {self.cache.folder}: {error.strerror}. Free some "
-                "space, "
-                "run `xaudit cache prune`, or choose another --cache."
+                "space, run `xaudit cache prune`, or choose another --cache."
             ) from None
 
     def report(

@@ -35,12 +35,10 @@ def check_outside(run: RunFolder, out: Path) -> None:
     run_folder.check_free(out)
 
 
-def render(run: RunFolder, out: Path, as_pdf: bool, options: audit.Options) -> Path:
+def render(run: RunFolder, out: Path, as_pdf: bool) -> Path:
     results = run.results
     check_outside(run, out)
-    files = pages.render(
-        results, run.manifest, run.config, branding_of(run), Gallery(None, options.workers)
-    )
+    files = pages.render(results, run.manifest, run.config, branding_of(run), Gallery(None))
     if as_pdf:
         files |= {
             f"{m.file}.pdf": pdf.convert(files[f"{m.file}.html"]) for m in results.models.values()

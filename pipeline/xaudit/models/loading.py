@@ -83,8 +83,7 @@ def _open(content: bytes) -> tuple[Any, Any, list | None, list[str]]:
     except Exception as error:  # unpickling runs the file's own code
         raise ConfigError(
             "this is not a joblib file, a LightGBM text model or an XGBoost JSON model that can "
-            "be "
-            f"loaded here: {type(error).__name__}: {str(error)[:200]}"
+            f"be loaded here: {type(error).__name__}: {str(error)[:200]}"
         ) from None
     labels = np.asarray(estimator.classes_).tolist() if hasattr(estimator, "classes_") else None
     package = type(estimator).__module__.split(".")[0]

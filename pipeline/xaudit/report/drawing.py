@@ -1,19 +1,14 @@
 """Draws a Chart as SVG. Margins come from the text, which is far faster than auto-layout."""
 
-import io
-import logging
-import warnings
-from datetime import timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.path import Path
 
-from xaudit.report import lettering
+from xaudit.report import lettering, ticks
+from xaudit.report.canvas import FONT, LINE_HEIGHT, Canvas, styled
 from xaudit.report.chart import (
     GREY,
     INK,
@@ -28,187 +23,129 @@ from xaudit.report.chart import (
     Note,
     span,
 )
-from xaudit.results.data import EPOCH
 
-_FONT, _LINE_HEIGHT = 11, 13.5
-_RASTER_FROM = 120
-_STYLE: Any = {
-    "font.family": "sans-serif",
-    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "font.size": _FONT,
-    "text.color": INK,
-    "text.parse_math": False,  # a dollar sign is a dollar sign
-    "svg.fonttype": "none",
-    "svg.hashsalt": "xaudit",
+_GRID = "#e7eaee"
+_CROWD_FROM = 120
+_MARKERS = {
+    "o": Path.circle(radius=0.5),
+    "D": Path([(0.7, 0), (0, 0.7), (-0.7, 0), (0, -0.7), (0, 0)], closed=True),
 }
-Ticks = list[tuple[float, str]]
 
 
-def draw(chart: Chart) -> bytes:
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    # Glyphs that matplotlib's fonts lack are only measured here; the browser draws them.
-    with (
-        matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE),
-        warnings.catch_warnings(action="ignore"),
-    ):
-        content = io.BytesIO()
-        FigureCanvasSVG(_figure(chart)).print_svg(
-            content, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        )
-    return content.getvalue()
+@dataclass(frozen=True)
+class _Frame:
+    """The plot's place in pixels, and the values at its ends. Pairs are (across, down)."""
+
+    start: tuple[float, float]
+    end: tuple[float, float]
+    first: tuple[float, float]
+    last: tuple[float, float]
+    turned: bool
+
+    def pixels(self, across: Any, down: Any) -> np.ndarray:
+        values = np.stack(np.broadcast_arrays(across, down), axis=-1)
+        scale = np.subtract(self.end, self.start) / np.subtract(self.last, self.first)
+        return self.start + (values - self.first) * scale
+
+    def place(self, x: Any, y: Any) -> np.ndarray:
+        return self.pixels(y, x) if self.turned else self.pixels(x, y)
+
+    def ends(self, of_y: bool) -> tuple[float, float]:
+        return self.first[of_y != self.turned], self.last[of_y != self.turned]
 
 
-def _figure(chart: Chart) -> Figure:
-    """One point is one CSS pixel. Ticks are plain text and lines, as Axis objects are slow."""
+def draw(charts: Sequence[Chart]) -> list[bytes]:
+    with styled():
+        return [_draw(chart) for chart in charts]
+
+
+def _draw(chart: Chart) -> bytes:
     turned = chart.x.kind == "levels"
     across, down = (chart.y, chart.x) if turned else (chart.x, chart.y)
-    limits = [_limits(chart.x, chart.marks, 0), _limits(chart.y, chart.marks, 1)]
-    (left_end, right_end), (low_end, high_end) = (limits[1], limits[0][::-1]) if turned else limits
+    x_ends, y_ends = _limits(chart.x, chart.marks, 0), _limits(chart.y, chart.marks, 1)
+    across_ends, down_ends = (y_ends, x_ends[::-1]) if turned else (x_ends, y_ends)
 
-    side = [
-        (at, lettering.wrap(text, 0.4 * chart.width, _FONT, 2))
-        for at, text in _ticks(down, (low_end, high_end), 6)
-    ]
-    side_label = "" if turned else lettering.wrap(down.label, chart.height - 50, _FONT, 2)
-    left = (
-        max((lettering.width(text, _FONT) for _, text in side), default=0)
-        + 10
-        + _height(side_label)
-        + 4
-    )
+    side = _wrapped(ticks.along(down, down_ends, 6), 0.4 * chart.width, 2)
+    side_label = "" if turned else lettering.wrap(down.label, chart.height - 50, FONT, 2)
+    left = max((lettering.width(text, FONT) for _, text in side), default=0)
+    left += _height(side_label) + 14
     right, top = (chart.width - 18, 8) if across.kind != "hidden" else (chart.width - 2, 2)
-    foot = _ticks(across, (left_end, right_end), int((right - left) / 62))
+    foot = ticks.along(across, across_ends, int((right - left) / 62))
     if across.kind == "levels":
-        foot = [
-            (at, lettering.wrap(text, (right - left) / len(foot) - 3, _FONT, 3))
-            for at, text in foot
-        ]
-    foot_label = lettering.wrap(across.label, chart.width - 24, _FONT, 2)
+        foot = _wrapped(foot, (right - left) / len(foot), 3)
+    foot_label = lettering.wrap(across.label, chart.width - 24, FONT, 2)
     bottom = max((_height(text) for _, text in foot), default=-8) + 12 + _height(foot_label)
     height = chart.height
     if turned:
         line = max(max((_height(text) for _, text in side), default=0) + 4, 20)
         height = round(max(len(side) * line, 0.4 * chart.height) + top + bottom)
 
-    figure = Figure((chart.width / 72, height / 72), dpi=144)
-    axes = figure.add_axes(
-        (
-            left / chart.width,
-            bottom / height,
-            (right - left) / chart.width,
-            1 - (top + bottom) / height,
-        )
-    )
-    axes.set_axis_off()
-    axes.set(xlim=(left_end, right_end), ylim=(low_end, high_end), autoscale_on=False)
-
-    def write(x: float, y: float, text: str, **options: Any) -> None:
-        if text:
-            figure.text(x / chart.width, y / height, text, linespacing=1.1, **options)
+    first, last = zip(across_ends, down_ends)
+    frame = _Frame((left, bottom), (right, height - top), first, last, turned)
+    canvas = Canvas(chart.width, height, (*frame.start, *frame.end))
+    rules = [frame.pixels(across_ends, at) for at, _ in side if down.kind != "levels"]
+    rules += [frame.pixels(at, down_ends) for at, _ in foot if across.kind != "levels"]
+    if rules:
+        canvas.line(np.vstack([(*rule, (np.nan, np.nan)) for rule in rules]), _GRID, 0.8)
+    for mark in chart.marks:
+        _draw_mark(canvas, frame, mark)
 
     for at, text in side:
-        y = bottom + (at - low_end) / (high_end - low_end) * (height - top - bottom)
-        write(left - 6, y, text, ha="right", va="center_baseline" if "\n" not in text else "center")
+        canvas.text(left - 6, frame.pixels(0, at)[1], text, INK, "right")
     taken_from = chart.width + 4.0
     for at, text in reversed(foot):
-        half = lettering.width(text, _FONT) / 2
-        x = left + (at - left_end) / (right_end - left_end) * (right - left)
-        x = min(x, chart.width - half - 1)
+        half = lettering.width(text, FONT) / 2
+        x = min(frame.pixels(at, 0)[0], chart.width - half - 1)
         if across.kind == "levels" or x + half + 4 <= taken_from:  # or it would touch the next
-            write(x, bottom - _height(text), text, ha="center", va="baseline")
+            canvas.text(x, bottom - 3 - _height(text) / 2, text, INK)
             taken_from = x - half
-    half = lettering.width(foot_label, _FONT) / 2
-    write(
-        min((left + right) / 2, chart.width - half - 4), 5, foot_label, ha="center", va="baseline"
-    )
-    write(
-        3,
-        (bottom + height - top) / 2,
-        side_label,
-        ha="center",
-        va="top",
-        rotation=90,
-        rotation_mode="anchor",
-    )
-    rules = [([left_end, right_end], [at, at]) for at, _ in side if down.kind != "levels"]
-    rules += [([at, at], [low_end, high_end]) for at, _ in foot if across.kind != "levels"]
-    if rules:
-        axes.plot(
-            *(np.ravel([[*ends, np.nan] for ends in part]) for part in zip(*rules)),
-            color="#e7eaee",
-            lw=0.8,
-            zorder=0,
-        )
-    for order, mark in enumerate(chart.marks, 1):
-        _draw_mark(axes, mark, turned, order)
-    return figure
+    middle = min((left + right) / 2, chart.width - lettering.width(foot_label, FONT) / 2 - 4)
+    canvas.text(middle, 2 + _height(foot_label) / 2, foot_label, INK)
+    middle = (bottom + height - top) / 2
+    canvas.text(2 + _height(side_label) / 2, middle, side_label, INK, upright=False)
+    return canvas.finish()
+
+
+def _wrapped(found: ticks.Ticks, room: float, lines: int) -> ticks.Ticks:
+    return [(at, lettering.wrap(text, room, FONT, lines)) for at, text in found]
 
 
 def _height(text: str) -> float:
-    return _LINE_HEIGHT * (text.count("\n") + 1) if text else 0
+    return LINE_HEIGHT * (text.count("\n") + 1) if text else 0
 
 
-def _draw_mark(axes: Any, mark: Mark, turned: bool, order: int) -> None:
-    def placed(x: Any, y: Any) -> tuple[Any, Any]:
-        return (y, x) if turned else (x, y)
-
+def _draw_mark(canvas: Canvas, frame: _Frame, mark: Mark) -> None:
     match mark:
-        case Line():
-            dashes = (0, (4, 3)) if mark.dashed else "-"
-            axes.plot(
-                *placed(mark.x, mark.y),
-                color=mark.colour,
-                lw=mark.width,
-                ls=dashes,
-                alpha=mark.alpha,
-                zorder=order,
-            )
-        case Band():
-            outline = placed(np.r_[mark.x, mark.x[::-1]], np.r_[mark.low, mark.high[::-1]])
-            axes.fill(*outline, color=mark.colour, alpha=0.18, lw=0, zorder=order)
-        case Dots() if len(mark.x):
-            axes.scatter(
-                *placed(mark.x, mark.y),
-                c=mark.colours,
-                s=mark.size**2,
-                alpha=mark.alpha,
-                marker=mark.marker,
-                linewidths=0.5 * mark.outlined,
-                edgecolors=INK,
-                rasterized=len(mark.x) > _RASTER_FROM,
-                zorder=order,
-            )
-        case Boxes():
-            outlines = [
-                [placed(x, y) for x, y in ((a, c), (b, c), (b, d), (a, d))]
-                for a, b, c, d in mark.corners
-            ]
-            boxes = PolyCollection(
-                outlines,
-                facecolors=mark.colours,
-                edgecolors=mark.edge,
-                linewidths=0.7,
-                zorder=order,
-            )
-            if mark.strip:
-                boxes.set_transform(
-                    axes.get_yaxis_transform() if turned else axes.get_xaxis_transform()
-                )
-            axes.add_collection(boxes, autolim=False)
+        case Line() if len(mark.x):
+            points = frame.place(mark.x, mark.y)
+            canvas.line(points, mark.colour, mark.width, mark.dashed, mark.alpha)
         case Guide():
-            line = axes.axvline if turned else axes.axhline
-            line(mark.y, color=GREY, lw=0.9, ls=(0, (4, 3)) if mark.dashed else "-", zorder=order)
+            canvas.line(frame.place(frame.ends(of_y=False), mark.y), GREY, 0.9, mark.dashed)
+        case Band() if len(mark.x):
+            outline = frame.place(np.r_[mark.x, mark.x[::-1]], np.r_[mark.low, mark.high[::-1]])
+            canvas.shapes(outline[None], mark.colour, alpha=0.18)
+        case Boxes() if len(mark.corners):
+            corners = np.array(mark.corners, float)
+            x, y = corners[:, [0, 1, 1, 0]], corners[:, [2, 2, 3, 3]]
+            if mark.strip:
+                low, high = frame.ends(of_y=True)
+                y = low + y * (high - low)
+            outlines, colours = frame.place(x, y), np.broadcast_to(mark.colours, len(x))
+            for colour in dict.fromkeys(colours.tolist()):
+                canvas.shapes(outlines[colours == colour], colour, mark.edge)
+        case Dots() if len(mark.x):
+            points, edge = frame.place(mark.x, mark.y), INK if mark.outlined else "none"
+            on_axis = np.isfinite(points).all(axis=1)
+            points, colours = points[on_axis], np.broadcast_to(mark.colours, len(points))[on_axis]
+            if len(points) > _CROWD_FROM and mark.marker == "o":
+                canvas.crowd(points, mark.size, colours.tolist(), mark.alpha, edge)
+                return
+            for colour in dict.fromkeys(colours.tolist()):
+                own = points[colours == colour]
+                canvas.dots(own, _MARKERS[mark.marker], mark.size, colour, mark.alpha, edge)
         case Note():
-            axes.text(
-                *placed(mark.x, mark.y),
-                mark.text,
-                ha=mark.align,
-                va="center",
-                color=mark.colour,
-                size=mark.size,
-                linespacing=1.1,
-                zorder=order,
-            )
+            x, y = frame.place(mark.x, mark.y)
+            canvas.text(x, y, mark.text, mark.colour, mark.align, mark.size)
 
 
 def _limits(axis: Axis, marks: Any, which: int) -> tuple[float, float]:
@@ -228,48 +165,3 @@ def _limits(axis: Axis, marks: Any, which: int) -> tuple[float, float]:
             case Guide() if which:
                 values.append(mark.y)
     return span(*values)
-
-
-def _ticks(axis: Axis, limits: tuple[float, float], most: int) -> Ticks:
-    if axis.kind in ("levels", "hidden"):
-        return list(enumerate(axis.levels))
-    low, high = sorted(limits)
-    if axis.ticks_until is not None:
-        high = axis.ticks_until
-    most = max(most - (axis.missing_at is not None), 2)
-    if axis.kind == "date":
-        days = np.unique(
-            np.linspace(low, high, 2 * max(most * 2 // 3, 2) + 1)[1::2].round(
-                0 if high - low > 8 else 4
-            )
-        )
-        pattern = "%Y-%m-%d" if high - low > 8 else "%d %b %H:%M"
-        ticks = [
-            (
-                day,
-                (EPOCH + timedelta(days=float(np.clip(day, -719_000, 2_932_000)))).strftime(
-                    pattern
-                ),
-            )
-            for day in days
-        ]
-    else:
-        places = MaxNLocator(
-            most, steps=[1, 2, 5, 10], integer=axis.kind == "whole", min_n_ticks=2
-        ).tick_values(low, high)
-        decimals = max(-int(np.floor(np.log10(places[1] - places[0]) + 1e-9)), 0)
-        ticks = [
-            (at, _tick_text(at, decimals, max(abs(low), abs(high)), places[1] - places[0]))
-            for at in places
-            if low <= at <= high
-        ]
-    return ticks + ([] if axis.missing_at is None else [(axis.missing_at, "missing")])
-
-
-def _tick_text(value: float, decimals: int, largest: float, step: float) -> str:
-    if largest >= 1e13 or decimals > 6:
-        return f"{value:z.6g}"
-    for unit, suffix in ((1e9, "bn"), (1e6, "M"), (1e3, "k")):
-        if largest >= max(unit, 1e5) and step >= unit / 10:
-            return f"{value / unit:z,g}{suffix}" if value else "0"
-    return f"{value:z{',' if largest >= 10_000 else ''}.{decimals}f}"

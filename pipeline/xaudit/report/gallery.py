@@ -1,4 +1,4 @@
-"""Turns charts into images: from the cache, or drawn in worker processes."""
+"""Turns charts into images: from the cache, or newly drawn."""
 
 import base64
 from collections.abc import Callable, Iterable
@@ -11,14 +11,10 @@ from xaudit.report.chart import Chart
 from xaudit.store import hashing
 from xaudit.store.cache import Cache, key_of, pack
 
-_WORTH_PROCESSES = 40
-_PER_TASK = 6
-
 
 @dataclass(frozen=True)
 class Gallery:
     cache: Cache | None
-    jobs: int = 1
     force: bool = False
     on_drawing: Callable[[int], None] = lambda count: None
 
@@ -32,7 +28,7 @@ class Gallery:
                 drawn[key] = entry["svg"].tobytes()
         if lacking := [key for key in distinct if key not in drawn]:
             self.on_drawing(len(lacking))
-            for key, svg in zip(lacking, self._draw([distinct[key] for key in lacking])):
+            for key, svg in zip(lacking, _draw([distinct[key] for key in lacking])):
                 drawn[key] = svg
                 with suppress(OSError):  # a figure that is not cached is simply drawn again
                     if self.cache:
@@ -42,21 +38,11 @@ class Gallery:
             for identity, (key, _) in keys.items()
         }
 
-    def _draw(self, charts: list[Chart]) -> list[bytes]:
-        if self.jobs == 1 or len(charts) < _WORTH_PROCESSES:
-            return _draw_all(charts)
-        from joblib import Parallel, delayed
 
-        # Spawned, never forked: a fork after LightGBM has run can hang.
-        batches = (charts[start : start + _PER_TASK] for start in range(0, len(charts), _PER_TASK))
-        done = Parallel(self.jobs, backend="loky", batch_size=1)(map(delayed(_draw_all), batches))
-        return [svg for batch in done for svg in batch]
+def _draw(charts: list[Chart]) -> list[bytes]:
+    from xaudit.report import drawing  # a cached run never loads matplotlib
 
-
-def _draw_all(charts: list[Chart]) -> list[bytes]:
-    from xaudit.report import drawing
-
-    return [drawing.draw(chart) for chart in charts]
+    return drawing.draw(charts)
 
 
 def _key(chart: Chart) -> str:

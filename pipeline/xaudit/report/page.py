@@ -99,6 +99,10 @@ class Page:
         vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
         return f"{self.label(self.data.target)} = {name}" if vague else name
 
+    def quoted(self, name: str) -> str:
+        """For sentences in which a class such as good or bad would read as a judgement."""
+        return f"“{self.class_name(name)}”"
+
     def absent(self, stage: str) -> list[Block]:
         """Why a stage has nothing to show."""
         if stage in self.model.failures:

@@ -99,9 +99,7 @@ def render_new_rows(
                 for name, value in supposed.changes.items()
             )
             decision = (
-                f", and the decision {page.class_name(supposed.decision)}"
-                if supposed.decision
-                else ""
+                f", and the decision {page.quoted(supposed.decision)}" if supposed.decision else ""
             )
             blocks.insert(
                 1,

@@ -51,7 +51,7 @@ def values(
     def add_tree(tree: int, bins: np.ndarray, phi: np.ndarray) -> None:
         own, other = Patterns.of(forest, tree, bins), Patterns.of(forest, tree, behind)
         found = np.zeros(own.bins.shape)
-        mass = np.append(np.ones(found.shape[1]), np.bincount(other.member, shares))
+        mass = np.append(np.ones(own.bins.shape[1]), np.bincount(other.member, shares))
         most = min(len(mass), 2**longest)
         classes = Classes(
             np.empty((depths, len(mass)), np.uint32),

@@ -44,7 +44,9 @@ def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
         for tree, output in enumerate(forest.nodes.output):
             patterns = Patterns.of(forest, tree, bins)
             line, lines = patterns.places(len(bins)), len(patterns.features)
-            found = np.zeros((-(-patterns.bins.shape[1] // _LANES), forest.outputs, 1, lines, _LANES))
+            found = np.zeros(
+                (-(-patterns.bins.shape[1] // _LANES), forest.outputs, 1, lines, _LANES)
+            )
             if lines:
                 run(range(tree, tree + 1), patterns.bins, line, line, found, pairs=False)
                 by_line = np.ascontiguousarray(found[:, output, 0].swapaxes(0, 1))
@@ -172,7 +174,11 @@ def _accumulate(
         for block in range(len(bins)):
             for node in range(root + 1, end):
                 split, d, e = parent[node], depth[node], depth[earlier[node]]
-                is_left, tested, at = node == split + 1, line_of[feature[split]], nodes.set_at[split]
+                is_left, tested, at = (
+                    node == split + 1,
+                    line_of[feature[split]],
+                    nodes.set_at[split],
+                )
                 if at >= 0:
                     for lane in range(_LANES):
                         left = sets[np.uint64(at) + bins[block, tested, lane]] > 0

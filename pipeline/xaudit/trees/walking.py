@@ -15,7 +15,9 @@ def add_leaves(
     forest: Forest, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray
 ) -> None:
     source = np.full((len(plan.is_grid), bins.shape[1]), -1)
-    source[np.repeat(np.arange(len(source)), np.diff(plan.first_part)), plan.feature] = plan.source[:-1]
+    source[np.repeat(np.arange(len(source)), np.diff(plan.first_part)), plan.feature] = plan.source[
+        :-1
+    ]
     scratch = np.zeros((3, forest.nodes.depth.max() + _VARIANTS + 1), np.int64)
     _walk(forest.nodes, bins, plan, new, source, sums, scratch)
 

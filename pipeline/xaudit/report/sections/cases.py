@@ -55,7 +55,7 @@ def closing_notes(page: Page) -> list[Block]:
 def explained(page: Page, case: Case) -> Iterator[Block]:
     methods, target = page.methods, page.data.target
     text = f"The {page.quantity(case.output)} is {page.prediction(case.prediction[case.output])}"
-    text += f", so the decision is {page.class_name(case.decision)}." if case.decision else "."
+    text += f", so the decision is {page.quoted(case.decision)}." if case.decision else "."
     yield Text(
         text
         + (

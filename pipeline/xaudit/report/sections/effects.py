@@ -35,6 +35,7 @@ from xaudit.wording import count, listing, number, percent
 
 _FOLDED_FEATURES, _MOST_FEATURE_FIGURES = 30, 120
 _STRIP = 0.1  # of the height, for the data's density
+_TREND = 0.85  # of a curve's range, between its two ends
 _KEYS = [
     Key("partial dependence", BLUE),
     Key("ALE, with 95% band", ORANGE),
@@ -141,19 +142,18 @@ def average_effect(page: Page, name: str, output: int) -> str:
 
     first, last = known[0], known[-1]
     lowest, highest = min(known, key=y.__getitem__), max(known, key=y.__getitem__)
+    trend = shape == "complex" and abs(y[last] - y[first]) >= _TREND * (y[highest] - y[lowest])
     if shape == "flat":
         text = f"Whatever {label} is, {subject} stays near {level(first)}"
-    elif shape in ("by level", "complex"):
+    elif shape in ("by level", "complex") and not trend:
         text = (
             f"{sentence(subject)} {'rises and falls. It ' * (shape == 'complex')}is highest where "
-            f"{label} is "
-            f"{where(highest)} ({level(highest)}), and lowest where it is {where(lowest)} "
-            f"({level(lowest)})"
+            f"{label} is {where(highest)} ({level(highest)}), and lowest where it is "
+            f"{where(lowest)} ({level(lowest)})"
         )
     else:
-        verb = ("rises" if y[last] > y[first] else "falls") + " about linearly" * (
-            shape == "linear"
-        )
+        manner = {"linear": " about linearly", "complex": " unevenly"}.get(shape, "")
+        verb = ("rises" if y[last] > y[first] else "falls") + manner
         text = (
             f"As {label} goes from {where(first)} to {where(last)}, {subject} {verb} from "
             f"{level(first)} to {level(last)}"
@@ -350,8 +350,8 @@ def _observed(page: Page, pdp: Effect, output: int) -> list[str]:
     seen, rows = pdp.observed[at, output], f"External-test rows where it is {show(pdp.values[at])}"
     if page.data.classes:
         return [
-            f"{rows} are actually {page.class_name(page.data.outputs[output])} {percent(seen)} of "
-            "the time."
+            f"{rows} are actually {page.quoted(page.data.outputs[output])} {percent(seen)} of the "
+            "time."
         ]
     return [f"{rows} have an actual average of {number(seen)}."]
 

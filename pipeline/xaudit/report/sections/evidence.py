@@ -43,8 +43,8 @@ def _screening(page: Page) -> Iterator[Block]:
         yield Figure(
             [chart],
             f"The strongest single feature is {page.label(names[0])}, with a predictive power of "
-            f"{interval(power[0], 2)}: "
-            "the share of the naive baseline's squared error that it removes on its own.",
+            f"{interval(power[0], 2)}: the share of the naive baseline's squared error that it "
+            "removes on its own.",
         )
         if found.formula:
             yield Text(
@@ -88,8 +88,8 @@ def _segments(page: Page) -> Iterator[Block]:
         metric = METRIC_NAMES[found.metric]
         yield Text(
             f"{count(found.searched, 'segment')} were searched, each one level or quartile of one "
-            f"feature. {metric} on the "
-            f"whole test is {number(found.error)}. The intervals allow for the size of the search."
+            f"feature. {metric} on the whole test is {number(found.error)}. The intervals allow "
+            "for the size of the search."
         )
         rows = [
             (
@@ -101,7 +101,7 @@ def _segments(page: Page) -> Iterator[Block]:
             for s in found.worst
         ]
         if rows:
-            yield Table(("Weakest segments", "Rows", metric, "Times the whole"), rows, 1)
+            yield Table(("Most surely weak", "Rows", metric, "Times the whole"), rows, 1)
 
 
 def _fairness(page: Page) -> Iterator[Block]:

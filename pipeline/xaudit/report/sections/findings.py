@@ -69,9 +69,8 @@ def section(page: Page) -> Section:
     ]
     note = (
         "Limits are conventions, set under checks.limits. Where a measure has an interval, a "
-        "finding "
-        "is raised only if the whole interval is past the limit; if only the value is, the result "
-        "is “too little data”."
+        "finding is raised only if the whole interval is past the limit; if only the value is, "
+        "the result is “too little data”."
     )
     return Section(
         "findings",

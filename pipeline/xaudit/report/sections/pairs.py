@@ -61,8 +61,8 @@ def _figure(page: Page, surface: Surface, output: int) -> Figure:
 
     caption = (
         f"The average {page.quantity(output)} ranges from {cell(int(mean.argmin()))} to "
-        f"{cell(int(mean.argmax()))}. "
-        f"It departs from the sum of the two separate effects by {number(surface.strength, 2)} on "
+        f"{cell(int(mean.argmax()))}. It departs from the sum of the two separate effects by "
+        f"{number(surface.strength, 2)} on "
         f"average{' over all classes' * (mean.size < surface.mean.size)}."
     )
     return Figure(

@@ -91,8 +91,8 @@ def _ranking(page: Page, measured: Performance) -> Iterator[Block]:
             ),
         ],
         " ".join(
-            f"Of two rows, one with {page.class_name(one.name)} and one without, the first gets "
-            f"the higher probability {percent(one.roc_auc)} of the time; average "
+            f"A row of the class {page.quoted(one.name)} gets a higher probability of it than "
+            f"another class's row {percent(one.roc_auc)} of the time; average "
             f"precision is {number(one.average_precision, 2)}, against "
             f"{number(one.prevalence, 2)} by chance."
             for one, _ in shown

@@ -37,12 +37,10 @@ def _blocks(page: Page) -> Iterator[Block]:
         )
         yield Text(
             f"Retraining on train and validation took {METRIC_NAMES[model.selection.metric]} on "
-            "the "
-            f"external test from {number(again.train_only, 4)} to {number(again.retrained, 4)}, a "
-            "difference "
-            f"of {interval(again.difference, 2)}. {outcome}, fitted on {count(fit.rows, 'row')}. "
-            "The external "
-            "test decided this one choice, and no other."
+            f"the external test from {number(again.train_only, 4)} to "
+            f"{number(again.retrained, 4)}, a difference of {interval(again.difference, 2)}. "
+            f"{outcome}, fitted on {count(fit.rows, 'row')}. The external test decided this one "
+            "choice, and no other."
         )
     elif model.selection and fit:
         yield Text(
@@ -57,7 +55,7 @@ def _blocks(page: Page) -> Iterator[Block]:
             else "as configured"
         )
         yield Text(
-            f"The decision is {page.class_name(page.data.classes[1])} from a probability of "
+            f"The decision is {page.quoted(page.data.classes[1])} from a probability of "
             f"{model.threshold:.4g}, {source}."
         )
     if model.challenge:
@@ -83,8 +81,8 @@ def _candidates(page: Page, chosen: Selection) -> Iterator[Block]:
     how = "on validation" if chosen.method == "validation" else f"by {folds}-fold cross-validation"
     yield Text(
         f"Candidates were scored {how}; {'higher' if gain(chosen.metric) > 0 else 'lower'} is "
-        "better. These "
-        f"scores belong to the models before retraining. The champion is “{page.results.champion}”."
+        "better. These scores belong to the models before retraining. The champion is "
+        f"“{page.results.champion}”."
     )
     rows = []
     for name, model in page.results.models.items():

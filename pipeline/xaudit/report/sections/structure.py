@@ -37,9 +37,8 @@ def surrogate_section(page: Page) -> Section:
 def _surrogates(page: Page, found: Surrogates) -> Iterator[Block]:
     yield Text(
         f"Each surrogate was fitted to the model's predictions for {found.trained_on} "
-        f"({count(found.training_rows, 'row')}), "
-        f"and judged on {found.judged_rows:,} other rows. Fidelity is how well it copies the "
-        "model, not how right it is."
+        f"({count(found.training_rows, 'row')}), and judged on {found.judged_rows:,} other rows. "
+        "Fidelity is how well it copies the model, not how right it is."
     )
     classes = bool(page.data.classes)
     rows = [

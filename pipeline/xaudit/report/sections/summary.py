@@ -60,11 +60,8 @@ def role(page: Page) -> str:
 
 
 def _worst(raised: list[Finding]) -> list[Finding]:
-    """Worst first; within a status, each check speaks once before any speaks twice."""
-    turn = [
-        sum((o.check, o.status) == (f.check, f.status) for o in raised[:at])
-        for at, f in enumerate(raised)
-    ]
+    """Worst first; within a status, the checks that have said least come first."""
+    turn = [sum(other.check == f.check for other in raised[:at]) for at, f in enumerate(raised)]
     ranked = sorted(
         range(len(raised)),
         key=lambda at: (not raised[at].counts, raised[at].status != "fail", turn[at]),
@@ -163,13 +160,14 @@ def _chart(page: Page) -> Chart | None:
 
 def _untested(page: Page) -> str:
     parts = [f"Switched off: {listing(page.model.left_out)}."] * bool(page.model.left_out)
-    for finding in page.model.findings:
-        if finding.status == "not_applicable" or finding.kind == "small":
-            parts.append(f"{findings.TITLES[finding.check]}: {finding.summary}")
+    for check, title in findings.TITLES.items():
+        own = [f for f in page.model.findings if f.check == check]
+        if gaps := [f.summary for f in own if f.status == "not_applicable" or f.kind == "small"]:
+            parts.append(f"{title}: {' '.join(gaps)}")
     unsettled = [
         f for f in page.model.findings if f.status == "too_little_data" and f.kind != "small"
     ]
     if unsettled:
         titles = dict.fromkeys(findings.TITLES[finding.check].lower() for finding in unsettled)
-        parts.insert(0, f"Past a limit, but within noise: {listing(titles)}.")
+        parts.insert(0, f"Too close to call: {listing(titles)}.")
     return " ".join(parts) or "Every check could be run."

@@ -36,8 +36,8 @@ def blocks(page: Page, tree: TreeDescription) -> Iterator[Block]:
     if pruning.shown_leaves < pruning.leaves:
         text += (
             f" It is shown pruned to {_leaves(pruning.shown_leaves)}, which would take its "
-            f"{METRIC_NAMES[pruning.metric]} "
-            f"on unseen rows from {number(pruning.score)} to {number(pruning.shown_score)}."
+            f"{METRIC_NAMES[pruning.metric]} on unseen rows from {number(pruning.score)} to "
+            f"{number(pruning.shown_score)}."
         )
     yield Figure([_diagram(page, tree)], text, _keys(page, tree))
     used = [name for name in page.order if tree.importance[name] > 0]
