@@ -31,9 +31,12 @@ models:
   linear: {type: linear}
 
 explain:
+  # The first ten rows would all be of one night.
+  ice: {positions: [50, 1400, 2750, 4100, 5450, 6800, 8150, 9500, 10850, 12200]}
   counterfactuals:
     percent: 10
     immutable: [lead_time, day_of_month, day_of_week, month]
 
 report:
-  units: {lead_time: days, total_rooms: rooms}
+  labels: {total_rooms: rooms occupied}
+  units: {lead_time: days}

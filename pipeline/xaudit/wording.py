@@ -65,7 +65,8 @@ def interval(estimate: Interval, digits: int = 3) -> str:
     if math.isnan(estimate.value) or not estimate.high - estimate.low > 1e-12:
         return number(estimate.value, digits)
     parts = (estimate.value, estimate.low, estimate.high)
-    longest = number(max(map(abs, parts)), digits)
+    largest = max(map(abs, parts))
+    longest = number(0.9 if 0.9 < largest <= 1 else largest, digits)  # a score may end at 1
     if "e" in longest or longest == "0":
         value, low, high = (number(part, digits) for part in parts)
     else:

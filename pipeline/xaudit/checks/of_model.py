@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 
 from xaudit.checks.context import NO_TRAINING_ROWS, NOT_MEASURED, Context, Draft, above, found
-from xaudit.results.models import METRIC_NAMES, gain
+from xaudit.evaluate.metrics import DEFAULT_METRIC
+from xaudit.results.models import METRIC_NAMES, gain, metric_phrase
 from xaudit.results.run import RANKING_METHODS
 from xaudit.wording import count, interval, listing, number, percent
 
@@ -22,7 +23,7 @@ def overfit(c: Context) -> Iterator[Draft]:
     drop = 1 - tested.value / trained
     summary = (
         f"{METRIC_NAMES[metric]} is {number(trained)} in training and {interval(tested)} on the "
-        f"external test: {percent(abs(drop))} {'lower' if drop > 0 else 'higher'}, limit "
+        f"external test: {percent(abs(drop))} {'lower' if drop > -1e-9 else 'higher'}, limit "
         f"{percent(limit)} lower."
     )
     yield found(above(drop, 1 - tested.high / trained, limit), summary, "", (), drop, limit)
@@ -34,7 +35,8 @@ def baseline(c: Context) -> Iterator[Draft]:
         return
     skill, limit = c.model.performance.skill, c.limits.baseline
     summary = (
-        f"The model is {percent(abs(skill.value))} {'better' if skill.value >= 0 else 'worse'} "
+        f"In {metric_phrase(DEFAULT_METRIC[c.data.task])}, the model is "
+        f"{percent(abs(skill.value))} {'better' if skill.value >= 0 else 'worse'} "
         f"than always predicting the training average; it must be {percent(limit)} better."
     )
     status = above(-skill.value, -skill.high, -limit, "fail")
@@ -45,7 +47,7 @@ def baseline(c: Context) -> Iterator[Draft]:
             if min(sign * difference.low, sign * difference.high) <= 0:
                 summary = (
                     f"It is not clearly better than the simpler model “{name}”: the difference in "
-                    f"{METRIC_NAMES[challenge.metric]} is {interval(difference)}."
+                    f"{metric_phrase(challenge.metric)} is {interval(difference)}."
                 )
                 yield found("warn", summary, "simpler", (), difference.value, 0)
                 break
@@ -70,8 +72,8 @@ def calibration(c: Context) -> Iterator[Draft]:
         name, slope = max(slopes.items(), key=lambda item: max(item[1].low - 1, 1 - item[1].high))
         status = above(abs(slope.value - 1), max(slope.low - 1, 1 - slope.high), limit)
         summary = (
-            f"The calibration slope for {name} is {interval(slope)}; it should lie between "
-            f"{1 - limit:g} and {1 + limit:g}."
+            f"The calibration slope for {c.data.class_name(name)} is {interval(slope)}; it should "
+            f"lie between {1 - limit:g} and {1 + limit:g}."
         )
         if status != "pass":
             summary += f" The probabilities look too {'extreme' if slope.value < 1 else 'timid'}."
@@ -84,14 +86,15 @@ def weak_segment(c: Context) -> Iterator[Draft]:
         yield NOT_MEASURED
     elif not segments.error:
         yield found("pass", "The model makes no error on the external test.")
-    elif not segments.worst:
+    elif not segments.searched:
         yield found(
             "too_little_data", "No segment of the external test is large enough to judge.", "small"
         )
     else:
-        worst, searched = segments.worst[0], count(segments.searched, "segment")
+        searched = count(segments.searched, "segment")
         weak = [segment for segment in segments.worst if segment.ratio.low - 1 > limit]
         if weak:
+            worst = weak[0]
             summary = (
                 f"Where {c.named([worst.feature])} is {worst.text} ({count(worst.rows, 'row')}), "
                 f"the error is {percent(worst.ratio.value - 1)} above the whole's; the limit is "

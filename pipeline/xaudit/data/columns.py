@@ -259,7 +259,7 @@ class Typist:
         varied = len(set(keys)) < len(keys)
         for at in np.flatnonzero(~absent):
             spellings[keys[at]][texts[at]] += column.counts[at] if varied else 1
-        ordered = sorted(spellings, key=_natural)
+        ordered = _in_natural_order(list(spellings))
         position = {key: float(at) for at, key in enumerate(ordered)}
         values = np.where(absent, np.nan, [position.get(key, np.nan) for key in keys])
         levels = [_commonest(spellings[key]) for key in ordered]
@@ -280,6 +280,9 @@ def _commonest(spellings: Counter[str]) -> str:
     return min(spellings, key=lambda text: (-spellings[text], text))
 
 
-def _natural(key: str) -> tuple[int, str]:
-    """Sorts 2 before 10."""
-    return (len(key) if key.isdigit() else 1000, key)
+def _in_natural_order(keys: list[str]) -> list[str]:
+    """2 before 10, and months and weekdays as in the calendar."""
+    for places in (dates.MONTHS, dates.WEEKDAYS):
+        if all(key in places for key in keys):
+            return sorted(keys, key=lambda key: (places[key], key))
+    return sorted(keys, key=lambda key: (len(key) if key.isdigit() else 1000, key))

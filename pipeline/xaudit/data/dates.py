@@ -9,12 +9,19 @@ import numpy as np
 
 from xaudit.results.data import EPOCH
 
-_NAMES = "january february march april may june july august september october november december"
-MONTHS = {
-    spelling: number
-    for number, name in enumerate(_NAMES.split(), 1)
-    for spelling in (name, name[:3], name[:4])
-}
+
+def _numbered(names: str) -> dict[str, int]:
+    return {
+        spelling: number
+        for number, name in enumerate(names.split(), 1)
+        for spelling in (name, name[:3], name[:4])
+    }
+
+
+MONTHS = _numbered(
+    "january february march april may june july august september october november december"
+)
+WEEKDAYS = _numbered("monday tuesday wednesday thursday friday saturday sunday")
 _TIME = (
     r"(?:(?:,? +|t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?"
     r"(?P<half>[ap]m)? ?(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"

@@ -82,11 +82,14 @@ def derive(
 ) -> Iterator[Typed]:
     """Each derived feature. One that the file holds too must agree with its formula."""
     columns = {n: t.values for n, t in features.items() if t.feature.kind != "categorical"}
+    made_of: dict[str, list[str]] = {}
     for name, text in options.derived.items():
         try:
-            values = derived.parse(text, columns)(columns.__getitem__)
+            formula = derived.parse(text, columns)
         except ConfigError as error:
             raise ConfigError(f"data.derived.{name}: {error}") from None
+        values = formula(columns.__getitem__)
+        made_of[name] = sorted({root for i in formula.inputs for root in made_of.get(i, [i])})
         if name in table.columns:
             stored = typist.read(name, "numeric")
             slack = 0 if stored.feature.integer else 0.51 * 10.0**-stored.feature.decimals
@@ -98,5 +101,7 @@ def derive(
                     f"under data.derived gives {values[row]:g}."
                 )
         columns[name] = values
-        feature = numeric_feature(name, values).model_copy(update={"formula": text})
+        feature = numeric_feature(name, values).model_copy(
+            update={"formula": text, "made_of": made_of[name]}
+        )
         yield Typed(feature, values, f"Derived as {text}; every what-if recomputes it.")

@@ -44,8 +44,8 @@ def measure(
         )
     favourable = None
     if adverse is not None:
-        others = [name for code, name in enumerate(data.classes) if code != adverse]
-        favourable = others[0] if len(others) == 1 else f"not {data.classes[adverse]}"
+        names = [data.class_name(name) for name in data.classes]
+        favourable = names[1 - adverse] if len(names) == 2 else f"not {names[adverse]}"
     return Fairness(favourable=favourable, columns=columns)
 
 

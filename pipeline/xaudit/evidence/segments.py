@@ -42,9 +42,11 @@ def search(schema: Schema, test: Scored, fitted: Scored) -> Segments:
     z = -ndtri(0.025 / max(len(found), 1))
     segments = [
         Segment(
-            **facts, ratio=Estimate(value=ratio, low=ratio - z * spread, high=ratio + z * spread)
+            **facts,
+            ratio=Estimate(value=ratio, low=max(ratio - z * spread, 0), high=ratio + z * spread),
         )
         for facts, ratio, spread in found
+        if ratio > 1
     ]
     drift, score = Drift(fitted.rows, rows), Feature(name="score", kind="numeric")
     shifts = [drift(score, *pair) for pair in zip(fitted.predictions.T, test.predictions.T)]

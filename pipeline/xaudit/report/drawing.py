@@ -66,11 +66,11 @@ def _draw(chart: Chart) -> bytes:
     across_ends, down_ends = (y_ends, x_ends[::-1]) if turned else (x_ends, y_ends)
 
     side = _wrapped(ticks.along(down, down_ends, 6), 0.4 * chart.width, 2)
-    side_label = "" if turned else lettering.wrap(down.label, chart.height - 50, FONT, 2)
+    side_label = "" if turned else lettering.wrap(down.label, chart.height - 20, FONT, 2)
     left = max((lettering.width(text, FONT) for _, text in side), default=0)
     left += _height(side_label) + 14
     right, top = (chart.width - 18, 8) if across.kind != "hidden" else (chart.width - 2, 2)
-    foot = ticks.along(across, across_ends, int((right - left) / 62))
+    foot = ticks.along(across, across_ends, int((right - left) / 52))
     if across.kind == "levels":
         foot = _wrapped(foot, (right - left) / len(foot), 3)
     foot_label = lettering.wrap(across.label, chart.width - 24, FONT, 2)
@@ -101,7 +101,7 @@ def _draw(chart: Chart) -> bytes:
             taken_from = x - half
     middle = min((left + right) / 2, chart.width - lettering.width(foot_label, FONT) / 2 - 4)
     canvas.text(middle, 2 + _height(foot_label) / 2, foot_label, INK)
-    middle = (bottom + height - top) / 2
+    middle = min((bottom + height - top) / 2, height - lettering.width(side_label, FONT) / 2 - 2)
     canvas.text(2 + _height(side_label) / 2, middle, side_label, INK, upright=False)
     return canvas.finish()
 

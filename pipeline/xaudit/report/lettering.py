@@ -21,6 +21,8 @@ def wrap(text: str, room: float, size: float, lines: int) -> str:
             return "\n".join([*done, rest[: fits - 1] + "…"])
         cut = max(rest.rfind(" ", 0, fits + 1), rest.rfind("_", 0, fits)) + 1
         cut = cut if cut > fits / 3 else fits
+        if 0 < (bracket := rest.rfind(" (", 0, cut)) > max(rest.rfind(")", 0, cut), fits / 2):
+            cut = bracket + 1
         done.append(rest[:cut].rstrip())
         rest = rest[cut:].lstrip()
     return "\n".join([*done, rest] if rest or not done else done)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from xaudit import wording
 from xaudit.config.schema import Config
 from xaudit.report.document import Block, Text
@@ -43,6 +45,7 @@ class Page:
     def order(self) -> list[str]:
         """The one order of features, used everywhere: by the first ranking there is."""
         scores = next(iter(self.model.importance.values()), {})
+        scores = scores | self.data.credited(scores)
         return sorted(self.data.names, key=lambda name: -scores.get(name, float("-inf")))
 
     @cached_property
@@ -76,7 +79,7 @@ class Page:
             return HIDDEN
         feature = self.data.features.get(name)
         computed = feature is not None and feature.formula is not None and not feature.integer
-        return wording.number(value, 6) if computed and isinstance(value, float) else show(value)
+        return show(float(f"{value:.6g}") if computed and isinstance(value, float) else value)
 
     def row_id(self, text: str) -> str:
         return HIDDEN if self.masked(self.data.id_column) else text
@@ -95,9 +98,12 @@ class Page:
         return wording.number(value, digits)
 
     def class_name(self, name: str) -> str:
-        """A class such as 1 or yes says nothing without its column."""
-        vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
-        return f"{self.label(self.data.target)} = {name}" if vague else name
+        return self.data.class_name(name, self.label(self.data.target))
+
+    def most_moved(self, by_output: np.ndarray) -> list[int]:
+        """The outputs that get figures, from the one that varies most along the other axes."""
+        reach = np.ptp(by_output.reshape(-1, by_output.shape[-1]), axis=0).round(12)
+        return sorted(self.outputs, key=lambda output: -reach[output])
 
     def quoted(self, name: str) -> str:
         """For sentences in which a class such as good or bad would read as a judgement."""

@@ -25,6 +25,7 @@ class Feature(Record):
     decimals: int = 0
     unit: str = ""
     formula: str | None = None
+    made_of: list[str] = []  # with a formula: the free features that it rests on
     missing: int = 0
 
     @property
@@ -86,6 +87,19 @@ class Schema(Record):
         if self.task == "regression":
             return [self.target]
         return self.classes[1:] if self.task == "binary" else self.classes
+
+    def class_name(self, name: str, target: str | None = None) -> str:
+        """A class such as 1 or yes says nothing without its column."""
+        vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
+        return f"{target or self.target} = {name}" if vague else name
+
+    def credited(self, importance: dict[str, float]) -> dict[str, float]:
+        """By free feature, with each derived one's importance shared equally among its inputs."""
+        shares = {self.names[at]: 0.0 for at in self.free}
+        for name, score in importance.items():
+            for owner in (owners := self.features[name].made_of or [name]):
+                shares[owner] += score / len(owners)
+        return shares
 
 
 class Decision(Record):

@@ -27,6 +27,12 @@ HEADLINE = {
 LOSSES = frozenset({"log_loss", "brier", "rmse", "mse", "mae"})
 
 
+def metric_phrase(metric: str) -> str:
+    """Its name within a sentence."""
+    name = METRIC_NAMES[metric]
+    return name if metric in ("roc_auc", "r2", "f1", "brier") else name.lower()
+
+
 def gain(metric: str) -> int:
     """The sign that makes larger better."""
     return -1 if metric in LOSSES else 1

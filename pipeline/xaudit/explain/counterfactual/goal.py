@@ -39,19 +39,20 @@ def resolve(
     margin = max(settings.margin, _LEAST_MARGIN)
     if schema.task == "binary":
         assert threshold is not None
-        chance = f"a probability of {schema.classes[1]} of"
+        other, explained = map(schema.class_name, schema.classes)
         if prediction[0] >= threshold:
-            text = f"{schema.classes[0]}, with {chance} at most {threshold - settings.margin:.4g}"
-            return Goal(text, 0, high=threshold - margin)
-        text = f"{schema.classes[1]}, with {chance} at least {threshold + settings.margin:.4g}"
-        return Goal(text, 0, low=threshold + margin)
+            text = f"the probability of {explained} at {threshold - settings.margin:.4g} or less"
+            return Goal(f"decide “{other}”, with {text}", 0, high=threshold - margin)
+        text = f"its probability at {threshold + settings.margin:.4g} or more"
+        return Goal(f"decide “{explained}”, with {text}", 0, low=threshold + margin)
     if schema.task == "multiclass":
         wanted = int(np.argsort(-prediction, kind="stable")[1])
         if settings.to_class is not None:
             wanted = find_class(
                 settings.to_class, schema.classes, "explain.counterfactuals.to_class"
             )
-        text = f"{schema.classes[wanted]}, ahead of every other class by {settings.margin:g}"
+        name = schema.class_name(schema.classes[wanted])
+        text = f"decide “{name}”, ahead of every other class by {settings.margin:g}"
         return Goal(text, wanted, low=margin, lead=True)
     if settings.range:
         low, high = settings.range

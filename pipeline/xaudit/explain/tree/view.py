@@ -81,7 +81,7 @@ class TreeView:
             return wording.number(value[0], 4)
         decided = int(decide(value, self.threshold))
         share = value[decided] if len(value) > 1 else value[0] if decided else 1 - value[0]
-        return f"{self.schema.classes[decided]} ({wording.percent(share)})"
+        return f"{self.schema.class_name(self.schema.classes[decided])} ({wording.percent(share)})"
 
     def tone(self, node: int) -> float:
         value = self.values[node]

@@ -83,7 +83,7 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
         yield Figure(
             [_what_if(page, curve, items, limits) for curve in curves],
             f"With everything else fixed, {page.label(widest.feature)} moves this row's "
-            f"{page.quantity(widest.output)} furthest of these: "
+            f"{page.quantity(widest.output)}{' furthest of these:' * (len(curves) > 1)} "
             f"between {number(widest.predictions.min())} and {number(widest.predictions.max())}.",
             [
                 Key("this row", INK, "dot"),

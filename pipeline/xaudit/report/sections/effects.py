@@ -69,8 +69,8 @@ def _blocks(page: Page) -> Iterator[Block]:
     leading = names[: min(page.config.report.features, room)]
     tail = names[len(leading) : min(len(leading) + _FOLDED_FEATURES, room)]
     notes = [
-        "Panels of one kind share their scale, so a flat one means a small effect. Axes leave "
-        "out the outer 1% of values."
+        "Panels of one kind share their scale, so a flat one means a small effect. Where a "
+        "feature has many values, its axis leaves out the outer 1%."
     ]
     notes += [
         page.basis(r, r.rows, name)
@@ -91,9 +91,9 @@ def _blocks(page: Page) -> Iterator[Block]:
 
     def parts(chosen: list[str], in_full: bool) -> Iterator[Section]:
         for name in chosen:
-            figures = [
-                _figure(page, name, output, limits[output], in_full) for output in page.outputs
-            ]
+            curve = next(filter(None, _records(page, name)[:2]), None)
+            outputs = page.most_moved(curve.mean) if curve else page.outputs
+            figures = [_figure(page, name, output, limits[output], in_full) for output in outputs]
             others = [Fold("The other classes", figures[1:])] if len(figures) > 1 else []
             yield Section(
                 f"feature-{page.order.index(name)}",
@@ -158,6 +158,8 @@ def average_effect(page: Page, name: str, output: int) -> str:
             f"As {label} goes from {where(first)} to {where(last)}, {subject} {verb} from "
             f"{level(first)} to {level(last)}"
         )
+    if curve.levels_left_out:
+        text += ", among the commonest levels"
     if len(known) < len(y):
         text += f"; with a missing value it is {level(-1)}"
     return f"{text}."
@@ -254,7 +256,7 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
             Axis(f"SHAP value ({shap.unit})", limits.shap),
             [Guide(0), Dots(x, values, GREEN, 3.2, 0.5)],
         )
-        if len(on_axis := values[~np.isnan(x)]):
+        if (on_axis := values[~np.isnan(x)]).any():
             text.append(
                 f"Its SHAP values run from {number(on_axis.min(), 2)} to "
                 f"{number(on_axis.max(), 2)}."

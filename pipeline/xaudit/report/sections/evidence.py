@@ -56,7 +56,7 @@ def _screening(page: Page) -> Iterator[Block]:
             f"({percent(found.repeated.value)}) match a train or validation row in every feature."
         )
     pairs = [
-        (page.labels(pair.features), pair.measure, number(pair.strength, 2))
+        (page.labels(pair.features), pair.measure, number(pair.strength))
         for pair in page.data.associations[:100]
     ]
     if pairs:

@@ -10,7 +10,7 @@ from xaudit.report.fact_sheets import fact_sheets
 from xaudit.report.page import Page, sentence
 from xaudit.report.plots import bars
 from xaudit.results.explanations import Agreement, Permutation, Shap, ShapPoints
-from xaudit.results.models import METRIC_NAMES
+from xaudit.results.models import metric_phrase
 from xaudit.results.run import RANKING_METHODS
 from xaudit.wording import count, interval, listing, number, percent
 
@@ -53,7 +53,7 @@ def section(page: Page) -> Section:
 
 
 def _shap(page: Page, shap: Shap) -> Iterator[Block]:
-    names = [name for name in page.order if name in shap.points][:_BARS]
+    names = list(shap.points)[:_BARS]
     labels, keys = (
         [page.label(name) for name in names],
         [
@@ -150,10 +150,9 @@ def _swarm(page: Page, name: str, points: ShapPoints, output: int, at: int) -> D
 
 
 def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
-    names, loss = [name for name in page.order if name in found.single], METRIC_NAMES[found.loss]
-    loss = loss if loss.startswith("Brier") else loss.lower()
+    names, loss = [name for name in page.order if name in found.single], metric_phrase(found.loss)
     shown = [found.single[name].difference for name in names[:_BARS]]
-    first = max(names[:_BARS], key=lambda name: found.single[name].difference.value)
+    first = max(names, key=lambda name: found.single[name].difference.value)
     clear = sum(result.difference.low > 0 for result in found.single.values())
     yield Figure(
         [
@@ -165,7 +164,7 @@ def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
                 [(d.low, d.high) for d in shown],
             )
         ],
-        f"Shuffling {page.label(first)} matters most here: it takes the {loss} from "
+        f"Shuffling {page.label(first)} matters most: it takes the {loss} from "
         f"{number(found.original)} to "
         f"{number(found.original + found.single[first].difference.value)}. The rise is clearly "
         f"above zero for {clear} of {count(len(names), 'feature')}.",
@@ -198,6 +197,8 @@ def _agreement(page: Page, found: Agreement) -> Iterator[Block]:
             f"correlation {number(weakest.rank_correlation, 2)}, "
             f"with {round(weakest.top_overlap * found.top)} of the top {found.top} in common."
         )
+    if len(page.data.free) < len(page.data.names):
+        yield Text("A derived feature's importance is shared equally among its inputs.", "note")
     ranked = next(iter(found.ranks.values()))
     rows = [
         [page.label(name), *(f"{ranks[name]:g}" for ranks in found.ranks.values())]

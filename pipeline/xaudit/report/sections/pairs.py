@@ -11,11 +11,13 @@ from xaudit.wording import count, number
 
 
 def section(page: Page, pdp: PartialDependence) -> Section:
-    blocks: list[Block] = [_figure(page, surface, page.outputs[0]) for surface in pdp.surfaces]
-    if others := [
-        _figure(page, surface, output) for output in page.outputs[1:] for surface in pdp.surfaces
-    ]:
+    joint = [s for s in pdp.surfaces if s.strength > 1e-9 * np.ptp(s.mean)]
+    figures = [[_figure(page, s, output) for output in page.most_moved(s.mean)] for s in joint]
+    blocks: list[Block] = [own[0] for own in figures]
+    if others := [figure for own in figures for figure in own[1:]]:
         blocks.append(Fold("The other classes", others))
+    if not joint:
+        blocks.append(Text("In each pair, the two effects simply add up."))
     note = (
         f"The least additive of {count(pdp.pairs_screened, 'pair')} among the leading features. "
         f"{page.basis(pdp, pdp.surface_rows)}"

@@ -68,7 +68,8 @@ def _ranking(page: Page, measured: Performance) -> Iterator[Block]:
     diagonal = Line([0, 1], [0, 1], GREY, 0.9, dashed=True)
     roc = [Line(one.roc.x, one.roc.y, colour) for one, colour in shown]
     recall: list[Mark] = [
-        Line(one.precision_recall.x, one.precision_recall.y, colour) for one, colour in shown
+        Line(np.r_[0, curve.x], np.r_[curve.y[0], curve.y], colour)
+        for curve, colour in ((one.precision_recall, colour) for one, colour in shown)
     ]
     chance: list[Mark] = [Guide(shown[0][0].prevalence, dashed=True)] * (len(shown) == 1)
     yield Figure(

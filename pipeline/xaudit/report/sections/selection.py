@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from xaudit.report.document import Block, Section, Table, Text, long_table
 from xaudit.report.page import Page
-from xaudit.results.models import METRIC_NAMES, Candidate, Selection, gain
+from xaudit.results.models import METRIC_NAMES, Candidate, Selection, gain, metric_phrase
 from xaudit.wording import count, interval, listing, number
 
 
@@ -36,7 +36,7 @@ def _blocks(page: Page) -> Iterator[Block]:
             else "That is not clearly worse, so the retrained model is the audited one"
         )
         yield Text(
-            f"Retraining on train and validation took {METRIC_NAMES[model.selection.metric]} on "
+            f"Retraining on train and validation took {metric_phrase(model.selection.metric)} on "
             f"the external test from {number(again.train_only, 4)} to "
             f"{number(again.retrained, 4)}, a difference of {interval(again.difference, 2)}. "
             f"{outcome}, fitted on {count(fit.rows, 'row')}. The external test decided this one "
@@ -61,7 +61,7 @@ def _blocks(page: Page) -> Iterator[Block]:
     if model.challenge:
         head = (
             "Against the simpler model",
-            f"Difference in {METRIC_NAMES[model.challenge.metric]} on the external test",
+            f"Difference in {metric_phrase(model.challenge.metric)} on the external test",
         )
         yield Table(
             head, [(name, interval(d, 2)) for name, d in model.challenge.differences.items()], 1

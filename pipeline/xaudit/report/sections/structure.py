@@ -14,6 +14,7 @@ from xaudit.results.models import METRIC_NAMES
 from xaudit.wording import count, number, percent, signed
 
 _BARS, _MOST_TERMS = 12, 500
+_TIED = 0.9
 
 
 def own_section(page: Page) -> Section | None:
@@ -89,6 +90,14 @@ def _surrogates(page: Page, found: Surrogates) -> Iterator[Block]:
 def _coefficients(page: Page, found: Coefficients) -> Iterator[Block]:
     if not found.terms:
         return
+    used = {term.feature for term in found.terms}
+    tied = [p for p in page.data.associations if p.strength >= _TIED and used >= set(p.features)]
+    if tied:
+        yield Text(
+            f"Some inputs go together closely, such as {page.labels(tied[0].features)}. The sizes "
+            "and even the signs of their coefficients mean little on their own.",
+            "caution",
+        )
     unit = (
         "log-odds"
         if page.data.classes

@@ -39,9 +39,7 @@ def summarise(page: Page) -> Summary:
             f.model_copy(update={"summary": shorten(f.summary, 260)}) for f in _worst(raised)
         ],
         performance=_performance(page),
-        drivers=[
-            shorten(effects.average_effect(page, name, page.outputs[0])) for name in _drivers(page)
-        ],
+        drivers=[shorten(text) for text in _drivers(page)],
         chart=_chart(page),
         changes=shorten(changes.in_brief(page), 330),
         untested=shorten(_untested(page), 420),
@@ -85,7 +83,8 @@ def _facts(page: Page) -> list[tuple[str, str]]:
         ("Limits of use", about.limits),
         (
             "Data",
-            f"{data.files[0]}: {count(data.rows, 'row')}{dates}; {data.parts['test'].rows:,} in "
+            f"{listing(dict.fromkeys(data.files))}: "
+            f"{count(data.rows, 'row')}{dates}; {data.parts['test'].rows:,} in "
             "the external test",
         ),
     ]
@@ -137,17 +136,25 @@ def _performance(page: Page) -> Table | None:
 
 def _drivers(page: Page) -> list[str]:
     curves = page.methods.pdp.effects if page.methods.pdp else {}
-    return [name for name in page.order if name in curves][:_DRIVERS]
+    moving = [
+        name for name in page.order if name in curves and set(curves[name].shapes) != {"flat"}
+    ]
+    return [
+        effects.average_effect(page, name, page.most_moved(curves[name].mean)[0])
+        for name in moving[:_DRIVERS]
+    ]
 
 
 def _chart(page: Page) -> Chart | None:
-    for method, scores in page.model.importance.items():
+    for method, own in page.model.importance.items():
+        scores = page.data.credited(own)
         names, shap = [name for name in page.order if name in scores][:_BARS], page.methods.shap
         label = (
             f"Mean absolute SHAP value ({shap.unit})"
             if shap
             else f"Importance by {RANKING_METHODS[method]}"
         )
+        label += ", derived features credited to their inputs" * (len(scores) < len(own))
         alt = f"The leading features: {page.labels(names)}."
         return bars(
             alt,

@@ -22,7 +22,7 @@ from xaudit.report.chart import (
 from xaudit.report.document import Block, Code, Figure, Fold, Key, Table, Text, long_table
 from xaudit.report.page import Page, sentence
 from xaudit.report.plots import bars
-from xaudit.results.models import METRIC_NAMES
+from xaudit.results.models import metric_phrase
 from xaudit.results.trees import Partition, Rule, TreeDescription
 from xaudit.wording import count, listing, number, percent
 
@@ -36,7 +36,7 @@ def blocks(page: Page, tree: TreeDescription) -> Iterator[Block]:
     if pruning.shown_leaves < pruning.leaves:
         text += (
             f" It is shown pruned to {_leaves(pruning.shown_leaves)}, which would take its "
-            f"{METRIC_NAMES[pruning.metric]} on unseen rows from {number(pruning.score)} to "
+            f"{metric_phrase(pruning.metric)} on unseen rows from {number(pruning.score)} to "
             f"{number(pruning.shown_score)}."
         )
     yield Figure([_diagram(page, tree)], text, _keys(page, tree))
@@ -80,9 +80,7 @@ def blocks(page: Page, tree: TreeDescription) -> Iterator[Block]:
             "One rule per leaf. These features have no missing values here; the code says where "
             "one would go"
         )
-    yield from long_table(
-        Table(("If", "Then", "Training rows", "Share"), rows, 2, caption), 12, "rules"
-    )
+    yield from long_table(Table(("If", "Then", "Rows", "Share"), rows, 2, caption), 12, "rules")
     if len(rules) < len(tree.rules):
         yield Text(
             f"The {len(tree.rules) - len(rules):,} smallest leaves are in results.json and in the "
@@ -97,7 +95,7 @@ def blocks(page: Page, tree: TreeDescription) -> Iterator[Block]:
             f"{count(tree.refit_rows, 'row')}"
         )
         yield Table(
-            ("Place", "Split", "Refits that test the same feature there"),
+            ("Place", "Split", "Refits that test this feature or level there"),
             [(r.place, _relabelled(page, r.split), percent(r.share)) for r in tree.recurrences],
             2,
             caption,
