@@ -75,7 +75,7 @@ def calibration(c: Context) -> Iterator[Draft]:
             f"The calibration slope for {c.data.class_name(name)} is {interval(slope)}; it should "
             f"lie between {1 - limit:g} and {1 + limit:g}."
         )
-        if status != "pass":
+        if status == "warn":
             summary += f" The probabilities look too {'extreme' if slope.value < 1 else 'timid'}."
         yield found(status, summary, "", (), slope.value, 1 + math.copysign(limit, slope.value - 1))
 
@@ -86,10 +86,6 @@ def weak_segment(c: Context) -> Iterator[Draft]:
         yield NOT_MEASURED
     elif not segments.error:
         yield found("pass", "The model makes no error on the external test.")
-    elif not segments.searched:
-        yield found(
-            "too_little_data", "No segment of the external test is large enough to judge.", "small"
-        )
     else:
         searched = count(segments.searched, "segment")
         weak = [segment for segment in segments.worst if segment.ratio.low - 1 > limit]
@@ -102,6 +98,9 @@ def weak_segment(c: Context) -> Iterator[Draft]:
             )
             features = dict.fromkeys(segment.feature for segment in weak)
             yield found("warn", summary, "", features, worst.ratio.value - 1, limit)
+        if segments.searched < len(c.data.features):
+            summary = f"The external test has {searched} large enough to judge."
+            yield found("too_little_data", summary, "small")
         summary = f"Of {searched}, none is clearly over {percent(limit)} worse than the whole."
         yield found("pass", summary, limit=limit)
 

@@ -1,5 +1,7 @@
 """The commands. Each imports the heavy libraries late, so that help and errors come at once."""
 
+import gc
+
 import typer
 
 from xaudit.cli import auditing, housekeeping, reviewing
@@ -22,4 +24,9 @@ app.callback()(housekeeping.version_option)
 
 
 def main() -> None:
-    app(prog_name="xaudit")
+    # Importing the libraries makes millions of lasting objects, which collections only revisit.
+    gc.set_threshold(100_000)
+    try:
+        app(prog_name="xaudit")
+    finally:
+        gc.freeze()

@@ -131,7 +131,8 @@ class Typist:
             shown = wording.listing(sorted(units), most=4)
             return "categorical", f", as the numbers come with {shown}{change}" * (not few)
         if units and share < 1 and any(unit.isalpha() for unit in units):
-            return "categorical", f", as some cells hold no number{change}"
+            odd = column.texts[int(np.argmin(scan.numeric))].as_py()
+            return "categorical", f", as cells such as {odd[:40]!r} hold no number{change}"
         return "numeric", ""
 
     def _numeric(self, column: _Column) -> tuple[Feature, np.ndarray, str]:
@@ -218,11 +219,10 @@ class Typist:
         if np.isnan(days).any():
             column.refuse(np.isnan(days), f"is not {order}, unlike the rest or data.day_first.")
         feature = Feature(name=column.name, kind="date", integer=bool((days % 1 == 0).all()))
-        return (
-            feature,
-            column.spread(days),
-            "Read as dates" + f", {order}" * bool(order_matters.any()),
-        )
+        text = "Read as dates" + f", {order}" * bool(order_matters.any())
+        if len(days):
+            text += f", from {feature.value(days.min())} to {feature.value(days.max())}"
+        return feature, column.spread(days), text
 
     @cached_property
     def _file_orders(self) -> set[bool]:

@@ -61,14 +61,19 @@ class Graph:
         # With nothing to choose, a model is fitted at once, and scored without fitting it again.
         settled = [track for track in self.tracks.values() if self._settled(track.spec)]
         searched = [track for track in self.tracks.values() if not self._settled(track.spec)]
-        self._wave([*self._each(self._fits, settled), *self._each(self._candidates, searched)])
-        self._select(searched)
         screening = Stage("screening", None, "screening", evidence.Screening)
+        self._wave(
+            [
+                *self._each(self._fits, settled),
+                *self._each(self._candidates, searched),
+                (screening, lambda outcome: setattr(self, "screening", outcome.record)),
+            ]
+        )
+        self._select(searched)
         self._wave(
             [
                 *self._each(self._fits, [track for track in searched if track.candidates]),
                 *self._each(self._candidates, [track for track in settled if track.fits]),
-                (screening, lambda outcome: setattr(self, "screening", outcome.record)),
             ]
         )
         self._select(settled)

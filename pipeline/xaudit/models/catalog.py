@@ -131,8 +131,8 @@ def _lightgbm_names() -> dict[str, str]:
 def _lightgbm_params(params: dict[str, Any], seed: int) -> dict[str, Any]:
     given = {_lightgbm_names().get(key, key): value for key, value in params.items()}
     defaults = {"random_state": seed, "deterministic": True}
-    if not given.get("force_row_wise"):
-        defaults["force_col_wise"] = True
+    if not given.get("force_col_wise"):  # left to itself, LightGBM chooses by the clock
+        defaults["force_row_wise"] = True
     if given.get("subsample", 1) != 1:
         defaults["subsample_freq"] = 1  # without it, subsample does nothing
     return defaults | given | {"n_jobs": 1, "verbosity": -1}

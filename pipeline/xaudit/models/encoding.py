@@ -103,8 +103,9 @@ class Encoder:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         design = np.empty((len(X), len(self.inputs)), order="F")
+        columns = np.ascontiguousarray(X.T)
         for at, feature in enumerate(self.feature_of):
-            design[:, at] = self.column(at, X[:, feature])
+            design[:, at] = self.column(at, columns[feature])
         return design
 
     def frame(self, X: np.ndarray) -> pd.DataFrame:

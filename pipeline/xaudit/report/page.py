@@ -91,9 +91,10 @@ class Page:
         return f"probability of {self.class_name(self.data.outputs[output])}"
 
     def prediction(self, value: float) -> str:
-        """With enough digits to show on which side of the threshold it lies."""
+        """With enough digits to show on which side of the threshold, or of 1, it lies."""
         threshold, digits = self.model.threshold, 3 if self.data.classes else 4
-        while digits < 9 and value != threshold and float(f"{value:.{digits}g}") == threshold:
+        marks = {threshold, 1.0 if self.data.classes else None} - {value}
+        while digits < 9 and float(f"{value:.{digits}g}") in marks:
             digits += 1
         return wording.number(value, digits)
 

@@ -41,7 +41,8 @@ class Space:
         ]
         fitted = subject.fitted
         most = _NEIGHBOUR_CELLS // fitted.X.shape[1]
-        self.real = fitted.X[seeds.sample(len(fitted), most, subject.seed, "real rows")]
+        picked = seeds.sample(len(fitted), most, subject.seed, "real rows")
+        self.real = np.asfortranarray(fitted.X[picked])  # it is read by column
 
     def distance_to_data(self, x: np.ndarray) -> float:
         return float(self.subject.distance.between(x, self.real).min())

@@ -87,9 +87,9 @@ def _segments(page: Page) -> Iterator[Block]:
     if found := page.model.segments:
         metric = METRIC_NAMES[found.metric]
         yield Text(
-            f"{count(found.searched, 'segment')} were searched, each one level or quartile of one "
-            f"feature. {metric} on the whole test is {number(found.error)}. The intervals allow "
-            "for the size of the search."
+            f"The search covered {count(found.searched, 'segment')}, each one level or quartile "
+            f"of one feature. {metric} on the whole test is {number(found.error)}. The intervals "
+            "allow for the size of the search."
         )
         rows = [
             (

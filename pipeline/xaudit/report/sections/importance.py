@@ -151,14 +151,16 @@ def _swarm(page: Page, name: str, points: ShapPoints, output: int, at: int) -> D
 
 def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
     names, loss = [name for name in page.order if name in found.single], metric_phrase(found.loss)
-    shown = [found.single[name].difference for name in names[:_BARS]]
-    first = max(names, key=lambda name: found.single[name].difference.value)
-    clear = sum(result.difference.low > 0 for result in found.single.values())
+    rises = found.importances()
+    first, *others = sorted(names, key=lambda name: -rises[name])[:_BARS]
+    plotted = [name for name in names if name in (first, *others)]
+    shown = [found.single[name].difference for name in plotted]
+    clear = sum(r.difference.low > 1e-9 * abs(rises[first]) for r in found.single.values())
     yield Figure(
         [
             bars(
                 "Rise in loss when a feature is shuffled",
-                [page.label(n) for n in names[:_BARS]],
+                [page.label(name) for name in plotted],
                 [d.value for d in shown],
                 f"Rise in {loss}, with 95% interval",
                 [(d.low, d.high) for d in shown],

@@ -83,9 +83,8 @@ def _facts(page: Page) -> list[tuple[str, str]]:
         ("Limits of use", about.limits),
         (
             "Data",
-            f"{listing(dict.fromkeys(data.files))}: "
-            f"{count(data.rows, 'row')}{dates}; {data.parts['test'].rows:,} in "
-            "the external test",
+            f"{listing(dict.fromkeys(data.files))}: {count(data.rows, 'row')}{dates}; "
+            f"{data.parts['test'].rows:,} in the external test",
         ),
     ]
 
