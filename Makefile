@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint benchmark sample lock
+.PHONY: demo test lint benchmark docs sample lock
 
 demo: .venv/.runtime
 	$(BIN)/xaudit run configs/credit.yaml
@@ -22,10 +22,15 @@ lint: .venv/.dev
 benchmark: .venv/.benchmarks
 	$(BIN)/python -m benchmarks $(HOTEL) $(PARTS)
 
+docs: .venv/.runtime
+	$(BIN)/python tools/config_reference.py > docs/config.md
+
 sample: .venv/.runtime
 	rm -rf build/sample
 	$(BIN)/xaudit run configs/credit.yaml --out build/sample/run
 	cp build/sample/run/boosted.html reports/sample.html
+	chromium --headless --no-sandbox --disable-background-networking --hide-scrollbars \
+	  --window-size=1000,1110 --screenshot=docs/page-one.png reports/sample.html
 
 # Needs uv.
 lock:

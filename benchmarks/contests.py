@@ -152,7 +152,7 @@ def _woodelf(contest: Contest, function: Callable[[], Any], ours: np.ndarray) ->
         contest.compare(ours, theirs, 1e-3)  # it works in float32
 
 
-def path_dependent(work: Workload, with_woodelf: bool = True) -> Contest:
+def path_dependent(work: Workload) -> Contest:
     subject, X = work.subject, work.test.to_numpy()
     contest, found = _ours(
         "Path-dependent SHAP", lambda: attribution.fast(subject.predictor, subject.test.X, None)
@@ -171,12 +171,13 @@ def path_dependent(work: Workload, with_woodelf: bool = True) -> Contest:
             X,
             ours,
         )
-    if with_woodelf:
-        _woodelf(
-            contest,
-            lambda: WoodelfExplainer(work.estimator).shap_values(work.test, verbose=False),
-            ours,
-        )
+    _woodelf(
+        contest,
+        lambda: WoodelfExplainer(work.estimator).shap_values(
+            work.as_seen(work.test), verbose=False
+        ),
+        ours,
+    )
     return contest
 
 
@@ -188,8 +189,8 @@ def interventional(work: Workload) -> Contest:
     )
     _woodelf(
         contest,
-        lambda: WoodelfExplainer(work.estimator, work.background).shap_values(
-            work.test, verbose=False
+        lambda: WoodelfExplainer(work.estimator, work.as_seen(work.background)).shap_values(
+            work.as_seen(work.test), verbose=False
         ),
         found.values[..., 0],
     )
@@ -212,7 +213,9 @@ def interactions(work: Workload) -> Contest:
     )
     _woodelf(
         contest,
-        lambda: WoodelfExplainer(work.estimator).shap_interaction_values(work.test, verbose=False),
+        lambda: WoodelfExplainer(work.estimator).shap_interaction_values(
+            work.as_seen(work.test), verbose=False
+        ),
         found[..., 0],
     )
     return contest

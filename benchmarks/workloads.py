@@ -44,6 +44,11 @@ class Workload:
     test: pd.DataFrame
     background: pd.DataFrame
 
+    def as_seen(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """scikit-learn's trees round their inputs to float32; woodelf leaves that to us."""
+        rounds = isinstance(self.estimator, BaseEstimator)
+        return frame.astype(np.float32).astype(float) if rounds else frame
+
     @property
     def wrapped(self) -> Any:
         """For scikit-learn's inspection tools, with no checks or conversions in the way."""

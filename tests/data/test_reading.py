@@ -177,3 +177,14 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between_them():
 def test_a_damaged_file_is_named(tmp_path, name):
     with pytest.raises(DataError, match="Cannot read"):
         load(saved(gzip.compress(TEXT.encode())[:200], tmp_path, name))
+
+
+def test_a_stray_field_after_a_line_break_in_a_cell_is_named_by_its_line():
+    lines = ['1,"two\nlines",0', *(f"{n},a,{n % 2}" for n in range(40)), "1,a,0,x"]
+    with pytest.raises(DataError, match="line 44 has 4 fields"):
+        load("\n".join(["x,c,y", *lines]))
+
+
+def test_weekdays_keep_the_calendars_order():
+    days = ["Mon", "Tue", "Wed", "Thu", "Fri"]
+    assert load(CLEAN.assign(day=days[::-1] * 16))[0].features["day"].levels == days

@@ -26,7 +26,7 @@ Metric = Literal[
 
 
 class Data(Section):
-    path: File = Field(description="CSV, TSV (also gzipped), Excel or Parquet; relative to here.")
+    path: File = Field(description="CSV, TSV (also gzipped), Excel or Parquet.")
     target: Column = Field(description="The column to predict.")
     task: Annotated[Task | None, AnyCase] = Field(None, description="Inferred from the target.")
     positive: Label | None = Field(
@@ -193,7 +193,7 @@ class Config(Section):
     )
     threshold: Annotated[float | Literal["f1", "youden"], AnyCase] = Field(
         0.5, description="Probability from which the positive class is decided, or a rule that "
-        "picks it on validation."
+        "picks it on held-out rows."
     )  # fmt: skip
     resamples: int = Field(500, ge=20, le=100_000, description="Bootstrap draws for intervals.")
     deployment_model: bool = Field(False, description="Also fit the champion on all rows.")

@@ -1,0 +1,96 @@
+"""What a release offered keeps working, and what it stored keeps opening."""
+
+import dataclasses
+import inspect
+import shutil
+from pathlib import Path
+
+import pytest
+import typer
+
+import xaudit
+from tests.helpers import cli, read_json, saved
+from tools import config_reference
+from xaudit.cli import app
+from xaudit.store.run_folder import RunFolder
+
+HERE = Path(__file__).parent
+FORMAT_1 = HERE / "format-1"
+RUN = FORMAT_1 / "run"
+
+
+def commands(group, prefix="xaudit"):
+    for parameter in group.params:
+        if parameter.param_type_name == "option":
+            yield from (f"{prefix} {flag}" for flag in parameter.opts)
+    for name, command in getattr(group, "commands", {}).items():
+        yield f"{prefix} {name}"
+        yield from commands(command, f"{prefix} {name}")
+
+
+def public_surface():
+    return sorted(
+        [
+            *(f"python {name}" for name in xaudit.__all__),
+            *(f"python run({name})" for name in inspect.signature(xaudit.run).parameters),
+            *(f"python Run.{field.name}" for field in dataclasses.fields(xaudit.Run)),
+            *(f"python Run.{name}" for name in dir(xaudit.Run) if not name.startswith("_")),
+            *commands(typer.main.get_command(app)),
+            *(
+                f"config {path}.{key}".replace(" .", " ")
+                for path, node in config_reference.sections()
+                for key in node["properties"]
+            ),
+        ]
+    )
+
+
+def test_the_public_names_flags_and_keys_are_those_pinned():
+    assert public_surface() == (HERE / "public.txt").read_text().splitlines()
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is absent")
+def test_format_1_verifies():
+    result = cli("verify", RUN, "--allowed-signers", FORMAT_1 / "allowed_signers")
+    assert result.exit_code == 0
+    assert "approve as 'Test fixture'" in result.stdout and "a trusted signer" in result.stdout
+
+
+def assert_holds(stored, opened):
+    if isinstance(stored, dict):
+        for key in stored:
+            assert_holds(stored[key], opened[key])
+    elif isinstance(stored, list):
+        for pair in zip(stored, opened, strict=True):
+            assert_holds(*pair)
+    else:
+        assert stored == opened
+
+
+@pytest.mark.parametrize("name", ["results", "manifest", "config"])
+def test_format_1_opens_whole(name, tmp_path):
+    again = saved(getattr(RunFolder(RUN), name).model_dump_json(), tmp_path)
+    assert_holds(read_json(RUN / f"{name}.json"), read_json(again))
+
+
+def test_format_1_renders(tmp_path):
+    assert cli("render", RUN, "--out", tmp_path / "again").exit_code == 0
+    page, results = (tmp_path / "again/boosted.html").read_text(), read_json(RUN / "results.json")
+    assert read_json(RUN / "manifest.json")["fingerprint"] in page
+    assert f"{results['models']['boosted']['metrics']['roc_auc']['value']:.3f} (" in page
+
+
+def test_format_1_compares_with_a_new_run(small_run):
+    assert "flipped for 0 of the 120 rows" in cli("compare", RUN, RUN).stdout
+    result = cli("compare", RUN, small_run.folder)
+    assert result.exit_code == 0 and "Features added: age, owner and joined." in result.stdout
+
+
+def test_format_1_explains_a_new_row(tmp_path):
+    stored = read_json(RUN / "results.json")["models"]["boosted"]["explanations"]
+    case = stored["cases"]["cases"][0]
+    rows = saved("income,region\n{income},{region}\n".format(**case["values"]), tmp_path)
+    arguments = ("--rows", rows, "--model", "boosted", "--out", tmp_path / "why")
+    assert cli("explain", RUN, *arguments).exit_code == 0
+    found = read_json(tmp_path / "why/explanation.json")["explanations"]["cases"]["cases"][0]
+    assert found["prediction"] == pytest.approx(case["prediction"], abs=1e-12)

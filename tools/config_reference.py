@@ -1,0 +1,90 @@
+"""Prints docs/config.md from the schema. `make docs` writes it, and a test keeps it current."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from xaudit.config.schema import Config
+
+Node = dict[str, Any]
+_SCHEMA = Config.model_json_schema()
+_WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false"}
+_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_OPENING = """\
+# Config reference
+
+<!-- Written by `make docs` from pipeline/xaudit/config/. -->
+
+The shortest config:
+
+```yaml
+data: {path: loans.csv, target: Status}
+```
+
+- Paths are relative to the config file. A path given with `--set` is relative to the working folder.
+- Column names, class names and fixed choices may be typed in any letter case.
+- A list of one item needs no brackets, and an empty value means the default.
+- Values stay as typed: `no` is a label and `010` keeps its zero, unless the key takes a flag or a
+  number.
+- `xaudit validate` reports every problem with its line. `xaudit schema config` prints the JSON
+  Schema, for editors.
+"""
+
+
+def sections(node: Node = _SCHEMA, path: str = "") -> Iterator[tuple[str, Node]]:
+    """Each group of keys with its dotted path, parents first."""
+    yield path, node
+    for key, field in node["properties"].items():
+        if found := _section_in(field):
+            yield from sections(found[1], f"{path}.{key}{found[0]}".lstrip("."))
+
+
+def _section_in(field: Node) -> tuple[str, Node] | None:
+    holders = [("", option) for option in field.get("anyOf", [field])]
+    holders += [("[]", field.get("items")), (".NAME", field.get("additionalProperties"))]
+    for suffix, inner in holders:
+        if isinstance(inner, dict) and "$ref" in inner:
+            return suffix, _SCHEMA["$defs"][inner["$ref"].rpartition("/")[2]]
+    return None
+
+
+def _kind(field: Node) -> str:
+    if "anyOf" in field:
+        return " or ".join(_kind(one) for one in field["anyOf"] if one.get("type") != "null")
+    if "enum" in field:
+        return ", ".join(f"`{choice}`" for choice in field["enum"])
+    if "prefixItems" in field:
+        return f"list of {len(field['prefixItems'])}"
+    if field.get("type") == "array":
+        return "list" + (f" of {_kind(field['items'])}" if "enum" in field["items"] else "")
+    if field.get("type") == "object":
+        inner = field.get("additionalProperties", {})
+        return "mapping" + (f" to {_kind(inner)}" if isinstance(inner, dict) and "enum" in inner else "")
+    bounds = [f"{sign} {field[key]:,.10g}" for key, sign in _BOUNDS.items() if key in field]
+    return ", ".join([field.get("format") or _WORDS.get(field["type"], field["type"]), *bounds])
+
+
+def _row(key: str, field: Node, required: bool) -> str:
+    default = field.get("default")
+    shown = "" if default in (None, "", [], {}) or key == "models" else f"`{json.dumps(default)}`"
+    shown = "required" if required else shown.replace('"', "")
+    return f"| `{key}` | {_kind(field)} | {shown} | {field['description']} |"
+
+
+def page() -> str:
+    lines = [_OPENING]
+    for path, node in sections():
+        rows = [
+            _row(key, field, key in node.get("required", ()))
+            for key, field in node["properties"].items()
+            if not _section_in(field) or key == "models"
+        ]
+        if rows:
+            title = f"`{path}`" if path else "Top level"
+            lines += [f"## {title}\n", "| Key | Value | Default | Meaning |", "|---" * 4 + "|"]
+            lines += [*rows, ""]
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    print(page(), end="")
