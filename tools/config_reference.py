@@ -59,7 +59,9 @@ def _kind(field: Node) -> str:
         return "list" + (f" of {_kind(field['items'])}" if "enum" in field["items"] else "")
     if field.get("type") == "object":
         inner = field.get("additionalProperties", {})
-        return "mapping" + (f" to {_kind(inner)}" if isinstance(inner, dict) and "enum" in inner else "")
+        return "mapping" + (
+            f" to {_kind(inner)}" if isinstance(inner, dict) and "enum" in inner else ""
+        )
     bounds = [f"{sign} {field[key]:,.10g}" for key, sign in _BOUNDS.items() if key in field]
     return ", ".join([field.get("format") or _WORDS.get(field["type"], field["type"]), *bounds])
 

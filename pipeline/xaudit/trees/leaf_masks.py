@@ -33,6 +33,18 @@ class Masks(NamedTuple):
     banned: np.ndarray  # [start + bin, tree]
 
 
+class Steps(NamedTuple):
+    """Along one feature's grid: the trees whose bans change at each point, and at least one.
+
+    They are the same for every row, so a row runs through them without a branch.
+    """
+
+    first: np.ndarray  # by edit
+    tree: np.ndarray
+    variant: np.ndarray
+    banned: np.ndarray
+
+
 def build(forest: Forest) -> Masks | None:
     """None if the trees are too large for masks."""
     nodes, sizes = forest.nodes, np.diff(forest.nodes.roots)
@@ -96,81 +108,133 @@ def _ban(
 def add_leaves(
     masks: Masks, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray
 ) -> None:
-    _add(masks, bins, plan, new, sums, arrays.aligned((5, _WORD), masks.banned.dtype.type))
+    word, most = masks.banned.dtype.type, plan.first_variant[-1] * _WORD
+    steps = Steps(
+        np.zeros(len(plan.is_grid) + 1, np.uint64),
+        *np.empty((2, most), np.uint32),
+        np.empty(most, word),
+    )
+    scratch = (
+        arrays.aligned((5, _WORD), word),
+        arrays.aligned((2 * _WORD + sums.shape[1],), np.float64),
+    )
+    for bundle in range(len(masks.output)):
+        _list_steps(masks, bundle, plan, new, steps)
+        _add(masks, bundle, bins, plan, new, steps, sums, *scratch)
+
+
+@kernel
+def _list_steps(masks: Masks, bundle: int, plan: Plan, new: np.ndarray, steps: Steps) -> None:
+    count = 0
+    for edit in range(len(plan.is_grid)):
+        part = plan.first_part[edit]
+        start, offset = masks.start[bundle, plan.feature[part]], plan.first_variant[edit]
+        if plan.is_grid[edit] and plan.first_part[edit + 1] == part + 1 and start:
+            before = 0  # the line that bans nothing
+            for variant in range(plan.first_variant[edit + 1] - offset):
+                line, listed = start + new[0, plan.source[part] + variant], count
+                for tree in range(_WORD):
+                    differs = masks.banned[line, tree] != masks.banned[before, tree]
+                    if differs or (tree == _WORD - 1 and count == listed):
+                        steps.tree[count], steps.variant[count] = tree, offset + variant
+                        steps.banned[count] = masks.banned[line, tree]
+                        count += 1
+                before = line
+        steps.first[edit + 1] = count
 
 
 @kernel
 def _add(
-    masks: Masks, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray, words: np.ndarray
+    masks: Masks,
+    bundle: int,
+    bins: np.ndarray,
+    plan: Plan,
+    new: np.ndarray,
+    steps: Steps,
+    sums: np.ndarray,
+    words: np.ndarray,
+    values: np.ndarray,
 ) -> None:
-    banned, leaves = masks.banned, masks.leaves
+    banned, leaves = masks.banned, masks.leaves[bundle]
     once, twice, rest, taken, joint = words[0], words[1], words[2], words[3], words[4]
-    for bundle in range(len(masks.output)):
-        start, output = masks.start[bundle], masks.output[bundle]
-        used = masks.used[masks.first_used[bundle] : masks.first_used[bundle + 1]]
-        for row in range(len(bins)):
+    reached, latest, along = values[:_WORD], values[_WORD:], values[2 * _WORD :]
+    start, output = masks.start[bundle], masks.output[bundle]
+    used = masks.used[masks.first_used[bundle] : masks.first_used[bundle + 1]]
+    for row in range(len(bins)):
+        for tree in range(_WORD):
+            once[tree] = twice[tree] = masks.unused[bundle, tree]
+        for feature in used:
+            line = np.uint64(start[feature] + bins[row, feature])
             for tree in range(_WORD):
-                once[tree] = twice[tree] = masks.unused[bundle, tree]
-            for feature in used:
-                line = np.uint64(start[feature] + bins[row, feature])
-                for tree in range(_WORD):
-                    twice[tree] |= once[tree] & banned[line, tree]
-                    once[tree] |= banned[line, tree]
-            total = 0.0
-            for tree in range(_WORD):
-                total += leaves[bundle, tree, trailing_zeros(~once[tree])]
-            sums[row, -1, output] += total
+                twice[tree] |= once[tree] & banned[line, tree]
+                once[tree] |= banned[line, tree]
+        total = 0.0
+        for tree in range(_WORD):
+            reached[tree] = leaves[tree, trailing_zeros(~once[tree])]
+            total += reached[tree]
+        sums[row, -1, output] += total
 
-            for edit in range(len(plan.is_grid)):
-                first, last = plan.first_part[edit], plan.first_part[edit + 1]
-                lead, alone = plan.feature[first], last - first == 1
-                if alone and not start[lead]:
-                    continue
-                # `rest` is what the features that stay as they are ban.
-                own = np.uint64(start[lead] + bins[row, lead])
-                if alone:
+        for edit in range(len(plan.is_grid)):
+            first, last = plan.first_part[edit], plan.first_part[edit + 1]
+            lead, alone = plan.feature[first], last - first == 1
+            if alone and not start[lead]:
+                continue
+            # `rest` is what the features that stay as they are ban.
+            own = np.uint64(start[lead] + bins[row, lead])
+            if alone:
+                for tree in range(_WORD):
+                    rest[tree] = twice[tree] | (once[tree] & ~banned[own, tree])
+                    taken[tree] = ~once[tree]
+            else:
+                for tree in range(_WORD):
+                    rest[tree], taken[tree] = masks.unused[bundle, tree], ~once[tree]
+                for feature in used:
+                    line = np.uint64(start[feature] + bins[row, feature])
+                    for part in range(first, last):
+                        line *= np.uint64(plan.feature[part] != feature)
                     for tree in range(_WORD):
-                        rest[tree] = twice[tree] | (once[tree] & ~banned[own, tree])
-                        taken[tree] = ~once[tree]
+                        rest[tree] |= banned[line, tree]
+
+            # Along a grid each variant starts from the last, since few trees differ.
+            chained, change, offset = plan.is_grid[edit], 0.0, plan.first_variant[edit]
+            if alone and chained:
+                for tree in range(_WORD):
+                    latest[tree] = reached[tree]
+                for step in range(steps.first[edit], steps.first[edit + 1]):
+                    one = steps.tree[step]
+                    value = leaves[one, trailing_zeros(~(rest[one] | steps.banned[step]))]
+                    change += value - latest[one]
+                    latest[one], along[steps.variant[step]] = value, change
+                for variant in range(offset, plan.first_variant[edit + 1]):
+                    sums[row, variant, output] += along[variant]
+                continue
+            for variant in range(plan.first_variant[edit + 1] - offset):
+                change = change if chained else 0.0
+                moved = np.uint64(0)
+                if alone:
+                    line = np.uint64(start[lead] + new[row, plan.source[first] + variant])
+                    if line != own:
+                        for tree in range(_WORD):
+                            hit = (taken[tree] & banned[line, tree]) != 0
+                            moved |= np.uint64(hit) << np.uint64(tree)
                 else:
                     for tree in range(_WORD):
-                        rest[tree], taken[tree] = masks.unused[bundle, tree], ~once[tree]
-                    for feature in used:
-                        line = np.uint64(start[feature] + bins[row, feature])
-                        for part in range(first, last):
-                            line *= np.uint64(plan.feature[part] != feature)
+                        joint[tree] = 0
+                    for part in range(first, last):
+                        at = start[plan.feature[part]]
+                        line = np.uint64(at + new[row, plan.source[part] + variant] * (at > 0))
                         for tree in range(_WORD):
-                            rest[tree] |= banned[line, tree]
-                # Along a grid each variant starts from the last, since few trees differ.
-                chained, change, offset = plan.is_grid[edit], 0.0, plan.first_variant[edit]
-                for variant in range(plan.first_variant[edit + 1] - offset):
-                    change = change if chained else 0.0
-                    moved = np.uint64(0)
-                    if alone:
-                        line = np.uint64(start[lead] + new[row, plan.source[first] + variant])
-                        if line != own:
-                            for tree in range(_WORD):
-                                hit = (taken[tree] & banned[line, tree]) != 0
-                                moved |= np.uint64(hit) << np.uint64(tree)
-                        own = line if chained else own
-                    else:
-                        for tree in range(_WORD):
-                            joint[tree] = 0
-                        for part in range(first, last):
-                            at = start[plan.feature[part]]
-                            line = np.uint64(at + new[row, plan.source[part] + variant] * (at > 0))
-                            for tree in range(_WORD):
-                                joint[tree] |= banned[line, tree]
-                        for tree in range(_WORD):
-                            moved |= np.uint64((taken[tree] & joint[tree]) != 0) << np.uint64(tree)
-                    while moved:
-                        one = trailing_zeros(moved)
-                        moved &= moved - _ONE
-                        leaf = ~(rest[one] | (banned[line, one] if alone else joint[one]))
-                        change += (
-                            leaves[bundle, one, trailing_zeros(leaf)]
-                            - leaves[bundle, one, trailing_zeros(taken[one])]
-                        )
-                        if chained:
-                            taken[one] = leaf
-                    sums[row, offset + variant, output] += change
+                            joint[tree] |= banned[line, tree]
+                    for tree in range(_WORD):
+                        moved |= np.uint64((taken[tree] & joint[tree]) != 0) << np.uint64(tree)
+                while moved:
+                    lane = trailing_zeros(moved)
+                    moved &= moved - _ONE
+                    leaf = ~(rest[lane] | (banned[line, lane] if alone else joint[lane]))
+                    change += (
+                        leaves[lane, trailing_zeros(leaf)]
+                        - leaves[lane, trailing_zeros(taken[lane])]
+                    )
+                    if chained:
+                        taken[lane] = leaf
+                sums[row, offset + variant, output] += change
