@@ -21,7 +21,7 @@ The shortest config:
 data: {path: loans.csv, target: Status}
 ```
 
-- Paths are relative to the config file. A path given with `--set` is relative to the working folder.
+- Paths are relative to the config file, or to the working folder if given with `--set`.
 - Column names, class names and fixed choices may be typed in any letter case.
 - A list of one item needs no brackets, and an empty value means the default.
 - Values stay as typed: `no` is a label and `010` keeps its zero, unless the key takes a flag or a

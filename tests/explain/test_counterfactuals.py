@@ -56,7 +56,10 @@ def reaches(subject, settings, row, predictions):
     """The goal, written again from its definition."""
     own = subject.predictions[row]
     if subject.data.task == "binary":
-        return (0.5 - predictions[:, 0]) * (1 if own[0] >= 0.5 else -1) >= settings.margin
+        # Not as a difference: three votes of five clear 0.5 by 0.1, yet 0.6 - 0.5 < 0.1 in floats.
+        if own[0] >= 0.5:
+            return predictions[:, 0] <= 0.5 - settings.margin
+        return predictions[:, 0] >= 0.5 + settings.margin
     if subject.data.task == "multiclass":
         wanted = np.argsort(-own, kind="stable")[1]
         return (

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -26,7 +27,7 @@ Item = TypeVar("Item")
 
 def fold(text: str) -> str:
     """The form in which two spellings of a name or label are compared."""
-    return " ".join(text.split()).casefold()
+    return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
 def is_null(value: Any) -> bool:

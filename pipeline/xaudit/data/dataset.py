@@ -180,7 +180,10 @@ def _check_parts(
             raise DataError(f"The {name} part gets {len(y)} rows {advice}")
         for code, label in enumerate(labels.classes):
             if code not in y:
-                raise DataError(f"The class {label!r} has no row in the {name} part {advice}")
+                raise DataError(
+                    f"The class {label!r} has no row in the {name} part {advice} If it is a "
+                    "misspelling, correct it."
+                )
         if np.ptp(y) == 0:
             raise DataError(f"The target has a single value in the {name} part {advice}")
 

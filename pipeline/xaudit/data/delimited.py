@@ -20,6 +20,7 @@ from xaudit.config.schema import Data
 from xaudit.data import table
 from xaudit.errors import DataError
 from xaudit.text import USUAL_ENCODINGS, decode
+from xaudit.wording import count
 
 _SAMPLE_BYTES = 2**20
 _SNIFFED_CHARACTERS = 20_000
@@ -88,6 +89,11 @@ def _decode(content: bytes, path: Path, options: Data) -> str:
         raise DataError(
             f"{path.name} is not text in {', '.join(encodings)}. Set data.encoding to its encoding."
         )
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise DataError(
+            f"{path.name}, line {line} has a NUL character. Remove it, or set data.encoding."
+        )
     return text
 
 
@@ -137,7 +143,7 @@ def _parse(
                 raise DataError(f"Cannot read {path.name}: {error}") from None
             raise DataError(
                 f"{path.name}, line {_line_of(odd[-1].number, content, layout)} has "
-                f"{odd[-1].actual_columns} fields where the others have {layout.width}: "
+                f"{count(odd[-1].actual_columns, 'field')} where the others have {layout.width}: "
                 f"{odd[-1].text[:60]!r}. Look for a stray separator or quote, or remove the line."
             ) from None
     lines = np.delete(np.arange(len(columns[0]) + len(odd)), [row.number - 1 for row in odd])
