@@ -63,7 +63,8 @@ def _kind(field: Node) -> str:
             f" to {_kind(inner)}" if isinstance(inner, dict) and "enum" in inner else ""
         )
     bounds = [f"{sign} {field[key]:,.10g}" for key, sign in _BOUNDS.items() if key in field]
-    return ", ".join([field.get("format") or _WORDS.get(field["type"], field["type"]), *bounds])
+    name = str(field.get("format", field["type"]))
+    return ", ".join([_WORDS.get(name, name), *bounds])
 
 
 def _row(key: str, field: Node, required: bool) -> str:

@@ -17,7 +17,7 @@ from xaudit.job.graph import Graph
 from xaudit.job.methods import SWITCHES
 from xaudit.job.progress import Progress
 from xaudit.job.stages import Runner
-from xaudit.report import pages
+from xaudit.report import pages, templating
 from xaudit.report.gallery import Gallery
 from xaudit.results.manifest import Manifest
 from xaudit.results.run import Results
@@ -65,7 +65,7 @@ def audit(source: Source, options: Options) -> Finished:
     run_folder.check_free(folder if options.out else folder.with_name(f".{dated}"))
     baseline = RunFolder(config.baseline) if config.baseline else None
     branding = outputs.branding(config)
-    pages.check_templates(branding)
+    templating.check(branding)
 
     inputs = data_stage.input_hashes(config)
     graph = compute(source, config, inputs, options, baseline)

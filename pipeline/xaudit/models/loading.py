@@ -3,25 +3,22 @@
 Every mismatch here would otherwise predict wrongly and silently, so each is an error.
 """
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import lightgbm
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import FeatureUnion, Pipeline
 
 from xaudit.config import schema as config
 from xaudit.config.fields import fold
-from xaudit.data.columns import FALSE, TRUE
 from xaudit.data.target import find_class
 from xaudit.errors import ConfigError, DataError, suggest
+from xaudit.models import loaded_levels
 from xaudit.models.linear_predictor import is_linear
 from xaudit.models.model import Model, load_estimator
 from xaudit.models.training import Trained
 from xaudit.results.data import Feature, Schema
-from xaudit.results.models import Input, ModelCard
+from xaudit.results.models import ModelCard
 from xaudit.trees.importers.sklearn import FAMILY, HISTOGRAM
 
 _PROBE_ROWS = 200
@@ -34,13 +31,15 @@ def load(spec: config.Model, content: bytes, schema: Schema, X: np.ndarray) -> T
     order = _class_order(spec, labels, schema) if schema.classes else None
     names, count = _input_names(library, estimator)
     features = _features(spec, names, count, schema, notes)
-    known = {feature.name: None for feature in features} | _categories(
+    known = {feature.name: None for feature in features} | loaded_levels.stored_in(
         library, estimator, features, names
     )
-    known |= {name: _Coded(levels) for name, levels in spec.levels.items()}
+    known |= {name: loaded_levels.Coded(levels) for name, levels in spec.levels.items()}
     dated = any(feature.kind == "date" for feature in features)
     has_text = any(
-        f.has_levels and not _as_numbers(f) for f in features if f.name not in spec.levels
+        f.has_levels and not loaded_levels.as_numbers(f)
+        for f in features
+        if f.name not in spec.levels
     )
     # A bare tree model or linear model takes plain numbers, which keeps its fast path open.
     bare = (isinstance(estimator, FAMILY) or is_linear(estimator)) and not (
@@ -51,7 +50,9 @@ def load(spec: config.Model, content: bytes, schema: Schema, X: np.ndarray) -> T
     failure: Exception | None = None
     for dates in ("date", "date text") if framed and dated else ("plain",):
         inputs = [
-            _input(feature, known[feature.name], name if framed else None, dates, estimator, notes)
+            loaded_levels.input_for(
+                feature, known[feature.name], name if framed else None, dates, estimator, notes
+            )
             for feature, name in zip(features, names or [""] * count)
         ]
         card = ModelCard(
@@ -65,10 +66,6 @@ def load(spec: config.Model, content: bytes, schema: Schema, X: np.ndarray) -> T
         else:
             return Trained(model, None, list(dict.fromkeys(notes)))
     raise ConfigError(f"the model cannot predict this data: {str(failure).splitlines()[0]}")
-
-
-class _Coded(list):
-    """Levels that the model knows by their position."""
 
 
 def _open(content: bytes) -> tuple[Any, Any, list | None, list[str]]:
@@ -170,163 +167,3 @@ def _class_order(spec: config.Model, labels: list | None, schema: Schema) -> lis
     if sorted(own) != list(range(len(classes))):
         raise ConfigError(f"its classes must be the target's {len(classes)}, each once.")
     return np.argsort(own).tolist()
-
-
-def _categories(
-    library: str, estimator: Any, features: list[Feature], names: list[str] | None
-) -> dict[str, Any]:
-    """By feature: the levels that the model itself has stored."""
-    if library == "lightgbm":
-        stored, found = list(estimator.pandas_categorical or []), {}
-        for feature in features:  # its lists are in column order, but do not name their columns
-            coded = not _as_numbers(feature) or _is_split_by_level(
-                estimator, features.index(feature)
-            )
-            if (
-                stored
-                and feature.has_levels
-                and _matches(feature, stored[0])
-                and (coded or feature.kind == "categorical")
-            ):
-                found[feature.name] = _Coded(stored.pop(0))
-        if stored:
-            raise ConfigError(
-                f"the model has a category column with the levels {stored[0][:4]} that no feature "
-                "matches. Set data.types to categorical for that column."
-            )
-        return found
-    if library == "xgboost":
-        if "c" not in (estimator.feature_types or []):
-            return {}
-        stored = estimator.get_categories(export_to_arrow=True).to_arrow() or []
-        found = {}
-        for feature, (_, levels) in zip(features, stored):
-            # XGBoost garbles stored names that are not ASCII.
-            if levels is not None and "".join(feature.levels).isascii():
-                found[feature.name] = _Coded(levels.to_pylist())
-        return found
-    by_name = dict(zip(names or [], features))
-    return {
-        by_name[name].name: levels for name, levels in _encoded(estimator, names) if name in by_name
-    }
-
-
-def _is_split_by_level(booster: Any, column: int) -> bool:
-    infos = (
-        booster.model_to_string(num_iteration=1).split("feature_infos=")[1].split("\n")[0].split()
-    )
-    return not infos[column].startswith("[")
-
-
-def _encoded(step: Any, names: Sequence[str] | None) -> Iterator[tuple[str, list]]:
-    """The categories of the encoders inside an estimator, by input column."""
-    names = getattr(step, "feature_names_in_", names)
-    if hasattr(step, "categories_") and names is not None and len(names) == len(step.categories_):
-        yield from ((name, levels.tolist()) for name, levels in zip(names, step.categories_))
-    elif isinstance(step, Pipeline):
-        for _, inner in step.steps:
-            yield from _encoded(inner, names)
-    elif isinstance(step, ColumnTransformer | FeatureUnion):
-        for _, inner, *_ in getattr(step, "transformers_", None) or step.transformer_list:
-            yield from _encoded(inner, None)
-    elif inner := getattr(step, "best_estimator_", None) or getattr(step, "_preprocessor", None):
-        yield from _encoded(inner, names)
-
-
-def _spellings(level: object) -> list[str]:
-    text = fold(str(level)).removesuffix(".0")
-    return [text, "yes" if text in TRUE else "no" if text in FALSE else text]
-
-
-def _matches(feature: Feature, stored: Sequence) -> dict[str, int]:
-    """For each of our levels that the model knows, its position there."""
-    exact = {str(level): at for at, level in enumerate(stored)}
-    by_form = 1 if feature.kind == "boolean" else 0
-    loose = {_spellings(level)[by_form]: at for at, level in enumerate(stored)}
-    found = {
-        level: exact.get(level, loose.get(_spellings(level)[by_form])) for level in feature.levels
-    }
-    return {level: at for level, at in found.items() if at is not None}
-
-
-def _as_numbers(feature: Feature) -> list[Any] | None:
-    """The levels as pandas would read them, if that is not as text."""
-    if [level.lower() for level in feature.levels] == ["false", "true"]:
-        return [False, True]
-    try:
-        return [int(n) if n.is_integer() else n for n in map(float, feature.levels)]
-    except ValueError:
-        return None
-
-
-def _input(
-    feature: Feature,
-    stored: list | None,
-    name: str | None,
-    dates: Any,
-    estimator: Any,
-    notes: list[str],
-) -> Input:
-    if not feature.has_levels:
-        if isinstance(stored, _Coded) or any(isinstance(level, str) for level in stored or []):
-            raise ConfigError(
-                f"the model takes {feature.name!r} as a category; set data.types to categorical "
-                "for it."
-            )
-        if feature.kind == "date" and name is None:
-            notes.append(f"It is given {feature.name} as days since 1970.")
-        return Input(
-            feature=feature.name,
-            role="value",
-            name=name,
-            dtype=dates if feature.kind == "date" else "plain",
-        )
-    levels, given = feature.levels, _as_numbers(feature)
-    if stored is not None:
-        position = _matches(feature, stored)
-        if not position:
-            raise ConfigError(
-                f"the model knows none of the levels of {feature.name!r}; it has "
-                f"{list(stored)[:4]}."
-            )
-        if len(position) < len(levels):
-            notes.append(
-                f"It has never seen {len(levels) - len(position)} of the {len(levels)} levels of "
-                f"{feature.name}."
-            )
-        if isinstance(stored, _Coded):
-            levels, given = list(position), list(position.values())
-        else:
-            given = [
-                stored[position[level]] if level in position else own
-                for level, own in zip(levels, given or levels)
-            ]
-    elif given is None and name is None:
-        if feature.kind != "boolean":
-            raise ConfigError(
-                f"the model takes {feature.name!r} as a number. List the levels behind its codes "
-                "0, 1, ... under `levels`, or save the whole Pipeline."
-            )
-        notes.append(f"It is given {feature.name} as 1 for {levels[1]} and 0 for {levels[0]}.")
-        given = [0, 1]
-    given = given or levels
-    by_dtype = name is not None and isinstance(given[0], str) and _takes_category_dtype(estimator)
-    return Input(
-        feature=feature.name,
-        role="code",
-        levels=levels,
-        given_as=given,
-        name=name,
-        dtype="category" if by_dtype else "plain",
-    )
-
-
-def _takes_category_dtype(estimator: Any) -> bool:
-    """Boosters with no encoder before them read the `category` dtype."""
-    if isinstance(estimator, Pipeline):
-        return len(estimator) == 1 and _takes_category_dtype(estimator[0])
-    inner = getattr(estimator, "best_estimator_", estimator)
-    return isinstance(inner, HISTOGRAM) or type(inner).__module__.split(".")[0] in (
-        "lightgbm",
-        "xgboost",
-    )

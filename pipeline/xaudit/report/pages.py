@@ -1,17 +1,9 @@
 """Puts sections together into self-contained HTML files, and writes the email's body."""
 
-import base64
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from importlib import resources
-from pathlib import PurePosixPath
+from collections.abc import Sequence
 
-import jinja2
-from jinja2.sandbox import SandboxedEnvironment
-
-from xaudit.config.publishing import LOGO_TYPES
 from xaudit.config.schema import Config
-from xaudit.errors import ConfigError
+from xaudit.report import templating
 from xaudit.report.chart import Chart
 from xaudit.report.document import Block, Figure, Section, Table, Text, walk
 from xaudit.report.gallery import Gallery
@@ -31,13 +23,13 @@ from xaudit.report.sections import (
     structure,
     summary,
 )
+from xaudit.report.templating import Branding
 from xaudit.results.comparison import Comparison
 from xaudit.results.data import show
 from xaudit.results.manifest import Provenance
 from xaudit.results.run import NewRows, Results
 from xaudit.wording import listing, number
 
-Branding = Mapping[str, bytes]
 SECTIONS = (
     findings.section,
     changes.section,
@@ -67,9 +59,10 @@ def render(
     }
     charts = [chart for _, _, _, sections in contents.values() for chart in _charts(sections)]
     charts += [first.chart for _, _, first, _ in contents.values() if first and first.chart]
-    images, environment = gallery.images(charts), _environment(branding)
+    images, environment = gallery.images(charts), templating.environment_for(branding)
     return {
-        name: _html(environment, branding, images, *content) for name, content in contents.items()
+        name: templating.html(environment, branding, images, *content)
+        for name, content in contents.items()
     }
 
 
@@ -124,8 +117,8 @@ def render_new_rows(
             ],
         )
     )
-    return _html(
-        _environment(branding),
+    return templating.html(
+        templating.environment_for(branding),
         branding,
         gallery.images(_charts(sections)),
         page,
@@ -148,8 +141,8 @@ def render_comparison(
             )
         )
     page = Page(results, origin, config, results.decisive[0])
-    return _html(
-        _environment(branding),
+    return templating.html(
+        templating.environment_for(branding),
         branding,
         {},
         page,
@@ -171,21 +164,9 @@ def render_email(
         "too_large": too_large,
         "failed": [name for name, model in results.models.items() if model.failures],
     }
-    environment = _environment({})
+    environment = templating.environment_for({})
     text = environment.overlay(autoescape=False).get_template("email.txt.j2").render(values)
     return text, environment.get_template("email.html.j2").render(values)
-
-
-def check_templates(branding: Branding) -> None:
-    """So that a slip in a user's template stops the run before its work, not after."""
-    for name in branding:
-        if name.endswith(".j2"):
-            with _blaming_templates(branding):
-                _environment(branding).get_template(PurePosixPath(name).name)
-    if any(name.endswith(".j2") for name in branding) and "branding/page.html.j2" not in branding:
-        raise ConfigError(
-            "report.templates: the folder needs a page.html.j2 that extends base.html.j2."
-        )
 
 
 def _sections(page: Page) -> list[Section]:
@@ -207,76 +188,3 @@ def _charts(sections: Sequence[Section]) -> list[Chart]:
     return [
         chart for block in walk(sections) if isinstance(block, Figure) for chart in block.charts
     ]
-
-
-def _environment(branding: Branding) -> jinja2.Environment:
-    """Sandboxed, since a run folder, with its templates, may come from someone else."""
-    files = {
-        entry.name: entry.read_bytes()
-        for entry in resources.files("xaudit.templates").iterdir()
-        if entry.is_file()
-    }
-    files |= {
-        PurePosixPath(name).name: content
-        for name, content in branding.items()
-        if name != "branding/base.html.j2"
-    }
-    environment = SandboxedEnvironment(
-        loader=jinja2.FunctionLoader(lambda name: files[name].decode() if name in files else None),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.globals |= {
-        "check_title": findings.TITLES.get,
-        "why": findings.why,
-        "evidence": findings.evidence,
-        "waiver_note": findings.waiver_note,
-    }
-    return environment
-
-
-@contextmanager
-def _blaming_templates(branding: Branding) -> Iterator[None]:
-    try:
-        yield
-    except (jinja2.TemplateError, UnicodeDecodeError) as error:
-        if not any(name.endswith((".j2", ".css")) for name in branding):
-            raise
-        line = (
-            f"{error.name}, line {error.lineno}: "
-            if isinstance(error, jinja2.TemplateSyntaxError)
-            else ""
-        )
-        raise ConfigError(f"report.templates: {line}{error}") from None
-
-
-def _html(
-    environment: jinja2.Environment,
-    branding: Branding,
-    images: Mapping[int, str],
-    page: Page,
-    subtitle: str,
-    first: summary.Summary | None,
-    sections: Sequence[Section],
-) -> bytes:
-    logo = next(
-        (
-            f"data:image/{kind};base64,{base64.b64encode(branding[name]).decode()}"
-            for suffix, kind in LOGO_TYPES.items()
-            if (name := f"branding/logo{suffix}") in branding
-        ),
-        None,
-    )
-    with _blaming_templates(branding):
-        html = environment.get_template("page.html.j2").render(
-            page=page,
-            subtitle=subtitle,
-            summary=first,
-            sections=sections,
-            logo=logo,
-            image=lambda chart: images[id(chart)],
-        )
-    return html.encode(errors="replace")

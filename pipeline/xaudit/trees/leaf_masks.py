@@ -110,9 +110,10 @@ def add_leaves(
 ) -> None:
     word, most = masks.banned.dtype.type, plan.first_variant[-1] * _WORD
     steps = Steps(
-        np.zeros(len(plan.is_grid) + 1, np.uint64),
-        *np.empty((2, most), np.uint32),
-        np.empty(most, word),
+        first=np.zeros(len(plan.is_grid) + 1, np.uint64),
+        tree=np.empty(most, np.uint32),
+        variant=np.empty(most, np.uint32),
+        banned=np.empty(most, word),
     )
     scratch = (
         arrays.aligned((5, _WORD), word),

@@ -28,14 +28,12 @@ from xaudit.report.document import Block, Figure, Fold, Key, Section, Text
 from xaudit.report.fact_sheets import fact_sheets
 from xaudit.report.page import Page, sentence
 from xaudit.report.plots import Scale
-from xaudit.report.sections import pairs
-from xaudit.results.data import show
+from xaudit.report.sections import effect_words, pairs
 from xaudit.results.explanations import Effect, IceCurves
 from xaudit.wording import count, listing, number, percent
 
 _FOLDED_FEATURES, _MOST_FEATURE_FIGURES = 30, 120
 _STRIP = 0.1  # of the height, for the data's density
-_TREND = 0.85  # of a curve's range, between its two ends
 _KEYS = [
     Key("partial dependence", BLUE),
     Key("ALE, with 95% band", ORANGE),
@@ -98,7 +96,7 @@ def _blocks(page: Page) -> Iterator[Block]:
             yield Section(
                 f"feature-{page.order.index(name)}",
                 page.label(name),
-                [figures[0], *others, *_cautions(page, name)],
+                [figures[0], *others, *effect_words.cautions(page, name, curve)],
             )
 
     yield from parts(leading, True)
@@ -117,56 +115,6 @@ def _blocks(page: Page) -> Iterator[Block]:
     if methods.pdp and methods.pdp.surfaces:
         yield pairs.section(page, methods.pdp)
     yield fact_sheets("pdp", "ale", "ice")
-
-
-def average_effect(page: Page, name: str, output: int) -> str:
-    """The partial dependence in one sentence."""
-    assert page.methods.pdp is not None
-    curve, label = page.methods.pdp.effects[name], page.label(name)
-    known = [
-        at
-        for at, v in enumerate(curve.values)
-        if v is not None or page.data.features[name].has_levels
-    ]
-    y, shape, subject = (
-        curve.mean[:, output],
-        curve.shapes[output],
-        f"the average {page.quantity(output)}",
-    )
-
-    def level(at: int) -> str:
-        return number(y[at], 2 if page.data.classes else 3)
-
-    def where(at: int) -> str:
-        return _rounded(curve.values[at])
-
-    first, last = known[0], known[-1]
-    lowest, highest = min(known, key=y.__getitem__), max(known, key=y.__getitem__)
-    trend = shape == "complex" and abs(y[last] - y[first]) >= _TREND * (y[highest] - y[lowest])
-    if shape == "flat":
-        text = f"Whatever {label} is, {subject} stays near {level(first)}"
-    elif shape in ("by level", "complex") and not trend:
-        text = (
-            f"{sentence(subject)} {'rises and falls. It ' * (shape == 'complex')}is highest where "
-            f"{label} is {where(highest)} ({level(highest)}), and lowest where it is "
-            f"{where(lowest)} ({level(lowest)})"
-        )
-    else:
-        manner = {"linear": " about linearly", "complex": " unevenly"}.get(shape, "")
-        verb = ("rises" if y[last] > y[first] else "falls") + manner
-        text = (
-            f"As {label} goes from {where(first)} to {where(last)}, {subject} {verb} from "
-            f"{level(first)} to {level(last)}"
-        )
-    if curve.levels_left_out:
-        text += ", among the commonest levels"
-    if len(known) < len(y):
-        text += f"; with a missing value it is {level(-1)}"
-    return f"{text}."
-
-
-def _rounded(value: float | str | None) -> str:
-    return number(value, 4) if isinstance(value, float) and len(show(value)) > 8 else show(value)
 
 
 def _records(page: Page, name: str) -> tuple[Effect | None, Effect | None, IceCurves | None]:
@@ -241,7 +189,10 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
             _averages(scale, pdp, ale, output),
         )
     if pdp:
-        text += [average_effect(page, name, output), *_observed(page, pdp, output)]
+        text += [
+            effect_words.average(page, name, output),
+            *effect_words.observed(page, pdp, output),
+        ]
     elif ale:
         text.append(
             f"The accumulated effect of {label} spans "
@@ -279,7 +230,7 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
             )
             add(
                 "Centred ICE",
-                Axis(f"Change from {_rounded(ice.values[0])}", limits.centred),
+                Axis(f"Change from {effect_words.rounded(ice.values[0])}", limits.centred),
                 [Guide(0), *_row_curves(scale, ice, _centred(curves)), *mean],
             )
         if ice.spread[output] > 1e-12 * np.abs(curves).max():
@@ -339,51 +290,3 @@ def _averages(scale: Scale, pdp: Effect | None, ale: Effect | None, output: int)
     if pdp:
         marks += scale.curves(pdp.values, [pdp.mean[:, output]], BLUE, shift=-0.17 * bool(ale))
     return marks
-
-
-def _observed(page: Page, pdp: Effect, output: int) -> list[str]:
-    at = int(pdp.mean[:, output].argmax())
-    if (
-        pdp.observed is None
-        or pdp.shapes[output] == "flat"
-        or pdp.mass[at] * page.data.parts["test"].rows < 20
-    ):
-        return []
-    seen, rows = pdp.observed[at, output], f"External-test rows where it is {show(pdp.values[at])}"
-    if page.data.classes:
-        return [
-            f"{rows} are actually {page.quoted(page.data.outputs[output])} {percent(seen)} of the "
-            "time."
-        ]
-    return [f"{rows} have an actual average of {number(seen)}."]
-
-
-def _cautions(page: Page, name: str) -> Iterator[Block]:
-    pdp, ale, _ = _records(page, name)
-    features, notes = page.data.features, []
-    if features[name].formula:
-        yield Text(
-            f"It is derived as {features[name].formula}, so it cannot be set on its own.", "note"
-        )
-        return
-    if pdp and (
-        partners := [p for p, _ in page.data.correlated_with(name) if not features[p].formula]
-    ):
-        notes.append(
-            f"It goes together with {page.labels(partners, 4)}, so partial dependence and ICE "
-            "score unlikely rows."
-        )
-    if page.model.agreement and name in page.model.agreement.curve_gaps:
-        notes.append(
-            "ALE and partial dependence disagree by "
-            f"{number(page.model.agreement.curve_gaps[name], 2)} on average; ALE stays closer to "
-            "real rows."
-        )
-    if notes:
-        yield Text(" ".join(notes), "caution")
-    if (curve := pdp or ale) and curve.levels_left_out:
-        yield Text(
-            f"{count(curve.levels_left_out, 'rarer level')}, with {percent(1 - curve.mass.sum())} "
-            "of the rows, are left out.",
-            "note",
-        )

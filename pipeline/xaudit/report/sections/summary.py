@@ -6,7 +6,7 @@ from xaudit.report.chart import Chart
 from xaudit.report.document import Table
 from xaudit.report.page import Page
 from xaudit.report.plots import bars
-from xaudit.report.sections import changes, effects, findings
+from xaudit.report.sections import changes, effect_words, findings
 from xaudit.results.findings import Finding
 from xaudit.results.models import HEADLINE, METRIC_NAMES
 from xaudit.results.run import RANKING_METHODS
@@ -139,7 +139,7 @@ def _drivers(page: Page) -> list[str]:
         name for name in page.order if name in curves and set(curves[name].shapes) != {"flat"}
     ]
     return [
-        effects.average_effect(page, name, page.most_moved(curves[name].mean)[0])
+        effect_words.average(page, name, page.most_moved(curves[name].mean)[0])
         for name in moving[:_DRIVERS]
     ]
 
