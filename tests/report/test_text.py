@@ -103,7 +103,9 @@ def test_sentences_quote_the_results(credit):
     assert f"{top} contributes most: {importance[top]:.3f} on average" in page
     curve = model["explanations"]["pdp"]["effects"]["Job"]
     highest, lowest = (curve["values"][pick(curve["mean"])] for pick in (np.argmax, np.argmin))
-    assert re.search(rf"highest where Job is {highest} \(.*lowest where it is {lowest}", page)
+    assert re.search(
+        rf"highest \S+ where Job is {highest}, and lowest \S+ where it is {lowest}", page
+    )
     assert "compliant" not in page and not re.search(
         r"\b(nan|inf|None)\b", re.sub('base64,[^"]+|<pre>.*?</pre>', "", page, flags=re.S)
     )

@@ -65,6 +65,12 @@ class Page:
         unit = self.config.report.units.get(name) or (feature.unit if feature else "")
         return f"{self.label(name)} ({unit})" if unit else self.label(name)
 
+    def scale_name(self, unit: str) -> str:
+        """A method's unit, which for a regression is named after the target."""
+        target = self.data.target
+        named = not self.data.classes and unit in (target, f"log of {target}")
+        return unit.removesuffix(target) + self.label(target) if named else unit
+
     def relabel(self, name: str, condition: str) -> str:
         """A condition that a method worded with the column's own name."""
         lead = "" if condition.startswith(name) else " "

@@ -168,7 +168,7 @@ def _waterfall(page: Page, case: Case, shap: Shap, output: int) -> tuple[Chart, 
         texts.append(signed(steps[-1], 2))
     ends = base + np.cumsum([0, *steps])
     corners = [(at - 0.34, at + 0.34, ends[at], ends[at + 1]) for at in range(len(steps))]
-    label = f"From base value (dashed) to prediction, in {shap.unit}"
+    label = f"From base value (dashed) to prediction, in {page.scale_name(shap.unit)}"
     axis, notes = side_notes(label, texts, ends)
     marks: list[Mark] = [
         Guide(base, dashed=True),

@@ -41,8 +41,13 @@ def advice(page: Page, item: Counterfactual) -> str:
         f"{before} to {after}."
     )
     if item.rounded and item.rounded_prediction is not None:
-        values = listing((page.cell(name, new) for name, new in item.rounded.items()), most=50)
-        text += f" Rounded to {values}, it gives {page.prediction(item.rounded_prediction)}."
+        rounded = [
+            f"{page.label(name)} at {page.cell(name, new)}"
+            for name, new in item.rounded.items()
+            if new != item.changes[name]
+        ]
+        reached = page.prediction(item.rounded_prediction)
+        text += f" Rounded, with {listing(rounded, most=50)}, it gives {reached}."
     return text
 
 

@@ -38,10 +38,10 @@ def average(page: Page, name: str, output: int) -> str:
     if shape == "flat":
         text = f"Whatever {label} is, {subject} stays near {level(first)}"
     elif shape in ("by level", "complex") and not trend:
+        opening = sentence(subject) + " rises and falls. It" * (shape == "complex")
         text = (
-            f"{sentence(subject)} {'rises and falls. It ' * (shape == 'complex')}is highest where "
-            f"{label} is {where(highest)} ({level(highest)}), and lowest where it is "
-            f"{where(lowest)} ({level(lowest)})"
+            f"{opening} is highest ({level(highest)}) where {label} is {where(highest)}, and "
+            f"lowest ({level(lowest)}) where it is {where(lowest)}"
         )
     else:
         manner = {"linear": " about linearly", "complex": " unevenly"}.get(shape, "")
@@ -58,7 +58,7 @@ def average(page: Page, name: str, output: int) -> str:
 
 
 def rounded(value: float | str | None) -> str:
-    return number(value, 4) if isinstance(value, float) and len(show(value)) > 8 else show(value)
+    return number(value, 4) if isinstance(value, float) and len(show(value)) > 7 else show(value)
 
 
 def observed(page: Page, pdp: Effect, output: int) -> list[str]:
@@ -100,6 +100,9 @@ def cautions(page: Page, name: str, curve: Effect | None) -> Iterator[Block]:
             f"{number(page.model.agreement.curve_gaps[name], 2)} on average; ALE stays closer to "
             "real rows."
         )
+    shap = page.methods.shap
+    if shap and any(name in features[other].made_of for other in shap.features):
+        notes.append("Its SHAP values leave out those of the features derived from it.")
     if notes:
         yield Text(" ".join(notes), "caution")
     if curve and curve.levels_left_out:

@@ -204,7 +204,7 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
         x = x + ((np.arange(len(x)) * 0.618034) % 1 - 0.5) * 0.6 * scale.feature.has_levels
         add(
             "SHAP dependence",
-            Axis(f"SHAP value ({shap.unit})", limits.shap),
+            Axis(f"SHAP value ({page.scale_name(shap.unit)})", limits.shap),
             [Guide(0), Dots(x, values, GREEN, 3.2, 0.5)],
         )
         if (on_axis := values[~np.isnan(x)]).any():

@@ -75,13 +75,13 @@ def _shap(page: Page, shap: Shap) -> Iterator[Block]:
                     "Mean absolute SHAP value by feature",
                     labels,
                     [means[name] for name in names],
-                    f"Mean absolute SHAP value ({shap.unit})",
+                    f"Mean absolute SHAP value ({page.scale_name(shap.unit)})",
                     title=f"Average size{of_class}",
                 ),
                 Chart(
                     "SHAP values of sampled rows",
                     Axis(kind="levels", levels=labels),
-                    Axis(f"SHAP value ({shap.unit})"),
+                    Axis(f"SHAP value ({page.scale_name(shap.unit)})"),
                     [Guide(0), *swarms],
                     title=f"Row by row{of_class}",
                 ),
@@ -105,9 +105,11 @@ def _shap(page: Page, shap: Shap) -> Iterator[Block]:
             "Strongest interactions among the leading features, on "
             f"{count(shap.interaction_rows, 'row')} ({how})"
         )
-        yield Table(("Pair", f"Mean absolute joint effect ({shap.unit})"), rows, 1, caption)
+        yield Table(
+            ("Pair", f"Mean absolute joint effect ({page.scale_name(shap.unit)})"), rows, 1, caption
+        )
     elif shap.path == "closed form":
-        yield Text(f"In {shap.unit}, a linear model has no interactions.")
+        yield Text(f"In {page.scale_name(shap.unit)}, a linear model has no interactions.")
     accuracy = (
         "They are exact"
         if shap.exact

@@ -149,7 +149,7 @@ def _chart(page: Page) -> Chart | None:
         scores = page.data.credited(own)
         names, shap = [name for name in page.order if name in scores][:_BARS], page.methods.shap
         label = (
-            f"Mean absolute SHAP value ({shap.unit})"
+            f"Mean absolute SHAP value ({page.scale_name(shap.unit)})"
             if shap
             else f"Importance by {RANKING_METHODS[method]}"
         )
