@@ -25,7 +25,7 @@ MODELS = {
     "gradient boosting": ("sklearn.ensemble.GradientBoosting{}", _FEW),
     "histogram": ("hist_gradient_boosting", {"max_iter": 4, "min_samples_leaf": 3}),
     "xgboost": ("xgboost", _FEW | {"max_depth": 4}),
-    "xgboost dart": ("xgboost", _FEW | {"booster": "dart", "rate_drop": 0.5}),
+    "xgboost dart": ("xgboost", _FEW | {"booster": "dart", "rate_drop": 0.5, "one_drop": 1}),
 }
 CLASSES = {"regression": (), "binary": "ab", "multiclass": "abc"}
 

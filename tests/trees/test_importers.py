@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -72,6 +73,23 @@ def test_xgboosts_intercept_is_read_with_and_without_brackets():
             return json.dumps(model)
 
     assert xgboost.convert(Older()).offset == xgboost.convert(booster).offset
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_xgboosts_dart_weights_are_read_beside_and_inside_the_model(inside):
+    booster = random_subject("xgboost", "regression", 0).model.estimator
+    saved, weights = json.loads(booster.save_raw("json")), [1, 0.5, 0.25, 0.125]
+    plain = saved["learner"]["gradient_booster"]
+    if inside:
+        plain["model"]["weight_drop"] = weights
+    else:
+        dart = {"name": "dart", "gbtree": plain, "weight_drop": weights}
+        saved["learner"]["gradient_booster"] = dart
+
+    weighted = xgboost.convert(SimpleNamespace(save_raw=lambda _: json.dumps(saved)))
+    for tree, whole, weight in zip(weighted.trees, xgboost.convert(booster).trees, weights):
+        assert whole.value.any()
+        assert_allclose(tree.value, weight * whole.value)
 
 
 def test_float32_rounding_passes_the_additivity_check():

@@ -36,7 +36,8 @@ def convert(booster: Any) -> Ensemble:
     if objective not in _LINKS or boosting["name"] == "gblinear":
         raise Unsupported(f"{boosting['name']} with the objective {objective} has no flat form")
     model = boosting.get("gbtree", boosting)["model"]
-    scales = boosting.get("weight_drop") or [1.0] * len(model["trees"])
+    # Dart's weights sit beside the model in XGBoost 3.2 and inside it in 3.4.
+    scales = (boosting | model).get("weight_drop") or [1.0] * len(model["trees"])
     link, settings = _LINKS[objective], learner["learner_model_param"]
     # One number before XGBoost 3.1, a bracketed list since.
     scores = np.ravel(np.float32(json.loads(settings["base_score"])))
