@@ -67,15 +67,16 @@ def _reasons(s: Situation) -> tuple | None:
     return None if s.adverse is None else (s.config.explain.reasons, s.adverse)
 
 
-# The slow ones come first, so that workers finish together.
+# The slow ones come first, so that workers finish together. Those with kernels of their own stand
+# apart, since only one worker at a time can compile.
 METHODS = (
-    Method("surrogate", "surrogate"),
     Method("counterfactuals", "counterfactual.search", local=True),
-    Method("shap", "shap", local=True),
-    Method("reasons", "reasons", local=True, arguments=_reasons),
     Method("permutation", "permutation"),
     Method("pdp", "pdp"),
+    Method("reasons", "reasons", local=True, arguments=_reasons),
+    Method("surrogate", "surrogate"),
     Method("ale", "ale"),
+    Method("shap", "shap", local=True),
     Method("lime", "lime", local=True),
     Method("ice", "ice"),
     Method("exemplars", "exemplars", local=True),

@@ -50,7 +50,9 @@ def candidate(
 ) -> Candidate:
     trained = training.Trained(_model(space, ready), None, []) if ready else None
     rows = space.part(*SEEN)
-    return selection.score(spec, space.data, rows, how, threshold, space.seed, trained)
+    return selection.score(
+        spec, space.data, rows, how, threshold, space.seed, trained, space.threads
+    )
 
 
 def fit(

@@ -20,6 +20,7 @@ def score(
     threshold: float | str,
     seed: int,
     ready: Trained | None = None,
+    threads: int = 1,
 ) -> Candidate:
     """`rows` are train and validation; `ready` is a fit on train that need not be made again.
 
@@ -30,7 +31,7 @@ def score(
         scored = rows.take(scoring)
         stopping = Stopping(scored, spec.early_stopping) if spec.early_stopping else None
         trained = ready or train(spec.type, spec.params, data, rows.take(fitting), seed, stopping)
-        held_out.append((scored.y, trained.model.predict(scored.X), scored.weights))
+        held_out.append((scored.y, trained.model.predict(scored.X, threads), scored.weights))
         rounds.append(trained.rounds)
     cut = None
     if isinstance(threshold, str):

@@ -32,7 +32,9 @@ _AS_IS = IdentityTransform()
 @contextmanager
 def styled() -> Iterator[None]:
     """Whatever the user's own matplotlib settings are."""
-    with matplotlib.rc_context(matplotlib.rcParamsDefault | _STYLE):
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()  # leaves the backend alone, which would import pyplot
+        matplotlib.rcParams.update(_STYLE)
         yield
 
 

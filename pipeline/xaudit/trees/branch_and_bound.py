@@ -13,7 +13,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
-from xaudit.trees.jit import kernel
+from xaudit.trees.jit import helper, kernel
 
 _ONE = np.uint64(1)
 _MOST_CONDITION_WORDS = 2**25
@@ -154,7 +154,7 @@ def _collect(
     return count
 
 
-@kernel
+@helper
 def _can_reach(target: Target, lowest: np.ndarray, highest: np.ndarray) -> bool:
     wanted = highest[target.output]
     if not target.lead:

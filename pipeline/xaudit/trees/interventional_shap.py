@@ -14,7 +14,7 @@ from scipy.special import gammaln
 from xaudit import arrays
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
-from xaudit.trees.jit import kernel
+from xaudit.trees.jit import helper, kernel
 from xaudit.trees.patterns import Patterns
 
 _TREE_GROUPS = 8
@@ -130,7 +130,7 @@ def _accumulate(
                 edge = nodes.parent[edge]
 
 
-@kernel
+@helper
 def _descend(classes: Classes, d: int, slot: int, is_left: bool) -> None:
     """The classes at depth d, from the keys of its parent."""
     failed, table, mass, key_mass = classes.failed, classes.table, classes.mass, classes.key_mass
@@ -170,7 +170,7 @@ def _descend(classes: Classes, d: int, slot: int, is_left: bool) -> None:
     classes.size[d] = count
 
 
-@kernel
+@helper
 def _pair_classes(
     classes: Classes,
     d: int,
