@@ -5,10 +5,13 @@ A feature's bin bans some of a tree's leaves, and the leaf reached is the one th
 operation finds the few trees whose leaf an edit bans, and only those are looked up again.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from xaudit import arrays
 from xaudit.trees.binned import Forest, Nodes
@@ -34,15 +37,16 @@ class Masks(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Along one feature's grid: the trees whose bans change at each point, and at least one.
+    """Along one feature's grid: the trees whose bans change at each point.
 
-    They are the same for every row, so a row runs through them without a branch.
+    They are the same for every row, so a row runs through them without a branch. A bundle's first
+    steps stand for its trees as they are.
     """
 
-    first: np.ndarray  # by edit
+    last: np.ndarray  # 1 + variant: where its steps end
     tree: np.ndarray
-    variant: np.ndarray
-    banned: np.ndarray
+    before: np.ndarray  # the same tree's previous step
+    allowed: np.ndarray
 
 
 def build(forest: Forest) -> Masks | None:
@@ -108,40 +112,57 @@ def _ban(
 def add_leaves(
     masks: Masks, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray
 ) -> None:
-    word, most = masks.banned.dtype.type, plan.first_variant[-1] * _WORD
+    word, most = masks.banned.dtype.type, (plan.first_variant[-1] + 1) * _WORD
     steps = Steps(
-        first=np.zeros(len(plan.is_grid) + 1, np.uint64),
+        last=np.full(plan.first_variant[-1] + 1, _WORD, np.uint64),
         tree=np.empty(most, np.uint32),
-        variant=np.empty(most, np.uint32),
-        banned=np.empty(most, word),
+        before=np.empty(most, np.uint32),
+        allowed=np.empty(most, word),
     )
-    scratch = (
-        arrays.aligned((5, _WORD), word),
-        arrays.aligned((2 * _WORD + sums.shape[1],), np.float64),
-    )
+    scratch = arrays.aligned((5, _WORD), word), np.empty((2, most))
     for bundle in range(len(masks.output)):
-        _list_steps(masks, bundle, plan, new, steps)
+        _list_steps(masks, bundle, plan, new, steps, np.empty(_WORD, np.uint32))
         _add(masks, bundle, bins, plan, new, steps, sums, *scratch)
 
 
 @kernel
-def _list_steps(masks: Masks, bundle: int, plan: Plan, new: np.ndarray, steps: Steps) -> None:
-    count = 0
+def _list_steps(
+    masks: Masks, bundle: int, plan: Plan, new: np.ndarray, steps: Steps, latest: np.ndarray
+) -> None:
+    count = _WORD
     for edit in range(len(plan.is_grid)):
         part = plan.first_part[edit]
         start, offset = masks.start[bundle, plan.feature[part]], plan.first_variant[edit]
-        if plan.is_grid[edit] and plan.first_part[edit + 1] == part + 1 and start:
-            before = 0  # the line that bans nothing
-            for variant in range(plan.first_variant[edit + 1] - offset):
-                line, listed = start + new[0, plan.source[part] + variant], count
+        listed = plan.is_grid[edit] and plan.first_part[edit + 1] == part + 1 and start > 0
+        before = 0  # the line that bans nothing
+        for tree in range(_WORD):
+            latest[tree] = tree
+        for variant in range(plan.first_variant[edit + 1] - offset):
+            if listed:
+                line = start + new[0, plan.source[part] + variant]
                 for tree in range(_WORD):
-                    differs = masks.banned[line, tree] != masks.banned[before, tree]
-                    if differs or (tree == _WORD - 1 and count == listed):
-                        steps.tree[count], steps.variant[count] = tree, offset + variant
-                        steps.banned[count] = masks.banned[line, tree]
+                    if masks.banned[line, tree] != masks.banned[before, tree]:
+                        steps.tree[count], steps.before[count] = tree, latest[tree]
+                        steps.allowed[count], latest[tree] = ~masks.banned[line, tree], count
                         count += 1
                 before = line
-        steps.first[edit + 1] = count
+            steps.last[offset + variant + 1] = count
+
+
+@intrinsic
+def _overlapping(_: Any, first: Any, second: Any) -> Any:
+    """A bit for each tree whose two words share a leaf. As a loop, it compiles to slower code."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        line = ir.VectorType(ir.IntType(first.dtype.bitwidth), _WORD)
+        lines = [
+            builder.load(builder.bitcast(context.make_array(kind)(context, builder, array).data, line.as_pointer()), align=4)
+            for kind, array in zip(signature.args, arguments)
+        ]
+        shared = builder.icmp_unsigned("!=", builder.and_(*lines), ir.Constant(line, None))
+        return builder.bitcast(shared, ir.IntType(_WORD))
+
+    return types.uint64(first, second), generate
 
 
 @kernel
@@ -158,7 +179,7 @@ def _add(
 ) -> None:
     banned, leaves = masks.banned, masks.leaves[bundle]
     once, twice, rest, taken, joint = words[0], words[1], words[2], words[3], words[4]
-    reached, latest, along = values[:_WORD], values[_WORD:], values[2 * _WORD :]
+    reached, along = values[0], values[1]
     start, output = masks.start[bundle], masks.output[bundle]
     used = masks.used[masks.first_used[bundle] : masks.first_used[bundle + 1]]
     for row in range(len(bins)):
@@ -199,15 +220,15 @@ def _add(
             # Along a grid each variant starts from the last, since few trees differ.
             chained, change, offset = plan.is_grid[edit], 0.0, plan.first_variant[edit]
             if alone and chained:
-                for tree in range(_WORD):
-                    latest[tree] = reached[tree]
-                for step in range(steps.first[edit], steps.first[edit + 1]):
+                begin = steps.last[offset]
+                along[begin - _ONE] = 0
+                for step in range(begin, steps.last[plan.first_variant[edit + 1]]):
                     one = steps.tree[step]
-                    value = leaves[one, trailing_zeros(~(rest[one] | steps.banned[step]))]
-                    change += value - latest[one]
-                    latest[one], along[steps.variant[step]] = value, change
-                for variant in range(offset, plan.first_variant[edit + 1]):
-                    sums[row, variant, output] += along[variant]
+                    value = leaves[one, trailing_zeros(~rest[one] & steps.allowed[step])]
+                    change += value - reached[steps.before[step]]
+                    reached[step], along[step] = value, change
+                for variant in range(np.uint64(offset), np.uint64(plan.first_variant[edit + 1])):
+                    sums[row, variant, output] += along[steps.last[variant + _ONE] - _ONE]
                 continue
             for variant in range(plan.first_variant[edit + 1] - offset):
                 change = change if chained else 0.0
@@ -215,9 +236,7 @@ def _add(
                 if alone:
                     line = np.uint64(start[lead] + new[row, plan.source[first] + variant])
                     if line != own:
-                        for tree in range(_WORD):
-                            hit = (taken[tree] & banned[line, tree]) != 0
-                            moved |= np.uint64(hit) << np.uint64(tree)
+                        moved = _overlapping(taken, banned[line])
                 else:
                     for tree in range(_WORD):
                         joint[tree] = 0
@@ -226,16 +245,15 @@ def _add(
                         line = np.uint64(at + new[row, plan.source[part] + variant] * (at > 0))
                         for tree in range(_WORD):
                             joint[tree] |= banned[line, tree]
-                    for tree in range(_WORD):
-                        moved |= np.uint64((taken[tree] & joint[tree]) != 0) << np.uint64(tree)
+                    moved = _overlapping(taken, joint)
                 while moved:
                     lane = trailing_zeros(moved)
                     moved &= moved - _ONE
                     leaf = ~(rest[lane] | (banned[line, lane] if alone else joint[lane]))
-                    change += (
-                        leaves[lane, trailing_zeros(leaf)]
-                        - leaves[lane, trailing_zeros(taken[lane])]
-                    )
+                    value = leaves[lane, trailing_zeros(leaf)]
                     if chained:
+                        change += value - leaves[lane, trailing_zeros(taken[lane])]
                         taken[lane] = leaf
+                    else:
+                        change += value - reached[lane]
                 sums[row, offset + variant, output] += change
