@@ -19,6 +19,7 @@ DEFAULT_METRIC: dict[Task, str] = {
     "regression": "rmse", "binary": "roc_auc", "multiclass": "log_loss",
 }  # fmt: skip
 SMALLEST_PROBABILITY = 1e-12  # one confident miss must not make a log loss infinite
+_FEW_SLOTS = 6
 
 
 def decide(predictions: np.ndarray, threshold: float | None) -> np.ndarray:
@@ -46,29 +47,47 @@ def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return (np.abs(errors) if loss == "mae" else errors**2).sum(axis=-1)
 
 
+class Tally:
+    """Sums of weights by slot."""
+
+    def __init__(self, slot: np.ndarray, slots: int) -> None:
+        self._slot, self._slots = slot, slots
+        # Adding to the same few sums one row after another is slower than a matrix product.
+        self._members = np.eye(slots)[slot] if slots <= _FEW_SLOTS else None
+
+    def __call__(self, weights: np.ndarray) -> np.ndarray:
+        """[weighting, row] to [weighting, slot]"""
+        if self._members is not None:
+            return weights @ self._members
+        return np.array([np.bincount(self._slot, w, self._slots) for w in weights])
+
+
 class Ranking:
     """Rows by falling score, with tied scores taken together."""
 
     def __init__(self, truth: np.ndarray, score: np.ndarray) -> None:
-        self.scores, level = np.unique(-score, return_inverse=True)
-        self.scores = -self.scores
-        self._slot = level + len(self.scores) * (truth == 0)
+        self.scores, self._level = np.unique(-score, return_inverse=True)
+        self.scores, self._negative = -self.scores, truth == 0
+        # The areas only change at a positive's score. So each has three slots: for its positives,
+        # for the negatives that tie with them, and for the negatives since the last such score.
+        marked = np.bincount(self._level[~self._negative], minlength=len(self.scores)) > 0
+        kind, marks = self._negative * (2 - marked[self._level]), marked.sum() + 1
+        self._by_mark = Tally(kind * marks + (marked.cumsum() - marked)[self._level], 3 * marks)
 
-    def tallies(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Weight of positives and of negatives at each score, [weighting, score]."""
+    def tallies(self, weights: np.ndarray) -> np.ndarray:
+        """Weight of positives and of negatives at each score."""
         size = len(self.scores)
-        both = np.array([np.bincount(self._slot, w, 2 * size) for w in weights])
-        return both[:, :size], both[:, size:]
+        return np.bincount(self._level + size * self._negative, weights, 2 * size).reshape(2, -1)
 
     def areas(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """ROC AUC and average precision."""
-        positives, negatives = self.tallies(weights)
-        found, mistaken = positives.cumsum(axis=1), negatives.cumsum(axis=1)
-        won = np.einsum("ws,ws->w", negatives, found - positives / 2)
+        positives, tied, between = np.split(self._by_mark(weights), 3, axis=1)
+        found, mistaken = positives.cumsum(axis=1), (tied + between).cumsum(axis=1)
+        lost = np.einsum("ws,ws->w", positives, mistaken - tied / 2)
         precision = found / np.maximum(found + mistaken, 1e-300)
         with np.errstate(all="ignore"):
             return (
-                won / (found[:, -1] * mistaken[:, -1]),
+                1 - lost / (found[:, -1] * mistaken[:, -1]),
                 np.einsum("ws,ws->w", positives, precision) / found[:, -1],
             )
 
@@ -102,9 +121,13 @@ class Scorer:
     def confusion(self, weights: np.ndarray) -> np.ndarray:
         """[weighting, actual, decided]"""
         classes = max(self.predictions.shape[1], 2)
-        cell = self.y.astype(int) * classes + decide(self.predictions, self.threshold)
-        counts = [np.bincount(cell, w, classes**2) for w in weights]
-        return np.reshape(counts, (-1, classes, classes))
+        return self._by_outcome(weights).reshape(-1, classes, classes)
+
+    @cached_property
+    def _by_outcome(self) -> Tally:
+        classes = max(self.predictions.shape[1], 2)
+        decided = decide(self.predictions, self.threshold)
+        return Tally(self.y.astype(int) * classes + decided, classes**2)
 
     def _mean(self, loss: str, weights: np.ndarray) -> np.ndarray:
         if loss not in self._losses:
@@ -138,7 +161,7 @@ class Scorer:
 def best_threshold(rule: str, y: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
     """The cut that maximises F1 or Youden's J, halfway between two observed scores."""
     ranking = Ranking(y, scores)
-    found, mistaken = (tally[0].cumsum() for tally in ranking.tallies(weights[None]))
+    found, mistaken = ranking.tallies(weights).cumsum(axis=1)
     if rule == "f1":
         merit = 2 * found / (found + mistaken + found[-1])
     else:

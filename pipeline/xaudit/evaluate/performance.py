@@ -81,7 +81,7 @@ def paired_difference(
 def _class_performance(
     name: str, ranking: Ranking, truth: np.ndarray, probability: np.ndarray, rows: Rows
 ) -> ClassPerformance:
-    found, mistaken = (tally[0].cumsum() for tally in ranking.tallies(rows.weights[None]))
+    found, mistaken = ranking.tallies(rows.weights).cumsum(axis=1)
     shown = np.unique(np.linspace(0, len(found) - 1, _CURVE_POINTS).round().astype(int))
     recall, false_alarms = found[shown] / found[-1], mistaken[shown] / mistaken[-1]
     auc, average_precision = ranking.areas(rows.weights[None])
