@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -155,7 +155,7 @@ def _woodelf(contest: Contest, function: Callable[[], Any], ours: np.ndarray) ->
 def path_dependent(work: Workload) -> Contest:
     subject, X = work.subject, work.test.to_numpy()
     contest, found = _ours(
-        "Path-dependent SHAP", lambda: attribution.fast(subject.predictor, subject.test.X, None)
+        "Path-dependent SHAP", lambda: attribution.fast(subject, subject.test.X, None)
     )
     ours, explainer = found.values[..., 0], shap.TreeExplainer(work.estimator)
     _by_rows(
@@ -183,9 +183,9 @@ def path_dependent(work: Workload) -> Contest:
 
 def interventional(work: Workload) -> Contest:
     subject = work.subject
-    contest, found = _ours(
+    contest, found = _ours(  # on a copy, so that a repeat finds nothing remembered
         "Interventional SHAP",
-        lambda: attribution.fast(subject.predictor, subject.test.X, subject.fitted),
+        lambda: attribution.fast(replace(subject), subject.test.X, subject.fitted),
     )
     _woodelf(
         contest,

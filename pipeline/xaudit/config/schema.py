@@ -19,6 +19,7 @@ MAX_GRID = 1000
 MODEL_TYPES = (
     "lightgbm", "linear", "logistic", "tree", "random_forest", "hist_gradient_boosting", "xgboost",
 )  # fmt: skip
+TREE_TYPES = tuple(kind for kind in MODEL_TYPES if kind not in ("linear", "logistic"))
 Metric = Literal[
     "auto", "roc_auc", "average_precision", "log_loss", "brier", "accuracy", "balanced_accuracy",
     "f1", "r2", "rmse", "mae",

@@ -24,7 +24,8 @@ class Rows:
         return len(self.y)
 
     def take(self, which: np.ndarray) -> "Rows":
-        return Rows(**{name: array[which] for name, array in self.arrays().items()})
+        at = np.flatnonzero(which) if which.dtype == bool else which
+        return Rows(**{name: array.take(at, axis=0) for name, array in self.arrays().items()})
 
     def of(self, *parts: str) -> "Rows":
         return self.take(np.isin(self.part, [PARTS[part] for part in parts]))

@@ -15,13 +15,12 @@ _CELLS_PER_BATCH = 500_000
 def weights(rows: Rows, resamples: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
     """Batches [resample, row] of each row's weight times how often its unit was drawn."""
     units, unit_of = np.unique(rows.units, return_inverse=True)
-    if np.array_equal(unit_of, np.arange(len(rows))):
-        unit_of = slice(None)  # spares a copy
+    spread = slice(None) if np.array_equal(unit_of, np.arange(len(rows))) else unit_of
     for batch in arrays.blocks(resamples, _CELLS_PER_BATCH // len(rows)):
         drawn = generator.integers(len(units), size=(batch.stop - batch.start, len(units)))
         weighted = np.empty((len(drawn), len(rows)))
         for draw, line in zip(drawn, weighted):
-            np.multiply(np.bincount(draw, minlength=len(units))[unit_of], rows.weights, out=line)
+            np.multiply(np.bincount(draw, minlength=len(units))[spread], rows.weights, out=line)
         yield weighted
 
 

@@ -9,7 +9,6 @@ from xaudit.data.rows import Rows
 from xaudit.explain import shapley
 from xaudit.explain.subject import Subject
 from xaudit.models.linear_predictor import LinearPredictor
-from xaudit.models.predictor import Predictor
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.results.data import Schema
 from xaudit.trees import interventional_shap, path_shap
@@ -52,12 +51,12 @@ class Attribution:
         return error
 
 
-def fast(predictor: Predictor, X: np.ndarray, background: Rows | None) -> Attribution | None:
+def fast(subject: Subject, X: np.ndarray, background: Rows | None) -> Attribution | None:
     """Exact values from kernels or a closed form; path-dependent without a background.
 
     None if the model has neither, or if hybrid rows would break a derived feature.
     """
-    columns = list(range(X.shape[1]))
+    predictor, columns = subject.predictor, list(range(X.shape[1]))
     if isinstance(predictor, TreePredictor) and background is None:
         values = path_shap.values(predictor.forest, X, predictor.threads)
         base = path_shap.base(predictor.forest)
@@ -79,7 +78,9 @@ def fast(predictor: Predictor, X: np.ndarray, background: Rows | None) -> Attrib
         )
     else:
         return None
-    base = np.average(predictor.margin(background.X), axis=0, weights=background.weights)
+    whole = background is subject.fitted
+    margins = subject.fitted_margins if whole else predictor.margin(background.X)
+    base = np.average(margins, axis=0, weights=background.weights)
     return Attribution(predictor.path, columns, values, base, predictor.link, len(background))
 
 
@@ -105,7 +106,7 @@ def checked_fast(
     subject: Subject, rows: np.ndarray, background: Rows | None
 ) -> tuple[Attribution, float] | None:
     """The fast values with their additivity error, or None if the general route is needed."""
-    found = fast(subject.predictor, subject.test.X[rows], background)
+    found = fast(subject, subject.test.X[rows], background)
     if found is None:
         return None
     try:

@@ -69,7 +69,7 @@ def _reference(
     fitted = subject.fitted
     if settings.reference == "all":
         return fitted, f"all {wording.count(len(fitted), 'training row')}"
-    predicted = subject.predictor.predict(fitted.X)
+    predicted = subject.fitted_predictions
     passed = np.flatnonzero(decide(predicted, subject.threshold) != adverse)
     if not len(passed):
         raise ValueError("no training row is past the threshold, so there is no reference group")

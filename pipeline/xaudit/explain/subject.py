@@ -13,6 +13,7 @@ from xaudit.evaluate.metrics import decide, row_losses
 from xaudit.explain.distance import Distance
 from xaudit.models.predictor import Predictor
 from xaudit.results.data import DataSummary, Value
+from xaudit.trees.flat import apply_link
 
 if TYPE_CHECKING:
     from xaudit.models.model import Model
@@ -34,6 +35,14 @@ class Subject:
     @cached_property
     def distance(self) -> Distance:
         return Distance(self.data, self.fitted)
+
+    @cached_property
+    def fitted_margins(self) -> np.ndarray:
+        return self.predictor.margin(self.fitted.X)
+
+    @property
+    def fitted_predictions(self) -> np.ndarray:
+        return apply_link(self.predictor.link, self.fitted_margins)
 
     @cached_property
     def decisions(self) -> np.ndarray:

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from xaudit.checks.compare import check_comparable
-from xaudit.config.schema import Config
+from xaudit.config.schema import TREE_TYPES, Config
 from xaudit.config.source import Source
 from xaudit.delivery import message, pdf, smtp
 from xaudit.errors import ConfigError, DeliveryError, suggest
-from xaudit.job import concluding, data_stage, opening, outputs, provenance
+from xaudit.job import concluding, data_stage, opening, outputs, provenance, warm_up
 from xaudit.job.graph import Graph
 from xaudit.job.methods import SWITCHES
 from xaudit.job.progress import Progress
@@ -78,7 +78,7 @@ def audit(source: Source, options: Options) -> Finished:
     origin = provenance.describe(config, graph, inputs, files[RESULTS], started, folder, baseline)
 
     reporting = time.perf_counter()
-    gallery = Gallery(options.cache, options.force, options.progress.drawing)
+    gallery = Gallery(options.cache, options.force, options.progress.drawing, options.workers)
     files |= pages.render(results, origin, config, branding, gallery)
     if config.report.pdf or (config.email and config.email.attach == "pdf"):
         files |= {
@@ -120,6 +120,8 @@ def compute(
         workspace = data_stage.prepare(source, config, inputs, runner)
         if baseline:
             check_comparable(baseline.results.data, workspace.data)
+        trees = any(spec.type in TREE_TYPES for spec in config.models.values())
+        runner.later_needs = warm_up.later_needs(trees)
         graph = Graph(config, workspace, runner, options.only)
         graph.run()
     return graph

@@ -61,14 +61,7 @@ class Graph:
         # With nothing to choose, a model is fitted at once, and scored without fitting it again.
         settled = [track for track in self.tracks.values() if self._settled(track.spec)]
         searched = [track for track in self.tracks.values() if not self._settled(track.spec)]
-        screening = Stage("screening", None, "screening", evidence.Screening)
-        self._wave(
-            [
-                *self._each(self._fits, settled),
-                *self._each(self._candidates, searched),
-                (screening, lambda outcome: setattr(self, "screening", outcome.record)),
-            ]
-        )
+        self._wave([*self._each(self._fits, settled), *self._each(self._candidates, searched)])
         self._select(searched)
         self._wave(
             [
@@ -77,7 +70,13 @@ class Graph:
             ]
         )
         self._select(settled)
-        self._wave(list(self._each(self._retraining, self.tracks.values())))
+        screening = Stage("screening", None, "screening", evidence.Screening)
+        self._wave(
+            [
+                *self._each(self._retraining, self.tracks.values()),
+                (screening, lambda outcome: setattr(self, "screening", outcome.record)),
+            ]
+        )
         for track in self.tracks.values():
             self._keep(track)
         audited = [track for track in self.tracks.values() if track.audited]
@@ -85,8 +84,8 @@ class Graph:
         self._wave(
             [
                 *self._deployment(),
-                *self._each(lambda track: self._explainers(track, late=False), audited),
                 *self._each(self._measurements, audited),
+                *self._each(lambda track: self._explainers(track, late=False), audited),
             ]
         )
         self._wave(list(self._each(lambda track: self._explainers(track, late=True), audited)))

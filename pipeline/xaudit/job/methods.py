@@ -29,7 +29,7 @@ class Method:
     name: str
     module: str
     local: bool = False  # it explains the picked rows
-    late: bool = False  # whether it applies depends on the other stages' results
+    late: bool = False  # it runs in the last wave, and so may depend on the other stages' results
     switch: str | None = None  # the section of `explain:` that enables it, if not its own
     # The arguments after the subject, or None where the method does not apply.
     arguments: Callable[[Situation], tuple | None] | None = None
@@ -67,22 +67,21 @@ def _reasons(s: Situation) -> tuple | None:
     return None if s.adverse is None else (s.config.explain.reasons, s.adverse)
 
 
-# The slow ones come first, so that workers finish together. Those with kernels of their own stand
-# apart, since only one worker at a time can compile.
+# Each wave ends with a slow method that uses every thread, so that workers finish together.
 METHODS = (
     Method("counterfactuals", "counterfactual.search", local=True),
-    Method("permutation", "permutation"),
-    Method("pdp", "pdp"),
-    Method("reasons", "reasons", local=True, arguments=_reasons),
     Method("surrogate", "surrogate"),
-    Method("ale", "ale"),
-    Method("shap", "shap", local=True),
+    Method("pdp", "pdp"),
     Method("lime", "lime", local=True),
+    Method("ale", "ale"),
     Method("ice", "ice"),
     Method("exemplars", "exemplars", local=True),
     Method("cases", "cases", local=True, arguments=lambda situation: ()),
+    Method("reasons", "reasons", local=True, arguments=_reasons),
+    Method("permutation", "permutation"),
     Method("coefficients", "coefficients", late=True, arguments=_coefficients),
     Method("tree", "tree.describe", late=True, arguments=_tree),
     Method("tree_cases", "tree.local", local=True, late=True, switch="tree", arguments=_tree_cases),
+    Method("shap", "shap", local=True, late=True),
 )
 SWITCHES = sorted({method.switch or method.name for method in METHODS} - {"cases"})

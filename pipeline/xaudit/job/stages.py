@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from xaudit.errors import ConfigError, DataError, StorageError
+from xaudit.job import warm_up
 from xaudit.job.progress import Progress
 from xaudit.job.workspace import Workspace
 from xaudit.results.base import Record
@@ -17,7 +18,7 @@ from xaudit.results.manifest import StageTime
 from xaudit.store.cache import Arrays, Cache, key_of, pack
 
 log = logging.getLogger("xaudit")
-_WORK = "xaudit.job.work"  # imports scikit-learn and numba, which a cached run never needs
+_WORK = "xaudit.job.work"  # imports scikit-learn, which a cached run never needs
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Runner:
         self.progress, self.scheduler = progress, scheduler
         self.times: list[StageTime] = []
         self.resources = ExitStack()
+        self.later_needs: Sequence[warm_up.Task] = ()  # seen to once a stage has to be computed
         self._on_cluster = False
 
     def run(self, workspace: Workspace, stages: Sequence[Stage]) -> list[Outcome]:
@@ -120,7 +122,10 @@ class Runner:
             self._on_cluster = True
         calls = (delayed(_call)(workspace, at, s.function, s.arguments) for at, s in pending)
         where = {"n_jobs": -1} if self.scheduler else {"n_jobs": self.jobs, "backend": "threading"}
-        importlib.import_module(_WORK)
+        importlib.import_module(_WORK).mute_libraries()  # before numba saves and restores filters
+        if self.jobs > 1 and not self.scheduler:
+            self.resources.enter_context(warm_up.meanwhile(self.later_needs))
+            self.later_needs = ()
         with single_threaded():
             yield from Parallel(
                 return_as="generator_unordered", batch_size=1, pre_dispatch="all", **where

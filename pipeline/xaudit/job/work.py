@@ -19,7 +19,6 @@ from xaudit.evidence import screening as screen
 from xaudit.evidence import segments as segmenting
 from xaudit.explain.subject import Subject
 from xaudit.job.workspace import Audited, Blob, Fitted, Workspace
-from xaudit.models import fast_path as fast_paths
 from xaudit.models import loading, model, retraining, selection, training
 from xaudit.results.base import Record
 from xaudit.results.evidence import Challenge, Screening, Segments
@@ -38,6 +37,10 @@ def _pools() -> ThreadpoolController:
 def use_one_thread() -> None:
     """OpenMP's limit holds per thread, so each worker sets its own."""
     _pools().limit(limits=1)
+    mute_libraries()
+
+
+def mute_libraries() -> None:
     warnings.filterwarnings("ignore", module="sklearn|lightgbm|xgboost")
 
 
@@ -99,12 +102,12 @@ def screening(space: Workspace) -> Screening:
 
 
 def performance(space: Workspace, audited: Audited, resamples: int) -> Performance:
-    test, fitted = _scored(space, audited.fitted)
+    test, fitted = _scored(space, audited)
     return measuring.measure(space.data, test, fitted, audited.threshold, resamples, space.seed)
 
 
 def segments(space: Workspace, audited: Audited) -> Segments:
-    return segmenting.search(space.data, *_scored(space, audited.fitted))
+    return segmenting.search(space.data, *_scored(space, audited))
 
 
 def challenge(
@@ -124,17 +127,8 @@ def challenge(
 
 def method(space: Workspace, audited: Audited, function: str, *settings: Any) -> Record:
     """Any function of a Subject, named as `module:function` within xaudit."""
-    module, name = function.split(":")
-    run = getattr(importlib.import_module(f"xaudit.{module}"), name)
-    subject, _ = _checked(space, audited.fitted)
-    picking = audited.picking or explain_config.Rows()
-    return run(
-        space.shared(
-            ("subject", audited.fitted.cache_key, audited.threshold, picking.model_dump_json()),
-            lambda: replace(subject, threshold=audited.threshold, picking=picking),
-        ),
-        *settings,
-    )
+    subject, (module, name) = _subject(space, audited), function.split(":")
+    return getattr(importlib.import_module(f"xaudit.{module}"), name)(subject, *settings)
 
 
 def _stored(
@@ -155,8 +149,10 @@ def _model(space: Workspace, fitted: Fitted) -> model.Model:
 
 def _checked(space: Workspace, fitted: Fitted) -> tuple[Subject, str]:
     def make() -> tuple[Subject, str]:
+        from xaudit.models.fast_path import choose  # numba loads while the models are fitted
+
         loaded, test = _model(space, fitted), space.part("test")
-        predictor, note = fast_paths.choose(loaded, test.X, fitted.predictions, space.threads)
+        predictor, note = choose(loaded, test.X, fitted.predictions, space.threads)
         subject = Subject(
             data=space.data,
             predictor=predictor,
@@ -172,9 +168,18 @@ def _checked(space: Workspace, fitted: Fitted) -> tuple[Subject, str]:
     return space.shared(("model", fitted.cache_key), make)
 
 
-def _scored(space: Workspace, fitted: Fitted) -> tuple[Scored, Scored]:
-    subject, _ = _checked(space, fitted)
+def _subject(space: Workspace, audited: Audited) -> Subject:
+    subject, _ = _checked(space, audited.fitted)
+    picking = audited.picking or explain_config.Rows()
+    return space.shared(
+        ("subject", audited.fitted.cache_key, audited.threshold, picking.model_dump_json()),
+        lambda: replace(subject, threshold=audited.threshold, picking=picking),
+    )
+
+
+def _scored(space: Workspace, audited: Audited) -> tuple[Scored, Scored]:
+    subject = _subject(space, audited)
     on_fitted = space.shared(
-        ("fitted", fitted.cache_key), lambda: subject.predictor.predict(subject.fitted.X)
+        ("fitted", audited.fitted.cache_key), lambda: subject.fitted_predictions
     )
     return Scored(subject.test, subject.predictions), Scored(subject.fitted, on_fitted)

@@ -11,6 +11,7 @@ import numpy as np
 from xaudit import arrays
 from xaudit.data.derived import Derivations
 from xaudit.results.data import Schema
+from xaudit.trees.flat import Link
 
 _CELLS_PER_BATCH = 2**22
 
@@ -36,6 +37,7 @@ class Predictor:
     path = "general"
     budgeted = True  # whether a prediction is costly enough that methods sample rows
     precision = 1e-5  # relative; an unknown model may work in float32
+    link: Link = "identity"
 
     def __init__(self, schema: Schema, predict: Callable[[np.ndarray], np.ndarray]) -> None:
         self.schema, self._predict = schema, predict
@@ -44,6 +46,10 @@ class Predictor:
     def predict(self, X: np.ndarray) -> np.ndarray:
         """[row, output]"""
         return np.reshape(self._predict(X), (len(X), len(self.schema.outputs)))
+
+    def margin(self, X: np.ndarray) -> np.ndarray:
+        """The predictions before `link`."""
+        return self.predict(X)
 
     def predict_exactly(self, X: np.ndarray) -> np.ndarray:
         """Through the model's own library, whatever fast path there is."""

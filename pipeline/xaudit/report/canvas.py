@@ -14,18 +14,13 @@ from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.path import Path
-from matplotlib.text import Text
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 
 FONT, LINE_HEIGHT = 11, 13.5
 _RASTER_SCALE = 2
-_STYLE: Any = {
-    "font.family": "sans-serif",
-    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "svg.fonttype": "none",  # the browser draws the letters, in any script
-    "svg.hashsalt": "xaudit",
-    "path.simplify": False,
-}
+_FACES = "Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
+_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_STYLE: Any = {"svg.hashsalt": "xaudit", "path.simplify": False}
 _AS_IS = IdentityTransform()
 
 
@@ -48,7 +43,6 @@ class Canvas:
         self._renderer = RendererSVG(
             width, height, self._svg, image_dpi=72 * _RASTER_SCALE, metadata=unsigned
         )
-        self._anchor = Text(rotation_mode="anchor", transform=_AS_IS)
         self._crowd: Any = None
 
     def line(
@@ -104,34 +98,35 @@ class Canvas:
         y: float,
         text: str,
         colour: str,
-        align: Any = "center",
+        align: str = "center",
         size: float = FONT,
         upright: bool = True,
     ) -> None:
         """The lines are centred on `y`, or on `x` if the text runs upwards."""
-        lines, pen = text.split("\n") if text else [], self._pen(to_rgba(colour), 0, clip=False)
-        self._anchor.set_horizontalalignment(align)
-        self._anchor.set_fontsize(size)
+        self._paste_crowd()
+        lines = text.split("\n") if text else []
+        font = f"font-size: {size:g}px; font-family: {_FACES}"
+        style = f"{font}; fill: {colour}; text-anchor: {_ANCHORS[align]}"
         for at, line in enumerate(lines):
             drop = (at - (len(lines) - 1) / 2) * size * 1.12 + 0.35 * size
-            left, base = np.round((x, y - drop) if upright else (x + drop, y), 2).tolist()
-            self._anchor.set_position((left, base))
-            self._renderer.draw_text(
-                pen, left, self._size[1] - base, line, self._anchor.get_fontproperties(),
-                0 if upright else 90, mtext=self._anchor,
-            )  # fmt: skip
+            left, base = (x, y - drop) if upright else (x + drop, y)
+            place = {"x": f"{left:.2f}", "y": f"{self._size[1] - base:.2f}"}
+            if not upright:
+                place["transform"] = f"rotate(-90 {place['x']} {place['y']})"
+            # The browser draws the letters, in any script.
+            self._renderer.writer.element("text", line, place, style=style)
 
     def finish(self) -> bytes:
         self._paste_crowd()
         self._renderer.finalize()
         return self._svg.getvalue().encode()
 
-    def _pen(self, colour: tuple[float, ...], width: float, clip: bool = True) -> Any:
+    def _pen(self, colour: tuple[float, ...], width: float) -> Any:
         self._paste_crowd()  # beneath whatever comes next
         pen: Any = self._renderer.new_gc()
         pen.set_foreground(colour, isRGBA=True)
         pen.set_linewidth(width)
-        pen.set_clip_rectangle(self._plot if clip else None)
+        pen.set_clip_rectangle(self._plot)
         return pen
 
     def _paste_crowd(self) -> None:

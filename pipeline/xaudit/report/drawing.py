@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.path import Path
 
+from xaudit import arrays
 from xaudit.report import lettering, ticks
 from xaudit.report.canvas import FONT, LINE_HEIGHT, Canvas, styled
 from xaudit.report.chart import (
@@ -42,10 +43,15 @@ class _Frame:
     last: tuple[float, float]
     turned: bool
 
+    def pixel(self, value: Any, way: int) -> Any:
+        scale = np.divide(self.end[way] - self.start[way], self.last[way] - self.first[way])
+        return self.start[way] + (value - self.first[way]) * scale
+
     def pixels(self, across: Any, down: Any) -> np.ndarray:
-        values = np.stack(np.broadcast_arrays(across, down), axis=-1)
-        scale = np.subtract(self.end, self.start) / np.subtract(self.last, self.first)
-        return self.start + (values - self.first) * scale
+        points = np.empty((*np.broadcast(across, down).shape, 2))
+        points[..., 0] = self.pixel(np.asarray(across), 0)
+        points[..., 1] = self.pixel(np.asarray(down), 1)
+        return points
 
     def place(self, x: Any, y: Any) -> np.ndarray:
         return self.pixels(y, x) if self.turned else self.pixels(x, y)
@@ -54,9 +60,10 @@ class _Frame:
         return self.first[of_y != self.turned], self.last[of_y != self.turned]
 
 
-def draw(charts: Sequence[Chart]) -> list[bytes]:
+def draw(charts: Sequence[Chart], threads: int = 1) -> list[bytes]:
+    """A second thread gains what packing the crowds' pictures takes; the rest holds the GIL."""
     with styled():
-        return [_draw(chart) for chart in charts]
+        return list(arrays.in_threads(_draw, charts, min(threads, 2)))
 
 
 def _draw(chart: Chart) -> bytes:
@@ -91,11 +98,11 @@ def _draw(chart: Chart) -> bytes:
         _draw_mark(canvas, frame, mark)
 
     for at, text in side:
-        canvas.text(left - 6, frame.pixels(0, at)[1], text, INK, "right")
+        canvas.text(left - 6, frame.pixel(at, 1), text, INK, "right")
     taken_from = chart.width + 4.0
     for at, text in reversed(foot):
         half = lettering.width(text, FONT) / 2
-        x = min(frame.pixels(at, 0)[0], chart.width - half - 1)
+        x = min(frame.pixel(at, 0), chart.width - half - 1)
         if across.kind == "levels" or x + half + 4 <= taken_from:  # or it would touch the next
             canvas.text(x, bottom - 3 - _height(text) / 2, text, INK)
             taken_from = x - half

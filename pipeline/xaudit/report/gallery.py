@@ -17,6 +17,7 @@ class Gallery:
     cache: Cache | None
     force: bool = False
     on_drawing: Callable[[int], None] = lambda count: None
+    threads: int = 1
 
     def images(self, charts: Iterable[Chart]) -> dict[int, str]:
         """Data URIs by each chart's id(). As images, their ids and styles cannot collide."""
@@ -28,7 +29,7 @@ class Gallery:
                 drawn[key] = entry["svg"].tobytes()
         if lacking := [key for key in distinct if key not in drawn]:
             self.on_drawing(len(lacking))
-            for key, svg in zip(lacking, _draw([distinct[key] for key in lacking])):
+            for key, svg in zip(lacking, _draw([distinct[key] for key in lacking], self.threads)):
                 drawn[key] = svg
                 with suppress(OSError):  # a figure that is not cached is simply drawn again
                     if self.cache:
@@ -39,10 +40,10 @@ class Gallery:
         }
 
 
-def _draw(charts: list[Chart]) -> list[bytes]:
+def _draw(charts: list[Chart], threads: int) -> list[bytes]:
     from xaudit.report import drawing  # a cached run never loads matplotlib
 
-    return drawing.draw(charts)
+    return drawing.draw(charts, threads)
 
 
 def _key(chart: Chart) -> str:

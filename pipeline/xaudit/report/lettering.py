@@ -1,6 +1,7 @@
 """Fits users' text into figures, without measuring fonts."""
 
 import unicodedata
+from functools import cache
 
 _AVERAGE_WIDTH = 0.56  # of the font size, for the sans-serif faces that browsers substitute
 
@@ -28,6 +29,7 @@ def wrap(text: str, room: float, size: float, lines: int) -> str:
     return "\n".join([*done, rest] if rest or not done else done)
 
 
+@cache
 def _character_width(character: str) -> float:
     if unicodedata.east_asian_width(character) in "WF" or character in "MWmw%@…":
         return 0.95

@@ -177,12 +177,12 @@ def _preorder(
     """The reachable nodes in preorder, each tree's first position, and the path arrays of Nodes."""
     kept, stack = np.zeros((2, len(feature)), np.int64)
     roots, layout = np.zeros(len(starts), np.int64), np.zeros((6, len(feature)), np.int32)
-    _lay_out(starts, feature, left, right, kept, roots, layout, stack, np.zeros_like(stack))
+    lay_out(starts, feature, left, right, kept, roots, layout, stack, np.zeros_like(stack))
     return kept[: roots[-1]], roots, layout
 
 
 @kernel
-def _lay_out(
+def lay_out(
     starts: np.ndarray,
     feature: np.ndarray,
     left: np.ndarray,

@@ -1,6 +1,7 @@
 """Compiles kernels once per machine.
 
 numba only notices edits to a kernel's own file, so a kernel calls no helper from another one.
+It unpickles an older version's index first, so a kernel's NamedTuples must keep their names.
 Kernels are serial and release the GIL: numba's own threading layers are not safe beside threads.
 """
 
@@ -18,6 +19,10 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no cache folder is writable
         return numba.njit(**_OPTIONS)(function)
+
+
+def newly_saved(compiled: Any) -> bool:
+    return bool(compiled.stats.cache_path and compiled.stats.cache_misses)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

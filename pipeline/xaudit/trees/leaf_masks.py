@@ -156,7 +156,12 @@ def _overlapping(_: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         line = ir.VectorType(ir.IntType(first.dtype.bitwidth), _WORD)
         lines = [
-            builder.load(builder.bitcast(context.make_array(kind)(context, builder, array).data, line.as_pointer()), align=4)
+            builder.load(
+                builder.bitcast(
+                    context.make_array(kind)(context, builder, array).data, line.as_pointer()
+                ),
+                align=4,
+            )
             for kind, array in zip(signature.args, arguments)
         ]
         shared = builder.icmp_unsigned("!=", builder.and_(*lines), ir.Constant(line, None))
