@@ -21,7 +21,7 @@ def local(tmp_path_factory):
     return config, (xaudit.run(config, out=folder / "run").folder / "results.json").read_bytes()
 
 
-@pytest.mark.parametrize("kill", [False, True])
+@pytest.mark.parametrize("kill", [0, 1, 2])
 def test_a_cluster_gives_the_local_results(local, tmp_path, kill):
     config, expected = local
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
@@ -32,10 +32,10 @@ def test_a_cluster_gives_the_local_results(local, tmp_path, kill):
             [*command, "--scheduler", cluster.scheduler_address], stderr=subprocess.PIPE, text=True
         ) as run:
             for line in run.stderr:
-                if kill and "retraining" in line:
-                    os.kill(workers[0], 9)
+                for worker in workers[:kill] if "retraining" in line else ():
+                    os.kill(worker, 9)
         assert run.returncode == 0
         assert (tmp_path / "run/results.json").read_bytes() == expected
         done = client.run(lambda dask_worker: dask_worker.state.executed_count)
-        assert sum(done.values()) > 5 and (kill or min(done.values()) > 0)
-        assert (workers[0] in client.run(os.getpid).values()) != kill
+        assert sum(done.values()) > 10 and (kill or min(done.values()) > 0)
+        assert len(set(workers) - set(client.run(os.getpid).values())) == kill

@@ -1,5 +1,7 @@
 """Sends stages to an existing Dask cluster through joblib."""
 
+import pickle
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -13,10 +15,11 @@ _WAIT_SECONDS = 30
 
 
 @contextmanager
-def connected(address: str, workspace: Workspace) -> Iterator[None]:
-    """The data goes to each worker once. Workers read and write no files of the run."""
+def connected(address: str, workspace: Workspace) -> Iterator[object]:
+    """Gives what stands for the workspace in calls. Workers read and write no files of the run."""
     try:
         from distributed import Client
+        from joblib._dask import DaskDistributedBackend
     except ImportError:
         raise ConfigError("--scheduler needs xaudit's dask extra.") from None
     try:
@@ -32,8 +35,18 @@ def connected(address: str, workspace: Workspace) -> Iterator[None]:
                     f"The worker {worker} has another version of xaudit or its libraries. Install "
                     "the same versions everywhere."
                 )
-        with parallel_config(backend="dask", client=client, scatter=[workspace]):
-            yield
+
+        class Backend(DaskDistributedBackend):
+            def effective_n_jobs(self, n_jobs: int) -> int:
+                """With one worker left, joblib would run the stages here instead."""
+                return max(super().effective_n_jobs(n_jobs), 2)
+
+        # Dask drops spare copies of scattered data, and cannot replace the last. A task it can.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            held = client.submit(pickle.loads, pickle.dumps(workspace), pure=False)
+        with parallel_config(backend=Backend(client=client)):
+            yield held
 
 
 def _environment() -> tuple[str, dict[str, str]]:

@@ -59,7 +59,7 @@ class Runner:
         self.times: list[StageTime] = []
         self.resources = ExitStack()
         self.later_needs: Sequence[warm_up.Task] = ()  # seen to once a stage has to be computed
-        self._on_cluster = False
+        self._on_cluster: Any = None  # the workspace there
 
     def run(self, workspace: Workspace, stages: Sequence[Stage]) -> list[Outcome]:
         """The stages must not depend on each other. One that fails does not stop the rest."""
@@ -115,12 +115,13 @@ class Runner:
     def _compute(self, workspace: Workspace, pending: list[tuple[int, Stage]]) -> Iterator[tuple]:
         from joblib import Parallel, delayed
 
-        if self.scheduler and not self._on_cluster:
+        if self.scheduler and self._on_cluster is None:
             from xaudit.job import cluster
 
-            self.resources.enter_context(cluster.connected(self.scheduler, workspace))
-            self._on_cluster = True
-        calls = (delayed(_call)(workspace, at, s.function, s.arguments) for at, s in pending)
+            connection = cluster.connected(self.scheduler, workspace)
+            self._on_cluster = self.resources.enter_context(connection)
+        space = self._on_cluster if self.scheduler else workspace
+        calls = (delayed(_call)(space, at, s.function, s.arguments) for at, s in pending)
         where = {"n_jobs": -1} if self.scheduler else {"n_jobs": self.jobs, "backend": "threading"}
         importlib.import_module(_WORK).mute_libraries()  # before numba saves and restores filters
         if self.jobs > 1 and not self.scheduler:
