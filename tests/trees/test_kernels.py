@@ -30,6 +30,21 @@ def test_what_ifs_equal_the_models_own_predictions(subject):
         assert_allclose(fast, plain, rtol=0, atol=tolerance * np.abs(plain).max())
 
 
+@pytest.mark.parametrize(("leaves", "word"), [(32, np.uint32), (33, np.uint64), (64, np.uint64)])
+def test_what_ifs_hold_across_bundles_and_word_sizes(leaves, word):
+    params = {"n_estimators": 70, "num_leaves": leaves, "min_child_samples": 2}
+    subject = trained(mixed(rows=3000), "lightgbm", params)
+    masks = subject.predictor._kernel._masks
+    assert masks.banned.dtype == word and len(masks.output) == 2
+    X, pool, generator = subject.test.X[:60], subject.fitted.X, np.random.default_rng(0)
+    edits = []
+    for columns in ([0], [1], [2], [0, 2], [3, 1, 0]):
+        edits.append(Edit.grid(columns, pool[:8, columns]))
+        edits.append(Edit(columns, pool[:, columns], generator.integers(300, size=(3, len(X)))))
+    for fast, plain in zip(*(p.what_if(X, edits) for p in (subject.predictor, general(subject)))):
+        assert_allclose(fast, plain, rtol=0, atol=1e-9)
+
+
 def test_path_dependent_values_and_interactions_equal_brute_force(subject):
     forest, X = subject.predictor.forest, subject.test.X
     worth = oracles.path_worth(subject, X)

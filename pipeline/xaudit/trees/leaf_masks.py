@@ -5,21 +5,19 @@ A feature's bin bans some of a tree's leaves, and the leaf reached is the one th
 operation finds the few trees whose leaf an edit bans, and only those are looked up again.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
 
 from xaudit import arrays
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import kernel
+from xaudit.trees.lanes import LANES, load, nonzero, store
 from xaudit.trees.plan import Plan
 
-_WORD = 64  # leaves in a tree, and trees in a bundle
+_WORD = LANES  # leaves in a tree, and trees in a bundle
 _ONE = np.uint64(1)
 _MOST_LINES = 2**19  # 256 MiB
 
@@ -34,19 +32,6 @@ class Masks(NamedTuple):
     used: np.ndarray  # each bundle's features
     start: np.ndarray  # [bundle, feature], or 0 for a feature that the bundle does not use
     banned: np.ndarray  # [start + bin, tree]
-
-
-class Steps(NamedTuple):
-    """Along one feature's grid: the trees whose bans change at each point.
-
-    They are the same for every row, so a row runs through them without a branch. A bundle's first
-    steps stand for its trees as they are.
-    """
-
-    last: np.ndarray  # 1 + variant: where its steps end
-    tree: np.ndarray
-    before: np.ndarray  # the same tree's previous step
-    allowed: np.ndarray
 
 
 def build(forest: Forest) -> Masks | None:
@@ -112,153 +97,74 @@ def _ban(
 def add_leaves(
     masks: Masks, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray
 ) -> None:
-    word, most = masks.banned.dtype.type, (plan.first_variant[-1] + 1) * _WORD
-    steps = Steps(
-        last=np.full(plan.first_variant[-1] + 1, _WORD, np.uint64),
-        tree=np.empty(most, np.uint32),
-        before=np.empty(most, np.uint32),
-        allowed=np.empty(most, word),
-    )
-    scratch = arrays.aligned((5, _WORD), word), np.empty((2, most))
+    most = np.diff(plan.first_variant).max(initial=0)
+    reached = arrays.aligned((most + 1, _WORD), masks.banned.dtype.type)
+    moved_in = np.empty(most, np.uint64)
     for bundle in range(len(masks.output)):
-        _list_steps(masks, bundle, plan, new, steps, np.empty(_WORD, np.uint32))
-        _add(masks, bundle, bins, plan, new, steps, sums, *scratch)
+        _add_bundle(masks, bundle, bins, plan, new, sums, reached, moved_in)
 
 
 @kernel
-def _list_steps(
-    masks: Masks, bundle: int, plan: Plan, new: np.ndarray, steps: Steps, latest: np.ndarray
-) -> None:
-    count = _WORD
-    for edit in range(len(plan.is_grid)):
-        part = plan.first_part[edit]
-        start, offset = masks.start[bundle, plan.feature[part]], plan.first_variant[edit]
-        listed = plan.is_grid[edit] and plan.first_part[edit + 1] == part + 1 and start > 0
-        before = 0  # the line that bans nothing
-        for tree in range(_WORD):
-            latest[tree] = tree
-        for variant in range(plan.first_variant[edit + 1] - offset):
-            if listed:
-                line = start + new[0, plan.source[part] + variant]
-                for tree in range(_WORD):
-                    if masks.banned[line, tree] != masks.banned[before, tree]:
-                        steps.tree[count], steps.before[count] = tree, latest[tree]
-                        steps.allowed[count], latest[tree] = ~masks.banned[line, tree], count
-                        count += 1
-                before = line
-            steps.last[offset + variant + 1] = count
-
-
-@intrinsic
-def _overlapping(_: Any, first: Any, second: Any) -> Any:
-    """A bit for each tree whose two words share a leaf. As a loop, it compiles to slower code."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        line = ir.VectorType(ir.IntType(first.dtype.bitwidth), _WORD)
-        lines = [
-            builder.load(
-                builder.bitcast(
-                    context.make_array(kind)(context, builder, array).data, line.as_pointer()
-                ),
-                align=4,
-            )
-            for kind, array in zip(signature.args, arguments)
-        ]
-        shared = builder.icmp_unsigned("!=", builder.and_(*lines), ir.Constant(line, None))
-        return builder.bitcast(shared, ir.IntType(_WORD))
-
-    return types.uint64(first, second), generate
-
-
-@kernel
-def _add(
+def _add_bundle(
     masks: Masks,
     bundle: int,
     bins: np.ndarray,
     plan: Plan,
     new: np.ndarray,
-    steps: Steps,
     sums: np.ndarray,
-    words: np.ndarray,
-    values: np.ndarray,
+    reached: np.ndarray,
+    moved_in: np.ndarray,
 ) -> None:
+    """`reached` is each tree's leaf as a bit: for the row as it is, then for each variant."""
     banned, leaves = masks.banned, masks.leaves[bundle]
-    once, twice, rest, taken, joint = words[0], words[1], words[2], words[3], words[4]
-    reached, along = values[0], values[1]
-    start, output = masks.start[bundle], masks.output[bundle]
+    start, output = masks.start[bundle], np.uint64(masks.output[bundle])
     used = masks.used[masks.first_used[bundle] : masks.first_used[bundle + 1]]
     for row in range(len(bins)):
-        for tree in range(_WORD):
-            once[tree] = twice[tree] = masks.unused[bundle, tree]
+        once = twice = load(masks.unused, bundle)
         for feature in used:
-            line = np.uint64(start[feature] + bins[row, feature])
-            for tree in range(_WORD):
-                twice[tree] |= once[tree] & banned[line, tree]
-                once[tree] |= banned[line, tree]
+            bans = load(banned, start[feature] + bins[row, feature])
+            once, twice = once | bans, twice | (once & bans)
+        store(reached, 0, ~once)
         total = 0.0
         for tree in range(_WORD):
-            reached[tree] = leaves[tree, trailing_zeros(~once[tree])]
-            total += reached[tree]
+            total += leaves[tree, trailing_zeros(reached[0, tree])]
         sums[row, -1, output] += total
 
         for edit in range(len(plan.is_grid)):
-            first, last = plan.first_part[edit], plan.first_part[edit + 1]
-            lead, alone = plan.feature[first], last - first == 1
-            if alone and not start[lead]:
+            first, last = np.uint64(plan.first_part[edit]), np.uint64(plan.first_part[edit + 1])
+            lead, alone = plan.feature[first], last == first + _ONE
+            lead_start, lead_source = start[lead], np.uint64(plan.source[first])
+            if alone and not lead_start:
                 continue
             # `rest` is what the features that stay as they are ban.
-            own = np.uint64(start[lead] + bins[row, lead])
             if alone:
-                for tree in range(_WORD):
-                    rest[tree] = twice[tree] | (once[tree] & ~banned[own, tree])
-                    taken[tree] = ~once[tree]
+                rest = twice | (once & ~load(banned, lead_start + bins[row, lead]))
             else:
-                for tree in range(_WORD):
-                    rest[tree], taken[tree] = masks.unused[bundle, tree], ~once[tree]
+                rest = load(masks.unused, bundle)
                 for feature in used:
-                    line = np.uint64(start[feature] + bins[row, feature])
+                    line = start[feature] + bins[row, feature]
                     for part in range(first, last):
-                        line *= np.uint64(plan.feature[part] != feature)
-                    for tree in range(_WORD):
-                        rest[tree] |= banned[line, tree]
+                        line *= plan.feature[part] != feature
+                    rest = rest | load(banned, line)
 
-            # Along a grid each variant starts from the last, since few trees differ.
-            chained, change, offset = plan.is_grid[edit], 0.0, plan.first_variant[edit]
-            if alone and chained:
-                begin = steps.last[offset]
-                along[begin - _ONE] = 0
-                for step in range(begin, steps.last[plan.first_variant[edit + 1]]):
-                    one = steps.tree[step]
-                    value = leaves[one, trailing_zeros(~rest[one] & steps.allowed[step])]
-                    change += value - reached[steps.before[step]]
-                    reached[step], along[step] = value, change
-                for variant in range(np.uint64(offset), np.uint64(plan.first_variant[edit + 1])):
-                    sums[row, variant, output] += along[steps.last[variant + _ONE] - _ONE]
-                continue
-            for variant in range(plan.first_variant[edit + 1] - offset):
-                change = change if chained else 0.0
-                moved = np.uint64(0)
-                if alone:
-                    line = np.uint64(start[lead] + new[row, plan.source[first] + variant])
-                    if line != own:
-                        moved = _overlapping(taken, banned[line])
-                else:
-                    for tree in range(_WORD):
-                        joint[tree] = 0
-                    for part in range(first, last):
-                        at = start[plan.feature[part]]
-                        line = np.uint64(at + new[row, plan.source[part] + variant] * (at > 0))
-                        for tree in range(_WORD):
-                            joint[tree] |= banned[line, tree]
-                    moved = _overlapping(taken, joint)
+            # Along a grid each variant is compared with the last, since fewer trees differ.
+            chained, offset = np.uint64(plan.is_grid[edit]), np.uint64(plan.first_variant[edit])
+            variants = np.uint64(plan.first_variant[edit + 1]) - offset
+            for variant in range(variants):
+                line = (lead_start + new[row, lead_source + variant]) * (lead_start > 0)
+                bans = rest | load(banned, line)
+                for part in range(first + _ONE, last):
+                    line, source = start[plan.feature[part]], np.uint64(plan.source[part])
+                    bans = bans | load(banned, (line + new[row, source + variant]) * (line > 0))
+                store(reached, variant + _ONE, ~bans)
+                moved_in[variant] = nonzero(bans & load(reached, variant * chained))
+            change = 0.0
+            for variant in range(variants):
+                moved, change = moved_in[variant], change if chained else 0.0
+                now, before = variant + _ONE, variant * chained
                 while moved:
                     lane = trailing_zeros(moved)
                     moved &= moved - _ONE
-                    leaf = ~(rest[lane] | (banned[line, lane] if alone else joint[lane]))
-                    value = leaves[lane, trailing_zeros(leaf)]
-                    if chained:
-                        change += value - leaves[lane, trailing_zeros(taken[lane])]
-                        taken[lane] = leaf
-                    else:
-                        change += value - reached[lane]
+                    value = leaves[lane, trailing_zeros(reached[now, lane])]
+                    change += value - leaves[lane, trailing_zeros(reached[before, lane])]
                 sums[row, offset + variant, output] += change
