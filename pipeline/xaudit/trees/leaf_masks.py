@@ -99,7 +99,7 @@ def add_leaves(
 ) -> None:
     most = np.diff(plan.first_variant).max(initial=0)
     reached = arrays.aligned((most + 1, _WORD), masks.banned.dtype.type)
-    moved_in = np.empty(most, np.uint64)
+    moved_in = arrays.aligned((most + _WORD,), np.uint64)  # no cache line is shared with a thread
     for bundle in range(len(masks.output)):
         _add_bundle(masks, bundle, bins, plan, new, sums, reached, moved_in)
 

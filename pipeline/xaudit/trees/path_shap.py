@@ -18,6 +18,7 @@ from xaudit.trees.jit import kernel
 from xaudit.trees.patterns import Patterns
 
 _LANES = 128
+_TREE_GROUPS, _FEWEST_TREES = 4, 16
 _CELLS_PER_BLOCK = 2**21
 
 
@@ -38,11 +39,11 @@ def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
     """[row, feature, output]"""
     result, run = np.zeros((*X.shape, forest.outputs)), _Quadrature(forest)
 
-    def explain(rows: slice) -> None:
-        bins = forest.bins(X[rows])
+    def explain(work: tuple[slice, np.ndarray, slice]) -> np.ndarray:
+        _, bins, group = work
         phi = np.zeros((forest.outputs, *bins.shape))
-        for tree, output in enumerate(forest.nodes.output):
-            patterns = Patterns.of(forest, tree, bins)
+        for tree in range(group.start, group.stop):
+            patterns, output = Patterns.of(forest, tree, bins), forest.nodes.output[tree]
             line, lines = patterns.places(len(bins)), len(patterns.features)
             found = np.zeros(
                 (-(-patterns.bins.shape[1] // _LANES), forest.outputs, 1, lines, _LANES)
@@ -51,11 +52,21 @@ def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
                 run(range(tree, tree + 1), patterns.bins, line, line, found, pairs=False)
                 by_line = np.ascontiguousarray(found[:, output, 0].swapaxes(0, 1))
                 patterns.add_to(phi[output], by_line.reshape(lines, -1))
-        result[rows] = phi.T / forest.ensemble.divisor
+        return phi
 
-    # Large blocks repeat patterns more often, and no row's values depend on its block.
-    size = min(-(-len(X) // threads), _CELLS_PER_BLOCK // (X.shape[1] * forest.outputs))
-    list(arrays.in_threads(explain, arrays.blocks(len(X), size), threads))
+    # Large blocks repeat patterns more often, so threads share out the trees before the rows.
+    # No row's values depend on its block.
+    trees = len(forest.nodes.output)
+    groups = arrays.blocks(trees, max(-(-trees // _TREE_GROUPS), _FEWEST_TREES))
+    shares = -(-threads // len(groups))
+    size = min(-(-len(X) // shares), _CELLS_PER_BLOCK // (X.shape[1] * forest.outputs))
+    blocks = arrays.blocks(len(X), size)
+    for batch in arrays.blocks(len(blocks), shares):
+        binned = [(rows, forest.bins(X[rows])) for rows in blocks[batch]]
+        works = [(rows, bins, group) for rows, bins in binned for group in groups]
+        for (rows, _, _), phi in zip(works, arrays.in_threads(explain, works, threads)):
+            result[rows] += phi.T
+    result /= forest.ensemble.divisor
     return result
 
 
