@@ -1,11 +1,14 @@
 """A whole audit, from process start to HTML, against the peers' explainers alone."""
 
+from functools import partial
 from pathlib import Path
 
 from lime.lime_tabular import LimeTabularExplainer
 
 from benchmarks import contests, workloads
 from benchmarks.timing import print_table, run_audit, timed
+
+ROUNDS = 3
 
 
 def config_for(hotel: Path) -> dict:
@@ -16,14 +19,9 @@ def config_for(hotel: Path) -> dict:
 
 
 def main(hotel: Path, scratch: Path) -> None:
-    config, compiled = config_for(hotel), {"NUMBA_CACHE_DIR": str(scratch / "compiled")}
-    runs = {
-        "The very first run, which compiles": run_audit(
-            config, scratch / "first", scratch / "cache-1", **compiled
-        ),
-        "Empty stage cache": run_audit(config, scratch / "cold", scratch / "cache-2", **compiled),
-        "Cached rerun": run_audit(config, scratch / "warm", scratch / "cache-2", **compiled),
-    }
+    config = config_for(hotel)
+    rounds = [_three_runs(config, scratch / f"round-{number}") for number in range(ROUNDS)]
+    runs = {name: sorted(one[name] for one in rounds)[ROUNDS // 2] for name in rounds[0]}
     work = workloads.fit(
         config["data"], "lightgbm", workloads.TREES, as_numbers=False
     )  # the same model
@@ -43,6 +41,16 @@ def main(hotel: Path, scratch: Path) -> None:
             for name, (s, memory) in runs.items()
         ],
     )
+
+
+def _three_runs(config: dict, folder: Path) -> dict[str, tuple[float, float]]:
+    folder.mkdir()
+    run = partial(run_audit, config, NUMBA_CACHE_DIR=str(folder / "compiled"))
+    return {
+        "The very first run, which compiles": run(folder / "first", folder / "cache-1"),
+        "Empty stage cache": run(folder / "cold", folder / "cache-2"),
+        "Cached rerun": run(folder / "warm", folder / "cache-2"),
+    }
 
 
 def _lime(work: workloads.Workload) -> None:
