@@ -1,54 +1,47 @@
 """The first stage: reads, types and splits the data, and checks the config against it."""
 
+import importlib
+import sys
 import time
+from dataclasses import dataclass
+from functools import partial
 
 from xaudit.config.schema import Config
 from xaudit.config.source import Source
+from xaudit.data import files
 from xaudit.data.rows import Rows
 from xaudit.errors import DataError
-from xaudit.job import opening
-from xaudit.job.stages import Runner, entry_of, single_threaded
+from xaudit.job import helper, opening
+from xaudit.job.stages import WORK, Runner, entry_of, single_threaded
 from xaudit.job.workspace import Workspace
 from xaudit.results.data import DataSummary
 from xaudit.store import hashing
-from xaudit.store.cache import key_of
+from xaudit.store.cache import Arrays, Cache, key_of
 
 
 def input_hashes(config: Config) -> dict[str, str]:
     """By the config key that names each file."""
-    files = {
+    paths = {
         f"data.{'path' if part == 'train' else part}": p for part, p in config.data.files.items()
     }
-    files |= {f"models.{name}.path": spec.path for name, spec in config.models.items() if spec.path}
+    paths |= {f"models.{name}.path": spec.path for name, spec in config.models.items() if spec.path}
     try:
-        return {key: hashing.of_file(path) for key, path in files.items()}
+        return {key: hashing.of_file(path) for key, path in paths.items()}
     except OSError as error:
         raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
 def prepare(source: Source, config: Config, inputs: dict[str, str], runner: Runner) -> Workspace:
-    options, started = config.data, time.perf_counter()
-    roles = {*options.drop, options.id, options.weight, config.split.column}
-    extras = [name for name in config.checks.protected if name in roles]
-    trains = any(spec.type for spec in config.models.values())
-    validated = trains and config.selection.method == "validation"
-    key = key_of(
-        {name: digest for name, digest in inputs.items() if name.startswith("data.")},
-        [path.name for path in options.files.values()],
-        options.model_dump(exclude={"path", "validation", "test", "unlabelled"}),
-        config.split, config.seed, validated, extras,
-    )  # fmt: skip
+    options, started, reading = config.data, time.perf_counter(), _Reading(config, inputs)
     runner.progress.expect(1)
-    entry = runner.recall(key)
+    entry = runner.recall(key := reading.key())
     cached = entry is not None
+    if entry is None and runner.cache and _gains_from_a_helper(config, runner):
+        with helper.alongside(partial(reading.into, runner.cache)):
+            importlib.import_module(WORK)
+        entry = runner.recall(key)
     if entry is None:
-        from xaudit.data import dataset
-
-        with single_threaded():
-            summary, rows = dataset.load(options, config.split, config.seed, validated, extras)
-        if input_hashes(config) != inputs:
-            raise DataError(f"{options.path} changed while it was being read. Run again.")
-        entry = entry_of(summary, rows.arrays())
+        entry = reading.entry()
         runner.remember(key, entry)
     runner.times.append(runner.report("data", None, time.perf_counter() - started, cached))
     data = DataSummary.model_validate_json(entry.pop("record").tobytes())
@@ -62,3 +55,50 @@ def prepare(source: Source, config: Config, inputs: dict[str, str], runner: Runn
             raise source.error(problems)
         runner.remember(models_key, {})
     return workspace
+
+
+def _gains_from_a_helper(config: Config, runner: Runner) -> bool:
+    """Reading can overlap with importing, but a workbook has been read for its header already."""
+    overlaps = runner.jobs > 1 and not runner.force and "sklearn" not in sys.modules
+    return overlaps and not files.is_workbook(config.data.path)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    config: Config
+    inputs: dict[str, str]
+
+    @property
+    def validated(self) -> bool:
+        trains = any(spec.type for spec in self.config.models.values())
+        return trains and self.config.selection.method == "validation"
+
+    @property
+    def extras(self) -> list[str]:
+        options = self.config.data
+        roles = {*options.drop, options.id, options.weight, self.config.split.column}
+        return [name for name in self.config.checks.protected if name in roles]
+
+    def key(self) -> str:
+        config, options = self.config, self.config.data
+        return key_of(
+            {name: digest for name, digest in self.inputs.items() if name.startswith("data.")},
+            [path.name for path in options.files.values()],
+            options.model_dump(exclude={"path", "validation", "test", "unlabelled"}),
+            config.split, config.seed, self.validated, self.extras,
+        )  # fmt: skip
+
+    def entry(self) -> Arrays:
+        from xaudit.data import dataset
+
+        config = self.config
+        with single_threaded():
+            summary, rows = dataset.load(
+                config.data, config.split, config.seed, self.validated, self.extras
+            )
+        if input_hashes(config) != self.inputs:
+            raise DataError(f"{config.data.path} changed while it was being read. Run again.")
+        return entry_of(summary, rows.arrays())
+
+    def into(self, cache: Cache) -> None:
+        cache.put(self.key(), self.entry())

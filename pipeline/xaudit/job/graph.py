@@ -20,7 +20,7 @@ from xaudit.store.run_folder import file_stems
 Step = tuple[Stage, Callable[[Outcome], None]]
 
 
-@dataclass
+@dataclass(eq=False)
 class Track:
     """One configured model on its way through the stages."""
 
@@ -61,22 +61,27 @@ class Graph:
         # With nothing to choose, a model is fitted at once, and scored without fitting it again.
         settled = [track for track in self.tracks.values() if self._settled(track.spec)]
         searched = [track for track in self.tracks.values() if not self._settled(track.spec)]
-        self._wave([*self._each(self._fits, settled), *self._each(self._candidates, searched)])
+        screening = Stage("screening", None, "screening", evidence.Screening)
+        self._wave(
+            [
+                *self._each(self._fits, settled),
+                *self._each(self._candidates, searched),
+                (screening, lambda outcome: setattr(self, "screening", outcome.record)),
+            ]
+        )
         self._select(searched)
+        # A comparison of the two fits waits for the scoring only if that tunes the threshold.
+        early = [] if isinstance(self.config.threshold, str) else settled
         self._wave(
             [
                 *self._each(self._fits, [track for track in searched if track.candidates]),
+                *self._each(self._retraining, early),
                 *self._each(self._candidates, [track for track in settled if track.fits]),
             ]
         )
         self._select(settled)
-        screening = Stage("screening", None, "screening", evidence.Screening)
-        self._wave(
-            [
-                *self._each(self._retraining, self.tracks.values()),
-                (screening, lambda outcome: setattr(self, "screening", outcome.record)),
-            ]
-        )
+        late = [t for t in self.tracks.values() if t.candidates and t not in early]
+        self._wave(list(self._each(self._retraining, late)))
         for track in self.tracks.values():
             self._keep(track)
         audited = [track for track in self.tracks.values() if track.audited]
@@ -155,7 +160,7 @@ class Graph:
         return float(self.config.threshold) if self.space.data.task == "binary" else None
 
     def _retraining(self, track: Track) -> Iterator[Step]:
-        if len(track.fits) == 2 and track.candidates:
+        if len(track.fits) == 2:
             fits = track.fits["train",], track.fits[self.seen]
             arguments = (self.metric, self._threshold(track), *fits, self.config.resamples)
             stage = Stage("retraining", track.name, "retrain", models.Retraining, arguments)

@@ -18,7 +18,7 @@ from xaudit.results.manifest import StageTime
 from xaudit.store.cache import Arrays, Cache, key_of, pack
 
 log = logging.getLogger("xaudit")
-_WORK = "xaudit.job.work"  # imports scikit-learn, which a cached run never needs
+WORK = "xaudit.job.work"  # imports scikit-learn, which a cached run never needs
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Runner:
         space = self._on_cluster if self.scheduler else workspace
         calls = (delayed(_call)(space, at, s.function, s.arguments) for at, s in pending)
         where = {"n_jobs": -1} if self.scheduler else {"n_jobs": self.jobs, "backend": "threading"}
-        importlib.import_module(_WORK).mute_libraries()  # before numba saves and restores filters
+        importlib.import_module(WORK).mute_libraries()  # before numba saves and restores filters
         if self.jobs > 1 and not self.scheduler:
             self.resources.enter_context(warm_up.meanwhile(self.later_needs))
             self.later_needs = ()
@@ -147,7 +147,7 @@ def entry_of(record: Record, arrays: Arrays) -> Arrays:
 
 
 def _call(workspace: Workspace, at: int, function: str, arguments: tuple) -> tuple:
-    work = importlib.import_module(_WORK)
+    work = importlib.import_module(WORK)
     work.use_one_thread()
     started = time.perf_counter()
     try:

@@ -1,12 +1,12 @@
 """Loads or compiles what later stages need, while earlier ones work outside the GIL."""
 
 import importlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial
-from subprocess import DEVNULL, Popen
+
+from xaudit.job import helper
 
 Task = Callable[[], object]
 
@@ -41,10 +41,7 @@ def _ready_kernels() -> None:
     """Compiling holds the GIL, so another process does the half that is needed last."""
     from xaudit.trees import rehearsal
 
-    command = [sys.executable, "-P", "-c", f"from {rehearsal.__name__} import shap; shap()"]
-    with ExitStack() as helpers:
-        if rehearsal.cache_is_new():
-            helpers.enter_context(Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+    with helper.alongside(rehearsal.shap) if rehearsal.cache_is_new() else nullcontext():
         rehearsal.what_if()
         rehearsal.counterfactual()
     rehearsal.shap()

@@ -1,0 +1,55 @@
+"""A second process, for work that would wait for the GIL in a thread.
+
+It hands over its results through a cache. So if it fails, the caller finds them missing, and does
+the work itself.
+"""
+
+import gc
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from subprocess import DEVNULL, PIPE, Popen
+
+from xaudit.errors import DataError
+
+_REFUSED = 65  # EX_DATAERR
+
+
+@contextmanager
+def alongside(task: Callable[[], object]) -> Iterator[None]:
+    """Waits for the task at the end of the block, and raises its DataError, if any."""
+    command = [sys.executable, "-P", "-m", __name__]
+    try:
+        process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    except OSError:
+        yield
+        return
+    with process:
+        assert process.stdin and process.stdout
+        try:
+            with suppress(BrokenPipeError), process.stdin:
+                pickle.dump(task, process.stdin)
+            yield
+            printed = process.stdout.read()
+            process.wait()
+        finally:
+            process.kill()
+    if process.returncode == _REFUSED:
+        raise DataError(printed.decode(errors="surrogatepass"))
+
+
+def _serve() -> None:
+    gc.set_threshold(100_000)  # as in the command line's process
+    try:
+        pickle.load(sys.stdin.buffer)()
+    except DataError as error:
+        sys.stdout.buffer.write(str(error).encode(errors="surrogatepass"))
+        sys.stdout.flush()
+        os._exit(_REFUSED)
+    os._exit(0)  # the caller would wait for every library's clean-up
+
+
+if __name__ == "__main__":
+    _serve()
