@@ -21,15 +21,17 @@ def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screenin
     clusters, drift = Clusters(test), Drift(fitted, test)
     truth = [indicators(rows.y, len(schema.outputs)) for rows in (fitted, test)]
     power, shifts, constant, unseen = {}, {}, [], {}
+    old_rows, new_rows = np.zeros(len(fitted), np.uint64), np.zeros(len(test), np.uint64)
     for at, feature in enumerate(schema.columns):
         old, new = fitted.X[:, at].copy(), test.X[:, at].copy()
+        old_rows, new_rows = _hashed_with(old_rows, old), _hashed_with(new_rows, new)
         power[feature.name] = _power(feature, (old, new), truth, fitted.weights, clusters)
         shifts[feature.name] = drift(feature, old, new)
         if arrays.same(old, old[0]).all():
             constant.append(feature.name)
         if feature.has_levels and (novel := ~np.isin(new, old) & ~np.isnan(new)).any():
             unseen[feature.name] = np.average(novel, weights=test.weights)
-    repeated = np.isin(_row_hashes(test.X), _row_hashes(fitted.X))
+    repeated = pd.Index(new_rows).isin(old_rows)
     return Screening(
         power=power,
         formula=_formula(schema, fitted, test, seed),
@@ -88,6 +90,7 @@ def _formula(schema: Schema, fitted: Rows, test: Rows, seed: int) -> list[str]:
     return [schema.names[at] for at, s in zip(usable, slopes) if abs(s) > 0.005 * rows.y.std()]
 
 
-def _row_hashes(X: np.ndarray) -> np.ndarray:
-    plain = pd.DataFrame(np.where(np.isnan(X), np.inf, X))
-    return pd.util.hash_pandas_object(plain, index=False).to_numpy()
+def _hashed_with(hashes: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """The rows' hashes, with one more of their columns in them."""
+    cells = np.where(np.isnan(column), np.inf, column + 0.0)  # -0.0 is 0.0
+    return pd.util.hash_array(hashes + cells.view(np.uint64))

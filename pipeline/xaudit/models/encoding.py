@@ -1,5 +1,6 @@
 """From our matrix to what an estimator takes. Fitted on a model's own training rows alone."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -103,9 +104,14 @@ class Encoder:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         design = np.empty((len(X), len(self.inputs)), order="F")
-        columns = np.ascontiguousarray(X.T)
-        for at, feature in enumerate(self.feature_of):
-            design[:, at] = self.column(at, columns[feature])
+        for feature, own in itertools.groupby(range(len(self.inputs)), self.feature_of.__getitem__):
+            values, bins = X[:, feature].copy(), None
+            for at in own:
+                if (table := self.tables[at]) is None:
+                    design[:, at] = self.column(at, values)
+                else:
+                    bins = bins_of(values) if bins is None else bins
+                    design[:, at] = table.take(bins)
         return design
 
     def frame(self, X: np.ndarray) -> pd.DataFrame:
