@@ -24,8 +24,8 @@ app.callback()(housekeeping.version_option)
 
 
 def main() -> None:
-    # Importing the libraries makes millions of lasting objects, which collections only revisit.
-    gc.set_threshold(100_000)
+    # Importing the libraries makes many lasting objects, which collections only revisit.
+    gc.set_threshold(1_000_000)
     try:
         app(prog_name="xaudit")
     finally:

@@ -41,7 +41,7 @@ def alongside(task: Callable[[], object]) -> Iterator[None]:
 
 
 def _serve() -> None:
-    gc.set_threshold(100_000)  # as in the command line's process
+    gc.set_threshold(1_000_000)  # as in the command line's process
     try:
         pickle.load(sys.stdin.buffer)()
     except DataError as error:

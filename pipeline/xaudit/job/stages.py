@@ -123,11 +123,12 @@ class Runner:
         space = self._on_cluster if self.scheduler else workspace
         calls = (delayed(_call)(space, at, s.function, s.arguments) for at, s in pending)
         where = {"n_jobs": -1} if self.scheduler else {"n_jobs": self.jobs, "backend": "threading"}
-        importlib.import_module(WORK).mute_libraries()  # before numba saves and restores filters
-        if self.jobs > 1 and not self.scheduler:
-            self.resources.enter_context(warm_up.meanwhile(self.later_needs))
-            self.later_needs = ()
+        work = importlib.import_module(WORK)
         with single_threaded():
+            work.use_one_thread()  # before numba saves and restores the warning filters
+            if self.jobs > 1 and not self.scheduler:
+                self.resources.enter_context(warm_up.meanwhile(self.later_needs))
+                self.later_needs = ()
             yield from Parallel(
                 return_as="generator_unordered", batch_size=1, pre_dispatch="all", **where
             )(calls)

@@ -37,10 +37,6 @@ def _pools() -> ThreadpoolController:
 def use_one_thread() -> None:
     """OpenMP's limit holds per thread, so each worker sets its own."""
     _pools().limit(limits=1)
-    mute_libraries()
-
-
-def mute_libraries() -> None:
     warnings.filterwarnings("ignore", module="sklearn|lightgbm|xgboost")
 
 
