@@ -48,9 +48,6 @@ class LinearPredictor(Predictor):
     def margin(self, X: np.ndarray) -> np.ndarray:
         return self.intercept + sum(self.term(at, column) for at, column in enumerate(X.T))
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return apply_link(self.link, self.margin(X))
-
     def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
         margin = self.margin(X)
         for edit in edits:

@@ -11,7 +11,7 @@ import numpy as np
 from xaudit import arrays
 from xaudit.data.derived import Derivations
 from xaudit.results.data import Schema
-from xaudit.trees.flat import Link
+from xaudit.trees.flat import Link, apply_link
 
 _CELLS_PER_BATCH = 2**22
 
@@ -45,15 +45,15 @@ class Predictor:
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         """[row, output]"""
-        return np.reshape(self._predict(X), (len(X), len(self.schema.outputs)))
+        return apply_link(self.link, self.margin(X))
 
     def margin(self, X: np.ndarray) -> np.ndarray:
         """The predictions before `link`."""
-        return self.predict(X)
+        return self.predict_exactly(X)
 
     def predict_exactly(self, X: np.ndarray) -> np.ndarray:
         """Through the model's own library, whatever fast path there is."""
-        return Predictor.predict(self, X)
+        return np.reshape(self._predict(X), (len(X), len(self.schema.outputs)))
 
     def predict_made_up(self, X: np.ndarray) -> np.ndarray:
         """For rows that a method built itself: brings their derived columns up to date first."""

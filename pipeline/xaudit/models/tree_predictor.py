@@ -46,9 +46,6 @@ class TreePredictor(Predictor):
         self._each(score, arrays.blocks(len(X), 4 * BLOCK_ROWS))
         return result
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return apply_link(self.link, self.margin(X))
-
     def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
         """Edits are batched, since they share the work on the unedited columns."""
         bins, variants = np.ascontiguousarray(self.forest.bins(X).T), 0
