@@ -43,7 +43,7 @@ def timed_within(function: Callable[[], Result], limit: int) -> tuple[float, Res
 def run_audit(
     config: dict[str, Any], out: Path, cache: Path, **environment: str
 ) -> tuple[float, float]:
-    """Seconds from process start to exit, and the main process's peak memory in GiB."""
+    """Seconds from process start to exit, and the largest process's peak memory in GiB."""
     path = out.with_suffix(".yaml")
     path.write_text(json.dumps(config))
     command = [
