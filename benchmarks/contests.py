@@ -15,6 +15,7 @@ from benchmarks.timing import THREADS, timed, timed_within
 from benchmarks.workloads import Workload
 from xaudit.config import explain as settings
 from xaudit.explain import ale, attribution, pdp, permutation
+from xaudit.memo import Memo
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.trees import path_shap
 
@@ -183,9 +184,9 @@ def path_dependent(work: Workload) -> Contest:
 
 def interventional(work: Workload) -> Contest:
     subject = work.subject
-    contest, found = _ours(  # on a copy, so that a repeat finds nothing remembered
+    contest, found = _ours(  # a repeat must find nothing remembered
         "Interventional SHAP",
-        lambda: attribution.fast(replace(subject), subject.test.X, subject.fitted),
+        lambda: attribution.fast(replace(subject, shared=Memo()), subject.test.X, subject.fitted),
     )
     _woodelf(
         contest,

@@ -1,6 +1,6 @@
 """The model under audit, with the rows that it is explained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from xaudit.config import explain as settings
 from xaudit.data.rows import Rows
 from xaudit.evaluate.metrics import decide, row_losses
 from xaudit.explain.distance import Distance
+from xaudit.memo import Memo
 from xaudit.models.predictor import Predictor
 from xaudit.results.data import DataSummary, Value
 from xaudit.trees.flat import apply_link
@@ -31,14 +32,15 @@ class Subject:
     picking: settings.Rows = settings.Rows()
     unlabelled: Rows | None = None
     model: "Model | None" = None
+    shared: Memo = field(default_factory=Memo)  # with copies for other thresholds and pickings
 
     @cached_property
     def distance(self) -> Distance:
         return Distance(self.data, self.fitted)
 
-    @cached_property
+    @property
     def fitted_margins(self) -> np.ndarray:
-        return self.predictor.margin(self.fitted.X)
+        return self.shared("fitted margins", lambda: self.predictor.margin(self.fitted.X))
 
     @property
     def fitted_predictions(self) -> np.ndarray:

@@ -98,12 +98,12 @@ def screening(space: Workspace) -> Screening:
 
 
 def performance(space: Workspace, audited: Audited, resamples: int) -> Performance:
-    test, fitted = _scored(space, audited)
+    test, fitted = _scored(space, audited.fitted)
     return measuring.measure(space.data, test, fitted, audited.threshold, resamples, space.seed)
 
 
 def segments(space: Workspace, audited: Audited) -> Segments:
-    return segmenting.search(space.data, *_scored(space, audited))
+    return segmenting.search(space.data, *_scored(space, audited.fitted))
 
 
 def challenge(
@@ -173,9 +173,7 @@ def _subject(space: Workspace, audited: Audited) -> Subject:
     )
 
 
-def _scored(space: Workspace, audited: Audited) -> tuple[Scored, Scored]:
-    subject = _subject(space, audited)
-    on_fitted = space.shared(
-        ("fitted", audited.fitted.cache_key), lambda: subject.fitted_predictions
-    )
+def _scored(space: Workspace, fitted: Fitted) -> tuple[Scored, Scored]:
+    subject, _ = _checked(space, fitted)
+    on_fitted = subject.fitted_predictions
     return Scored(subject.test, subject.predictions), Scored(subject.fitted, on_fitted)

@@ -1,36 +1,24 @@
 """What stages are handed: the data, and a fitted model in its stored form."""
 
-import threading
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import numpy as np
 
 from xaudit.config.explain import Rows as Picking
 from xaudit.data.rows import Rows
+from xaudit.memo import Memo
 from xaudit.results.data import DataSummary
 from xaudit.results.models import Fit
 from xaudit.store import hashing
-
-Made = TypeVar("Made")
 
 
 class Workspace:
     def __init__(self, key: str, data: DataSummary, rows: Rows, seed: int, threads: int) -> None:
         self.key, self.data, self.rows, self.seed, self.threads = key, data, rows, seed, threads
-        self._made: dict[object, Any] = {}
-        self._locks: dict[object, threading.Lock] = {}
+        self.shared = Memo()
 
     def __reduce__(self) -> tuple:
         return Workspace, (self.key, self.data, self.rows, self.seed, 1)
-
-    def shared(self, key: object, make: Callable[[], Made]) -> Made:
-        """Made once per process, however many stages ask at the same time."""
-        with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._made:
-                self._made[key] = make()
-            return self._made[key]
 
     def part(self, *parts: str) -> Rows:
         return self.shared(parts, lambda: self.rows.of(*parts))
