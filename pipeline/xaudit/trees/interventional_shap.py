@@ -49,9 +49,10 @@ def values(
     shares = weights / weights.sum()
 
     def add_tree(tree: int, bins: np.ndarray, phi: np.ndarray) -> None:
-        own, other = Patterns.of(forest, tree, bins), Patterns.of(forest, tree, behind)
+        own = Patterns.of(forest, tree, bins)
+        other = Patterns.of(forest, tree, behind, mixed_with=own)
         found = np.zeros(own.bins.shape)
-        mass = np.append(np.ones(own.bins.shape[1]), np.bincount(other.member, shares))
+        mass = np.append(np.ones(own.bins.shape[1]), other.mass(shares))
         most = min(len(mass), 2**longest)
         classes = Classes(
             np.empty((depths, len(mass)), np.uint32),
