@@ -63,6 +63,21 @@ def test_interventional_values_equal_brute_force(subject):
     for x, values in zip(X[:4], found):
         expected = oracles.shapley(oracles.interventional_worth(predictor.margin, x, behind), 5)
         assert_allclose(values, expected, rtol=0, atol=1e-9)
+        # On its own, a row leaves most splits out of the background's reach.
+        alone = interventional_shap.values(predictor.forest, x[None], behind.X, behind.weights, 1)
+        assert_allclose(alone[0], expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_interventional_values_hold_with_64_splits(rows):
+    params = {"n_estimators": 3, "num_leaves": 65, "min_child_samples": 2}
+    subject = trained(mixed(rows=3000), "lightgbm", params)
+    predictor, X, behind = subject.predictor, subject.test.X[:rows], subject.fitted
+    assert np.diff(predictor.forest.nodes.roots).max() == 129
+    found = interventional_shap.values(predictor.forest, X, behind.X, behind.weights, 1)
+    for x, values in zip(X, found):
+        worth = oracles.interventional_worth(predictor.margin, x, behind)
+        assert_allclose(values, oracles.shapley(worth, len(x)), rtol=0, atol=1e-9)
 
 
 def test_path_dependent_values_equal_lightgbms_own():
