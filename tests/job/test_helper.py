@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import time
@@ -8,30 +9,42 @@ import pytest
 from tests.helpers import config_file, load, mixed, saved
 from xaudit import DataError
 from xaudit.config.schema import Data
+from xaudit.config.source import Source
 from xaudit.data import files
 from xaudit.job import helper
-
-PREPARE = """
-import sys
-from pathlib import Path
-from xaudit.config.source import Source
-from xaudit.job import data_stage, opening, progress, stages
+from xaudit.job.header import Header
 from xaudit.store.cache import Cache
+from xaudit.store.run_folder import RunFolder
 
-source = Source.open(Path(sys.argv[1]))
-config = opening.open_config(source)
-runner = stages.Runner(Cache(Path(sys.argv[2])), False, 2, progress.Progress())
-space = data_stage.prepare(source, config, data_stage.input_hashes(config), runner)
-print("xaudit.data.dataset" in sys.modules, runner.times[0].cached, space.data.model_dump_json())
+AUDIT = """
+import json, sys
+import xaudit
+run = xaudit.run(sys.argv[1], out=sys.argv[2], cache=sys.argv[3], jobs=2, only=["ice"])
+print(json.dumps([name for name in ("clevercsv", "xaudit.data.dataset") if name in sys.modules]))
 """
 
 
 def test_a_helper_reads_the_data_while_the_libraries_load(tmp_path):
-    config = config_file(tmp_path, mixed())
-    printed = subprocess.check_output([sys.executable, "-c", PREPARE, config, tmp_path / "cache"])
-    read_here, cached, summary = printed.decode().strip().split(" ", 2)
-    assert (read_here, cached) == ("False", "False")
-    assert summary == load(tmp_path / "data.csv")[0].model_dump_json()
+    def audit(out, **settings):
+        config = config_file(tmp_path, mixed(), models={"m": {"type": "linear"}}, **settings)
+        command = [sys.executable, "-c", AUDIT, config, tmp_path / out, tmp_path / "cache"]
+        return json.loads(subprocess.check_output(command)), RunFolder(tmp_path / out)
+
+    loaded_here, run = audit("new file")
+    assert "xaudit.data.dataset" not in loaded_here and not run.manifest.stages[0].cached
+    assert run.results.data.model_dump_json() == load(tmp_path / "data.csv")[0].model_dump_json()
+    loaded_here, run = audit("new split", seed=1)
+    assert loaded_here == [] and not run.manifest.stages[0].cached
+
+
+def test_a_changed_header_is_not_taken_from_the_cache(tmp_path):
+    source = Source.open({"data": {"path": tmp_path / "data.csv", "target": "y"}})
+    cache = Cache(tmp_path / "cache")
+    for name in "ab":
+        saved(f"{name},y\n1,2\n", tmp_path, "data.csv")
+        for new in (True, False):
+            header = Header(source, cache)
+            assert header.is_new == new and header.columns() == [name, "y"]
 
 
 def test_a_refusal_keeps_its_words(tmp_path):
@@ -48,6 +61,12 @@ def test_a_refusal_keeps_its_words(tmp_path):
 def test_a_helper_that_fails_stops_nothing(monkeypatch, python):
     monkeypatch.setattr(sys, "executable", python)
     with helper.alongside(partial(int, "x" * 2**18)):  # more than a pipe holds
+        reached = True
+    assert reached
+
+
+def test_a_task_that_cannot_be_sent_stops_nothing():
+    with helper.alongside(partial(print, lambda: None)):
         reached = True
     assert reached
 

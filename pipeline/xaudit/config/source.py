@@ -68,6 +68,13 @@ class Source:
             section[at[-1]] = yaml_tree.parse(text, f"--set {key}")[0]
         self.overridden.add(at)
 
+    def section(self, *keys: str) -> dict:
+        """Empty if it is absent or malformed."""
+        section = self.tree
+        for key in keys:
+            section = inner if isinstance(inner := section.get(key), dict) else {}
+        return section
+
     def error(self, problems: Iterable[Problem]) -> ConfigError:
         """One error that lists every problem, in file order."""
         located = sorted(self._locate(at, text) for at, text in problems)

@@ -18,15 +18,11 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq")
 
 
-def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in _WORKBOOKS
-
-
 def read_names(path: Path, options: Data) -> list[str]:
     """The column names, reading no more of the file than they need."""
     if path.suffix.lower() in _PARQUET:
         return table.check_names(_open_parquet(path).schema_arrow.names, path.name)
-    if is_workbook(path):
+    if path.suffix.lower() in _WORKBOOKS:
         return list(read(path, options).columns)
     return delimited.read_names(path, options)
 
@@ -34,7 +30,7 @@ def read_names(path: Path, options: Data) -> list[str]:
 def read(path: Path, options: Data) -> table.Table:
     if path.suffix.lower() in _PARQUET:
         return _read_parquet(path)
-    if is_workbook(path):
+    if path.suffix.lower() in _WORKBOOKS:
         return _read_workbook(path, options.target, options.sheet, path.stat().st_mtime_ns)
     return delimited.read(path, options)
 

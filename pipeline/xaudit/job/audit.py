@@ -14,6 +14,7 @@ from xaudit.delivery import message, pdf, smtp
 from xaudit.errors import ConfigError, DeliveryError, suggest
 from xaudit.job import concluding, data_stage, opening, outputs, provenance, warm_up
 from xaudit.job.graph import Graph
+from xaudit.job.header import Header
 from xaudit.job.methods import SWITCHES
 from xaudit.job.progress import Progress
 from xaudit.job.stages import Runner
@@ -57,18 +58,20 @@ class Finished:
 
 def audit(source: Source, options: Options) -> Finished:
     clock, started = time.perf_counter(), datetime.now(UTC)
-    config = opening.open_config(source)
     for name in set(options.only) - set(SWITCHES):
         raise ConfigError(f"--only: there is no explainer {name!r}. {suggest(name, SWITCHES)}")
-    dated = f"{file_stems([config.name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
-    folder = options.out or Path("reports", dated)
-    run_folder.check_free(folder if options.out else folder.with_name(f".{dated}"))
-    baseline = RunFolder(config.baseline) if config.baseline else None
-    branding = outputs.branding(config)
-    templating.check(branding)
+    header = Header(source, None if options.force else options.cache)
+    with data_stage.read_ahead(header, options.workers) as read_since:
+        config = opening.open_config(source, header)
+        dated = f"{file_stems([config.name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
+        folder = options.out or Path("reports", dated)
+        run_folder.check_free(folder if options.out else folder.with_name(f".{dated}"))
+        baseline = RunFolder(config.baseline) if config.baseline else None
+        branding = outputs.branding(config)
+        templating.check(branding)
 
     inputs = data_stage.input_hashes(config)
-    graph = compute(source, config, inputs, options, baseline)
+    graph = compute(source, config, inputs, options, baseline, read_since)
     results = concluding.conclude(config, graph, baseline, started.date())
     files = {
         RESULTS: serialise(results),
@@ -112,12 +115,13 @@ def compute(
     inputs: dict[str, str],
     options: Options,
     baseline: RunFolder | None = None,
+    read_since: float | None = None,
 ) -> Graph:
     runner = Runner(
         options.cache, options.force, options.workers, options.progress, options.scheduler
     )
     with runner.resources:
-        workspace = data_stage.prepare(source, config, inputs, runner)
+        workspace = data_stage.prepare(source, config, inputs, runner, read_since)
         if baseline:
             check_comparable(baseline.results.data, workspace.data)
         trees = any(spec.type in TREE_TYPES for spec in config.models.values())

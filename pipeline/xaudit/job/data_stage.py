@@ -3,15 +3,18 @@
 import importlib
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from xaudit.config.schema import Config
 from xaudit.config.source import Source
-from xaudit.data import files
+from xaudit.config.validate import validate
 from xaudit.data.rows import Rows
 from xaudit.errors import DataError
 from xaudit.job import helper, opening
+from xaudit.job.header import Header
 from xaudit.job.stages import WORK, Runner, entry_of, single_threaded
 from xaudit.job.workspace import Workspace
 from xaudit.results.data import DataSummary
@@ -31,12 +34,34 @@ def input_hashes(config: Config) -> dict[str, str]:
         raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
 
-def prepare(source: Source, config: Config, inputs: dict[str, str], runner: Runner) -> Workspace:
-    options, started, reading = config.data, time.perf_counter(), _Reading(config, inputs)
+@contextmanager
+def read_ahead(header: Header, jobs: int) -> Iterator[float | None]:
+    """A new file is sure to need the libraries, so a helper reads it while they load.
+
+    Yields when it began, if it did. By the end of the block the data is in the cache.
+    """
+    if not (_gains_from_a_helper(jobs) and header.is_new):
+        yield None
+        return
+    started = time.perf_counter()
+    with helper.alongside(partial(_read_unchecked, header)):
+        importlib.import_module(WORK)
+        yield started
+
+
+def prepare(
+    source: Source,
+    config: Config,
+    inputs: dict[str, str],
+    runner: Runner,
+    read_since: float | None = None,
+) -> Workspace:
+    options, reading = config.data, _Reading(config, inputs)
+    started = read_since or time.perf_counter()
     runner.progress.expect(1)
     entry = runner.recall(key := reading.key())
-    cached = entry is not None
-    if entry is None and runner.cache and _gains_from_a_helper(config, runner):
+    cached = entry is not None and read_since is None
+    if entry is None and runner.cache and not runner.force and _gains_from_a_helper(runner.jobs):
         with helper.alongside(partial(reading.into, runner.cache)):
             importlib.import_module(WORK)
         entry = runner.recall(key)
@@ -57,10 +82,15 @@ def prepare(source: Source, config: Config, inputs: dict[str, str], runner: Runn
     return workspace
 
 
-def _gains_from_a_helper(config: Config, runner: Runner) -> bool:
-    """Reading can overlap with importing, but a workbook has been read for its header already."""
-    overlaps = runner.jobs > 1 and not runner.force and "sklearn" not in sys.modules
-    return overlaps and not files.is_workbook(config.data.path)
+def _gains_from_a_helper(jobs: int) -> bool:
+    return jobs > 1 and "sklearn" not in sys.modules
+
+
+def _read_unchecked(header: Header) -> None:
+    """What is wrong with the config is for the caller to say."""
+    config, problems = validate(header.source, header.columns())
+    if config and header.cache and not problems:
+        _Reading(config, input_hashes(config)).into(header.cache)
 
 
 @dataclass(frozen=True)

@@ -22,15 +22,16 @@ def alongside(task: Callable[[], object]) -> Iterator[None]:
     """Waits for the task at the end of the block, and raises its DataError, if any."""
     command = [sys.executable, "-P", "-m", __name__]
     try:
+        message = pickle.dumps(task)
         process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-    except OSError:
+    except (OSError, pickle.PicklingError, AttributeError, TypeError):  # a config may hold anything
         yield
         return
     with process:
         assert process.stdin and process.stdout
         try:
             with suppress(BrokenPipeError), process.stdin:
-                pickle.dump(task, process.stdin)
+                process.stdin.write(message)
             yield
             printed = process.stdout.read()
             process.wait()

@@ -12,20 +12,19 @@ from xaudit.config.schema import Config
 from xaudit.config.source import Problem, Source
 from xaudit.config.validate import validate
 from xaudit.config.yaml_tree import Location
-from xaudit.data import derived, files
+from xaudit.data import derived
 from xaudit.data.cells import parse_value
 from xaudit.data.rows import TEST, Rows
 from xaudit.data.target import find_class
 from xaudit.errors import ConfigError, XauditError, suggest
 from xaudit.evaluate.metrics import METRICS
+from xaudit.job.header import Header
 from xaudit.results.data import DataSummary, Feature, Task
 
-_READING_KEYS = ("path", "target", "encoding", "separator", "sheet")
 
-
-def open_config(source: Source) -> Config:
+def open_config(source: Source, header: Header | None = None) -> Config:
     """Reads the data's header only."""
-    columns = _columns(source)
+    columns = (header or Header(source)).columns()
     config, problems = validate(source, columns)
     problems += _formula_problems(source, columns)
     if config and not find_spec("weasyprint"):
@@ -39,26 +38,8 @@ def open_config(source: Source) -> Config:
     return config
 
 
-def _section(source: Source, *keys: str) -> dict:
-    section = source.tree
-    for key in keys:
-        section = inner if isinstance(inner := section.get(key), dict) else {}
-    return section
-
-
-def _columns(source: Source) -> list[str] | None:
-    given = _section(source, "data")
-    reading = {"target": ""} | {key: given[key] for key in _READING_KEYS if key in given}
-    try:
-        options = schema.Data.model_validate(reading, context={"folder": source.folder})
-    except ValidationError:
-        return None
-    made = [*_section(source, "data", "dates"), *_section(source, "data", "derived")]
-    return [*files.read_names(options.path, options), *map(str, made)]
-
-
 def _formula_problems(source: Source, columns: list[str] | None) -> Iterator[Problem]:
-    for name, formula in _section(source, "data", "derived").items():
+    for name, formula in source.section("data", "derived").items():
         try:
             if columns and isinstance(formula, str):
                 derived.parse(formula, columns)
@@ -68,7 +49,7 @@ def _formula_problems(source: Source, columns: list[str] | None) -> Iterator[Pro
 
 def _well_formed_models(source: Source) -> dict[str, schema.Model]:
     models = {}
-    for name, spec in _section(source, "models").items():
+    for name, spec in source.section("models").items():
         with suppress(ValidationError):
             models[name] = schema.Model.model_validate(spec)
     return models
