@@ -1,5 +1,6 @@
 """Metrics of fixed predictions under many row weightings at once, which makes intervals cheap."""
 
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ DEFAULT_METRIC: dict[Task, str] = {
 }  # fmt: skip
 SMALLEST_PROBABILITY = 1e-12  # one confident miss must not make a log loss infinite
 _FEW_SLOTS = 6
+_AREAS = ("roc_auc", "average_precision")
 
 
 def decide(predictions: np.ndarray, threshold: float | None) -> np.ndarray:
@@ -79,17 +81,25 @@ class Ranking:
         size = len(self.scores)
         return np.bincount(self._level + size * self._negative, weights, 2 * size).reshape(2, -1)
 
-    def areas(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """ROC AUC and average precision."""
+    def areas(self, weights: np.ndarray, names: Collection[str] = _AREAS) -> dict[str, np.ndarray]:
+        """ROC AUC and average precision, or the one of them that is named."""
         positives, tied, between = np.split(self._by_mark(weights), 3, axis=1)
-        found, mistaken = positives.cumsum(axis=1), (tied + between).cumsum(axis=1)
-        lost = np.einsum("ws,ws->w", positives, mistaken - tied / 2)
-        precision = found / np.maximum(found + mistaken, 1e-300)
+        between += tied
+        mistaken, total, areas = between.cumsum(axis=1), positives.sum(axis=1), {}
         with np.errstate(all="ignore"):
-            return (
-                1 - lost / (found[:, -1] * mistaken[:, -1]),
-                np.einsum("ws,ws->w", positives, precision) / found[:, -1],
-            )
+            if "roc_auc" in names:
+                lost = _dots(positives, mistaken) - _dots(positives, tied) / 2
+                areas["roc_auc"] = 1 - lost / (total * mistaken[:, -1])
+            if "average_precision" in names:
+                found = positives.cumsum(axis=1)
+                mistaken += found
+                found /= np.maximum(mistaken, 1e-300, out=mistaken)
+                areas["average_precision"] = _dots(positives, found) / total
+        return areas
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.einsum("ws,ws->w", left, right)
 
 
 class Scorer:
@@ -107,6 +117,9 @@ class Scorer:
     def values(self, metrics: list[str], weights: np.ndarray) -> dict[str, np.ndarray]:
         """Each metric under each row of `weights`; NaN where it does not exist."""
         found: dict[str, np.ndarray] = {}
+        if any(metric in _AREAS for metric in metrics):
+            by_class = [ranking.areas(weights, metrics) for ranking in self.rankings]
+            found = {name: np.mean([one[name] for one in by_class], axis=0) for name in by_class[0]}
         with np.errstate(all="ignore"):
             for metric in metrics:
                 if metric not in found:
@@ -135,9 +148,6 @@ class Scorer:
         return weights @ self._losses[loss] / weights.sum(axis=1)
 
     def _family(self, metric: str, weights: np.ndarray) -> dict[str, np.ndarray]:
-        if metric in ("roc_auc", "average_precision"):
-            auc, precision = np.mean([ranking.areas(weights) for ranking in self.rankings], axis=0)
-            return {"roc_auc": auc, "average_precision": precision}
         if metric in ("log_loss", "brier", "mae", "mse"):
             return {metric: self._mean(metric, weights)}
         if metric in ("r2", "rmse"):

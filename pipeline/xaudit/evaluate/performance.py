@@ -84,12 +84,12 @@ def _class_performance(
     found, mistaken = ranking.tallies(rows.weights).cumsum(axis=1)
     shown = np.unique(np.linspace(0, len(found) - 1, _CURVE_POINTS).round().astype(int))
     recall, false_alarms = found[shown] / found[-1], mistaken[shown] / mistaken[-1]
-    auc, average_precision = ranking.areas(rows.weights[None])
+    areas = ranking.areas(rows.weights[None])
     return ClassPerformance(
         name=name,
         prevalence=found[-1] / (found[-1] + mistaken[-1]),
-        roc_auc=auc[0],
-        average_precision=average_precision[0],
+        roc_auc=areas["roc_auc"][0],
+        average_precision=areas["average_precision"][0],
         roc=Curve(x=np.append(0, false_alarms), y=np.append(0, recall)),
         precision_recall=Curve(x=recall, y=(found / (found + mistaken))[shown]),
         calibration=calibration.calibrate(truth, probability, rows),
