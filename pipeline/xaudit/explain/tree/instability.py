@@ -27,7 +27,9 @@ def measure(view: TreeView, refits: int, seed: int) -> Instability:
     """A split recurs if a refit tests the same feature, or level, at the same place."""
     picked = seeds.sample(len(view.rows), _MOST_CELLS // len(view.encoder.inputs), seed, "refits")
     rows = view.rows.take(picked)
-    design, targets = np.asfortranarray(view.encoder(rows.X), np.float32), view.targets[picked]
+    design, targets = view.encoder(rows.X), view.targets[picked]
+    inputs = _splittable(view, design)
+    design = np.asfortranarray(design[:, inputs], np.float32)
     depth = min(view.estimator.max_depth or 2, 2)
     generator, tops = seeds.generator(seed, "instability"), []
     for batch in bootstrap.weights(rows, refits, generator):
@@ -35,7 +37,7 @@ def measure(view: TreeView, refits: int, seed: int) -> Instability:
             refit = clone(view.estimator)
             refit.set_params(max_depth=depth, random_state=int(generator.integers(2**31)))
             nodes = refit.fit(design, targets, sample_weight=weights).tree_
-            tops.append({place: nodes.feature[node] for place, node in _top(nodes).items()})
+            tops.append({place: inputs[nodes.feature[node]] for place, node in _top(nodes).items()})
     roots = Counter(view.encoder.inputs[top[_PLACES[0]]].feature for top in tops if top)
     return Instability(
         rows=len(rows),
@@ -49,6 +51,15 @@ def measure(view: TreeView, refits: int, seed: int) -> Instability:
         ],
         root_features={name: times / refits for name, times in roots.most_common()},
     )
+
+
+def _splittable(view: TreeView, design: np.ndarray) -> np.ndarray:
+    """The inputs but for levels too rare to fill a leaf, unless a setting counts the inputs."""
+    tree = view.estimator
+    least = tree.min_samples_leaf * (len(design) if tree.min_samples_leaf < 1 else 1)
+    rare = (design.sum(axis=0) < least) & [spec.role == "level" for spec in view.encoder.inputs]
+    counted = tree.max_features is not None or tree.monotonic_cst is not None
+    return np.arange(len(rare)) if counted or rare.all() else np.flatnonzero(~rare)
 
 
 def _top(nodes: Any) -> dict[str, int]:
