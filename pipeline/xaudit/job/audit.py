@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -73,16 +74,15 @@ def audit(source: Source, options: Options) -> Finished:
     inputs = data_stage.input_hashes(config)
     graph = compute(source, config, inputs, options, baseline, read_since)
     results = concluding.conclude(config, graph, baseline, started.date())
-    files = {
-        RESULTS: serialise(results),
-        **branding,
-        **dict(outputs.stored_files(config, graph, results)),
-    }
+    files = {RESULTS: serialise(results)}
     origin = provenance.describe(config, graph, inputs, files[RESULTS], started, folder, baseline)
 
     reporting = time.perf_counter()
     gallery = Gallery(options.cache, options.force, options.progress.drawing, options.workers)
-    files |= pages.render(results, origin, config, branding, gallery)
+    with ThreadPoolExecutor(1) as pool:  # packing and hashing the rows needs no GIL
+        stored = pool.submit(lambda: branding | dict(outputs.stored_files(config, graph, results)))
+        hashed = pool.submit(lambda: _hashes(stored.result()))
+        files |= pages.render(results, origin, config, branding, gallery)
     if config.report.pdf or (config.email and config.email.attach == "pdf"):
         files |= {
             f"{m.file}.pdf": pdf.convert(files[f"{m.file}.html"]) for m in results.models.values()
@@ -93,8 +93,9 @@ def audit(source: Source, options: Options) -> Finished:
         seconds=round(time.perf_counter() - clock, 3),
         report_seconds=round(time.perf_counter() - reporting, 3),
         stages=graph.runner.times,
-        hashes={name: hashing.of_bytes(content) for name, content in sorted(files.items())},
+        hashes=dict(sorted((_hashes(files) | hashed.result()).items())),
     )
+    files |= stored.result()
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
     folder = run_folder.write(folder, files, number_if_taken=options.out is None)
     if options.cache:
@@ -107,6 +108,10 @@ def audit(source: Source, options: Options) -> Finished:
     except DeliveryError as error:
         return Finished(folder, results, manifest, undelivered=str(error))
     return Finished(folder, results, manifest, sent=True)
+
+
+def _hashes(files: dict[str, bytes]) -> dict[str, str]:
+    return {name: hashing.of_bytes(content) for name, content in files.items()}
 
 
 def compute(

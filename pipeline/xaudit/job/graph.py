@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from xaudit.config import schema
 from xaudit.config.schema import Config
 from xaudit.evaluate.metrics import DEFAULT_METRIC
+from xaudit.job import warm_up
 from xaudit.job.methods import METHODS, Situation
 from xaudit.job.stages import Outcome, Runner, Stage
 from xaudit.job.workspace import Audited, Blob, Fitted, Workspace
@@ -72,6 +74,8 @@ class Graph:
         self._select(searched)
         # A comparison of the two fits waits for the scoring only if that tunes the threshold.
         early = [] if isinstance(self.config.threshold, str) else settled
+        likely = [track.fits[self.seen] for track in early if self.seen in track.fits]
+        self.runner.later_needs += [partial(warm_up.fast_path, self.space, fit) for fit in likely]
         self._wave(
             [
                 *self._each(self._fits, [track for track in searched if track.candidates]),

@@ -71,6 +71,7 @@ def _reasons(s: Situation) -> tuple | None:
 METHODS = (
     Method("counterfactuals", "counterfactual.search", local=True),
     Method("surrogate", "surrogate"),
+    Method("permutation", "permutation"),
     Method("pdp", "pdp"),
     Method("lime", "lime", local=True),
     Method("ale", "ale"),
@@ -78,7 +79,6 @@ METHODS = (
     Method("exemplars", "exemplars", local=True),
     Method("cases", "cases", local=True, arguments=lambda situation: ()),
     Method("reasons", "reasons", local=True, arguments=_reasons),
-    Method("permutation", "permutation"),
     Method("coefficients", "coefficients", late=True, arguments=_coefficients),
     Method("tree", "tree.describe", late=True, arguments=_tree),
     Method("tree_cases", "tree.local", local=True, late=True, switch="tree", arguments=_tree_cases),

@@ -58,7 +58,7 @@ class Runner:
         self.progress, self.scheduler = progress, scheduler
         self.times: list[StageTime] = []
         self.resources = ExitStack()
-        self.later_needs: Sequence[warm_up.Task] = ()  # seen to once a stage has to be computed
+        self.later_needs: list[warm_up.Task] = []  # seen to once a stage has to be computed
         self._on_cluster: Any = None  # the workspace there
 
     def run(self, workspace: Workspace, stages: Sequence[Stage]) -> list[Outcome]:
@@ -128,7 +128,7 @@ class Runner:
             work.use_one_thread()  # before numba saves and restores the warning filters
             if self.jobs > 1 and not self.scheduler:
                 self.resources.enter_context(warm_up.meanwhile(self.later_needs))
-                self.later_needs = ()
+                self.later_needs = []
             yield from Parallel(
                 return_as="generator_unordered", batch_size=1, pre_dispatch="all", **where
             )(calls)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 
 from xaudit.job import helper
+from xaudit.job.workspace import Audited, Fitted, Workspace
 
 Task = Callable[[], object]
 
@@ -22,6 +23,14 @@ def later_needs(trees: bool) -> list[Task]:
         *([_ready_kernels] if trees else []),
         partial(importlib.import_module, "xaudit.report.drawing"),
     ]
+
+
+def fast_path(space: Workspace, fitted: Fitted) -> None:
+    """Every explainer waits for it, and it holds the GIL."""
+    from xaudit.job import work
+
+    work.use_one_thread()
+    work.fast_path(space, Audited(fitted, None))
 
 
 @contextmanager
