@@ -31,7 +31,10 @@ class Target(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """The affordable leaves. Each has one condition per feature that it restricts."""
+    """The affordable leaves. Each has one condition per feature that it restricts.
+
+    Positions are unsigned, which spares each look-up the test for a negative index.
+    """
 
     tree: np.ndarray
     value: np.ndarray
@@ -68,8 +71,8 @@ class Search:
         is_leaf, depths = nodes.feature == LEAF, nodes.depth.max() + 1
         room = min(nodes.distinct[is_leaf].sum(), _MOST_CONDITION_WORDS // words) + depths
         leaves = Leaves(
-            np.empty(is_leaf.sum(), np.int64), np.empty(is_leaf.sum()),
-            np.zeros(is_leaf.sum() + 1, np.int64), np.empty(room, np.int64),
+            np.empty(is_leaf.sum(), np.uint32), np.empty(is_leaf.sum()),
+            np.zeros(is_leaf.sum() + 1, np.uint32), np.empty(room, np.uint32),
             np.empty((room, words), np.uint64),
         )  # fmt: skip
         count = _collect(
@@ -81,9 +84,10 @@ class Search:
         leaves.value[:count] /= ensemble.divisor
         picks, trees, most_depth = np.full(len(counts), -1), len(nodes.output), counts.sum() + 1
         used, finished = _search(
-            leaves, np.arange(count), nodes.output, ensemble.offset, self.costs, domain, target,
-            limit, steps, picks, np.zeros(len(counts), np.int64), np.empty((3, trees)),
-            np.empty((2, trees), np.int64), np.empty((3, len(ensemble.offset))),
+            leaves, np.arange(count, dtype=np.uint32), nodes.output, ensemble.offset, self.costs,
+            domain, target, limit, steps, picks, np.zeros(len(counts), np.uint32),
+            np.empty((3, trees)), np.empty((2, trees), np.int64),
+            np.empty((3, len(ensemble.offset))),
             np.empty((most_depth, 3), np.int64), np.empty((most_depth, words), np.uint64),
         )  # fmt: skip
         return Outcome(picks if picks[0] >= 0 else None, finished, used)
