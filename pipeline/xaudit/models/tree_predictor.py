@@ -41,7 +41,7 @@ class TreePredictor(Predictor):
 
         def score(rows: slice) -> None:
             bins = np.ascontiguousarray(self.forest.bins(X[rows]).T)
-            result[rows] = self.forest.margin(self._kernel.run(bins, plan, nothing)[:, 0])
+            result[rows] = self.forest.margin(self._kernel.run(bins, plan, nothing)[0])
 
         self._each(score, arrays.blocks(len(X), 4 * BLOCK_ROWS))
         return result
@@ -78,8 +78,9 @@ class TreePredictor(Predictor):
             new = np.empty((plan.source[-1], rows.stop - rows.start), np.uint32)
             for part, start in zip(stacked, plan.source):
                 new[start : start + len(part)] = part if part.shape[1] == 1 else part[:, rows]
-            sums = self._kernel.run(bins[rows], plan, np.ascontiguousarray(new.T))
-            result[:, rows] = apply_link(self.link, self.forest.margin(sums[:, :-1])).swapaxes(0, 1)
+            sums, places = self._kernel.run(bins[rows], plan, new.T.copy())
+            predictions = apply_link(self.link, self.forest.margin(sums))
+            result[:, rows] = predictions.take(places, axis=0).swapaxes(0, 1)
 
         self._each(score, arrays.blocks(len(bins), BLOCK_ROWS))
         return np.split(result, plan.first_variant[1:-1])

@@ -95,13 +95,19 @@ def _ban(
 
 
 def add_leaves(
-    masks: Masks, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray
+    masks: Masks,
+    bins: np.ndarray,
+    plan: Plan,
+    new: np.ndarray,
+    bounds: np.ndarray,
+    own: np.ndarray,
+    changes: np.ndarray,
 ) -> None:
     most = np.diff(plan.first_variant).max(initial=0)
     reached = arrays.aligned((most + 1, _WORD), masks.banned.dtype.type)
     moved_in = arrays.aligned((most + _WORD,), np.uint64)  # no cache line is shared with a thread
     for bundle in range(len(masks.output)):
-        _add_bundle(masks, bundle, bins, plan, new, sums, reached, moved_in)
+        _add_bundle(masks, bundle, bins, plan, new, bounds, own, changes, reached, moved_in)
 
 
 @kernel
@@ -111,7 +117,9 @@ def _add_bundle(
     bins: np.ndarray,
     plan: Plan,
     new: np.ndarray,
-    sums: np.ndarray,
+    bounds: np.ndarray,
+    own: np.ndarray,
+    changes: np.ndarray,
     reached: np.ndarray,
     moved_in: np.ndarray,
 ) -> None:
@@ -128,13 +136,13 @@ def _add_bundle(
         total = 0.0
         for tree in range(_WORD):
             total += leaves[tree, trailing_zeros(reached[0, tree])]
-        sums[row, -1, output] += total
+        own[row, output] += total
 
         for edit in range(len(plan.is_grid)):
             first, last = np.uint64(plan.first_part[edit]), np.uint64(plan.first_part[edit + 1])
             lead, alone = plan.feature[first], last == first + _ONE
             lead_start, lead_source = start[lead], np.uint64(plan.source[first])
-            if alone and not lead_start:
+            if alone and (not lead_start or bounds[row, edit] == bounds[row, edit + 1]):
                 continue
             # `rest` is what the features that stay as they are ban.
             if alone:
@@ -148,8 +156,8 @@ def _add_bundle(
                     rest = rest | load(banned, line)
 
             # Along a grid each variant is compared with the last, since fewer trees differ.
-            chained, offset = np.uint64(plan.is_grid[edit]), np.uint64(plan.first_variant[edit])
-            variants = np.uint64(plan.first_variant[edit + 1]) - offset
+            chained, offset = np.uint64(plan.is_grid[edit]), np.uint64(bounds[row, edit])
+            variants = np.uint64(bounds[row, edit + 1]) - offset
             for variant in range(variants):
                 line = (lead_start + new[row, lead_source + variant]) * (lead_start > 0)
                 bans = rest | load(banned, line)
@@ -167,4 +175,4 @@ def _add_bundle(
                     moved &= moved - _ONE
                     value = leaves[lane, trailing_zeros(reached[now, lane])]
                     change += value - leaves[lane, trailing_zeros(reached[before, lane])]
-                sums[row, offset + variant, output] += change
+                changes[offset + variant, output] += change

@@ -12,14 +12,20 @@ _VARIANTS = 62  # one bit each of a signed word
 
 
 def add_leaves(
-    forest: Forest, bins: np.ndarray, plan: Plan, new: np.ndarray, sums: np.ndarray
+    forest: Forest,
+    bins: np.ndarray,
+    plan: Plan,
+    new: np.ndarray,
+    bounds: np.ndarray,
+    own: np.ndarray,
+    changes: np.ndarray,
 ) -> None:
     source = np.full((len(plan.is_grid), bins.shape[1]), -1)
     source[np.repeat(np.arange(len(source)), np.diff(plan.first_part)), plan.feature] = plan.source[
         :-1
     ]
     scratch = np.zeros((3, forest.nodes.depth.max() + _VARIANTS + 1), np.int64)
-    _walk(forest.nodes, bins, plan, new, source, sums, scratch)
+    _walk(forest.nodes, bins, plan, new, source, bounds, own, changes, scratch)
 
 
 @kernel
@@ -29,7 +35,9 @@ def _walk(
     plan: Plan,
     new: np.ndarray,
     source: np.ndarray,
-    sums: np.ndarray,
+    bounds: np.ndarray,
+    own: np.ndarray,
+    changes: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
     path, stacked_node, stacked_variants = scratch[0], scratch[1], scratch[2]
@@ -48,8 +56,8 @@ def _walk(
             while feature[node] != LEAF:
                 path[length], length = node, length + 1
                 node = node + 1 if goes_left(node, bins[row, feature[node]]) else right[node]
-            own = nodes.value[node]
-            sums[row, -1, output] += own
+            reached = nodes.value[node]
+            own[row, output] += reached
 
             for edit in range(len(plan.is_grid)):
                 step = 0
@@ -57,8 +65,8 @@ def _walk(
                     step += 1
                 if step == length:
                     continue
-                first = plan.first_variant[edit]
-                variants = plan.first_variant[edit + 1] - first
+                first = np.int64(bounds[row, edit])
+                variants = bounds[row, edit + 1] - first
                 for offset in range(0, variants, _VARIANTS):
                     # A set of variants, one bit each, travels down until a split divides it.
                     stacked_node[0], top = path[step], 1
@@ -83,7 +91,7 @@ def _walk(
                                 stacked_node[top], stacked_variants[top] = right[node], group ^ left
                                 top += 1
                             node, group = node + 1, left
-                        change = nodes.value[node] - own
+                        change = nodes.value[node] - reached
                         while group:
-                            sums[row, first + offset + trailing_zeros(group), output] += change
+                            changes[first + offset + trailing_zeros(group), output] += change
                             group &= group - 1
