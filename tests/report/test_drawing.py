@@ -48,8 +48,10 @@ def test_a_crowd_of_dots():
     root, labels = drawn(Axis("x", (100, 600)), Dots([200] * 500, [40] * 500, RED))
     image = next(root.iter(f"{SVG}image"))
     content = image.get("{http://www.w3.org/1999/xlink}href").split(",")[1]
-    assert image.get("transform").startswith("scale(1 -1)")
+    height = float(image.get("height"))
+    assert image.get("transform") == f"scale(1 -1) translate(0 -{height:g})"
     pixels = imread(io.BytesIO(base64.b64decode(content)))[::-1]
     scale = pixels.shape[1] / float(image.get("width"))
     y, x = (np.argwhere(pixels[..., 3] > 0.5).mean(axis=0) + 0.5) / scale
+    x, y = x + float(image.get("x")), y - float(image.get("y"))
     assert (x, y) == pytest.approx((labels["200"][0], labels["40"][1]), abs=0.5)

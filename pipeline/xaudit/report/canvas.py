@@ -132,4 +132,9 @@ class Canvas:
     def _paste_crowd(self) -> None:
         if self._crowd is not None:
             pixels, self._crowd = np.asarray(self._crowd.buffer_rgba()), None
-            self._renderer.draw_image(self._renderer.new_gc(), 0, 0, pixels[::-1])
+            painted = pixels[::-1, :, 3] > 0
+            up, across = (np.flatnonzero(painted.any(axis=way)) for way in (1, 0))
+            if len(up):  # packing the empty margins would take most of the time
+                cropped = pixels[::-1][up[0] : up[-1] + 1, across[0] : across[-1] + 1]
+                corner = across[0] / _RASTER_SCALE, up[0] / _RASTER_SCALE
+                self._renderer.draw_image(self._renderer.new_gc(), *corner, cropped)
