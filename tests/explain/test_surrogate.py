@@ -70,7 +70,7 @@ def test_fidelity_and_scores_equal_scikit_learns_on_rows_that_neither_model_saw(
     lines = [set(rows.lines) for rows in (subject.fitted, halves.training.rows, halves.judged.rows)]
     assert len(set.union(*lines)) == sum(map(len, lines)) == 2000
     judged = halves.judged
-    copied = surrogate.fit_tree(subject, halves.training, Surrogate()).predict(judged.rows.X)
+    copied = surrogate.fit_tree(subject, Surrogate()).predict(judged.rows.X)
     assert found.fits[1].r2 == pytest.approx(r2_score(judged.predictions, copied))
     assert found.fits[1].agreement == np.mean((copied >= 0.5) == (judged.predictions >= 0.5))
     assert found.fits[1].score == pytest.approx(roc_auc_score(judged.rows.y, copied))

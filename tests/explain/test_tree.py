@@ -27,9 +27,7 @@ def views(task):
     subject = trained(awkward(task), "tree", {"min_samples_leaf": 4})
     yield subject, describe.own_view(subject), subject.model.predict
     for kind in ("crisp", "probabilistic"):
-        view = surrogate.fit_tree(
-            subject, surrogate.split(subject).training, Surrogate(tree=kind, leaves=20)
-        )
+        view = surrogate.fit_tree(subject, Surrogate(tree=kind, leaves=20))
         yield subject, view, view.predict
 
 

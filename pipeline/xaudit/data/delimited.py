@@ -8,6 +8,7 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -116,6 +117,7 @@ def _layout(text: str, path: Path, options: Data) -> _Layout:
     return _Layout(separator, header, numbered[at][0], width)
 
 
+@lru_cache(maxsize=1)  # for the names, and then for the rows
 def _separator(sample: str) -> str:
     import clevercsv  # slow to import
 

@@ -36,10 +36,7 @@ class Halves:
 def explain(subject: Subject, settings: Surrogate) -> Surrogates:
     data, halves = subject.data, split(subject)
     judged, metric = halves.judged, DEFAULT_METRIC[data.task]
-    linear, tree = (
-        _fit_linear(subject, halves.training),
-        fit_tree(subject, halves.training, settings),
-    )
+    linear, tree = _fit_linear(subject, halves.training), fit_tree(subject, settings)
     terms = [linear.term(at, column) for at, column in enumerate(halves.training.rows.X.T)]
     spreads = [arrays.weighted_sd(term, halves.training.rows.weights).mean() for term in terms]
     description = describe.describe(tree, judged.rows, Tree(leaves=32), subject.seed)
@@ -87,17 +84,21 @@ def split(subject: Subject) -> Halves:
     return Halves(training, judged, "one half of the external test")
 
 
-def fit_tree(subject: Subject, training: Scored, settings: Surrogate) -> TreeView:
+def fit_tree(subject: Subject, settings: Surrogate) -> TreeView:
+    training = split(subject).training
     rows = training.rows
     encoder = Encoder(subject.data, encoding.fit(subject.data, rows, Needs(0, True, False)))
     crisp = bool(subject.data.classes) and settings.tree == "crisp"
-    estimator = (DecisionTreeClassifier if crisp else DecisionTreeRegressor)(
+    unfitted = (DecisionTreeClassifier if crisp else DecisionTreeRegressor)(
         max_leaf_nodes=settings.leaves,
         min_samples_leaf=max(len(rows) // 200, 1),
         random_state=subject.seed,
     )
     targets = decide(training.predictions, subject.threshold) if crisp else training.predictions
-    estimator.fit(encoder(rows.X), targets, sample_weight=rows.weights)
+    estimator = subject.shared(
+        ("surrogate tree", crisp, settings.leaves, subject.threshold),
+        lambda: unfitted.fit(encoder(rows.X), targets, sample_weight=rows.weights),
+    )
     # A crisp tree's leaves count decisions, so its majority is the decision.
     threshold = 0.5 if crisp else subject.threshold
     return TreeView(subject.data, estimator, encoder, rows, targets, threshold)

@@ -59,6 +59,7 @@ class Runner:
         self.times: list[StageTime] = []
         self.resources = ExitStack()
         self.later_needs: list[warm_up.Task] = []  # seen to once a stage has to be computed
+        self._started = False
         self._on_cluster: Any = None  # the workspace there
 
     def run(self, workspace: Workspace, stages: Sequence[Stage]) -> list[Outcome]:
@@ -124,14 +125,16 @@ class Runner:
         calls = (delayed(_call)(space, at, s.function, s.arguments) for at, s in pending)
         where = {"n_jobs": -1} if self.scheduler else {"n_jobs": self.jobs, "backend": "threading"}
         work = importlib.import_module(WORK)
-        with single_threaded():
+        if not self._started:
+            self.resources.enter_context(single_threaded())
             work.use_one_thread()  # before numba saves and restores the warning filters
-            if self.jobs > 1 and not self.scheduler:
-                self.resources.enter_context(warm_up.meanwhile(self.later_needs))
-                self.later_needs = []
-            yield from Parallel(
-                return_as="generator_unordered", batch_size=1, pre_dispatch="all", **where
-            )(calls)
+            self._started = True
+        if self.jobs > 1 and not self.scheduler:
+            self.resources.enter_context(warm_up.meanwhile(self.later_needs))
+            self.later_needs = []
+        yield from Parallel(
+            return_as="generator_unordered", batch_size=1, pre_dispatch="all", **where
+        )(calls)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def explain(subject: Subject, moves: Counterfactuals, copied: Surrogate | None =
     if copied is None:
         view = describe.own_view(subject)
     else:
-        view = surrogate.fit_tree(subject, surrogate.split(subject).training, copied)
+        view = surrogate.fit_tree(subject, copied)
     view.also_divide(subject.test.X)
     space, leaf_of_rows = Space(subject, moves), view.leaf_of(view.rows.X)
     boxes, cases = dict(view.leaves(view.splits)), []
