@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache, partial
 
 from xaudit.job import helper
-from xaudit.job.workspace import Audited, Fitted, Workspace
+from xaudit.job.workspace import Fitted, Workspace
 
 Task = Callable[[], object]
 
@@ -26,11 +26,10 @@ def later_needs(trees: bool) -> list[Task]:
 
 
 def fast_path(space: Workspace, fitted: Fitted) -> None:
-    """Every explainer waits for it, and it holds the GIL."""
+    """Every measurement and explainer would wait for it."""
     from xaudit.job import work
 
-    work.use_one_thread()
-    work.fast_path(space, Audited(fitted, None))
+    work.get_ready(space, fitted)
 
 
 @contextmanager

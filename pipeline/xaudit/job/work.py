@@ -93,6 +93,14 @@ def fast_path(space: Workspace, audited: Audited) -> FastPath:
     return FastPath(path=subject.predictor.path, note=note, single_tree=single)
 
 
+def get_ready(space: Workspace, fitted: Fitted) -> None:
+    """No stage: it only makes what the model's stages share, as far as that is cheap."""
+    use_one_thread()
+    subject, _ = _checked(space, fitted)
+    if not subject.predictor.budgeted:
+        _scored(space, fitted)
+
+
 def screening(space: Workspace) -> Screening:
     return screen.screen(space.data, space.part(*SEEN), space.part("test"), space.seed)
 
