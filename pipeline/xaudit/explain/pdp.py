@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from xaudit import arrays
 from xaudit.config.explain import Pdp
 from xaudit.data.rows import Rows
 from xaudit.evaluate.metrics import indicators
@@ -109,5 +110,6 @@ def _observed(subject: Subject, at: int, grid: Grid) -> np.ndarray:
 
 
 def _averages(subject: Subject, rows: Rows, edits: Iterable[Edit]) -> list[np.ndarray]:
-    shares = rows.weights / rows.weights.sum()
-    return [shares @ curves for curves in subject.predictor.what_if(rows.X, edits)]
+    distinct, place = arrays.distinct_rows(rows.X)
+    shares = np.bincount(place, rows.weights) / rows.weights.sum()
+    return [shares @ curves for curves in subject.predictor.what_if(distinct, edits)]

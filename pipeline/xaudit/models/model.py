@@ -23,7 +23,12 @@ class Model:
 
     def predict(self, X: np.ndarray, threads: int = 1) -> np.ndarray:
         batches = arrays.blocks(len(X), min(_CELLS_PER_BATCH // len(self.card.inputs), 8192))
-        parts = arrays.in_threads(lambda rows: self._predict(X[rows]), batches, threads)
+
+        def each_row_once(rows: slice) -> np.ndarray:
+            distinct, place = arrays.distinct_rows(X[rows])
+            return self._predict(distinct)[place]
+
+        parts = arrays.in_threads(each_row_once, batches, threads)
         return np.concatenate([np.empty((0, len(self.schema.outputs))), *parts])
 
     def _predict(self, X: np.ndarray) -> np.ndarray:

@@ -44,9 +44,10 @@ def values(
     # The Shapley weight of one of u features that must come from the row, when w must not.
     u, w = np.ogrid[: longest + 1, : longest + 1]
     shapley = np.exp(gammaln(np.maximum(u, 1)) + gammaln(w + 1) - gammaln(u + w + 1))
-    behind, trees = forest.bins(background), len(nodes.output)
+    distinct, place = arrays.distinct_rows(background)
+    behind, trees = forest.bins(distinct), len(nodes.output)
     groups = arrays.blocks(trees, -(-trees // _TREE_GROUPS))
-    shares = weights / weights.sum()
+    shares = np.bincount(place, weights) / weights.sum()
 
     def add_tree(tree: int, bins: np.ndarray, phi: np.ndarray) -> None:
         own = Patterns.of(forest, tree, bins)
