@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
-    from xaudit.job.audit import Finished
+    from xaudit.job.finishing import Finished
 
 PathLike = str | os.PathLike[str]
 

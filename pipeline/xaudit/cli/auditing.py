@@ -12,7 +12,7 @@ from xaudit.cli.terminal import CacheFolder, Jobs, Overrides, command, complain,
 from xaudit.errors import XauditError
 
 if TYPE_CHECKING:
-    from xaudit.job.audit import Finished
+    from xaudit.job.finishing import Finished
 
 Out = Annotated[Path | None, typer.Option(help="By default a new dated folder under reports/.")]
 _GATES = {"warn": ("warn", "fail"), "fail": ("fail",), None: ()}

@@ -3,29 +3,27 @@
 import os
 import time
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from xaudit.checks.compare import check_comparable
 from xaudit.config.schema import TREE_TYPES, Config
 from xaudit.config.source import Source
-from xaudit.delivery import message, pdf, smtp
-from xaudit.errors import ConfigError, DeliveryError, suggest
-from xaudit.job import concluding, data_stage, opening, outputs, provenance, warm_up
+from xaudit.errors import ConfigError, suggest
+from xaudit.job import data_stage, opening, outputs, warm_up
 from xaudit.job.graph import Graph
 from xaudit.job.header import Header
 from xaudit.job.methods import SWITCHES
 from xaudit.job.progress import Progress
 from xaudit.job.stages import Runner
-from xaudit.report import pages, templating
-from xaudit.report.gallery import Gallery
-from xaudit.results.manifest import Manifest
-from xaudit.results.run import Results
-from xaudit.store import hashing, run_folder
+from xaudit.store import run_folder
 from xaudit.store.cache import Cache
-from xaudit.store.run_folder import MANIFEST, RESULTS, RunFolder, file_stems
+from xaudit.store.run_folder import RunFolder, file_stems
+
+if TYPE_CHECKING:
+    from xaudit.job.finishing import Finished
 
 
 @dataclass(frozen=True)
@@ -48,16 +46,7 @@ class Options:
         return self.jobs or min(usable or 1, 8)
 
 
-@dataclass(frozen=True)
-class Finished:
-    folder: Path
-    results: Results
-    manifest: Manifest
-    sent: bool = False
-    undelivered: str | None = None
-
-
-def audit(source: Source, options: Options) -> Finished:
+def audit(source: Source, options: Options) -> "Finished":
     clock, started = time.perf_counter(), datetime.now(UTC)
     for name in set(options.only) - set(SWITCHES):
         raise ConfigError(f"--only: there is no explainer {name!r}. {suggest(name, SWITCHES)}")
@@ -69,49 +58,17 @@ def audit(source: Source, options: Options) -> Finished:
         run_folder.check_free(folder if options.out else folder.with_name(f".{dated}"))
         baseline = RunFolder(config.baseline) if config.baseline else None
         branding = outputs.branding(config)
-        templating.check(branding)
+        if branding:
+            from xaudit.report import templating
+
+            templating.check(branding)
 
     inputs = data_stage.input_hashes(config)
     graph = compute(source, config, inputs, options, baseline, read_since)
-    results = concluding.conclude(config, graph, baseline, started.date())
-    files = {RESULTS: serialise(results)}
-    origin = provenance.describe(config, graph, inputs, files[RESULTS], started, folder, baseline)
+    from xaudit.job import finishing  # the warm-up has loaded it meanwhile
 
-    reporting = time.perf_counter()
-    gallery = Gallery(options.cache, options.force, options.progress.drawing, options.workers)
-    with ThreadPoolExecutor(1) as pool:  # packing and hashing the rows needs no GIL
-        stored = pool.submit(lambda: branding | dict(outputs.stored_files(config, graph, results)))
-        hashed = pool.submit(lambda: _hashes(stored.result()))
-        files |= pages.render(results, origin, config, branding, gallery)
-    if config.report.pdf or (config.email and config.email.attach == "pdf"):
-        files |= {
-            f"{m.file}.pdf": pdf.convert(files[f"{m.file}.html"]) for m in results.models.values()
-        }
-    files["report.eml"] = message.compose(results, origin, config, files.__getitem__).as_bytes()
-    manifest = Manifest(
-        **dict(origin),
-        seconds=round(time.perf_counter() - clock, 3),
-        report_seconds=round(time.perf_counter() - reporting, 3),
-        stages=graph.runner.times,
-        hashes=dict(sorted((_hashes(files) | hashed.result()).items())),
-    )
-    files |= stored.result()
-    files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
-    folder = run_folder.write(folder, files, number_if_taken=options.out is None)
-    if options.cache:
-        options.cache.prune(config.cache.max_gb * 1e9)
-
-    if not (config.email and results.verdict in config.email.when):
-        return Finished(folder, results, manifest)
-    try:
-        smtp.deliver(message.compose(results, origin, config, files.__getitem__), config.email)
-    except DeliveryError as error:
-        return Finished(folder, results, manifest, undelivered=str(error))
-    return Finished(folder, results, manifest, sent=True)
-
-
-def _hashes(files: dict[str, bytes]) -> dict[str, str]:
-    return {name: hashing.of_bytes(content) for name, content in files.items()}
+    start = finishing.Start(clock, started, folder, inputs, baseline, branding)
+    return finishing.finish(start, config, graph, options)
 
 
 def compute(
@@ -134,7 +91,3 @@ def compute(
         graph = Graph(config, workspace, runner, options.only)
         graph.run()
     return graph
-
-
-def serialise(results: Results) -> bytes:
-    return results.model_dump_json().encode() + b"\n"

@@ -12,7 +12,7 @@ from xaudit.config.source import Source
 from xaudit.config.validate import validate_email
 from xaudit.delivery import message, pdf, smtp
 from xaudit.errors import ConfigError
-from xaudit.job import audit, concluding, data_stage, opening
+from xaudit.job import audit, concluding, data_stage, finishing, opening
 from xaudit.job.methods import SWITCHES
 from xaudit.report import pages
 from xaudit.report.gallery import Gallery
@@ -89,7 +89,7 @@ def reproduce(
         return [f"{key}: the file is not the one that was audited" for key in changed], []
     graph = audit.compute(source, config, inputs, options)
     today = datetime.fromisoformat(manifest.started).date()
-    fresh = json.loads(audit.serialise(concluding.conclude(config, graph, None, today)))
+    fresh = json.loads(finishing.serialise(concluding.conclude(config, graph, None, today)))
     notes = [
         f"{name} was {version}, and is {hashing.versions().get(name, 'not installed')}"
         for name, version in manifest.versions.items()

@@ -22,6 +22,7 @@ def later_needs(trees: bool) -> list[Task]:
         partial(importlib.import_module, "xaudit.models.fast_path"),
         *([_ready_kernels] if trees else []),
         partial(importlib.import_module, "xaudit.report.drawing"),
+        _ready_reports,
     ]
 
 
@@ -42,6 +43,11 @@ def meanwhile(tasks: Sequence[Task]) -> Iterator[None]:
         yield
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _ready_reports() -> None:
+    importlib.import_module("xaudit.job.finishing")
+    importlib.import_module("xaudit.report.templating").compile_ours()
 
 
 @cache

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib import resources
 from pathlib import PurePosixPath
 
@@ -33,7 +34,21 @@ def check(branding: Branding) -> None:
         )
 
 
+def compile_ours() -> None:
+    for name in ("page", "base", "summary", "blocks", "email"):
+        _ours().get_template(f"{name}.html.j2")
+
+
 def environment_for(branding: Branding) -> jinja2.Environment:
+    return _environment(branding) if branding else _ours()
+
+
+@cache
+def _ours() -> jinja2.Environment:
+    return _environment({})
+
+
+def _environment(branding: Branding) -> jinja2.Environment:
     """Sandboxed, since a run folder, with its templates, may come from someone else."""
     files = {
         entry.name: entry.read_bytes()

@@ -17,10 +17,7 @@ _RESCORED = 20
 
 def explain(subject: Subject, moves: Counterfactuals, copied: Surrogate | None = None) -> TreeCases:
     """For the model's own tree, or with `copied` for its surrogate."""
-    if copied is None:
-        view = describe.own_view(subject)
-    else:
-        view = surrogate.fit_tree(subject, copied)
+    view = describe.own_view(subject) if copied is None else surrogate.fit_tree(subject, copied)
     view.also_divide(subject.test.X)
     space, leaf_of_rows = Space(subject, moves), view.leaf_of(view.rows.X)
     boxes, cases = dict(view.leaves(view.splits)), []
