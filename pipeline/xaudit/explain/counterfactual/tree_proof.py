@@ -38,21 +38,20 @@ def solve(problem: Problem, predictor: TreePredictor, steps: int) -> Answer:
             return None
         return {at: float(values[at][pick]) for at, pick in enumerate(picks) if pick}
 
-    # A short dive gives a first answer, and settles most impossible cases.
-    dive = search.run(target, np.inf, min(steps, _DIVE_STEPS))
-    best, proven, steps = as_changes(dive.picks), dive.finished, steps - dive.steps
-    ceiling = sum(own[-1] for own in costs) + 1 if best is None else problem.cost(best)
-    # Then the cost limit rises, so that whenever the steps run out, all below it is ruled out.
+    # The cost limit rises, so that whenever the steps run out, all below it is ruled out.
+    best, proven, dive_steps = None, False, min(steps, _DIVE_STEPS)
+    ceiling, steps = sum(own[-1] for own in costs) + 1, steps - dive_steps
     bound = limit = min((own[1] for own in costs if len(own) > 1), default=0.0)
     while not proven and steps > 0:
         limit = min(limit * _GROWTH + 0.05, ceiling)
         outcome = search.run(target, limit, steps)
-        steps -= outcome.steps
-        if outcome.picks is not None:
-            best = as_changes(outcome.picks)
-        proven = outcome.finished and (outcome.picks is not None or limit == ceiling)
+        best, steps = as_changes(outcome.picks), steps - outcome.steps
+        proven = outcome.finished and (best is not None or limit == ceiling)
         if outcome.finished and not proven:
             bound = limit
+    if not proven:  # a short dive often finds some answer, or shows that there is none
+        dive = search.run(target, np.inf if best is None else problem.cost(best), dive_steps)
+        best, proven = best if dive.picks is None else as_changes(dive.picks), dive.finished
 
     if proven and best is None:
         return Answer(None, proven=True)
