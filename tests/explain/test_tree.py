@@ -12,6 +12,7 @@ from xaudit.config.source import Source
 from xaudit.explain import surrogate
 from xaudit.explain.tree import clauses, describe, local
 from xaudit.job import audit, data_stage, opening
+from xaudit.results.data import Feature
 
 NAMES = {"income": 'net "income" (€)', "age": "it's\nage", "region": "class", "owner": "1 own\\er"}
 
@@ -126,6 +127,19 @@ def test_iris_has_the_three_splits_and_four_rules_of_its_source(iris):
     assert len(tree.partition.cells) == 4 and not tree.partition.others_used
     # The first split ties with one on petal width, so the refits disagree.
     assert len(tree.root_features) == 2 and 0.2 < tree.recurrences[0].share < 0.8
+
+
+@pytest.mark.parametrize("least", [20, 0.02])
+def test_refits_find_a_clear_split_behind_levels_too_rare_for_a_leaf(least):
+    generator = np.random.default_rng(0)
+    level = generator.choice(5, 1000, p=[0.005, 0.005, 0.005, 0.485, 0.5])
+    X = np.column_stack([level, generator.normal(size=(1000, 2))])
+    features = [Feature(name="kind", kind="categorical", levels=list("abcde"))]
+    features += [Feature(name=name, kind="numeric", decimals=3) for name in ("noise", "signal")]
+    rows = rows_of(X, X[:, 2] > 0)
+    subject = fitted(schema_of(features), rows, rows, "tree", {"min_samples_leaf": least})
+    tree = describe.explain(subject, Tree(refits=5)).tree
+    assert tree.root_features == {"signal": 1} and tree.recurrences[0].share == 1
 
 
 def test_iris_row_42_is_setosa_until_its_petals_are_longer(iris):
