@@ -9,7 +9,7 @@ from lime.lime_tabular import LimeTabularExplainer
 from benchmarks import contests, workloads
 from benchmarks.timing import print_table, run_audit, timed
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def config_for(hotel: Path) -> dict:
