@@ -7,12 +7,13 @@ from functools import partial
 import pytest
 
 from tests.helpers import config_file, load, mixed, saved
-from xaudit import DataError
+from xaudit import DataError, run
 from xaudit.config.schema import Data
 from xaudit.config.source import Source
-from xaudit.data import files
+from xaudit.data import files, table
 from xaudit.job import helper
 from xaudit.job.header import Header
+from xaudit.store import hashing
 from xaudit.store.cache import Cache
 from xaudit.store.run_folder import RunFolder
 
@@ -45,6 +46,18 @@ def test_a_changed_header_is_not_taken_from_the_cache(tmp_path):
         for new in (True, False):
             header = Header(source, cache)
             assert header.is_new == new and header.columns() == [name, "y"]
+
+
+@pytest.mark.parametrize("key", ["path", "test"])
+def test_a_file_past_the_limit_is_refused_before_it_is_hashed(tmp_path, monkeypatch, key):
+    small, large = (saved(mixed(rows=rows), tmp_path, f"{rows}.csv") for rows in (50, 500))
+    hashed, of_file = [], hashing.of_file
+    monkeypatch.setattr(hashing, "of_file", lambda path: hashed.append(path) or of_file(path))
+    monkeypatch.setattr(table, "MAX_BYTES", large.stat().st_size - 1)
+    config = {"data": {"path": small, "target": "y", key: large}}
+    with pytest.raises(DataError, match=r"500\.csv.*over the limit"):
+        run(config, out=tmp_path / "run", cache=tmp_path / "cache")
+    assert large not in hashed
 
 
 def test_a_refusal_keeps_its_words(tmp_path):

@@ -13,9 +13,17 @@ import python_calamine
 from xaudit.config.schema import Data
 from xaudit.data import delimited, table
 from xaudit.errors import DataError, suggest
+from xaudit.store import hashing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq")
+
+
+def digest(path: Path) -> str:
+    """The file's hash. One that is plainly too large is refused first, since hashing it is slow."""
+    if path.suffix.lower() not in _PARQUET:
+        table.check_size(path.stat().st_size, path)
+    return hashing.of_file(path)
 
 
 def read_names(path: Path, options: Data) -> list[str]:

@@ -11,6 +11,7 @@ from functools import partial
 from xaudit.config.schema import Config
 from xaudit.config.source import Source
 from xaudit.config.validate import validate
+from xaudit.data import files
 from xaudit.data.rows import Rows
 from xaudit.errors import DataError
 from xaudit.job import helper, opening
@@ -27,9 +28,10 @@ def input_hashes(config: Config) -> dict[str, str]:
     paths = {
         f"data.{'path' if part == 'train' else part}": p for part, p in config.data.files.items()
     }
-    paths |= {f"models.{name}.path": spec.path for name, spec in config.models.items() if spec.path}
+    models = {f"models.{name}.path": spec.path for name, spec in config.models.items() if spec.path}
     try:
-        return {key: hashing.of_file(path) for key, path in paths.items()}
+        hashes = {key: files.digest(path) for key, path in paths.items()}
+        return hashes | {key: hashing.of_file(path) for key, path in models.items()}
     except OSError as error:
         raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None
 

@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from xaudit.config.schema import Data
 from xaudit.config.source import Source
 from xaudit.data import files
-from xaudit.store import hashing
 from xaudit.store.cache import Cache, key_of, pack
 
 _READING_KEYS = ("path", "target", "encoding", "separator", "sheet")
@@ -58,4 +57,4 @@ def _reading_options(source: Source) -> Data | None:
 
 def _key(options: Data) -> str:
     settings = options.model_dump(exclude={"path"})
-    return key_of("header", hashing.of_file(options.path), options.path.name, settings)
+    return key_of("header", files.digest(options.path), options.path.name, settings)
