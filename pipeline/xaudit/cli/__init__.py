@@ -2,7 +2,6 @@
 
 import gc
 import os
-import sys
 
 import typer
 
@@ -30,8 +29,6 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     # Every stage limits it to one thread anyway, and its spare ones spin as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A kernel or a fit is back for the GIL every few milliseconds, and would wait five for it.
-    sys.setswitchinterval(0.0005)
     try:
         app(prog_name="xaudit")
     finally:
