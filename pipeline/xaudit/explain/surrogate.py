@@ -69,6 +69,11 @@ def explain(subject: Subject, settings: Surrogate) -> Surrogates:
 
 
 def split(subject: Subject) -> Halves:
+    """Made once, since unlabelled rows have to be scored by the model."""
+    return subject.shared("halves", lambda: _split(subject))
+
+
+def _split(subject: Subject) -> Halves:
     test, unlabelled = subject.test, subject.unlabelled
     most = _MOST_TRAINING_CELLS // (test.X.shape[1] * 4 * len(subject.data.outputs))
     if unlabelled is not None and len(unlabelled):
