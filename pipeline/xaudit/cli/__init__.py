@@ -1,10 +1,10 @@
 """The commands. Each imports the heavy libraries late, so that help and errors come at once."""
 
 import gc
-import os
 
 import typer
 
+from xaudit import process
 from xaudit.cli import auditing, housekeeping, reviewing
 
 app = typer.Typer(
@@ -25,10 +25,7 @@ app.callback()(housekeeping.version_option)
 
 
 def main() -> None:
-    # Importing the libraries makes many lasting objects, which collections only revisit.
-    gc.set_threshold(1_000_000)
-    # Every stage limits it to one thread anyway, and its spare ones spin as it loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    process.tune()
     try:
         app(prog_name="xaudit")
     finally:

@@ -4,7 +4,6 @@ It hands over its results through a cache. So if it fails, the caller finds them
 the work itself.
 """
 
-import gc
 import os
 import pickle
 import sys
@@ -13,6 +12,7 @@ from contextlib import contextmanager, suppress
 from subprocess import DEVNULL, PIPE, Popen
 
 from xaudit.errors import DataError
+from xaudit.process import tune
 
 _REFUSED = 65  # EX_DATAERR
 
@@ -42,7 +42,7 @@ def alongside(task: Callable[[], object]) -> Iterator[None]:
 
 
 def _serve() -> None:
-    gc.set_threshold(1_000_000)  # as in the command line's process
+    tune()
     try:
         pickle.load(sys.stdin.buffer)()
     except DataError as error:

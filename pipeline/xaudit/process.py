@@ -1,0 +1,22 @@
+"""Settings for a process that is ours alone. A caller of the Python API keeps its own."""
+
+import ctypes
+import gc
+import os
+import sys
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+_MIB = 2**20
+
+
+def tune() -> None:
+    """Before the libraries are imported."""
+    # Importing them makes many lasting objects, which collections only revisit.
+    gc.set_threshold(1_000_000)
+    # Every stage limits it to one thread anyway, and its spare ones spin as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Any thread reuses a freed array, where the system would hand out and zero new pages.
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
+        mallopt(_M_TRIM_THRESHOLD, 256 * _MIB)
