@@ -17,7 +17,7 @@ def weights(rows: Rows, resamples: int, generator: np.random.Generator) -> Itera
     units, unit_of = np.unique(rows.units, return_inverse=True)
     spread = slice(None) if np.array_equal(unit_of, np.arange(len(rows))) else unit_of
     for batch in arrays.blocks(resamples, _CELLS_PER_BATCH // len(rows)):
-        drawn = generator.integers(len(units), size=(batch.stop - batch.start, len(units)))
+        drawn = generator.integers(0, len(units), (batch.stop - batch.start, len(units)), np.int32)
         weighted = np.empty((len(drawn), len(rows)))
         for draw, line in zip(drawn, weighted):
             np.multiply(np.bincount(draw, minlength=len(units))[spread], rows.weights, out=line)
