@@ -34,17 +34,24 @@ def aligned(shape: tuple[int, ...], kind: type) -> np.ndarray:
     return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(kind).reshape(shape)
 
 
+def take_rows(array: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Stored by column, which is how nearly every method reads them."""
+    return array.T.take(at, axis=-1).T
+
+
 def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows without their repeats, and where each row is among them."""
-    cells = np.ascontiguousarray(X, np.float64).view(np.uint64)
+    cells = np.asarray(X, np.float64).view(np.uint64)
     factors = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64)
-    hashes = (cells ^ cells >> np.uint64(32)) @ factors
+    hashes = np.einsum("rc,c->r", cells ^ cells >> np.uint64(32), factors)
     _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
     original = first[group]
     repeats = np.flatnonzero(original != np.arange(len(X)))
     kept = np.ones(len(X), bool)
-    kept[repeats] = (cells[repeats] != cells[original[repeats]]).any(axis=1)  # hashes can collide
-    return X[kept], (kept.cumsum() - 1)[np.where(kept, np.arange(len(X)), original)]
+    collide = take_rows(cells, repeats) != take_rows(cells, original[repeats])
+    kept[repeats] = collide.any(axis=1)
+    place = (kept.cumsum() - 1)[np.where(kept, np.arange(len(X)), original)]
+    return take_rows(X, np.flatnonzero(kept)), place
 
 
 def weighted_sd(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

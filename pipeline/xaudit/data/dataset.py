@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from xaudit import arrays, seeds
+from xaudit import seeds
 from xaudit.config.schema import Data, Split
 from xaudit.data import association, features, files, split, target
 from xaudit.data.columns import Typed, Typist
@@ -16,7 +16,6 @@ from xaudit.results.data import DataSummary, Decision, Feature, LeftOut, Part
 
 MIN_ROWS = 20
 _ASSOCIATION_ROWS = 5000
-_BLOCK_ROWS = 4096
 
 
 def load(
@@ -62,7 +61,7 @@ def load(
         lines=table.lines[keep],
         ids=_ids(options.id or PANDAS_INDEX, table)[keep],
         keys=_keys(table, [options.id] if options.id else list(table.columns))[keep],
-        extras=np.reshape([typed.values for typed in aside], (len(aside), len(keep))).T[keep],
+        extras=_matrix([typed.values for typed in aside], keep),
     )
     columns = [
         typed.feature.model_copy(
@@ -87,7 +86,7 @@ def load(
         parts=_describe_parts(rows, len(labels.classes), times),
         decisions=[Decision(column=n, used=n in used, text=text) for n, text in notes.items()],
         left_out=left_out,
-        associations=association.strongest(rows.X[sampled], columns),
+        associations=association.strongest(rows.take(sampled).X, columns),
         id_column=options.id,
         extras={typed.feature.name: typed.feature for typed in aside},
         id_like=[
@@ -209,12 +208,12 @@ def _features(
 
 
 def _matrix(columns: list[np.ndarray], keep: np.ndarray) -> np.ndarray:
-    """Turned in blocks that stay in the processor's cache."""
-    X, filled = np.empty((int(keep.sum()), len(columns))), 0
-    for rows in arrays.blocks(len(keep), _BLOCK_ROWS):
-        block = np.array([column[rows] for column in columns]).T
-        block = block if keep[rows].all() else block[keep[rows]]
-        X[filled : (filled := filled + len(block))] = block
+    X, kept = (
+        np.empty((int(keep.sum()), len(columns)), order="F"),
+        slice(None) if keep.all() else keep,
+    )
+    for at, column in enumerate(columns):
+        X[:, at] = column[kept]
     return X
 
 

@@ -4,13 +4,15 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from xaudit.arrays import take_rows
+
 TRAIN, VALIDATION, TEST, UNLABELLED = range(4)
 PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST, "unlabelled": UNLABELLED}
 
 
 @dataclass(frozen=True)
 class Rows:
-    X: np.ndarray  # float64, with our own level codes and NaN for missing
+    X: np.ndarray  # float64, with our own level codes and NaN for missing; stored by column
     y: np.ndarray  # the target, or the class's position
     weights: np.ndarray
     units: np.ndarray  # rows of one group or date share a unit, and are resampled together
@@ -25,7 +27,7 @@ class Rows:
 
     def take(self, which: np.ndarray) -> "Rows":
         at = np.flatnonzero(which) if which.dtype == bool else which
-        return Rows(**{name: array.take(at, axis=0) for name, array in self.arrays().items()})
+        return Rows(**{name: take_rows(array, at) for name, array in self.arrays().items()})
 
     def of(self, *parts: str) -> "Rows":
         return self.take(np.isin(self.part, [PARTS[part] for part in parts]))

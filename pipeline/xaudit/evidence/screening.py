@@ -23,7 +23,7 @@ def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screenin
     power, shifts, constant, unseen = {}, {}, [], {}
     old_rows, new_rows = np.zeros(len(fitted), np.uint64), np.zeros(len(test), np.uint64)
     for at, feature in enumerate(schema.columns):
-        old, new = fitted.X[:, at].copy(), test.X[:, at].copy()
+        old, new = fitted.X[:, at], test.X[:, at]
         old_rows, new_rows = _hashed_with(old_rows, old), _hashed_with(new_rows, new)
         power[feature.name] = _power(feature, (old, new), truth, fitted.weights, clusters)
         shifts[feature.name] = drift(feature, old, new)

@@ -24,7 +24,7 @@ def search(schema: Schema, test: Scored, fitted: Scored) -> Segments:
     whole, whole_influence = clusters.ratio(clusters.sums(losses), clusters.sums(1.0))
     found = []
     for at, feature in enumerate(schema.columns if whole[0] > 0 else []):
-        column = rows.X[:, at].copy()
+        column = rows.X[:, at]
         most = _LEVELS if feature.has_levels else _QUANTILE_BINS
         bins = Bins.learn(feature, column, rows.weights, most)
         member = bins.of(column)

@@ -38,7 +38,7 @@ def explain(subject: Subject, settings: Ale) -> Effects:
     order = level_order.LevelOrder(data, subject.sampled_test(_ORDERING_ROWS, "level order").X)
     plans, skipped = {}, {}
     for at in data.free:
-        feature, column = data.columns[at], rows.X[:, at].copy()
+        feature, column = data.columns[at], rows.X[:, at]
         if arrays.same(column, column[0]).all():
             skipped[feature.name] = grids.CONSTANT
         elif feature.has_levels:

@@ -106,7 +106,7 @@ def checked_fast(
     subject: Subject, rows: np.ndarray, background: Rows | None
 ) -> tuple[Attribution, float] | None:
     """The fast values with their additivity error, or None if the general route is needed."""
-    found = fast(subject, subject.test.X[rows], background)
+    found = fast(subject, subject.test.take(rows).X, background)
     if found is None:
         return None
     try:

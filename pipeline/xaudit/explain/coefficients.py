@@ -21,7 +21,7 @@ def describe(predictor: LinearPredictor, fitted: Rows) -> Coefficients:
     """A standardised coefficient is the change per standard deviation of its input."""
     encoder, terms, intercept = predictor.encoder, [], predictor.intercept.copy()
     for column, feature in enumerate(predictor.schema.columns):
-        values = fitted.X[:, column].copy()
+        values = fitted.X[:, column]
         inputs = [encoder.inputs[at] for at in predictor.inputs_of[column]]
         reference = _reference(feature, inputs, values, fitted.weights)
         for at in predictor.inputs_of[column]:

@@ -19,7 +19,7 @@ class Distance:
 
     def known(self, at: int) -> tuple[np.ndarray, np.ndarray]:
         """A feature's values that are not missing, with their weights."""
-        column = np.ascontiguousarray(self.rows.X[:, at])
+        column = self.rows.X[:, at]
         present = ~np.isnan(column)
         return column[present], self.rows.weights[present]
 
@@ -29,13 +29,14 @@ class Distance:
             return (~np.isnan(others)).astype(float)
         if self.schema.columns[at].has_levels:
             return (others != value).astype(float)
-        return np.where(np.isnan(others), 1.0, np.abs(others - value) / self.spreads[at])
+        apart = np.abs(others - value) / self.spreads[at]
+        apart[np.isnan(apart)] = 1
+        return apart
 
     def between(self, x: np.ndarray, X: np.ndarray) -> np.ndarray:
         total = np.zeros(len(X))
-        for rows in arrays.blocks(len(X), 4096):  # a block stays in the processor's cache
-            for at in self.schema.free:
-                total[rows] += self.along(at, x[at], X[rows, at])
+        for at in self.schema.free:
+            total += self.along(at, x[at], X[:, at])
         return total
 
     def centre(self) -> np.ndarray:

@@ -92,9 +92,9 @@ def _neighbours(
         donors = generator.choice(
             len(fitted), (count, len(x)), p=fitted.weights / fitted.weights.sum()
         )
-    X = np.take_along_axis(fitted.X, donors, axis=0)
+    X = np.array([column.take(rows) for column, rows in zip(fitted.X.T, donors.T)]).T
     X[0] = x
-    same = np.empty((count, len(free)))
+    same = np.empty((count, len(free)), order="F")
     for index, (at, edges) in enumerate(zip(free, quartiles)):
         if edges is None or np.isnan(x[at]):
             same[:, index] = arrays.same(X[:, at], x[at])

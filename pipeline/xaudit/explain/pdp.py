@@ -94,7 +94,7 @@ def _grids(
     features, test = subject.data.columns, subject.test
     return {
         at: grids.build(
-            features[at], test.X[:, at].copy(), test.weights, most, given.get(features[at].name)
+            features[at], test.X[:, at], test.weights, most, given.get(features[at].name)
         )
         for at in columns
     }

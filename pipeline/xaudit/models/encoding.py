@@ -105,7 +105,7 @@ class Encoder:
     def __call__(self, X: np.ndarray) -> np.ndarray:
         design = np.empty((len(X), len(self.inputs)), order="F")
         for feature, own in itertools.groupby(range(len(self.inputs)), self.feature_of.__getitem__):
-            values, bins = X[:, feature].copy(), None
+            values, bins = X[:, feature], None
             for at in own:
                 if (table := self.tables[at]) is None:
                     design[:, at] = self.column(at, values)

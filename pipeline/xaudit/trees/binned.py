@@ -105,9 +105,9 @@ class Forest:
         )
 
     def bin(self, feature: int, values: np.ndarray) -> np.ndarray:
-        edges = self.edges.get(feature)
-        below = values if edges is None else np.searchsorted(edges, values)
-        return np.where(np.isnan(values), 0, below + 1).astype(np.uint32)
+        if (edges := self.edges.get(feature)) is None:
+            return np.fmax(values + 1, 0).astype(np.uint32)
+        return (np.searchsorted(edges, values).astype(np.uint32) + 1) * ~np.isnan(values)
 
     def bins(self, X: np.ndarray) -> np.ndarray:
         """[feature, row]"""

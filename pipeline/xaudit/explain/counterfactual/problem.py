@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from xaudit import seeds
+from xaudit.arrays import take_rows
 from xaudit.config.explain import Counterfactuals
 from xaudit.data.cells import parse_value
 from xaudit.explain.counterfactual import goal
@@ -42,7 +43,7 @@ class Space:
         fitted = subject.fitted
         most = _NEIGHBOUR_CELLS // fitted.X.shape[1]
         picked = seeds.sample(len(fitted), most, subject.seed, "real rows")
-        self.real = np.asfortranarray(fitted.X[picked])  # it is read by column
+        self.real = take_rows(fitted.X, picked)
 
     def distance_to_data(self, x: np.ndarray) -> float:
         return float(self.subject.distance.between(x, self.real).min())
