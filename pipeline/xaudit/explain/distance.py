@@ -1,5 +1,7 @@
 """How far apart two rows are: L1 in standard deviations, and 1 for another level."""
 
+from functools import cached_property
+
 import numpy as np
 
 from xaudit import arrays
@@ -21,7 +23,14 @@ class Distance:
         """A feature's values that are not missing, with their weights."""
         column = self.rows.X[:, at]
         present = ~np.isnan(column)
+        if present.all():
+            return column, self.rows.weights
         return column[present], self.rows.weights[present]
+
+    @cached_property
+    def seen(self) -> dict[int, np.ndarray]:
+        """Each free feature's distinct values, in order."""
+        return {at: np.unique(self.known(at)[0]) for at in self.schema.free}
 
     def along(self, at: int, value: float, others: np.ndarray) -> np.ndarray:
         """Between missing and any value it is 1."""

@@ -138,7 +138,5 @@ def shades(shares: Numbers, stops: Sequence[str]) -> list[str]:
     mixed = np.column_stack(
         [np.interp(np.nan_to_num(shares), np.linspace(0, 1, len(stops)), c) for c in rgb.T]
     )
-    return [
-        INK if np.isnan(s) else f"#{bytes(c).hex()}"
-        for s, c in zip(shares, mixed.round().astype(np.uint8))
-    ]
+    digits = mixed.round().astype(np.uint8).tobytes().hex(" ", 3).split()
+    return [INK if gap else f"#{own}" for gap, own in zip(np.isnan(shares).tolist(), digits)]

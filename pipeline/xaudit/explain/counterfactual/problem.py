@@ -34,7 +34,7 @@ class Space:
 
     def __init__(self, subject: Subject, settings: Counterfactuals) -> None:
         self.subject, self.settings, self.schema = subject, settings, subject.data
-        self.seen = {at: np.unique(subject.distance.known(at)[0]) for at in self.schema.free}
+        self.seen = subject.distance.seen
         self.mutable = [
             at
             for at, seen in self.seen.items()
