@@ -52,13 +52,15 @@ def run(
     """
     from xaudit.config.source import Source
     from xaudit.data.files import save_frame
-    from xaudit.job import audit
+    from xaudit.job import audit, helper
     from xaudit.store.cache import Cache
 
     source = Source.open(config, overrides)
     folder = None if out is None else Path(out)
-    options = audit.Options(folder, Cache.at(cache), jobs, only, force, scheduler)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, helper.for_jobs(jobs) as second:
+        options = audit.Options(
+            folder, Cache.at(cache), jobs, only, force, scheduler, helper=second
+        )
         if data is not None:
             save_frame(data, path := Path(scratch, "dataframe.parquet"))
             source.override(f"data.path={path}")

@@ -1,4 +1,4 @@
-"""Settings for a process that is ours alone. A caller of the Python API keeps its own."""
+"""How a process uses its machine."""
 
 import ctypes
 import gc
@@ -9,8 +9,13 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's 
 _MIB = 2**20
 
 
+def workers(jobs: int | None) -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return jobs or min(usable or 1, 8)
+
+
 def tune() -> None:
-    """Before the libraries are imported."""
+    """For a process that is ours alone, before it imports the libraries."""
     # Importing them makes many lasting objects, which collections only revisit.
     gc.set_threshold(1_000_000)
     # Every stage limits it to one thread anyway, and its spare ones spin as it loads.

@@ -1,9 +1,13 @@
 import json
+import os
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
+import psutil
 import pytest
 
 from tests.helpers import config_file, load, mixed, saved
@@ -11,8 +15,10 @@ from xaudit import DataError, run
 from xaudit.config.schema import Data
 from xaudit.config.source import Source
 from xaudit.data import files, table
-from xaudit.job import helper
 from xaudit.job.header import Header
+from xaudit.job.helper import Helper
+from xaudit.report import pages
+from xaudit.report.gallery import Gallery
 from xaudit.store import hashing
 from xaudit.store.cache import Cache
 from xaudit.store.run_folder import RunFolder
@@ -21,11 +27,19 @@ AUDIT = """
 import json, sys
 import xaudit
 run = xaudit.run(sys.argv[1], out=sys.argv[2], cache=sys.argv[3], jobs=2, only=["ice"])
-print(json.dumps([name for name in ("clevercsv", "xaudit.data.dataset") if name in sys.modules]))
+helpers_own = ("clevercsv", "xaudit.data.dataset", "matplotlib")
+print(json.dumps([name for name in helpers_own if name in sys.modules]))
+"""
+WAIT = """
+import os, time
+from xaudit.job.helper import Helper
+helper = Helper()
+print(helper.submit(os.getpid).result(), flush=True)
+time.sleep(600)
 """
 
 
-def test_a_helper_reads_the_data_while_the_libraries_load(tmp_path):
+def test_a_helper_reads_the_data_and_draws_the_figures(tmp_path):
     def audit(out, **settings):
         config = config_file(tmp_path, mixed(), models={"m": {"type": "linear"}}, **settings)
         command = [sys.executable, "-c", AUDIT, config, tmp_path / out, tmp_path / "cache"]
@@ -36,6 +50,14 @@ def test_a_helper_reads_the_data_while_the_libraries_load(tmp_path):
     assert run.results.data.model_dump_json() == load(tmp_path / "data.csv")[0].model_dump_json()
     loaded_here, run = audit("new split", seed=1)
     assert loaded_here == [] and not run.manifest.stages[0].cached
+
+    def report(gallery):
+        return pages.render(run.results, run.manifest, run.config, {}, gallery)["m.html"]
+
+    failed = Future()
+    failed.set_result(None)
+    assert report(Gallery(None)) == run.read("m.html")
+    assert report(Gallery(None, elsewhere=lambda drawing: failed)) == run.read("m.html")
 
 
 def test_a_changed_header_is_not_taken_from_the_cache(tmp_path):
@@ -65,30 +87,48 @@ def test_a_refusal_keeps_its_words(tmp_path):
     task = partial(files.read, path, Data(path=path, target="y"))
     with pytest.raises(DataError) as here:
         task()
-    with pytest.raises(DataError) as there, helper.alongside(task):
-        pass
+    with pytest.raises(DataError) as there, Helper() as helper:
+        helper.submit(task).result()
     assert str(there.value) == str(here.value)
 
 
+def test_what_a_task_prints_is_not_taken_for_an_answer():
+    with Helper() as helper:
+        helper.submit(partial(print, "noise", flush=True))
+        assert helper.submit(partial(int, "7")).result() == 7
+
+
 @pytest.mark.parametrize("python", [sys.executable, "no-such-python", "false"])
-def test_a_helper_that_fails_stops_nothing(monkeypatch, python):
+def test_a_helper_that_fails_answers_nothing(monkeypatch, python):
     monkeypatch.setattr(sys, "executable", python)
-    with helper.alongside(partial(int, "x" * 2**18)):  # more than a pipe holds
-        reached = True
-    assert reached
+    with Helper() as helper:
+        failing = partial(int, "x" * 2**18)  # more than a pipe holds
+        answers = [helper.submit(task).result() for task in (failing, partial(int, "7"))]
+    assert answers == [None, None]
 
 
-def test_a_task_that_cannot_be_sent_stops_nothing():
-    with helper.alongside(partial(print, lambda: None)):
-        reached = True
-    assert reached
+def test_a_task_that_cannot_be_sent_leaves_the_helper_working():
+    with Helper() as helper:
+        assert helper.submit(lambda: 7).result() is None
+        assert helper.submit(partial(int, "7")).result() == 7
 
 
-def test_an_interruption_ends_the_helper(monkeypatch):
-    started = []
-    monkeypatch.setattr(
-        helper, "Popen", lambda *a, **k: started.append(subprocess.Popen(*a, **k)) or started[0]
-    )
-    with pytest.raises(KeyboardInterrupt), helper.alongside(partial(time.sleep, 60)):
+def test_an_interruption_ends_the_helper():
+    with pytest.raises(KeyboardInterrupt), Helper() as helper:
+        process = helper.submit(os.getpid).result()
+        helper.submit(partial(time.sleep, 600))
         raise KeyboardInterrupt
-    assert started[0].returncode < 0
+    with pytest.raises(ProcessLookupError):
+        os.kill(process, 0)
+
+
+def test_a_helper_does_not_outlive_a_killed_audit():
+    caller = subprocess.Popen([sys.executable, "-c", WAIT], stdout=subprocess.PIPE)
+    with caller:
+        orphan = psutil.Process(int(caller.stdout.readline()))
+        caller.kill()
+    with suppress(psutil.NoSuchProcess):
+        deadline = time.monotonic() + 60
+        while orphan.status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)

@@ -40,31 +40,36 @@ def run(
     ] = False,
 ) -> int:
     """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
-    from xaudit.config.source import Source
-    from xaudit.job import audit
-    from xaudit.store.cache import Cache
-    from xaudit.store.run_folder import file_stems
+    from xaudit.job import helper
 
-    names = [name.strip() for entry in only or () for name in entry.split(",")]
-    codes = []
-    for config, stem in zip(configs, file_stems(config.stem for config in configs)):
-        folder = out / stem if out and len(configs) > 1 else out
-        try:
-            source = Source.open(config, overrides or ())
-            with watching(verbose) as progress:
-                options = audit.Options(
-                    folder, Cache.at(cache), jobs, names, force, scheduler, progress
-                )
-                finished = audit.audit(source, options)
-        except XauditError as error:
-            codes.append(complain(error))
-        except Exception:  # a fault of ours must not cost the other configs their night
-            say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
-            codes.append(1)
-        else:
-            _summary(finished)
-            gated = finished.results.verdict in _GATES[fail_on]
-            codes.append(api.summarise(finished).exit_code or 3 * gated)
+    with helper.for_jobs(jobs) as second:
+        if second:  # in case there is data to read; its core is idle while ours does the same
+            second.load("xaudit.job.data_stage")
+        from xaudit.config.source import Source
+        from xaudit.job import audit
+        from xaudit.store.cache import Cache
+        from xaudit.store.run_folder import file_stems
+
+        names = [name.strip() for entry in only or () for name in entry.split(",")]
+        codes = []
+        for config, stem in zip(configs, file_stems(config.stem for config in configs)):
+            folder = out / stem if out and len(configs) > 1 else out
+            try:
+                source = Source.open(config, overrides or ())
+                with watching(verbose) as progress:
+                    options = audit.Options(
+                        folder, Cache.at(cache), jobs, names, force, scheduler, progress, second
+                    )
+                    finished = audit.audit(source, options)
+            except XauditError as error:
+                codes.append(complain(error))
+            except Exception:  # a fault of ours must not cost the other configs their night
+                say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
+                codes.append(1)
+            else:
+                _summary(finished)
+                gated = finished.results.verdict in _GATES[fail_on]
+                codes.append(api.summarise(finished).exit_code or 3 * gated)
     return max(codes)
 
 

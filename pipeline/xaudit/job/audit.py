@@ -1,6 +1,5 @@
 """One audit, from its config to a finished folder."""
 
-import os
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from xaudit import process
 from xaudit.checks.compare import check_comparable
 from xaudit.config.schema import TREE_TYPES, Config
 from xaudit.config.source import Source
@@ -15,6 +15,7 @@ from xaudit.errors import ConfigError, suggest
 from xaudit.job import data_stage, opening, outputs, warm_up
 from xaudit.job.graph import Graph
 from xaudit.job.header import Header
+from xaudit.job.helper import Helper
 from xaudit.job.methods import SWITCHES
 from xaudit.job.progress import Progress
 from xaudit.job.stages import Runner
@@ -35,15 +36,18 @@ class Options:
     force: bool = False
     scheduler: str | None = None
     progress: Progress = field(default_factory=Progress)
+    helper: Helper | None = None
+
+    @property
+    def running_helper(self) -> Helper | None:
+        """Starting one just for the figures would cost more than it saves."""
+        return self.helper if self.helper and self.helper.started else None
 
     @property
     def workers(self) -> int:
         if self.jobs is not None and self.jobs < 1:
             raise ConfigError("--jobs must be 1 or more.")
-        usable = (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        )
-        return self.jobs or min(usable or 1, 8)
+        return process.workers(self.jobs)
 
 
 def audit(source: Source, options: Options) -> "Finished":
@@ -51,7 +55,7 @@ def audit(source: Source, options: Options) -> "Finished":
     for name in set(options.only) - set(SWITCHES):
         raise ConfigError(f"--only: there is no explainer {name!r}. {suggest(name, SWITCHES)}")
     header = Header(source, None if options.force else options.cache)
-    with data_stage.read_ahead(header, options.workers) as read_since:
+    with data_stage.read_ahead(header, options.helper) as read_since:
         config = opening.open_config(source, header)
         dated = f"{file_stems([config.name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
         folder = options.out or Path("reports", dated)
@@ -83,11 +87,11 @@ def compute(
         options.cache, options.force, options.workers, options.progress, options.scheduler
     )
     with runner.resources:
-        workspace = data_stage.prepare(source, config, inputs, runner, read_since)
+        workspace = data_stage.prepare(source, config, inputs, runner, options.helper, read_since)
         if baseline:
             check_comparable(baseline.results.data, workspace.data)
         trees = any(spec.type in TREE_TYPES for spec in config.models.values())
-        runner.later_needs = warm_up.later_needs(trees)
+        runner.later_needs = warm_up.later_needs(trees, options.running_helper)
         graph = Graph(config, workspace, runner, options.only)
         graph.run()
     return graph

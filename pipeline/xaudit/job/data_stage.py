@@ -3,7 +3,8 @@
 import importlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +15,11 @@ from xaudit.config.validate import validate
 from xaudit.data import files
 from xaudit.data.rows import Rows
 from xaudit.errors import DataError
-from xaudit.job import helper, opening
+from xaudit.job import opening
 from xaudit.job.header import Header
+from xaudit.job.helper import Helper
 from xaudit.job.stages import WORK, Runner, entry_of, single_threaded
+from xaudit.job.warm_up import DRAWING
 from xaudit.job.workspace import Workspace
 from xaudit.results.data import DataSummary
 from xaudit.store import hashing
@@ -37,18 +40,18 @@ def input_hashes(config: Config) -> dict[str, str]:
 
 
 @contextmanager
-def read_ahead(header: Header, jobs: int) -> Iterator[float | None]:
+def read_ahead(header: Header, helper: Helper | None) -> Iterator[float | None]:
     """A new file is sure to need the libraries, so a helper reads it while they load.
 
     Yields when it began, if it did. By the end of the block the data is in the cache.
     """
-    if not (_gains_from_a_helper(jobs) and header.is_new):
+    if not (helper and _libraries_must_load() and header.is_new):
         yield None
         return
     started = time.perf_counter()
-    with helper.alongside(partial(_read_unchecked, header)):
-        importlib.import_module(WORK)
-        yield started
+    read = _beside_the_libraries(helper, partial(_read_unchecked, header))
+    yield started
+    read.result()
 
 
 def prepare(
@@ -56,6 +59,7 @@ def prepare(
     config: Config,
     inputs: dict[str, str],
     runner: Runner,
+    helper: Helper | None = None,
     read_since: float | None = None,
 ) -> Workspace:
     options, reading = config.data, _Reading(config, inputs)
@@ -63,9 +67,8 @@ def prepare(
     runner.progress.expect(1)
     entry = runner.recall(key := reading.key())
     cached = entry is not None and read_since is None
-    if entry is None and runner.cache and not runner.force and _gains_from_a_helper(runner.jobs):
-        with helper.alongside(partial(reading.into, runner.cache)):
-            importlib.import_module(WORK)
+    if entry is None and runner.cache and not runner.force and helper and _libraries_must_load():
+        _beside_the_libraries(helper, partial(reading.into, runner.cache)).result()
         entry = runner.recall(key)
     if entry is None:
         entry = reading.entry()
@@ -84,8 +87,15 @@ def prepare(
     return workspace
 
 
-def _gains_from_a_helper(jobs: int) -> bool:
-    return jobs > 1 and "sklearn" not in sys.modules
+def _libraries_must_load() -> bool:
+    return "sklearn" not in sys.modules
+
+
+def _beside_the_libraries(helper: Helper, read: Callable[[], None]) -> Future[None]:
+    reading = helper.submit(read)
+    helper.load(DRAWING)  # it is usually done first
+    importlib.import_module(WORK)
+    return reading
 
 
 def _read_unchecked(header: Header) -> None:

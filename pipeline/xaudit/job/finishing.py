@@ -53,7 +53,11 @@ def finish(start: Start, config: Config, graph: Graph, options: "Options") -> Fi
     )
 
     reporting = time.perf_counter()
-    gallery = Gallery(options.cache, options.force, options.progress.drawing, options.workers)
+    helper = options.running_helper
+    gallery = Gallery(
+        options.cache, options.force, options.progress.drawing, options.workers,
+        helper.submit if helper else None,
+    )  # fmt: skip
     with ThreadPoolExecutor(1) as pool:  # packing and hashing the rows needs no GIL
         stored = pool.submit(lambda: dict(outputs.stored_files(config, graph, results)))
         hashed = pool.submit(lambda: _hashes(stored.result()))

@@ -3,16 +3,17 @@
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import cache, partial
 
-from xaudit.job import helper
+from xaudit.job.helper import Helper
 from xaudit.job.workspace import Fitted, Workspace
 
 Task = Callable[[], object]
+DRAWING = "xaudit.report.drawing"
 
 
-def later_needs(trees: bool) -> list[Task]:
+def later_needs(trees: bool, helper: Helper | None = None) -> list[Task]:
     """In the order in which an audit comes to them.
 
     Stages too enter numba through `fast_path`: threads that import a package by different ways can
@@ -21,7 +22,7 @@ def later_needs(trees: bool) -> list[Task]:
     return [
         partial(importlib.import_module, "xaudit.models.fast_path"),
         *([_ready_kernels] if trees else []),
-        partial(importlib.import_module, "xaudit.report.drawing"),
+        partial(helper.load if helper else importlib.import_module, DRAWING),
         _ready_reports,
     ]
 
@@ -55,7 +56,10 @@ def _ready_kernels() -> None:
     """Compiling holds the GIL, so another process does the half that is needed last."""
     from xaudit.trees import rehearsal
 
-    with helper.alongside(rehearsal.shap) if rehearsal.cache_is_new() else nullcontext():
+    with Helper() as helper:
+        compiling = helper.submit(rehearsal.shap) if rehearsal.cache_is_new() else None
         rehearsal.what_if()
         rehearsal.counterfactual()
+        if compiling:
+            compiling.result()
     rehearsal.shap()

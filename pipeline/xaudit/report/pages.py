@@ -1,10 +1,9 @@
 """Puts sections together into self-contained HTML files, and writes the email's body."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 from xaudit.config.schema import Config
 from xaudit.report import templating
-from xaudit.report.chart import Chart
 from xaudit.report.document import Block, Figure, Section, Table, Text, walk
 from xaudit.report.gallery import Gallery
 from xaudit.report.page import Page
@@ -52,14 +51,14 @@ def render(
 ) -> dict[str, bytes]:
     pages = [Page(results, origin, config, name) for name in results.models]
     contents: dict[str, tuple[Page, str, summary.Summary | None, list[Section]]] = {
-        "index.html": (pages[0], "All models", None, overview.sections(pages))
+        "index.html": (pages[0], "All models", None, _shown(overview.sections(pages), gallery))
     }
-    contents |= {
-        f"{p.model.file}.html": (p, p.name, summary.summarise(p), _sections(p)) for p in pages
-    }
-    charts = [chart for _, _, _, sections in contents.values() for chart in _charts(sections)]
-    charts += [first.chart for _, _, first, _ in contents.values() if first and first.chart]
-    images, environment = gallery.images(charts), templating.environment_for(branding)
+    for page in pages:
+        first = summary.summarise(page)
+        gallery.add([first.chart] if first.chart else [])
+        sections = _shown(_sections(page), gallery)
+        contents[f"{page.model.file}.html"] = page, page.name, first, sections
+    images, environment = gallery.images(), templating.environment_for(branding)
     return {
         name: templating.html(environment, branding, images, *content)
         for name, content in contents.items()
@@ -117,10 +116,11 @@ def render_new_rows(
             ],
         )
     )
+    sections = _shown(sections, gallery)
     return templating.html(
         templating.environment_for(branding),
         branding,
-        gallery.images(_charts(sections)),
+        gallery.images(),
         page,
         "Why this case?",
         None,
@@ -169,7 +169,7 @@ def render_email(
     return text, environment.get_template("email.html.j2").render(values)
 
 
-def _sections(page: Page) -> list[Section]:
+def _sections(page: Page) -> Iterator[Section]:
     own = [
         Section(f"text-{at}", title, [Text(part.strip()) for part in text.split("\n\n")])
         for at, (title, text) in enumerate(page.config.report.sections.items())
@@ -177,14 +177,17 @@ def _sections(page: Page) -> list[Section]:
     about = [(name.capitalize(), text) for name, text in page.config.about if text]
     if any(summary.shorten(text).endswith("…") for _, text in about):
         own.insert(0, Section("about", "About the model, in full", [Table((), about)]))
-    return own + [
-        found
-        for make in (SECTIONS if page.model.fit else _WITHOUT_A_MODEL)
-        if (found := make(page))
-    ]
+    yield from own
+    for make in SECTIONS if page.model.fit else _WITHOUT_A_MODEL:
+        if found := make(page):
+            yield found
 
 
-def _charts(sections: Sequence[Section]) -> list[Chart]:
-    return [
-        chart for block in walk(sections) if isinstance(block, Figure) for chart in block.charts
-    ]
+def _shown(sections: Iterable[Section], gallery: Gallery) -> list[Section]:
+    """The gallery can draw one section's charts while the next is made."""
+    made = []
+    for section in sections:
+        figures = [block for block in walk([section]) if isinstance(block, Figure)]
+        gallery.add(chart for figure in figures for chart in figure.charts)
+        made.append(section)
+    return made
