@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+import pyarrow as pa
+
 from xaudit.config.schema import Config
 from xaudit.config.source import Source
 from xaudit.config.validate import validate
@@ -144,3 +146,4 @@ class _Reading:
 
     def into(self, cache: Cache) -> None:
         cache.put(self.key(), self.entry())
+        pa.default_memory_pool().release_unused()  # the helper lives on
