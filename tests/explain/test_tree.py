@@ -142,6 +142,22 @@ def test_refits_find_a_clear_split_behind_levels_too_rare_for_a_leaf(least):
     assert tree.root_features == {"signal": 1} and tree.recurrences[0].share == 1
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("levels", [2, 3])
+def test_a_split_recurs_whichever_of_its_two_levels_a_refit_names(levels, seed):
+    generator = np.random.default_rng(seed)
+    level, numbers = generator.integers(levels, size=900), generator.normal(size=(900, 2))
+    features = [Feature(name="kind", kind="categorical", levels=list("abc"[:levels]))]
+    features += [Feature(name=name, kind="numeric", decimals=3) for name in ("one", "other")]
+    # Each side has a split of its own. With three levels, that of b against c is on one side.
+    y = np.choose(level, [100 + (numbers[:, 0] > 0), numbers[:, 1] > 0, 10])
+    rows = rows_of(np.column_stack([level, numbers]), y)
+    params = {"max_depth": 2, "random_state": seed}
+    subject = fitted(schema_of(features), rows, rows, "tree", params)
+    tree = describe.explain(subject, Tree(refits=12)).tree
+    assert [one.share for one in tree.recurrences] == [1, 1, 1]
+
+
 def test_iris_row_42_is_setosa_until_its_petals_are_longer(iris):
     assert list(iris.cases.cases[0].values.values()) == [4.4, 3.2, 1.3, 0.2]
     case, namespace = iris.tree_cases.cases[0], {}

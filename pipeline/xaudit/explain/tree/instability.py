@@ -1,16 +1,18 @@
 """How often a tree's top splits come back when it is grown again on resampled rows."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from xaudit import seeds
 from xaudit.evaluate import bootstrap
+from xaudit.explain.tree import refitting
+from xaudit.explain.tree.refitting import Top
 from xaudit.explain.tree.view import TreeView
 from xaudit.results.trees import Recurrence
+from xaudit.trees.flat import LEAF
 
 _MOST_CELLS = 2**22
 _PLACES = ("First split", "Second split, left", "Second split, right")
@@ -27,45 +29,39 @@ def measure(view: TreeView, refits: int, seed: int) -> Instability:
     """A split recurs if a refit tests the same feature, or level, at the same place."""
     picked = seeds.sample(len(view.rows), _MOST_CELLS // len(view.encoder.inputs), seed, "refits")
     rows = view.rows.take(picked)
-    design, targets = view.encoder(rows.X), view.targets[picked]
-    inputs = _splittable(view, design)
-    design = np.asfortranarray(design[:, inputs], np.float32)
-    depth = min(view.estimator.max_depth or 2, 2)
-    generator, tops = seeds.generator(seed, "instability"), []
-    for batch in bootstrap.weights(rows, refits, generator):
-        for weights in batch:
-            refit = clone(view.estimator)
-            refit.set_params(max_depth=depth, random_state=int(generator.integers(2**31)))
-            nodes = refit.fit(design, targets, sample_weight=weights).tree_
-            tops.append({place: inputs[nodes.feature[node]] for place, node in _top(nodes).items()})
-    roots = Counter(view.encoder.inputs[top[_PLACES[0]]].feature for top in tops if top)
+    design = view.encoder(rows.X).astype(np.float32)
+    refit = refitting.prepare(view, design, view.targets[picked])
+    generator = seeds.generator(seed, "instability")
+    batches = bootstrap.weights(rows, refits, generator)
+    tops = [refit(weights, generator) for batch in batches for weights in batch]
+    roots = Counter(view.encoder.inputs[root].feature for root, _, _ in tops if root != LEAF)
     return Instability(
         rows=len(rows),
-        recurrences=[
-            Recurrence(
-                place=place,
-                split=view.worded(view.sides(node)[0]).text,
-                share=sum(top.get(place) == view.nodes.feature[node] for top in tops) / refits,
-            )
-            for place, node in _top(view.nodes).items()
-        ],
+        recurrences=list(_recurrences(view, design, tops)) if view.splits else [],
         root_features={name: times / refits for name, times in roots.most_common()},
     )
 
 
-def _splittable(view: TreeView, design: np.ndarray) -> np.ndarray:
-    """The inputs but for levels too rare to fill a leaf, unless a setting counts the inputs."""
-    tree = view.estimator
-    least = tree.min_samples_leaf * (len(design) if tree.min_samples_leaf < 1 else 1)
-    rare = (design.sum(axis=0) < least) & [spec.role == "level" for spec in view.encoder.inputs]
-    counted = tree.max_features is not None or tree.monotonic_cst is not None
-    return np.arange(len(rare)) if counted or rare.all() else np.flatnonzero(~rare)
+def _recurrences(view: TreeView, design: np.ndarray, tops: list[Top]) -> Iterator[Recurrence]:
+    own = view.nodes.feature
+    at_root = _same_test(view, own[0], design, np.arange(len(design)))
+    if view.encoder.inputs[own[0]].role == "level":  # testing the other level swaps the sides
+        tops = [(a, c, b) if a in at_root - {own[0]} else (a, b, c) for a, b, c in tops]
+    reaches = view.estimator.decision_path(design)
+    for at, node in enumerate((0, view.left[0], view.right[0])):
+        if node in view.splits:
+            same = _same_test(view, own[node], design, reaches[:, [node]].nonzero()[0])
+            yield Recurrence(
+                place=_PLACES[at],
+                split=view.worded(view.sides(node)[0]).text,
+                share=sum(top[at] in same for top in tops) / len(tops),
+            )
 
 
-def _top(nodes: Any) -> dict[str, int]:
-    found = (0, nodes.children_left[0], nodes.children_right[0])
-    return {
-        place: int(node)
-        for place, node in zip(_PLACES, found)
-        if node >= 0 and nodes.children_left[node] >= 0
-    }
+def _same_test(view: TreeView, own: int, design: np.ndarray, rows: np.ndarray) -> set[int]:
+    """The inputs of the same feature. Of its levels, only one that is all the rest of `rows`."""
+    inputs = view.encoder.inputs
+    kin = {at for at, spec in enumerate(inputs) if spec.feature == inputs[own].feature}
+    if inputs[own].role != "level":
+        return kin
+    return {own} | {at for at in kin if (design[rows, at] != design[rows, own]).all()}
