@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score, roc_auc_score
 
 from tests.helpers import known, mixed, rows_of, schema_of, trained
 from xaudit.config.explain import Method, Surrogate
-from xaudit.explain import coefficients, surrogate
+from xaudit.explain import coefficients, soft_logistic, surrogate
 
 X = np.random.default_rng(0).normal(5, [1, 100, 1], size=(2000, 3))
 
@@ -62,6 +63,30 @@ def test_a_logistic_surrogate_copies_probabilities_not_labels():
     found = fits(subject)["logistic"]
     assert found.usable and found.agreement > 0.99
     assert found.coefficients.terms[0].coefficient == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("steepness", [0, 1, 10, 1000])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_logistic_fit_equals_scikit_learns_on_doubled_rows(seed, steepness):
+    generator = np.random.default_rng(seed)
+    numbers, rare = generator.normal(size=(500, 3)), generator.random((500, 2)) < [0.01, 0.2]
+    design = np.column_stack([numbers, numbers[:, 0], rare])
+    targets = expit(steepness * (numbers[:, 0] + numbers[:, 1] ** 2 - 2 * rare[:, 0]) - 1)
+    weights = generator.uniform(0.1, 5, 500)
+    peer = LogisticRegression(C=100, solver="newton-cholesky", tol=1e-12).fit(
+        np.r_[design, design],
+        np.repeat([0, 1], 500),
+        np.r_[(1 - targets) * weights, targets * weights] / weights.mean(),
+    )
+    found = soft_logistic.fit(design, targets[:, None], weights)
+    assert_allclose(found.coef_, peer.coef_, rtol=1e-3, atol=1e-5)
+    assert_allclose(found.predict_proba(design), peer.predict_proba(design), atol=1e-5)
+
+
+@pytest.mark.parametrize("always", [0.0, 1.0])
+def test_the_logistic_fit_copies_a_model_that_is_always_certain(always):
+    found = soft_logistic.fit(X - 5, np.full((len(X), 1), always), np.ones(len(X)))
+    assert_allclose(found.predict_proba(X - 5)[:, 1], always, atol=1e-6)
 
 
 def test_fidelity_and_scores_equal_scikit_learns_on_rows_that_neither_model_saw():

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from xaudit import arrays, seeds, wording
 from xaudit.config.explain import Surrogate, Tree
 from xaudit.evaluate.metrics import DEFAULT_METRIC, Scorer, decide
 from xaudit.evaluate.performance import Scored
-from xaudit.explain import coefficients
+from xaudit.explain import coefficients, soft_logistic
 from xaudit.explain.subject import Subject
 from xaudit.explain.tree import describe
 from xaudit.explain.tree.view import TreeView
@@ -114,15 +114,7 @@ def _fit_linear(subject: Subject, training: Scored) -> LinearPredictor:
     inputs = encoding.fit(data, rows, Needs())
     design = Encoder(data, inputs)(rows.X)
     if data.classes:
-        # Probabilities as labels: each row stands once per class, weighted by its probability.
-        shares = np.hstack([1 - targets, targets]) if data.task == "binary" else targets
-        small = design.shape[1] * targets.shape[1] <= 600
-        estimator = LogisticRegression(C=100, solver="newton-cholesky" if small else "lbfgs")
-        estimator.fit(
-            np.tile(design, (shares.shape[1], 1)),
-            np.repeat(np.arange(shares.shape[1]), len(rows)),
-            sample_weight=(shares.T * rows.weights / rows.weights.mean()).ravel(),
-        )
+        estimator = soft_logistic.fit(design, targets, rows.weights)
     else:
         estimator = LinearRegression().fit(design, targets[:, 0], sample_weight=rows.weights)
     card = ModelCard(library="sklearn", estimator=type(estimator).__name__, inputs=inputs)
