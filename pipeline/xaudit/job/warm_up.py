@@ -60,6 +60,7 @@ def _ready_kernels() -> None:
         compiling = helper.submit(rehearsal.shap) if rehearsal.cache_is_new() else None
         rehearsal.what_if()
         rehearsal.counterfactual()
+        rehearsal.refit()
         if compiling:
             compiling.result()
     rehearsal.shap()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from xaudit.trees import binned, branch_and_bound, interventional_shap, jit, path_shap
+from xaudit.trees.best_split import Splitter
 from xaudit.trees.binned import Forest, Source
 from xaudit.trees.flat import LEAF, Ensemble, Tree
 from xaudit.trees.plan import Plan
@@ -38,6 +39,10 @@ def what_if() -> None:
 def counterfactual() -> None:
     search = branch_and_bound.Search(_stump(), [np.array([1, 2])] * 2, [np.array([0.0, 1.0])] * 2)
     search.run(branch_and_bound.Target(0, 0.5, np.inf, False, 0), np.inf, 10)
+
+
+def refit() -> None:
+    Splitter(_X, _X, 1).split(np.ones(len(_X)), np.random.default_rng(0))
 
 
 def shap() -> None:
