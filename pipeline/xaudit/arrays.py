@@ -63,13 +63,16 @@ def weighted_sd(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Weighted quantiles that are observed values (the inverse of the empirical distribution)."""
     if weights.min() == weights.max():
-        ordered, running = np.sort(values), np.arange(1.0, len(values) + 1)
-    else:
-        order = np.argsort(values, kind="stable")
-        ordered, running = values[order], np.cumsum(weights[order])
+        return quantiles_of_sorted(np.sort(values), weights, shares)
+    order = np.argsort(values, kind="stable")
+    return quantiles_of_sorted(values[order], weights[order], shares)
+
+
+def quantiles_of_sorted(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    running = np.cumsum(weights / weights.max())  # equal weights then add up exactly
     # The slack keeps a share such as 0.15 * 100 from landing one row too far.
     at = np.searchsorted(running, shares * running[-1] * (1 - 1e-12))
-    return ordered[np.minimum(at, len(values) - 1)]
+    return values[np.minimum(at, len(values) - 1)]
 
 
 def same(left: np.ndarray, right: np.ndarray | float) -> np.ndarray:

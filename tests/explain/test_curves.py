@@ -9,6 +9,7 @@ from sklearn.inspection import partial_dependence
 
 from tests.helpers import fitted, known, mixed, rows_of, schema_of, trained
 from xaudit.config.explain import Ale, Ice, Pdp
+from xaudit.data.distribution import Distribution
 from xaudit.explain import ale, grids, ice, pdp
 from xaudit.results.data import Feature
 
@@ -149,7 +150,7 @@ def test_missing_is_a_point_of_its_own():
 
 def test_a_whole_number_grid_is_whole_and_has_no_repeats():
     column = np.r_[np.zeros(300), np.arange(50.0)]
-    points = grids.build(schema_of(1).columns[0], column, np.ones(350), 20).points
+    points = grids.build(schema_of(1).columns[0], Distribution.of(column, np.ones(350)), 20).points
     assert len(set(points)) == len(points) > 2 and set(points) <= set(column)
 
 

@@ -1,10 +1,12 @@
 """The typed data, and the one selector that keeps features, target and weights together."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
 from xaudit.arrays import take_rows
+from xaudit.data.distribution import Distribution
 
 TRAIN, VALIDATION, TEST, UNLABELLED = range(4)
 PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST, "unlabelled": UNLABELLED}
@@ -34,6 +36,15 @@ class Rows:
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def distribution(self, at: int) -> Distribution:
+        if at not in self._distributions:
+            self._distributions[at] = Distribution.of(self.X[:, at], self.weights)
+        return self._distributions[at]
+
+    @cached_property
+    def _distributions(self) -> dict[int, Distribution]:
+        return {}
 
     def label(self, row: int) -> str:
         return str(self.ids[row]) or f"line {self.lines[row]}"

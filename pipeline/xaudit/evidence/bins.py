@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
 from xaudit.results.data import Feature, show
 
@@ -17,14 +17,11 @@ class Bins:
     cuts: np.ndarray
 
     @classmethod
-    def learn(cls, feature: Feature, column: np.ndarray, weights: np.ndarray, most: int) -> "Bins":
-        known = ~np.isnan(column)
-        values, weights = column[known], weights[known]
+    def learn(cls, feature: Feature, seen: Distribution, most: int) -> "Bins":
+        values = seen.values
         if feature.has_levels or not len(values):
-            mass = np.bincount(values.astype(int), weights)
-            common = np.argsort(-mass, kind="stable")[: min(most, np.count_nonzero(mass))]
-            return cls(feature, np.sort(common).astype(float))
-        edges = np.unique(arrays.quantiles(values, weights, np.arange(1, most) / most))
+            return cls(feature, seen.commonest(most))
+        edges = np.unique(seen.quantiles(np.arange(1, most) / most))
         if edges[-1] == values.max() > values.min():  # keep what lies below a crowded maximum
             edges = np.union1d(edges[:-1], values[values < edges[-1]].max())
         return cls(feature, edges)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import chdtri
 
+from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
 from xaudit.evidence.bins import Bins, Clusters
 from xaudit.results.data import Feature
@@ -17,8 +18,15 @@ class Drift:
         self._weights, self._clusters = before.weights, (Clusters(before), Clusters(after))
         self._totals = [clusters.sums(1.0) for clusters in self._clusters]
 
-    def __call__(self, feature: Feature, before: np.ndarray, after: np.ndarray) -> Shift:
-        bins = Bins.learn(feature, before, self._weights, _BINS)
+    def __call__(
+        self,
+        feature: Feature,
+        before: np.ndarray,
+        after: np.ndarray,
+        seen: Distribution | None = None,
+    ) -> Shift:
+        """`seen` is the distribution of `before`, where the caller has it."""
+        bins = Bins.learn(feature, seen or Distribution.of(before, self._weights), _BINS)
         shares, effects = [], []
         for column, clusters, total in zip((before, after), self._clusters, self._totals):
             by_unit = clusters.sums(1.0, bins.of(column), bins.size)

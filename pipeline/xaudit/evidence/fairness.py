@@ -6,6 +6,7 @@ from scipy.special import ndtri
 from xaudit import seeds
 from xaudit.data import association
 from xaudit.data.cells import parse_value
+from xaudit.data.distribution import Distribution
 from xaudit.evaluate.metrics import decide
 from xaudit.evidence.bins import Bins, Clusters
 from xaudit.evidence.screening import share_of
@@ -57,7 +58,8 @@ def _groups(
         if few:
             values, member = np.unique(column, return_inverse=True)
             return [show(feature.value(value)) for value in values], member
-        bins = Bins.learn(feature, column, weights, _MOST_GROUPS if feature.has_levels else 4)
+        seen = Distribution.of(column, weights)
+        bins = Bins.learn(feature, seen, _MOST_GROUPS if feature.has_levels else 4)
         return [bins.text(at) for at in range(bins.size)], bins.of(column)
     edges = np.unique([parse_value(feature, text) for text in starts])
     words = [show(feature.value(edge)) for edge in edges]

@@ -22,7 +22,7 @@ def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Mon
     tolerance = _TOLERANCE * (1 if data.classes else subject.spread)
     for name, direction in directions.items():
         at = data.names.index(name)
-        points = grids.build(data.columns[at], test.X[:, at], test.weights, _POINTS).points
+        points = grids.build(data.columns[at], test.distribution(at), _POINTS).points
         against = np.zeros(len(rows))
         if len(points := points[~np.isnan(points)]):
             curves = next(subject.predictor.what_if(rows.X, [Edit.grid([at], points)]))[..., output]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from xaudit import arrays, seeds
+from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
 from xaudit.evaluate.metrics import indicators
 from xaudit.evidence.bins import Bins, Clusters
@@ -23,13 +24,13 @@ def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screenin
     power, shifts, constant, unseen = {}, {}, [], {}
     old_rows, new_rows = np.zeros(len(fitted), np.uint64), np.zeros(len(test), np.uint64)
     for at, feature in enumerate(schema.columns):
-        old, new = fitted.X[:, at], test.X[:, at]
+        old, new, seen = fitted.X[:, at], test.X[:, at], fitted.distribution(at)
         old_rows, new_rows = _hashed_with(old_rows, old), _hashed_with(new_rows, new)
-        power[feature.name] = _power(feature, (old, new), truth, fitted.weights, clusters)
-        shifts[feature.name] = drift(feature, old, new)
+        power[feature.name] = _power(feature, seen, (old, new), truth, fitted.weights, clusters)
+        shifts[feature.name] = drift(feature, old, new, seen)
         if arrays.same(old, old[0]).all():
             constant.append(feature.name)
-        if feature.has_levels and (novel := ~np.isin(new, old) & ~np.isnan(new)).any():
+        if feature.has_levels and (novel := ~np.isin(new, seen.values) & ~np.isnan(new)).any():
             unseen[feature.name] = np.average(novel, weights=test.weights)
     repeated = pd.Index(new_rows).isin(old_rows)
     return Screening(
@@ -53,6 +54,7 @@ def share_of(marked: np.ndarray, clusters: Clusters) -> Estimate:
 
 def _power(
     feature: Feature,
+    seen: Distribution,
     columns: tuple[np.ndarray, np.ndarray],
     truth: list[np.ndarray],
     weights: np.ndarray,
@@ -60,7 +62,7 @@ def _power(
 ) -> Estimate:
     """The share of the naive model's squared error that the feature's bin means remove."""
     most = len(feature.levels) or int(np.clip(len(weights) // 10, 4, 64))
-    bins = Bins.learn(feature, columns[0], weights, most)
+    bins = Bins.learn(feature, seen, most)
     old, new = map(bins.of, columns)
     mass, average = np.bincount(old, weights, bins.size), np.average(truth[0], 0, weights)
     sums = np.column_stack([np.bincount(old, weights * y, bins.size) for y in truth[0].T])

@@ -26,7 +26,7 @@ def search(schema: Schema, test: Scored, fitted: Scored) -> Segments:
     for at, feature in enumerate(schema.columns if whole[0] > 0 else []):
         column = rows.X[:, at]
         most = _LEVELS if feature.has_levels else _QUANTILE_BINS
-        bins = Bins.learn(feature, column, rows.weights, most)
+        bins = Bins.learn(feature, rows.distribution(at), most)
         member = bins.of(column)
         sizes, mass = (
             np.bincount(member, minlength=bins.size),

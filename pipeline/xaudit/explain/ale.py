@@ -7,6 +7,7 @@ import numpy as np
 from xaudit import arrays, seeds
 from xaudit.config.explain import Ale
 from xaudit.data.cells import parse_value
+from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
 from xaudit.evaluate import bootstrap
 from xaudit.explain import grids, level_order
@@ -42,10 +43,10 @@ def explain(subject: Subject, settings: Ale) -> Effects:
         if arrays.same(column, column[0]).all():
             skipped[feature.name] = grids.CONSTANT
         elif feature.has_levels:
-            grid = grids.build(feature, column, rows.weights, settings.bins)
+            grid = grids.build(feature, rows.distribution(at), settings.bins)
             plans[at] = _level_steps(grid, order(at, grid.points), column)
         else:
-            plans[at] = _number_steps(feature, column, rows.weights, settings)
+            plans[at] = _number_steps(feature, column, rows.distribution(at), settings)
 
     average = np.average(subject.predictions, axis=0, weights=subject.test.weights)
     bundle, counts = _resamples(rows, settings.resamples, subject.seed)
@@ -72,11 +73,9 @@ def explain(subject: Subject, settings: Ale) -> Effects:
 
 
 def _number_steps(
-    feature: Feature, column: np.ndarray, weights: np.ndarray, settings: Ale
+    feature: Feature, column: np.ndarray, seen: Distribution, settings: Ale
 ) -> _Steps:
-    known = ~np.isnan(column)
-    values = column[known]
-    edges = np.unique(values)
+    edges = values = seen.values
     if feature.name in settings.edges:
         given = [parse_value(feature, text) for text in settings.edges[feature.name]]
         edges = np.union1d(np.clip(given, edges[0], edges[-1]), edges[[0, -1]])
@@ -84,11 +83,11 @@ def _number_steps(
         edges = edges[np.union1d(0, np.maximum(np.searchsorted(edges, values), len(edges) > 1))]
     elif len(edges) > settings.bins + 1:
         shares = np.linspace(0, 1, settings.bins + 1)
-        edges = np.unique(arrays.quantiles(values, weights[known], shares))
-    grid = grids.over(feature, edges, column, weights)
+        edges = np.unique(seen.quantiles(shares))
+    grid = grids.over(feature, edges, seen)
     higher = np.maximum(np.searchsorted(edges, column), len(edges) > 1)  # missing sorts last
     origin = np.arange(len(grid.points) - 1)
-    if not known.all():  # missing is one step away from the median
+    if seen.missing:  # missing is one step away from the median
         origin[-1] = np.searchsorted(grid.mass[:-1].cumsum(), grid.mass[:-1].sum() / 2)
     return _Steps(grid, np.array([np.append(0, origin)[higher], higher]), origin)
 

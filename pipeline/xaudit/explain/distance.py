@@ -1,7 +1,5 @@
 """How far apart two rows are: L1 in standard deviations, and 1 for another level."""
 
-from functools import cached_property
-
 import numpy as np
 
 from xaudit import arrays
@@ -14,23 +12,8 @@ class Distance:
         self.schema, self.rows = schema, rows
         self.spreads = np.ones(len(schema.columns))
         for at, feature in enumerate(schema.columns):
-            if not feature.has_levels:
-                values, weights = self.known(at)
-                if len(values) and np.ptp(values) > 0:
-                    self.spreads[at] = arrays.weighted_sd(values, weights)
-
-    def known(self, at: int) -> tuple[np.ndarray, np.ndarray]:
-        """A feature's values that are not missing, with their weights."""
-        column = self.rows.X[:, at]
-        present = ~np.isnan(column)
-        if present.all():
-            return column, self.rows.weights
-        return column[present], self.rows.weights[present]
-
-    @cached_property
-    def seen(self) -> dict[int, np.ndarray]:
-        """Each free feature's distinct values, in order."""
-        return {at: np.unique(self.known(at)[0]) for at in self.schema.free}
+            if not feature.has_levels and len((seen := rows.distribution(at)).values) > 1:
+                self.spreads[at] = arrays.weighted_sd(seen.values, seen.mass)
 
     def along(self, at: int, value: float, others: np.ndarray) -> np.ndarray:
         """Between missing and any value it is 1."""
@@ -52,11 +35,10 @@ class Distance:
         """Each feature's median or commonest level; missing where most rows are."""
         centre = np.full(len(self.spreads), np.nan)
         for at, feature in enumerate(self.schema.columns):
-            values, weights = self.known(at)
-            if weights.sum() < self.rows.weights.sum() / 2:
-                continue
-            if feature.has_levels:
-                centre[at] = np.bincount(values.astype(int), weights).argmax()
-            else:
-                centre[at] = arrays.quantiles(values, weights, np.array([0.5]))[0]
+            seen = self.rows.distribution(at)
+            if seen.mass.sum() >= seen.missing:
+                middle = (
+                    seen.commonest(1) if feature.has_levels else seen.quantiles(np.array([0.5]))
+                )
+                centre[at] = middle[0]
         return centre

@@ -6,6 +6,7 @@ import numpy as np
 
 from xaudit import arrays
 from xaudit.data.cells import parse_value
+from xaudit.data.distribution import Distribution
 from xaudit.results.data import Feature, Value
 from xaudit.results.explanations import Shape
 
@@ -52,47 +53,36 @@ class Grid:
         return "complex"
 
 
-def build(
-    feature: Feature,
-    column: np.ndarray,
-    weights: np.ndarray,
-    most: int,
-    given: list[str] | None = None,
-) -> Grid:
+def build(feature: Feature, seen: Distribution, most: int, given: list[str] | None = None) -> Grid:
     """Observed values only, so a whole number stays whole and missing is a point of its own."""
-    known = ~np.isnan(column)
-    distinct, left_out = np.unique(column[known]), 0
+    distinct, left_out = seen.values, 0
     if given:
         points = np.unique([parse_value(feature, text) for text in given])
     elif len(distinct) <= most:
         points = distinct
     elif feature.has_levels:
-        mass = np.bincount(column[known].astype(int), weights[known])
-        points = np.sort(np.argsort(-mass, kind="stable")[:most]).astype(float)
-        left_out = len(distinct) - most
+        points, left_out = seen.commonest(most), len(distinct) - most
     else:
-        shares = np.linspace(_TAILS, 1 - _TAILS, most)
-        points = np.unique(arrays.quantiles(column[known], weights[known], shares))
+        points = np.unique(seen.quantiles(np.linspace(_TAILS, 1 - _TAILS, most)))
         if len(points) < 3:  # nearly all rows share one value
             points = np.union1d(points, distinct[np.linspace(0, len(distinct) - 1, 5).astype(int)])
-    return over(feature, points, column, weights, left_out)
+    return over(feature, points, seen, left_out)
 
 
-def over(
-    feature: Feature, points: np.ndarray, column: np.ndarray, weights: np.ndarray, left_out: int = 0
-) -> Grid:
+def over(feature: Feature, points: np.ndarray, seen: Distribution, left_out: int = 0) -> Grid:
     """A row between two points counts towards both, by its nearness."""
-    known, mass = ~np.isnan(column), np.zeros(len(points))
+    mass = np.zeros(len(points))
     if feature.has_levels:
-        by_level = np.bincount(column[known].astype(int), weights[known], len(feature.levels))
+        by_level = np.bincount(seen.values.astype(int), seen.mass, len(feature.levels))
         mass = by_level[points.astype(int)]
     elif len(points):
-        place = np.interp(column[known], points, np.arange(len(points)))
+        place = np.interp(seen.values, points, np.arange(len(points)))
         lower, size = place.astype(int), len(points) + 1
-        upper_weights = weights[known] * (place - lower)
-        mass += np.bincount(lower, weights[known] - upper_weights, size)[:-1]
+        upper_weights = seen.mass * (place - lower)
+        mass += np.bincount(lower, seen.mass - upper_weights, size)[:-1]
         mass += np.bincount(lower + 1, upper_weights, size)[:-1]
-    if not known.all():
-        points, mass = np.append(points, np.nan), np.append(mass, weights[~known].sum())
-    mass = mass / weights.sum() if mass.any() else np.full(len(mass), 1 / len(mass))
+    if seen.missing:
+        points, mass = np.append(points, np.nan), np.append(mass, seen.missing)
+    total = seen.mass.sum() + seen.missing
+    mass = mass / total if mass.any() else np.full(len(mass), 1 / len(mass))
     return Grid(feature, points, mass, left_out)

@@ -17,7 +17,7 @@ def explain(subject: Subject, settings: config.Ice) -> Ice:
     data, test, predictor = subject.data, subject.test, subject.predictor
     shown = [row for row in settings.positions if row < len(test)]
     every = {
-        at: grids.build(data.columns[at], test.X[:, at], test.weights, settings.points)
+        at: grids.build(data.columns[at], test.distribution(at), settings.points)
         for at in data.free
     }
     varied = {at: grid for at, grid in every.items() if len(grid.points) > 1}

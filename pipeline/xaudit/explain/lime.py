@@ -66,10 +66,10 @@ def _stability(leaders: list[dict[int, float]]) -> float:
 
 
 def _quartiles(subject: Subject, at: int) -> np.ndarray | None:
-    values, weights = subject.distance.known(at)
-    if subject.data.columns[at].has_levels or not len(values):
+    seen = subject.fitted.distribution(at)
+    if subject.data.columns[at].has_levels or not len(seen.values):
         return None
-    return np.unique(arrays.quantiles(values, weights, np.array([0.25, 0.5, 0.75])))
+    return np.unique(seen.quantiles(np.array([0.25, 0.5, 0.75])))
 
 
 def _bounds(edges: np.ndarray, value: float) -> tuple[float, float]:

@@ -93,9 +93,7 @@ def _grids(
 ) -> dict[int, Grid]:
     features, test = subject.data.columns, subject.test
     return {
-        at: grids.build(
-            features[at], test.X[:, at], test.weights, most, given.get(features[at].name)
-        )
+        at: grids.build(features[at], test.distribution(at), most, given.get(features[at].name))
         for at in columns
     }
 

@@ -35,7 +35,7 @@ class Splitter:
         turn = generator.permutation(self._inputs[-1] + 1)[self._inputs].argsort(kind="stable")
         sweep, end = _best_stop(
             self._order, self._stops, self._starts, turn, np.ascontiguousarray(by_row),
-            float(present.sum()), weights.sum(), float(self._least_rows), np.empty(targets.shape[0]),
+            float(present.sum()), weights.sum(), float(self._least_rows), np.empty(len(targets)),
         )  # fmt: skip
         if sweep < 0:
             return LEAF, moved
@@ -87,5 +87,5 @@ def _best_stop(
                     score += sums[output] ** 2
                 score /= weight * (all_weight - weight)
                 if score > best * (1 + _TIE):
-                    best, best_sweep, best_end = score, sweep, np.int64(at) + 1
+                    best, best_sweep, best_end = score, sweep, int(np.int64(at)) + 1
     return best_sweep, best_end

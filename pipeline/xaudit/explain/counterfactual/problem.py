@@ -34,7 +34,7 @@ class Space:
 
     def __init__(self, subject: Subject, settings: Counterfactuals) -> None:
         self.subject, self.settings, self.schema = subject, settings, subject.data
-        self.seen = subject.distance.seen
+        self.seen = {at: subject.fitted.distribution(at).values for at in self.schema.free}
         self.mutable = [
             at
             for at, seen in self.seen.items()

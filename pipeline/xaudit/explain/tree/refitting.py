@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def prepare(view: TreeView, design: np.ndarray, targets: np.ndarray) -> Refit:
     if view.kind == "crisp":
         targets = targets[:, None] == np.unique(targets)
     least = tree.min_samples_leaf
-    least = least if isinstance(least, Integral) else math.ceil(least * len(design))
+    least = math.ceil(least * len(design)) if least < 1 else least
     splitter = Splitter(design, targets.reshape(len(design), -1).astype(float), least)
 
     def by_kernel(weights: np.ndarray, generator: np.random.Generator) -> Top:

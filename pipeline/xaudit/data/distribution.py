@@ -1,0 +1,32 @@
+"""A column as its distinct values and their weights, so that one sort serves every method."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from xaudit import arrays
+
+
+@dataclass(frozen=True)
+class Distribution:
+    values: np.ndarray  # rising, and without missing
+    mass: np.ndarray
+    missing: float  # the weight of the rows without a value
+
+    @classmethod
+    def of(cls, column: np.ndarray, weights: np.ndarray) -> Self:
+        known = ~np.isnan(column)
+        missing = weights[~known].sum()
+        if weights.min() == weights.max():
+            values, counts = np.unique(column[known], return_counts=True)
+            return cls(values, counts * float(weights[0]), missing)
+        values, place = np.unique(column[known], return_inverse=True)
+        return cls(values, np.bincount(place, weights[known]), missing)
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        return arrays.quantiles_of_sorted(self.values, self.mass, shares)
+
+    def commonest(self, most: int) -> np.ndarray:
+        """In rising order. Of two that are equally common, the lower comes in first."""
+        return np.sort(self.values[np.argsort(-self.mass, kind="stable")[:most]])
