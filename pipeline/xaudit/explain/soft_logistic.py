@@ -13,7 +13,9 @@ _MOST_STEPS, _SETTLED = 100, 1e-7
 def fit(design: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> LogisticRegression:
     """`targets` is [row, class], or the positive class alone."""
     small = design.shape[1] * targets.shape[1] <= _MOST_NEWTON_UNKNOWNS
-    model = LogisticRegression(C=_INVERSE_PENALTY, solver="newton-cholesky" if small else "lbfgs")
+    model = LogisticRegression(C=_INVERSE_PENALTY)
+    if small:  # the usual tolerance leaves a rare level's coefficient wrong in its third digit
+        model.set_params(solver="newton-cholesky", tol=_SETTLED)
     weights = weights / weights.mean()
     if small and targets.shape[1] == 1:
         found = _newton(design, targets[:, 0], weights)
