@@ -47,6 +47,17 @@ def test_the_warm_up_leaves_an_audit_nothing_to_compile(tmp_path):
     assert warmed["path_shap._accumulate"] == warmed["interventional_shap._accumulate"] == loaded
 
 
+def test_compiled_kernels_load_without_the_compiler_being_set_up():
+    script = (
+        "import sys; from xaudit.trees import rehearsal as r;"
+        "r.what_if(); r.counterfactual(); r.refit(); r.shap();"
+        "print('numba.np.arraymath' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script]
+    subprocess.check_output(command)  # compiles them, if no other test has
+    assert subprocess.check_output(command).strip() == b"False"
+
+
 def test_a_task_that_fails_stops_nothing():
     reached = threading.Event()
     with warm_up.meanwhile([lambda: 1 / 0, reached.set]):

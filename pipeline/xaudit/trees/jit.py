@@ -7,21 +7,35 @@ They are handed their scratch arrays, so they need no runtime, whose counts thre
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 _OPTIONS: dict[str, Any] = {
     "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False,
 }  # fmt: skip
+_LEAN_CACHE_TESTED_WITH = (0, 68)  # it uses private names
+
+
+class _LeanCache(FunctionCache):
+    """Loads a kernel without setting up the compiler and the runtime, which takes longer."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no cache folder is writable
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        if numba.version_info.short == _LEAN_CACHE_TESTED_WITH:
+            compiled._cache = _LeanCache(function)
+        else:
+            compiled.enable_caching()
+    return compiled
 
 
 def newly_saved(compiled: Any) -> bool:
