@@ -85,9 +85,14 @@ class Canvas:
         scale = Affine2D().scale(_RASTER_SCALE)
         pen = self._crowd.new_gc()
         pen.set_clip_rectangle(self._plot.transformed(scale))
+        circle, to_size = Path.unit_circle(), Affine2D().scale(size * _RASTER_SCALE / 2)
+        if len(names) == 1 and edge == "none":  # one stamp for all is much faster
+            pen.set_linewidth(0)
+            fill = to_rgba(names[0], alpha)
+            self._crowd.draw_markers(pen, circle, to_size, Path(points), scale, fill)
+            return
         self._crowd.draw_path_collection(
-            pen, Affine2D().scale(size * _RASTER_SCALE / 2), [Path.unit_circle()],
-            np.empty((0, 3, 3)), points, scale,
+            pen, to_size, [circle], np.empty((0, 3, 3)), points, scale,
             to_rgba_array(names.tolist(), alpha)[which], to_rgba_array(edge),
             [0.5], [(0, None)], [True], [None], "screen", hatchcolors=np.empty((0, 4)),
         )  # fmt: skip
