@@ -70,15 +70,16 @@ def test_rows_against_a_direction():
 
 def test_the_stability_index_of_a_shifted_normal_and_of_noise():
     generator, feature = np.random.default_rng(0), schema_of(1).columns[0]
-    rows = rows_of(np.zeros((100_000, 1)))
-    found = Drift(rows, rows)(
-        feature, generator.normal(size=100_000), generator.normal(0.5, 1, 100_000)
-    )
+
+    def shift_between(before, after):
+        old, new = rows_of(before[:, None]), rows_of(after[:, None])
+        return Drift(old, new)(feature, before, after, old.distribution(0))
+
+    found = shift_between(generator.normal(size=100_000), generator.normal(0.5, 1, 100_000))
     shares = np.diff(norm.cdf(norm.ppf(np.linspace(0, 1, 11)) - 0.5))
     assert found.psi == pytest.approx(((shares - 0.1) * np.log(shares / 0.1)).sum(), rel=0.04)
-    drift = Drift(rows_of(np.zeros((800, 1))), rows_of(np.zeros((200, 1))))
     noise = [
-        drift(feature, generator.normal(size=800), generator.normal(size=200)) for _ in range(300)
+        shift_between(generator.normal(size=800), generator.normal(size=200)) for _ in range(300)
     ]
     assert np.mean([shift.psi for shift in noise]) == pytest.approx(noise[0].noise, rel=0.1)
 

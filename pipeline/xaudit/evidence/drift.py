@@ -15,18 +15,14 @@ _FALSE_ALARMS = 0.001
 
 class Drift:
     def __init__(self, before: Rows, after: Rows) -> None:
-        self._weights, self._clusters = before.weights, (Clusters(before), Clusters(after))
+        self._clusters = Clusters(before), Clusters(after)
         self._totals = [clusters.sums(1.0) for clusters in self._clusters]
 
     def __call__(
-        self,
-        feature: Feature,
-        before: np.ndarray,
-        after: np.ndarray,
-        seen: Distribution | None = None,
+        self, feature: Feature, before: np.ndarray, after: np.ndarray, seen: Distribution
     ) -> Shift:
-        """`seen` is the distribution of `before`, where the caller has it."""
-        bins = Bins.learn(feature, seen or Distribution.of(before, self._weights), _BINS)
+        """`seen` is the distribution of `before`."""
+        bins = Bins.learn(feature, seen, _BINS)
         shares, effects = [], []
         for column, clusters, total in zip((before, after), self._clusters, self._totals):
             by_unit = clusters.sums(1.0, bins.of(column), bins.size)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
+from xaudit.data.distribution import Distribution
 from xaudit.evaluate.metrics import row_losses
 from xaudit.evaluate.performance import Scored
 from xaudit.evidence.bins import Bins, Clusters
@@ -49,7 +50,10 @@ def search(schema: Schema, test: Scored, fitted: Scored) -> Segments:
         if ratio > 1
     ]
     drift, score = Drift(fitted.rows, rows), Feature(name="score", kind="numeric")
-    shifts = [drift(score, *pair) for pair in zip(fitted.predictions.T, test.predictions.T)]
+    shifts = [
+        drift(score, old, new, Distribution.of(old, fitted.rows.weights))
+        for old, new in zip(fitted.predictions.T, test.predictions.T)
+    ]
     return Segments(
         metric=metric,
         error=whole[0],
