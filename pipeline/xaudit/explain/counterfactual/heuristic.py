@@ -44,9 +44,7 @@ class _Searcher:
         problem = self.problem
         seen, distance = problem.space.seen[at], problem.space.subject.distance
         if problem.space.schema.columns[at].has_levels:
-            column = problem.space.real[:, at]
-            levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-            return problem.allowed(at, levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS]])
+            return problem.allowed(at, problem.space.real.distribution(at).commonest(_MOST_LEVELS))
         nudges = problem.x[at] + distance.spreads[at] * np.r_[_NUDGES, -_NUDGES]
         spread_out = seen[(_QUANTILES * (len(seen) - 1)).astype(int)]
         return problem.rounded(at, np.r_[nudges, spread_out, problem.limits(at)])
@@ -88,7 +86,7 @@ class _Searcher:
     def from_real_rows(self) -> list[Changes]:
         """Reaches goals that no single change moves towards."""
         problem, space = self.problem, self.problem.space
-        donors = space.real[np.flatnonzero(problem.goal.met(space.real_predictions))]
+        donors = space.real.X[np.flatnonzero(problem.goal.met(space.real_predictions))]
         donors = donors[np.argsort(space.subject.distance.between(problem.x, donors))[:20]]
         X = np.tile(problem.x, (len(donors), 1))
         for at in problem.mutable:

@@ -4,13 +4,12 @@ New values have the data's own precision from the start, so what is printed is w
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from xaudit import seeds
-from xaudit.arrays import take_rows
 from xaudit.config.explain import Counterfactuals
 from xaudit.data.cells import parse_value
 from xaudit.explain.counterfactual import goal
@@ -43,10 +42,10 @@ class Space:
         fitted = subject.fitted
         most = _NEIGHBOUR_CELLS // fitted.X.shape[1]
         picked = seeds.sample(len(fitted), most, subject.seed, "real rows")
-        self.real = take_rows(fitted.X, picked)
+        self.real = replace(fitted.take(picked), weights=np.ones(len(picked)))
 
     def distance_to_data(self, x: np.ndarray) -> float:
-        return float(self.subject.distance.between(x, self.real).min())
+        return float(self.subject.distance.between(x, self.real.X).min())
 
     def usual_distance(self) -> float:
         """The median for rows that really occurred, to compare a counterfactual with."""
@@ -55,7 +54,7 @@ class Space:
 
     @cached_property
     def real_predictions(self) -> np.ndarray:
-        return self.subject.predictor.predict(self.real[:5000])
+        return self.subject.predictor.predict(self.real.X[:5000])
 
 
 class Problem:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from xaudit.config import explain as config
-from xaudit.data.distribution import Distribution
 from xaudit.explain import grids
 from xaudit.explain.counterfactual import heuristic, linear_proof, tree_proof
 from xaudit.explain.counterfactual.problem import Answer, Changes, Problem, Space
@@ -121,8 +120,7 @@ def _what_ifs(problem: Problem, answers: list[Changes]) -> list[WhatIf]:
     for at in order[:_WHAT_IFS] or space.mutable or space.schema.free:
         feature = space.schema.columns[at]
         most = _WHAT_IF_LEVELS if feature.has_levels else _WHAT_IF_POINTS
-        seen = Distribution.of(space.real[:, at], np.ones(len(space.real)))
-        grid = grids.build(feature, seen, most)
+        grid = grids.build(feature, space.real.distribution(at), most)
         points[at] = np.unique([*grid.points, problem.x[at], new_values.get(at, problem.x[at])])
     edits = (Edit.grid([at], values) for at, values in points.items())
     curves = [

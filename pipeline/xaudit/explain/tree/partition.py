@@ -16,7 +16,7 @@ def partition(
     numeric = [
         at
         for at, feature in enumerate(schema.columns)
-        if not feature.has_levels and len(np.unique(X[~np.isnan(X[:, at]), at])) > 1
+        if not feature.has_levels and len(view.rows.distribution(at).values) > 1
     ]
     plane = sorted(numeric, key=lambda at: -importance[schema.names[at]])[:2]
     complete = np.flatnonzero(~np.isnan(X[:, plane]).any(axis=1))
