@@ -13,8 +13,11 @@ from woodelf import WoodelfExplainer
 
 from benchmarks.timing import THREADS, timed, timed_within
 from benchmarks.workloads import Workload
-from xaudit.config import explain as settings
-from xaudit.explain import ale, attribution, pdp, permutation
+from xaudit.explainers.effects import ale, pdp
+from xaudit.explainers.effects.records import AleSettings, PdpSettings
+from xaudit.explainers.permutation import compute as permutation
+from xaudit.explainers.permutation.compute import PermutationSettings
+from xaudit.explainers.shap import attribution
 from xaudit.memo import Memo
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.trees import path_shap
@@ -62,7 +65,7 @@ def _ours(job: str, function: Callable[[], Any]) -> tuple[Contest, Any]:
 def partial_dependence(work: Workload) -> Contest:
     subject, X = work.subject, work.test.to_numpy()
     contest, found = _ours(
-        "Partial dependence and ICE", lambda: pdp.explain(subject, settings.Pdp(pairs=0))
+        "Partial dependence and ICE", lambda: pdp.explain(subject, PdpSettings(pairs=0))
     )
     assert subject.model is not None
     grids = {}
@@ -88,7 +91,7 @@ def partial_dependence(work: Workload) -> Contest:
 def permutation_importance(work: Workload) -> Contest:
     subject = work.subject
     contest, found = _ours(
-        "Permutation, 10 repeats", lambda: permutation.explain(subject, settings.Permutation())
+        "Permutation, 10 repeats", lambda: permutation.explain(subject, PermutationSettings())
     )
     scoring = "neg_log_loss" if subject.data.classes else "neg_mean_squared_error"
     contest.peers["scikit-learn"], theirs = timed(
@@ -109,7 +112,7 @@ def permutation_importance(work: Workload) -> Contest:
 
 def local_effects(work: Workload) -> Contest:
     logging.getLogger("PyALE._ALE_generic").setLevel(logging.ERROR)
-    contest, found = _ours("ALE", lambda: ale.explain(work.subject, settings.Ale()))
+    contest, found = _ours("ALE", lambda: ale.explain(work.subject, AleSettings()))
     filled = work.test.fillna(-1)  # PyALE fails on missing values
     contest.peers["PyALE"], theirs = timed(
         lambda: {

@@ -15,9 +15,9 @@ import treecf
 from benchmarks import workloads
 from benchmarks.timing import print_table, timed
 from benchmarks.workloads import Workload
-from xaudit.config.explain import Counterfactuals
-from xaudit.explain.counterfactual import search
-from xaudit.explain.counterfactual.problem import Changes, Problem, Space
+from xaudit.explainers.counterfactuals import search
+from xaudit.explainers.counterfactuals.problem import Changes, Problem, Space
+from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 _ROWS = 50
 # Each solver gives its changes, or None, and whether it claims a proof.
@@ -31,7 +31,7 @@ def main(hotel: Path, scratch: Path) -> None:
     )
 
 
-def _declined(work: Workload, settings: Counterfactuals) -> list[Problem]:
+def _declined(work: Workload, settings: CounterfactualSettings) -> list[Problem]:
     space = Space(work.subject, settings)
     return [
         Problem(space, row) for row in np.flatnonzero(work.subject.decisions == 1)[:_ROWS].tolist()
@@ -52,7 +52,7 @@ def _credit() -> None:
         "drop": ["Home", "Marital", "Records", "Job"],
     }
     work = workloads.fit(data, "lightgbm", {"n_estimators": 100}, as_numbers=True)
-    problems = _declined(work, Counterfactuals(change_cost=0))
+    problems = _declined(work, CounterfactualSettings(change_cost=0))
     solvers = {
         "xaudit": _ours,
         "treecf, exact": _treecf(work, problems[0], backend="exact"),
@@ -150,7 +150,7 @@ def _dice(work: Workload) -> Solver:
 
 
 def _hotel(work: Workload) -> None:
-    problems = _declined(work, Counterfactuals())
+    problems = _declined(work, CounterfactualSettings())
     runs = [timed(partial(search.solve, p, p.space.settings.steps)) for p in problems]
     gaps = [
         1 - (a.lower_bound or 0) / p.cost(a.changes)

@@ -12,16 +12,17 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from xaudit.analysis.model_under_audit import Subject
 from xaudit.cli import app
-from xaudit.config.schema import Data, Split
 from xaudit.config.source import Source
 from xaudit.data import dataset
+from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import TEST, Rows
-from xaudit.explain.subject import Subject
-from xaudit.job import audit, concluding, data_stage, opening
+from xaudit.data.settings import Data, Split
+from xaudit.engine.scheduler import Engine
 from xaudit.models import fast_path, training
 from xaudit.models.predictor import Predictor
-from xaudit.results.data import DataSummary, Feature
+from xaudit.workflows.audit import concluding, opening, steps
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
@@ -137,10 +138,8 @@ def compute(frame, only=(), today=date(2025, 1, 1), **config):
         source = Source.open(
             config | {"data": {"path": path, "target": "y"} | config.get("data", {})}
         )
-        checked = opening.open_config(source)
-        inputs = data_stage.input_hashes(checked)
-        graph = audit.compute(source, checked, inputs, audit.Options(jobs=1, only=only))
-        return concluding.conclude(checked, graph, None, today)
+        plan = steps.compute(opening.open_inputs(source, Engine(), only), Engine())
+        return concluding.conclude(plan, None, today)
 
 
 def config_file(folder, frame, **config):

@@ -27,6 +27,8 @@ def test_each_config_is_valid(name, tmp_path):
     (tmp_path / "look").mkdir()
     for file in ("logo.svg", "model.joblib"):
         (tmp_path / file).touch()
+    rules = re.search(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S)
+    saved(rules[1], tmp_path, "house_rules.py")
     result = cli("validate", saved(CONFIGS[name], tmp_path, "loans.yaml"))
     assert result.exit_code == 0, result.stderr
 

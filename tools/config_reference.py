@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from xaudit.config.schema import Config
+from xaudit.runs.formats import Config
 
 Node = dict[str, Any]
 _SCHEMA = Config.model_json_schema()
@@ -13,7 +13,7 @@ _BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusi
 _OPENING = """\
 # Config reference
 
-<!-- Written by `make docs` from pipeline/xaudit/config/. -->
+<!-- Written by `make docs` from the settings' own descriptions. -->
 
 The shortest config:
 

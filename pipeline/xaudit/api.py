@@ -3,15 +3,18 @@
 import json
 import os
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from xaudit.process import workers
+
 if TYPE_CHECKING:
     import pandas as pd
 
-    from xaudit.job.finishing import Finished
+    from xaudit.workflows.audit.steps import Finished
 
 PathLike = str | os.PathLike[str]
 
@@ -50,21 +53,20 @@ def run(
     are the flags of `xaudit run`. Progress goes to the logger "xaudit". Raises ConfigError or
     DataError for bad input.
     """
-    from xaudit.config.source import Source
-    from xaudit.data.files import save_frame
-    from xaudit.job import audit, helper
-    from xaudit.store.cache import Cache
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
+        from xaudit.config.source import Source
+        from xaudit.data.files import save_frame
+        from xaudit.engine.scheduler import Engine
+        from xaudit.runs.folder import FRAME
+        from xaudit.store.cache import Cache
+        from xaudit.workflows.audit.steps import audit
 
-    source = Source.open(config, overrides)
-    folder = None if out is None else Path(out)
-    with tempfile.TemporaryDirectory() as scratch, helper.for_jobs(jobs) as second:
-        options = audit.Options(
-            folder, Cache.at(cache), jobs, only, force, scheduler, helper=second
-        )
+        source, folder = Source.open(config, overrides), None if out is None else Path(out)
+        engine = Engine(Cache.at(cache), force, workers(jobs), scheduler=scheduler)
         if data is not None:
-            save_frame(data, path := Path(scratch, "dataframe.parquet"))
+            save_frame(data, path := Path(scratch, FRAME))
             source.override(f"data.path={path}")
-        return summarise(audit.audit(source, options))
+        return summarise(audit(source, engine, folder, only, frame=data is not None))
 
 
 def summarise(finished: "Finished") -> Run:

@@ -51,6 +51,10 @@ def listing(items: Iterable[str], joiner: str = "and", most: int = 8) -> str:
     return f"{', '.join(words[:-1])} {joiner} {words[-1]}"
 
 
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 class Interval(Protocol):
     @property
     def value(self) -> float: ...

@@ -6,9 +6,12 @@ import pytest
 from scipy.stats import norm
 
 from tests.helpers import known, mixed, rows_of, schema_of, trained
-from xaudit.evaluate.performance import Scored
-from xaudit.evidence import fairness, monotone, screening, segments
-from xaudit.evidence.drift import Drift
+from xaudit.checks import monotone
+from xaudit.checks.fairness import measure as fairness
+from xaudit.checks.screening import measure as screening
+from xaudit.checks.screening.stability import Drift
+from xaudit.checks.weak_segment import measure as segments
+from xaudit.metrics.performance import Scored
 
 
 @pytest.fixture(scope="module")

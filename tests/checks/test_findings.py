@@ -1,7 +1,6 @@
 """Every check, with its fault planted and without."""
 
 from datetime import date
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 from scipy.special import expit
 
 from tests.helpers import NO_EXPLAINER, compute
-from xaudit.results.findings import CheckCode
+from xaudit.checks.catalog import CHECKS
 
 LINEAR = {"m": {"type": "linear"}}
 DECLARED = {"protected": ["sex"], "monotone": {"a": "increasing"}}
@@ -41,7 +40,7 @@ def sound():
     return audit(clean(), ["surrogate", "pdp", "shap", "ale", "permutation"])
 
 
-@pytest.mark.parametrize("check", get_args(CheckCode))
+@pytest.mark.parametrize("check", CHECKS)
 def test_clean_data_passes(sound, check):
     assert {f.status for f in sound.findings if f.check == check} == {"pass"}
     assert sound.verdict == "pass"

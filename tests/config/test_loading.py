@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 
 from tests.helpers import mixed, saved
 from xaudit import ConfigError, XauditError
-from xaudit.config.schema import Config
 from xaudit.config.source import Source
-from xaudit.job import data_stage, opening
-from xaudit.job.progress import Progress
-from xaudit.job.stages import Runner
+from xaudit.engine.scheduler import Engine
+from xaudit.runs.formats import Config
+from xaudit.workflows.audit import opening, reading
 
 DATA = "data: {path: data.csv, target: y}\n"
 
@@ -23,10 +22,9 @@ def folder(tmp_path_factory):
 
 def check(folder, text, *overrides):
     source = Source.open(saved(text, folder, "c.yaml"), overrides)
-    config = opening.open_config(source)
-    inputs = data_stage.input_hashes(config)
-    data_stage.prepare(source, config, inputs, Runner(None, False, 1, Progress()))
-    return config
+    inputs = opening.open_inputs(source, Engine())
+    reading.read(inputs, Engine())
+    return inputs.config
 
 
 def test_path_and_target_alone_are_a_config(folder):

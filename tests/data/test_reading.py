@@ -190,3 +190,13 @@ def test_a_stray_field_after_a_line_break_in_a_cell_is_named_by_its_line():
 def test_weekdays_keep_the_calendars_order():
     days = ["Mon", "Tue", "Wed", "Thu", "Fri"]
     assert load(CLEAN.assign(day=days[::-1] * 16))[0].features["day"].levels == days
+
+
+@pytest.mark.parametrize(
+    "address", ["Flat 2, Mill House, High Street,\nLeeds", "a,b,c\nd,e\nf,g,h,i", "a,b,c\r\nd,e"]
+)
+def test_a_quoted_cell_of_several_lines_is_a_cell_whatever_its_commas(address):
+    frame = CLEAN[["age", "region", "owner", "y"]].copy()
+    frame.loc[3, "region"] = address
+    summary, rows = load(frame)
+    assert summary.rows == 80 and summary.columns[1].value(rows.X[3, 1]) == address

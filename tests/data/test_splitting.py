@@ -5,8 +5,8 @@ from scipy import stats
 
 from tests.helpers import load, mixed, saved
 from xaudit.data import association, split
+from xaudit.data.records import Feature
 from xaudit.data.rows import TEST, TRAIN, VALIDATION
-from xaudit.results.data import Feature
 
 FRAME = mixed(rows=1000).assign(
     key=lambda f: [f"k{n}" for n in f.index], shop=lambda f: f.index % 97

@@ -17,8 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tests.helpers import NO_EXPLAINER, compute, load, mixed, saved
 from xaudit import ConfigError
-from xaudit.config.schema import Model
 from xaudit.models import fast_path, loading
+from xaudit.models.settings import ModelSettings
 
 ORDER = ["owner", "region", "age", "income"]  # not the file's
 
@@ -79,7 +79,9 @@ def test_predictions_equal_the_owners(tmp_path, kind, path, task):
     frame, file = mixed(task), tmp_path / "model"
     expected, settings = build(kind, frame, file)
     data, rows = load(frame, **{"positive": "bad"} if task == "binary" else {})
-    model = loading.load(Model(path=file, **settings), file.read_bytes(), data, rows.X).model
+    model = loading.load(
+        ModelSettings(path=file, **settings), file.read_bytes(), data, rows.X
+    ).model
     predictions = model.predict(rows.X)
     assert_allclose(predictions, expected[:, : len(data.outputs)], atol=1e-6)
     assert fast_path.choose(model, rows.X, predictions)[0].path == path

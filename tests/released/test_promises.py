@@ -11,8 +11,9 @@ import typer
 import xaudit
 from tests.helpers import cli, read_json, saved
 from tools import config_reference
+from xaudit import extend
 from xaudit.cli import app
-from xaudit.store.run_folder import RunFolder
+from xaudit.runs.folder import RunFolder
 
 HERE = Path(__file__).parent
 FORMAT_1 = HERE / "format-1"
@@ -32,6 +33,7 @@ def public_surface():
     return sorted(
         [
             *(f"python {name}" for name in xaudit.__all__),
+            *(f"python extend.{name}" for name in extend.__all__),
             *(f"python run({name})" for name in inspect.signature(xaudit.run).parameters),
             *(f"python Run.{field.name}" for field in dataclasses.fields(xaudit.Run)),
             *(f"python Run.{name}" for name in dir(xaudit.Run) if not name.startswith("_")),

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from tests.helpers import fitted, rows_of, schema_of
-from xaudit.results.data import Feature
+from xaudit.data.records import Feature
 
 _FEW = {"n_estimators": 4}
 _LIGHTGBM = _FEW | {"min_child_samples": 3, "min_data_per_group": 3, "cat_smooth": 1}

@@ -1,1 +1,1 @@
-"""Findings and the verdict, from stored results alone."""
+"""One home per check: its limits, measurement, judgement and section."""

@@ -1,41 +1,24 @@
 """Runs every check, applies waivers, and sums up."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from datetime import date
 from typing import get_args
 
-from xaudit.checks import fairness, of_data, of_model
-from xaudit.checks.context import Context, Draft, found
-from xaudit.config.checks import Waiver
-from xaudit.results.findings import CheckCode, CheckStatus, Finding, Verdict, Waived
+from xaudit.checks.base import Check, Context, Draft, found
+from xaudit.schema.config import Limits, Waiver
+from xaudit.schema.findings import CheckStatus, Finding, Verdict, Waived
 
-CHECKS: dict[CheckCode, Callable[[Context], Iterator[Draft]]] = {
-    "leakage": of_data.leakage,
-    "overlap": of_data.overlap,
-    "fairness": fairness.fairness,
-    "monotone": of_model.monotone,
-    "baseline": of_model.baseline,
-    "overfit": of_model.overfit,
-    "calibration": of_model.calibration,
-    "drift": of_data.drift,
-    "weak_segment": of_model.weak_segment,
-    "data_quality": of_data.data_quality,
-    "correlation": of_data.correlation,
-    "explanation": of_model.explanation,
-}
 SEVERITY: tuple[Verdict, ...] = get_args(Verdict)
 
 
-def findings(context: Context, waivers: list[Waiver], today: date) -> list[Finding]:
-    """Worst first, and within a status in the order of CHECKS."""
-    every = []
-    for code, check in CHECKS.items():
-        drafts = (
-            check(context)
-            if context.model.fit
-            else [found("not_applicable", "The model could not be fitted.")]
-        )
-        every += [_waive(f, waivers, today) for f in _one_per_cause(code, drafts)]
+def findings(
+    context: Context, checks: Iterable[Check], limits: Limits, waivers: list[Waiver], today: date
+) -> list[Finding]:
+    """Worst first, and within a status in the order of `checks`."""
+    every, unfitted = [], [found("not_applicable", "The model could not be fitted.")]
+    for check in checks:
+        drafts = check.judge(context, limits) if context.model.fit else unfitted
+        every += [_waive(f, waivers, today) for f in _one_per_cause(check.name, drafts)]
     order = get_args(CheckStatus)
     return sorted(every, key=lambda f: (not f.counts, order.index(f.status)))
 
@@ -51,7 +34,7 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=SEVERITY.index)
 
 
-def _one_per_cause(code: CheckCode, drafts: Iterable[Draft]) -> list[Finding]:
+def _one_per_cause(code: str, drafts: Iterable[Draft]) -> list[Finding]:
     """A check ends on what it would say if all were well; that is dropped once it has spoken."""
     kept: list[Finding] = []
     for draft in drafts:

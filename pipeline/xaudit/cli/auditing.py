@@ -10,9 +10,10 @@ import typer
 from xaudit import api, wording
 from xaudit.cli.terminal import CacheFolder, Jobs, Overrides, command, complain, say, watching
 from xaudit.errors import XauditError
+from xaudit.process import workers
 
 if TYPE_CHECKING:
-    from xaudit.job.finishing import Finished
+    from xaudit.workflows.audit.steps import Finished
 
 Out = Annotated[Path | None, typer.Option(help="By default a new dated folder under reports/.")]
 _GATES = {"warn": ("warn", "fail"), "fail": ("fail",), None: ()}
@@ -40,36 +41,29 @@ def run(
     ] = False,
 ) -> int:
     """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
-    from xaudit.job import helper
+    from xaudit.config.source import Source
+    from xaudit.engine.scheduler import Engine
+    from xaudit.store.cache import Cache
+    from xaudit.store.run_folder import file_stems
+    from xaudit.workflows.audit.steps import audit
 
-    with helper.for_jobs(jobs) as second:
-        if second:  # in case there is data to read; its core is idle while ours does the same
-            second.load("xaudit.job.data_stage")
-        from xaudit.config.source import Source
-        from xaudit.job import audit
-        from xaudit.store.cache import Cache
-        from xaudit.store.run_folder import file_stems
-
-        names = [name.strip() for entry in only or () for name in entry.split(",")]
-        codes = []
-        for config, stem in zip(configs, file_stems(config.stem for config in configs)):
-            folder = out / stem if out and len(configs) > 1 else out
-            try:
-                source = Source.open(config, overrides or ())
-                with watching(verbose) as progress:
-                    options = audit.Options(
-                        folder, Cache.at(cache), jobs, names, force, scheduler, progress, second
-                    )
-                    finished = audit.audit(source, options)
-            except XauditError as error:
-                codes.append(complain(error))
-            except Exception:  # a fault of ours must not cost the other configs their night
-                say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
-                codes.append(1)
-            else:
-                _summary(finished)
-                gated = finished.results.verdict in _GATES[fail_on]
-                codes.append(api.summarise(finished).exit_code or 3 * gated)
+    names, codes = [name.strip() for entry in only or () for name in entry.split(",")], []
+    for config, stem in zip(configs, file_stems(config.stem for config in configs)):
+        folder = out / stem if out and len(configs) > 1 else out
+        try:
+            source = Source.open(config, overrides or ())
+            with watching(verbose) as progress:
+                engine = Engine(Cache.at(cache), force, workers(jobs), progress, scheduler)
+                finished = audit(source, engine, folder, names)
+        except XauditError as error:
+            codes.append(complain(error))
+        except Exception:  # a fault of ours must not cost the other configs their night
+            say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
+            codes.append(1)
+        else:
+            _summary(finished)
+            gated = finished.results.verdict in _GATES[fail_on]
+            codes.append(api.summarise(finished).exit_code or 3 * gated)
     return max(codes)
 
 
@@ -86,9 +80,9 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented config for a data file."""
-    from xaudit.job import starter
+    from xaudit.workflows import write_config
 
-    starter.write(data, target, out, overrides or [])
+    write_config.write(data, target, out, overrides or [])
     say(f"Wrote {out}. Next: xaudit run {out}")
 
 
@@ -98,33 +92,29 @@ def validate(
 ) -> None:
     """Check a config against its data, without fitting anything."""
     from xaudit.config.source import Source
-    from xaudit.job import data_stage, opening
-    from xaudit.job.progress import Progress
-    from xaudit.job.stages import Runner
+    from xaudit.engine.scheduler import Engine
+    from xaudit.workflows.audit import opening, reading
 
-    source = Source.open(config, overrides or ())
-    checked = opening.open_config(source)
-    runner = Runner(None, False, 1, Progress())
-    data = data_stage.prepare(source, checked, data_stage.input_hashes(checked), runner).data
-    say(
-        f"{config} is valid: {data.task}, {wording.count(data.rows, 'row')}, "
-        f"{wording.count(len(data.features), 'feature')}, "
-        f"{wording.count(len(checked.models), 'model')}."
+    inputs = opening.open_inputs(Source.open(config, overrides or ()), Engine())
+    data, models = reading.read(inputs, Engine())[0].data, inputs.config.models
+    sizes = map(
+        wording.count, (data.rows, len(data.features), len(models)), ("row", "feature", "model")
     )
+    say(f"{config} is valid: {data.task}, {', '.join(sizes)}.")
 
 
 def _summary(finished: "Finished") -> None:
-    from xaudit.results.models import HEADLINE, METRIC_NAMES
+    from xaudit.metrics.catalog import metric_title
 
     results, stages = finished.results, finished.manifest.stages
-    metric = HEADLINE[results.data.task][0]
+    metric = results.data.rules.headline[0]
     say(
         f"{results.name}: {results.verdict} ({finished.manifest.seconds:.1f} s; "
         f"{sum(stage.cached for stage in stages)} of {len(stages)} stages from the cache)"
     )
     for name, model in results.models.items():
         score = model.metrics.get(metric)
-        measured = f", {METRIC_NAMES[metric]} {wording.interval(score)}" if score else ""
+        measured = f", {metric_title(metric)} {wording.interval(score)}" if score else ""
         say(f"  {name}{' (champion)' * (name == results.champion)}: {model.verdict}{measured}")
         for stage, error in model.failures.items():
             say(f"    stage {stage} failed: {error}")

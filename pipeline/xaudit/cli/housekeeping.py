@@ -64,9 +64,8 @@ def schema(
     of: Annotated[Literal["config", "results", "manifest"], typer.Argument(help="Which file.")],
 ) -> None:
     """Print the JSON Schema of a config, results.json or manifest.json."""
-    from xaudit.config.schema import Config
-    from xaudit.results.manifest import Manifest
-    from xaudit.results.run import Results
+    from xaudit.runs.formats import Config, Results
+    from xaudit.schema.manifest import Manifest
 
     if of == "config":
         described = Config.model_json_schema()

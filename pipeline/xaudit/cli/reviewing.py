@@ -9,6 +9,7 @@ import typer
 from xaudit import wording
 from xaudit.cli.terminal import Jobs, Overrides, RunPath, command, say, watching
 from xaudit.errors import ConfigError
+from xaudit.process import workers
 
 _SHOWN_DIFFERENCES = 20
 
@@ -33,28 +34,21 @@ def explain(
     ] = None,
 ) -> None:
     """Explain new rows with a run's model, without retraining."""
-    from xaudit.job import new_cases
-    from xaudit.store.run_folder import RunFolder
+    from xaudit.runs.folder import RunFolder
+    from xaudit.workflows import explain_rows
 
     if not rows.is_file():
         raise ConfigError(f"--rows: there is no file {rows}.")
-    folder, answer = new_cases.explain(
-        RunFolder(run),
-        rows,
-        model,
-        set_feature or (),
-        out or _beside(run, "explain"),
-    )
+    out = out or _beside(run, "explain")
+    folder, answer = explain_rows.explain(RunFolder(run), rows, model, set_feature or (), out)
     for note in answer.notes:
         say(note)
     supposed = {entry.row: entry for entry in answer.what_ifs}
-    for case in answer.explanations.cases.cases if answer.explanations.cases else []:
+    for case in dict(answer.explanations)["cases"].cases:
         line = f"{case.id}: {case.decision or wording.number(case.prediction[0], 4)}"
         if changed := supposed.get(case.row):
-            line += (
-                "; with the features set: "
-                f"{changed.decision or wording.number(changed.prediction[0], 4)}"
-            )
+            outcome = changed.decision or wording.number(changed.prediction[0], 4)
+            line += f"; with the features set: {outcome}"
         say(line)
     say(str(folder / "explanation.html"))
 
@@ -68,32 +62,11 @@ def compare(
     ] = None,
 ) -> None:
     """Say what changed from one run to another."""
-    from xaudit.job import stored
-    from xaudit.report import pages
-    from xaudit.report.sections import changes
-    from xaudit.store import run_folder
+    from xaudit.runs.folder import RunFolder
+    from xaudit.workflows import republish
 
-    first, second = run_folder.RunFolder(before), run_folder.RunFolder(after)
-    comparison = stored.compare(first, second)
-    for line in changes.as_lines(comparison, second.config.report.labels):
+    for line in republish.compare(RunFolder(before), RunFolder(after), out):
         say(line)
-    same_test = (
-        first.manifest.external_test.fingerprint == second.manifest.external_test.fingerprint
-    )
-    if same_test:
-        used = {*first.manifest.external_test.models, *second.manifest.external_test.models}
-        say(
-            f"Both runs use the same external test, on which {wording.count(len(used), 'model')} "
-            "were scored."
-        )
-    if out:
-        for run in (first, second):
-            stored.check_outside(run, out)
-        page = pages.render_comparison(
-            second.results, comparison, second.manifest, second.config, stored.branding_of(second)
-        )
-        files = {"comparison.html": page, "comparison.json": comparison.model_dump_json().encode()}
-        say(str(run_folder.write(out, files) / "comparison.html"))
 
 
 @command
@@ -113,7 +86,7 @@ def sign(
 ) -> int:
     """Sign a decision on a run with an SSH key."""
     from xaudit.delivery import signoff, verify
-    from xaudit.store.run_folder import RunFolder
+    from xaudit.runs.folder import RunFolder
 
     folder = RunFolder(run)
     fingerprint = folder.manifest.fingerprint
@@ -139,7 +112,7 @@ def verify(
 ) -> int:
     """Check every file and signature of a run. Exits with 1 on a mismatch."""
     from xaudit.delivery import verify as verifying
-    from xaudit.store.run_folder import RunFolder
+    from xaudit.runs.folder import RunFolder
 
     folder = RunFolder(run)
     found = verifying.verify(folder, allowed_signers)
@@ -157,15 +130,16 @@ def verify(
 @command
 def reproduce(run: RunPath, overrides: Overrides = None, jobs: Jobs = None) -> int:
     """Recompute a run without the cache and compare. Exits with 1 if a result differs."""
-    from xaudit.job import audit, stored
-    from xaudit.store.run_folder import RunFolder
+    from xaudit.engine.scheduler import Engine
+    from xaudit.runs.folder import RunFolder
+    from xaudit.workflows.reproduce import TOLERANCE, reproduce
 
     with watching() as progress:
-        differences, notes = stored.reproduce(
-            RunFolder(run), overrides or (), audit.Options(jobs=jobs, progress=progress)
+        differences, notes = reproduce(
+            RunFolder(run), overrides or (), Engine(jobs=workers(jobs), progress=progress)
         )
     if not differences:
-        say(f"Reproduced: every result agrees to a relative {stored.TOLERANCE:g}.")
+        say(f"Reproduced: every result agrees to a relative {TOLERANCE:g}.")
         return 0
     heading = f"NOT REPRODUCED: {wording.count(len(differences), 'difference')}"
     say("\n".join([heading, *differences[:_SHOWN_DIFFERENCES], *notes]))
@@ -183,19 +157,19 @@ def render(
     ] = False,
 ) -> None:
     """Rebuild a run's reports from its stored results, without its data or models."""
-    from xaudit.job import stored
-    from xaudit.store.run_folder import RunFolder
+    from xaudit.runs.folder import RunFolder
+    from xaudit.workflows import republish
 
-    folder = stored.render(RunFolder(run), out or _beside(run, "render"), pdf)
+    folder = republish.render(RunFolder(run), out or _beside(run, "render"), pdf)
     say(str(folder / "index.html"))
 
 
 @command
 def send(run: RunPath, overrides: Overrides = None) -> None:
     """Email a run, with its config's email settings and any --set email.KEY=VALUE."""
-    from xaudit.job import stored
-    from xaudit.store.run_folder import RunFolder
+    from xaudit.runs.folder import RunFolder
+    from xaudit.workflows import republish
 
     with watching():
-        recipients = stored.send(RunFolder(run), overrides or ())
+        recipients = republish.send(RunFolder(run), overrides or ())
     say(f"Sent to {wording.listing(recipients)}.")

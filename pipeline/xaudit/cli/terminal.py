@@ -13,7 +13,7 @@ import typer
 from xaudit.errors import DeliveryError, StorageError, XauditError
 
 if TYPE_CHECKING:
-    from xaudit.job.progress import Progress
+    from xaudit.engine.progress import Progress
 
 Arguments = ParamSpec("Arguments")
 Overrides = Annotated[
@@ -56,7 +56,7 @@ def command(function: Callable[Arguments, int | None]) -> Callable[Arguments, No
 @contextmanager
 def watching(verbose: bool = False) -> Iterator["Progress"]:
     """A bar on a terminal; timestamped lines anywhere else."""
-    from xaudit.job import progress
+    from xaudit.engine import progress
 
     handler, log = logging.StreamHandler(sys.stderr), logging.getLogger("xaudit")
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))

@@ -1,1 +1,1 @@
-"""The YAML file: its schema, and errors that point at a line."""
+"""Reads YAML with line numbers, and offers the field types that settings are made of."""

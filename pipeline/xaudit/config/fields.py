@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -106,6 +107,22 @@ def _label(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
+def named(kind: str) -> AfterValidator:
+    """One of the context's names of this kind. A stored config, which has none, is trusted."""
+
+    def known(name: str, info: ValidationInfo) -> str:
+        names = (info.context or {}).get(kind, [name])
+        if match := next((one for one in names if fold(one) == fold(name)), None):
+            return match
+        raise ValueError(f"{name!r} is not allowed. {suggest(name, names)}")
+
+    return AfterValidator(known)
+
+
+def choices(names: Iterable[str]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
@@ -116,6 +133,8 @@ File = Annotated[Path, AfterValidator(_file)]
 Folder = Annotated[Path, AfterValidator(_folder)]
 Label = Annotated[str, BeforeValidator(_label)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(ge=0)]
+Position = Annotated[int, Field(ge=0)]
 Many = Annotated[list[Item], BeforeValidator(_listed)]  # one item needs no brackets
 # Lets a fixed choice be typed in any letter case.
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

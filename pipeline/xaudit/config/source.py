@@ -10,8 +10,10 @@ from typing import Any
 from xaudit.config import yaml_tree
 from xaudit.config.yaml_tree import Location
 from xaudit.errors import ConfigError
+from xaudit.text import decode
 
 Problem = tuple[Location, str]
+MAX_BYTES = 1_000_000
 _FILE_KEYS = {("data", key) for key in ("validation", "test", "unlabelled")}
 _FILE_KEYS |= {("report", "logo"), ("report", "templates"), ("email", "ca_file")}
 
@@ -40,10 +42,14 @@ class Source:
     def _read(cls, path: Path) -> "Source":
         try:
             with path.open("rb") as file:
-                content = file.read(yaml_tree.MAX_BYTES + 1)
+                content = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise ConfigError(f"Cannot read the config {path}: {error.strerror}.") from None
-        tree, lines = yaml_tree.parse(content, str(path))
+        if len(content) > MAX_BYTES:
+            raise ConfigError(f"{path}: a config may hold at most {MAX_BYTES:,} bytes.")
+        if (text := decode(content)) is None:
+            raise ConfigError(f"{path}: this is not text. Save it as UTF-8.")
+        tree, lines = yaml_tree.parse(text, str(path))
         if not isinstance(tree, dict):
             raise ConfigError(
                 f"{path}:1: a config needs at least `data: {{path: FILE, target: COLUMN}}`. "
@@ -66,6 +72,9 @@ class Source:
             section[at[-1]] = str(Path(text).expanduser().absolute())
         else:
             section[at[-1]] = yaml_tree.parse(text, f"--set {key}")[0]
+        if at == ("plugins",) and (files := section["plugins"]):
+            listed = files if isinstance(files, list) else [files]
+            section["plugins"] = [str(Path(str(file)).expanduser().absolute()) for file in listed]
         self.overridden.add(at)
 
     def section(self, *keys: str) -> dict:

@@ -1,9 +1,8 @@
 """How strongly each pair of features goes together, from 0 to 1."""
 
 import numpy as np
-import pandas as pd
 
-from xaudit.results.data import Association, Feature
+from xaudit.data.records import Association, Feature
 
 _MOST_LEVELS = 30
 _REPORTED_FROM = 0.5
@@ -27,6 +26,8 @@ def strongest(X: np.ndarray, features: list[Feature]) -> list[Association]:
 
 def matrix(X: np.ndarray, features: list[Feature]) -> np.ndarray:
     """Spearman's rho, the correlation ratio on ranks, or Cramér's V, by the pair's kinds."""
+    import pandas as pd
+
     ordered = [at for at, feature in enumerate(features) if not feature.has_levels]
     levelled = [at for at, feature in enumerate(features) if feature.has_levels]
     ranks = pd.DataFrame(X[:, ordered]).rank(pct=True).to_numpy()

@@ -6,8 +6,8 @@ import pyarrow as pa
 from xaudit.config.fields import fold
 from xaudit.data import dates, numbers
 from xaudit.data.columns import FALSE, TRUE
+from xaudit.data.records import Feature
 from xaudit.errors import ConfigError, suggest
-from xaudit.results.data import Feature
 
 
 def parse_value(feature: Feature, text: str) -> float:

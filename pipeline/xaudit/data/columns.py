@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 
 from xaudit import wording
 from xaudit.config.fields import fold
-from xaudit.config.schema import Data
 from xaudit.data import dates, numbers
+from xaudit.data.records import Feature, Kind
+from xaudit.data.settings import Data
 from xaudit.data.table import Table, flags
 from xaudit.errors import DataError
-from xaudit.results.data import Feature, Kind
 
 LARGEST = 1e30  # tree libraries work in float32
 _MISSING = ["", "null", "nan", "n/a", "#n/a", "<na>", "nat", "?", "\\n", "n.a.", "(null)"]

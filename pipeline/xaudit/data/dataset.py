@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from xaudit import seeds
-from xaudit.config.schema import Data, Split
 from xaudit.data import association, features, files, split, target
 from xaudit.data.columns import Typed, Typist
+from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Part
 from xaudit.data.rows import PARTS, TRAIN, UNLABELLED, VALIDATION, Rows
+from xaudit.data.settings import Data, Split
 from xaudit.data.table import PANDAS_INDEX, Table, stack
 from xaudit.errors import DataError
-from xaudit.results.data import DataSummary, Decision, Feature, LeftOut, Part
 
 MIN_ROWS = 20
 _ASSOCIATION_ROWS = 5000

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from xaudit.results.data import EPOCH
+from xaudit.data.records import EPOCH
 
 
 def _numbered(names: str) -> dict[str, int]:

@@ -17,8 +17,8 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from xaudit.config.fields import fold
-from xaudit.config.schema import Data
 from xaudit.data import table
+from xaudit.data.settings import Data
 from xaudit.errors import DataError
 from xaudit.text import USUAL_ENCODINGS, decode
 from xaudit.wording import count
@@ -62,9 +62,16 @@ def read(path: Path, options: Data) -> table.Table:
         raise DataError(f"{path.name} has a header and no rows.")
     columns, lines = _parse(content, layout, quoted, path)
     header = (layout.header + [""] * layout.width)[: layout.width]
-    for name, column in zip(header, columns):
-        if fold(name) not in map(fold, options.verbatim):
-            _refuse_swallowed_rows(name, column, lines, layout, path)
+    for at, (name, column) in enumerate(zip(header, columns)):
+        if (
+            fold(name) not in map(fold, options.verbatim)
+            and (rows := _swallowing(column, at, layout)).any()
+        ):
+            raise DataError(
+                f"{path.name}, line {lines[rows.argmax()]}: a quote in the column {name.strip()!r} "
+                "closes only on a later line, with whole rows in between. Remove it, or list the "
+                "column under data.verbatim."
+            )
     cells = [table.Cells.of(column) for column in columns]
     return table.assemble(header, cells, lines, path.name, layout.separator)
 
@@ -129,85 +136,58 @@ def _parse(
     content: pa.Buffer, layout: _Layout, quoted: bool, path: Path
 ) -> tuple[list[pa.Array], np.ndarray]:
     """The columns, and the line of the file on which each row starts."""
-    odd: list[arrow_csv.InvalidRow] = []
+    names, odd = list(map(str, range(layout.width))), list[arrow_csv.InvalidRow]()
 
-    def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
         odd.append(row)
-        return "error" if row.text.replace(layout.separator, "").strip('" \t\x1a') else "skip"
+        return "skip"
 
     try:
-        columns = _columns(content, layout, quoted, None)
-    except pa.ArrowInvalid:
-        try:
-            columns = _columns(content, layout, quoted, skip_if_blank)
-        except pa.ArrowInvalid as error:
-            if not odd:
-                raise DataError(f"Cannot read {path.name}: {error}") from None
-            raise DataError(
-                f"{path.name}, line {_line_of(odd[-1].number, content, layout)} has "
-                f"{count(odd[-1].actual_columns, 'field')} where the others have {layout.width}: "
-                f"{odd[-1].text[:60]!r}. Look for a stray separator or quote, or remove the line."
-            ) from None
-    lines = np.delete(np.arange(len(columns[0]) + len(odd)), [row.number - 1 for row in odd])
-    for column in columns:
-        if (breaks := _breaks(column)).any():
-            lines[1:] += breaks[column.indices.to_numpy()[:-1]].cumsum()
-    return columns, lines + layout.header_line + 1
-
-
-def _columns(
-    content: pa.Buffer, layout: _Layout, quoted: bool, on_other_width: object
-) -> list[pa.Array]:
-    """Arrow numbers the rows of another width only when it reads on one thread."""
-    names = [str(index) for index in range(layout.width)]
-    body = arrow_csv.read_csv(
-        pa.BufferReader(content),
-        arrow_csv.ReadOptions(
-            column_names=names, use_threads=on_other_width is None, block_size=2**22
-        ),
-        arrow_csv.ParseOptions(
-            delimiter=layout.separator,
-            newlines_in_values=quoted,
-            ignore_empty_lines=False,
-            invalid_row_handler=on_other_width,
-        ),
-        arrow_csv.ConvertOptions(
-            column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
-            check_utf8=False,
-        ),
-    )
-    return [column.combine_chunks() for column in body.columns]
-
-
-def _breaks(column: pa.Array) -> np.ndarray:
-    """For each distinct text."""
-    return pc.count_substring_regex(column.dictionary, _LINE_BREAK).to_numpy()
-
-
-def _line_of(row: int, content: pa.Buffer, layout: _Layout) -> int:
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-    reader = csv.reader(lines, delimiter=layout.separator)
-    try:
-        for _ in itertools.islice(reader, row - 1):
-            pass
-    except csv.Error:  # a cell too long for the csv module, so this line is where to look
-        return layout.header_line + reader.line_num
-    return layout.header_line + reader.line_num + 1
-
-
-def _refuse_swallowed_rows(
-    name: str, column: pa.Array, lines: np.ndarray, layout: _Layout, path: Path
-) -> None:
-    """Two stray quotes in one column make a single cell of all the rows between them."""
-    breaks = _breaks(column)
-    if not breaks.any():
-        return
-    separators = pc.count_substring(column.dictionary, layout.separator).to_numpy()
-    swallowing = (separators > 0) & (separators == breaks * (layout.width - 1))
-    if swallowing.any():
-        row = np.argmax(swallowing[column.indices.to_numpy()])
-        raise DataError(
-            f"{path.name}, line {lines[row]}: a quote in the column {name.strip()!r} closes only "
-            "on a later line, with whole rows in between. Remove it, or list the column under "
-            "data.verbatim."
+        body = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            # Only on one thread does Arrow number the rows of another width.
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator,
+                newlines_in_values=quoted,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())),
+                check_utf8=False,
+            ),
         )
+    except pa.ArrowInvalid as error:
+        raise DataError(f"Cannot read {path.name}: {error}") from None
+    columns = [column.combine_chunks() for column in body.columns]
+    heights = np.ones(len(body) + len(odd), int)
+    kept = np.delete(np.arange(len(heights)), [row.number - 1 for row in odd])
+    for column in columns:
+        if (breaks := pc.count_substring_regex(column.dictionary, _LINE_BREAK).to_numpy()).any():
+            heights[kept] += breaks[column.indices.to_numpy()]
+    lines = layout.header_line + 1 + heights.cumsum() - heights
+    for row in odd:
+        if row.text.replace(layout.separator, "").strip('" \t\x1a'):
+            raise DataError(
+                f"{path.name}, line {lines[row.number - 1]} has "
+                f"{count(row.actual_columns, 'field')} where the others have {layout.width}: "
+                f"{row.text[:60]!r}. Look for a stray separator or quote, or remove the line."
+            )
+    return columns, lines[kept]
+
+
+def _swallowing(column: pa.Array, at: int, layout: _Layout) -> np.ndarray:
+    """The cells that hold the end of a row, whole rows, and the start of one: two stray quotes."""
+
+    def swallows(text: str) -> bool:
+        first, *whole, last = (line.count(layout.separator) for line in re.split(_LINE_BREAK, text))
+        return (
+            (first, set(whole), last)
+            == (layout.width - 1 - at, {layout.width - 1}, at)
+            != (0, {0}, 0)
+        )
+
+    broken = table.flags(pc.match_substring_regex(column.dictionary, _LINE_BREAK))
+    broken[broken] = list(map(swallows, column.dictionary.filter(broken).to_pylist()))
+    return broken[column.indices.to_numpy()]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from xaudit.config.fields import fold
+from xaudit.data.records import Schema
 from xaudit.errors import ConfigError, suggest
-from xaudit.results.data import Schema
 
 _OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,

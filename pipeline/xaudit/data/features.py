@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xaudit.config.schema import Data
 from xaudit.data import dates, derived
 from xaudit.data.columns import Typed, Typist, numeric_feature
+from xaudit.data.records import Feature
+from xaudit.data.settings import Data
 from xaudit.data.table import Table
 from xaudit.errors import ConfigError, DataError
-from xaudit.results.data import Feature
 
 MAX_LEVELS = 20_000
 _ID_NAME = re.compile(

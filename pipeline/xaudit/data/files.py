@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import python_calamine
 
-from xaudit.config.schema import Data
 from xaudit.data import delimited, table
+from xaudit.data.settings import Data
 from xaudit.errors import DataError, suggest
 from xaudit.store import hashing
 

@@ -5,15 +5,15 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.config.fields import fold
-from xaudit.config.schema import Data
 from xaudit.data import features, files
 from xaudit.data.cells import parse_value
 from xaudit.data.columns import Typed, Typist
 from xaudit.data.derived import Derivations
+from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import TEST, Rows
+from xaudit.data.settings import Data
 from xaudit.data.table import stack
 from xaudit.errors import ConfigError, DataError, suggest
-from xaudit.results.data import DataSummary, Feature
 
 MAX_ROWS = 100
 

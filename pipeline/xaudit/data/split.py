@@ -3,8 +3,8 @@
 import numpy as np
 
 from xaudit import seeds
-from xaudit.config.schema import Split
 from xaudit.data.rows import TEST, TRAIN, VALIDATION, Rows
+from xaudit.data.settings import Split
 from xaudit.errors import DataError
 
 

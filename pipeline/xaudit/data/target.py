@@ -8,7 +8,7 @@ from xaudit import wording
 from xaudit.config.fields import fold
 from xaudit.data.columns import FALSE, TRUE, Typed
 from xaudit.errors import DataError, suggest
-from xaudit.results.data import Task
+from xaudit.tasks import Task
 
 MAX_CLASSES = 50
 _WHOLE_NUMBERS_AS_CLASSES = 10

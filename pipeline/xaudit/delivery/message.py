@@ -5,17 +5,14 @@ from datetime import datetime
 from email import policy, utils
 from email.message import EmailMessage
 
-from xaudit.config.schema import Config
-from xaudit.report import pages
-from xaudit.results.manifest import Provenance
-from xaudit.results.run import Results
+from xaudit.pages.html import Site
 
 MAX_ATTACHED_BYTES = 7_000_000  # under 10 MB once encoded
 
 
-def compose(
-    results: Results, origin: Provenance, config: Config, file: Callable[[str], bytes]
-) -> EmailMessage:
+def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
+    """`file` gives a report by its name."""
+    results, origin, config = site.results, site.origin, site.config
     kind = config.email.attach if config.email else "html"
     attached, too_large, room = {}, [], MAX_ATTACHED_BYTES
     for model in results.decisive:
@@ -37,7 +34,7 @@ def compose(
         message["Message-ID"] = utils.make_msgid(domain=domain)
     else:
         message["X-Unsent"] = "1"  # opens as a draft
-    text, html = pages.render_email(results, origin, config, list(attached), too_large)
+    text, html = site.email(list(attached), too_large)
     message.set_content(text)
     message.add_alternative(html, subtype="html")
     for name, content in attached.items():

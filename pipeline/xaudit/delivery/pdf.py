@@ -3,6 +3,7 @@
 import logging
 
 from xaudit.errors import ConfigError
+from xaudit.schema.results import Results
 
 
 def convert(html: bytes) -> bytes:
@@ -14,3 +15,7 @@ def convert(html: bytes) -> bytes:
         logging.getLogger(noisy).setLevel(logging.ERROR)
     embedded_only = weasyprint.URLFetcher(allowed_protocols=["data"])
     return weasyprint.HTML(string=html.decode(), url_fetcher=embedded_only).write_pdf()
+
+
+def of_reports(results: Results, files: dict[str, bytes]) -> dict[str, bytes]:
+    return {f"{m.file}.pdf": convert(files[f"{m.file}.html"]) for m in results.models.values()}

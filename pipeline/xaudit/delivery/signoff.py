@@ -8,9 +8,10 @@ from typing import Literal
 from pydantic import ValidationError
 
 from xaudit.errors import ConfigError, StorageError
-from xaudit.results.base import Record
+from xaudit.records import Record
+from xaudit.runs.folder import MANIFEST, RunFolder
 from xaudit.store import hashing
-from xaudit.store.run_folder import MANIFEST, RunFolder, file_stems
+from xaudit.store.run_folder import file_stems
 
 NAMESPACE = "xaudit"
 

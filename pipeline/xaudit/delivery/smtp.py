@@ -9,8 +9,8 @@ from contextlib import closing, suppress
 from email import utils
 from email.message import EmailMessage
 
-from xaudit.config.publishing import Email
 from xaudit.errors import DeliveryError
+from xaudit.schema.publishing import Email
 
 log = logging.getLogger("xaudit")
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from xaudit.delivery import signoff
 from xaudit.delivery.signoff import NAMESPACE, Statement, ssh_keygen
 from xaudit.errors import ConfigError
+from xaudit.runs.folder import MANIFEST, RunFolder, is_inside
 from xaudit.store import hashing
-from xaudit.store.run_folder import MANIFEST, RunFolder, is_inside
 
 
 @dataclass

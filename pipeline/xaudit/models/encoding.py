@@ -3,16 +3,18 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from xaudit import arrays
+from xaudit.data.records import Feature, Schema
 from xaudit.data.rows import Rows
-from xaudit.results.data import Feature, Schema
-from xaudit.results.models import Input
+from xaudit.models.records import Input
 
 MAX_ONE_HOT = 50
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,11 @@ class Needs:
     scaled: bool = True
 
 
+AS_THEY_ARE = Needs(native_levels=10**9, takes_missing=True, scaled=False)
+
+
 def fit(schema: Schema, rows: Rows, needs: Needs) -> list[Input]:
+    """The estimator's inputs, with the fills, scales and levels that these rows give."""
     inputs: list[Input] = []
     for feature, values in zip(schema.columns, rows.X.T):
         encode = _level_inputs if feature.kind == "categorical" else _number_inputs
@@ -103,6 +109,7 @@ class Encoder:
         return (values - spec.center) / spec.scale
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
+        """From [row, feature] to [row, input]."""
         design = np.empty((len(X), len(self.inputs)), order="F")
         for feature, own in itertools.groupby(range(len(self.inputs)), self.feature_of.__getitem__):
             values, bins = X[:, feature], None
@@ -114,14 +121,18 @@ class Encoder:
                     design[:, at] = table.take(bins)
         return design
 
-    def frame(self, X: np.ndarray) -> pd.DataFrame:
+    def frame(self, X: np.ndarray) -> "pd.DataFrame":
         """The columns with the names and types that a loaded model was fitted on."""
+        import pandas as pd
+
         return pd.DataFrame(
             {spec.name: _series(spec, column) for spec, column in zip(self.inputs, self(X).T)}
         )
 
 
-def _series(spec: Input, column: np.ndarray) -> pd.Series:
+def _series(spec: Input, column: np.ndarray) -> "pd.Series":
+    import pandas as pd
+
     if spec.dtype in ("date", "date text"):
         dates = pd.Series(pd.to_datetime(np.round(column * 86_400), unit="s"))
         return dates if spec.dtype == "date" else dates.astype(str)

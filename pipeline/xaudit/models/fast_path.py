@@ -1,6 +1,5 @@
 """Picks the fastest Predictor that has just reproduced the model's own predictions."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,8 +9,7 @@ from xaudit.models.linear_predictor import LinearPredictor, is_linear
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.tree_predictor import TreePredictor
-from xaudit.trees.flat import Ensemble, Unsupported, in_class_order
-from xaudit.trees.importers import lightgbm, sklearn, xgboost
+from xaudit.trees.flat import Unsupported, in_class_order
 
 _PROBES = 1000
 
@@ -40,17 +38,10 @@ def choose(
 
 
 def _candidate(model: Model, threads: int) -> TreePredictor | LinearPredictor:
-    importers: dict[str, Callable[..., Ensemble]] = {
-        "lightgbm": lightgbm.convert,
-        "xgboost": xgboost.convert,
-    }
-    if isinstance(model.estimator, sklearn.FAMILY):
-        importers["sklearn"] = sklearn.convert
     if model.takes_frames:
         raise Unsupported("it prepares its input columns itself")
     try:
-        if model.card.library in importers:
-            ensemble = importers[model.card.library](model.estimator)
+        if ensemble := model.library.trees(model.estimator):
             return TreePredictor(model, in_class_order(ensemble, model.card.class_order), threads)
         if is_linear(model.estimator):
             return LinearPredictor(model)

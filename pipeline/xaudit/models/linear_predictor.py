@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from xaudit.data.records import Schema
 from xaudit.models.model import Model
 from xaudit.models.predictor import Edit, Predictor
 from xaudit.trees.flat import Link, apply_link
@@ -29,7 +30,7 @@ class LinearPredictor(Predictor):
             self.weights, self.intercept = self.weights[:, order], self.intercept[order]
         elif order == [1, 0]:
             self.weights, self.intercept = -self.weights, -self.intercept
-        self.link = _link(estimator, model.schema.task)
+        self.link = _link(estimator, model.schema)
         self.inputs_of: list[list[int]] = [[] for _ in model.schema.columns]
         for at, feature in enumerate(self.encoder.feature_of):
             self.inputs_of[feature].append(at)
@@ -57,9 +58,7 @@ class LinearPredictor(Predictor):
             yield apply_link(self.link, edited)
 
 
-def _link(estimator: Any, task: str) -> Link:
+def _link(estimator: Any, schema: Schema) -> Link:
     """A guess, which counts only after it has reproduced the model's predictions."""
-    if task == "regression":
-        link = getattr(getattr(estimator, "_base_loss", None), "link", None)
-        return "exp" if type(link).__name__ == "LogLink" else "identity"
-    return "sigmoid" if task == "binary" else "softmax"
+    link = getattr(getattr(estimator, "_base_loss", None), "link", None)
+    return "exp" if type(link).__name__ == "LogLink" else schema.rules.link

@@ -5,47 +5,43 @@ Every mismatch here would otherwise predict wrongly and silently, so each is an 
 
 from typing import Any
 
-import lightgbm
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
 
-from xaudit.config import schema as config
 from xaudit.config.fields import fold
+from xaudit.data.frames import as_numbers
+from xaudit.data.records import Feature, Schema
 from xaudit.data.target import find_class
 from xaudit.errors import ConfigError, DataError, suggest
 from xaudit.models import loaded_levels
-from xaudit.models.linear_predictor import is_linear
-from xaudit.models.model import Model, load_estimator
+from xaudit.models.libraries.base import Library
+from xaudit.models.libraries.catalog import LIBRARIES, library_of
+from xaudit.models.libraries.sklearn import SKLEARN
+from xaudit.models.loaded_levels import Coded
+from xaudit.models.model import Model
+from xaudit.models.records import ModelCard
+from xaudit.models.settings import ModelSettings
 from xaudit.models.training import Trained
-from xaudit.results.data import Feature, Schema
-from xaudit.results.models import ModelCard
-from xaudit.trees.importers.sklearn import FAMILY, HISTOGRAM
 
 _PROBE_ROWS = 200
 
 
-def load(spec: config.Model, content: bytes, schema: Schema, X: np.ndarray) -> Trained:
+def load(spec: ModelSettings, content: bytes, schema: Schema, X: np.ndarray) -> Trained:
+    """The model in the file, once it has predicted some of the rows `X` [row, feature]."""
+    from sklearn.base import BaseEstimator, is_classifier
+
     library, estimator, labels, notes = _open(content)
-    if library == "sklearn" and is_classifier(estimator) != bool(schema.classes):
+    if isinstance(estimator, BaseEstimator) and is_classifier(estimator) != bool(schema.classes):
         raise ConfigError(f"{type(estimator).__name__} does not suit a {schema.task} target.")
     order = _class_order(spec, labels, schema) if schema.classes else None
-    names, count = _input_names(library, estimator)
+    names, count = library.inputs(estimator)
     features = _features(spec, names, count, schema, notes)
-    known = {feature.name: None for feature in features} | loaded_levels.stored_in(
-        library, estimator, features, names
-    )
-    known |= {name: loaded_levels.Coded(levels) for name, levels in spec.levels.items()}
+    known = {feature.name: None for feature in features} | library.levels(estimator, features)
+    known |= {name: Coded(levels) for name, levels in spec.levels.items()}
     dated = any(feature.kind == "date" for feature in features)
     has_text = any(
-        f.has_levels and not loaded_levels.as_numbers(f)
-        for f in features
-        if f.name not in spec.levels
+        f.has_levels and not as_numbers(f) for f in features if f.name not in spec.levels
     )
-    # A bare tree model or linear model takes plain numbers, which keeps its fast path open.
-    bare = (isinstance(estimator, FAMILY) or is_linear(estimator)) and not (
-        isinstance(estimator, HISTOGRAM) and has_text
-    )
-    framed = library == "sklearn" and names is not None and not bare
+    framed = names is not None and library.takes_frames(estimator, has_text)
 
     failure: Exception | None = None
     for dates in ("date", "date text") if framed and dated else ("plain",):
@@ -56,7 +52,10 @@ def load(spec: config.Model, content: bytes, schema: Schema, X: np.ndarray) -> T
             for feature, name in zip(features, names or [""] * count)
         ]
         card = ModelCard(
-            library=library, estimator=type(estimator).__name__, inputs=inputs, class_order=order
+            library=library.name,
+            estimator=type(estimator).__name__,
+            inputs=inputs,
+            class_order=order,
         )
         model = Model(schema, card, estimator)
         try:
@@ -68,60 +67,26 @@ def load(spec: config.Model, content: bytes, schema: Schema, X: np.ndarray) -> T
     raise ConfigError(f"the model cannot predict this data: {str(failure).splitlines()[0]}")
 
 
-def _open(content: bytes) -> tuple[Any, Any, list | None, list[str]]:
+def _open(content: bytes) -> tuple[Library, Any, list | None, list[str]]:
     """(library, estimator, its class labels if it has any, notes for the report)"""
-    library = (
-        "lightgbm" if content[:4] == b"tree" else "xgboost" if content[:1] == b"{" else "sklearn"
-    )
+    reader = next((one for one in LIBRARIES.values() if one.recognises(content)), SKLEARN)
     try:
-        estimator = load_estimator(
-            library, content.replace(b"\r\n", b"\n") if library == "lightgbm" else content
-        )
+        loaded = reader.load(content)
     except Exception as error:  # unpickling runs the file's own code
         raise ConfigError(
             "this is not a joblib file, a LightGBM text model or an XGBoost JSON model that can "
             f"be loaded here: {type(error).__name__}: {str(error)[:200]}"
         ) from None
-    labels = np.asarray(estimator.classes_).tolist() if hasattr(estimator, "classes_") else None
-    package = type(estimator).__module__.split(".")[0]
-    notes: list[str] = []
-    if package == "lightgbm":
-        library, estimator = package, getattr(estimator, "booster_", estimator)
-        estimator = lightgbm.Booster(model_str=estimator.model_to_string())
-    elif package == "xgboost":
-        if not np.isnan(getattr(estimator, "missing", np.nan)):
-            return "sklearn", estimator, labels, notes  # only the wrapper knows its marker
-        library, estimator = (
-            package,
-            estimator.get_booster() if isinstance(estimator, BaseEstimator) else estimator,
-        )
-        if (best := estimator.attr("best_iteration")) and int(
-            best
-        ) + 1 < estimator.num_boosted_rounds():
-            estimator = estimator[: int(best) + 1]
-            notes.append(
-                f"It is audited up to its best round, {int(best) + 1}, as XGBoost's scikit-learn "
-                "classes predict."
-            )
-    elif not hasattr(estimator, "predict") or not isinstance(estimator, BaseEstimator):
-        raise ConfigError(f"the file holds a {type(estimator).__name__}, not a fitted estimator.")
-    return library, estimator, labels, notes
-
-
-def _input_names(library: str, estimator: Any) -> tuple[list[str] | None, int]:
-    if library == "lightgbm":
-        names = estimator.feature_name()
-        return None if names == [f"Column_{at}" for at in range(len(names))] else names, len(names)
-    if library == "xgboost":
-        return estimator.feature_names, estimator.num_features()
-    if not hasattr(estimator, "n_features_in_"):
-        raise ConfigError("the model is not fitted, or does not say what it takes.")
-    names = getattr(estimator, "feature_names_in_", None)
-    return None if names is None else list(names), estimator.n_features_in_
+    library, notes = library_of(type(loaded)), list[str]()
+    if library is SKLEARN and not (hasattr(loaded, "predict") and hasattr(loaded, "get_params")):
+        raise ConfigError(f"the file holds a {type(loaded).__name__}, not a fitted estimator.")
+    labels = np.asarray(loaded.classes_).tolist() if hasattr(loaded, "classes_") else None
+    bare = library.unwrap(loaded, notes)
+    return (SKLEARN, loaded, labels, notes) if bare is None else (library, bare, labels, notes)
 
 
 def _features(
-    spec: config.Model, names: list[str] | None, count: int, schema: Schema, notes: list[str]
+    spec: ModelSettings, names: list[str] | None, count: int, schema: Schema, notes: list[str]
 ) -> list[Feature]:
     wanted = spec.columns or names
     if wanted is None:
@@ -147,7 +112,7 @@ def _features(
     return features
 
 
-def _class_order(spec: config.Model, labels: list | None, schema: Schema) -> list[int]:
+def _class_order(spec: ModelSettings, labels: list | None, schema: Schema) -> list[int]:
     classes = schema.classes
     try:
         if spec.classes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from xaudit import arrays
 from xaudit.data.derived import Derivations
-from xaudit.results.data import Schema
+from xaudit.data.records import Schema
 from xaudit.trees.flat import Link, apply_link
 
 _CELLS_PER_BATCH = 2**22

@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from xaudit.config.schema import Model, Selection
 from xaudit.data import split
+from xaudit.data.records import DataSummary
 from xaudit.data.rows import TRAIN, VALIDATION, Rows
 from xaudit.errors import DataError
-from xaudit.evaluate.metrics import Scorer, best_threshold
+from xaudit.metrics.ranking import best_threshold
+from xaudit.metrics.scorer import Metric, Scorer
+from xaudit.models.records import Candidate
+from xaudit.models.settings import ModelSettings, SelectionSettings
 from xaudit.models.training import Stopping, Trained, train
-from xaudit.results.data import DataSummary
-from xaudit.results.models import Candidate
 
 
 def score(
-    spec: Model,
+    spec: ModelSettings,
     data: DataSummary,
     rows: Rows,
-    how: Selection,
+    how: SelectionSettings,
+    metric: Metric,
     threshold: float | str,
     seed: int,
     ready: Trained | None = None,
@@ -37,11 +39,11 @@ def score(
     if isinstance(threshold, str):
         y, predictions, weights = map(np.concatenate, zip(*held_out))
         cut = best_threshold(threshold, y, predictions[:, 0], weights)
-    elif data.task == "binary":
+    elif data.rules.has_threshold:
         cut = threshold
-    scores = [Scorer(data.task, y, p, cut).value(how.metric, w) for y, p, w in held_out]
+    scores = [Scorer(y, p, cut).value(metric, w) for y, p, w in held_out]
     if np.isnan(scores).all():
-        raise DataError(f"{how.metric} cannot be computed on any fold; lower selection.folds.")
+        raise DataError(f"{metric.name} cannot be computed on any fold; lower selection.folds.")
     found = [count for count in rounds if count is not None]
     return Candidate(
         params=spec.params,
@@ -53,7 +55,7 @@ def score(
 
 
 def _folds(
-    data: DataSummary, rows: Rows, how: Selection, seed: int
+    data: DataSummary, rows: Rows, how: SelectionSettings, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     if how.method == "validation":
         return [(rows.part == TRAIN, rows.part == VALIDATION)]

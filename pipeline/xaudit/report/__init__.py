@@ -1,1 +1,1 @@
-"""From stored results to HTML."""
+"""Blocks, charts and wording, for sections to use."""

@@ -65,14 +65,8 @@ class Canvas:
         self, points: np.ndarray, marker: Path, size: float, colour: str, alpha: float, edge: str
     ) -> None:
         pen = self._pen(to_rgba(edge), 0.5 * (edge != "none"))
-        self._renderer.draw_markers(
-            pen,
-            marker,
-            Affine2D().scale(size),
-            Path(points.round(2)),
-            _AS_IS,
-            to_rgba(colour, alpha),
-        )
+        places, fill = Path(points.round(2)), to_rgba(colour, alpha)
+        self._renderer.draw_markers(pen, marker, Affine2D().scale(size), places, _AS_IS, fill)
 
     def crowd(
         self, points: np.ndarray, size: float, colours: Sequence[str], alpha: float, edge: str

@@ -6,19 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, SKY, AMBER, PURPLE = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#56b4e9",
-    "#e69f00",
-    "#cc79a7",
-)
-INK, GREY, PALE = "#1d2733", "#7b8794", "#d9dee4"
-CLASSES = (BLUE, ORANGE, GREEN, PURPLE, AMBER, SKY, GREY)
-DIVERGING = (BLUE, "#c9ced4", ORANGE)
-SEQUENTIAL = ("#f2f7fb", SKY, "#08456e")
+from xaudit.report.colours import BLUE, INK
+
 WIDTH, HEIGHT = 440, 220
 Numbers = Sequence[float] | np.ndarray
 
@@ -124,19 +113,6 @@ def span(*values: Numbers | float) -> tuple[float, float]:
     every = np.concatenate([np.ravel(part) for part in values] or [np.empty(0)]).astype(float)
     every = every[np.isfinite(every)]
     low, high = (every.min(), every.max()) if len(every) else (0, 1)
-    air = (
-        0.06 * (high - low)
-        if high - low > 1e-9 * max(abs(low), abs(high), 1e-3)
-        else 0.05 * abs(high) or 0.5
-    )
+    flat = high - low <= 1e-9 * max(abs(low), abs(high), 1e-3)
+    air = (0.05 * abs(high) or 0.5) if flat else 0.06 * (high - low)
     return float(low - air), float(high + air)
-
-
-def shades(shares: Numbers, stops: Sequence[str]) -> list[str]:
-    """Colours for values from 0 to 1; missing is ink."""
-    rgb = np.array([list(bytes.fromhex(stop[1:])) for stop in stops])
-    mixed = np.column_stack(
-        [np.interp(np.nan_to_num(shares), np.linspace(0, 1, len(stops)), c) for c in rgb.T]
-    )
-    digits = mixed.round().astype(np.uint8).tobytes().hex(" ", 3).split()
-    return [INK if gap else f"#{own}" for gap, own in zip(np.isnan(shares).tolist(), digits)]

@@ -7,23 +7,10 @@ from typing import Any
 import numpy as np
 from matplotlib.path import Path
 
-from xaudit import arrays
 from xaudit.report import lettering, ticks
 from xaudit.report.canvas import FONT, LINE_HEIGHT, Canvas, styled
-from xaudit.report.chart import (
-    GREY,
-    INK,
-    Axis,
-    Band,
-    Boxes,
-    Chart,
-    Dots,
-    Guide,
-    Line,
-    Mark,
-    Note,
-    span,
-)
+from xaudit.report.chart import Axis, Band, Boxes, Chart, Dots, Guide, Line, Mark, Note, span
+from xaudit.report.colours import GREY, INK
 
 _GRID = "#e7eaee"
 _CROWD_FROM = 120
@@ -60,10 +47,9 @@ class _Frame:
         return self.first[of_y != self.turned], self.last[of_y != self.turned]
 
 
-def draw(charts: Sequence[Chart], threads: int = 1) -> list[bytes]:
-    """A second thread gains what packing the crowds' pictures takes; the rest holds the GIL."""
+def draw(charts: Sequence[Chart]) -> list[bytes]:
     with styled():
-        return list(arrays.in_threads(_draw, charts, min(threads, 2)))
+        return list(map(_draw, charts))
 
 
 def _draw(chart: Chart) -> bytes:

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from xaudit import wording
-from xaudit.config.schema import Config
-from xaudit.report.document import Block, Text
-from xaudit.results.data import DataSummary, Value, show
-from xaudit.results.explanations import Explanation
-from xaudit.results.manifest import Provenance
-from xaudit.results.run import Explanations, ModelResults, Results
+from xaudit.data.records import DataSummary, Value, show
+from xaudit.report.blocks import Block, Text
+from xaudit.schema.config import Config
+from xaudit.schema.manifest import Provenance
+from xaudit.schema.results import Explanation, Explanations, Found, ModelResults, Results
 
 HIDDEN = "(hidden)"
 _PLOTTED_CLASSES = 8
@@ -40,6 +39,15 @@ class Page:
     @property
     def title(self) -> str:
         return self.config.report.title or self.results.name
+
+    def find(self, kind: type[Found]) -> Found | None:
+        return self.model.find(kind, self.results)
+
+    def record(self, kind: type[Found]) -> Found:
+        """Where it is known to be there."""
+        found = self.find(kind)
+        assert found is not None
+        return found
 
     @cached_property
     def order(self) -> list[str]:
@@ -134,7 +142,3 @@ def path_name(path: str) -> str:
     return {"general": "the general path", "closed form": "closed form"}.get(
         path, f"the {path.removeprefix('the ')}"
     )
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from xaudit import wording
+from xaudit.data.records import Feature, Value, show
 from xaudit.report.chart import (
-    BLUE,
-    INK,
-    ORANGE,
     Axis,
     Boxes,
     Chart,
@@ -22,8 +20,8 @@ from xaudit.report.chart import (
     broken,
     span,
 )
+from xaudit.report.colours import BLUE, INK, ORANGE
 from xaudit.report.page import Page
-from xaudit.results.data import Feature, Value, show
 
 
 @dataclass(frozen=True)
@@ -54,11 +52,8 @@ class Scale:
             return np.array([self.levels.index(v) if v in self.levels else np.nan for v in values])
         codes = np.array([self.feature.code(value) for value in values])
         inside = np.where((codes >= self.ends[0]) & (codes <= self.ends[1]), codes, np.nan)
-        return np.where(
-            np.isnan(codes),
-            np.nan if self.axis.missing_at is None else self.axis.missing_at,
-            inside,
-        )
+        missing_at = np.nan if self.axis.missing_at is None else self.axis.missing_at
+        return np.where(np.isnan(codes), missing_at, inside)
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -117,13 +112,8 @@ def bars(
     ]
     if intervals:
         marks.append(Line(*broken([[at, at] for at in range(len(values))], intervals), INK, 1.1))
-    axis, notes = side_notes(
-        label,
-        [(wording.signed if signed else wording.number)(v, 2) for v in values],
-        0,
-        values,
-        *intervals,
-    )
+    texts = [(wording.signed if signed else wording.number)(value, 2) for value in values]
+    axis, notes = side_notes(label, texts, 0, values, *intervals)
     return Chart(alt, Axis(kind="levels", levels=names), axis, [*marks, *notes], title=title)
 
 

@@ -5,8 +5,8 @@ from datetime import timedelta
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from xaudit.data.records import EPOCH
 from xaudit.report.chart import Axis
-from xaudit.results.data import EPOCH
 
 Ticks = list[tuple[float, str]]
 
@@ -19,21 +19,11 @@ def along(axis: Axis, limits: tuple[float, float], most: int) -> Ticks:
         high = axis.ticks_until
     most = max(most - (axis.missing_at is not None), 2)
     if axis.kind == "date":
-        days = np.unique(
-            np.linspace(low, high, 2 * max(most * 2 // 3, 2) + 1)[1::2].round(
-                0 if high - low > 8 else 4
-            )
-        )
+        spread = np.linspace(low, high, 2 * max(most * 2 // 3, 2) + 1)[1::2]
+        days = np.unique(spread.round(0 if high - low > 8 else 4))
         pattern = "%Y-%m-%d" if high - low > 8 else "%d %b %H:%M"
-        ticks = [
-            (
-                day,
-                (EPOCH + timedelta(days=float(np.clip(day, -719_000, 2_932_000)))).strftime(
-                    pattern
-                ),
-            )
-            for day in days
-        ]
+        moments = (EPOCH + timedelta(days=day) for day in days.clip(-719_000, 2_932_000).tolist())
+        ticks = [(day, moment.strftime(pattern)) for day, moment in zip(days, moments)]
     else:
         places = MaxNLocator(
             most, steps=[1, 2, 5, 10], integer=axis.kind == "whole", min_n_ticks=2

@@ -1,1 +1,1 @@
-"""Content hashes and the stage cache."""
+"""Content hashes, the stage cache, and folders that are written whole."""

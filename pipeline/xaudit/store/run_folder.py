@@ -1,7 +1,6 @@
-"""A run's folder: written whole or not at all, never overwritten, and read back without pickles."""
+"""Writes a folder whole or not at all, and never over another."""
 
 import io
-import json
 import os
 import re
 import shutil
@@ -9,25 +8,13 @@ import time
 import unicodedata
 import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
 
-from xaudit.config.schema import Config
 from xaudit.errors import ConfigError, StorageError
-from xaudit.results.manifest import Manifest
-from xaudit.results.run import Results
-from xaudit.store import hashing
 
-MANIFEST, RESULTS, CONFIG, ROWS = "manifest.json", "results.json", "config.json", "models/rows.npz"
-MODEL_SUFFIXES = {"lightgbm": "txt", "xgboost": "json", "sklearn": "joblib"}
-FORMAT = 1
 _ABANDONED_AFTER_SECONDS = 86_400
-Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
@@ -111,61 +98,3 @@ def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays)
     return content.getvalue()
-
-
-@dataclass(frozen=True)
-class RunFolder:
-    path: Path
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        try:
-            return self._parse(Manifest, MANIFEST, (self.path / MANIFEST).read_bytes())
-        except OSError:
-            raise ConfigError(f"{self.path} is not a finished run: it has no {MANIFEST}.") from None
-
-    @cached_property
-    def results(self) -> Results:
-        return self._parse(Results, RESULTS, self.read(RESULTS))
-
-    @cached_property
-    def config(self) -> Config:
-        return self._parse(Config, CONFIG, self.read(CONFIG))
-
-    def read(self, name: str) -> bytes:
-        """A file of the run, which must still be what the manifest says."""
-        expected = self.manifest.hashes.get(name)
-        try:
-            content = (self.path / name).read_bytes() if expected and is_inside(name) else b""
-        except OSError:
-            content = b""
-        if hashing.of_bytes(content) != expected:
-            raise ConfigError(f"{self.path / name} is missing or has changed. Run `xaudit verify`.")
-        return content
-
-    def arrays(self, name: str) -> dict[str, np.ndarray]:
-        with np.load(io.BytesIO(self.read(name)), allow_pickle=False) as archive:
-            return dict(archive)
-
-    def scores(self) -> dict[str, dict[str, np.ndarray]]:
-        fitted = {name: model.file for name, model in self.results.models.items() if model.fit}
-        return {name: self.arrays(f"models/{stem}.test.npz") for name, stem in fitted.items()}
-
-    def _parse(self, kind: type[Stored], name: str, content: bytes) -> Stored:
-        try:
-            tree = json.loads(content)
-            if (
-                isinstance(tree, dict)
-                and isinstance(found := tree.get("format"), int)
-                and found > FORMAT
-            ):
-                raise ConfigError(
-                    f"{self.path / name} has format {found}. Upgrade xaudit to read it."
-                )
-            return kind.model_validate(tree)
-        except (ValueError, ValidationError):
-            raise ConfigError(f"{self.path / name} is damaged.") from None
-
-
-def is_inside(name: str) -> bool:
-    return not Path(name).is_absolute() and ".." not in Path(name).parts

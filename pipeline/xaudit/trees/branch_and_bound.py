@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import helper, kernel
+from xaudit.trees.simd import trailing_zeros
 
 _ONE = np.uint64(1)
 _MOST_CONDITION_WORDS = 2**25

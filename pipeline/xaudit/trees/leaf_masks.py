@@ -8,14 +8,13 @@ operation finds the few trees whose leaf an edit bans, and only those are looked
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaudit import arrays
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import kernel
-from xaudit.trees.lanes import LANES, load, nonzero, store
 from xaudit.trees.plan import Plan
+from xaudit.trees.simd import LANES, load, nonzero, store, trailing_zeros
 
 _WORD = LANES  # leaves in a tree, and trees in a bundle
 _ONE = np.uint64(1)

@@ -1,12 +1,12 @@
 """What-ifs on trees of any size: a row's variants walk together until a split divides them."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from xaudit.trees.binned import Forest, Nodes
 from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import kernel
 from xaudit.trees.plan import Plan
+from xaudit.trees.simd import trailing_zeros
 
 _VARIANTS = 62  # one bit each of a signed word
 

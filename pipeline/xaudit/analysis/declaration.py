@@ -1,0 +1,92 @@
+"""How an explainer or a check says what to compute, and what is wrong with its settings."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from xaudit.config.fields import Section
+from xaudit.config.source import Problem
+from xaudit.data.cells import parse_value
+from xaudit.data.records import DataSummary
+from xaudit.data.target import find_class
+from xaudit.errors import ConfigError, XauditError
+from xaudit.metrics.scorer import Metric
+from xaudit.models.fits import Audited
+from xaudit.records import Record
+from xaudit.schema.config import Config
+from xaudit.schema.results import ModelResults
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What is known when a stage is planned. While a config is checked, there is no model yet."""
+
+    config: Config
+    data: DataSummary
+    model: ModelResults = ModelResults(type="", file="")
+    metric: Metric | None = None  # that selects
+    rivals: dict[str, Audited] = field(default_factory=dict)  # every model, itself included
+    new_rows: int = 0  # for `xaudit explain`: how many there are
+
+    @property
+    def adverse(self) -> int | None:
+        if self.config.adverse is None:
+            return self.data.rules.adverse
+        return find_class(self.config.adverse, self.data.classes, "adverse")
+
+    def settings(self, kind: type[Settings]) -> Settings:
+        sections = (self.config.checks, *dict(self.config.explain).values())
+        return next(section for section in sections if isinstance(section, kind))
+
+    def unsuited(self, *at: str) -> Problem:
+        return at, f"this does not suit a {self.data.task} target."
+
+    def unknown_class(self, label: str | None, *at: str) -> Iterator[Problem]:
+        try:
+            if label is not None and self.data.classes:
+                find_class(label, self.data.classes, "")
+        except XauditError as error:
+            yield at, str(error).removeprefix(": ")
+
+    def unknown_rows(self, section: Any, *at: str) -> Iterator[Problem]:
+        tested, usual = self.data.parts["test"].rows, type(section)().positions
+        if section.positions != usual and max(section.positions, default=0) >= tested:
+            yield (*at, "positions"), f"the external test has the rows 0 to {tested - 1}."
+
+    def misused(
+        self, entries: Collection[str], *at: str, ordered: bool = False, settable: bool = True
+    ) -> Iterator[Problem]:
+        """Of a setting that names features, each perhaps with a list of its values."""
+        data = self.data
+        free = {data.names[column]: data.columns[column] for column in data.free}
+        allowed = free if settable else data.features | data.extras
+        for name in entries:
+            values = entries[name] if isinstance(entries, dict) else []
+            if name not in allowed:
+                note = "".join(one.text for one in data.decisions if one.column == name)
+                yield (*at, name), f"{name!r} cannot be used here. {note}"
+            elif ordered and allowed[name].kind == "categorical":
+                yield (*at, name), f"the levels of {name!r} have no order."
+            elif not isinstance(values, str):
+                try:
+                    codes = [parse_value(allowed[name], text) for text in values]
+                    if isinstance(values, tuple) and codes[0] > codes[1]:
+                        raise ConfigError("expected [lowest, highest].")
+                except ConfigError as error:
+                    yield (*at, name), str(error)
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A stage per model, which stores `compute(subject, *arguments)` under `name`."""
+
+    name: str
+    record: type[Record]
+    compute: Callable[..., Record]  # it must import scikit-learn and numba only when called
+    arguments: Callable[[Situation], tuple | None] = lambda _: ()  # None: it does not apply
+    needs: tuple["Analysis", ...] = ()  # whose records `arguments` reads
+    local: bool = False  # it speaks of single rows
+    compares_models: bool = False  # `arguments` reads the rivals
+    of_data: bool = False  # it runs once, and gets the workspace in place of a subject

@@ -1,0 +1,45 @@
+"""Settings, limits and stored form of the fairness check."""
+
+from pydantic import Field
+
+from xaudit.config.fields import Column, Label, Many, Positive, Section, Share
+from xaudit.records import Estimate, Number, Record
+from xaudit.schema.config import Limits
+
+
+class ProtectedColumns(Section):
+    protected: Many[Column] = Field([], description="Columns for fairness; features or dropped.")
+    bands: dict[Column, Many[Label]] = Field(
+        {}, description="Where each band of a numeric protected column starts; default quartiles."
+    )
+
+
+class FairnessLimits(Limits):
+    selection_ratio: Share = Field(0.8, description="Least ratio of favourable rates.")
+    error_gap: Positive = Field(0.1, description="A group's error rate above the other rows'.")
+    flips: Share = Field(0.01, description="Decisions that flip on a protected column alone.")
+    proxy: Share = Field(0.7, description="Association of a feature with a protected column.")
+
+
+class Group(Record):
+    name: str
+    rows: int
+    judged: bool
+    outcome: Number  # favourable rate, or else the mean prediction
+    ratio: Estimate | None
+    errors: dict[str, Number]
+    gaps: dict[str, Estimate]  # against all other rows
+
+
+class Protected(Record):
+    groups: list[Group]
+    reference: str | None
+    flips: Estimate | None
+    flipped_rows: int
+    probed_rows: int
+    proxies: dict[str, float]
+
+
+class Fairness(Record):
+    favourable: str | None
+    columns: dict[str, Protected]

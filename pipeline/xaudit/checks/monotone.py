@@ -1,0 +1,141 @@
+"""Direction: rows whose ICE curve goes against a declared direction."""
+
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from xaudit.analysis import grids
+from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, above, found
+from xaudit.checks.bins import Clusters, share_of
+from xaudit.config import fields
+from xaudit.config.fields import AnyCase, Column, Share
+from xaudit.config.source import Problem
+from xaudit.models.predictor import Edit
+from xaudit.records import Estimate, Record
+from xaudit.report.blocks import Block, Table, Text
+from xaudit.report.page import Page
+from xaudit.schema.config import Limits
+from xaudit.wording import count, number, percent
+
+
+class Directions(fields.Section):
+    monotone: dict[Column, Annotated[Literal["increasing", "decreasing"], AnyCase]] = Field(
+        {}, description="How the prediction must move as a feature rises."
+    )
+
+
+class MonotoneLimits(Limits):
+    monotone: Share = Field(0.01, description="Rows that go against a declared direction.")
+
+
+class Violation(Record):
+    direction: str
+    share: Estimate
+    rows: int
+    probed_rows: int
+    tolerance: float
+    largest: float
+
+
+class Monotone(Record):
+    features: dict[str, Violation]
+
+
+_POINTS, _BUDGET = 20, 1_000_000
+_TOLERANCE = 0.01  # in probability, or in standard deviations of a regression's predictions
+
+
+def _problems(s: Situation) -> Iterator[Problem]:
+    declared = s.settings(Directions).monotone
+    yield from s.misused(declared, "checks", "monotone", ordered=True)
+    if declared and len(s.data.outputs) > 1 and s.config.adverse is None:
+        yield ("checks", "monotone"), "name the class whose probability is meant under `adverse`."
+
+
+def _arguments(s: Situation) -> tuple | None:
+    declared = s.settings(Directions).monotone
+    return (declared, s.adverse if len(s.data.outputs) > 1 else 0) if declared else None
+
+
+def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Monotone:
+    data, test, found = subject.data, subject.test, {}
+    most = subject.predictor.affordable_rows(len(test), _POINTS * len(directions), _BUDGET)
+    rows = subject.sampled_test(most, "monotone")
+    tolerance = _TOLERANCE * (1 if data.classes else subject.spread)
+    for name, direction in directions.items():
+        at = data.names.index(name)
+        points = grids.build(data.columns[at], test.distribution(at), _POINTS).points
+        against = np.zeros(len(rows))
+        if len(points := points[~np.isnan(points)]):
+            curves = next(subject.predictor.what_if(rows.X, [Edit.grid([at], points)]))[..., output]
+            rising = curves if direction == "increasing" else -curves
+            against = (np.maximum.accumulate(rising) - rising).max(axis=0)
+        broken = against > max(tolerance, 1e-12)
+        found[name] = Violation(
+            direction=direction,
+            share=share_of(broken, Clusters(rows)),
+            rows=broken.sum(),
+            probed_rows=len(rows),
+            tolerance=tolerance,
+            largest=against.max(),
+        )
+    return Monotone(features=found)
+
+
+def judge(c: Context, limits: MonotoneLimits) -> Iterator[Draft]:
+    if (measured := c.find(Monotone)) is None:
+        absent = found("not_applicable", "No direction is declared under checks.monotone.")
+        yield NOT_MEASURED if "monotone" in c.model.failures else absent
+        return
+    limit = limits.monotone
+    for name, broken in measured.features.items():
+        summary = (
+            f"For {broken.rows:,} of {count(broken.probed_rows, 'row')} "
+            f"({percent(broken.share.value)}), raising {c.named([name])} can "
+            f"{'lower' if broken.direction == 'increasing' else 'raise'} the prediction by over "
+            f"{number(broken.tolerance, 2)}, against the declared direction; the limit is "
+            f"{percent(limit)}."
+        )
+        status = above(broken.share.value, broken.share.low, limit, "fail")
+        yield found(status, summary, "", [name], broken.share.value, limit)
+
+
+def _blocks(page: Page) -> Iterator[Block]:
+    found = page.find(Monotone)
+    if found is None:
+        yield from page.absent("monotone") or [
+            Text("No direction is declared under checks.monotone.", "note")
+        ]
+        return
+    yield Text("Each row's ICE curve is followed from the feature's low values to its high ones.")
+    head = (
+        "Feature",
+        "The prediction must be",
+        "Rows against it",
+        "Tolerance",
+        "Largest step back",
+    )
+    rows = [
+        (page.label(name), v.direction, f"{v.rows:,} of {v.probed_rows:,}")
+        + (number(v.tolerance, 2), number(v.largest, 2))
+        for name, v in found.features.items()
+    ]
+    yield Table(head, rows, 2)
+
+
+MONOTONE = Check(
+    "monotone",
+    "Direction",
+    "The model contradicts what it is required to do.",
+    judge,
+    MonotoneLimits,
+    (Analysis("monotone", Monotone, measure, _arguments),),
+    "direction",
+    shown=("Declared directions", _blocks),
+    settings=Directions,
+    problems=_problems,
+)

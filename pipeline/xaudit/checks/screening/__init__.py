@@ -1,0 +1,61 @@
+"""The measurement that leakage, overlap, drift and data quality share."""
+
+from collections.abc import Iterator
+
+from xaudit.analysis.declaration import Analysis
+from xaudit.checks.screening.records import Screening
+from xaudit.data.workspace import Workspace
+from xaudit.report.blocks import Block, Figure, Table, Text, long_table
+from xaudit.report.page import Page
+from xaudit.report.plots import bars
+from xaudit.wording import count, interval, number, percent
+
+_SHOWN = 8
+
+
+def _measure(space: Workspace) -> Screening:
+    from xaudit.checks.screening.measure import screen
+
+    return screen(space.data, space.part(*space.seen), space.part("test"), space.seed)
+
+
+SCREENING = Analysis("screening", Screening, _measure, of_data=True)
+
+
+def blocks(page: Page) -> Iterator[Block]:
+    yield from page.absent("screening")
+    if found := page.find(Screening):
+        names = sorted(found.power, key=lambda name: -found.power[name].value)[:_SHOWN]
+        power = [found.power[name] for name in names]
+        chart = bars(
+            "Predictive power of single features",
+            [page.label(name) for name in names],
+            [p.value for p in power],
+            "Predictive power (1 is perfect)",
+            [(p.low, p.high) for p in power],
+        )
+        yield Figure(
+            [chart],
+            f"The strongest single feature is {page.label(names[0])}, with a predictive power of "
+            f"{interval(power[0], 2)}: the share of the naive baseline's squared error that it "
+            "removes on its own.",
+        )
+        if found.formula:
+            yield Text(
+                f"A linear formula of {page.labels(found.formula)} gives the target exactly.",
+                "caution",
+            )
+        yield Text(
+            f"Of the external test, {count(found.repeated_rows, 'row')} "
+            f"({percent(found.repeated.value)}) match a train or validation row in every feature."
+        )
+    pairs = [
+        (page.labels(pair.features), pair.measure, number(pair.strength))
+        for pair in page.data.associations[:100]
+    ]
+    if pairs:
+        yield from long_table(
+            Table(("Features that go together", "Measure", "Strength"), pairs, 2), 6, "pairs"
+        )
+    else:
+        yield Text("No two features have an association of 0.5 or more.")

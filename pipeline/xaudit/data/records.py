@@ -1,0 +1,155 @@
+"""What was read, how it was typed, and how it was split."""
+
+import math
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Literal
+
+from xaudit import wording
+from xaudit.records import Number, Record, Value
+from xaudit.tasks import TASKS, Task, TaskRules
+
+Kind = Literal["numeric", "categorical", "boolean", "date"]
+
+EPOCH = datetime(1970, 1, 1)
+MISSING = "(missing)"
+
+
+class Feature(Record):
+    """One column. In the matrix a level is its position in `levels`, a date is days since 1970."""
+
+    name: str
+    kind: Kind
+    levels: list[str] = []
+    integer: bool = False
+    decimals: int = 0
+    unit: str = ""
+    formula: str | None = None
+    made_of: list[str] = []  # with a formula: the free features that it rests on
+    missing: int = 0
+
+    @property
+    def has_levels(self) -> bool:
+        return self.kind in ("categorical", "boolean")
+
+    def value(self, code: float) -> Value:
+        """A matrix entry in the user's terms."""
+        if math.isnan(code):
+            return None
+        if self.has_levels:
+            return self.levels[int(code)]
+        if self.kind == "date":
+            moment = EPOCH + timedelta(seconds=round(code * 86_400))
+            return moment.isoformat(" ").removesuffix(" 00:00:00")
+        return float(code)
+
+    def code(self, value: Value) -> float:
+        """The inverse of `value`."""
+        if value is None:
+            return math.nan
+        if self.has_levels:
+            return float(self.levels.index(str(value)))
+        if self.kind == "date":
+            return (datetime.fromisoformat(str(value)) - EPOCH) / timedelta(days=1)
+        return float(value)
+
+
+def show(value: Value) -> str:
+    if value is None:
+        return MISSING
+    return value if isinstance(value, str) else wording.exact(value)
+
+
+class Schema(Record):
+    """The columns of the matrix and the meaning of a prediction."""
+
+    task: Task
+    target: str
+    classes: list[str]  # for a binary task: the other class, then the explained one
+    features: dict[str, Feature]
+
+    @cached_property
+    def columns(self) -> list[Feature]:
+        return list(self.features.values())
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.features)
+
+    @cached_property
+    def free(self) -> list[int]:
+        """Columns that a what-if may set; derived ones follow from them."""
+        return [at for at, feature in enumerate(self.columns) if feature.formula is None]
+
+    @property
+    def rules(self) -> TaskRules:
+        return TASKS[self.task]
+
+    @property
+    def outputs(self) -> list[str]:
+        """What each column of a prediction stands for."""
+        return self.classes[self.rules.has_threshold :] or [self.target]
+
+    def class_name(self, name: str, target: str | None = None) -> str:
+        """A class such as 1 or yes says nothing without its column."""
+        vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
+        return f"{target or self.target} = {name}" if vague else name
+
+    def credited(self, importance: dict[str, float]) -> dict[str, float]:
+        """By free feature, with each derived one's importance shared equally among its inputs."""
+        shares = {self.names[at]: 0.0 for at in self.free}
+        for name, score in importance.items():
+            for owner in (owners := self.features[name].made_of or [name]):
+                shares[owner] += score / len(owners)
+        return shares
+
+
+class Decision(Record):
+    """How a column was read, or why it was set aside."""
+
+    column: str
+    used: bool
+    text: str
+
+
+class LeftOut(Record):
+    file: str
+    reason: str
+    lines: list[int]
+
+
+class Part(Record):
+    rows: int
+    units: int
+    target_mean: Number | None = None
+    class_rows: list[int] = []
+    first: Value = None
+    last: Value = None
+
+
+class Association(Record):
+    features: tuple[str, str]
+    strength: float
+    measure: str
+
+
+class DataSummary(Schema):
+    rows: int
+    files: list[str]
+    split_method: str
+    split_column: str | None
+    id_column: str | None
+    weight_column: str | None
+    parts: dict[str, Part]
+    decisions: list[Decision]
+    left_out: list[LeftOut]
+    associations: list[Association]
+    extras: dict[str, Feature]  # protected columns that are not features
+    id_like: list[str]  # features that look like an id, but were kept
+
+    def correlated_with(self, name: str, least: float = 0.7) -> list[tuple[str, float]]:
+        return [
+            (pair.features[pair.features[0] == name], pair.strength)
+            for pair in self.associations
+            if name in pair.features and pair.strength >= least
+        ]

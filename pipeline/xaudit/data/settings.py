@@ -1,0 +1,82 @@
+"""The config's `data` and `split` sections."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from xaudit.config.fields import AnyCase, Column, File, Label, Many, Section
+from xaudit.data.records import Kind
+from xaudit.tasks import Task
+
+
+class Data(Section):
+    path: File = Field(description="CSV, TSV (also gzipped), Excel or Parquet.")
+    target: Column = Field(description="The column to predict.")
+    task: Annotated[Task | None, AnyCase] = Field(None, description="Inferred from the target.")
+    positive: Label | None = Field(
+        None, description="The class that is explained: by default yes, true or 1, else the rarer."
+    )
+    validation: File | None = Field(None, description="Validation rows, for a given split.")
+    test: File | None = Field(None, description="External-test rows, for a given split.")
+    unlabelled: File | None = Field(None, description="Rows on which to train the surrogates.")
+    id: Column | None = Field(None, description="Names each row, and pins it to its part.")
+    weight: Column | None = Field(None, description="Sample weights.")
+    drop: Many[Column] = Field([], description="Columns that are not features.")
+    types: dict[Column, Annotated[Kind, AnyCase]] = Field(
+        {}, description="Overrides the inferred kind, and keeps a column that looks like an id."
+    )
+    missing: Many[Label] = Field([], description='Further spellings of "missing".')
+    verbatim: Many[Column] = Field(
+        [], description="Text columns in which letter case matters and `NA` or `NULL` is a level."
+    )
+    dates: dict[str, tuple[Column, Column, Column]] = Field(
+        {}, description="New date columns from `[year, month, day]` columns."
+    )
+    derived: dict[str, str] = Field(
+        {}, description="Features computed from others, such as `load: Amount / Income`."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    day_first: bool | None = Field(None, description="Whether 01/02/2024 is 1 February.")
+    encoding: str | None = Field(None, description="Needed unless UTF-8, UTF-16 or cp1252.")
+    separator: str | None = Field(
+        None, pattern=r"^[\t -~]$", description="Needed unless comma, semicolon, tab or bar."
+    )
+    sheet: str | None = Field(None, description="By default the one that names the target.")
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """The file that each part starts from."""
+        paths = {"train": self.path, "validation": self.validation, "test": self.test}
+        return {
+            part: path for part, path in (paths | {"unlabelled": self.unlabelled}).items() if path
+        }
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding. Try utf-8 or cp1252.") from None
+        return codecs.lookup(name).name
+
+
+class Split(Section):
+    method: Annotated[Literal["random", "group", "time", "given"], AnyCase] = Field(
+        "random", description="`given` is the default when `data.test` is set."
+    )
+    column: Column | None = Field(None, description="The group or time column; not a feature.")
+    validation: float = Field(0.2, ge=0, lt=1, description="Share of rows for validation.")
+    test: float = Field(0.2, gt=0, lt=1, description="Share of rows for the external test.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.method in ("group", "time") and self.column is None:
+            raise ValueError(f"a {self.method} split needs `column`.")
+        if self.method in ("random", "given") and self.column is not None:
+            raise ValueError("`column` needs `method: group` or `method: time`.")
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test leave no rows for training.")
+        return self

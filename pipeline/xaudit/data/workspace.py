@@ -1,0 +1,28 @@
+"""The typed and split data, as every stage is handed it."""
+
+from dataclasses import dataclass, field
+
+from xaudit.data.records import DataSummary
+from xaudit.data.rows import Rows
+from xaudit.memo import Memo
+
+
+@dataclass
+class Workspace:
+    cache_key: str
+    data: DataSummary
+    rows: Rows
+    seed: int
+    threads: int
+    shared: Memo = field(default_factory=Memo)
+
+    def __reduce__(self) -> tuple:
+        return Workspace, (self.cache_key, self.data, self.rows, self.seed, 1)
+
+    @property
+    def seen(self) -> tuple[str, ...]:
+        """The parts that a model may learn from."""
+        return tuple(part for part in ("train", "validation") if part in self.data.parts)
+
+    def part(self, *parts: str) -> Rows:
+        return self.shared(parts, lambda: self.rows.of(*parts))

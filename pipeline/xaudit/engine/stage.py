@@ -1,0 +1,48 @@
+"""One cached piece of work, and what it waits for."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from xaudit.engine.progress import StageTime
+from xaudit.records import Record
+from xaudit.store import hashing
+from xaudit.store.cache import Arrays, key_of
+
+Result = TypeVar("Result", bound=Record)
+
+
+@dataclass(eq=False)
+class Stage(Generic[Result]):
+    """Once its `needs` have ended, `arguments()` says what `function` gets, or None to skip it.
+
+    The function is first handed what all stages share. It returns a `record`, alone or with arrays.
+    """
+
+    name: str
+    model: str | None
+    function: Callable[..., Result | tuple[Result, Arrays]]
+    record: type[Result]
+    arguments: Callable[[], tuple | None] = tuple
+    needs: Sequence["Stage"] = ()
+    code: str = ""  # the hash of any code of the user's that it runs
+    # What the engine fills in. A stage that was skipped has no time.
+    key: str = ""
+    result: Result | None = None
+    arrays: Arrays = field(default_factory=dict)
+    time: StageTime | None = None
+
+    def identify(self, *arguments: object) -> None:
+        """The key covers every argument, so nothing can decide a result without deciding it."""
+        self.key = key_of(_described([self.function, *arguments]), self.code)
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_described, value))
+    if isinstance(value, bytes):
+        return hashing.of_bytes(value)
+    if inspect.isfunction(value):
+        return value.__module__, value.__qualname__
+    return getattr(value, "cache_key", value)

@@ -1,1 +1,0 @@
-"""Measurements that the checks judge: leakage, overlap, drift, segments, fairness, direction."""

@@ -1,1 +1,0 @@
-"""One method per file: pure functions from a subject and settings to a record."""

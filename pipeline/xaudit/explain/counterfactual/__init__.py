@@ -1,1 +1,0 @@
-"""The cheapest change to a row that reaches a goal."""

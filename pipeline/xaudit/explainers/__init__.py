@@ -1,0 +1,1 @@
+"""One home per method: its settings, record, computation, fact sheet and section."""

@@ -1,0 +1,27 @@
+"""The explained rows themselves."""
+
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.explainers.base import Explainer, InCases
+from xaudit.schema.cases import Case, Cases
+
+
+def explain(subject: Subject) -> Cases:
+    classes, test = subject.data.classes, subject.test
+    return Cases(
+        cases=[
+            Case(
+                row=row,
+                id=test.label(row),
+                reasons=reasons,
+                values=subject.values(test.X[row]),
+                prediction=subject.predictions[row],
+                decision=classes[subject.decisions[row]] if classes else None,
+                actual=subject.actual(test.y[row]),
+                output=subject.output_of(row),
+            )
+            for row, reasons in subject.cases.items()
+        ]
+    )
+
+
+CASES = Explainer("cases", Cases, explain, local=True, in_cases=InCases())

@@ -1,0 +1,97 @@
+"""A linear model's coefficients, in the user's units and standardised."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from xaudit.analysis.performance import FAST_PATH
+from xaudit.explainers.base import STRUCTURE, Explainer
+from xaudit.explainers.coefficients import compute
+from xaudit.explainers.coefficients.compute import Coefficients
+from xaudit.explainers.shap.records import Shap
+from xaudit.report.blocks import Block, Figure, Table, Text, long_table
+from xaudit.report.fact_sheet import FactSheet, fact_sheets
+from xaudit.report.page import Page
+from xaudit.report.plots import bars
+from xaudit.schema.config import Method
+from xaudit.wording import number, signed
+
+_BARS, _MOST_TERMS = 12, 500
+_TIED = 0.9
+SHEET = FactSheet(
+    name="coefficients",
+    relation="ante-hoc",
+    compatibility="linear and logistic models",
+    form="one weight per input",
+    caveats="Each holds the other inputs fixed. With correlated features, sizes and even signs are "
+    "unstable. A penalty shrinks them towards zero.",
+)
+
+
+def blocks(page: Page) -> list[Block]:
+    found = page.find(Coefficients)
+    return [*describe(page, found), fact_sheets(SHEET)] if found else page.absent("coefficients")
+
+
+def describe(page: Page, found: Coefficients) -> Iterator[Block]:
+    if not found.terms:
+        return
+    used = {term.feature for term in found.terms}
+    tied = [p for p in page.data.associations if p.strength >= _TIED and used >= set(p.features)]
+    if tied:
+        yield Text(
+            f"Some inputs go together closely, such as {page.labels(tied[0].features)}. The sizes "
+            "and even the signs of their coefficients mean little on their own.",
+            "caution",
+        )
+    logged = (shap := page.find(Shap)) and shap.unit.startswith("log of")
+    unit = "the linear score" if logged else page.label(page.data.target)
+    for output in page.outputs:
+        of = (
+            f"log-odds of {page.class_name(page.data.outputs[output])}"
+            if page.data.classes
+            else unit
+        )
+        terms = sorted(found.terms, key=lambda term: -abs(term.standardised[output]))[:_MOST_TERMS]
+        names = [
+            page.label(t.feature)
+            + (f": {t.text.split(', against ')[0]}" if ", against " in t.text else "")
+            for t in terms[:_BARS]
+        ]
+        first = terms[0]
+        sizes, along = (
+            [t.standardised[output] for t in terms[:_BARS]],
+            f"Change in {of} per standard deviation",
+        )
+        yield Figure(
+            [bars("Standardised coefficients", names, sizes, along, signed=True)],
+            f"The largest term is {page.label(first.feature)}: {signed(first.coefficient[output])} "
+            f"in {of} ({first.text}), with the other inputs held fixed.",
+        )
+        odds = first.odds_ratio is not None
+        rows = [
+            [page.label(t.feature), t.text, signed(t.coefficient[output])]
+            + [*[_odds(t.odds_ratio, output)] * odds, signed(t.standardised[output], 2)]
+            for t in terms
+        ]
+        head = ["Feature", "Term", "Coefficient", *["Odds ratio"] * odds, "Standardised"]
+        caption = f"The intercept is {number(found.intercept[output], 4)}"
+        yield from long_table(Table(head, rows, 2, caption), _BARS, "terms")
+
+
+def _odds(ratios: np.ndarray | None, output: int) -> str:
+    """With enough digits to differ from 1."""
+    ratio = np.nan if ratios is None else ratios[output]
+    near_one = int(np.clip(-np.log10(abs(ratio - 1) + 1e-9), 0, 6)) if np.isfinite(ratio) else 0
+    return number(ratio, 3 + near_one)
+
+
+COEFFICIENTS = Explainer(
+    "coefficients",
+    Coefficients,
+    compute.explain,
+    lambda s: () if s.model.fast_path and s.model.fast_path.path == "closed form" else None,
+    needs=(FAST_PATH,),
+    settings=Method,
+    shown=(STRUCTURE, blocks),
+)

@@ -1,0 +1,43 @@
+"""The cheapest change to a row that reaches a goal."""
+
+from collections.abc import Iterator
+
+from xaudit.analysis.declaration import Situation
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.config.source import Problem
+from xaudit.explainers.base import Explainer, InCases, own
+from xaudit.explainers.counterfactuals import section
+from xaudit.explainers.counterfactuals.records import Counterfactuals, CounterfactualSettings
+
+
+def _explain(subject: Subject, settings: CounterfactualSettings) -> Counterfactuals:
+    from xaudit.explainers.counterfactuals.search import explain
+
+    return explain(subject, settings)
+
+
+def _problems(s: Situation) -> Iterator[Problem]:
+    settings, at = s.settings(CounterfactualSettings), ("explain", "counterfactuals")
+    goals = {"multiclass": ["to_class"], "regression": ["change", "percent", "range"]}
+    for task, keys in goals.items():
+        given = [key for key in keys if getattr(settings, key) is not None]
+        yield from (s.unsuited(*at, key) for key in given if task != s.data.task)
+    yield from s.unknown_class(settings.to_class, *at, "to_class")
+    features = [
+        name for name in settings.immutable if name in s.data.features
+    ]  # others cannot move
+    yield from s.misused(features, *at, "immutable")
+    yield from s.misused(settings.bounds, *at, "bounds", ordered=True)
+    yield from s.misused(settings.direction, *at, "direction", ordered=True)
+
+
+COUNTERFACTUALS = Explainer(
+    "counterfactuals",
+    Counterfactuals,
+    _explain,
+    own(CounterfactualSettings),
+    local=True,
+    settings=CounterfactualSettings,
+    problems=_problems,
+    in_cases=InCases("counterfactuals", section.SHEET, details=section.blocks, note=section.note),
+)

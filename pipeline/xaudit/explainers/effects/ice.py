@@ -1,0 +1,49 @@
+"""Individual conditional expectation: partial dependence before it is averaged."""
+
+import numpy as np
+
+from xaudit import arrays
+from xaudit.analysis import grids
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.explainers.effects.records import Ice, IceCurves, IceSettings
+from xaudit.models.predictor import Edit
+
+_SPREAD_ROWS = 500
+_BUDGET = 500_000
+
+
+def explain(subject: Subject, settings: IceSettings) -> Ice:
+    data, test, predictor = subject.data, subject.test, subject.predictor
+    shown = [row for row in settings.positions if row < len(test)]
+    every = {
+        at: grids.build(data.columns[at], test.distribution(at), settings.points)
+        for at in data.free
+    }
+    varied = {at: grid for at, grid in every.items() if len(grid.points) > 1}
+    points = sum(len(grid.points) for grid in varied.values())
+    others = subject.sampled_test(predictor.affordable_rows(_SPREAD_ROWS, points, _BUDGET), "ice")
+    edits = (Edit.grid([at], grid.points) for at, grid in varied.items())
+    features = {}
+    for (at, grid), curves in zip(
+        varied.items(), predictor.what_if(np.concatenate([test.X[shown], others.X]), edits)
+    ):
+        sampled = curves[:, len(shown) :]
+        centred = sampled - np.average(sampled, axis=0, weights=grid.mass)
+        variance = arrays.weighted_sd(centred.swapaxes(0, 1), others.weights) ** 2
+        between = np.average(variance, axis=0, weights=grid.mass)
+        total = np.average(centred**2, axis=(0, 1), weights=np.outer(grid.mass, others.weights))
+        moves = total > (1e-9 * subject.spread) ** 2 + 1e-28
+        features[data.names[at]] = IceCurves(
+            values=grid.values,
+            curves=curves[:, : len(shown)].swapaxes(0, 1),
+            own=[grid.feature.value(code) for code in test.X[shown, at]],
+            spread=np.sqrt(between),
+            interaction_share=np.divide(between, total, out=np.zeros_like(total), where=moves),
+        )
+    return Ice(
+        path=predictor.path,
+        rows=shown,
+        predictions=subject.predictions[shown],
+        spread_rows=len(others),
+        features=features,
+    )

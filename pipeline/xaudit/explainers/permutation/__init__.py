@@ -1,0 +1,77 @@
+"""Permutation importance: how much the loss grows when a column is shuffled."""
+
+from collections.abc import Iterator
+
+from xaudit.analysis.declaration import Situation
+from xaudit.config.source import Problem
+from xaudit.explainers.base import IMPORTANCE, Explainer, own
+from xaudit.explainers.permutation import compute
+from xaudit.explainers.permutation.compute import Permutation, PermutationSettings
+from xaudit.metrics.catalog import metric_phrase
+from xaudit.report.blocks import Block, Figure, Fold, Section, Table, Text
+from xaudit.report.fact_sheet import FactSheet, fact_sheets
+from xaudit.report.page import Page
+from xaudit.report.plots import bars
+from xaudit.wording import count, interval, number
+
+_BARS = 12
+_SHEET = FactSheet(
+    name="permutation importance",
+    form="rise in loss per feature or group",
+    caveats="Measures what this model relies on, not what the data could tell. Correlated features "
+    "hide each other, and shuffling them makes unreal rows.",
+)
+
+
+def blocks(page: Page) -> list[Block]:
+    found = page.find(Permutation)
+    inside = list(_permutation(page, found)) if found else page.absent("permutation")
+    return [Section("permutation", "Permutation importance", inside)]
+
+
+def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
+    names, loss = [name for name in page.order if name in found.single], metric_phrase(found.loss)
+    rises = found.importances()
+    first, *others = sorted(names, key=lambda name: -rises[name])[:_BARS]
+    plotted = [name for name in names if name in (first, *others)]
+    shown = [found.single[name].difference for name in plotted]
+    clear = sum(r.difference.low > 1e-9 * abs(rises[first]) for r in found.single.values())
+    alt, along = "Rise in loss when a feature is shuffled", f"Rise in {loss}, with 95% interval"
+    labels, ends = list(map(page.label, plotted)), [(d.low, d.high) for d in shown]
+    yield Figure(
+        [bars(alt, labels, [d.value for d in shown], along, ends)],
+        f"Shuffling {page.label(first)} matters most: it takes the {loss} from "
+        f"{number(found.original)} to {number(found.original + rises[first])}. The rise is clearly "
+        f"above zero for {clear} of {count(len(names), 'feature')}.",
+    )
+    head = ("Shuffled", "Rise in loss", "Permuted ÷ original")
+    rows = [
+        (page.labels(r.features), interval(r.difference, 2), interval(r.ratio))
+        for r in (*found.groups, *(found.single[n] for n in names))
+    ]
+    if found.groups:
+        yield Table(
+            head, rows[: len(found.groups)], 1, "Features that go together, shuffled as one"
+        )
+    yield Fold("Every feature's rise and ratio", [Table(head, rows[len(found.groups) :], 1)])
+    yield Text(
+        f"The mean of {len(found.single[first].repeats)} shuffles. {page.basis(found, found.rows)}",
+        "note",
+    )
+    yield fact_sheets(_SHEET)
+
+
+def _problems(s: Situation) -> Iterator[Problem]:
+    if not s.data.classes and s.settings(PermutationSettings).loss in ("log_loss", "brier"):
+        yield s.unsuited("explain", "permutation", "loss")
+
+
+PERMUTATION = Explainer(
+    "permutation",
+    Permutation,
+    compute.explain,
+    own(PermutationSettings),
+    settings=PermutationSettings,
+    problems=_problems,
+    shown=(IMPORTANCE, blocks),
+)

@@ -1,0 +1,114 @@
+"""Shuffles each feature, and each group of features that go together."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from xaudit import seeds
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.config.fields import AnyCase, Share
+from xaudit.data.records import DataSummary
+from xaudit.metrics import bootstrap
+from xaudit.metrics.by_row import row_losses
+from xaudit.models.predictor import Edit
+from xaudit.records import Array, Estimate, Record
+from xaudit.schema.config import Budget, Method
+from xaudit.schema.results import Ranked
+
+
+class PermutationSettings(Method):
+    repeats: int = Field(10, ge=2, le=200, description="Shuffles per feature.")
+    loss: Annotated[Literal["auto", "log_loss", "brier", "mse", "mae"], AnyCase] = Field(
+        "auto", description="`auto` is `log_loss` for classes and `mse` for regression."
+    )
+    group_above: Share = Field(0.7, description="Association from which features form a group.")
+    budget: Budget = 4_000_000
+
+
+class Shuffled(Record):
+    features: list[str]
+    difference: Estimate
+    ratio: Estimate
+    repeats: Array
+
+
+class Permutation(Ranked):
+    title = "permutation"
+    loss: str
+    original: float
+    rows: int
+    single: dict[str, Shuffled]
+    groups: list[Shuffled]
+
+    def importances(self) -> dict[str, float]:
+        return {name: result.difference.value for name, result in self.single.items()}
+
+
+_RESAMPLES = 200
+
+
+def explain(subject: Subject, settings: PermutationSettings) -> Permutation:
+    data, predictor = subject.data, subject.predictor
+    loss = settings.loss if settings.loss != "auto" else data.rules.shuffle_loss
+    sets = [[at] for at in data.free] + correlated_groups(data, settings.group_above)
+    cost = len(sets) * settings.repeats
+    rows = subject.sampled_test(
+        predictor.affordable_rows(len(subject.test), cost, settings.budget), "permutation"
+    )
+    shares = rows.weights / rows.weights.sum()
+    # Every feature gets the same shuffles, so that features are compared on equal terms.
+    orders = shuffles(len(rows), settings.repeats, subject.seed)
+    edits = (Edit(columns, rows.X[:, columns], orders) for columns in sets)
+    before = row_losses(loss, rows.y, predictor.predict(rows.X))
+    by_row, by_repeat = np.empty((len(sets) + 1, len(rows))), []
+    by_row[-1] = before
+    for at, predictions in enumerate(predictor.what_if(rows.X, edits)):
+        growth = row_losses(loss, rows.y, predictions) - before
+        by_row[at] = growth.mean(axis=0)
+        by_repeat.append(growth @ shares)
+
+    generator = seeds.generator(subject.seed, "permutation interval")
+    draws = bootstrap.means(by_row.T, rows, _RESAMPLES, generator)
+    original = before @ shares
+    with np.errstate(divide="ignore", invalid="ignore"):
+        results = [
+            Shuffled(
+                features=[data.names[at] for at in columns],
+                difference=bootstrap.estimate(repeats.mean(), drawn),
+                ratio=bootstrap.estimate(1 + repeats.mean() / original, 1 + drawn / draws[:, -1]),
+                repeats=repeats,
+            )
+            for columns, repeats, drawn in zip(sets, by_repeat, draws.T)
+        ]
+    return Permutation(
+        path=predictor.path,
+        loss=loss,
+        original=original,
+        rows=len(rows),
+        single={result.features[0]: result for result in results[: len(data.free)]},
+        groups=results[len(data.free) :],
+    )
+
+
+def shuffles(rows: int, repeats: int, seed: int) -> np.ndarray:
+    return np.array(
+        [seeds.generator(seed, "shuffle", at).permutation(rows) for at in range(repeats)]
+    )
+
+
+def correlated_groups(data: DataSummary, least: float) -> list[list[int]]:
+    """Sets of features that are linked by associations of at least `least`."""
+    from scipy.sparse import coo_array, csgraph
+
+    position = {data.names[at]: at for at in data.free}
+    links = [
+        [position[name] for name in pair.features]
+        for pair in data.associations
+        if pair.strength >= least and all(name in position for name in pair.features)
+    ]
+    if not links:
+        return []
+    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(data.names),) * 2)
+    _, label = csgraph.connected_components(graph, directed=False)
+    return [np.flatnonzero(label == at).tolist() for at in np.flatnonzero(np.bincount(label) > 1)]

@@ -1,0 +1,102 @@
+"""Reason codes: what counts most against a row that gets the adverse decision."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from xaudit.analysis.declaration import Situation
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.config.source import Problem
+from xaudit.data.records import Value
+from xaudit.explainers.base import Explainer, InCases
+from xaudit.explainers.reasons.records import MOST_REASONS, ReasonCase, Reasons, ReasonSettings
+from xaudit.report.blocks import Block, Text
+from xaudit.report.fact_sheet import LocalSheet
+from xaudit.report.page import Page
+from xaudit.schema.cases import Case
+from xaudit.wording import signed
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+SHEET = LocalSheet(
+    name="reason codes",
+    compatibility="any classifier",
+    modelling="crisp or probabilistic classification",
+    form="at most four features",
+    caveats="Another reference group can give other reasons. A reason is not advice: changing it "
+    "need not change the decision.",
+)
+
+
+def blocks(page: Page, case: Case) -> Iterator[Block]:
+    found = page.record(Reasons)
+    for own in (c for c in found.cases if c.row == case.row):
+        words = [
+            f"{page.label(r.feature)} is {page.cell(r.feature, r.value)} "
+            f"({signed(r.contribution, 2)})"
+            for r in own.reasons
+        ]
+        yield Text(
+            f"Principal reasons, in {found.unit} against {found.reference}: "
+            f"{'; '.join(words) or 'none counts against this row'}."
+        )
+
+
+def files(page: Page) -> dict[str, bytes]:
+    if not (found := page.find(Reasons)) or found.every_row is None:
+        return {}
+    content = reasons_csv(found.every_row, page.config.report.mask, page.data.id_column)
+    return {f"{page.model.file}.reasons.csv": content}
+
+
+def reasons_csv(cases: list[ReasonCase], masked: list[str], id_column: str | None) -> bytes:
+    text = io.StringIO()
+    writer, parts = csv.writer(text), ("reason", "value", "contribution")
+    writer.writerow(
+        ["row", "id", "probability", *(f"{p}_{n + 1}" for n in range(MOST_REASONS) for p in parts)]
+    )
+    for case in cases:
+        cells: list[Value] = [case.row, "" if id_column in masked else case.id, case.prediction]
+        for reason in case.reasons:
+            cells += [
+                reason.feature,
+                "" if reason.feature in masked else reason.value,
+                reason.contribution,
+            ]
+        cells += [""] * (3 * (MOST_REASONS - len(case.reasons)))
+        writer.writerow(map(_inert, cells))
+    return text.getvalue().encode("utf-8-sig")  # the mark makes Excel read UTF-8
+
+
+def _inert(cell: Value) -> Value:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _explain(subject: Subject, settings: ReasonSettings, adverse: int) -> Reasons:
+    from xaudit.explainers.reasons.compute import explain
+
+    return explain(subject, settings, adverse)
+
+
+def _arguments(s: Situation) -> tuple | None:
+    settings = s.settings(ReasonSettings).model_copy(update={"csv": False} if s.new_rows else {})
+    return None if s.adverse is None else (settings, s.adverse)
+
+
+def _problems(s: Situation) -> Iterator[Problem]:
+    if s.settings(ReasonSettings).csv and s.config.adverse is None and s.data.rules.adverse is None:
+        advice = "reasons need two classes, or a class named under `adverse`."
+        yield ("explain", "reasons", "csv"), advice
+
+
+REASONS = Explainer(
+    "reasons",
+    Reasons,
+    _explain,
+    _arguments,
+    local=True,
+    settings=ReasonSettings,
+    problems=_problems,
+    in_cases=InCases("reasons", SHEET, opening=blocks),
+    files=files,
+)

@@ -1,0 +1,44 @@
+"""Settings and stored form of reason codes."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from xaudit.config.fields import AnyCase
+from xaudit.records import Record, Value
+from xaudit.schema.config import Method
+from xaudit.schema.results import Explanation
+
+MOST_REASONS = 4
+
+
+class ReasonSettings(Method):
+    reference: Annotated[Literal["all", "near_threshold"], AnyCase] = Field(
+        "all", description="All training rows, or the tenth of them just past the threshold."
+    )
+    background: int = Field(
+        64, ge=2, le=10_000, description="Reference rows for a model without a fast path."
+    )
+    csv: bool = Field(False, description="Write the reasons of every adverse external-test row.")
+
+
+class Reason(Record):
+    feature: str
+    value: Value
+    contribution: float
+    standard_error: float | None
+
+
+class ReasonCase(Record):
+    row: int
+    id: str
+    prediction: float
+    reasons: list[Reason]
+
+
+class Reasons(Explanation):
+    adverse: str
+    reference: str
+    unit: str
+    cases: list[ReasonCase]
+    every_row: list[ReasonCase] | None

@@ -1,0 +1,30 @@
+"""SHAP: each feature's additive share of a prediction."""
+
+from xaudit.analysis.declaration import Situation
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.explainers.base import IMPORTANCE, Explainer, InCases
+from xaudit.explainers.shap import section
+from xaudit.explainers.shap.records import Shap, ShapSettings
+
+
+def _explain(subject: Subject, settings: ShapSettings) -> Shap:
+    from xaudit.explainers.shap.compute import explain
+
+    return explain(subject, settings)
+
+
+def _arguments(s: Situation) -> tuple:
+    brief = {"interaction_rows": 0, "budget": 1000} if s.new_rows else {}
+    return (s.settings(ShapSettings).model_copy(update=brief),)
+
+
+SHAP = Explainer(
+    "shap",
+    Shap,
+    _explain,
+    _arguments,
+    local=True,
+    settings=ShapSettings,
+    shown=(IMPORTANCE, section.blocks),
+    in_cases=InCases("SHAP", section.SHEET, panel=section.waterfall),
+)

@@ -1,0 +1,122 @@
+"""SHAP: global importance, dependence, interactions, and a waterfall for each explained row."""
+
+import itertools
+
+import numpy as np
+
+from xaudit import seeds, wording
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.explainers.shap import attribution, shapley
+from xaudit.explainers.shap.attribution import Attribution
+from xaudit.explainers.shap.records import PairStrength, Shap, ShapCase, ShapPoints, ShapSettings
+from xaudit.models.libraries.base import Library
+from xaudit.models.tree_predictor import TreePredictor
+from xaudit.trees import path_shap
+from xaudit.trees.flat import apply_link
+
+_PLOTTED_ROWS, _PLOTTED_FEATURES = 400, 60
+_PAIRED_BY_KERNEL, _PAIRED_BY_SAMPLING, _PAIRS_KEPT = 30, 6, 10
+
+
+def explain(subject: Subject, settings: ShapSettings) -> Shap:
+    data, test = subject.data, subject.test
+    by_path = (
+        isinstance(subject.predictor, TreePredictor) and settings.value_function != "interventional"
+    )
+    rows = averaged = np.arange(len(test))
+    checked = attribution.checked_fast(subject, rows, None if by_path else subject.fitted)
+    if checked is None:
+        background = attribution.small_background(subject.fitted, settings.background, subject.seed)
+        cost = shapley.predictions_per_row(len(data.free), len(background))
+        averaged = seeds.sample(len(test), max(settings.budget // cost, 10), subject.seed, "shap")
+        rows = np.union1d(averaged, list(subject.cases)).astype(int)
+        checked = attribution.checked_general(subject, rows, background)
+    found, additivity_error = checked
+
+    values = found.values if rows is averaged else found.values[np.searchsorted(rows, averaged)]
+    mean_absolute = np.average(np.abs(values), axis=0, weights=test.weights[averaged])
+    ranked = np.argsort(-mean_absolute.mean(axis=1), kind="stable")
+    plotted = seeds.sample(len(averaged), _PLOTTED_ROWS, subject.seed, "shap points")
+    points = {}
+    for at in ranked[:_PLOTTED_FEATURES]:
+        feature, codes = (
+            data.columns[found.columns[at]],
+            test.X[averaged[plotted], found.columns[at]],
+        )
+        order = np.lexsort((values[plotted, at, 0], codes))
+        points[feature.name] = ShapPoints(
+            values=[feature.value(code) for code in codes[order]], shap=values[plotted[order], at]
+        )
+    interactions, interaction_rows = _interactions(subject, found, ranked.tolist(), settings)
+    return Shap(
+        path=found.path,
+        value_function="interventional" if found.background else "path_dependent",
+        exact=found.errors is None,
+        unit=found.unit(data),
+        base=found.base,
+        base_prediction=apply_link(found.link, found.base),
+        base_meaning=_base_meaning(subject, found),
+        features=[data.names[at] for at in found.columns],
+        rows=len(averaged),
+        mean_absolute=mean_absolute,
+        standard_error=None if found.errors is None else np.sqrt(np.mean(found.errors**2)),
+        additivity_error=additivity_error,
+        points=points,
+        interactions=interactions,
+        interaction_rows=interaction_rows,
+        cases=[
+            ShapCase(
+                row=row,
+                contributions=found.values[at],
+                standard_errors=None if found.errors is None else found.errors[at],
+                total=found.base + found.values[at].sum(axis=0),
+            )
+            for row, at in zip(subject.cases, np.searchsorted(rows, list(subject.cases)))
+        ],
+    )
+
+
+def _base_meaning(subject: Subject, found: Attribution) -> str:
+    if found.background == len(subject.fitted):
+        return f"the average over all {wording.count(found.background, 'background row')}"
+    if found.background:
+        return (
+            f"the average over {found.background:,} of the {len(subject.fitted):,} background rows"
+        )
+    weighting = (subject.model.library if subject.model else Library).leaf_weights
+    return f"the average of the leaves, weighted by {weighting}; it need not be the mean prediction"
+
+
+def _interactions(
+    subject: Subject, found: Attribution, ranked: list[int], settings: ShapSettings
+) -> tuple[list[PairStrength], int]:
+    """Mean absolute joint effect of pairs among the leading features, in the unit of `found`."""
+    predictor = subject.predictor
+    if found.path == "closed form" or len(ranked) < 2 or not settings.interaction_rows:
+        return [], 0
+    if isinstance(predictor, TreePredictor) and found.path == predictor.path:
+        among = ranked[:_PAIRED_BY_KERNEL]
+        rows = subject.sampled_test(settings.interaction_rows, "interactions")
+        joint = path_shap.interactions(predictor.forest, rows.X, among, predictor.threads)
+    else:
+        among = ranked[:_PAIRED_BY_SAMPLING]
+        background = attribution.small_background(subject.fitted, settings.background, subject.seed)
+        affordable = max(settings.budget // (4 * len(background) * len(among) ** 2), 10)
+        rows = subject.sampled_test(min(settings.interaction_rows, affordable), "interactions")
+        joint = np.array(
+            [
+                shapley.sampled_interactions(
+                    predictor, x, background, among, subject.generator("interactions", x)
+                )
+                for x in rows.X
+            ]
+        )
+    strength = 2 * np.average(np.abs(joint), axis=0, weights=rows.weights).mean(axis=-1)
+    names = [subject.data.names[found.columns[at]] for at in among]
+    pairs = sorted(itertools.combinations(range(len(among)), 2), key=lambda pair: -strength[pair])
+    noise = 1e-9 * np.abs(found.values).max()
+    return [
+        PairStrength(features=(names[first], names[second]), strength=strength[first, second])
+        for first, second in pairs[:_PAIRS_KEPT]
+        if strength[first, second] > noise
+    ], len(rows)

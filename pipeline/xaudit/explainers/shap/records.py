@@ -1,0 +1,62 @@
+"""Settings and stored form of SHAP values. An array's last axis is the output."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from xaudit.config.fields import AnyCase
+from xaudit.records import Array, Record, Value
+from xaudit.schema.config import Budget, Method
+from xaudit.schema.results import Ranked
+
+
+class ShapSettings(Method):
+    value_function: Annotated[Literal["auto", "path_dependent", "interventional"], AnyCase] = Field(
+        "auto", description="`auto` is path-dependent for trees, else interventional."
+    )
+    background: int = Field(
+        64, ge=2, le=10_000, description="Background rows for a model without a fast path."
+    )
+    interaction_rows: int = Field(1000, ge=0, description="Rows sampled for interactions.")
+    budget: Budget = 2_000_000
+
+
+class ShapPoints(Record):
+    """Sampled rows, sorted by value so that features cannot be joined back into rows."""
+
+    values: list[Value]
+    shap: Array
+
+
+class ShapCase(Record):
+    row: int
+    contributions: Array  # [feature, output]
+    standard_errors: Array | None
+    total: Array
+
+
+class PairStrength(Record):
+    features: tuple[str, str]
+    strength: float
+
+
+class Shap(Ranked):
+    title = "SHAP"
+    value_function: Literal["path_dependent", "interventional"]
+    exact: bool
+    unit: str
+    base: Array
+    base_prediction: Array
+    base_meaning: str
+    features: list[str]
+    rows: int
+    mean_absolute: Array  # [feature, output]
+    standard_error: float | None
+    additivity_error: float
+    points: dict[str, ShapPoints]
+    interactions: list[PairStrength]
+    interaction_rows: int
+    cases: list[ShapCase]
+
+    def importances(self) -> dict[str, float]:
+        return dict(zip(self.features, self.mean_absolute.mean(axis=1).tolist()))

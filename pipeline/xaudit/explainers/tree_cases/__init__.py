@@ -1,0 +1,61 @@
+"""Single rows in a tree: the model itself, or else its surrogate."""
+
+from xaudit.analysis.declaration import Situation
+from xaudit.analysis.performance import FAST_PATH
+from xaudit.explainers.base import Explainer, InCases
+from xaudit.explainers.counterfactuals.records import CounterfactualSettings
+from xaudit.explainers.counterfactuals.section import advice
+from xaudit.explainers.exemplars import beside_case
+from xaudit.explainers.surrogate import SURROGATE
+from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
+from xaudit.explainers.tree import is_tree
+from xaudit.explainers.tree_cases import compute
+from xaudit.explainers.tree_cases.compute import TreeCases
+from xaudit.report.blocks import Block, Fold, Table, Text
+from xaudit.report.page import HIDDEN, Page
+from xaudit.schema.cases import Case
+
+
+def _arguments(s: Situation) -> tuple | None:
+    moves, copies = s.settings(CounterfactualSettings), s.model.find(Surrogates)
+    if is_tree(s):
+        return (moves,)
+    usable = copies and any(fit.kind == "tree" and fit.usable for fit in copies.fits)
+    # A surrogate was grown on the run's external test, which new rows do not come with.
+    return (moves, s.settings(SurrogateSettings)) if usable and not s.new_rows else None
+
+
+def _details(page: Page, case: Case) -> list[Block]:
+    every = page.record(TreeCases)
+    found = next(one for one in every.cases if one.row == case.row)
+    tree = "surrogate tree" if every.surrogate else "tree"
+    steps = [
+        f"{page.label(s.feature)} {HIDDEN}"
+        if page.masked(s.feature)
+        else page.relabel(s.feature, s.text)
+        for s in found.steps
+    ]
+    inside: list[Block] = [Text(f"Path through the {tree}: {' → '.join([*steps, found.outcome])}.")]
+    rows = [
+        (page.label(w.feature), page.cell(w.feature, w.value), w.outcome) for w in found.what_ifs
+    ]
+    if rows:
+        head = ("What if", "were", f"The {tree} would say")
+        inside.append(Table(head, rows, caption="Just across each split on the path"))
+    for item in found.counterfactuals.values():
+        inside.append(Text(f"Into another leaf: {advice(page, item)}"))
+    mates = [("Same leaf", one) for one in found.exemplars]
+    inside.append(beside_case(page, case, mates, "The nearest rows in its leaf"))
+    return [Fold("In the surrogate tree", inside)] if every.surrogate else inside
+
+
+TREE_CASES = Explainer(
+    "tree_cases",
+    TreeCases,
+    compute.explain,
+    _arguments,
+    needs=(FAST_PATH, SURROGATE),
+    local=True,
+    switch="tree",
+    in_cases=InCases(details=_details),
+)

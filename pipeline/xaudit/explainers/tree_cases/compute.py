@@ -1,0 +1,129 @@
+"""A tree's answer for one row: its path, its leaf's other rows, and ways into other leaves."""
+
+import numpy as np
+
+from xaudit.analysis.model_under_audit import Subject
+from xaudit.explainers import exemplars
+from xaudit.explainers.counterfactuals.problem import Problem, Space
+from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
+from xaudit.explainers.exemplars import Exemplar
+from xaudit.explainers.surrogate import compute as surrogate
+from xaudit.explainers.surrogate.compute import SurrogateSettings
+from xaudit.explainers.tree import clauses, describe
+from xaudit.explainers.tree.records import Clause
+from xaudit.explainers.tree.view import TreeView
+from xaudit.records import Record, Value
+from xaudit.schema.results import Explanation
+
+
+class TreeWhatIf(Record):
+    feature: str
+    value: Value
+    outcome: str
+
+
+class TreeCase(Record):
+    row: int
+    leaf: int
+    outcome: str
+    steps: list[Clause]
+    exemplars: list[Exemplar]
+    what_ifs: list[TreeWhatIf]
+    counterfactuals: dict[int, Counterfactual]  # by the leaf that each was read from
+
+
+class TreeCases(Explanation):
+    surrogate: bool
+    cases: list[TreeCase]
+
+
+_EXEMPLARS = 3
+_RESCORED = 20
+
+
+def explain(
+    subject: Subject, moves: CounterfactualSettings, copied: SurrogateSettings | None = None
+) -> TreeCases:
+    """For the model's own tree, or with `copied` for its surrogate."""
+    view = describe.own_view(subject) if copied is None else surrogate.fit_tree(subject, copied)
+    view.also_divide(subject.test.X)
+    space, leaf_of_rows = Space(subject, moves), view.leaf_of(view.rows.X)
+    boxes, cases = dict(view.leaves(view.splits)), []
+    for row in subject.cases:
+        x, problem = subject.test.X[row], Problem(space, row)
+        leaf = int(view.leaf_of(x[None])[0])
+        mates = view.rows.take(leaf_of_rows == leaf)
+        apart = subject.distance.between(x, mates.X)
+        nearest = np.argsort(apart, kind="stable")[:_EXEMPLARS]
+        path = view.path(leaf)
+        cases.append(
+            TreeCase(
+                row=row,
+                leaf=leaf,
+                outcome=view.outcome(leaf),
+                steps=[view.worded(clause) for _, clause in path],
+                exemplars=exemplars.records(subject, row, mates.take(nearest), apart[nearest]),
+                what_ifs=_what_ifs(view, problem, path),
+                counterfactuals=_from_other_leaves(view, problem, boxes),
+            )
+        )
+    return TreeCases(path="the tree itself", surrogate=copied is not None, cases=cases)
+
+
+def _what_ifs(view: TreeView, problem: Problem, path: list[tuple[int, Clause]]) -> list[TreeWhatIf]:
+    """For each split on the path, the nearest value on its other side, whether allowed or not."""
+    found = []
+    for split, taken in path:
+        at = view.column(split)
+        other = next(side for side in view.sides(split) if side != taken)
+        value = _nearest(problem, at, other, constrained=False)
+        if value is not None:
+            leaf = int(view.leaf_of(problem.edited({at: value})[None])[0])
+            feature = view.schema.columns[at]
+            found.append(
+                TreeWhatIf(
+                    feature=feature.name, value=feature.value(value), outcome=view.outcome(leaf)
+                )
+            )
+    return found
+
+
+def _nearest(problem: Problem, at: int, clause: Clause, constrained: bool = True) -> float | None:
+    feature = problem.space.schema.columns[at]
+    edges = np.array([edge for edge in (clause.above, clause.up_to) if edge is not None])
+    values = problem.cell_values(at, np.sort(edges), constrained)
+    values = values[clauses.holds(clause, feature, values)]
+    return float(values[problem.costs(at, values).argmin()]) if len(values) else None
+
+
+def _from_other_leaves(
+    view: TreeView, problem: Problem, boxes: dict[int, dict[str, Clause]]
+) -> dict[int, Counterfactual]:
+    """The cheapest way into each leaf with the wanted outcome, kept if the real model agrees."""
+    if problem.already_met:
+        return {}
+    schema, ways = view.schema, []
+    entries: dict[tuple[int, str], float | None] = {}
+    for leaf, merged in boxes.items():
+        if not problem.goal.met(view.values[leaf]):
+            continue
+        changes = {}
+        for name, clause in merged.items():
+            at = schema.names.index(name)
+            key = (at, repr(clause))
+            if key not in entries:
+                own = problem.x[at : at + 1]
+                stays = clauses.holds(clause, schema.columns[at], own)[0]
+                entries[key] = np.inf if stays else _nearest(problem, at, clause)
+            if (value := entries[key]) is None:
+                break
+            if value != np.inf:
+                changes[at] = value
+        else:
+            ways.append((problem.cost(changes), leaf, changes))
+    ways.sort(key=lambda way: way[:2])
+    confirmed = [way for way in ways[:_RESCORED] if way[2] and problem.confirmed(way[2])]
+    return {
+        leaf: problem.record(changes, "best_found")
+        for _, leaf, changes in confirmed[: problem.space.settings.alternatives]
+    }

@@ -1,1 +1,0 @@
-"""The stage graph, its workers, and the run folder."""

@@ -1,0 +1,1 @@
+"""Metrics and their intervals. `catalog.py` has one entry for each."""

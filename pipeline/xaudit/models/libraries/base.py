@@ -1,0 +1,107 @@
+"""What a model library has to say for itself. The defaults are scikit-learn's conventions."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from xaudit.data.records import Feature
+from xaudit.errors import ConfigError
+from xaudit.models.encoding import Needs
+from xaudit.trees.flat import Ensemble
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows as an estimator takes them: `X` is [row, input], the others [row]."""
+
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def weighting(self) -> dict[str, np.ndarray]:
+        return {"sample_weight": self.weights} if (self.weights != 1).any() else {}
+
+
+Watch = tuple[Sample, int] | None  # held-out rows, and the rounds without gain that end a fit
+
+
+class Library:
+    name: str  # of its package
+    types: dict[str, tuple[str, str]]  # by the config's `type`: its regressor and its classifier
+    suffix = "joblib"  # of a saved model
+    stops_early = False
+    leaf_weights = "the rows that each tree was grown on, bootstrap repeats included"
+
+    def build(self, cls: type, params: dict[str, Any], seed: int) -> Any:
+        """An unfitted estimator that is seeded and uses one thread, so that results repeat."""
+        estimator = cls(**params)
+        settings = estimator.get_params()
+        if settings.get("random_state", 0) is None:
+            estimator.set_params(random_state=seed)
+        if settings.get("n_jobs") is not None:
+            estimator.set_params(n_jobs=1)
+        return estimator
+
+    def aliases(self) -> dict[str, str]:
+        """Further names of parameters, each with the one that it stands for."""
+        return {}
+
+    def needs(self, estimator: Any) -> Needs:
+        return Needs()
+
+    def fit(
+        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+    ) -> tuple[Any, int | None]:
+        """The fitted model, and the rounds at which it stopped early."""
+        return estimator.fit(rows.X, rows.y, **rows.weighting), None
+
+    def warnings(self, estimator: Any, fitted: Any) -> list[str]:
+        return []
+
+    def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
+        """[row] or [row, class], for an array or frame [row, input]."""
+        return fitted.predict_proba(design) if classifies else fitted.predict(design)
+
+    def save(self, fitted: Any) -> bytes:
+        import joblib
+
+        joblib.dump(fitted, content := io.BytesIO())
+        return content.getvalue()
+
+    def load(self, content: bytes) -> Any:
+        import joblib
+
+        return joblib.load(io.BytesIO(content))
+
+    def recognises(self, content: bytes) -> bool:
+        """Whether a file has a format of this library's own."""
+        return False
+
+    def unwrap(self, loaded: Any, notes: list[str]) -> Any:
+        """A user's model as `fit` would return it, or None if only its wrapper predicts rightly."""
+        return loaded
+
+    def inputs(self, fitted: Any) -> tuple[list[str] | None, int]:
+        """The names of its columns, if it has any, and their number."""
+        if not hasattr(fitted, "n_features_in_"):
+            raise ConfigError("the model is not fitted, or does not say what it takes.")
+        names = getattr(fitted, "feature_names_in_", None)
+        return None if names is None else list(names), fitted.n_features_in_
+
+    def levels(self, fitted: Any, features: list[Feature]) -> dict[str, Any]:
+        """By feature: the levels that the model has stored."""
+        return {}
+
+    def takes_frames(self, fitted: Any, has_text: bool) -> bool:
+        """Whether a model with named columns must get a data frame, and not plain numbers."""
+        return False
+
+    def trees(self, fitted: Any) -> Ensemble | None:
+        """The flat form for the kernels. Raises Unsupported for trees that have no exact one."""
+        return None
+
+    def is_single_tree(self, fitted: Any) -> bool:
+        return False

@@ -1,0 +1,96 @@
+"""LightGBM. Its models are kept as boosters, and saved as text."""
+
+from typing import Any
+
+import numpy as np
+
+from xaudit.data.frames import as_numbers
+from xaudit.data.records import Feature
+from xaudit.errors import ConfigError
+from xaudit.models.encoding import AS_THEY_ARE, Needs
+from xaudit.models.libraries.base import Library, Sample, Watch
+from xaudit.models.libraries.lightgbm.trees import convert
+from xaudit.models.loaded_levels import Coded, matches
+from xaudit.trees.flat import Ensemble
+
+
+class LightGBM(Library):
+    name, suffix, stops_early = "lightgbm", "txt", True
+    types = {"lightgbm": ("lightgbm.LGBMRegressor", "lightgbm.LGBMClassifier")}
+    leaf_weights = "the rows that reached them, without sample weights"
+
+    def build(self, cls: type, params: dict[str, Any], seed: int) -> Any:
+        given = {self.aliases().get(key, key): value for key, value in params.items()}
+        defaults = {"random_state": seed, "deterministic": True}
+        if not given.get("force_col_wise"):  # left to itself, LightGBM chooses by the clock
+            defaults["force_row_wise"] = True
+        if given.get("subsample", 1) != 1:
+            defaults["subsample_freq"] = 1  # without it, subsample does nothing
+        return cls(**defaults | given | {"n_jobs": 1, "verbosity": -1})
+
+    def aliases(self) -> dict[str, str]:
+        import lightgbm
+
+        wrapper, names = lightgbm.LGBMModel().get_params(), {}
+        for main, aliases in lightgbm.basic._ConfigAliases._get_all_param_aliases().items():
+            names.update(dict.fromkeys(aliases, next((a for a in aliases if a in wrapper), main)))
+        return names
+
+    def needs(self, estimator: Any) -> Needs:
+        return AS_THEY_ARE
+
+    def fit(
+        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+    ) -> tuple[Any, int | None]:
+        import lightgbm
+
+        options: dict[str, Any] = rows.weighting
+        if watch:
+            held_out, patience = watch
+            options |= {"eval_X": held_out.X, "eval_y": held_out.y}
+            options["eval_sample_weight"] = [held_out.weights]
+            options["callbacks"] = [lightgbm.early_stopping(patience, verbose=False)]
+        estimator.fit(rows.X, rows.y, categorical_feature=categorical, **options)
+        return estimator.booster_, estimator.best_iteration_ or None
+
+    def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
+        return fitted.predict(design, num_threads=1)
+
+    def save(self, fitted: Any) -> bytes:
+        return fitted.model_to_string().encode()
+
+    def load(self, content: bytes) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=content.replace(b"\r\n", b"\n").decode())
+
+    def recognises(self, content: bytes) -> bool:
+        return content.startswith(b"tree")
+
+    def unwrap(self, loaded: Any, notes: list[str]) -> Any:
+        return self.load(self.save(getattr(loaded, "booster_", loaded)))
+
+    def inputs(self, fitted: Any) -> tuple[list[str] | None, int]:
+        names = fitted.feature_name()
+        return None if names == [f"Column_{at}" for at in range(len(names))] else names, len(names)
+
+    def levels(self, fitted: Any, features: list[Feature]) -> dict[str, Any]:
+        """Its lists are in column order, but do not name their columns."""
+        stored, found = list(fitted.pandas_categorical or []), {}
+        header = fitted.model_to_string(num_iteration=1).split("feature_infos=")[1].split("\n")[0]
+        for feature, values in zip(features, header.split()):
+            coded = feature.kind == "categorical" or not (as_numbers(feature) and values[0] == "[")
+            if stored and feature.has_levels and coded and matches(feature, stored[0]):
+                found[feature.name] = Coded(stored.pop(0))
+        if stored:
+            raise ConfigError(
+                f"the model has a category column with the levels {stored[0][:4]} that no feature "
+                "matches. Set data.types to categorical for that column."
+            )
+        return found
+
+    def trees(self, fitted: Any) -> Ensemble:
+        return convert(fitted)
+
+
+LIGHTGBM = LightGBM()

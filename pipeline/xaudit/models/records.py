@@ -1,0 +1,76 @@
+"""A model's selection, fit and inputs, as they are stored."""
+
+from typing import Any, Literal
+
+from xaudit.metrics.records import ByMetric
+from xaudit.records import Estimate, Number, Record
+
+
+class Input(Record):
+    """One column as the estimator receives it."""
+
+    feature: str
+    role: Literal["value", "code", "level", "missing"]
+    levels: list[str | None] = []  # "code": in code order; "level": the one that gives 1
+    given_as: list[bool | int | float | str] | None = None  # "code": in place of 0, 1, ...
+    name: str | None = None  # set where the estimator takes a data frame
+    dtype: Literal["plain", "category", "date", "date text"] = "plain"
+    fill: float | None = None
+    center: float = 0.0
+    scale: float = 1.0
+
+
+class ModelCard(Record):
+    """What it takes, beside the estimator's own file, to predict again."""
+
+    library: str
+    estimator: str
+    inputs: list[Input]
+    class_order: list[int] | None = None  # for each of our classes, the estimator's own position
+
+    @property
+    def complexity(self) -> int:
+        """0 for a linear model, 1 for a single tree, 2 for anything else."""
+        if self.estimator.startswith(("Linear", "Logistic", "Ridge", "Lasso", "ElasticNet")):
+            return 0
+        return 1 if self.estimator.startswith("DecisionTree") else 2
+
+
+class Candidate(Record):
+    params: dict[str, Any]
+    score: Number
+    fold_scores: list[Number]
+    rounds: int | None
+    threshold: float | None
+
+
+class Selection(ByMetric):
+    method: str
+    candidates: list[Candidate]
+    best: int
+
+    @property
+    def winner(self) -> Candidate:
+        return self.candidates[self.best]
+
+
+class Retraining(Record):
+    """Both fits on the external test; `difference` is retrained minus train-only."""
+
+    train_only: Number
+    retrained: Number
+    difference: Estimate
+    reverted: bool
+
+
+class Fit(Record):
+    card: ModelCard
+    parts: list[str]  # empty for a loaded model whose training rows are unknown
+    rows: int
+    warnings: list[str]
+
+
+class FastPath(Record):
+    path: str
+    note: str
+    single_tree: bool

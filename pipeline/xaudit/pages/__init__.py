@@ -1,0 +1,1 @@
+"""Puts sections into pages. It reads stored results only, so `render` works anywhere."""

@@ -1,0 +1,113 @@
+"""What changed since an earlier run."""
+
+from collections.abc import Iterator
+
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.metrics.catalog import metric_title
+from xaudit.pages.findings import title
+from xaudit.report.blocks import Block, Section, Text
+from xaudit.report.page import Page
+from xaudit.schema.comparison import Comparison, ModelChange
+from xaudit.wording import count, interval, listing, number, percent
+
+_NOTABLE_SHARE = 0.02
+_SHOWN_METRICS = ("roc_auc", "r2", "log_loss", "rmse")
+
+
+def section(page: Page) -> Section | None:
+    comparison = page.results.comparison
+    if comparison is None:
+        return None
+    decision = page.origin.baseline_decision
+    status = (
+        f"whose latest sign-off says: {decision} (not verified here)"
+        if decision
+        else "which has no sign-off"
+    )
+    blocks: list[Block] = [
+        Text(f"Compared with the run {comparison.baseline[:16]}, {status}.", "note")
+    ]
+    blocks += [Text(line) for line in data_lines(comparison)]
+    if change := comparison.models.get(page.name):
+        blocks += [Text(line) for line in model_lines(page.name, change, page.config.report.labels)]
+    return Section("changes", "Since the baseline run", blocks)
+
+
+def in_brief(page: Page) -> str:
+    comparison = page.results.comparison
+    change = comparison.models.get(page.name) if comparison else None
+    if change is None:
+        return (
+            "No baseline run is set, so nothing was compared."
+            if comparison is None
+            else "The baseline has no model to compare with."
+        )
+    metric = next((name for name in _SHOWN_METRICS if name in change.metrics), None)
+    parts = [f"The result was {change.verdicts[0]}."]
+    if metric:
+        moved = change.metrics[metric]
+        parts.append(
+            f"{metric_title(metric)} went from {number(moved.before.value)} to "
+            f"{number(moved.after.value)}."
+        )
+    parts.append(
+        f"{count(len(change.new_findings), 'new finding')}, {len(change.resolved_findings)} "
+        "resolved."
+    )
+    return " ".join([*parts, _shared_rows(change)])
+
+
+def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
+    yield from data_lines(comparison)
+    for name, change in comparison.models.items():
+        yield f"\n{name}"
+        yield from (f"  {line}" for line in model_lines(name, change, labels))
+
+
+def data_lines(comparison: Comparison) -> Iterator[str]:
+    yield from comparison.data or ["Rows, features, levels and missing values are as before."]
+    if len(set(comparison.champions)) > 1:
+        yield f"The champion was {comparison.champions[0]}, and is {comparison.champions[1]}."
+
+
+def model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+    if change.against != name:
+        yield f"It is compared with the earlier champion, {change.against}."
+    yield f"The result was {change.verdicts[0]}, and is {change.verdicts[1]}."
+    for metric, moved in change.metrics.items():
+        if metric in _SHOWN_METRICS:
+            yield (
+                f"{metric_title(metric)} was {interval(moved.before)}, and is "
+                f"{interval(moved.after)}."
+            )
+    yield _shared_rows(change)
+    shares = sorted(change.importance.items(), key=lambda item: -abs(item[1][1] - item[1][0]))
+    moves = [
+        f"{labels.get(f, f)} from {percent(a)} to {percent(b)}"
+        for f, (a, b) in shares
+        if abs(b - a) >= _NOTABLE_SHARE
+    ]
+    if change.importance_method:
+        what = listing(moves) if moves else f"no feature by {100 * _NOTABLE_SHARE:g} points or more"
+        method = getattr(EXPLAINERS[change.importance_method].record, "title", "")
+        yield f"The share of {method} importance moved for {what}."
+    for feature, gap in change.curve_shifts.items():
+        was, now = change.shapes[feature]
+        shape = f"; its shape was {was}, and is {now}" if was != now else ""
+        yield (
+            f"The partial dependence on {labels.get(feature, feature)} moved by {number(gap, 2)} "
+            f"on average{shape}."
+        )
+    for word, findings in (("New", change.new_findings), ("Resolved", change.resolved_findings)):
+        yield from (
+            f"{word} finding ({title(f.check).lower()}, {f.status}): {f.summary}" for f in findings
+        )
+
+
+def _shared_rows(change: ModelChange) -> str:
+    if not change.shared_rows:
+        return "The two external tests share no row."
+    shared = f"{count(change.shared_rows, 'row')} in both external tests"
+    if change.flipped_rows is None:
+        return f"On the {shared}, predictions moved by {number(change.mean_shift)} on average."
+    return f"The decision flipped for {change.flipped_rows:,} of the {shared}."

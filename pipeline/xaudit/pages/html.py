@@ -1,0 +1,124 @@
+"""The self-contained HTML files, and the email's body."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from xaudit.data.records import show
+from xaudit.pages import (
+    changes,
+    data,
+    explanations,
+    findings,
+    index,
+    page_one,
+    performance,
+    reproduction,
+    selection,
+    templating,
+)
+from xaudit.pages.templating import Branding
+from xaudit.report.blocks import Block, Figure, Section, Table, Text, walk
+from xaudit.report.images import ImageMaker
+from xaudit.report.page import Page
+from xaudit.schema.cases import Case, Cases
+from xaudit.schema.comparison import Comparison
+from xaudit.schema.config import Config
+from xaudit.schema.manifest import Provenance
+from xaudit.schema.results import NewRows, Results, Supposed
+from xaudit.wording import listing, number
+
+
+@dataclass(frozen=True)
+class Site:
+    """What all the pages of one run share."""
+
+    results: Results
+    origin: Provenance
+    config: Config
+    branding: Branding = field(default_factory=dict)
+    images: ImageMaker = ImageMaker()
+
+    def page(self, model: str) -> Page:
+        return Page(self.results, self.origin, self.config, model)
+
+    def reports(self) -> dict[str, bytes]:
+        """By file name: the index, and one report per model."""
+        pages = list(map(self.page, self.results.models))
+        contents: list[_Content] = [(pages[0], "All models", None, index.sections(pages))]
+        contents += [(p, p.name, page_one.summarise(p), list(_sections(p))) for p in pages]
+        names = ["index.html", *(f"{page.model.file}.html" for page in pages)]
+        return dict(zip(names, self._html(*contents)))
+
+    def new_rows(self, answer: NewRows) -> bytes:
+        audited = self.page(answer.model)
+        own = {"explanations": answer.explanations, "failures": {}, "left_out": []}
+        models = {answer.model: audited.model.model_copy(update=own)}
+        page = replace(audited, results=self.results.model_copy(update={"models": models}))
+        vars(page)["order"] = audited.order  # the run's order, not that of these few rows
+        sections = []
+        for case in page.record(Cases).cases:
+            first, *rest = explanations.of_case(page, case)
+            asked = [_supposed(page, case, one) for one in answer.what_ifs if one.row == case.row]
+            title = f"Case {case.row + 1} ({page.row_id(case.id)})"
+            sections.append(Section(f"row-{case.row}", title, [first, *asked, *rest]))
+        notes: list[Block] = [Text(note, "caution") for note in answer.notes]
+        notes.append(Table((), [("Model", answer.model), ("Run", answer.run)]))
+        sections.append(Section("notes", "Notes", notes + explanations.closing_notes(page)))
+        return self._html((page, "Why this case?", None, sections))[0]
+
+    def comparison(self, comparison: Comparison) -> bytes:
+        sections = [Section("data", "Data", list(map(Text, changes.data_lines(comparison))))]
+        for at, (name, change) in enumerate(comparison.models.items()):
+            lines = changes.model_lines(name, change, self.config.report.labels)
+            sections.append(Section(f"model-{at}", name, list(map(Text, lines))))
+        title = f"Changes since the run {comparison.baseline[:16]}"
+        return self._html((self.page(self.results.decisive[0]), title, None, sections))[0]
+
+    def email(self, attached: list[str], too_large: list[str]) -> tuple[str, str]:
+        """Plain text and HTML."""
+        pages = list(map(self.page, self.results.decisive[:5]))
+        values = {
+            "page": pages[0],
+            "summaries": list(map(page_one.summarise, pages)),
+            "attached": attached,
+            "too_large": too_large,
+            "failed": [name for name, model in self.results.models.items() if model.failures],
+        }
+        environment = templating.environment_for({})
+        text = environment.overlay(autoescape=False).get_template("email.txt.j2").render(values)
+        return text, environment.get_template("email.html.j2").render(values)
+
+    def _html(self, *contents: "_Content") -> list[bytes]:
+        charts = [first.chart for _, _, first, _ in contents if first and first.chart]
+        for block in walk([section for *_, sections in contents for section in sections]):
+            charts += block.charts if isinstance(block, Figure) else []
+        images, environment = self.images(charts), templating.environment_for(self.branding)
+        return [templating.html(environment, self.branding, images, *one) for one in contents]
+
+
+_Content = tuple[Page, str, page_one.Summary | None, list[Section]]  # the text is its subtitle
+
+
+def _sections(page: Page) -> Iterator[Section]:
+    about = [(name.capitalize(), text) for name, text in page.config.about if text]
+    if any(page_one.shorten(text).endswith("…") for _, text in about):
+        yield Section("about", "About the model, in full", [Table((), about)])
+    for at, (title, text) in enumerate(page.config.report.sections.items()):
+        yield Section(f"text-{at}", title, [Text(part.strip()) for part in text.split("\n\n")])
+    yield findings.section(page)
+    if page.model.fit and (changed := changes.section(page)):
+        yield changed
+    yield from (data.section(page), selection.section(page))
+    if page.model.fit:
+        yield from (performance.section(page), findings.evidence_section(page))
+        yield from explanations.sections(page)
+    yield reproduction.section(page)
+
+
+def _supposed(page: Page, case: Case, what_if: Supposed) -> Text:
+    given = listing(
+        f"{page.label(name)} set to {show(new)}" for name, new in what_if.changes.items()
+    )
+    decision = f", and the decision {page.quoted(what_if.decision)}" if what_if.decision else ""
+    quantity, value = page.quantity(case.output), number(what_if.prediction[case.output])
+    return Text(f"With {given}, the {quantity} would be {value}{decision}.", "caution")

@@ -1,0 +1,152 @@
+"""Performance and calibration on the external test."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from xaudit.metrics.catalog import metric_title
+from xaudit.metrics.records import Performance, Residuals
+from xaudit.report.blocks import Block, Figure, Key, Section, Table, Text
+from xaudit.report.chart import Axis, Boxes, Chart, Dots, Guide, Line, Mark, span
+from xaudit.report.colours import BLUE, CLASSES, GREY
+from xaudit.report.page import Page
+from xaudit.wording import interval, listing, number, percent, sentence
+
+_UNIT = (-0.02, 1.02)
+
+
+def _chart(title: str, alt: str, x: Axis, y: Axis, marks: list[Mark]) -> Chart:
+    return Chart(alt, x, y, marks, height=270, title=title)
+
+
+def _square(title: str, alt: str, x: str, y: str, marks: list[Mark]) -> Chart:
+    return _chart(title, alt, Axis(x, _UNIT), Axis(y, _UNIT), marks)
+
+
+def section(page: Page) -> Section:
+    measured = page.model.performance
+    blocks = list(_blocks(page, measured)) if measured else page.absent("performance")
+    failed = [stage for stage in page.model.failures if stage.startswith("metric ")]
+    blocks += [block for stage in failed for block in page.absent(stage)]
+    return Section("performance", "Performance on the external test", blocks)
+
+
+def _blocks(page: Page, measured: Performance) -> Iterator[Block]:
+    known = bool(page.model.fit and page.model.fit.parts)
+    rows = [
+        [metric_title(name), interval(own), interval(measured.baseline[name])]
+        + [number(measured.training[name])] * known
+        for name, own in measured.metrics.items()
+    ]
+    yield Table(
+        ["Metric", "This model", "Naive baseline", *["On its training rows"] * known], rows, 1
+    )
+    note = (
+        f"In brackets: 95% intervals from {measured.resamples} bootstrap resamples. The naive "
+        "baseline always predicts the training average."
+    )
+    yield Text(
+        note
+        + " Metrics of one class are averaged over the classes." * (page.data.task == "multiclass"),
+        "note",
+    )
+    if measured.residuals:
+        yield from _regression(page, measured, measured.residuals)
+    if measured.confusion is not None:
+        yield from _ranking(page, measured)
+        yield from _confusion(page, measured.confusion)
+
+
+def _ranking(page: Page, measured: Performance) -> Iterator[Block]:
+    shown = [(measured.classes[at], CLASSES[n % len(CLASSES)]) for n, at in enumerate(page.outputs)]
+    keys = [Key(page.class_name(one.name), colour) for one, colour in shown]
+    diagonal = Line([0, 1], [0, 1], GREY, 0.9, dashed=True)
+    roc = [Line(one.roc.x, one.roc.y, colour) for one, colour in shown]
+    recall: list[Mark] = [Guide(shown[0][0].prevalence, dashed=True)] * (len(shown) == 1)
+    for curve, colour in ((one.precision_recall, colour) for one, colour in shown):
+        recall.append(Line(np.r_[0, curve.x], np.r_[curve.y[0], curve.y], colour))
+    charts = [
+        _square("ROC", "ROC curve", "False positive rate", "True positive rate", [diagonal, *roc]),
+        _square("Precision and recall", "Precision against recall", "Recall", "Precision", recall),
+    ]
+    caption = " ".join(
+        f"A row of the class {page.quoted(one.name)} gets a higher probability of it than "
+        f"another class's row {percent(one.roc_auc)} of the time; average precision is "
+        f"{number(one.average_precision, 2)}, against {number(one.prevalence, 2)} by chance."
+        for one, _ in shown
+    )
+    yield Figure(charts, caption, [*keys, Key("chance", GREY, "dashes")])
+    marks: list[Mark] = [diagonal]
+    for one, colour in shown:
+        points = one.calibration.predicted, one.calibration.observed
+        marks += [Line(*points, colour, 1.2), Dots(*points, colour)]
+    gap = max(
+        np.abs(one.calibration.predicted - one.calibration.observed).max() for one, _ in shown
+    )
+    slopes = [
+        f"{interval(one.calibration.slope)}{f' for {one.name}' * (len(shown) > 1)}"
+        for one, _ in shown
+        if not math.isnan(one.calibration.slope.value)
+    ]
+    yield Figure(
+        [
+            _square(
+                "Calibration", "Calibration curve", "Predicted probability", "Observed share", marks
+            )
+        ],
+        f"In up to ten equal groups of rows, the observed share is within {number(gap, 2)} of the "
+        "predicted probability."
+        + f" The calibration slope is {listing(slopes)}; below 1, probabilities are too extreme."
+        * bool(slopes),
+        [*keys, Key("perfect", GREY, "dashes")],
+    )
+
+
+def _confusion(page: Page, table: np.ndarray) -> Iterator[Block]:
+    names = page.data.classes
+    whole = (table == table.round()).all()
+    rows = [
+        [f"Actually {name}", *(f"{cell:,.0f}" if whole else number(cell) for cell in row)]
+        for name, row in zip(names, table)
+    ]
+    right = np.trace(table) / table.sum()
+    caption = (
+        f"Confusion matrix{' (weighted)' * bool(page.data.weight_column)}: {percent(right)} of "
+        "decisions are right"
+    )
+    yield Table(
+        [page.label(page.data.target), *(f"Decided {name}" for name in names)], rows, 1, caption
+    )
+
+
+def _regression(page: Page, measured: Performance, residuals: Residuals) -> Iterator[Block]:
+    predicted, actual = residuals.points.x, residuals.points.y
+    limits, along = span(predicted, actual), sentence(page.quantity())
+    sampled = f" The dots are a sample of {len(actual):,} rows." * (
+        len(actual) < page.data.parts["test"].rows
+    )
+    dots = partial(Dots, predicted, size=3.5, alpha=0.4)
+    fit: list[Mark] = [Line(limits, limits, GREY, 0.9, dashed=True), dots(actual)]
+    errors: list[Mark] = [Guide(0, dashed=True), dots(actual - predicted)]
+    both = Axis(along, limits), Axis(f"Actual {page.with_unit(page.data.target)}", limits)
+    missed = Axis(along), Axis("Actual minus predicted")
+    yield Figure(
+        [
+            _chart("Predicted and actual", "Actual against predicted", *both, fit),
+            _chart("Residuals", "Residuals against predicted", *missed, errors),
+        ],
+        f"Predictions miss by {number(measured.metrics['mae'].value)} on average, and R² is "
+        f"{number(measured.metrics['r2'].value)}.{sampled}",
+    )
+    corners = [
+        (a, b, 0, h) for a, b, h in zip(residuals.edges, residuals.edges[1:], residuals.shares)
+    ]
+    axes = Axis(f"Actual minus {page.quantity()}"), Axis("Share of rows")
+    boxes = [Boxes(corners, BLUE, edge="white")]
+    yield Figure(
+        [Chart("Histogram of residuals", *axes, boxes, title="Distribution of residuals")],
+        f"Nine in ten residuals lie between {number(residuals.low)} and {number(residuals.high)}; "
+        f"their mean is {interval(residuals.mean, 2)}.",
+    )

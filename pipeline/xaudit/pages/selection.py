@@ -1,0 +1,101 @@
+"""How the model was chosen, retrained, and compared with simpler ones."""
+
+from collections.abc import Iterator
+
+from xaudit.checks.baseline import Challenge
+from xaudit.metrics.catalog import metric_phrase, metric_title
+from xaudit.models.records import Candidate, Selection
+from xaudit.report.blocks import Block, Section, Table, Text, long_table
+from xaudit.report.page import Page
+from xaudit.wording import count, interval, listing, number
+
+
+def section(page: Page) -> Section:
+    return Section("selection", "Selection and retraining", list(_blocks(page)))
+
+
+def _blocks(page: Page) -> Iterator[Block]:
+    model, fit = page.model, page.model.fit
+    for stage in model.failures:
+        if stage.startswith(
+            ("candidate", "fit", "load", "retraining", "deployment", "challenge", "fast_path")
+        ):
+            yield from page.absent(stage)
+    if model.selection:
+        yield from _candidates(page, model.selection)
+    if model.type == "loaded":
+        yield Text("This model was loaded as it is. It was not selected, tuned or retrained.")
+        if fit and not fit.parts:
+            yield Text(
+                "Its training rows are not known. If they include rows of the external test, every "
+                "score here is too good. This data's other rows serve as its background.",
+                "caution",
+            )
+    if (again := model.retraining) and model.selection and fit:
+        outcome = (
+            "That is clearly worse, so the audit reverted to the train-only fit"
+            if again.reverted
+            else "That is not clearly worse, so the retrained model is the audited one"
+        )
+        yield Text(
+            f"Retraining on train and validation took {metric_phrase(model.selection.metric)} on "
+            f"the external test from {number(again.train_only, 4)} to "
+            f"{number(again.retrained, 4)}, a difference of {interval(again.difference, 2)}. "
+            f"{outcome}, fitted on {count(fit.rows, 'row')}. The external test decided this one "
+            "choice, and no other."
+        )
+    elif model.selection and fit:
+        yield Text(
+            f"The audited model was fitted on {listing(fit.parts)}: {count(fit.rows, 'row')}."
+        )
+    yield from (Text(note, "caution") for note in (fit.warnings if fit else []))
+    if model.threshold is not None:
+        rule = page.config.threshold
+        source = (
+            f"tuned on held-out training data by the {rule} rule"
+            if isinstance(rule, str)
+            else "as configured"
+        )
+        yield Text(
+            f"The decision is {page.quoted(page.data.classes[1])} from a probability of "
+            f"{model.threshold:.4g}, {source}."
+        )
+    if challenge := page.find(Challenge):
+        head = (
+            "Against the simpler model",
+            f"Difference in {metric_phrase(challenge.metric)} on the external test",
+        )
+        yield Table(head, [(name, interval(d, 2)) for name, d in challenge.differences.items()], 1)
+    if page.results.deployment and page.name == page.results.champion:
+        yield Text(
+            "A deployment model with the same settings was fitted on all "
+            f"{count(page.results.deployment.rows, 'row')} "
+            "and saved as models/deployment. It is not the audited model, and has no external "
+            "test.",
+            "caution",
+        )
+
+
+def _candidates(page: Page, chosen: Selection) -> Iterator[Block]:
+    folds, metric = len(chosen.winner.fold_scores), metric_title(chosen.metric)
+    how = "on validation" if chosen.method == "validation" else f"by {folds}-fold cross-validation"
+    yield Text(
+        f"Candidates were scored {how}; {'higher' if chosen.gain > 0 else 'lower'} is "
+        "better. These scores belong to the models before retraining. The champion is "
+        f"“{page.results.champion}”."
+    )
+    rows = []
+    for name, model in page.results.models.items():
+        if model.selection:
+            own = model.selection.candidates if name == page.name else [model.selection.winner]
+            rows += [(name, candidate, candidate is model.selection.winner) for candidate in own]
+    rows.sort(key=lambda row: -chosen.gain * row[1].score)
+    table = [
+        (name + " (kept)" * kept, _settings(one), number(one.score, 4)) for name, one, kept in rows
+    ]
+    yield from long_table(Table(("Model", "Settings", metric), table, 2), 10, "candidates")
+
+
+def _settings(candidate: Candidate) -> str:
+    text = ", ".join(f"{key}={value}" for key, value in candidate.params.items()) or "defaults"
+    return text + (f"; stopped at {count(candidate.rounds, 'round')}" if candidate.rounds else "")

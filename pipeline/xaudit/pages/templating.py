@@ -1,0 +1,99 @@
+"""Fills our templates, or an organisation's own."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import PurePosixPath
+
+import jinja2
+from jinja2.sandbox import SandboxedEnvironment
+
+from xaudit.errors import ConfigError
+from xaudit.pages import findings, page_one
+from xaudit.report.blocks import Section
+from xaudit.report.page import Page
+from xaudit.schema.publishing import LOGO_TYPES
+
+Branding = Mapping[str, bytes]
+
+
+def check(branding: Branding) -> None:
+    """So that a slip in a user's template stops the run before its work, not after."""
+    for name in branding:
+        if name.endswith(".j2"):
+            with _blaming_templates(branding):
+                environment_for(branding).get_template(PurePosixPath(name).name)
+    if any(name.endswith(".j2") for name in branding) and "branding/page.html.j2" not in branding:
+        raise ConfigError(
+            "report.templates: the folder needs a page.html.j2 that extends base.html.j2."
+        )
+
+
+def environment_for(branding: Branding) -> jinja2.Environment:
+    """Sandboxed, since a run folder, with its templates, may come from someone else."""
+    files = {
+        entry.name: entry.read_bytes()
+        for entry in resources.files("xaudit.templates").iterdir()
+        if entry.is_file()
+    }
+    files |= {
+        PurePosixPath(name).name: content
+        for name, content in branding.items()
+        if name != "branding/base.html.j2"
+    }
+    environment = SandboxedEnvironment(
+        loader=jinja2.FunctionLoader(lambda name: files[name].decode() if name in files else None),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.globals |= {
+        "check_title": findings.title,
+        "why": findings.why,
+        "evidence": findings.evidence,
+        "waiver_note": findings.waiver_note,
+    }
+    return environment
+
+
+@contextmanager
+def _blaming_templates(branding: Branding) -> Iterator[None]:
+    try:
+        yield
+    except (jinja2.TemplateError, UnicodeDecodeError) as error:
+        if not any(name.endswith((".j2", ".css")) for name in branding):
+            raise
+        line = (
+            f"{error.name}, line {error.lineno}: "
+            if isinstance(error, jinja2.TemplateSyntaxError)
+            else ""
+        )
+        raise ConfigError(f"report.templates: {line}{error}") from None
+
+
+def html(
+    environment: jinja2.Environment,
+    branding: Branding,
+    images: Mapping[int, str],
+    page: Page,
+    subtitle: str,
+    first: page_one.Summary | None,
+    sections: Sequence[Section],
+) -> bytes:
+    logo = None
+    for suffix, kind in LOGO_TYPES.items():
+        if content := branding.get(f"branding/logo{suffix}"):
+            logo = f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+    with _blaming_templates(branding):
+        text = environment.get_template("page.html.j2").render(
+            page=page,
+            subtitle=subtitle,
+            summary=first,
+            sections=sections,
+            logo=logo,
+            image=lambda chart: images[id(chart)],
+        )
+    return text.encode(errors="replace")

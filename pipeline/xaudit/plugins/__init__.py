@@ -1,0 +1,1 @@
+"""Turns the user's own functions into checks and metrics like ours."""

@@ -1,1 +1,0 @@
-"""One report section per file."""

@@ -1,1 +1,0 @@
-"""The stored form of every number. Reports and checks read nothing else."""

@@ -1,0 +1,171 @@
+"""What changed between two runs, from their results and their stored test predictions."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from xaudit.data.records import DataSummary
+from xaudit.errors import ConfigError
+from xaudit.explainers.agreement.compute import curve_gap
+from xaudit.explainers.effects.records import PartialDependence
+from xaudit.runs.folder import RunFolder
+from xaudit.schema.comparison import Comparison, MetricChange, ModelChange
+from xaudit.schema.findings import Finding
+from xaudit.schema.results import ModelResults, Results
+from xaudit.wording import listing, number, percent
+
+_Scores = Mapping[str, np.ndarray]  # keys, predictions and decisions of the external test
+_VISIBLE_SHIFT = 0.1  # of the leading feature's spread
+
+
+@dataclass(frozen=True)
+class Side:
+    results: Results
+    scores: Mapping[str, _Scores]
+
+
+def check_comparable(before: DataSummary, after: DataSummary) -> None:
+    if before.task != after.task or [c.casefold() for c in before.classes] != [
+        c.casefold() for c in after.classes
+    ]:
+        what = [
+            f"{d.target} ({listing(d.outputs) if d.classes else d.task})" for d in (before, after)
+        ]
+        raise ConfigError(
+            f"These runs cannot be compared: one explains {what[0]}, and the other {what[1]}."
+        )
+
+
+def compare(earlier: RunFolder, results: Results, scores: Mapping[str, _Scores]) -> Comparison:
+    """A model is compared with its namesake, or else with the earlier champion."""
+    before, after = Side(earlier.results, earlier.scores()), Side(results, scores)
+    old, new = before.results, after.results
+    check_comparable(old.data, new.data)
+    models = {}
+    for name in after.scores:
+        against = name if name in before.scores else old.champion
+        if against in before.scores and against is not None:
+            models[name] = _model_change(before, after, against, name)
+    return Comparison(
+        baseline=earlier.manifest.fingerprint,
+        champions=(old.champion, new.champion),
+        data=list(_data_changes(old.data, new.data)),
+        models=models,
+    )
+
+
+def _data_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
+    if old.rows != new.rows:
+        yield f"Rows went from {old.rows:,} to {new.rows:,}."
+    if (old.split_method, old.split_column) != (new.split_method, new.split_column):
+        yield (
+            f"The split was by {old.split_column or old.split_method}, and is by "
+            f"{new.split_column or new.split_method}."
+        )
+    was, now = old.parts["test"], new.parts["test"]
+    if was.target_mean != now.target_mean:
+        yield (
+            f"The external test's mean target went from {number(was.target_mean)} to "
+            f"{number(now.target_mean)}."
+        )
+    for name, then, today in zip(new.classes, was.class_rows, now.class_rows):
+        if (
+            name in new.outputs
+            and (shares := (percent(then / was.rows), percent(today / now.rows)))[0] != shares[1]
+        ):
+            yield f"The class {name} went from {shares[0]} to {shares[1]} of the external test."
+    for word, ours, theirs in (("added", new, old), ("removed", old, new)):
+        if names := [name for name in ours.features if name not in theirs.features]:
+            yield f"Features {word}: {listing(names)}."
+    for name, feature in new.features.items():
+        if (earlier := old.features.get(name)) is None:
+            continue
+        if earlier.kind != feature.kind:
+            yield f"{name} was {earlier.kind}, and is {feature.kind}."
+        elif levels := sorted(set(feature.levels) - set(earlier.levels)):
+            yield f"{name} has new levels: {listing(levels)}."
+        gaps = earlier.missing / old.rows, feature.missing / new.rows
+        if abs(gaps[0] - gaps[1]) > 0.01:
+            yield f"Missing values in {name} went from {percent(gaps[0])} to {percent(gaps[1])}."
+
+
+def _model_change(before: Side, after: Side, against: str, name: str) -> ModelChange:
+    old, new = before.results.models[against], after.results.models[name]
+    method = next((method for method in new.importance if method in old.importance), None)
+    importance = {}
+    if method:
+        was, now = (_shares(model.importance[method]) for model in (old, new))
+        importance = {
+            feature: (was.get(feature, 0.0), now.get(feature, 0.0)) for feature in now | was
+        }
+    shapes, shifts = _effect_changes(before.results.data, after.results.data, old, new)
+    first, second = before.scores[against], after.scores[name]
+    _, at_old, at_new = np.intersect1d(
+        _distinct(first["keys"]), _distinct(second["keys"]), return_indices=True
+    )
+    moved = np.abs(first["predictions"][at_old] - second["predictions"][at_new])
+    flipped = first["decisions"][at_old] != second["decisions"][at_new]
+    return ModelChange(
+        against=against,
+        verdicts=(old.verdict, new.verdict),
+        metrics={
+            m: MetricChange(before=old.metrics[m], after=now_)
+            for m, now_ in new.metrics.items()
+            if m in old.metrics
+        },
+        importance_method=method,
+        importance=importance,
+        shapes=shapes,
+        curve_shifts=shifts,
+        shared_rows=len(at_old),
+        flipped_rows=flipped.sum() if after.results.data.classes and len(at_old) else None,
+        mean_shift=moved.mean() if len(at_old) else None,
+        new_findings=_only_in(new.findings, old.findings),
+        resolved_findings=[
+            f for f in _only_in(old.findings, new.findings) if _judged_again(f, new.findings)
+        ],
+    )
+
+
+def _shares(scores: dict[str, float]) -> dict[str, float]:
+    total = sum(max(score, 0) for score in scores.values()) or 1
+    return {name: max(score, 0) / total for name, score in scores.items()}
+
+
+def _effect_changes(
+    old_data: DataSummary, data: DataSummary, old: ModelResults, new: ModelResults
+) -> tuple[dict[str, tuple[str, str]], dict[str, float]]:
+    was, now = old.find(PartialDependence), new.find(PartialDependence)
+    shapes, shifts = {}, {}
+    if was and now:
+        visible = _VISIBLE_SHIFT * max(now.importances().values())
+        for name, curve in now.effects.items():
+            earlier = was.effects.get(name)
+            if earlier is None or old_data.features[name].kind != data.features[name].kind:
+                continue
+            if (gap := curve_gap(data.features[name], curve, earlier)) > max(visible, 1e-12):
+                shifts[name] = gap
+                shapes[name] = (", ".join(earlier.shapes), ", ".join(curve.shapes))
+    return shapes, shifts
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    """Repeats of a row are numbered, so that each pairs with one repeat in the other run."""
+    order = np.argsort(keys, kind="stable")
+    repeat = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return keys + repeat[np.argsort(order)].astype(np.uint64)
+
+
+def _same_cause(first: Finding, second: Finding) -> bool:
+    shared = not first.features or not set(first.features).isdisjoint(second.features)
+    return (first.check, first.kind) == (second.check, second.kind) and shared
+
+
+def _only_in(these: list[Finding], those: list[Finding]) -> list[Finding]:
+    return [f for f in these if f.raised and not any(o.raised and _same_cause(f, o) for o in those)]
+
+
+def _judged_again(finding: Finding, later: list[Finding]) -> bool:
+    """A finding is not resolved just because its check no longer ran."""
+    return any(o.check == finding.check and o.status != "not_applicable" for o in later)

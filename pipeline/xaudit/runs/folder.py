@@ -1,0 +1,104 @@
+"""A finished run, read back without pickles and checked against its manifest."""
+
+import io
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from xaudit.config.source import Source
+from xaudit.errors import ConfigError
+from xaudit.runs import formats
+from xaudit.schema.config import Config
+from xaudit.schema.manifest import Manifest
+from xaudit.schema.results import Results
+from xaudit.store import hashing, run_folder
+
+MANIFEST, RESULTS, CONFIG, ROWS = "manifest.json", "results.json", "config.json", "models/rows.npz"
+FRAME = "dataframe.parquet"  # the data of a run from a data frame
+FORMAT = 1
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        try:
+            return self._parse(Manifest, MANIFEST, (self.path / MANIFEST).read_bytes())
+        except OSError:
+            raise ConfigError(f"{self.path} is not a finished run: it has no {MANIFEST}.") from None
+
+    @cached_property
+    def results(self) -> Results:
+        return self._parse(formats.Results, RESULTS, self.read(RESULTS))
+
+    @cached_property
+    def config(self) -> Config:
+        return self._parse(formats.Config, CONFIG, self.read(CONFIG))
+
+    def read(self, name: str) -> bytes:
+        """A file of the run, which must still be what the manifest says."""
+        expected = self.manifest.hashes.get(name)
+        try:
+            content = (self.path / name).read_bytes() if expected and is_inside(name) else b""
+        except OSError:
+            content = b""
+        if hashing.of_bytes(content) != expected:
+            raise ConfigError(f"{self.path / name} is missing or has changed. Run `xaudit verify`.")
+        return content
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        with np.load(io.BytesIO(self.read(name)), allow_pickle=False) as archive:
+            return dict(archive)
+
+    def scores(self) -> dict[str, dict[str, np.ndarray]]:
+        fitted = {name: model.file for name, model in self.results.models.items() if model.fit}
+        return {name: self.arrays(f"models/{stem}.test.npz") for name, stem in fitted.items()}
+
+    def branding(self) -> dict[str, bytes]:
+        return {
+            name: self.read(name) for name in self.manifest.hashes if name.startswith("branding/")
+        }
+
+    def source(self, overrides: Iterable[str]) -> Source:
+        """Its config, to be changed and checked anew."""
+        source = Source(
+            json.loads(self.read(CONFIG)), str(self.path / CONFIG), self.path.absolute()
+        )
+        for assignment in overrides:
+            source.override(assignment)
+        return source
+
+    def check_outside(self, out: Path) -> None:
+        if out.resolve().is_relative_to(self.path.resolve()):
+            raise ConfigError(
+                f"{out} is inside the run, which must stay as it is. Choose another --out."
+            )
+        run_folder.check_free(out)
+
+    def _parse(self, kind: type[Stored], name: str, content: bytes) -> Stored:
+        try:
+            tree = json.loads(content)
+            if (
+                isinstance(tree, dict)
+                and isinstance(found := tree.get("format"), int)
+                and found > FORMAT
+            ):
+                raise ConfigError(
+                    f"{self.path / name} has format {found}. Upgrade xaudit to read it."
+                )
+            return kind.model_validate(tree)
+        except (ValueError, ValidationError):
+            raise ConfigError(f"{self.path / name} is damaged.") from None
+
+
+def is_inside(name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts

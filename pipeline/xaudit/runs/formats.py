@@ -1,0 +1,63 @@
+"""The config and the results, with the keys that the lists of explainers and checks add."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, WithJsonSchema, computed_field, create_model
+
+from xaudit.analysis.declaration import Analysis
+from xaudit.checks.catalog import CHECKS, MEASUREMENTS
+from xaudit.config.fields import named
+from xaudit.explainers.catalog import EXPLAINERS, SWITCHES
+from xaudit.explainers.counterfactuals.records import Counterfactual, Counterfactuals
+from xaudit.schema import config, results
+
+
+def _extended(*bases: type[BaseModel], **fields: Any) -> Any:
+    return create_model(bases[-1].__name__, __base__=bases, __module__=__name__, **fields)
+
+
+def _optional(analyses: Iterable[Analysis]) -> dict[str, Any]:
+    return {one.name: (one.record | None, None) for one in analyses}
+
+
+# pydantic takes the keys of the last base first.
+_checks = list(CHECKS.values())[::-1]
+_check_name = Annotated[
+    str,
+    named("check"),
+    WithJsonSchema({"anyOf": [{"enum": list(CHECKS)}, {"type": "string"}]}),
+    Field(description="The finding's check, which may be a plug-in's."),
+]
+Waiver = _extended(config.Waiver, check=_check_name)
+Limits = _extended(*(c.limits for c in _checks if c.limits is not config.Limits), config.Limits)
+Checks = _extended(
+    *(check.settings for check in _checks if check.settings),
+    config.Checks,
+    limits=(Limits, Limits()),
+    waivers=(list[Waiver], config.Checks.model_fields["waivers"]),  # type: ignore[valid-type]
+)
+Explain = _extended(config.Explain, **{name: (kind, kind()) for name, kind in SWITCHES.items()})
+Config = _extended(config.Config, explain=(Explain, Explain()), checks=(Checks, Checks()))
+
+
+class _WithCounterfactuals(results.ModelResults):
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def counterfactuals(self) -> list[Counterfactual]:
+        return found.items if (found := self.find(Counterfactuals)) else []
+
+
+Explanations = _extended(results.Explanations, **_optional(EXPLAINERS.values()))
+ModelResults = _extended(
+    _WithCounterfactuals,
+    results.ModelResults,
+    explanations=(Explanations, Explanations()),
+    **_optional(one for one in MEASUREMENTS.values() if not one.of_data),
+)
+Results = _extended(
+    results.Results,
+    models=dict[str, ModelResults],  # type: ignore[valid-type]
+    **_optional(one for one in MEASUREMENTS.values() if one.of_data),
+)
+NewRows = _extended(results.NewRows, explanations=Explanations)

@@ -1,0 +1,110 @@
+"""Checks a source against the schema, and words each problem for the user."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args, get_origin
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from xaudit.config.fields import is_null
+from xaudit.config.source import Problem, Source
+from xaudit.config.yaml_tree import Location
+from xaudit.errors import suggest
+from xaudit.runs import formats
+from xaudit.schema.config import Config
+from xaudit.schema.publishing import Email
+
+_EXPECTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "text",
+    "list": "a list, such as [a, b]",
+    "tuple": "a list, such as [a, b]",
+    "dict": "keys with values, such as {a: b}",
+    "model": "keys with values, such as {a: b}",
+    "path": "a file's path",
+}
+
+
+def validate(source: Source, **names: Sequence[str] | None) -> tuple[Config | None, list[Problem]]:
+    """The config, or every problem in it. `names` are the known `columns`, `metric` and `check`."""
+    tree = _with_implied_split(source.tree)
+    try:
+        config = formats.Config.model_validate(tree, context={"folder": source.folder, **names})
+    except ValidationError as error:
+        return None, [_describe(details) for details in error.errors()]
+    return config, list(_conflicts(config))
+
+
+def _with_implied_split(tree: dict[str, Any]) -> dict[str, Any]:
+    data, split = tree.get("data"), tree.get("split") or {}
+    if isinstance(data, dict) and isinstance(split, dict) and not is_null(data.get("test")):
+        return tree | {"split": {"method": "given"} | split}
+    return tree
+
+
+def _conflicts(config: Config) -> Iterator[Problem]:
+    data, split = config.data, config.split
+    if split.method == "given" and data.test is None:
+        yield ("split", "method"), "a given split needs `data.test`."
+    if split.method != "given" and (data.test or data.validation):
+        key = "test" if data.test else "validation"
+        yield ("data", key), "a file of its own needs `split.method: given` and `data.test`."
+    if config.selection.method == "validation" and split.validation == 0 and not data.validation:
+        yield ("split", "validation"), "without validation rows, select by `cross_validation`."
+    for key, column in (("id", data.id), ("weight", data.weight)):
+        if column == data.target:
+            yield ("data", key), "this is the target."
+    if data.target in data.drop:
+        yield ("data", "drop"), "the target cannot be dropped."
+    if split.column == data.target:
+        yield ("split", "column"), "this is the target."
+    if config.explain.rows.ids and data.id is None:
+        yield ("explain", "rows", "ids"), "picking rows by id needs `data.id`."
+
+
+def _describe(details: ErrorDetails) -> Problem:
+    at, kind, given = details["loc"], details["type"], details["input"]
+    if at[-1:] == ("[key]",):
+        at = at[:-1]
+    if at[:1] == ("threshold",):
+        return at[:1], f"expected a probability between 0 and 1, f1 or youden, not {given!r}."
+    context = details.get("ctx", {})
+    if kind == "extra_forbidden":
+        return at, f"unknown key. {suggest(str(at[-1]), _keys_at(at[:-1]))}"
+    if kind == "missing":
+        return at, "this is required."
+    if kind == "value_error":
+        return at, str(context["error"])
+    if kind == "literal_error":
+        choices = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return at, f"{given!r} is not allowed. {suggest(str(given), choices)}"
+    expected = _EXPECTED.get(kind.split("_")[0])
+    if expected and kind.endswith(("_type", "_parsing", "_float")):
+        return at, f"expected {expected}, not {repr(given)[:60]}."
+    return at, f"{details['msg'].replace('Input should be', 'must be')}."
+
+
+def _keys_at(at: Location) -> list[str]:
+    section: Any = formats.Config
+    for key in at:
+        if get_origin(section) in (dict, list):
+            section = get_args(section)[-1]
+        else:
+            section = section.model_fields[key].annotation
+        # An optional section is a union with None.
+        if type(None) in get_args(section):
+            section = get_args(section)[0]
+    return list(section.model_fields) if issubclass(section, BaseModel) else []
+
+
+def validate_email(source: Source) -> Email:
+    """The email section alone, for sending a run whose data may be gone."""
+    try:
+        return Email.model_validate(
+            source.tree.get("email") or {}, context={"folder": source.folder}
+        )
+    except ValidationError as error:
+        located = (details | {"loc": ("email", *details["loc"])} for details in error.errors())
+        raise source.error(map(_describe, located)) from None

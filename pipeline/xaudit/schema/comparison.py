@@ -1,0 +1,31 @@
+"""What changed between two runs."""
+
+from xaudit.records import Estimate, Record
+from xaudit.schema.findings import Finding
+
+
+class MetricChange(Record):
+    before: Estimate
+    after: Estimate
+
+
+class ModelChange(Record):
+    against: str
+    verdicts: tuple[str, str]
+    metrics: dict[str, MetricChange]
+    importance_method: str | None
+    importance: dict[str, tuple[float, float]]  # share of the total, before and after
+    shapes: dict[str, tuple[str, str]]
+    curve_shifts: dict[str, float]
+    shared_rows: int
+    flipped_rows: int | None
+    mean_shift: float | None
+    new_findings: list[Finding]
+    resolved_findings: list[Finding]
+
+
+class Comparison(Record):
+    baseline: str  # its fingerprint
+    champions: tuple[str | None, str | None]
+    data: list[str]
+    models: dict[str, ModelChange]

@@ -1,0 +1,107 @@
+"""The YAML file's own keys. Their descriptions become the config reference."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from xaudit.config.fields import (
+    AnyCase,
+    Column,
+    File,
+    Folder,
+    Label,
+    Many,
+    Position,
+    Section,
+    named,
+)
+from xaudit.data.settings import Data, Split
+from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
+from xaudit.schema.publishing import About, Email, Report
+
+Points = Annotated[int, Field(ge=2, le=200)]
+_BUDGET = "Most rows passed to a model without a fast path. Rows are sampled to fit."
+Budget = Annotated[int, Field(ge=1000, description=_BUDGET)]
+
+
+class Picking(Section):
+    positions: Many[Position] = Field(
+        [3], max_length=100, description="External-test rows in file order, counted from 0."
+    )
+    ids: Many[Label] = Field([], max_length=100, description="Values of `data.id`.")
+    worst_errors: int = Field(1, ge=0, le=100, description="Rows with the largest error.")
+    nearest_threshold: int = Field(1, ge=0, le=100, description="The closest decisions.")
+    most_typical: int = Field(1, ge=0, le=100, description="Rows nearest the data's centre.")
+
+
+class Method(Section):
+    enabled: bool = Field(True, description="Run this method.")
+
+
+class Waiver(Section):
+    check: Annotated[str, named("check")]
+    features: Many[Column] = Field([], description="Must cover every feature the finding names.")
+    model: str | None = Field(None, description="By default every model.")
+    owner: str = Field(min_length=1, description="Who answers for it.")
+    reason: str = Field(min_length=1, description="Why the finding is accepted.")
+    expires: date = Field(description="Its last day, such as 2027-06-30.")
+
+
+class Explain(Section):
+    rows: Picking = Picking()
+
+
+class Limits(Section):
+    pass
+
+
+class Checks(Section):
+    limits: Limits = Limits()
+    waivers: list[Waiver] = Field([], description="Accepted findings. They stay visible.")
+
+
+class Cache(Section):
+    max_gb: float = Field(10, gt=0, description="After each run, older entries go until it fits.")
+
+
+class Config(Section):
+    name: str = Field("Model audit", description="The report's title.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Fixes the split and every random draw.")
+    plugins: Many[File] = Field([], description="Python files with your own checks and metrics.")
+    data: Data
+    split: Split = Split()
+    selection: SelectionSettings = SelectionSettings()
+    models: dict[str, ModelSettings] = Field(
+        DEFAULT_MODELS,
+        min_length=1,
+        max_length=100,
+        description="By name. The default is LightGBM, a linear model and a small tree.",
+    )
+    threshold: Annotated[float | Literal["f1", "youden"], AnyCase] = Field(
+        0.5, description="Probability from which the positive class is decided, or a rule that "
+        "picks it on held-out rows."
+    )  # fmt: skip
+    resamples: int = Field(500, ge=20, le=100_000, description="Bootstrap draws for intervals.")
+    deployment_model: bool = Field(False, description="Also fit the champion on all rows.")
+    adverse: Label | None = Field(
+        None,
+        description="The unfavourable class, for reasons and fairness; by default the positive.",
+    )
+    baseline: Folder | None = Field(None, description="An earlier run to compare with.")
+    store_rows: bool = Field(
+        True, description="Keep the training rows in the run folder, which `xaudit explain` needs."
+    )
+    about: About = About()
+    explain: Explain = Explain()
+    checks: Checks = Checks()
+    report: Report = Report()
+    email: Email | None = None
+    cache: Cache = Cache()
+
+    @field_validator("threshold")
+    @classmethod
+    def _a_probability(cls, threshold: float | str) -> float | str:
+        if isinstance(threshold, float) and not 0 < threshold < 1:
+            raise ValueError("expected a probability between 0 and 1, f1 or youden.")
+        return threshold

@@ -1,0 +1,35 @@
+"""manifest.json: when and how a run was made, and the hash of each of its files."""
+
+from typing import Literal
+
+from xaudit.engine.progress import StageTime
+from xaudit.records import Record
+
+
+class TestUse(Record):
+    """Every distinct model that is known to have been scored on this external test."""
+
+    fingerprint: str
+    runs: int
+    models: list[str]
+
+
+class Provenance(Record):
+    """What a report prints about its run."""
+
+    started: str
+    fingerprint: str
+    seed: int
+    inputs: dict[str, str]
+    code: str
+    versions: dict[str, str]
+    external_test: TestUse
+    baseline_decision: str | None
+
+
+class Manifest(Provenance):
+    format: Literal[1] = 1
+    seconds: float
+    report_seconds: float
+    stages: list[StageTime]
+    hashes: dict[str, str]

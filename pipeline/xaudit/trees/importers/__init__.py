@@ -1,1 +1,0 @@
-"""One importer per library. Each library's split rule is settled here."""

@@ -1,0 +1,1 @@
+"""`xaudit run`. Start reading at `steps.py`."""

@@ -1,0 +1,74 @@
+"""From finished stages to results: agreement, findings, verdicts and changes."""
+
+from datetime import date
+
+import numpy as np
+
+from xaudit.checks import verdict
+from xaudit.checks.base import Context
+from xaudit.checks.catalog import CHECKS
+from xaudit.explainers.agreement import compute as agreement
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.metrics.by_row import decide
+from xaudit.metrics.records import Scores
+from xaudit.runs import comparing, formats
+from xaudit.runs.folder import RunFolder
+from xaudit.schema.results import ModelResults, Results
+from xaudit.workflows.audit.plan import AuditPlan
+
+
+def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Results:
+    results: Results = formats.Results(
+        name=plan.config.name,
+        verdict="incomplete",
+        champion=plan.champion,
+        data=plan.space.data,
+        models={},
+        deployment=next((stage.result for stage in plan.deployments if stage.result), None),
+        **{stage.name: stage.result for stage in plan.of_data},
+    )
+    results.models.update({name: _judged(plan, results, name, today) for name in plan.fittings})
+    if not results.failed:
+        worst = verdict.worst(results.models[name].verdict for name in results.decisive)
+        results = results.model_copy(update={"verdict": worst})
+    if baseline:
+        comparison = comparing.compare(baseline, results, scores(plan))
+        results = results.model_copy(update={"comparison": comparison})
+    return results
+
+
+def scores(plan: AuditPlan) -> dict[str, dict[str, np.ndarray]]:
+    """Each model's predictions for the external test, by row key."""
+    keys, classifies = plan.space.part("test").keys, bool(plan.space.data.classes)
+    return {
+        name: {
+            "keys": keys,
+            "predictions": one.fitted.predictions,
+            "decisions": decide(one.fitted.predictions, one.threshold) * classifies,
+        }
+        for name, one in plan.audited.items()
+    }
+
+
+def _judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelResults:
+    config, situation, records = plan.config, plan.situation(name), plan.records(name)
+    model, performance = situation.model, situation.model.performance
+    for added in records.values():
+        if performance and type(added) is Scores:
+            performance = performance.including(added)
+    off = [
+        one for one in EXPLAINERS.values() if model.fit and not one.is_on(config, plan.inputs.only)
+    ]
+    model = model.model_copy(
+        update={
+            "performance": performance,
+            "agreement": agreement.compare(results.data, model),
+            "left_out": [one.name for one in off if one.arguments(situation) is not None],
+        }
+    )
+    checks = [*CHECKS.values(), *(c.as_check(records) for c in plan.inputs.plugins.checks.values())]
+    waivers = [waiver for waiver in config.checks.waivers if waiver.model in (None, name)]
+    context = Context(results, model, config.report.labels)
+    findings = verdict.findings(context, checks, config.checks.limits, waivers, today)
+    judgement = verdict.verdict(findings, model.failures)
+    return model.model_copy(update={"findings": findings, "verdict": judgement})

@@ -1,0 +1,109 @@
+"""The stages that lead to one model's audited fit: select, fit, and keep or revert."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from xaudit.data.workspace import Workspace
+from xaudit.engine.stage import Stage
+from xaudit.metrics.scorer import Metric
+from xaudit.models import fits
+from xaudit.models.fits import Audited, Fitted
+from xaudit.models.records import Candidate, Fit, Retraining, Selection
+from xaudit.workflows.audit.opening import Inputs
+
+
+class Fitting:
+    def __init__(self, name: str, inputs: Inputs, space: Workspace, metric: Metric) -> None:
+        self.name, self.config, self.space, self.metric = name, inputs.config, space, metric
+        self.spec = spec = inputs.config.models[name]
+        self.code = inputs.code[name].cache_key
+        self.candidates: list[Stage[Candidate]] = []
+        self.fits: dict[tuple[str, ...], Stage[Fit]] = {}
+        if spec.path:  # its content counts, not its place
+            given = name, spec.model_copy(update={"path": None}), spec.path.read_bytes()
+            self.fits[space.seen] = Stage(
+                "load", name, fits.load, Fit, lambda: given, (), self.code
+            )
+        else:
+            self._plan_training()
+        needs: list[Stage] = [*self.fits.values(), *self.candidates]
+        self.retraining = Stage(
+            "retraining", name, fits.retraining, Retraining, self._both_fits, needs
+        )
+        self.stages: list[Stage] = [*needs, self.retraining]
+
+    @property
+    def selection(self) -> Selection | None:
+        if not (scored := [stage.result for stage in self.candidates if stage.result]):
+            return None
+        best = int(np.argmax([self.metric.gain * candidate.score for candidate in scored]))
+        return Selection.by(
+            self.metric, method=self.config.selection.method, candidates=scored, best=best
+        )
+
+    @property
+    def threshold(self) -> float | None:
+        if selection := self.selection:
+            return selection.winner.threshold
+        return float(self.config.threshold) if self.space.data.rules.has_threshold else None
+
+    @cached_property
+    def audited(self) -> Audited | None:
+        """Once its stages have ended. None if they failed."""
+        reverted = self.retraining.result and self.retraining.result.reverted
+        kept = fitted(self.fits[("train",) if reverted else self.space.seen])
+        return (
+            Audited(kept, self.threshold) if kept and (self.selection or self.spec.path) else None
+        )
+
+    def fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
+        winner = selection.winner if (selection := self.selection) else None
+        return (self.spec.type, winner.params, winner.rounds, parts) if winner else None
+
+    def _plan_training(self) -> None:
+        name, spec, code = self.name, self.spec, self.code
+        # With nothing to choose, a model is fitted at once, and scored without fitting it again.
+        settled = len(spec.candidates) == 1 and not spec.early_stopping
+
+        def fit(parts: tuple[str, ...]) -> tuple | None:
+            return (
+                (spec.type, spec.candidates[0], None, parts)
+                if settled
+                else self.fit_arguments(parts)
+            )
+
+        def candidate(params: dict[str, Any]) -> tuple | None:
+            how, made = self.config.selection, [fitted(stage) for stage in self.fits.values()]
+            ready = made[-1] if settled and how.method == "validation" else None
+            alone = spec.model_copy(update={"params": params, "grid": {}})
+            return (
+                (alone, how, self.metric, self.config.threshold, ready)
+                if made[-1] or not settled
+                else None
+            )
+
+        for parts in dict.fromkeys([self.space.seen, ("train",)]):
+            title, needs = f"fit on {' + '.join(parts)}", () if settled else self.candidates
+            self.fits[parts] = Stage(title, name, fits.fit, Fit, partial(fit, parts), needs, code)
+        for number, params in enumerate(spec.candidates, 1):
+            title, given = f"candidate {number}", partial(candidate, params)
+            first = [self.fits["train",]] * settled
+            self.candidates.append(
+                Stage(title, name, fits.candidate, Candidate, given, first, code)
+            )
+
+    def _both_fits(self) -> tuple | None:
+        both = list(filter(None, map(fitted, reversed(self.fits.values()))))
+        if len(both) < 2 or not self.selection:
+            return None
+        return self.metric, self.threshold, self.config.resamples, *both
+
+
+def fitted(stage: Stage[Fit]) -> Fitted | None:
+    if stage.result is None:
+        return None
+    return Fitted(
+        stage.key, stage.result, stage.arrays["model"].tobytes(), stage.arrays["predictions"]
+    )

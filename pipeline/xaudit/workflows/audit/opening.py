@@ -1,0 +1,119 @@
+"""Opens a config and its plug-ins, and finds what is wrong before the data is read."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from pydantic import ValidationError
+
+from xaudit.checks.catalog import CHECKS
+from xaudit.config.source import Problem, Source
+from xaudit.data import derived, files
+from xaudit.data.settings import Data
+from xaudit.engine.scheduler import Engine
+from xaudit.errors import ConfigError, DataError, suggest
+from xaudit.explainers.catalog import SWITCHES
+from xaudit.metrics.catalog import SELECTING
+from xaudit.models import estimators
+from xaudit.models.settings import ModelSettings
+from xaudit.plugins import loading
+from xaudit.plugins.loading import Plugins
+from xaudit.runs.validation import validate
+from xaudit.schema.config import Config
+from xaudit.store import hashing, user_code
+from xaudit.store.cache import key_of, pack
+from xaudit.store.user_code import UserCode
+
+_READING_KEYS = ("path", "target", "encoding", "separator", "sheet")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Everything that decides an audit's results."""
+
+    source: Source
+    config: Config
+    plugins: Plugins
+    only: Collection[str]
+    files: dict[str, str]  # hashes, by the config key that names each
+    code: dict[str, UserCode]  # by model
+
+
+def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> Inputs:
+    """Of the data, it reads the header only. Raises one ConfigError with every problem."""
+    for name in set(only) - set(SWITCHES):
+        raise ConfigError(
+            f"--only: there is no explainer {name!r}. {suggest(name, sorted(SWITCHES))}"
+        )
+    plugins, columns = loading.load(source), _columns(source, engine)
+    metrics, checks = [*SELECTING, *plugins.metrics], [*CHECKS, *plugins.checks]
+    config, problems = validate(source, columns=columns, metric=metrics, check=checks)
+    problems += _formula_problems(source, columns)
+    if config and not find_spec("weasyprint"):
+        wanted = {
+            ("report", "pdf"): config.report.pdf,
+            ("email", "attach"): config.email and config.email.attach == "pdf",
+        }
+        problems += [(at, "install xaudit with its pdf extra.") for at in wanted if wanted[at]]
+    if config is None or problems:
+        raise source.error(
+            [*problems, *estimators.problems(_well_formed_models(source), None, False)]
+        )
+    code = {name: user_code.trace(spec.modules) for name, spec in config.models.items()}
+    return Inputs(source, config, plugins, only, file_hashes(config), code)
+
+
+def file_hashes(config: Config) -> dict[str, str]:
+    data = {
+        f"data.{'path' if part == 'train' else part}": p for part, p in config.data.files.items()
+    }
+    models = {f"models.{name}.path": spec.path for name, spec in config.models.items() if spec.path}
+    try:
+        hashes = {key: files.digest(path) for key, path in data.items()}
+        return hashes | {key: hashing.of_file(path) for key, path in models.items()}
+    except OSError as error:
+        raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def header_key(source: Source) -> tuple[Data, str] | None:
+    """How to read the data's header, and its cache key. None if the config does not say."""
+    given = source.section("data")
+    reading = {"target": ""} | {key: given[key] for key in _READING_KEYS if key in given}
+    try:
+        options = Data.model_validate(reading, context={"folder": source.folder})
+        file = files.digest(options.path), options.path.name
+    except (ValidationError, OSError):
+        return None
+    return options, key_of("header", file, options.model_dump(exclude={"path"}))
+
+
+def _columns(source: Source, engine: Engine) -> list[str] | None:
+    """With those that the config makes. Cached, since it may mean reading a whole workbook."""
+    if (found := header_key(source)) is None:
+        return None
+    options, key = found
+    if (entry := engine.recall(key)) is None:
+        entry = {"names": pack(json.dumps(files.read_names(options.path, options)).encode())}
+        if header_key(source) == found:
+            engine.remember(key, entry)
+    made = [*source.section("data", "dates"), *source.section("data", "derived")]
+    return [*json.loads(entry["names"].tobytes()), *map(str, made)]
+
+
+def _formula_problems(source: Source, columns: list[str] | None) -> Iterator[Problem]:
+    for name, formula in source.section("data", "derived").items():
+        try:
+            if columns and isinstance(formula, str):
+                derived.parse(formula, columns)
+        except ConfigError as error:
+            yield ("data", "derived", name), str(error)
+
+
+def _well_formed_models(source: Source) -> dict[str, ModelSettings]:
+    models = {}
+    for name, spec in source.section("models").items():
+        with suppress(ValidationError):
+            models[name] = ModelSettings.model_validate(spec)
+    return models

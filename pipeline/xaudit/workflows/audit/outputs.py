@@ -1,0 +1,71 @@
+"""A run's place, and its files besides the reports."""
+
+from datetime import datetime
+from pathlib import Path
+
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.models.fits import Fitted
+from xaudit.models.libraries.catalog import LIBRARIES
+from xaudit.pages import templating
+from xaudit.pages.html import Site
+from xaudit.runs.folder import CONFIG, FRAME, ROWS
+from xaudit.schema.config import Config
+from xaudit.schema.results import Results
+from xaudit.store import run_folder
+from xaudit.store.run_folder import file_stems, npz_bytes
+from xaudit.workflows.audit import concluding
+from xaudit.workflows.audit.fitting import fitted
+from xaudit.workflows.audit.plan import AuditPlan
+
+
+def free_folder(out: Path | None, name: str, started: datetime) -> Path:
+    """Without `out`, a dated one. Refuses now what could not be written after the work."""
+    dated = f"{file_stems([name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
+    run_folder.check_free(out or Path("reports", f".{dated}"))
+    return out or Path("reports", dated)
+
+
+def serialise(results: Results) -> bytes:
+    return results.model_dump_json().encode() + b"\n"
+
+
+def stored(plan: AuditPlan, frame: bool) -> dict[str, bytes]:
+    """The config, models, predictions and rows."""
+    config, files = plan.config, {}
+    if frame:
+        files = {FRAME: config.data.path.read_bytes()} if config.store_rows else {}
+        config = config.model_copy(
+            update={"data": config.data.model_copy(update={"path": Path(FRAME)})}
+        )
+    files[CONFIG] = config.model_dump_json(indent=1).encode()
+    for name, scores in concluding.scores(plan).items():
+        stem = plan.results(name).file
+        files |= _model_file(stem, plan.audited[name].fitted)
+        files[f"models/{stem}.test.npz"] = npz_bytes(scores)
+    for deployed in filter(None, map(fitted, plan.deployments)):
+        files |= _model_file("deployment", deployed)
+    if config.store_rows:
+        files[ROWS] = npz_bytes(plan.space.part(*plan.space.seen).arrays())
+    return files
+
+
+def of_explainers(site: Site) -> dict[str, bytes]:
+    found = (
+        one.files(site.page(name)) for name in site.results.models for one in EXPLAINERS.values()
+    )
+    return {name: content for files in found for name, content in files.items()}
+
+
+def branding(config: Config) -> dict[str, bytes]:
+    """Kept in the run, so that its reports can be rebuilt anywhere."""
+    logo, folder = config.report.logo, config.report.templates
+    files = {f"branding/logo{logo.suffix.lower()}": logo.read_bytes()} if logo else {}
+    if folder:
+        for path in sorted([*folder.glob("*.j2"), *folder.glob("*.css")]):
+            files[f"branding/{path.name}"] = path.read_bytes()
+    templating.check(files)
+    return files
+
+
+def _model_file(stem: str, model: Fitted) -> dict[str, bytes]:
+    return {f"models/{stem}.{LIBRARIES[model.fit.card.library].suffix}": model.content}

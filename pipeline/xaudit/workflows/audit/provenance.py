@@ -1,0 +1,90 @@
+"""What identifies a run, and how often its external test has been used."""
+
+import time
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from xaudit.delivery import signoff
+from xaudit.errors import ConfigError
+from xaudit.runs.folder import MANIFEST, RunFolder
+from xaudit.schema.manifest import Manifest, Provenance, TestUse
+from xaudit.store import hashing
+from xaudit.workflows.audit.opening import Inputs
+from xaudit.workflows.audit.plan import AuditPlan
+
+# Where things lie or are sent does not change what was audited.
+_PLACES: dict = {
+    "data": {"path", "validation", "test", "unlabelled"},
+    "models": {"__all__": {"path"}},
+    "report": {"logo", "templates"},
+    "plugins": True,
+    "baseline": True,
+    "email": True,
+    "cache": True,
+}
+
+
+def identity(inputs: Inputs) -> tuple[dict[str, str], dict[str, str]]:
+    """The hashes of the files and of the user's code, and the versions of all the code."""
+    code = {f"models.{name}.code": one for name, one in inputs.code.items() if one.source}
+    code |= {f"plugins.{name}": one for name, one in inputs.plugins.code.items()}
+    versions = {name: version for one in code.values() for name, version in one.versions.items()}
+    return inputs.files | {
+        key: one.source for key, one in code.items()
+    }, hashing.versions() | versions
+
+
+def describe(
+    plan: AuditPlan, results: bytes, started: datetime, folder: Path, baseline: RunFolder | None
+) -> Provenance:
+    config, (inputs, versions) = plan.config, identity(plan.inputs)
+    neighbours = [
+        RunFolder(path.parent) for path in folder.absolute().parent.glob(f"[!.]*/{MANIFEST}")
+    ]
+    settings = config.model_dump(mode="json", exclude=_PLACES)
+    return Provenance(
+        started=started.isoformat(timespec="seconds"),
+        fingerprint=hashing.of_values(inputs, settings, hashing.of_bytes(results)),
+        seed=config.seed,
+        inputs=inputs,
+        code=hashing.of_code(),
+        versions=versions,
+        external_test=_test_use(plan, [*neighbours, *filter(None, [baseline])]),
+        baseline_decision=signoff.latest_decision(baseline.path) if baseline else None,
+    )
+
+
+def manifest(
+    origin: Provenance, plan: AuditPlan, files: dict[str, bytes], began: float, reporting: float
+) -> Manifest:
+    """`began` and `reporting` are readings of the performance counter."""
+    return Manifest(
+        **dict(origin),
+        hashes={name: hashing.of_bytes(files[name]) for name in sorted(files)},
+        seconds=round(time.perf_counter() - began, 3),
+        report_seconds=round(time.perf_counter() - reporting, 3),
+        stages=[stage.time for stage in (plan.read, *plan.stages) if stage.time],
+    )
+
+
+def _test_use(plan: AuditPlan, earlier: list[RunFolder]) -> TestUse:
+    """Each manifest carries the count forward, so deleting old runs does not reset it."""
+    keys = plan.space.part("test").keys
+    order = np.argsort(keys, kind="stable")
+    fingerprint = hashing.of_bytes(keys[order].tobytes())
+    models = {
+        hashing.of_bytes(audited.fitted.predictions[order].astype(np.float32).tobytes())[:16]
+        for audited in plan.audited.values()
+    }
+    runs = 0
+    for run in earlier:
+        try:
+            use = run.manifest.external_test
+        except ConfigError:  # some other program's manifest
+            continue
+        if use.fingerprint == fingerprint:
+            models.update(use.models)
+            runs = max(runs, use.runs)
+    return TestUse(fingerprint=fingerprint, runs=runs + 1, models=sorted(models))

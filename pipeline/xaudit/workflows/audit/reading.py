@@ -1,0 +1,110 @@
+"""The first stage: reads, types and splits the data, and checks the config against it."""
+
+import logging
+import sys
+import time
+from collections.abc import Iterator
+
+from xaudit import process
+from xaudit.analysis.declaration import Situation
+from xaudit.checks.catalog import CHECKS
+from xaudit.config.source import Problem, Source
+from xaudit.data.records import DataSummary
+from xaudit.data.rows import Rows
+from xaudit.data.workspace import Workspace
+from xaudit.engine.scheduler import Engine
+from xaudit.engine.stage import Stage
+from xaudit.errors import DataError, suggest
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.metrics.catalog import METRICS
+from xaudit.models import estimators
+from xaudit.models.libraries.catalog import load_libraries
+from xaudit.store.cache import Arrays, key_of
+from xaudit.workflows.audit.opening import Inputs, file_hashes, header_key, open_inputs
+
+
+def read_ahead(source: Source, engine: Engine) -> float:
+    """A new file is sure to need the libraries, so a helper reads it into the cache while they load.
+
+    Returns the seconds spent, or 0. If the helper fails, `read` does the work and says why.
+    """
+    helps = engine.jobs > 1 and engine.cache and not engine.force and "sklearn" not in sys.modules
+    header = header_key(source) if helps and process.can_fork() else None
+    if header is None or engine.recall(header[1]) is not None:
+        return 0
+    started, quiet = time.perf_counter(), Engine(engine.cache)
+
+    def fill_cache() -> None:
+        logging.disable()
+        _load(open_inputs(source, quiet), quiet, 0)
+
+    with process.in_a_copy(fill_cache):
+        load_libraries()
+    return time.perf_counter() - started
+
+
+def read(inputs: Inputs, engine: Engine, ahead: float = 0) -> tuple[Workspace, Stage]:
+    """Raises one ConfigError with every setting that does not fit the data."""
+    config, stage = inputs.config, _load(inputs, engine, ahead)
+    assert stage.result is not None
+    space = Workspace(stage.key, stage.result, Rows(**stage.arrays), config.seed, engine.jobs)
+    problems, given = (
+        list(_problems(inputs, space)),
+        (config.models, space.data.task, bool(config.data.weight)),
+    )
+    key = key_of("models are valid", given, inputs.code)  # cached, since it imports the libraries
+    if problems or engine.recall(key) is None:
+        if problems := problems + list(estimators.problems(*given)):
+            raise inputs.source.error(problems)
+        engine.remember(key, {})
+    return space, stage
+
+
+def _load(inputs: Inputs, engine: Engine, ahead: float) -> Stage[DataSummary]:
+    config, options = inputs.config, inputs.config.data
+    trains = any(spec.type for spec in config.models.values())
+    validated = trains and config.selection.method == "validation"
+    roles = {*options.drop, options.id, options.weight, config.split.column}
+    extras = [n for check in CHECKS.values() for n in check.columns(config.checks) if n in roles]
+
+    def load() -> tuple[DataSummary, Arrays]:
+        from xaudit.data import dataset
+
+        summary, rows = dataset.load(options, config.split, config.seed, validated, extras)
+        if file_hashes(config) != inputs.files:
+            raise DataError(f"{options.path} changed while it was being read. Run again.")
+        return summary, rows.arrays()
+
+    engine.run_here(
+        stage := Stage("data", None, load, DataSummary), ahead,
+        {name: digest for name, digest in inputs.files.items() if name.startswith("data.")},
+        [path.name for path in options.files.values()],
+        options.model_dump(exclude={"path", "validation", "test", "unlabelled"}),
+        config.split, config.seed, validated, extras,
+    )  # fmt: skip
+    return stage
+
+
+def _problems(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
+    config, data, s = inputs.config, space.data, Situation(inputs.config, space.data)
+    yield from (problem for one in EXPLAINERS.values() for problem in one.problems(s))
+    yield from (problem for one in CHECKS.values() for problem in one.problems(s))
+    if (metric := METRICS.get(config.selection.metric)) and not metric.suits(data.task):
+        yield s.unsuited("selection", "metric")
+    if config.threshold != 0.5 and not data.rules.has_threshold:
+        yield s.unsuited("threshold")
+    if config.adverse is not None and not data.classes:
+        yield s.unsuited("adverse")
+    yield from s.unknown_class(config.adverse, "adverse")
+    yield from s.unknown_rows(config.explain.rows, "explain", "rows")
+    for wanted in config.explain.rows.ids:
+        if wanted not in space.part("test").ids:
+            yield ("explain", "rows", "ids"), f"no external-test row has the id {wanted!r}."
+    for name, spec in config.models.items():
+        if spec.path and isinstance(config.threshold, str):
+            advice = f"give a number: the loaded model {name!r} is audited as it is, not tuned."
+            yield ("threshold",), advice
+    for at, waiver in enumerate(config.checks.waivers):
+        if waiver.model is not None and waiver.model not in config.models:
+            hint = suggest(waiver.model, config.models)
+            yield ("checks", "waivers", at, "model"), f"no such model. {hint}"

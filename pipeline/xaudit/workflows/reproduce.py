@@ -1,0 +1,63 @@
+"""`xaudit reproduce`: computes a run again without the cache, and compares."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from xaudit.engine.scheduler import Engine
+from xaudit.errors import ConfigError
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.runs.folder import FRAME, RESULTS, RunFolder
+from xaudit.workflows.audit import concluding, opening, outputs, provenance, steps
+
+TOLERANCE = 1e-9
+
+
+def reproduce(
+    run: RunFolder, overrides: Sequence[str], engine: Engine
+) -> tuple[list[str], list[str]]:
+    """The differences, and notes on their likely causes."""
+    manifest, stored, source = run.manifest, json.loads(run.read(RESULTS)), run.source(overrides)
+    if source.tree["data"]["path"] == FRAME and FRAME not in manifest.hashes:
+        raise ConfigError(
+            "The run was made from a data frame with `store_rows: false`, so it has no data."
+        )
+    # These decide no number, and their files need not exist any more.
+    source.tree |= {"baseline": None, "email": None}
+    source.tree["report"] |= {"logo": None, "templates": None, "pdf": False}
+    for name in {name for model in run.results.models.values() for name in model.left_out}:
+        source.override(f"explain.{EXPLAINERS[name].switch or name}.enabled=false")
+    inputs = opening.open_inputs(source, engine)
+    hashes, versions = provenance.identity(inputs)
+    if changed := [key for key in manifest.inputs if hashes.get(key) != manifest.inputs[key]]:
+        return [f"{key}: the file is not the one that was audited" for key in changed], []
+    today = datetime.fromisoformat(manifest.started).date()
+    fresh = json.loads(
+        outputs.serialise(concluding.conclude(steps.compute(inputs, engine), None, today))
+    )
+    notes = [
+        f"{name} was {version}, and is {versions.get(name, 'not installed')}"
+        for name, version in manifest.versions.items()
+        if versions.get(name) != version
+    ]
+    stored["comparison"], stored["data"]["files"] = None, fresh["data"]["files"]
+    for model in (*stored["models"].values(), *fresh["models"].values()):
+        model["left_out"].sort()
+    return list(_differences(stored, fresh, "results")), notes
+
+
+def _differences(stored: Any, fresh: Any, at: str) -> Iterator[str]:
+    if isinstance(stored, dict) and isinstance(fresh, dict):
+        for key in stored:  # a later release may have added keys
+            yield from _differences(stored[key], fresh.get(key), f"{at}.{key}")
+    elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
+        for index, pair in enumerate(zip(stored, fresh)):
+            yield from _differences(*pair, f"{at}[{index}]")
+    elif stored != fresh and not (
+        isinstance(stored, float)
+        and isinstance(fresh, float)
+        and math.isclose(stored, fresh, rel_tol=TOLERANCE, abs_tol=1e-12)
+    ):
+        yield f"{at}: was {str(stored)[:60]}, and is {str(fresh)[:60]}"

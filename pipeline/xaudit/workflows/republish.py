@@ -1,0 +1,54 @@
+"""`xaudit render`, `compare` and `send`: pages from finished runs, without data or models."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from xaudit.delivery import message, pdf, smtp
+from xaudit.pages import changes
+from xaudit.pages.html import Site
+from xaudit.runs import comparing
+from xaudit.runs.folder import RunFolder
+from xaudit.runs.validation import validate_email
+from xaudit.store import run_folder
+from xaudit.wording import count
+
+
+def site_of(run: RunFolder) -> Site:
+    return Site(run.results, run.manifest, run.config, run.branding())
+
+
+def render(run: RunFolder, out: Path, as_pdf: bool) -> Path:
+    site = site_of(run)
+    run.check_outside(out)
+    files = site.reports()
+    return run_folder.write(out, files | (pdf.of_reports(run.results, files) if as_pdf else {}))
+
+
+def compare(before: RunFolder, after: RunFolder, out: Path | None) -> Iterator[str]:
+    """Lines for the terminal."""
+    comparison = comparing.compare(before, after.results, after.scores())
+    yield from changes.as_lines(comparison, after.config.report.labels)
+    first, second = before.manifest.external_test, after.manifest.external_test
+    if first.fingerprint == second.fingerprint:
+        used = count(len({*first.models, *second.models}), "model")
+        yield f"Both runs use the same external test, on which {used} were scored."
+    if out:
+        before.check_outside(out)
+        after.check_outside(out)
+        page, stored = site_of(after).comparison(comparison), comparison.model_dump_json().encode()
+        folder = run_folder.write(out, {"comparison.html": page, "comparison.json": stored})
+        yield str(folder / "comparison.html")
+
+
+def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
+    """Returns the recipients."""
+    email = validate_email(run.source(overrides))
+
+    def file(name: str) -> bytes:
+        if name not in run.manifest.hashes and name.endswith(".pdf"):
+            return pdf.convert(run.read(f"{name.removesuffix('.pdf')}.html"))
+        return run.read(name)
+
+    site = Site(run.results, run.manifest, run.config.model_copy(update={"email": email}))
+    smtp.deliver(message.compose(site, file), email)
+    return email.to
