@@ -50,9 +50,12 @@ class Total(Explanation):
 def explain(subject, settings):
     return Total(total=settings.times * subject.predictor.predict(subject.test.X).sum())
 
+def blocks(page):
+    return [Text(f"In all {found.total:.2f}.")] if (found := page.find(Total)) else []
+
 TOY = Explainer(
     "toy", Total, explain, own(ToySettings), settings=ToySettings,
-    shown=(("totals", "Totals"), lambda page: [Text(f"In all {page.find(Total).total:.2f}.")]),
+    shown=(("totals", "Totals"), blocks),
 )
 """
 LIBRARY = """

@@ -9,15 +9,14 @@ from sklearn.tree import DecisionTreeClassifier
 from tests.helpers import ROOT, fitted, mixed, rows_of, schema_of, trained
 from xaudit.config.source import Source
 from xaudit.data.records import Feature
+from xaudit.engine.scheduler import Engine
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.surrogate import compute as surrogate
 from xaudit.explainers.surrogate.compute import SurrogateSettings
 from xaudit.explainers.tree import clauses, describe
 from xaudit.explainers.tree.records import TreeSettings
 from xaudit.explainers.tree_cases import compute as local
-from xaudit.workflows.audit import opening
-from xaudit.workflows.audit import reading as data_stage
-from xaudit.workflows.audit import steps as audit
+from xaudit.workflows.audit import opening, steps
 
 NAMES = {"income": 'net "income" (€)', "age": "it's\nage", "region": "class", "owner": "1 own\\er"}
 
@@ -114,10 +113,8 @@ def test_ways_into_other_leaves_are_confirmed_by_the_model():
 
 @pytest.fixture(scope="module")
 def iris():
-    source = Source.open(ROOT / "configs/iris.yaml")
-    config = opening.open_config(source)
-    graph = audit.compute(source, config, data_stage.input_hashes(config), audit.Options(jobs=1))
-    return graph.tracks["tree"].results().explanations
+    inputs = opening.open_inputs(Source.open(ROOT / "configs/iris.yaml"), Engine())
+    return steps.compute(inputs, Engine()).results("tree").explanations
 
 
 def test_iris_has_the_three_splits_and_four_rules_of_its_source(iris):

@@ -129,7 +129,7 @@ def test_an_importer_that_drifts_from_its_library_is_caught(monkeypatch):
         trees = [replace(tree, missing_left=~tree.missing_left) for tree in ensemble.trees]
         return replace(ensemble, trees=trees)
 
-    monkeypatch.setattr(lightgbm, "convert", flipped)
+    monkeypatch.setattr("xaudit.models.libraries.lightgbm.convert", flipped)
     predictor, note = fast_path.choose(subject.model, subject.test.X, subject.predictions)
     assert predictor.path == "general" and "missed its predictions" in note
 

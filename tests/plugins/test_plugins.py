@@ -107,7 +107,8 @@ import numpy as np
 @check
 def rule(audit):
     rows = audit.rows
-    assert set(rows.flag) == {0, 1} and set(rows.owner) == {"yes", "no"} and rows.region.isna().any()
+    assert set(rows.flag) == {0, 1} and set(rows.owner) == {"yes", "no"}
+    assert rows.region.isna().any()
     assert rows.joined.dt.year.min() == 2020 and set(audit.y) == {0, 1}
     assert np.array_equal(audit.predict(rows.iloc[:, ::-1]), audit.predictions)
     assert (audit.predict(rows.assign(income=90)) < audit.predict(rows.assign(income=10))).all()

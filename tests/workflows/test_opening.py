@@ -60,7 +60,8 @@ def test_reading_a_run_or_the_cache_loads_neither_scikit_learn_nor_numba(
 
 def test_a_run_leaves_the_callers_warning_filters_alone(tmp_path):
     script = (
-        "import sys, warnings, xaudit; warnings.simplefilter('always'); before = warnings.filters[:];"
+        "import sys, warnings, xaudit; warnings.simplefilter('always');"
+        "before = warnings.filters[:];"
         "xaudit.run(sys.argv[1], out=sys.argv[2], force=True, only=['ice']);"
         "assert warnings.filters == before, warnings.filters"
     )

@@ -87,7 +87,7 @@ class Engine:
         stage.identify(*identity)
         if entry := self.recall(stage.key):
             self._end(stage, entry, None, time.perf_counter() - started, cached=not ahead)
-        return bool(entry)
+        return entry is not None
 
     def _end(
         self, stage: Stage, entry: Arrays, error: str | None, seconds: float, cached: bool = False

@@ -55,6 +55,7 @@ def section(page: Page) -> Section:
 
 
 def evidence_section(page: Page) -> Section:
-    shown = [(check.evidence, *check.shown) for check in CHECKS.values() if check.shown]
+    checks = map(_check, checks_in(page.model.findings))  # an older run lacks the newer ones
+    shown = [(check.evidence, *check.shown) for check in checks if check.shown]
     parts = [Section(key, heading, list(blocks(page))) for key, heading, blocks in shown]
     return Section("evidence", "Evidence for the checks", parts)

@@ -32,15 +32,10 @@ def check(branding: Branding) -> None:
 
 def environment_for(branding: Branding) -> jinja2.Environment:
     """Sandboxed, since a run folder, with its templates, may come from someone else."""
-    files = {
-        entry.name: entry.read_bytes()
-        for entry in resources.files("xaudit.templates").iterdir()
-        if entry.is_file()
-    }
+    ours = resources.files("xaudit.templates").iterdir()
+    files = {entry.name: entry.read_bytes() for entry in ours if entry.is_file()}
     files |= {
-        PurePosixPath(name).name: content
-        for name, content in branding.items()
-        if name != "branding/base.html.j2"
+        PurePosixPath(n).name: text for n, text in branding.items() if n != "branding/base.html.j2"
     }
     environment = SandboxedEnvironment(
         loader=jinja2.FunctionLoader(lambda name: files[name].decode() if name in files else None),
@@ -50,12 +45,8 @@ def environment_for(branding: Branding) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.globals |= {
-        "check_title": findings.title,
-        "why": findings.why,
-        "evidence": findings.evidence,
-        "waiver_note": findings.waiver_note,
-    }
+    environment.globals |= {"check_title": findings.title, "why": findings.why}
+    environment.globals |= {"evidence": findings.evidence, "waiver_note": findings.waiver_note}
     return environment
 
 

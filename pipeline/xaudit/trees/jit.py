@@ -3,6 +3,7 @@
 numba only notices edits to a kernel's own file, so after an edit to `simd.py`, touch its users.
 It unpickles an older version's index first, so a kernel's NamedTuples must keep their names.
 Kernels are serial and release the GIL: numba's own threading layers are not safe beside threads.
+They are handed their scratch arrays, and allocate nothing.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,8 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+# `_nrt` is private, but without it threads share reference counts, which slows kernels by 25% or more.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -25,3 +27,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that only kernels call: it needs no compiled way in from Python."""
     return register_jitable(**_OPTIONS)(function)
+
+
+@kernel
+def set_up() -> None:
+    """The first kernel that a process calls makes numba set itself up."""

@@ -136,7 +136,9 @@ def _analyse(
 def _load_the_rest() -> None:
     """Imports hold the GIL, which fits do not. Later, every worker would wait for these."""
     import xaudit.models.fast_path
-    import xaudit.report.drawing  # noqa: F401
+    import xaudit.report.drawing
+
+    xaudit.trees.jit.set_up()
 
 
 def _environment(modules: list[str]) -> tuple:

@@ -24,7 +24,7 @@ from xaudit.workflows.audit.opening import Inputs, file_hashes, header_key, open
 
 
 def read_ahead(source: Source, engine: Engine) -> float:
-    """A new file is sure to need the libraries, so a helper reads it into the cache while they load.
+    """A new file is sure to need the libraries, so a helper caches it while they load.
 
     Returns the seconds spent, or 0. If the helper fails, `read` does the work and says why.
     """
