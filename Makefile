@@ -4,13 +4,19 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test lint benchmark docs sample lock
+.PHONY: demo test test-oldest lint benchmark docs sample lock
 
 demo: .venv/.runtime
 	$(BIN)/xaudit run configs/credit.yaml
 
-test: .venv/.dev
+test: .venv/.dev .venv/older
 	$(BIN)/pytest -q -n 2
+
+# With the oldest numpy, pandas, scikit-learn and scipy that pyproject.toml allows.
+test-oldest: .venv/older
+	$(PYTHON) -m venv .venv/oldest
+	$(PIP:$(BIN)/%=.venv/oldest/bin/%) -r requirements/oldest.txt -e .
+	.venv/oldest/bin/pytest -q -n 2 $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -37,6 +43,8 @@ lock:
 	$(LOCK) pyproject.toml --all-extras --group dev -o requirements/dev.txt
 	$(LOCK) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
 	$(LOCK) --group benchmarks -c requirements/dev.txt -o requirements/benchmarks.txt
+	$(LOCK) pyproject.toml --all-extras --group dev --group oldest -o requirements/oldest.txt
+	$(LOCK) --group older -o requirements/older.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -53,3 +61,8 @@ $(BIN)/python:
 .venv/.benchmarks: requirements/benchmarks.txt .venv/.runtime
 	$(PIP) -r requirements/benchmarks.txt
 	touch $@
+
+# A production model's own environment. Its wheels need Python 3.11; without one, its test skips.
+.venv/older: requirements/older.txt | $(BIN)/python
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --disable-pip-version-check --only-binary :all: -r $< || rm -r $@

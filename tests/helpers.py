@@ -22,7 +22,9 @@ from xaudit.data.settings import Data, Split
 from xaudit.engine.scheduler import Engine
 from xaudit.models import fast_path, training
 from xaudit.models.predictor import Predictor
-from xaudit.workflows.audit import concluding, opening, steps
+from xaudit.production import loading
+from xaudit.production.served import open_stored
+from xaudit.workflows.audit import concluding, opening, reading, steps
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
@@ -140,6 +142,15 @@ def compute(frame, only=(), today=date(2025, 1, 1), **config):
         )
         plan = steps.compute(opening.open_inputs(source, Engine(), only), Engine())
         return concluding.conclude(plan, None, today)
+
+
+def supplied(file, spec, **data):
+    """A loaded model as an audit has it, and every row of the file."""
+    config = {"data": {"path": file, "target": "y", **data}, "split": {"test": 1}}
+    inputs = opening.open_inputs(Source.open(config | {"models": {"m": spec}}), Engine())
+    space, _ = reading.read(inputs, Engine())
+    fit, arrays = loading.stage(space, "m", inputs.supplied["m"], None)
+    return open_stored(space.data, fit.card, arrays["model"].tobytes()), space.rows
 
 
 def config_file(folder, frame, **config):

@@ -3,7 +3,10 @@
 import re
 import shutil
 
+import joblib
+import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from tests.helpers import ROOT, cli, saved
 from tools import config_reference
@@ -25,8 +28,13 @@ def test_the_config_reference_is_current():
 def test_each_config_is_valid(name, tmp_path):
     shutil.copy(ROOT / "configs/data/credit.csv", tmp_path / "loans.csv")
     (tmp_path / "look").mkdir()
-    for file in ("logo.svg", "model.joblib"):
-        (tmp_path / file).touch()
+    (tmp_path / "logo.svg").touch()
+    loans = pd.read_csv(tmp_path / "loans.csv")
+    model = LogisticRegression().fit(loans[["Age"]], loans.Status)
+    joblib.dump(model, tmp_path / "model.joblib")
+    saved(
+        loans.assign(pd_at_booking=model.predict_proba(loans[["Age"]])[:, 0]), tmp_path, "loans.csv"
+    )
     rules = re.search(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S)
     saved(rules[1], tmp_path, "house_rules.py")
     result = cli("validate", saved(CONFIGS[name], tmp_path, "loans.yaml"))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from xaudit.errors import ConfigError
 from xaudit.process import workers
 
 if TYPE_CHECKING:
@@ -49,9 +50,9 @@ def run(
 ) -> Run:
     """Run an audit from a YAML file, or from a mapping with the same keys.
 
-    `data` takes the place of `data.path`; `overrides` are `key=value` texts. The other arguments
-    are the flags of `xaudit run`. Progress goes to the logger "xaudit". Raises ConfigError or
-    DataError for bad input.
+    `data` takes the place of `data.path`, and a fitted object that of a model or of its `path`.
+    `overrides` are `key=value` texts. The other arguments are the flags of `xaudit run`. Progress
+    goes to the logger "xaudit". Raises ConfigError or DataError for bad input.
     """
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
         from xaudit.config.source import Source
@@ -61,12 +62,34 @@ def run(
         from xaudit.store.cache import Cache
         from xaudit.workflows.audit.steps import audit
 
+        if isinstance(config, Mapping) and isinstance(config.get("models"), Mapping):
+            models = enumerate(config["models"].items())
+            saved = {
+                name: _as_file(spec, Path(scratch, f"model-{at}.joblib"))
+                for at, (name, spec) in models
+            }
+            config = {**config, "models": saved}
         source, folder = Source.open(config, overrides), None if out is None else Path(out)
         engine = Engine(Cache.at(cache), force, workers(jobs), scheduler=scheduler)
         if data is not None:
             save_frame(data, path := Path(scratch, FRAME))
             source.override(f"data.path={path}")
-        return summarise(audit(source, engine, folder, only, frame=data is not None))
+        return summarise(audit(source, engine, folder, only, Path(scratch)))
+
+
+def _as_file(spec: Any, path: Path) -> Any:
+    """A model's settings, with a fitted object saved to be hashed and read like any other."""
+    import joblib
+
+    settings = dict(spec) if isinstance(spec, Mapping) else {"path": spec}
+    model = settings.get("path")
+    if not (callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")):
+        return spec
+    try:
+        joblib.dump(model, path)
+    except Exception as error:
+        raise ConfigError(f"models: a model cannot be pickled, as its run needs: {error}") from None
+    return settings | {"path": path}
 
 
 def summarise(finished: "Finished") -> Run:

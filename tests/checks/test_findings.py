@@ -40,7 +40,7 @@ def sound():
     return audit(clean(), ["surrogate", "pdp", "shap", "ale", "permutation"])
 
 
-@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("check", sorted(CHECKS.keys() - {"parity"}))
 def test_clean_data_passes(sound, check):
     assert {f.status for f in sound.findings if f.check == check} == {"pass"}
     assert sound.verdict == "pass"

@@ -12,6 +12,7 @@ from xaudit.data.target import find_class
 from xaudit.errors import ConfigError, XauditError
 from xaudit.metrics.scorer import Metric
 from xaudit.models.fits import Audited
+from xaudit.models.records import ModelCard
 from xaudit.records import Record
 from xaudit.schema.config import Config
 from xaudit.schema.results import ModelResults
@@ -27,6 +28,7 @@ class Situation:
     data: DataSummary
     model: ModelResults = ModelResults(type="", file="")
     metric: Metric | None = None  # that selects
+    name: str = ""  # of the model
     rivals: dict[str, Audited] = field(default_factory=dict)  # every model, itself included
     new_rows: int = 0  # for `xaudit explain`: how many there are
 
@@ -90,3 +92,13 @@ class Analysis:
     local: bool = False  # it speaks of single rows
     compares_models: bool = False  # `arguments` reads the rivals
     of_data: bool = False  # it runs once, and gets the workspace in place of a subject
+    asks_model: bool = False  # it scores rows of its own, which a column of scores cannot
+    needs_probabilities: bool = False
+
+    def cannot(self, card: ModelCard) -> str:
+        """Why it cannot be computed for this model, if so."""
+        if self.asks_model and not card.can_predict:
+            return "there is a column of scores, and no model to ask"
+        return "the model gives no probabilities" * (
+            self.needs_probabilities and not card.probabilities
+        )

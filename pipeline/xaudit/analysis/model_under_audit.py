@@ -16,6 +16,8 @@ from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Audited
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor
+from xaudit.production.loading import scores_of
+from xaudit.production.served import open_stored
 from xaudit.schema.config import Picking
 from xaudit.trees.flat import apply_link
 
@@ -121,12 +123,20 @@ def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> S
     def make() -> Subject:
         from xaudit.models.fast_path import choose  # it loads numba
 
-        model, test = fitted.open(space), space.part("test")
+        card, test, background = fitted.fit.card, space.part("test"), space.background
+        data = space.data.model_copy(update={"probabilities": card.probabilities})
+        model, shared = open_stored(data, card, fitted.content), Memo()
         predictor, note = choose(model, test.X, fitted.predictions, space.threads)
+        if card.served and card.served.scores:
+            scored = ~np.isnan(background.extra(data, card.served.scores)).any(axis=1)
+            background = background.take(scored) if scored.any() else test
+            shared("fitted margins", lambda: model.in_our_terms(scores_of(card, data, background)))
+        elif fitted.fit.parts:
+            background = space.part(*fitted.fit.parts)
         return Subject(
-            space.data, predictor, test, fitted.predictions,
-            space.part(*(fitted.fit.parts or space.seen)), seed=space.seed,
-            unlabelled=space.part("unlabelled"), model=model, path_note=note,
+            data, predictor, test, fitted.predictions, background, seed=space.seed,
+            unlabelled=space.part("unlabelled") if card.can_predict else None, model=model,
+            path_note=note, shared=shared,
         )  # fmt: skip
 
     common, picked = space.shared(fitted.cache_key, make), picking or Picking()

@@ -29,7 +29,10 @@ class Context:
 
     @property
     def data(self) -> DataSummary:
-        return self.results.data
+        fit = self.model.fit
+        return self.results.data.model_copy(
+            update={"probabilities": not fit or fit.card.probabilities}
+        )
 
     def find(self, kind: type[Found]) -> Found | None:
         return self.model.find(kind, self.results)

@@ -9,7 +9,7 @@ from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, above, found
 from xaudit.config.fields import Positive
 from xaudit.metrics.catalog import metric_phrase
-from xaudit.metrics.performance import paired_difference
+from xaudit.metrics.performance import paired_difference, skill_metric
 from xaudit.metrics.records import ByMetric
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.models.fits import Audited
@@ -30,7 +30,13 @@ class Challenge(ByMetric):
 
 def _simpler(s: Situation) -> tuple | None:
     assert s.model.fit is not None
-    complexity = {name: rival.fitted.fit.card.complexity for name, rival in s.rivals.items()}
+    cards = {name: rival.fitted.fit.card for name, rival in s.rivals.items()}
+    fair = s.metric and not s.metric.of_probabilities
+    if not (fair or s.model.fit.card.probabilities):
+        return None
+    complexity = {
+        name: card.complexity for name, card in cards.items() if fair or card.probabilities
+    }
     names = sorted(complexity, key=complexity.__getitem__)
     simpler = [
         (name, s.rivals[name]) for name in names if complexity[name] < s.model.fit.card.complexity
@@ -55,7 +61,7 @@ def judge(c: Context, limits: BaselineLimits) -> Iterator[Draft]:
         return
     skill, limit = c.model.performance.skill, limits.baseline
     summary = (
-        f"In {metric_phrase(c.data.rules.selects_by)}, the model is "
+        f"In {metric_phrase(skill_metric(c.data))}, the model is "
         f"{percent(abs(skill.value))} {'better' if skill.value >= 0 else 'worse'} "
         f"than always predicting the training average; it must be {percent(limit)} better."
     )

@@ -18,11 +18,17 @@ class SlopeLimits(Limits):
 def judge(c: Context, limits: SlopeLimits) -> Iterator[Draft]:
     if not c.data.classes:
         yield found("not_applicable", "A regression has no probabilities to calibrate.")
+    elif not c.data.probabilities:
+        yield found("not_applicable", "Its scores are no probabilities.")
     elif c.model.performance is None:
         yield NOT_MEASURED
     else:
         limit = limits.calibration
-        slopes = {one.name: one.calibration.slope for one in c.model.performance.classes}
+        slopes = {
+            one.name: one.calibration.slope
+            for one in c.model.performance.classes
+            if one.calibration
+        }
         slopes = {name: slope for name, slope in slopes.items() if not math.isnan(slope.value)}
         if not slopes:
             yield found(

@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401, I001
 from xaudit.checks.base import Check
+from xaudit.checks.parity import PARITY
 from xaudit.checks.leakage import LEAKAGE
 from xaudit.checks.overlap import OVERLAP
 from xaudit.checks.fairness import FAIRNESS

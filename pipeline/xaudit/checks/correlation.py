@@ -15,6 +15,9 @@ class CorrelationLimits(Limits):
 
 
 def judge(c: Context, limits: CorrelationLimits) -> Iterator[Draft]:
+    if not c.inputs:
+        yield found("not_applicable", "The inputs behind a column of scores are not known.")
+        return
     limit = limits.correlation
     # A derived feature is meant to follow its inputs, and what-ifs keep it that way.
     free = {name for name in c.inputs if c.data.features[name].formula is None}

@@ -35,7 +35,11 @@ def judge(c: Context, limits: QualityLimits) -> Iterator[Draft]:
                 f"{percent(shares[names[0]])} of rows, limit {percent(limit)}."
             )
             yield found("warn", summary, kind, names, shares[names[0]], limit)
-    if screening and (constant := [n for n in screening.constant if n in c.inputs]):
+    if (
+        screening
+        and "train" in data.parts
+        and (constant := [n for n in screening.constant if n in c.inputs])
+    ):
         yield found(
             "warn", f"Training has one value only in {c.named(constant)}.", "constant", constant
         )

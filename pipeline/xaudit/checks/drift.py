@@ -24,7 +24,9 @@ class DriftLimits(Limits):
 
 
 def judge(c: Context, limits: DriftLimits) -> Iterator[Draft]:
-    if (screening := c.find(Screening)) is None or not c.knows_training:
+    if (screening := c.find(Screening)) is None or not (
+        c.knows_training or c.data.split_method == "given"
+    ):
         yield NO_TRAINING_ROWS if screening else NOT_MEASURED
         return
     shifts = {name: shift for name, shift in screening.drift.items() if name in c.inputs}
@@ -46,7 +48,7 @@ def judge(c: Context, limits: DriftLimits) -> Iterator[Draft]:
             f"{number(psi)}, limit {limit:g}."
         )
         yield found("fail" if fails else "warn", summary, "", moved, psi, limit)
-    psi = max(shift.psi for shift in [*shifts.values(), *filter(None, [score])])
+    psi = max((shift.psi for shift in [*shifts.values(), *filter(None, [score])]), default=0)
     summary = f"The largest stability index is {number(psi)}"
     if psi > limits.drift:
         yield found("too_little_data", f"{summary}, which sampling alone may account for.")
@@ -59,7 +61,9 @@ def _beyond_noise(shift: Shift) -> float:
 
 def _blocks(page: Page) -> Iterator[Block]:
     yield from page.absent("screening")
-    if found := page.find(Screening):
+    if "train" not in page.data.parts:
+        yield Text("Every row is tested, so there are no earlier ones to compare with.", "note")
+    elif found := page.find(Screening):
         shifts = [(page.label(name), shift) for name, shift in found.drift.items()]
         shifts = sorted(shifts, key=lambda entry: -entry[1].psi)[:_SHOWN]
         if segments := page.find(Segments):

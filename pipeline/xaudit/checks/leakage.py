@@ -27,6 +27,9 @@ def judge(c: Context, limits: LeakageLimits) -> Iterator[Draft]:
     if (screening := c.find(Screening)) is None:
         yield NOT_MEASURED
         return
+    if not c.inputs:
+        yield found("not_applicable", "The inputs behind a column of scores are not known.")
+        return
     formula = screening.formula
     power = {name: value for name, value in screening.power.items() if name in c.inputs}
     strong = sorted(

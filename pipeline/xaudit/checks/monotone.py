@@ -19,7 +19,7 @@ from xaudit.records import Estimate, Record
 from xaudit.report.blocks import Block, Table, Text
 from xaudit.report.page import Page
 from xaudit.schema.config import Limits
-from xaudit.wording import count, number, percent
+from xaudit.wording import count, number, percent, sentence
 
 
 class Directions(fields.Section):
@@ -65,7 +65,7 @@ def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Mon
     data, test, found = subject.data, subject.test, {}
     most = subject.predictor.affordable_rows(len(test), _POINTS * len(directions), _BUDGET)
     rows = subject.sampled_test(most, "monotone")
-    tolerance = _TOLERANCE * (1 if data.classes else subject.spread)
+    tolerance = _TOLERANCE * (1 if data.classes and data.probabilities else subject.spread)
     for name, direction in directions.items():
         at = data.names.index(name)
         points = grids.build(data.columns[at], test.distribution(at), _POINTS).points
@@ -89,6 +89,8 @@ def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Mon
 def judge(c: Context, limits: MonotoneLimits) -> Iterator[Draft]:
     if (measured := c.find(Monotone)) is None:
         absent = found("not_applicable", "No direction is declared under checks.monotone.")
+        if reason := c.model.impossible.get("monotone"):
+            absent = found("not_applicable", f"{sentence(reason)}.")
         yield NOT_MEASURED if "monotone" in c.model.failures else absent
         return
     limit = limits.monotone
@@ -133,7 +135,7 @@ MONOTONE = Check(
     "The model contradicts what it is required to do.",
     judge,
     MonotoneLimits,
-    (Analysis("monotone", Monotone, measure, _arguments),),
+    (Analysis("monotone", Monotone, measure, _arguments, asks_model=True),),
     "direction",
     shown=("Declared directions", _blocks),
     settings=Directions,

@@ -1,6 +1,7 @@
 """run, demo, init and validate."""
 
 import traceback
+import warnings
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -77,12 +78,13 @@ def init(
     data: Annotated[Path, typer.Argument(help="The data file.")],
     target: Annotated[str, typer.Option(help="The column to predict.")],
     out: Annotated[Path, typer.Option(help="The config to write.")] = Path("xaudit.yaml"),
+    model: Annotated[Path | None, typer.Option(help="A fitted model to audit as it is.")] = None,
     overrides: Overrides = None,
 ) -> None:
     """Write a commented config for a data file."""
     from xaudit.workflows import write_config
 
-    write_config.write(data, target, out, overrides or [])
+    write_config.write(data, target, out, overrides or [], model)
     say(f"Wrote {out}. Next: xaudit run {out}")
 
 
@@ -90,13 +92,18 @@ def init(
 def validate(
     config: Annotated[Path, typer.Argument(help="A YAML file.")], overrides: Overrides = None
 ) -> None:
-    """Check a config against its data, without fitting anything."""
+    """Check a config against its data, and try its loaded models. Nothing is fitted."""
     from xaudit.config.source import Source
     from xaudit.engine.scheduler import Engine
+    from xaudit.production import loading
     from xaudit.workflows.audit import opening, reading
 
     inputs = opening.open_inputs(Source.open(config, overrides or ()), Engine())
-    data, models = reading.read(inputs, Engine())[0].data, inputs.config.models
+    space, models = reading.read(inputs, Engine())[0], inputs.config.models
+    data = space.data
+    with warnings.catch_warnings(action="ignore"):
+        for name, supplied in inputs.supplied.items():
+            loading.stage(space, name, supplied, inputs.threshold)
     sizes = map(
         wording.count, (data.rows, len(data.features), len(models)), ("row", "feature", "model")
     )

@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -78,7 +79,7 @@ def _column(name: str, info: ValidationInfo) -> str:
     raise ValueError(f"the data has no column {name!r}. {suggest(name, columns)}")
 
 
-def _file(path: Path, info: ValidationInfo) -> Path:
+def existing_file(path: Path, info: ValidationInfo) -> Path:
     context = info.context or {}
     if "folder" not in context:
         return path
@@ -101,6 +102,12 @@ def _folder(path: Path, info: ValidationInfo) -> Path:
     if not os.path.isdir(resolved):  # noqa: PTH112 (it never raises)
         raise ValueError(f"there is no folder {resolved}.")
     return resolved
+
+
+def _file_or_folder(path: Path, info: ValidationInfo) -> Path:
+    with suppress(ValueError):
+        return _folder(path, info)
+    return existing_file(path, info)
 
 
 def _label(value: Any) -> Any:
@@ -129,8 +136,9 @@ def _listed(value: Any) -> Any:
 
 Free = Annotated[Any, BeforeValidator(_typed)]
 Column = Annotated[str, AfterValidator(_column)]
-File = Annotated[Path, AfterValidator(_file)]
+File = Annotated[Path, AfterValidator(existing_file)]
 Folder = Annotated[Path, AfterValidator(_folder)]
+FileOrFolder = Annotated[Path, AfterValidator(_file_or_folder)]
 Label = Annotated[str, BeforeValidator(_label)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(ge=0)]

@@ -68,7 +68,9 @@ class Source:
             if not isinstance(section.get(name), dict):
                 section[name] = {}
             section = section[name]
-        if text and (at in _FILE_KEYS or at[-1] == "path" or at == ("baseline",)):
+        if text and (
+            at in _FILE_KEYS or at[-1] in ("path", "scorecard", "function") or at == ("baseline",)
+        ):
             section[at[-1]] = str(Path(text).expanduser().absolute())
         else:
             section[at[-1]] = yaml_tree.parse(text, f"--set {key}")[0]

@@ -1,16 +1,16 @@
 """From the configured files to typed, split rows and the record of how they came about."""
 
-from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from xaudit import seeds
-from xaudit.data import association, features, files, split, target
+from xaudit.data import as_read, association, features, files, split, target
 from xaudit.data.columns import Typed, Typist
 from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Part
-from xaudit.data.rows import PARTS, TRAIN, UNLABELLED, VALIDATION, Rows
-from xaudit.data.settings import Data, Split
+from xaudit.data.rows import PARTS, TEST, TRAIN, UNLABELLED, VALIDATION, Rows
+from xaudit.data.settings import Data, Split, Wanted
 from xaudit.data.table import PANDAS_INDEX, Table, stack
 from xaudit.errors import DataError
 
@@ -19,9 +19,9 @@ _ASSOCIATION_ROWS = 5000
 
 
 def load(
-    options: Data, how: Split, seed: int, needs_validation: bool, extras: Sequence[str] = ()
+    options: Data, how: Split, seed: int, needs_validation: bool, wanted: Wanted = Wanted()
 ) -> tuple[DataSummary, Rows]:
-    table, notes = _read(options, how)
+    tables, table, notes = _read(options, how, wanted)
     typist = Typist(table, options)
     part = np.array([PARTS[name] for name in options.files], np.int8)[table.file_of_row]
     made = {name: features.composed_date(name, of, typist) for name, of in options.dates.items()}
@@ -41,17 +41,21 @@ def load(
         raise DataError(f"The data has {labelled.sum()} usable rows; an audit needs {MIN_ROWS}.")
 
     strata = labels.y if labels.classes else np.zeros(len(part))
-    if how.method != "given":
+    if how.test == 1 and how.method != "given":
+        part[labelled] = TEST
+    elif how.method != "given":
         part[labelled] = _assign(how, key, strata, labelled, seed)
     elif options.validation is None and needs_validation:
         pool = labelled & (part == TRAIN)
         part[pool] = split.at_random(strata[pool], 0, how.validation, seed)
     _check_parts(part[labelled], labels, labelled, how, needs_validation)
-    labels = target.with_positive_last(labels, options.positive, labelled & (part == TRAIN))
+    deciding = labelled & (part == TRAIN) if TRAIN in part[labelled] else labelled
+    labels = target.with_positive_last(labels, options.positive, deciding)
 
     notes[options.target] = labels.note
-    chosen = _features(options, typist, made, notes)
-    aside = [made.get(name) or typist.read(name, options.types.get(name)) for name in extras]
+    chosen = _features(options, typist, made, notes, wanted, tables)
+    aside = [made.get(name) or typist.read(name, options.types.get(name)) for name in wanted.extras]
+    aside += [typist.read(name, "numeric") for name in wanted.scores if name not in wanted.extras]
     rows = Rows(
         X=_matrix([typed.values for typed in chosen], keep),
         y=labels.y[keep],
@@ -69,7 +73,7 @@ def load(
         )
         for typed in chosen
     ]
-    fitted = np.flatnonzero(rows.part <= VALIDATION)
+    fitted = np.flatnonzero(rows.part <= (VALIDATION if TRAIN in rows.part else TEST))
     sampled = fitted[seeds.sample(len(fitted), _ASSOCIATION_ROWS, seed, "association")]
     times = (key.feature, key.values[keep]) if key and how.method == "time" else None
     used = {feature.name for feature in columns}
@@ -92,14 +96,15 @@ def load(
         id_like=[
             typed.feature.name
             for typed in chosen
-            if typed.feature.name in options.types and features.looks_like_id(typed)
+            if typed.feature.name in (*options.types, *wanted.named)
+            and features.looks_like_id(typed)
         ],
     )
     return summary, rows
 
 
-def _read(options: Data, how: Split) -> tuple[Table, dict[str, str]]:
-    """The stacked files, and a note for each column whose role the config gives."""
+def _read(options: Data, how: Split, wanted: Wanted) -> tuple[list[Table], Table, dict[str, str]]:
+    """The files, the same stacked, and a note for each column whose role the config gives."""
     tables = {part: files.read(path, options) for part, path in options.files.items()}
     for table in tables.values():
         if not len(table.lines):
@@ -110,12 +115,20 @@ def _read(options: Data, how: Split) -> tuple[Table, dict[str, str]]:
         options.weight: "Not a feature: it weights the rows.",
         how.column: "Not a feature: it decides the split.",
     }
+    roles = {name: role for name, role in roles.items() if name not in wanted.named}
     roles = dict.fromkeys(options.drop, "Not a feature: listed under data.drop.") | roles
+    roles |= dict.fromkeys(wanted.scores, "Not a feature: it holds a model's scores.")
     names = list(tables["train"].columns)
     unneeded = {options.target, *filter(None, roles)}
-    optional = [unneeded if part == "unlabelled" else set(options.drop) for part in tables]
+    optional = [
+        unneeded if part == "unlabelled" else {*options.drop, *wanted.scores} for part in tables
+    ]
     stacked = stack(list(tables.values()), names, optional)
-    return stacked, {name: roles.get(name, "") for name in [*names, *options.dates]}
+    return (
+        list(tables.values()),
+        stacked,
+        {name: roles.get(name, "") for name in [*names, *options.dates]},
+    )
 
 
 def _weights(column: str | None, typist: Typist) -> np.ndarray:
@@ -173,7 +186,7 @@ def _check_parts(
     part: np.ndarray, labels: target.Target, rows: np.ndarray, how: Split, needs_validation: bool
 ) -> None:
     advice = f"with this {how.method} split; add rows, or change the settings under split."
-    for name in ("train", "test", *["validation"] * needs_validation):
+    for name in (*["train"] * (how.test < 1), "test", *["validation"] * needs_validation):
         y = labels.y[rows][part == PARTS[name]]
         if len(y) < 2:
             raise DataError(f"The {name} part gets {len(y)} rows {advice}")
@@ -188,13 +201,24 @@ def _check_parts(
 
 
 def _features(
-    options: Data, typist: Typist, made: dict[str, Typed], notes: dict[str, str]
+    options: Data,
+    typist: Typist,
+    made: dict[str, Typed],
+    notes: dict[str, str],
+    wanted: Wanted,
+    tables: list[Table],
 ) -> list[Typed]:
     """The columns without a role, then the derived ones. Fills in their `notes`."""
     chosen: dict[str, Typed] = {}
     for name in [name for name, note in notes.items() if not note and name not in options.derived]:
         typed = made.get(name) or typist.read(name, options.types.get(name))
-        reason = None if name in options.types else features.why_not_a_feature(typed)
+        kept = name in options.types or name in wanted.named
+        reason = None if kept else features.why_not_a_feature(typed)
+        wishes = [wanted.named.get(name), wanted.every]
+        if any(wishes) and not reason and name not in made:
+            decimal = "," if "decimal comma" in typed.note else "."
+            wish = max(filter(None, wishes), key=get_args(as_read.Wish).index)
+            typed = as_read.retyped(typed, as_read.stacked(tables, name, decimal), wish)
         notes[name] = reason or typed.note
         if reason is None:
             features.check_levels(typed.feature)

@@ -72,8 +72,7 @@ def read(path: Path, options: Data) -> table.Table:
                 "closes only on a later line, with whole rows in between. Remove it, or list the "
                 "column under data.verbatim."
             )
-    cells = [table.Cells.of(column) for column in columns]
-    return table.assemble(header, cells, lines, path.name, layout.separator)
+    return table.assemble(header, columns, lines, path.name, layout.separator)
 
 
 def _read_bytes(path: Path, most: int = -1) -> bytes:

@@ -1,6 +1,8 @@
 """Opens any supported source as a table of text."""
 
+import json
 import zipfile
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +19,7 @@ from xaudit.store import hashing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq")
+OWN_VALUES = b"xaudit.values"
 
 
 def digest(path: Path) -> str:
@@ -65,7 +68,21 @@ def save_frame(frame: Any, path: Path) -> None:
         if values.dtype == "category":
             texts = values.astype(object).map(_cell_text, na_action="ignore")
             columns[name] = pa.array(texts, pa.string(), from_pandas=True).dictionary_encode()
-    parquet.write_table(pa.table(columns), path)
+    # What became text above, for a loaded model, which must get it as it was.
+    own = {}
+    for name, values in series.items():
+        if str(values.dtype) in ("object", "category") and name != table.PANDAS_INDEX:
+            distinct, text = _distinct(values), str if values.dtype == object else _cell_text
+            plain = all(isinstance(value, bool | int | float | str) for value in distinct)
+            if plain and (values.dtype != object or not all(isinstance(v, str) for v in distinct)):
+                own[name] = {text(value): value for value in distinct}
+    parquet.write_table(pa.table(columns, metadata={OWN_VALUES: json.dumps(own)}), path)
+
+
+def _distinct(values: Any) -> list:
+    if values.dtype == "category":
+        return values.cat.categories.tolist()
+    return list({str(value): value for value in values.dropna()}.values())
 
 
 def _open_parquet(path: Path) -> Any:
@@ -83,12 +100,12 @@ def _read_parquet(path: Path) -> table.Table:
     table.check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path)
     try:
         typed = file.read()
-        columns = [table.Cells.of(column.cast(pa.string())) for column in typed.columns]
+        categorical = [field.name for field in typed.schema if pa.types.is_dictionary(field.type)]
+        lines = np.arange(1, len(typed) + 1)
+        read = table.assemble(typed.column_names, typed.columns, lines, path.name, "", categorical)
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"Cannot read {path.name} as a flat table: {error}") from None
-    categorical = [field.name for field in typed.schema if pa.types.is_dictionary(field.type)]
-    lines = np.arange(1, len(typed) + 1)
-    return table.assemble(typed.column_names, columns, lines, path.name, "", categorical)
+    return replace(read, schema=typed.schema)
 
 
 @lru_cache(maxsize=1)  # the names are read first, and a workbook cannot be read in part
@@ -111,8 +128,7 @@ def _read_workbook(path: Path, target: str, sheet: str | None, _changed: int) ->
     rows = _data_sheet(sheets, target, path)
     at = table.header_or_widest(rows, target)
     columns = [
-        table.Cells.of(pa.array([row[index] for row in rows[at + 1 :]], pa.string()))
-        for index in range(len(rows[at]))
+        pa.array([row[n] for row in rows[at + 1 :]], pa.string()) for n in range(len(rows[at]))
     ]
     return table.assemble(rows[at], columns, np.arange(at + 2, len(rows) + 1), path.name)
 

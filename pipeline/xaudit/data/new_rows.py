@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from xaudit.config.fields import fold
-from xaudit.data import features, files
+from xaudit.data import as_read, features, files
 from xaudit.data.cells import parse_value
 from xaudit.data.columns import Typed, Typist
 from xaudit.data.derived import Derivations
@@ -25,26 +26,33 @@ def read(path: Path, options: Data, data: DataSummary) -> tuple[DataSummary, Row
     # The run's file may have had another encoding, separator or sheet.
     options = options.model_copy(update={"target": needed[0], "separator": None, "sheet": None})
     names = list(dict.fromkeys([*needed, *filter(None, [options.id])]))
-    table = stack([files.read(path, options)], names, [{options.id or ""}])
+    file = files.read(path, options)
+    table = stack([file], names, [{options.id or ""}])
     count = len(table.lines)
     if not 0 < count <= MAX_ROWS:
         raise DataError(f"{path.name} has {count:,} rows; `explain` takes 1 to {MAX_ROWS}.")
     typist, X = Typist(table, options), np.full((count, len(data.names)), np.nan)
     known, notes = dict(data.features), []
     for at, feature in zip(data.free, free):
+        if feature.raw and feature.raw.values is not None:
+            known[feature.name], X[:, at] = _as_read(feature, as_read.series(file, feature.name))
+            notes += _unseen(feature, known[feature.name])
+            continue
         if feature.name in options.dates:
             typed = features.composed_date(feature.name, options.dates[feature.name], typist)
         else:
             typed = typist.read(feature.name, feature.kind, feature.levels)
         X[:, at] = typed.values
+        if feature.raw and feature.kind == "numeric" and feature.raw.dtype != "text":
+            numbers = pd.to_numeric(as_read.series(file, feature.name), errors="coerce")
+            X[:, at] = np.where(
+                np.isnan(typed.values), numbers.mask(numbers == feature.raw.missing), typed.values
+            )
         if feature.kind == "categorical":
             known[feature.name], X[:, at] = _recode(
                 feature, typed, feature.name in options.verbatim
             )
-            if new := known[feature.name].levels[len(feature.levels) :]:
-                notes.append(
-                    f"The model has never seen {', '.join(map(repr, new))} in {feature.name}."
-                )
+            notes += _unseen(feature, known[feature.name])
         elif typed.feature.unit not in ("", feature.unit) and feature.unit:
             raise DataError(
                 f"{feature.name} is in {typed.feature.unit} here, but was in {feature.unit}."
@@ -63,6 +71,29 @@ def read(path: Path, options: Data, data: DataSummary) -> tuple[DataSummary, Row
         extras=np.full((count, len(data.extras)), np.nan),
     )
     return schema, rows, notes
+
+
+def _unseen(before: Feature, after: Feature) -> list[str]:
+    new = after.levels[len(before.levels) :]
+    return [f"The model has never seen {', '.join(map(repr, new))} in {after.name}."] * bool(new)
+
+
+def _as_read(feature: Feature, cells: pd.Series) -> tuple[Feature, np.ndarray]:
+    """For a loaded model, another spelling is another level."""
+    assert feature.raw and feature.raw.values is not None
+    values, levels, codes = list(feature.raw.values), list(feature.levels), []
+    for cell in cells.tolist():
+        if feature.raw.dtype == "text" and not pd.isna(cell) and cell not in values:
+            cell = as_read.level_name(cell) if not isinstance(cell, str) else cell
+        if pd.isna(cell) or cell == feature.raw.missing:
+            codes.append(np.nan)
+            continue
+        if cell not in values:
+            values.append(cell)
+            levels.append(as_read.level_name(cell))
+        codes.append(values.index(cell))
+    raw = feature.raw.model_copy(update={"values": values})
+    return feature.model_copy(update={"levels": levels, "raw": raw}), np.array(codes, float)
 
 
 def _recode(feature: Feature, typed: Typed, verbatim: bool) -> tuple[Feature, np.ndarray]:

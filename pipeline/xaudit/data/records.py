@@ -3,7 +3,9 @@
 import math
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import Field
 
 from xaudit import wording
 from xaudit.records import Number, Record, Value
@@ -13,6 +15,26 @@ Kind = Literal["numeric", "categorical", "boolean", "date"]
 
 EPOCH = datetime(1970, 1, 1)
 MISSING = "(missing)"
+
+
+Plain = bool | int | float | str
+
+
+def if_set(default: Any = None) -> Any:
+    """A field that is stored only where it is used."""
+    return Field(default, exclude_if=lambda value: value == default)
+
+
+class Raw(Record):
+    """How to give a loaded model the file's own value for an entry of the matrix."""
+
+    dtype: str = "float64"  # pandas' name for it, or text, or date
+    values: list[Plain | None] | None = None  # by level
+    missing: Plain | None = None  # what stands for a gap, if not NaN
+    pattern: str = ""  # that writes a number or a date as text
+    zone: str | None = None
+    categories: list[Plain] | None = None  # for the category dtype
+    ordered: bool = False
 
 
 class Feature(Record):
@@ -27,6 +49,7 @@ class Feature(Record):
     formula: str | None = None
     made_of: list[str] = []  # with a formula: the free features that it rests on
     missing: int = 0
+    raw: Raw | None = if_set()  # where a loaded model takes the column
 
     @property
     def has_levels(self) -> bool:
@@ -67,6 +90,9 @@ class Schema(Record):
     target: str
     classes: list[str]  # for a binary task: the other class, then the explained one
     features: dict[str, Feature]
+    probabilities: bool = Field(
+        True, exclude=True
+    )  # false for one model's view, if it gives scores
 
     @cached_property
     def columns(self) -> list[Feature]:
@@ -84,6 +110,10 @@ class Schema(Record):
     @property
     def rules(self) -> TaskRules:
         return TASKS[self.task]
+
+    @property
+    def score_name(self) -> str:
+        return "probability" if self.probabilities else "score"
 
     @property
     def outputs(self) -> list[str]:

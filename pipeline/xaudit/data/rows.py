@@ -7,6 +7,7 @@ import numpy as np
 
 from xaudit.arrays import take_rows
 from xaudit.data.distribution import Distribution
+from xaudit.data.records import DataSummary
 
 TRAIN, VALIDATION, TEST, UNLABELLED = range(4)
 PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST, "unlabelled": UNLABELLED}
@@ -45,6 +46,10 @@ class Rows:
     @cached_property
     def _distributions(self) -> dict[int, Distribution]:
         return {}
+
+    def extra(self, data: DataSummary, names: list[str]) -> np.ndarray:
+        """[row, name] of columns that are not features."""
+        return self.extras[:, [list(data.extras).index(name) for name in names]]
 
     def label(self, row: int) -> str:
         return str(self.ids[row]) or f"line {self.lines[row]}"

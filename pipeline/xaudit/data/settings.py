@@ -1,8 +1,10 @@
 """The config's `data` and `split` sections."""
 
 import codecs
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -69,7 +71,12 @@ class Split(Section):
     )
     column: Column | None = Field(None, description="The group or time column; not a feature.")
     validation: float = Field(0.2, ge=0, lt=1, description="Share of rows for validation.")
-    test: float = Field(0.2, gt=0, lt=1, description="Share of rows for the external test.")
+    test: float = Field(
+        0.2,
+        gt=0,
+        le=1,
+        description="Share of rows for the external test; 1 if no model is trained.",
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -77,6 +84,16 @@ class Split(Section):
             raise ValueError(f"a {self.method} split needs `column`.")
         if self.method in ("random", "given") and self.column is not None:
             raise ValueError("`column` needs `method: group` or `method: time`.")
-        if self.validation + self.test >= 1:
+        if self.test < 1 <= self.validation + self.test:
             raise ValueError("validation and test leave no rows for training.")
         return self
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What loaded models and checks want of the data."""
+
+    extras: Sequence[str] = ()  # columns to keep beside the features, if they have another role
+    scores: Sequence[str] = ()  # columns that hold a model's output
+    named: Mapping[str, Any] = field(default_factory=dict)  # by a model's input: its as_read.Wish
+    every: Any = None  # the wish of a model that takes all the features

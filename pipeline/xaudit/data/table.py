@@ -72,12 +72,16 @@ class Table:
     file_of_row: np.ndarray
     separator: str = ""  # empty where the file stores typed values
     categorical: frozenset[str] = field(default_factory=frozenset)
+    originals: dict[str, pa.Array] = field(default_factory=dict)  # untrimmed, or with their types
+    schema: pa.Schema | None = None  # of a Parquet file
 
     def take(self, keep: np.ndarray) -> "Table":
+        if keep.all():
+            return self
         columns = {name: cells.take(keep) for name, cells in self.columns.items()}
         return Table(
             columns, self.lines[keep], self.files, self.file_of_row[keep], self.separator,
-            self.categorical,
+            self.categorical, {name: cells.filter(keep) for name, cells in self.originals.items()},
         )  # fmt: skip
 
     def place(self, row: int) -> str:
@@ -129,7 +133,7 @@ def check_names(header: Sequence[str], file: str) -> list[str]:
 
 def assemble(
     header: Sequence[str],
-    columns: Sequence[Cells],
+    columns: Sequence[pa.Array],
     lines: np.ndarray,
     file: str,
     separator: str = "",
@@ -137,10 +141,11 @@ def assemble(
 ) -> Table:
     """Name the columns, and leave out empty rows, empty unnamed columns and repeated headers."""
     check_names(header, file)
-    named: dict[str, Cells] = {}
+    named, originals = dict[str, Cells](), {}
     empty, repeat = np.ones(len(lines), bool), np.ones(len(lines), bool)
     last_named = max((at for at, name in enumerate(header) if name.strip()), default=-1)
-    for at, (name, cells) in enumerate(zip(map(str.strip, header), columns)):
+    for at, (name, column) in enumerate(zip(map(str.strip, header), columns)):
+        cells = Cells.of(column if separator else column.cast(pa.string()))
         if name:
             repeat &= flags(pc.equal(cells.texts, name))[cells.codes] if repeat.any() else False
         elif cells.blank().all():
@@ -151,11 +156,11 @@ def assemble(
                 f"{file}, line {lines[row]}: the field {cells.text(row)!r} has no column name "
                 "above it. Name the column, or quote the cell that holds a separator."
             )
-        named[name or f"(unnamed column {at + 1})"] = cells
+        name = name or f"(unnamed column {at + 1})"
+        named[name], originals[name] = cells, column
         empty &= cells.blank() if empty.any() else False
-    table = Table(
-        named, lines, [file], np.zeros(len(lines), np.int8), separator, frozenset(categorical)
-    )
+    first = np.zeros(len(lines), np.int8)
+    table = Table(named, lines, [file], first, separator, frozenset(categorical), originals)
     return table.take(~(empty | repeat))
 
 

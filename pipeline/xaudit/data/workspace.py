@@ -26,3 +26,8 @@ class Workspace:
 
     def part(self, *parts: str) -> Rows:
         return self.shared(parts, lambda: self.rows.of(*parts))
+
+    @property
+    def background(self) -> Rows:
+        """The rows that a model may have learnt from, or where all are tested, those."""
+        return self.part(*self.seen or ["test"])

@@ -85,7 +85,7 @@ class Engine:
     def _recalled(self, stage: Stage, identity: tuple, ahead: float = 0) -> bool:
         started = time.perf_counter() - ahead
         stage.identify(*identity)
-        if entry := self.recall(stage.key):
+        if entry := None if stage.fresh else self.recall(stage.key):
             self._end(stage, entry, None, time.perf_counter() - started, cached=not ahead)
         return entry is not None
 

@@ -27,6 +27,7 @@ class Stage(Generic[Result]):
     arguments: Callable[[], tuple | None] = tuple
     needs: Sequence["Stage"] = ()
     code: str = ""  # the hash of any code of the user's that it runs
+    fresh: bool = False  # it reads what no key can cover, so it is never taken from the cache
     # What the engine fills in. A stage that was skipped has no time.
     key: str = ""
     result: Result | None = None

@@ -32,6 +32,7 @@ class InCases:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Explainer(Analysis):
+    asks_model: bool = True
     settings: type[Method] | None = None  # its section under `explain:`, and its name for --only
     switch: str = ""  # without settings: the explainer whose switch it follows, if any
     problems: Callable[[Situation], Iterable[Problem]] = lambda _: ()

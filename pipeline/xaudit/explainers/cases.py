@@ -24,4 +24,4 @@ def explain(subject: Subject) -> Cases:
     )
 
 
-CASES = Explainer("cases", Cases, explain, local=True, in_cases=InCases())
+CASES = Explainer("cases", Cases, explain, local=True, asks_model=False, in_cases=InCases())

@@ -42,8 +42,17 @@ def _average_precision(w: Weighted) -> np.ndarray:
 _LISTED = (
     Metric("roc_auc", "ROC AUC", "higher", "classes", lambda w: w.area(roc_auc)),
     Metric("average_precision", "average precision", "higher", "classes", _average_precision),
-    Metric("log_loss", "log loss", "lower", "classes", lambda w: w.loss("log_loss")),
-    Metric("brier", "Brier score", "lower", "classes", lambda w: w.loss("brier")),
+    Metric(
+        "log_loss",
+        "log loss",
+        "lower",
+        "classes",
+        lambda w: w.loss("log_loss"),
+        of_probabilities=True,
+    ),
+    Metric(
+        "brier", "Brier score", "lower", "classes", lambda w: w.loss("brier"), of_probabilities=True
+    ),
     Metric("accuracy", "accuracy", "higher", "classes", _accuracy),
     Metric("balanced_accuracy", "balanced accuracy", "higher", "classes", _balanced_accuracy),
     Metric("precision", "precision", "higher", "classes", _precision, selects=False),

@@ -34,8 +34,9 @@ def measure(
 ) -> Performance:
     """Every metric that suits the task, with the curves or residuals behind them."""
     metrics = [metric for metric in METRICS.values() if metric.suits(schema.task)]
+    metrics = [metric for metric in metrics if schema.probabilities or not metric.of_probabilities]
     scores, own, plain = score(metrics, test, fitted, threshold, resamples, seed)
-    main, rows = METRICS[schema.rules.selects_by], test.rows
+    main, rows = METRICS[skill_metric(schema)], test.rows
     with np.errstate(divide="ignore", invalid="ignore"):
         skill = main.gain * (own[main.name] / plain[main.name] - 1)
     common = dict(scores, skill=bootstrap.estimate(skill[0], skill[1:]), resamples=resamples)
@@ -46,7 +47,7 @@ def measure(
         indicators(rows.y, len(schema.outputs)),
     )
     by_class = zip(schema.outputs, model.rankings, truth.T, test.predictions.T)
-    classes = [_class_performance(*arguments, rows) for arguments in by_class]
+    classes = [_class_performance(*arguments, rows, schema.probabilities) for arguments in by_class]
     return Performance(**common, classes=classes, confusion=model.confusion(rows.weights[None])[0])
 
 
@@ -61,7 +62,10 @@ def score(
     """The scores, and the model's and the naive model's values behind them."""
     rows, truth = test.rows, indicators(fitted.rows.y, test.predictions.shape[1])
     naive = np.tile(np.average(truth, axis=0, weights=fitted.rows.weights), (len(rows), 1))
-    scorers = [Scorer(rows.y, predictions, threshold) for predictions in (test.predictions, naive)]
+    cut = (
+        threshold if threshold is None or 0 < threshold < 1 else 0.5
+    )  # the naive model gives a share
+    scorers = [Scorer(rows.y, test.predictions, threshold), Scorer(rows.y, naive, cut)]
     own, plain = _draws(metrics, scorers, rows, resamples, seeds.generator(seed, "performance"))
     training, weights = Scorer(fitted.rows.y, fitted.predictions, threshold), fitted.rows.weights
     scores = Scores(
@@ -79,6 +83,10 @@ def paired_difference(
     both = _draws([metric], [first, second], rows, resamples, seeds.generator(seed, "paired"))
     difference = both[0][metric.name] - both[1][metric.name]
     return bootstrap.estimate(difference[0], difference[1:])
+
+
+def skill_metric(schema: Schema) -> str:
+    return schema.rules.selects_by if schema.probabilities else schema.rules.headline[0]
 
 
 def default_score(schema: Schema, rows: Rows, predictions: np.ndarray) -> float:
@@ -99,7 +107,12 @@ def _draws(
 
 
 def _class_performance(
-    name: str, ranking: Ranking, truth: np.ndarray, probability: np.ndarray, rows: Rows
+    name: str,
+    ranking: Ranking,
+    truth: np.ndarray,
+    probability: np.ndarray,
+    rows: Rows,
+    calibrated: bool,
 ) -> ClassPerformance:
     found, mistaken = ranking.tallies(rows.weights).cumsum(axis=1)
     shown = np.unique(np.linspace(0, len(found) - 1, _CURVE_POINTS).round().astype(int))
@@ -112,7 +125,7 @@ def _class_performance(
         average_precision=average_precision(*sums)[0],
         roc=Curve(x=np.append(0, false_alarms), y=np.append(0, recall)),
         precision_recall=Curve(x=recall, y=(found / (found + mistaken))[shown]),
-        calibration=calibration.calibrate(truth, probability, rows),
+        calibration=calibration.calibrate(truth, probability, rows) if calibrated else None,
     )
 
 

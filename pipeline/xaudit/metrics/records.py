@@ -28,7 +28,7 @@ class ClassPerformance(Record):
     average_precision: Number
     roc: Curve
     precision_recall: Curve
-    calibration: Calibration
+    calibration: Calibration | None  # only probabilities have one
 
 
 class Residuals(Record):

@@ -21,6 +21,7 @@ class Metric:
     compute: Callable[["Weighted"], np.ndarray]  # one value per weighting
     selects: bool = True
     code: str = ""  # for a plug-in's: the hash of its source
+    of_probabilities: bool = False
 
     @property
     def gain(self) -> int:

@@ -23,7 +23,7 @@ def estimator_class(kind: str, task: Task) -> Any:
         hint = f" Install xaudit with its {module} extra." * (kind in MODEL_TYPES)
         raise ConfigError(f"cannot import {module!r}: {error}.{hint}") from None
     found = getattr(members, name, None)
-    if not (isinstance(found, type) and issubclass(found, BaseEstimator)):
+    if not (isinstance(found, type) and (kind in MODEL_TYPES or issubclass(found, BaseEstimator))):
         known = [member for member in dir(members) if member[0].isupper()]
         raise ConfigError(f"{path} is not a scikit-learn estimator. {suggest(name, known)}")
     return found

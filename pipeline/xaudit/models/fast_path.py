@@ -38,6 +38,8 @@ def choose(
 
 
 def _candidate(model: Model, threads: int) -> TreePredictor | LinearPredictor:
+    if not model.card.can_predict:
+        raise Unsupported("there are only its scores")
     if model.takes_frames:
         raise Unsupported("it prepares its input columns itself")
     try:

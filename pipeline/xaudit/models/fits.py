@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from xaudit.data.workspace import Workspace
-from xaudit.errors import ConfigError
 from xaudit.metrics.performance import paired_difference
 from xaudit.metrics.scorer import Metric, Scorer
-from xaudit.models import loading, model, selection, training
-from xaudit.models.records import Candidate, Fit, Retraining
+from xaudit.models import selection, training
+from xaudit.models.libraries.catalog import LIBRARIES
+from xaudit.models.model import Model
+from xaudit.models.records import Candidate, Fit, ModelCard, Retraining
 from xaudit.models.settings import ModelSettings, SelectionSettings
 from xaudit.store.cache import Arrays, pack
 
@@ -23,9 +24,6 @@ class Fitted:
     fit: Fit
     content: bytes
     predictions: np.ndarray  # [external-test row, output]
-
-    def open(self, space: Workspace) -> model.Model:
-        return model.load(space.data, self.fit.card, self.content)
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,10 @@ def candidate(
     threshold: float | str,
     ready: Fitted | None,
 ) -> Candidate:
-    trained = training.Trained(ready.open(space), None, []) if ready else None
+    trained = None
+    if ready:
+        estimator = LIBRARIES[ready.fit.card.library].load(ready.content)
+        trained = training.Trained(Model(space.data, ready.fit.card, estimator), None, [])
     rows, seed = space.part(*space.seen), space.seed
     return selection.score(
         spec, space.data, rows, how, metric, threshold, seed, trained, space.threads
@@ -57,15 +58,11 @@ def fit(
     space: Workspace, kind: str, params: dict[str, Any], rounds: int | None, parts: tuple[str, ...]
 ) -> tuple[Fit, Arrays]:
     trained = training.train(kind, params, space.data, space.part(*parts), space.seed, None, rounds)
-    return _stored(space, trained, parts)
-
-
-def load(space: Workspace, name: str, spec: ModelSettings, content: bytes) -> tuple[Fit, Arrays]:
-    try:
-        trained = loading.load(spec, content, space.data, space.part("test").X)
-    except ConfigError as error:
-        raise ConfigError(f"models.{name}: {error}") from None
-    return _stored(space, trained, space.seen * spec.trained_on_data)
+    model = trained.model
+    predictions = model.predict(space.part("test").X, space.threads)
+    return stored(
+        space, model.card, model.library.save(model.estimator), predictions, parts, trained.warnings
+    )
 
 
 def retraining(
@@ -83,13 +80,17 @@ def retraining(
     )
 
 
-def _stored(
-    space: Workspace, trained: training.Trained, parts: tuple[str, ...]
+def stored(
+    space: Workspace,
+    card: ModelCard,
+    content: bytes,
+    predictions: np.ndarray,
+    parts: tuple[str, ...],
+    notes: list[str],
 ) -> tuple[Fit, Arrays]:
-    made, notes = trained.model, list(trained.warnings)
-    predictions = made.predict(space.part("test").X, space.threads)
+    """`predictions` are for the external test, and `parts` are those that it was fitted on."""
     if not np.ptp(predictions, axis=0).any():
-        notes.append("The model is constant: it predicts the same for every external-test row.")
+        notes = [*notes, "The model is constant: it predicts the same for every external-test row."]
     rows = sum(space.data.parts[part].rows for part in parts)
-    record = Fit(card=made.card, parts=list(parts), rows=rows, warnings=notes)
-    return record, {"model": pack(made.library.save(made.estimator)), "predictions": predictions}
+    record = Fit(card=card, parts=list(parts), rows=rows, warnings=notes)
+    return record, {"model": pack(content), "predictions": predictions}

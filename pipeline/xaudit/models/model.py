@@ -17,34 +17,48 @@ class Model:
     def __init__(self, schema: Schema, card: ModelCard, estimator: Any) -> None:
         self.schema, self.card, self.estimator = schema, card, estimator
         self.library, self.encoder = LIBRARIES[card.library], Encoder(schema, card.inputs)
-        self.takes_frames = card.inputs[0].name is not None
+        self.takes_frames = any(spec.name is not None for spec in card.inputs)
 
     def predict(self, X: np.ndarray, threads: int = 1) -> np.ndarray:
         batches = arrays.blocks(len(X), min(_CELLS_PER_BATCH // len(self.card.inputs), 8192))
 
         def each_row_once(rows: slice) -> np.ndarray:
             distinct, place = arrays.distinct_rows(X[rows])
-            return self._predict(distinct)[place]
+            return self.in_our_terms(self.own_output(distinct))[place]
 
         parts = arrays.in_threads(each_row_once, batches, threads)
         return np.concatenate([np.empty((0, len(self.schema.outputs))), *parts])
 
-    def _predict(self, X: np.ndarray) -> np.ndarray:
+    def own_output(self, X: np.ndarray) -> np.ndarray:
+        """[row] or [row, class], in the model's own order of classes."""
         design = self.encoder.frame(X) if self.takes_frames else self.encoder(X)
-        raw = self.library.predict(self.estimator, design, bool(self.schema.classes))
-        predictions = np.asarray(raw, float).reshape(len(X), -1)
-        if order := self.card.class_order:
+        return self.library.predict(self.estimator, design, bool(self.schema.classes))
+
+    def in_our_terms(self, output: np.ndarray) -> np.ndarray:
+        predictions, card = np.asarray(output, float).reshape(len(output), -1), self.card
+        if self.schema.classes and card.probabilities and predictions.shape[1] > 1:
+            total = predictions.sum(axis=1, keepdims=True)  # one-against-all scores do not add up
+            predictions = np.where(np.abs(total - 1) > 1e-5, predictions / total, predictions)
+        if (order := card.class_order) and predictions.shape[1] > 2:
+            # The model decides the first of its classes that tie, which need not be our first.
+            top = predictions.max(axis=1, keepdims=True)
+            tied = predictions == top
+            later = tied & (tied.cumsum(axis=1) > 1) & (order != sorted(order))
+            predictions = np.where(later, np.nextafter(top, -np.inf), predictions)
+        if order:
             if predictions.shape[1] == 1:
-                predictions = np.hstack([1 - predictions, predictions])
-            predictions = predictions[:, order]
+                predictions = np.hstack([card.probabilities - predictions, predictions])
+            predictions = (
+                predictions[:, order] if len(order) == predictions.shape[1] else predictions[:, :0]
+            )
         if self.schema.rules.has_threshold:
             predictions = predictions[:, -1:]
         if predictions.shape[1] != len(self.schema.outputs) or not np.isfinite(predictions).all():
             raise ValueError("the model did not return one finite prediction per row and class")
-        if self.schema.classes and not (np.abs(predictions - 0.5) <= 0.5 + 1e-6).all():
+        if (
+            self.schema.classes
+            and card.probabilities
+            and np.abs(predictions - 0.5).max() > 0.5 + 1e-6
+        ):
             raise ValueError("the model's predictions are not probabilities")
         return predictions
-
-
-def load(schema: Schema, card: ModelCard, content: bytes) -> Model:
-    return Model(schema, card, LIBRARIES[card.library].load(content))

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from xaudit.data.records import if_set
 from xaudit.metrics.records import ByMetric
 from xaudit.records import Estimate, Number, Record
 
@@ -18,6 +19,19 @@ class Input(Record):
     fill: float | None = None
     center: float = 0.0
     scale: float = 1.0
+    raw: dict[str, Any] | None = if_set()  # for a served model: how it departs from the feature's
+
+
+class Served(Record):
+    """How to open a model that is asked for its predictions on the file's own values."""
+
+    kind: str  # also the suffix of its copy in the run
+    path: str | None = None  # for the forms that read files around them
+    function: str | None = None
+    python: str | None = None
+    missing: float | None = None
+    scores: list[str] = []  # the columns that stand in for a model
+    coded: bool = False  # it decides the numbers 0, 1, ... and the config says what they mean
 
 
 class ModelCard(Record):
@@ -27,6 +41,13 @@ class ModelCard(Record):
     estimator: str
     inputs: list[Input]
     class_order: list[int] | None = None  # for each of our classes, the estimator's own position
+    served: Served | None = if_set()
+    threshold: float | None = if_set()  # of a loaded model
+    probabilities: bool = if_set(True)  # or else scores on a scale of its own
+
+    @property
+    def can_predict(self) -> bool:
+        return not (self.served and self.served.scores)
 
     @property
     def complexity(self) -> int:

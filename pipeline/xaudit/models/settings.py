@@ -2,19 +2,23 @@
 
 import itertools
 import math
+import shutil
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from xaudit.config.fields import (
     AnyCase,
     Column,
     File,
+    FileOrFolder,
     Free,
     Label,
     Many,
     Section,
     choices,
+    existing_file,
     named,
 )
 from xaudit.errors import suggest
@@ -23,6 +27,7 @@ from xaudit.models.libraries.catalog import MODEL_TYPES, STOPPING_TYPES
 from xaudit.tasks import TASKS
 
 MAX_GRID = 1000
+_FOR_TRAINING = {"type", "params", "grid", "early_stopping"}
 
 
 class SelectionSettings(Section):
@@ -35,6 +40,19 @@ class SelectionSettings(Section):
         description=f"{choices(SELECTING)}, or a plug-in's. `auto` is "
         f"{', '.join(f'`{rules.selects_by}` for {task}' for task, rules in TASKS.items())}.",
     )
+
+
+def _function(text: str, info: ValidationInfo) -> str:
+    file, _, name = text.rpartition(":")
+    if not (file and name.isidentifier()):
+        raise ValueError("expected FILE.py:NAME.")
+    return f"{existing_file(Path(file), info)}:{name}"
+
+
+def _interpreter(text: str, info: ValidationInfo) -> str:
+    if "folder" not in (info.context or {}) or (Path(text).name == text and shutil.which(text)):
+        return text
+    return str(existing_file(Path(text), info))
 
 
 class ModelSettings(Section):
@@ -52,17 +70,37 @@ class ModelSettings(Section):
         ge=1,
         description=f"{choices(STOPPING_TYPES)}: stop after so many rounds without gain.",
     )
-    path: File | None = Field(
-        None,
-        description="In place of `type`: a fitted model (joblib, LightGBM text, XGBoost JSON).",
+    path: FileOrFolder | None = Field(
+        None, description="In place of `type`: a fitted model's file, or an MLflow model's folder."
     )
-    columns: Many[Column] = Field([], description="With `path`: its inputs, if it has no names.")
-    classes: Many[Label] = Field([], description="With `path`: what its classes 0, 1, ... mean.")
+    function: Annotated[str, AfterValidator(_function)] | None = Field(
+        None, description="In place of `type`: `FILE.py:NAME`, which scores a DataFrame."
+    )
+    scorecard: File | None = Field(
+        None, description="In place of `type`: a CSV of bins and points."
+    )
+    scores: Many[Column] = Field(
+        [], description="In place of `type`: the column of a model's scores, or one per class."
+    )
+    python: Annotated[str, AfterValidator(_interpreter)] | None = Field(
+        None, description="The interpreter in which a `path` or `function` runs."
+    )
+    logged: Many[Column] = Field(
+        [], description="The column of the scores that production logged, or one per class."
+    )
+    threshold: float | None = Field(None, description="This loaded model's own threshold.")
+    missing: float | None = Field(None, description="For an XGBoost file: its `missing` marker.")
+    columns: Many[Column] = Field(
+        [], description="A loaded model's inputs, if it has other names or none."
+    )
+    classes: Many[Label] = Field(
+        [], description="What its classes 0, 1, ... or low and high scores mean."
+    )
     levels: dict[Column, list[Label]] = Field(
-        {}, description="With `path`: the levels behind its codes 0, 1, ... of a column."
+        {}, description="The levels behind its codes 0, 1, ... of a column."
     )
     trained_on_data: bool = Field(
-        False, description="With `path`: it was fitted on this config's train and validation rows."
+        False, description="It was fitted on this config's train and validation rows."
     )
 
     @property
@@ -75,6 +113,12 @@ class ModelSettings(Section):
         """Those of the user's choosing that it runs."""
         return [self.type.rpartition(".")[0]] if "." in self.type else []
 
+    @property
+    def file(self) -> Path | None:
+        return (
+            Path(self.function.rpartition(":")[0]) if self.function else self.path or self.scorecard
+        )
+
     @field_validator("type")
     @classmethod
     def _known_type(cls, name: str) -> str:
@@ -86,14 +130,18 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if bool(self.type) == bool(self.path):
-            raise ValueError("give either `type`, to train a model, or `path`, to load one.")
-        if self.path and (self.params or self.grid or self.early_stopping):
+        if sum(map(bool, (self.type, self.path, self.function, self.scorecard, self.scores))) != 1:
             raise ValueError(
-                "a model given by `path` is audited as it is, so it takes no settings."
+                "give either `type`, to train a model, or one of `path`, `function`, `scorecard` "
+                "and `scores`, to audit yours."
             )
-        if self.type and (self.columns or self.classes or self.levels or self.trained_on_data):
-            raise ValueError("columns, classes, levels and trained_on_data need `path`.")
+        given = self.model_dump(exclude_defaults=True).keys()
+        if not self.type and given & _FOR_TRAINING:
+            raise ValueError("a loaded model is audited as it is, so it takes no settings.")
+        if self.type and (extra := sorted(given - _FOR_TRAINING)):
+            raise ValueError(f"`{extra[0]}` is for a loaded model, such as one with a `path`.")
+        if self.python and not (self.path or self.function):
+            raise ValueError("`python` needs `path` or `function`.")
         if math.prod(map(len, self.grid.values())) > MAX_GRID:
             raise ValueError(f"grid may hold at most {MAX_GRID:,} combinations.")
         if self.early_stopping and self.type not in STOPPING_TYPES:

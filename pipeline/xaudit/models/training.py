@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
+from xaudit.data.target import find_class
 from xaudit.models import encoding, estimators
 from xaudit.models.encoding import Encoder
 from xaudit.models.libraries.base import Sample
@@ -36,7 +39,7 @@ def train(
     rounds: int | None = None,
 ) -> Trained:
     """A model of the config's type `kind`. `rounds` repeats an earlier fit's early stop."""
-    estimator = estimators.build(kind, schema.task, params, seed)
+    estimator = estimators.build(kind, schema.task, _in_our_codes(params, schema.classes), seed)
     if rounds is not None:
         estimator.set_params(n_estimators=rounds)
     library = library_of(estimator)
@@ -50,3 +53,19 @@ def train(
     watch = (sample(stopping.rows), stopping.patience) if stopping else None
     fitted, found = library.fit(estimator, sample(rows), encoder.categorical, watch)
     return Trained(Model(schema, card, fitted), found, library.warnings(estimator, fitted))
+
+
+def _in_our_codes(params: dict[str, Any], classes: list[str]) -> dict[str, Any]:
+    """Settings by class name the user's labels, or list them in sorted order."""
+    try:
+        ranks = np.argsort(np.argsort(list(map(float, classes))))
+    except ValueError:
+        ranks = np.argsort(np.argsort(classes))
+    coded = dict(params)
+    for key in params.keys() & {"class_weight", "class_weights", "priors", "class_prior"}:
+        if isinstance(given := params[key], dict):
+            named = {find_class(str(label), classes, key): value for label, value in given.items()}
+            coded[key] = dict.fromkeys(range(len(classes)), 1) | named
+        elif isinstance(given, list) and len(given) == len(classes):
+            coded[key] = [given[rank] for rank in ranks]
+    return coded

@@ -30,9 +30,10 @@ def _blocks(page: Page) -> Iterator[Block]:
         "time": f"by {data.split_column}, with the latest rows as the external test",
         "given": "as given in separate files",
     }[data.split_method]
+    split = f"split {how}" if len(data.parts.keys() - {"unlabelled"}) > 1 else "all tested"
     text = (
         f"{count(data.rows, 'row')} from {listing(data.files)}, with "
-        f"{count(len(data.features), 'feature')}, were split {how}."
+        f"{count(len(data.features), 'feature')}, were {split}."
     )
     if data.split_column:
         text += f" Intervals resample whole values of {data.split_column}."

@@ -18,7 +18,7 @@ _LISTED_VALUES = 100
 
 def sections(page: Page) -> Iterator[Section]:
     chapters: dict[Chapter, list[Block]] = {IMPORTANCE: []}
-    if page.model.fast_path:
+    if page.model.fast_path and page.model.fit and page.model.fit.card.can_predict:
         note = "Explanations describe the model, not what causes the outcome."
         chapters[IMPORTANCE].append(Text(f"{note} {page.model.fast_path.note}", "note"))
     for chapter, show in filter(None, (explainer.shown for explainer in EXPLAINERS.values())):

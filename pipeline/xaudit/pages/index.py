@@ -27,7 +27,9 @@ def _models(pages: list[Page]) -> list[Block]:
     for page in pages:
         model, link = page.model, Link(page.name, f"{page.model.file}.html")
         held_out = [number(model.selection.winner.score, 4) if model.selection else ""]
-        tested = [interval(model.metrics[metric]) if model.metrics else "" for metric in metrics]
+        tested = [
+            interval(model.metrics[metric]) if metric in model.metrics else "" for metric in metrics
+        ]
         rows.append(
             [link, page_one.role(page), Badge(model.verdict), *held_out * bool(chosen_by), *tested]
         )
@@ -62,12 +64,14 @@ def _models(pages: list[Page]) -> list[Block]:
 
 def _checks(pages: list[Page]) -> Table:
     def worst(page: Page, check: str) -> Badge:
-        finding = next(finding for finding in page.model.findings if finding.check == check)
+        finding = next((one for one in page.model.findings if one.check == check), None)
+        if finding is None:
+            return Badge("not_applicable")
         return Badge("waived" if finding.raised and not finding.counts else finding.status)
 
     rows: list[list[Cell]] = [
         [findings.title(check), *(worst(page, check) for page in pages)]
-        for check in findings.checks_in(pages[0].model.findings)
+        for check in findings.checks_in([f for page in pages for f in page.model.findings])
     ]
     return Table(["Check", *(page.name for page in pages)], rows)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from xaudit.checks.parity import PARITY
 from xaudit.explainers.effects import effect_words
 from xaudit.explainers.effects.records import PartialDependence
 from xaudit.explainers.shap.records import Shap
@@ -71,10 +72,11 @@ def _worst(raised: list[Finding]) -> list[Finding]:
 
 def _facts(page: Page) -> list[tuple[str, str]]:
     about, data, fit = page.config.about, page.data, page.model.fit
-    first, last = data.parts["train"].first, data.parts["test"].last
+    first, last = next(iter(data.parts.values())).first, data.parts["test"].last
     dates = f", from {first} to {last}" if isinstance(first, str) else ""
     return [
         ("Model", f"{page.name} ({fit.card.estimator if fit else page.model.type}), {role(page)}"),
+        ("Parity", "".join(f.summary for f in page.model.findings if f.check == PARITY.name)),
         ("Version", about.version),
         ("Owner", about.owner),
         (
@@ -123,8 +125,11 @@ def _performance(page: Page) -> Table | None:
         simplest = min(rivals, key=rivals.__getitem__)
         title = f"{shorten(simplest, 40)} (simplest other model)"
         shown.append((title, page.results.models[simplest].metrics))
-    metrics = page.data.rules.headline
-    rows = [[name, *(interval(scores[metric]) for metric in metrics)] for name, scores in shown]
+    metrics = [name for name in page.data.rules.headline if name in own.metrics]
+    rows = [
+        [name, *(interval(scores[metric]) if metric in scores else "" for metric in metrics)]
+        for name, scores in shown
+    ]
     rows.append(
         ["Always the training average", *(number(own.baseline[metric].value) for metric in metrics)]
     )
@@ -160,8 +165,11 @@ def _chart(page: Page) -> Chart | None:
 
 def _untested(page: Page) -> str:
     parts = [f"Switched off: {listing(page.model.left_out)}."] * bool(page.model.left_out)
+    for reason in dict.fromkeys(page.model.impossible.values()):
+        stages = [stage for stage, why in page.model.impossible.items() if why == reason]
+        parts.append(f"No {listing(stages, 'or', 12)}: {reason}.")
     for check in findings.checks_in(page.model.findings):
-        own = [f for f in page.model.findings if f.check == check]
+        own = [f for f in page.model.findings if f.check == check != PARITY.name]
         if gaps := [f.summary for f in own if f.status == "not_applicable" or f.kind == "small"]:
             parts.append(f"{findings.title(check)}: {' '.join(gaps)}")
     unsettled = [

@@ -65,30 +65,35 @@ def _ranking(page: Page, measured: Performance) -> Iterator[Block]:
     diagonal = Line([0, 1], [0, 1], GREY, 0.9, dashed=True)
     roc = [Line(one.roc.x, one.roc.y, colour) for one, colour in shown]
     recall: list[Mark] = [Guide(shown[0][0].prevalence, dashed=True)] * (len(shown) == 1)
-    for curve, colour in ((one.precision_recall, colour) for one, colour in shown):
-        recall.append(Line(np.r_[0, curve.x], np.r_[curve.y[0], curve.y], colour))
+    for line, colour in ((one.precision_recall, colour) for one, colour in shown):
+        recall.append(Line(np.r_[0, line.x], np.r_[line.y[0], line.y], colour))
     charts = [
         _square("ROC", "ROC curve", "False positive rate", "True positive rate", [diagonal, *roc]),
         _square("Precision and recall", "Precision against recall", "Recall", "Precision", recall),
     ]
     caption = " ".join(
-        f"A row of the class {page.quoted(one.name)} gets a higher probability of it than "
+        f"A row of the class {page.quoted(one.name)} gets a higher {page.data.score_name} of it "
+        "than "
         f"another class's row {percent(one.roc_auc)} of the time; average precision is "
         f"{number(one.average_precision, 2)}, against {number(one.prevalence, 2)} by chance."
         for one, _ in shown
     )
     yield Figure(charts, caption, [*keys, Key("chance", GREY, "dashes")])
+    curves = [(one.name, one.calibration, colour) for one, colour in shown if one.calibration]
+    if not curves:
+        yield Text(
+            "Its scores are no probabilities, so there is no calibration or log loss.", "note"
+        )
+        return
     marks: list[Mark] = [diagonal]
-    for one, colour in shown:
-        points = one.calibration.predicted, one.calibration.observed
+    for _, curve, colour in curves:
+        points = curve.predicted, curve.observed
         marks += [Line(*points, colour, 1.2), Dots(*points, colour)]
-    gap = max(
-        np.abs(one.calibration.predicted - one.calibration.observed).max() for one, _ in shown
-    )
+    gap = max(np.abs(curve.predicted - curve.observed).max() for _, curve, _ in curves)
     slopes = [
-        f"{interval(one.calibration.slope)}{f' for {one.name}' * (len(shown) > 1)}"
-        for one, _ in shown
-        if not math.isnan(one.calibration.slope.value)
+        interval(curve.slope) + f" for {name}" * (len(shown) > 1)
+        for name, curve, _ in curves
+        if not math.isnan(curve.slope.value)
     ]
     yield Figure(
         [

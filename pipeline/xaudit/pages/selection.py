@@ -28,7 +28,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         if fit and not fit.parts:
             yield Text(
                 "Its training rows are not known. If they include rows of the external test, every "
-                "score here is too good. This data's other rows serve as its background.",
+                "score here is too good. This data's rows serve as its background.",
                 "caution",
             )
     if (again := model.retraining) and model.selection and fit:
@@ -51,13 +51,13 @@ def _blocks(page: Page) -> Iterator[Block]:
     yield from (Text(note, "caution") for note in (fit.warnings if fit else []))
     if model.threshold is not None:
         rule = page.config.threshold
-        source = (
-            f"tuned on held-out training data by the {rule} rule"
-            if isinstance(rule, str)
-            else "as configured"
-        )
+        source = "as configured"
+        if model.type == "loaded":
+            source = "as the model or the config has it"
+        elif isinstance(rule, str):
+            source = f"tuned on held-out training data by the {rule} rule"
         yield Text(
-            f"The decision is {page.quoted(page.data.classes[1])} from a probability of "
+            f"The decision is {page.quoted(page.data.classes[1])} from a {page.data.score_name} of "
             f"{model.threshold:.4g}, {source}."
         )
     if challenge := page.find(Challenge):

@@ -1,6 +1,5 @@
 """Runs the files under `plugins:` and the installed plug-ins, and collects what they mark."""
 
-import importlib
 import os
 import sys
 import traceback
@@ -68,24 +67,11 @@ def load(source: Source) -> Plugins:
 
 
 def run_file(path: Path) -> tuple[ModuleType, UserCode]:
-    """It may import its neighbours. None stays imported: the next config's may have their names."""
     text, module = path.read_bytes(), ModuleType(f"xaudit_plugin_{path.stem}")
-    module.__file__, before = str(path), set(sys.modules)
-    sys.modules[module.__name__] = module
-    sys.path.insert(0, str(path.parent))
-    try:
-        importlib.invalidate_caches()
+    with user_code.beside(path):
+        module.__file__, sys.modules[module.__name__] = str(path), module
         code = user_code.trace([], text)
         exec(compile(text, path, "exec"), vars(module))
-    finally:
-        sys.path.remove(str(path.parent))
-        for name in sys.modules.keys() - before:
-            top, file = (
-                name.partition(".")[0],
-                Path(getattr(sys.modules[name], "__file__", "") or ""),
-            )
-            if file in (path, path.with_name(f"{top}.py")) or path.with_name(top) in file.parents:
-                del sys.modules[name]
     return module, code
 
 

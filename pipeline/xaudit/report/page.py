@@ -24,9 +24,12 @@ class Page:
     config: Config
     name: str
 
-    @property
+    @cached_property
     def data(self) -> DataSummary:
-        return self.results.data
+        fit = self.model.fit
+        return self.results.data.model_copy(
+            update={"probabilities": not fit or fit.card.probabilities}
+        )
 
     @property
     def model(self) -> ModelResults:
@@ -102,7 +105,7 @@ class Page:
         """What a prediction is."""
         if not self.data.classes:
             return f"predicted {self.with_unit(self.data.target)}"
-        return f"probability of {self.class_name(self.data.outputs[output])}"
+        return f"{self.data.score_name} of {self.class_name(self.data.outputs[output])}"
 
     def prediction(self, value: float) -> str:
         """With enough digits to show on which side of the threshold, or of 1, it lies."""
@@ -128,6 +131,8 @@ class Page:
         """Why a stage has nothing to show."""
         if stage in self.model.failures:
             return [Text(f"The stage {stage} failed: {self.model.failures[stage]}", "caution")]
+        if reason := self.model.impossible.get(stage):
+            return [Text(f"The stage {stage} cannot be computed: {reason}.", "note")]
         if stage in self.model.left_out:
             return [Text(f"The stage {stage} was switched off for this run.", "note")]
         return []

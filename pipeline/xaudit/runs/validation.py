@@ -51,7 +51,15 @@ def _conflicts(config: Config) -> Iterator[Problem]:
     if split.method != "given" and (data.test or data.validation):
         key = "test" if data.test else "validation"
         yield ("data", key), "a file of its own needs `split.method: given` and `data.test`."
-    if config.selection.method == "validation" and split.validation == 0 and not data.validation:
+    trained = [name for name, spec in config.models.items() if spec.type]
+    if trained and split.test == 1:
+        yield ("split", "test"), f"this leaves no rows on which to train {trained[0]!r}."
+    if (
+        trained
+        and config.selection.method == "validation"
+        and split.validation == 0
+        and not data.validation
+    ):
         yield ("split", "validation"), "without validation rows, select by `cross_validation`."
     for key, column in (("id", data.id), ("weight", data.weight)):
         if column == data.target:

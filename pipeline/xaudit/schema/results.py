@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, TypeVar
 
 from pydantic import computed_field
 
-from xaudit.data.records import DataSummary
+from xaudit.data.records import DataSummary, if_set
 from xaudit.metrics.records import Performance
 from xaudit.models.records import FastPath, Fit, Retraining, Selection
 from xaudit.records import Array, Estimate, Number, Record, Value
@@ -68,6 +68,7 @@ class ModelResults(Record):
     agreement: Agreement | None = None
     failures: dict[str, str] = {}  # by stage
     left_out: list[str] = []  # methods that were switched off
+    impossible: dict[str, str] = if_set({})  # by stage: why the model's form does not allow it
     findings: list[Finding] = []
     verdict: Verdict = "incomplete"
 

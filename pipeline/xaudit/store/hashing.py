@@ -12,7 +12,7 @@ _PACKAGE = Path(__file__).parent.parent
 _LIBRARIES = (
     "xaudit", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "xgboost",
     "xgboost-cpu", "numba", "matplotlib", "jinja2", "joblib", "pydantic", "python-calamine",
-    "clevercsv", "charset-normalizer",
+    "clevercsv", "charset-normalizer", "catboost", "onnxruntime", "skops", "statsmodels",
 )  # fmt: skip
 
 
@@ -23,6 +23,14 @@ def of_bytes(content: bytes) -> str:
 def of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def of_path(path: Path) -> str:
+    """Of a file, or of all that a folder holds."""
+    if not path.is_dir():
+        return of_file(path)
+    inside = sorted(p for p in path.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
+    return of_values([(file.relative_to(path).as_posix(), of_file(file)) for file in inside])
 
 
 def of_values(*values: object) -> str:

@@ -1,11 +1,13 @@
 """Identifies code that is not ours, so that an edit to it is never answered from the cache."""
 
 import ast
+import importlib
 import sys
+import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -18,6 +20,7 @@ from xaudit.store import hashing
 _KNOWN = {"xaudit", "numpy", "scipy", "pandas", "pyarrow", "sklearn", "lightgbm", "xgboost"}
 _SITES = ("site-packages", "dist-packages")
 _STARTED = time.time()
+_IMPORTING = threading.RLock()
 _last_seen: dict[str, list[str]] = {}
 
 
@@ -55,6 +58,29 @@ def trace(modules: Iterable[str], script: bytes = b"") -> UserCode:
             hashes[name] = [uuid.uuid4().hex]
     source = hashing.of_values(sorted(hashes.items())) if hashes else ""
     return UserCode(source, dict(sorted(versions.items())))
+
+
+@contextmanager
+def beside(script: Path) -> Iterator[None]:
+    """Lets a script import neighbours. None stays imported, since the next may be namesakes."""
+    with _IMPORTING:
+        before = set(sys.modules)
+        sys.path.insert(0, str(script.parent))
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            sys.path.remove(str(script.parent))
+            for name in sys.modules.keys() - before:
+                top, file = (
+                    name.partition(".")[0],
+                    Path(getattr(sys.modules[name], "__file__", "") or ""),
+                )
+                if (
+                    file in (script, script.with_name(f"{top}.py"))
+                    or script.with_name(top) in file.parents
+                ):
+                    del sys.modules[name]
 
 
 _distributions = cache(metadata.packages_distributions)

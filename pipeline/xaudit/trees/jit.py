@@ -13,7 +13,7 @@ from typing import Any
 import numba
 from numba.extending import register_jitable
 
-# `_nrt` is private, but without it threads share reference counts, which slows kernels by 25% or more.
+# `_nrt` is private, but without it threads share reference counts, at a cost of 25% or more.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 

@@ -16,8 +16,8 @@ from xaudit.engine.workers import single_threaded
 from xaudit.errors import ConfigError, suggest
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.metrics.by_row import decide
-from xaudit.models import fast_path, model
-from xaudit.models.libraries.catalog import LIBRARIES
+from xaudit.models import fast_path
+from xaudit.production.served import open_stored, suffix_of
 from xaudit.runs import formats
 from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.schema.config import Picking
@@ -76,15 +76,18 @@ def _subject(run: RunFolder, audited: ModelResults, data: DataSummary, rows: Row
     assert audited.fit is not None
     card = audited.fit.card
     made_with = run.manifest.versions.get("scikit-learn")
-    if LIBRARIES[card.library].suffix == "joblib" and made_with != hashing.versions().get(
-        "scikit-learn"
+    if (
+        suffix_of(card) == "joblib"
+        and not (card.served and card.served.python)
+        and made_with != hashing.versions().get("scikit-learn")
     ):
         raise ConfigError(
             f"The model is a pickle of scikit-learn {made_with}. Install that version to use it."
         )
-    loaded = model.load(
-        data, card, run.read(f"models/{audited.file}.{LIBRARIES[card.library].suffix}")
-    )
+    if not card.can_predict:
+        raise ConfigError("That model is a column of scores, which cannot score new rows.")
+    data = data.model_copy(update={"probabilities": card.probabilities})
+    loaded = open_stored(data, card, run.read(f"models/{audited.file}.{suffix_of(card)}"))
     fitted = Rows(**run.arrays(ROWS)).of(*(audited.fit.parts or PARTS))
     behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))
     test = Rows(

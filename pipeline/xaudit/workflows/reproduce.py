@@ -27,6 +27,8 @@ def reproduce(
     # These decide no number, and their files need not exist any more.
     source.tree |= {"baseline": None, "email": None}
     source.tree["report"] |= {"logo": None, "templates": None, "pdf": False}
+    if source.tree["threshold"] == 0.5 and ("threshold",) not in source.overridden:
+        del source.tree["threshold"]  # as the default, it yields to a model's own
     for name in {name for model in run.results.models.values() for name in model.left_out}:
         source.override(f"explain.{EXPLAINERS[name].switch or name}.enabled=false")
     inputs = opening.open_inputs(source, engine)
@@ -45,6 +47,9 @@ def reproduce(
     stored["comparison"], stored["data"]["files"] = None, fresh["data"]["files"]
     for model in (*stored["models"].values(), *fresh["models"].values()):
         model["left_out"].sort()
+    for name, model in fresh["models"].items():  # an older run lacks the newer checks
+        known = {finding["check"] for finding in stored["models"][name]["findings"]}
+        model["findings"] = [finding for finding in model["findings"] if finding["check"] in known]
     return list(_differences(stored, fresh, "results")), notes
 
 

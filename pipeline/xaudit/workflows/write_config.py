@@ -2,13 +2,15 @@
 
 import json
 import os
+import warnings
 from pathlib import Path
+from typing import Any
 
 from xaudit.config.source import Source
-from xaudit.data import dataset
 from xaudit.engine.scheduler import Engine
 from xaudit.errors import ConfigError, StorageError
-from xaudit.workflows.audit import opening
+from xaudit.production import loading
+from xaudit.workflows.audit import opening, reading
 
 _TEMPLATE = """\
 # Run it with: xaudit run {file}
@@ -25,19 +27,7 @@ data:
   # How the columns were read:
 {columns}
 
-split:
-  method: random  # if rows of one customer or day belong together: group or time, with `column`
-
-models:
-  lightgbm:
-    type: lightgbm
-    params: {{n_estimators: 500, learning_rate: 0.05}}
-    grid: {{num_leaves: [7, 31]}}
-    early_stopping: 30
-  linear: {{type: linear}}
-  tree: {{type: tree, params: {{max_leaf_nodes: 12, min_samples_leaf: 0.01}}}}
-  # live: {{path: model.joblib}}  # the model in production, audited as it is
-
+{models}
 # about: {{owner: NAME, purpose: TEXT, limits: TEXT}}
 # explain:
 #   counterfactuals: {{immutable: [COLUMN]}}
@@ -45,14 +35,50 @@ models:
 #   protected: [COLUMN]
 #   monotone: {{COLUMN: decreasing}}
 """
+_TRAINED = """\
+split:
+  method: random  # if rows of one customer or day belong together: group or time, with `column`
+
+models:
+  lightgbm:
+    type: lightgbm
+    params: {n_estimators: 500, learning_rate: 0.05}
+    grid: {num_leaves: [7, 31]}
+    early_stopping: 30
+  linear: {type: linear}
+  tree: {type: tree, params: {max_leaf_nodes: 12, min_samples_leaf: 0.01}}
+  # live: {path: model.joblib}  # the model in production, audited as it is
+"""
+_LOADED = """\
+split:
+  test: 1  # every row is tested, so the model should have been fitted on none of them
+
+models:
+  live:
+{settings}    # logged: COLUMN  # the scores that production logged, to show that this is that model
+    # python: PATH  # the interpreter that it runs in, if it needs other versions
+"""
 
 
-def write(data: Path, target: str, out: Path, overrides: list[str]) -> None:
+def write(
+    data: Path, target: str, out: Path, overrides: list[str], model: Path | None = None
+) -> None:
     if out.exists():
         raise ConfigError(f"{out} exists already. Choose another --out.")
-    source = Source.open({"data": {"path": data, "target": target}}, overrides)
-    config = opening.open_inputs(source, Engine()).config
-    summary, _ = dataset.load(config.data, config.split, config.seed, True)
+    tree: dict[str, Any] = {"data": {"path": data, "target": target}}
+    if model:
+        tree |= {"split": {"test": 1}, "models": {"live": {"path": model}}}
+    inputs = opening.open_inputs(Source.open(tree, overrides), Engine())
+    config, space, models = inputs.config, reading.read(inputs, Engine())[0], _TRAINED
+    if model:
+        with warnings.catch_warnings(action="ignore"):
+            loading.stage(space, "live", inputs.supplied["live"], inputs.threshold)
+        own = config.models["live"].model_dump(mode="json", exclude_defaults=True)
+        own["path"] = os.path.relpath(model.absolute(), out.absolute().parent)
+        models = _LOADED.format(
+            settings="".join(f"    {k}: {_quoted(v)}\n" for k, v in own.items())
+        )
+    summary = space.data
     given = config.data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "target"})
     if summary.task == "binary":
         given["positive"] = summary.classes[1]
@@ -63,6 +89,7 @@ def write(data: Path, target: str, out: Path, overrides: list[str]) -> None:
         path=_quoted(os.path.relpath(data.absolute(), out.absolute().parent)),
         target=_quoted(summary.target),
         task=summary.task,
+        models=models,
         positive="".join(f"  {key}: {_quoted(value)}\n" for key, value in given.items()),
         columns="\n".join(f"  #   {_comment(note)}" for note in notes),
     )

@@ -131,7 +131,7 @@ def _flips(
     subject: Subject, at: int, column: np.ndarray, member: np.ndarray
 ) -> tuple[np.ndarray, Estimate] | None:
     """Rows whose decision changes when they are given another group's middle value."""
-    if not subject.data.classes:
+    if not subject.data.classes or (subject.model and not subject.model.card.can_predict):
         return None
     members = {group: np.sort(column[member == group]) for group in np.unique(member)}
     middles = {g: v[len(v) // 2] for g, v in members.items() if not np.isnan(v[0])}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from xaudit import seeds
 from xaudit.analysis.declaration import Analysis
 from xaudit.checks.screening.records import Screening
 from xaudit.data.workspace import Workspace
@@ -16,7 +17,11 @@ _SHOWN = 8
 def _measure(space: Workspace) -> Screening:
     from xaudit.checks.screening.measure import screen
 
-    return screen(space.data, space.part(*space.seen), space.part("test"), space.seed)
+    earlier, test = space.background, space.part("test")
+    if not space.seen:  # a feature's power must be judged on other rows than it is learnt from
+        half = seeds.generator(space.seed, "halves").permutation(len(test)) % 2 == 0
+        earlier, test = test.take(half), test.take(~half)
+    return screen(space.data, earlier, test, space.seed)
 
 
 SCREENING = Analysis("screening", Screening, _measure, of_data=True)
@@ -45,10 +50,12 @@ def blocks(page: Page) -> Iterator[Block]:
                 f"A linear formula of {page.labels(found.formula)} gives the target exactly.",
                 "caution",
             )
-        yield Text(
-            f"Of the external test, {count(found.repeated_rows, 'row')} "
-            f"({percent(found.repeated.value)}) match a train or validation row in every feature."
-        )
+        if "train" in page.data.parts:
+            yield Text(
+                f"Of the external test, {count(found.repeated_rows, 'row')} "
+                f"({percent(found.repeated.value)}) match a train or validation row in every "
+                "feature."
+            )
     pairs = [
         (page.labels(pair.features), pair.measure, number(pair.strength))
         for pair in page.data.associations[:100]

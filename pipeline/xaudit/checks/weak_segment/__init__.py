@@ -23,7 +23,7 @@ class SegmentLimits(Limits):
 def _measure(subject: Subject) -> Segments:
     from xaudit.checks.weak_segment.measure import search
 
-    return search(subject.data, *subject.scored)
+    return search(subject.data, *subject.scored, subject.threshold)
 
 
 def judge(c: Context, limits: SegmentLimits) -> Iterator[Draft]:

@@ -8,7 +8,7 @@ from xaudit.checks.screening.stability import Drift
 from xaudit.checks.weak_segment.records import Segment, Segments
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature, Schema
-from xaudit.metrics.by_row import row_losses
+from xaudit.metrics.by_row import decide, row_losses
 from xaudit.metrics.performance import Scored
 from xaudit.records import Estimate
 
@@ -17,10 +17,14 @@ _QUANTILE_BINS, _LEVELS = 4, 12
 _KEPT = 8
 
 
-def search(schema: Schema, test: Scored, fitted: Scored) -> Segments:
+def search(
+    schema: Schema, test: Scored, fitted: Scored, threshold: float | None = None
+) -> Segments:
     """Segments are one level, or one quartile, of one feature."""
     rows, metric = test.rows, schema.rules.segment_error
     losses, clusters = row_losses(metric, rows.y, test.predictions), Clusters(rows)
+    if not schema.probabilities:
+        metric, losses = "error_rate", 1.0 * (decide(test.predictions, threshold) != rows.y)
     whole, whole_influence = clusters.ratio(clusters.sums(losses), clusters.sums(1.0))
     found = []
     for at, feature in enumerate(schema.columns if whole[0] > 0 else []):

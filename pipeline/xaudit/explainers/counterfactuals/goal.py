@@ -44,9 +44,10 @@ def resolve(
         assert threshold is not None
         other, explained = map(schema.class_name, schema.classes)
         if prediction[0] >= threshold:
-            text = f"the probability of {explained} at {threshold - settings.margin:.4g} or less"
+            limit = threshold - settings.margin
+            text = f"the {schema.score_name} of {explained} at {limit:.4g} or less"
             return Goal(f"decide “{other}”, with {text}", 0, high=threshold - margin)
-        text = f"its probability at {threshold + settings.margin:.4g} or more"
+        text = f"its {schema.score_name} at {threshold + settings.margin:.4g} or more"
         return Goal(f"decide “{explained}”, with {text}", 0, low=threshold + margin)
     if schema.task == "multiclass":
         wanted = int(np.argsort(-prediction, kind="stable")[1])

@@ -80,6 +80,8 @@ def blocks(page: Page) -> Iterator[Block]:
     pdp, ale, ice = page.find(PartialDependence), page.find(LocalEffects), page.find(Ice)
     for stage in ("pdp", "ale", "ice"):
         yield from page.absent(stage)
+    if "pdp" in page.model.impossible:
+        return
     names = [name for name in page.order if _scale(page, name)]
     room = _MOST_FEATURE_FIGURES // len(page.outputs)
     leading = names[: min(page.config.report.features, room)]

@@ -71,6 +71,7 @@ PERMUTATION = Explainer(
     Permutation,
     compute.explain,
     own(PermutationSettings),
+    needs_probabilities=True,
     settings=PermutationSettings,
     problems=_problems,
     shown=(IMPORTANCE, blocks),

@@ -54,7 +54,7 @@ def explain(subject: Subject, settings: ReasonSettings, adverse: int) -> Reasons
             ReasonCase(
                 row=row,
                 id=subject.test.label(row),
-                prediction=risk if sign > 0 else 1 - risk,
+                prediction=risk if sign > 0 else data.probabilities - risk,
                 reasons=reasons,
             )
         )

@@ -33,7 +33,7 @@ class Attribution:
 
     def unit(self, schema: Schema) -> str:
         if self.link == "identity":
-            return "probability" if schema.classes else schema.target
+            return schema.score_name if schema.classes else schema.target
         names = {"sigmoid": "log-odds", "softmax": "log-odds before softmax"}
         return names.get(
             self.link, f"log of {schema.target}" if self.link == "exp" else "raw score"

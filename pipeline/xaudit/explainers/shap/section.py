@@ -148,7 +148,7 @@ def waterfall(page: Page, case: Case, output: int) -> tuple[Chart, str]:
     chart = Chart("SHAP waterfall", Axis(kind="levels", levels=names), axis, marks, title="SHAP")
 
     def end(value: float, prediction: float) -> str:
-        word = "probability" if page.data.classes else "prediction"
+        word = page.data.score_name if page.data.classes else "prediction"
         differs = abs(value - prediction) >= 1e-6 * (1 + abs(value))
         return number(value) + f" ({word} {number(prediction)})" * bool(differs)
 

@@ -71,6 +71,8 @@ SURROGATE = Explainer(
     Surrogates,
     compute.explain,
     own(SurrogateSettings),
+    asks_model=False,
+    needs_probabilities=True,
     settings=SurrogateSettings,
     shown=(("surrogates", "Simple stand-ins for the model"), blocks),
 )

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.data.records import Feature
-from xaudit.errors import ConfigError
 from xaudit.models.encoding import Needs
 from xaudit.trees.flat import Ensemble
 
@@ -76,28 +74,13 @@ class Library:
 
         return joblib.load(io.BytesIO(content))
 
-    def recognises(self, content: bytes) -> bool:
-        """Whether a file has a format of this library's own."""
-        return False
+    def bare(self, loaded: Any) -> Any:
+        """A user's model as `fit` would return it, for the fast paths; None if there is none."""
+        return None
 
-    def unwrap(self, loaded: Any, notes: list[str]) -> Any:
-        """A user's model as `fit` would return it, or None if only its wrapper predicts rightly."""
-        return loaded
-
-    def inputs(self, fitted: Any) -> tuple[list[str] | None, int]:
-        """The names of its columns, if it has any, and their number."""
-        if not hasattr(fitted, "n_features_in_"):
-            raise ConfigError("the model is not fitted, or does not say what it takes.")
-        names = getattr(fitted, "feature_names_in_", None)
-        return None if names is None else list(names), fitted.n_features_in_
-
-    def levels(self, fitted: Any, features: list[Feature]) -> dict[str, Any]:
-        """By feature: the levels that the model has stored."""
-        return {}
-
-    def takes_frames(self, fitted: Any, has_text: bool) -> bool:
-        """Whether a model with named columns must get a data frame, and not plain numbers."""
-        return False
+    def stamped(self, content: bytes, stamp: str, names: list[str]) -> bytes:
+        """A saved model with a line of ASCII in it, which its library overlooks."""
+        return content + f"\n{stamp}\n".encode()
 
     def trees(self, fitted: Any) -> Ensemble | None:
         """The flat form for the kernels. Raises Unsupported for trees that have no exact one."""

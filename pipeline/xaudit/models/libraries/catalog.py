@@ -8,6 +8,7 @@ from xaudit.models.libraries.base import Library
 from xaudit.models.libraries.lightgbm import LIGHTGBM
 from xaudit.models.libraries.sklearn import SKLEARN
 from xaudit.models.libraries.xgboost import XGBOOST
+from xaudit.models.libraries.catboost import CATBOOST
 
 LIBRARIES = {one.name: one for one in list(vars().values()) if isinstance(one, Library)}
 MODEL_TYPES = {kind: paths for one in LIBRARIES.values() for kind, paths in one.types.items()}

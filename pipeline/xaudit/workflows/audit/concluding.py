@@ -6,7 +6,7 @@ import numpy as np
 
 from xaudit.checks import verdict
 from xaudit.checks.base import Context
-from xaudit.checks.catalog import CHECKS
+from xaudit.checks.catalog import CHECKS, MEASUREMENTS
 from xaudit.explainers.agreement import compute as agreement
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.metrics.by_row import decide
@@ -59,9 +59,18 @@ def _judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelR
     off = [
         one for one in EXPLAINERS.values() if model.fit and not one.is_on(config, plan.inputs.only)
     ]
+    possible = (one for one in (*EXPLAINERS.values(), *MEASUREMENTS.values()) if one not in off)
+    impossible = {
+        one.name: reason
+        for one in possible
+        if model.fit
+        and (reason := one.cannot(model.fit.card))
+        and one.arguments(situation) is not None
+    }
     model = model.model_copy(
         update={
             "performance": performance,
+            "impossible": impossible,
             "agreement": agreement.compare(results.data, model),
             "left_out": [one.name for one in off if one.arguments(situation) is not None],
         }

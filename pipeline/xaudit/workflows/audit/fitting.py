@@ -11,6 +11,8 @@ from xaudit.metrics.scorer import Metric
 from xaudit.models import fits
 from xaudit.models.fits import Audited, Fitted
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
+from xaudit.production import loading
+from xaudit.store import hashing
 from xaudit.workflows.audit.opening import Inputs
 
 
@@ -21,10 +23,13 @@ class Fitting:
         self.code = inputs.code[name].cache_key
         self.candidates: list[Stage[Candidate]] = []
         self.fits: dict[tuple[str, ...], Stage[Fit]] = {}
-        if spec.path:  # its content counts, not its place
-            given = name, spec.model_copy(update={"path": None}), spec.path.read_bytes()
+        if supplied := inputs.supplied.get(name):
+            given, unseen = (
+                (name, supplied, inputs.threshold),
+                bool(supplied.form.path or spec.python),
+            )
             self.fits[space.seen] = Stage(
-                "load", name, fits.load, Fit, lambda: given, (), self.code
+                "load", name, loading.stage, Fit, lambda: given, (), self.code, unseen
             )
         else:
             self._plan_training()
@@ -47,7 +52,8 @@ class Fitting:
     def threshold(self) -> float | None:
         if selection := self.selection:
             return selection.winner.threshold
-        return float(self.config.threshold) if self.space.data.rules.has_threshold else None
+        loaded = self.fits[self.space.seen].result
+        return loaded.card.threshold if loaded else None
 
     @cached_property
     def audited(self) -> Audited | None:
@@ -55,7 +61,9 @@ class Fitting:
         reverted = self.retraining.result and self.retraining.result.reverted
         kept = fitted(self.fits[("train",) if reverted else self.space.seen])
         return (
-            Audited(kept, self.threshold) if kept and (self.selection or self.spec.path) else None
+            Audited(kept, self.threshold)
+            if kept and (self.selection or not self.spec.type)
+            else None
         )
 
     def fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
@@ -104,6 +112,6 @@ class Fitting:
 def fitted(stage: Stage[Fit]) -> Fitted | None:
     if stage.result is None:
         return None
-    return Fitted(
-        stage.key, stage.result, stage.arrays["model"].tobytes(), stage.arrays["predictions"]
-    )
+    content, predictions = stage.arrays["model"].tobytes(), stage.arrays["predictions"]
+    key = stage.key + hashing.of_bytes(predictions.tobytes()) * stage.fresh
+    return Fitted(key, stage.result, content, predictions)

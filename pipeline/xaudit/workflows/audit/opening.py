@@ -20,6 +20,7 @@ from xaudit.models import estimators
 from xaudit.models.settings import ModelSettings
 from xaudit.plugins import loading
 from xaudit.plugins.loading import Plugins
+from xaudit.production.supplied import Supplied, open_supplied
 from xaudit.runs.validation import validate
 from xaudit.schema.config import Config
 from xaudit.store import hashing, user_code
@@ -39,6 +40,15 @@ class Inputs:
     only: Collection[str]
     files: dict[str, str]  # hashes, by the config key that names each
     code: dict[str, UserCode]  # by model
+    supplied: dict[str, Supplied]  # the loaded models
+
+    @property
+    def threshold(self) -> float | None:
+        """The number that the config gives, if it does."""
+        given = "threshold" in self.config.model_fields_set and not isinstance(
+            self.config.threshold, str
+        )
+        return float(self.config.threshold) if given else None
 
 
 def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> Inputs:
@@ -61,18 +71,28 @@ def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> I
         raise source.error(
             [*problems, *estimators.problems(_well_formed_models(source), None, False)]
         )
+    supplied = {}
+    for name, spec in config.models.items():
+        try:
+            if not spec.type:
+                supplied[name] = open_supplied(spec, config.data, columns or [])
+        except (ConfigError, OSError) as error:
+            problems.append((("models", name), str(error)))
+    if problems:
+        raise source.error(problems)
     code = {name: user_code.trace(spec.modules) for name, spec in config.models.items()}
-    return Inputs(source, config, plugins, only, file_hashes(config), code)
+    code |= {name: model.code for name, model in supplied.items()}
+    return Inputs(source, config, plugins, only, file_hashes(config), code, supplied)
 
 
 def file_hashes(config: Config) -> dict[str, str]:
     data = {
         f"data.{'path' if part == 'train' else part}": p for part, p in config.data.files.items()
     }
-    models = {f"models.{name}.path": spec.path for name, spec in config.models.items() if spec.path}
+    models = {f"models.{name}.path": spec.file for name, spec in config.models.items() if spec.file}
     try:
         hashes = {key: files.digest(path) for key, path in data.items()}
-        return hashes | {key: hashing.of_file(path) for key, path in models.items()}
+        return hashes | {key: hashing.of_path(path) for key, path in models.items()}
     except OSError as error:
         raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None
 

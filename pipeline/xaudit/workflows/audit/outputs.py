@@ -1,13 +1,16 @@
 """A run's place, and its files besides the reports."""
 
+import json
 from datetime import datetime
 from pathlib import Path
 
+from xaudit.data.records import Schema
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.models.fits import Fitted
-from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.pages import templating
 from xaudit.pages.html import Site
+from xaudit.production.served import suffix_of
+from xaudit.production.stamps import Stamp
 from xaudit.runs.folder import CONFIG, FRAME, ROWS
 from xaudit.schema.config import Config
 from xaudit.schema.results import Results
@@ -29,23 +32,27 @@ def serialise(results: Results) -> bytes:
     return results.model_dump_json().encode() + b"\n"
 
 
-def stored(plan: AuditPlan, frame: bool) -> dict[str, bytes]:
+def stored(plan: AuditPlan, scratch: Path | None) -> dict[str, bytes]:
     """The config, models, predictions and rows."""
     config, files = plan.config, {}
-    if frame:
-        files = {FRAME: config.data.path.read_bytes()} if config.store_rows else {}
-        config = config.model_copy(
-            update={"data": config.data.model_copy(update={"path": Path(FRAME)})}
-        )
-    files[CONFIG] = config.model_dump_json(indent=1).encode()
+    text = config.model_dump_json(indent=1)
+    for path in sorted(scratch.iterdir()) if scratch else ():  # what Python handed over
+        text = text.replace(json.dumps(str(path), ensure_ascii=False), json.dumps(path.name))
+        if config.store_rows or path.name != FRAME:
+            files[path.name] = path.read_bytes()
+    files[CONFIG] = text.encode()
     for name, scores in concluding.scores(plan).items():
         stem = plan.results(name).file
-        files |= _model_file(stem, plan.audited[name].fitted)
+        files |= _model_file(
+            stem, plan.audited[name].fitted, plan.space.data, plan.audited[name].threshold
+        )
         files[f"models/{stem}.test.npz"] = npz_bytes(scores)
     for deployed in filter(None, map(fitted, plan.deployments)):
-        files |= _model_file("deployment", deployed)
+        files |= _model_file(
+            "deployment", deployed, plan.space.data, plan.audited[str(plan.champion)].threshold
+        )
     if config.store_rows:
-        files[ROWS] = npz_bytes(plan.space.part(*plan.space.seen).arrays())
+        files[ROWS] = npz_bytes(plan.space.background.arrays())
     return files
 
 
@@ -67,5 +74,9 @@ def branding(config: Config) -> dict[str, bytes]:
     return files
 
 
-def _model_file(stem: str, model: Fitted) -> dict[str, bytes]:
-    return {f"models/{stem}.{LIBRARIES[model.fit.card.library].suffix}": model.content}
+def _model_file(
+    stem: str, model: Fitted, data: Schema, threshold: float | None
+) -> dict[str, bytes]:
+    card = model.fit.card
+    content = Stamp.of(card, data, threshold).put_in(model.content)
+    return {f"models/{stem}.{suffix_of(card)}": content} if card.can_predict else {}

@@ -99,7 +99,7 @@ class AuditPlan:
         )
 
     def situation(self, model: str, rivals: bool = False) -> Situation:
-        given = self.config, self.space.data, self.results(model), self.metric
+        given = self.config, self.space.data, self.results(model), self.metric, model
         return Situation(*given, self.audited if rivals else {})
 
     def _analyses(self, model: str, every: list[Analysis]) -> list[Stage]:
@@ -107,6 +107,7 @@ class AuditPlan:
             audited, picking = self.fittings[model].audited, self.config.explain.rows
             if (
                 not audited
+                or one.cannot(audited.fitted.fit.card)
                 or (given := one.arguments(self.situation(model, one.compares_models))) is None
             ):
                 return None

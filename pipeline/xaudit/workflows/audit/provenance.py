@@ -17,7 +17,7 @@ from xaudit.workflows.audit.plan import AuditPlan
 # Where things lie or are sent does not change what was audited.
 _PLACES: dict = {
     "data": {"path", "validation", "test", "unlabelled"},
-    "models": {"__all__": {"path"}},
+    "models": {"__all__": {"path", "scorecard", "python"}},
     "report": {"logo", "templates"},
     "plugins": True,
     "baseline": True,

@@ -11,6 +11,7 @@ from xaudit.checks.catalog import CHECKS
 from xaudit.config.source import Problem, Source
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
+from xaudit.data.settings import Wanted
 from xaudit.data.workspace import Workspace
 from xaudit.engine.scheduler import Engine
 from xaudit.engine.stage import Stage
@@ -32,6 +33,11 @@ def read_ahead(source: Source, engine: Engine) -> float:
     header = header_key(source) if helps and process.can_fork() else None
     if header is None or engine.recall(header[1]) is not None:
         return 0
+    if any(
+        isinstance(spec, dict) and not spec.get("type")
+        for spec in source.section("models").values()
+    ):
+        return 0  # the helper would have to open the user's model as well
     started, quiet = time.perf_counter(), Engine(engine.cache)
 
     def fill_cache() -> None:
@@ -67,10 +73,12 @@ def _load(inputs: Inputs, engine: Engine, ahead: float) -> Stage[DataSummary]:
     roles = {*options.drop, options.id, options.weight, config.split.column}
     extras = [n for check in CHECKS.values() for n in check.columns(config.checks) if n in roles]
 
+    wanted = _wanted(inputs, extras)
+
     def load() -> tuple[DataSummary, Arrays]:
         from xaudit.data import dataset
 
-        summary, rows = dataset.load(options, config.split, config.seed, validated, extras)
+        summary, rows = dataset.load(options, config.split, config.seed, validated, wanted)
         if file_hashes(config) != inputs.files:
             raise DataError(f"{options.path} changed while it was being read. Run again.")
         return summary, rows.arrays()
@@ -80,9 +88,21 @@ def _load(inputs: Inputs, engine: Engine, ahead: float) -> Stage[DataSummary]:
         {name: digest for name, digest in inputs.files.items() if name.startswith("data.")},
         [path.name for path in options.files.values()],
         options.model_dump(exclude={"path", "validation", "test", "unlabelled"}),
-        config.split, config.seed, validated, extras,
+        config.split, config.seed, validated, wanted,
     )  # fmt: skip
     return stage
+
+
+def _wanted(inputs: Inputs, extras: list[str]) -> Wanted:
+    models, order = inputs.supplied.values(), ("numbers", "raw", "levels")
+    scores = dict.fromkeys(name for one in models for name in (*one.spec.scores, *one.spec.logged))
+    wishes = sorted(
+        (pair for one in models for pair in one.wishes().items()), key=lambda p: order.index(p[1])
+    )
+    every = max((one.wish for one in models if one.columns is None), key=order.index, default=None)
+    return Wanted(
+        [name for name in extras if name not in dict(wishes)], list(scores), dict(wishes), every
+    )
 
 
 def _problems(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
@@ -101,7 +121,7 @@ def _problems(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
         if wanted not in space.part("test").ids:
             yield ("explain", "rows", "ids"), f"no external-test row has the id {wanted!r}."
     for name, spec in config.models.items():
-        if spec.path and isinstance(config.threshold, str):
+        if not spec.type and spec.threshold is None and isinstance(config.threshold, str):
             advice = f"give a number: the loaded model {name!r} is audited as it is, not tuned."
             yield ("threshold",), advice
     for at, waiver in enumerate(config.checks.waivers):

@@ -36,9 +36,9 @@ def audit(
     engine: Engine,
     out: Path | None,
     only: Collection[str] = (),
-    frame: bool = False,
+    scratch: Path | None = None,
 ) -> Finished:
-    """With `frame`, the data file is a temporary one, which the run has to keep."""
+    """`scratch` holds temporary input files, which the run has to keep."""
     clock, started = time.perf_counter(), datetime.now(UTC)
     ahead = reading.read_ahead(source, engine)
     inputs = opening.open_inputs(source, engine, only)
@@ -51,7 +51,7 @@ def audit(
     results = concluding.conclude(plan, baseline, started.date())
 
     reporting = time.perf_counter()
-    files = {RESULTS: outputs.serialise(results), **branding, **outputs.stored(plan, frame)}
+    files = {RESULTS: outputs.serialise(results), **branding, **outputs.stored(plan, scratch)}
     origin = provenance.describe(plan, files[RESULTS], started, folder, baseline)
     images = ImageMaker(engine.cache, engine.force, engine.progress.drawing, engine.jobs)
     site = Site(results, origin, config, branding, images)

@@ -1,16 +1,13 @@
 """LightGBM. Its models are kept as boosters, and saved as text."""
 
+import re
 from typing import Any
 
 import numpy as np
 
-from xaudit.data.frames import as_numbers
-from xaudit.data.records import Feature
-from xaudit.errors import ConfigError
 from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.lightgbm.trees import convert
-from xaudit.models.loaded_levels import Coded, matches
 from xaudit.trees.flat import Ensemble
 
 
@@ -64,30 +61,16 @@ class LightGBM(Library):
 
         return lightgbm.Booster(model_str=content.replace(b"\r\n", b"\n").decode())
 
-    def recognises(self, content: bytes) -> bool:
-        return content.startswith(b"tree")
-
-    def unwrap(self, loaded: Any, notes: list[str]) -> Any:
+    def bare(self, loaded: Any) -> Any:
         return self.load(self.save(getattr(loaded, "booster_", loaded)))
 
-    def inputs(self, fitted: Any) -> tuple[list[str] | None, int]:
-        names = fitted.feature_name()
-        return None if names == [f"Column_{at}" for at in range(len(names))] else names, len(names)
-
-    def levels(self, fitted: Any, features: list[Feature]) -> dict[str, Any]:
-        """Its lists are in column order, but do not name their columns."""
-        stored, found = list(fitted.pandas_categorical or []), {}
-        header = fitted.model_to_string(num_iteration=1).split("feature_infos=")[1].split("\n")[0]
-        for feature, values in zip(features, header.split()):
-            coded = feature.kind == "categorical" or not (as_numbers(feature) and values[0] == "[")
-            if stored and feature.has_levels and coded and matches(feature, stored[0]):
-                found[feature.name] = Coded(stored.pop(0))
-        if stored:
-            raise ConfigError(
-                f"the model has a category column with the levels {stored[0][:4]} that no feature "
-                "matches. Set data.types to categorical for that column."
-            )
-        return found
+    def stamped(self, content: bytes, stamp: str, names: list[str]) -> bytes:
+        head, last, tail = content.rpartition(b"\npandas_categorical:")
+        plain = [re.sub(r'[\s",:\[\]{}]', "_", name) for name in names]
+        if len(set(plain)) == len(plain):
+            line = f"feature_names={' '.join(plain)}".encode()
+            head = re.sub(rb"feature_names=.*", lambda _: line, head, count=1)
+        return head + f"\n{stamp}\n".encode() + last + tail
 
     def trees(self, fitted: Any) -> Ensemble:
         return convert(fitted)

@@ -1,13 +1,11 @@
 """scikit-learn, and any other package's estimators that follow it. They are saved with joblib."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from xaudit.data.records import Feature
 from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.trees.flat import Ensemble
@@ -71,36 +69,15 @@ class ScikitLearn(Library):
             return [f"Fitting stopped at max_iter={limit} before it converged."]
         return []
 
-    def levels(self, fitted: Any, features: list[Feature]) -> dict[str, Any]:
-        names = self.inputs(fitted)[0]
-        by_name = dict(zip(names or [], features))
-        return {by_name[n].name: levels for n, levels in _encoded(fitted, names) if n in by_name}
-
-    def takes_frames(self, fitted: Any, has_text: bool) -> bool:
-        """A bare tree model or linear model takes plain numbers, which keeps its fast path open."""
-        bare = isinstance(fitted, _trees().FAMILY) or hasattr(fitted, "coef_")
-        return not bare or (has_text and isinstance(fitted, _trees().HISTOGRAM))
+    def bare(self, loaded: Any) -> Any:
+        linear = type(loaded).__module__.startswith("sklearn.") and "coef_" in vars(loaded)
+        return loaded if linear or type(loaded) in _trees().FAMILY else None
 
     def trees(self, fitted: Any) -> Ensemble | None:
         return _trees().convert(fitted) if isinstance(fitted, _trees().FAMILY) else None
 
     def is_single_tree(self, fitted: Any) -> bool:
         return isinstance(fitted, _trees().SINGLE)
-
-
-def _encoded(step: Any, names: Sequence[str] | None) -> Iterator[tuple[str, list]]:
-    """The categories of the encoders inside an estimator, by input column."""
-    names = getattr(step, "feature_names_in_", names)
-    if hasattr(step, "categories_") and names is not None and len(names) == len(step.categories_):
-        yield from ((name, levels.tolist()) for name, levels in zip(names, step.categories_))
-    elif hasattr(step, "steps"):
-        for _, inner in step.steps:
-            yield from _encoded(inner, names)
-    elif parts := getattr(step, "transformers_", None) or getattr(step, "transformer_list", None):
-        for _, inner, *_ in parts:
-            yield from _encoded(inner, None)
-    elif inner := getattr(step, "best_estimator_", None) or getattr(step, "_preprocessor", None):
-        yield from _encoded(inner, names)
 
 
 SKLEARN = ScikitLearn()

@@ -1,14 +1,13 @@
 """XGBoost, which is an extra. Its models are kept as boosters, and saved as JSON."""
 
+import re
 from typing import Any
 
 import numpy as np
 
-from xaudit.data.records import Feature
 from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.xgboost.trees import convert
-from xaudit.models.loaded_levels import Coded
 from xaudit.trees.flat import Ensemble
 
 
@@ -26,6 +25,8 @@ class XGBoost(Library):
     def fit(
         self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
+        if estimator.objective == "multi:softmax":  # the same trees, but with probabilities
+            estimator.set_params(objective="multi:softprob")
         kinds = ["c" if at in categorical else "q" for at in range(rows.X.shape[1])]
         estimator.set_params(feature_types=kinds, enable_categorical=True)
         if not watch:
@@ -49,32 +50,16 @@ class XGBoost(Library):
 
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
 
-    def recognises(self, content: bytes) -> bool:
-        return content.startswith(b"{")
-
-    def unwrap(self, loaded: Any, notes: list[str]) -> Any:
-        if not np.isnan(getattr(loaded, "missing", np.nan)):
-            return None  # only the wrapper knows its marker
+    def bare(self, loaded: Any) -> Any:
         booster = loaded.get_booster() if hasattr(loaded, "get_booster") else loaded
         rounds = int(booster.attr("best_iteration") or -1) + 1
-        if not 0 < rounds < booster.num_boosted_rounds():
-            return booster
-        how = "as XGBoost's scikit-learn classes predict"
-        notes.append(f"It is audited up to its best round, {rounds}, {how}.")
-        return booster[:rounds]
+        return self.load(self.save(booster[:rounds] if rounds else booster))
 
-    def inputs(self, fitted: Any) -> tuple[list[str] | None, int]:
-        return fitted.feature_names, fitted.num_features()
-
-    def levels(self, fitted: Any, features: list[Feature]) -> dict[str, Any]:
-        if "c" not in (fitted.feature_types or []):
-            return {}
-        stored = fitted.get_categories(export_to_arrow=True).to_arrow() or []
-        return {
-            feature.name: Coded(levels.to_pylist())
-            for feature, (_, levels) in zip(features, stored)
-            if levels is not None and "".join(feature.levels).isascii()  # it garbles other names
-        }
+    def stamped(self, content: bytes, stamp: str, names: list[str]) -> bytes:
+        entry = f'"attributes":{{"xaudit":"{stamp}"'.encode()
+        return re.sub(
+            rb'"attributes":\{(\}?)', lambda end: entry + (end[1] or b","), content, count=1
+        )
 
     def trees(self, fitted: Any) -> Ensemble:
         return convert(fitted)

@@ -15,10 +15,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.helpers import NO_EXPLAINER, compute, load, mixed, saved
+from tests.helpers import NO_EXPLAINER, compute, mixed, saved, supplied
 from xaudit import ConfigError
-from xaudit.models import fast_path, loading
-from xaudit.models.settings import ModelSettings
+from xaudit.models import fast_path
 
 ORDER = ["owner", "region", "age", "income"]  # not the file's
 
@@ -78,10 +77,9 @@ def build(kind, frame, path):
 def test_predictions_equal_the_owners(tmp_path, kind, path, task):
     frame, file = mixed(task), tmp_path / "model"
     expected, settings = build(kind, frame, file)
-    data, rows = load(frame, **{"positive": "bad"} if task == "binary" else {})
-    model = loading.load(
-        ModelSettings(path=file, **settings), file.read_bytes(), data, rows.X
-    ).model
+    options = {"positive": "bad"} if task == "binary" else {}
+    model, rows = supplied(saved(frame, tmp_path), {"path": file, **settings}, **options)
+    data = model.schema
     predictions = model.predict(rows.X)
     assert_allclose(predictions, expected[:, : len(data.outputs)], atol=1e-6)
     assert fast_path.choose(model, rows.X, predictions)[0].path == path
@@ -99,7 +97,7 @@ def test_it_is_audited_as_it_is_beside_a_challenger(tmp_path, kind):
     assert live.metrics["log_loss"].value == pytest.approx(log_loss(frame.y[300:], expected[300:]))
     assert list(live.importance["shap"]) == list(frame.columns[:5])
     assert live.importance["shap"]["joined"] < 1e-12
-    statuses = {f.status for f in live.findings if f.check in ("overfit", "overlap", "drift")}
+    statuses = {f.status for f in live.findings if f.check in ("overfit", "overlap")}
     assert statuses == {"not_applicable"}
 
 
@@ -112,9 +110,10 @@ def test_a_mismatch_is_an_error_and_never_a_guess(tmp_path):
 
     build("lightgbm text", frame, path)
     refused(frame, "Say what they mean")
+    refused(frame.assign(region=frame.region + "ern"), "none of the levels")
     build("pipeline", frame, path)
     refused(frame.drop(columns="age"), "needs the column 'age'")
-    refused(frame.assign(region=frame.region + "ern"), "none of the levels")
+    refused(frame.assign(region=frame.region + "ern"), "unknown categories")
     refused(mixed("regression"), "does not suit")
     joblib.dump(DecisionTreeClassifier().fit(frame[["age"]].assign(region=1), frame.y), path)
     refused(frame, "under `levels`")

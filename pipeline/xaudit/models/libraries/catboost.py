@@ -1,0 +1,50 @@
+"""CatBoost, which is an extra. It is explained by the general path."""
+
+import inspect
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from xaudit.models.encoding import Needs
+from xaudit.models.libraries.base import Library
+
+
+class CatBoost(Library):
+    name, suffix = "catboost", "cbm"
+    types = {"catboost": ("catboost.CatBoostRegressor", "catboost.CatBoostClassifier")}
+
+    def build(self, cls: type, params: dict[str, Any], seed: int) -> Any:
+        given = {self.aliases().get(key, key): value for key, value in params.items()}
+        fixed = {"thread_count": 1, "verbose": False, "allow_writing_files": False}
+        return cls(**{"random_seed": seed} | given | fixed)
+
+    def aliases(self) -> dict[str, str]:
+        """Every parameter, since an estimator lists only those that were set."""
+        from catboost import CatBoostClassifier, CatBoostRegressor
+
+        kinds = (CatBoostClassifier, CatBoostRegressor)
+        names = {name: name for kind in kinds for name in inspect.signature(kind).parameters}
+        return names | {"random_state": "random_seed"}
+
+    def needs(self, estimator: Any) -> Needs:
+        return Needs(takes_missing=True, scaled=False)
+
+    def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
+        return (fitted.predict_proba if classifies else fitted.predict)(design, thread_count=1)
+
+    def save(self, fitted: Any) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            fitted.save_model(path := Path(folder, "model.cbm"))
+            return path.read_bytes()
+
+    def load(self, content: bytes) -> Any:
+        import catboost
+
+        classifies = len(catboost.CatBoost().load_model(blob=content).classes_)
+        kind = catboost.CatBoostClassifier if classifies else catboost.CatBoostRegressor
+        return kind().load_model(blob=content)
+
+
+CATBOOST = CatBoost()

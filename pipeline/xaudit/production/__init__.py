@@ -1,0 +1,1 @@
+"""A model that was built elsewhere, asked exactly as production asks it."""

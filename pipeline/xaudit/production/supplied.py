@@ -1,0 +1,198 @@
+"""Opens the user's model before the data is read, to learn what it takes."""
+
+import inspect
+import io
+import pickle
+import re
+import warnings
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from xaudit.config.fields import fold
+from xaudit.data.records import Plain
+from xaudit.data.settings import Data
+from xaudit.errors import ConfigError, suggest
+from xaudit.models.records import Served
+from xaudit.models.settings import ModelSettings
+from xaudit.production import served, stamps
+from xaudit.production.interpreter import Remote
+from xaudit.production.served import Local
+from xaudit.production.stamps import Stamp
+from xaudit.records import Record
+from xaudit.store import hashing, user_code
+from xaudit.store.user_code import UserCode
+
+_SIGNATURES = {b"tree": "txt", b"{": "json", b"CBM1": "cbm", b"PK": "skops", b"\x08": "onnx"}
+_EXTRAS = {"onnxruntime": "onnx"} | {
+    n: n for n in ("catboost", "mlflow", "skops", "statsmodels", "xgboost")
+}
+
+
+class Facts(Record):
+    """What a model says of itself."""
+
+    estimator: str = "scores"
+    role: str = ""  # classifier or regressor, if it says
+    names: list[str] | None = None
+    count: int | None = None
+    unused: list[str] = []
+    numeric: bool = False  # it takes no text, except in its category columns
+    categorical: list[int] = []
+    category_lists: list[list[Plain] | None] = []  # in column order, for the category dtype
+    ascii_levels: bool = False  # it stores no others intact
+    classes: list[Plain] | None = None
+    coded_classes: bool = False  # without `classes`, they are 0, 1, ...
+    gives: Literal["", "margins", "labels"] = ""
+    carries_threshold: bool = False
+    threshold: float | None = None
+    forgets_marker: bool = False
+    notes: list[str] = []
+
+
+@dataclass(frozen=True)
+class Supplied:
+    spec: ModelSettings
+    form: Served
+    content: bytes
+    facts: Facts
+    columns: dict[str, str] | None  # the data's, by the model's name; None for all the features
+    code: UserCode
+    stamp: Stamp | None = None  # for a model that xaudit saved
+
+    @property
+    def cache_key(self) -> str:
+        settings = self.spec.model_dump(exclude={"path", "scorecard", "logged"})
+        return hashing.of_values(
+            settings, self.form, hashing.of_bytes(self.content), self.columns, self.stamp
+        )
+
+    @property
+    def wish(self) -> str:
+        return "numbers" if self.facts.numeric else "raw"
+
+    def wishes(self) -> dict[str, str]:
+        """By the data's column."""
+        taken = list((self.columns or {}).values()) if self.stamp is None else []
+        return {
+            c: "levels" if at in self.facts.categorical else self.wish for at, c in enumerate(taken)
+        }
+
+
+def open_supplied(spec: ModelSettings, options: Data, columns: list[str]) -> Supplied:
+    """`columns` are the data's. Raises ConfigError."""
+    if spec.file is None:
+        form = Served(kind="scores", scores=spec.scores)
+        return Supplied(spec, form, b"", Facts(), {}, user_code.trace([]))
+    form, content = _form(spec, spec.file)
+    if stamp := stamps.read(content, spec.file):
+        return Supplied(spec, form, content, Facts(), {}, user_code.trace([]), stamp)
+    with user_code.beside(spec.file) if spec.function else nullcontext():
+        code = user_code.trace([], content if spec.function else b"")
+    server = _started(form, content)
+    if form.kind == "joblib" and isinstance(server, served.Local):
+        code = user_code.trace(_modules_in(server.opened.model))
+    facts = Facts(**server.facts)
+    if spec.missing is not None and not facts.forgets_marker:
+        raise ConfigError("`missing` is for an XGBoost file. Other models know their own marker.")
+    return Supplied(spec, form, content, facts, _columns(spec, facts, options, columns), code)
+
+
+def _form(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
+    form = partial(Served, python=spec.python, missing=spec.missing)
+    if path.is_dir():
+        if not (path / "MLmodel").is_file():
+            raise ConfigError(f"the folder {path} has no MLmodel file, so it is no MLflow model.")
+        return form(kind="mlflow", path=str(path)), hashing.of_path(path).encode()
+    content = path.read_bytes()
+    if spec.function:
+        return form(kind="py", path=str(path), function=spec.function.rpartition(":")[2]), content
+    kind = next(
+        (kind for start, kind in _SIGNATURES.items() if content.startswith(start)), "joblib"
+    )
+    return form(kind="csv" if spec.scorecard else kind), content
+
+
+def _started(form: Served, content: bytes) -> Local | Remote:
+    failure, server = None, None
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            server = served.start(form, content)
+        except (Exception, SystemExit) as error:  # opening may run the file's own code
+            failure = error
+    made_with = [getattr(one.message, "original_sklearn_version", "") for one in caught or []]
+    if failure and not form.python:
+        made_with += map(
+            bytes.decode, re.findall(rb"(?s)_sklearn_version.{1,12}?(\d+\.\d+\.\d+)", content)
+        )
+    here = hashing.versions()["scikit-learn"]
+    for version in filter(None, made_with):
+        if version.split(".")[:2] != here.split(".")[:2]:
+            raise ConfigError(
+                f"it was saved with scikit-learn {version}, and this is {here}, where it may "
+                "predict otherwise. Name an interpreter that has its versions under `python`."
+            )
+    if server is None:
+        extra = _EXTRAS.get(str(getattr(failure, "name", "")).split(".")[0])
+        hint = " If it needs other versions or packages, set `python`." * (
+            not form.python and form.kind == "joblib"
+        )
+        raise ConfigError(
+            f"this is not a {form.kind} file that can be loaded here: {type(failure).__name__}: "
+            f"{str(failure)[:300].rstrip('.')}."
+            + (f" Install xaudit with its {extra} extra." if extra else hint)
+        )
+    return server
+
+
+def _modules_in(model: object) -> set[str]:
+    """Of the classes and functions that a pickle names."""
+    modules = set()
+
+    class Walker(pickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, type) or inspect.isfunction(value):
+                modules.add(value.__module__)
+            return NotImplemented
+
+    with suppress(Exception):  # what was found until then still counts
+        Walker(io.BytesIO()).dump(model)
+    return modules
+
+
+def _columns(
+    spec: ModelSettings, facts: Facts, options: Data, known: list[str]
+) -> dict[str, str] | None:
+    count = len(facts.names) if facts.names else facts.count
+    if spec.columns and count not in (None, len(spec.columns)):
+        raise ConfigError(
+            f"the model takes {count} columns, not {len(spec.columns)}. List them in order under "
+            "`columns`."
+        )
+    if facts.names is None:
+        return dict(zip(spec.columns, spec.columns)) or None
+    loose = {
+        re.sub(r"\W", "_", fold(name)): name for name in known
+    }  # as LightGBM and ONNX write them
+    taken = {}
+    for at, name in enumerate(facts.names):
+        own = name if name in known else loose.get(re.sub(r"\W", "_", fold(name)))
+        column = spec.columns[at] if spec.columns else own
+        if own not in (None, column):
+            raise ConfigError(
+                f"`columns` gives it {column!r} where it names {name!r} itself. Remove `columns`."
+            )
+        if name in facts.unused:
+            continue
+        if column is None:
+            raise ConfigError(
+                f"the model needs the column {name!r}, which the data lacks. {suggest(name, known)}"
+            )
+        if column in (options.target, *options.drop):
+            raise ConfigError(
+                f"the model needs the column {name!r}, which is the target or under data.drop."
+            )
+        taken[name] = column
+    return taken

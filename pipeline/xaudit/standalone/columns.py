@@ -1,0 +1,62 @@
+"""Rebuilds a file's own values from our matrix. A `spec` holds the fields of `data.records.Raw`."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+
+def frame(specs: dict[str, dict], X: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: column(spec, X[:, at]) for at, (name, spec) in enumerate(specs.items())}
+    )
+
+
+def column(spec: dict, codes: np.ndarray) -> pd.Series:
+    dtype, gaps = spec["dtype"], np.isnan(codes)
+    missing = np.nan if spec["missing"] is None else spec["missing"]
+    if spec["values"] is not None:
+        cells = [np.nan if value is None else value for value in spec["values"]]
+        return _spread(spec, [*cells, missing], np.where(gaps, -1, codes).astype(int))
+    if dtype.startswith("datetime"):
+        moments = _moments(codes).dt.tz_localize("UTC").dt.tz_convert(spec["zone"])
+        return moments.astype(dtype)
+    if dtype in ("text", "date"):
+        distinct, place = np.unique(codes[~gaps], return_inverse=True)
+        at = np.full(len(codes), -1)
+        at[~gaps] = place
+        return _spread(spec, [*_written(spec, distinct), missing], at)
+    return _typed(pd.Series(np.where(gaps, missing, codes)), dtype)
+
+
+def _spread(spec: dict, cells: list, at: np.ndarray) -> pd.Series:
+    distinct = pd.Series(cells)  # pandas gives text the type that this version of it reads text as
+    if spec["categories"] is not None:
+        known = distinct.astype(object).where(distinct.isin(spec["categories"]))
+        distinct = pd.Series(pd.Categorical(known, spec["categories"], spec["ordered"]))
+    taken = distinct.take(at).reset_index(drop=True)
+    return taken if spec["categories"] is not None else _typed(taken, spec["dtype"])
+
+
+def _typed(values: pd.Series, dtype: str) -> pd.Series:
+    """As in a file, a gap or a fraction among whole numbers makes them all floats."""
+    if dtype in ("text", "date"):
+        return values
+    if dtype.startswith(("int", "uint", "bool")) and values.isna().any():
+        return values
+    if "int" in dtype.lower() and (values.dropna() % 1 != 0).any():
+        return values
+    return values.astype(dtype)
+
+
+def _moments(days: np.ndarray) -> pd.Series:
+    return pd.Series(np.round(days * 86_400e6).astype("datetime64[us]"))
+
+
+def _written(spec: dict, codes: np.ndarray) -> list:
+    pattern = spec["pattern"]
+    if spec["dtype"] == "date":
+        return list(_moments(codes).dt.date)
+    if "{" in pattern:
+        return [pattern.format(code) for code in codes.tolist()]
+    return list(_moments(codes).dt.strftime(pattern))
