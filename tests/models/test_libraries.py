@@ -40,7 +40,6 @@ from xaudit.trees import path_shap
         ("lightgbm", "binary", {"sigmoid": 0.3}),
         ("lightgbm", "binary", {"objective": "cross_entropy"}),
         ("lightgbm", "binary", {"data_sample_strategy": "goss"}),
-        ("lightgbm", "multiclass", {"objective": "multiclassova", "sigmoid": 2}),
         ("gradient boosting", "binary", {"loss": "exponential"}),
         ("gradient boosting", "regression", {"loss": "absolute_error"}),
         ("gradient boosting", "multiclass", {"init": "zero"}),
@@ -151,3 +150,11 @@ def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
         [sys.executable, tmp_path / "uses.py"], env=os.environ | blocked
     )
     assert printed.strip() == b"8"
+
+
+def test_one_against_all_scores_are_scaled_to_sum_to_one():
+    subject = trained(
+        mixed("multiclass"), "lightgbm", {"objective": "multiclassova", "n_estimators": 5}
+    )
+    own = subject.model.estimator.predict(subject.model.encoder(subject.test.X))
+    assert_allclose(subject.predictor.predict(subject.test.X), own / own.sum(axis=1, keepdims=True))

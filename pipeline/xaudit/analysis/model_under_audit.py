@@ -104,7 +104,10 @@ class Subject:
         return self.test.take(seeds.sample(len(self.test), most, self.seed, purpose))
 
     def _error(self) -> np.ndarray:
-        return -row_losses("mse", self.test.y, self.predictions)
+        scores = self.predictions
+        if not self.data.probabilities:  # their ranks are on the target's scale
+            scores = np.column_stack([np.searchsorted(np.sort(s), s) / len(s) for s in scores.T])
+        return -row_losses("mse", self.test.y, scores)
 
     def _doubt(self) -> np.ndarray:
         if self.threshold is not None:

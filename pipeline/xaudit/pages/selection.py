@@ -28,7 +28,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         if fit and not fit.parts:
             yield Text(
                 "Its training rows are not known. If they include rows of the external test, every "
-                "score here is too good. This data's rows serve as its background.",
+                "score here is too good. This data's rows stand in for them below.",
                 "caution",
             )
     if (again := model.retraining) and model.selection and fit:

@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 
 from xaudit.config.fields import fold
-from xaudit.data.records import Schema
+from xaudit.data.records import Feature, Schema
 from xaudit.data.target import find_class
 from xaudit.errors import ConfigError
 from xaudit.models.libraries.catalog import LIBRARIES
-from xaudit.models.records import ModelCard
+from xaudit.models.records import Input, ModelCard
 from xaudit.records import Record
 from xaudit.store import hashing
 
@@ -34,8 +34,6 @@ class Stamp(Record):
         )
 
     def put_in(self, content: bytes) -> bytes:
-        if self.card.served or _STAMP.search(content):
-            return content
         text = f"xaudit-card:{base64.b64encode(self.model_dump_json().encode()).decode()}"
         names = [given.feature for given in self.card.inputs]
         return LIBRARIES[self.card.library].stamped(content, text, names)
@@ -51,12 +49,7 @@ class Stamp(Record):
                     f"{kind}. "
                     "Set that under data.types."
                 )
-            spelt = {fold(level): level for level in feature.levels}
-            levels = [
-                n if n is None or n in feature.levels else spelt.get(fold(n), n)
-                for n in given.levels
-            ]
-            inputs.append(given.model_copy(update={"levels": levels}))
+            inputs.append(_respelt(given, feature))
         if len(self.classes) != len(data.classes):
             raise ConfigError(f"the model does not suit a {data.task} target with these classes.")
         own, threshold = self.card.class_order or range(len(self.classes)), self.card.threshold
@@ -65,6 +58,20 @@ class Stamp(Record):
             threshold = float(np.nextafter(1 - threshold, 1))
         changed = {"inputs": inputs, "class_order": [own[at] for at in theirs] or None}
         return self.card.model_copy(update=changed | {"threshold": threshold})
+
+
+def _respelt(given: Input, feature: Feature) -> Input:
+    """With each spelling in this data of the levels that it knows."""
+    if not given.levels:
+        return given
+    codes = {level: code for code, level in enumerate(given.levels)}
+    loose = {fold(level): code for level, code in codes.items() if level is not None}
+    raw = feature.raw.values if feature.raw and feature.raw.values else feature.levels
+    for level, value in zip(feature.levels, raw):
+        if level not in codes and (code := loose.get(fold(str(value)))) is not None:
+            codes[level] = code
+    given_as = list(codes.values()) if given.role == "code" else None
+    return given.model_copy(update={"levels": list(codes), "given_as": given_as})
 
 
 def read(content: bytes, path: Path) -> Stamp | None:
@@ -82,9 +89,6 @@ def read(content: bytes, path: Path) -> Stamp | None:
             card = ModelCard(
                 **(model["fit"] if path.stem in models else results["deployment"])["card"]
             )
-            return (
-                None
-                if card.served
-                else Stamp.of(card, Schema(**results["data"]), model["threshold"])
-            )
+            if model["type"] != "loaded":
+                return Stamp.of(card, Schema(**results["data"]), model["threshold"])
     return None

@@ -4,7 +4,6 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-from xaudit.data.records import Schema
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.models.fits import Fitted
 from xaudit.pages import templating
@@ -43,14 +42,10 @@ def stored(plan: AuditPlan, scratch: Path | None) -> dict[str, bytes]:
     files[CONFIG] = text.encode()
     for name, scores in concluding.scores(plan).items():
         stem = plan.results(name).file
-        files |= _model_file(
-            stem, plan.audited[name].fitted, plan.space.data, plan.audited[name].threshold
-        )
+        files |= _model_file(stem, plan.audited[name].fitted, plan, name)
         files[f"models/{stem}.test.npz"] = npz_bytes(scores)
     for deployed in filter(None, map(fitted, plan.deployments)):
-        files |= _model_file(
-            "deployment", deployed, plan.space.data, plan.audited[str(plan.champion)].threshold
-        )
+        files |= _model_file("deployment", deployed, plan, str(plan.champion))
     if config.store_rows:
         files[ROWS] = npz_bytes(plan.space.background.arrays())
     return files
@@ -74,9 +69,9 @@ def branding(config: Config) -> dict[str, bytes]:
     return files
 
 
-def _model_file(
-    stem: str, model: Fitted, data: Schema, threshold: float | None
-) -> dict[str, bytes]:
-    card = model.fit.card
-    content = Stamp.of(card, data, threshold).put_in(model.content)
+def _model_file(stem: str, model: Fitted, plan: AuditPlan, name: str) -> dict[str, bytes]:
+    """`name` is the model whose settings and threshold it has."""
+    card, content = model.fit.card, model.content
+    if plan.config.models[name].type:
+        content = Stamp.of(card, plan.space.data, plan.audited[name].threshold).put_in(content)
     return {f"models/{stem}.{suffix_of(card)}": content} if card.can_predict else {}
