@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from datetime import date
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,10 @@ from xaudit.workflows.audit import concluding, opening, reading, steps
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared/data is absent")
+needs_newer_oracle = pytest.mark.skipif(
+    metadata.version("scikit-learn").startswith("1.6."),
+    reason="scikit-learn 1.6 lacks the reference",
+)
 XAUDIT = [sys.executable, "-m", "xaudit"]
 NO_EXPLAINER = ["coefficients"]  # for `only`: the cheapest one
 
@@ -59,7 +64,7 @@ def mixed(task="binary", rows=600, seed=0):
         "multiclass": np.select([noisy < -1, noisy < 1], ["low", "mid"], "top"),
     }[task]
     frame.loc[generator.random(rows) < 0.06, "income"] = np.nan
-    frame.loc[generator.random(rows) < 0.04, "region"] = None
+    frame.loc[generator.random(rows) < 0.04, "region"] = np.nan
     return frame
 
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.inspection import partial_dependence
 
-from tests.helpers import fitted, known, mixed, rows_of, schema_of, trained
+from tests.helpers import fitted, known, mixed, needs_newer_oracle, rows_of, schema_of, trained
 from xaudit.analysis import grids
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
@@ -28,6 +28,7 @@ def product(X):
     "kind", ["hist_gradient_boosting", "linear", "sklearn.naive_bayes.GaussianNB"]
 )
 @pytest.mark.parametrize("task", ["binary", "multiclass"])
+@needs_newer_oracle
 def test_partial_dependence_and_ice_equal_scikit_learns(kind, task):
     X = correlated(200)
     y = np.digitize(product(X), [0, 2] if task == "multiclass" else [1])

@@ -6,7 +6,7 @@ from sklearn import metrics as peer
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LogisticRegression
 
-from tests.helpers import rows_of, schema_of
+from tests.helpers import needs_newer_oracle, rows_of, schema_of
 from xaudit.metrics import calibration, performance
 from xaudit.metrics.performance import Scored
 from xaudit.metrics.ranking import best_threshold
@@ -50,6 +50,7 @@ def test_binary_metrics_and_curves_equal_scikit_learns(seed):
     assert found.skill.value == pytest.approx(expected["roc_auc"] / 0.5 - 1)
 
 
+@needs_newer_oracle
 def test_multiclass_metrics_equal_scikit_learns():
     generator = np.random.default_rng(0)
     y = generator.integers(3, size=300)

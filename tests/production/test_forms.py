@@ -1,5 +1,6 @@
 """Each form of a model is audited with its owner's predictions, and gets what it allows."""
 
+import importlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -356,3 +357,14 @@ def test_xgboost_is_asked_for_the_levels_that_it_garbles(tmp_path, file):
         ["ice"],
     )
     assert_allclose(scores["predictions"][:, 0], model.predict_proba(rows)[:, 1], atol=1e-6)
+
+
+def test_an_edit_to_a_class_in_a_pickle_is_not_served_from_the_cache(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    text = "class Rule:\n  def predict(self, rows): return TOP * (rows.income < 45) + 0.01\nTOP = "
+    saved(text + "0.6", tmp_path, "own_rule.py")
+    joblib.dump(importlib.import_module("own_rule").Rule(), path := tmp_path / "model")
+    for top in (0.6, 0.9):
+        saved(f"{text}{top}", tmp_path, "own_rule.py")
+        _, scores = audit(tmp_path, {"path": path}, only=["ice"])
+        assert np.ptp(scores["predictions"]) == pytest.approx(top)

@@ -17,7 +17,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from xaudit.config.fields import fold
 from xaudit.data.columns import Typed, numeric_feature
-from xaudit.data.files import OWN_VALUES
+from xaudit.data.files import OWN_NULLS, OWN_VALUES
 from xaudit.data.records import Feature, Raw
 from xaudit.data.table import Table
 from xaudit.errors import DataError
@@ -67,7 +67,13 @@ def stacked(tables: list[Table], name: str, decimal: str) -> pd.Series:
     return series(replace(tables[0], originals={name: pa.concat_arrays(own)}), name, decimal)
 
 
-def retyped(typed: Typed, raw: pd.Series, wish: Wish) -> Typed:
+def has_nulls(table: Table, name: str) -> bool:
+    """Whether its gaps are None, and not NaN, where the type of the column allows."""
+    notes = table.schema and table.schema.metadata or {}
+    return name in json.loads(notes[OWN_NULLS]) if OWN_NULLS in notes else table.schema is not None
+
+
+def retyped(typed: Typed, raw: pd.Series, wish: Wish, nulls: bool) -> Typed:
     """Our own reading if the file's values can be rebuilt from it; else these values as levels."""
     feature, dtype = typed.feature, _dtype(raw)
     if wish == "numbers" and dtype in ("text", "date") and feature.kind != "categorical":
@@ -80,14 +86,18 @@ def retyped(typed: Typed, raw: pd.Series, wish: Wish) -> Typed:
             if np.isnan(values).sum() < feature.missing:
                 feature = numeric_feature(feature.name, values, feature.unit)
                 note += " What stands for a gap is kept as a number, as the model gets it."
-            return Typed(feature.model_copy(update={"raw": spec}), values, note)
+            return Typed(
+                feature.model_copy(update={"raw": spec.model_copy(update={"nulls": nulls})}),
+                values,
+                note,
+            )
     codes, distinct = pd.factorize(raw.astype(object), sort=raw.dropna().map(type).nunique() == 1)
     plain = [_plain(value) for value in distinct]
     if not all(isinstance(value, bool | int | float | str) for value in plain):
         raise DataError(
             f"The column {feature.name!r} ({raw.dtype}) cannot be handed to a model unchanged."
         )
-    spec = _spec(raw, dtype, values=plain)
+    spec = _spec(raw, dtype, values=plain, nulls=nulls)
     levelled = Feature(
         name=feature.name, kind="categorical", levels=list(map(level_name, plain)), raw=spec
     )

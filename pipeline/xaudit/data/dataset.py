@@ -218,7 +218,8 @@ def _features(
         if any(wishes) and not reason and name not in made:
             decimal = "," if "decimal comma" in typed.note else "."
             wish = max(filter(None, wishes), key=get_args(as_read.Wish).index)
-            typed = as_read.retyped(typed, as_read.stacked(tables, name, decimal), wish)
+            raw, nulls = as_read.stacked(tables, name, decimal), as_read.has_nulls(tables[0], name)
+            typed = as_read.retyped(typed, raw, wish, nulls)
         notes[name] = reason or typed.note
         if reason is None:
             features.check_levels(typed.feature)

@@ -19,7 +19,7 @@ from xaudit.store import hashing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _PARQUET = (".parquet", ".pq")
-OWN_VALUES = b"xaudit.values"
+OWN_VALUES, OWN_NULLS = b"xaudit.values", b"xaudit.nulls"
 
 
 def digest(path: Path) -> str:
@@ -76,7 +76,10 @@ def save_frame(frame: Any, path: Path) -> None:
             plain = all(isinstance(value, bool | int | float | str) for value in distinct)
             if plain and (values.dtype != object or not all(isinstance(v, str) for v in distinct)):
                 own[name] = {text(value): value for value in distinct}
-    parquet.write_table(pa.table(columns, metadata={OWN_VALUES: json.dumps(own)}), path)
+    objects = (name for name, values in series.items() if values.dtype == object)
+    nulls = [name for name in objects if any(value is None for value in series[name])]
+    notes = {OWN_VALUES: json.dumps(own), OWN_NULLS: json.dumps(nulls)}
+    parquet.write_table(pa.table(columns, metadata=notes), path)
 
 
 def _distinct(values: Any) -> list:

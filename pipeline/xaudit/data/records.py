@@ -31,6 +31,9 @@ class Raw(Record):
     dtype: str = "float64"  # pandas' name for it, or text, or date
     values: list[Plain | None] | None = None  # by level
     missing: Plain | None = None  # what stands for a gap, if not NaN
+    nulls: bool = (
+        False  # a gap is None wherever pandas keeps that, as in text from Parquet before 3.0
+    )
     pattern: str = ""  # that writes a number or a date as text
     zone: str | None = None
     categories: list[Plain] | None = None  # for the category dtype

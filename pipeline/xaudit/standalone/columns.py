@@ -14,9 +14,10 @@ def frame(specs: dict[str, dict], X: np.ndarray) -> pd.DataFrame:
 
 def column(spec: dict, codes: np.ndarray) -> pd.Series:
     dtype, gaps = spec["dtype"], np.isnan(codes)
-    missing = np.nan if spec["missing"] is None else spec["missing"]
+    gap = None if spec["nulls"] else np.nan
+    missing = gap if spec["missing"] is None else spec["missing"]
     if spec["values"] is not None:
-        cells = [np.nan if value is None else value for value in spec["values"]]
+        cells = [gap if value is None else value for value in spec["values"]]
         return _spread(spec, [*cells, missing], np.where(gaps, -1, codes).astype(int))
     if dtype.startswith("datetime"):
         moments = _moments(codes).dt.tz_localize("UTC").dt.tz_convert(spec["zone"])
@@ -26,7 +27,7 @@ def column(spec: dict, codes: np.ndarray) -> pd.Series:
         at = np.full(len(codes), -1)
         at[~gaps] = place
         return _spread(spec, [*_written(spec, distinct), missing], at)
-    return _typed(pd.Series(np.where(gaps, missing, codes)), dtype)
+    return _typed(pd.Series(np.where(gaps, np.nan if missing is None else missing, codes)), dtype)
 
 
 def _spread(spec: dict, cells: list, at: np.ndarray) -> pd.Series:
