@@ -93,3 +93,11 @@ def test_a_wrong_level_that_the_audit_showed_is_no_news(tmp_path):
     skewed = {"m": {"type": "linear", "params": {"class_weight": {"bad": 2}}}}
     audit = opened(audited(tmp_path, models=skewed))
     assert audit.model.verdict == "warn" and examined(audit, month(12, 50_000)).verdict == "pass"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_drift_is_found_in_a_month_with_more_values_than_are_kept(audit, seed):
+    """The month's highest values lie beyond the last one of its thinned distribution."""
+    frame = month(12, rows=6000, seed=seed)
+    frame["income"] = 1.6 * frame.income + np.random.default_rng(seed).random(6000)
+    assert "drift:income" in counted(examined(audit, frame))

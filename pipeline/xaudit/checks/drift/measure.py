@@ -66,7 +66,8 @@ def _undone(
         return np.full(len(column), np.nan)
     ranks = generator.random(len(column))
     if len(now.values):
-        at = np.searchsorted(now.values, column[~missing])
+        # A thinned distribution can end below the column's highest value.
+        at = np.minimum(np.searchsorted(now.values, column[~missing]), len(now.values) - 1)
         ranks[~missing] = (now.mass.cumsum()[at] - ranks[~missing] * now.mass[at]) / now.mass.sum()
     shares = [np.array([part.mass.sum(), part.missing]) for part in (then, now)]
     gaps = _rebalanced(missing.astype(int), shares, generator)
