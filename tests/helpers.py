@@ -22,6 +22,7 @@ from xaudit.data.rows import TEST, Rows
 from xaudit.data.settings import Data, Split
 from xaudit.engine.scheduler import Engine
 from xaudit.models import fast_path, training
+from xaudit.models.control import ControlRows
 from xaudit.models.predictor import Predictor
 from xaudit.production import loading
 from xaudit.production.served import open_stored
@@ -156,7 +157,8 @@ def supplied(file, spec, **data):
     inputs = opening.open_inputs(Source.open(config | {"models": {"m": spec}}), Engine())
     space, _ = reading.read(inputs, Engine())
     fit, arrays = loading.stage(space, "m", inputs.supplied["m"], None)
-    return open_stored(space.data, fit.card, arrays["model"].tobytes()), space.rows
+    content, control = arrays["model"].tobytes(), ControlRows.from_arrays(arrays)
+    return open_stored(space.data, fit.card, content, control), space.rows
 
 
 def config_file(folder, frame, **config):

@@ -12,6 +12,20 @@ class ConfigError(XauditError):
     """The config, or a command's arguments, cannot be used."""
 
 
+class ModelChanged(ConfigError):
+    """A model that was opened again is not the one that was audited."""
+
+    def __init__(self, evidence: str) -> None:
+        super().__init__(evidence)
+        self.evidence = evidence
+
+    def __str__(self) -> str:
+        return (
+            f"The model has changed since it was audited. {self.evidence} Restore the files, "
+            "modules and library versions that it had, or audit it again."
+        )
+
+
 class DataError(XauditError):
     """The data cannot be audited as it stands."""
 

@@ -134,7 +134,7 @@ def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> S
 
         card, test, background = fitted.fit.card, space.part("test"), space.background
         data = space.data.scored(card.probabilities)
-        model, shared = open_stored(data, card, fitted.content), Memo()
+        model, shared = open_stored(data, card, fitted.content, fitted.control), Memo()
         predictor, note = choose(model, test.X, fitted.predictions, space.threads, space.rows.X)
         if card.served and card.served.scores:
             scored = ~np.isnan(background.extra(data, card.served.scores)).any(axis=1)

@@ -28,7 +28,7 @@ def measure(subject: Subject, train_only: Fitted | None) -> tuple[Shift, bool]:
         subject.predictor.predict if subject.model and subject.model.card.can_predict else None
     )
     if train_only and subject.validation:
-        model = open_stored(data, train_only.fit.card, train_only.content)
+        model = open_stored(data, train_only.fit.card, train_only.content, train_only.control)
         rows, predict, memorised = subject.validation(), model.predict, False
         test = Scored(test.rows, train_only.predictions)
     else:

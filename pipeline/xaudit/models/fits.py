@@ -10,9 +10,10 @@ from xaudit.metrics.performance import paired_difference
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.metrics.thresholds import Threshold
 from xaudit.models import selection, training
+from xaudit.models.control import ControlRows, choose_control_rows
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.model import Model
-from xaudit.models.records import Candidate, Fit, ModelCard, Retraining
+from xaudit.models.records import Candidate, Fit, Retraining
 from xaudit.models.settings import ModelSettings, SelectionSettings, Shaping
 from xaudit.store.cache import Arrays, pack
 
@@ -25,6 +26,7 @@ class Fitted:
     fit: Fit
     content: bytes
     predictions: np.ndarray  # [external-test row, output]
+    control: ControlRows
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ def candidate(
     trained = None
     if ready:
         estimator = LIBRARIES[ready.fit.card.library].load(ready.content)
-        trained = training.Trained(Model(space.data, ready.fit.card, estimator), None, [])
+        model = Model(space.data, ready.fit.card, estimator)
+        ready.control.check(model)
+        trained = training.Trained(model, None, [])
     rows, seed = space.part(*space.seen), space.seed
     return selection.score(
         spec, space.data, rows, how, metric, threshold, seed, trained, space.threads
@@ -67,9 +71,8 @@ def fit(
     trained = training.train(kind, params, space.data, rows, space.seed, None, rounds, shaping)
     model = trained.model
     predictions = model.predict(space.part("test").X, space.threads)
-    return stored(
-        space, model.card, model.library.save(model.estimator), predictions, parts, trained.warnings
-    )
+    content = model.library.save(model.estimator)
+    return stored(space, model, content, predictions, parts, trained.warnings)
 
 
 def retraining(
@@ -89,7 +92,7 @@ def retraining(
 
 def stored(
     space: Workspace,
-    card: ModelCard,
+    model: Model,
     content: bytes,
     predictions: np.ndarray,
     parts: tuple[str, ...],
@@ -99,5 +102,9 @@ def stored(
     if not np.ptp(predictions, axis=0).any():
         notes = [*notes, "The model is constant: it predicts the same for every external-test row."]
     rows = sum(space.data.parts[part].rows for part in parts)
-    record = Fit(card=card, parts=list(parts), rows=rows, warnings=notes)
-    return record, {"model": pack(content), "predictions": predictions}
+    record = Fit(card=model.card, parts=list(parts), rows=rows, warnings=notes)
+    if model.card.can_predict:
+        control = choose_control_rows(model, space, predictions)
+    else:
+        control = ControlRows.none()
+    return record, {"model": pack(content), "predictions": predictions, **control.to_arrays()}

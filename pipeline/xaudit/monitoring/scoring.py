@@ -15,9 +15,10 @@ from xaudit.data.retyping import Retyper, recode
 from xaudit.data.settings import Data, Every
 from xaudit.data.table import Stored, Table
 from xaudit.data.target import find_class
-from xaudit.errors import DataError, in_one_line
+from xaudit.errors import DataError, ModelChanged, in_one_line
 from xaudit.memo import Memo
 from xaudit.metrics.by_row import decide
+from xaudit.models.control import ControlRows
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.records import ModelCard
@@ -38,6 +39,7 @@ class Job:
     options: Data
     card: ModelCard
     content: bytes
+    control: ControlRows
     threshold: float | None
     protected: list[str]
     date: str | None
@@ -62,8 +64,10 @@ class Job:
     def model(self, data: DataSummary) -> Model:
         """`data` may have more levels than the run's."""
         if data.features != self.data.features:
-            return open_stored(data, self.card, self.content)
-        return self.shared("model", lambda: open_stored(self.data, self.card, self.content))
+            return open_stored(data, self.card, self.content, self.control)
+        return self.shared(
+            "model", lambda: open_stored(data, self.card, self.content, self.control)
+        )
 
 
 class Batch(Record):
@@ -107,6 +111,8 @@ def score(job: Job, rows: Table | Stored, skipped: int) -> tuple[Batch, Arrays]:
     failure = None
     try:
         own["predictions"] = _predict(job, schema, X, own.get("predictions"))
+    except ModelChanged:
+        raise
     except Exception as error:  # the inputs may show why
         failure = in_one_line(error)
         own.pop("predictions", None)

@@ -197,7 +197,7 @@ def _our_own(stamp: Stamp, content: bytes, data: Schema, threshold: float | None
         raise ConfigError(
             f"the model has its own threshold, {card.threshold:.6g}. Remove the config's."
         )
-    return served.open_stored(data, card, content)
+    return served.open_unchecked(data, card, content)
 
 
 def _bare_twin(model: ServedModel, rows: Rows, predictions: np.ndarray) -> Model | None:
@@ -290,7 +290,10 @@ def stage(
         supplied.content if card.served or supplied.stamp else model.library.save(model.estimator)
     )
     if card.can_predict:
-        return stored(space, card, content, model.predict(test.X, space.threads), parts, notes)
-    return stored(
-        space, card, content, model.in_our_terms(scores_of(card, space.data, test)), parts, notes
-    )
+        predictions = model.predict(test.X, space.threads)
+    else:
+        predictions = model.in_our_terms(scores_of(card, space.data, test))
+    try:
+        return stored(space, model, content, predictions, parts, notes)
+    except ConfigError as error:
+        raise ConfigError(f"models.{name}: {error}") from None

@@ -11,7 +11,8 @@ import numpy as np
 
 from xaudit.data.records import Raw, Schema
 from xaudit.data.target import find_class
-from xaudit.errors import DataError
+from xaudit.errors import DataError, ModelChanged, in_one_line
+from xaudit.models.control import ControlRows
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.model import Model
 from xaudit.models.records import ModelCard, Served
@@ -109,8 +110,18 @@ def positions(labels: np.ndarray, classes: list[str], card: ModelCard) -> np.nda
         raise ValueError(error) from None
 
 
-def open_stored(schema: Schema, card: ModelCard, content: bytes) -> Model:
-    """Any model of a run, from its card and its file."""
+def open_stored(schema: Schema, card: ModelCard, content: bytes, control: ControlRows) -> Model:
+    """Open a model again, and return it once it has repeated its control rows' predictions."""
+    try:
+        model = open_unchecked(schema, card, content)
+    except (Exception, SystemExit) as error:  # Opening may run the model's own code.
+        raise ModelChanged(f"It can no longer be opened ({in_one_line(error)}).") from None
+    control.check(model)
+    return model
+
+
+def open_unchecked(schema: Schema, card: ModelCard, content: bytes) -> Model:
+    """Open a model from its card and its file, before there are predictions to hold it to."""
     if card.served is None:
         return Model(schema, card, LIBRARIES[card.library].load(content))
     return ServedModel(schema, card, start(card.served, content) if card.can_predict else None)

@@ -1,7 +1,9 @@
 """A finished run's model, to score new rows with."""
 
 from xaudit.errors import ConfigError, suggest
+from xaudit.models.control import ControlRows
 from xaudit.production.served import suffix_of
+from xaudit.runs import migrate
 from xaudit.runs.folder import RunFolder
 from xaudit.store import hashing
 
@@ -32,3 +34,27 @@ def content(run: RunFolder, name: str) -> bytes:
             f"The model is a pickle of scikit-learn {made_with}. Install that version to use it."
         )
     return run.read(f"models/{model.file}.{suffix_of(card)}") if card.can_predict else b""
+
+
+def control_file(stem: str) -> str:
+    """Return the name of the file that holds a model's control rows."""
+    return f"models/{stem}.control.npz"
+
+
+def control_rows(run: RunFolder, name: str) -> ControlRows:
+    """Return the rows on which the model must repeat its audited predictions."""
+    model = run.results.models[name]
+    assert model.fit is not None
+    card = model.fit.card
+    if not card.can_predict:
+        return ControlRows.none()
+    if control_file(model.file) in run.manifest.hashes:
+        control = ControlRows.from_arrays(run.arrays(control_file(model.file)))
+    else:
+        control = migrate.control_rows(run, name)
+    if not len(control.X) and card.served and card.served.path:
+        raise ConfigError(
+            f"The model reads files at {card.served.path}, and the run holds no rows that could "
+            "show whether it has changed. Audit it again with `store_rows: true` and no mask."
+        )
+    return control

@@ -140,7 +140,9 @@ def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows) -> Subjec
     if not card.can_predict:
         raise ConfigError("That model is a column of scores, which cannot score new rows.")
     data = data.scored(card.probabilities)
-    loaded = open_stored(data, card, saved_model.content(run, name))
+    loaded = open_stored(
+        data, card, saved_model.content(run, name), saved_model.control_rows(run, name)
+    )
     fitted = Rows(**run.arrays(ROWS)).of(*(audited.fit.parts or PARTS))
     behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))
     test = Rows(

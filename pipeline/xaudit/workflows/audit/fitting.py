@@ -9,6 +9,7 @@ from xaudit.data.workspace import Workspace
 from xaudit.engine.stage import Stage
 from xaudit.metrics.scorer import Metric
 from xaudit.models import fits
+from xaudit.models.control import ControlRows
 from xaudit.models.fits import Audited, Fitted
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
 from xaudit.production import loading
@@ -25,12 +26,11 @@ class Fitting:
         self.candidates: list[Stage[Candidate]] = []
         self.fits: dict[tuple[str, ...], Stage[Fit]] = {}
         if supplied := inputs.supplied.get(name):
-            given, unseen = (
-                (name, supplied, inputs.config.threshold_of(name)),
-                bool(supplied.form.path or spec.python),
-            )
+            given = name, supplied, inputs.config.threshold_of(name)
+            # The user's own code may read any file, so its predictions never come from the cache.
+            runs_own_code = bool(supplied.form.path or spec.python or supplied.code.source)
             self.fits[space.seen] = Stage(
-                "load", name, loading.stage, Fit, lambda: given, (), self.code, unseen
+                "load", name, loading.stage, Fit, lambda: given, (), self.code, runs_own_code
             )
         else:
             self._plan_training()
@@ -131,5 +131,8 @@ def fitted(stage: Stage[Fit]) -> Fitted | None:
     if stage.result is None:
         return None
     content, predictions = stage.arrays["model"].tobytes(), stage.arrays["predictions"]
-    key = stage.key + hashing.of_bytes(predictions.tobytes()) * stage.fresh
-    return Fitted(key, stage.result, content, predictions)
+    control = ControlRows.from_arrays(stage.arrays)
+    key = stage.key
+    if stage.fresh:  # The stage's key cannot cover all that this model reads.
+        key += hashing.of_bytes(predictions.tobytes() + control.predictions.tobytes())
+    return Fitted(key, stage.result, content, predictions, control)

@@ -10,6 +10,7 @@ from xaudit.pages import templating
 from xaudit.pages.html import Site
 from xaudit.production.served import suffix_of
 from xaudit.production.stamps import Stamp
+from xaudit.runs import saved_model
 from xaudit.runs.folder import CONFIG, FRAME, QUERY, ROWS
 from xaudit.schema.config import Config
 from xaudit.store.run_folder import npz_bytes
@@ -32,6 +33,7 @@ def stored(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
     for name, scores in concluding.scores(plan).items():
         stem = plan.results(name).file
         files |= _model_file(stem, plan.audited[name].fitted, plan, name)
+        files |= _control_file(stem, plan.audited[name].fitted, config)
         files[f"models/{stem}.test.npz"] = npz_bytes(scores | weights)
         if summary := plan.records(name).get(reference.REFERENCE.name):
             files[reference.file_of(stem)] = summary.model_dump_json().encode()
@@ -58,6 +60,16 @@ def branding(config: Config) -> dict[str, bytes]:
             files[f"branding/{path.name}"] = path.read_bytes()
     templating.check(files)
     return files
+
+
+def _control_file(stem: str, model: Fitted, config: Config) -> dict[str, bytes]:
+    """Return the model's control rows as a file, without real rows where those are private."""
+    if not model.fit.card.can_predict:
+        return {}
+    control = model.control
+    if not config.store_rows or config.report.mask:
+        control = control.made_up_only()
+    return {saved_model.control_file(stem): npz_bytes(control.to_arrays())}
 
 
 def _model_file(stem: str, model: Fitted, plan: AuditPlan, name: str) -> dict[str, bytes]:

@@ -38,6 +38,7 @@ def job_for(audit: Audit, overridden: Collection[Location]) -> Job:
         options_for(config.data, free, [str(at[-1]) for at in overridden]),
         fit.card,
         saved_model.content(audit.run, audit.name),
+        saved_model.control_rows(audit.run, audit.name),
         audit.model.threshold,
         config.checks.protected,
         audit.date,

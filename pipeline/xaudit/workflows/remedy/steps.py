@@ -14,6 +14,7 @@ from xaudit.errors import ConfigError, DataError
 from xaudit.metrics.performance import paired_difference
 from xaudit.metrics.scorer import Scorer
 from xaudit.pages import remedy as remedy_page
+from xaudit.production.served import open_stored
 from xaudit.records import Estimate
 from xaudit.runs import saved_model
 from xaudit.runs.comparing import shared_rows
@@ -104,7 +105,7 @@ def look(run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, to
     for key in {"waivers", "responses"} & base.get("checks", {}).keys():
         own = [one for one in base["checks"][key] if one.get("model", name) == name]
         base["checks"] = base["checks"] | {key: own}
-    _check_unchanged(run, base, engine)
+    _check_unchanged(run, name, base, engine)
     bench = Bench(engine, _rivals(run, name, whole), today)
     original = bench.trial(Recipe(base, name))
     chosen = search.best(bench, original)
@@ -125,13 +126,27 @@ def look(run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, to
     return Found(record.model_copy(update=update), before, chosen.recipe.tree if chosen else None)
 
 
-def _check_unchanged(run: RunFolder, tree: Tree, engine: Engine) -> None:
+def _check_unchanged(run: RunFolder, name: str, tree: Tree, engine: Engine) -> None:
+    """Raise an error unless the config still names the audited data and the audited model."""
     try:
-        hashes = opening.open_inputs(Source(tree, str(run.path), Path.cwd()), engine).files
+        inputs = opening.open_inputs(Source(tree, str(run.path), Path.cwd()), engine)
     except ConfigError as error:
         raise ConfigError(f"{error}\nIf a file has moved, add --set KEY=FILE.") from None
-    for key in (key for key, digest in hashes.items() if run.manifest.inputs.get(key) != digest):
-        raise DataError(f"{key}: the file is not the one that was audited.")
+    for key, digest in inputs.files.items():
+        if run.manifest.inputs.get(key) != digest:
+            raise DataError(f"{key}: the file is not the one that was audited.")
+    model = run.results.models[name]
+    assert model.fit is not None
+    card = model.fit.card
+    if name in inputs.supplied and card.served:
+        form = inputs.supplied[name].form  # It may lie elsewhere than it did in the audit.
+        served = card.served.model_copy(update={"path": form.path, "python": form.python})
+        open_stored(
+            run.results.data_for(model),
+            card.model_copy(update={"served": served}),
+            inputs.supplied[name].content,
+            saved_model.control_rows(run, name),
+        )
 
 
 def _rivals(run: RunFolder, name: str, whole: Tree) -> dict[str, Tree]:
