@@ -53,6 +53,8 @@ def _summary(finished: "Finished") -> Iterator[str]:
     work = f"{sum(stage.cached for stage in stages)} of {len(stages)} stages from the cache"
     work = wording.count(results.data.rows, "row") if monitoring else work
     yield f"{results.name}: {results.verdict} ({finished.manifest.seconds:.1f} s; {work})"
+    if monitoring:
+        yield from (f"  {sentence}" for sentence in monitoring.not_tested)
     for name, model in results.models.items():
         score = model.metrics.get(metric)
         measured = f", {metric_title(metric)} {wording.interval(score)}" if score else ""

@@ -81,6 +81,8 @@ class Gathering:
         if "predictions" in arrays:
             self.kept["keys"].append(keys[:room].copy())
             self.kept["predictions"].append(arrays["predictions"][:room].copy())
+        if "lines" in arrays:
+            arrays["files"] = np.full(len(starts), list(self.files).index(batch.file), np.int32)
         arrays.setdefault("y", np.full(len(starts), np.nan, np.float32))
         for start, at in pd.Series(starts).groupby(starts).indices.items():
             own = self.periods[start]

@@ -1,10 +1,12 @@
 """A period's findings. What the audit already showed, and a reviewer saw, is no news."""
 
+from collections.abc import Callable, Iterable
+
 from xaudit.checks.base import Draft
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.decay.section import name_of
 from xaudit.checks.verdict import passed_clearly, traced
-from xaudit.monitoring import input_tests, outcome_tests
+from xaudit.monitoring import input_tests, logged_scores, outcome_tests
 from xaudit.monitoring.measuring import Evidence
 from xaudit.runs.finding_changes import moved
 from xaudit.schema.findings import Finding
@@ -13,7 +15,8 @@ from xaudit.wording import percent, sentence
 
 BY_LABELS = ("floors", "decay", "calibration")
 _BROKEN_FEED = ("lost", "unit", "empty", "constant", "gaps")
-_TESTS = {
+_TESTS: dict[str, Callable[[Evidence], Iterable[Draft]]] = {
+    "parity": lambda seen: logged_scores.judge(seen.audit, seen.period.parity, seen.named),
     "data_quality": input_tests.quality,
     "drift": input_tests.drift,
     "fairness": outcome_tests.fairness,
@@ -27,11 +30,13 @@ def judged(seen: Evidence) -> Watched:
     drafts = {check: list(test(seen)) for check, test in _TESTS.items()}
     every = [_finding(seen, check, draft) for check, own in drafts.items() for draft in own]
     tested = [check for check, own in drafts.items() if own]
+    if any(draft["kind"] for draft in drafts["parity"]):
+        tested.remove("parity")  # A log that is empty or too coarse cannot clear a mismatch.
     broken = tuple(f"{one.check}.{one.kind}" for one in every if one.kind in _BROKEN_FEED)
+    # Production had the input that these rows lack, so its scores are bound to differ.
+    causes = {"decay": broken, "calibration": broken, "parity": ("data_quality.lost",)}
     findings = [
-        traced(one, broken * (one.check in ("decay", "calibration")), every)
-        for one in every
-        if not passed_clearly(one)
+        traced(one, causes.get(one.check, ()), every) for one in every if not passed_clearly(one)
     ]
     return seen.period.model_copy(update={"tested": tested, "findings": findings})
 

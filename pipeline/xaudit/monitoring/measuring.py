@@ -23,7 +23,7 @@ from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.clusters import Z95, Measured, ratio_of_shares, reach
 from xaudit.models.predictor import Predictor
-from xaudit.monitoring import reference
+from xaudit.monitoring import logged_scores, reference
 from xaudit.monitoring.audited import Audit
 from xaudit.monitoring.gathering import Gathered, Gathering
 from xaudit.monitoring.reference import Contributions
@@ -145,6 +145,7 @@ class Measuring:
                 name: shifts[name].shares for name in leading[:_CHARTED] if shifts[name].shares
             },
             groups=dict(self._groups(own, predictions)),
+            parity=logged_scores.measure(audit, rows, own),
         )
         lost = [name for name in self.job.inputs if name in rows.absent]
         named = ((name, rows.known[name].unit) for name in self.job.inputs)

@@ -42,6 +42,7 @@ class Job:
     control: ControlRows
     threshold: float | None
     protected: list[str]
+    logged: list[str]  # the columns of the scores that production logged
     date: str | None
     every: Every
     seed: int
@@ -85,7 +86,9 @@ def score(job: Job, rows: Table | Stored, skipped: int) -> tuple[Batch, Arrays]:
     known = data.extras | data.features
     wanted = [n for n in dict.fromkeys([*job.inputs, *job.protected]) if not known[n].formula]
     roles = [data.target, options.weight, data.exposure, job.date, data.split_column, options.id]
-    given = Retyper(rows, options, names := [*wanted, *job.scores, *filter(None, roles)])
+    given = Retyper(
+        rows, options, names := [*wanted, *job.scores, *job.logged, *filter(None, roles)]
+    )
     if not any(map(given.has, job.scores or job.inputs)):
         raise DataError(f"{given.file} has no column {(job.scores or job.inputs)[0]!r}.")
     count = len(given.lines)
@@ -145,6 +148,12 @@ def _roles(job: Job, given: Retyper) -> Arrays:
         if lost := [name for name in job.scores if not given.has(name)]:
             raise DataError(f"{given.file} has no column {lost[0]!r}.")
         found["predictions"] = np.column_stack([given.values(n, "numeric") for n in job.scores])
+    if job.logged and all(map(given.has, job.logged)):
+        found["logged"] = np.column_stack([given.values(name, "numeric") for name in job.logged])
+    elif job.logged:
+        found["logged"] = np.full((len(given.lines), len(job.logged)), np.nan)
+    if job.logged:
+        found["lines"] = np.asarray(given.lines)
     if given.has(data.target) and (not data.exposure or "exposure" in found):
         found["y"] = _labels(data, given, found.get("exposure"))
     return found
@@ -235,4 +244,7 @@ def _summed(job: Job, X: np.ndarray, own: Arrays, skipped: int) -> Arrays:
             tallies.append(np.column_stack(np.broadcast_arrays(start, column, values, mass)))
         first = at[np.argsort(ranks[at])[:SAMPLED_ROWS]]
         sample.append(np.c_[starts[first], ranks[first], weights[first], X[first]])
-    return {"starts": starts, "tallies": np.vstack(tallies), "sample": np.vstack(sample)}
+    summed = {"starts": starts, "tallies": np.vstack(tallies), "sample": np.vstack(sample)}
+    if job.logged:  # The ranks tie the sampled rows to their logged scores.
+        summed["ranks"] = ranks
+    return summed

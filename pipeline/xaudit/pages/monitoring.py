@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from xaudit.checks import parity
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
 from xaudit.checks.drift import shares_chart
@@ -63,9 +64,11 @@ def summarise(page: Page) -> Summary:
         if f.status == "too_little_data"
     }
     untested += [f"Too close to call: {listing(doubts)}."] * bool(doubts)
+    result = page_one.of_findings(page)
+    result["tally"] = " ".join([*monitoring.not_tested, result["tally"]])
     return Summary(
         facts=[(name, shorten(text, 300)) for name, text in facts if text],
-        **page_one.of_findings(page),
+        **result,
         performance=Table(["With 95% intervals", *map(metric_title, metrics)], rows, 1)
         if metrics
         else None,
@@ -73,6 +76,7 @@ def summarise(page: Page) -> Summary:
         chart=_moves_chart(page, latest, _BARS),
         changes=_news(watch),
         untested=shorten(" ".join([*untested, *monitoring.notes]), 420)
+        or " ".join(monitoring.not_tested)
         or "Every check could be run.",
         tested="the labelled rows",
         chart_title="What moved the score" + f" in {name_of(latest)}" * bool(latest.every),
@@ -162,10 +166,23 @@ def sections(page: Page) -> Iterator[Section]:
         ],
     )
     when = f" in {name_of(latest)}" * bool(latest.every)
+    yield from _parity_section(page, watch)
     yield Section("drift", f"Inputs{when}", list(_inputs(page, latest)))
     yield Section("fairness", f"Decisions by group{when}", list(_groups(page, latest)))
     read = f"{count(page.data.rows, 'row')} came from {listing(page.data.files, most=3)}."
     yield Section("data", "Data and sources", list(_sources(page, monitoring)), read)
+
+
+def _parity_section(page: Page, watch: Watch) -> Iterator[Section]:
+    """Yield the latest period in which the logged scores differ, or else the latest with any."""
+    compared = [period for period in watch.periods if period.parity]
+    failing = [period for period in compared if period.parity and period.parity.differing]
+    for period in (failing or compared)[-1:]:
+        assert period.parity is not None
+        title = "Parity with production"
+        if period.every:
+            title += f" in {name_of(period)}"
+        yield Section("parity", title, list(parity.evidence(page, period.parity)))
 
 
 def _score(page: Page, watch: Watch) -> str:

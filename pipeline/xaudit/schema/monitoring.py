@@ -5,6 +5,7 @@ from typing import Literal
 from xaudit.records import Estimate, Number, Record
 from xaudit.schema.comparison import FindingChange
 from xaudit.schema.findings import Finding, Verdict
+from xaudit.schema.parity import Parity
 from xaudit.schema.periods import Period
 
 
@@ -22,6 +23,7 @@ class Monitoring(Record):
     verdict: Verdict
     approval: Approval
     notes: list[str]  # what could not be done, and why
+    not_tested: list[str] = []  # The gaps that a reader must know before trusting the verdict.
 
 
 class GroupRate(Record):
@@ -59,6 +61,7 @@ class Watched(Period):
     unit: str  # of the contributions
     shares: dict[str, dict[str, tuple[float, float]]]  # of drifted inputs: by bin, then and now
     groups: dict[str, list[GroupRate]]  # by protected column
+    parity: Parity | None = None  # It is None unless the rows have the logged scores.
     tested: list[str] = []  # the checks that could be run
     findings: list[Finding] = []  # those of their tests that did not pass clearly
     replaced: list[Replaced] = []

@@ -22,6 +22,7 @@ from xaudit.schema.results import Results
 from xaudit.wording import count, listing, percent
 
 _PASSED = {
+    "parity": "The model gives every score that production logged.",
     "data_quality": "No input is lost, and none has new levels or a new unit past the limit.",
     "drift": "No input has clearly drifted past the limit, nor has the score.",
     "fairness": "No group's rate of favourable decisions is clearly under the limit.",
@@ -51,6 +52,7 @@ def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
             verdict=audit.model.verdict,
             approval=approval.of(audit.run, audit.name, today),
             notes=list(_notes(m, own, damaged)),
+            not_tested=list(_not_tested(m, own)),
         ),
     )
     context = Context(results, audit.model, audit.config, name=audit.name)
@@ -174,9 +176,30 @@ def _rest(own: list[Watched], raised: list[Finding]) -> Iterator[Finding]:
         if tested:
             doubts = [f for f in tested[-1].findings if f.check == check and f.status != "pass"]
             yield from doubts[:3] or [Finding(check=check, **found("pass", passed))]
-        elif check not in ("fairness", "floors"):
+        elif check not in ("parity", "fairness", "floors"):
             why = "Too few rows." if check == "drift" else "It needs scores and enough labels."
             yield Finding(check=check, **found("not_applicable", why))
+
+
+def _not_tested(m: Measuring, periods: list[Watched]) -> Iterator[str]:
+    """Yield a sentence for each gap without which a pass would be taken for more than it is."""
+    data, absent = m.audit.data, m.rows.absent
+    untested = [period for period in periods if set(period.tested).isdisjoint(judging.BY_LABELS)]
+    if untested and not m.rows.failure:
+        when = ""
+        if len(untested) < len(periods):
+            when = f" in {listing(map(name_of, untested), most=3)}"
+        if data.target in absent and not when:
+            reason = f"the rows have no column {data.target}"
+        elif data.exposure in absent:
+            reason = f"the rows have no column {data.exposure}"
+        elif any(period.labelled for period in untested):
+            reason = "too few rows have a label, or one of each class"
+        else:
+            reason = "no row has a label"
+        yield f"Outcomes were not tested{when}: {reason}."
+    if lacking := [name for name in m.job.logged if name in absent]:
+        yield f"Production's scores were not checked: the rows have no column {lacking[0]}."
 
 
 def _notes(m: Measuring, own: list[Watched], damaged: list[str]) -> Iterator[str]:
@@ -186,8 +209,6 @@ def _notes(m: Measuring, own: list[Watched], damaged: list[str]) -> Iterator[str
         yield f"{lacking}, so the rows count as one period."
     if (weight := audit.config.data.weight) in absent:
         yield f"The column {weight} is absent, so all rows count the same."
-    if audit.data.exposure in absent and audit.data.target not in absent:
-        yield f"The column {audit.data.exposure} is absent, so the outcomes cannot be used."
     if lost := [name for name in m.job.protected if name in absent]:
         yield f"Fairness needs {listing(lost)}, which the rows lack."
     if early := [name_of(one) for one in own if not one.fair_labels]:

@@ -41,6 +41,7 @@ def job_for(audit: Audit, overridden: Collection[Location]) -> Job:
         saved_model.control_rows(audit.run, audit.name),
         audit.model.threshold,
         config.checks.protected,
+        config.models[audit.name].logged,
         audit.date,
         config.periods.every or "month",
         config.seed,
