@@ -1,8 +1,8 @@
 """A content-addressed store: one uncompressed .npz per entry, written by rename."""
 
 import os
-import tempfile
 import time
+import uuid
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from xaudit.store import hashing
+from xaudit.store import hashing, private
 
 Arrays = dict[str, np.ndarray]
 _ABANDONED_AFTER_SECONDS = 86_400
@@ -25,6 +25,11 @@ def pack(content: bytes) -> np.ndarray:
     return np.frombuffer(content, np.uint8)
 
 
+def _personal_folder() -> Path:
+    """Return the default folder, which is not shared even with the user's group."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xaudit")
+
+
 @dataclass(frozen=True)
 class Usage:
     entries: int
@@ -37,8 +42,7 @@ class Cache:
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str] | None) -> "Cache":
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xaudit")
-        return cls(Path(folder or os.environ.get("XAUDIT_CACHE") or usual))
+        return cls(Path(folder or os.environ.get("XAUDIT_CACHE") or _personal_folder()))
 
     def get(self, key: str) -> Arrays | None:
         """The entry, or None if it is absent or fails its checksums."""
@@ -55,14 +59,18 @@ class Cache:
         return arrays
 
     def put(self, key: str, arrays: Arrays) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        handle, temporary = tempfile.mkstemp(".xaudit-partial", dir=self.folder)
+        """Store the arrays in a private file, since they may be whole rows."""
+        if self.folder == _personal_folder():
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        else:
+            private.create_folder(self.folder)
+        temporary = self.folder / f"{uuid.uuid4().hex}.xaudit-partial"
         try:
-            with os.fdopen(handle, "wb") as file:
+            with private.create_file(temporary) as file:
                 np.savez(file, allow_pickle=False, _contents=np.array([key, *arrays]), **arrays)
-            Path(temporary).replace(self._path(key))
+            temporary.replace(self._path(key))
         finally:
-            Path(temporary).unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
     def usage(self) -> Usage:
         sizes = [status.st_size for _, status in self._listing("*.xaudit.npz")]

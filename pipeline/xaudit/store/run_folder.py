@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.errors import ConfigError, StorageError
+from xaudit.store import private
 
 _ABANDONED_AFTER_SECONDS = 86_400
 
@@ -50,17 +51,21 @@ def check_free(folder: Path) -> None:
 
 
 def write(folder: Path, files: Mapping[str, bytes], number_if_taken: bool = False) -> Path:
-    """Builds the folder under a hidden name and renames it, so it never exists half-written."""
+    """Write the files to a private folder, and return its path.
+
+    It is built under a hidden name and renamed, so it never exists half-written.
+    """
     folder = folder.resolve()
     staging = folder.parent / f".{uuid.uuid4().hex}.xaudit-partial"
     try:
         for old in folder.parent.glob(".*.xaudit-partial"):
             if _abandoned(old):
                 shutil.rmtree(old, ignore_errors=True)
+        _create_staging(staging, folder)
         for name, content in files.items():
             part = staging / f"{name}.part"
-            part.parent.mkdir(parents=True, exist_ok=True)
-            with part.open("wb") as file:
+            private.create_folder(part.parent)
+            with private.create_file(part) as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -74,6 +79,20 @@ def write(folder: Path, files: Mapping[str, bytes], number_if_taken: bool = Fals
         ) from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _create_staging(staging: Path, folder: Path) -> None:
+    """Create the private folder that will take the place of `folder`.
+
+    An empty `folder` may have been prepared for a team. A folder that is made inside it inherits
+    its group and its default ACL, and keeps them when it is moved out.
+    """
+    if not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK)) or any(folder.iterdir()):
+        private.create_folder(staging)
+        return
+    inside = folder / staging.name
+    inside.mkdir(folder.stat().st_mode & private.FOLDER_MODE)
+    inside.rename(staging)
 
 
 def replace_file(path: Path, content: bytes) -> None:

@@ -1,0 +1,23 @@
+"""Creates files and folders that users outside the owner's group cannot open.
+
+The mode is given as a thing is created, so there is no moment at which it is open. The system then
+applies the umask or the parent's default ACL, which decide what the group may do.
+"""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+FOLDER_MODE = 0o770
+FILE_MODE = 0o660
+
+
+def create_file(path: Path) -> BinaryIO:
+    """Return a new private file, open for writing. Raise FileExistsError if the name is taken."""
+    return open(path, "xb", opener=partial(os.open, mode=FILE_MODE))
+
+
+def create_folder(path: Path) -> None:
+    """Create a private folder unless it exists. Missing parents get the usual permissions."""
+    path.mkdir(FOLDER_MODE, parents=True, exist_ok=True)
