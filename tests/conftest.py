@@ -26,5 +26,5 @@ def credit(tmp_path_factory, _own_cache):
 def small_run(tmp_path_factory, _own_cache):
     """Copy it before changing it."""
     folder = tmp_path_factory.mktemp("small")
-    config = config_file(folder, mixed(), explain={"reasons": {"csv": True}})
+    config = config_file(folder, mixed(), adverse="bad", explain={"reasons": {"csv": True}})
     return xaudit.run(config, out=folder / "run", jobs=1)

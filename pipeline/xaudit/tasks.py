@@ -17,7 +17,6 @@ class TaskRules:
     shuffle_loss: str
     segment_error: str
     link: Literal["identity", "sigmoid", "softmax"]  # of a linear model that names none
-    adverse: int | None = None  # the unfavourable class, unless the config names one
 
     @property
     def has_classes(self) -> bool:
@@ -33,13 +32,7 @@ _CLASS_HEADLINE = ("roc_auc", "log_loss", "accuracy")
 TASKS: dict[Task, TaskRules] = {
     "regression": TaskRules(("numbers",), "rmse", ("r2", "rmse", "mae"), "mse", "mae", "identity"),
     "binary": TaskRules(
-        ("classes", "binary", "ranked"),
-        "roc_auc",
-        _CLASS_HEADLINE,
-        "log_loss",
-        "brier",
-        "sigmoid",
-        1,
+        ("classes", "binary", "ranked"), "roc_auc", _CLASS_HEADLINE, "log_loss", "brier", "sigmoid"
     ),
     "multiclass": TaskRules(
         ("classes",), "log_loss", _CLASS_HEADLINE, "log_loss", "brier", "softmax"

@@ -33,6 +33,7 @@ def hostile(tmp_path_factory):
     )
     models = {"../<m>": {"type": "tree", "params": {"max_leaf_nodes": 4}}}
     settings = {
+        "adverse": "@<i>bad",
         "explain": {"reasons": {"csv": True}},
         "checks": {"protected": NAME},
         "about": {"owner": "<script>"},

@@ -45,9 +45,20 @@ class Situation:
 
     @property
     def adverse(self) -> int | None:
+        """Return the position of the class that the config calls adverse. It is never guessed."""
         if self.config.adverse is None:
-            return self.data.rules.adverse
+            return None
         return find_class(self.config.adverse, self.data.classes, "adverse")
+
+    @property
+    def adverse_or_positive(self) -> int | None:
+        """Return the adverse class, or else the positive one of two, to tell decisions apart.
+
+        Nothing that is computed with it may call a decision good or bad unless `adverse` is set.
+        """
+        if self.adverse is None and self.data.rules.has_threshold:
+            return 1
+        return self.adverse
 
     @property
     def leading_output(self) -> int:

@@ -108,7 +108,7 @@ def _facts(page: Page) -> list[tuple[str, str]]:
             "Predicts",
             f"the {page.quantity()}" if data.task == "binary" else page.with_unit(data.target),
         ),
-        ("Adverse class", _adverse(page) + _decided(page)),
+        _decisions(page),
         ("Purpose", about.purpose),
         ("Limits of use", about.limits),
         (
@@ -119,21 +119,22 @@ def _facts(page: Page) -> list[tuple[str, str]]:
     ]
 
 
-def _adverse(page: Page) -> str:
-    at = Situation(page.config, page.data).adverse
-    if at is None:
-        return ""
-    assumed = " (assumed; set `adverse`)" * (page.config.adverse is None)
-    return page.class_name(page.data.classes[at]) + assumed
-
-
-def _decided(page: Page) -> str:
-    if not (found := page.find(CutOffs)):
-        return ""
-    flagged = (
-        found.own.flagged if Situation(page.config, page.data).adverse else 1 - found.own.flagged
-    )
-    return f"; decided for {percent(round(flagged, 12))} of the external test"
+def _decisions(page: Page) -> tuple[str, str]:
+    """Return the fact on the adverse class, or where none is stated, on the positive decision."""
+    situation = Situation(page.config, page.data)
+    position = situation.adverse_or_positive
+    if position is None:
+        return "Adverse class", ""
+    name = page.class_name(page.data.classes[position])
+    decided = ""
+    if cut_offs := page.find(CutOffs):
+        share = cut_offs.own.flagged if position == 1 else 1 - cut_offs.own.flagged
+        decided = f"decided for {percent(round(share, 12))} of the external test"
+    if situation.adverse is not None:
+        return "Adverse class", f"{name}; {decided}" if decided else name
+    if decided:
+        return "Adverse class", f"not stated under `adverse`; “{name}” is {decided}"
+    return "Adverse class", "not stated under `adverse`"
 
 
 def _tally(page: Page, raised: list[Finding]) -> str:

@@ -119,8 +119,8 @@ class Config(Section):
     deployment_model: bool = Field(False, description="Also fit the champion on all rows.")
     adverse: Label | None = Field(
         None,
-        description="The unfavourable class, for fairness, reasons and counterfactuals. Unset, "
-        "it is taken to be the positive class.",
+        description="The unfavourable class, for fairness, reasons and counterfactuals. Notices "
+        "and the reasons file need it. It is never guessed.",
     )
     baseline: Folder | None = Field(None, description="An earlier run to compare with.")
     store_rows: bool = Field(

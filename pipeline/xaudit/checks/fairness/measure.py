@@ -1,5 +1,7 @@
 """How outcomes and errors differ between the groups of each protected column."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from xaudit import seeds
@@ -18,15 +20,31 @@ _MOVE = 0.01  # of a regression's predictions, in their standard deviations
 _PROXY_ROWS, _PROXY_FROM = 5000, 0.3
 
 
+class _Disparity(NamedTuple):
+    """A group's rate of a decision over that of the reference group."""
+
+    ratio: Estimate
+    group: str
+    reference: str
+
+
 def measure(
     subject: Subject, protected: list[str], bands: dict[str, list[str]], adverse: int | None
 ) -> Fairness:
-    data, columns = subject.data, {}
+    """Return each protected column's groups, with their rates, errors and flips.
+
+    With two classes and no `adverse`, either decision may be the favourable one, and the record
+    calls neither so.
+    """
+    data = subject.data
+    is_unstated = adverse is None and data.rules.has_threshold
+    left_out = 1 if is_unstated else adverse  # the class that the groups' rates do not count
+    columns = {}
     for name in protected:
         feature, old = column_of(data, subject.fitted, name)
         new = column_of(data, subject.test, name)[1]
         names, member = groups_of(feature, new, subject.test.weights, bands.get(name))
-        groups, reference, other_way = _compare(subject, names, member, adverse, len(protected))
+        groups, reference, other_way = _compare(subject, names, member, left_out, len(protected))
         free = name in data.features and not feature.formula
         flipped = _flips(subject, data.names.index(name), new, member) if free else None
         columns[name] = Protected(
@@ -36,12 +54,15 @@ def measure(
             flipped_rows=flipped[0].sum() if flipped else 0,
             probed_rows=len(flipped[0]) if flipped else 0,
             proxies=_proxies(subject, feature, old),
-            other_way=other_way,
+            other_way=other_way.ratio if other_way else None,
+            other_way_groups=(other_way.group, other_way.reference) if other_way else None,
         )
+    classes = [data.class_name(name) for name in data.classes]
+    if is_unstated:
+        return Fairness(favourable=None, columns=columns, decisions=(classes[0], classes[1]))
     favourable = None
     if adverse is not None:
-        names = [data.class_name(name) for name in data.classes]
-        favourable = names[1 - adverse] if len(names) == 2 else f"not {names[adverse]}"
+        favourable = classes[1 - adverse] if len(classes) == 2 else f"not {classes[adverse]}"
     return Fairness(favourable=favourable, columns=columns)
 
 
@@ -64,7 +85,7 @@ def _errors(subject: Subject) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 
 def _compare(
     subject: Subject, names: list[str], member: np.ndarray, adverse: int | None, columns: int
-) -> tuple[list[Group], str | None, Estimate | None]:
+) -> tuple[list[Group], str | None, _Disparity | None]:
     """The groups, the one that the ratios are to, and the worst ratio the other way round."""
     clusters, rows = Clusters(subject.test), np.bincount(member, minlength=len(names))
     judged = np.flatnonzero(rows >= MIN_ROWS).tolist()
@@ -75,8 +96,11 @@ def _compare(
     if adverse is not None:
         best, ratios = _ratios({at: clusters.mean(outcome, member == at) for at in judged}, pairs)
     if subject.data.rules.has_threshold:
-        _, turned = _ratios({at: clusters.mean(~outcome, member == at) for at in judged}, pairs)
-        other_way = min(turned.values(), key=lambda ratio: ratio.high, default=None)
+        other_rates = {at: clusters.mean(~outcome, member == at) for at in judged}
+        highest, other_ratios = _ratios(other_rates, pairs)
+        if highest is not None:
+            lowest = min(other_ratios.keys() - {highest}, key=lambda at: other_ratios[at].high)
+            other_way = _Disparity(other_ratios[lowest], names[lowest], names[highest])
 
     def by_group(values: np.ndarray, counted: np.ndarray | bool = True) -> np.ndarray:
         mass = np.bincount(member, clusters.weights * counted, len(names))

@@ -24,7 +24,7 @@ class Group(Record):
     name: str
     rows: int
     judged: bool
-    outcome: Number  # favourable rate, or else the mean prediction
+    outcome: Number  # the rate of the decision that `Fairness` names, or else the mean prediction
     ratio: Estimate | None
     errors: dict[str, Number]
     gaps: dict[str, Estimate]  # against all other rows
@@ -37,9 +37,12 @@ class Protected(Record):
     flipped_rows: int
     probed_rows: int
     proxies: dict[str, float]
-    other_way: Estimate | None = None  # the worst ratio if the other class were the adverse one
+    other_way: Estimate | None = None  # the worst ratio in the rates of the other decision
+    other_way_groups: tuple[str, str] | None = None  # that ratio's group, and its reference group
 
 
 class Fairness(Record):
-    favourable: str | None
+    favourable: str | None  # known only from `adverse`
     columns: dict[str, Protected]
+    # Of two decisions without `adverse`: the one whose rate `outcome` is, and the other.
+    decisions: tuple[str, str] | None = None

@@ -21,8 +21,9 @@ def blocks(page: Page) -> Iterator[Block]:
             Text("No column is listed under checks.protected.", "note")
         ]
         return
+    decision = found.decisions[0] if found.decisions else found.favourable
     for name, column in found.columns.items():
-        yield from _protected(page, name, column, found.favourable)
+        yield from _protected(page, name, column, decision)
     yield Text(
         "A difference between groups is not proof of unfair treatment, nor is its absence proof "
         "of fairness.",
@@ -30,7 +31,7 @@ def blocks(page: Page) -> Iterator[Block]:
     )
 
 
-def _protected(page: Page, name: str, column: Protected, favourable: str | None) -> Iterator[Block]:
+def _protected(page: Page, name: str, column: Protected, decision: str | None) -> Iterator[Block]:
     errors = list(column.groups[0].errors)
     style = percent if page.data.classes else number
     outcome = "Mean confidence" if page.data.classes else "Mean prediction"
@@ -46,11 +47,13 @@ def _protected(page: Page, name: str, column: Protected, favourable: str | None)
         rates = ["" if math.isnan(rate) else style(rate) for rate in group.errors.values()]
         who = [group.name + " (too few to judge)" * (not group.judged), f"{group.rows:,}"]
         rows.append([*who, style(group.outcome), *[ratio] * bool(column.reference), *rates])
-    head = [page.label(name), "Rows", f"Decided {favourable}" if favourable else outcome]
+    head = [page.label(name), "Rows", f"Decided {decision}" if decision else outcome]
     head += [*[f"Ratio to {column.reference}"] * bool(column.reference), *map(sentence, errors)]
     if charts := _charts(page, name, column, head[2]):
-        adverse = f" The favourable decision is taken to be “{favourable}”." * bool(favourable)
-        yield Figure(charts, f"By {page.label(name)}, with each group's rows in brackets.{adverse}")
+        caption = f"By {page.label(name)}, with each group's rows in brackets."
+        if decision and page.config.adverse is not None:
+            caption += f" The favourable decision is “{decision}”."
+        yield Figure(charts, caption)
         yield Fold("The same as a table, with intervals", [Table(head, rows, 1)])
     else:
         yield from long_table(Table(head, rows, 1), 12, "groups")

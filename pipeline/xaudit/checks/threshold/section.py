@@ -71,8 +71,14 @@ def _chart(title: str, found: CutOffs, lines: list[Line], limits: tuple[float, f
 
 
 def _ratios(page: Page, found: CutOffs) -> dict[str, np.ndarray]:
-    """By column: the lowest group's rate of favourable decisions over the highest's."""
-    adverse, ratios = Situation(page.config, page.data).adverse, {}
+    """Return by column the lowest group's rate of favourable decisions over the highest's.
+
+    There are none unless `adverse` says which decision is the favourable one.
+    """
+    adverse = Situation(page.config, page.data).adverse
+    if adverse is None:
+        return {}
+    ratios = {}
     for name, groups in found.by_group.items():
         if len(groups) > 1:
             rates = np.abs(np.array(list(groups.values())) - adverse)
@@ -97,14 +103,18 @@ def _tables(page: Page, found: CutOffs) -> Iterator[Table]:
         for cut in found.cuts
     ]
     yield Table(head + ["Cost per row"] * priced, rows, 1)
-    for name, ratios in _ratios(page, found).items():
-        groups = dict(list(found.by_group[name].items())[:_TABLED_GROUPS])
-        rows = [
-            [named(cut), *(share(own[at]) for own in groups.values()), number(ratios[at], 2)]
-            for at, cut in enumerate(found.cuts)
-        ]
-        caption = f"The share flagged, by {page.label(name)}"
-        yield Table(["Threshold", *groups, "Lowest selection ratio"], rows, 1, caption)
+    ratios = _ratios(page, found)
+    for name, flagged_by_group in found.by_group.items():
+        if len(flagged_by_group) < 2:
+            continue
+        columns = {
+            group: [share(rate) for rate in flagged]
+            for group, flagged in list(flagged_by_group.items())[:_TABLED_GROUPS]
+        }
+        if name in ratios:
+            columns["Lowest selection ratio"] = [number(ratio, 2) for ratio in ratios[name]]
+        rows = [[named(cut), *cells] for cut, *cells in zip(found.cuts, *columns.values())]
+        yield Table(["Threshold", *columns], rows, 1, f"The share flagged, by {page.label(name)}")
 
 
 def sheets(page: Page) -> Iterator[Sheet]:

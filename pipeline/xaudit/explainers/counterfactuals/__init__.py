@@ -18,13 +18,12 @@ def _explain(subject: Subject, *arguments: Any) -> Counterfactuals:
 
 
 def _arguments(s: Situation) -> tuple:
-    """A class that is only assumed to be adverse does not set the goal."""
+    """Return the settings, with the protected columns held fixed, and the adverse class."""
     settings, features = s.settings(CounterfactualSettings), s.data.features
     protected = [] if settings.change_protected else s.config.checks.protected
     held = [n for name in protected if name in features for n in features[name].made_of or [name]]
     immutable = list(dict.fromkeys([*settings.immutable, *held]))
-    adverse = None if s.config.adverse is None else s.adverse
-    return settings.model_copy(update={"immutable": immutable}), adverse
+    return settings.model_copy(update={"immutable": immutable}), s.adverse
 
 
 def _problems(s: Situation) -> Iterator[Problem]:

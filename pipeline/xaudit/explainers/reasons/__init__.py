@@ -15,7 +15,7 @@ from xaudit.report.blocks import Block, Text
 from xaudit.report.fact_sheet import LocalSheet
 from xaudit.report.page import Page
 from xaudit.schema.cases import Case
-from xaudit.wording import number, signed
+from xaudit.wording import listing, number, signed
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 SHEET = LocalSheet(
@@ -38,15 +38,15 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
             for r in own.reasons
         ]
         yield Text(
-            f"Principal reasons, in {found.unit} against {found.reference}: "
-            f"{'; '.join(words) or 'none counts against this row'}."
+            f"Principal reasons for the decision {page.quoted(str(case.decision))}, in "
+            f"{found.unit} against {found.reference}: {'; '.join(words) or 'there are none'}."
         )
         if (shap := page.find(Shap)) and own.reasons:
             yield Text(_against_shap(shap), "note")
 
 
 def _against_shap(shap: Shap) -> str:
-    text = "The SHAP chart can rank otherwise: it also has what counts in the row's favour"
+    text = "The SHAP chart can rank otherwise: it also has what counts towards another decision"
     if shap.value_function == "path_dependent":
         return (
             f"{text}, and it lets features that go together share their part, where the reasons "
@@ -86,21 +86,34 @@ def _inert(cell: Value) -> Value:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
 
-def _explain(subject: Subject, settings: ReasonSettings, adverse: int) -> Reasons:
+def _explain(
+    subject: Subject, settings: ReasonSettings, decision: int, is_adverse: bool
+) -> Reasons:
+    """Return the reasons for `decision`, which is called adverse only if the config says so."""
     from xaudit.explainers.reasons.compute import explain
 
-    return explain(subject, settings, adverse)
+    reasons = explain(subject, settings, decision)
+    return reasons if is_adverse else reasons.model_copy(update={"adverse": None})
 
 
 def _arguments(s: Situation) -> tuple | None:
+    if s.adverse_or_positive is None:
+        return None
     settings = s.settings(ReasonSettings).model_copy(update={"csv": False} if s.new_rows else {})
-    return None if s.adverse is None else (settings, s.adverse)
+    return settings, s.adverse_or_positive, s.adverse is not None
 
 
 def _problems(s: Situation) -> Iterator[Problem]:
-    if s.settings(ReasonSettings).csv and s.config.adverse is None and s.data.rules.adverse is None:
-        advice = "reasons need two classes, or a class named under `adverse`."
-        yield ("explain", "reasons", "csv"), advice
+    if not s.settings(ReasonSettings).csv or s.config.adverse is not None:
+        return
+    if not s.data.classes:
+        yield s.unsuited("explain", "reasons", "csv")
+        return
+    advice = (
+        "the file lists the rows that get the unfavourable decision, so name that class under "
+        f"`adverse`: {listing(s.data.classes, 'or')}."
+    )
+    yield ("explain", "reasons", "csv"), advice
 
 
 REASONS = Explainer(

@@ -22,7 +22,9 @@ class ReasonSettings(Method):
         le=10_000,
         description="Reference rows for an opaque model; the fewest for heavy trees.",
     )
-    csv: bool = Field(False, description="Write the reasons of every adverse external-test row.")
+    csv: bool = Field(
+        False, description="Write the reasons of every adverse external-test row; needs `adverse`."
+    )
 
 
 class Reason(Record):
@@ -40,7 +42,7 @@ class ReasonCase(Record):
 
 
 class Reasons(Explanation):
-    adverse: str
+    adverse: str | None  # if the config names none, the reasons are those for the positive class
     reference: str
     unit: str
     cases: list[ReasonCase]
