@@ -1,7 +1,8 @@
 """The base of all records: frozen, and strict JSON in which null stands for "no number"."""
 
 import math
-from typing import Annotated, Any
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self, cast
 
 import numpy as np
 from pydantic import (
@@ -38,6 +39,15 @@ Value = float | str | None
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="null", defer_build=True)
+
+    def fields(self) -> Iterator[tuple[str, Any]]:
+        """Yield each field's name and value, and nothing that was cached from them."""
+        return ((name, getattr(self, name)) for name in type(self).model_fields)
+
+    def with_fields(self, fields: Mapping[str, Any]) -> Self:
+        """Return a record of this type with these fields, unchecked and with nothing cached."""
+        construct: Any = type(self).model_construct
+        return cast(Self, construct(self.model_fields_set, **fields))
 
 
 class Estimate(Record):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Protocol
 
 
@@ -28,6 +29,18 @@ def exact(value: float) -> str:
         return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
     short = f"{value:.15g}"  # 20.310000000000002 is what a sum left of 20.31
     return repr(float(short) if len(short) <= 12 else float(value))
+
+
+def letter_decimals(value: float) -> int:
+    """Return how many decimals of a value belong in a letter: cents, or four leading digits."""
+    magnitude = math.floor(math.log10(abs(value))) if abs(value) > 1e-12 else 0
+    return max(2, 3 - magnitude)
+
+
+def in_full(value: float) -> str:
+    """Return a number with all its digits and no exponent. A year gets no thousands mark."""
+    digits = Decimal(repr(float(value) + 0.0)).normalize()
+    return f"{digits:,f}" if abs(value) >= 10_000 else f"{digits:f}"
 
 
 def apart(first: float, second: float, digits: int = 3) -> tuple[str, str]:

@@ -97,7 +97,7 @@ def test_a_data_frame_keeps_its_index_as_row_ids(tmp_path, task, columns):
     run = xaudit.run(config, data=frame, out=tmp_path / "run", jobs=1)
     (case,) = run.results["models"]["m"]["explanations"]["cases"]["cases"]
     assert run.exit_code == 0 and case["actual"] == frame.y[case["id"]]
-    assert f"({case['id']})" in run.reports["m"].read_text()
+    assert f"(line {case['line']})" in run.reports["m"].read_text()
 
 
 def test_a_stage_that_fails_is_named_and_the_others_finish(tmp_path, monkeypatch):

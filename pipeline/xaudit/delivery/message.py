@@ -5,9 +5,13 @@ from datetime import datetime
 from email import policy, utils
 from email.message import EmailMessage
 
+from xaudit.delivery import pdf
 from xaudit.pages import findings
 from xaudit.pages.html import Site
 from xaudit.runs.finding_changes import alerts
+from xaudit.schema.cases import Cases
+from xaudit.schema.masking import RowRecord
+from xaudit.schema.parity import Parity
 from xaudit.schema.publishing import mailbox
 from xaudit.wording import listing
 
@@ -21,7 +25,7 @@ def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
     attached, too_large, room = {}, [], MAX_ATTACHED_BYTES
     for model in results.decisive:
         name = f"{results.models[model].file}.{kind}"
-        content = file(name)
+        content = _anonymous_report(site, name) if _shows_ids(site, model) else file(name)
         if len(content) <= room:
             attached[name], room = content, room - len(content)
         else:
@@ -51,6 +55,23 @@ def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
                 content, "text", "html", filename=name, params={"charset": "utf-8"}
             )
     return message
+
+
+def _shows_ids(site: Site, model: str) -> bool:
+    """Return whether the stored report names people, as that of a run without lines does."""
+    cases = site.results.models[model].find(Cases)
+    parity = site.results.models[model].find(Parity)
+    rows = [*(cases.cases if cases else ()), *(parity.worst if parity else ())]
+    if any(getattr(row, "line", None) is not None for row in rows):
+        return False
+    has_ids = any(RowRecord(id=row.id).place != row.id for row in rows)
+    return has_ids or bool(site.page(model).withheld)
+
+
+def _anonymous_report(site: Site, name: str) -> bytes:
+    """Return a report that is built anew from the results, as HTML or PDF by its name."""
+    html = site.reports()[f"{name.rpartition('.')[0]}.html"]
+    return pdf.convert(html) if name.endswith(".pdf") else html
 
 
 def _news(site: Site) -> str:

@@ -12,6 +12,7 @@ def explain(subject: Subject) -> Cases:
             Case(
                 row=row,
                 id=test.label(row),
+                line=test.lines[row],
                 reasons=reasons,
                 values=subject.values(test.X[row]),
                 prediction=subject.predictions[row],

@@ -4,6 +4,8 @@ Two rows are alike if giving the explained row the other's value, one feature at
 prediction little. So features that the model ignores do not count, except to break ties.
 """
 
+from typing import Self
+
 import numpy as np
 from pydantic import Field
 
@@ -19,6 +21,7 @@ from xaudit.report.fact_sheet import LocalSheet
 from xaudit.report.page import Page
 from xaudit.schema.cases import Case
 from xaudit.schema.config import Method
+from xaudit.schema.masking import Mask, RowRecord
 from xaudit.schema.results import Explanation
 from xaudit.wording import count, number
 
@@ -27,12 +30,16 @@ class ExemplarSettings(Method):
     count: int = Field(2, ge=1, le=10, description="Training rows on each side of the decision.")
 
 
-class Exemplar(Record):
-    id: str
+class Exemplar(RowRecord):
     values: dict[str, Value]
     actual: Value
     prediction: float
     distance: float
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the exemplar without its hidden id, values and outcome."""
+        update = {"values": mask.row(self.values), "actual": mask.outcome(self.actual)}
+        return super().masked(mask).model_copy(update=update)
 
 
 class ExemplarCase(Record):
@@ -90,6 +97,7 @@ def records(subject: Subject, row: int, others: Rows, distances: np.ndarray) -> 
     return [
         Exemplar(
             id=others.label(at),
+            line=others.lines[at],
             values=subject.values(others.X[at]),
             actual=subject.actual(others.y[at]),
             prediction=predicted[at],
@@ -109,7 +117,7 @@ def beside_case(page: Page, case: Case, others: list[tuple[str, Exemplar]], capt
         for name in page.order[:_SHOWN_FEATURES]
     ]
     rows += [["Prediction", *map(number, predictions)], ["Actual", *actual]]
-    head = ["", "This row", *(f"{side} ({page.row_id(one.id)})" for side, one in others)]
+    head = ["", "This row", *(f"{side} ({page.row_name(one)})" for side, one in others)]
     return Table(head, rows, 1, caption)
 
 

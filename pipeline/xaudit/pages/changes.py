@@ -178,7 +178,7 @@ def _status(finding: Finding) -> str:
 
 def _shared_rows(change: ModelChange) -> str:
     if not change.shared_rows:
-        return "The two external tests share no row."
+        return "No row was found in both external tests."
     shared = f"{count(change.shared_rows, 'row')} in both external tests"
     if change.flipped_rows is None:
         return f"On the {shared}, predictions moved by {number(change.mean_shift)} on average."

@@ -135,7 +135,9 @@ def _cases(page: Page) -> str:
     if not (found := page.find(Cases)):
         return ""
     wrong = sum(one.decision not in (None, one.actual) for one in found.cases)
-    decided = f"; the model decides {wrong or 'none'} of them wrongly" * bool(page.data.classes)
+    decided = ""
+    if page.data.classes and not page.masked(page.data.target):
+        decided = f"; the model decides {wrong or 'none'} of them wrongly"
     return f"The report explains {count(len(found.cases), 'row')} of the external test{decided}."
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xaudit.explainers.agreement import section as agreement
 from xaudit.explainers.base import IMPORTANCE, Chapter, InCases
 from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.report import masks
 from xaudit.report.blocks import Block, Figure, Fold, Key, Section, Table, Text
 from xaudit.report.colours import BLUE, ORANGE
 from xaudit.report.fact_sheet import fact_sheets
@@ -26,8 +27,13 @@ def sections(page: Page) -> Iterator[Section]:
     chapters[IMPORTANCE].append(agreement.section(page))
     yield from (Section(*chapter, blocks) for chapter, blocks in chapters.items())
     blocks = [b for name, one in EXPLAINERS.items() if one.in_cases for b in page.absent(name)]
+    if page.data.id_column and page.find(Cases):
+        text = "Rows go by their line in the data file, so that this report names nobody."
+        if not masks.mask_of(page.config, page.data).hides_ids:
+            text += " The run's results.json has their ids."
+        blocks.append(Text(text, "note"))
     for case in found.cases if (found := page.find(Cases)) else []:
-        title = f"Row {case.row} ({page.row_id(case.id)}): {listing(case.reasons)}"
+        title = f"Row {case.row} ({page.row_name(case)}): {listing(case.reasons)}"
         blocks.append(Section(f"row-{case.row}", title, list(of_case(page, case))))
     yield Section("cases", "Single cases", [*blocks, *closing_notes(page)])
 

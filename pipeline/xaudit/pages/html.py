@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from xaudit.pages import (
     changes,
@@ -19,6 +20,7 @@ from xaudit.pages import (
     templating,
 )
 from xaudit.pages.templating import Branding
+from xaudit.report import anonymity
 from xaudit.report.blocks import Block, Figure, Section, Table, Text, walk
 from xaudit.report.images import ImageMaker
 from xaudit.report.page import Page
@@ -42,7 +44,16 @@ class Site:
     signoffs: tuple[str, ...] = ()  # for a copy of the reports
 
     def page(self, model: str) -> Page:
-        return Page(self.results, self.origin, self.config, model, self.signoffs)
+        """Return the model's page for whatever may be mailed, which names nobody."""
+        return Page(self._anonymous_results, self.origin, self.config, model, self.signoffs)
+
+    def private_page(self, model: str) -> Page:
+        """Return the model's page for files that are not mailed, which may name people."""
+        return Page(self.results, self.origin, self.config, model, self.signoffs, is_private=True)
+
+    @cached_property
+    def _anonymous_results(self) -> Results:
+        return anonymity.for_reports(self.results, self.config)
 
     def reports(self) -> dict[str, bytes]:
         """By file name: the index, and one report per model."""
@@ -60,7 +71,7 @@ class Site:
         return dict(zip(names, self._html(*contents)))
 
     def of_new_rows(self, answer: NewRows) -> Page:
-        audited = self.page(answer.model)
+        audited = self.private_page(answer.model)
         own = {"explanations": answer.explanations, "failures": {}, "left_out": []}
         models = {answer.model: audited.model.model_copy(update=own)}
         page = replace(audited, results=self.results.model_copy(update={"models": models}))
@@ -72,15 +83,19 @@ class Site:
         for case in page.record(Cases).cases:
             first, *rest = explanations.of_case(page, case)
             asked = [_supposed(page, case, one) for one in answer.what_ifs if one.row == case.row]
-            title = f"Case {case.row + 1} ({page.row_id(case.id)})"
+            title = f"Case {case.row + 1} ({page.row_name(case)})"
             sections.append(Section(f"row-{case.row}", title, [first, *asked, *rest]))
-        notes: list[Block] = [Text(note, "caution") for note in answer.notes]
-        notes.append(Table((), [("Model", answer.model), ("Run", answer.run)]))
-        sections.append(Section("notes", "Notes", notes + explanations.closing_notes(page)))
+        if answer.notes:
+            cautions = [Text(note, "caution") for note in answer.notes]
+            sections.insert(0, Section("cautions", "Read this first", list(cautions)))
+        origin = Table((), [("Model", answer.model), ("Run", answer.run)])
+        sections.append(Section("notes", "Notes", [origin, *explanations.closing_notes(page)]))
         return self._html((page, "Why this case?", None, sections))[0]
 
     def comparison(self, comparison: Comparison) -> bytes:
         sections = []
+        with_comparison = self.results.model_copy(update={"comparison": comparison})
+        comparison = anonymity.for_reports(with_comparison, self.config).comparison or comparison
         for at, (name, change) in enumerate(comparison.models.items()):
             lines = changes.model_lines(name, change, self.config.report.labels)
             blocks: list[Block] = [

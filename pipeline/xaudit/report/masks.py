@@ -1,38 +1,61 @@
-"""What `report.mask` hides: those columns, and all that is made of them."""
+"""What `report.mask` and `report.ids` hide, and how it is taken out of records."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from xaudit.data import derived
 from xaudit.data.records import DataSummary
+from xaudit.records import Record
 from xaudit.schema.config import Config
+from xaudit.schema.masking import Mask
 
-HIDDEN = "(hidden)"
-_BY_FEATURE = ("values", "original", "changes", "recomputed", "rounded", "points", "features")
-_OF_A_FEATURE = ("value", "values", "text", "predictions", "above", "up_to", "levels")
+Masked = TypeVar("Masked", bound=Record)
 
 
-def hidden(config: Config, data: DataSummary) -> set[str]:
-    names = set(config.report.mask)
+def with_derived(columns: Iterable[str], config: Config, data: DataSummary) -> set[str]:
+    """Return these columns, and every date and derived feature that is made of any of them."""
+    names = set(columns)
     names |= {name for name, parts in config.data.dates.items() if names.intersection(parts)}
-    for feature in data.columns:  # a formula comes after its inputs
+    for feature in data.columns:  # A formula comes after its inputs.
         if feature.formula and names & derived.parse(feature.formula, data.names).inputs:
             names.add(feature.name)
     return names
 
 
-def applied(tree: Any, names: set[str], keys: set[str]) -> Any:
-    """Of stored records: without what is under those `names`, or is said of them, or has `keys`."""
-    if isinstance(tree, list):
-        return [applied(item, names, keys) for item in tree]
-    if not isinstance(tree, dict):
-        return tree
-    about = isinstance(tree.get("feature"), str) and tree["feature"] in names
-    gone = keys | set(_OF_A_FEATURE if about else ())
-    return {
-        key: HIDDEN
-        if key in gone
-        else {name: HIDDEN if name in names else own for name, own in value.items()}
-        if key in _BY_FEATURE and isinstance(value, dict)
-        else applied(value, names, keys)
-        for key, value in tree.items()
-    }
+def hidden(config: Config, data: DataSummary) -> set[str]:
+    """Return the columns whose values no file may tie to a row."""
+    return with_derived(config.report.mask, config, data)
+
+
+def mask_of(config: Config, data: DataSummary) -> Mask:
+    """Return what the config hides. The mask is false if that is nothing."""
+    columns = frozenset(hidden(config, data))
+    return Mask(
+        columns=columns,
+        hides_ids=not config.report.ids or data.id_column in columns,
+        hides_target=data.target in columns,
+    )
+
+
+def in_stored_rows(config: Config, data: DataSummary) -> set[str]:
+    """Return the hidden columns that the typed rows hold, apart from their ids."""
+    held = {*data.features, *data.extras, data.target, data.weight_column}
+    if data.split_column != data.id_column:
+        held.add(data.split_column)
+    return hidden(config, data) & held
+
+
+def applied(record: Masked, mask: Mask) -> Masked:
+    """Return a copy in which every record that has a method `masked` is what that returns."""
+    return _applied(record, mask) if mask else record
+
+
+def _applied(value: Any, mask: Mask) -> Any:
+    if isinstance(value, list):
+        return [_applied(item, mask) for item in value]
+    if isinstance(value, dict):
+        return {key: _applied(item, mask) for key, item in value.items()}
+    if not isinstance(value, Record):
+        return value
+    record = value.with_fields({field: _applied(item, mask) for field, item in value.fields()})
+    return record.masked(mask) if hasattr(record, "masked") else record

@@ -8,11 +8,11 @@ import numpy as np
 
 from xaudit import wording
 from xaudit.data.records import DataSummary, Value, show
-from xaudit.report import masks
+from xaudit.report import anonymity, masks
 from xaudit.report.blocks import Block, Text
-from xaudit.report.masks import HIDDEN
 from xaudit.schema.config import Config
 from xaudit.schema.manifest import Provenance
+from xaudit.schema.masking import HIDDEN, RowRecord
 from xaudit.schema.results import Explanation, Explanations, Found, ModelResults, Results
 
 _PLOTTED_CLASSES = 8
@@ -25,6 +25,7 @@ class Page:
     config: Config
     name: str
     signoffs: tuple[str, ...] = ()
+    is_private: bool = False  # It is never mailed, so it may name people.
 
     @cached_property
     def data(self) -> DataSummary:
@@ -94,8 +95,16 @@ class Page:
         return condition.replace(lead + name, lead + self.label(name), 1)
 
     @cached_property
+    def withheld(self) -> set[str]:
+        """Return the features that name people, whose values this page shows nowhere."""
+        if self.is_private and self.config.report.ids:
+            return set()
+        return anonymity.identifying(self.config, self.data)
+
+    @cached_property
     def hidden(self) -> set[str]:
-        return masks.hidden(self.config, self.data)
+        """Return the columns whose values this page does not show for single rows."""
+        return masks.hidden(self.config, self.data) | self.withheld
 
     def masked(self, name: str | None) -> bool:
         return name in self.hidden
@@ -109,8 +118,13 @@ class Page:
         computed |= name == self.data.target and bool(self.data.exposure)
         return show(float(f"{value:.6g}") if computed and isinstance(value, float) else value)
 
+    def row_name(self, row: RowRecord) -> str:
+        """Return the row's id on a private page, and its line on one that may be mailed."""
+        return row.id if self.is_private else row.place
+
     def row_id(self, text: str) -> str:
-        return HIDDEN if self.masked(self.data.id_column) else text
+        """Return a row's label if that is only its line."""
+        return RowRecord(id=text).place
 
     def quantity(self, output: int = 0) -> str:
         """What a prediction is."""

@@ -1,20 +1,27 @@
 """The rows that local explainers speak about."""
 
-from xaudit.records import Array, Record, Value
+from typing import Self
+
+from xaudit.records import Array, Value
+from xaudit.schema.masking import Mask, RowRecord
 from xaudit.schema.results import Explanation
 
 
-class Case(Record):
+class Case(RowRecord):
     """A row that the local methods explain. `row` counts external-test rows from 0."""
 
     row: int
-    id: str
     reasons: list[str]
     values: dict[str, Value]
     prediction: Array
     decision: str | None
     actual: Value
     output: int  # the class that the row's figures show
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the case without its hidden id, values and outcome."""
+        update = {"values": mask.row(self.values), "actual": mask.outcome(self.actual)}
+        return super().masked(mask).model_copy(update=update)
 
 
 class Cases(Explanation):

@@ -21,6 +21,7 @@ from xaudit.metrics.thresholds import Probability, Threshold
 from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
 from xaudit.schema.publishing import About, Email, Notice, Report
 
+MOST_PICKED = 100
 Points = Annotated[int, Field(ge=2, le=200)]
 _BUDGET = "Most predictions; fewer where each is dear. See [sampling](methods.md#sampling)."
 _TIMEOUT = "Seconds after which a stage is stopped, and fails. By default there is no limit."
@@ -30,7 +31,7 @@ Budget = Annotated[int, Field(ge=1000, description=_BUDGET)]
 
 class Picking(Section):
     positions: Many[Position] = Field(
-        [3], max_length=100, description="External-test rows in file order, counted from 0."
+        [3], max_length=MOST_PICKED, description="External-test rows in file order, counted from 0."
     )
     ids: Many[Label] = Field([], max_length=100, description="Values of `data.id`.")
     worst_errors: int = Field(1, ge=0, le=100, description="Rows with the largest error.")

@@ -42,7 +42,10 @@ class Report(Section):
     labels: dict[Column, str] = Field({}, description="What to call a feature or the target.")
     units: dict[Column, str] = Field({}, description="The unit of a feature or the target.")
     mask: Many[Column] = Field(
-        [], description="Columns hidden in single rows, with all made of them."
+        [], description="Columns whose values no file ties to a row, with all made of them."
+    )
+    ids: bool = Field(
+        True, description="Keep `data.id` in the run's private files. Reports never show it."
     )
     features: int = Field(
         10, ge=1, le=200, description="Features whose plots are shown; the next 30 are folded."

@@ -1,7 +1,7 @@
 """results.json: every number of a run."""
 
 import builtins
-from typing import ClassVar, Literal, TypeVar
+from typing import ClassVar, Literal, Self, TypeVar
 
 from pydantic import computed_field
 
@@ -11,6 +11,7 @@ from xaudit.models.records import FastPath, Fit, Retraining, Selection
 from xaudit.records import Array, Estimate, Number, Record, Value
 from xaudit.schema.comparison import Comparison
 from xaudit.schema.findings import Finding, Verdict
+from xaudit.schema.masking import Mask
 from xaudit.schema.monitoring import Monitoring, Watch
 
 Found = TypeVar("Found", bound=Record)
@@ -98,6 +99,10 @@ class Supposed(Record):
     changes: dict[str, Value]
     prediction: Array
     decision: str | None
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the record without the values that hidden features were set to."""
+        return self.model_copy(update={"changes": mask.row(self.changes)})
 
 
 class NewRows(Record):

@@ -95,12 +95,13 @@ def _create_staging(staging: Path, folder: Path) -> None:
     inside.rename(staging)
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, and never a part."""
+def replace_file(path: Path, content: bytes, is_private: bool = False) -> None:
+    """Write a file so that a reader sees the old one or the new one, and never a part."""
     staging = path.with_name(f".{uuid.uuid4().hex}.xaudit-partial")
     try:
         path.absolute().parent.mkdir(parents=True, exist_ok=True)
-        staging.write_bytes(content)
+        with private.create_file(staging) if is_private else staging.open("xb") as file:
+            file.write(content)
         staging.replace(path)
     except OSError as error:
         with suppress(OSError):

@@ -1,6 +1,5 @@
 """Explains new rows with a finished run's model, without retraining."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,27 +14,35 @@ from xaudit.data.records import DataSummary
 from xaudit.data.rows import PARTS, Rows
 from xaudit.engine.workers import single_threaded
 from xaudit.errors import ConfigError
-from xaudit.explainers.catalog import COUNTERFACTUALS, EXPLAINERS, REASONS
-from xaudit.explainers.counterfactuals import steady
-from xaudit.explainers.counterfactuals.records import Counterfactual
+from xaudit.explainers.catalog import EXEMPLARS, EXPLAINERS
+from xaudit.explainers.reasons.records import Reasons
+from xaudit.explainers.tree_cases.compute import TreeCases
 from xaudit.metrics.by_row import decide
 from xaudit.models import fast_path
 from xaudit.pages import notice
 from xaudit.pages.html import Site
 from xaudit.production.served import open_stored
+from xaudit.records import Record
 from xaudit.report import masks
 from xaudit.runs import formats, saved_model
 from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.runs.validation import validate_stored
-from xaudit.schema.cases import Cases
+from xaudit.schema.cases import Case, Cases
 from xaudit.schema.config import Picking
 from xaudit.schema.results import Supposed
 from xaudit.store import run_folder
 from xaudit.wording import number
+from xaudit.workflows import notices
 from xaudit.workflows.audit import outputs
+from xaudit.workflows.audit.stored_rows import SHUFFLED_ROWS
 from xaudit.workflows.republish import site_of
 
 _PROBED_ROWS = 1000
+_SHUFFLED_NOTE = (
+    "The run keeps masked columns shuffled among its training rows, so no similar rows are shown. "
+    "Predictions are exact; whatever is measured against the training rows takes the masked "
+    "columns to be independent of the others."
+)
 
 
 def explain(
@@ -45,59 +52,82 @@ def explain(
     assignments: Sequence[str],
     out: Path,
     overrides: Sequence[str] = (),
-    notices: bool = False,
+    with_notices: bool = False,
 ) -> list[str]:
-    """Lines for the terminal."""
-    results, name = run.results, saved_model.chosen(run, name)
-    if ROWS not in run.manifest.hashes:
+    """Write the explanation of new rows, and any notices. Return lines for the terminal."""
+    name = saved_model.chosen(run, name)
+    if run.manifest.hashes.keys().isdisjoint({ROWS, SHUFFLED_ROWS}):
         raise ConfigError(
             "The run was made with `store_rows: false`, so it has no rows to compare with."
         )
     run.check_outside(out)
-    site, audited = _site(run, overrides), results.models[name]
-    config, hidden = site.config, site.page(name).hidden
-    data, rows, notes = new_rows.read(rows_file, config.data, results.data, hidden)
+    site = _site(run, overrides)
+    hidden = site.private_page(name).hidden
+    data, rows, notes = new_rows.read(rows_file, site.config.data, run.results.data, hidden)
+    situation = Situation(
+        site.config, data, run.results.models[name], name=name, new_rows=len(rows)
+    )
+    if with_notices:
+        notices.check_possible(situation)
     changes = dict(new_rows.assignment(data, text) for text in assignments)
+    is_shuffled = SHUFFLED_ROWS in run.manifest.hashes
     with single_threaded():
         subject = _subject(run, name, data, rows)
-        situation = Situation(config, data, audited, new_rows=len(rows))
-        explained = {
-            name: one.compute(subject, *arguments)
-            for name, one in EXPLAINERS.items()
-            if one.local
-            and one.is_on(config)
-            and (arguments := one.arguments(situation)) is not None
-        }
+        explained = _explained(subject, situation, is_shuffled)
         what_ifs = _supposed(subject, changes) if changes else []
-        options = _options(subject, situation, notes) if notices else {}
+        options = notices.suggestions(subject, situation) if with_notices else {}
     answer = formats.NewRows(
         run=run.manifest.fingerprint,
         model=name,
-        notes=notes,
+        notes=[*notes, _SHUFFLED_NOTE] if is_shuffled else notes,
         explanations=formats.Explanations(**explained),
         what_ifs=what_ifs,
     )
-    site = replace(site, results=results.model_copy(update={"data": data}))
-    page, stored = site.of_new_rows(answer), json.loads(answer.model_dump_json())
-    keys = {key for key, of in (("id", data.id_column), ("actual", data.target)) if of in hidden}
-    content = json.dumps(
-        masks.applied(stored, hidden, keys), ensure_ascii=False, separators=(",", ":")
-    )
-    files = {"explanation.html": site.new_rows(answer), "explanation.json": content.encode()}
-    cases, supposed = page.record(Cases).cases, {one.row: one for one in what_ifs}
-    for case in cases if notices else ():
-        files[f"notice-{case.row + 1}.html"] = notice.of(
-            page, case, options.get(case.row), site.branding
-        )
-    folder, lines = run_folder.write(out, files), list(notes)
-    for case in cases:
-        line = f"{page.row_id(case.id)}: {case.decision or number(case.prediction[0], 4)}"
-        if changed := supposed.get(case.row):
-            line += (
-                f"; with the features set: {changed.decision or number(changed.prediction[0], 4)}"
-            )
-        lines.append(line + f" ({folder / f'notice-{case.row + 1}.html'})" * notices)
-    return [*lines, str(folder / "explanation.html")]
+    mask = masks.mask_of(site.config, data)
+    answer = masks.applied(answer, replace(mask, columns=mask.columns | hidden))
+    site = replace(site, results=run.results.model_copy(update={"data": data}))
+    page = site.of_new_rows(answer)
+    cases = page.record(Cases).cases
+    letters = []
+    if with_notices:
+        letters = [notice.letter_for(case, page.record(Reasons), options) for case in cases]
+        cautions = notices.Sender(run, situation).cautions(letters)
+        answer = answer.model_copy(update={"notes": [*cautions, *answer.notes]})
+    files = {letter.file: notice.render(page, letter, site.branding) for letter in letters}
+    files["explanation.html"] = site.new_rows(answer)
+    files["explanation.json"] = answer.model_dump_json().encode()
+    folder = run_folder.write(out, files)
+    lines = [_line(case, what_ifs) for case in cases]
+    if letters:
+        lines = [f"{line} ({folder / letter.file})" for line, letter in zip(lines, letters)]
+    return [*answer.notes, *lines, str(folder / "explanation.html")]
+
+
+def _explained(subject: Subject, situation: Situation, is_shuffled: bool) -> dict[str, Record]:
+    """Return each local explainer's record. Shuffled rows are nobody's, so none is an exemplar."""
+    records = {}
+    for name, explainer in EXPLAINERS.items():
+        if not (explainer.local and explainer.is_on(situation.config)):
+            continue
+        arguments = explainer.arguments(situation)
+        if arguments is None or (is_shuffled and explainer is EXEMPLARS):
+            continue
+        record = explainer.compute(subject, *arguments)
+        if is_shuffled and isinstance(record, TreeCases):
+            cases = [case.model_copy(update={"exemplars": []}) for case in record.cases]
+            record = record.model_copy(update={"cases": cases})
+        records[name] = record
+    return records
+
+
+def _line(case: Case, what_ifs: list[Supposed]) -> str:
+    """Return a case's decision or prediction for the terminal, with that of its what-if."""
+    line = f"{case.id}: {case.decision or number(case.prediction[0], 4)}"
+    for what_if in what_ifs:
+        if what_if.row == case.row:
+            outcome = what_if.decision or number(what_if.prediction[0], 4)
+            line += f"; with the features set: {outcome}"
+    return line
 
 
 def _site(run: RunFolder, overrides: Sequence[str]) -> Site:
@@ -117,21 +147,6 @@ def _site(run: RunFolder, overrides: Sequence[str]) -> Site:
     return replace(site, config=config, branding={**site.branding, **added})
 
 
-def _options(subject: Subject, s: Situation, notes: list[str]) -> dict[int, list[Counterfactual]]:
-    """For the notices of the rows that get the adverse decision."""
-    if s.adverse is None:
-        raise ConfigError("--notice needs a decision: classes, and one of them as `adverse`.")
-    if not REASONS.is_on(s.config):
-        raise ConfigError("--notice needs reasons. Add --set explain.reasons.enabled=true.")
-    if s.config.adverse is None:
-        name = s.data.classes[s.adverse]
-        notes.append(f"`adverse` is not set, so the notices take “{name}” to be unfavourable.")
-    settings, _ = COUNTERFACTUALS.arguments(s) or ()
-    held = [name for name in s.config.report.mask if name in s.data.features]
-    settings = settings.model_copy(update={"immutable": [*settings.immutable, *held]})
-    return steady.find(subject, settings, s.adverse)
-
-
 def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows) -> Subject:
     """The new rows come first; training rows behind them give grids and spreads their range."""
     audited = run.results.models[name]
@@ -143,7 +158,8 @@ def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows) -> Subjec
     loaded = open_stored(
         data, card, saved_model.content(run, name), saved_model.control_rows(run, name)
     )
-    fitted = Rows(**run.arrays(ROWS)).of(*(audited.fit.parts or PARTS))
+    stored = run.arrays(ROWS if ROWS in run.manifest.hashes else SHUFFLED_ROWS)
+    fitted = Rows(**stored).of(*(audited.fit.parts or PARTS))
     behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))
     test = Rows(
         **{key: np.concatenate([own, behind.arrays()[key]]) for key, own in rows.arrays().items()}

@@ -27,7 +27,9 @@ def reproduce(
     manifest, stored, source = run.manifest, json.loads(run.read(RESULTS)), run.source(overrides)
     if source.tree["data"]["path"] == FRAME and FRAME not in manifest.hashes:
         raise ConfigError(
-            "The run was made from a data frame with `store_rows: false`, so it has no data."
+            "The run was made from a data frame, of which `store_rows: false`, `report.mask` or "
+            "`report.ids: false` kept no copy. Save the frame as Parquet, and add "
+            "--set data.path=FILE."
         )
     if source.tree["data"]["path"] == QUERY and QUERY not in manifest.hashes:
         del source.tree["data"]["path"]
@@ -41,7 +43,11 @@ def reproduce(
         source.override(f"explain.{EXPLAINERS[name].switch or name}.enabled=false")
     inputs = opening.open_inputs(source, engine)
     hashes, versions = provenance.identity(inputs)
-    if changed := [key for key in manifest.inputs if hashes.get(key) != manifest.inputs[key]]:
+    changed = [key for key in manifest.inputs if hashes.get(key) != manifest.inputs[key]]
+    if run.config.data.path.name == FRAME and FRAME not in manifest.hashes:
+        # Saving a frame again gives other bytes, so only the results can tell if it is the same.
+        changed = [key for key in changed if key != "data.path"]
+    if changed:
         return [f"{key}: the file is not the one that was audited" for key in changed], []
     today = datetime.fromisoformat(manifest.started).date()
     fresh = json.loads(serialise(concluding.conclude(steps.compute(inputs, engine), None, today)))

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from xaudit.config.fields import AnyCase, Column, Label, Many
 from xaudit.records import Array, Record, Value
 from xaudit.schema.config import Budget, Method
+from xaudit.schema.masking import Mask
 from xaudit.schema.results import Explanation
 
 
@@ -68,6 +69,16 @@ class Counterfactual(Record):
     rounded: dict[str, Value] | None = None  # the same change in rounder values, also re-scored
     rounded_prediction: float | None = None
 
+    def masked(self, mask: Mask) -> Self:
+        """Return the counterfactual without the old and new values of hidden features."""
+        update = {
+            "original": mask.row(self.original),
+            "changes": mask.row(self.changes),
+            "recomputed": mask.row(self.recomputed),
+            "rounded": self.rounded and mask.row(self.rounded),
+        }
+        return self.model_copy(update=update)
+
 
 class WhatIf(Record):
     row: int
@@ -84,3 +95,8 @@ class Counterfactuals(Explanation):
     usual_distance: float
     immutable: list[str]
     change_cost: float
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the record without hidden features' curves, which pass through the row's value."""
+        curves = [curve for curve in self.what_ifs if curve.feature not in mask.columns]
+        return self.model_copy(update={"what_ifs": curves})

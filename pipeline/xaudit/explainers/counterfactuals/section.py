@@ -78,8 +78,9 @@ def advice(page: Page, item: Counterfactual) -> str:
             for name, new in item.rounded.items()
             if new != item.changes[name]
         ]
-        reached = page.prediction(item.rounded_prediction)
-        text += f" Rounded, with {listing(rounded, most=50)}, it gives {reached}."
+        if rounded:
+            reached = page.prediction(item.rounded_prediction)
+            text += f" Rounded, with {listing(rounded, most=50)}, it gives {reached}."
     return text
 
 

@@ -1,11 +1,13 @@
 """Counterfactuals that a person can count on: they hold for nearby values too."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit import arrays, wording
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.data.cells import parse_value
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
 from xaudit.metrics.by_row import decide
@@ -18,7 +20,10 @@ _FURTHER, _WOBBLE = 0.2, 0.02  # in SDs: past a changed number, and around any o
 def find(
     subject: Subject, settings: CounterfactualSettings, adverse: int
 ) -> dict[int, list[Counterfactual]]:
-    """By row that gets the adverse decision. None of them asks for a value to be left out."""
+    """Return steady changes in readable numbers, by row that gets the adverse decision.
+
+    None of them asks for a value to be left out.
+    """
     found = {
         row: list[Counterfactual]() for row in subject.cases if subject.decisions[row] == adverse
     }
@@ -30,19 +35,50 @@ def find(
         for item in search.explain(replace(subject, picking=picking), wider, adverse).items:
             rounder = item.model_copy(update={"changes": item.rounded or item.changes})
             usable = (
-                one for one in (rounder, item) if one.changes and None not in one.changes.values()
+                _readable(subject, settings, candidate)
+                for candidate in (rounder, item)
+                if candidate.changes and None not in candidate.changes.values()
             )
             found[item.row] += [one for one in usable if holds(subject, one, adverse)][:1]
     return found
 
 
+def _readable(
+    subject: Subject, settings: CounterfactualSettings, item: Counterfactual
+) -> Counterfactual:
+    """Return the change with its numbers rounded away from the old ones, within any bounds."""
+    changes = dict(item.changes)
+    for name, new in item.changes.items():
+        if not isinstance(new, float):
+            continue
+        decimals = wording.letter_decimals(new)
+        if round(new, decimals) == new:
+            continue
+        scale = 10**decimals
+        candidates = [math.ceil(new * scale) / scale, math.floor(new * scale) / scale]
+        old = item.original[name]
+        if isinstance(old, float) and new < old:
+            candidates.reverse()
+        if name in settings.bounds:
+            feature = subject.data.features[name]
+            low, high = (parse_value(feature, text) for text in settings.bounds[name])
+            candidates = [value for value in candidates if low <= value <= high]
+        changes[name] = candidates[0] if candidates else new
+    return item.model_copy(update={"changes": changes})
+
+
 def holds(subject: Subject, item: Counterfactual, adverse: int) -> bool:
+    """Return whether the change turns the decision as it stands, and for most nearby values."""
     data, own = subject.data, subject.test.X[item.row]
     X, generator = np.tile(own, (_DRAWS, 1)), subject.generator("steady", own)
+    for name, value in item.changes.items():
+        X[:, data.names.index(name)] = data.features[name].code(value)
+    as_offered = subject.predictor.derivations.refresh(X[:1].copy())
+    if decide(subject.predictor.predict_exactly(as_offered), subject.threshold)[0] == adverse:
+        return False
     for at in data.free:
         feature, seen = data.columns[at], subject.fitted.distribution(at)
-        if changed := feature.name in item.changes:
-            X[:, at] = feature.code(item.changes[feature.name])
+        changed = feature.name in item.changes
         if feature.has_levels or not len(seen.values):
             continue
         way = np.sign(X[0, at] - own[at]) if changed else 0

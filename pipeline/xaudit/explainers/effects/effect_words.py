@@ -18,6 +18,8 @@ _TREND = 0.85  # of a curve's range, between its two ends
 def average(page: Page, name: str, output: int) -> str:
     """The partial dependence in one sentence."""
     curve, label = page.record(PartialDependence).effects[name], page.label(name)
+    if name in page.withheld:
+        return f"The prediction depends on {label}, whose values could name people."
     levelled = page.data.features[name].has_levels
     known = [at for at, value in enumerate(curve.values) if value is not None or levelled]
     y, shape = curve.mean[:, output], curve.shapes[output]
@@ -65,7 +67,12 @@ def conclusion(page: Page, name: str, output: int) -> str:
     agrees = {}
     if ale and name in ale.effects and page.model.agreement:
         agrees["ALE"] = name not in page.model.agreement.curve_gaps
-    if shap and (points := shap.points.get(name)) and curve.shapes[output] != "flat":
+    if (
+        shap
+        and (points := shap.points.get(name))
+        and points.values
+        and curve.shapes[output] != "flat"
+    ):
         feature, mean = page.data.features[name], curve.mean[:, output]
         known = dict(zip(curve.values, mean))
         x = np.array([feature.code(value) for value in curve.values])

@@ -13,7 +13,8 @@ from xaudit.wording import count, number
 
 def section(page: Page, pdp: PartialDependence) -> Section:
     joint = [s for s in pdp.surfaces if s.strength > 1e-9 * np.ptp(s.mean)]
-    figures = [[_figure(page, s, output) for output in page.most_moved(s.mean)] for s in joint]
+    shown = [surface for surface in joint if page.withheld.isdisjoint(surface.features)]
+    figures = [[_figure(page, s, output) for output in page.most_moved(s.mean)] for s in shown]
     blocks: list[Block] = [own[0] for own in figures]
     if others := [figure for own in figures for figure in own[1:]]:
         blocks.append(Fold("The other classes", others))

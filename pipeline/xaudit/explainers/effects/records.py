@@ -1,6 +1,6 @@
 """Settings and stored form of the curves. An array's last axis is the output."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
@@ -8,6 +8,7 @@ from xaudit.analysis.grids import Shape
 from xaudit.config.fields import Column, Label, Many, Position
 from xaudit.records import Array, Record, Value
 from xaudit.schema.config import Budget, Method, Points
+from xaudit.schema.masking import Mask
 from xaudit.schema.results import Explanation, Ranked
 
 
@@ -96,3 +97,8 @@ class Ice(Explanation):
     predictions: Array
     spread_rows: int
     features: dict[str, IceCurves]
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the record without hidden features, whose curves pass through each row's value."""
+        shown = {name: curves for name, curves in self.features.items() if name not in mask.columns}
+        return self.model_copy(update={"features": shown})

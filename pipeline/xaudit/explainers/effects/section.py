@@ -83,7 +83,7 @@ def blocks(page: Page) -> Iterator[Block]:
         yield from page.absent(stage)
     if "pdp" in page.model.impossible:
         return
-    names = [name for name in page.order if _scale(page, name)]
+    names = [name for name in page.order if name not in page.withheld and _scale(page, name)]
     room = _MOST_FEATURE_FIGURES // len(page.outputs)
     leading = names[: min(page.config.report.features, room)]
     tail = names[len(leading) : min(len(leading) + _FOLDED_FEATURES, room)]
@@ -104,6 +104,11 @@ def blocks(page: Page) -> Iterator[Block]:
     if len(page.outputs) < len(page.data.outputs):
         notes.append(
             f"The {len(page.outputs)} commonest classes are plotted; results.json has all."
+        )
+    if page.withheld:
+        notes.append(
+            f"The values of {page.labels(sorted(page.withheld))} could name people, so those "
+            "curves are in results.json alone."
         )
     yield Text(" ".join(notes), "note")
     limits = {output: _limits(page, leading + tail, output) for output in page.outputs}
@@ -206,7 +211,8 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
             f"{number(float(np.ptp(ale.mean[:, output])), 2)}."
         )
     shap = page.find(Shap)
-    if shap and name in shap.points and (in_full or not (charts or ice)):
+    has_points = shap and name in shap.points and shap.points[name].values
+    if shap and has_points and (in_full or not (charts or ice)):
         values, x = shap.points[name].shap[:, output], scale.place(shap.points[name].values)
         x = x + ((np.arange(len(x)) * 0.618034) % 1 - 0.5) * 0.6 * scale.feature.has_levels
         axis = Axis(f"SHAP value ({page.scale_name(shap.unit)})", limits.shap)

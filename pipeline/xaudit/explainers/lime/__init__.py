@@ -6,10 +6,10 @@ from xaudit.explainers.lime import compute
 from xaudit.explainers.lime.compute import Lime, LimeSettings
 from xaudit.report.chart import Chart
 from xaudit.report.fact_sheet import LocalSheet
-from xaudit.report.masks import HIDDEN
 from xaudit.report.page import Page
 from xaudit.report.plots import bars
 from xaudit.schema.cases import Case
+from xaudit.schema.masking import HIDDEN
 from xaudit.wording import fit, number, percent
 
 _SHEET = LocalSheet(

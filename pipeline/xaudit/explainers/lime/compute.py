@@ -1,6 +1,7 @@
 """Tabular LIME (Ribeiro et al. 2016): a sparse linear fit on neighbours of one row."""
 
 import itertools
+from typing import Self
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +12,7 @@ from xaudit.config.fields import Share
 from xaudit.data.records import Feature, show
 from xaudit.records import Number, Record
 from xaudit.schema.config import Method
+from xaudit.schema.masking import HIDDEN, Mask
 from xaudit.schema.results import Explanation
 
 
@@ -27,6 +29,12 @@ class Condition(Record):
     feature: str
     text: str
     weight: float
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the condition without the range or level of a hidden feature."""
+        if self.feature not in mask.columns:
+            return self
+        return self.model_copy(update={"text": f"{self.feature} {HIDDEN}"})
 
 
 class LimeCase(Record):

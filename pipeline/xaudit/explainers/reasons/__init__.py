@@ -58,18 +58,19 @@ def _against_shap(shap: Shap) -> str:
 def files(page: Page) -> dict[str, bytes]:
     if not (found := page.find(Reasons)) or found.every_row is None:
         return {}
-    content = reasons_csv(found.every_row, page.hidden, page.data.id_column)
+    content = reasons_csv(found.every_row, page.hidden)
     return {f"{page.model.file}.reasons.csv": content}
 
 
-def reasons_csv(cases: list[ReasonCase], masked: Collection[str], id_column: str | None) -> bytes:
+def reasons_csv(cases: list[ReasonCase], masked: Collection[str]) -> bytes:
+    """Return a line for each case. A masked feature is still a reason, but has no value."""
     text = io.StringIO()
     writer, parts = csv.writer(text), ("reason", "value", "contribution")
     writer.writerow(
         ["row", "id", "probability", *(f"{p}_{n + 1}" for n in range(MOST_REASONS) for p in parts)]
     )
     for case in cases:
-        cells: list[Value] = [case.row, "" if id_column in masked else case.id, case.prediction]
+        cells: list[Value] = [case.row, case.id, case.prediction]
         for reason in case.reasons:
             cells += [
                 reason.feature,

@@ -57,6 +57,7 @@ def explain(subject: Subject, settings: ReasonSettings, adverse: int) -> Reasons
             ReasonCase(
                 row=row,
                 id=subject.test.label(row),
+                line=subject.test.lines[row],
                 prediction=risk if sign > 0 else data.probabilities - risk,
                 reasons=reasons,
             )

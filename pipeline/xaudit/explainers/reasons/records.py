@@ -1,12 +1,13 @@
 """Settings and stored form of reason codes."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from xaudit.config.fields import AnyCase
 from xaudit.records import Record, Value
 from xaudit.schema.config import Method
+from xaudit.schema.masking import Mask, RowRecord
 from xaudit.schema.results import Explanation
 
 MOST_REASONS = 4
@@ -33,10 +34,13 @@ class Reason(Record):
     contribution: float
     standard_error: float | None
 
+    def masked(self, mask: Mask) -> Self:
+        """Return the reason without a hidden value."""
+        return self.model_copy(update={"value": mask.value(self.feature, self.value)})
 
-class ReasonCase(Record):
+
+class ReasonCase(RowRecord):
     row: int
-    id: str
     prediction: float
     reasons: list[Reason]
 

@@ -1,12 +1,14 @@
 """Settings and stored form of SHAP values. An array's last axis is the output."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from xaudit.config.fields import AnyCase
 from xaudit.records import Array, Record, Value
 from xaudit.schema.config import Budget, Method
+from xaudit.schema.masking import Mask
 from xaudit.schema.results import Ranked
 
 
@@ -24,7 +26,7 @@ class ShapSettings(Method):
 class ShapPoints(Record):
     """Sampled rows, sorted by value so that features cannot be joined back into rows."""
 
-    values: list[Value]
+    values: list[Value]  # none for a masked feature
     shap: Array
 
 
@@ -61,3 +63,13 @@ class Shap(Ranked):
 
     def importances(self) -> dict[str, float]:
         return dict(zip(self.features, self.mean_absolute.mean(axis=1).tolist()))
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the record without the hidden features' values.
+
+        A case's contribution would find its own point among them, and so its value.
+        """
+        points = dict(self.points)
+        for name in mask.columns & points.keys():
+            points[name] = ShapPoints(values=[], shap=np.sort(points[name].shap, axis=0))
+        return self.model_copy(update={"points": points})

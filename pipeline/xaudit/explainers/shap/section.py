@@ -35,6 +35,8 @@ def _shap(page: Page, shap: Shap) -> Iterator[Block]:
     names = list(shap.points)[:_BARS]
     labels, unit = [page.label(name) for name in names], page.scale_name(shap.unit)
     keys = [Key("low to high value", DIVERGING, "box"), Key("a level", GREY, "dot")]
+    if not all(shap.points[name].values for name in names):
+        keys[1] = Key("a level, or a hidden value", GREY, "dot")
     keys.append(Key("missing", INK, "dot"))
     for output in page.outputs:
         means = dict(zip(shap.features, shap.mean_absolute[:, output]))
@@ -60,7 +62,7 @@ def _shap(page: Page, shap: Shap) -> Iterator[Block]:
         caption = (
             f"{page.label(first)} contributes most{of_class}: {number(means[first])} on average, "
             f"{percent(means[first] / (total or 1))} of the total. "
-            f"Each dot is one of {count(len(shap.points[first].values), 'row')}; to the right, it "
+            f"Each dot is one of {count(len(shap.points[first].shap), 'row')}; to the right, it "
             f"adds to the {page.quantity(output)}."
         )
         yield Figure(charts, caption if total > 0 else "No feature contributes anything.", keys)
@@ -99,6 +101,8 @@ def _shap(page: Page, shap: Shap) -> Iterator[Block]:
 def _swarm(page: Page, name: str, points: ShapPoints, output: int, at: int) -> Dots:
     feature, values = page.data.features[name], points.shap[:, output]
     codes = np.array([feature.code(value) for value in points.values])
+    if not points.values:  # The feature is masked.
+        codes = np.zeros(len(values))
     known = np.sort(codes[~np.isnan(codes)])
     ranks = (np.searchsorted(known, codes) + np.searchsorted(known, codes, "right")) / (
         2 * max(len(known), 1)
@@ -107,7 +111,7 @@ def _swarm(page: Page, name: str, points: ShapPoints, output: int, at: int) -> D
         ranks = (ranks - ranks[~np.isnan(codes)].min()) / reach
     colours = shades(
         np.where(np.isnan(codes), np.nan, ranks),
-        (GREY, GREY) if feature.kind == "categorical" else DIVERGING,
+        (GREY, GREY) if feature.kind == "categorical" or not points.values else DIVERGING,
     )
     # Dots fan out where they crowd.
     slot = np.digitize(values, np.linspace(values.min(), values.max(), 30))

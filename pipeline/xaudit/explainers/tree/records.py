@@ -1,11 +1,12 @@
 """Settings and stored form of a single decision tree's description."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
 from xaudit.records import Array, Number, Record, Value
 from xaudit.schema.config import Method
+from xaudit.schema.masking import Mask
 from xaudit.schema.results import Explanation
 
 
@@ -73,6 +74,12 @@ class Partition(Record):
     cells: list[Cell]
     points: list[tuple[Value, Value, float]]
     others_used: bool
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the plane without its dots, which are rows, if they show anything hidden."""
+        if mask.hides_target or mask.columns.intersection(self.features):
+            return self.model_copy(update={"points": []})
+        return self
 
 
 class TreeDescription(Record):

@@ -60,7 +60,7 @@ def describe(page: Page, tree: TreeDescription) -> Iterator[Block]:
             f"Splits on {page.label(first)} account for {percent(tree.importance[first])} of the "
             f"decrease in {tree.impurity}. The tree uses {count(len(used), 'feature')}.",
         )
-    if tree.partition:
+    if tree.partition and page.withheld.isdisjoint(tree.partition.features):
         yield _partition(page, tree, tree.partition)
     if not tree.complete:
         yield Text(
@@ -203,7 +203,7 @@ def _partition(page: Page, tree: TreeDescription, plane: Partition) -> Figure:
     )
     fills = _colours(page, tree, [cell.tone for cell in plane.cells], pale=True)
     marks: list[Mark] = [Boxes(corners, fills, edge="white")]
-    if shown := not any(map(page.masked, plane.features)):
+    if shown := bool(plane.points) and not any(map(page.masked, plane.features)):
         places = ([f.code(point[at]) for point in plane.points] for at, f in enumerate(features))
         colours = _colours(page, tree, [point[2] for point in plane.points])
         marks.append(Dots(next(places), next(places), colours, 4.5, outlined=True))

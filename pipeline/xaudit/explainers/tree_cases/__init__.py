@@ -12,9 +12,9 @@ from xaudit.explainers.tree import is_tree
 from xaudit.explainers.tree_cases import compute
 from xaudit.explainers.tree_cases.compute import TreeCases
 from xaudit.report.blocks import Block, Fold, Table, Text
-from xaudit.report.masks import HIDDEN
 from xaudit.report.page import Page
 from xaudit.schema.cases import Case
+from xaudit.schema.masking import HIDDEN
 
 
 def _arguments(s: Situation) -> tuple | None:
@@ -45,8 +45,8 @@ def _details(page: Page, case: Case) -> list[Block]:
         inside.append(Table(head, rows, caption="Just across each split on the path"))
     for item in found.counterfactuals.values():
         inside.append(Text(f"Into another leaf: {advice(page, item)}"))
-    mates = [("Same leaf", one) for one in found.exemplars]
-    inside.append(beside_case(page, case, mates, "The nearest rows in its leaf"))
+    if mates := [("Same leaf", mate) for mate in found.exemplars]:
+        inside.append(beside_case(page, case, mates, "The nearest rows in its leaf"))
     return [Fold("In the surrogate tree", inside)] if every.surrogate else inside
 
 

@@ -1,5 +1,7 @@
 """A tree's answer for one row: its path, its leaf's other rows, and ways into other leaves."""
 
+from typing import Self
+
 import numpy as np
 
 from xaudit.analysis.model_under_audit import Subject
@@ -13,6 +15,7 @@ from xaudit.explainers.tree import clauses, describe
 from xaudit.explainers.tree.records import Clause
 from xaudit.explainers.tree.view import TreeView
 from xaudit.records import Record, Value
+from xaudit.schema.masking import HIDDEN, Mask
 from xaudit.schema.results import Explanation
 
 
@@ -24,12 +27,25 @@ class TreeWhatIf(Record):
 
 class TreeCase(Record):
     row: int
-    leaf: int
+    leaf: int | None  # none if a masked feature leads to it
     outcome: str
     steps: list[Clause]
     exemplars: list[Exemplar]
     what_ifs: list[TreeWhatIf]
     counterfactuals: dict[int, Counterfactual]  # by the leaf that each was read from
+
+    def masked(self, mask: Mask) -> Self:
+        """Return the case without the splits on hidden features, which bound the row's values."""
+        if not any(step.feature in mask.columns for step in self.steps):
+            return self
+        steps = [
+            Clause(feature=step.feature, text=f"{step.feature} {HIDDEN}", missing=False)
+            if step.feature in mask.columns
+            else step
+            for step in self.steps
+        ]
+        what_ifs = [what_if for what_if in self.what_ifs if what_if.feature not in mask.columns]
+        return self.model_copy(update={"leaf": None, "steps": steps, "what_ifs": what_ifs})
 
 
 class TreeCases(Explanation):

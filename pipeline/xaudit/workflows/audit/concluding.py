@@ -13,7 +13,8 @@ from xaudit.measures.catalog import MEASURES
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.records import Scores
-from xaudit.runs import comparing, formats
+from xaudit.report import masks
+from xaudit.runs import comparing, formats, row_keys
 from xaudit.runs.folder import RunFolder
 from xaudit.schema.results import ModelResults, Results
 from xaudit.workflows.audit.plan import AuditPlan
@@ -32,7 +33,7 @@ def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Result
             day, model = baseline.manifest.started[:10], results.models[name]
             findings = register.carried(model.findings, change.findings, day)
             results.models[name] = model.model_copy(update={"findings": findings})
-    return results
+    return masks.applied(results, masks.mask_of(plan.config, results.data))
 
 
 def without_models(plan: AuditPlan) -> Results:
@@ -49,15 +50,23 @@ def without_models(plan: AuditPlan) -> Results:
 
 
 def scores(plan: AuditPlan) -> dict[str, dict[str, np.ndarray]]:
-    """Each model's predictions for the external test, by row key."""
-    test, classifies = plan.space.part("test"), bool(plan.space.data.classes)
-    outcomes = {"y": test.y, "mass": test.weights, "units": test.units}  # for paired comparisons
+    """Return each model's predictions for the external test, by row key, as a run stores them."""
+    data = plan.space.data
+    test = plan.space.part("test")
+    mask = masks.mask_of(plan.config, data)
+    keys = row_keys.disguised(test.keys) if mask else test.keys
+    outcomes = {}
+    revealed = {data.target, data.weight_column, data.exposure}
+    if data.split_column != data.id_column:
+        revealed.add(data.split_column)
+    if plan.config.store_rows and mask.columns.isdisjoint(revealed):  # for paired comparisons
+        outcomes = {"y": test.y, "mass": test.weights, "units": test.units}
     return {
         name: {
-            **(outcomes if plan.config.store_rows else {}),
-            "keys": test.keys,
+            **outcomes,
+            "keys": keys,
             "predictions": one.fitted.predictions,
-            "decisions": decide(one.fitted.predictions, one.threshold) * classifies,
+            "decisions": decide(one.fitted.predictions, one.threshold) * bool(data.classes),
         }
         for name, one in plan.audited.items()
     }

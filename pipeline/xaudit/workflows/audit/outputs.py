@@ -10,11 +10,12 @@ from xaudit.pages import templating
 from xaudit.pages.html import Site
 from xaudit.production.served import suffix_of
 from xaudit.production.stamps import Stamp
+from xaudit.report import masks
 from xaudit.runs import saved_model
-from xaudit.runs.folder import CONFIG, FRAME, QUERY, ROWS
+from xaudit.runs.folder import CONFIG, FRAME, QUERY
 from xaudit.schema.config import Config
 from xaudit.store.run_folder import npz_bytes
-from xaudit.workflows.audit import concluding
+from xaudit.workflows.audit import concluding, stored_rows
 from xaudit.workflows.audit.fitting import fitted
 from xaudit.workflows.audit.plan import AuditPlan
 
@@ -22,14 +23,17 @@ from xaudit.workflows.audit.plan import AuditPlan
 def stored(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
     """The config, models, predictions and rows."""
     config, files = plan.config, {}
+    mask = masks.mask_of(config, plan.space.data)
     text = config.model_dump_json(indent=1)
     for path in sorted(filter(Path.is_file, scratch.iterdir())):  # from Python or a database
         text = text.replace(json.dumps(str(path), ensure_ascii=False), json.dumps(path.name))
-        if config.store_rows or path.name not in (FRAME, QUERY):
+        if (config.store_rows and not mask) or path.name not in (FRAME, QUERY):
             files[path.name] = path.read_bytes()
     files[CONFIG] = text.encode()
     test, data = plan.space.part("test"), plan.space.data
-    weights = {"weights": test.weights / test.exposure(data)} if data.weight_column else {}
+    weights = {}
+    if data.weight_column and data.weight_column not in mask.columns:
+        weights["weights"] = test.weights / test.exposure(data)
     for name, scores in concluding.scores(plan).items():
         stem = plan.results(name).file
         files |= _model_file(stem, plan.audited[name].fitted, plan, name)
@@ -39,14 +43,14 @@ def stored(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
             files[reference.file_of(stem)] = summary.model_dump_json().encode()
     for deployed in filter(None, map(fitted, plan.deployments)):
         files |= _model_file("deployment", deployed, plan, str(plan.champion))
-    if config.store_rows:
-        files[ROWS] = npz_bytes(plan.space.background.arrays())
-    return files
+    return files | stored_rows.files(plan.space.background, config, data)
 
 
 def of_explainers(site: Site) -> dict[str, bytes]:
     found = (
-        one.files(site.page(name)) for name in site.results.models for one in EXPLAINERS.values()
+        one.files(site.private_page(name))
+        for name in site.results.models
+        for one in EXPLAINERS.values()
     )
     return {name: content for files in found for name, content in files.items()}
 

@@ -12,7 +12,15 @@ from xaudit.report.images import ImageMaker
 from xaudit.runs.comparing import check_comparable
 from xaudit.runs.folder import RESULTS, RunFolder
 from xaudit.schema.results import Results
-from xaudit.workflows.audit import concluding, opening, outputs, provenance, querying, reading
+from xaudit.workflows.audit import (
+    concluding,
+    confidentiality,
+    opening,
+    outputs,
+    provenance,
+    querying,
+    reading,
+)
 from xaudit.workflows.audit.opening import Inputs
 from xaudit.workflows.audit.plan import AuditPlan
 from xaudit.workflows.publishing import Finished, Place, publish, serialise
@@ -73,6 +81,6 @@ def compute(
     space, read = reading.read(inputs, engine, ahead)
     if baseline:
         check_comparable(baseline.results.data, space.data)
-    plan = AuditPlan(inputs, space, read)
+    plan = AuditPlan(confidentiality.settled(inputs, space), space, read)
     engine.run(plan.stages, space, plan.runtime)
     return plan
