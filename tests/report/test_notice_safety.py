@@ -12,6 +12,8 @@ import pytest
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, saved
 from xaudit import wording
+from xaudit.analysis.declaration import Situation
+from xaudit.runs.folder import RunFolder
 from xaudit.workflows import notices
 
 LINEAR = {"m": {"type": "linear"}}
@@ -105,6 +107,13 @@ def test_what_comes_of_a_trait_or_goes_into_it_counts_too(tmp_path):
     told = notify(run, tmp_path, "adverse=no", rows=born(APPLICANTS))[0].stdout
     assert "born, which is derived from the protected trait year, is given" in told
     assert "ratio, which goes into the protected trait risk, is given" in told
+
+
+def test_the_sender_hears_of_an_incomplete_audit(approvals):
+    run = RunFolder(approvals)
+    model = run.results.models["m"].model_copy(update={"verdict": "incomplete"})
+    sender = notices.Sender(run, Situation(run.config, run.results.data, model, name="m"))
+    assert sender.cautions([]) == ["Before you send: the audit of the model 'm' is incomplete."]
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs OpenSSH")

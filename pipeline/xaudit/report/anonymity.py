@@ -25,7 +25,7 @@ _PERSONAL_TEXT = re.compile(
 )
 _EMAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _WORD = re.compile(r"\w+")
-_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_QUOTED = re.compile(r"""(?<!\w)(['"])(?:(?!\1)[^\\]|\\.)*(?:\1|$)""")  # It may be cut off.
 _LONG_NUMBER = re.compile(r"\d{4,}")
 _NUMBER = r"\d[\d,]*\d(?:\.\d+)?(?:e\+?\d+)?"
 _BOUND = re.compile(

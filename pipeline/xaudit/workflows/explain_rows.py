@@ -25,23 +25,22 @@ from xaudit.production.served import open_stored
 from xaudit.records import Record
 from xaudit.report import masks
 from xaudit.runs import formats, saved_model
-from xaudit.runs.folder import ROWS, RunFolder
+from xaudit.runs.folder import RunFolder
 from xaudit.runs.validation import validate_stored
 from xaudit.schema.cases import Case, Cases
 from xaudit.schema.config import Picking
 from xaudit.schema.results import Supposed
 from xaudit.store import run_folder
 from xaudit.wording import number
-from xaudit.workflows import notices
+from xaudit.workflows import notices, training_rows
 from xaudit.workflows.audit import outputs
-from xaudit.workflows.audit.stored_rows import SHUFFLED_ROWS
 from xaudit.workflows.republish import site_of
 
 _PROBED_ROWS = 1000
 _SHUFFLED_NOTE = (
-    "The run keeps masked columns shuffled among its training rows, so no similar rows are shown. "
-    "Predictions are exact; whatever is measured against the training rows takes the masked "
-    "columns to be independent of the others."
+    "The audited data cannot be read again, and the run keeps its masked columns shuffled among "
+    "the rows. So no similar rows are shown, and reasons are measured against training rows in "
+    "which those columns are independent of the others. Predictions are exact."
 )
 
 
@@ -56,10 +55,7 @@ def explain(
 ) -> list[str]:
     """Write the explanation of new rows, and any notices. Return lines for the terminal."""
     name = saved_model.chosen(run, name)
-    if run.manifest.hashes.keys().isdisjoint({ROWS, SHUFFLED_ROWS}):
-        raise ConfigError(
-            "The run was made with `store_rows: false`, so it has no rows to compare with."
-        )
+    training_rows.check_stored(run)
     run.check_outside(out)
     site = _site(run, overrides)
     hidden = site.private_page(name).hidden
@@ -70,9 +66,9 @@ def explain(
     if with_notices:
         notices.check_possible(situation)
     changes = dict(new_rows.assignment(data, text) for text in assignments)
-    is_shuffled = SHUFFLED_ROWS in run.manifest.hashes
+    training, is_shuffled = training_rows.of_run(run)
     with single_threaded():
-        subject = _subject(run, name, data, rows)
+        subject = _subject(run, name, data, rows, training)
         explained = _explained(subject, situation, is_shuffled)
         what_ifs = _supposed(subject, changes) if changes else []
         options = notices.suggestions(subject, situation) if with_notices else {}
@@ -147,7 +143,7 @@ def _site(run: RunFolder, overrides: Sequence[str]) -> Site:
     return replace(site, config=config, branding={**site.branding, **added})
 
 
-def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows) -> Subject:
+def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows, training: Rows) -> Subject:
     """The new rows come first; training rows behind them give grids and spreads their range."""
     audited = run.results.models[name]
     assert audited.fit is not None
@@ -158,8 +154,7 @@ def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows) -> Subjec
     loaded = open_stored(
         data, card, saved_model.content(run, name), saved_model.control_rows(run, name)
     )
-    stored = run.arrays(ROWS if ROWS in run.manifest.hashes else SHUFFLED_ROWS)
-    fitted = Rows(**stored).of(*(audited.fit.parts or PARTS))
+    fitted = training.of(*(audited.fit.parts or PARTS))
     behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))
     test = Rows(
         **{key: np.concatenate([own, behind.arrays()[key]]) for key, own in rows.arrays().items()}

@@ -36,7 +36,8 @@ class Sender:
         return [f"Before you send: {caution}" for caution in cautions]
 
     def _on_the_model(self) -> Iterator[str]:
-        name, model = self.situation.name, self.situation.model
+        name = self.situation.name
+        model = self.situation.model
         if model.verdict == "fail":
             failures = [f.id for f in model.findings if f.counts and f.status == "fail"]
             yield f"the model {name!r} failed its audit, on {listing(failures)}."
@@ -59,7 +60,8 @@ class Sender:
 
     def _sensitive_features(self) -> dict[str, str]:
         """Return by feature how it bears on a protected column. `--set` cannot unprotect one."""
-        config, data = self.situation.config, self.situation.data
+        config = self.situation.config
+        data = self.situation.data
         protected = list(
             dict.fromkeys([*self.run.config.checks.protected, *config.checks.protected])
         )
@@ -81,7 +83,8 @@ class Sender:
 
 def check_possible(situation: Situation) -> None:
     """Raise a ConfigError unless the config says all that a notice has to say."""
-    config, classes = situation.config, situation.data.classes
+    config = situation.config
+    classes = situation.data.classes
     if not classes:
         raise ConfigError("--notice needs a decision: classes, and one of them as `adverse`.")
     if situation.adverse is None:
@@ -99,7 +102,8 @@ def check_possible(situation: Situation) -> None:
 
 def suggestions(subject: Subject, situation: Situation) -> dict[int, list[Counterfactual]]:
     """Return the changes to offer, by row that gets the adverse decision."""
-    config, data = situation.config, situation.data
+    config = situation.config
+    data = situation.data
     settings, adverse = COUNTERFACTUALS.arguments(situation) or ()
     unspoken = masks.hidden(config, data) | anonymity.identifying(config, data)
     held = [*settings.immutable, *(name for name in data.names if name in unspoken)]

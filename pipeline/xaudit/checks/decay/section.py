@@ -10,7 +10,7 @@ from xaudit.data import periods as calendar
 from xaudit.data.records import Feature
 from xaudit.metrics.catalog import metric_title
 from xaudit.records import Estimate
-from xaudit.report.blocks import Block, Figure, Fold, Key, Sheet, Table
+from xaudit.report.blocks import Block, Figure, Fold, Key, Sheet, Table, Text
 from xaudit.report.chart import Axis, Chart, Dots, Guide, Line, Mark, broken, span
 from xaudit.report.colours import BLUE, GREY, INK
 from xaudit.report.page import Page
@@ -22,14 +22,21 @@ _LEVEL, _BIAS = "Observed over predicted", "Actual minus predicted"
 _Series = dict[str, Callable[[Period], Estimate | None]]
 
 
+def _is_ordered_by_id(page: Page) -> bool:
+    return page.data.id_column is not None and page.data.date_column == page.data.id_column
+
+
 def blocks(page: Page) -> Iterator[Block]:
     yield from page.absent("timeline")
-    if (found := page.find(Timeline)) and found.periods:
+    if page.find(Timeline) and _is_ordered_by_id(page):
+        yield Text("The periods are ranges of ids, so they are in results.json alone.", "note")
+    elif (found := page.find(Timeline)) and found.periods:
         charts = figure(page, found.periods, found.output, page.model.metrics, "the whole test")
         first, rest = charts.charts[:3], charts.charts[3:]
         note = "The score's drift is against the whole test, and the inputs' against training."
         yield replace(charts, charts=first)
-        more: list[Block] = [Figure(rest, note), table(page, found.periods, found.output)]
+        more: list[Block] = [Figure(rest, note)] if rest else []
+        more.append(table(page, found.periods, found.output))
         yield Fold("Drift and volume, and the same as a table", more)
 
 
@@ -132,6 +139,8 @@ def _chart(periods: Sequence[Period], title: str, seen: list[Estimate], guide: f
 
 
 def sheets(page: Page) -> Iterator[Sheet]:
+    if _is_ordered_by_id(page) and not page.model.watch:
+        return
     found = page.model.watch or page.find(Timeline)
     periods = found.periods if found else []
     rows = [

@@ -36,7 +36,13 @@ def settled(inputs: Inputs, space: Workspace) -> Inputs:
 
 
 def _problems(config: Config, data: DataSummary) -> Iterator[Problem]:
-    """Yield a problem for each hidden feature that names people, whose values a model keeps."""
+    """Yield a problem for each hidden column that names people and that the run must keep."""
+    if data.id_column in data.extras and masks.mask_of(config, data).hides_ids:
+        advice = (
+            f"the id {data.id_column!r} also orders or groups the rows, so the results would hold "
+            "its values. Take another column for that, such as a date."
+        )
+        yield ("report", "mask" if config.report.ids else "ids"), advice
     for name in sorted(anonymity.identifying(config, data)):
         if data.features[name].formula or (config.report.ids and name not in config.report.mask):
             continue
