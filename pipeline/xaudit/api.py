@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from xaudit.errors import ConfigError
+from xaudit.errors import ConfigError, naming_system_errors
 from xaudit.process import workers
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Run:
         return json.loads((self.folder / "results.json").read_bytes())
 
 
+@naming_system_errors()
 def run(
     config: PathLike | Mapping[str, Any],
     *,
@@ -59,7 +60,6 @@ def run(
         from xaudit.engine.scheduler import Engine
         from xaudit.runs.folder import FRAME
         from xaudit.store.cache import Cache
-        from xaudit.workflows.audit.guarding import guarded
         from xaudit.workflows.audit.steps import audit
 
         if isinstance(config, Mapping) and isinstance(config.get("models"), Mapping):
@@ -74,11 +74,10 @@ def run(
         if data is not None:
             save_frame(data, path := Path(scratch, FRAME))
             source.override(f"data.path={path}")
-        return guarded(
-            lambda own: summarise(audit(source, own, folder, only, Path(scratch))), source, engine
-        )
+        return audit(source, engine, folder, only, Path(scratch), summarise)
 
 
+@naming_system_errors()
 def monitor(
     run: Run | PathLike,
     data: Any = None,
@@ -98,16 +97,15 @@ def monitor(
         from xaudit.data.files import save_frame
         from xaudit.engine.scheduler import Engine
         from xaudit.runs.folder import FRAME, RunFolder
-        from xaudit.workflows.audit.guarding import guarded
         from xaudit.workflows.monitor.steps import monitor
 
         folder = RunFolder(run.folder if isinstance(run, Run) else Path(run))
         if not (data is None or isinstance(data, str | os.PathLike)):
             save_frame(data, data := Path(scratch, FRAME))
         source = folder.source([*overrides, *[f"data.path={data}"] * (data is not None)])
-        given = folder, source, model, None if out is None else Path(out), Path(scratch)
+        out_folder = None if out is None else Path(out)
         engine = Engine(jobs=workers(jobs), scheduler=scheduler)
-        return guarded(lambda own: summarise(monitor(*given, own)), source, engine)
+        return monitor(folder, source, model, out_folder, Path(scratch), engine, summarise)
 
 
 def _as_file(spec: Any, path: Path) -> Any:

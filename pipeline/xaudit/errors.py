@@ -1,6 +1,7 @@
 """Errors that are the user's to fix. They print as sentences, by default with exit code 2."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -30,8 +31,12 @@ class DataError(XauditError):
     """The data cannot be audited as it stands."""
 
 
+class NoRows(DataError):
+    """The data has not arrived, or is empty."""
+
+
 class StorageError(XauditError):
-    """A folder could not be written. Exits with code 1."""
+    """A file could not be written or read. Exits with code 1."""
 
 
 class Aborted(XauditError):
@@ -39,7 +44,23 @@ class Aborted(XauditError):
 
 
 class DeliveryError(XauditError):
-    """The email was not delivered. Exits with code 5."""
+    """The email was not delivered to every recipient. Exits with code 5."""
+
+    def __init__(self, text: str, delivered_to: Iterable[str] = ()) -> None:
+        super().__init__(text)
+        self.delivered_to = list(delivered_to)
+
+
+@contextmanager
+def naming_system_errors() -> Iterator[None]:
+    """Turn an error of the operating system, such as a full disk, into a StorageError."""
+    try:
+        yield
+    except BrokenPipeError:  # The reader of our output has left, as `head` does.
+        raise
+    except OSError as error:
+        where = error.filename or "a file, which may be a temporary one"
+        raise StorageError(f"Cannot use {where}: {error.strerror or error}.") from None
 
 
 def suggest(word: str, options: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ import pytest
 import xaudit
 from tests.delivery.test_signoff import new_key
 from tests.delivery.test_signoff import pytestmark as pytestmark
-from tests.helpers import NO_EXPLAINER, ROOT, XAUDIT, cli, config_file, mixed, saved
+from tests.helpers import NO_EXPLAINER, ROOT, XAUDIT, cli, config_file, mixed, process, saved
 from xaudit.delivery import gate, verify
 from xaudit.runs.folder import RunFolder
 
@@ -141,6 +141,18 @@ def test_a_key_is_judged_when_it_signed_and_may_be_listed_twice(run, made, tmp_p
         lines = f'vera@example.org namespaces="git" {key}validator {option}="{yesterday}" {key}'
         saved(lines, tmp_path, "allowed")
         assert gated(run, tmp_path)[0] == code
+
+
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Sydney", "America/New_York"])
+def test_a_keys_validity_is_judged_alike_in_every_zone(run, made, tmp_path, zone):
+    """Berlin or Sydney is always in summer time, which ssh-keygen overlooks in a local time."""
+    sign(run, made, *VERA)
+    key = (made / "vera.pub").read_text()
+    soon = f"{datetime.now(UTC) + timedelta(minutes=20):%Y%m%d%H%M%S}Z"
+    for option, code in (("valid-before", 0), ("valid-after", 1)):
+        allowed = saved(f'validator {option}="{soon}" {key}', tmp_path, "allowed")
+        done = process("verify", run, "--allowed-signers", allowed, env=os.environ | {"TZ": zone})
+        assert done.returncode == code
 
 
 def test_a_passphrase_is_asked_for_on_the_terminal(run, tmp_path):

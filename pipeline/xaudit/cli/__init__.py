@@ -6,6 +6,7 @@ import typer
 
 from xaudit import process
 from xaudit.cli import auditing, housekeeping, reviewing, signing, watching
+from xaudit.cli.terminal import StrictCommand
 
 app = typer.Typer(
     help="From one YAML file to a model audit report.",
@@ -21,7 +22,7 @@ for command in (
     reviewing.reproduce, reviewing.render,
     reviewing.send, housekeeping.schema,
 ):  # fmt: skip
-    app.command()(command)
+    app.command(cls=StrictCommand)(command)
 app.add_typer(housekeeping.cache, name="cache")
 app.callback()(housekeeping.version_option)
 

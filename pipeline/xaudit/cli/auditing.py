@@ -1,7 +1,6 @@
 """run, demo, init and validate."""
 
 import traceback
-from functools import partial
 from importlib import resources
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +12,7 @@ from xaudit import wording
 from xaudit.cli import running
 from xaudit.cli.running import FailOn, Out, Scheduler, Timeout
 from xaudit.cli.terminal import CacheFolder, Jobs, Overrides, command, complain, say, watching
-from xaudit.errors import XauditError
+from xaudit.errors import XauditError, naming_system_errors
 from xaudit.process import workers
 
 
@@ -48,10 +47,13 @@ def run(
         folder = out / stem if out and len(configs) > 1 else out
         try:
             source = Source.open(config, overrides)
-            with watching(verbose) as progress, TemporaryDirectory() as scratch:
+            with (
+                naming_system_errors(),
+                watching(verbose) as progress,
+                TemporaryDirectory() as scratch,
+            ):
                 engine = Engine(Cache.at(cache), force, workers(jobs), progress, scheduler)
-                job = partial(audit, source, out=folder, only=names, scratch=Path(scratch))
-                outcome = running.supervised(job, source, engine)
+                outcome = audit(source, engine, folder, names, Path(scratch), running.outcome_of)
         except XauditError as error:
             codes.append(complain(error))
         except Exception:  # a fault of ours must not cost the other configs their night
@@ -89,11 +91,12 @@ def validate(
     """Check a config against its data, and try its loaded models. Nothing is fitted."""
     from xaudit.config.source import Source
     from xaudit.engine.scheduler import Engine
-    from xaudit.workflows.audit import opening, querying, reading
+    from xaudit.workflows.audit import idle_settings, opening, querying, reading
 
     with TemporaryDirectory() as scratch:
         querying.fetch(source := Source.open(config, overrides or ()), Path(scratch))
         inputs = opening.open_inputs(source, Engine())
+        idle_settings.refuse(source, inputs.config)
         space, models = reading.read(inputs, Engine())[0], inputs.config.models
     data = space.data
     reading.try_loaded_models(inputs, space)

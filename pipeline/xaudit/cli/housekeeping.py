@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from xaudit.cli.terminal import CacheFolder, command, say
+from xaudit.cli.terminal import CacheFolder, StrictCommand, command, say
 
 cache = typer.Typer(help="Look at the stage cache, or shrink it.", no_args_is_help=True)
 
@@ -28,7 +28,7 @@ def version_option(
     pass
 
 
-@cache.command()
+@cache.command(cls=StrictCommand)
 @command
 def info(folder: CacheFolder = None) -> None:
     """Show where the cache is, and its size."""
@@ -39,7 +39,7 @@ def info(folder: CacheFolder = None) -> None:
     say(f"{store.folder}: {usage.entries:,} entries, {usage.size / 1e6:,.1f} MB")
 
 
-@cache.command()
+@cache.command(cls=StrictCommand)
 @command
 def prune(
     folder: CacheFolder = None,

@@ -1,6 +1,6 @@
 """What the commands that make a run folder share: options, the summary and the exit code."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -10,8 +10,6 @@ from xaudit import api, wording
 from xaudit.cli.terminal import say
 
 if TYPE_CHECKING:
-    from xaudit.config.source import Source
-    from xaudit.engine.scheduler import Engine
     from xaudit.workflows.publishing import Finished
 
 Out = Annotated[Path | None, typer.Option(help="By default a new dated folder under reports/.")]
@@ -24,16 +22,8 @@ Outcome = tuple[api.Run, str, str | None]  # with its summary, and why its email
 _GATES = {"warn": ("warn", "fail"), "fail": ("fail",), None: ()}
 
 
-def supervised(
-    job: Callable[["Engine"], "Finished"], source: "Source", engine: "Engine"
-) -> Outcome:
-    from xaudit.workflows.audit.guarding import guarded
-
-    def summed_up(own: "Engine") -> Outcome:
-        finished = job(own)
-        return api.summarise(finished), "\n".join(_summary(finished)), finished.undelivered
-
-    return guarded(summed_up, source, engine)
+def outcome_of(finished: "Finished") -> Outcome:
+    return api.summarise(finished), "\n".join(_summary(finished)), finished.undelivered
 
 
 def announce(outcome: Outcome, fail_on: str | None) -> int:
@@ -41,7 +31,8 @@ def announce(outcome: Outcome, fail_on: str | None) -> int:
     finished, summary, undelivered = outcome
     say(summary)
     if undelivered:
-        say(f"{undelivered} Send it later with: xaudit send {finished.folder}", error=True)
+        advice = f"The next run will send it. To send this run now: xaudit send {finished.folder}"
+        say(f"{undelivered} {advice}", error=True)
     return finished.exit_code or 3 * (finished.verdict in _GATES[fail_on])
 
 
@@ -66,5 +57,7 @@ def _summary(finished: "Finished") -> Iterator[str]:
         yield f"    {finished.folder / model.file}.html"
     index = f"All models: {finished.folder / 'index.html'}"
     yield f"  {monitoring.approval.text if monitoring else index}"
-    if finished.sent:
+    if finished.sent == 1:
         yield "  The email was sent."
+    elif finished.sent:
+        yield f"  {finished.sent} emails were sent, with those that earlier runs could not deliver."

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ParamSpec
+from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
 
 import typer
+from typer.core import TyperCommand
 
-from xaudit.errors import Aborted, DeliveryError, StorageError, XauditError
+from xaudit.errors import Aborted, DeliveryError, StorageError, XauditError, naming_system_errors
 
 if TYPE_CHECKING:
     from xaudit.engine.progress import Progress
@@ -26,6 +27,18 @@ Jobs = Annotated[int | None, typer.Option(min=1, help="Workers; by default the c
 Model = Annotated[str | None, typer.Option(help="By default the loaded one, or the champion.")]
 AllowedSigners = Annotated[Path | None, typer.Option(help="An OpenSSH allowed-signers file.")]
 RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a repeated flag of which only the last value would count."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter in given:
+            takes_one_value = not (parameter.multiple or getattr(parameter, "is_flag", False))
+            if takes_one_value and given.count(parameter) > 1:
+                ctx.fail(f"{parameter.opts[0]} is given more than once, and takes only one value.")
+        return super().parse_args(ctx, args)
 
 
 def say(text: str, error: bool = False) -> None:
@@ -53,7 +66,8 @@ def command(function: Callable[Arguments, int | None]) -> Callable[Arguments, No
     @functools.wraps(function)
     def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         try:
-            code = function(*args, **kwargs)
+            with naming_system_errors():
+                code = function(*args, **kwargs)
         except XauditError as error:
             code = complain(error)
         raise typer.Exit(code or 0)

@@ -1,6 +1,5 @@
 """monitor and overview."""
 
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -33,12 +32,15 @@ def monitor(
     from xaudit.runs.folder import RunFolder
     from xaudit.workflows.monitor import steps
 
-    own = [f"{key}={value}" for key, value in (("data.path", data), ("timeout", timeout)) if value]
-    source = (folder := RunFolder(run)).source([*(overrides or ()), *own])
+    flags = {"data.path": data, "timeout": timeout}
+    from_flags = [f"{key}={value}" for key, value in flags.items() if value is not None]
+    folder = RunFolder(run)
+    source = folder.source([*(overrides or ()), *from_flags])
     with watching() as progress, TemporaryDirectory() as scratch:
         engine = Engine(jobs=workers(jobs), progress=progress, scheduler=scheduler)
-        job = partial(steps.monitor, folder, source, model, out, Path(scratch))
-        outcome = running.supervised(job, source, engine)
+        outcome = steps.monitor(
+            folder, source, model, out, Path(scratch), engine, running.outcome_of
+        )
     return running.announce(outcome, fail_on)
 
 

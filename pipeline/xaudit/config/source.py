@@ -92,8 +92,21 @@ class Source:
             section = section[name]
         is_path = text and _names_a_file(at) and at != ("plugins",)
         value = text if is_path else yaml_tree.parse(text, f"--set {key}")[0]
-        section[at[-1]] = _anchored(value, at, Path.cwd())
+        value = _anchored(value, at, Path.cwd())
+        undone = [earlier for earlier in self.overridden if earlier[: len(at)] == at]
+        if undone and section.get(at[-1]) != value:
+            lost = ".".join(map(str, undone[0]))
+            raise ConfigError(f"{lost} is given twice, so the first would have no effect.")
+        section[at[-1]] = value
         self.overridden.add(at)
+
+    def is_overridden(self, at: Location) -> bool:
+        """Return whether an override sets this key, a section above it, or a key below it."""
+        return any(key[: len(at)] == at or at[: len(key)] == key for key in self.overridden)
+
+    def value(self, at: Location) -> Any:
+        """Return the value of a key, or None if it is absent."""
+        return self.section(*map(str, at[:-1])).get(at[-1])
 
     def section(self, *keys: str) -> dict:
         """Empty if it is absent or malformed."""

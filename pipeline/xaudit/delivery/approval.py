@@ -1,6 +1,7 @@
 """Where a run's sign-offs leave it."""
 
 from datetime import date
+from pathlib import Path
 
 from xaudit.delivery import verify
 from xaudit.delivery.signoff import Statement
@@ -41,9 +42,12 @@ def is_current(statement: Statement, today: date) -> bool:
     return statement.decision == "approve" and (statement.expires or today) >= today
 
 
-def of(run: RunFolder, model: str, today: date) -> Approval:
-    """The signatures are checked, but not whose keys they are."""
-    found = verify.verify(run, None)
+def of(run: RunFolder, model: str, today: date, monitored_in: Path | None = None) -> Approval:
+    """Return where the model's sign-offs leave it. Whose keys they are is not checked.
+
+    `monitored_in` is a folder of monitoring runs, which may have seen a sign-off that is gone.
+    """
+    found = verify.verify(run, None, monitored_in=monitored_in)
     if found.problems:
         return Approval(state="altered", text=f"The audit is not as it was: {found.problems[0]}.")
     last = [one.statement for one in about(model, found.signed, run)]

@@ -1,7 +1,7 @@
 """The email: a summary that mail programs can show, with the reports attached. No rows of data."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import UTC, datetime
 from email import policy, utils
 from email.message import EmailMessage
 
@@ -12,10 +12,11 @@ from xaudit.runs.finding_changes import alerts
 from xaudit.schema.cases import Cases
 from xaudit.schema.masking import RowRecord
 from xaudit.schema.parity import Parity
-from xaudit.schema.publishing import mailbox
+from xaudit.schema.publishing import Email, mailbox
 from xaudit.wording import listing
 
 MAX_ATTACHED_BYTES = 7_000_000  # under 10 MB once encoded
+_LONGEST_TITLE = 150
 
 
 def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
@@ -31,19 +32,9 @@ def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
         else:
             too_large.append(name)
 
-    sender, *to = map(mailbox, (config.email.sender, *config.email.to)) if config.email else [None]
-    plain = all(one.username.isascii() for one in filter(None, (sender, *to)))
-    message = EmailMessage(policy=policy.SMTP.clone(cte_type="7bit", utf8=not plain))
-    subject = f"[{results.verdict}] {(config.report.title or results.name)[:150]}{_news(site)}"
-    subject = "".join(c if c.isprintable() else " " for c in subject)
-    # A zero-width space keeps "=?" in a title from being decoded as an encoded word.
-    message["Subject"] = subject.replace("=?", "=\u200b?")
-    message["Date"] = utils.format_datetime(datetime.fromisoformat(origin.started))
-    if sender:
-        message["From"], message["To"] = sender, to
-        message["Message-ID"] = utils.make_msgid(domain=sender.domain)
-    else:
-        message["X-Unsent"] = "1"  # opens as a draft
+    title = (config.report.title or results.name)[:_LONGEST_TITLE]
+    subject = f"[{results.verdict}] {title}{_news(site)}"
+    message = _with_headers(subject, datetime.fromisoformat(origin.started), config.email)
     text, html = site.email(list(attached), too_large)
     message.set_content(text)
     message.add_alternative(html, subtype="html")
@@ -74,6 +65,42 @@ def _anonymous_report(site: Site, name: str) -> bytes:
     return pdf.convert(html) if name.endswith(".pdf") else html
 
 
+def compose_failure(title: str, job: str, reason: str, settings: Email) -> EmailMessage:
+    """Return the message about an audit or a monitoring job that ended without a run."""
+    subject = f"[incomplete] {title[:_LONGEST_TITLE]}, {job}: nothing was tested"
+    message = _with_headers(subject, datetime.now(UTC), settings)
+    message.set_content(
+        f"{title}\n"
+        f"Automated result: incomplete. The {job} job stopped, so nothing was tested.\n\n"
+        f"{reason} The job's own output has the full message.\n"
+    )
+    return message
+
+
+def policy_for(settings: Email | None) -> "policy.EmailPolicy[EmailMessage]":
+    """Return a policy of plain ASCII, unless an address needs UTF-8."""
+    addresses = [settings.sender, *settings.to] if settings else []
+    is_ascii = all(mailbox(address).username.isascii() for address in addresses)
+    return policy.SMTP.clone(cte_type="7bit", utf8=not is_ascii)
+
+
+def _with_headers(subject: str, written: datetime, settings: Email | None) -> EmailMessage:
+    """Return a message without a body. Without settings, a mail program opens it as a draft."""
+    message = EmailMessage(policy=policy_for(settings))
+    subject = "".join(character if character.isprintable() else " " for character in subject)
+    # A zero-width space keeps "=?" in a title from being decoded as an encoded word.
+    message["Subject"] = subject.replace("=?", "=\u200b?")
+    message["Date"] = utils.format_datetime(written)
+    if settings:
+        sender = mailbox(settings.sender)
+        message["From"] = sender
+        message["To"] = [mailbox(address) for address in settings.to]
+        message["Message-ID"] = utils.make_msgid(domain=sender.domain)
+    else:
+        message["X-Unsent"] = "1"
+    return message
+
+
 def _news(site: Site) -> str:
     """What has changed, where there is something to compare with."""
     results, by_state = site.results, dict[str, dict[str, list[str]]]()
@@ -92,4 +119,9 @@ def _news(site: Site) -> str:
         f"{state}: {listing(map(named, own, own.values()), most=4)}"
         for state, own in by_state.items()
     )
-    return f"{', monitoring' * bool(results.monitoring)}: {news or 'nothing new or worse'}"
+    news = news or "nothing new or worse"
+    if not results.monitoring:
+        return f": {news}"
+    if results.monitoring.not_tested:
+        news += "; partly untested"
+    return f", monitoring: {news}"

@@ -75,6 +75,8 @@ def sign(
     now = datetime.now(UTC)
     if expires and expires < now.date():
         raise ConfigError(f"--expires: {expires} has passed.")
+    if expires and decision == "reject":
+        raise ConfigError("--expires is for an approval. A rejection stands until you sign again.")
     if not role.strip():
         raise ConfigError("--role cannot be empty.")
     models = run.results.models

@@ -63,7 +63,8 @@ def deliver(message: EmailMessage, settings: Email) -> None:
     password = os.environ.get(settings.password_env, "")
     if settings.user and not password:
         raise DeliveryError(f"The email was not sent: set the password in {settings.password_env}.")
-    waiting = [mailbox(address).addr_spec for address in settings.to]
+    recipients = [mailbox(address).addr_spec for address in settings.to]
+    waiting = recipients
     failed: dict[str, str] = {}
     for attempt in range(settings.retries + 1):
         if attempt:
@@ -80,7 +81,8 @@ def deliver(message: EmailMessage, settings: Email) -> None:
         # A server may echo what it was sent.
         for secret in (_token(settings.user or "", password), password) if password else ():
             reasons = reasons.replace(secret, "***")
-        raise DeliveryError(f"The email was not delivered to {reasons}.")
+        delivered_to = [to for to in recipients if to not in failed]
+        raise DeliveryError(f"The email was not delivered to {reasons}.", delivered_to)
 
 
 def _attempt(

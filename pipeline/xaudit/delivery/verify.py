@@ -11,7 +11,8 @@ from xaudit.delivery import signoff
 from xaudit.delivery.signers import Signature
 from xaudit.delivery.signoff import NAMESPACE, Statement, ssh_keygen
 from xaudit.errors import ConfigError
-from xaudit.runs.folder import MANIFEST, RunFolder, is_inside
+from xaudit.runs import migrate
+from xaudit.runs.folder import MANIFEST, RunFolder, is_inside, readable_manifests
 from xaudit.store import hashing
 from xaudit.wording import listing
 
@@ -33,6 +34,8 @@ class Verification:
     signoffs: list[str] = field(default_factory=list)
     signed: list[Signed] = field(default_factory=list)  # oldest first
     notes: list[str] = field(default_factory=list)
+    # The hashes of the sign-offs that hold, and of those that monitoring runs saw, by file name.
+    known_signoffs: dict[str, str] = field(default_factory=dict)
 
 
 def file_problems(run: RunFolder) -> Iterator[str]:
@@ -53,8 +56,18 @@ def file_problems(run: RunFolder) -> Iterator[str]:
     yield from (f"{name}: not part of the run" for name in sorted(added))
 
 
-def verify(run: RunFolder, allowed_signers: Path | None, expected: bool = True) -> Verification:
-    """With `allowed_signers`, a sign-off is `expected`: to have none is a problem."""
+def verify(
+    run: RunFolder,
+    allowed_signers: Path | None,
+    expected: bool = True,
+    monitored_in: Path | None = None,
+) -> Verification:
+    """Return what is wrong with a run's files and sign-offs, and the sign-offs that hold.
+
+    With `allowed_signers`, a sign-off is `expected`: to have none is a problem. A sign-off that a
+    monitoring run has seen must still exist. Those runs are looked for beside this one, and in
+    the folder `monitored_in`.
+    """
     if not run.path.is_dir():
         raise ConfigError(f"There is no folder {run.path}.")
     if allowed_signers and not allowed_signers.is_file():
@@ -70,10 +83,32 @@ def verify(run: RunFolder, allowed_signers: Path | None, expected: bool = True) 
     ]
     for path in sorted(statements):
         _check_statement(run, path, allowed_signers, found)
+    if (run.path / MANIFEST).is_file():
+        _check_none_deleted(run, {run.path.absolute().parent, monitored_in}, found)
     if allowed_signers and expected and not statements:
         found.problems.append(f"{folder.name}: there is no sign-off")
     found.problems = list(dict.fromkeys(found.problems))
     return found
+
+
+def _check_none_deleted(run: RunFolder, parents: set[Path | None], found: Verification) -> None:
+    """Name each sign-off that is gone. No later sign-off can vouch for the latest one."""
+    folder, audit_hash = signoff.folder_of(run.path), hashing.of_file(run.path / MANIFEST)
+    has_rejection = any(signed.statement.decision == "reject" for signed in found.signed)
+    for parent in sorted(filter(None, parents)):
+        for path, manifest in readable_manifests(parent):
+            if manifest.inputs.get("run") != audit_hash:
+                continue
+            for name, digest in manifest.signoffs.items():
+                if name not in found.known_signoffs:
+                    found.known_signoffs[name] = digest
+                    found.problems.append(
+                        f"{folder.name}/{name}: missing, though the run {path.name} saw it"
+                    )
+            if migrate.saw_unnamed_rejection(manifest) and not has_rejection:
+                found.problems.append(
+                    f"{folder.name}: a rejection is missing, though the run {path.name} saw it"
+                )
 
 
 def _check_statement(run: RunFolder, path: Path, allowed: Path | None, found: Verification) -> None:
@@ -101,6 +136,7 @@ def _check_statement(run: RunFolder, path: Path, allowed: Path | None, found: Ve
             found.problems.append(
                 f"{path.parent.name}/{earlier}: missing, though {path.name} names it"
             )
+    found.known_signoffs[path.name] = hashing.of_bytes(content)
     key = checked.stdout.decode(errors="replace").split()[-1]
     who = f"the key {key}, whose owner was not checked (pass --allowed-signers)"
     whose = Signature(allowed, signature, content, statement.signed) if allowed else None

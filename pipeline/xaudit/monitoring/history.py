@@ -11,10 +11,11 @@ from xaudit.data.settings import Every
 from xaudit.errors import ConfigError
 from xaudit.monitoring.judging import BY_LABELS
 from xaudit.runs.finding_changes import moved
-from xaudit.runs.folder import MANIFEST, RunFolder
+from xaudit.runs.folder import RunFolder, looks_like_a_run
 from xaudit.schema.comparison import FindingChange, State
 from xaudit.schema.findings import Finding
 from xaudit.schema.monitoring import Registered, Replaced, Watch, Watched
+from xaudit.wording import listing
 
 _QUIET_PERIODS = 3  # without being raised, after which its return is news again
 _GROWTH = 1.5  # of its distance past the limit, from which a finding is worse
@@ -23,17 +24,35 @@ _Outcome = Literal["raised", "untested", "quiet", "passed"]
 
 
 def earlier(parent: Path, audit: str, model: str) -> tuple[list[Watch], list[str]]:
-    """Of the same audit and model, oldest first; and the names of those that are damaged."""
+    """Return the earlier runs of this audit and model, oldest first, and the damaged runs' names.
+
+    `audit` is the hash of the audit's manifest.
+    """
     watches, damaged = [], []
-    for path in sorted(parent.glob(f"[!.]*/{MANIFEST}")):
-        run, ours = RunFolder(path.parent), False
+    for path in sorted(parent.glob("[!.]*/")):
+        run = RunFolder(path)
+        if not (looks_like_a_run(path) and run.may_monitor(audit)):
+            continue
         try:
-            if ours := run.manifest.inputs.get("run") == audit:
-                own = run.results.models.get(model)
-                watches += [own.watch] if own and own.watch else []
+            run.check_intact()
+            results = run.results.models.get(model)
         except ConfigError:
-            damaged += [path.parent.name] * ours
+            damaged.append(path.name)
+            continue
+        if results and results.watch:
+            watches.append(results.watch)
     return sorted(watches, key=lambda watch: watch.seen), damaged
+
+
+def damaged_history(names: list[str]) -> Iterator[Finding]:
+    """Yield a warning if an earlier run is damaged, since it may have raised anything."""
+    if names:
+        summary = (
+            f"The history is not whole, so an open finding may be missing here. These earlier "
+            f"runs are damaged: {listing(names, most=5)}."
+        )
+        advice = "Restore them, or move them out of this folder and monitor their rows again."
+        yield Finding(check="data_quality", **found("warn", summary, "history", advice=advice))
 
 
 def merged(watches: list[Watch], own: list[Watched]) -> list[Watched]:
@@ -117,7 +136,7 @@ def registered(
                 state = "unchanged"
         elif was:
             recent = [_outcome(one, was) for one in timeline[-_QUIET_PERIODS:]]
-            own_test = was.check == "approval" or was.kind in ("stale", "left_out")
+            own_test = was.check == "approval" or was.kind in ("stale", "left_out", "history")
             waived = any(one.id == key and one.waived for one in findings)
             state = "resolved" if own_test or recent[-1] == "passed" else "better"
             state = "unchanged" if waived else state

@@ -1,13 +1,18 @@
 """The one page for all models."""
 
+import re
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 
 from xaudit.pages import findings, templating
 from xaudit.report.blocks import Badge, Badges, Block, Cell, Link, Section, Table, Text
 from xaudit.schema.findings import Finding, Verdict
 from xaudit.wording import count, listing
 
+_TITLE = "Model overview"
+_OPENING = re.compile(rb"<!doctype html>.*<title>%s: [-\d]+</title>" % _TITLE.encode(), re.DOTALL)
+_OPENING_BYTES = 1000
 _TREND = 12
 _URGENCY = ("fail", "incomplete", "warn", "pass")
 
@@ -29,6 +34,13 @@ class Entry:
     approval: str
     audited: str
     overdue: str  # why, if it is
+    has_damaged_run: bool
+
+    @property
+    def verdict(self) -> Verdict:
+        """The latest run's, unless a damaged run may hide a worse one."""
+        latest = self.runs[-1].verdict
+        return "incomplete" if self.has_damaged_run and latest != "fail" else latest
 
     @property
     def name(self) -> str:
@@ -42,7 +54,7 @@ class Damaged:
 
 
 def page(entries: list[Entry], damaged: list[Damaged], today: date) -> bytes:
-    entries = sorted(entries, key=lambda e: (_URGENCY.index(e.runs[-1].verdict), e.name))
+    entries = sorted(entries, key=lambda e: (_URGENCY.index(e.verdict), e.name))
     open_: list[list[Cell]] = [
         [
             Badge(f.status),
@@ -69,14 +81,31 @@ def page(entries: list[Entry], damaged: list[Damaged], today: date) -> bytes:
     }
     sections = [Section("models", "Models", _models(entries, len(damaged)))]
     sections += [Section(*names, [table]) for names, table in tables.items() if table.rows]
-    return templating.plain("Model overview", today.isoformat(), sections)
+    return templating.plain(_TITLE, today.isoformat(), sections)
+
+
+def is_replaceable(path: Path) -> bool:
+    """Return whether a file is an overview that xaudit wrote, or holds nothing at all."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        opening = file.read(_OPENING_BYTES)
+    return not opening or bool(_OPENING.match(opening))
+
+
+def _latest_run(entry: Entry) -> str:
+    latest = entry.runs[-1]
+    text = f"{'Monitored' if latest.monitoring else 'Audited'} {latest.day}"
+    if entry.has_damaged_run:
+        text += ". A run that may be this model's is damaged."
+    return text
 
 
 def _models(entries: list[Entry], damaged: int) -> list[Block]:
     tally = [
         f"{amount} {what}"
         for what, amount in (
-            *((f"at {v}", sum(one.runs[-1].verdict == v for one in entries)) for v in _URGENCY),
+            *((f"at {v}", sum(one.verdict == v for one in entries)) for v in _URGENCY),
             ("overdue", sum(bool(one.overdue) for one in entries)),
         )
         if amount
@@ -85,8 +114,8 @@ def _models(entries: list[Entry], damaged: int) -> list[Block]:
     rows: list[list[Cell]] = [
         [
             Link(one.name, one.runs[-1].link),
-            Badge(one.runs[-1].verdict, one.runs[-1].link),
-            f"{'Monitored' if one.runs[-1].monitoring else 'Audited'} {one.runs[-1].day}",
+            Badge(one.verdict, one.runs[-1].link),
+            _latest_run(one),
             Badges([(run.day, Badge(run.verdict, run.link)) for run in one.runs[-_TREND:]]),
             f"{one.approval} Audited {one.audited}.",
         ]

@@ -2,7 +2,9 @@
 
 import io
 import json
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +24,7 @@ from xaudit.store import hashing, run_folder
 MANIFEST, RESULTS, CONFIG, ROWS = "manifest.json", "results.json", "config.json", "models/rows.npz"
 FRAME, QUERY = "dataframe.parquet", "query.parquet"  # the data of a run that had no file
 REMEDY = "remedy.json"  # in the audit of a recommendation
+OWN_FILES = (MANIFEST, RESULTS, "report.eml")
 FORMAT = 1
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -55,6 +58,26 @@ class RunFolder:
         if hashing.of_bytes(content) != expected:
             raise ConfigError(f"{self.path / name} is missing or has changed. Run `xaudit verify`.")
         return content
+
+    def check_intact(self) -> None:
+        """Raise a ConfigError if a file that the manifest lists is missing or has changed."""
+        for name in self.manifest.hashes:
+            self.read(name)
+
+    def may_monitor(self, audit: str, if_unknown: bool = True) -> bool:
+        """Return whether this run, which may be damaged, monitors an audit.
+
+        `audit` is the hash of the audit's manifest. A monitoring run names it in its manifest and
+        in its results, so either will do. If neither can be read, the answer is `if_unknown`.
+        """
+        named = []
+        with suppress(ConfigError):
+            named.append(self.manifest.inputs.get("run"))
+        if named not in ([None], [audit]):
+            with suppress(OSError, ValueError, AttributeError):
+                results = json.loads((self.path / RESULTS).read_bytes())
+                named.append(results.get("monitoring", {}).get("run"))
+        return audit in named if named else if_unknown
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         with np.load(io.BytesIO(self.read(name)), allow_pickle=False) as archive:
@@ -99,6 +122,20 @@ class RunFolder:
             return kind.model_validate(tree)
         except (ValueError, ValidationError):
             raise ConfigError(f"{self.path / name} is damaged.") from None
+
+
+def readable_manifests(parent: Path) -> Iterator[tuple[Path, Manifest]]:
+    """Yield the folder and the manifest of each run that lies directly in `parent`."""
+    for path in sorted(parent.glob(f"[!.]*/{MANIFEST}")):
+        try:
+            yield path.parent, RunFolder(path.parent).manifest
+        except ConfigError:  # It is damaged, or another program's.
+            continue
+
+
+def looks_like_a_run(path: Path) -> bool:
+    """Return whether a folder has two of a run's own files, so that a damaged run is still seen."""
+    return sum(os.path.isfile(path / name) for name in OWN_FILES) > 1  # noqa: PTH113 (it never raises)
 
 
 def is_inside(name: str) -> bool:

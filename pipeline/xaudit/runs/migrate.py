@@ -6,8 +6,18 @@ from xaudit.data.rows import Rows
 from xaudit.models.control import ControlRows
 from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.schema.cases import Cases
+from xaudit.schema.manifest import Manifest
 
 _MOST_CONTROL_ROWS = 500
+
+
+def saw_unnamed_rejection(manifest: Manifest) -> bool:
+    """Return whether a monitoring run of format 1 found its audit rejected.
+
+    Such a run does not list the sign-offs that it saw, but only words their outcome.
+    """
+    outcome = manifest.baseline_decision or ""
+    return not manifest.signoffs and outcome.startswith("The audit was rejected")
 
 
 def control_rows(run: RunFolder, name: str) -> ControlRows:

@@ -133,10 +133,13 @@ def _keys_at(at: Location) -> list[str]:
     return list(section.model_fields) if issubclass(section, BaseModel) else []
 
 
-def validate_stored(source: Source) -> Config:
-    """A run's config with overrides. Its files may be gone, so they are not looked for."""
+def validate_stored(source: Source, **names: Sequence[str]) -> Config:
+    """Return a run's config with its overrides. Its files may be gone, and are not looked for.
+
+    `names` are as for `validate`. Names of a kind that is not given are taken on trust.
+    """
     try:
-        config: Config = formats.Config.model_validate(source.tree)
+        config: Config = formats.Config.model_validate(source.tree, context=names)
     except ValidationError as error:
         raise source.error(map(_describe, error.errors())) from None
     return config

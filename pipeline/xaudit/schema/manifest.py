@@ -25,6 +25,8 @@ class Provenance(Record):
     versions: dict[str, str]
     external_test: TestUse
     baseline_decision: str | None
+    # In monitoring: the hash of each sign-off that the audit is known to have had, by file name.
+    signoffs: dict[str, str] = {}
 
 
 class Manifest(Provenance):

@@ -1,5 +1,6 @@
 """Settings for how the result is presented and sent: `about:`, `report:` and `email:`."""
 
+from collections.abc import Iterable
 from email import headerregistry, utils
 from typing import Annotated, Literal, Self
 
@@ -87,7 +88,8 @@ class Email(Section):
     )
     when: Many[Annotated[Literal[Verdict, "new", "worse"], AnyCase]] = Field(
         ["pass", "warn", "fail", "incomplete"],
-        description="The verdicts on which to send; `new` and `worse` send on such a finding.",
+        description="The verdicts on which to send; `new` and `worse` send on such a finding. "
+        "All but `pass` imply `incomplete`.",
     )
     attach: Annotated[Literal["html", "pdf"], AnyCase] = Field(
         "html", description="`pdf` suits gateways that hold back HTML; needs the `pdf` extra."
@@ -96,6 +98,16 @@ class Email(Section):
     retry_seconds: float = Field(
         5, ge=0, le=600, description="The first wait; each next is double."
     )
+
+    def is_due(self, events: Iterable[str]) -> bool:
+        """Return whether a run with this verdict, or these new or worse findings, is mailed.
+
+        Whoever asks to hear of trouble also hears of an incomplete run, which may hide any.
+        """
+        wanted: set[str] = set(self.when)
+        if wanted - {"pass"}:
+            wanted.add("incomplete")
+        return not wanted.isdisjoint(events)
 
     @model_validator(mode="after")
     def _no_password_in_clear(self) -> Self:

@@ -7,9 +7,10 @@ from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 
-from xaudit.delivery import message, pdf, smtp
+from xaudit.delivery import message, pdf
+from xaudit.delivery.outbox import Outbox
 from xaudit.engine.progress import StageTime
-from xaudit.errors import DeliveryError
+from xaudit.errors import DeliveryError, StorageError
 from xaudit.pages import workbook
 from xaudit.pages.html import Site
 from xaudit.runs.finding_changes import alerts
@@ -18,13 +19,15 @@ from xaudit.schema.manifest import Manifest
 from xaudit.schema.results import Results
 from xaudit.store import hashing, run_folder
 
+_DEFAULT_PARENT = Path("reports")
+
 
 @dataclass(frozen=True)
 class Finished:
     folder: Path
     results: Results
     manifest: Manifest
-    sent: bool = False
+    sent: int = 0  # the number of messages, with those that earlier runs could not deliver
     undelivered: str | None = None
 
 
@@ -38,20 +41,29 @@ class Place:
     def free(cls, out: Path | None, name: str, started: datetime, began: float) -> "Place":
         """Without `out`, a dated one. Refuses now what could not be written after the work."""
         dated = f"{run_folder.file_stems([name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
-        run_folder.check_free(out or Path("reports", f".{dated}"))
-        return cls(out or Path("reports", dated), out is None, began)
+        run_folder.check_free(out or _DEFAULT_PARENT / f".{dated}")
+        return cls(out or _DEFAULT_PARENT / dated, out is None, began)
+
+
+def parent_of(out: Path | None) -> Path:
+    """Return the folder that a run goes into, where its history and undelivered mail lie."""
+    return (out.absolute().parent if out else _DEFAULT_PARENT).absolute()
 
 
 def serialise(results: Results) -> bytes:
     return results.model_dump_json().encode() + b"\n"
 
 
-def publish(site: Site, files: dict[str, bytes], place: Place, stages: list[StageTime]) -> Finished:
+def publish(
+    site: Site, files: dict[str, bytes], place: Place, stages: list[StageTime], topic: str = ""
+) -> Finished:
+    """Write the run, and then send its mail and what earlier runs on `topic` could not deliver."""
     results, email, reporting = site.results, site.config.email, time.perf_counter()
     files = site.reports() | _tables(site) | files
     if site.config.report.pdf or (email and email.attach == "pdf"):
         files |= pdf.of_reports(results, files)
-    files["report.eml"] = message.compose(site, files.__getitem__).as_bytes()
+    mail = message.compose(site, files.__getitem__)
+    files["report.eml"] = mail.as_bytes()
     manifest = Manifest(
         **dict(site.origin),
         hashes={name: hashing.of_bytes(files[name]) for name in sorted(files)},
@@ -60,14 +72,26 @@ def publish(site: Site, files: dict[str, bytes], place: Place, stages: list[Stag
         stages=stages,
     )
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
-    finished = Finished(run_folder.write(place.folder, files, place.dated), results, manifest)
-    if not (email and {results.verdict, *(one.state for one in alerts(results))} & {*email.when}):
-        return finished
+    outbox = Outbox(parent_of(place.folder))
+    events = {results.verdict, *(change.state for change in alerts(results))}
+    # The mail is kept first, so that no finished run can hold a finding that nobody will hear of.
+    kept = (
+        outbox.keep(mail, topic, manifest.fingerprint) if email and email.is_due(events) else None
+    )
     try:
-        smtp.deliver(message.compose(site, files.__getitem__), email)
+        folder = run_folder.write(place.folder, files, place.dated)
+    except StorageError:
+        if kept:
+            kept.unlink(missing_ok=True)
+        raise
+    finished = Finished(folder, results, manifest)
+    if email is None:
+        return finished
+    topics = [topic, results.monitoring.fingerprint] if results.monitoring else [topic]
+    try:
+        return replace(finished, sent=outbox.send(topics, email))
     except DeliveryError as error:
         return replace(finished, undelivered=str(error))
-    return replace(finished, sent=True)
 
 
 def _tables(site: Site) -> dict[str, bytes]:

@@ -6,14 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from xaudit.delivery import message, pdf, signoff, smtp, verify
+from xaudit.delivery.outbox import Outbox
 from xaudit.pages import changes
 from xaudit.pages.html import Site
 from xaudit.runs import comparing
 from xaudit.runs.folder import RunFolder
+from xaudit.runs.overrides import refuse_ignored
 from xaudit.runs.validation import validate_section
 from xaudit.schema.publishing import Email
 from xaudit.store import run_folder
 from xaudit.wording import count, sentence
+from xaudit.workflows.publishing import parent_of
 
 
 def site_of(run: RunFolder) -> Site:
@@ -54,7 +57,12 @@ def compare(before: RunFolder, after: RunFolder, out: Path | None) -> Iterator[s
 
 def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
     """Returns the recipients."""
-    email = validate_section(Email, run.source(overrides), "email")
+    source = run.source(overrides)
+    honoured = [f"email.{key}" for key in Email.model_fields if key != "when"]
+    refuse_ignored(
+        source, honoured, "`xaudit send` sends the stored reports, and does not use this."
+    )
+    email = validate_section(Email, source, "email")
 
     def file(name: str) -> bytes:
         if name not in run.manifest.hashes and name.endswith(".pdf"):
@@ -63,4 +71,5 @@ def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
 
     site = Site(run.results, run.manifest, run.config.model_copy(update={"email": email}))
     smtp.deliver(message.compose(site, file), email)
+    Outbox(parent_of(run.path)).forget(run.manifest.fingerprint)
     return email.to

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from xaudit import process
 from xaudit.config.source import Source
 from xaudit.engine.scheduler import Engine
+from xaudit.errors import naming_system_errors
 from xaudit.models.libraries.catalog import load_libraries
 from xaudit.schema.config import Timeout
 from xaudit.workflows.audit.plan import load_the_rest
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 
 def guarded(job: Callable[[Engine], Result], source: Source, engine: Engine) -> Result:
     """A caller's process is forked only where its config asks for a timeout."""
+    job = naming_system_errors()(job)
     try:
         timeout: float | None = TypeAdapter(Timeout).validate_python(source.tree.get("timeout"))
     except ValidationError:  # the job names it, among the config's other problems

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.delivery import signoff
-from xaudit.errors import ConfigError
-from xaudit.runs.folder import MANIFEST, RunFolder
+from xaudit.runs.folder import RunFolder, readable_manifests
 from xaudit.schema.config import Config
-from xaudit.schema.manifest import Provenance, TestUse
+from xaudit.schema.manifest import Manifest, Provenance, TestUse
 from xaudit.store import hashing
 from xaudit.workflows.audit.opening import Inputs
 from xaudit.workflows.audit.plan import AuditPlan
@@ -46,9 +45,9 @@ def describe(
     plan: AuditPlan, results: bytes, started: datetime, folder: Path, baseline: RunFolder | None
 ) -> Provenance:
     config, (inputs, versions) = plan.config, identity(plan.inputs)
-    neighbours = [
-        RunFolder(path.parent) for path in folder.absolute().parent.glob(f"[!.]*/{MANIFEST}")
-    ]
+    earlier = [manifest for _, manifest in readable_manifests(folder.absolute().parent)]
+    if baseline:
+        earlier.append(baseline.manifest)
     return Provenance(
         started=started.isoformat(timespec="seconds"),
         fingerprint=fingerprint(inputs, config, results),
@@ -56,12 +55,12 @@ def describe(
         inputs=inputs,
         code=hashing.of_code(),
         versions=versions,
-        external_test=_test_use(plan, [*neighbours, *filter(None, [baseline])]),
+        external_test=_test_use(plan, earlier),
         baseline_decision=signoff.latest_decision(baseline.path) if baseline else None,
     )
 
 
-def _test_use(plan: AuditPlan, earlier: list[RunFolder]) -> TestUse:
+def _test_use(plan: AuditPlan, earlier: list[Manifest]) -> TestUse:
     """Each manifest carries the count forward, so deleting old runs does not reset it."""
     keys = plan.space.part("test").keys
     order = np.argsort(keys, kind="stable")
@@ -71,11 +70,8 @@ def _test_use(plan: AuditPlan, earlier: list[RunFolder]) -> TestUse:
         for audited in plan.audited.values()
     }
     runs = 0
-    for run in earlier:
-        try:
-            use = run.manifest.external_test
-        except ConfigError:  # some other program's manifest
-            continue
+    for manifest in earlier:
+        use = manifest.external_test
         if use.fingerprint == fingerprint:
             models.update(use.models)
             runs = max(runs, use.runs)

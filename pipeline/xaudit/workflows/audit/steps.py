@@ -1,9 +1,10 @@
 """One audit, from its config to a finished folder."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 from xaudit.config.source import Source
 from xaudit.engine.scheduler import Engine
@@ -12,18 +13,24 @@ from xaudit.report.images import ImageMaker
 from xaudit.runs.comparing import check_comparable
 from xaudit.runs.folder import RESULTS, RunFolder
 from xaudit.schema.results import Results
+from xaudit.store import hashing, run_folder
+from xaudit.workflows.alerting import mailing_failure
 from xaudit.workflows.audit import (
     concluding,
     confidentiality,
+    idle_settings,
     opening,
     outputs,
     provenance,
     querying,
     reading,
 )
+from xaudit.workflows.audit.guarding import guarded
 from xaudit.workflows.audit.opening import Inputs
 from xaudit.workflows.audit.plan import AuditPlan
 from xaudit.workflows.publishing import Finished, Place, publish, serialise
+
+Summary = TypeVar("Summary")
 
 
 def audit(
@@ -32,8 +39,42 @@ def audit(
     out: Path | None,
     only: Collection[str],
     scratch: Path,
+    summarise: Callable[[Finished], Summary],
+) -> Summary:
+    """Run an audit under supervision, and return its summary. If it stops, that is mailed.
+
+    `scratch` holds temporary input files, which the run has to keep. The audit may run in another
+    process, so `summarise` picks what has to come back from there.
+    """
+    if out:
+        run_folder.check_free(out)
+    topic = _mail_topic(source)
+
+    def job(supervised: Engine) -> Summary:
+        return summarise(_audit(source, supervised, out, only, scratch, topic))
+
+    with mailing_failure(source, "audit", topic, out):
+        return guarded(job, source, engine)
+
+
+def _mail_topic(source: Source) -> str:
+    """Return what the mail of this config's audits has in common from run to run."""
+    if source.lines:
+        identity = str(source.folder / Path(source.origin).name)
+    else:  # A mapping has no file, so only its readers tell it from another.
+        identity = str(source.section("email").get("to"))
+    name, target = source.tree.get("name"), source.section("data").get("target")
+    return hashing.of_values("audit", identity, str(name), str(target))
+
+
+def _audit(
+    source: Source,
+    engine: Engine,
+    out: Path | None,
+    only: Collection[str],
+    scratch: Path,
+    topic: str,
 ) -> Finished:
-    """`scratch` holds temporary input files, which the run has to keep."""
     clock, started = time.perf_counter(), datetime.now(UTC)
     if source.section("data").get("sql"):
         with engine.vital("query"):
@@ -42,6 +83,7 @@ def audit(
     with engine.vital("config"):  # plug-ins and saved models run code as they open
         inputs = opening.open_inputs(source, engine, only)
     config = inputs.config
+    idle_settings.refuse(source, config, only)
     place = Place.free(out, config.name, started, clock)
     baseline = RunFolder(config.baseline) if config.baseline else None
     outputs.branding(config)  # a slip in a template shows before the work
@@ -50,7 +92,7 @@ def audit(
     results = concluding.conclude(plan, baseline, started.date())
 
     site, files = assemble(plan, results, baseline, started, place, scratch, engine)
-    finished = publish(site, files, place, plan.times)
+    finished = publish(site, files, place, plan.times, topic)
     if engine.cache:
         engine.cache.prune(config.cache.max_gb * 1e9)
     return finished

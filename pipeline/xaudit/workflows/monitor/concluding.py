@@ -50,8 +50,8 @@ def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
             fingerprint=audit.run.manifest.fingerprint,
             audited=audit.run.manifest.started[:10],
             verdict=audit.model.verdict,
-            approval=approval.of(audit.run, audit.name, today),
-            notes=list(_notes(m, own, damaged)),
+            approval=approval.of(audit.run, audit.name, today, parent),
+            notes=list(_notes(m, own)),
             not_tested=list(_not_tested(m, own)),
         ),
     )
@@ -59,6 +59,7 @@ def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
     raised = [
         *history.standing(timeline, m.seen),
         *history.stale(newest, m.seen, m.job.every),
+        *history.damaged_history(damaged),
         *_left_out(m, data),
     ]
     mine = [one for one in audit.config.checks.waivers if one.model in (None, audit.name)]
@@ -202,7 +203,7 @@ def _not_tested(m: Measuring, periods: list[Watched]) -> Iterator[str]:
         yield f"Production's scores were not checked: the rows have no column {lacking[0]}."
 
 
-def _notes(m: Measuring, own: list[Watched], damaged: list[str]) -> Iterator[str]:
+def _notes(m: Measuring, own: list[Watched]) -> Iterator[str]:
     audit, absent = m.audit, m.rows.absent
     if not m.rows.dated:
         lacking = f"The column {m.job.date} is absent" if m.job.date else "`data.date` is not set"
@@ -215,5 +216,3 @@ def _notes(m: Measuring, own: list[Watched], damaged: list[str]) -> Iterator[str
         yield f"The labelled rows of {listing(early)} are unlike the rest, and may mislead."
     if audit.config.plugins:
         yield "Plug-ins run in audits only."
-    if damaged:
-        yield f"These earlier runs are damaged, and were passed over: {listing(damaged)}."

@@ -12,7 +12,7 @@ from xaudit.data import files
 from xaudit.data.retyping import options_for
 from xaudit.engine import workers
 from xaudit.engine.scheduler import Engine
-from xaudit.errors import Aborted, ConfigError, DataError
+from xaudit.errors import Aborted, ConfigError, NoRows
 from xaudit.monitoring import scoring
 from xaudit.monitoring.audited import Audit
 from xaudit.monitoring.gathering import Gathering
@@ -71,7 +71,7 @@ def gather(job: Job, path: Path, engine: Engine) -> Gathering:
     pa.default_memory_pool().release_unused()  # the metrics need the room
     if not rows.periods:
         reasons = "".join(f" Rows were left out for {one.reason}." for one in rows.left_out[:1])
-        raise DataError(f"{path.name} has no rows to monitor.{reasons}")
+        raise NoRows(f"{path.name} has no rows to monitor.{reasons}")
     return rows
 
 

@@ -1,33 +1,40 @@
 """One monitoring run, from an audit and new rows to a finished folder."""
 
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from xaudit.config.fields import matching
 from xaudit.config.source import Source
 from xaudit.data import files
+from xaudit.delivery import verify
 from xaudit.engine.progress import StageTime
 from xaudit.engine.scheduler import Engine
 from xaudit.engine.workers import single_threaded
-from xaudit.errors import ConfigError, DataError
+from xaudit.errors import ConfigError, DataError, NoRows
 from xaudit.metrics.by_row import decide
 from xaudit.monitoring.audited import Audit
 from xaudit.monitoring.gathering import Gathering
 from xaudit.monitoring.measuring import Measuring
 from xaudit.pages.html import Site
 from xaudit.report.images import ImageMaker
-from xaudit.runs import saved_model
 from xaudit.runs.folder import CONFIG, MANIFEST, RESULTS, RunFolder
-from xaudit.runs.validation import validate_stored
 from xaudit.schema.manifest import Provenance, TestUse
 from xaudit.schema.results import Results
 from xaudit.store import hashing
 from xaudit.store.run_folder import npz_bytes
+from xaudit.workflows.alerting import mailing_failure
 from xaudit.workflows.audit import provenance, querying
+from xaudit.workflows.audit.guarding import guarded
 from xaudit.workflows.monitor import concluding, reading
-from xaudit.workflows.publishing import Finished, Place, publish, serialise
+from xaudit.workflows.monitor.request import Request, mail_topic
+from xaudit.workflows.publishing import Finished, Place, parent_of, publish, serialise
+
+Summary = TypeVar("Summary")
 
 
 def monitor(
@@ -37,27 +44,54 @@ def monitor(
     out: Path | None,
     scratch: Path,
     engine: Engine,
-) -> Finished:
-    """`source` is the run's config, with the new rows as an override of `data.path`."""
+    summarise: Callable[[Finished], Summary],
+) -> Summary:
+    """Monitor new rows under supervision, and return the summary of that run.
+
+    `source` is the audit's config, with the rows as an override of `data.path`. Any failure is
+    mailed, but for a slip in the arguments. The work may run in another process, so `summarise`
+    picks what has to come back from there.
+    """
+    with mailing_failure(source, "monitoring", mail_topic(run, model), out):
+        _ = run.results  # A damaged audit is no slip in the arguments.
+    request = Request.checked(run, source, model, out)
+    topic = mail_topic(run, request.model)
+
+    def job(supervised: Engine) -> Summary:
+        return summarise(_monitor(request, scratch, supervised, topic))
+
+    with mailing_failure(source, "monitoring", topic, out):
+        return guarded(job, source, engine)
+
+
+def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Finished:
     clock, started = time.perf_counter(), datetime.now(UTC)
-    name = saved_model.chosen(run, model)
-    place = Place.free(out, f"{run.results.name[:45]} monitoring", started, clock)
-    run.check_outside(
-        place.folder.with_name(f".{place.folder.name}") if place.dated else place.folder
-    )
+    run, source = request.run, request.source
+    place = Place.free(request.out, f"{run.results.name[:45]} monitoring", started, clock)
+    if place.dated:
+        run.check_outside(place.folder.with_name(f".{place.folder.name}"))
     with engine.vital("data"):
         path = _rows_of(source, scratch)
-        audit = Audit(run, name, validate_stored(source))
+        data_settings = request.config.data
+        if ("data", "path") in source.overridden:
+            data_settings = data_settings.model_copy(update={"sql": None})
+        data_settings = data_settings.model_copy(update={"path": path})
+        audit = Audit(run, request.model, request.config.model_copy(update={"data": data_settings}))
         job = reading.job_for(audit, source.overridden)
         inputs = {"run": hashing.of_file(run.path / MANIFEST), "data.path": files.digest(path)}
         rows = reading.gather(job, path, engine)
         if files.digest(path) != inputs["data.path"]:
             raise DataError(f"{path} changed while it was being read. Run again.")
+        for column, key in request.named_columns.items():
+            if column in rows.absent:
+                raise ConfigError(f"--set {key}: the rows have no column {column!r}.")
     read = time.perf_counter()
     with engine.vital("periods"), single_threaded():
         seen = started.replace(tzinfo=None).isoformat(" ", "microseconds")
         measuring = Measuring(audit, job, rows, seen, engine.jobs)
-        results = concluding.conclude(measuring, place.folder.absolute().parent, inputs["run"])
+        parent = parent_of(place.folder)
+        signoffs_seen = verify.verify(run, None, monitored_in=parent).known_signoffs
+        results = concluding.conclude(measuring, parent, inputs["run"])
     seconds = {"data": read - clock, "periods": time.perf_counter() - read}
     stages = [
         StageTime(name=n, model=None, seconds=round(s, 3), cached=False) for n, s in seconds.items()
@@ -76,20 +110,25 @@ def monitor(
     stored = {RESULTS: serialise(results), CONFIG: config.model_dump_json(indent=1).encode()}
     stored[f"models/{audit.model.file}.test.npz"] = _scores(audit, rows)
     origin = _origin(audit, results, inputs, stored[RESULTS], started)
+    origin = origin.model_copy(update={"signoffs": signoffs_seen})
     images = ImageMaker(None, False, engine.progress.drawing, engine.jobs)
     return publish(
-        Site(results, origin, config, branding, images), stored | branding, place, stages
+        Site(results, origin, config, branding, images), stored | branding, place, stages, topic
     )
 
 
 def _rows_of(source: Source, scratch: Path) -> Path:
+    """Return the path of the new rows, after asking the query if no file was given."""
     data = source.section("data")
     if ("data", "path") not in source.overridden:
-        if not data.get("sql"):
-            raise ConfigError("Give the new rows with --data. Only a query can be asked again.")
         data.pop("path")
     querying.fetch(source, scratch)
-    return Path(data["path"])
+    path = Path(data["path"])
+    if not (path.exists() or matching(path)):
+        raise NoRows(f"There is no file {path}.")
+    if path.is_file() and not path.stat().st_size:
+        raise NoRows(f"{path.name} is empty, so it has no rows to monitor.")
+    return path
 
 
 def _scores(audit: Audit, rows: Gathering) -> bytes:

@@ -22,7 +22,7 @@ from xaudit.runs.folder import REMEDY, RunFolder
 from xaudit.runs.validation import validate_stored
 from xaudit.schema.remedy import Search
 from xaudit.store import run_folder
-from xaudit.workflows.audit import concluding, opening, steps
+from xaudit.workflows.audit import concluding, idle_settings, opening, steps
 from xaudit.workflows.audit.plan import AuditPlan
 from xaudit.workflows.publishing import Place, publish
 from xaudit.workflows.remedy import recipes, search
@@ -123,7 +123,16 @@ def look(run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, to
         "fairest": fairest,
         "notes": notes,
     }
-    return Found(record.model_copy(update=update), before, chosen.recipe.tree if chosen else None)
+    after = _without_idle_settings(chosen.recipe.tree) if chosen else None
+    return Found(record.model_copy(update=update), before, after)
+
+
+def _without_idle_settings(tree: Tree) -> Tree:
+    """Remove the settings that a remedy has left without an effect, which `run` would refuse."""
+    source = Source(tree, CONFIG, Path.cwd())
+    for at, _ in idle_settings.find(validate_stored(source)):
+        source.section(*map(str, at[:-1])).pop(at[-1], None)
+    return source.tree
 
 
 def _check_unchanged(run: RunFolder, name: str, tree: Tree, engine: Engine) -> None:
