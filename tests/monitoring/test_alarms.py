@@ -101,3 +101,23 @@ def test_drift_is_found_in_a_month_with_more_values_than_are_kept(audit, seed):
     frame = month(12, rows=6000, seed=seed)
     frame["income"] = 1.6 * frame.income + np.random.default_rng(seed).random(6000)
     assert "drift:income" in counted(examined(audit, frame))
+
+
+@pytest.mark.parametrize("positive", ["bad", "good"])
+def test_without_adverse_the_rates_of_both_decisions_are_judged(tmp_path, positive):
+    history = pd.concat([month(at, 1000) for at in range(3)])
+    threshold = 0.25 if positive == "bad" else 0.75
+    config = {"adverse": None, "threshold": threshold}
+    audit = opened(audited(tmp_path, history, {"positive": positive}, **config))
+    rows = month(3, 6000)
+
+    def selection(poor_share):
+        is_woman = (rows.income < 25) & (rows.index < poor_share * len(rows)) | (
+            rows.index % 9 == 0
+        )
+        findings = examined(audit, rows.assign(sex=np.where(is_woman, "f", "m"))).findings
+        return next(finding for finding in findings if finding.check == "fairness")
+
+    assert selection(0).status == "pass" and selection(1).status == "fail"
+    assert selection(0.1).status == "warn"
+    assert "only if “bad” is the favourable decision" in selection(0.1).summary

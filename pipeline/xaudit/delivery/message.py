@@ -10,7 +10,6 @@ from xaudit.pages import findings
 from xaudit.pages.html import Site
 from xaudit.runs.finding_changes import alerts
 from xaudit.schema.cases import Cases
-from xaudit.schema.masking import RowRecord
 from xaudit.schema.parity import Parity
 from xaudit.schema.publishing import Email, mailbox
 from xaudit.wording import listing
@@ -53,9 +52,9 @@ def _shows_ids(site: Site, model: str) -> bool:
     cases = site.results.models[model].find(Cases)
     parity = site.results.models[model].find(Parity)
     rows = [*(cases.cases if cases else ()), *(parity.worst if parity else ())]
-    if any(getattr(row, "line", None) is not None for row in rows):
+    if any(row.line is not None for row in rows):
         return False
-    has_ids = any(RowRecord(id=row.id).place != row.id for row in rows)
+    has_ids = any(row.place != row.id for row in rows)
     return has_ids or bool(site.page(model).withheld)
 
 

@@ -121,7 +121,8 @@ def _make_up_rows(space: Workspace) -> np.ndarray:
             required.extend([present.min(), present.max()])
         if len(present) < len(column):
             required.insert(0, np.nan)
-        values = generator.choice(column, count)
+        # Sorted, since the seed is known and would tell from which row each value was drawn.
+        values = generator.choice(np.sort(column), count)
         values[: len(required)] = required[:count]
         X[:, position] = generator.permutation(values)
     return Derivations(space.data).refresh(X)

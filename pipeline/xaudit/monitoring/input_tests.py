@@ -7,6 +7,7 @@ from xaudit.checks.bounds import Bound, ends
 from xaudit.checks.drift.records import Effects
 from xaudit.checks.screening.records import Shift
 from xaudit.monitoring.measuring import Evidence
+from xaudit.report.anonymity import identifying
 from xaudit.report.masks import hidden
 from xaudit.schema.findings import CheckStatus, Finding
 from xaudit.wording import listing, number, percent, signed
@@ -32,13 +33,13 @@ def quality(seen: Evidence) -> Iterator[Draft]:
         usual = seen.audit.data.features[name].unit
         summary = f"{seen.named(name)} has the unit {unit}, where it had {usual}."
         yield found("fail", summary, "unit", [name], advice=_REPAIR)
+    config, data = seen.audit.config, seen.audit.data
+    unspoken = hidden(config, data) | identifying(config, data)
     for name, (share, examples) in seen.unseen.items():
         then, limit = seen.audit.reference.side(name), seen.limits.unseen
         mass = then.seen.mass / (then.seen.mass.sum() or 1)
         foretold = mass[mass <= 1.5 / then.size].sum()  # Good and Turing's chance of a new level
-        such = f", such as {listing(examples)}" * (
-            name not in hidden(seen.audit.config, seen.audit.data)
-        )
+        such = "" if name in unspoken else f", such as {listing(examples)}"
         summary = (
             f"{percent(share.value)} of the rows have a new level of {seen.named(name)}{such}; the "
             f"limit is {percent(limit)}.{_moves(seen, name)}"

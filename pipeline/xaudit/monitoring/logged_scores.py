@@ -10,6 +10,7 @@ from xaudit.checks.parity.measure import compare, find_suspects
 from xaudit.data.bins import MIN_ROWS
 from xaudit.monitoring.audited import Audit
 from xaudit.monitoring.gathering import Gathered, Gathering
+from xaudit.schema.masking import RowRecord
 from xaudit.schema.parity import Parity
 from xaudit.wording import count
 
@@ -28,10 +29,10 @@ def measure(audit: Audit, rows: Gathering, period: Gathered) -> Parity | None:
     lines, files, ranks = (np.concatenate(period.parts[key]) for key in ("lines", "files", "ranks"))
     file_names = list(rows.files)
 
-    def name_row(row: int) -> str:
+    def name_row(row: int) -> RowRecord:
         if len(file_names) == 1:
-            return f"line {lines[row]}"
-        return f"line {lines[row]} of {file_names[files[row]]}"
+            return RowRecord(id=f"line {lines[row]}")
+        return RowRecord(id=f"line {lines[row]} of {file_names[files[row]]}")
 
     assert audit.model.fit is not None and period.sampled is not None
     audited = audit.model.find(Parity)

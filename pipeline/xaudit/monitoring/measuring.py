@@ -128,6 +128,7 @@ class Measuring:
         moved = {name for name in shifts if limits.exceeded_by(shifts[name])} | unseen.keys()
         leading = sorted(moved - self.calendar, key=lambda name: (-shifts[name].psi, name))
         first, last = map(_TIME.value, own.span) if rows.dated else (self.seen, self.seen)
+        is_unstated = audit.situation.adverse is None and audit.data.rules.has_threshold
         period = Watched(
             **figures,
             start=_TIME.value(start) if rows.dated else self.seen,
@@ -144,7 +145,8 @@ class Measuring:
             shares={
                 name: shifts[name].shares for name in leading[:_CHARTED] if shifts[name].shares
             },
-            groups=dict(self._groups(own, predictions)),
+            groups=dict(self._groups(own, predictions, audit.situation.adverse_or_positive)),
+            groups_other_way=dict(self._groups(own, predictions, 0)) if is_unstated else {},
             parity=logged_scores.measure(audit, rows, own),
         )
         lost = [name for name in self.job.inputs if name in rows.absent]
@@ -235,12 +237,13 @@ class Measuring:
         return moves
 
     def _groups(
-        self, own: Gathered, predictions: np.ndarray | None
+        self, own: Gathered, predictions: np.ndarray | None, adverse: int | None
     ) -> Iterator[tuple[str, list[GroupRate]]]:
+        """Yield each protected column with its groups' rates of any decision but `adverse`."""
         s = self.audit.situation
-        if predictions is None or s.adverse is None:
+        if predictions is None or adverse is None:
             return
-        favoured, weights = decide(predictions, self.job.threshold) != s.adverse, own.weights
+        favoured, weights = decide(predictions, self.job.threshold) != adverse, own.weights
         for name in self.job.protected:
             if (column := own.column(f"protected {name}")) is None:
                 continue

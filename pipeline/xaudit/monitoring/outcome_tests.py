@@ -5,34 +5,49 @@ from collections.abc import Iterator
 from xaudit.checks.base import Draft, found
 from xaudit.checks.bounds import Bound, gravest
 from xaudit.checks.decay import loss
+from xaudit.checks.fairness.judge import whichever_is_favourable
 from xaudit.checks.floors import worded
 from xaudit.metrics import change
 from xaudit.metrics.catalog import METRICS, metric_title
 from xaudit.monitoring.measuring import Evidence
 from xaudit.records import Estimate
+from xaudit.schema.monitoring import GroupRate
 from xaudit.wording import interval, number, percent
 
 
 def fairness(seen: Evidence) -> Iterator[Draft]:
-    limit, by_column = seen.limits.selection_ratio, seen.period.groups
-    for name in seen.audit.config.checks.protected if by_column else ():
-        groups = by_column.get(name, [])
-        best = next((group.name for group in groups if group.ratio is None), "")
-        ratios = sorted(((g.ratio, g.name) for g in groups if g.ratio), key=lambda r: r[0].high)
+    """Yield a finding for each protected column. Without `adverse`, it holds both ways round."""
+    data, period = seen.audit.data, seen.period
+    for name in seen.audit.config.checks.protected if period.groups else ():
+        if not period.groups_other_way:
+            yield _selection(seen, name, period.groups.get(name, []), "the favourable decision")
+            continue
+        decisions = [data.class_name(label) for label in data.classes]
         drafts = [
-            _conclusive(
-                Bound(limit, -1, "fail"),
-                ratio,
-                f"where {seen.named(name)} is {group}, the favourable decision is made "
-                f"{interval(ratio, 2)} times as often as where it is {best}; the limit is "
-                f"{limit:g}.",
-                "selection",
-                [name],
-            )
-            for ratio, group in ratios
+            _selection(seen, name, by_column.get(name, []), f"the decision “{decision}”")
+            for by_column, decision in zip((period.groups, period.groups_other_way), decisions)
         ]
-        unknown = f"{seen.named(name)} has no two groups that can be compared."
-        yield [*gravest(drafts), found("too_little_data", unknown, "selection", [name])][0]
+        yield whichever_is_favourable(drafts, decisions)
+
+
+def _selection(seen: Evidence, name: str, groups: list[GroupRate], decision: str) -> Draft:
+    """Return the gravest finding on the groups' rates of one decision."""
+    limit = seen.limits.selection_ratio
+    best = next((group.name for group in groups if group.ratio is None), "")
+    ratios = sorted(((g.ratio, g.name) for g in groups if g.ratio), key=lambda r: r[0].high)
+    drafts = [
+        _conclusive(
+            Bound(limit, -1, "fail"),
+            ratio,
+            f"where {seen.named(name)} is {group}, {decision} is made {interval(ratio, 2)} times "
+            f"as often as where it is {best}; the limit is {limit:g}.",
+            "selection",
+            [name],
+        )
+        for ratio, group in ratios
+    ]
+    unknown = f"{seen.named(name)} has no two groups that can be compared."
+    return [*gravest(drafts), found("too_little_data", unknown, "selection", [name])][0]
 
 
 def floors(seen: Evidence) -> Iterator[Draft]:

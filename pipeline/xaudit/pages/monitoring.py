@@ -257,11 +257,14 @@ def _inputs(page: Page, period: Watched) -> Iterator[Block]:
 
 
 def _groups(page: Page, period: Watched) -> Iterator[Block]:
+    axis = "Favourable share"
+    if page.config.adverse is None and page.data.classes:
+        axis = f"Share decided {page.quoted(page.data.classes[0])}"
     for name, groups in period.groups.items():
         if not groups:
             continue
         names, rates = [f"{g.name} ({g.rows:,})" for g in groups], [g.favourable for g in groups]
-        chart = bars(f"Decisions by {page.label(name)}", names[:25], rates[:25], "Favourable share")
+        chart = bars(f"Decisions by {page.label(name)}", names[:25], rates[:25], axis)
         lowest = min((g for g in groups if g.ratio), key=lambda g: g.favourable, default=None)
         caption = f"By {page.label(name)}, with each group's rows in brackets."
         if lowest and lowest.ratio:

@@ -122,10 +122,6 @@ class Page:
         """Return the row's id on a private page, and its line on one that may be mailed."""
         return row.id if self.is_private else row.place
 
-    def row_id(self, text: str) -> str:
-        """Return a row's label if that is only its line."""
-        return RowRecord(id=text).place
-
     def quantity(self, output: int = 0) -> str:
         """What a prediction is."""
         if not self.data.classes:

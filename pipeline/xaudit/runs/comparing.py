@@ -17,7 +17,7 @@ from xaudit.metrics.catalog import metrics_for
 from xaudit.metrics.performance import draws_of
 from xaudit.metrics.scorer import Scorer
 from xaudit.records import Estimate
-from xaudit.runs import finding_changes
+from xaudit.runs import finding_changes, row_keys
 from xaudit.runs.folder import RunFolder
 from xaudit.schema.comparison import Comparison, MetricChange, Migration, ModelChange
 from xaudit.schema.results import ModelResults, Results
@@ -200,7 +200,19 @@ def _effect_changes(
 
 
 def shared_rows(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Their positions among the old keys, and among the new."""
+    """Return the shared rows' positions among the old keys, and among the new.
+
+    One run may have disguised its keys and the other not, so that is tried if nothing is shared.
+    """
+    positions = _common(old, new)
+    if not len(positions[0]):
+        positions = _common(row_keys.disguised(old), new)
+    if not len(positions[0]):
+        positions = _common(old, row_keys.disguised(new))
+    return positions
+
+
+def _common(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.intersect1d(_distinct(old), _distinct(new), return_indices=True)[1:]
 
 

@@ -37,6 +37,10 @@ class RunFolder:
     def manifest(self) -> Manifest:
         try:
             return self._parse(Manifest, MANIFEST, (self.path / MANIFEST).read_bytes())
+        except PermissionError:
+            raise ConfigError(
+                f"{self.path} is closed to you. A run is open to its owner and its group alone."
+            ) from None
         except OSError:
             raise ConfigError(f"{self.path} is not a finished run: it has no {MANIFEST}.") from None
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from xaudit.data.records import if_set
 from xaudit.records import Estimate, Number, Record
 from xaudit.schema.comparison import FindingChange
 from xaudit.schema.findings import Finding, Verdict
@@ -29,7 +30,7 @@ class Monitoring(Record):
 class GroupRate(Record):
     name: str
     rows: int
-    favourable: float
+    favourable: float  # the rate of the decision that is, or without `adverse` may be, favourable
     ratio: Estimate | None  # to the group with the highest rate
 
 
@@ -61,6 +62,8 @@ class Watched(Period):
     unit: str  # of the contributions
     shares: dict[str, dict[str, tuple[float, float]]]  # of drifted inputs: by bin, then and now
     groups: dict[str, list[GroupRate]]  # by protected column
+    # Without `adverse`, `groups` has the rates of the first of two classes, and this the other's.
+    groups_other_way: dict[str, list[GroupRate]] = if_set({})
     parity: Parity | None = None  # It is None unless the rows have the logged scores.
     tested: list[str] = []  # the checks that could be run
     findings: list[Finding] = []  # those of their tests that did not pass clearly

@@ -1,10 +1,10 @@
 """How the scores that production logged compare with the audited model's."""
 
 from xaudit.records import Record
+from xaudit.schema.masking import RowRecord
 
 
-class Mismatch(Record):
-    id: str
+class Mismatch(RowRecord):
     logged: float
     ours: float
 

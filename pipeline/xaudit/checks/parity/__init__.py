@@ -62,8 +62,7 @@ def evidence(page: Page, parity: Parity) -> Iterator[Block]:
     )
     if parity.worst:
         rows = [
-            (page.row_id(one.id), number(one.logged, 6), number(one.ours, 6))
-            for one in parity.worst
+            (page.row_name(one), number(one.logged, 6), number(one.ours, 6)) for one in parity.worst
         ]
         yield Table(("Largest differences", "Logged", "This model"), rows, 1)
     if parity.suspects:

@@ -9,6 +9,7 @@ from xaudit.data.bins import Bins
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.models.records import ModelCard
+from xaudit.schema.masking import RowRecord
 from xaudit.schema.parity import Mismatch, Parity, Suspect
 
 _SHOWN_ROWS = 10
@@ -30,7 +31,11 @@ def measure_audit(subject: Subject, columns: list[str]) -> Parity:
         both = zip(rows.arrays().items(), subject.fitted.arrays().values())
         rows = Rows(**{name: np.concatenate([test, earlier]) for (name, test), earlier in both})
     logged = rows.extra(subject.data, columns)
-    parity, differs = compare(predictions, logged, card, rows.label)
+
+    def name_row(row: int) -> RowRecord:
+        return RowRecord(id=rows.label(row), line=rows.lines[row])
+
+    parity, differs = compare(predictions, logged, card, name_row)
     has_score = ~np.isnan(logged).any(axis=1)
     suspects = find_suspects(subject.data, rows.take(has_score), differs[has_score])
     return parity.model_copy(update={"suspects": suspects})
@@ -40,7 +45,7 @@ def compare(
     predictions: np.ndarray,
     logged: np.ndarray,
     card: ModelCard,
-    name_row: Callable[[int], str],
+    name_row: Callable[[int], RowRecord],
     logs_other_class: bool | None = None,
 ) -> tuple[Parity, np.ndarray]:
     """Return the parity, without suspects, and for each row whether its logged score differs.
@@ -78,8 +83,8 @@ def compare(
     worst = []
     for row in largest_first[: min(differs.sum(), _SHOWN_ROWS)]:
         column = np.abs(gap[row]).argmax()
-        name = name_row(compared[row])
-        worst.append(Mismatch(id=name, logged=logged[row, column], ours=ours[row, column]))
+        name = dict(name_row(compared[row]))
+        worst.append(Mismatch(**name, logged=logged[row, column], ours=ours[row, column]))
     is_rounded = (np.abs(gap) > slack).any()
     parity = Parity(
         rows=len(compared),

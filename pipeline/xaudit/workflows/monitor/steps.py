@@ -21,7 +21,9 @@ from xaudit.monitoring.audited import Audit
 from xaudit.monitoring.gathering import Gathering
 from xaudit.monitoring.measuring import Measuring
 from xaudit.pages.html import Site
+from xaudit.report import masks
 from xaudit.report.images import ImageMaker
+from xaudit.runs import row_keys
 from xaudit.runs.folder import CONFIG, MANIFEST, RESULTS, RunFolder
 from xaudit.schema.manifest import Provenance, TestUse
 from xaudit.schema.results import Results
@@ -133,6 +135,8 @@ def _rows_of(source: Source, scratch: Path) -> Path:
 
 def _scores(audit: Audit, rows: Gathering) -> bytes:
     keys = np.concatenate([np.empty(0, np.uint64), *rows.kept["keys"]])
+    if masks.mask_of(audit.config, audit.data):
+        keys = row_keys.disguised(keys)
     predictions = np.vstack([np.empty((0, len(audit.data.outputs))), *rows.kept["predictions"]])
     decisions = decide(predictions, audit.model.threshold) * bool(audit.data.classes)
     return npz_bytes({"keys": keys, "predictions": predictions, "decisions": decisions})
