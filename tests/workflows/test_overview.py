@@ -1,8 +1,10 @@
 """Which runs share a row of the overview, and which files it may replace."""
 
+import os
 import re
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -91,3 +93,17 @@ def test_it_replaces_an_earlier_overview_and_nothing_else(small_run, tmp_path):
         assert path.read_bytes() == before
     codes = [cli("overview", tmp_path, "--out", tmp_path / "all.html").exit_code for _ in range(2)]
     assert codes == [0, 0]
+
+
+def test_a_folder_that_is_closed_to_the_user_is_named(small_run, tmp_path, monkeypatch):
+    """Root may enter any folder, so the system's answer is stood in for."""
+    run = shutil.copytree(small_run.folder, tmp_path / "runs/audit")
+    for name in ("theirs", "lost+found"):
+        (tmp_path / "runs" / name).mkdir()
+    monkeypatch.setattr(
+        os, "access", lambda path, _: Path(path).name not in ("theirs", "lost+found")
+    )
+    assert "1 damaged run" in cli("overview", tmp_path, "--out", tmp_path / "all.html").stdout
+    later = xaudit.monitor(run, mixed(seed=1), out=tmp_path / "runs/later")
+    (sentence,) = later.results["monitoring"]["not_tested"]
+    assert sentence.endswith("closed to this user: theirs.")

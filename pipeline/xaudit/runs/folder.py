@@ -24,7 +24,7 @@ from xaudit.store import hashing, run_folder
 MANIFEST, RESULTS, CONFIG, ROWS = "manifest.json", "results.json", "config.json", "models/rows.npz"
 FRAME, QUERY = "dataframe.parquet", "query.parquet"  # the data of a run that had no file
 REMEDY = "remedy.json"  # in the audit of a recommendation
-OWN_FILES = (MANIFEST, RESULTS, "report.eml")
+_OWN_FILES = (MANIFEST, RESULTS, "report.eml")
 FORMAT = 1
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -139,7 +139,13 @@ def readable_manifests(parent: Path) -> Iterator[tuple[Path, Manifest]]:
 
 def looks_like_a_run(path: Path) -> bool:
     """Return whether a folder has two of a run's own files, so that a damaged run is still seen."""
-    return sum(os.path.isfile(path / name) for name in OWN_FILES) > 1  # noqa: PTH113 (it never raises)
+    return sum(os.path.isfile(path / name) for name in _OWN_FILES) > 1  # noqa: PTH113 (it never raises)
+
+
+def is_closed(path: Path) -> bool:
+    """Return whether a folder is closed to this user, and so may be another user's run."""
+    is_the_systems = path.name == "lost+found"
+    return path.is_dir() and not is_the_systems and not os.access(path, os.R_OK | os.X_OK)
 
 
 def is_inside(name: str) -> bool:

@@ -16,6 +16,7 @@ from xaudit.delivery import approval
 from xaudit.monitoring import history, judging
 from xaudit.monitoring.measuring import Measuring
 from xaudit.runs import formats
+from xaudit.runs.folder import is_closed
 from xaudit.schema.findings import Finding
 from xaudit.schema.monitoring import Monitoring, Registered, Watch, Watched
 from xaudit.schema.results import Results
@@ -52,7 +53,7 @@ def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
             verdict=audit.model.verdict,
             approval=approval.of(audit.run, audit.name, today, parent),
             notes=list(_notes(m, own)),
-            not_tested=list(_not_tested(m, own)),
+            not_tested=list(_not_tested(m, own, parent)),
         ),
     )
     context = Context(results, audit.model, audit.config, name=audit.name)
@@ -182,7 +183,7 @@ def _rest(own: list[Watched], raised: list[Finding]) -> Iterator[Finding]:
             yield Finding(check=check, **found("not_applicable", why))
 
 
-def _not_tested(m: Measuring, periods: list[Watched]) -> Iterator[str]:
+def _not_tested(m: Measuring, periods: list[Watched], parent: Path) -> Iterator[str]:
     """Yield a sentence for each gap without which a pass would be taken for more than it is."""
     data, absent = m.audit.data, m.rows.absent
     untested = [period for period in periods if set(period.tested).isdisjoint(judging.BY_LABELS)]
@@ -201,6 +202,9 @@ def _not_tested(m: Measuring, periods: list[Watched]) -> Iterator[str]:
         yield f"Outcomes were not tested{when}: {reason}."
     if lacking := [name for name in m.job.logged if name in absent]:
         yield f"Production's scores were not checked: the rows have no column {lacking[0]}."
+    if closed := [path.name for path in sorted(parent.glob("[!.]*")) if is_closed(path)]:
+        names = listing(closed, most=3)
+        yield f"The history may lack runs, since these folders are closed to this user: {names}."
 
 
 def _notes(m: Measuring, own: list[Watched]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from xaudit.delivery import approval, verify
 from xaudit.errors import ConfigError
 from xaudit.pages import overview
 from xaudit.pages.overview import Damaged, Entry, Seen
-from xaudit.runs.folder import MANIFEST, OWN_FILES, REMEDY, RunFolder, looks_like_a_run
+from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, is_closed, looks_like_a_run
 from xaudit.store import hashing, run_folder
 from xaudit.wording import count
 from xaudit.workflows.overview import grouping
@@ -53,11 +53,13 @@ def _check_writable(out: Path) -> None:
 
 
 def _runs_in(folder: Path) -> list[RunFolder]:
-    candidates = {path.parent for name in OWN_FILES for path in folder.rglob(name)}
+    """Return the runs at any depth, and the closed folders that may be runs."""
+    inner = (Path(parent, name) for parent, names, _ in os.walk(folder) for name in names)
+    candidates = [folder, *inner]
     return [
         RunFolder(path)
         for path in sorted(candidates)
-        if looks_like_a_run(path)
+        if (looks_like_a_run(path) or is_closed(path))
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
 

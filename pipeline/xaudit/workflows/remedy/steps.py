@@ -111,6 +111,8 @@ def look(run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, to
     chosen = search.best(bench, original)
     if original.tried.lowest_ratio is not None:
         search.try_alternatives(bench, chosen or original)
+    elif run.results.data.classes and run.config.checks.protected and "adverse" not in whole:
+        notes.append("Fairer alternatives are looked for only when `adverse` is set.")
     if not original.findings:
         notes.append("No finding shows in most folds of the train and validation rows.")
     trials = list(bench.trials.values())
