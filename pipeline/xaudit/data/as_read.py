@@ -16,9 +16,9 @@ import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from xaudit.data.columns import Typed, numeric_feature
-from xaudit.data.files import OWN_NULLS, OWN_VALUES
 from xaudit.data.records import Feature, Raw
-from xaudit.data.table import Table, original_texts, spelling
+from xaudit.data.saved_frames import OWN_NULLS, OWN_VALUES
+from xaudit.data.table import Table, as_text, original_texts, spelling
 from xaudit.errors import DataError
 from xaudit.standalone import columns as rebuilding
 from xaudit.wording import count
@@ -33,6 +33,8 @@ def series(table: Table, name: str, decimal: str = ".") -> pd.Series:
     cells = table.originals[name]
     if table.schema is not None:
         notes = table.schema.metadata or {}
+        if pa.types.is_decimal(cells.type):
+            return pd.to_numeric(as_text(cells).to_pandas())
         alone = pa.table({name: cells}, metadata=notes).to_pandas()[name].reset_index(drop=True)
         if own := json.loads(notes.get(OWN_VALUES, "{}")).get(name):
             values = alone.astype(object).map(own)

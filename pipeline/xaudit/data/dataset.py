@@ -137,11 +137,10 @@ def load(
 def _read(options: Data, how: Split, wanted: Wanted) -> tuple[list[Table], Table, dict[str, str]]:
     """The files, the same stacked, and a note for each column whose role the config gives."""
     tables = {part: files.read(path, options) for part, path in options.files.items()}
-    for table in tables.values():
+    for part, table in tables.items():
         if not len(table.lines):
             raise DataError(f"{table.files[0]} has a header and no rows.")
-        if options.target in table.columns:
-            totals.refuse(table, options.target)
+        tables[part] = totals.leave_out(table, options.target)
     roles: dict[str | None, str] = {
         PANDAS_INDEX: "Not a feature: it is the data frame's index.",
         options.id: "Not a feature: it names the rows.",
@@ -216,12 +215,9 @@ def _clock(
 def _leave_out(
     usable: dict[str, np.ndarray], table: Table, exempt: np.ndarray
 ) -> tuple[np.ndarray, list[LeftOut]]:
-    keep, left_out = np.ones(len(table.lines), bool), []
+    keep, left_out = np.ones(len(table.lines), bool), list(table.left_out)
     for reason, fine in usable.items():
-        for at, file in enumerate(table.files):
-            lines = table.lines[keep & ~fine & ~exempt & (table.file_of_row == at)]
-            if len(lines):
-                left_out.append(LeftOut(file=file, reason=reason, lines=lines.tolist()))
+        left_out += table.listed(keep & ~fine & ~exempt, reason)
         keep &= fine | exempt
     return keep, left_out
 

@@ -1,92 +1,127 @@
 """Opens any supported source as a table of text."""
 
-import json
+import itertools
 import os
-import zipfile
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import python_calamine
 
 from xaudit.config.fields import matching
-from xaudit.data import delimited, parquet, table
+from xaudit.data import delimited, parquet, statistical, table, workbooks
+from xaudit.data.saved_frames import save_frame
 from xaudit.data.settings import Data
-from xaudit.errors import DataError, suggest
+from xaudit.errors import DataError
 from xaudit.store import hashing
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_KINDS = (*parquet.SUFFIXES, *_WORKBOOKS, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
-OWN_VALUES, OWN_NULLS = b"xaudit.values", b"xaudit.nulls"
+__all__ = ["digest", "in_batches", "members", "read", "read_alike", "read_names", "save_frame"]
+
+_TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_KINDS = (*parquet.SUFFIXES, *workbooks.SUFFIXES, *statistical.SUFFIXES, *_TEXT_SUFFIXES)
+# These tables keep replaced and deleted rows in their files, and only their log says which.
+_LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 
 
 def members(path: Path) -> list[Path]:
-    """The file itself, or those of a folder or pattern, in order and without hidden ones."""
+    """Return the file itself, or those of a folder or pattern, in order and without hidden ones."""
     if path.is_file():
         return [path]
-    found = matching(path)
+    paths = matching(path)
     if path.is_dir():
-        found = sorted(one for one in path.rglob("*") if one.name.lower().endswith(_KINDS))
+        paths = sorted(member for member in path.rglob("*") if member.name.lower().endswith(_KINDS))
     root = _root(path)
-    found = [
-        one
-        for one in found
-        if one.is_file()
-        and not any(part[0] in "._~" for part in one.absolute().relative_to(root).parts)
+    paths = [
+        member
+        for member in paths
+        if member.is_file()
+        and not any(part[0] in "._~" for part in member.absolute().relative_to(root).parts)
     ]
-    if not found:
-        raise DataError(f"There is no CSV, Excel or Parquet file at {path}.")
-    if len(set(map(_is_parquet, found))) > 1:
+    if not paths:
+        raise DataError(f"There is no CSV, Excel, Parquet, SAS, SPSS or Stata file at {path}.")
+    _refuse_logged_tables(paths, root)
+    if len(set(map(_is_parquet, paths))) > 1:
         raise DataError(f"{path} has Parquet and other files. Give a pattern such as *.parquet.")
-    return found
+    return paths
 
 
 def digest(path: Path) -> str:
-    """Their hash. What is plainly too large is refused first, since hashing it is slow."""
+    """Return the files' hash. What is plainly too large is refused first, as hashing is slow."""
     paths = members(path)
-    table.check_size(sum(one.stat().st_size for one in paths if not _is_parquet(one)), path)
+    table.check_size(sum(file.stat().st_size for file in paths if not _is_parquet(file)), path)
+    paths += filter(None, map(statistical.catalog_of, list(paths)))
     if paths == [path]:
         return hashing.of_file(path)
-    return hashing.of_values([(_name(one, path), hashing.of_file(one)) for one in paths])
+    return hashing.of_values([(_name(file, path), hashing.of_file(file)) for file in paths])
 
 
 def read_names(path: Path, options: Data) -> list[str]:
-    """The column names, reading no more of the file than they need."""
+    """Return the column names, reading no more of the file than they need."""
     first = members(path)[0]
     if _is_parquet(first):
         return table.check_names(_open_parquet(path).schema.names, path.name)
-    if first.suffix.lower() in _WORKBOOKS:
-        return list(read(first, options).columns)
+    if first.suffix.lower() in workbooks.SUFFIXES:
+        return list(workbooks.read(first, options).columns)
+    if first.suffix.lower() in statistical.SUFFIXES:
+        return statistical.read_names(first, options)
     return delimited.read_names(first, options)
 
 
 def read(path: Path, options: Data) -> table.Table:
+    """Return all the rows at `path` as one table."""
+    return table.join(read_alike(path, options))
+
+
+def read_alike(path: Path, options: Data) -> list[table.Table]:
+    """Return the rows at `path` in order, with a table for each run of files in one format."""
     paths = members(path)
     if _is_parquet(paths[0]):
-        return _read_parquet(path)
-    return table.join([replace(_read_texts(p, options), files=[_name(p, path)]) for p in paths])
+        return [_read_parquet(path)]
+    tables = [_read_member(member, path, options) for member in paths]
+    table.check_same_columns(tables)
+    return [table.join(list(run)) for _, run in itertools.groupby(tables, _format_of)]
 
 
 def in_batches(path: Path, options: Data) -> Iterator[table.Table | table.Stored]:
-    """Parquet in parts of a bounded size, and other files one by one."""
+    """Yield Parquet in parts of a bounded size, and other files one by one."""
     paths = members(path)
     if not _is_parquet(paths[0]):
-        yield from (replace(_read_texts(p, options), files=[_name(p, path)]) for p in paths)
+        yield from (_read_member(member, path, options) for member in paths)
         return
-    stream, done = parquet.stream(paths, path.name, _root(path)), 0
+    root = parquet.table_root(_root(path))
+    done = 0
+    for alike in parquet.runs_of_one_schema(paths, path.name):
+        for rows in _in_larger_parts(parquet.stream(alike, path.name, root)):
+            yield table.Stored(rows, path.name, done)
+            done += len(rows)
+
+
+def _in_larger_parts(stream: pa.RecordBatchReader) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
     for batch in stream:
         waiting.append(batch)
-        if (rows := sum(map(len, waiting))) >= parquet.batch_rows(stream.schema) / 2:
-            yield table.Stored(pa.Table.from_batches(waiting), path.name, done)
-            waiting, done = [], done + rows
+        if sum(map(len, waiting)) >= parquet.batch_rows(stream.schema) / 2:
+            yield pa.Table.from_batches(waiting)
+            waiting = []
     if waiting:
-        yield table.Stored(pa.Table.from_batches(waiting), path.name, done)
+        yield pa.Table.from_batches(waiting)
+
+
+def _refuse_logged_tables(paths: list[Path], root: Path) -> None:
+    """Refuse the files of a Delta, Iceberg or Hudi table, or of one of its partitions."""
+    top = parquet.table_root(root)
+    if top.name == "data":  # Iceberg keeps its files here, beside its log.
+        top = top.parent
+    folders = {folder for path in paths for folder in path.absolute().parents}
+    for folder in sorted(folder for folder in folders if folder.is_relative_to(top)):
+        for kind, log in _LOGS.items():
+            if any(folder.glob(log)):
+                raise DataError(
+                    f"{folder} is a table in the {kind} format, whose files also hold rows that "
+                    "were replaced or deleted. Export its current rows as Parquet, query them "
+                    "through data.sql, or pass them from Python as a data frame."
+                )
 
 
 def _is_parquet(path: Path) -> bool:
@@ -94,80 +129,28 @@ def _is_parquet(path: Path) -> bool:
 
 
 def _root(path: Path) -> Path:
-    return next(one for one in (path.absolute(), *path.absolute().parents) if os.path.isdir(one))  # noqa: PTH112
+    return next(filter(os.path.isdir, (path.absolute(), *path.absolute().parents)))
 
 
 def _name(member: Path, path: Path) -> str:
     return member.absolute().relative_to(_root(path)).as_posix()
 
 
-def _read_texts(path: Path, options: Data) -> table.Table:
-    if path.suffix.lower() in _WORKBOOKS:
-        return _read_workbook(path, options.target, options.sheet, path.stat().st_mtime_ns)
-    return delimited.read(path, options)
+def _format_of(rows: table.Table) -> object:
+    """Return a value that is equal for files whose cells can be typed as one table."""
+    if rows.schema is not None:
+        return rows.files  # Each such file has a codebook of its own.
+    return rows.separator, rows.percent_cells
 
 
-def save_frame(frame: Any, path: Path) -> None:
-    """A DataFrame as a Parquet file, so that it is hashed and read like any other."""
-    import pandas as pd
-
-    if isinstance(frame, pd.DataFrame):
-        return _save_pandas(frame, path)
-    if not hasattr(frame, "__arrow_c_stream__"):
-        raise DataError(
-            f"`data` must be a DataFrame or an Arrow table, not {type(frame).__name__}."
-        )
-    try:
-        rows = pa.RecordBatchReader.from_stream(frame)
-        return parquet.write(rows.cast(pa.schema(map(_storable, rows.schema))), path)
-    except pa.ArrowException as error:
-        raise DataError(f"The data frame cannot be read as a flat table: {error}") from None
-
-
-def _storable(field: pa.Field) -> pa.Field:
-    """polars keeps its levels in a type that Parquet does not take."""
-    if pa.types.is_dictionary(field.type) and field.type.value_type == pa.string_view():
-        return field.with_type(pa.dictionary(pa.int32(), pa.string(), field.type.ordered))
-    return field
-
-
-def _save_pandas(frame: Any, path: Path) -> None:
-    names = table.check_names([str(name) for name in frame.columns], "The data frame")
-    if len(names) < frame.shape[1]:
-        raise DataError("The data frame has a column without a name.")
-    series = {name: frame.iloc[:, at] for at, name in enumerate(names)}
-    if list(frame.index) != list(range(len(frame))):
-        series[table.PANDAS_INDEX] = frame.index.to_flat_index().to_series().astype(object)
-    columns = {
-        name: pa.array(
-            values.map(str, na_action="ignore") if values.dtype == object else values,
-            from_pandas=True,
-        )
-        for name, values in series.items()
-    }
-    # Levels such as pd.cut's intervals have no text form in Arrow.
-    for name, values in series.items():
-        if values.dtype == "category":
-            texts = values.astype(object).map(_cell_text, na_action="ignore")
-            columns[name] = pa.array(texts, pa.string(), from_pandas=True).dictionary_encode()
-    # What became text above, for a loaded model, which must get it as it was.
-    own = {}
-    for name, values in series.items():
-        if str(values.dtype) in ("object", "category") and name != table.PANDAS_INDEX:
-            distinct, text = _distinct(values), str if values.dtype == object else _cell_text
-            plain = all(isinstance(value, bool | int | float | str) for value in distinct)
-            if plain and (values.dtype != object or not all(isinstance(v, str) for v in distinct)):
-                own[name] = {text(value): value for value in distinct}
-    objects = (name for name, values in series.items() if values.dtype == object)
-    nulls = [name for name in objects if any(value is None for value in series[name])]
-    notes = {OWN_VALUES: json.dumps(own), OWN_NULLS: json.dumps(nulls)}
-    parquet.write(pa.table(columns, metadata=notes).combine_chunks().to_reader(), path)
-
-
-def _distinct(values: Any) -> list:
-    if values.dtype == "category":
-        return values.cat.categories.tolist()
-    return list({str(value): value for value in values.dropna()}.values())
+def _read_member(member: Path, path: Path, options: Data) -> table.Table:
+    if member.suffix.lower() in workbooks.SUFFIXES:
+        rows = workbooks.read(member, options)
+    elif member.suffix.lower() in statistical.SUFFIXES:
+        rows = table.Stored(statistical.read(member, options), member.name).as_texts()
+    else:
+        rows = delimited.read(member, options)
+    return replace(rows, files=[_name(member, path)])
 
 
 def _open_parquet(path: Path) -> Any:
@@ -177,61 +160,6 @@ def _open_parquet(path: Path) -> Any:
 def _read_parquet(path: Path) -> table.Table:
     whole = _open_parquet(path)
     with parquet.explained(path.name):
-        # Counts cells, since a run of equal values takes no room in the file.
+        # This counts cells, since a run of equal values takes no room in the file.
         table.check_size(8 * whole.count_rows() * len(whole.schema), path)
         return table.Stored(whole.to_table(), path.name).as_texts()
-
-
-@lru_cache(maxsize=1)  # the names are read first, and a workbook cannot be read in part
-def _read_workbook(path: Path, target: str, sheet: str | None, _changed: int) -> table.Table:
-    try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                table.check_size(sum(member.file_size for member in archive.infolist()), path)
-        with python_calamine.CalamineWorkbook.from_path(path) as book:
-            if sheet is not None and sheet not in book.sheet_names:
-                raise DataError(
-                    f"{path.name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}"
-                )
-            sheets = {
-                name: _sheet_texts(book.get_sheet_by_name(name), path)
-                for name in ([sheet] if sheet else book.sheet_names)
-            }
-    except (python_calamine.CalamineError, zipfile.BadZipFile, OSError) as error:
-        raise DataError(f"Cannot read {path.name} as a workbook: {error}.") from None
-    rows = _data_sheet(sheets, target, path)
-    at = table.header_or_widest(rows, target)
-    columns = [
-        pa.array([row[n] for row in rows[at + 1 :]], pa.string()) for n in range(len(rows[at]))
-    ]
-    return table.assemble(rows[at], columns, np.arange(at + 2, len(rows) + 1), path.name)
-
-
-def _data_sheet(sheets: dict[str, list[list[str]]], target: str, path: Path) -> list[list[str]]:
-    widths = {
-        name: table.filled(rows[at])
-        for name, rows in sheets.items()
-        if (at := table.find_header(rows, target)) is not None
-    }
-    # A sheet of notes may mention the target too, but is narrower than the data.
-    widest = [name for name, width in widths.items() if width == max(widths.values())]
-    if len(widest) > 1:
-        raise DataError(
-            f"{path.name}: the sheets {', '.join(map(repr, widest))} all have a column "
-            f"{target!r}. Set data.sheet to one of them."
-        )
-    rows = sheets[widest[0]] if widest else max(sheets.values(), key=len, default=[])
-    if not rows:
-        raise DataError(f"{path.name} is empty.")
-    return rows
-
-
-def _sheet_texts(sheet: Any, path: Path) -> list[list[str]]:
-    table.check_size(8 * (sheet.total_height + 1) * (sheet.total_width + 1), path)
-    return [[_cell_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15:
-        return str(int(cell))
-    return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field
 
 from xaudit import wording
@@ -40,6 +41,21 @@ class Raw(Record):
     zone: str | None = None
     categories: list[Plain] | None = None  # for the category dtype
     ordered: bool = False
+
+
+class Codebook(Record):
+    """What a SAS, SPSS or Stata file declares about the values of one column."""
+
+    labels: dict[str, str] = if_set({})  # by code
+    missing_texts: list[str] = if_set([])
+    missing_ranges: list[tuple[float, float]] = if_set([])  # Both ends are included.
+
+    def declares_missing(self, values: np.ndarray) -> np.ndarray:
+        """Mark the numbers that stand for a missing value."""
+        is_missing = np.zeros(len(values), bool)
+        for low, high in self.missing_ranges:
+            is_missing |= (low <= values) & (values <= high)
+        return is_missing
 
 
 class Feature(Record):

@@ -33,9 +33,7 @@ class Data(Section):
     # A query is saved as a file before the config is checked.
     model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(required=["target"]))
 
-    path: Files = Field(
-        description="CSV, TSV (also gzipped), Excel or Parquet; or a folder or pattern of them."
-    )
+    path: Files = Field(description="A [data file](files.md), or a folder or pattern of them.")
     sql: Sql | None = None
     target: Column = Field(description="The column to predict.")
     task: Annotated[Task | None, AnyCase] = Field(None, description="Inferred from the target.")

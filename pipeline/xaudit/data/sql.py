@@ -16,7 +16,6 @@ from xaudit.data.settings import Sql
 from xaudit.errors import ConfigError, DataError
 
 _ROWS = 50_000
-_PLAIN = {Decimal: float, uuid.UUID: str}
 
 
 def save(settings: Sql, path: Path) -> None:
@@ -63,9 +62,12 @@ def _parts(settings: Sql) -> Iterator[pa.Table]:
 
 
 def _column(name: str, cells: Sequence) -> pa.Array:
-    if plain := _PLAIN.get(type(next((cell for cell in cells if cell is not None), None))):
-        cells = [None if cell is None else plain(cell) for cell in cells]
+    kinds = set(map(type, cells)) - {type(None)}
     try:
+        if Decimal in kinds and kinds <= {Decimal, int, float}:
+            return table.of_decimals([None if cell is None else Decimal(cell) for cell in cells])
+        if kinds == {uuid.UUID}:
+            cells = [None if cell is None else str(cell) for cell in cells]
         return pa.array(cells)
     except (pa.ArrowException, OverflowError):
         raise DataError(

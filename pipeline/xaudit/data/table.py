@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from xaudit.config.fields import fold
+from xaudit.data.records import Codebook, LeftOut
 from xaudit.errors import DataError
 
 MAX_COLUMNS = 5000
 MAX_BYTES = 4 * 2**30
 HEADER_SEARCH_ROWS = 50
 PANDAS_INDEX = "__index_level_0__"
+CODEBOOK = b"xaudit.codebook"  # The key for it in the metadata of an Arrow field.
+TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,10 @@ class Cells:
         used = np.bincount(codes, minlength=len(self.texts)) > 0
         return Cells(self.texts.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes])
 
+    def respelt(self, texts: Sequence[str]) -> "Cells":
+        """Return the same rows with `texts` in the place of the distinct texts."""
+        return Cells._distinct(pa.array(texts, pa.string()), self.codes)
+
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.texts))
 
@@ -80,16 +88,52 @@ class Table:
     separator: str = ""  # empty where the file stores typed values
     categorical: frozenset[str] = field(default_factory=frozenset)
     originals: dict[str, pa.Array] = field(default_factory=dict)  # untrimmed, or with their types
-    schema: pa.Schema | None = None  # of a Parquet file
+    schema: pa.Schema | None = None  # of a file that stores its columns' types
+    from_workbook: bool = False
+    percent_cells: frozenset[str] = frozenset()  # the columns that store 15% as 0.15
+    left_out: tuple[LeftOut, ...] = ()  # the lines that are no cases, such as subtotals
 
     def take(self, keep: np.ndarray) -> "Table":
         if keep.all():
             return self
-        columns = {name: cells.take(keep) for name, cells in self.columns.items()}
-        return Table(
-            columns, self.lines[keep], self.files, self.file_of_row[keep], self.separator,
-            self.categorical, {name: cells.filter(keep) for name, cells in self.originals.items()},
-        )  # fmt: skip
+        return replace(
+            self,
+            columns={name: cells.take(keep) for name, cells in self.columns.items()},
+            lines=self.lines[keep],
+            file_of_row=self.file_of_row[keep],
+            originals={name: cells.filter(keep) for name, cells in self.originals.items()},
+        )
+
+    def without(self, marked: np.ndarray, reason: str) -> "Table":
+        """Return the table without the marked rows, which it lists as left out."""
+        if not marked.any():
+            return self
+        left_out = (*self.left_out, *self.listed(marked, reason))
+        return replace(self.take(~marked), left_out=left_out)
+
+    def listed(self, marked: np.ndarray, reason: str) -> Iterator[LeftOut]:
+        """Yield the lines of the marked rows, file by file."""
+        for at, file in enumerate(self.files):
+            lines = self.lines[marked & (self.file_of_row == at)]
+            if len(lines):
+                yield LeftOut(file=file, reason=reason, lines=lines.tolist())
+
+    def stored_type(self, name: str) -> pa.DataType:
+        """Return the type that the file gives a column's values, which is text in a CSV file."""
+        if self.schema is None or name not in self.originals:
+            return pa.string()
+        kind = self.originals[name].type
+        return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+    def holds_text(self, name: str) -> bool:
+        return is_text(self.stored_type(name))
+
+    def codebook(self, name: str) -> Codebook:
+        """Return the column's value labels and missing values, which most formats do not have."""
+        if self.schema is None or name not in self.schema.names:
+            return Codebook()
+        notes = self.schema.field(name).metadata or {}
+        return Codebook.model_validate_json(notes.get(CODEBOOK, "{}"))
 
     def place(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]]}, line {self.lines[row]}"
@@ -118,6 +162,31 @@ class Stored:
         with flat(self.file):
             read = assemble(rows.column_names, columns, self.lines, self.file, "", categorical)
         return replace(read, schema=rows.schema)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Return typed values as text. The decimal 1.50 is 1.5, and a duration is in seconds."""
+    if pa.types.is_duration(column.type):
+        ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+        seconds = pc.divide(ticks, TICKS_A_SECOND[column.type.unit]).cast(pa.string())
+        return pc.binary_join_element_wise(seconds, "s", " ")
+    texts = column.cast(pa.string())
+    if pa.types.is_decimal(column.type):
+        return pc.replace_substring_regex(texts, r"^(0)E-\d+$|\.0+$|(\.\d*[1-9])0+$", r"\1\2")
+    return texts
+
+
+def of_decimals(cells: Sequence[Decimal | None]) -> pa.Array:
+    """Return Decimals as floats, unless all are whole: a long id would not survive a float."""
+    present = (cell for cell in cells if cell is not None)
+    if all(cell.is_finite() and abs(cell) < 10**37 and cell == int(cell) for cell in present):
+        wholes = [None if cell is None else int(cell) for cell in cells]
+        return pa.array(wholes, pa.decimal128(38))
+    return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
 
 
 def is_nested(kind: pa.DataType) -> bool:
@@ -189,7 +258,7 @@ def assemble(
     empty, repeat = np.ones(len(lines), bool), np.ones(len(lines), bool)
     last_named = max((at for at, name in enumerate(header) if name.strip()), default=-1)
     for at, (name, column) in enumerate(zip(map(str.strip, header), columns)):
-        cells = Cells.of(column if separator else column.cast(pa.string()))
+        cells = Cells.of(column if separator else as_text(column))
         if name:
             repeat &= flags(pc.equal(cells.texts, name))[cells.codes] if repeat.any() else False
         elif cells.blank().all():
@@ -208,16 +277,25 @@ def assemble(
     return table.take(~(empty | repeat))
 
 
+def check_same_columns(tables: Sequence[Table]) -> None:
+    """Refuse the files of a folder if one has a column that the first lacks."""
+    names = set(map(fold, tables[0].columns))
+    for table in tables:
+        if more := [name for name in table.columns if fold(name) not in names]:
+            raise DataError(f"{tables[0].files[0]} has no column {more[0]!r}, as others have.")
+
+
 def join(tables: Sequence[Table]) -> Table:
-    """Of text files that all have the first one's columns."""
+    """Return one table of text from files that all have the first one's columns."""
     if len(tables) == 1:
         return tables[0]
     names = list(tables[0].columns)
-    for table in tables:
-        if more := [name for name in table.columns if fold(name) not in map(fold, names)]:
-            raise DataError(f"{tables[0].files[0]} has no column {more[0]!r}, as others have.")
-    whole = stack(tables, names, [set()] * len(tables))
-    return replace(whole, originals={name: original_texts(tables, name) for name in names})
+    return replace(
+        stack(tables, names, [set()] * len(tables)),
+        originals={name: original_texts(tables, name) for name in names},
+        from_workbook=tables[0].from_workbook,
+        percent_cells=tables[0].percent_cells,
+    )
 
 
 def spelling(table: Table, name: str) -> str:
@@ -228,7 +306,8 @@ def spelling(table: Table, name: str) -> str:
 
 
 def original_texts(tables: Sequence[Table], name: str) -> pa.Array:
-    return pa.concat_arrays([t.originals[spelling(t, name)].cast(pa.string()) for t in tables])
+    parts = [as_text(table.originals[spelling(table, name)]) for table in tables]
+    return pa.chunked_array(parts).combine_chunks()
 
 
 def stack(tables: Sequence[Table], names: Sequence[str], optional: Sequence[set[str]]) -> Table:
@@ -249,4 +328,5 @@ def stack(tables: Sequence[Table], names: Sequence[str], optional: Sequence[set[
         np.concatenate([table.file_of_row + first for table, first in zip(tables, firsts)]),
         tables[0].separator,
         tables[0].categorical,
+        left_out=tuple(lines for table in tables for lines in table.left_out),
     )
