@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xaudit.data.columns import Typist
+from xaudit.data.columns import ColumnReader
 from xaudit.data.records import Amounts
 from xaudit.data.settings import Data
 from xaudit.errors import DataError
@@ -15,7 +15,7 @@ _FIRST_COUNTS = 4
 
 
 def read(
-    totals: np.ndarray, options: Data, typist: Typist, labelled: np.ndarray
+    totals: np.ndarray, options: Data, typist: ColumnReader, labelled: np.ndarray
 ) -> tuple[Amounts, np.ndarray]:
     """The target's description, and each row's exposure. Only `labelled` rows have to suit."""
     exposure = typist.read(options.exposure, "numeric").values if options.exposure else None

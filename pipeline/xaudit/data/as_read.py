@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import re
 import warnings
@@ -15,10 +16,11 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from xaudit.data.columns import Typed, numeric_feature
+from xaudit.data import magnitudes, value_labels
+from xaudit.data.columns import Typed, numeric_feature, with_notation
 from xaudit.data.records import Feature, Raw
 from xaudit.data.saved_frames import OWN_NULLS, OWN_VALUES
-from xaudit.data.table import Table, as_text, original_texts, spelling
+from xaudit.data.table import Table, as_text
 from xaudit.errors import DataError
 from xaudit.standalone import columns as rebuilding
 from xaudit.wording import count
@@ -29,7 +31,6 @@ Wish = Literal["numbers", "raw", "levels"]
 
 def series(table: Table, name: str, decimal: str = ".") -> pd.Series:
     """One file's column, as `read_csv` or `read_parquet` gives it."""
-    name = spelling(table, name)
     cells = table.originals[name]
     if table.schema is not None:
         notes = table.schema.metadata or {}
@@ -46,20 +47,42 @@ def series(table: Table, name: str, decimal: str = ".") -> pd.Series:
         return alone
     encoded = cells if pa.types.is_dictionary(cells.type) else cells.dictionary_encode()
     used, at = np.unique(encoded.indices.to_numpy(), return_inverse=True)
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
-        [cell] for cell in encoded.dictionary.take(used).to_pylist()
-    )
-    text.seek(0)
-    read = pd.read_csv(text, header=None, skip_blank_lines=False, decimal=decimal, low_memory=False)
-    return read[0].take(at).reset_index(drop=True)
+    distinct = _parsed(encoded.dictionary.take(used).to_pylist(), decimal)
+    return distinct.take(at).reset_index(drop=True)
 
 
-def stacked(tables: list[Table], name: str, decimal: str) -> pd.Series:
-    """Text files are read as one, so that a column has one type in all of them."""
-    if any(table.schema is not None for table in tables):
-        return pd.concat([series(table, name, decimal) for table in tables], ignore_index=True)
-    return series(replace(tables[0], originals={name: original_texts(tables, name)}), name, decimal)
+def gaps_to_pandas(texts: list[str]) -> set[str]:
+    """Return those of the texts that `read_csv` takes for a missing value."""
+    return set(itertools.compress(texts, _parsed(texts).isna())) if texts else set()
+
+
+def _parsed(texts: list[str], decimal: str = ".") -> pd.Series:
+    file = io.StringIO()
+    csv.writer(file, quoting=csv.QUOTE_ALL).writerows([text] for text in texts)
+    file.seek(0)
+    read = pd.read_csv(file, header=None, skip_blank_lines=False, decimal=decimal, low_memory=False)
+    return read[0]
+
+
+def for_model(typed: Typed, table: Table, wish: Wish) -> Typed:
+    """Return a column of `table` with the record that rebuilds the file's own values from it."""
+    name, notation = typed.feature.name, typed.notation
+    assert notation is not None
+    if notation.labelled:
+        cells = value_labels.as_labels(table.columns[name], notation.codebook.labels)
+        raw = pd.Series([label or np.nan for label in cells.texts.to_pylist()]).take(cells.codes)
+        raw = raw.reset_index(drop=True)
+    else:
+        raw = series(table, name, notation.decimal or ".")
+    served = replace(retyped(typed, raw, wish, has_nulls(table, name)), notation=notation)
+    feature = served.feature
+    if feature.unit and feature.raw and feature.raw.dtype != "text":
+        # The file stores another number than it shows, such as 0.15 for 15%.
+        plain = numeric_feature(name, served.values).model_copy(update={"raw": feature.raw})
+        typical, largest = magnitudes.sizes_of(served.values)
+        served = replace(served, feature=plain, note="Read as the numbers that the model gets.")
+        return with_notation(served, unit="", typical=typical, largest=largest)
+    return served
 
 
 def has_nulls(table: Table, name: str) -> bool:
@@ -122,6 +145,8 @@ def _readings(typed: Typed, raw: pd.Series, dtype: str) -> Iterator[tuple[Raw, n
         yield Raw(dtype=dtype), ours
     elif dtype == "text":
         yield from ((Raw(dtype=dtype, pattern=p, missing=gap), ours) for p in _patterns(typed, raw))
+    elif feature.kind == "date" and "int" in dtype:  # such as 202507
+        yield from ((Raw(dtype=dtype, pattern=form), ours) for form in ("%Y%m", "%Y%m%d"))
     elif feature.kind == "numeric":
         numbers = raw.to_numpy(float, na_value=np.nan)
         yield Raw(dtype=dtype, missing=gap), np.where(np.isnan(ours), np.nan, numbers)
@@ -137,6 +162,8 @@ def _patterns(typed: Typed, raw: pd.Series) -> Iterator[str]:
                 yield from filter(
                     None, (guess_datetime_format(text, first) for first in (False, True))
                 )
+            yield from ("%-d/%-m/%Y", "%-m/%-d/%Y", "%-d.%-m.%Y", "%d.%m.%y", "%d-%b-%y", "%b-%y")
+            yield from ("%b-%Y", "%b %Y", "%B %Y", "%m/%Y", "%Y/%m", "%Y%m", "%Y%m%d")
             yield from ("%d/%m/%y", "%m/%d/%y", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S+00:00")
         elif parts := re.fullmatch(r"([^-\d{}]*)-?[\d,]+(?:\.(\d*))?([^\d{}]*)", text):
             for digits in (f".{len(parts[2] or '')}f", ".15g", ""):

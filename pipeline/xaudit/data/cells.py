@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from xaudit.config.fields import fold
 from xaudit.data import dates, numbers
-from xaudit.data.columns import FALSE, TRUE
 from xaudit.data.records import Feature
+from xaudit.data.spellings import FALSE, TRUE
 from xaudit.errors import ConfigError, suggest
 
 

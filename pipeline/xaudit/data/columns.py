@@ -1,10 +1,8 @@
-"""Decides each column's kind from its texts, and says what it decided."""
+"""Decides each column's kind from its texts, reads it, and records how it was written."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NoReturn
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,20 +10,28 @@ import pyarrow.compute as pc
 
 from xaudit import wording
 from xaudit.config.fields import fold
-from xaudit.data import dates, durations, numbers
-from xaudit.data.records import Feature, Kind
+from xaudit.data import (
+    centuries,
+    dates,
+    durations,
+    magnitudes,
+    numbers,
+    spellings,
+    value_labels,
+    zones,
+)
+from xaudit.data.column_texts import NEARLY_ALL, ColumnTexts
+from xaudit.data.conventions import Audited, Conventions
+from xaudit.data.records import Codebook, Feature, Kind, Notation
 from xaudit.data.settings import Data
-from xaudit.data.table import Table, flags
-from xaudit.errors import DataError
+from xaudit.data.spellings import FALSE, TRUE
+from xaudit.data.table import Cells, Table, flags
 
 LARGEST = 1e30  # tree libraries work in float32
-_MISSING = ["", "null", "nan", "n/a", "#n/a", "<na>", "nat", "?", "\\n", "n.a.", "(null)"]
-_MISSING += ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
-# Among text these can be real levels; among numbers or dates they cannot.
-_MISSING_UNLESS_TEXT = ["na", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "."]
-TRUE = frozenset({"yes", "y", "true", "t", "1", "on", "ja", "wahr", "oui", "vrai", "sí"})
-FALSE = frozenset({"no", "n", "false", "f", "0", "off", "nein", "falsch", "non", "faux"})
-_NEARLY_ALL = 0.9
+FEW_VALUES = 12
+_NOT_THIS_KIND = (
+    "Correct it, list it under data.missing, or set data.types to categorical for this column."
+)
 
 
 @dataclass(frozen=True)
@@ -33,128 +39,141 @@ class Typed:
     feature: Feature
     values: np.ndarray
     note: str
+    notation: Notation | None = None  # A column that is made of others has none.
 
 
-class _Column:
-    """One column's distinct texts, with the readings of those that are not a missing value."""
+class ColumnReader(Protocol):
+    """Gives the columns of `table`, each as the given kind, or else as it infers."""
 
-    def __init__(self, name: str, table: Table, missing: list[str]) -> None:
-        self.known_levels: Sequence[str] = ()
-        self.name, self.table, self.cells = name, table, table.columns[name]
-        self.lower = pc.utf8_lower(self.cells.texts)
-        self.marked = self.among(missing) | self._equal_numbers(missing)
-        self.absent = self.among(_MISSING) | self.marked
-        self.present = ~(self.absent | self.among(_MISSING_UNLESS_TEXT))
-        self.texts = self.cells.texts.filter(self.present)
+    table: Table
+    options: Data
 
-    @cached_property
-    def counts(self) -> np.ndarray:
-        return self.cells.counts()
-
-    def among(self, spellings: list[str]) -> np.ndarray:
-        return flags(
-            pc.is_in(
-                self.lower, pa.array([text.strip().lower() for text in spellings], pa.string())
-            )
-        )
-
-    def _equal_numbers(self, markers: list[str]) -> np.ndarray:
-        """-999 is also -999.0 and -999,00, but 7 is not the code 007."""
-        texts, equal = self.cells.texts, np.zeros(len(self.cells.texts), bool)
-        if len(values := numbers.among(markers)):
-            scan = numbers.scan(texts)
-            point = np.isin(scan.values("."), values)
-            equal = point | np.isin(scan.values(","), values) & (
-                scan.marks() == {","} or ~scan.fits["."]
-            )
-            equal &= ~flags(pc.match_substring_regex(texts, r"^0\d")) & ~scan.attached
-        return equal
-
-    def share(self, marked: np.ndarray) -> float:
-        if marked.all() or not marked.any():
-            return float(marked.any())
-        counts = self.counts[self.present]
-        return float(counts[marked].sum() / max(counts.sum(), 1))
-
-    @cached_property
-    def numbers(self) -> numbers.Scan:
-        return numbers.scan(self.texts)
-
-    @cached_property
-    def dates(self) -> dates.Scan | None:
-        if self.share(flags(pc.match_substring_regex(self.texts, dates.LOOKS_LIKE))) < _NEARLY_ALL:
-            return None
-        return dates.scan(self.texts.to_pylist())
-
-    def spread(self, values: np.ndarray) -> np.ndarray:
-        """From one value per present text to one per row."""
-        by_text = np.full(len(self.present), np.nan)
-        by_text[self.present] = values
-        return by_text.take(self.cells.codes)
-
-    def refuse(self, marked: np.ndarray, complaint: str) -> NoReturn:
-        row = int(np.argmax(self.spread(marked) == 1))
-        raise DataError(
-            f"{self.table.place(row)}, column {self.name!r}: {self.cells.text(row)!r} {complaint}"
-        )
+    def read(self, name: str, kind: Kind | None = None) -> Typed: ...
 
 
 class Typist:
-    """Types the columns of one table, which settle each other's decimal mark and date order."""
+    """Types the columns of one table. For a later file, `audited` says how the audit read them."""
 
-    def __init__(self, table: Table, options: Data) -> None:
-        self.table, self.options = table, options
-        self._columns = {name: _Column(name, table, options.missing) for name in table.columns}
+    def __init__(self, table: Table, options: Data, audited: Audited | None = None) -> None:
+        self.table = table
+        self.options = options
+        self._audited = audited or Audited()
+        self._columns: dict[str, ColumnTexts] = {}
+        self._conventions = Conventions(table, options, self._audited, self.column)
 
-    def read(self, name: str, kind: Kind | None = None, known_levels: Sequence[str] = ()) -> Typed:
-        """`known_levels` are an earlier run's: a few rows alone cannot tell whether NA is one."""
-        column = self._columns[name]
-        column.known_levels = known_levels
+    def column(self, name: str) -> ColumnTexts:
+        """Return the column's texts, with codes where the audit's file had value labels."""
+        if name not in self._columns:
+            cells = self.table.columns[name]
+            if (labels := self._audited_codebook(name).labels) and self.table.holds_text(name):
+                cells = value_labels.as_codes(cells, labels)
+            self._columns[name] = self.column_of(name, cells)
+        return self._columns[name]
+
+    def column_of(self, name: str, cells: Cells) -> ColumnTexts:
+        """Return `cells` as the texts of the named column, with its missing values marked."""
+        codebook = self._audited_codebook(name)
+        return ColumnTexts(name, cells, self.table, self.options.missing, codebook)
+
+    def has_labels(self, name: str) -> bool:
+        """Say whether the file gives the column's codes labels that can serve as its levels."""
+        labels = self.table.codebook(name).labels
+        return value_labels.describe_levels(self.table.columns[name], labels)
+
+    def read(
+        self, name: str, kind: Kind | None = None, *, as_written: bool = False, codes: bool = False
+    ) -> Typed:
+        """Return the column as `kind`, or as the kind that its cells suggest.
+
+        `as_written` keeps the local time of dates with a zone, and `codes` ignores value labels.
+        """
+        column = self.column(name)
+        codebook = self.table.codebook(name)
+        labelled = not codes and kind not in ("numeric", "date") and self.has_labels(name)
+        if labelled:
+            column = self.column_of(name, value_labels.as_labels(column.cells, codebook.labels))
         if kind is None and (name in self.table.categorical or name in self.options.verbatim):
             kind = "categorical"
-        note = " as configured" if kind else ""
+        why = " as configured" if kind else ""
         if kind is None:
-            kind, note = self._infer(column)
-        read = {
-            "numeric": self._numeric,
-            "date": self._date,
-            "boolean": self._boolean,
-            "categorical": self._categorical,
-        }[kind]
-        feature, values, text = read(column)
-        feature = feature.model_copy(update={"missing": int(np.count_nonzero(np.isnan(values)))})
-        return Typed(feature, values, f"{text}{note}.")
+            kind, why = self._infer(column)
+            if labelled and kind != "boolean":
+                kind, why = "categorical", ", from the file's value labels"
+        if kind == "date":
+            typed = self._date(column, as_written)
+        elif kind == "categorical":
+            typed = self._categorical(column, codebook.labels if labelled else {})
+        else:
+            typed = self._numeric(column) if kind == "numeric" else self.flag(column)
+        assert typed.notation is not None
+        source = {"separator": self.table.separator, "codebook": codebook, "labelled": labelled}
+        missing = int(np.count_nonzero(np.isnan(typed.values)))
+        return Typed(
+            typed.feature.model_copy(update={"missing": missing}),
+            typed.values,
+            f"{typed.note}{why}.",
+            typed.notation.model_copy(update=source),
+        )
 
-    def _infer(self, column: _Column) -> tuple[Kind, str]:
-        few = len(column.texts) <= 12
+    def flag(self, column: ColumnTexts) -> Typed:
+        """Return the column as a flag, with 1 for yes."""
+        texts = column.texts.to_pylist()
+        words = [spellings.flag_word(text) for text in texts]
+        is_known = np.array([word in TRUE | FALSE for word in words], bool)
+        if not is_known.all():
+            column.refuse(~is_known, "is neither yes nor no. Correct it, or change data.types.")
+        truth = np.array([word in TRUE for word in words], float)
+        rows_by_spelling = [Counter({"no": 0}), Counter({"yes": 0})]
+        for text, value, rows in zip(texts, truth, column.counts[column.present]):
+            rows_by_spelling[int(value)][text] += rows
+        levels = list(map(_commonest, rows_by_spelling))
+        return Typed(
+            Feature(name=column.name, kind="boolean", levels=levels),
+            column.spread(truth),
+            f"Read as a flag: {levels[1]} or {levels[0]}",
+            Notation(kind="boolean", flag_words=sorted(set(words))),
+        )
+
+    def _audited_codebook(self, name: str) -> Codebook:
+        notation = self._audited.notations.get(name)
+        return notation.codebook if notation else Codebook()
+
+    def _infer(self, column: ColumnTexts) -> tuple[Kind, str]:
+        """Return the column's kind, and the end of a sentence that says why, if that is needed."""
+        few = len(column.texts) <= FEW_VALUES
         words = set(pc.utf8_lower(column.texts).to_pylist()) if few else set()
-        real_third_answer = column.among(["none", "unknown"]) & ~column.absent
         if words & TRUE and words & FALSE and words <= TRUE | FALSE:
-            if words == {"0", "1"} or not real_third_answer.any():
-                return "boolean", ""
-            return "categorical", ""
-        if column.dates and column.share(column.dates.dated) >= _NEARLY_ALL:
+            if not spellings.are_one_flag(words):
+                return "categorical", "; to merge them into one flag, set data.types to boolean"
+            third_answer = column.among(["none", "unknown"]) & ~column.absent
+            return "categorical" if third_answer.any() and words != {"0", "1"} else "boolean", ""
+        if column.dates and column.share(column.dates.dated) >= NEARLY_ALL:
             return "date", ""
-        if not few and column.share(durations.marked(column.texts)) >= _NEARLY_ALL:
+        if pa.types.is_duration(self.table.stored_type(column.name)):
             return "numeric", ""
+        if not few and column.share(durations.marked(column.texts)) >= NEARLY_ALL:
+            return "numeric", ""
+        return self._infer_from_numbers(column, few)
+
+    def _infer_from_numbers(self, column: ColumnTexts, few: bool) -> tuple[Kind, str]:
         scan = column.numbers
         infinite = column.among(["inf", "-inf", "+inf", "infinity", "-infinity"])[column.present]
         share = column.share(scan.numeric | infinite)
         change = f"; to read numbers, set data.types to numeric for {column.name!r}"
-        if share < _NEARLY_ALL or (share < 1 and few):
-            return "categorical", f", as only some cells are numbers{change}" * (share > 0.5)
+        if share < NEARLY_ALL or (share < 1 and few):
+            return "categorical", f", as only some cells are numbers{change}" if share > 0.5 else ""
         if scan.codes():
             return "categorical", f", since as numbers they would lose digits{change}"
-        units = set(scan.units[scan.numeric].tolist()) - {""}
+        units = scan.distinct_units()
         if len(units) > 1 or (few and scan.attached.any()):
-            shown = wording.listing(sorted(units), most=4)
-            return "categorical", f", as the numbers come with {shown}{change}" * (not few)
-        if units and share < 1 and any(unit.isalpha() for unit in units):
+            shown = wording.listing(units, most=4)
+            return "categorical", "" if few else f", as the numbers come with {shown}{change}"
+        if share < 1 and any(unit.isalpha() for unit in units):
             odd = column.texts[int(np.argmin(scan.numeric))].as_py()
             return "categorical", f", as cells such as {odd[:40]!r} hold no number{change}"
         return "numeric", ""
 
-    def _numeric(self, column: _Column) -> tuple[Feature, np.ndarray, str]:
+    def _numeric(self, column: ColumnTexts) -> Typed:
         if (timed := durations.marked(column.texts)).any():
             return self._duration(column, timed)
         scan = column.numbers
@@ -162,33 +181,30 @@ class Typist:
             infinite = flags(pc.match_substring_regex(column.texts, "(?i)^[-+]?inf"))
             if infinite.any():
                 column.refuse(infinite, "is infinite. Correct it, or list it under data.missing.")
-            column.refuse(
-                ~scan.numeric,
-                "is not a number. Correct it, list it under data.missing, or set data.types to "
-                "categorical for this column.",
-            )
-        mark = self._decimal_mark(column)
+            column.refuse(~scan.numeric, f"is not a number. {_NOT_THIS_KIND}")
+        mark = self._conventions.decimal_mark(column)
         if not scan.fits[mark].all():
             column.refuse(
                 ~scan.fits[mark],
-                f"is not a number with the decimal mark {mark!r}, which the rest of the column or "
-                "data.decimal uses.",
+                f"is not a number with the decimal mark {mark!r}, which the rest of the column, "
+                "the audit's file or data.decimal uses.",
             )
         values = scan.values(mark)
-        if (np.abs(values) > LARGEST).any():
-            column.refuse(
-                np.abs(values) > LARGEST, f"is beyond ±{LARGEST:g}, so in effect infinite."
-            )
-        units = sorted(set(scan.units.tolist()) - {""})
+        if (too_large := np.abs(values) > LARGEST).any():
+            column.refuse(too_large, f"is beyond ±{LARGEST:g}, so in effect infinite.")
+        units = scan.distinct_units()
         if "%" in units and (bare := (scan.units == "") & (values != 0)).any():
             column.refuse(bare, "has no percent sign, unlike other cells. Write them all one way.")
-        feature = numeric_feature(column.name, values, units[0] if len(units) == 1 else "")
-        text = "Read as numbers" + f" in {wording.listing(units)}" * bool(units)
-        if mark == "," and scan.has_mark().any():
-            text += " with a decimal comma"
-        return feature, column.spread(values), text
+        note = f"Read as numbers in {wording.listing(units)}" if units else "Read as numbers"
+        # The point of a stored number says nothing of how the source writes numbers as text.
+        is_written = self.table.holds_text(column.name) and not self.table.from_workbook
+        shows_mark = (is_written or mark == ",") and scan.has_mark().any()
+        if shows_mark and mark == ",":
+            note += " with a decimal comma"
+        typed = _of_numbers(column, values, units[0] if len(units) == 1 else "", note)
+        return with_notation(typed, decimal=mark if shows_mark else None)
 
-    def _duration(self, column: _Column, timed: np.ndarray) -> tuple[Feature, np.ndarray, str]:
+    def _duration(self, column: ColumnTexts, timed: np.ndarray) -> Typed:
         seconds = np.full(len(timed), np.nan)
         seconds[timed] = durations.seconds(column.texts.filter(timed))
         if np.isnan(seconds).any():
@@ -198,111 +214,81 @@ class Typist:
                 f"is not a {'duration' if mostly else 'number'}, unlike the rest. Correct it, or "
                 "list it under data.missing.",
             )
-        text = "Read as a duration or time of day, in seconds"
-        return numeric_feature(column.name, seconds, "s"), column.spread(seconds), text
+        return _of_numbers(column, seconds, "s", "Read as a duration or time of day, in seconds")
 
-    def _decimal_mark(self, column: _Column) -> str:
-        scan = column.numbers
-        own = scan.marks()
-        if self.options.decimal and self.table.separator:
-            return self.options.decimal
-        if own:
-            return max(sorted(own), key=lambda mark: column.share(scan.fits[mark]))
-        marked = scan.has_mark()
-        points = pc.any(pc.match_substring(scan.digits, ".")).as_py()
-        if not marked.any() or (points and not self.table.separator):
-            return "."
-        if self.options.decimal or len(self._file_marks) == 1:
-            return self.options.decimal or next(iter(self._file_marks))
-        if (points and self.table.separator != ";") or (
-            self.table.separator == "," and not marked.all()
-        ):
-            return "."
-        return column.refuse(
-            marked, "could have a decimal or a thousands mark. Set data.decimal to '.' or ','."
-        )
-
-    @cached_property
-    def _file_marks(self) -> set[str]:
-        scans = [column.numbers for column in self._columns.values()]
-        return {mark for scan in scans if scan.numeric.all() for mark in scan.marks()}
-
-    def _date(self, column: _Column) -> tuple[Feature, np.ndarray, str]:
-        texts = column.texts
-        scan = column.dates or dates.scan(
-            pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3").to_pylist()
-        )
-        if not scan.dated.all():
-            column.refuse(
-                ~scan.dated,
-                "is not a date. Correct it, list it under data.missing, or set data.types to "
-                "categorical for this column.",
-            )
-        order_matters = scan.days[True] != scan.days[False]
-        day_first = self.options.day_first
-        if day_first is None and order_matters.any():
-            orders = scan.orders() or self._file_orders
-            if len(orders) != 1 and not scan.orders():
-                column.refuse(
-                    order_matters,
-                    "could be day-first or month-first. Set data.day_first to true or false.",
-                )
-            day_first = max(sorted(orders), key=lambda o: column.share(~np.isnan(scan.days[o])))
-        days = scan.days[bool(day_first)]
+    def _date(self, column: ColumnTexts, as_written: bool) -> Typed:
+        audited = self._audited.notations.get(column.name)
+        scan = self._scan_dates(column, audited)
+        day_first = self._conventions.day_first(column, scan)
         order = "day-first" if day_first else "month-first"
-        if np.isnan(days).any():
-            column.refuse(np.isnan(days), f"is not {order}, unlike the rest or data.day_first.")
-        feature = Feature(name=column.name, kind="date", integer=bool((days % 1 == 0).all()))
-        text = "Read as dates" + f", {order}" * bool(order_matters.any())
-        if len(days):
-            text += f", from {feature.value(days.min())} to {feature.value(days.max())}"
-        return feature, column.spread(days), text
-
-    @cached_property
-    def _file_orders(self) -> set[bool]:
-        scans = filter(None, (column.dates for column in self._columns.values()))
-        return {order for scan in scans if scan.dated.all() for order in scan.orders()}
-
-    def _boolean(self, column: _Column) -> tuple[Feature, np.ndarray, str]:
-        texts = column.texts.to_pylist()
-        known = np.array([text.lower() in TRUE | FALSE for text in texts], bool)
-        if not known.all():
-            column.refuse(~known, "is neither yes nor no. Correct it, or change data.types.")
-        truth = np.array([text.lower() in TRUE for text in texts], float)
-        spellings = [Counter({"no": 0}), Counter({"yes": 0})]
-        for text, value, rows in zip(texts, truth, column.counts[column.present]):
-            spellings[int(value)][text] += rows
-        levels = [_commonest(spelling) for spelling in spellings]
-        feature = Feature(name=column.name, kind="boolean", levels=levels)
-        return feature, column.spread(truth), f"Read as a flag: {levels[1]} or {levels[0]}"
-
-    def _categorical(self, column: _Column) -> tuple[Feature, np.ndarray, str]:
-        verbatim = column.name in self.options.verbatim
-        if verbatim:
-            absent = column.among([""]) | column.marked
+        times = scan.written[bool(day_first)]
+        if np.isnan(times).any():
+            complaint = f"is not {order}, unlike the rest, the audit's file or data.day_first."
+            column.refuse(np.isnan(times), complaint)
+        if as_written:
+            days = zones.as_written(times, scan.offsets, audited)
         else:
-            codes = flags(pc.match_substring_regex(column.texts, "^[A-Z]{2}$"))
-            # Beside DE or EU, NA is Namibia or North America.
-            is_level = column.share(codes) >= 0.2
-            if column.known_levels:
-                is_level = "na" in map(fold, column.known_levels)
-            absent = column.absent | (column.among(["na"]) & (not is_level))
-        spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        texts = column.cells.texts.to_pylist()
-        keys = [text if verbatim else fold(text) for text in texts]
+            days = zones.as_feature(times, scan.offsets, audited, self.table.where(column.name))
+        feature = Feature(name=column.name, kind="date", integer=bool((days % 1 == 0).all()))
+        note = "Read as dates" if day_first is None else f"Read as dates, {order}"
+        if len(days):
+            note += f", from {feature.value(days.min())} to {feature.value(days.max())}"
+        if len(scan.short_years) and self.options.first_year is None:
+            note += "; data.first_year sets the century of the two-digit years"
+        stored_zone = getattr(self.table.stored_type(column.name), "tz", None)
+        notation = Notation(
+            kind="date",
+            day_first=day_first,
+            first_year=centuries.window_around(days),
+            zone=stored_zone or zones.name_of(scan.offsets),
+        )
+        return Typed(feature, column.spread(days), note, notation)
+
+    def _scan_dates(self, column: ColumnTexts, audited: Notation | None) -> dates.Scan:
+        """Return the readings of a column that is known to hold dates, in the right century."""
+        first_year = self.options.first_year or (audited.first_year if audited else None)
+        texts = column.texts.to_pylist()
+        scan = column.dates
+        if scan is None or not scan.dated.all():
+            texts = dates.spelt_out(texts, self.table.from_workbook, first_year)
+            scan = dates.scan(texts, known_to_be_dates=True)
+        if not scan.dated.all():
+            column.refuse(~scan.dated, f"is not a date. {_NOT_THIS_KIND}")
+        if not len(scan.short_years):
+            return scan
+        first_year = first_year or centuries.first_year_for(scan.short_years, column.name)
+        if scan.suits(first_year):
+            return scan
+        return dates.scan(texts, first_year, known_to_be_dates=True)
+
+    def _categorical(self, column: ColumnTexts, labels: dict[str, str]) -> Typed:
+        verbatim = column.name in self.options.verbatim
+        absent = gaps_among_levels(column, verbatim, column.share(two_letter(column.texts)) >= 0.2)
+        present = np.flatnonzero(~absent)
+        texts = column.cells.texts.take(present).to_pylist()
+        keys = texts if verbatim else spellings.level_keys(texts)
         varied = len(set(keys)) < len(keys)
-        for at in np.flatnonzero(~absent):
-            spellings[keys[at]][texts[at]] += column.counts[at] if varied else 1
-        ordered = _in_natural_order(list(spellings))
+        rows_by_spelling: dict[str, Counter[str]] = defaultdict(Counter)
+        for at, text, key in zip(present.tolist(), texts, keys):
+            rows_by_spelling[key][text] += column.counts[at] if varied else 1
+        ordered = spellings.in_natural_order(rows_by_spelling)
+        if labels:  # The codes carry the order of a scale.
+            rank = {fold(name): at for at, name in enumerate(value_labels.in_code_order(labels))}
+            ordered.sort(key=lambda key: rank.get(fold(key), len(rank)))
         position = {key: float(at) for at, key in enumerate(ordered)}
-        values = np.where(absent, np.nan, [position.get(key, np.nan) for key in keys])
-        levels = [_commonest(spellings[key]) for key in ordered]
-        text = f"Read as text with {wording.count(len(levels), 'level')}"
-        if merged := [found for found in spellings.values() if len(found) > 1]:
+        values = np.full(len(absent), np.nan)
+        values[present] = [position[key] for key in keys]
+        levels = [_commonest(rows_by_spelling[key]) for key in ordered]
+        note = f"Read as text with {wording.count(len(levels), 'level')}"
+        if merged := [rows for rows in rows_by_spelling.values() if len(rows) > 1]:
             example = " and ".join(map(repr, sorted(merged[0])[:2]))
-            text += f"; spellings such as {example} are one level unless in data.verbatim"
-        feature = Feature(name=column.name, kind="categorical", levels=levels)
-        return feature, values.take(column.cells.codes), text
+            note += f"; spellings such as {example} are one level unless in data.verbatim"
+        return Typed(
+            Feature(name=column.name, kind="categorical", levels=levels),
+            values.take(column.cells.codes),
+            note,
+            Notation(kind="categorical", code_width=spellings.code_width(texts)),
+        )
 
 
 def numeric_feature(name: str, values: np.ndarray, unit: str = "") -> Feature:
@@ -310,13 +296,30 @@ def numeric_feature(name: str, values: np.ndarray, unit: str = "") -> Feature:
     return Feature(name=name, kind="numeric", integer=decimals == 0, decimals=decimals, unit=unit)
 
 
-def _commonest(spellings: Counter[str]) -> str:
-    return min(spellings, key=lambda text: (-spellings[text], text))
+def with_notation(typed: Typed, **changes: object) -> Typed:
+    """Return the column with these fields of its notation changed."""
+    assert typed.notation is not None
+    return replace(typed, notation=typed.notation.model_copy(update=changes))
 
 
-def _in_natural_order(keys: list[str]) -> list[str]:
-    """2 before 10, and months and weekdays as in the calendar."""
-    for places in (dates.MONTHS, dates.WEEKDAYS):
-        if all(key in places for key in keys):
-            return sorted(keys, key=lambda key: (places[key], key))
-    return sorted(keys, key=lambda key: (len(key) if key.isdigit() else 1000, key))
+def two_letter(texts: pa.Array) -> np.ndarray:
+    """Mark codes such as DE or EU, beside which NA is Namibia or North America."""
+    return flags(pc.match_substring_regex(texts, "^[A-Z]{2}$"))
+
+
+def gaps_among_levels(column: ColumnTexts, verbatim: bool, na_is_level: bool) -> np.ndarray:
+    """Mark the distinct texts that stand for a gap in a column of levels."""
+    if verbatim:
+        return column.among([""]) | column.marked
+    return column.absent if na_is_level else column.absent | column.among(["na"])
+
+
+def _of_numbers(column: ColumnTexts, values: np.ndarray, unit: str, note: str) -> Typed:
+    by_row = column.spread(values)
+    typical, largest = magnitudes.sizes_of(by_row)
+    notation = Notation(kind="numeric", unit=unit, typical=typical, largest=largest)
+    return Typed(numeric_feature(column.name, values, unit), by_row, note, notation)
+
+
+def _commonest(rows_by_spelling: Counter[str]) -> str:
+    return min(rows_by_spelling, key=lambda text: (-rows_by_spelling[text], text))

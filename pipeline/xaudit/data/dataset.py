@@ -1,6 +1,7 @@
 """From the configured files to typed, split rows and the record of how they came about."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -13,12 +14,15 @@ from xaudit.data import (
     calendar,
     features,
     files,
+    identifiers,
+    spellings,
     split,
     target,
     totals,
 )
-from xaudit.data.columns import Typed, Typist
-from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Part
+from xaudit.data.audit_files import AuditFiles
+from xaudit.data.columns import Typed
+from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Notation, Part
 from xaudit.data.rows import PARTS, TEST, TRAIN, UNLABELLED, VALIDATION, Rows
 from xaudit.data.settings import Data, Split, Wanted
 from xaudit.data.table import PANDAS_INDEX, Table, is_nested, stack
@@ -31,9 +35,12 @@ _ASSOCIATION_ROWS = 5000
 def load(
     options: Data, how: Split, seed: int, needs_validation: bool, wanted: Wanted = Wanted()
 ) -> tuple[DataSummary, Rows]:
-    tables, table, notes = _read(options, how, wanted)
-    typist = Typist(table, options)
-    codes = np.array([PARTS[name] for name in options.files], np.int8)
+    by_part, table, notes = _read(options, how, wanted)
+    tables = [rows for of_part in by_part.values() for rows in of_part]
+    typist = AuditFiles(
+        tables, table, options, [options.date, how.column if how.method == "time" else None]
+    )
+    codes = np.array([PARTS[name] for name in by_part for _ in by_part[name]], np.int8)
     part = np.repeat(codes, [len(one.lines) for one in tables])
     made = {name: features.composed_date(name, of, typist) for name, of in options.dates.items()}
 
@@ -71,7 +78,7 @@ def load(
     labels = target.with_positive_last(labels, options.positive, deciding)
 
     notes[options.target] = labels.note
-    chosen = _features(options, typist, made, notes, wanted, tables)
+    chosen = _features(options, typist, made, notes, wanted)
     aside = [made.get(name) or typist.read(name, options.types.get(name)) for name in wanted.extras]
     numbers = dict.fromkeys(filter(None, [*wanted.scores, options.exposure]))
     aside += [typist.read(name, "numeric") for name in numbers if name not in wanted.extras]
@@ -105,6 +112,7 @@ def load(
         dated = dated[seeds.sample(len(dated), _ASSOCIATION_ROWS, seed, "calendar")]
         timed = calendar.features(rows.take(dated).X, columns, clock.feature, when[dated])
     used = {feature.name for feature in columns}
+    roles = {options.target, options.weight, options.id, how.column}
     summary = DataSummary(
         task=labels.task,
         target=options.target,
@@ -124,23 +132,23 @@ def load(
         date_column=clock.feature.name if clock else None,
         id_column=options.id,
         extras={typed.feature.name: typed.feature for typed in aside},
+        notations=_notations(typist, options, {*used, *roles, *(t.feature.name for t in aside)}),
         id_like=[
             typed.feature.name
             for typed in chosen
             if typed.feature.name in (*options.types, *wanted.named)
-            and features.looks_like_id(typed)
+            and identifiers.sign_of_id(typed)
         ],
     )
     return summary, rows
 
 
-def _read(options: Data, how: Split, wanted: Wanted) -> tuple[list[Table], Table, dict[str, str]]:
-    """The files, the same stacked, and a note for each column whose role the config gives."""
-    tables = {part: files.read(path, options) for part, path in options.files.items()}
-    for part, table in tables.items():
-        if not len(table.lines):
-            raise DataError(f"{table.files[0]} has a header and no rows.")
-        tables[part] = totals.leave_out(table, options.target)
+def _read(
+    options: Data, how: Split, wanted: Wanted
+) -> tuple[dict[str, list[Table]], Table, dict[str, str]]:
+    """Return each part's tables, all of them stacked, and a note for each column with a role."""
+    tables = {part: _tables_at(path, options) for part, path in options.files.items()}
+    first = tables["train"][0]
     roles: dict[str | None, str] = {
         PANDAS_INDEX: "Not a feature: it is the data frame's index.",
         options.id: "Not a feature: it names the rows.",
@@ -150,7 +158,7 @@ def _read(options: Data, how: Split, wanted: Wanted) -> tuple[list[Table], Table
     }
     roles = {name: role for name, role in roles.items() if name not in wanted.named}
     roles = dict.fromkeys(options.drop, "Not a feature: listed under data.drop.") | roles
-    nested = [one.name for one in tables["train"].schema or () if is_nested(one.type)]
+    nested = [one.name for one in first.schema or () if is_nested(one.type)]
     for name in set(nested) & {options.target, *wanted.named}:
         raise DataError(f"The column {name!r} holds lists or records. Make plain columns of it.")
     roles = dict.fromkeys(nested, "Not a feature: it holds lists or records.") | roles
@@ -161,20 +169,37 @@ def _read(options: Data, how: Split, wanted: Wanted) -> tuple[list[Table], Table
             "predict a rate. Audit it through a `function` that sets that input to 1."
         )
     roles[options.exposure] = "Not a feature: it is the exposure."
-    names = list(tables["train"].columns)
+    names = list(first.columns)
     unneeded = {options.target, *filter(None, roles)}
     optional = [
-        unneeded if part == "unlabelled" else {*options.drop, *wanted.scores} for part in tables
+        unneeded if part == "unlabelled" else {*options.drop, *wanted.scores}
+        for part in tables
+        for _ in tables[part]
     ]
-    stacked = stack(list(tables.values()), names, optional)
-    return (
-        list(tables.values()),
-        stacked,
-        {name: roles.get(name, "") for name in [*names, *options.dates]},
-    )
+    stacked = stack([table for part in tables for table in tables[part]], names, optional)
+    return tables, stacked, {name: roles.get(name, "") for name in [*names, *options.dates]}
 
 
-def _weights(column: str | None, typist: Typist) -> np.ndarray:
+def _tables_at(path: Path, options: Data) -> list[Table]:
+    """Return the rows of a file or folder without their totals, in a table for each format."""
+    tables = files.read_alike(path, options)
+    if not any(len(table.lines) for table in tables):
+        raise DataError(f"{tables[0].files[0]} has a header and no rows.")
+    return [totals.leave_out(table, options.target) for table in tables]
+
+
+def _notations(typist: AuditFiles, options: Data, needed: set[str | None]) -> dict[str, Notation]:
+    """Return the notations of the columns that later files are read for."""
+    needed = needed | {part for parts in options.dates.values() for part in parts}
+    notations = {name: typist.notations[name] for name in typist.notations if name in needed}
+    if options.id and options.id not in notations:
+        ids = typist.table.columns[options.id].texts.to_pylist()
+        width = spellings.code_width(list(filter(None, ids)))
+        notations[options.id] = Notation(kind="categorical", code_width=width)
+    return notations
+
+
+def _weights(column: str | None, typist: AuditFiles) -> np.ndarray:
     if column is None:
         return np.ones(len(typist.table.lines))
     weights = typist.read(column, "numeric").values
@@ -184,7 +209,9 @@ def _weights(column: str | None, typist: Typist) -> np.ndarray:
     return weights
 
 
-def _split_key(options: Data, how: Split, typist: Typist, made: dict[str, Typed]) -> Typed | None:
+def _split_key(
+    options: Data, how: Split, typist: AuditFiles, made: dict[str, Typed]
+) -> Typed | None:
     name = how.column or (options.id if how.method == "random" else None)
     if name is None:
         return None
@@ -201,7 +228,7 @@ def _split_key(options: Data, how: Split, typist: Typist, made: dict[str, Typed]
 
 
 def _clock(
-    options: Data, key: Typed | None, typist: Typist, made: dict[str, Typed]
+    options: Data, key: Typed | None, typist: AuditFiles, made: dict[str, Typed]
 ) -> Typed | None:
     """The column that says when a row happened. `key` is that of a split by time."""
     if options.date is None:
@@ -256,24 +283,22 @@ def _check_parts(
 
 def _features(
     options: Data,
-    typist: Typist,
+    typist: AuditFiles,
     made: dict[str, Typed],
     notes: dict[str, str],
     wanted: Wanted,
-    tables: list[Table],
 ) -> list[Typed]:
     """The columns without a role, then the derived ones. Fills in their `notes`."""
     chosen: dict[str, Typed] = {}
     for name in [name for name, note in notes.items() if not note and name not in options.derived]:
-        typed = made.get(name) or typist.read(name, options.types.get(name))
+        kind = options.types.get(name)
+        wishes = [wish for wish in (wanted.named.get(name), wanted.every) if wish]
+        wish = max(wishes, key=get_args(as_read.Wish).index, default=None)
         kept = name in options.types or name in wanted.named
+        typed = made.get(name) or typist.read(name, kind, wish if kept else None)
         reason = None if kept else features.why_not_a_feature(typed)
-        wishes = [wanted.named.get(name), wanted.every]
-        if any(wishes) and not reason and name not in made:
-            decimal = "," if "decimal comma" in typed.note else "."
-            wish = max(filter(None, wishes), key=get_args(as_read.Wish).index)
-            raw, nulls = as_read.stacked(tables, name, decimal), as_read.has_nulls(tables[0], name)
-            typed = as_read.retyped(typed, raw, wish, nulls)
+        if wish and not kept and not reason and name not in made:
+            typed = typist.read(name, kind, wish)
         notes[name] = reason or typed.note
         if reason is None:
             features.check_levels(typed.feature)

@@ -3,11 +3,12 @@
 import calendar
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
 from dateutil.parser import isoparse
 
+from xaudit.data import centuries
 from xaudit.data.records import EPOCH
 
 
@@ -25,7 +26,7 @@ MONTHS = _numbered(
 WEEKDAYS = _numbered("monday tuesday wednesday thursday friday saturday sunday")
 _TIME = (
     r"(?:(?:,? +|t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,]\d+)?)? ?"
-    r"(?P<half>[ap]m)? ?(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
+    r"(?P<half>[ap]m)? ?(?:(?P<utc>z|utc)|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?)?"
 )
 _DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<year>\d{4}|\d\d)"
 _MONTH, _WEEKDAY = r"(?P<month>[a-z]{3,9})\.?", r"(?:[a-z]{3,9},? )??"
@@ -40,35 +41,125 @@ _SPELLINGS = [
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
     )
 ]
+_FULL_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_MONTHS_AND_QUARTERS = [
+    re.compile(pattern, re.ASCII)
+    for pattern in (
+        rf"(?P<month>\d\d?)[-/]{_FULL_YEAR}",
+        rf"{_FULL_YEAR}(?:/|-?m|-(?=\d$))(?P<month>\d\d?)",
+        rf"{_MONTH}[-/ ,']{{0,2}}{_FULL_YEAR}",
+        rf"{_FULL_YEAR}[-/ ]?{_MONTH}",
+        r"(?P<month>[a-z]{3,9})(?:[-/]| ?'| )?(?P<year>\d\d)",
+        rf"{_FULL_YEAR}[- ]?q(?P<quarter>[1-4])",
+        rf"q(?P<quarter>[1-4])[-/ ]{_FULL_YEAR}",
+    )
+]
+_MONTH_OR_DAY = re.compile(r"(?i)[a-z]{3,9}[-/ ]?(\d\d)")  # Jul-25 could also be 25 July.
+# Forms that are dates only in a column that is known to hold dates, and how to spell them out.
+_AS_NUMBERS = [
+    (re.compile(r"(\d{4})(\d\d)(\d\d)(?:\.0+)?"), r"\1-\2-\3"),
+    (re.compile(r"((?:19|20)\d\d)(\d\d)(?:\.0+)?"), r"\1-\2"),
+    (re.compile(r"(\d\d)\.((?:19|20)\d\d)"), r"\2-\1"),
+]
+_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
+_SERIAL_EPOCH = datetime(1899, 12, 30)
+# Counted from 1960, as SAS and Stata do, this many days would end in 2042.
+_SURELY_A_SPREADSHEET = 30_000
 # ISO 8601's other forms: weeks, days of the year, and those without separators.
 _ISO = r"^(19|20)\d\d(-?w\d\d(-?[1-7])?|-\d{3}|(-\d\d-\d\d|\d{3,4})t\d\d)(t?[-+:.,z\d]*)$"
 LOOKS_LIKE = (
-    r"(?i)^\d{1,4}[-/.] ?\d{1,2}[-/.]|^\d{4}-\d\d$|\d.*[a-z]{3}.*\d\d|[a-z]{3}.* \d.*\d\d|" + _ISO
+    r"(?i)^\d{1,4}[-/.] ?\d{1,2}[-/.]|^\d{4}[-/ ]?([-/mq]\d\d?|[a-z]{3,9})$|\d.*[a-z]{3}.*\d\d|"
+    r"^(\d\d?[-/]|q\d[-/ ])\d{4}$|^[a-z]{3,9}[-/ ,.']{0,3}\d\d(\d\d)?$|[a-z]{3}.* \d.*\d\d|" + _ISO
 )
+_NO_DATE = (np.nan,) * 4
 
 
 @dataclass(frozen=True)
 class Scan:
     """Each text read day-first (True) and month-first (False); NaN where that fails."""
 
-    days: dict[bool, np.ndarray]
+    written: dict[bool, np.ndarray]  # the time on the clock, whatever its zone
+    offsets: np.ndarray  # in days ahead of UTC, and NaN without a zone
+    short_years: np.ndarray  # the distinct years that have two digits
+
+    @property
+    def days(self) -> dict[bool, np.ndarray]:
+        """Return the readings in UTC."""
+        return {order: times - np.nan_to_num(self.offsets) for order, times in self.written.items()}
 
     @property
     def dated(self) -> np.ndarray:
-        return ~np.isnan(self.days[True]) | ~np.isnan(self.days[False])
+        return self.fits(True) | self.fits(False)
+
+    @property
+    def order_matters(self) -> np.ndarray:
+        return self.dated & (self.written[True] != self.written[False])
+
+    def fits(self, day_first: bool) -> np.ndarray:
+        return ~np.isnan(self.written[day_first])
 
     def orders(self) -> set[bool]:
-        """The orders that some text can only be read in."""
+        """Return the orders that some text can only be read in."""
         return {
-            order
-            for order in (True, False)
-            if (~np.isnan(self.days[order]) & np.isnan(self.days[not order])).any()
+            order for order in (True, False) if (self.fits(order) & ~self.fits(not order)).any()
         }
 
+    def suits(self, first_year: int) -> bool:
+        """Say whether the usual century gives the two-digit years what `first_year` does."""
+        return all(
+            centuries.in_window(year, first_year)
+            == centuries.in_window(year, centuries.USUAL_FIRST_YEAR)
+            for year in self.short_years
+        )
 
-def scan(texts: list[str]) -> Scan:
-    both = np.array([_read(text) for text in texts]).reshape(-1, 2)
-    return Scan({True: both[:, 0], False: both[:, 1]})
+
+def scan(
+    texts: list[str], first_year: int = centuries.USUAL_FIRST_YEAR, known_to_be_dates: bool = False
+) -> Scan:
+    """Return the readings of the texts, with two-digit years from `first_year` on."""
+    readings = np.array([_read(text, first_year) for text in texts]).reshape(-1, 4)
+    if _are_days_of_the_year(texts, known_to_be_dates):
+        readings[:] = np.nan
+    day_first, month_first, offsets, short_years = readings.T
+    short_years = np.unique(short_years[~np.isnan(short_years)])
+    return Scan({True: day_first, False: month_first}, offsets, short_years)
+
+
+def spelt_out(texts: list[str], from_workbook: bool, first_year: int | None) -> list[str]:
+    """Return the texts with 20250731, 202507 and a spreadsheet's serial dates in ISO's form.
+
+    SAS and Stata count days from another year, so a small serial number is only taken if it comes
+    from a workbook, or if it falls in the middle of the hundred years from `first_year`.
+    """
+    serials = {text: float(text.replace(",", ".")) for text in texts if _SERIAL.fullmatch(text)}
+    if serials and not from_workbook:
+        middle = float(np.median(list(serials.values())))
+        as_audited = first_year is not None and abs(1900 + middle / 365.25 - first_year - 50) < 30
+        if middle < _SURELY_A_SPREADSHEET and not as_audited:
+            serials = {}
+
+    def spell_out(text: str) -> str:
+        if text in serials:
+            return str(_SERIAL_EPOCH + timedelta(seconds=round(serials[text] * 86_400)))
+        for form, iso in _AS_NUMBERS:
+            if match := form.fullmatch(text):
+                return match.expand(iso)
+        return text
+
+    return list(map(spell_out, texts))
+
+
+def _are_days_of_the_year(texts: list[str], known_to_be_dates: bool) -> bool:
+    """Say whether texts such as Jul-25 run through the days of a month, and so are no months."""
+    numbers = set()
+    for text in texts:
+        if not (match := _MONTH_OR_DAY.fullmatch(text)):
+            return False
+        numbers.add(int(match[1]))
+    if not numbers or min(numbers) < 1 or max(numbers) > 31:
+        return False
+    reaches_ahead = max(numbers) > date.today().year % 100 + 1
+    return reaches_ahead and (len(numbers) > 12 or not known_to_be_dates and min(numbers) < 15)
 
 
 def from_parts(year: float, month: float, day: float) -> float:
@@ -79,44 +170,55 @@ def from_parts(year: float, month: float, day: float) -> float:
     return float((datetime(int(year), int(month), int(day)) - EPOCH).days)
 
 
-def _read(text: str) -> tuple[float, float]:
+def _read(text: str, first_year: int) -> tuple[float, ...]:
+    """Return the time day-first and month-first, its offset, and its year if that is short."""
     text = " ".join(text.lower().split())
-    match = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
-    if match is None or match["hour"] == "24":
-        return (_iso(text),) * 2
-    part = match.groupdict()
+    matches = (spelling.fullmatch(text) for spelling in (*_SPELLINGS, *_MONTHS_AND_QUARTERS))
+    match = next(filter(None, matches), None)
+    part = match.groupdict() if match else {}
+    if not part or part.get("hour") == "24":
+        return _iso(text)
+    year, short_year = int(part["year"]), np.nan
+    if len(part["year"]) == 2:
+        year, short_year = centuries.in_window(year, first_year), year
     if "first" in part:
         first, following = int(part["first"]), int(part["next"])
-        return _days(part, following, first), _days(part, first, following)
-    month = int(part["month"]) if part["month"].isdigit() else MONTHS.get(part["month"], 0)
-    days = _days(part, month, int(part.get("day", 1)))
-    return days, days
+        day_first = _days(part, year, following, first)
+        return day_first, _days(part, year, first, following), _offset(part), short_year
+    if "quarter" in part:
+        month = 3 * int(part["quarter"]) - 2
+    else:
+        month = int(part["month"]) if part["month"].isdigit() else MONTHS.get(part["month"], 0)
+    days = _days(part, year, month, int(part.get("day", 1)))
+    return days, days, _offset(part), short_year
 
 
-def _iso(text: str) -> float:
+def _iso(text: str) -> tuple[float, ...]:
+    if not re.match(_ISO, text.replace(" ", "t")):
+        return _NO_DATE
     try:
-        moment = isoparse(text.upper()) if re.match(_ISO, text.replace(" ", "t")) else None
+        moment = isoparse(text.upper())
+        offset = moment.utcoffset()
     except (ValueError, OverflowError):
-        return np.nan
-    if moment is None:
-        return np.nan
-    utc = moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
-    return (utc - EPOCH) / timedelta(days=1)
+        return _NO_DATE
+    days = (moment.replace(tzinfo=None) - EPOCH) / timedelta(days=1)
+    return days, days, np.nan if offset is None else offset / timedelta(days=1), np.nan
 
 
-def _days(part: dict[str, str], month: int, day: int) -> float:
-    year, hour = int(part["year"]), int(part["hour"] or 0)
-    if len(part["year"]) == 2:
-        year += 1900 if year >= 69 else 2000
-    if part["half"]:
+def _days(part: dict[str, str], year: int, month: int, day: int) -> float:
+    hour = int(part.get("hour") or 0)
+    if part.get("half"):
         hour = hour % 12 + 12 * (part["half"] == "pm")
+    minute = int(part.get("minute") or 0)
     try:
-        moment = datetime(
-            year, month, day, hour, int(part["minute"] or 0), int(part["second"] or 0)
-        )
-        if part["zone"]:
-            minutes = int(part["zone"][0] + (part["zone_minutes"] or "0"))
-            moment -= timedelta(hours=int(part["zone"]), minutes=minutes)
+        moment = datetime(year, month, day, hour, minute, int(part.get("second") or 0))
     except (ValueError, OverflowError):
         return np.nan
     return (moment - EPOCH) / timedelta(days=1)
+
+
+def _offset(part: dict[str, str]) -> float:
+    if not part.get("zone"):
+        return 0 if part.get("utc") else np.nan
+    minutes = int(part["zone"][0] + (part["zone_minutes"] or "0"))
+    return (60 * int(part["zone"]) + minutes) / 1440

@@ -1,12 +1,11 @@
 """Which columns become features, with the configured date and derived columns."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
-from xaudit.data import dates, derived
-from xaudit.data.columns import Typed, Typist, numeric_feature
+from xaudit.data import centuries, dates, derived, identifiers, spellings
+from xaudit.data.columns import ColumnReader, Typed, numeric_feature
 from xaudit.data.records import Feature
 from xaudit.data.settings import Data
 from xaudit.data.table import Table
@@ -14,37 +13,17 @@ from xaudit.errors import ConfigError, DataError
 
 MAX_LEVELS = 20_000
 _PROSE_WORDS = 3
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|key|index|idx|row ?(names?|number)?)$|^\(?unnamed)|[a-z](ID|Id)$"
-)
 
 
 def why_not_a_feature(typed: Typed) -> str | None:
     """The reason to set aside a column that the user said nothing about."""
     if typed.feature.missing == len(typed.values):
         return "Not a feature: it is empty."
-    if sign := looks_like_id(typed):
+    if sign := identifiers.sign_of_id(typed):
         levels = typed.feature.levels[:: len(typed.feature.levels) // 200 + 1]
         if levels and np.median([len(level.split()) for level in levels]) >= _PROSE_WORDS:
             return "Not a feature: it is free text. Make numbers or levels of it, to use it."
         return f"Not a feature: {sign}. To use it, give it a kind under data.types."
-    return None
-
-
-def looks_like_id(typed: Typed) -> str | None:
-    feature = typed.feature
-    values = typed.values[~np.isnan(typed.values)] if feature.missing else typed.values
-    named = bool(_ID_NAME.search(feature.name))
-    if len(values) < (1 if named else 20):
-        return None
-    if feature.kind == "categorical" and len(feature.levels) > (0.5 if named else 0.9) * len(
-        values
-    ):
-        return "nearly every row has a text of its own, like an id"
-    if feature.kind == "numeric" and feature.integer:
-        counter = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
-        if (counter or named) and len(np.unique(values)) >= (0.9 if named else 1) * len(values):
-            return "it is a row counter" if counter else "it is an id"
     return None
 
 
@@ -56,16 +35,20 @@ def check_levels(feature: Feature) -> None:
         )
 
 
-def composed_date(name: str, parts: tuple[str, str, str], typist: Typist) -> Typed:
+def composed_date(name: str, parts: tuple[str, str, str], typist: ColumnReader) -> Typed:
     year, month, day = parts
     months = typist.read(month, "categorical")
     numbers = [
-        float(level) if level.isdigit() else dates.MONTHS.get(level.lower(), 0)
+        float(spellings.number_in(level) or dates.MONTHS.get(level.lower(), 0))
         for level in months.feature.levels
     ]
+    years = typist.read(year, "numeric").values
+    if (is_short := (years >= 0) & (years < 100)).any():
+        first_year = typist.options.first_year or centuries.first_year_for(years[is_short], year)
+        years = np.where(is_short, first_year + (years - first_year) % 100, years)
     triples = np.column_stack(
         [
-            typist.read(year, "numeric").values,
+            years,
             np.array([*numbers, np.nan])[np.nan_to_num(months.values, nan=-1).astype(int)],
             typist.read(day, "numeric").values,
         ]
@@ -82,7 +65,7 @@ def composed_date(name: str, parts: tuple[str, str, str], typist: Typist) -> Typ
 
 
 def derive(
-    options: Data, features: dict[str, Typed], table: Table, typist: Typist
+    options: Data, features: dict[str, Typed], table: Table, typist: ColumnReader
 ) -> Iterator[Typed]:
     """Each derived feature. One that the file holds too must agree with its formula."""
     columns = {n: t.values for n, t in features.items() if t.feature.kind != "categorical"}

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.config.fields import fold
-from xaudit.data import files
+from xaudit.data import files, totals
 from xaudit.data.cells import parse_value
 from xaudit.data.derived import Derivations
+from xaudit.data.older_runs import notations_of
 from xaudit.data.records import DataSummary
 from xaudit.data.retyping import Retyper, options_for
 from xaudit.data.rows import Rows
@@ -23,8 +24,10 @@ def read(
 ) -> tuple[DataSummary, Rows, list[str]]:
     """The schema with any new levels added, the rows, and notes on what the model has not seen."""
     free = [data.columns[at] for at in data.free]
-    options, names = options_for(options, free), [feature.name for feature in free]
-    given = Retyper(files.read(path, options), options, [*names, *filter(None, [options.id])])
+    names = [feature.name for feature in free]
+    options = options_for(options, free)
+    table = totals.leave_out(files.read(path, options), data.target)
+    given = Retyper(table, options, [*names, *filter(None, [options.id])], notations_of(data))
     if lost := [name for name in names if not given.has(name)]:
         raise DataError(f"{path.name} has no column {lost[0]!r}.")
     count = len(given.lines)
@@ -33,8 +36,7 @@ def read(
     X, known, notes = np.full((count, len(data.names)), np.nan), dict(data.features), []
     for at, feature in zip(data.free, free):
         known[feature.name], X[:, at] = given.read(feature)
-        if (unit := known[feature.name].unit) != feature.unit:
-            raise DataError(f"{feature.name} is in {unit} here, but was in {feature.unit}.")
+        given.check_unit(known[feature.name], feature)
         if new := known[feature.name].levels[len(feature.levels) :]:
             what = "a level" if feature.name in hidden else ", ".join(map(repr, new))
             notes.append(f"The model has never seen {what} in {feature.name}.")
@@ -47,7 +49,9 @@ def read(
         extras=np.full((count, len(data.extras)), np.nan),
     )
     if options.id and given.has(options.id):
-        rows = replace(rows, ids=np.array(list(map(given.cells(options.id).text, range(count)))))
+        rows = replace(
+            rows, ids=np.array(list(map(given.identifiers(options.id).text, range(count))))
+        )
     return schema, rows, notes
 
 

@@ -51,6 +51,13 @@ class Scan:
     def has_mark(self) -> np.ndarray:
         return flags(pc.match_substring_regex(self.digits, "[.,]"))
 
+    def distinct_units(self) -> list[str]:
+        return sorted(set(self.units[self.numeric & (self.units != "")].tolist()))
+
+    def likeliest_values(self) -> np.ndarray:
+        """Return the values with a decimal point, unless the texts only suit a decimal comma."""
+        return self.values("," if self.marks() == {","} else ".")
+
     def codes(self) -> bool:
         """Whether reading the texts as numbers would lose leading zeros or digits."""
         return bool(pc.any(pc.match_substring_regex(self.digits, r"^(0\d+|\d{16,})$")).as_py())

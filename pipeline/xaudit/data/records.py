@@ -1,6 +1,7 @@
 """What was read, how it was typed, and how it was split."""
 
 import math
+import re
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -41,6 +42,12 @@ class Raw(Record):
     zone: str | None = None
     categories: list[Plain] | None = None  # for the category dtype
     ordered: bool = False
+    all_digits: bool = if_set(False)  # A number with more decimals than `pattern` keeps them.
+
+    def would_round(self, values: np.ndarray) -> bool:
+        """Say whether `pattern` has too few decimals for some of these numbers."""
+        decimals = re.search(r"\.(\d+)f\}", self.pattern)
+        return bool(decimals and (np.abs(np.round(values, int(decimals[1])) - values) > 0).any())
 
 
 class Codebook(Record):
@@ -56,6 +63,25 @@ class Codebook(Record):
         for low, high in self.missing_ranges:
             is_missing |= (low <= values) & (values <= high)
         return is_missing
+
+
+class Notation(Record):
+    """How the audit's file wrote one column. Every later file is read by this record."""
+
+    kind: Kind
+    separator: str | None = if_set()  # of that file, and empty if it is not a text file
+    decimal: str | None = if_set()  # The other mark, if any, groups the digits.
+    unit: str = if_set("")
+    typical: float | None = if_set()  # The sizes tell 15 from 0.15, and 1,234 from 1.234.
+    largest: float | None = if_set()
+    day_first: bool | None = if_set()
+    first_year: int | None = if_set()  # of the hundred that two-digit years stand for
+    zone: str | None = if_set()  # a name, an offset, "several", or empty for times without one
+    flag_words: list[str] = if_set([])
+    code_width: int | None = if_set()  # to which whole-number codes are padded with zeros
+    codebook: Codebook = if_set(Codebook())
+    labelled: bool = if_set(False)  # The levels are the codebook's labels.
+    merges_codes: bool = if_set(False)  # as a run without notations did, such as a with A
 
 
 class Feature(Record):
@@ -230,6 +256,7 @@ class DataSummary(Schema):
     id_like: list[str]  # features that look like an id, but were kept
     calendar: list[str] = if_set([])  # features that only tell the time
     date_column: str | None = if_set()  # `data.date`, or that of a split by time
+    notations: dict[str, Notation] = if_set({})  # by column, for all that later files may hold
 
     def having(self, features: dict[str, Feature]) -> "DataSummary":
         """With these in the place of their namesakes."""

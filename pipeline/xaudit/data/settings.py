@@ -71,6 +71,9 @@ class Data(Section):
     )
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     day_first: bool | None = Field(None, description="Whether 01/02/2024 is 1 February.")
+    first_year: int | None = Field(
+        None, ge=1800, le=2100, description="The earliest year that two digits can stand for."
+    )
     encoding: str | None = Field(None, description="Needed unless UTF-8, UTF-16 or cp1252.")
     separator: str | None = Field(
         None, pattern=r"^[\t -~]$", description="Needed unless comma, semicolon, tab or bar."

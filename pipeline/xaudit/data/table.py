@@ -138,6 +138,9 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]]}, line {self.lines[row]}"
 
+    def where(self, column: str) -> str:
+        return f"{self.files[0]}, column {column!r}"
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -290,23 +293,50 @@ def join(tables: Sequence[Table]) -> Table:
     if len(tables) == 1:
         return tables[0]
     names = list(tables[0].columns)
+    alike = [renamed(table, names) for table in tables]
     return replace(
         stack(tables, names, [set()] * len(tables)),
-        originals={name: original_texts(tables, name) for name in names},
+        originals={name: _original_texts(alike, name) for name in names},
         from_workbook=tables[0].from_workbook,
         percent_cells=tables[0].percent_cells,
     )
 
 
-def spelling(table: Table, name: str) -> str:
-    """The column's name as this file has it."""
-    if name in table.originals:
-        return name
-    return next(own for own in table.originals if fold(own) == fold(name))
+def names_in_file(in_file: Sequence[str], names: Iterable[str]) -> dict[str, str]:
+    """Return the file's spelling of each of `names` that it has, in any letter case."""
+    spelt = {fold(name): name for name in in_file}
+    exact = set(in_file)
+    return {
+        name: name if name in exact else spelt[fold(name)] for name in names if fold(name) in spelt
+    }
 
 
-def original_texts(tables: Sequence[Table], name: str) -> pa.Array:
-    parts = [as_text(table.originals[spelling(table, name)]) for table in tables]
+def renamed(table: Table, names: Iterable[str]) -> Table:
+    """Return those of the columns `names` that the table has, under these very names."""
+    in_file = names_in_file(list(table.columns), names)
+    return replace(
+        table,
+        columns={name: table.columns[spelt] for name, spelt in in_file.items()},
+        originals={name: table.originals[spelt] for name, spelt in in_file.items()},
+        categorical=frozenset(name for name in in_file if in_file[name] in table.categorical),
+        percent_cells=frozenset(name for name in in_file if in_file[name] in table.percent_cells),
+        schema=None if table.schema is None else renamed_schema(table.schema, in_file),
+    )
+
+
+def renamed_schema(schema: pa.Schema, in_file: dict[str, str]) -> pa.Schema:
+    """Return the fields that `in_file` has as values, each named by its key."""
+    fields = {field.name.strip(): field for field in schema}
+    kept = [
+        fields[spelt.strip()].with_name(name)
+        for name, spelt in in_file.items()
+        if spelt.strip() in fields
+    ]
+    return pa.schema(kept, schema.metadata)
+
+
+def _original_texts(tables: Sequence[Table], name: str) -> pa.Array:
+    parts = [as_text(table.originals[name]) for table in tables]
     return pa.chunked_array(parts).combine_chunks()
 
 

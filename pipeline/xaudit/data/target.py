@@ -1,13 +1,15 @@
 """The task, its classes, and which class is explained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from xaudit import wording
 from xaudit.config.fields import fold
+from xaudit.data import value_labels
 from xaudit.data.amounts import look_like_counts
-from xaudit.data.columns import FALSE, TRUE, Typed
+from xaudit.data.columns import Typed
+from xaudit.data.spellings import FALSE, TRUE
 from xaudit.errors import DataError, suggest
 from xaudit.tasks import Task
 
@@ -22,6 +24,7 @@ class Target:
     classes: list[str]
     y: np.ndarray
     note: str
+    class_of_code: dict[str, str] = field(default_factory=dict)  # for value labels
 
 
 def read(typed: Typed, task: Task | None) -> Target:
@@ -54,7 +57,9 @@ def read(typed: Typed, task: Task | None) -> Target:
     if task is None and found == "multiclass" and not feature.has_levels:
         note += f" {COUNTS_HINT}" if counts else " Set data.task to regression if they are amounts."
     y = np.where(np.isnan(values), np.nan, np.searchsorted(distinct, values))
-    return Target(found, classes, y, note)
+    labels = typed.notation.codebook.labels if typed.notation and typed.notation.labelled else {}
+    names = value_labels.level_names(labels)
+    return Target(found, classes, y, note, {c: names[c] for c in names if names[c] in classes})
 
 
 def with_positive_last(target: Target, positive: str | None, training: np.ndarray) -> Target:
@@ -64,11 +69,16 @@ def with_positive_last(target: Target, positive: str | None, training: np.ndarra
             raise DataError(f"data.positive needs two classes, and this task is {target.task}.")
         return target
     if positive is not None:
+        if positive not in target.classes:
+            positive = target.class_of_code.get(positive, positive)
         last, why = find_class(positive, target.classes, "data.positive"), "as configured"
     elif (second := fold(target.classes[1])) in TRUE or (
         second in FALSE and fold(target.classes[0]) in TRUE
     ):
         last, why = int(second in TRUE), "unless data.positive names the other"
+    elif target.class_of_code.keys() == {"0", "1"}:
+        last = target.classes.index(target.class_of_code["1"])
+        why = "as it has the code 1, unless data.positive names the other"
     else:
         last = int(np.mean(target.y[training]) <= 0.5)
         why = "as the rarer one, unless data.positive names the other"
@@ -78,6 +88,8 @@ def with_positive_last(target: Target, positive: str | None, training: np.ndarra
 
 
 def find_class(label: str, classes: list[str], key: str) -> int:
+    if label in classes:
+        return classes.index(label)
     folded = [fold(name) for name in classes]
     for spellings in ({fold(label), fold(label).removesuffix(".0")}, TRUE, FALSE):
         matches = [at for at, name in enumerate(folded) if name in spellings]

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from xaudit.config.fields import fold
 from xaudit.data import numbers
-from xaudit.data.table import Cells, Table, flags
+from xaudit.data.table import Cells, Table, flags, names_in_file
 from xaudit.errors import DataError
 
 _LABEL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|gesamtsumme|average|mean):?")
@@ -23,6 +23,7 @@ def leave_out(table: Table, target: str) -> Table:
     A subtotal has a label such as "east Total", and numbers that sum up the rows beside it.
     """
     table = table.without(_subtotals(table), _REASON)
+    target = names_in_file(list(table.columns), [target]).get(target, target)
     is_total = np.zeros(len(table.lines), bool)
     for last in np.flatnonzero(np.diff(table.file_of_row, append=-1)).tolist():
         in_file = table.file_of_row == table.file_of_row[last]
@@ -106,8 +107,7 @@ def _agrees_with_a_block(stated: np.ndarray, sums: np.ndarray, counts: np.ndarra
 
 
 def _numbers(cells: Cells) -> np.ndarray:
-    scan = numbers.scan(cells.texts)
-    return scan.values("," if scan.marks() == {","} else ".")[cells.codes]
+    return numbers.scan(cells.texts).likeliest_values()[cells.codes]
 
 
 def _is_label(cells: Cells, row: int) -> bool:

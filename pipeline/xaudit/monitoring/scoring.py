@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from xaudit import arrays, seeds
-from xaudit.data import amounts, periods
+from xaudit.data import amounts, periods, totals
 from xaudit.data.derived import Derivations
 from xaudit.data.distribution import Distribution
+from xaudit.data.older_runs import notations_of
 from xaudit.data.records import DataSummary, Feature
-from xaudit.data.retyping import Retyper, recode
+from xaudit.data.retyping import Retyper
 from xaudit.data.settings import Data, Every
 from xaudit.data.table import Stored, Table
-from xaudit.data.target import find_class
 from xaudit.errors import DataError, ModelChanged, in_one_line
 from xaudit.memo import Memo
 from xaudit.metrics.by_row import decide
@@ -86,9 +86,13 @@ def score(job: Job, rows: Table | Stored, skipped: int) -> tuple[Batch, Arrays]:
     known = data.extras | data.features
     wanted = [n for n in dict.fromkeys([*job.inputs, *job.protected]) if not known[n].formula]
     roles = [data.target, options.weight, data.exposure, job.date, data.split_column, options.id]
-    given = Retyper(
-        rows, options, names := [*wanted, *job.scores, *job.logged, *filter(None, roles)]
-    )
+    names = [*wanted, *job.scores, *job.logged, *filter(None, roles)]
+    no_cases: dict[str, list[int]] = {}
+    if isinstance(rows, Table):
+        rows = totals.leave_out(rows, data.target)
+        for left_out in rows.left_out:
+            no_cases.setdefault(left_out.reason, []).extend(left_out.lines)
+    given = Retyper(rows, options, names, notations_of(data))
     if not any(map(given.has, job.scores or job.inputs)):
         raise DataError(f"{given.file} has no column {(job.scores or job.inputs)[0]!r}.")
     count = len(given.lines)
@@ -123,12 +127,13 @@ def score(job: Job, rows: Table | Stored, skipped: int) -> tuple[Batch, Arrays]:
         file=given.file,
         changed=changed,
         absent=[name for name in names if not given.has(name)],
-        left_out={why: given.lines[rows].tolist() for why, rows in unusable.items() if rows.any()},
+        left_out=no_cases
+        | {why: given.lines[rows].tolist() for why, rows in unusable.items() if rows.any()},
         failure=failure,
     )
     own["hashes"] = _hashes(data, X, own.get("predictions") if job.scores else None)
     if options.id and given.has(options.id) and skipped < KEPT_ROWS:
-        own["keys"] = given.cells(options.id).hashes()[keep]
+        own["keys"] = given.identifiers(options.id).hashes()[keep]
     return batch, own | _summed(job, X, own, skipped)
 
 
@@ -137,19 +142,19 @@ def _roles(job: Job, given: Retyper) -> Arrays:
     data, found = job.data, {}
     for key, name in (("weights", job.options.weight), ("exposure", data.exposure)):
         if name and given.has(name):
-            found[key] = given.values(name, "numeric")
+            found[key] = given.numbers(name)
     if job.date and given.has(job.date):
-        found["times"] = given.values(job.date, "date")
+        found["times"] = given.times(job.date)
     if data.split_method == "group" and given.has(str(data.split_column)):
-        found["units"] = given.cells(str(data.split_column)).hashes()
+        found["units"] = given.identifiers(str(data.split_column)).hashes()
     elif data.split_method == "time" and "times" in found:
         found["units"] = np.floor(found["times"])
     if job.scores:
         if lost := [name for name in job.scores if not given.has(name)]:
             raise DataError(f"{given.file} has no column {lost[0]!r}.")
-        found["predictions"] = np.column_stack([given.values(n, "numeric") for n in job.scores])
+        found["predictions"] = np.column_stack([given.numbers(n) for n in job.scores])
     if job.logged and all(map(given.has, job.logged)):
-        found["logged"] = np.column_stack([given.values(name, "numeric") for name in job.logged])
+        found["logged"] = np.column_stack([given.numbers(name) for name in job.logged])
     elif job.logged:
         found["logged"] = np.full((len(given.lines), len(job.logged)), np.nan)
     if job.logged:
@@ -161,13 +166,8 @@ def _roles(job: Job, given: Retyper) -> Arrays:
 
 def _labels(data: DataSummary, given: Retyper, exposure: np.ndarray | None) -> np.ndarray:
     if data.classes:
-        seen, codes = given.read(Feature(name=data.target, kind="categorical", levels=data.classes))
-        places = [
-            find_class(label, data.classes, given.place(int(np.argmax(codes == at))))
-            for at, label in enumerate(seen.levels[len(data.classes) :], len(data.classes))
-        ]
-        return recode(codes, [*range(len(data.classes)), *places]).astype(np.float32)
-    y = given.values(data.target, "numeric")
+        return given.classes(data.target, data.classes).astype(np.float32)
+    y = given.numbers(data.target)
     if data.amounts:
         amounts.check(y, exposure, data.target, data.amounts, given.place, ~np.isnan(y))
     return y if exposure is None else y / exposure
@@ -181,8 +181,12 @@ def _predict(job: Job, schema: DataSummary, X: np.ndarray, scores: np.ndarray | 
     for at, feature in enumerate(job.data.columns):
         if len(schema.columns[at].levels) > len(feature.levels):
             novel |= X[:, at] >= len(feature.levels)
+        elif schema.columns[at].raw != feature.raw:  # Its numbers are written with more digits.
+            novel[:] = True
     if not novel.any():
         return _of_known_levels(job, model, X)
+    if novel.all():
+        return job.model(schema).predict(X)
     predictions = np.empty((len(X), len(schema.outputs)))
     predictions[novel] = job.model(schema).predict(X[novel])
     predictions[~novel] = _of_known_levels(job, model, X[~novel])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -22,7 +24,7 @@ def column(spec: dict, codes: np.ndarray) -> pd.Series:
     if dtype.startswith("datetime"):
         moments = _moments(codes).dt.tz_localize("UTC").dt.tz_convert(spec["zone"])
         return moments.astype(dtype)
-    if dtype in ("text", "date"):
+    if dtype in ("text", "date") or spec["pattern"]:
         distinct, place = np.unique(codes[~gaps], return_inverse=True)
         at = np.full(len(codes), -1)
         at[~gaps] = place
@@ -59,5 +61,14 @@ def _written(spec: dict, codes: np.ndarray) -> list:
     if spec["dtype"] == "date":
         return list(_moments(codes).dt.date)
     if "{" in pattern:
-        return [pattern.format(code) for code in codes.tolist()]
-    return list(_moments(codes).dt.strftime(pattern))
+        return [_number(pattern, code, spec.get("all_digits", False)) for code in codes.tolist()]
+    texts = list(_moments(codes).dt.strftime(pattern))
+    return texts if spec["dtype"] == "text" else [int(text) for text in texts]
+
+
+def _number(pattern: str, value: float, all_digits: bool) -> str:
+    """Return the number as text, with more decimals than the pattern has if it needs them."""
+    decimals = re.search(r"\.(\d+)f\}", pattern)
+    if all_digits and decimals and round(value, int(decimals[1])) != value:
+        pattern = pattern.replace(decimals[0], ".15g}")
+    return pattern.format(value)
