@@ -20,13 +20,13 @@ def first_year_for(short_years: np.ndarray, column: str) -> int:
     this_year = date.today().year
     years = np.unique(short_years).astype(int)
     gaps = np.diff(years, append=years[0] + 100)
-    if _BIRTH.search(column) or gaps.max() < _CLEAR_GAP:
+    if gaps.max() < _CLEAR_GAP:
         return this_year - 99
     earliest = int(years[(gaps.argmax() + 1) % len(years)])
     span = 100 - int(gaps.max())
-    return in_window(
-        earliest, min(this_year + _YEARS_AHEAD, this_year + _FARTHEST_AHEAD - span) - 99
-    )
+    last_allowed = this_year if _BIRTH.search(column) else this_year + _FARTHEST_AHEAD
+    latest_start = min(this_year + _YEARS_AHEAD, last_allowed - span)
+    return in_window(earliest, latest_start - 99)
 
 
 def in_window(short_year: int, first_year: int) -> int:

@@ -59,7 +59,8 @@ def _subtotals(table: Table) -> np.ndarray:
             borne_out = np.bincount(cells.codes, adds_up, len(is_label)) == cells.counts()
             is_subtotal |= (is_label & borne_out)[cells.codes]
         is_candidate = is_subtotal | (is_candidate & _has_rare_label(labelled_columns))
-    return is_subtotal
+    # Where every block is one row, equal neighbours would pass for subtotals.
+    return is_subtotal if 3 * is_subtotal.sum() <= len(is_subtotal) else np.zeros_like(is_subtotal)
 
 
 def _has_rare_label(labelled_columns: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
@@ -76,6 +77,8 @@ def _add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
     for values in columns:
         stated = values[rows]
         is_counted = ~is_candidate & ~np.isnan(values)
+        if not is_counted.any() or np.ptp(values[is_counted]) == 0:
+            continue  # Any row has the mean of a constant.
         edges = np.r_[0, rows, len(values) - 1]
         sums = np.r_[0, np.cumsum(np.where(is_counted, values, 0))[edges[1:]]]
         counts = np.r_[0, np.cumsum(is_counted)[edges[1:]]]
