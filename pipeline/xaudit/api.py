@@ -56,7 +56,7 @@ def run(
     """
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
         from xaudit.config.source import Source
-        from xaudit.data.files import save_frame
+        from xaudit.data.saved_frames import save_frame
         from xaudit.engine.scheduler import Engine
         from xaudit.runs.folder import FRAME
         from xaudit.store.cache import Cache
@@ -94,7 +94,7 @@ def monitor(
     query is asked again. The other arguments are the flags of `xaudit monitor`.
     """
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
-        from xaudit.data.files import save_frame
+        from xaudit.data.saved_frames import save_frame
         from xaudit.engine.scheduler import Engine
         from xaudit.runs.folder import FRAME, RunFolder
         from xaudit.workflows.monitor.steps import monitor

@@ -9,7 +9,8 @@ import polars as pl
 import pyreadstat
 import pytest
 
-from xaudit.data import files, sql
+from xaudit.data import sql
+from xaudit.data.saved_frames import save_frame
 from xaudit.data.settings import Sql
 
 # The table has these columns with a special form, if it has them at all.
@@ -79,7 +80,7 @@ def _statistical(suffix, write, labelled=False, **options):
 
 
 def _frame(frame, path):
-    files.save_frame(frame, path := path.with_suffix(".parquet"))
+    save_frame(frame, path := path.with_suffix(".parquet"))
     return path
 
 

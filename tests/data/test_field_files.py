@@ -11,9 +11,10 @@ import polars as pl
 import pyreadstat
 import pytest
 
-from tests.helpers import load, saved
+from tests.helpers import cli, config_file, load, saved
 from xaudit import DataError
 from xaudit.data import dataset, files, sql
+from xaudit.data.saved_frames import save_frame
 from xaudit.data.settings import Data, Split, Wanted
 
 GENERATOR = np.random.default_rng(0)
@@ -165,7 +166,7 @@ def test_a_table_with_a_log_is_refused(tmp_path, kind, log, data):
 def test_decimals_keep_their_digits(tmp_path):
     ids = [Decimal(4 * 10**18 + row) for row in range(60)]
     frame = with_column([Decimal("1.250"), Decimal("0.000"), None]).assign(id=ids)
-    files.save_frame(frame, path := tmp_path / "rows.parquet")
+    save_frame(frame, path := tmp_path / "rows.parquet")
     assert values_of(path, id="id")[:3] == [1.25, 0, None]
     assert load(path, id="id")[1].ids.tolist() == list(map(str, ids))
     assert sql._column("id", [*ids, None]).to_pylist() == [*ids, None]
@@ -283,3 +284,10 @@ def test_a_working_sheet_is_not_taken_for_the_data_but_a_summary_is_passed_over(
     assert load(tmp_path / "a.xlsx")[0].rows == 60
     with pytest.raises(DataError, match="data.sheet"):
         load(tmp_path / "b.xlsx")
+
+
+@pytest.mark.parametrize(("name", "key"), [("rows.csv", "sheet"), ("rows.parquet", "separator")])
+def test_a_key_for_another_format_is_refused(tmp_path, name, key):
+    getattr(FRAME, f"to_{name[5:]}")(tmp_path / name, index=False)
+    done = cli("validate", config_file(tmp_path, FRAME, data={"path": name, key: ";"}))
+    assert done.exit_code == 2 and f"data.{key}: this has no effect" in done.stderr

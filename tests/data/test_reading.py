@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from tests.helpers import load, mixed, saved
 from xaudit import DataError
-from xaudit.data import files
+from xaudit.data.saved_frames import save_frame
 
 CLEAN = mixed(rows=80).assign(income=lambda f: (f.income * 101.3).round(2))
 CLEAN["region"] = CLEAN.region.replace({"north": "nörth, far", "east": "Été"})
@@ -107,7 +107,7 @@ def test_gzip_parquet_and_a_data_frame(tmp_path):
     CLEAN.to_parquet(tmp_path / "data.parquet")
     assert_clean(tmp_path / "data.parquet")
     frame = CLEAN.astype({"region": "category", "age": "Int64", "owner": object})
-    files.save_frame(frame.set_axis(np.arange(80)[::-1] + 500), tmp_path / "frame.parquet")
+    save_frame(frame.set_axis(np.arange(80)[::-1] + 500), tmp_path / "frame.parquet")
     assert_clean(tmp_path / "frame.parquet")
     assert load(tmp_path / "frame.parquet")[1].label(0) == "579"
 

@@ -100,7 +100,7 @@ def test_an_audits_mail_is_sent_by_its_own_config_and_by_no_other(tmp_path, mail
     [
         (None, "is missing, or has no rows"),
         ("", "is missing, or has no rows"),
-        pytest.param(month(12)[:0], "is missing, or has no rows", marks=pytest.mark.xfail),
+        (month(12)[:0], "is missing, or has no rows"),
         (month(12).astype({"age": str}).replace({"30": "Ann Other"}), "cannot be read"),
     ],
     ids=["no file", "no bytes", "no rows", "a name among numbers"],

@@ -156,7 +156,8 @@ def test_init_writes_a_config_that_validates(tmp_path):
     data = saved(mixed().rename(columns={"y": "no: #1", "age": "a\nb: c"}), tmp_path, "my data.csv")
     config = tmp_path / "x.yaml"
     assert cli("init", data, "--target", "NO: #1", "--out", config).exit_code == 0
-    assert '\nadverse: "bad"' in (text := config.read_text()) and "cross_validation" in text
+    text = config.read_text()
+    assert '\n# adverse: CLASS  # "good" or "bad"' in text and "cross_validation" in text
     assert "binary, 600 rows, 5 features, 3 models" in cli("validate", config).stdout
     assert cli("init", data, "--target", "no: #1", "--out", config).exit_code == 2
 

@@ -26,7 +26,7 @@ from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Notatio
 from xaudit.data.rows import PARTS, TEST, TRAIN, UNLABELLED, VALIDATION, Rows
 from xaudit.data.settings import Data, Split, Wanted
 from xaudit.data.table import PANDAS_INDEX, Table, is_nested, stack
-from xaudit.errors import DataError
+from xaudit.errors import DataError, NoRows
 
 MIN_ROWS = 20
 _ASSOCIATION_ROWS = 5000
@@ -112,7 +112,6 @@ def load(
         dated = dated[seeds.sample(len(dated), _ASSOCIATION_ROWS, seed, "calendar")]
         timed = calendar.features(rows.take(dated).X, columns, clock.feature, when[dated])
     used = {feature.name for feature in columns}
-    roles = {options.target, options.weight, options.id, how.column}
     summary = DataSummary(
         task=labels.task,
         target=options.target,
@@ -132,7 +131,7 @@ def load(
         date_column=clock.feature.name if clock else None,
         id_column=options.id,
         extras={typed.feature.name: typed.feature for typed in aside},
-        notations=_notations(typist, options, {*used, *roles, *(t.feature.name for t in aside)}),
+        notations=_notations(typist, options, how, used | {typed.feature.name for typed in aside}),
         id_like=[
             typed.feature.name
             for typed in chosen
@@ -184,18 +183,22 @@ def _tables_at(path: Path, options: Data) -> list[Table]:
     """Return the rows of a file or folder without their totals, in a table for each format."""
     tables = files.read_alike(path, options)
     if not any(len(table.lines) for table in tables):
-        raise DataError(f"{tables[0].files[0]} has a header and no rows.")
+        raise NoRows(f"{tables[0].files[0]} has a header and no rows.")
     return [totals.leave_out(table, options.target) for table in tables]
 
 
-def _notations(typist: AuditFiles, options: Data, needed: set[str | None]) -> dict[str, Notation]:
-    """Return the notations of the columns that later files are read for."""
-    needed = needed | {part for parts in options.dates.values() for part in parts}
+def _notations(
+    typist: AuditFiles, options: Data, how: Split, kept: set[str]
+) -> dict[str, Notation]:
+    """Return the notations of the `kept` columns, and of the others that later files need."""
+    needed = {*kept, options.target, options.weight}
+    needed |= {part for parts in options.dates.values() for part in parts}
     notations = {name: typist.notations[name] for name in typist.notations if name in needed}
-    if options.id and options.id not in notations:
-        ids = typist.table.columns[options.id].texts.to_pylist()
-        width = spellings.code_width(list(filter(None, ids)))
-        notations[options.id] = Notation(kind="categorical", code_width=width)
+    # Of ids and groups only the width is kept, since their value labels could be people's names.
+    for name in filter(None, (options.id, how.column)):
+        if name not in notations and name in typist.table.columns:
+            codes = list(filter(None, typist.table.columns[name].texts.to_pylist()))
+            notations[name] = Notation(kind="categorical", code_width=spellings.code_width(codes))
     return notations
 
 

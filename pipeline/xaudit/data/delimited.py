@@ -19,7 +19,7 @@ from pyarrow import csv as arrow_csv
 from xaudit.config.fields import fold
 from xaudit.data import table
 from xaudit.data.settings import Data
-from xaudit.errors import DataError
+from xaudit.errors import DataError, NoRows
 from xaudit.text import USUAL_ENCODINGS, decode
 from xaudit.wording import count
 
@@ -59,7 +59,7 @@ def read(path: Path, options: Data) -> table.Table:
     quoted = '"' in text
     del text
     if not content.size:
-        raise DataError(f"{path.name} has a header and no rows.")
+        raise NoRows(f"{path.name} has a header and no rows.")
     columns, lines = _parse(content, layout, quoted, path)
     header = (layout.header + [""] * layout.width)[: layout.width]
     for at, (name, column) in enumerate(zip(header, columns)):
@@ -107,7 +107,7 @@ def _decode(content: bytes, path: Path, options: Data) -> str:
 def _layout(text: str, path: Path, options: Data) -> _Layout:
     sample = text[:_SAMPLE_BYTES]
     if not sample.strip():
-        raise DataError(f"{path.name} is empty.")
+        raise NoRows(f"{path.name} is empty.")
     separator = options.separator or _separator(sample[:_SNIFFED_CHARACTERS])
     reader = csv.reader(io.StringIO(sample, newline=""), delimiter=separator, skipinitialspace=True)
     try:

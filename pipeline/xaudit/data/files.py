@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,12 @@ import pyarrow as pa
 
 from xaudit.config.fields import matching
 from xaudit.data import delimited, parquet, statistical, table, workbooks
-from xaudit.data.saved_frames import save_frame
 from xaudit.data.settings import Data
-from xaudit.errors import DataError
+from xaudit.errors import DataError, NoRows
 from xaudit.store import hashing
 
-__all__ = ["digest", "in_batches", "members", "read", "read_alike", "read_names", "save_frame"]
-
-_TEXT_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
-_KINDS = (*parquet.SUFFIXES, *workbooks.SUFFIXES, *statistical.SUFFIXES, *_TEXT_SUFFIXES)
+_TYPED_SUFFIXES = (*parquet.SUFFIXES, *workbooks.SUFFIXES, *statistical.SUFFIXES)
+_KINDS = (*_TYPED_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 # These tables keep replaced and deleted rows in their files, and only their log says which.
 _LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 
@@ -27,7 +24,11 @@ _LOGS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": 
 def members(path: Path) -> list[Path]:
     """Return the file itself, or those of a folder or pattern, in order and without hidden ones."""
     if path.is_file():
+        if not path.stat().st_size:
+            raise NoRows(f"{path.name} is empty, so it has no rows.")
         return [path]
+    if not path.exists() and not matching(path):
+        raise NoRows(f"There is no file {path}.")
     paths = matching(path)
     if path.is_dir():
         paths = sorted(member for member in path.rglob("*") if member.name.lower().endswith(_KINDS))
@@ -39,7 +40,7 @@ def members(path: Path) -> list[Path]:
         and not any(part[0] in "._~" for part in member.absolute().relative_to(root).parts)
     ]
     if not paths:
-        raise DataError(f"There is no CSV, Excel, Parquet, SAS, SPSS or Stata file at {path}.")
+        raise NoRows(f"There is no CSV, Excel, Parquet, SAS, SPSS or Stata file at {path}.")
     _refuse_logged_tables(paths, root)
     if len(set(map(_is_parquet, paths))) > 1:
         raise DataError(f"{path} has Parquet and other files. Give a pattern such as *.parquet.")
@@ -81,6 +82,15 @@ def read_alike(path: Path, options: Data) -> list[table.Table]:
     tables = [_read_member(member, path, options) for member in paths]
     table.check_same_columns(tables)
     return [table.join(list(run)) for _, run in itertools.groupby(tables, _format_of)]
+
+
+def idle_keys(paths: Iterable[Path], options: Data) -> Iterator[tuple[str, str]]:
+    """Yield each key under `data` that is set for a format that none of the files has, and why."""
+    suffixes = {member.suffix.lower() for path in paths for member in members(path)}
+    if options.sheet and not suffixes.intersection(workbooks.SUFFIXES):
+        yield "sheet", "no file is a workbook"
+    if options.separator and suffixes <= set(_TYPED_SUFFIXES):
+        yield "separator", "no file is a text file"
 
 
 def in_batches(path: Path, options: Data) -> Iterator[table.Table | table.Stored]:

@@ -26,8 +26,8 @@ def flags(typist: Typist, feature: Feature, notation: Notation) -> np.ndarray:
     if is_foreign.any() and not merges_all and not spellings.are_one_flag(texts):
         column.refuse(
             is_foreign,
-            "is a further code in a column that the audit read as a flag. Correct it, or set "
-            "data.types to boolean for this column if it does mean yes or no.",
+            "is a further code in a column that the audit read as a flag. Correct it. If it "
+            "does mean yes or no, audit with data.types set to boolean for this column.",
         )
     return values
 

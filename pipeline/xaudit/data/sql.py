@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from xaudit.data import parquet, table
 from xaudit.data.settings import Sql
-from xaudit.errors import ConfigError, DataError
+from xaudit.errors import ConfigError, DataError, NoRows
 
 _ROWS = 50_000
 
@@ -24,7 +24,7 @@ def save(settings: Sql, path: Path) -> None:
         for at, part in enumerate(_parts(settings)):
             parquet.write(part.to_reader(), Path(folder, f"{at:09}.parquet"))
         if not (parts := sorted(Path(folder).iterdir())):
-            raise DataError("data.sql: the query gave no rows.")
+            raise NoRows("data.sql: the query gave no rows.")
         parquet.write(parquet.stream(parts, "the query's result"), whole := Path(folder, "whole"))
         whole.rename(path)
 

@@ -16,7 +16,7 @@ import python_calamine
 
 from xaudit.data import table
 from xaudit.data.settings import Data
-from xaudit.errors import DataError, suggest
+from xaudit.errors import DataError, NoRows, suggest
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _WITH_READABLE_FORMATS = (".xlsx", ".xlsm")
@@ -125,7 +125,7 @@ def _data_sheet(sheets: dict[str, Sheet], target: str, path: Path) -> str:
     if candidates:
         return candidates[0]
     if not any(sheets.values()):
-        raise DataError(f"{path.name} is empty.")
+        raise NoRows(f"{path.name} is empty.")
     return max(sheets, key=lambda name: len(sheets[name]))
 
 

@@ -18,7 +18,7 @@ FILE_KEYS = [
     f"data.{key}"
     for key in (
         "id", "missing", "verbatim", "dates", "decimal", "day_first", "encoding", "separator",
-        "sheet",
+        "sheet", "first_year",
     )
 ]  # fmt: skip
 PAGE_KEYS = [f"report.{key}" for key in ("title", "labels", "units", "mask", "ids")]

@@ -137,9 +137,8 @@ def _choices(data: DataSummary, trains: bool) -> Iterator[str]:
     if trains and data.rows < _FEW_ROWS:
         yield "selection: {method: cross_validation}  # one validation part would be too small\n"
     if data.task == "binary":
-        other, positive = map(_quoted, data.classes)
-        note = _comment(f"if {positive} is good for the person, such as an approval, write {other}")
-        yield f"adverse: {positive}  # the unfavourable class; {note}\n"
+        either = _comment(" or ".join(map(_quoted, data.classes)))
+        yield f"# adverse: CLASS  # {either}, whichever goes against the person; notices need it\n"
     elif data.classes:
         yield "# adverse: CLASS  # the unfavourable one, for fairness and reasons\n"
 

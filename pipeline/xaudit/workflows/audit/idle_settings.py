@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from pydantic import BaseModel
 
 from xaudit.config.source import Problem, Source
+from xaudit.data import files
 from xaudit.schema.config import Config
 
 _FAIRNESS_LIMITS = ("selection_ratio", "error_gap", "flips", "proxy")
@@ -21,6 +22,12 @@ def refuse(source: Source, config: Config, only: Collection[str] = ()) -> None:
         for at, reason in find(config)
         if at not in source.inherited or source.is_overridden(at)
     ]
+    for key, reason in files.idle_keys(config.data.files.values(), config.data):
+        at = ("data", key)
+        # The key may be meant for the config's own file, for which another one stands in.
+        is_for_other_file = at in source.inherited or source.is_overridden(("data", "path"))
+        if source.is_overridden(at) or not is_for_other_file:
+            problems.append((at, f"this has no effect, since {reason}."))
     for name in only:
         if not getattr(config.explain, name).enabled:
             problems.append(

@@ -49,6 +49,8 @@ def job_for(audit: Audit, overridden: Collection[Location]) -> Job:
 
 
 def gather(job: Job, path: Path, engine: Engine) -> Gathering:
+    for key, reason in files.idle_keys([path], job.options):
+        raise ConfigError(f"--set data.{key}: this has no effect, since {reason}.")
     rows, waiting, skipped = Gathering(job.data), deque[Future](), 0
     most = _ON_A_CLUSTER if engine.scheduler else engine.jobs
 

@@ -8,14 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from xaudit.config.fields import matching
 from xaudit.config.source import Source
 from xaudit.data import files
 from xaudit.delivery import verify
 from xaudit.engine.progress import StageTime
 from xaudit.engine.scheduler import Engine
 from xaudit.engine.workers import single_threaded
-from xaudit.errors import ConfigError, DataError, NoRows
+from xaudit.errors import ConfigError, DataError
 from xaudit.metrics.by_row import decide
 from xaudit.monitoring.audited import Audit
 from xaudit.monitoring.gathering import Gathering
@@ -125,12 +124,7 @@ def _rows_of(source: Source, scratch: Path) -> Path:
     if ("data", "path") not in source.overridden:
         data.pop("path")
     querying.fetch(source, scratch)
-    path = Path(data["path"])
-    if not (path.exists() or matching(path)):
-        raise NoRows(f"There is no file {path}.")
-    if path.is_file() and not path.stat().st_size:
-        raise NoRows(f"{path.name} is empty, so it has no rows to monitor.")
-    return path
+    return Path(data["path"])
 
 
 def _scores(audit: Audit, rows: Gathering) -> bytes:
