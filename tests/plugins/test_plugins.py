@@ -211,4 +211,51 @@ def test_an_edit_to_anything_that_the_users_code_imports_is_not_served_from_the_
         manifest = read_json(run.folder / "manifest.json")
         fresh.append([stage["name"] for stage in manifest["stages"] if not stage["cached"]])
     assert spreads[3] == pytest.approx(7 * spreads[0]) and "models.m.code" in manifest["inputs"]
-    assert fresh[1:3] == [[], ["metric limit"]]
+    assert "ice" not in fresh[1] + fresh[2] and "ice" in fresh[3]
+
+
+READS_A_FILE = """
+from pathlib import Path
+from sklearn.base import BaseEstimator, RegressorMixin
+
+def setting():
+    return float(Path(__file__).with_name("setting.txt").read_text())
+
+class Scaled(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.factor_ = setting()
+        return self
+    def predict(self, X):
+        return self.factor_ * X[:, 0]
+"""
+RULES_THAT_READ_IT = """
+from file_reader import setting
+@metric(better='lower')
+def limit(y, p, w): return setting()
+@check
+def rule(audit): yield audit.finding("warn", f"It is {setting()}.")
+"""
+
+
+def test_a_change_to_a_file_that_the_users_code_reads_is_not_served_from_the_cache(
+    tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    saved(READS_A_FILE, tmp_path, "file_reader.py")
+    saved(IMPORTS + RULES_THAT_READ_IT, tmp_path, "rules.py")
+    models = {"own": {"type": "file_reader.Scaled"}, "linear": {"type": "linear"}}
+    settings = {"models": models, "plugins": "rules.py", "selection": {"metric": "limit"}}
+    config, spreads = config_file(tmp_path, mixed("regression"), **settings), []
+    for value in (1.0, 3.0):
+        saved(str(value), tmp_path, "setting.txt")
+        run = xaudit.run(config, out=tmp_path / f"run-{value}", only=["ice"])
+        linear = run.results["models"]["linear"]
+        assert linear["metrics"]["limit"]["value"] == value
+        assert linear["selection"]["candidates"][0]["score"] == value
+        assert f"It is {value}." in [finding["summary"] for finding in linear["findings"]]
+        spreads.append(np.load(run.folder / "models/own.test.npz")["predictions"].std())
+    assert spreads[1] == pytest.approx(3 * spreads[0])
+    later = xaudit.monitor(run, mixed("regression"), model="linear", out=tmp_path / "later")
+    assert later.results["monitoring"]["not_tested"] == [
+        "Plug-ins run in audits only, so these were not tested: rule."
+    ]

@@ -98,10 +98,12 @@ def test_it_replaces_an_earlier_overview_and_nothing_else(small_run, tmp_path):
 def test_a_folder_that_is_closed_to_the_user_is_named(small_run, tmp_path, monkeypatch):
     """Root may enter any folder, so the system's answer is stood in for."""
     run = shutil.copytree(small_run.folder, tmp_path / "runs/audit")
-    for name in ("theirs", "lost+found"):
+    closed = "theirs", "lost+found"
+    for name in closed:
         (tmp_path / "runs" / name).mkdir()
+    access = os.access
     monkeypatch.setattr(
-        os, "access", lambda path, _: Path(path).name not in ("theirs", "lost+found")
+        os, "access", lambda path, how: Path(path).name not in closed and access(path, how)
     )
     assert "1 damaged run" in cli("overview", tmp_path, "--out", tmp_path / "all.html").stdout
     later = xaudit.monitor(run, mixed(seed=1), out=tmp_path / "runs/later")

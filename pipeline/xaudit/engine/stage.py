@@ -26,7 +26,7 @@ class Stage(Generic[Result]):
     record: type[Result]
     arguments: Callable[[], tuple | None] = tuple
     needs: Sequence["Stage"] = ()
-    code: str = ""  # the hash of any code of the user's that it runs
+    code: str = ""  # The hash of any code of the user's that it runs, which makes it fresh.
     fresh: bool = False  # it reads what no key can cover, so it is never taken from the cache
     basis: "Stage | None" = None  # one of `needs`, without which it cannot succeed
     # What the engine fills in. A stage that was skipped has no time.
@@ -40,7 +40,12 @@ class Stage(Generic[Result]):
         return title(self.model, self.name)
 
     def identify(self, *arguments: object) -> None:
-        """The key covers every argument, so nothing can decide a result without deciding it."""
+        """Set the key from every argument, so nothing can decide a result without deciding it.
+
+        The user's own code may read any file, so a stage that runs some is always computed.
+        """
+        if self.code or any(getattr(value, "runs_user_code", False) for value in arguments):
+            self.fresh = True
         self.key = key_of(_described([self.function, *arguments]), self.code)
 
 

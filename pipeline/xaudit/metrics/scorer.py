@@ -31,6 +31,10 @@ class Metric:
         return 1 if self.better == "higher" else -1
 
     @property
+    def runs_user_code(self) -> bool:
+        return bool(self.code)
+
+    @property
     def cache_key(self) -> tuple:
         return self.name, self.code, self.settings
 

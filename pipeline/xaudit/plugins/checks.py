@@ -64,6 +64,7 @@ class Findings(Record):
 class OwnCheck:
     function: Callable[[Audit], Any]
     code: str
+    runs_user_code = True
 
     @property
     def cache_key(self) -> tuple[str, str]:

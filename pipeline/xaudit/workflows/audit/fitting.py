@@ -27,10 +27,9 @@ class Fitting:
         self.fits: dict[tuple[str, ...], Stage[Fit]] = {}
         if supplied := inputs.supplied.get(name):
             given = name, supplied, inputs.config.threshold_of(name)
-            # The user's own code may read any file, so its predictions never come from the cache.
-            runs_own_code = bool(supplied.form.path or spec.python or supplied.code.source)
+            reads_other_files = bool(supplied.form.path or spec.python)
             self.fits[space.seen] = Stage(
-                "load", name, loading.stage, Fit, lambda: given, (), self.code, runs_own_code
+                "load", name, loading.stage, Fit, lambda: given, (), self.code, reads_other_files
             )
         else:
             self._plan_training()

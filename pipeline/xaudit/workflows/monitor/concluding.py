@@ -13,6 +13,7 @@ from xaudit.checks.catalog import CHECKS
 from xaudit.checks.decay.section import name_of
 from xaudit.data.records import DataSummary, Part
 from xaudit.delivery import approval
+from xaudit.metrics.catalog import METRICS
 from xaudit.monitoring import history, judging
 from xaudit.monitoring.measuring import Measuring
 from xaudit.runs import formats
@@ -202,21 +203,23 @@ def _not_tested(m: Measuring, periods: list[Watched], parent: Path) -> Iterator[
         yield f"Outcomes were not tested{when}: {reason}."
     if lacking := [name for name in m.job.logged if name in absent]:
         yield f"Production's scores were not checked: the rows have no column {lacking[0]}."
+    if lacking := [name for name in m.job.protected if name in absent]:
+        yield f"Fairness was not tested by {listing(lacking)}, which the rows lack."
+    if (weight := m.audit.config.data.weight) in absent:
+        yield f"The rows have no column {weight}, so they are not weighted as in the audit."
+    plugins = [finding.check for finding in m.audit.model.findings if finding.check not in CHECKS]
+    plugins += [name for name in dict(m.audit.config.checks)["floors"] if name not in METRICS]
+    if plugins:
+        names = listing(dict.fromkeys(plugins), most=5)
+        yield f"Plug-ins run in audits only, so these were not tested: {names}."
     if closed := [path.name for path in sorted(parent.glob("[!.]*")) if is_closed(path)]:
         names = listing(closed, most=3)
         yield f"The history may lack runs, since these folders are closed to this user: {names}."
 
 
 def _notes(m: Measuring, own: list[Watched]) -> Iterator[str]:
-    audit, absent = m.audit, m.rows.absent
     if not m.rows.dated:
         lacking = f"The column {m.job.date} is absent" if m.job.date else "`data.date` is not set"
         yield f"{lacking}, so the rows count as one period."
-    if (weight := audit.config.data.weight) in absent:
-        yield f"The column {weight} is absent, so all rows count the same."
-    if lost := [name for name in m.job.protected if name in absent]:
-        yield f"Fairness needs {listing(lost)}, which the rows lack."
     if early := [name_of(one) for one in own if not one.fair_labels]:
         yield f"The labelled rows of {listing(early)} are unlike the rest, and may mislead."
-    if audit.config.plugins:
-        yield "Plug-ins run in audits only."
