@@ -15,9 +15,12 @@ def test_a_mask_changes_no_reason_while_the_audited_file_is_there(tmp_path):
         xaudit.run(config, out=tmp_path / name, only=NO_EXPLAINER, overrides=overrides, jobs=1)
     rows = saved(mixed(seed=1)[:6], tmp_path, "rows.csv")
 
-    def explained(name, out):
+    def explained(name, out, *more):
         assert (
-            cli("explain", tmp_path / name, "--rows", rows, "--out", tmp_path / out).exit_code == 0
+            cli(
+                "explain", tmp_path / name, "--rows", rows, "--out", tmp_path / out, *more
+            ).exit_code
+            == 0
         )
         answer = read_json(tmp_path / out / "explanation.json")
         cases = answer["explanations"]["reasons"]["cases"]
@@ -25,9 +28,10 @@ def test_a_mask_changes_no_reason_while_the_audited_file_is_there(tmp_path):
         return sizes, answer["explanations"]["exemplars"], answer["notes"]
 
     expected, _, _ = explained("open", "first")
-    sizes, exemplars, notes = explained("masked", "second")
+    sizes, exemplars, notes = explained("masked", "second", "--set", "report.mask=AGE")
     assert sizes == expected != [] and not notes
-    assert exemplars["cases"][0]["sides"]["Same decision"][0]["values"]["income"] == "(hidden)"
+    values = exemplars["cases"][0]["sides"]["Same decision"][0]["values"]
+    assert values["income"] == values["age"] == "(hidden)" != values["owner"]
     saved(mixed(seed=2), tmp_path)
     sizes, exemplars, notes = explained("masked", "third")
     assert sizes and exemplars is None and "shuffled" in notes[0]

@@ -88,6 +88,21 @@ def test_features_that_name_people_are_in_no_report(tmp_path):
     assert "run/results.json" in leaks and "client_id" in run.reports["m"].read_text()
 
 
+def test_a_finding_on_one_customer_reaches_no_later_report_or_overview(tmp_path):
+    frame = people(2400)[["age", "y"]].assign(customer=[f"zqid{n % 30:05d}" for n in range(2400)])
+    frame.loc[frame.customer == "zqid00007", "y"] = "bad"
+    frame["score"] = np.where(frame.customer == "zqid00007", 0.01, 0.5)
+    keys = {"models": {"m": {"scores": "score"}}, "split": {"test": 1}, "adverse": "good"}
+    first = config_file(tmp_path, frame, checks={"protected": ["customer"]}, **keys)
+    before = xaudit.run(first, out=tmp_path / "runs/before", jobs=1)
+    assert re.search(PLANTED, json.dumps(before.results["models"]["m"]["findings"]))
+    succeeded("overview", tmp_path / "runs", "--out", tmp_path / "runs/overview.html")
+    second = config_file(tmp_path, frame, data={"drop": "customer"}, baseline="runs/before", **keys)
+    xaudit.run(second, out=tmp_path / "runs/after", jobs=1)
+    assert list(found_in(tmp_path / "runs/after", PLANTED)) == []
+    assert not list(filter(is_mailed, found_in(tmp_path / "runs", PLANTED)))
+
+
 @pytest.mark.parametrize("report", [{"ids": False}, {"mask": "holder"}])
 def test_a_model_that_would_keep_hidden_names_is_refused(tmp_path, report):
     config = config_file(tmp_path, PEOPLE, data={"types": {"holder": "categorical"}}, report=report)

@@ -112,6 +112,28 @@ def test_send_takes_only_the_settings_of_mail(small_run):
     assert done.exit_code == 2 and "--set report.mask: `xaudit send`" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (("--set", "threshold=0.2"), "--set threshold: `xaudit explain` does not use this"),
+        (("--set", "explain.pdp.points=5"), "does not use this"),
+        (("--set", "notice.closing=Regards"), "only with --notice"),
+        (("--set", "report.mask=incme"), "Did you mean 'income'?"),
+        (("--set-feature", "age=20", "--set-feature", "AGE=30"), "more than once"),
+    ],
+)
+def test_explain_refuses_what_it_would_ignore(small_run, tmp_path, more, message):
+    rows = saved(mixed()[:1], tmp_path)
+    done = cli("explain", small_run.folder, "--rows", rows, "--out", tmp_path / "why", *more)
+    assert done.exit_code == 2 and message in done.stderr and not (tmp_path / "why").exists()
+
+
+@pytest.mark.parametrize("assignment", ["baseline=.", "report.pdf=true", "timeout=5"])
+def test_reproduce_refuses_what_it_would_ignore(small_run, assignment):
+    done = cli("reproduce", small_run.folder, "--set", assignment)
+    assert done.exit_code == 2 and "`xaudit reproduce` does not use this" in done.stderr
+
+
 def test_a_rejection_has_no_last_day(small_run):
     given = "--key", "key", "--role", "risk", "--decision", "reject", "--expires", "2999-01-01"
     assert "--expires is for an approval" in cli("sign", small_run.folder, *given).stderr

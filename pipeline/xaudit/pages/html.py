@@ -94,8 +94,7 @@ class Site:
 
     def comparison(self, comparison: Comparison) -> bytes:
         sections = []
-        with_comparison = self.results.model_copy(update={"comparison": comparison})
-        comparison = anonymity.for_reports(with_comparison, self.config).comparison or comparison
+        comparison = anonymity.in_comparison(comparison, self.results, self.config)
         for at, (name, change) in enumerate(comparison.models.items()):
             lines = changes.model_lines(name, change, self.config.report.labels)
             blocks: list[Block] = [

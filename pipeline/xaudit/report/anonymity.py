@@ -12,6 +12,7 @@ from typing import Any
 from xaudit.data.records import DataSummary, Decision, Feature
 from xaudit.records import Record
 from xaudit.report import masks
+from xaudit.schema.comparison import Comparison
 from xaudit.schema.config import Config
 from xaudit.schema.masking import HIDDEN
 from xaudit.schema.results import ModelResults, Results
@@ -65,6 +66,14 @@ def for_reports(results: Results, config: Config) -> Results:
     if not names:
         return results
     return _Rewriter(data, names, config.report.labels).rewrite(results, is_about=False)
+
+
+def in_comparison(comparison: Comparison, results: Results, config: Config) -> Comparison:
+    """Return a comparison without the values of the identifying features of one of its runs."""
+    names = identifying(config, results.data)
+    if not names:
+        return comparison
+    return _Rewriter(results.data, names, config.report.labels).rewrite(comparison, is_about=False)
 
 
 def _is_personal(feature: Feature) -> bool:

@@ -26,7 +26,7 @@ from xaudit.records import Record
 from xaudit.report import masks
 from xaudit.runs import formats, saved_model
 from xaudit.runs.folder import RunFolder
-from xaudit.runs.validation import validate_stored
+from xaudit.runs.overrides import FILE_KEYS, PAGE_KEYS, config_with_overrides, refuse_ignored
 from xaudit.schema.cases import Case, Cases
 from xaudit.schema.config import Picking
 from xaudit.schema.results import Supposed
@@ -57,7 +57,7 @@ def explain(
     name = saved_model.chosen(run, name)
     training_rows.check_stored(run)
     run.check_outside(out)
-    site = _site(run, overrides)
+    site = _site(run, name, overrides, with_notices)
     hidden = site.private_page(name).hidden
     data, rows, notes = new_rows.read(rows_file, site.config.data, run.results.data, hidden)
     situation = Situation(
@@ -66,6 +66,8 @@ def explain(
     if with_notices:
         notices.check_possible(situation)
     changes = dict(new_rows.assignment(data, text) for text in assignments)
+    if len(changes) < len(assignments):
+        raise ConfigError("--set-feature names one feature more than once. Give it one value.")
     training, is_shuffled = training_rows.of_run(run)
     with single_threaded():
         subject = _subject(run, name, data, rows, training)
@@ -126,21 +128,39 @@ def _line(case: Case, what_ifs: list[Supposed]) -> str:
     return line
 
 
-def _site(run: RunFolder, overrides: Sequence[str]) -> Site:
-    source, site = run.source(overrides), site_of(run)
-    config = validate_stored(source)
-    if not any(at[:2] in (("report", "templates"), ("report", "logo")) for at in source.overridden):
-        return replace(site, config=config)
-    own = {
-        key: getattr(config.report, key) if ("report", key) in source.overridden else None
+def _honoured_keys(with_notices: bool) -> list[str]:
+    """Return the config keys that can change what `explain` writes."""
+    keys = [*FILE_KEYS, *PAGE_KEYS, "report.templates", "report.logo", "adverse"]
+    keys += ["checks.protected", "explain.tree.enabled"]
+    for name, explainer in EXPLAINERS.items():
+        if explainer.local and explainer.settings:
+            keys += [f"explain.{name}.{key}" for key in explainer.settings.model_fields]
+    keys.remove("explain.reasons.csv")
+    return [*keys, "notice", "checks.limits.proxy"] if with_notices else keys
+
+
+def _site(run: RunFolder, model: str, overrides: Sequence[str], with_notices: bool) -> Site:
+    """Return the run's pages as `--set` changes them. It can add to a mask, and never lift one."""
+    source = run.source(overrides)
+    why = "`xaudit explain` does not use this"
+    why += "." if with_notices else ", or does so only with --notice."
+    refuse_ignored(source, _honoured_keys(with_notices), why)
+    config = config_with_overrides(run, model, source)
+    masked = list(dict.fromkeys([*run.config.report.mask, *config.report.mask]))
+    report = config.report.model_copy(update={"mask": masked})
+    site = replace(site_of(run), config=config.model_copy(update={"report": report}))
+    new_paths = {
+        key: getattr(report, key) if source.is_overridden(("report", key)) else None
         for key in ("templates", "logo")
     }
-    if missing := [path for path in own.values() if path and not path.exists()]:
+    if not any(new_paths.values()):
+        return site
+    if missing := [path for path in new_paths.values() if path and not path.exists()]:
         raise ConfigError(f"--set: there is nothing at {missing[0]}.")
     added = outputs.branding(
-        config.model_copy(update={"report": config.report.model_copy(update=own)})
+        config.model_copy(update={"report": report.model_copy(update=new_paths)})
     )
-    return replace(site, config=config, branding={**site.branding, **added})
+    return replace(site, branding={**site.branding, **added})
 
 
 def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows, training: Rows) -> Subject:

@@ -95,9 +95,6 @@ def check_possible(situation: Situation) -> None:
         )
     if not REASONS.is_on(config):
         raise ConfigError("--notice needs reasons. Add --set explain.reasons.enabled=true.")
-    for label in config.notice.decisions:
-        for _, problem in situation.unknown_class(label):
-            raise ConfigError(f"notice.decisions: {problem}")
 
 
 def suggestions(subject: Subject, situation: Situation) -> dict[int, list[Counterfactual]]:

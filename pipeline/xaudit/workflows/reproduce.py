@@ -11,6 +11,8 @@ from xaudit.engine.scheduler import Engine
 from xaudit.errors import ConfigError
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.runs.folder import FRAME, QUERY, RESULTS, RunFolder
+from xaudit.runs.overrides import refuse_ignored
+from xaudit.schema.config import Config
 from xaudit.store import hashing
 from xaudit.workflows.audit import concluding, opening, provenance, querying, steps
 from xaudit.workflows.publishing import serialise
@@ -25,6 +27,7 @@ def reproduce(
     if run.results.monitoring:
         raise ConfigError("Only an audit is reproduced. Monitor the same rows again, and compare.")
     manifest, stored, source = run.manifest, json.loads(run.read(RESULTS)), run.source(overrides)
+    refuse_ignored(source, _honoured_keys(), "`xaudit reproduce` does not use this.")
     if source.tree["data"]["path"] == FRAME and FRAME not in manifest.hashes:
         raise ConfigError(
             "The run was made from a data frame, of which `store_rows: false`, `report.mask` or "
@@ -65,6 +68,13 @@ def reproduce(
         known = {finding["check"] for finding in stored["models"][name]["findings"]}
         model["findings"] = [finding for finding in model["findings"] if finding["check"] in known]
     return list(_differences(stored, fresh, "results")), notes
+
+
+def _honoured_keys() -> list[str]:
+    """Return the config keys that bear on the results. Nothing is mailed, drawn or cached."""
+    unused = {"baseline", "email", "cache", "timeout", "notice", "about", "report"}
+    keys = [key for key in Config.model_fields if key not in unused]
+    return [*keys, "report.labels", "report.units", "report.mask", "report.ids"]
 
 
 def _differences(stored: Any, fresh: Any, at: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from xaudit.delivery import message, pdf, signoff, smtp, verify
 from xaudit.delivery.outbox import Outbox
 from xaudit.pages import changes
 from xaudit.pages.html import Site
+from xaudit.report import anonymity
 from xaudit.runs import comparing
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.overrides import refuse_ignored
@@ -42,6 +43,7 @@ def _signoffs(run: RunFolder, allowed_signers: Path | None) -> list[str]:
 def compare(before: RunFolder, after: RunFolder, out: Path | None) -> Iterator[str]:
     """Lines for the terminal."""
     comparison = comparing.compare(before, after.results, after.scores())
+    comparison = anonymity.in_comparison(comparison, before.results, before.config)
     yield from changes.as_lines(comparison, after.config.report.labels)
     first, second = before.manifest.external_test, after.manifest.external_test
     if first.fingerprint == second.fingerprint:

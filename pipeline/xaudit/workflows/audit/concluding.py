@@ -13,7 +13,7 @@ from xaudit.measures.catalog import MEASURES
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.records import Scores
-from xaudit.report import masks
+from xaudit.report import anonymity, masks
 from xaudit.runs import comparing, formats, row_keys
 from xaudit.runs.folder import RunFolder
 from xaudit.schema.results import ModelResults, Results
@@ -28,6 +28,8 @@ def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Result
         results = results.model_copy(update={"verdict": worst})
     if baseline:
         comparison = comparing.compare(baseline, results, scores(plan))
+        # The earlier findings may quote a feature that this run has rightly dropped.
+        comparison = anonymity.in_comparison(comparison, baseline.results, baseline.config)
         results = results.model_copy(update={"comparison": comparison})
         for name, change in comparison.models.items():
             day, model = baseline.manifest.started[:10], results.models[name]

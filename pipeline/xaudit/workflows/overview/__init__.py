@@ -12,6 +12,7 @@ from xaudit.delivery import approval, verify
 from xaudit.errors import ConfigError
 from xaudit.pages import overview
 from xaudit.pages.overview import Damaged, Entry, Seen
+from xaudit.report import anonymity
 from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, is_closed, looks_like_a_run
 from xaudit.store import hashing, run_folder
 from xaudit.wording import count
@@ -98,7 +99,8 @@ def _entry(
         overdue = f"The last audit is {age:,} days old."
     elif standing.state == "expired":
         overdue = "Its approval has ended."
-    open_findings = [finding for finding in latest.results.models[model].findings if finding.counts]
+    findings = anonymity.for_reports(latest.results, latest.config).models[model].findings
+    open_findings = [finding for finding in findings if finding.counts]
     return Entry(
         title=latest.results.name,
         model=model,
