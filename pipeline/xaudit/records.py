@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self, cast
+from typing import Annotated, Any, Final, Literal, Self, cast
 
 import numpy as np
 from pydantic import (
@@ -35,6 +35,10 @@ Number = Annotated[
 
 # A cell in the user's terms: a number, a level, an ISO date, or None for missing.
 Value = float | str | None
+
+
+FORMAT: Final = 2  # of what this version stores
+Format = Literal[1, 2]  # those that it can read
 
 
 class Record(BaseModel):

@@ -211,6 +211,7 @@ def test_a_rejection_that_a_run_of_format_1_saw_is_noticed_too(audit):
     old = read_json(manifest) | {
         "baseline_decision": "The audit was rejected by risk on 2026-12-30."
     }
+    old |= {"format": 1}
     del old["signoffs"]
     manifest.write_text(json.dumps(old))
     assert raised(monitor(audit, month(13))) == ["approval.altered"]

@@ -10,6 +10,7 @@ import typer
 
 import xaudit
 from tests.helpers import cli, mixed, read_json, saved
+from tests.monitoring.months import month
 from tools import config_reference
 from xaudit import extend
 from xaudit.cli import app
@@ -19,7 +20,9 @@ HERE = Path(__file__).parent
 FORMAT_1 = HERE / "format-1"
 RUN = FORMAT_1 / "run"
 MONITORED = HERE / "format-1-monitored"  # a signed audit, and three months of it
+TWO_MONTHS = HERE / "format-1-two-months"  # a signed audit with ids, and two monitoring runs
 STORED = [RUN, MONITORED / "run", MONITORED / "monitoring"]
+STORED += [TWO_MONTHS / name for name in ("audit", "january", "february")]
 
 
 def commands(group, prefix="xaudit"):
@@ -94,6 +97,30 @@ def test_a_stored_year_goes_on(tmp_path):
     model = later.results["models"]["boosted"]
     assert len(model["periods"]) == 4
     assert model["watch"]["open"]["drift.unit:income"]["since"] == "2026-12-29"
+
+
+@pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is absent")
+def test_two_stored_months_keep_their_bytes_and_their_open_finding(tmp_path):
+    folder = shutil.copytree(TWO_MONTHS, tmp_path / "runs")
+    rows = month(14, 1000, times=2.5)
+    gate = ("--allowed-signers", folder / "allowed_signers", "--require", "validator")
+    for command in (
+        ("verify", folder / "audit", *gate),
+        ("render", folder / "audit"),
+        ("render", folder / "february"),
+        ("compare", folder / "january", folder / "february"),
+        ("explain", folder / "audit", "--rows", saved(rows[:2], tmp_path), "--notice"),
+    ):
+        assert cli(*command).exit_code == 0, command
+    march = xaudit.monitor(folder / "audit", rows, out=folder / "march").results
+    watch = march["models"]["boosted"]["watch"]
+    assert [period["rows"] for period in watch["periods"]] == [1000] * 3
+    assert list(watch["open"]) == ["calibration.level"]
+    assert "new" not in [change["state"] for change in watch["changes"]]
+    assert (march["format"], march["monitoring"]["approval"]["state"]) == (2, "approved")
+    assert "1 model," in cli("overview", folder, "--out", tmp_path / "overview.html").stdout
+    for path in filter(Path.is_file, TWO_MONTHS.rglob("*")):
+        assert (folder / path.relative_to(TWO_MONTHS)).read_bytes() == path.read_bytes()
 
 
 def test_format_1_renders(tmp_path):

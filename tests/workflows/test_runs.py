@@ -55,7 +55,7 @@ def test_one_config_gives_one_results_file_and_the_cache_recomputes_only_what_ch
 def test_results_and_manifest_are_strict_json_that_fits_their_schemas(credit):
     for name in ("results", "manifest"):
         content = read_json(credit.folder / f"{name}.json")
-        assert content["format"] == 1
+        assert content["format"] == 2
         jsonschema.validate(content, json.loads(cli("schema", name).stdout))
     results = credit.results
     model = results["models"]["boosted"]

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from xaudit.config.source import Source
 from xaudit.errors import ConfigError
+from xaudit.records import FORMAT
 from xaudit.runs import formats
 from xaudit.schema.config import Config
 from xaudit.schema.manifest import Manifest
@@ -25,7 +26,6 @@ MANIFEST, RESULTS, CONFIG, ROWS = "manifest.json", "results.json", "config.json"
 FRAME, QUERY = "dataframe.parquet", "query.parquet"  # the data of a run that had no file
 REMEDY = "remedy.json"  # in the audit of a recommendation
 _OWN_FILES = (MANIFEST, RESULTS, "report.eml")
-FORMAT = 1
 Stored = TypeVar("Stored", bound=BaseModel)
 
 

@@ -17,7 +17,7 @@ def saw_unnamed_rejection(manifest: Manifest) -> bool:
     Such a run does not list the sign-offs that it saw, but only words their outcome.
     """
     outcome = manifest.baseline_decision or ""
-    return not manifest.signoffs and outcome.startswith("The audit was rejected")
+    return manifest.format == 1 and outcome.startswith("The audit was rejected")
 
 
 def control_rows(run: RunFolder, name: str) -> ControlRows:

@@ -48,10 +48,10 @@ def control_rows(run: RunFolder, name: str) -> ControlRows:
     card = model.fit.card
     if not card.can_predict:
         return ControlRows.none()
-    if control_file(model.file) in run.manifest.hashes:
-        control = ControlRows.from_arrays(run.arrays(control_file(model.file)))
-    else:
+    if run.manifest.format == 1:
         control = migrate.control_rows(run, name)
+    else:
+        control = ControlRows.from_arrays(run.arrays(control_file(model.file)))
     if not len(control.X) and card.served and card.served.path:
         raise ConfigError(
             f"The model reads files at {card.served.path}, and the run holds no rows that could "

@@ -1,9 +1,7 @@
 """manifest.json: when and how a run was made, and the hash of each of its files."""
 
-from typing import Literal
-
 from xaudit.engine.progress import StageTime
-from xaudit.records import Record
+from xaudit.records import FORMAT, Format, Record
 
 
 class TestUse(Record):
@@ -30,7 +28,7 @@ class Provenance(Record):
 
 
 class Manifest(Provenance):
-    format: Literal[1] = 1
+    format: Format = FORMAT
     seconds: float
     report_seconds: float
     stages: list[StageTime]

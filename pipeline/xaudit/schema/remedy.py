@@ -1,8 +1,6 @@
 """remedy.json: all that was tried, and what is recommended."""
 
-from typing import Literal
-
-from xaudit.records import Estimate, Number, Record
+from xaudit.records import FORMAT, Estimate, Format, Number, Record
 
 
 class Tried(Record):
@@ -19,7 +17,7 @@ class Tried(Record):
 
 
 class Search(Record):
-    format: Literal[1] = 1
+    format: Format = FORMAT
     run: str  # its fingerprint
     model: str
     metric: str

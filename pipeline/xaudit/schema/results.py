@@ -1,14 +1,14 @@
 """results.json: every number of a run."""
 
 import builtins
-from typing import ClassVar, Literal, Self, TypeVar
+from typing import ClassVar, Self, TypeVar
 
 from pydantic import computed_field
 
 from xaudit.data.records import DataSummary, if_set
 from xaudit.metrics.records import Performance
 from xaudit.models.records import FastPath, Fit, Retraining, Selection
-from xaudit.records import Array, Estimate, Number, Record, Value
+from xaudit.records import FORMAT, Array, Estimate, Format, Number, Record, Value
 from xaudit.schema.comparison import Comparison
 from xaudit.schema.findings import Finding, Verdict
 from xaudit.schema.masking import Mask
@@ -108,7 +108,7 @@ class Supposed(Record):
 class NewRows(Record):
     """explanation.json, written by `xaudit explain`."""
 
-    format: Literal[1] = 1
+    format: Format = FORMAT
     run: str  # its fingerprint
     model: str
     notes: list[str]
@@ -117,7 +117,7 @@ class NewRows(Record):
 
 
 class Results(Record):
-    format: Literal[1] = 1
+    format: Format = FORMAT
     name: str
     verdict: Verdict  # the worst of the champion's and the loaded models'
     champion: str | None
