@@ -15,7 +15,10 @@ def _performance(subject: Subject, resamples: int, costs: Costs | None) -> Perfo
 def _fast_path(subject: Subject) -> FastPath:
     model = subject.model
     single = model and model.library.is_single_tree(model.estimator) and not model.takes_frames
-    single = single and model and not model.card.calibrator  # its leaves are not its predictions
+    if model and (
+        model.card.calibrator or model.card.recalibrator or model.card.link != "identity"
+    ):
+        single = False  # Its leaves are not its predictions.
     return FastPath(path=subject.predictor.path, note=subject.path_note, single_tree=bool(single))
 
 

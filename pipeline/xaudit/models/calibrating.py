@@ -7,6 +7,8 @@ from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import indicators
 from xaudit.models.records import Calibrator
 
+_JUST_BELOW = 1 - 1e-12
+
 
 def fit(method: str, rows: Rows, predictions: np.ndarray) -> list[Calibrator]:
     """Each class against the rest."""
@@ -15,11 +17,52 @@ def fit(method: str, rows: Rows, predictions: np.ndarray) -> list[Calibrator]:
     return [one(y, own, weights) for y, own in zip(truth.T, predictions.T)]
 
 
+def keeping_decisions(
+    calibrators: list[Calibrator], threshold: float | None
+) -> tuple[list[Calibrator], float | None]:
+    """Return calibrators and a threshold under which every row keeps its decision.
+
+    `threshold` is the model's own, or None if it decides the most likely of several classes.
+    """
+    if len(calibrators) > 1:
+        kept = {"keeps_top_class": True}
+        return [calibrator.model_copy(update=kept) for calibrator in calibrators], None
+    if threshold is None:
+        return calibrators, None
+    calibrator = calibrators[0].model_copy(update={"threshold": threshold})
+    return [calibrator], _mapped(calibrator, np.array([threshold])).item()
+
+
 def apply(calibrators: list[Calibrator], probabilities: np.ndarray) -> np.ndarray:
-    """On [..., output]."""
-    each = [_mapped(one, probabilities[..., at]) for at, one in enumerate(calibrators)]
-    mapped = np.stack(each, axis=-1)
-    return mapped / mapped.sum(axis=-1, keepdims=True) if len(each) > 1 else mapped
+    """Return the calibrated probabilities, in the same shape [..., output]."""
+    by_class = [
+        _mapped(calibrator, probabilities[..., position])
+        for position, calibrator in enumerate(calibrators)
+    ]
+    calibrated = np.stack(by_class, axis=-1)
+    first = calibrators[0]
+    if len(calibrators) > 1:
+        calibrated = calibrated / calibrated.sum(axis=-1, keepdims=True)
+        if first.keeps_top_class:
+            return _with_top_class(calibrated, probabilities.argmax(axis=-1))
+    elif first.threshold is not None:
+        # A flat stretch of the curve must not lift rows from below the threshold onto it.
+        cut = _mapped(first, np.array([first.threshold]))
+        below = np.minimum(calibrated, cut * _JUST_BELOW)
+        return np.where(probabilities >= first.threshold, np.maximum(calibrated, cut), below)
+    return calibrated
+
+
+def _with_top_class(probabilities: np.ndarray, top_class: np.ndarray) -> np.ndarray:
+    """Return the nearest probabilities in which each row's `top_class` is the most likely.
+
+    That class and those that have overtaken it share their probability equally.
+    """
+    is_top = np.arange(probabilities.shape[-1]) == top_class[..., None]
+    top_first = np.argsort(np.where(is_top, -np.inf, -probabilities), axis=-1)
+    totals = np.take_along_axis(probabilities, top_first, axis=-1).cumsum(axis=-1)
+    shared = (totals / np.arange(1, totals.shape[-1] + 1)).max(axis=-1, keepdims=True)
+    return np.where(is_top, shared, np.minimum(probabilities, shared * _JUST_BELOW))
 
 
 def _mapped(calibrator: Calibrator, probability: np.ndarray) -> np.ndarray:

@@ -10,11 +10,12 @@ import numpy as np
 from xaudit import seeds
 from xaudit.models import additive, calibrating
 from xaudit.models.linear_predictor import LinearPredictor, is_linear
-from xaudit.models.model import Model
+from xaudit.models.model import INVERSE_LINKS, Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Probes
 from xaudit.models.tree_predictor import TreePredictor, bin_ensemble
 from xaudit.models.wrapped.parts import Part
+from xaudit.models.wrapped.predictors import Combined
 from xaudit.models.wrapped.unwrap import Unwrapper
 from xaudit.models.wrapped.work import opaque_work
 from xaudit.trees.flat import Unsupported, in_class_order
@@ -65,6 +66,18 @@ def _by_structure(model: Model, probes: Callable[[], Probes], threads: int) -> P
             inner = _by_structure(plain, probes, threads)
             function = partial(calibrating.apply, calibrators)
             return Unwrapper(probes(), its_order, threads).mapped(inner, function, model.predict)
+    if model.card.link != "identity":
+        plain = copy.copy(model)
+        plain.card = model.card.model_copy(update={"link": "identity"})
+        inner = _by_structure(plain, probes, threads)
+        if (
+            model.card.link == "log"
+            and inner.link == "identity"
+            and not isinstance(inner, Combined)
+        ):
+            return inner.relinked("exp", model.predict)
+        inverse = INVERSE_LINKS[model.card.link]
+        return Unwrapper(probes(), None, threads).mapped(inner, inverse, model.predict)
     if not model.takes_frames:
         if ensemble := model.library.trees(model.estimator):
             forest = bin_ensemble(in_class_order(ensemble, order), model.encoder, len(schema.names))

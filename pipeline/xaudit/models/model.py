@@ -10,9 +10,14 @@ from xaudit.data.records import Schema
 from xaudit.models import calibrating
 from xaudit.models.encoding import Encoder
 from xaudit.models.libraries.catalog import LIBRARIES
-from xaudit.models.records import ModelCard
+from xaudit.models.records import ModelCard, TargetLink
 
 _CELLS_PER_BATCH = 2**21
+INVERSE_LINKS: dict[TargetLink, Callable[[np.ndarray], np.ndarray]] = {
+    "identity": np.asarray,
+    "log": np.exp,
+    "log1p": np.expm1,
+}
 
 
 class Model:
@@ -46,6 +51,7 @@ class Model:
 
     def in_our_terms(self, output: np.ndarray) -> np.ndarray:
         predictions, card = np.asarray(output, float).reshape(len(output), -1), self.card
+        predictions = INVERSE_LINKS[card.link](predictions)
         if self.schema.classes and card.probabilities and predictions.shape[1] > 1:
             total = predictions.sum(axis=1, keepdims=True)  # one-against-all scores do not add up
             predictions = np.where(np.abs(total - 1) > 1e-5, predictions / total, predictions)

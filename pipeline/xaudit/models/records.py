@@ -7,6 +7,7 @@ from xaudit.metrics.records import ByMetric
 from xaudit.records import Estimate, Number, Record
 
 Form = Literal["linear", "tree", "other"]
+TargetLink = Literal["identity", "log", "log1p"]
 
 
 class Input(Record):
@@ -34,6 +35,9 @@ class Served(Record):
     missing: float | None = None
     scores: list[str] = []  # the columns that stand in for a model
     coded: bool = False  # it decides the numbers 0, 1, ... and the config says what they mean
+    labels: list[str] = if_set([])  # the labels that it decides, in its order, if it says them
+    output: str | None = if_set()  # which of its outputs is the score
+    rounds: Literal["best", "all"] = if_set("best")  # of an XGBoost booster that stopped early
 
 
 class Calibrator(Record):
@@ -43,6 +47,9 @@ class Calibrator(Record):
     slope: float = 1  # sigmoid: on the log-odds
     intercept: float = 0
     knots: tuple[list[float], list[float]] | None = None  # isotonic: joined by straight lines
+    # Of a loaded model, whose decisions must stay as they are: its threshold before calibration.
+    threshold: float | None = if_set()
+    keeps_top_class: bool = if_set(False)  # the same, for more than two classes
 
 
 class ModelCard(Record):
@@ -58,6 +65,7 @@ class ModelCard(Record):
     form: Form | None = None  # as its library reports it; an older run has none
     calibrator: list[Calibrator] | None = if_set()  # by output, in the estimator's order
     recalibrator: list[Calibrator] | None = if_set()  # of a loaded model; by our own outputs
+    link: TargetLink = if_set("identity")  # what the estimator's output is of the target
 
     @property
     def can_predict(self) -> bool:

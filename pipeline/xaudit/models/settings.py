@@ -25,11 +25,15 @@ from xaudit.errors import suggest
 from xaudit.metrics.catalog import SELECTING
 from xaudit.metrics.thresholds import Threshold
 from xaudit.models.libraries.catalog import MODEL_TYPES, STOPPING_TYPES
+from xaudit.models.records import TargetLink
 from xaudit.tasks import AMOUNTS, TASKS
 
 MAX_GRID = 1000
 _FOR_TRAINING = {"type", "params", "grid", "early_stopping", "monotone", "calibrate", "drop"}
 Direction = Annotated[Literal["increasing", "decreasing"], AnyCase]
+DateNumber = Literal[
+    "days", "seconds", "milliseconds", "microseconds", "nanoseconds", "ordinal", "excel"
+]
 
 
 class SelectionSettings(Section):
@@ -109,7 +113,21 @@ class ModelSettings(Shaping):
     threshold: Threshold | None = Field(
         None, description="This model's own, in the same forms as the one for all."
     )
-    missing: float | None = Field(None, description="For an XGBoost file: its `missing` marker.")
+    missing: Annotated[float | Literal["nan"] | None, AnyCase] = Field(
+        None, description="For an XGBoost file: its `missing` marker, or `nan` if it had none."
+    )
+    rounds: Annotated[Literal["best", "all"] | None, AnyCase] = Field(
+        None, description="For an XGBoost file that stopped early: the rounds that predict."
+    )
+    output: Label | None = Field(
+        None, description="Which of a loaded model's outputs is its score, by name or position."
+    )
+    link: Annotated[TargetLink | None, AnyCase] = Field(
+        None, description="What a loaded regression predicts: the target, or its logarithm."
+    )
+    dates: dict[Column, Annotated[DateNumber, AnyCase]] = Field(
+        {}, description="For a loaded model that takes a date as a number: which number."
+    )
     columns: Many[Column] = Field(
         [], description="A loaded model's inputs, if it has other names or none."
     )

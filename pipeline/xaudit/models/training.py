@@ -107,7 +107,7 @@ def _fit(
 
     watch = (sample(stopping.rows), stopping.patience) if stopping else None
     fitted, found = library.fit(estimator, sample(rows), encoder.categorical, watch)
-    card = card.model_copy(update={"form": library.form(fitted)})
+    card = card.model_copy(update={"form": library.form(fitted), "link": library.link(fitted)})
     return Trained(Model(schema, card, fitted), found, library.warnings(estimator, fitted))
 
 

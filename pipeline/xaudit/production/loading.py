@@ -3,7 +3,7 @@
 A mismatch here would predict wrongly and silently, so each is an error.
 """
 
-from collections.abc import Sequence
+import re
 from contextlib import suppress
 from functools import partial
 
@@ -12,17 +12,18 @@ import numpy as np
 from xaudit import seeds
 from xaudit.data.records import DataSummary, Raw, Schema
 from xaudit.data.rows import Rows
-from xaudit.data.target import find_class
 from xaudit.data.workspace import Workspace
-from xaudit.errors import ConfigError, DataError, XauditError
+from xaudit.errors import ConfigError, DataError, XauditError, in_one_line
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.thresholds import Picked, Threshold, costs_of, pick
 from xaudit.models import calibrating
 from xaudit.models.fits import stored
 from xaudit.models.libraries.catalog import library_of
 from xaudit.models.model import Model
-from xaudit.models.records import Fit, ModelCard
-from xaudit.production import inputs, served, thresholds
+from xaudit.models.records import Fit, ModelCard, TargetLink
+from xaudit.models.settings import ModelSettings
+from xaudit.production import classes, doubts, inputs, served, thresholds
+from xaudit.production.facts import Facts
 from xaudit.production.served import ServedModel
 from xaudit.production.stamps import Stamp
 from xaudit.production.supplied import Supplied
@@ -35,55 +36,138 @@ _PROBED_ROWS = 2000
 def load(
     supplied: Supplied, data: DataSummary, rows: Rows, threshold: float | None
 ) -> tuple[Model, list[str]]:
-    """The model, once it has scored `rows`, and its notes. `threshold` is what the config says."""
-    spec, facts, notes = supplied.spec, supplied.facts, list(supplied.facts.notes)
-    if spec.threshold is not None and not data.rules.has_threshold:
-        raise ConfigError(f"a threshold does not suit a {data.task} target.")
+    """Return the model, once it has scored `rows`, and notes on it. `threshold` is the config's."""
+    spec = supplied.spec
+    facts = supplied.facts
+    notes = list(facts.notes)
+    _check_suits_target(supplied, data)
     if supplied.stamp:
         return _our_own(supplied.stamp, supplied.content, data, threshold), notes
-    if facts.role and (facts.role == "classifier") != bool(data.classes):
-        raise ConfigError(f"{facts.estimator} does not suit a {data.task} target.")
-    card = ModelCard(library="sklearn", estimator=facts.estimator, inputs=[], served=supplied.form)
-    card = card.model_copy(update={"form": "linear" if spec.scorecard else facts.form})
+    card = ModelCard(
+        library="sklearn",
+        estimator=facts.estimator,
+        inputs=[],
+        served=supplied.form,
+        form="linear" if spec.scorecard else facts.form,
+        link=_link(supplied, data, notes),
+    )
     names: list | None
+    decided = None
     try:
         if spec.scores:
-            model, output, names = (
-                ServedModel(data, card, None),
-                scores_of(card, data, rows),
-                spec.scores,
-            )
+            model = ServedModel(data, card, None)
+            output = scores_of(card, data, rows)
+            names = spec.scores
         else:
             model, output, names = _asked(supplied, data, card, rows, notes)
         if data.classes:
-            model.card = _with_classes(supplied, model, output, names)
+            model.card = classes.settle(supplied, model, output, names)
+        elif output.size != len(output):
+            shown = listing(names or map(str, range(output.size // len(output))))
+            raise ConfigError(f"it gives the outputs {shown}. Name its prediction under `output`.")
         predictions = model.in_our_terms(output if spec.scores else model.as_output(output))
-        labels = None if spec.scores or not data.classes else model.ask("decisions", rows.X)[0]
-        decided = None if labels is None else served.positions(labels, data.classes, model.card)
+        if data.classes and not spec.scores:
+            labels, _ = model.ask("decisions", rows.X)
+            if labels is not None:
+                decided = served.positions(labels, data.classes, model.card)
     except XauditError as error:
         raise ConfigError(str(error)) from None
-    except Exception as error:  # the model's own code may raise anything
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
-        raise ConfigError(f"the model cannot predict this data: {cause}") from None
+    except Exception as error:  # The model's own code may raise anything.
+        raise ConfigError(f"the model cannot predict this data: {in_one_line(error)}") from None
+    doubts.check(supplied, model, rows, predictions)
     if data.rules.has_threshold:
-        _check_direction(supplied, data, predictions[:, 0], rows.y)
-        cut = thresholds.settle(
-            facts, model.card, predictions[:, 0], decided, threshold, rows.y, notes
-        )
+        cut = thresholds.settle(facts, model.card, predictions[:, 0], decided, threshold)
+        is_for_all_models = threshold is not None and spec.threshold is None
+        if is_for_all_models and not model.card.probabilities:
+            _check_divides(predictions, cut)
         model.card = model.card.model_copy(update={"threshold": cut})
     elif decided is not None and (decide(predictions, None) != decided).any():
         raise ConfigError(
             "it does not always decide the class that it scores highest, so its decisions cannot "
             "be audited."
         )
-    if (
-        data.classes
-        and output.ndim == 2
-        and output.shape[1] > 1
-        and not np.allclose(output.sum(axis=1), 1, 0, 1e-4)
-    ):
-        notes += ["Its scores by class are scaled to sum to 1."] * model.card.probabilities
+    is_by_class = data.classes and output.size > len(output) and model.card.probabilities
+    if is_by_class and not np.allclose(output.sum(axis=1), 1, 0, 1e-4):
+        notes.append("Its scores by class are scaled to sum to 1.")
     return _bare_twin(model, rows, predictions) or model, notes
+
+
+def _check_suits_target(supplied: Supplied, data: DataSummary) -> None:
+    """Raise a ConfigError if the model, or one of its keys, is for another kind of target."""
+    spec = supplied.spec
+    facts = supplied.facts
+    if spec.threshold is not None and not data.rules.has_threshold:
+        raise ConfigError(f"a threshold does not suit a {data.task} target.")
+    if spec.classes and not data.classes:
+        raise ConfigError(f"`classes` does not suit a {data.task} target.")
+    if spec.link and data.classes:
+        raise ConfigError(f"`link` does not suit a {data.task} target.")
+    if supplied.stamp:
+        _check_needs_no_keys(supplied.stamp, spec)
+    if facts.role and (facts.role == "classifier") != bool(data.classes):
+        raise ConfigError(f"{facts.estimator} does not suit a {data.task} target.")
+    if facts.offset == "exposure" and not data.exposure:
+        raise ConfigError(
+            "it was fitted with an exposure. Name that column under data.exposure, or apply it in "
+            "a `function`."
+        )
+    if facts.offset == "offset":
+        raise ConfigError(
+            "it was fitted with an offset, and does not say from which column. Add that in a "
+            "`function`."
+        )
+
+
+def _check_needs_no_keys(stamp: Stamp, spec: ModelSettings) -> None:
+    """Refuse keys that a model which xaudit saved would ignore, unless they repeat its own."""
+    redundant = {
+        "columns": spec.columns == list(stamp.kinds),
+        "classes": spec.classes == stamp.classes,
+    }
+    for key in ("columns", "classes", "levels", "dates", "missing", "rounds", "output", "link"):
+        if getattr(spec, key) not in (None, [], {}) and not redundant.get(key):
+            raise ConfigError(f"xaudit saved this model, so it needs no `{key}`. Remove that.")
+
+
+def _check_divides(scores: np.ndarray, threshold: float | None) -> None:
+    """Refuse a threshold that was meant for probabilities, where it decides all scores alike."""
+    if np.ptp(decide(scores, threshold)) == 0:
+        raise ConfigError(
+            "the config's threshold is a probability, and its scores are none. Give the cut-off "
+            "that is used under its own `threshold`."
+        )
+
+
+def _link(supplied: Supplied, data: DataSummary, notes: list[str]) -> TargetLink:
+    """Return what a regression's output is of the target, by the config or else by its file."""
+    if data.classes:
+        return "identity"
+    link = supplied.spec.link or supplied.facts.link or _link_of_formula(supplied.facts, data)
+    if link != "identity":
+        logarithm_of = data.target if link == "log" else f"1 + {data.target}"
+        notes.append(f"It predicts the logarithm of {logarithm_of}, which the audit undoes.")
+    return link
+
+
+def _link_of_formula(facts: Facts, data: DataSummary) -> TargetLink:
+    """Return the function of the target that stands on the left of a formula, as in log(y) ~ x."""
+    outcome = facts.outcome or ""
+    target = re.escape(data.target)
+    column = rf"""(?:{target}|Q\(["']{target}["']\))"""
+    compact = re.sub(r"\s*\+\s*", "+", outcome)
+    function = r"(?:np\.|numpy\.)?log"
+    if re.fullmatch(rf"{function}\({column}\)", compact):
+        return "log"
+    if re.fullmatch(rf"{function}(?:1p\({column}\)|\({column}\+1\)|\(1\+{column}\))", compact):
+        return "log1p"
+    is_expression = "(" in outcome and re.search(rf"(?<!\w){target}(?!\w)", outcome)
+    is_rate = data.exposure and re.fullmatch(rf"I\({column} / \w+\)", outcome)
+    if is_expression and not is_rate and not re.fullmatch(column, outcome):
+        raise ConfigError(
+            f"it predicts {outcome}, and not {data.target}. Undo that in a `function`, or write "
+            "`link: identity` if the target is on that scale already."
+        )
+    return "identity"
 
 
 def scores_of(card: ModelCard, data: DataSummary, rows: Rows) -> np.ndarray:
@@ -125,68 +209,6 @@ def _asked(
                 )
                 return model, *answer
         raise
-
-
-def _with_classes(
-    supplied: Supplied, model: ServedModel, output: np.ndarray, names: list | None
-) -> ModelCard:
-    spec, facts, classes = supplied.spec, supplied.facts, model.schema.classes
-    labels, numbered = facts.classes, list(range(len(classes)))
-    one_score, labelled = output.size == len(output), model.gives_labels(output)
-    if labels is None and names and len(names) > 1 and not spec.scores:
-        labels = names if _own_classes(names, classes) else None
-    if labels is None and (labelled or (one_score and not facts.coded_classes)):
-        labels = None if spec.classes else list(classes)
-    own = _own_classes(labels or numbered, classes)
-    coded = labels is None or list(map(str, labels)) == list(map(str, numbered))
-    if spec.classes:
-        stated = [find_class(label, classes, "classes") for label in spec.classes]
-        if not coded and own not in (None, stated):
-            raise ConfigError(f"`classes` contradicts the model's own, {labels}. Remove it.")
-        own = stated
-    elif own is None:
-        what = "only numbers its classes" if coded else f"has the classes {labels}"
-        raise ConfigError(
-            f"the model {what}. Say what they mean, in its order, such as `classes: "
-            f"[{', '.join(classes)}]`."
-        )
-    if sorted(own) != numbered:
-        raise ConfigError(f"its classes must be the target's {len(classes)}, each once.")
-    bounded = (
-        not (labelled or facts.gives) and np.abs(output.astype(float) - 0.5).max() <= 0.5 + 1e-6
-    )
-    if one_score and len(classes) > 2 and not labelled:
-        raise ConfigError(f"it gives one score per row, and the target has {len(classes)} classes.")
-    form = supplied.form.model_copy(
-        update={"coded": coded and bool(spec.classes) and not isinstance(output.flat[0], str)}
-    )
-    probabilities = bool(bounded) and not (
-        spec.scorecard or set(np.unique(output)) <= {0, 1} and not facts.role
-    )
-    return model.card.model_copy(
-        update={
-            "class_order": np.argsort(own).tolist(),
-            "probabilities": probabilities,
-            "served": form,
-        }
-    )
-
-
-def _own_classes(labels: Sequence, classes: list[str]) -> list[int] | None:
-    with suppress(DataError):
-        return [find_class(str(label), classes, "") for label in labels]
-    return None
-
-
-def _check_direction(supplied: Supplied, data: Schema, scores: np.ndarray, y: np.ndarray) -> None:
-    """A lone score does not say which class its high end stands for."""
-    says = supplied.spec.classes or supplied.facts.classes or supplied.facts.coded_classes
-    if not says and np.ptp(scores) and np.corrcoef(scores, y)[0, 1] < -3 / np.sqrt(len(y)):
-        other, explained = data.classes
-        raise ConfigError(
-            f"its high scores go with {other}, and not with the explained class {explained}. Say "
-            f"what low and high scores mean, such as `classes: [{explained}, {other}]`."
-        )
 
 
 def _our_own(stamp: Stamp, content: bytes, data: Schema, threshold: float | None) -> Model:
@@ -233,7 +255,7 @@ def recalibrate(model: Model, method: str, space: Workspace) -> str:
         else model.in_our_terms(scores_of(card, data, rows))
     )
     calibrators = calibrating.fit(method, rows, said)
-    cut = card.threshold and calibrating.apply(calibrators, np.array([[card.threshold]])).item()
+    calibrators, cut = calibrating.keeping_decisions(calibrators, card.threshold)
     model.card = card.model_copy(update={"recalibrator": calibrators, "threshold": cut})
     return (
         f"This is not the model as it runs: its probabilities pass through a calibrator "
@@ -265,7 +287,6 @@ def _pick_threshold(
             "external test, and there are none. Give it a number under `threshold`."
         )
     model.card = card.model_copy(update={"threshold": cut})
-    notes[:] = [note for note in notes if note != thresholds.GUESSED]
     notes.append(
         "Its threshold comes from the config's rule. To judge the one that production uses, give "
         "that under the model's own `threshold`."
@@ -283,6 +304,11 @@ def stage(
             notes.append(recalibrate(model, method, space))
         if not (threshold is None or isinstance(threshold, float)):
             _pick_threshold(model, supplied, space, threshold, notes)
+        if space.data.rules.has_threshold and model.card.threshold is None:
+            raise ConfigError(
+                "its scores are no probabilities, and nothing says where its decision changes. "
+                "Give the cut-off that is used under its `threshold`."
+            )
     except (ConfigError, DataError) as error:
         raise ConfigError(f"models.{name}: {error}") from None
     card, parts = model.card, space.seen * supplied.spec.trained_on_data

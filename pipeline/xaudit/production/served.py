@@ -28,7 +28,9 @@ class Local:
         if form.kind == "csv":
             with tempfile.TemporaryDirectory() as folder:
                 (path := Path(folder, "scorecard.csv")).write_bytes(content)
-                self.opened = forms.Opened(Scorecard(path), dict(form))
+                scorecard = Scorecard(path)
+            self.opened = forms.Opened(scorecard, dict(form))
+            self.opened.facts |= scorecard.facts
         else:
             with (
                 user_code.beside(Path(form.path))
@@ -60,17 +62,34 @@ class ServedModel(Model):
             feature = schema.features[given.feature]
             usual = Raw(dtype="datetime64[ns]") if feature.kind == "date" else Raw()
             spec = dict(feature.raw or usual) | (given.raw or {})
-            if spec["values"] is not None:  # new rows may bring levels that have no code
-                spec["values"] = spec["values"] + [None] * (
-                    len(feature.levels) - len(spec["values"])
-                )
+            if spec["values"] is not None:  # New rows may bring levels that have no code.
+                new_levels = feature.levels[len(spec["values"]) :]
+                takes_text = (given.raw or {}).get("dtype") == "text"
+                spec["values"] = spec["values"] + [
+                    level if takes_text else None for level in new_levels
+                ]
             self._specs[str(given.name)] = spec
+
+    def _columns(self, X: np.ndarray) -> np.ndarray:
+        """Return the model's inputs among [row, feature].
+
+        A date is in the unit that it takes, and a number that it takes as a category is a code.
+        """
+        columns = X[:, self.encoder.feature_of]
+        for position, given in enumerate(self.card.inputs):
+            categories = (given.raw or {}).get("categories")
+            if categories and not self.schema.features[given.feature].has_levels:
+                matches = columns[:, position, None] == np.array(categories, float)
+                columns[:, position] = np.where(matches.any(axis=1), matches.argmax(axis=1), np.nan)
+            elif (given.center, given.scale) != (0, 1):
+                columns[:, position] = self.encoder.column(position, columns[:, position])
+        return columns
 
     def ask(self, question: str, X: np.ndarray) -> tuple[Any, list | None]:
         """`scores` or `decisions` for [row, feature], with the names of their columns if any."""
         if self.server is None:
             raise ValueError("a column of scores cannot score other rows")
-        values, names = self.server.answer(question, self._specs, X[:, self.encoder.feature_of])
+        values, names = self.server.answer(question, self._specs, self._columns(X))
         if values is not None and (values.ndim == 0 or len(values) != len(X)):
             raise ValueError(f"it gave {values.size:,} values for {len(X):,} rows")
         return values, names
@@ -80,8 +99,8 @@ class ServedModel(Model):
 
         if not isinstance(self.server, Local) or self.server.opened.form["kind"] == "py":
             return None
-        opened, features = self.server.opened, self.encoder.feature_of
-        return opened.model, lambda X: opened.handed(columns.frame(self._specs, X[:, features]))
+        opened = self.server.opened
+        return opened.model, lambda X: opened.handed(columns.frame(self._specs, self._columns(X)))
 
     def own_output(self, X: np.ndarray) -> np.ndarray:
         return self.as_output(self.ask("scores", X)[0])
@@ -99,15 +118,23 @@ class ServedModel(Model):
 
 
 def positions(labels: np.ndarray, classes: list[str], card: ModelCard) -> np.ndarray:
-    """Among our classes, of labels that are the user's own or else the model's codes."""
-    distinct, at = np.unique(labels.ravel().astype(str), return_inverse=True)
+    """Return the position among our classes of each label that the model decided."""
+    distinct, which = np.unique(labels.ravel().astype(str), return_inverse=True)
+    position_of_output = np.argsort(card.class_order or range(len(classes)))
+    form = card.served
     try:
-        if card.served and card.served.coded:
-            own = np.argsort(card.class_order or range(len(classes)))
-            return own[distinct.astype(float).astype(int)][at]
-        return np.array([find_class(label, classes, "its decisions") for label in distinct])[at]
+        if form and form.labels:
+            outputs = [_place_of(label, form.labels) for label in distinct]
+            return position_of_output[outputs][which]
+        if form and form.coded:
+            return position_of_output[distinct.astype(float).astype(int)][which]
+        return np.array([find_class(label, classes, "its decisions") for label in distinct])[which]
     except DataError as error:
         raise ValueError(error) from None
+
+
+def _place_of(label: str, labels: list[str]) -> int:
+    return labels.index(label) if label in labels else find_class(label, labels, "its decisions")
 
 
 def open_stored(schema: Schema, card: ModelCard, content: bytes, control: ControlRows) -> Model:

@@ -9,19 +9,18 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from xaudit.config.fields import fold
-from xaudit.data.records import Plain
 from xaudit.data.settings import Data
 from xaudit.errors import ConfigError, suggest
-from xaudit.models.records import Form, Served
+from xaudit.models.records import Served
 from xaudit.models.settings import ModelSettings
 from xaudit.production import served, stamps
+from xaudit.production.facts import Facts
 from xaudit.production.interpreter import Remote
 from xaudit.production.served import Local
 from xaudit.production.stamps import Stamp
-from xaudit.records import Record
 from xaudit.store import hashing, user_code
 from xaudit.store.user_code import UserCode
 
@@ -29,28 +28,6 @@ _SIGNATURES = {b"tree": "txt", b"{": "json", b"CBM1": "cbm", b"PK": "skops", b"\
 _EXTRAS = {"onnxruntime": "onnx"} | {
     n: n for n in ("catboost", "mlflow", "skops", "statsmodels", "xgboost")
 }
-
-
-class Facts(Record):
-    """What a model says of itself."""
-
-    estimator: str = "scores"
-    role: str = ""  # classifier or regressor, if it says
-    form: Form = "other"
-    names: list[str] | None = None
-    count: int | None = None
-    unused: list[str] = []
-    numeric: bool = False  # it takes no text, except in its category columns
-    categorical: list[int] = []
-    category_lists: list[list[Plain] | None] = []  # in column order, for the category dtype
-    ascii_levels: bool = False  # it stores no others intact
-    classes: list[Plain] | None = None
-    coded_classes: bool = False  # without `classes`, they are 0, 1, ...
-    gives: Literal["", "margins", "labels"] = ""
-    carries_threshold: bool = False
-    threshold: float | None = None
-    forgets_marker: bool = False
-    notes: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -74,17 +51,30 @@ class Supplied:
     def wish(self) -> str:
         return "numbers" if self.facts.numeric else "raw"
 
+    @property
+    def takes_file_order(self) -> bool:
+        """Whether it takes columns by position, and nothing says which."""
+        return self.columns is None and (self.facts.count is not None or self.facts.positional)
+
     def wishes(self) -> dict[str, str]:
-        """By the data's column."""
-        taken = list((self.columns or {}).values()) if self.stamp is None else []
-        return {
-            c: "levels" if at in self.facts.categorical else self.wish for at, c in enumerate(taken)
-        }
+        """Return how each of the data's columns that it names should be read."""
+        wishes = {}
+        for position, (name, column) in enumerate((self.columns or {}).items()):
+            if position in self.facts.categorical:
+                wishes[column] = "levels"
+            elif self.facts.types.get(name, "text") not in ("text", "datetime", "level"):
+                wishes[column] = "numbers"
+            else:
+                wishes[column] = self.wish
+        return wishes
 
 
 def open_supplied(spec: ModelSettings, options: Data, columns: list[str]) -> Supplied:
     """`columns` are the data's. Raises ConfigError."""
     if spec.file is None:
+        for key in ("output", "dates", "rounds"):
+            if getattr(spec, key):
+                raise ConfigError(f"`{key}` has no effect on a column of scores. Remove it.")
         form = Served(kind="scores", scores=spec.scores)
         return Supplied(spec, form, b"", Facts(), {}, user_code.trace([]))
     form, content = _form(spec, spec.file)
@@ -96,13 +86,33 @@ def open_supplied(spec: ModelSettings, options: Data, columns: list[str]) -> Sup
     if form.kind == "joblib" and isinstance(server, served.Local):
         code = user_code.trace(_modules_in(server.opened.model))
     facts = Facts(**server.facts)
-    if spec.missing is not None and not facts.forgets_marker:
-        raise ConfigError("`missing` is for an XGBoost file. Other models know their own marker.")
+    _check_xgboost_keys(spec, facts)
     return Supplied(spec, form, content, facts, _columns(spec, facts, options, columns), code)
 
 
+def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:
+    if spec.missing is not None and not facts.forgets_marker:
+        raise ConfigError("`missing` is for an XGBoost file. Other models know their own marker.")
+    if spec.rounds is not None and not facts.has_rounds:
+        raise ConfigError("`rounds` is for an XGBoost file. Other models know their own rounds.")
+    if spec.rounds is None and facts.rounds_in_doubt:
+        raise ConfigError(
+            "it stopped early, and has rounds after its best one. XGBoost's Booster predicts with "
+            "all of them, and its scikit-learn classes stop at the best. Say what production "
+            "does: `rounds: all` or `rounds: best`."
+        )
+
+
 def _form(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
-    form = partial(Served, python=spec.python, missing=spec.missing)
+    """Return how the model is opened, and the bytes that stand for it."""
+    marker = None if spec.missing in (None, "nan") else float(spec.missing or 0)
+    form = partial(
+        Served,
+        python=spec.python,
+        missing=marker,
+        output=spec.output,
+        rounds=spec.rounds or ("all" if path.is_dir() else "best"),  # MLflow asks a Booster.
+    )
     if path.is_dir():
         if not (path / "MLmodel").is_file():
             raise ConfigError(f"the folder {path} has no MLmodel file, so it is no MLflow model.")
@@ -185,7 +195,7 @@ def _columns(
             raise ConfigError(
                 f"`columns` gives it {column!r} where it names {name!r} itself. Remove `columns`."
             )
-        if name in facts.unused:
+        if name in facts.unused or (column is None and name in facts.optional):
             continue
         if column is None:
             raise ConfigError(

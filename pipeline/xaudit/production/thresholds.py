@@ -2,14 +2,10 @@
 
 import numpy as np
 
+from xaudit import arrays
 from xaudit.errors import ConfigError
 from xaudit.models.records import ModelCard
-from xaudit.production.supplied import Facts
-
-GUESSED = (
-    "No threshold is given, so the audit decides the explained class about as often as it "
-    "occurs. Set `threshold` to judge the real decisions."
-)
+from xaudit.production.facts import Facts
 
 
 def settle(
@@ -18,41 +14,59 @@ def settle(
     scores: np.ndarray,
     decided: np.ndarray | None,
     configured: float | None,
-    y: np.ndarray,
-    notes: list[str],
-) -> float:
-    """`scores` [row] are for the explained class, and `decided` are the model's own decisions."""
+) -> float | None:
+    """Return the threshold, or None for scores on a scale of their own that come without one.
+
+    `scores` [row] are for the explained class, and `decided` are the model's own decisions.
+    """
     turned = card.class_order == [1, 0] and not card.probabilities and facts.gives != "labels"
     if configured is not None and turned:
         configured = float(np.nextafter(-configured, np.inf))
     usual = 0.0 if facts.gives == "margins" else 0.5
-    own = None if decided is None else _cut(scores, decided, [usual, *_stated(facts)])
-    if facts.carries_threshold and own is not None and configured is not None:
-        if not (np.isclose(own, configured, 0, 1e-4) or ((scores >= configured) == decided).all()):
+    implied = None if decided is None else _cut(scores, decided, [usual, *_stated(facts)])
+    if facts.carries_threshold and implied is not None and configured is not None:
+        agrees = ((scores >= configured) == decided).all()
+        if not (agrees or np.isclose(implied, configured, 0, 1e-4)):
             raise ConfigError(
-                f"the model has its own threshold, {own:.6g}, and the config says {configured:g}. "
-                "Remove the config's."
+                f"the model has its own threshold, {implied:.6g}, and the config says "
+                f"{configured:g}. Remove the config's."
             )
-        return own
-    if configured is not None and not (
-        configured == usual and own is not None and abs(own - usual) < 1e-6
-    ):
+        return implied
+    # The model's own cut also settles the rows that lie exactly on the usual threshold.
+    if implied is not None and configured == usual and abs(implied - usual) < 1e-6:
+        return implied
+    if configured is not None:
         return configured
-    if own is not None:
-        return own
+    if implied is not None:
+        return implied
     if decided is not None:
         raise ConfigError(
             "its decisions do not follow from its scores by any threshold. Give the one that is "
             "used under `threshold`."
         )
-    if card.probabilities:
+    if card.probabilities or facts.gives == "margins":
         return usual
-    notes.append(GUESSED)
-    return float(np.quantile(scores, 1 - y.mean(), method="higher"))
+    distinct = np.unique(scores)
+    if len(distinct) == 2:  # These are decisions already.
+        return float(distinct.mean())
+    return None
 
 
 def _stated(facts: Facts) -> list[float]:
-    return [] if facts.threshold is None else [facts.threshold, 1 - facts.threshold]
+    """Return where the model's own threshold may lie on the scale of the explained class.
+
+    It may be for the other class, and for log-odds where the scores are probabilities.
+    """
+    if facts.threshold is None:
+        return []
+    as_probability = arrays.sigmoid(np.array([facts.threshold], float)).item()
+    return [
+        facts.threshold,
+        1 - facts.threshold,
+        -facts.threshold,
+        as_probability,
+        1 - as_probability,
+    ]
 
 
 def _cut(scores: np.ndarray, decided: np.ndarray, likely: list[float]) -> float | None:

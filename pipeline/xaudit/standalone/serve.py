@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import json
 import os
 import pickle
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 
 def main() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the model prints is no answer
+    sys.path.pop(0)  # The model's own modules may have the names of those in this folder.
     import numpy as np
 
-    columns, forms = map(importlib.import_module, ("columns", "forms"))
-    sys.path.pop(0)  # the model's own modules may have these names
-    del sys.modules["columns"], sys.modules["forms"]
+    columns, forms = _import_siblings("columns", "forms")
     opened: Any = None
     while True:
         question, *given = pickle.load(sys.stdin.buffer)
@@ -36,6 +37,15 @@ def main() -> None:
         except Exception as error:
             pickle.dump((f"{type(error).__name__}: {error}", None), answers, 4)
         answers.flush()
+
+
+def _import_siblings(*names: str) -> list:
+    """Return modules of this folder, which is imported as a package without the rest of xaudit."""
+    package = "_xaudit_standalone"
+    spec = importlib.util.spec_from_file_location(package, Path(__file__).with_name("__init__.py"))
+    assert spec is not None
+    sys.modules[package] = importlib.util.module_from_spec(spec)
+    return [importlib.import_module(f"{package}.{name}") for name in names]
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xaudit.models.encoding import Needs
-from xaudit.models.records import Form
+from xaudit.models.records import Form, TargetLink
 from xaudit.trees.flat import Ensemble
 
 
@@ -80,6 +80,10 @@ class Library:
     def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
         """[row] or [row, class], for an array or frame [row, input]."""
         return fitted.predict_proba(design) if classifies else fitted.predict(design)
+
+    def link(self, fitted: Any) -> TargetLink:
+        """Return what the output of `predict` is of the target."""
+        return "identity"
 
     def save(self, fitted: Any) -> bytes:
         import joblib

@@ -1,7 +1,7 @@
 """Opens a config and its plug-ins, and finds what is wrong before the data is read."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -75,9 +75,19 @@ def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> I
             problems.append((("models", name), str(error)))
     if problems:
         raise source.error(problems)
+    config = _with_verbatim_columns(config, supplied.values())
     code = {name: user_code.trace(spec.modules) for name, spec in config.models.items()}
     code |= {name: model.code for name, model in supplied.items()}
     return Inputs(source, config, plugins, only, file_hashes(config), code, supplied)
+
+
+def _with_verbatim_columns(config: Config, models: Iterable[Supplied]) -> Config:
+    """Return the config with the columns in which a model has a level such as NA."""
+    wanted = [(model.columns or {})[name] for model in models for name in model.facts.verbatim]
+    if not wanted:
+        return config
+    verbatim = list(dict.fromkeys([*config.data.verbatim, *wanted]))
+    return config.model_copy(update={"data": config.data.model_copy(update={"verbatim": verbatim})})
 
 
 def file_hashes(config: Config) -> dict[str, str]:

@@ -10,6 +10,8 @@ import numpy as np
 from xaudit.models.encoding import Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.catboost.trees import convert
+from xaudit.models.records import TargetLink
+from xaudit.standalone.booster_facts import catboost_link, catboost_regression
 from xaudit.trees.flat import Ensemble
 
 
@@ -59,7 +61,12 @@ class CatBoost(Library):
         return estimator, None
 
     def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
-        return (fitted.predict_proba if classifies else fitted.predict)(design, thread_count=1)
+        if classifies:
+            return fitted.predict_proba(design, thread_count=1)
+        return catboost_regression(fitted, design)
+
+    def link(self, fitted: Any) -> TargetLink:
+        return catboost_link(fitted) or "identity"
 
     def save(self, fitted: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:

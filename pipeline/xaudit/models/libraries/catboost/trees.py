@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from xaudit.standalone.booster_facts import catboost_loss
 from xaudit.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast
 from xaudit.trees.links import Link
 
 _LINKS: dict[str, Link] = {
-    **dict.fromkeys(("Logloss", "CrossEntropy", "MultiClassOneVsAll"), "sigmoid"),
+    **dict.fromkeys(("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll"), "sigmoid"),
     **dict.fromkeys(("Poisson", "Tweedie"), "exp"),
     "MultiClass": "softmax",
 }
@@ -28,7 +29,10 @@ def convert(model: Any) -> Ensemble:
     scale, offset = stored["scale_and_bias"]
     roots = stored.get("trees") or [_nested(tree) for tree in stored["oblivious_trees"]]
     trees = [tree for root in roots for tree in _trees(root, gaps_right, scale)]
-    loss = model.get_all_params().get("loss_function", "").partition(":")[0]
+    loss = catboost_loss(model)
+    if loss == "RMSEWithUncertainty":  # Its second output is the spread.
+        trees = [tree for tree in trees if tree.output == 0]
+        offset = offset[:1]
     return Ensemble(trees, np.array(offset, float), _LINKS.get(loss, "identity"))
 
 

@@ -1,6 +1,7 @@
 """scikit-learn, and any other package's estimators that follow it. They are saved with joblib."""
 
 import inspect
+import warnings
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -100,6 +101,11 @@ class ScikitLearn(Library):
             return [f"Fitting stopped at max_iter={limit} before it converged."]
         return []
 
+    def load(self, content: bytes) -> Any:
+        # A loaded model is handed plain numbers only once they have given its own predictions.
+        warnings.filterwarnings("ignore", "X does not have valid feature names", module="sklearn")
+        return super().load(content)
+
     def bare(self, loaded: Any) -> Any:
         linear = type(loaded).__module__.startswith("sklearn.") and "coef_" in vars(loaded)
         return loaded if linear or type(loaded) in _trees().FAMILY else None
@@ -114,7 +120,7 @@ class ScikitLearn(Library):
         return isinstance(fitted, _trees().SINGLE)
 
     def form(self, fitted: Any) -> Form:
-        from xaudit.standalone.forms import form_of
+        from xaudit.standalone.wrappers import form_of
 
         return form_of(fitted)
 

@@ -9,7 +9,11 @@ from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.xgboost.trees import convert
 from xaudit.models.records import Form
+from xaudit.standalone.booster_facts import xgboost_is_linear
 from xaudit.trees.flat import Ensemble
+
+# Each objective on the right grows the same trees, but gives probabilities.
+_WITH_PROBABILITIES = {"multi:softmax": "multi:softprob", "binary:logitraw": "binary:logistic"}
 
 
 class XGBoost(Library):
@@ -33,13 +37,13 @@ class XGBoost(Library):
         return [{"params": slow | {"max_depth": n}, "early_stopping": 30} for n in (4, 2)]
 
     def needs(self, estimator: Any) -> Needs:
-        return AS_THEY_ARE
+        return Needs() if estimator.booster == "gblinear" else AS_THEY_ARE
 
     def fit(
         self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
-        if estimator.objective == "multi:softmax":  # the same trees, but with probabilities
-            estimator.set_params(objective="multi:softprob")
+        if estimator.objective in _WITH_PROBABILITIES:
+            estimator.set_params(objective=_WITH_PROBABILITIES[estimator.objective])
         kinds = ["c" if at in categorical else "q" for at in range(rows.X.shape[1])]
         estimator.set_params(feature_types=kinds, enable_categorical=True)
         if not watch:
@@ -50,9 +54,16 @@ class XGBoost(Library):
             sample_weight_eval_set=[held_out.weights], verbose=False, **rows.weighting,
         )  # fmt: skip
         rounds = estimator.best_iteration + 1
+        if estimator.booster == "gblinear":  # It keeps only its last round's weights.
+            estimator.set_params(n_estimators=rounds, early_stopping_rounds=None)
+            return estimator.fit(rows.X, rows.y, **rows.weighting).get_booster(), rounds
         return estimator.get_booster()[:rounds], rounds
 
     def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
+        import xgboost
+
+        if xgboost_is_linear(fitted):  # It cannot predict in place.
+            return fitted.predict(xgboost.DMatrix(design, nthread=1), validate_features=False)
         return fitted.inplace_predict(design)
 
     def save(self, fitted: Any) -> bytes:
@@ -65,6 +76,8 @@ class XGBoost(Library):
 
     def bare(self, loaded: Any) -> Any:
         booster = loaded.get_booster() if hasattr(loaded, "get_booster") else loaded
+        if xgboost_is_linear(booster):
+            return self.load(self.save(booster))
         rounds = int(booster.attr("best_iteration") or -1) + 1
         return self.load(self.save(booster[:rounds] if rounds else booster))
 
@@ -88,7 +101,7 @@ class XGBoost(Library):
         return np.where(gaps, np.nan, numbers)
 
     def form(self, fitted: Any) -> Form:
-        return "linear" if '"name":"gblinear"' in fitted.save_config() else "other"
+        return "linear" if xgboost_is_linear(fitted) else "other"
 
 
 XGBOOST = XGBoost()

@@ -19,6 +19,7 @@ _LINKS: dict[str, Link] = {
     **{f"reg:{name}": "identity" for name in _IDENTITY},
     **dict.fromkeys(("binary:logistic", "reg:logistic"), "sigmoid"),
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
+    **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map", "binary:logitraw"), "identity"),
     "multi:softprob": "softmax",
 }
 

@@ -1,0 +1,56 @@
+"""What an MLflow folder says beyond the model inside it: the order and types of its columns."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from .opened import Opened
+from .wrappers import package
+
+_TYPES = {
+    "string": "text",
+    "datetime": "datetime",
+    "boolean": "bool",
+    "integer": "int32",
+    "long": "int64",
+    "float": "float32",
+    "double": "float64",
+}
+
+
+def onnx_file(folder: str) -> bytes:
+    return Path(folder, _description(folder).flavors["onnx"]["data"]).read_bytes()
+
+
+def add_facts(opened: Opened) -> None:
+    """Add to the facts of the model inside the folder what its signature and flavour say."""
+    facts = opened.facts
+    if package(opened.model) == "xgboost" and hasattr(opened.model, "missing"):
+        facts["forgets_marker"] = True  # MLflow keeps it in XGBoost's own file.
+        if opened.form["missing"] is not None:
+            opened.model.missing = opened.form["missing"]
+    schema = _description(opened.form["path"]).get_input_schema()
+    if schema is None or schema.is_tensor_spec() or not schema.has_input_names():
+        return
+    names = [str(column.name) for column in schema.inputs]
+    types = {
+        name: _TYPES[column.type.name]
+        for name, column in zip(names, schema.inputs)
+        if getattr(column.type, "name", None) in _TYPES
+    }
+    facts["types"] = {**types, **facts.get("types", {})}
+    if facts.get("names") is not None or all(name.isdigit() for name in names):
+        return
+    if package(opened.model) == "statsmodels":
+        names = [name for name in names if name != "const"]
+    # MLflow hands on exactly the signature's columns, in the signature's order.
+    if package(opened.model) == "mlflow" or facts.get("count") == len(names):
+        facts["names"] = names
+        facts["optional"] = schema.optional_input_names()
+
+
+def _description(folder: str) -> Any:
+    import mlflow.models
+
+    return mlflow.models.Model.load(folder)

@@ -1,0 +1,107 @@
+"""Reads what a statsmodels fit says of its outcome and its columns, and asks it to predict."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .opened import Opened, as_list
+
+_NAMES_OF_A_CONSTANT = ("const", "constant", "intercept", "(intercept)", "bias", "one", "ones")
+# A formula turns an outcome that is no number into columns such as y[no] or C(y)[0].
+_LEVEL_COLUMN = re.compile(r"""(?:[\w.]+|[CQ]\((?:\w+|'[^']*'|"[^"]*")(?:,.*)?\))\[(.*)\]""")
+
+
+class StatsmodelsResults(Opened):
+    def describe(self) -> dict[str, Any]:
+        model = self.model.model
+        facts = {
+            "estimator": type(model).__name__,
+            "form": "linear",
+            "coded_classes": True,
+            "offset": _kind_of_offset(model),
+            **_outcome_facts(model),
+        }
+        if hasattr(model, "formula"):
+            return facts
+        names = _regressor_names(self.model)
+        self.constant_position = _constant_position(names)
+        if self.constant_position is not None:
+            del names[self.constant_position]
+        unnamed = all(re.fullmatch(r"\d+", name) for name in names)
+        unnamed = unnamed or names == [f"x{position + 1}" for position in range(len(names))]
+        return {**facts, "names": None if unnamed else names, "count": len(names), "numeric": True}
+
+    def scores(self, rows: Any) -> Any:
+        """Return the mean or the probabilities. With an exposure, that is for one unit of it."""
+        if not hasattr(self.model.model, "formula"):
+            rows = np.asarray(rows, float)
+            if self.constant_position is not None and rows.shape[1] == self.facts["count"]:
+                rows = np.insert(rows, self.constant_position, 1, axis=1)
+        return np.asarray(self.model.predict(rows))
+
+    def decisions(self, rows: Any) -> None:
+        return None
+
+
+def _regressor_names(results: Any) -> list[str]:
+    """Return the names of the design's columns.
+
+    `exog_names` also lists a model's other parameters: those of zero inflation come first, and
+    a dispersion or the thresholds of an ordinal model come last.
+    """
+    model = results.model
+    if model.exog_names is None:  # They went with the data, unless they had been asked for.
+        count = len(results.params) - getattr(model, "k_extra", 0)
+        constant = model.data.const_idx
+        return ["const" if position == constant else str(position) for position in range(count)]
+    names = [str(name) for name in model.exog_names][getattr(model, "k_inflate", 0) :]
+    if model.exog is not None:
+        return names[: model.exog.shape[1]]
+    return names[: len(names) - getattr(model, "k_extra", 0)]
+
+
+def _constant_position(names: list[str]) -> int | None:
+    for position, name in enumerate(names):
+        if name.lower() in _NAMES_OF_A_CONSTANT:
+            return position
+    return None
+
+
+def _kind_of_offset(model: Any) -> str:
+    """Return "offset" or "exposure" if the fit had one, even if its data has been removed."""
+    for kind in ("offset", "exposure"):
+        if getattr(model, kind, None) is not None or getattr(model, f"_has_{kind}", False):
+            return kind
+        # The discrete models have these attributes only if they were given a value.
+        if type(model).__module__.startswith("statsmodels.discrete") and hasattr(model, kind):
+            return kind
+    return ""
+
+
+def _outcome_facts(model: Any) -> dict[str, Any]:
+    """Return the classes in the order of the scores, or else the name of what is predicted."""
+    if hasattr(model, "_ynames_map"):  # A multinomial model.
+        columns = [str(name) for _, name in sorted(model._ynames_map.items())]
+        return {"classes": [_level_of(name) for name in columns], "role": "classifier"}
+    if hasattr(model, "k_levels"):  # An ordinal model.
+        return {"classes": as_list(model.labels), "role": "classifier"}
+    outcome = None
+    with suppress(AttributeError):  # The name goes when the data is removed.
+        outcome = model.endog_names
+    if not isinstance(outcome, list):
+        return {"outcome": None if outcome is None else str(outcome)}
+    # Of two columns, a binomial model gives the probability of the first.
+    low_and_high = [str(name) for name in reversed(outcome)]
+    if all(name.endswith("]") for name in low_and_high):
+        return {"classes": [_level_of(name) for name in low_and_high]}
+    return {"class_hints": low_and_high}
+
+
+def _level_of(column: str) -> str:
+    """Return the level that a column stands for. The level of an expression keeps its context."""
+    match = _LEVEL_COLUMN.fullmatch(column)
+    return match[1] if match else column
