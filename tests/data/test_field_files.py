@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyreadstat
 import pytest
 
@@ -291,3 +292,51 @@ def test_a_key_for_another_format_is_refused(tmp_path, name, key):
     getattr(FRAME, f"to_{name[5:]}")(tmp_path / name, index=False)
     done = cli("validate", config_file(tmp_path, FRAME, data={"path": name, key: ";"}))
     assert done.exit_code == 2 and f"data.{key}: this has no effect" in done.stderr
+
+
+def test_subtotals_without_results_are_left_out_and_wrong_ones_are_refused():
+    frame = with_subtotals(FRAME).reset_index(drop=True)
+    is_total = frame.region.str.endswith("Total")
+    summary, _ = load(frame.assign(a=frame.a.mask(is_total), y=frame.y.mask(is_total)))
+    assert summary.features["region"].levels == ["east", "north", "west"]
+    with pytest.raises(DataError, match="line 22 looks like a row of subtotals"):
+        load(frame.assign(a=frame.a.mask(is_total, 5), y=frame.y.mask(is_total, 1)))
+
+
+def test_scores_in_percent_cells_stay_probabilities(tmp_path):
+    for name, cells in (("a.xlsx", [0.4, 0.7]), ("b.xlsx", [0.004, 0.007])):
+        with pd.ExcelWriter(tmp_path / name) as book:
+            with_column(cells).to_excel(book, index=False)
+            for cell in book.sheets["Sheet1"]["D"]:
+                cell.number_format = "0%"
+    options = Data(path=tmp_path / "a.xlsx", test=tmp_path / "b.xlsx", target="y")
+    _, rows = dataset.load(options, Split(method="given"), 0, True, Wanted(scores=["c"]))
+    assert rows.extras[[0, 61], 0].tolist() == [0.4, 0.007]
+
+
+def test_long_ids_in_a_file_that_has_only_floats(tmp_path):
+    ids = 400_000_000_000 + np.arange(60) * 1000
+    pyreadstat.write_sav(FRAME.assign(id=ids.astype(float)), tmp_path / "a.sav")
+    assert load(tmp_path / "a.sav", id="id")[1].ids.tolist() == list(map(str, ids))
+
+
+def test_fiscal_years_are_no_months():
+    years = [f"{year}/{year - 1999:02}" for year in range(2001, 2013)]
+    assert load(with_column(years))[0].features["c"].levels == years
+
+
+def test_periods_follow_the_written_date_when_a_loaded_model_takes_it_too(tmp_path):
+    moments = pd.date_range("2025-03-01", periods=3, freq="MS", tz="Europe/Berlin")
+    with_column(list(moments)).to_parquet(path := tmp_path / "a.parquet")
+    options = Data(path=path, target="y", date="c")
+    summary, rows = dataset.load(options, Split(), 0, True, Wanted(named={"c": "raw"}))
+    assert summary.features["c"].value(rows.X[0, -1]) == "2025-02-28 23:00:00"
+    assert summary.extras[summary.date_column].value(rows.extras[0, 0]) == "2025-03-01"
+
+
+def test_a_query_whose_decimals_are_whole_in_its_first_rows_only(tmp_path, monkeypatch):
+    parts = [[Decimal(2)], [None], [Decimal("2.5")]]
+    tables = [pa.table({"c": sql._column("c", cells)}) for cells in parts]
+    monkeypatch.setattr(sql, "_parts", lambda settings: tables)
+    sql.save(None, path := tmp_path / "query.parquet")
+    assert pd.read_parquet(path).c.dropna().tolist() == [2, 2.5]

@@ -50,6 +50,7 @@ TEXTS = {
     "old mac line ends": TEXT.replace("\n", "\r"),
     "title": f"Customers, exported today\n\ny\n{TEXT}",
     "empty rows": "\n".join(["", HEADER, "", *LINES[:9], ",,,,,", "  ", *LINES[9:], "", ""]),
+    "a line of dashes": "\n".join([HEADER, "------,---,-,,-,", *LINES]),
     "empty columns": "".join(f",{line},,\n" for line in TEXT.splitlines()),
     "comma after the header only": "\n".join([HEADER + ",", *LINES]),
     "comma after the rows only": "\n".join([HEADER, *(line + "," for line in LINES)]),

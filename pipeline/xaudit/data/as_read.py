@@ -66,7 +66,8 @@ def _parsed(texts: list[str], decimal: str = ".") -> pd.Series:
 
 def for_model(typed: Typed, table: Table, wish: Wish) -> Typed:
     """Return a column of `table` with the record that rebuilds the file's own values from it."""
-    name, notation = typed.feature.name, typed.notation
+    name = typed.feature.name
+    notation = typed.notation
     assert notation is not None
     if notation.labelled:
         cells = value_labels.as_labels(table.columns[name], notation.codebook.labels)
@@ -77,7 +78,7 @@ def for_model(typed: Typed, table: Table, wish: Wish) -> Typed:
     served = replace(retyped(typed, raw, wish, has_nulls(table, name)), notation=notation)
     feature = served.feature
     if feature.unit and feature.raw and feature.raw.dtype != "text":
-        # The file stores another number than it shows, such as 0.15 for 15%.
+        # The file stores another number than we read, such as a duration in nanoseconds.
         plain = numeric_feature(name, served.values).model_copy(update={"raw": feature.raw})
         typical, largest = magnitudes.sizes_of(served.values)
         served = replace(served, feature=plain, note="Read as the numbers that the model gets.")

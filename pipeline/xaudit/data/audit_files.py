@@ -9,11 +9,11 @@ from xaudit import wording
 from xaudit.config.fields import fold
 from xaudit.data import as_read, spellings
 from xaudit.data.column_texts import Ambiguous
-from xaudit.data.columns import FEW_VALUES, Typed, Typist, numeric_feature
+from xaudit.data.columns import FEW_VALUES, Typed, Typist, numeric_feature, with_notation
 from xaudit.data.records import Kind, Notation
 from xaudit.data.retyping import Retyper, later_options, recode
 from xaudit.data.settings import Data
-from xaudit.data.table import Table, renamed
+from xaudit.data.table import Table, renamed, with_fractions
 from xaudit.errors import DataError
 
 
@@ -21,15 +21,22 @@ class AuditFiles:
     """Reads whole columns of `table`, which is `tables` stacked, and keeps their notations.
 
     `clocks` are the columns that put rows into periods, whose dates are taken as written.
+    `outcomes` are held against a model's output, so a workbook's 15% stays 0.15 in those.
     """
 
     def __init__(
-        self, tables: list[Table], table: Table, options: Data, clocks: Collection[str | None]
+        self,
+        tables: list[Table],
+        table: Table,
+        options: Data,
+        clocks: Collection[str | None],
+        outcomes: Collection[str | None],
     ) -> None:
         self.table = table
         self.notations: dict[str, Notation] = {}
         self.options = options
         self._clocks = clocks
+        self._outcomes = outcomes
         names = list(table.columns)
         self._typists = [Typist(renamed(part, names), options) for part in tables]
         # A Retyper sees each notation as it is added.
@@ -41,10 +48,9 @@ class AuditFiles:
         """Return the column of all the files. `wish` is what a loaded model wants of it."""
         leader, typed = self._settle(name, kind, wish)
         assert typed.notation is not None
-        earlier = self.notations.get(name)
         self.notations[name] = typed.notation
         try:
-            whole = self._with_other_files(typed, leader)
+            return self._with_other_files(typed, leader)
         except Ambiguous:
             raise
         except DataError:
@@ -53,9 +59,6 @@ class AuditFiles:
             if not may_be_codes or len(self._typists[leader].column(name).texts) > FEW_VALUES:
                 raise
             return self.read(name, "categorical", wish)
-        if earlier and wish is None and kind == "categorical" != earlier.kind:
-            self.notations[name] = earlier  # A second role does not unsettle the column.
-        return whole
 
     def _settle(self, name: str, kind: Kind | None, wish: as_read.Wish | None) -> tuple[int, Typed]:
         """Return the position of the first file that shows how to read the column, and its rows."""
@@ -74,6 +77,11 @@ class AuditFiles:
     def _read_alone(
         self, typist: Typist, name: str, kind: Kind | None, wish: as_read.Wish | None
     ) -> Typed:
+        if name in typist.table.percent_cells and (wish or name in self._outcomes):
+            stored = self._read_alone(
+                Typist(with_fractions(typist.table), self.options), name, kind, wish
+            )
+            return with_notation(stored, fractions=True)
         if wish is None:
             return typist.read(name, kind, as_written=name in self._clocks)
         if wish != "numbers" and kind is None and typist.has_labels(name):
@@ -88,7 +96,8 @@ class AuditFiles:
     def _with_other_files(self, typed: Typed, leader: int) -> Typed:
         if len(self._retypers) == 1:
             return typed
-        feature, parts = typed.feature, []
+        feature = typed.feature
+        parts = []
         as_written = feature.name in self._clocks and feature.raw is None
         for at, retyper in enumerate(self._retypers):
             if at == leader:

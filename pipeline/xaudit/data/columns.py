@@ -36,6 +36,8 @@ _NOT_THIS_KIND = (
 
 @dataclass(frozen=True)
 class Typed:
+    """A column as it was read, with its value for each row and a note for the report."""
+
     feature: Feature
     values: np.ndarray
     note: str
@@ -67,10 +69,10 @@ class Typist:
             cells = self.table.columns[name]
             if (labels := self._audited_codebook(name).labels) and self.table.holds_text(name):
                 cells = value_labels.as_codes(cells, labels)
-            self._columns[name] = self.column_of(name, cells)
+            self._columns[name] = self.texts_of(name, cells)
         return self._columns[name]
 
-    def column_of(self, name: str, cells: Cells) -> ColumnTexts:
+    def texts_of(self, name: str, cells: Cells) -> ColumnTexts:
         """Return `cells` as the texts of the named column, with its missing values marked."""
         codebook = self._audited_codebook(name)
         return ColumnTexts(name, cells, self.table, self.options.missing, codebook)
@@ -91,14 +93,15 @@ class Typist:
         codebook = self.table.codebook(name)
         labelled = not codes and kind not in ("numeric", "date") and self.has_labels(name)
         if labelled:
-            column = self.column_of(name, value_labels.as_labels(column.cells, codebook.labels))
+            column = self.texts_of(name, value_labels.as_labels(column.cells, codebook.labels))
         if kind is None and (name in self.table.categorical or name in self.options.verbatim):
             kind = "categorical"
         why = " as configured" if kind else ""
         if kind is None:
             kind, why = self._infer(column)
             if labelled and kind != "boolean":
-                kind, why = "categorical", ", from the file's value labels"
+                kind = "categorical"
+                why = ", from the file's value labels"
         if kind == "date":
             typed = self._date(column, as_written)
         elif kind == "categorical":
@@ -292,6 +295,7 @@ class Typist:
 
 
 def numeric_feature(name: str, values: np.ndarray, unit: str = "") -> Feature:
+    """Return the feature for these numbers, with the decimals that they need."""
     decimals = numbers.decimals_needed(np.unique(values[~np.isnan(values)]))
     return Feature(name=name, kind="numeric", integer=decimals == 0, decimals=decimals, unit=unit)
 

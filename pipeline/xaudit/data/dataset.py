@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit import arrays, seeds
 from xaudit.data import (
     amounts,
     as_read,
@@ -37,9 +37,9 @@ def load(
 ) -> tuple[DataSummary, Rows]:
     by_part, table, notes = _read(options, how, wanted)
     tables = [rows for of_part in by_part.values() for rows in of_part]
-    typist = AuditFiles(
-        tables, table, options, [options.date, how.column if how.method == "time" else None]
-    )
+    clocks = [options.date, how.column if how.method == "time" else None]
+    outcomes = [options.target, options.weight, options.exposure, *wanted.scores]
+    typist = AuditFiles(tables, table, options, clocks, outcomes)
     codes = np.array([PARTS[name] for name in by_part for _ in by_part[name]], np.int8)
     part = np.repeat(codes, [len(one.lines) for one in tables])
     made = {name: features.composed_date(name, of, typist) for name, of in options.dates.items()}
@@ -83,6 +83,7 @@ def load(
     numbers = dict.fromkeys(filter(None, [*wanted.scores, options.exposure]))
     aside += [typist.read(name, "numeric") for name in numbers if name not in wanted.extras]
     clock = _clock(options, key if how.method == "time" else None, typist, made)
+    clock = clock and _apart_from_the_features(clock, chosen)
     if clock and clock.feature.name not in (typed.feature.name for typed in (*chosen, *aside)):
         aside.append(clock)
     rows = Rows(
@@ -240,6 +241,16 @@ def _clock(
     if np.isnan(dates.values).all():
         raise DataError(f"data.date: the column {options.date!r} is empty.")
     return dates
+
+
+def _apart_from_the_features(clock: Typed, chosen: list[Typed]) -> Typed:
+    """Return the clock, renamed if a loaded model takes that column in another form, as in UTC."""
+    name = clock.feature.name
+    for typed in chosen:
+        if typed.feature.name == name and not arrays.same(typed.values, clock.values).all():
+            feature = clock.feature.model_copy(update={"name": f"{name} (as written)"})
+            return replace(clock, feature=feature)
+    return clock
 
 
 def _leave_out(

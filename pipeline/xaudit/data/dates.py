@@ -67,9 +67,17 @@ _SERIAL_EPOCH = datetime(1899, 12, 30)
 _SURELY_A_SPREADSHEET = 30_000
 # ISO 8601's other forms: weeks, days of the year, and those without separators.
 _ISO = r"^(19|20)\d\d(-?w\d\d(-?[1-7])?|-\d{3}|(-\d\d-\d\d|\d{3,4})t\d\d)(t?[-+:.,z\d]*)$"
-LOOKS_LIKE = (
-    r"(?i)^\d{1,4}[-/.] ?\d{1,2}[-/.]|^\d{4}[-/ ]?([-/mq]\d\d?|[a-z]{3,9})$|\d.*[a-z]{3}.*\d\d|"
-    r"^(\d\d?[-/]|q\d[-/ ])\d{4}$|^[a-z]{3,9}[-/ ,.']{0,3}\d\d(\d\d)?$|[a-z]{3}.* \d.*\d\d|" + _ISO
+_ANY_MONTH = "(" + "|".join(MONTHS) + ")"
+LOOKS_LIKE = "(?i)" + "|".join(
+    [
+        r"^\d{1,4}[-/.] ?\d{1,2}[-/.]",
+        r"\d.*[a-z]{3}.*\d\d",
+        r"[a-z]{3}.* \d.*\d\d",
+        rf"^\d{{4}}[-/ ]?([-/mq]\d\d?|{_ANY_MONTH})$",
+        r"^(\d\d?[-/]|q\d[-/ ])\d{4}$",
+        rf"^{_ANY_MONTH}[-/ ,.']{{0,3}}\d\d(\d\d)?$",
+        _ISO,
+    ]
 )
 _NO_DATE = (np.nan,) * 4
 
@@ -118,7 +126,7 @@ def scan(
 ) -> Scan:
     """Return the readings of the texts, with two-digit years from `first_year` on."""
     readings = np.array([_read(text, first_year) for text in texts]).reshape(-1, 4)
-    if _are_days_of_the_year(texts, known_to_be_dates):
+    if _are_days_of_the_year(texts, known_to_be_dates) or _are_fiscal_years(texts):
         readings[:] = np.nan
     day_first, month_first, offsets, short_years = readings.T
     short_years = np.unique(short_years[~np.isnan(short_years)])
@@ -147,6 +155,12 @@ def spelt_out(texts: list[str], from_workbook: bool, first_year: int | None) -> 
         return text
 
     return list(map(spell_out, texts))
+
+
+def _are_fiscal_years(texts: list[str]) -> bool:
+    """Say whether the texts are years such as 2010/11 and 2011/12, and so are no months."""
+    matches = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", text) for text in texts)
+    return len(texts) > 1 and all(match and int(match[2]) == int(match[1]) + 1 for match in matches)
 
 
 def _are_days_of_the_year(texts: list[str], known_to_be_dates: bool) -> bool:
@@ -178,11 +192,14 @@ def _read(text: str, first_year: int) -> tuple[float, ...]:
     part = match.groupdict() if match else {}
     if not part or part.get("hour") == "24":
         return _iso(text)
-    year, short_year = int(part["year"]), np.nan
+    year = int(part["year"])
+    short_year = np.nan
     if len(part["year"]) == 2:
-        year, short_year = centuries.in_window(year, first_year), year
+        short_year = year
+        year = centuries.in_window(year, first_year)
     if "first" in part:
-        first, following = int(part["first"]), int(part["next"])
+        first = int(part["first"])
+        following = int(part["next"])
         day_first = _days(part, year, following, first)
         return day_first, _days(part, year, first, following), _offset(part), short_year
     if "quarter" in part:

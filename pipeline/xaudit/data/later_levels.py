@@ -85,7 +85,9 @@ def of_loaded_model(
     present = [text for text in texts if text is not None and (text in known or text not in gaps)]
     places = _match(column, present, list(known), "always" if is_text else "never")
 
-    values, names, known_codes = list(raw.values), list(feature.levels), list(known.values())
+    values = list(raw.values)
+    names = list(feature.levels)
+    known_codes = list(known.values())
     code_of_text = {}
     for text, place in zip(present, places):
         if place is None:
@@ -117,7 +119,7 @@ def _codes_or_labels(typist: Typist, feature: Feature, notation: Notation) -> Co
         labels = notation.codebook.labels | labels
     elif not labels or notation.codebook.labels or not _levels_are_among(labels, feature):
         return typist.column(name)
-    return typist.column_of(name, value_labels.as_labels(cells, labels))
+    return typist.texts_of(name, value_labels.as_labels(cells, labels))
 
 
 def _levels_are_among(labels: dict[str, str], feature: Feature) -> bool:

@@ -36,10 +36,12 @@ def in_audited_percent(
     """
     if {unit, notation.unit} != {"%", ""} or not len(_sizes(values)):
         return values
+    converted = np.round(values / 100, 15) if unit == "%" else np.round(values * 100, 11)
+    if notation.fractions:
+        return converted
     if notation.largest is None or notation.typical is None:
         # An older run did not store sizes, and it read a workbook's 15% as 0.15.
-        return np.round(values / 100, 15) if percent_cells else values
-    converted = np.round(values / 100, 15) if unit == "%" else np.round(values * 100, 11)
+        return converted if percent_cells else values
     smaller, larger = (converted, values) if unit == "%" else (values, converted)
     if unit == "%" and notation.typical >= 2:
         return values  # The audit's numbers were too large to be fractions.
@@ -51,6 +53,8 @@ def in_audited_percent(
         return smaller
     if unit == "" and are_typical(values, notation):
         return values
+    if percent_cells:
+        return converted
     theirs = "had a percent sign" if notation.unit else "had no percent sign"
     raise Ambiguous(
         f"{where}: the audit's numbers {theirs}, unlike these, so 15% could be 15 or 0.15. Write "

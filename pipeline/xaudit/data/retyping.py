@@ -160,7 +160,8 @@ class Retyper:
         return self._audited.notations.get(name) or Notation(kind=kind)
 
     def _numeric(self, feature: Feature, notation: Notation) -> tuple[Feature, np.ndarray]:
-        name, raw = feature.name, feature.raw
+        name = feature.name
+        raw = feature.raw
         markers = self._options.missing
         if raw and raw.dtype != "text":  # A marker such as -999 reaches the model as a number.
             markers = [marker for marker in markers if not len(numbers.among([marker]))]
@@ -212,6 +213,8 @@ class Retyper:
         if pa.types.is_duration(column.type):
             ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
             return ticks / TICKS_A_SECOND[column.type.unit] if notation.unit == "s" else ticks
+        if pa.types.is_decimal(column.type):  # By way of text, each becomes the nearest float.
+            column = column.cast(pa.string()).cast(pa.float64())
         if not (pa.types.is_integer(column.type) or column.type == pa.float64()):
             return None
         values = column.to_numpy(zero_copy_only=False).astype(float)
@@ -234,7 +237,8 @@ class Retyper:
         offsets = np.broadcast_to(np.nan, len(times))
         if column.type.tz:
             local = _days(pc.local_timestamp(column))
-            times, offsets = local, local - times
+            offsets = local - times
+            times = local
         audited = self._audited.notations.get(name)
         if as_written:
             return zones.as_written(times, offsets, audited)
@@ -271,6 +275,7 @@ class Retyper:
 
 
 def recode(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
+    """Return the values with each position replaced by its entry in `codes`. NaN stays NaN."""
     return np.array([*codes, np.nan])[np.nan_to_num(values, nan=-1).astype(int)]
 
 
@@ -282,5 +287,6 @@ def _days(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
 def _same_unit(first: str, second: str) -> bool:
     """Say whether two units are one, such as EUR and €. Letter case tells only short ones apart."""
     if len(first) > 2 or len(second) > 2:
-        first, second = first.lower(), second.lower()
+        first = first.lower()
+        second = second.lower()
     return _CURRENCIES.get(first, first) == _CURRENCIES.get(second, second)

@@ -10,7 +10,8 @@ from xaudit.data import parquet, table
 from xaudit.data.workbooks import cell_text
 from xaudit.errors import DataError
 
-OWN_VALUES, OWN_NULLS = b"xaudit.values", b"xaudit.nulls"
+OWN_VALUES = b"xaudit.values"
+OWN_NULLS = b"xaudit.nulls"
 
 
 def save_frame(frame: Any, path: Path) -> None:

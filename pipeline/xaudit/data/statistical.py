@@ -58,7 +58,8 @@ def read(path: Path, options: Data) -> pa.Table:
     """Return the file's rows. A field's metadata holds its codebook, if it has one."""
     program, _ = _READERS[path.suffix.lower()]
     frame, metadata = _open(path, options, disable_datetime_conversion=True)
-    fields, columns = [], []
+    fields = []
+    columns = []
     for name in metadata.column_names:
         codebook = _codebook(name, metadata)
         column = _without_missing(pa.array(frame[name], from_pandas=True), codebook)
@@ -111,7 +112,8 @@ def _open(path: Path, options: Data, **keywords: Any) -> tuple[Any, Any]:
 
 def _codebook(name: str, metadata: Any) -> Codebook:
     labels = metadata.variable_value_labels.get(name, {})
-    texts, ranges = [], []
+    texts = []
+    ranges = []
     for ends in metadata.missing_ranges.get(name, []):
         if isinstance(ends["lo"], str):
             texts.append(ends["lo"])

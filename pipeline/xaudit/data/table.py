@@ -177,10 +177,17 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
         seconds = pc.divide(ticks, TICKS_A_SECOND[column.type.unit]).cast(pa.string())
         return pc.binary_join_element_wise(seconds, "s", " ")
+    if column.type == pa.float64() and _are_whole(column):
+        column = column.cast(pa.int64())  # Arrow would write an id of 11 digits with an exponent.
     texts = column.cast(pa.string())
     if pa.types.is_decimal(column.type):
         return pc.replace_substring_regex(texts, r"^(0)E-\d+$|\.0+$|(\.\d*[1-9])0+$", r"\1\2")
     return texts
+
+
+def _are_whole(column: pa.Array | pa.ChunkedArray) -> bool:
+    is_exact = pc.less(pc.abs(column), 1e15)
+    return bool(pc.all(pc.and_(is_exact, pc.equal(pc.floor(column), column))).as_py())
 
 
 def of_decimals(cells: Sequence[Decimal | None]) -> pa.Array:
@@ -274,7 +281,8 @@ def assemble(
             )
         name = name or f"(unnamed column {at + 1})"
         named[name], originals[name] = cells, column
-        empty &= cells.blank() if empty.any() else False
+        if empty.any():  # A line of dashes under the header is no row either.
+            empty &= flags(pc.match_substring_regex(cells.texts, "^[-–—]*$"))[cells.codes]
     first = np.zeros(len(lines), np.int8)
     table = Table(named, lines, [file], first, separator, frozenset(categorical), originals)
     return table.take(~(empty | repeat))
@@ -322,6 +330,12 @@ def renamed(table: Table, names: Iterable[str]) -> Table:
         percent_cells=frozenset(name for name in in_file if in_file[name] in table.percent_cells),
         schema=None if table.schema is None else renamed_schema(table.schema, in_file),
     )
+
+
+def with_fractions(table: Table) -> Table:
+    """Return the table with its percent cells as they are stored, which is 0.15 for 15%."""
+    stored = {name: Cells.of(table.originals[name]) for name in table.percent_cells}
+    return replace(table, columns=table.columns | stored, percent_cells=frozenset())
 
 
 def renamed_schema(schema: pa.Schema, in_file: dict[str, str]) -> pa.Schema:

@@ -22,7 +22,9 @@ def leave_out(table: Table, target: str) -> Table:
 
     A subtotal has a label such as "east Total", and numbers that sum up the rows beside it.
     """
-    table = table.without(_subtotals(table), _REASON)
+    if labels := _labels(table):
+        table = table.without(_subtotals(table, labels), _REASON)
+        _refuse_totals_of_groups(table)
     target = names_in_file(list(table.columns), [target]).get(target, target)
     is_total = np.zeros(len(table.lines), bool)
     for last in np.flatnonzero(np.diff(table.file_of_row, append=-1)).tolist():
@@ -37,18 +39,36 @@ def leave_out(table: Table, target: str) -> Table:
     return table.without(is_total, _REASON)
 
 
-def _subtotals(table: Table) -> np.ndarray:
-    """Mark the rows whose label speaks of a total, if every row with that label bears it out."""
-    labelled_columns = []
-    is_candidate = np.zeros(len(table.lines), bool)
+def _labels(table: Table) -> list[tuple[Cells, np.ndarray]]:
+    """Return each column in which some texts speak of a total, with those texts marked."""
+    labels = []
     for name, cells in table.columns.items():
         if table.holds_text(name):
             is_label = flags(pc.match_substring_regex(cells.texts, _SUBTOTAL_LABEL))
             if is_label.any():
-                labelled_columns.append((cells, is_label))
-                is_candidate |= is_label[cells.codes]
+                labels.append((cells, is_label))
+    return labels
+
+
+def _refuse_totals_of_groups(table: Table) -> None:
+    """Refuse single rows such as "east Total" among those of east, though they do not add up."""
+    for cells, is_label in _labels(table):
+        levels = set(cells.texts.filter(cells.counts() > 1).to_pylist()) - {""}
+        of_groups = [
+            code
+            for code in np.flatnonzero(is_label & (cells.counts() == 1))
+            if re.sub(_SUBTOTAL_LABEL, "", cells.texts[code].as_py()).strip() in levels
+        ]
+        if len(of_groups) > 1:
+            place = table.place(int(np.argmax(np.isin(cells.codes, of_groups))))
+            raise DataError(f"{place} looks like a row of subtotals. Remove such rows.")
+
+
+def _subtotals(table: Table, labelled_columns: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
+    """Mark the rows whose label speaks of a total, if every row with that label bears it out."""
+    is_candidate = np.any([is_label[cells.codes] for cells, is_label in labelled_columns], axis=0)
     is_subtotal = np.zeros(len(table.lines), bool)
-    if is_candidate.sum() < 2:
+    if not is_candidate[:-1].any():
         return is_subtotal
     columns = [_numbers(cells) for cells in table.columns.values()]
     # A level such as "Total loss" is data. Its rows count in the sums of the second round.
@@ -73,7 +93,7 @@ def _has_rare_label(labelled_columns: list[tuple[Cells, np.ndarray]]) -> np.ndar
 def _add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
     """Mark the candidate rows in which most numbers sum up the ordinary rows beside them."""
     rows = np.flatnonzero(is_candidate)
-    filled, agreeing, telling = np.zeros((3, len(rows)), int)
+    filled, agreeing, telling, blank = np.zeros((4, len(rows)), int)
     for values in columns:
         stated = values[rows]
         is_counted = ~is_candidate & ~np.isnan(values)
@@ -84,10 +104,13 @@ def _add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
         counts = np.r_[0, np.cumsum(is_counted)[edges[1:]]]
         agrees = _agrees_with_a_block(stated, sums, counts)
         filled += ~np.isnan(stated)
+        blank += np.isnan(stated)
         agreeing += agrees
         telling += agrees & (stated != 0)
     adds_up = np.zeros(len(is_candidate), bool)
-    adds_up[rows] = (telling > 0) & (2 * agreeing >= filled)
+    # A workbook that was never opened has formulas, but no results for them.
+    has_no_results = (filled == 0) & (blank > 1)
+    adds_up[rows] = has_no_results | ((telling > 0) & (2 * agreeing >= filled))
     return adds_up
 
 
@@ -121,6 +144,7 @@ def _is_label(cells: Cells, row: int) -> bool:
 
 def _is_sum(cells: Cells, row: int, in_file: np.ndarray) -> bool:
     values = _numbers(cells)
-    total, rest = values[row], values[in_file][:-1]
+    total = values[row]
+    rest = values[in_file][:-1]
     rest = rest[~np.isnan(rest)]
     return bool(len(rest) and np.isclose(total, rest.sum()) and abs(total) > 2 * np.abs(rest).max())

@@ -53,7 +53,8 @@ def _read(path: Path, target: str, sheet: str | None, _changed: int) -> table.Ta
     is_filled = is_filled.reshape(len(body), len(header))
     is_jotting = _jotted_columns(header, is_filled)
     in_percent = _percent_columns(path, sheet, header_row)
-    stored, shown = [], []
+    stored = []
+    shown = []
     for at in range(len(header)):
         cells = ["" if is_jotting[at] else row[at] for row in body]
         stored.append(pa.array(map(cell_text, cells), pa.string()))
@@ -107,7 +108,8 @@ def _data_sheet(sheets: dict[str, Sheet], target: str, path: Path) -> str:
 
     Notes and summaries may name the target too, but are much narrower or shorter than the data.
     """
-    widths, heights = {}, {}
+    widths = {}
+    heights = {}
     for name, rows in sheets.items():
         top = _top_texts(rows)
         if (header_row := table.find_header(top, target)) is not None:
