@@ -3,6 +3,7 @@
 import sys
 from datetime import date
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -111,6 +112,21 @@ def test_a_loaded_model_gets_codes_or_labels_only_as_it_is_known(survey):
     assert handed("raw", c="numeric").raw.dtype == handed("numbers").raw.dtype == "float64"
 
 
+def test_a_sas_catalog_gives_the_labels(survey, tmp_path, monkeypatch):
+    """pyreadstat writes neither kind of file, so its SPSS reader stands in for both."""
+    frame, metadata = pyreadstat.read_sav(survey[2])
+    metadata.variable_to_label = {"c": "LEVEL"}
+    metadata.variable_value_labels = {}
+    catalog = SimpleNamespace(value_labels={"LEVEL": {1.0: "one", 2.0: "two", 3.0: "three"}})
+    monkeypatch.setattr(pyreadstat, "read_sas7bdat", lambda *_, **__: (frame, metadata))
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda _: (None, catalog))
+    path = saved("rows", tmp_path, "rows.sas7bdat")
+    assert values_of(path)[:2] == [3, 1]
+    without_catalog = files.digest(path)
+    saved("labels", tmp_path, "formats.sas7bcat")
+    assert values_of(path)[:2] == ["three", "one"] and files.digest(path) != without_catalog
+
+
 def test_a_stata_float_is_the_number_that_was_typed(tmp_path):
     with_column([0.1, 2.3]).astype({"c": "float32"}).to_stata(tmp_path / "a.dta", write_index=False)
     assert values_of(tmp_path / "a.dta")[:2] == [0.1, 2.3]
@@ -213,6 +229,7 @@ def test_two_digit_years(name, years, options):
         (["a", "A", "b", "x1", "X1"], "categorical", 5),
         (["m", "M", "f", "F"], "categorical", 2),
         (["North", "NORTH", "south"], "categorical", 2),
+        (["90Nm@ 3500rpm", "90NM@ 3500RPM", "4xkqz", "4XKQZ"], "categorical", 3),
     ],
 )
 def test_only_spellings_of_one_word_are_merged(cells, kind, levels):
@@ -269,12 +286,18 @@ def test_a_workbook_with_percent_cells_jottings_and_a_footnote(tmp_path):
     book = openpyxl.load_workbook(path)
     for cell in book.active["D"][1:]:
         cell.number_format = "0.0%"
-    for place, text in {"E9": "?", "G1": "a", "G2": 50.2, "A63": "Source: the ledger"}.items():
+    for place, text in {
+        "D2": "7%",
+        "E9": "?",
+        "G1": "a",
+        "G2": 50.2,
+        "A63": "Source: the ledger",
+    }.items():
         book.active[place] = text
     book.save(path)
     summary, _ = load(path)
-    assert summary.names == ["a", "region", "c"] and summary.features["c"].unit == "%"
-    assert values_of(path)[:2] == [7, 15.5] and summary.left_out[0].lines == [63]
+    assert summary.names == ["a", "region", "c"] and summary.notations["c"].fractions
+    assert values_of(path)[:2] == [0.07, 0.155] and summary.left_out[0].lines == [63]
 
 
 def test_a_working_sheet_is_not_taken_for_the_data_but_a_summary_is_passed_over(tmp_path):

@@ -89,6 +89,8 @@ def values_of(summary, reader):
         (["Y", "N", "T", "0"], ["T", "1"], ["T", "1"]),
         (["0.0", "1.0"], pa.array([True, False]), [1, 0]),
         ([f"0:{n}:30" for n in range(10, 40)], pa.array([90_000], pa.duration("ms")), [90]),
+        (pa.array([2000, 5000], pa.duration("ms")), ["0:01:30"], [90_000]),
+        (pa.array([2000, 5000], pa.duration("ms")), pa.array([90], pa.duration("s")), [90_000]),
     ],
 )
 def test_cells_mean_what_they_meant_in_the_audit(later, audited, cells, expected):

@@ -16,8 +16,8 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from xaudit.data import magnitudes, value_labels
-from xaudit.data.columns import Typed, numeric_feature, with_notation
+from xaudit.data import value_labels
+from xaudit.data.columns import Typed, numeric_feature
 from xaudit.data.records import Feature, Raw
 from xaudit.data.saved_frames import OWN_NULLS, OWN_VALUES
 from xaudit.data.table import Table, as_text
@@ -75,15 +75,7 @@ def for_model(typed: Typed, table: Table, wish: Wish) -> Typed:
         raw = raw.reset_index(drop=True)
     else:
         raw = series(table, name, notation.decimal or ".")
-    served = replace(retyped(typed, raw, wish, has_nulls(table, name)), notation=notation)
-    feature = served.feature
-    if feature.unit and feature.raw and feature.raw.dtype != "text":
-        # The file stores another number than we read, such as a duration in nanoseconds.
-        plain = numeric_feature(name, served.values).model_copy(update={"raw": feature.raw})
-        typical, largest = magnitudes.sizes_of(served.values)
-        served = replace(served, feature=plain, note="Read as the numbers that the model gets.")
-        return with_notation(served, unit="", typical=typical, largest=largest)
-    return served
+    return replace(retyped(typed, raw, wish, has_nulls(table, name)), notation=notation)
 
 
 def has_nulls(table: Table, name: str) -> bool:

@@ -21,7 +21,6 @@ class AuditFiles:
     """Reads whole columns of `table`, which is `tables` stacked, and keeps their notations.
 
     `clocks` are the columns that put rows into periods, whose dates are taken as written.
-    `outcomes` are held against a model's output, so a workbook's 15% stays 0.15 in those.
     """
 
     def __init__(
@@ -30,15 +29,15 @@ class AuditFiles:
         table: Table,
         options: Data,
         clocks: Collection[str | None],
-        outcomes: Collection[str | None],
     ) -> None:
         self.table = table
         self.notations: dict[str, Notation] = {}
         self.options = options
         self._clocks = clocks
-        self._outcomes = outcomes
         names = list(table.columns)
-        self._typists = [Typist(renamed(part, names), options) for part in tables]
+        parts = [renamed(part, names) for part in tables]
+        self._percent_cells = [part.percent_cells for part in parts]
+        self._typists = [Typist(with_fractions(part), options) for part in parts]
         # A Retyper sees each notation as it is added.
         self._retypers = [
             Retyper(part, later_options(options), names, self.notations) for part in tables
@@ -47,6 +46,8 @@ class AuditFiles:
     def read(self, name: str, kind: Kind | None = None, wish: as_read.Wish | None = None) -> Typed:
         """Return the column of all the files. `wish` is what a loaded model wants of it."""
         leader, typed = self._settle(name, kind, wish)
+        if name in self._percent_cells[leader] and not typed.feature.unit:
+            typed = with_notation(typed, fractions=True)
         assert typed.notation is not None
         self.notations[name] = typed.notation
         try:
@@ -77,11 +78,6 @@ class AuditFiles:
     def _read_alone(
         self, typist: Typist, name: str, kind: Kind | None, wish: as_read.Wish | None
     ) -> Typed:
-        if name in typist.table.percent_cells and (wish or name in self._outcomes):
-            stored = self._read_alone(
-                Typist(with_fractions(typist.table), self.options), name, kind, wish
-            )
-            return with_notation(stored, fractions=True)
         if wish is None:
             return typist.read(name, kind, as_written=name in self._clocks)
         if wish != "numbers" and kind is None and typist.has_labels(name):

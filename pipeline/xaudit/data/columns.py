@@ -25,7 +25,7 @@ from xaudit.data.conventions import Audited, Conventions
 from xaudit.data.records import Codebook, Feature, Kind, Notation
 from xaudit.data.settings import Data
 from xaudit.data.spellings import FALSE, TRUE
-from xaudit.data.table import Cells, Table, flags
+from xaudit.data.table import TICKS_A_SECOND, Cells, Table, flags
 
 LARGEST = 1e30  # tree libraries work in float32
 FEW_VALUES = 12
@@ -152,8 +152,6 @@ class Typist:
             return "categorical" if third_answer.any() and words != {"0", "1"} else "boolean", ""
         if column.dates and column.share(column.dates.dated) >= NEARLY_ALL:
             return "date", ""
-        if pa.types.is_duration(self.table.stored_type(column.name)):
-            return "numeric", ""
         if not few and column.share(durations.marked(column.texts)) >= NEARLY_ALL:
             return "numeric", ""
         return self._infer_from_numbers(column, few)
@@ -205,6 +203,9 @@ class Typist:
         if shows_mark and mark == ",":
             note += " with a decimal comma"
         typed = _of_numbers(column, values, units[0] if len(units) == 1 else "", note)
+        stored = self.table.stored_type(column.name)
+        if pa.types.is_duration(stored):
+            typed = with_notation(typed, ticks_a_second=TICKS_A_SECOND[stored.unit])
         return with_notation(typed, decimal=mark if shows_mark else None)
 
     def _duration(self, column: ColumnTexts, timed: np.ndarray) -> Typed:

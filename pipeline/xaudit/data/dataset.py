@@ -38,8 +38,7 @@ def load(
     by_part, table, notes = _read(options, how, wanted)
     tables = [rows for of_part in by_part.values() for rows in of_part]
     clocks = [options.date, how.column if how.method == "time" else None]
-    outcomes = [options.target, options.weight, options.exposure, *wanted.scores]
-    typist = AuditFiles(tables, table, options, clocks, outcomes)
+    typist = AuditFiles(tables, table, options, clocks)
     codes = np.array([PARTS[name] for name in by_part for _ in by_part[name]], np.int8)
     part = np.repeat(codes, [len(one.lines) for one in tables])
     made = {name: features.composed_date(name, of, typist) for name, of in options.dates.items()}

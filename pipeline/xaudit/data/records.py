@@ -75,6 +75,7 @@ class Notation(Record):
     typical: float | None = if_set()  # The sizes tell 15 from 0.15, and 1,234 from 1.234.
     largest: float | None = if_set()
     fractions: bool = if_set(False)  # The numbers are percent cells as stored: 0.15 for 15%.
+    ticks_a_second: float | None = if_set()  # of a stored duration, such as 1e9
     day_first: bool | None = if_set()
     first_year: int | None = if_set()  # of the hundred that two-digit years stand for
     zone: str | None = if_set()  # a name, an offset, "several", or empty for times without one

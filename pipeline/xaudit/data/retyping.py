@@ -200,6 +200,8 @@ class Retyper:
         if may_be_flag and spellings.are_one_flag(column.texts.to_pylist()):
             return typist.flag(column).values, []
         typed = typist.read(name, "numeric")
+        if typed.feature.unit == "s" and notation.ticks_a_second:
+            return typed.values * notation.ticks_a_second, []
         units = [typed.feature.unit] if typed.feature.unit else column.numbers.distinct_units()
         return typed.values, units
 
@@ -212,7 +214,8 @@ class Retyper:
             return None
         if pa.types.is_duration(column.type):
             ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
-            return ticks / TICKS_A_SECOND[column.type.unit] if notation.unit == "s" else ticks
+            audited = 1 if notation.unit == "s" else notation.ticks_a_second
+            return ticks * audited / TICKS_A_SECOND[column.type.unit] if audited else ticks
         if pa.types.is_decimal(column.type):  # By way of text, each becomes the nearest float.
             column = column.cast(pa.string()).cast(pa.float64())
         if not (pa.types.is_integer(column.type) or column.type == pa.float64()):

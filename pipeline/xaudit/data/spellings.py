@@ -143,7 +143,9 @@ def in_natural_order(keys: Collection[str]) -> list[str]:
 
 
 def _is_word(text: str) -> bool:
-    return bool(_THREE_LETTERS.search(text)) and not _LETTER_BESIDE_DIGIT.search(text)
+    """Say whether the text is a word or a phrase, and not a code such as ab or 4xKq."""
+    has_letters = bool(_THREE_LETTERS.search(text))
+    return has_letters and (" " in text or not _LETTER_BESIDE_DIGIT.search(text))
 
 
 def _with_its_case(text: str) -> str:

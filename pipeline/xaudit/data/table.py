@@ -172,11 +172,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Return typed values as text. The decimal 1.50 is 1.5, and a duration is in seconds."""
-    if pa.types.is_duration(column.type):
-        ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
-        seconds = pc.divide(ticks, TICKS_A_SECOND[column.type.unit]).cast(pa.string())
-        return pc.binary_join_element_wise(seconds, "s", " ")
+    """Return typed values as text. The decimal 1.50 is 1.5."""
     if column.type == pa.float64() and _are_whole(column):
         column = column.cast(pa.int64())  # Arrow would write an id of 11 digits with an exponent.
     texts = column.cast(pa.string())

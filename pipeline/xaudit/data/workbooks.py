@@ -57,13 +57,14 @@ def _read(path: Path, target: str, sheet: str | None, _changed: int) -> table.Ta
     shown = []
     for at in range(len(header)):
         cells = ["" if is_jotting[at] else row[at] for row in body]
-        stored.append(pa.array(map(cell_text, cells), pa.string()))
+        stored_text = _fraction_text if at in in_percent else cell_text
+        stored.append(pa.array(map(stored_text, cells), pa.string()))
         shown.append(pa.array(map(_percent_text, cells)) if at in in_percent else stored[at])
     header = ["" if jotting else name for name, jotting in zip(header, is_jotting)]
 
     is_footnote = _footnotes(is_filled[:, ~is_jotting])
     whole = table.assemble(header, shown, lines, path.name)
-    # A loaded model gets a percent cell as pandas reads it, which is as a fraction.
+    # The cells show a percent sign, and the originals hold the fraction that the file stores.
     fractions = {
         header[at].strip(): stored[at].filter(np.isin(lines, whole.lines))
         for at in in_percent
@@ -183,4 +184,11 @@ def _percent_columns(path: Path, sheet: str, header_row: int) -> set[int]:
 def _percent_text(cell: object) -> str:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return f"{100 * cell:.15g}%"
+    return cell_text(cell)
+
+
+def _fraction_text(cell: object) -> str:
+    """Return the fraction in a cell of a percent column, even if it was typed in as text."""
+    if isinstance(cell, str) and (typed := re.fullmatch(r"\s*(-?\d+(?:\.\d+)?) ?%\s*", cell)):
+        return f"{float(typed[1]) / 100:.15g}"
     return cell_text(cell)
