@@ -321,7 +321,7 @@ def gaps_among_levels(column: ColumnTexts, verbatim: bool, na_is_level: bool) ->
 
 def _of_numbers(column: ColumnTexts, values: np.ndarray, unit: str, note: str) -> Typed:
     by_row = column.spread(values)
-    typical, largest = magnitudes.sizes_of(by_row)
+    typical, largest = magnitudes.sizes_of(values, by_row)
     notation = Notation(kind="numeric", unit=unit, typical=typical, largest=largest)
     return Typed(numeric_feature(column.name, values, unit), by_row, note, notation)
 

@@ -7,16 +7,19 @@ from xaudit.data.records import Notation
 
 # Readings differ by a factor of 100 or 1,000, so at most one is within this of the audit's.
 _TYPICAL_FACTOR = 6
-_FEWEST_ROWS = 20
+_FEWEST_ROWS = 10
+_SAMPLED_ROWS = 10_000
 _BEYOND_LARGEST = 3
 
 
-def sizes_of(values: np.ndarray) -> tuple[float | None, float | None]:
-    """Return the typical and the largest size of the numbers, to one digit, ignoring zeros."""
-    sizes = _sizes(values)
+def sizes_of(distinct: np.ndarray, by_row: np.ndarray) -> tuple[float | None, float | None]:
+    """Return a column's typical and largest size, to one digit, ignoring zeros."""
+    sizes = _sizes(distinct)
     if not len(sizes):
         return None, None
-    return float(f"{np.median(sizes):.0e}"), float(f"{sizes.max():.0e}")
+    sampled = _sizes(by_row[:: len(by_row) // _SAMPLED_ROWS + 1])
+    typical = np.median(sampled if len(sampled) else sizes)
+    return float(f"{typical:.0e}"), float(f"{sizes.max():.0e}")
 
 
 def are_typical(values: np.ndarray, notation: Notation) -> bool:
