@@ -1,5 +1,6 @@
 """One column's distinct texts, which of them stand for a gap, and what the others could be."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import NoReturn
 
@@ -7,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from xaudit.data import dates, numbers
-from xaudit.data.records import Codebook
+from xaudit.data import dates, numbers, value_labels
+from xaudit.data.records import Codebook, Notation
 from xaudit.data.table import Cells, Table, flags
 from xaudit.errors import DataError
 
@@ -49,6 +50,9 @@ class ColumnTexts:
 
     @cached_property
     def dates(self) -> dates.Scan | None:
+        # Words and whole numbers are the commonest texts, and the full pattern is slow to compile.
+        if not flags(pc.match_substring_regex(self.texts, r"\d[^\d]|[^\d]\d")).any():
+            return None
         if self.share(flags(pc.match_substring_regex(self.texts, dates.LOOKS_LIKE))) < NEARLY_ALL:
             return None
         return dates.scan(self.texts.to_pylist())
@@ -103,3 +107,30 @@ class ColumnTexts:
         codes = pa.array(list(codebook.labels), pa.string())
         labels = [codebook.labels[code] for code in codes.filter(is_declared(codes)).to_pylist()]
         return is_declared(self.cells.texts) | self.among(labels)
+
+
+class TableTexts:
+    """Makes each column's texts once. `notations` are the audit's, if this is a later file."""
+
+    def __init__(self, table: Table, markers: list[str], notations: Mapping[str, Notation]) -> None:
+        self._table = table
+        self._markers = markers
+        self._notations = notations
+        self._columns: dict[str, ColumnTexts] = {}
+
+    def column(self, name: str) -> ColumnTexts:
+        """Return the column's texts, with codes where the audit's file had value labels."""
+        if name not in self._columns:
+            cells = self._table.columns[name]
+            if (labels := self._codebook(name).labels) and self._table.holds_text(name):
+                cells = value_labels.as_codes(cells, labels)
+            self._columns[name] = self.of(name, cells)
+        return self._columns[name]
+
+    def of(self, name: str, cells: Cells) -> ColumnTexts:
+        """Return `cells` as the texts of the named column, with its missing values marked."""
+        return ColumnTexts(name, cells, self._table, self._markers, self._codebook(name))
+
+    def _codebook(self, name: str) -> Codebook:
+        notation = self._notations.get(name)
+        return notation.codebook if notation else Codebook()

@@ -20,12 +20,12 @@ from xaudit.data import (
     value_labels,
     zones,
 )
-from xaudit.data.column_texts import NEARLY_ALL, ColumnTexts
+from xaudit.data.column_texts import NEARLY_ALL, ColumnTexts, TableTexts
 from xaudit.data.conventions import Audited, Conventions
-from xaudit.data.records import Codebook, Feature, Kind, Notation
+from xaudit.data.records import Feature, Kind, Notation
 from xaudit.data.settings import Data
 from xaudit.data.spellings import FALSE, TRUE
-from xaudit.data.table import TICKS_A_SECOND, Cells, Table, flags
+from xaudit.data.table import TICKS_A_SECOND, Table, flags
 
 LARGEST = 1e30  # tree libraries work in float32
 FEW_VALUES = 12
@@ -60,22 +60,10 @@ class Typist:
         self.table = table
         self.options = options
         self._audited = audited or Audited()
-        self._columns: dict[str, ColumnTexts] = {}
-        self._conventions = Conventions(table, options, self._audited, self.column)
-
-    def column(self, name: str) -> ColumnTexts:
-        """Return the column's texts, with codes where the audit's file had value labels."""
-        if name not in self._columns:
-            cells = self.table.columns[name]
-            if (labels := self._audited_codebook(name).labels) and self.table.holds_text(name):
-                cells = value_labels.as_codes(cells, labels)
-            self._columns[name] = self.texts_of(name, cells)
-        return self._columns[name]
-
-    def texts_of(self, name: str, cells: Cells) -> ColumnTexts:
-        """Return `cells` as the texts of the named column, with its missing values marked."""
-        codebook = self._audited_codebook(name)
-        return ColumnTexts(name, cells, self.table, self.options.missing, codebook)
+        texts = TableTexts(table, options.missing, self._audited.notations)
+        self.column = texts.column
+        self.texts_of = texts.of
+        self._conventions = Conventions(table, options, self._audited, texts.column)
 
     def has_labels(self, name: str) -> bool:
         """Say whether the file gives the column's codes labels that can serve as its levels."""
@@ -136,10 +124,6 @@ class Typist:
             f"Read as a flag: {levels[1]} or {levels[0]}",
             Notation(kind="boolean", flag_words=sorted(set(words))),
         )
-
-    def _audited_codebook(self, name: str) -> Codebook:
-        notation = self._audited.notations.get(name)
-        return notation.codebook if notation else Codebook()
 
     def _infer(self, column: ColumnTexts) -> tuple[Kind, str]:
         """Return the column's kind, and the end of a sentence that says why, if that is needed."""

@@ -173,7 +173,7 @@ def is_text(kind: pa.DataType) -> bool:
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Return typed values as text. The decimal 1.50 is 1.5."""
-    if column.type == pa.float64() and _are_whole(column):
+    if column.type == pa.float64() and _are_long_whole_numbers(column):
         column = column.cast(pa.int64())  # Arrow would write an id of 11 digits with an exponent.
     texts = column.cast(pa.string())
     if pa.types.is_decimal(column.type):
@@ -181,9 +181,11 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return texts
 
 
-def _are_whole(column: pa.Array | pa.ChunkedArray) -> bool:
-    is_exact = pc.less(pc.abs(column), 1e15)
-    return bool(pc.all(pc.and_(is_exact, pc.equal(pc.floor(column), column))).as_py())
+def _are_long_whole_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
+    smallest, largest = (end or 0 for end in pc.min_max(column).as_py().values())
+    if not 1e9 <= max(-smallest, largest) < 1e15:
+        return False
+    return bool(pc.all(pc.equal(pc.floor(column), column)).as_py())
 
 
 def of_decimals(cells: Sequence[Decimal | None]) -> pa.Array:
