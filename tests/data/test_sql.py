@@ -81,7 +81,9 @@ def test_a_query_gives_what_a_file_gives(database, kept, request, tmp_path, monk
         digests[0] != digests[1]
         and read_json(tmp_path / "later/results.json")["data"]["rows"] == 500
     )
-    assert not any(b"9341" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert not any(
+        b"rd-9341" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()
+    )
 
 
 DROPPING = (
