@@ -49,7 +49,7 @@ sample: .venv/.runtime
 # Needs uv.
 lock:
 	$(LOCK) pyproject.toml --all-extras --group dev -o requirements/dev.txt
-	$(LOCK) pyproject.toml --extra excel -c requirements/dev.txt -o requirements/runtime.txt
+	$(LOCK) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
 	$(LOCK) --group benchmarks -c requirements/dev.txt -o requirements/benchmarks.txt
 	$(LOCK) pyproject.toml --all-extras --group dev --group oldest -o requirements/oldest.txt
 	$(LOCK) --group older -o requirements/older.txt

@@ -1,10 +1,8 @@
 """The last steps of any run: its pages, its folder and its email."""
 
-import logging
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime
-from importlib.util import find_spec
 from pathlib import Path
 
 from xaudit.delivery import message, pdf
@@ -59,7 +57,8 @@ def publish(
 ) -> Finished:
     """Write the run, and then send its mail and what earlier runs on `topic` could not deliver."""
     results, email, reporting = site.results, site.config.email, time.perf_counter()
-    files = site.reports() | _tables(site) | files
+    tables = workbook.of([site.page(name) for name in results.models])
+    files = site.reports() | {workbook.NAME: tables} | files
     if site.config.report.pdf or (email and email.attach == "pdf"):
         files |= pdf.of_reports(results, files)
     mail = message.compose(site, files.__getitem__)
@@ -92,10 +91,3 @@ def publish(
         return replace(finished, sent=outbox.send(topics, email))
     except DeliveryError as error:
         return replace(finished, undelivered=str(error))
-
-
-def _tables(site: Site) -> dict[str, bytes]:
-    if not find_spec("openpyxl"):
-        logging.getLogger("xaudit").info("For a workbook, install xaudit with its excel extra.")
-        return {}
-    return {workbook.NAME: workbook.of(list(map(site.page, site.results.models)))}
