@@ -238,7 +238,8 @@ def test_statsmodels(tmp_path, target, kind, options, form):
         model = kind(y.to_numpy(), design, **options)
     else:
         model = kind(y, design, **options)
-    results = model.fit()
+    diverges_by_default = kind is sm.ZeroInflatedNegativeBinomialP
+    results = model.fit(method="nm", maxiter=300) if diverges_by_default else model.fit()
     expected = results.predict(design)
     results.save(tmp_path / "model.pickle")
     files = [tmp_path / "model.pickle"]

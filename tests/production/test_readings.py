@@ -17,6 +17,7 @@ import statsmodels.api as sm
 import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import BayesianRidge, LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.neural_network import MLPClassifier
@@ -25,7 +26,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
-from tests.helpers import saved
+from tests.helpers import SHARED, needs_shared, saved
 from tests.production.tables import ROWS, SIGNAL, TARGETS, WORDS, X, Y, loaded, predictions_of
 from xaudit import ConfigError
 from xaudit.metrics.by_row import decide
@@ -360,6 +361,22 @@ def test_unnamed_columns_in_another_order_are_asked_for(tmp_path, target, order)
     assert np.abs(as_stated - in_file_order).max() > 0.5
 
 
+@needs_shared
+@pytest.mark.parametrize("order", ["file", "alphabetical"])
+def test_the_order_is_doubted_even_where_a_wrong_one_still_ranks_well(tmp_path, order):
+    frame = pd.read_csv(SHARED / "real/breast_cancer.csv").dropna(axis=1).drop(columns="id")
+    y = frame.pop("diagnosis").to_numpy()
+    estimator = lightgbm.LGBMClassifier(n_estimators=40, n_jobs=1, verbose=-1)
+    spec = pickled(tmp_path, estimator.fit(frame.to_numpy()[::2], y[::2]))
+    unseen = frame[1::2]
+    if order == "file":
+        ours = predictions_of(tmp_path, spec, y[1::2], unseen, positive="M")
+        assert_allclose(ours, estimator.predict_proba(unseen.to_numpy())[:, 1])
+    else:
+        with refused("`columns`"):
+            loaded(tmp_path, spec, y[1::2], unseen[sorted(unseen)])
+
+
 @pytest.mark.parametrize("flavour", ["sklearn", "onnx"])
 def test_an_mlflow_signature_names_the_columns_of_an_array(tmp_path, flavour):
     estimator = LogisticRegression().fit(ARRAY, WORDS)
@@ -443,6 +460,28 @@ def test_an_onnx_string_input_gets_codes_as_they_are_written(tmp_path):
     estimator = make_pipeline(encoder, LogisticRegression()).fit(typed, Y)
     ours = predictions_of(tmp_path, as_onnx(tmp_path, estimator, typed), inputs=typed)
     assert_allclose(ours, estimator.predict_proba(typed)[:, 1], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [["01", "02", "10"], ["1", "2", "3"], ["None", "NA", "Full"], ["TRUE", "FALSE"]],
+    ids=str,
+)
+@pytest.mark.parametrize("form", ["pipeline", "histogram", "lightgbm"])
+def test_levels_that_a_model_knows_as_text_are_given_as_text(tmp_path, form, levels):
+    cover = pd.Series(np.take(levels, TARGETS["multiclass"], mode="clip"))
+    inputs = X[["age"]].assign(cover=cover.mask(cover.index % 9 == 0))
+    design = inputs.astype({"cover": "category"})
+    if form == "pipeline":
+        design = inputs
+        encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["cover"]))
+        estimator = make_pipeline(encoder, LogisticRegression())
+    elif form == "histogram":
+        estimator = HistGradientBoostingClassifier(max_iter=3)
+    else:
+        estimator = lightgbm.LGBMClassifier(**SMALL, verbose=-1)
+    ours = predictions_of(tmp_path, pickled(tmp_path, estimator.fit(design, Y)), inputs=inputs)
+    assert_allclose(ours, estimator.predict_proba(design)[:, 1])
 
 
 @pytest.mark.parametrize("marker", [-999, -1, 0])

@@ -100,9 +100,13 @@ def _check_one_column_per_class(
     columns = output.reshape(len(output), -1)
     is_numeric = not any(isinstance(value, str) for value in columns[0])
     if is_numeric and columns.shape[1] == len(classes):
-        is_said = supplied.spec.classes or _hinted(names or [], classes)
+        are_classes_named = supplied.spec.classes or _hinted(names or [], classes)
         # A booster's scores are by class even if they are one against all.
-        if is_said or supplied.facts.coded_classes or (names is None and len(classes) > 2):
+        if (
+            are_classes_named
+            or supplied.facts.coded_classes
+            or (names is None and len(classes) > 2)
+        ):
             return
         if np.allclose(columns.astype(float).sum(axis=1), 1, 0, 0.02):
             return

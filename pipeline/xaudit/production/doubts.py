@@ -139,10 +139,13 @@ def _check_column_order(supplied: Supplied, model: ServedModel, evidence: Eviden
                 f"it has no column names, and fits the labels better in the order {names} than "
                 f"in the file's order. {advice}"
             )
-        if lead.changes_predictions and not evidence.shows_skill:
+        # A model that is truly wrong goes against the labels most in its own order.
+        is_opposed_by_accident = evidence.skill < 0 and lead.is_behind(len(orders))
+        is_unconfirmed = lead.changes_predictions and not evidence.shows_skill(len(orders))
+        if is_opposed_by_accident or is_unconfirmed:
             raise ConfigError(
-                "it has no column names, and in the file's order its predictions have no clear "
-                f"relation to the labels. {advice}"
+                "it has no column names, and in the file's order its predictions do not clearly "
+                f"go with the labels. {advice}"
             )
 
 

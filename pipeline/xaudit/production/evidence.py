@@ -31,12 +31,17 @@ class Lead:
     goes_with_labels: bool  # clearly; blurring a model that goes against them is no gain
 
     def is_ahead(self, rivals: int) -> bool:
-        """Return whether it ranks the rows better than the luckiest of so many equals would."""
-        from scipy.special import ndtri
-
-        if not self.goes_with_labels:
+        """Return whether it fits better than the luckiest of so many equals would."""
+        if not self.goes_with_labels or self.gain <= _LEAST_GAIN:
             return False
-        return self.gain > _LEAST_GAIN and self.in_ranking > -ndtri(_CHANCE_OF_DOUBT / rivals)
+        luck = _by_luck(rivals)
+        # The error shows more than the ranking does where a model is nearly always right. It
+        # does not count alone, since it also falls with any shift that offsets a model's bias.
+        return self.in_ranking > luck or (self.in_ranking > 1 and self.in_error > luck + 1)
+
+    def is_behind(self, rivals: int) -> bool:
+        """Return whether it ranks the rows worse than the unluckiest of so many equals would."""
+        return self.gain < -_LEAST_GAIN and self.in_ranking < -_by_luck(rivals)
 
     @property
     def is_plausible(self) -> bool:
@@ -66,10 +71,12 @@ class Evidence:
         """The rank correlation of our predictions with the labels, in standard errors."""
         return _in_standard_errors(self._agreement)
 
-    @property
-    def shows_skill(self) -> bool:
-        """Whether the predictions clearly go with the labels, or clearly against them."""
-        return abs(self.skill) > _CLEAR
+    def shows_skill(self, rivals: int) -> bool:
+        """Return whether the predictions go with the labels, or against them, clearly enough.
+
+        It takes more to single out one reading among many rivals.
+        """
+        return abs(self.skill) > _CLEAR + _by_luck(rivals)
 
     def correlations(self) -> np.ndarray:
         """Return the rank correlation of each class with each output, as [class, output]."""
@@ -95,6 +102,13 @@ class Evidence:
         our_errors = ((self.predictions - self._truth) ** 2).sum(axis=1)
         rival_errors = ((np.clip(rival, -1e50, 1e50) - self._truth) ** 2).sum(axis=1)
         return _in_standard_errors(self._clusters.mean(our_errors - rival_errors))
+
+
+def _by_luck(rivals: int) -> float:
+    """Return the lead in standard errors that one of so many equal rivals may well have."""
+    from scipy.special import ndtri
+
+    return float(-ndtri(_CHANCE_OF_DOUBT / rivals))
 
 
 def _standard_ranks(columns: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ class Facts(Record):
     positional: bool = False  # it takes unnamed columns, even if it does not say how many
     # By its name for a column: text, number, datetime or a dtype. For a scorecard: level or range.
     types: dict[str, str] = {}
+    known_levels: dict[str, list[str]] = {}  # by its name for a column: the texts that it encodes
     verbatim: list[str] = []  # among `names`, those in which NA or NULL is a level
     numeric: bool = False  # it takes no text, except in its category columns
     categorical: list[int] = []

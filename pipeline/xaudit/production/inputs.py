@@ -49,6 +49,8 @@ def for_model(supplied: Supplied, data: Schema, rows: Rows, notes: list[str]) ->
             raw = _as_codes(feature, labels)
         elif supplied.facts.numeric:
             raw = _as_number(feature, notes)
+        elif known := supplied.facts.known_levels.get(name):
+            raw = _as_known_text(feature, known, notes)
         else:
             raw = _as_type(feature, supplied.facts.types.get(name), notes)
         inputs.append(column.model_copy(update={"raw": raw}))
@@ -210,6 +212,34 @@ def _as_written(feature: Feature) -> dict:
     return {"dtype": "text", "values": values, "categories": None}
 
 
+def _as_known_text(feature: Feature, known: list[str], notes: list[str]) -> dict | None:
+    """Return how to give a column whose levels the model knows as text, if pandas reads others."""
+    if not feature.has_levels:
+        is_number = feature.raw is None or feature.raw.dtype.startswith(("int", "uint", "float"))
+        return _as_type(feature, "text", notes) if is_number else None
+    values = _spelt_as_known(feature, known)
+    return (
+        None
+        if values == file_values(feature)
+        else {"dtype": "text", "values": values, "categories": None}
+    )
+
+
+def _spelt_as_known(feature: Feature, known: list) -> list:
+    """Return each level as it is written where the model knows text, or else as pandas reads it.
+
+    The two differ for levels such as 01 and None, which pandas reads as a number and as a gap.
+    """
+    spellings = set(known)
+    takes_text = all(isinstance(value, str) for value in known)
+    values = []
+    for level, value in zip(feature.levels, file_values(feature)):
+        is_read_as_gap = value is None and level in spellings
+        is_read_as_number = isinstance(value, int | float) and takes_text
+        values.append(level if is_read_as_gap or is_read_as_number else value)
+    return values
+
+
 def _as_category(feature: Feature, stored: list, notes: list[str]) -> dict:
     """Return how to give a column the category type, with the model's `stored` categories."""
     if feature.kind == "numeric" and not any(isinstance(value, str) for value in stored):
@@ -218,9 +248,7 @@ def _as_category(feature: Feature, stored: list, notes: list[str]) -> dict:
         raise ConfigError(
             f"the model takes {feature.name!r} as a category; set data.types to categorical for it."
         )
-    values = file_values(feature)
-    if all(isinstance(one, str) for one in stored) and feature.raw and feature.raw.dtype != "text":
-        values = list(feature.levels)  # such as "1" and "2", where this file lacks the "3+"
+    values = _spelt_as_known(feature, stored)
     if not (known := sum(value in stored for value in values)):
         raise ConfigError(
             f"the model knows none of the levels of {feature.name!r}; it has {stored[:4]}."

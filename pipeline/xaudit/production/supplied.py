@@ -5,6 +5,7 @@ import io
 import pickle
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +26,7 @@ from xaudit.store import hashing, user_code
 from xaudit.store.user_code import UserCode
 
 _SIGNATURES = {b"tree": "txt", b"{": "json", b"CBM1": "cbm", b"PK": "skops", b"\x08": "onnx"}
+_READ_AS_GAPS = {"NA", "N/A", "n/a", "NULL", "null"}
 _EXTRAS = {"onnxruntime": "onnx"} | {
     n: n for n in ("catboost", "mlflow", "skops", "statsmodels", "xgboost")
 }
@@ -55,6 +57,18 @@ class Supplied:
     def takes_file_order(self) -> bool:
         """Whether it takes columns by position, and nothing says which."""
         return self.columns is None and (self.facts.count is not None or self.facts.positional)
+
+    @property
+    def verbatim_columns(self) -> list[str]:
+        """The data's columns in which it has a level such as NA, that would be read as a gap."""
+        facts = self.facts
+        levels: dict[str, Sequence] = dict(facts.known_levels)
+        if facts.names and len(facts.category_lists) == len(facts.categorical):
+            for position, categories in zip(facts.categorical, facts.category_lists):
+                levels[facts.names[position]] = categories or []
+        names = [name for name in levels if _READ_AS_GAPS & set(levels[name])]
+        columns = self.columns or {}
+        return [columns[name] for name in (*facts.verbatim, *names) if name in columns]
 
     def wishes(self) -> dict[str, str]:
         """Return how each of the data's columns that it names should be read."""

@@ -77,10 +77,12 @@ def catboost_regression(model: Any, rows: Any) -> Any:
 
 
 def xgboost_objective(booster: Any) -> str:
+    """Return the name of the objective, such as binary:logistic."""
     return json.loads(booster.save_config())["learner"]["objective"]["name"]
 
 
 def xgboost_is_linear(booster: Any) -> bool:
+    """Return whether the booster holds weights, and no trees."""
     return '"name":"gblinear"' in booster.save_config()
 
 

@@ -11,6 +11,8 @@ from .opened import Opened, as_list
 
 
 class LightGBMBooster(Opened):
+    """A `lightgbm.Booster`, from its text file or a pickle."""
+
     def describe(self) -> dict[str, Any]:
         return booster_facts(self.model)
 
@@ -19,6 +21,8 @@ class LightGBMBooster(Opened):
 
 
 class XGBoostBooster(Opened):
+    """An `xgboost.Booster`, from its JSON file or a pickle."""
+
     def describe(self) -> dict[str, Any]:
         """Return its facts, and set it up to give probabilities from the rounds that count."""
         booster = self.model
@@ -48,6 +52,8 @@ class XGBoostBooster(Opened):
 
 
 class CatBoostModel(Opened):
+    """Any CatBoost model, whichever of its classes holds it."""
+
     def describe(self) -> dict[str, Any]:
         classes = as_list(self.model.classes_) or None
         metadata = dict(self.model.get_metadata())

@@ -20,6 +20,7 @@ _TYPES = {
 
 
 def onnx_file(folder: str) -> bytes:
+    """Return the content of the graph in a folder of the ONNX flavour."""
     return Path(folder, _description(folder).flavors["onnx"]["data"]).read_bytes()
 
 

@@ -17,6 +17,8 @@ _SPELLINGS_OF_A_GAP = ("nan", "None", "")
 
 
 class OnnxSession(Opened):
+    """A graph that takes one tensor of all columns, or one tensor for each column."""
+
     def __init__(self, session: Any, form: dict, graph_file: bytes) -> None:
         self.labels, known_texts = _read_graph(graph_file)
         self.gap = next((text for text in _SPELLINGS_OF_A_GAP if text in known_texts), "nan")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .booster_facts import column_facts, objective_facts
+from .encoders import known_levels
 from .wrappers import form_of, innermost, last_step, own_threshold, package, role_of, unused_columns
 
 
@@ -15,20 +16,22 @@ class Opened:
     """A scikit-learn estimator, or any other object with `predict_proba`, `predict` or a call."""
 
     def __init__(self, model: Any, form: dict) -> None:
-        self.model, self.form = model, form
+        self.model = model
+        self.form = form
         self.facts: dict[str, Any] = {"estimator": type(model).__name__, **self.describe()}
         self.takes_array = self.facts.get("names") is None and self.facts.get("count") is not None
 
     def describe(self) -> dict[str, Any]:
-        """Fields of `production.facts.Facts`."""
-        model, inner = self.model, innermost(self.model)
+        """Return fields of `production.facts.Facts`."""
+        model = self.model
+        inner = innermost(model)
         self.methods = [m for m in ("predict_proba", "predict", "__call__") if hasattr(model, m)]
         if not self.methods:
             raise TypeError(f"it holds a {type(model).__name__}, which cannot predict")
         classes = as_list(getattr(model, "classes_", None))
         if classes and len(classes) == 2 and hasattr(model, "decision_function"):
             self.methods.insert(self.methods[0] == "predict_proba", "decision_function")
-        facts = {
+        facts: dict[str, Any] = {
             "names": as_list(getattr(model, "feature_names_in_", None)),
             "count": getattr(model, "n_features_in_", None),
             "classes": classes,
@@ -41,6 +44,8 @@ class Opened:
             "form": form_of(model),
             **own_threshold(model),
         }
+        if facts["names"]:
+            facts["known_levels"] = known_levels(inner, facts["names"])
         if _is_booster(last := last_step(model)):
             facts.update(objective_facts(last))
         if _is_booster(inner):
@@ -95,4 +100,5 @@ def output_position(form: dict, names: list[str]) -> int:
 
 
 def as_list(values: Any) -> list | None:
+    """Return an array or index as a list of plain values, and None as None."""
     return None if values is None else np.asarray(values).tolist()

@@ -16,6 +16,8 @@ _LEVEL_COLUMN = re.compile(r"""(?:[\w.]+|[CQ]\((?:\w+|'[^']*'|"[^"]*")(?:,.*)?\)
 
 
 class StatsmodelsResults(Opened):
+    """The results of a fit, whether to a formula, a data frame or an array."""
+
     def describe(self) -> dict[str, Any]:
         model = self.model.model
         facts = {

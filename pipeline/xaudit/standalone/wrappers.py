@@ -9,11 +9,12 @@ import numpy as np
 
 
 def package(model: Any) -> str:
+    """Return the name of the package that defines the model's class."""
     return type(model).__module__.split(".")[0]
 
 
 def innermost(model: Any) -> Any:
-    """Through the wrappers that hand on the rows as they get them."""
+    """Return the estimator inside the wrappers that hand on the rows as they get them."""
     inner = _wrapped(model)
     return model if inner is None else innermost(inner)
 
@@ -32,7 +33,7 @@ def last_step(model: Any) -> Any:
 
 
 def form_of(model: Any) -> Literal["linear", "tree", "other"]:
-    """By what the deciding estimator has learnt: one slope per input, one tree, or more."""
+    """Return what the deciding estimator has learnt: one slope per input, one tree, or more."""
     while not hasattr(model, "estimators_"):
         inner = model.steps[-1][1] if hasattr(model, "steps") else _wrapped(model)
         if inner is None:
@@ -45,19 +46,21 @@ def form_of(model: Any) -> Literal["linear", "tree", "other"]:
 def _wrapped(model: Any) -> Any:
     if package(model) != "sklearn":
         return None
-    name, own = type(model).__name__, vars(model)
+    name = type(model).__name__
+    fitted = vars(model)
     if name == "Pipeline":
         return model.steps[0][1] if len(model.steps) == 1 else None
-    if "calibrated_classifiers_" in own:
+    if "calibrated_classifiers_" in fitted:
         return model.calibrated_classifiers_[0].estimator
     if name.startswith(("Voting", "Stacking")):
         return model.estimators_[0]
     if "Threshold" in name or name == "FrozenEstimator":
-        return own.get("estimator_", model.estimator)
-    return own.get("regressor_", own.get("best_estimator_"))
+        return fitted.get("estimator_", model.estimator)
+    return fitted.get("regressor_", fitted.get("best_estimator_"))
 
 
 def own_threshold(model: Any) -> dict[str, Any]:
+    """Return the facts of a threshold wrapper, if one makes the model's decisions."""
     if "ThresholdClassifier" in type(model).__name__:
         cut = getattr(model, "best_threshold_", getattr(model, "threshold", None))
         return {"carries_threshold": cut != "auto", "threshold": None if cut == "auto" else cut}
@@ -68,13 +71,14 @@ def own_threshold(model: Any) -> dict[str, Any]:
 
 
 def role_of(model: Any) -> str:
+    """Return "classifier" or "regressor" if the model says which it is."""
     with suppress(Exception):  # tags are new in scikit-learn 1.6, and not everything has them
         return model.__sklearn_tags__().estimator_type or ""
     return getattr(model, "_estimator_type", "")
 
 
 def unused_columns(model: Any) -> list[str]:
-    """The columns that a Pipeline drops at once, and so does not ask for."""
+    """Return the columns that a Pipeline drops at once, and so does not ask for."""
     first: Any = model.steps[0][1] if hasattr(model, "steps") else None
     if not hasattr(first, "transformers_") or not hasattr(first, "feature_names_in_"):
         return []

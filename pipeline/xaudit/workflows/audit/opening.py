@@ -83,7 +83,7 @@ def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> I
 
 def _with_verbatim_columns(config: Config, models: Iterable[Supplied]) -> Config:
     """Return the config with the columns in which a model has a level such as NA."""
-    wanted = [(model.columns or {})[name] for model in models for name in model.facts.verbatim]
+    wanted = [column for model in models for column in model.verbatim_columns]
     if not wanted:
         return config
     verbatim = list(dict.fromkeys([*config.data.verbatim, *wanted]))
