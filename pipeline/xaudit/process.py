@@ -1,65 +1,38 @@
-"""How a process uses its machine."""
+"""How many workers a run uses, and whether it may fork."""
 
-import ctypes
-import gc
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
 
 from xaudit.errors import ConfigError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
-_MIB = 2**20
-_tuned = threading.Event()
+_MAX_DEFAULT_WORKERS = 8
+_is_command_line = threading.Event()
 
 
 def workers(jobs: int | None) -> int:
-    if jobs is not None and jobs < 1:
+    """Return the number of workers: `jobs`, or by default the usable CPUs, up to eight."""
+    if jobs is None:
+        from joblib import cpu_count  # Only the commands that compute need joblib and numpy.
+
+        return min(cpu_count(), _MAX_DEFAULT_WORKERS)
+    if jobs < 1:
         raise ConfigError("--jobs must be 1 or more.")
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return jobs or min(usable or 1, 8)
+    return jobs
 
 
-def tune() -> None:
-    """For a process that is ours alone, before it imports the libraries."""
-    _tuned.set()
-    # Importing them makes many lasting objects, which collections only revisit.
-    gc.set_threshold(1_000_000)
-    # Every stage limits it to one thread anyway, and its spare ones spin as it loads.
+def mark_as_command_line() -> None:
+    """Record that this process belongs to the `xaudit` command, and not to a user's program."""
+    _is_command_line.set()
+    # Stages limit BLAS to one thread, so it need not start one for each core of a large machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # Any thread reuses a freed array, where the system would hand out and zero new pages.
-        mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
-        mallopt(_M_TRIM_THRESHOLD, 256 * _MIB)
 
 
-def is_ours() -> bool:
-    return _tuned.is_set()
+def is_command_line() -> bool:
+    """Return whether this process belongs to the `xaudit` command."""
+    return _is_command_line.is_set()
 
 
 def can_fork() -> bool:
-    """Only on Linux, and with no other thread, whose locks would stay held in the copy."""
+    """Return whether a fork is safe: on Linux, and with no other thread that may hold a lock."""
     return sys.platform == "linux" and threading.active_count() == 1
-
-
-@contextmanager
-def in_a_copy(task: Callable[[], object]) -> Iterator[None]:
-    """Runs `task` in a forked process while the block runs here. Its failure goes unnoticed."""
-    try:
-        child = os.fork()
-    except OSError:
-        child = -1
-    if child == 0:
-        try:
-            task()
-        finally:
-            os._exit(0)
-    try:
-        yield
-    finally:
-        with suppress(ChildProcessError):
-            if child > 0:
-                os.waitpid(child, 0)

@@ -82,21 +82,13 @@ def test_a_run_from_a_data_frame_is_reproduced_if_it_may_keep_rows(tmp_path, sto
     assert "Reproduced" in result.stdout if store_rows else "store_rows" in result.stderr
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_helper_reads_a_new_file_and_its_refusal_keeps_its_words(tmp_path):
-    script = (
-        "import sys, xaudit; xaudit.run(sys.argv[1], out=sys.argv[2], jobs=2, only=['ice']);"
-        "print('xaudit.data.dataset' in sys.modules)"
-    )
+def test_two_jobs_read_a_new_file_and_state_a_refusal_once(tmp_path):
     config = config_file(tmp_path, mixed(seed=77), models={"m": {"type": "linear"}})
-    assert (
-        subprocess.check_output([sys.executable, "-c", script, config, tmp_path / "run"])
-        == b"False\n"
-    )
+    run(config, out=tmp_path / "run", jobs=2, only=["ice"])
     made = RunFolder(tmp_path / "run")
     assert not made.manifest.stages[0].cached
     assert made.results.data.model_dump_json() == load(tmp_path / "data.csv")[0].model_dump_json()
-    assert republish.site_of(made).reports()["m.html"] == made.read("m.html")  # it drew half
+    assert republish.site_of(made).reports()["m.html"] == made.read("m.html")
     saved("x,y\n1,2\n3,4\nÄ,€,€\n", tmp_path)
     refused = process("run", config, "--out", tmp_path / "no", "--jobs", 2)
     assert refused.returncode == 2 and refused.stderr.count("line 4 has 3 fields") == 1

@@ -1,7 +1,5 @@
 """The commands. Each imports the heavy libraries late, so that help and errors come at once."""
 
-import gc
-
 import typer
 
 from xaudit import process
@@ -28,8 +26,6 @@ app.callback()(housekeeping.version_option)
 
 
 def main() -> None:
-    process.tune()
-    try:
-        app(prog_name="xaudit")
-    finally:
-        gc.freeze()
+    """Run the `xaudit` command."""
+    process.mark_as_command_line()
+    app(prog_name="xaudit")

@@ -6,8 +6,8 @@ import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -18,88 +18,120 @@ from xaudit.records import Record
 from xaudit.store.cache import Arrays, pack
 
 log = logging.getLogger("xaudit")
-_WAIT_SECONDS = 30
-Outcome = tuple[Arrays, str | None, float]  # the cache entry or else the error, and the seconds
+_CLUSTER_WAIT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class StageOutcome:
+    """What came of a stage: its result as a cache entry, or else its error."""
+
+    entry: Arrays = field(default_factory=dict)
+    error: str | None = None
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
 class Runtime:
-    # Imports the numeric libraries: before threads race to, and before their threads are limited.
+    """The software that stages run on."""
+
+    # This imports the numeric libraries. It is called before threads can race to import them, and
+    # because only a library that is loaded can be limited to one thread.
     load: Callable[[], None]
-    describe: Callable[[], object]  # the code and versions, which every worker must share
-    later: Callable[[], object] = tuple  # imports what is needed next, while the first stages work
+    # This describes the code and the versions, which every worker of a cluster must share.
+    describe: Callable[[], object]
+
+
+# It takes a stage's function and arguments, and returns when the stage has ended.
+ComputeStage = Callable[[Callable, tuple], StageOutcome]
 
 
 @contextmanager
-def started(
-    shared: object, runtime: Runtime, scheduler: str | None
-) -> Iterator[Callable[[Callable, tuple], Outcome]]:
-    """Gives a call that computes a stage's function, and waits for it."""
+def started(shared: object, runtime: Runtime, scheduler: str | None) -> Iterator[ComputeStage]:
+    """Yield a function that computes stages here, or on the Dask cluster at `scheduler`."""
     runtime.load()
     if scheduler is None:
         with single_threaded():
             yield partial(_compute, runtime.load, shared)
         return
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise ConfigError("--scheduler needs xaudit's dask extra.") from None
-    try:
-        client = Client(scheduler, timeout=_WAIT_SECONDS)
-        client.wait_for_workers(1, timeout=_WAIT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise ConfigError(
-            f"No Dask cluster with a worker answers at {scheduler}: {error}"
-        ) from None
-    with client, warnings.catch_warnings():
-        # A worker with other code would put its results in the cache under our key.
-        for worker, theirs in client.run(runtime.describe, on_error="return").items():
-            if theirs != runtime.describe():
-                raise ConfigError(
-                    f"The worker {worker} has another version of xaudit, its libraries or your "
-                    "own code. Install the same versions everywhere."
-                )
+    with _connect(scheduler) as client, warnings.catch_warnings():
+        _require_same_software(client, runtime)
         warnings.filterwarnings("ignore", "Sending large graph")
-        # Dask drops spare copies of scattered data, and cannot replace the last. A task it can.
-        held = client.submit(pickle.loads, pickle.dumps(shared), pure=False)
-
-        def call(function: Callable, arguments: tuple) -> Outcome:
-            began = time.perf_counter()
-            task = partial(_compute, runtime.load, function=function, arguments=arguments)
-            try:
-                return client.submit(task, held, pure=False).result()
-            except KilledWorker:
-                return {}, "it ended every worker that tried it", time.perf_counter() - began
-
-        yield call
+        # Dask cannot restore scattered data when the last worker that holds it dies. It can run a
+        # task again, so the shared data is sent as a task.
+        shared_on_cluster = client.submit(pickle.loads, pickle.dumps(shared), pure=False)
+        yield partial(_compute_on_cluster, client, runtime.load, shared_on_cluster)
 
 
-def single_threaded() -> Any:
-    """BLAS and OpenMP sums depend on their thread count, and results must not."""
+def single_threaded() -> AbstractContextManager:
+    """Return a context that limits BLAS and OpenMP to one thread, since sums vary with more."""
     return threadpool_limits(1)
 
 
 def entry_of(result: Record | tuple[Record, Arrays]) -> Arrays:
+    """Return a stage's result, which is a record alone or with arrays, as a cache entry."""
     record, arrays = result if isinstance(result, tuple) else (result, {})
     return {"record": pack(record.model_dump_json().encode()), **arrays}
 
 
+def _connect(scheduler: str) -> Any:
+    """Return a Dask client for a cluster that has a worker, or raise ConfigError."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ConfigError("--scheduler needs xaudit's dask extra.") from None
+    try:
+        client = Client(scheduler, timeout=_CLUSTER_WAIT_SECONDS)
+        client.wait_for_workers(1, timeout=_CLUSTER_WAIT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"No Dask cluster with a worker answers at {scheduler}: {error}"
+        ) from None
+    return client
+
+
+def _require_same_software(client: Any, runtime: Runtime) -> None:
+    """Refuse a worker with other code, whose results would be cached under the key of ours."""
+    for worker, software in client.run(runtime.describe, on_error="return").items():
+        if software != runtime.describe():
+            raise ConfigError(
+                f"The worker {worker} has another version of xaudit, its libraries or your "
+                "own code. Install the same versions everywhere."
+            )
+
+
+def _compute_on_cluster(
+    client: Any, load: Callable[[], None], shared: object, function: Callable, arguments: tuple
+) -> StageOutcome:
+    """Have a Dask worker compute the stage, and return its outcome."""
+    from distributed import KilledWorker
+
+    began = time.perf_counter()
+    task = partial(_compute, load, function=function, arguments=arguments)
+    try:
+        return client.submit(task, shared, pure=False).result()
+    except KilledWorker:
+        error = "it ended every worker that tried it"
+        return StageOutcome(error=error, seconds=time.perf_counter() - began)
+
+
 @cache
 def _thread_pools(load: Callable[[], None]) -> ThreadpoolController:
+    """Load the numeric libraries once, and return the controller of their thread pools."""
     load()
     return ThreadpoolController()
 
 
 def _compute(
     load: Callable[[], None], shared: object, function: Callable, arguments: tuple
-) -> Outcome:
-    _thread_pools(load).limit(limits=1)  # OpenMP's limit holds per thread
-    started = time.perf_counter()
+) -> StageOutcome:
+    """Call a stage's function, and return its outcome. Only bad data or settings raise."""
+    _thread_pools(load).limit(limits=1)  # OpenMP's limit has to be set in each thread.
+    began = time.perf_counter()
     try:
-        return entry_of(function(shared, *arguments)), None, time.perf_counter() - started
+        entry = entry_of(function(shared, *arguments))
     except (DataError, ConfigError):
         raise
-    except BaseException as error:  # named in the report and the exit code
+    except BaseException as error:  # The report and the exit code tell of it.
         log.debug("%s", traceback.format_exc())
-        message = in_one_line(error)
-        return {}, message, time.perf_counter() - started
+        return StageOutcome(error=in_one_line(error), seconds=time.perf_counter() - began)
+    return StageOutcome(entry, seconds=time.perf_counter() - began)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from pydantic_core import to_json
 
-from xaudit import process
 from xaudit.report.chart import Chart
 from xaudit.store import hashing
 from xaudit.store.cache import Cache, key_of, pack
@@ -15,41 +14,49 @@ from xaudit.store.cache import Cache, key_of, pack
 
 @dataclass(frozen=True)
 class ImageMaker:
+    """A function from charts to SVG images, which draws only what its cache lacks."""
+
     cache: Cache | None = None
-    force: bool = False
-    on_drawing: Callable[[int], None] = lambda count: None
-    jobs: int = 1
+    force: bool = False  # Draw even what is cached.
+    on_drawing: Callable[[int], None] = lambda count: None  # It is told how many will be drawn.
 
     def __call__(self, charts: list[Chart]) -> dict[int, str]:
-        """Data URIs by each chart's id(). As images, their ids and styles cannot collide."""
-        keys = list(map(_key, charts))
-        distinct = list(dict(zip(keys, charts)).items())
-        drawn = self._recalled(distinct)
-        if lacking := [(key, chart) for key, chart in distinct if key not in drawn]:
-            self.on_drawing(len(lacking))
-            if self.jobs > 1 and self.cache and not self.force and process.can_fork():
-                with process.in_a_copy(lambda: self._draw(lacking[1::2])):  # drawing holds the GIL
-                    drawn |= self._draw(lacking[::2])
-                drawn |= self._recalled(lacking[1::2])
-            drawn |= self._draw([(key, chart) for key, chart in lacking if key not in drawn])
-        encoded = {key: base64.b64encode(svg).decode() for key, svg in drawn.items()}
-        return {id(c): f"data:image/svg+xml;base64,{encoded[key]}" for key, c in zip(keys, charts)}
+        """Return each chart's image as a data URI, by the chart's `id()`.
 
-    def _recalled(self, charts: list[tuple[str, Chart]]) -> dict[str, bytes]:
-        entries = {key: self.cache.get(key) for key, _ in charts if self.cache and not self.force}
+        Unlike inline SVG, separate images cannot clash in their ids and styles.
+        """
+        keys = [_cache_key(chart) for chart in charts]
+        svgs = self._cached(set(keys))
+        missing = {key: chart for key, chart in zip(keys, charts) if key not in svgs}
+        if missing:
+            self.on_drawing(len(missing))
+            svgs |= self._draw(missing)
+        return {id(chart): _data_uri(svgs[key]) for key, chart in zip(keys, charts)}
+
+    def _cached(self, keys: set[str]) -> dict[str, bytes]:
+        """Return the images that the cache holds, by key."""
+        if self.cache is None or self.force:
+            return {}
+        entries = {key: self.cache.get(key) for key in keys}
         return {key: entry["svg"].tobytes() for key, entry in entries.items() if entry}
 
-    def _draw(self, charts: list[tuple[str, Chart]]) -> dict[str, bytes]:
-        from xaudit.report.drawing import draw  # a cached run never loads matplotlib
+    def _draw(self, charts: dict[str, Chart]) -> dict[str, bytes]:
+        """Draw the charts, cache the images, and return them by key."""
+        from xaudit.report.drawing import draw  # A cached run never loads matplotlib.
 
-        drawn = dict(zip(dict(charts), draw([chart for _, chart in charts])))
-        with suppress(OSError):  # a figure that is not cached is simply drawn again
-            for key, svg in drawn.items():
-                if self.cache:
+        svgs = dict(zip(charts, draw(list(charts.values()))))
+        if self.cache:
+            with suppress(OSError):  # An image that is not cached is simply drawn again.
+                for key, svg in svgs.items():
                     self.cache.put(key, {"svg": pack(svg)})
-        return drawn
+        return svgs
 
 
-def _key(chart: Chart) -> str:
+def _cache_key(chart: Chart) -> str:
+    """Return a key for the chart's content. JSON omits the marks' types, so they are added."""
     content = hashing.of_bytes(to_json(chart, fallback=lambda array: array.tolist()))
     return key_of("figure", content, [type(mark).__name__ for mark in chart.marks])
+
+
+def _data_uri(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"

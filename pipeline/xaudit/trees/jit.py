@@ -27,8 +27,3 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that only kernels call: it needs no compiled way in from Python."""
     return register_jitable(**_OPTIONS)(function)
-
-
-@kernel
-def set_up() -> None:
-    """The first kernel that a process calls makes numba set itself up."""

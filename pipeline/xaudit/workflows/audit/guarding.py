@@ -12,7 +12,6 @@ from xaudit.engine.scheduler import Engine
 from xaudit.errors import naming_system_errors
 from xaudit.models.libraries.catalog import load_libraries
 from xaudit.schema.config import Timeout
-from xaudit.workflows.audit.plan import load_the_rest
 
 Result = TypeVar("Result")
 
@@ -24,15 +23,10 @@ def guarded(job: Callable[[Engine], Result], source: Source, engine: Engine) -> 
         timeout: float | None = TypeAdapter(Timeout).validate_python(source.tree.get("timeout"))
     except ValidationError:  # the job names it, among the config's other problems
         timeout = None
-    if not (timeout or (process.is_ours() and process.can_fork())):
+    if not (timeout or (process.is_command_line() and process.can_fork())):
         return job(engine)
     if not hasattr(os, "fork"):
         raise source.error([(("timeout",), "this system cannot stop a stage. Remove it.")])
     from xaudit.engine.supervisor import supervised
 
-    return supervised(job, engine, timeout, _load)
-
-
-def _load() -> None:
-    load_libraries()
-    load_the_rest()
+    return supervised(job, engine, timeout, load_libraries)

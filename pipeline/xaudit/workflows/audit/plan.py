@@ -71,7 +71,7 @@ class AuditPlan:
         analysing = (stage for stages in self.analyses.values() for stage in stages)
         self.stages = [*self.fitting, *self.of_data, *self.deployments, *analysing]
         modules = [module for spec in self.config.models.values() for module in spec.modules]
-        self.runtime = Runtime(load_libraries, partial(_environment, modules), load_the_rest)
+        self.runtime = Runtime(load_libraries, partial(_environment, modules))
 
     @property
     def audited(self) -> dict[str, Audited]:
@@ -152,14 +152,6 @@ def _analyse(
     space: Workspace, audited: Audited, picking: Picking | None, compute: Callable, *arguments: Any
 ) -> Record:
     return compute(subject_of(space, audited, picking), *arguments)
-
-
-def load_the_rest() -> None:
-    """Imports hold the GIL, which fits do not. Later, every worker would wait for these."""
-    import xaudit.models.fast_path
-    import xaudit.report.drawing
-
-    xaudit.trees.jit.set_up()
 
 
 def _environment(modules: list[str]) -> tuple:

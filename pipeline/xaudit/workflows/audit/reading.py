@@ -1,16 +1,12 @@
 """The first stage: reads, types and splits the data, and checks the config against it."""
 
-import logging
 import re
-import sys
-import time
 import warnings
 from collections.abc import Iterator
 
-from xaudit import process
 from xaudit.analysis.declaration import Situation
 from xaudit.checks.catalog import CHECKS
-from xaudit.config.source import Problem, Source
+from xaudit.config.source import Problem
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.data.settings import Wanted
@@ -21,41 +17,15 @@ from xaudit.errors import ConfigError, DataError, suggest
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.measures.catalog import MEASURES
 from xaudit.models import estimators
-from xaudit.models.libraries.catalog import load_libraries
 from xaudit.models.settings import ModelSettings
 from xaudit.production import loading
 from xaudit.store.cache import Arrays, key_of
-from xaudit.workflows.audit.opening import Inputs, file_hashes, header_key, open_inputs
+from xaudit.workflows.audit.opening import Inputs, file_hashes
 
 
-def read_ahead(source: Source, engine: Engine) -> float:
-    """A new file is sure to need the libraries, so a helper caches it while they load.
-
-    Returns the seconds spent, or 0. If the helper fails, `read` does the work and says why.
-    """
-    helps = engine.jobs > 1 and engine.cache and not engine.force and "sklearn" not in sys.modules
-    header = header_key(source) if helps and process.can_fork() else None
-    if header is None or engine.recall(header[1]) is not None:
-        return 0
-    if any(
-        isinstance(spec, dict) and not spec.get("type")
-        for spec in source.section("models").values()
-    ):
-        return 0  # the helper would have to open the user's model as well
-    started, quiet = time.perf_counter(), Engine(engine.cache)
-
-    def fill_cache() -> None:
-        logging.disable()
-        _load(open_inputs(source, quiet), quiet, 0)
-
-    with process.in_a_copy(fill_cache):
-        load_libraries()
-    return time.perf_counter() - started
-
-
-def read(inputs: Inputs, engine: Engine, ahead: float = 0) -> tuple[Workspace, Stage]:
+def read(inputs: Inputs, engine: Engine) -> tuple[Workspace, Stage]:
     """Raises one ConfigError with every setting that does not fit the data."""
-    config, stage = inputs.config, _load(inputs, engine, ahead)
+    config, stage = inputs.config, _load(inputs, engine)
     assert stage.result is not None
     space = Workspace(stage.key, stage.result, Rows(**stage.arrays), config.seed, engine.jobs)
     problems, given = (
@@ -69,7 +39,7 @@ def read(inputs: Inputs, engine: Engine, ahead: float = 0) -> tuple[Workspace, S
     )
     key = key_of("models are valid", given, inputs.code)  # cached, since it imports the libraries
     if problems or engine.recall(key) is None:
-        with engine.vital("model settings"):
+        with engine.required_step("model settings"):
             problems += estimators.problems(*given)
         if problems:
             raise inputs.source.error(problems)
@@ -87,7 +57,7 @@ def try_loaded_models(inputs: Inputs, space: Workspace) -> None:
             raise ConfigError(f"models.{name}: its code calls sys.exit as it predicts.") from None
 
 
-def _load(inputs: Inputs, engine: Engine, ahead: float) -> Stage[DataSummary]:
+def _load(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
     config, options = inputs.config, inputs.config.data
     trains = any(spec.type for spec in config.models.values())
     validated = trains and config.selection.method == "validation"
@@ -106,7 +76,7 @@ def _load(inputs: Inputs, engine: Engine, ahead: float) -> Stage[DataSummary]:
         return summary, rows.arrays()
 
     engine.run_here(
-        stage := Stage("data", None, load, DataSummary), ahead,
+        stage := Stage("data", None, load, DataSummary),
         {name: digest for name, digest in inputs.files.items() if name.startswith("data.")},
         [path.name for path in options.files.values()],
         options.model_dump(exclude={"path", "sql", "validation", "test", "unlabelled"}),

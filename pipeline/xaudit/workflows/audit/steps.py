@@ -77,10 +77,9 @@ def _audit(
 ) -> Finished:
     clock, started = time.perf_counter(), datetime.now(UTC)
     if source.section("data").get("sql"):
-        with engine.vital("query"):
+        with engine.required_step("query"):
             querying.fetch(source, scratch)
-    ahead = reading.read_ahead(source, engine)
-    with engine.vital("config"):  # plug-ins and saved models run code as they open
+    with engine.required_step("config"):  # plug-ins and saved models run code as they open
         inputs = opening.open_inputs(source, engine, only)
     config = inputs.config
     idle_settings.refuse(source, config, only)
@@ -88,7 +87,7 @@ def _audit(
     baseline = RunFolder(config.baseline) if config.baseline else None
     outputs.branding(config)  # a slip in a template shows before the work
 
-    plan = compute(inputs, engine, baseline, ahead)
+    plan = compute(inputs, engine, baseline)
     results = concluding.conclude(plan, baseline, started.date())
 
     site, files = assemble(plan, results, baseline, started, place, scratch, engine)
@@ -111,16 +110,14 @@ def assemble(
     branding = outputs.branding(plan.config)
     files = {RESULTS: serialise(results), **branding, **outputs.stored(plan, scratch)}
     origin = provenance.describe(plan, files[RESULTS], started, place.folder, baseline)
-    images = ImageMaker(engine.cache, engine.force, engine.progress.drawing, engine.jobs)
+    images = ImageMaker(engine.cache, engine.force, engine.progress.drawing)
     site = Site(results, origin, plan.config, branding, images)
     return site, files | outputs.of_explainers(site)
 
 
-def compute(
-    inputs: Inputs, engine: Engine, baseline: RunFolder | None = None, ahead: float = 0
-) -> AuditPlan:
+def compute(inputs: Inputs, engine: Engine, baseline: RunFolder | None = None) -> AuditPlan:
     """Reads the data, and runs every stage."""
-    space, read = reading.read(inputs, engine, ahead)
+    space, read = reading.read(inputs, engine)
     if baseline:
         check_comparable(baseline.results.data, space.data)
     plan = AuditPlan(confidentiality.settled(inputs, space), space, read)

@@ -55,9 +55,10 @@ def gather(job: Job, path: Path, engine: Engine) -> Gathering:
     most = _ON_A_CLUSTER if engine.scheduler else engine.jobs
 
     def take() -> None:
-        arrays, error, _ = waiting.popleft().result()
-        if error:
-            raise Aborted(f"The rows of {path.name} could not be read: {error}.")
+        outcome = waiting.popleft().result()
+        if outcome.error:
+            raise Aborted(f"The rows of {path.name} could not be read: {outcome.error}.")
+        arrays = outcome.entry
         rows.add(Batch.model_validate_json(arrays.pop("record").tobytes()), arrays)
 
     runtime = workers.Runtime(_load, _environment)

@@ -71,7 +71,7 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
     place = Place.free(request.out, f"{run.results.name[:45]} monitoring", started, clock)
     if place.dated:
         run.check_outside(place.folder.with_name(f".{place.folder.name}"))
-    with engine.vital("data"):
+    with engine.required_step("data"):
         path = _rows_of(source, scratch)
         data_settings = request.config.data
         if ("data", "path") in source.overridden:
@@ -87,7 +87,7 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
             if column in rows.absent:
                 raise ConfigError(f"--set {key}: the rows have no column {column!r}.")
     read = time.perf_counter()
-    with engine.vital("periods"), single_threaded():
+    with engine.required_step("periods"), single_threaded():
         seen = started.replace(tzinfo=None).isoformat(" ", "microseconds")
         measuring = Measuring(audit, job, rows, seen, engine.jobs)
         parent = parent_of(place.folder)
@@ -112,7 +112,7 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
     stored[f"models/{audit.model.file}.test.npz"] = _scores(audit, rows)
     origin = _origin(audit, results, inputs, stored[RESULTS], started)
     origin = origin.model_copy(update={"signoffs": signoffs_seen})
-    images = ImageMaker(None, False, engine.progress.drawing, engine.jobs)
+    images = ImageMaker(None, False, engine.progress.drawing)
     return publish(
         Site(results, origin, config, branding, images), stored | branding, place, stages, topic
     )
