@@ -11,7 +11,7 @@ from tests.helpers import ROOT, config_file, mixed, process, read_json, saved
 
 CHECK = """
 from pydantic import Field
-from xaudit.analysis.declaration import Analysis
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.checks.base import Check, found
 from xaudit.records import Record
 from xaudit.report.blocks import Text
@@ -29,14 +29,18 @@ def measure(subject):
 def judge(c, limits):
     yield found("fail" if c.find(Peak).value > limits.peak else "pass", "The peak was judged.")
 
+def blocks(page):
+    return [Text(f"The peak is {page.find(Peak).value:.4f}.")]
+
 TOY = Check(
     "toy", "Toy check", "Peaks hurt.", judge, ToyLimits, (Analysis("peak", Peak, measure),), "toy",
-    shown=("Peaks", lambda page: [Text(f"The peak is {page.find(Peak).value:.4f}.")]),
+    section=ReportSection("toy", "Peaks", blocks),
 )
 """
 EXPLAINER = """
 from pydantic import Field
-from xaudit.explainers.base import Explainer, own
+from xaudit.explainers.base import Explainer, settings_only
+from xaudit.analysis.declaration import ReportSection
 from xaudit.report.blocks import Text
 from xaudit.schema.config import Method
 from xaudit.schema.results import Explanation
@@ -54,8 +58,8 @@ def blocks(page):
     return [Text(f"In all {found.total:.2f}.")] if (found := page.find(Total)) else []
 
 TOY = Explainer(
-    "toy", Total, explain, own(ToySettings), settings=ToySettings,
-    shown=(("totals", "Totals"), blocks),
+    "toy", Total, explain, settings_only, settings=ToySettings,
+    section=ReportSection("totals", "Totals", blocks),
 )
 """
 LIBRARY = """

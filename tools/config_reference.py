@@ -43,8 +43,16 @@ def sections(node: Node = _SCHEMA, path: str = "") -> Iterator[tuple[str, Node]]
             yield from sections(found[1], f"{path}.{key}{found[0]}".lstrip("."))
 
 
+def _options(field: Node) -> list[Node]:
+    """Return the forms that a value may take, with unions within unions taken apart."""
+    union = field.get("anyOf") or field.get("oneOf")
+    if not union:
+        return [field]
+    return [option for member in union for option in _options(member)]
+
+
 def _section_in(field: Node) -> tuple[str, Node] | None:
-    holders = [("", option) for option in field.get("anyOf") or field.get("oneOf") or [field]]
+    holders: list[tuple[str, Any]] = [("", option) for option in _options(field)]
     holders += [("[]", field.get("items")), (".NAME", field.get("additionalProperties"))]
     for suffix, inner in holders:
         if isinstance(inner, dict) and "$ref" in inner:

@@ -12,7 +12,6 @@ import pytest
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, saved
 from xaudit import wording
-from xaudit.analysis.declaration import Situation
 from xaudit.runs.folder import RunFolder
 from xaudit.workflows import notices
 
@@ -111,8 +110,8 @@ def test_what_comes_of_a_trait_or_goes_into_it_counts_too(tmp_path):
 
 def test_the_sender_hears_of_an_incomplete_audit(approvals):
     run = RunFolder(approvals)
-    model = run.results.models["m"].model_copy(update={"verdict": "incomplete"})
-    sender = notices.Sender(run, Situation(run.config, run.results.data, model, name="m"))
+    run.results.models["m"] = run.results.models["m"].model_copy(update={"verdict": "incomplete"})
+    sender = notices.Sender(run, run.config, "m")
     assert sender.cautions([]) == ["Before you send: the audit of the model 'm' is incomplete."]
 
 

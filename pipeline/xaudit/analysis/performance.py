@@ -23,6 +23,6 @@ def _fast_path(subject: Subject) -> FastPath:
 
 
 PERFORMANCE = Analysis(
-    "performance", Performance, _performance, lambda s: (s.config.resamples, s.costs)
+    "performance", Performance, _performance, lambda s: (s.setup.resamples, s.setup.costs)
 )
 FAST_PATH = Analysis("fast_path", FastPath, _fast_path)

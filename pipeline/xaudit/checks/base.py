@@ -2,38 +2,44 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, cast
+
+from typing_extensions import TypeVar
 
 from xaudit import wording
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, Declaration, Settings
+from xaudit.analysis.situation import Settings_co
 from xaudit.checks.remedies import Case, Remedy
-from xaudit.config import fields
-from xaudit.config.source import Problem
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import FEWEST_UNITS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.clusters import reach
 from xaudit.metrics.scorer import Metric
-from xaudit.report.blocks import Block, Sheet
-from xaudit.report.page import Page
-from xaudit.schema.config import Config, Limits
+from xaudit.schema.config import Checks, Config, Limits
 from xaudit.schema.findings import CheckStatus, Finding
 from xaudit.schema.results import Found, ModelResults, Results
+from xaudit.schema.setup import ModelSetup
 from xaudit.wording import sentence
 
 Draft = dict[str, Any]  # a Finding without its check's code
 _TESTS_IN_A_RUN = 20
+OwnLimits = TypeVar("OwnLimits", bound=Limits, default=Any)
 
 
 @dataclass(frozen=True)
-class Context:
+class Context(Generic[Settings_co]):
     """Stored records only, so that a verdict can be traced to results.json."""
 
     results: Results
     model: ModelResults
-    config: Config
+    setup: ModelSetup
+    settings: Settings_co  # The check's own keys under `checks`.
     metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
-    name: str = ""  # of the model
+
+    @property
+    def name(self) -> str:
+        """Return the model's name."""
+        return self.setup.name
 
     @property
     def data(self) -> DataSummary:
@@ -66,31 +72,31 @@ class Context:
         return {spec.feature for spec in self.model.fit.card.inputs} if self.model.fit else set()
 
     def named(self, features: Iterable[str]) -> str:
-        labels = self.config.report.labels
+        labels = self.setup.labels
         return wording.listing((labels.get(name, name) for name in features), most=5)
 
 
-@dataclass(frozen=True)
-class Check:
+@dataclass(frozen=True, eq=False)
+class Check(Declaration[Settings], Generic[Settings, OwnLimits]):
     name: str
     title: str
     why: str  # it matters
-    judge: Callable[[Context, Any], Iterable[Draft]]  # it is also handed its limits
-    limits: type[Limits] = Limits  # its keys under `checks.limits`
+    judge: Callable[[Context[Settings], OwnLimits], Iterable[Draft]]  # it is also handed its limits
+    limits: type[OwnLimits] = cast(Any, Limits)  # its keys under `checks.limits`
     measurements: tuple[Analysis, ...] = ()
     evidence: str = "findings"  # the id of the section that its findings link to
     evidence_by_kind: dict[str, str] = field(default_factory=dict)
     charted: tuple[str, ...] = ()  # the kinds that a chart there shows; the rest get a gauge
     advice: Mapping[str, str] = field(default_factory=dict)  # by kind, unless a draft has its own
     causes: tuple[str, ...] = ()  # checks, or `check.kind`, whose findings would explain its own
-    shown: tuple[str, Callable[[Page], Iterable[Block]]] | None = None  # that section, if its own
-    sheets: Callable[[Page], Iterable[Sheet]] = lambda _: ()  # for the workbook
-    remedies: Callable[[Case, Finding], Iterable[Remedy]] = lambda *_: ()  # for `xaudit remedy`
-    settings: type[fields.Section] | None = None  # its keys under `checks`
-    problems: Callable[[Situation], Iterable[Problem]] = lambda _: ()
-    columns: Callable[[Any], list[str]] = (
-        lambda _: []
-    )  # by its settings: those to read even if dropped
+    remedies: Callable[[Case[Settings], Finding], Iterable[Remedy]] = lambda *_: ()
+    settings_at: tuple[str, ...] = field(default=("checks",), kw_only=True)
+    # This returns the columns to read even if they are dropped. It is handed all of `checks`.
+    columns: Callable[[Checks], list[str]] = lambda _: []
+
+    def limits_in(self, config: Config) -> OwnLimits:
+        """Return this check's own keys under `checks.limits`, and no others."""
+        return config.checks.limits.narrowed_to(self.limits)
 
 
 def stand_in(name: str) -> Check:

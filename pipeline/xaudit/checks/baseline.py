@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found, not_run, unlisted
 from xaudit.checks.bounds import Bound
 from xaudit.checks.remedies import Case, Remedy, restraints
@@ -45,7 +46,7 @@ def _simpler(s: Situation) -> tuple | None:
     simpler = [
         (name, s.rivals[name]) for name in names if complexity[name] < s.model.fit.card.complexity
     ]
-    return (s.metric, s.config.resamples, simpler) if simpler else None
+    return (s.metric, s.setup.resamples, simpler) if simpler else None
 
 
 def _challenge(

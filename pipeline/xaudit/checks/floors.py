@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
 from xaudit.checks.bounds import Bound
 from xaudit.config.fields import Section, named
@@ -22,9 +22,8 @@ class Floors(Section):
     )
 
 
-def judge(c: Context, limits: Limits) -> Iterator[Draft]:
-    assert isinstance(c.config.checks, Floors)
-    for name, limit in c.config.checks.floors.items():
+def judge(c: Context[Floors], limits: Limits) -> Iterator[Draft]:
+    for name, limit in c.settings.floors.items():
         if (seen := c.model.metrics.get(name)) is None:
             absent = found("not_applicable", f"{metric_title(name)} needs probabilities.")
             draft = (NOT_MEASURED if c.model.failures else absent) | {"kind": name}
@@ -40,8 +39,8 @@ def worded(metric: str, seen: Estimate, gain: int, limit: float) -> str:
     return f"{metric_title(metric)} is {interval(seen)}; it must be at {side} {limit:g}."
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    for name, limit in s.settings(Floors).floors.items():
+def _problems(s: Situation[Floors]) -> Iterator[Problem]:
+    for name, limit in s.settings.floors.items():
         yield from s.unmeasured(name, "checks", "floors", name)
         if metric := METRICS.get(name):
             low, high = metric.range

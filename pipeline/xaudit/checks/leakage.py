@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from xaudit.analysis.declaration import ReportSection
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found, not_run
 from xaudit.checks.bounds import Bound, ends
 from xaudit.checks.remedies import Case, Remedy, without
@@ -139,5 +140,5 @@ LEAKAGE = Check(
         "perfect": "Look for features that are recorded after the outcome, or that add up to it.",
         "id": "List it under data.drop, or as data.id.",
     },
-    shown=("Leakage, overlap and correlation", blocks),
+    section=ReportSection("screening", "Leakage, overlap and correlation", blocks),
 )

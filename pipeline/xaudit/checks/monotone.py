@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from xaudit.analysis import grids
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
 from xaudit.checks.bounds import Bound
 from xaudit.checks.remedies import Case, Remedy, without
@@ -59,16 +60,16 @@ _POINTS, _BUDGET, _CURVES = 20, 1_000_000, 5
 _TOLERANCE = 0.01  # in probability, or in standard deviations of a regression's predictions
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    declared = s.settings(Directions).monotone
+def _problems(s: Situation[Directions]) -> Iterator[Problem]:
+    declared = s.settings.monotone
     yield from s.misused(declared, "checks", "monotone", ordered=True)
-    if declared and len(s.data.outputs) > 1 and s.config.adverse is None:
+    if declared and len(s.data.outputs) > 1 and s.setup.adverse_label is None:
         yield ("checks", "monotone"), "name the class whose probability is meant under `adverse`."
 
 
-def _arguments(s: Situation) -> tuple | None:
-    declared = s.settings(Directions).monotone
-    return (declared, s.adverse if len(s.data.outputs) > 1 else 0) if declared else None
+def _arguments(s: Situation[Directions]) -> tuple | None:
+    declared = s.settings.monotone
+    return (declared, s.setup.adverse if len(s.data.outputs) > 1 else 0) if declared else None
 
 
 def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Monotone:
@@ -123,9 +124,9 @@ def _proven(subject: Subject, name: str, direction: str) -> bool:
     )
 
 
-def _remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
+def _remedies(case: Case[Directions], finding: Finding) -> Iterator[Remedy]:
     name = finding.features[0]
-    way = dict(case.config.checks)["monotone"][name]
+    way = case.settings.monotone[name]
     yield Remedy(f"Make it {way} in {name}", {"monotone": {name: way}})
     if derived := sorted(case.data.resting_on([name]) - {name}):
         yield Remedy(
@@ -196,11 +197,21 @@ MONOTONE = Check(
     "The model contradicts what it is required to do.",
     judge,
     MonotoneLimits,
-    (Analysis("monotone", Monotone, measure, _arguments, asks_model=True),),
+    (
+        Analysis(
+            "monotone",
+            Monotone,
+            measure,
+            _arguments,
+            asks_model=True,
+            settings=Directions,
+            settings_at=("checks",),
+        ),
+    ),
     "direction",
     charted=("",),
     advice={"": "Refit with this feature under the model's `monotone`."},
-    shown=("Declared directions", _blocks),
+    section=ReportSection("direction", "Declared directions", _blocks),
     remedies=_remedies,
     settings=Directions,
     problems=_problems,

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic
 
+from xaudit.analysis.situation import Settings_co
 from xaudit.data.records import DataSummary
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.records import ModelCard
 from xaudit.models.settings import ModelSettings
-from xaudit.schema.config import Config
 from xaudit.schema.findings import Finding
+from xaudit.schema.setup import ModelSetup
 from xaudit.wording import listing
 
 BOOSTED = {
@@ -27,10 +28,11 @@ class Remedy:
 
 
 @dataclass(frozen=True)
-class Case:
+class Case(Generic[Settings_co]):
     """The model as it stands in the search, which knows nothing of the external test."""
 
-    config: Config
+    setup: ModelSetup
+    settings: Settings_co  # The check's own keys under `checks`.
     data: DataSummary
     spec: ModelSettings
     card: ModelCard

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
 from typing import get_args
 
 from xaudit.checks import register, waivers
 from xaudit.checks.base import Check, Context, Draft, found
+from xaudit.schema.config import Config
 from xaudit.schema.findings import CheckStatus, Finding, Verdict
 
 SEVERITY: tuple[Verdict, ...] = get_args(Verdict)
@@ -14,17 +16,20 @@ _ORDER = get_args(CheckStatus)
 
 
 def findings(
-    context: Context, checks: list[Check], model: str, today: date
+    context: Context, config: Config, checks: list[Check], model: str, today: date
 ) -> tuple[list[Finding], list[Finding]]:
     """Those to list, worst first and else in the order of `checks`; and the unsettled rest."""
     settings, unfitted = (
-        context.config.checks,
+        config.checks,
         found("not_applicable", "The model could not be fitted."),
     )
     own = [waiver for waiver in settings.waivers if waiver.model in (None, model)]
     listed, unsettled = [], []
     for check in checks:
-        drafts = check.judge(context, settings.limits) if context.model.fit else [unfitted]
+        own_context = replace(context, settings=check.settings_in(config))
+        drafts = (
+            check.judge(own_context, check.limits_in(config)) if context.model.fit else [unfitted]
+        )
         shown, rest = _sorted_out(check, drafts, check.name in settings.counts)
         listed += [waivers.apply(finding, own, today) for finding in _told_apart(shown)]
         unsettled += [finding for finding in rest if not passed_clearly(finding)]

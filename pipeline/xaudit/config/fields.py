@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 
 from pydantic import (
     AfterValidator,
@@ -26,6 +26,7 @@ _NULLS = ("", "~", "null")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 Item = TypeVar("Item")
+Part = TypeVar("Part", bound="Section")
 
 
 def fold(text: str) -> str:
@@ -48,6 +49,14 @@ class Section(BaseModel):
         if not isinstance(given, dict):
             return given
         return {k: v for k, v in given.items() if not (is_null(v) and k in cls.model_fields)}
+
+    def narrowed_to(self, kind: type[Part]) -> Part:
+        """Return those of this section's keys that `kind` declares, as an instance of `kind`."""
+        values = {key: getattr(self, key) for key in kind.model_fields}
+        return cast(Part, kind.model_construct(self.model_fields_set & values.keys(), **values))
+
+
+NO_SETTINGS = Section()
 
 
 def _typed(value: Any) -> Any:

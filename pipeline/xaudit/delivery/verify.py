@@ -11,8 +11,8 @@ from xaudit.delivery import signoff
 from xaudit.delivery.signers import Signature
 from xaudit.delivery.signoff import NAMESPACE, Statement, ssh_keygen
 from xaudit.errors import ConfigError
-from xaudit.runs import migrate
 from xaudit.runs.folder import MANIFEST, RunFolder, is_inside, readable_manifests
+from xaudit.runs.migrate.signoffs import saw_unnamed_rejection
 from xaudit.store import hashing
 from xaudit.wording import listing
 
@@ -105,7 +105,7 @@ def _check_none_deleted(run: RunFolder, parents: set[Path | None], found: Verifi
                     found.problems.append(
                         f"{folder.name}/{name}: missing, though the run {path.name} saw it"
                     )
-            if migrate.saw_unnamed_rejection(manifest) and not has_rejection:
+            if saw_unnamed_rejection(manifest) and not has_rejection:
                 found.problems.append(
                     f"{folder.name}: a rejection is missing, though the run {path.name} saw it"
                 )

@@ -16,5 +16,5 @@ from xaudit.explainers.reasons import REASONS
 from xaudit.explainers.tree_cases import TREE_CASES
 from xaudit.explainers.exemplars import EXEMPLARS
 
-EXPLAINERS = {one.name: one for one in list(vars().values()) if isinstance(one, Explainer)}
-SWITCHES = {name: one.settings for name, one in EXPLAINERS.items() if one.settings}
+EXPLAINERS = {entry.name: entry for entry in list(vars().values()) if isinstance(entry, Explainer)}
+SWITCHES = {name: entry.settings for name, entry in EXPLAINERS.items() if entry.has_config_section}

@@ -12,7 +12,7 @@ from pydantic import Field
 from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.data.rows import Rows
-from xaudit.explainers.base import Explainer, InCases, own
+from xaudit.explainers.base import Explainer, InCases, settings_only
 from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Edit
 from xaudit.records import Record, Value
@@ -135,7 +135,7 @@ EXEMPLARS = Explainer(
     "exemplars",
     Exemplars,
     explain,
-    own(ExemplarSettings),
+    settings_only,
     local=True,
     settings=ExemplarSettings,
     in_cases=InCases("exemplars", _SHEET, details=_details),

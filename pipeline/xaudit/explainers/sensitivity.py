@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from xaudit import arrays, seeds
+from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.explainers.base import STRESS, Explainer
 from xaudit.metrics.by_row import decide
@@ -109,7 +110,7 @@ SENSITIVITY = Explainer(
     "sensitivity",
     Sensitivity,
     explain,
-    lambda s: (s.settings(SensitivitySettings),) if s.data.classes else None,
+    lambda s: (s.settings,) if s.data.classes else None,
     settings=SensitivitySettings,
-    shown=(STRESS, _blocks),
+    section=ReportSection(*STRESS, _blocks),
 )

@@ -1,10 +1,13 @@
-"""Every measure, in the report's order. A new one needs its file, and a line here."""
+"""The analyses that have no switch and judge nothing, in the report's order.
+
+A new one needs its file, and a line here. Its settings become keys at the top of the config.
+"""
 
 # ruff: noqa: F401, I001
-from xaudit.measures.base import Measure
+from xaudit.analysis.declaration import Analysis
 from xaudit.measures.grades import GRADING
 from xaudit.measures.experience import EXPERIENCE
 from xaudit.measures.swaps import SWAPS
 from xaudit.measures.stress import SCENARIOS
 
-MEASURES = {one.name: one for one in list(vars().values()) if isinstance(one, Measure)}
+MEASURES = {entry.name: entry for entry in list(vars().values()) if isinstance(entry, Analysis)}

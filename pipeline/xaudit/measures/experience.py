@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from xaudit import arrays
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.data.bins import Bins
-from xaudit.measures.base import Measure
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Lorenz
 from xaudit.metrics.records import Curve
@@ -167,12 +167,10 @@ def _sheets(page: Page) -> Iterator[Sheet]:
         yield Sheet("Actual and expected", rows)
 
 
-EXPERIENCE = Measure(
+EXPERIENCE = Analysis(
     "experience",
     Experience,
     measure,
     lambda s: () if s.data.amounts else None,
-    section="calibration",
-    blocks=_blocks,
-    sheets=_sheets,
+    section=ReportSection("calibration", "", _blocks, _sheets),
 )

@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from pydantic import Field, field_validator
 
 from xaudit import arrays
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
+from xaudit.config.fields import Many, Section
 from xaudit.config.source import Problem
 from xaudit.data.rows import Rows
-from xaudit.measures.base import Measure
 from xaudit.metrics.clusters import effective
 from xaudit.records import Number, Record
 from xaudit.report.blocks import Block, Fold, Sheet, Table, Text
@@ -87,11 +89,25 @@ def _grade(
     )
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    edges = s.config.grades
+class GradeSettings(Section):
+    grades: Many[float] = Field(
+        [], max_length=100, description="The grades' upper edges, rising; by default deciles."
+    )
+
+    @field_validator("grades")
+    @classmethod
+    def _rising(cls, edges: list[float]) -> list[float]:
+        for lower, upper in zip(edges, edges[1:]):
+            if upper <= lower:
+                raise ValueError(f"the edges must rise, and {upper:g} comes after {lower:g}.")
+        return edges
+
+
+def _problems(s: Situation[GradeSettings]) -> Iterator[Problem]:
+    edges = s.settings.grades
     if edges and not s.data.rules.has_threshold:
         yield s.unsuited("grades")
-    elif edges and all(spec.type for spec in s.config.models.values()):
+    elif edges and s.setup.trains_every_model:
         for edge in edges:
             if not 0 < edge <= 1:
                 yield ("grades",), f"expected probabilities such as 0.05, not {edge:g}."
@@ -128,7 +144,7 @@ def _blocks(page: Page) -> Iterator[Block]:
             f"{number(_LEVEL * filled, 1)} of these grades would be under {_LEVEL:g}."
         )
     table: list[Block] = [Table(head, rows, 1), Text(note, "note")]
-    yield from table if page.config.grades else [Fold(title, table)]
+    yield from table if GRADING.settings_in(page.config).grades else [Fold(title, table)]
 
 
 def _p(value: float) -> str:
@@ -140,13 +156,12 @@ def _sheets(page: Page) -> Iterator[Sheet]:
         yield Sheet("Grades", [{"grade": at, **dict(g)} for at, g in enumerate(found.grades, 1)])
 
 
-GRADING = Measure(
+GRADING: Analysis[GradeSettings] = Analysis(
     "grading",
     Grading,
     measure,
-    lambda s: (s.config.grades,) if s.data.rules.has_threshold else None,
-    section="calibration",
-    blocks=_blocks,
-    sheets=_sheets,
+    lambda s: (s.settings.grades,) if s.data.rules.has_threshold else None,
+    section=ReportSection("calibration", "", _blocks, _sheets),
+    settings=GradeSettings,
     problems=_problems,
 )

@@ -1,19 +1,21 @@
 """Stress: predictions and decisions under the config's named changes of inputs."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from xaudit import arrays
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
+from xaudit.config.fields import Column, Label, Section
 from xaudit.config.source import Problem
 from xaudit.data.cells import parse_value
 from xaudit.data.records import Feature, show
 from xaudit.data.rows import Rows
 from xaudit.errors import ConfigError
-from xaudit.measures.base import Measure
 from xaudit.metrics.by_row import decide
 from xaudit.records import Record, Value
 from xaudit.report.blocks import Block, Sheet, Table, Text
@@ -71,8 +73,16 @@ class Scenarios(Record):
     by_name: dict[str, Scenario]
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    for name, changes in s.config.stress.items():
+class StressSettings(Section):
+    stress: dict[str, Annotated[dict[Column, Label], Field(min_length=1)]] = Field(
+        {},
+        max_length=100,
+        description='[Scenarios](decisions.md#stress) by name, such as `{Income: "-20%"}`.',
+    )
+
+
+def _problems(s: Situation[StressSettings]) -> Iterator[Problem]:
+    for name, changes in s.settings.stress.items():
         misused = list(s.misused(list(changes), "stress", name))
         yield from misused
         for column, text in changes.items() if not misused else ():
@@ -80,12 +90,12 @@ def _problems(s: Situation) -> Iterator[Problem]:
                 Change.parse(s.data.features[column], text)
             except ConfigError as error:
                 yield ("stress", name, column), str(error)
-    if s.config.stress and len(s.data.outputs) > 1 and s.config.adverse is None:
+    if s.settings.stress and len(s.data.outputs) > 1 and s.setup.adverse_label is None:
         yield ("stress",), "name the class whose probability is meant under `adverse`."
 
 
-def _arguments(s: Situation) -> tuple | None:
-    return (s.config.stress, s.leading_output) if s.config.stress else None
+def _arguments(s: Situation[StressSettings]) -> tuple | None:
+    return (s.settings.stress, s.setup.leading_output) if s.settings.stress else None
 
 
 def measure(subject: Subject, given: _Given, output: int) -> Scenarios:
@@ -164,14 +174,13 @@ def _sheets(page: Page) -> Iterator[Sheet]:
         yield Sheet("Stress", rows)
 
 
-SCENARIOS = Measure(
+SCENARIOS = Analysis(
     "scenarios",
     Scenarios,
     measure,
     _arguments,
     asks_model=True,
-    section="stress",
-    blocks=_blocks,
-    sheets=_sheets,
+    section=ReportSection("stress", "", _blocks, _sheets),
+    settings=StressSettings,
     problems=_problems,
 )

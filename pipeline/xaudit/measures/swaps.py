@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.measures.base import Measure
+from xaudit.analysis.situation import Situation
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Ranking
 from xaudit.models.fits import Audited
@@ -95,13 +95,11 @@ def _sheets(page: Page) -> Iterator[Sheet]:
         yield Sheet("Swap sets", rows)
 
 
-SWAPS = Measure(
+SWAPS = Analysis(
     "swaps",
     Swaps,
     measure,
     _arguments,
     compares_models=True,
-    section="cut-off",
-    blocks=_blocks,
-    sheets=_sheets,
+    section=ReportSection("cut-off", "", _blocks, _sheets),
 )

@@ -10,6 +10,10 @@ from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Ranking
 
+DEFAULT_THRESHOLD = 0.5
+# Where a threshold came from: the saved model, `models.NAME.threshold`, the config's `threshold`,
+# a rule under either key, or nowhere, since nobody stated one.
+ThresholdSource = Literal["model_file", "model_key", "config", "rule", "default"]
 _TESTS = 3  # the cheapest cut is picked on the rows that then judge it
 
 
@@ -53,15 +57,15 @@ def _probability(given: float | Picked) -> float | Picked:
     return given
 
 
-Threshold = Annotated[
+ThresholdSetting = Annotated[
     Annotated[float | Literal["f1", "youden"], AnyCase, Tag(FORMS[0])]
     | Annotated[Rule, Tag(FORMS[1])],
     Discriminator(_form),
 ]
-Probability = Annotated[Threshold, AfterValidator(_probability)]
+Probability = Annotated[ThresholdSetting, AfterValidator(_probability)]
 
 
-def costs_of(*thresholds: Threshold | None) -> Costs | None:
+def costs_of(*thresholds: ThresholdSetting | None) -> Costs | None:
     """The first that is stated."""
     return next((one.costs for one in thresholds if isinstance(one, Rule) and one.costs), None)
 

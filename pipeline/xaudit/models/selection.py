@@ -9,7 +9,7 @@ from xaudit.errors import DataError
 from xaudit.metrics import bootstrap, thresholds
 from xaudit.metrics.performance import Scored, resampled
 from xaudit.metrics.scorer import Metric, Scorer
-from xaudit.metrics.thresholds import Threshold
+from xaudit.metrics.thresholds import ThresholdSetting
 from xaudit.models.records import Candidate
 from xaudit.models.settings import ModelSettings, SelectionSettings
 from xaudit.models.training import Stopping, Trained, train
@@ -23,7 +23,7 @@ def score(
     rows: Rows,
     how: SelectionSettings,
     metric: Metric,
-    threshold: Threshold,
+    threshold: ThresholdSetting,
     seed: int,
     ready: Trained | None = None,
     threads: int = 1,

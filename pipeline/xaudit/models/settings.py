@@ -23,7 +23,7 @@ from xaudit.config.fields import (
 )
 from xaudit.errors import suggest
 from xaudit.metrics.catalog import SELECTING
-from xaudit.metrics.thresholds import Threshold
+from xaudit.metrics.thresholds import ThresholdSetting
 from xaudit.models.libraries.catalog import MODEL_TYPES, STOPPING_TYPES
 from xaudit.models.records import TargetLink
 from xaudit.tasks import AMOUNTS, TASKS
@@ -110,7 +110,7 @@ class ModelSettings(Shaping):
     logged: Many[Column] = Field(
         [], description="The column of the scores that production logged, or one per class."
     )
-    threshold: Threshold | None = Field(
+    threshold: ThresholdSetting | None = Field(
         None, description="This model's own, in the same forms as the one for all."
     )
     missing: Annotated[float | Literal["nan"] | None, AnyCase] = Field(

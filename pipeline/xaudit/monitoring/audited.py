@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from xaudit.analysis.declaration import Situation
 from xaudit.checks.screening.stability import Side
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import PARTS, Rows
@@ -18,6 +17,7 @@ from xaudit.records import Estimate
 from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.schema.config import Config
 from xaudit.schema.results import ModelResults
+from xaudit.schema.setup import ModelSetup
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class Audit:
         return self.run.results.data_for(self.model)
 
     @cached_property
-    def situation(self) -> Situation:
-        return Situation(self.config, self.data, self.model, name=self.name)
+    def setup(self) -> ModelSetup:
+        return ModelSetup.resolve(self.config, self.data, self.name)
 
     @cached_property
     def judge(self) -> Judge:
-        s = self.situation
+        s = self.setup
         return Judge(self.data, self.model.threshold, s.costs, s.leading_output, self.config.seed)
 
     @property
@@ -65,7 +65,7 @@ class Audit:
                 "This run has neither its rows nor a summary of them, as an older one with "
                 "`store_rows: false` does not. Audit the model again, and monitor that run."
             )
-        return Reference.model_validate_json(self.run.read(file))
+        return self.run.record(Reference, file)
 
     @cached_property
     def tested(self) -> dict[str, np.ndarray]:

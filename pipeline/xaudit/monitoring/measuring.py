@@ -15,6 +15,7 @@ from xaudit.checks.fairness.groups import groups_of
 from xaudit.checks.fairness.records import Bands
 from xaudit.checks.screening.records import Shift
 from xaudit.checks.screening.stability import Side, between
+from xaudit.config.fields import NO_SETTINGS
 from xaudit.data import calendar
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.distribution import Distribution
@@ -56,7 +57,9 @@ class Evidence:
         return self.audit.config.checks.limits
 
     def named(self, *features: str) -> str:
-        return Context(self.audit.run.results, self.audit.model, self.audit.config).named(features)
+        return Context(
+            self.audit.run.results, self.audit.model, self.audit.setup, NO_SETTINGS
+        ).named(features)
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ class Measuring:
         moved = {name for name in shifts if limits.exceeded_by(shifts[name])} | unseen.keys()
         leading = sorted(moved - self.calendar, key=lambda name: (-shifts[name].psi, name))
         first, last = map(_TIME.value, own.span) if rows.dated else (self.seen, self.seen)
-        is_unstated = audit.situation.adverse is None and audit.data.rules.has_threshold
+        is_unstated = audit.setup.adverse is None and audit.data.rules.has_threshold
         period = Watched(
             **figures,
             start=_TIME.value(start) if rows.dated else self.seen,
@@ -145,7 +148,7 @@ class Measuring:
             shares={
                 name: shifts[name].shares for name in leading[:_CHARTED] if shifts[name].shares
             },
-            groups=dict(self._groups(own, predictions, audit.situation.adverse_or_positive)),
+            groups=dict(self._groups(own, predictions, audit.setup.adverse_or_positive)),
             groups_other_way=dict(self._groups(own, predictions, 0)) if is_unstated else {},
             parity=logged_scores.measure(audit, rows, own),
         )
@@ -240,14 +243,16 @@ class Measuring:
         self, own: Gathered, predictions: np.ndarray | None, adverse: int | None
     ) -> Iterator[tuple[str, list[GroupRate]]]:
         """Yield each protected column with its groups' rates of any decision but `adverse`."""
-        s = self.audit.situation
         if predictions is None or adverse is None:
             return
         favoured, weights = decide(predictions, self.job.threshold) != adverse, own.weights
         for name in self.job.protected:
             if (column := own.column(f"protected {name}")) is None:
                 continue
-            bands, usual = s.settings(Bands).bands.get(name), self.audit.reference.side(name).seen
+            bands, usual = (
+                self.audit.config.checks.narrowed_to(Bands).bands.get(name),
+                self.audit.reference.side(name).seen,
+            )
             groups, member = groups_of(self.rows.known[name], column, weights, bands, usual)
             rows, mass, squares, kind = (
                 np.bincount(member, w) for w in (None, weights, weights**2, weights * favoured)

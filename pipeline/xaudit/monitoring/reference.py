@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from xaudit import arrays, seeds
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.screening.stability import Side
@@ -16,7 +16,6 @@ from xaudit.metrics.clusters import effective
 from xaudit.models.predictor import Predictor, within
 from xaudit.models.scales import unit_of
 from xaudit.records import Array, Record
-from xaudit.report import masks
 
 SAMPLED_ROWS, _FEWEST_ROWS = 2000, 100
 _PERIODS = 12  # that one budget should do for
@@ -101,11 +100,4 @@ def _of_subject(subject: Subject, protected: list[str]) -> Reference:
     return found.model_copy(update={"contributions": own})
 
 
-def _arguments(s: Situation) -> tuple | None:
-    """Return None where the rows are stored as they are, since monitoring then reads those."""
-    if s.config.store_rows and not masks.in_stored_rows(s.config, s.data):
-        return None
-    return (s.config.checks.protected,)
-
-
-REFERENCE = Analysis("reference", Reference, _of_subject, _arguments)
+REFERENCE = Analysis("reference", Reference, _of_subject, lambda s: (s.setup.protected,))

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from xaudit.checks.catalog import CHECKS
 from xaudit.explainers.effects.records import PartialDependence
+from xaudit.measures.grades import GRADING
 from xaudit.measures.stress import Scenarios
 from xaudit.metrics.catalog import metric_title
 from xaudit.pages import findings, page_one
@@ -46,7 +47,9 @@ def drawn(page: Page, section: Section) -> Section:
         page.results.monitoring and any(one.tone == "caution" for one in texts)
     )
     holds_others = any(isinstance(one, Section) for one in blocks)
-    asked = section.id == "calibration" and (page.config.grades or page.data.amounts)
+    asked = section.id == "calibration" and (
+        GRADING.settings_in(page.config).grades or page.data.amounts
+    )
     shown = section.id in _OPEN or asked or counted or failed or holds_others or not has_detail
     return replace(section, blocks=blocks, lead=lead, folded=not shown)
 
@@ -78,7 +81,7 @@ def _findings(page: Page) -> str:
 
 
 def _evidence(page: Page) -> str:
-    own = [f for f in page.model.findings if f.check in CHECKS and CHECKS[f.check].shown]
+    own = [f for f in page.model.findings if f.check in CHECKS and CHECKS[f.check].section]
     titles = dict.fromkeys(findings.title(f.check).lower() for f in own if f.counts)
     return (
         f"Of these, {listing(titles, most=20) or 'none'} count{'s' * (len(titles) < 2)} against it."

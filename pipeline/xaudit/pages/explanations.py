@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from xaudit.explainers.agreement import section as agreement
-from xaudit.explainers.base import IMPORTANCE, Chapter, InCases
+from xaudit.explainers.base import IMPORTANCE, InCases
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.report import masks
 from xaudit.report.blocks import Block, Figure, Fold, Key, Section, Table, Text
@@ -18,12 +18,14 @@ _LISTED_VALUES = 100
 
 
 def sections(page: Page) -> Iterator[Section]:
-    chapters: dict[Chapter, list[Block]] = {IMPORTANCE: []}
+    chapters: dict[tuple[str, str], list[Block]] = {IMPORTANCE: []}
     if page.model.fast_path and page.model.fit and page.model.fit.card.can_predict:
         note = "Explanations describe the model, not what causes the outcome."
         chapters[IMPORTANCE].append(Text(f"{note} {page.model.fast_path.note}", "note"))
-    for chapter, show in filter(None, (explainer.shown for explainer in EXPLAINERS.values())):
-        chapters.setdefault(chapter, []).extend(show(page))
+    for explainer in EXPLAINERS.values():
+        section = explainer.section
+        if section and section.title:
+            chapters.setdefault((section.id, section.title), []).extend(section.blocks(page))
     chapters[IMPORTANCE].append(agreement.section(page))
     yield from (Section(*chapter, blocks) for chapter, blocks in chapters.items())
     blocks = [b for name, one in EXPLAINERS.items() if one.in_cases for b in page.absent(name)]

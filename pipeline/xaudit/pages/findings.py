@@ -126,6 +126,6 @@ def _gauge(page: Page, own: list[Finding]) -> Figure:
 
 def evidence_section(page: Page) -> Section:
     checks = map(_check, checks_in(page.model.findings))  # an older run lacks the newer ones
-    shown = [(check.evidence, *check.shown) for check in checks if check.shown]
-    parts = [Section(key, heading, list(blocks(page))) for key, heading, blocks in shown]
+    shown = [check.section for check in checks if check.section and check.section.title]
+    parts = [Section(section.id, section.title, list(section.blocks(page))) for section in shown]
     return Section("evidence", "Evidence for the checks", parts)

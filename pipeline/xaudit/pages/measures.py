@@ -1,16 +1,19 @@
-"""Puts the measures' blocks at the end of the sections that they name."""
+"""Adds the blocks that have no section of their own to the ends of the sections that they name."""
 
 from dataclasses import replace
 
-from xaudit.measures.catalog import MEASURES
-from xaudit.report.blocks import Section
+from xaudit.report.blocks import Block, Section
 from xaudit.report.page import Page
+from xaudit.runs.declarations import REPORT_SECTIONS
 
 
 def added(page: Page, section: Section) -> Section:
-    """A section that stays empty goes."""
-    blocks = [added(page, one) if isinstance(one, Section) else one for one in section.blocks]
-    blocks += [
-        b for one in MEASURES.values() if one.section == section.id for b in one.blocks(page)
-    ]
-    return replace(section, blocks=[b for b in blocks if not isinstance(b, Section) or b.blocks])
+    """Return a section with the additions to it and to its subsections, less the empty ones."""
+    blocks: list[Block] = []
+    for block in section.blocks:
+        blocks.append(added(page, block) if isinstance(block, Section) else block)
+    for addition in REPORT_SECTIONS:
+        if addition.id == section.id and not addition.title:
+            blocks.extend(addition.blocks(page))
+    kept = [block for block in blocks if not isinstance(block, Section) or block.blocks]
+    return replace(section, blocks=kept)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from xaudit.analysis.declaration import Situation
 from xaudit.checks.parity import PARITY
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.explainers.effects import effect_words
@@ -121,8 +120,7 @@ def _facts(page: Page) -> list[tuple[str, str]]:
 
 def _decisions(page: Page) -> tuple[str, str]:
     """Return the fact on the adverse class, or where none is stated, on the positive decision."""
-    situation = Situation(page.config, page.data)
-    position = situation.adverse_or_positive
+    position = page.setup.adverse_or_positive
     if position is None:
         return "Adverse class", ""
     name = page.class_name(page.data.classes[position])
@@ -130,7 +128,7 @@ def _decisions(page: Page) -> tuple[str, str]:
     if cut_offs := page.find(CutOffs):
         share = cut_offs.own.flagged if position == 1 else 1 - cut_offs.own.flagged
         decided = f"decided for {percent(round(share, 12))} of the external test"
-    if situation.adverse is not None:
+    if page.setup.adverse is not None:
         return "Adverse class", f"{name}; {decided}" if decided else name
     if decided:
         return "Adverse class", f"not stated under `adverse`; “{name}” is {decided}"

@@ -5,11 +5,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from xaudit.checks.catalog import CHECKS
-from xaudit.measures.catalog import MEASURES
 from xaudit.pages import findings
 from xaudit.report.blocks import Sheet
 from xaudit.report.page import Page
+from xaudit.runs.declarations import REPORT_SECTIONS
 from xaudit.wording import sentence
 
 NAME = "tables.xlsx"
@@ -56,8 +55,8 @@ def _sheets(page: Page) -> Iterator[Sheet]:
             for name, own in measured.metrics.items()
         ]
         yield Sheet("Metrics", rows)
-    yield from (sheet for one in MEASURES.values() for sheet in one.sheets(page))
-    yield from (sheet for one in CHECKS.values() for sheet in one.sheets(page))
+    for section in REPORT_SECTIONS:
+        yield from section.sheets(page)
 
 
 def _fill(sheet: Any, rows: list[_Row]) -> None:

@@ -24,7 +24,7 @@ def as_metric(function: Any, code: str) -> Metric:
 
 def measurement(metric: Metric) -> Analysis:
     """A stage of its own, so that its failure costs no other metric."""
-    return Analysis(f"metric {metric.name}", Scores, _score, lambda s: (metric, s.config.resamples))
+    return Analysis(f"metric {metric.name}", Scores, _score, lambda s: (metric, s.setup.resamples))
 
 
 def _score(subject: Subject, metric: Metric, resamples: int) -> Scores:

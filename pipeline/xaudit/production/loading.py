@@ -15,7 +15,7 @@ from xaudit.data.rows import Rows
 from xaudit.data.workspace import Workspace
 from xaudit.errors import ConfigError, DataError, XauditError, in_one_line
 from xaudit.metrics.by_row import decide
-from xaudit.metrics.thresholds import Picked, Threshold, costs_of, pick
+from xaudit.metrics.thresholds import Picked, ThresholdSetting, costs_of, pick
 from xaudit.models import calibrating
 from xaudit.models.fits import stored
 from xaudit.models.libraries.catalog import library_of
@@ -294,7 +294,7 @@ def _pick_threshold(
 
 
 def stage(
-    space: Workspace, name: str, supplied: Supplied, threshold: Threshold | None
+    space: Workspace, name: str, supplied: Supplied, threshold: ThresholdSetting | None
 ) -> tuple[Fit, Arrays]:
     rows, test = space.part(*space.seen, "test"), space.part("test")
     try:

@@ -14,6 +14,7 @@ from xaudit.schema.config import Config
 from xaudit.schema.manifest import Provenance
 from xaudit.schema.masking import HIDDEN, RowRecord
 from xaudit.schema.results import Explanation, Explanations, Found, ModelResults, Results
+from xaudit.schema.setup import ModelSetup
 
 _PLOTTED_CLASSES = 8
 
@@ -30,6 +31,11 @@ class Page:
     @cached_property
     def data(self) -> DataSummary:
         return self.results.data_for(self.model)
+
+    @cached_property
+    def setup(self) -> ModelSetup:
+        """Return what the config settles for this page's model."""
+        return ModelSetup.resolve(self.config, self.data, self.name)
 
     @property
     def model(self) -> ModelResults:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -16,7 +16,8 @@ from pydantic import BaseModel, ValidationError
 from xaudit.config.source import Source
 from xaudit.errors import ConfigError
 from xaudit.records import FORMAT
-from xaudit.runs import formats
+from xaudit.runs import formats, migrate
+from xaudit.runs.migrate.old_run import OldRun
 from xaudit.schema.config import Config
 from xaudit.schema.manifest import Manifest
 from xaudit.schema.results import Results
@@ -46,11 +47,24 @@ class RunFolder:
 
     @cached_property
     def results(self) -> Results:
-        return self._parse(formats.Results, RESULTS, self.read(RESULTS))
+        return self.record(formats.Results, RESULTS)
 
     @cached_property
     def config(self) -> Config:
-        return self._parse(formats.Config, CONFIG, self.read(CONFIG))
+        return self.record(formats.Config, CONFIG)
+
+    @property
+    def as_stored(self) -> OldRun:
+        """Return the run's files as the migration reads them."""
+        return OldRun(self.manifest.hashes, self.read, self.arrays)
+
+    def record(self, kind: type[Stored], name: str) -> Stored:
+        """Return a JSON file of the run as a record of the current format."""
+        return self._parse(kind, name, self.read(name))
+
+    def tree(self, name: str) -> dict[str, Any]:
+        """Return the content of a JSON file of the run, in the current format."""
+        return self._upgraded(name, self.read(name))
 
     def read(self, name: str) -> bytes:
         """A file of the run, which must still be what the manifest says."""
@@ -98,9 +112,7 @@ class RunFolder:
 
     def source(self, overrides: Iterable[str]) -> Source:
         """Its config, to be changed and checked anew."""
-        source = Source(
-            json.loads(self.read(CONFIG)), str(self.path / CONFIG), self.path.absolute()
-        )
+        source = Source(self.tree(CONFIG), str(self.path / CONFIG), self.path.absolute())
         for assignment in overrides:
             source.override(assignment)
         return source
@@ -114,18 +126,29 @@ class RunFolder:
 
     def _parse(self, kind: type[Stored], name: str, content: bytes) -> Stored:
         try:
+            return kind.model_validate(self._upgraded(name, content))
+        except ValidationError:
+            raise self._damaged(name) from None
+
+    def _upgraded(self, name: str, content: bytes) -> dict[str, Any]:
+        """Parse a JSON file of the run, and return it in the current format."""
+        try:
             tree = json.loads(content)
-            if (
-                isinstance(tree, dict)
-                and isinstance(found := tree.get("format"), int)
-                and found > FORMAT
-            ):
-                raise ConfigError(
-                    f"{self.path / name} has format {found}. Upgrade xaudit to read it."
-                )
-            return kind.model_validate(tree)
-        except (ValueError, ValidationError):
-            raise ConfigError(f"{self.path / name} is damaged.") from None
+        except ValueError:
+            raise self._damaged(name) from None
+        if not isinstance(tree, dict):
+            raise self._damaged(name)
+        stored_format = tree.get("format")
+        if isinstance(stored_format, int) and stored_format > FORMAT:
+            raise ConfigError(
+                f"{self.path / name} has format {stored_format}. Upgrade xaudit to read it."
+            )
+        if name != MANIFEST and self.manifest.format == 1:
+            migrate.upgrade(name, tree, self.as_stored)
+        return tree
+
+    def _damaged(self, name: str) -> ConfigError:
+        return ConfigError(f"{self.path / name} is damaged.")
 
 
 def readable_manifests(parent: Path) -> Iterator[tuple[Path, Manifest]]:

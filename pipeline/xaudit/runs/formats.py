@@ -37,13 +37,18 @@ _check_name = Annotated[
 Waiver = _extended(config.Waiver, check=_check_name)
 Limits = _extended(*(c.limits for c in _checks if c.limits is not config.Limits), config.Limits)
 Checks = _extended(
-    *(check.settings for check in _checks if check.settings),
+    *(check.settings for check in _checks if check.settings.model_fields),
     config.Checks,
     limits=(Limits, Limits()),
     waivers=(list[Waiver], config.Checks.model_fields["waivers"]),  # type: ignore[valid-type]
 )
 Explain = _extended(config.Explain, **{name: (kind, kind()) for name, kind in SWITCHES.items()})
-Config = _extended(config.Config, explain=(Explain, Explain()), checks=(Checks, Checks()))
+Config = _extended(
+    *(measure.settings for measure in reversed(MEASURES.values()) if measure.settings.model_fields),
+    config.Config,
+    explain=(Explain, Explain()),
+    checks=(Checks, Checks()),
+)
 
 
 class _WithShortcuts(results.ModelResults):

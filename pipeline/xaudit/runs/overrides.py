@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from xaudit.analysis.declaration import Situation
-from xaudit.checks.catalog import CHECKS
-from xaudit.config.source import Problem, Source
+from xaudit.checks.catalog import CHECKS, FLOORS
+from xaudit.config.source import Source
 from xaudit.config.yaml_tree import Location
-from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.metrics.catalog import REPORTED
+from xaudit.runs.declarations import setting_problems
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.validation import validate_stored
 from xaudit.schema.config import Config
+from xaudit.schema.setup import ModelSetup
 
 # How a later file is written may differ from the audit's.
 FILE_KEYS = [
@@ -63,10 +63,12 @@ def config_with_overrides(run: RunFolder, model: str, source: Source) -> Config:
         check=[*CHECKS, *(finding.check for finding in audited.findings)]
         + [waiver.check for waiver in run.config.checks.waivers]
         + run.config.checks.counts,
-        reported=[*REPORTED, *dict(run.config.checks)["floors"]],
+        reported=[*REPORTED, *FLOORS.settings_in(run.config).floors],
     )
-    situation = Situation(config, run.results.data_for(audited), audited, name=model)
-    problems = [problem for problem in _problems(situation) if source.is_overridden(problem[0])]
+    setup = ModelSetup.resolve(config, run.results.data_for(audited), model)
+    problems = [
+        (at, text) for at, text in setting_problems(config, setup) if source.is_overridden(at)
+    ]
     if problems:
         raise source.error(problems)
     return config
@@ -80,16 +82,3 @@ def _known_columns(run: RunFolder, config: Config, model: str) -> list[str]:
     later = [options.date, options.id, options.weight, *config.models[model].logged]
     later += [part for parts in options.dates.values() for part in parts]
     return list(dict.fromkeys([*audited, *filter(None, later)]))
-
-
-def _problems(situation: Situation) -> Iterator[Problem]:
-    config = situation.config
-    for explainer in EXPLAINERS.values():
-        yield from explainer.problems(situation)
-    for check in CHECKS.values():
-        yield from check.problems(situation)
-    if config.adverse is not None and not situation.data.classes:
-        yield situation.unsuited("adverse")
-    yield from situation.unknown_class(config.adverse, "adverse")
-    for label in config.notice.decisions:
-        yield from situation.unknown_class(label, "notice", "decisions", label)

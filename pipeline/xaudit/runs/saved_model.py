@@ -3,8 +3,8 @@
 from xaudit.errors import ConfigError, suggest
 from xaudit.models.control import ControlRows
 from xaudit.production.served import suffix_of
-from xaudit.runs import migrate
 from xaudit.runs.folder import RunFolder
+from xaudit.runs.migrate import models as old_models
 from xaudit.store import hashing
 
 
@@ -49,7 +49,7 @@ def control_rows(run: RunFolder, name: str) -> ControlRows:
     if not card.can_predict:
         return ControlRows.none()
     if run.manifest.format == 1:
-        control = migrate.control_rows(run, name)
+        control = old_models.control_rows(run.as_stored, run.results, name)
     else:
         control = ControlRows.from_arrays(run.arrays(control_file(model.file)))
     if not len(control.X) and card.served and card.served.path:

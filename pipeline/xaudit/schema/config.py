@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from xaudit.config.fields import (
     Column,
@@ -12,12 +12,13 @@ from xaudit.config.fields import (
     Folder,
     Label,
     Many,
+    Part,
     Position,
     Section,
     named,
 )
 from xaudit.data.settings import Data, Periods, Split
-from xaudit.metrics.thresholds import Probability, Threshold
+from xaudit.metrics.thresholds import Costs, Probability, ThresholdSetting, costs_of
 from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
 from xaudit.schema.publishing import About, Email, Notice, Report
 
@@ -67,6 +68,10 @@ class Response(Section):
 class Explain(Section):
     rows: Picking = Picking()
 
+    def section(self, kind: type[Part]) -> Part:
+        """Return the explainer's section that has this type."""
+        return next(section for _, section in self if isinstance(section, kind))
+
 
 class Limits(Section):
     pass
@@ -103,18 +108,11 @@ class Config(Section):
         max_length=100,
         description="By name. The default is LightGBM, a linear model and a small tree.",
     )
-    threshold: Probability = Field(
-        0.5,
+    threshold: Probability | None = Field(
+        None,
         description="Probability from which the positive class is decided, or a "
-        "[rule](decisions.md#the-cut-off) that picks it on held-out rows.",
-    )
-    grades: Many[float] = Field(
-        [], max_length=100, description="The grades' upper edges, rising; by default deciles."
-    )
-    stress: dict[str, Annotated[dict[Column, Label], Field(min_length=1)]] = Field(
-        {},
-        max_length=100,
-        description='[Scenarios](decisions.md#stress) by name, such as `{Income: "-20%"}`.',
+        "[rule](decisions.md#the-cut-off) that picks it on held-out rows. By default a loaded "
+        "model's own, or else 0.5.",
     )
     resamples: int = Field(500, ge=20, le=100_000, description="Bootstrap draws for intervals.")
     deployment_model: bool = Field(False, description="Also fit the champion on all rows.")
@@ -136,16 +134,11 @@ class Config(Section):
     email: Email | None = None
     cache: Cache = Cache()
 
-    @field_validator("grades")
-    @classmethod
-    def _rising(cls, edges: list[float]) -> list[float]:
-        for lower, upper in zip(edges, edges[1:]):
-            if upper <= lower:
-                raise ValueError(f"the edges must rise, and {upper:g} comes after {lower:g}.")
-        return edges
+    def threshold_of(self, model: str) -> ThresholdSetting | None:
+        """Return the threshold that is stated for a model, or else for all, or else None."""
+        of_model = self.models[model].threshold
+        return self.threshold if of_model is None else of_model
 
-    def threshold_of(self, model: str) -> Threshold | None:
-        """The model's own, or else the one for all. None if the config states neither."""
-        if (own := self.models[model].threshold) is not None:
-            return own
-        return self.threshold if "threshold" in self.model_fields_set else None
+    def costs_of(self, model: str) -> Costs | None:
+        """Return the costs of errors that are stated for a model, or else for all, or else None."""
+        return costs_of(self.models[model].threshold, self.threshold)

@@ -7,6 +7,7 @@ from pydantic import computed_field
 
 from xaudit.data.records import DataSummary, if_set
 from xaudit.metrics.records import Performance
+from xaudit.metrics.thresholds import ThresholdSource
 from xaudit.models.records import FastPath, Fit, Retraining, Selection
 from xaudit.records import FORMAT, Array, Estimate, Format, Number, Record, Value
 from xaudit.schema.comparison import Comparison
@@ -64,6 +65,7 @@ class ModelResults(Record):
     retraining: Retraining | None = None
     fit: Fit | None = None
     threshold: float | None = None
+    threshold_source: ThresholdSource | None = None
     fast_path: FastPath | None = None
     performance: Performance | None = None
     explanations: Explanations = Explanations()

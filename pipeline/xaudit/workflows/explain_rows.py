@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from xaudit import seeds
-from xaudit.analysis.declaration import Situation
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
+from xaudit.config.fields import NO_SETTINGS
 from xaudit.data import new_rows
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import PARTS, Rows
@@ -28,8 +29,9 @@ from xaudit.runs import formats, saved_model
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.overrides import FILE_KEYS, PAGE_KEYS, config_with_overrides, refuse_ignored
 from xaudit.schema.cases import Case, Cases
-from xaudit.schema.config import Picking
+from xaudit.schema.config import Config, Picking
 from xaudit.schema.results import Supposed
+from xaudit.schema.setup import ModelSetup
 from xaudit.store import run_folder
 from xaudit.wording import number
 from xaudit.workflows import notices, training_rows
@@ -61,19 +63,22 @@ def explain(
     hidden = site.private_page(name).hidden
     data, rows, notes = new_rows.read(rows_file, site.config.data, run.results.data, hidden)
     situation = Situation(
-        site.config, data, run.results.models[name], name=name, new_rows=len(rows)
+        ModelSetup.resolve(site.config, data, name),
+        NO_SETTINGS,
+        run.results.models[name],
+        new_rows=len(rows),
     )
     if with_notices:
-        notices.check_possible(situation)
+        notices.check_possible(situation.setup, site.config)
     changes = dict(new_rows.assignment(data, text) for text in assignments)
     if len(changes) < len(assignments):
         raise ConfigError("--set-feature names one feature more than once. Give it one value.")
     training, is_shuffled = training_rows.of_run(run)
     with single_threaded():
         subject = _subject(run, name, data, rows, training)
-        explained = _explained(subject, situation, is_shuffled)
+        explained = _explained(subject, situation, site.config, is_shuffled)
         what_ifs = _supposed(subject, changes) if changes else []
-        options = notices.suggestions(subject, situation) if with_notices else {}
+        options = notices.suggestions(subject, situation, site.config) if with_notices else {}
     answer = formats.NewRows(
         run=run.manifest.fingerprint,
         model=name,
@@ -89,7 +94,7 @@ def explain(
     letters = []
     if with_notices:
         letters = [notice.letter_for(case, page.record(Reasons), options) for case in cases]
-        cautions = notices.Sender(run, situation).cautions(letters)
+        cautions = notices.Sender(run, site.config, name).cautions(letters)
         answer = answer.model_copy(update={"notes": [*cautions, *answer.notes]})
     files = {letter.file: notice.render(page, letter, site.branding) for letter in letters}
     files["explanation.html"] = site.new_rows(answer)
@@ -101,13 +106,15 @@ def explain(
     return [*answer.notes, *lines, str(folder / "explanation.html")]
 
 
-def _explained(subject: Subject, situation: Situation, is_shuffled: bool) -> dict[str, Record]:
+def _explained(
+    subject: Subject, situation: Situation, config: Config, is_shuffled: bool
+) -> dict[str, Record]:
     """Return each local explainer's record. Shuffled rows are nobody's, so none is an exemplar."""
     records = {}
     for name, explainer in EXPLAINERS.items():
-        if not (explainer.local and explainer.is_on(situation.config)):
+        if not (explainer.local and explainer.is_on(config)):
             continue
-        arguments = explainer.arguments(situation)
+        arguments = explainer.arguments_for(situation, config)
         if arguments is None or (is_shuffled and explainer is EXEMPLARS):
             continue
         record = explainer.compute(subject, *arguments)
@@ -133,7 +140,7 @@ def _honoured_keys(with_notices: bool) -> list[str]:
     keys = [*FILE_KEYS, *PAGE_KEYS, "report.templates", "report.logo", "adverse"]
     keys += ["checks.protected", "explain.tree.enabled"]
     for name, explainer in EXPLAINERS.items():
-        if explainer.local and explainer.settings:
+        if explainer.local and explainer.has_config_section:
             keys += [f"explain.{name}.{key}" for key in explainer.settings.model_fields]
     keys.remove("explain.reasons.csv")
     return [*keys, "notice", "checks.limits.proxy"] if with_notices else keys

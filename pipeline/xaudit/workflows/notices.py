@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from xaudit.analysis.declaration import Situation
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
+from xaudit.checks.catalog import FAIRNESS
 from xaudit.checks.fairness.records import Fairness
 from xaudit.delivery import approval
 from xaudit.errors import ConfigError
@@ -15,6 +16,8 @@ from xaudit.explainers.counterfactuals.records import Counterfactual
 from xaudit.pages.notice import Letter
 from xaudit.report import anonymity, masks
 from xaudit.runs.folder import RunFolder
+from xaudit.schema.config import Config
+from xaudit.schema.setup import ModelSetup
 from xaudit.wording import listing
 
 _OFFERED_CHANGES = 2
@@ -25,7 +28,8 @@ class Sender:
     """Whoever is about to send notices from one model of a run."""
 
     run: RunFolder
-    situation: Situation  # with the config as `--set` left it
+    config: Config  # It is the run's, as `--set` left it.
+    model_name: str
 
     def cautions(self, letters: list[Letter]) -> list[str]:
         """Return every reason to think again before the letters go out, as sentences."""
@@ -36,8 +40,8 @@ class Sender:
         return [f"Before you send: {caution}" for caution in cautions]
 
     def _on_the_model(self) -> Iterator[str]:
-        name = self.situation.name
-        model = self.situation.model
+        name = self.model_name
+        model = self.run.results.models[self.model_name]
         if model.verdict == "fail":
             failures = [f.id for f in model.findings if f.counts and f.status == "fail"]
             yield f"the model {name!r} failed its audit, on {listing(failures)}."
@@ -60,13 +64,13 @@ class Sender:
 
     def _sensitive_features(self) -> dict[str, str]:
         """Return by feature how it bears on a protected column. `--set` cannot unprotect one."""
-        config = self.situation.config
-        data = self.situation.data
+        config = self.config
+        data = self.run.results.data
         protected = list(
             dict.fromkeys([*self.run.config.checks.protected, *config.checks.protected])
         )
-        fairness = self.situation.model.find(Fairness)
-        proxy_limit = dict(config.checks.limits)["proxy"]
+        fairness = self.run.results.models[self.model_name].find(Fairness)
+        proxy_limit = FAIRNESS.limits_in(config).proxy
         relations = dict.fromkeys(protected, "is a protected trait")
         for trait in protected:
             for name in sorted(masks.with_derived([trait], config, data)):
@@ -81,27 +85,27 @@ class Sender:
         return relations
 
 
-def check_possible(situation: Situation) -> None:
+def check_possible(setup: ModelSetup, config: Config) -> None:
     """Raise a ConfigError unless the config says all that a notice has to say."""
-    config = situation.config
-    classes = situation.data.classes
+    classes = setup.data.classes
     if not classes:
         raise ConfigError("--notice needs a decision: classes, and one of them as `adverse`.")
-    if situation.adverse is None:
+    if setup.adverse is None:
         choices = listing((f"--set adverse={name}" for name in classes), "or", most=4)
         raise ConfigError(
-            f"--notice has to know which class of {situation.data.target} goes against the "
+            f"--notice has to know which class of {setup.data.target} goes against the "
             f"person, and `adverse` does not say. Add {choices}."
         )
     if not REASONS.is_on(config):
         raise ConfigError("--notice needs reasons. Add --set explain.reasons.enabled=true.")
 
 
-def suggestions(subject: Subject, situation: Situation) -> dict[int, list[Counterfactual]]:
+def suggestions(
+    subject: Subject, situation: Situation, config: Config
+) -> dict[int, list[Counterfactual]]:
     """Return the changes to offer, by row that gets the adverse decision."""
-    config = situation.config
     data = situation.data
-    settings, adverse = COUNTERFACTUALS.arguments(situation) or ()
+    settings, adverse = COUNTERFACTUALS.arguments_for(situation, config) or ()
     unspoken = masks.hidden(config, data) | anonymity.identifying(config, data)
     held = [*settings.immutable, *(name for name in data.names if name in unspoken)]
     by_row = steady.find(subject, settings.model_copy(update={"immutable": held}), adverse)

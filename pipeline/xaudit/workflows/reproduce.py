@@ -10,9 +10,9 @@ from typing import Any
 from xaudit.engine.scheduler import Engine
 from xaudit.errors import ConfigError
 from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.runs import formats
 from xaudit.runs.folder import FRAME, QUERY, RESULTS, RunFolder
 from xaudit.runs.overrides import refuse_ignored
-from xaudit.schema.config import Config
 from xaudit.store import hashing
 from xaudit.workflows.audit import concluding, opening, provenance, querying, steps
 from xaudit.workflows.publishing import serialise
@@ -40,8 +40,6 @@ def reproduce(
     # These decide no number, and their files need not exist any more.
     source.tree |= {"baseline": None, "email": None}
     source.tree["report"] |= {"logo": None, "templates": None, "pdf": False}
-    if source.tree["threshold"] == 0.5 and ("threshold",) not in source.overridden:
-        del source.tree["threshold"]  # as the default, it yields to a model's own
     for name in {name for model in run.results.models.values() for name in model.left_out}:
         source.override(f"explain.{EXPLAINERS[name].switch or name}.enabled=false")
     inputs = opening.open_inputs(source, engine)
@@ -73,7 +71,7 @@ def reproduce(
 def _honoured_keys() -> list[str]:
     """Return the config keys that bear on the results. Nothing is mailed, drawn or cached."""
     unused = {"baseline", "email", "cache", "timeout", "notice", "about", "report"}
-    keys = [key for key in Config.model_fields if key not in unused]
+    keys = [key for key in formats.Config.model_fields if key not in unused]
     return [*keys, "report.labels", "report.units", "report.mask", "report.ids"]
 
 

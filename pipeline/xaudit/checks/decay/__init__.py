@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
 from xaudit.checks.bounds import Bound
 from xaudit.checks.decay import measure as by_period
@@ -47,7 +48,7 @@ def _arguments(s: Situation) -> tuple | None:
         return None
     drift = screening.drift if (screening := s.of_data.get(SCREENING.name)) else {}
     moving = sorted(drift.keys() - s.data.calendar, key=lambda name: (-drift[name].psi, name))
-    return s.config.periods.every, s.costs, s.leading_output, moving
+    return s.setup.periods.every, s.setup.costs, s.setup.leading_output, moving
 
 
 DECAY = Check(
@@ -61,6 +62,5 @@ DECAY = Check(
     charted=("",),
     advice={"": "Refit on recent rows, and monitor it. See which inputs have moved."},
     causes=("data_quality.target_marker", "drift"),
-    shown=("Period by period", section.blocks),
-    sheets=section.sheets,
+    section=ReportSection("periods", "Period by period", section.blocks, section.sheets),
 )

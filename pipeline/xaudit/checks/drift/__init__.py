@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import Check
 from xaudit.checks.drift import judge
 from xaudit.checks.drift.records import DriftLimits, Effects
@@ -95,5 +96,5 @@ DRIFT = Check(
     charted=("",),
     advice={"": "If the population has really changed, refit on recent rows."},
     causes=("data_quality.unseen", "data_quality.marker"),
-    shown=("Drift", _blocks),
+    section=ReportSection("drift", "Drift", _blocks),
 )

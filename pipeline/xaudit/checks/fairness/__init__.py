@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import Check
 from xaudit.checks.fairness import judge, section
 from xaudit.checks.fairness.records import Bands, Fairness, FairnessLimits
@@ -19,13 +20,13 @@ def _measure(subject: Subject, *arguments: Any) -> Fairness:
     return measure(subject, *arguments)
 
 
-def _arguments(s: Situation) -> tuple | None:
-    protected = s.config.checks.protected
-    return (protected, s.settings(Bands).bands, s.adverse) if protected else None
+def _arguments(s: Situation[Bands]) -> tuple | None:
+    protected = s.setup.protected
+    return (protected, s.settings.bands, s.setup.adverse) if protected else None
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    protected, bands = s.config.checks.protected, s.settings(Bands).bands
+def _problems(s: Situation[Bands]) -> Iterator[Problem]:
+    protected, bands = s.setup.protected, s.settings.bands
     yield from s.misused(protected, "checks", "protected", settable=False)
     yield from s.misused(bands, "checks", "bands", ordered=True, settable=False)
     for name in bands.keys() - protected:
@@ -35,7 +36,7 @@ def _problems(s: Situation) -> Iterator[Problem]:
 def _remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
     """Never a threshold per group, nor any other use of a protected column in deciding."""
     inputs = {spec.feature for spec in case.card.inputs}
-    if used := [name for name in case.config.checks.protected if name in inputs]:
+    if used := [name for name in case.setup.protected if name in inputs]:
         yield without(used)
     if finding.kind == "proxy":
         yield without([*used, *finding.features[1:]])
@@ -49,7 +50,11 @@ FAIRNESS = Check(
     "People may be treated differently for a protected trait.",
     judge.findings,
     FairnessLimits,
-    (Analysis("fairness", Fairness, _measure, _arguments),),
+    (
+        Analysis(
+            "fairness", Fairness, _measure, _arguments, settings=Bands, settings_at=("checks",)
+        ),
+    ),
     "fairness",
     charted=("selection", "errors"),
     advice={
@@ -60,7 +65,7 @@ FAIRNESS = Check(
         "proxy": "Refit without that feature, or record why the business needs it.",
         "adverse": "Name the unfavourable class under `adverse`.",
     },
-    shown=("Fairness", section.blocks),
+    section=ReportSection("fairness", "Fairness", section.blocks),
     remedies=_remedies,
     settings=Bands,
     problems=_problems,

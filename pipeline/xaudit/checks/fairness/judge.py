@@ -52,7 +52,7 @@ def _unstated_adverse(
     c: Context, limits: FairnessLimits, measured: Fairness | None
 ) -> Iterator[Draft]:
     """Yield a warning that `adverse` is missing, which counts if it would settle a disparity."""
-    if c.config.adverse is not None or measured is None:
+    if c.setup.adverse_label is not None or measured is None:
         return
     if measured.decisions is None:
         summary = "No class is set as adverse, so the groups' rates of decisions are not compared."

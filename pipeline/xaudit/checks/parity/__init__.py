@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
 from xaudit.checks.parity.measure import measure_audit
 from xaudit.config.source import Problem
@@ -74,13 +75,13 @@ def evidence(page: Page, parity: Parity) -> Iterator[Block]:
 
 
 def _arguments(s: Situation) -> tuple | None:
-    return (logged,) if (logged := s.config.models[s.name].logged) else None
+    return (logged,) if (logged := s.setup.logged) else None
 
 
 def _problems(s: Situation) -> Iterator[Problem]:
-    for name, spec in s.config.models.items():
-        if spec.logged and len(spec.logged) not in (len(s.data.outputs), len(s.data.classes)):
-            yield ("models", name, "logged"), "name one column, or one for each class."
+    logged = s.setup.logged
+    if logged and len(logged) not in (len(s.data.outputs), len(s.data.classes)):
+        yield ("models", s.name, "logged"), "name one column, or one for each class."
 
 
 PARITY = Check(
@@ -91,6 +92,6 @@ PARITY = Check(
     measurements=(Analysis("parity", Parity, measure_audit, _arguments),),
     evidence="parity",
     advice={"": "Compare the model's version, and how production prepares the rows that differ."},
-    shown=("Parity with production", _section),
+    section=ReportSection("parity", "Parity with production", _section),
     problems=_problems,
 )

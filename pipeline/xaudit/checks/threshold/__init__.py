@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, unlisted
 from xaudit.checks.bounds import Bound, gravest
 from xaudit.checks.fairness.records import Bands
@@ -35,8 +36,7 @@ def judge(c: Context, limits: ThresholdLimits) -> Iterator[Draft]:
 
 
 def _one_sided(c: Context, measured: CutOffs, limits: ThresholdLimits) -> Draft:
-    own = c.config.models[c.name].threshold
-    stated = c.config.threshold if own is None else own
+    stated = c.setup.threshold
     budget = stated.rate if isinstance(stated, Rule) else None
     due, decided, rows = budget or measured.prevalence, measured.flagged, measured.flagged_rows
     positive = decided.value <= due
@@ -54,7 +54,7 @@ def _one_sided(c: Context, measured: CutOffs, limits: ThresholdLimits) -> Draft:
     if draft["status"] == "too_little_data" and not rows:  # that is a fact, and no estimate
         draft["status"] = "warn"
     # Until someone states a threshold, it is not known that decisions are taken at this one.
-    return draft | {"advisory": own is None and stated == 0.5 == round(measured.own.threshold, 6)}
+    return draft | {"advisory": c.model.threshold_source == "default"}
 
 
 def _costly(c: Context, measured: CutOffs, limits: ThresholdLimits) -> Iterator[Draft]:
@@ -71,8 +71,8 @@ def _costly(c: Context, measured: CutOffs, limits: ThresholdLimits) -> Iterator[
     yield Bound(limit, ideal=0, stretch=c.stretch()).judge(saving, summary, "cost")
 
 
-def _arguments(s: Situation) -> tuple | None:
-    given = s.costs, s.config.checks.protected, s.settings(Bands).bands
+def _arguments(s: Situation[Bands]) -> tuple | None:
+    given = s.setup.costs, s.setup.protected, s.settings.bands
     return given if s.data.rules.has_threshold else None
 
 
@@ -82,7 +82,7 @@ THRESHOLD = Check(
     "A model acts only through its threshold.",
     judge,
     ThresholdLimits,
-    (Analysis("cut_offs", CutOffs, measure, _arguments),),
+    (Analysis("cut_offs", CutOffs, measure, _arguments, settings=Bands, settings_at=("checks",)),),
     "cut-off",
     charted=("one_sided", "cost"),
     advice={
@@ -90,6 +90,5 @@ THRESHOLD = Check(
         "cost": "Let the costs pick it on held-out rows. Do not copy one from the external test.",
     },
     causes=("data_quality.target_marker", "baseline.naive", "calibration"),
-    shown=("The cut-off", section.blocks),
-    sheets=section.sheets,
+    section=ReportSection("cut-off", "The cut-off", section.blocks, section.sheets),
 )

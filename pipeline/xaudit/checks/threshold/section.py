@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaudit.analysis.declaration import Situation
 from xaudit.checks.threshold.measure import Cut, CutOffs
 from xaudit.metrics.thresholds import Rule
 from xaudit.report.blocks import Block, Figure, Fold, Key, Sheet, Table
@@ -48,8 +47,7 @@ def blocks(page: Page) -> Iterator[Block]:
 
 
 def _source(page: Page) -> str:
-    spec = page.config.models[page.name]
-    rule = page.config.threshold if spec.threshold is None else spec.threshold
+    rule = page.setup.threshold
     if page.model.type == "loaded":
         return "as the model or the config has it"
     if isinstance(rule, Rule) and rule.costs:
@@ -61,7 +59,7 @@ def _source(page: Page) -> str:
         return f"which flags at most {percent(rule.rate)} of the held-out rows"
     if isinstance(rule, str):
         return f"tuned on held-out training data by the {rule} rule"
-    return "the default" if rule == 0.5 and spec.threshold is None else "as configured"
+    return "the default" if rule is None else "as configured"
 
 
 def _chart(title: str, found: CutOffs, lines: list[Line], limits: tuple[float, float]) -> Chart:
@@ -75,7 +73,7 @@ def _ratios(page: Page, found: CutOffs) -> dict[str, np.ndarray]:
 
     There are none unless `adverse` says which decision is the favourable one.
     """
-    adverse = Situation(page.config, page.data).adverse
+    adverse = page.setup.adverse
     if adverse is None:
         return {}
     ratios = {}

@@ -5,8 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
 from xaudit.checks.bounds import ends
 from xaudit.checks.remedies import BOOSTED, Remedy
@@ -136,5 +137,5 @@ WEAK_SEGMENT = Check(
         "feature for them, or let it be more flexible."
     },
     causes=("data_quality.target_marker", "drift", "overfit", "baseline", "calibration"),
-    shown=("Segments", _blocks),
+    section=ReportSection("segments", "Segments", _blocks),
 )

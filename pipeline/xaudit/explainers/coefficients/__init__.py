@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.performance import FAST_PATH
 from xaudit.explainers.base import STRUCTURE, Explainer
 from xaudit.explainers.coefficients import compute
@@ -97,5 +98,5 @@ COEFFICIENTS = Explainer(
     lambda s: () if s.model.fast_path and s.model.fast_path.path == "closed form" else None,
     needs=(FAST_PATH,),
     settings=Method,
-    shown=(STRUCTURE, blocks),
+    section=ReportSection(*STRUCTURE, blocks),
 )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from xaudit.analysis.declaration import Situation
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.config.source import Problem
 from xaudit.explainers.base import Explainer, InCases
 from xaudit.explainers.counterfactuals import section
@@ -17,17 +17,17 @@ def _explain(subject: Subject, *arguments: Any) -> Counterfactuals:
     return explain(subject, *arguments)
 
 
-def _arguments(s: Situation) -> tuple:
+def _arguments(s: Situation[CounterfactualSettings]) -> tuple:
     """Return the settings, with the protected columns held fixed, and the adverse class."""
-    settings, features = s.settings(CounterfactualSettings), s.data.features
-    protected = [] if settings.change_protected else s.config.checks.protected
+    settings, features = s.settings, s.data.features
+    protected = [] if settings.change_protected else s.setup.protected
     held = [n for name in protected if name in features for n in features[name].made_of or [name]]
     immutable = list(dict.fromkeys([*settings.immutable, *held]))
-    return settings.model_copy(update={"immutable": immutable}), s.adverse
+    return settings.model_copy(update={"immutable": immutable}), s.setup.adverse
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    settings, at = s.settings(CounterfactualSettings), ("explain", "counterfactuals")
+def _problems(s: Situation[CounterfactualSettings]) -> Iterator[Problem]:
+    settings, at = s.settings, ("explain", "counterfactuals")
     goals = {"multiclass": ["to_class"], "regression": ["change", "percent", "range"]}
     for task, keys in goals.items():
         given = [key for key in keys if getattr(settings, key) is not None]

@@ -4,7 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xaudit.explainers.counterfactuals.records import Counterfactual, Counterfactuals, WhatIf
+from xaudit.explainers.counterfactuals.records import (
+    Counterfactual,
+    Counterfactuals,
+    CounterfactualSettings,
+    WhatIf,
+)
 from xaudit.explainers.tree import stepped
 from xaudit.report.blocks import Block, Figure, Key, Table, Text
 from xaudit.report.chart import Axis, Chart, Dots, Guide, Mark, span
@@ -43,7 +48,7 @@ def note(page: Page) -> str:
 def _terms(page: Page) -> str:
     """Every constraint that a proof assumed, and what the goal's number is."""
     settings, fixed = (
-        dict(page.config.explain)["counterfactuals"],
+        page.config.explain.section(CounterfactualSettings),
         page.record(Counterfactuals).immutable,
     )
     rules = [f"{page.labels(fixed, len(fixed))} may not change"] * bool(fixed)

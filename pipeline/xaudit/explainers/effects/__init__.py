@@ -1,7 +1,8 @@
 """Partial dependence, ALE and ICE: curves over one feature, which share grids and figures."""
 
-from xaudit.analysis.declaration import Situation
-from xaudit.explainers.base import Explainer, own
+from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.situation import Situation
+from xaudit.explainers.base import Explainer, settings_only
 from xaudit.explainers.effects import ale, ice, pdp, section
 from xaudit.explainers.effects.records import (
     AleSettings,
@@ -13,29 +14,27 @@ from xaudit.explainers.effects.records import (
 )
 
 
-def _ice_arguments(s: Situation) -> tuple:
+def _ice_arguments(s: Situation[IceSettings]) -> tuple:
     every_row = {"positions": list(range(s.new_rows))} if s.new_rows else {}
-    return (s.settings(IceSettings).model_copy(update=every_row),)
+    return (s.settings.model_copy(update=every_row),)
 
 
 PDP = Explainer(
     "pdp",
     PartialDependence,
     pdp.explain,
-    own(PdpSettings),
+    settings_only,
     settings=PdpSettings,
-    problems=lambda s: s.misused(s.settings(PdpSettings).grid, "explain", "pdp", "grid"),
-    shown=(("effects", "How each feature moves the prediction"), section.blocks),
+    problems=lambda s: s.misused(s.settings.grid, "explain", "pdp", "grid"),
+    section=ReportSection("effects", "How each feature moves the prediction", section.blocks),
 )
 ALE = Explainer(
     "ale",
     LocalEffects,
     ale.explain,
-    own(AleSettings),
+    settings_only,
     settings=AleSettings,
-    problems=lambda s: s.misused(
-        s.settings(AleSettings).edges, "explain", "ale", "edges", ordered=True
-    ),
+    problems=lambda s: s.misused(s.settings.edges, "explain", "ale", "edges", ordered=True),
 )
 ICE = Explainer(
     "ice",
@@ -44,5 +43,5 @@ ICE = Explainer(
     _ice_arguments,
     local=True,
     settings=IceSettings,
-    problems=lambda s: s.unknown_rows(s.settings(IceSettings), "explain", "ice"),
+    problems=lambda s: s.unknown_rows(s.settings, "explain", "ice"),
 )

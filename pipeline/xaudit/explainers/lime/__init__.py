@@ -1,7 +1,7 @@
 """LIME: weighted conditions around one row."""
 
 from xaudit.data.records import show
-from xaudit.explainers.base import Explainer, InCases, own
+from xaudit.explainers.base import Explainer, InCases, settings_only
 from xaudit.explainers.lime import compute
 from xaudit.explainers.lime.compute import Lime, LimeSettings
 from xaudit.report.chart import Chart
@@ -49,7 +49,7 @@ LIME = Explainer(
     "lime",
     Lime,
     compute.explain,
-    own(LimeSettings),
+    settings_only,
     local=True,
     settings=LimeSettings,
     in_cases=InCases("LIME", _SHEET, panel=_panel, note=_note),

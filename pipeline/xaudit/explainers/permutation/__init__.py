@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.situation import Situation
 from xaudit.config.source import Problem
-from xaudit.explainers.base import IMPORTANCE, Explainer, own
+from xaudit.explainers.base import IMPORTANCE, Explainer, settings_only
 from xaudit.explainers.permutation import compute
 from xaudit.explainers.permutation.compute import Permutation, PermutationSettings
 from xaudit.metrics.catalog import METRICS, metric_phrase
@@ -61,8 +62,8 @@ def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
     yield fact_sheets(_SHEET)
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    loss = s.settings(PermutationSettings).loss
+def _problems(s: Situation[PermutationSettings]) -> Iterator[Problem]:
+    loss = s.settings.loss
     if loss in ("log_loss", "brier", "deviance") and not METRICS[loss].suits(s.data.rules):
         yield s.unsuited("explain", "permutation", "loss")
 
@@ -71,9 +72,9 @@ PERMUTATION = Explainer(
     "permutation",
     Permutation,
     compute.explain,
-    own(PermutationSettings),
+    settings_only,
     needs_probabilities=True,
     settings=PermutationSettings,
     problems=_problems,
-    shown=(IMPORTANCE, blocks),
+    section=ReportSection(*IMPORTANCE, blocks),
 )

@@ -4,8 +4,8 @@ import csv
 import io
 from collections.abc import Collection, Iterator
 
-from xaudit.analysis.declaration import Situation
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.config.source import Problem
 from xaudit.data.records import Value
 from xaudit.explainers.base import Explainer, InCases
@@ -97,15 +97,15 @@ def _explain(
     return reasons if is_adverse else reasons.model_copy(update={"adverse": None})
 
 
-def _arguments(s: Situation) -> tuple | None:
-    if s.adverse_or_positive is None:
+def _arguments(s: Situation[ReasonSettings]) -> tuple | None:
+    if s.setup.adverse_or_positive is None:
         return None
-    settings = s.settings(ReasonSettings).model_copy(update={"csv": False} if s.new_rows else {})
-    return settings, s.adverse_or_positive, s.adverse is not None
+    settings = s.settings.model_copy(update={"csv": False} if s.new_rows else {})
+    return settings, s.setup.adverse_or_positive, s.setup.adverse is not None
 
 
-def _problems(s: Situation) -> Iterator[Problem]:
-    if not s.settings(ReasonSettings).csv or s.config.adverse is not None:
+def _problems(s: Situation[ReasonSettings]) -> Iterator[Problem]:
+    if not s.settings.csv or s.setup.adverse_label is not None:
         return
     if not s.data.classes:
         yield s.unsuited("explain", "reasons", "csv")

@@ -1,7 +1,8 @@
 """SHAP: each feature's additive share of a prediction."""
 
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.situation import Situation
 from xaudit.explainers.base import IMPORTANCE, Explainer, InCases
 from xaudit.explainers.shap import section
 from xaudit.explainers.shap.records import Shap, ShapSettings
@@ -13,9 +14,9 @@ def _explain(subject: Subject, settings: ShapSettings) -> Shap:
     return explain(subject, settings)
 
 
-def _arguments(s: Situation) -> tuple:
+def _arguments(s: Situation[ShapSettings]) -> tuple:
     brief = {"interaction_rows": 0, "budget": 1000} if s.new_rows else {}
-    return (s.settings(ShapSettings).model_copy(update=brief),)
+    return (s.settings.model_copy(update=brief),)
 
 
 SHAP = Explainer(
@@ -25,6 +26,6 @@ SHAP = Explainer(
     _arguments,
     local=True,
     settings=ShapSettings,
-    shown=(IMPORTANCE, section.blocks),
+    section=ReportSection(*IMPORTANCE, section.blocks),
     in_cases=InCases("SHAP", section.SHEET, panel=section.waterfall),
 )

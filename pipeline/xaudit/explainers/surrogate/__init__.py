@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from xaudit.analysis.declaration import ReportSection
 from xaudit.explainers import coefficients
-from xaudit.explainers.base import Explainer, own
+from xaudit.explainers.base import Explainer, settings_only
 from xaudit.explainers.coefficients.compute import Coefficients
 from xaudit.explainers.surrogate import compute
 from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
@@ -76,9 +77,9 @@ SURROGATE = Explainer(
     "surrogate",
     Surrogates,
     compute.explain,
-    own(SurrogateSettings),
+    settings_only,
     asks_model=False,
     needs_probabilities=True,
     settings=SurrogateSettings,
-    shown=(("surrogates", "Simple stand-ins for the model"), blocks),
+    section=ReportSection("surrogates", "Simple stand-ins for the model", blocks),
 )

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.performance import FAST_PATH
+from xaudit.analysis.situation import Situation
 from xaudit.explainers.base import STRUCTURE, Explainer
 from xaudit.explainers.tree import describe, section
 from xaudit.explainers.tree.records import OwnTree, TreeSettings
@@ -27,8 +28,8 @@ TREE = Explainer(
     "tree",
     OwnTree,
     describe.explain,
-    lambda s: (s.settings(TreeSettings),) if is_tree(s) else None,
+    lambda s: (s.settings,) if is_tree(s) else None,
     needs=(FAST_PATH,),
     settings=TreeSettings,
-    shown=(STRUCTURE, section.blocks),
+    section=ReportSection(*STRUCTURE, section.blocks),
 )

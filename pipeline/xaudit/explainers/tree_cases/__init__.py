@@ -1,7 +1,8 @@
 """Single rows in a tree: the model itself, or else its surrogate."""
 
-from xaudit.analysis.declaration import Situation
 from xaudit.analysis.performance import FAST_PATH
+from xaudit.analysis.situation import Situation
+from xaudit.config.fields import Section
 from xaudit.explainers.base import Explainer, InCases
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.counterfactuals.section import advice
@@ -17,13 +18,20 @@ from xaudit.schema.cases import Case
 from xaudit.schema.masking import HIDDEN
 
 
-def _arguments(s: Situation) -> tuple | None:
-    moves, copies = s.settings(CounterfactualSettings), s.model.find(Surrogates)
+class BorrowedSettings(Section):
+    """The sections of two other explainers, on whose work this one builds."""
+
+    counterfactuals: CounterfactualSettings
+    surrogate: SurrogateSettings
+
+
+def _arguments(s: Situation[BorrowedSettings]) -> tuple | None:
+    moves, copies = s.settings.counterfactuals, s.model.find(Surrogates)
     if is_tree(s):
         return (moves,)
     usable = copies and any(fit.kind == "tree" and fit.usable for fit in copies.fits)
     # A surrogate was grown on the run's external test, which new rows do not come with.
-    return (moves, s.settings(SurrogateSettings)) if usable and not s.new_rows else None
+    return (moves, s.settings.surrogate) if usable and not s.new_rows else None
 
 
 def _details(page: Page, case: Case) -> list[Block]:
@@ -57,6 +65,8 @@ TREE_CASES = Explainer(
     _arguments,
     needs=(FAST_PATH, SURROGATE),
     local=True,
+    settings=BorrowedSettings,
+    settings_at=("explain",),
     switch="tree",
     in_cases=InCases(details=_details),
 )

@@ -7,6 +7,7 @@ import numpy as np
 from xaudit.checks import register, verdict
 from xaudit.checks.base import Context
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
+from xaudit.config.fields import NO_SETTINGS
 from xaudit.explainers.agreement import compute as agreement
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.measures.catalog import MEASURES
@@ -89,7 +90,7 @@ def judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelRe
         for one in possible
         if model.fit
         and (reason := one.cannot(model.fit.card))
-        and one.arguments(situation) is not None
+        and one.arguments_for(situation, config) is not None
     }
     model = model.model_copy(
         update={
@@ -97,12 +98,16 @@ def judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelRe
             "performance": performance,
             "impossible": impossible,
             "agreement": agreement.compare(results.data, model),
-            "left_out": [one.name for one in off if one.arguments(situation) is not None],
+            "left_out": [
+                one.name for one in off if one.arguments_for(situation, config) is not None
+            ],
         }
     )
     checks = [*CHECKS.values(), *(c.as_check(records) for c in plan.inputs.plugins.checks.values())]
-    context = Context(results, model, config, METRICS | plan.inputs.plugins.metrics, name)
-    findings, unsettled = verdict.findings(context, checks, name, today)
+    context = Context(
+        results, model, situation.setup, NO_SETTINGS, METRICS | plan.inputs.plugins.metrics
+    )
+    findings, unsettled = verdict.findings(context, config, checks, name, today)
     judgement = verdict.verdict(findings, model.failures)
     return model.model_copy(
         update={"findings": findings, "unsettled": unsettled, "verdict": judgement}

@@ -8,6 +8,7 @@ import numpy as np
 from xaudit.data.workspace import Workspace
 from xaudit.engine.stage import Stage
 from xaudit.metrics.scorer import Metric
+from xaudit.metrics.thresholds import DEFAULT_THRESHOLD, ThresholdSource
 from xaudit.models import fits
 from xaudit.models.control import ControlRows
 from xaudit.models.fits import Audited, Fitted
@@ -65,6 +66,18 @@ class Fitting:
         loaded = self.fits[self.space.seen].result
         return loaded.card.threshold if loaded else None
 
+    @property
+    def threshold_source(self) -> ThresholdSource | None:
+        """Return where the threshold came from, if the model has one."""
+        if self.threshold is None:
+            return None
+        stated = self.config.threshold_of(self.name)
+        if stated is None:
+            return "default" if round(self.threshold, 6) == DEFAULT_THRESHOLD else "model_file"
+        if not isinstance(stated, float):
+            return "rule"
+        return "config" if self.spec.threshold is None else "model_key"
+
     @cached_property
     def audited(self) -> Audited | None:
         """Once its stages have ended. None if they failed."""
@@ -104,7 +117,13 @@ class Fitting:
             ready = made[-1] if settled and how.method == "validation" else None
             alone = spec.model_copy(update={"params": params, "grid": {}})
             return (
-                (alone, how, self.metric, spec.threshold or self.config.threshold, ready)
+                (
+                    alone,
+                    how,
+                    self.metric,
+                    self.config.threshold_of(name) or DEFAULT_THRESHOLD,
+                    ready,
+                )
                 if made[-1] or not settled
                 else None
             )

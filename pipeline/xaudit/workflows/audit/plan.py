@@ -1,13 +1,16 @@
 """Every stage of an audit, with what it needs. The engine finds the order."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
-from xaudit.analysis.declaration import Analysis, Situation
+from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.model_under_audit import subject_of
 from xaudit.analysis.performance import FAST_PATH, PERFORMANCE
+from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import MEASUREMENTS
+from xaudit.config.fields import NO_SETTINGS
 from xaudit.data.workspace import Workspace
 from xaudit.engine.progress import StageTime
 from xaudit.engine.stage import Stage
@@ -15,7 +18,6 @@ from xaudit.engine.workers import Runtime
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.measures.catalog import MEASURES
 from xaudit.metrics.catalog import metrics_for
-from xaudit.metrics.thresholds import costs_of
 from xaudit.models import fits
 from xaudit.models.fits import Audited
 from xaudit.models.libraries.catalog import load_libraries
@@ -23,9 +25,11 @@ from xaudit.models.records import Fit
 from xaudit.monitoring.reference import REFERENCE
 from xaudit.plugins import metrics as own_metrics
 from xaudit.records import Record
+from xaudit.report import masks
 from xaudit.runs import formats
 from xaudit.schema.config import Picking
 from xaudit.schema.results import ModelResults
+from xaudit.schema.setup import ModelSetup
 from xaudit.store import hashing, user_code
 from xaudit.store.run_folder import file_stems
 from xaudit.workflows.audit.contest import Contest
@@ -37,14 +41,21 @@ class AuditPlan:
     def __init__(self, inputs: Inputs, space: Workspace, read: Stage) -> None:
         self.inputs, self.config, self.space, self.read = inputs, inputs.config, space, read
         plugins, chosen = inputs.plugins, inputs.config.selection.metric
-        self.metric = (metrics_for(space.data, costs_of(self.config.threshold)) | plugins.metrics)[
+        self.setups = {
+            name: ModelSetup.resolve(self.config, space.data, name) for name in self.config.models
+        }
+        costs = next(iter(self.setups.values())).costs
+        self.metric = (metrics_for(space.data, costs) | plugins.metrics)[
             space.data.rules.selects_by if chosen == "auto" else chosen
         ]
         self.fittings = {
             name: Fitting(name, inputs, space, self.metric) for name in self.config.models
         }
         self.fitting = [stage for one in self.fittings.values() for stage in one.stages]
-        every = [FAST_PATH, PERFORMANCE, *MEASURES.values(), *MEASUREMENTS.values(), REFERENCE]
+        every = [FAST_PATH, PERFORMANCE, *MEASURES.values(), *MEASUREMENTS.values()]
+        # Where the rows are stored as they are, monitoring reads those in place of a summary.
+        if not self.config.store_rows or masks.in_stored_rows(self.config, space.data):
+            every.append(REFERENCE)
         every += map(own_metrics.measurement, plugins.metrics.values())
         every += (check.measurement() for check in plugins.checks.values())
         # The first explainers use every thread, so with these last, the workers finish together.
@@ -104,19 +115,30 @@ class AuditPlan:
             retraining=fitting.retraining.result,
             fit=audited and audited.fitted.fit,
             threshold=audited and audited.threshold,
+            threshold_source=audited and fitting.threshold_source,
             explanations=formats.Explanations(**records),
             failures={s.name: s.time.error for s in own if s.time and s.time.error},
             **records,
         )
 
     def situation(self, model: str, rivals: bool = False) -> Situation:
-        given = self.config, self.space.data, self.results(model), self.metric, model
-        shared = {stage.name: stage.result for stage in self.of_data if stage.result}
+        """Return what a model's analyses are told, as yet without any settings of their own."""
+        situation = Situation(
+            self.setups[model],
+            NO_SETTINGS,
+            model=self.results(model),
+            metric=self.metric,
+            of_data={stage.name: stage.result for stage in self.of_data if stage.result},
+        )
         if not rivals:
-            return Situation(*given, of_data=shared)
+            return situation
         loaded = (name for name in self.audited if not self.config.models[name].type)
-        train_only, incumbent = self.fittings[model].train_only, next(loaded, self.champion)
-        return Situation(*given, self.audited, 0, shared, train_only, incumbent)
+        return replace(
+            situation,
+            rivals=self.audited,
+            train_only=self.fittings[model].train_only,
+            incumbent=next(loaded, self.champion),
+        )
 
     def _analyses(self, model: str, every: list[Analysis]) -> list[Stage]:
         def arguments(one: Analysis) -> tuple | None:
@@ -124,7 +146,12 @@ class AuditPlan:
             if (
                 not audited
                 or one.cannot(audited.fitted.fit.card)
-                or (given := one.arguments(self.situation(model, one.compares_models))) is None
+                or (
+                    given := one.arguments_for(
+                        self.situation(model, one.compares_models), self.config
+                    )
+                )
+                is None
             ):
                 return None
             return audited, picking if one.local else None, one.compute, *given

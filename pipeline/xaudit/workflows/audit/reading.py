@@ -4,8 +4,9 @@ import re
 import warnings
 from collections.abc import Iterator
 
-from xaudit.analysis.declaration import Situation
+from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import CHECKS
+from xaudit.config.fields import NO_SETTINGS
 from xaudit.config.source import Problem
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
@@ -14,11 +15,11 @@ from xaudit.data.workspace import Workspace
 from xaudit.engine.scheduler import Engine
 from xaudit.engine.stage import Stage
 from xaudit.errors import ConfigError, DataError, suggest
-from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.measures.catalog import MEASURES
 from xaudit.models import estimators
 from xaudit.models.settings import ModelSettings
 from xaudit.production import loading
+from xaudit.runs.declarations import setting_problems
+from xaudit.schema.setup import ModelSetup
 from xaudit.store.cache import Arrays, key_of
 from xaudit.workflows.audit.opening import Inputs, file_hashes
 
@@ -98,18 +99,14 @@ def _wanted(inputs: Inputs, extras: list[str]) -> Wanted:
 
 
 def _problems(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
-    config, data, s = inputs.config, space.data, Situation(inputs.config, space.data)
-    yield from (problem for one in EXPLAINERS.values() for problem in one.problems(s))
-    yield from (problem for one in CHECKS.values() for problem in one.problems(s))
-    yield from (problem for one in MEASURES.values() for problem in one.problems(s))
-    yield from s.unmeasured(config.selection.metric, "selection", "metric")
-    if config.threshold != 0.5 and not data.rules.has_threshold:
+    config = inputs.config
+    data = space.data
+    for name in config.models:
+        s = Situation(ModelSetup.resolve(config, data, name), NO_SETTINGS)
+        yield from setting_problems(config, s.setup)
+        yield from s.unmeasured(config.selection.metric, "selection", "metric")
+    if config.threshold is not None and not data.rules.has_threshold:
         yield s.unsuited("threshold")
-    if config.adverse is not None and not data.classes:
-        yield s.unsuited("adverse")
-    yield from s.unknown_class(config.adverse, "adverse")
-    for label in config.notice.decisions:
-        yield from s.unknown_class(label, "notice", "decisions", label)
     yield from s.unknown_rows(config.explain.rows, "explain", "rows")
     for wanted in config.explain.rows.ids:
         if wanted not in space.part("test").ids:

@@ -11,6 +11,7 @@ from xaudit.checks.approval import APPROVAL
 from xaudit.checks.base import Context, found
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.decay.section import name_of
+from xaudit.config.fields import NO_SETTINGS
 from xaudit.data.records import DataSummary, Part
 from xaudit.delivery import approval
 from xaudit.metrics.catalog import METRICS
@@ -57,7 +58,7 @@ def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
             not_tested=list(_not_tested(m, own, parent)),
         ),
     )
-    context = Context(results, audit.model, audit.config, name=audit.name)
+    context = Context(results, audit.model, audit.setup, NO_SETTINGS)
     raised = [
         *history.standing(timeline, m.seen),
         *history.stale(newest, m.seen, m.job.every),
@@ -71,7 +72,7 @@ def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
         f if f.follows in leaders else f.model_copy(update={"follows": None}) for f in findings
     ]
     findings += [
-        *verdict.findings(context, [APPROVAL], audit.name, today)[0],
+        *verdict.findings(context, audit.config, [APPROVAL], audit.name, today)[0],
         *_rest(own, findings),
     ]
     findings = verdict.in_order(findings)

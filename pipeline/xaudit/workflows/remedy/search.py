@@ -1,6 +1,7 @@
 """Tries remedies alone and together, and keeps those that lower the burden of findings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.remedies import BOOSTED, Remedy, restraints, without
@@ -66,9 +67,11 @@ def _offers(trial: Trial) -> Iterator[list[Remedy]]:
     """By finding. A loaded model can only be recalibrated."""
     for finding in trial.findings if trial.case else ():
         assert trial.case is not None
-        offers = (
-            CHECKS[finding.check].remedies(trial.case, finding) if finding.check in CHECKS else ()
-        )
+        check = CHECKS.get(finding.check)
+        offers: Iterable[Remedy] = ()
+        if check:
+            settings = trial.case.settings.narrowed_to(check.settings)
+            offers = check.remedies(replace(trial.case, settings=settings), finding)
         yield [
             one
             for one in offers
@@ -101,7 +104,7 @@ def _improves(trial: Trial, on: Trial) -> bool:
 def try_alternatives(bench: Bench, trial: Trial) -> None:
     """Less discriminatory ones: without protected inputs, then also without what goes with them."""
     assert trial.case is not None
-    protected = trial.case.config.checks.protected
+    protected = trial.case.setup.protected
     if not trial.case.spec.type:
         trial = bench.trial(trial.recipe.plus(list(_challengers(trial))[-1]))
     if trial.case and (

@@ -24,6 +24,7 @@ from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.schema.findings import Finding
 from xaudit.schema.remedy import Tried
 from xaudit.schema.results import ModelResults
+from xaudit.schema.setup import ModelSetup
 from xaudit.workflows.audit import concluding, opening, reading
 from xaudit.workflows.audit.opening import Inputs
 from xaudit.workflows.audit.plan import AuditPlan
@@ -148,7 +149,8 @@ class Bench:
 
         markers = {name: one.value for name, one in screening.markers.items()} if screening else {}
         spec = inputs.config.models[recipe.name]
-        return Case(inputs.config, data, spec, card, markers, self.rivals, associated)
+        setup = ModelSetup.resolve(inputs.config, data, recipe.name)
+        return Case(setup, inputs.config.checks, data, spec, card, markers, self.rivals, associated)
 
 
 def _folds(space: Workspace) -> list[Workspace]:

@@ -1,0 +1,24 @@
+"""Brings the records of a run of format 1 to the current format, as they are read.
+
+The run's bytes are signed, and never change. Each topic has a module here, whose steps edit the
+parsed JSON of one file in place, before it is validated.
+"""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from xaudit.runs.migrate import thresholds
+from xaudit.runs.migrate.old_run import OldRun, Tree
+
+# Each step follows the pattern of the files that it is for. They are applied in this order.
+STEPS: list[tuple[str, Callable[[Tree, OldRun], None]]] = [
+    ("config.json", thresholds.unset_default),
+    ("results.json", thresholds.add_sources),
+]
+
+
+def upgrade(name: str, tree: Tree, run: OldRun) -> None:
+    """Edit the parsed content of a run's file `name`, so that it has the current format."""
+    for pattern, step in STEPS:
+        if fnmatchcase(name, pattern):
+            step(tree, run)
