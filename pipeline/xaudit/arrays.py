@@ -6,12 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
+from scipy.special import expit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_CACHE_LINE_BYTES = 64
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
+
 
 def blocks(count: int, size: int) -> list[slice]:
+    """Return consecutive slices of up to `size` items that cover `count` items."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
@@ -19,7 +24,10 @@ def blocks(count: int, size: int) -> list[slice]:
 def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """Map in order. Items must not depend on `threads`, so that sums repeat exactly."""
+    """Yield `function(item)` for each item, in order, computed by up to `threads` threads.
+
+    How work is divided into items must not depend on `threads`, or sums would not repeat exactly.
+    """
     items = list(items)
     if threads == 1 or len(items) < 2:
         yield from map(function, items)
@@ -28,40 +36,63 @@ def in_threads(
         yield from pool.map(function, items)
 
 
-def aligned(shape: tuple[int, ...], kind: type) -> np.ndarray:
-    """Zeros that start at a cache line; a vector that straddles two is much slower."""
-    raw = np.zeros(math.prod(shape) * np.dtype(kind).itemsize + 64, np.uint8)
-    return raw[-raw.ctypes.data % 64 :][: len(raw) - 64].view(kind).reshape(shape)
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Return zeros that start at a cache line, since a vector across two lines is much slower."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    buffer = np.zeros(size + _CACHE_LINE_BYTES, np.uint8)
+    start = -buffer.ctypes.data % _CACHE_LINE_BYTES
+    return buffer[start : start + size].view(dtype).reshape(shape)
 
 
-def take_rows(array: np.ndarray, at: np.ndarray) -> np.ndarray:
-    """Stored by column, which is how nearly every method reads them."""
-    return array.T.take(at, axis=-1).T
+def take_rows(array: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return these rows stored by column, which is how nearly every method reads them."""
+    return array.T.take(positions, axis=-1).T
+
+
+def hash_rows(columns: Iterable[np.ndarray], start: np.ndarray | None = None) -> np.ndarray:
+    """Return a 64-bit hash of each row of these float64 columns.
+
+    `start` holds the hashes of further columns of the same rows. Cells are compared by their bits,
+    so -0.0 differs from 0.0, but every NaN counts as infinity. The digests of monitored periods
+    are stored sums of these hashes, so the method cannot change without a migration.
+    """
+    from pandas.util import hash_array  # A cached run never loads pandas.
+
+    hashes = np.zeros(1, np.uint64) if start is None else start
+    for column in columns:
+        bits = np.where(np.isnan(column), np.inf, column).view(np.uint64)
+        hashes = (hashes ^ bits ^ (hashes >> np.uint64(29))) * _HASH_MULTIPLIER
+    return hash_array(hashes)
 
 
 def distinct_rows(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows without their repeats, and where each row is among them."""
-    cells = np.asarray(X, np.float64).view(np.uint64)
-    factors = np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64)
-    hashes = np.einsum("rc,c->r", cells ^ cells >> np.uint64(32), factors)
-    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
-    original = first[group]
-    repeats = np.flatnonzero(original != np.arange(len(X)))
-    kept = np.ones(len(X), bool)
-    collide = take_rows(cells, repeats) != take_rows(cells, original[repeats])
-    kept[repeats] = collide.any(axis=1)
-    place = (kept.cumsum() - 1)[np.where(kept, np.arange(len(X)), original)]
-    return take_rows(X, np.flatnonzero(kept)), place
+    """Return the rows of X without their repeats, and each row's position among those."""
+    cells = np.asarray(X, np.float64)
+    positions = np.arange(len(X))
+    _, first_rows, groups = np.unique(hash_rows(cells.T), return_index=True, return_inverse=True)
+    first_with_hash = first_rows[groups]
+    # A row is dropped only if it truly equals the first row that has its hash.
+    suspects = np.flatnonzero(first_with_hash != positions)
+    bits = cells.view(np.uint64)
+    differs = take_rows(bits, suspects) != take_rows(bits, first_with_hash[suspects])
+    is_kept = np.ones(len(X), bool)
+    is_kept[suspects] = differs.any(axis=1)
+    representatives = np.where(is_kept, positions, first_with_hash)
+    return take_rows(X, np.flatnonzero(is_kept)), (is_kept.cumsum() - 1)[representatives]
 
 
 def weighted_sd(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Population standard deviation along the first axis."""
+    """Return the weighted population standard deviation along the first axis."""
     mean = np.average(values, axis=0, weights=weights)
     return np.sqrt(np.average((values - mean) ** 2, axis=0, weights=weights))
 
 
 def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Weighted quantiles that are observed values (the inverse of the empirical distribution)."""
+    """Return for each share the least value with at least that share of the weight up to it.
+
+    `np.quantile(method="inverted_cdf")` has the same definition. But where a share falls exactly
+    between two rows, as deciles often do, rounding makes it pick either of them.
+    """
     if weights.min() == weights.max():
         return quantiles_of_sorted(np.sort(values), weights, shares)
     order = np.argsort(values, kind="stable")
@@ -69,30 +100,40 @@ def quantiles(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np
 
 
 def quantiles_of_sorted(values: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    running = np.cumsum(weights / weights.max())  # equal weights then add up exactly
-    # The slack keeps a share such as 0.15 * 100 from landing one row too far.
-    at = np.searchsorted(running, shares * running[-1] * (1 - 1e-12))
-    return values[np.minimum(at, len(values) - 1)]
+    """Return the `quantiles` of values that are in rising order."""
+    cumulative = np.cumsum(weights / weights.max())  # Equal weights then add up exactly.
+    # The slack keeps a product such as 0.07 * 100, which rounds up, from landing a row too far.
+    positions = np.searchsorted(cumulative, shares * cumulative[-1] * (1 - 1e-12))
+    return values[np.minimum(positions, len(values) - 1)]
+
+
+def quantile_bands(
+    scores: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cut scores into bands of about equal weight, and return the edges and each row's band.
+
+    Bands are numbered from 0, and a score on an edge is in the lower band. Tied scores stay
+    together, so there may be fewer than `count` bands, but none is empty.
+    """
+    edges = np.unique(quantiles(scores, weights, np.arange(1, count) / count))
+    edges = edges[edges < scores.max()]
+    return edges, np.searchsorted(edges, scores)
 
 
 def same(left: np.ndarray, right: np.ndarray | float) -> np.ndarray:
-    """Elementwise equality in which missing equals missing."""
+    """Return elementwise equality, in which a missing value equals a missing value."""
     return (left == right) | (np.isnan(left) & np.isnan(right))
 
 
 def first_tick(values: np.ndarray, ticks: float) -> np.ndarray:
-    """The least whole k with k / ticks >= value, exactly as floats compare."""
+    """Return for each value the least whole k with `k / ticks >= value`, as floats compare.
+
+    `ticks` is the number of grid points per unit, such as 100 for cents.
+    """
     nearest = np.round(values * ticks)
     return nearest + (nearest / ticks < values)
 
 
 def sigmoid(margin: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        result = np.exp(-margin)
-    result += 1
-    return np.reciprocal(result, out=result)
-
-
-def softmax(margin: np.ndarray) -> np.ndarray:
-    shifted = np.exp(margin - margin.max(axis=-1, keepdims=True))
-    return shifted / shifted.sum(axis=-1, keepdims=True)
+    """Return the logistic function of the margins."""
+    return expit(margin)

@@ -13,7 +13,7 @@ from xaudit.checks.remedies import Case, Remedy
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import FEWEST_UNITS
 from xaudit.metrics.catalog import METRICS
-from xaudit.metrics.clusters import reach
+from xaudit.metrics.clusters import critical_value
 from xaudit.metrics.scorer import Metric
 from xaudit.schema.config import Checks, Config, Limits
 from xaudit.schema.findings import CheckStatus, Finding
@@ -53,7 +53,9 @@ class Context(Generic[Settings_co]):
         """What widens a 95% interval to allow for a run's tests, and `tests` more in this one."""
         test = self.results.data.parts["test"]
         units = test.units if test.units >= FEWEST_UNITS else test.rows
-        return reach(units, _TESTS_IN_A_RUN * tests * allowed_for) / reach(units, allowed_for)
+        return critical_value(units, _TESTS_IN_A_RUN * tests * allowed_for) / critical_value(
+            units, allowed_for
+        )
 
     def find(self, kind: type[Found]) -> Found | None:
         return self.model.find(kind, self.results)

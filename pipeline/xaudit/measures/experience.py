@@ -42,8 +42,7 @@ class Experience(Record):
 
 def measure(subject: Subject) -> Experience:
     test, predicted = subject.test, subject.predictions[:, 0]
-    edges = arrays.quantiles(predicted, test.weights, np.arange(1, 10) / 10)
-    decile = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
+    _, decile = arrays.quantile_bands(predicted, test.weights, 10)
     bands, by_feature = _Bands(subject), {}
     for at, feature in enumerate(subject.data.columns):
         seen = test.distribution(at)

@@ -13,7 +13,7 @@ from xaudit.analysis.situation import Situation
 from xaudit.config.fields import Many, Section
 from xaudit.config.source import Problem
 from xaudit.data.rows import Rows
-from xaudit.metrics.clusters import effective
+from xaudit.metrics.clusters import effective_count
 from xaudit.records import Number, Record
 from xaudit.report.blocks import Block, Fold, Sheet, Table, Text
 from xaudit.report.page import Page
@@ -56,8 +56,8 @@ def measure(subject: Subject, stated: list[float]) -> Grading:
     if stated:
         edges = [edge for edge in stated if edge < 1 or not probabilities]
     else:
-        deciles = np.unique(arrays.quantiles(scores, test.weights, np.arange(1, 10) / 10))
-        edges = deciles[deciles < scores.max()].tolist()
+        deciles, _ = arrays.quantile_bands(scores, test.weights, 10)
+        edges = deciles.tolist()
     member = grade_of(edges, scores)
     grades = [
         _grade(test, scores, member, at, edge, probabilities)
@@ -74,7 +74,7 @@ def _grade(
     own, events = member == at, test.weights * test.y
     weights = test.weights[own]
     predicted, observed = (weights @ v[own] / (weights.sum() or np.nan) for v in (scores, test.y))
-    rows = effective(weights)
+    rows = effective_count(weights)
     jeffreys = betainc(rows * observed + 0.5, rows * (1 - observed) + 0.5, predicted)
     return Grade(
         up_to=edge,

@@ -1,4 +1,4 @@
-"""The bootstrap over units: rows, or whole groups or dates where the split uses them."""
+"""The cluster bootstrap. A cluster is a row, or a whole group or date where the split uses them."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,57 +7,74 @@ import numpy as np
 
 from xaudit import arrays
 from xaudit.data.rows import FEWEST_UNITS, Rows
-from xaudit.metrics.clusters import arms, effective, reach
+from xaudit.metrics.clusters import critical_value, effective_count, half_widths
 from xaudit.records import Estimate
 
 _CELLS_PER_BATCH = 500_000
-ANYWHERE = (-np.inf, np.inf)
+_UNBOUNDED = (-np.inf, np.inf)
 
 
 def weights(rows: Rows, resamples: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
-    """Batches [resample, row] of each row's weight times how often its unit was drawn."""
-    unit_of, count = rows.unit_of, rows.unit_of.max() + 1
-    spread = slice(None) if np.array_equal(unit_of, np.arange(len(rows))) else unit_of
+    """Yield batches [resample, row] of each row's weight times how often its cluster was drawn."""
+    cluster_count = rows.unit_of.max() + 1
+    # Where each row is its own cluster, a slice spares a copy for each resample.
+    rows_are_clusters = np.array_equal(rows.unit_of, np.arange(len(rows)))
+    cluster_of_row = slice(None) if rows_are_clusters else rows.unit_of
     for batch in arrays.blocks(resamples, _CELLS_PER_BATCH // len(rows)):
-        drawn = generator.integers(0, count, (batch.stop - batch.start, count), np.int32)
-        weighted = np.empty((len(drawn), len(rows)))
-        for draw, line in zip(drawn, weighted):
-            np.multiply(np.bincount(draw, minlength=count)[spread], rows.weights, out=line)
-        yield weighted
+        batch_size = batch.stop - batch.start
+        draws = generator.integers(0, cluster_count, (batch_size, cluster_count), np.int32)
+        batch_weights = np.empty((batch_size, len(rows)))
+        for draw, resample_weights in zip(draws, batch_weights):
+            times_drawn = np.bincount(draw, minlength=cluster_count)
+            np.multiply(times_drawn[cluster_of_row], rows.weights, out=resample_weights)
+        yield batch_weights
 
 
 def means(
     values: np.ndarray, rows: Rows, resamples: int, generator: np.random.Generator
 ) -> np.ndarray:
-    """Weighted means of the columns of `values` [row, column] in each resample."""
-    return np.concatenate(
-        [w @ values / w.sum(axis=1, keepdims=True) for w in weights(rows, resamples, generator)]
-    )
+    """Return the weighted means [resample, column] of `values` [row, column]."""
+    batches = weights(rows, resamples, generator)
+    return np.concatenate([batch @ values / batch.sum(axis=1, keepdims=True) for batch in batches])
 
 
-def units(rows: Rows, classifies: bool = False) -> float:
-    """The effective number behind an interval. A rare class has its own, smaller one."""
-    classes = [rows.y == code for code in np.unique(rows.y)] if classifies else [np.True_]
-    least = min(effective(np.bincount(rows.unit_of, rows.weights * own)) for own in classes)
-    return max(least, FEWEST_UNITS)
+def effective_clusters(rows: Rows, classifies: bool = False) -> float:
+    """Return the effective number of clusters behind an interval.
+
+    A classifier's metrics are only as certain as its rarest class, so that class's number counts.
+    """
+    if classifies:
+        weightings = [rows.weights * (rows.y == code) for code in np.unique(rows.y)]
+    else:
+        weightings = [rows.weights]
+    fewest = min(effective_count(np.bincount(rows.unit_of, weighting)) for weighting in weightings)
+    return max(fewest, FEWEST_UNITS)
 
 
-def interval(value: np.ndarray | float, draws: np.ndarray, units: float) -> np.ndarray:
-    """From the spread and skew, along the first axis, of the draws in which the statistic exists.
+def interval(value: np.ndarray | float, draws: np.ndarray, clusters: float) -> np.ndarray:
+    """Return the low and high ends of a 95% interval around `value`.
 
-    Their percentiles would be too close together for skewed losses and for few units.
+    `draws` holds the statistic's resampled values along its first axis. Those that are not finite
+    are left out. The interval comes from their standard deviation and skewness, since their
+    percentiles are too close together for skewed losses and for few clusters.
     """
     with warnings.catch_warnings(action="ignore"):
-        draws = np.where(np.isfinite(draws), draws, np.nan) - value
-        spread = np.nanstd(draws, axis=0)
-        skew = np.nanmean(((draws - np.nanmean(draws, axis=0)) / spread) ** 3, axis=0)
-    down, up = spread * arms(reach(units), skew)
-    return np.array([value - down, value + up])
+        deviations = np.where(np.isfinite(draws), draws, np.nan) - value
+        standard_error = np.nanstd(deviations, axis=0)
+        standardised = (deviations - np.nanmean(deviations, axis=0)) / standard_error
+        skewness = np.nanmean(standardised**3, axis=0)
+    below, above = standard_error * half_widths(critical_value(clusters), skewness)
+    return np.array([value - below, value + above])
 
 
 def estimate(
-    value: float, draws: np.ndarray, units: float, within: tuple[float, float] = ANYWHERE
+    value: float, draws: np.ndarray, clusters: float, within: tuple[float, float] = _UNBOUNDED
 ) -> Estimate:
-    value = value if np.isfinite(value) else np.nan
-    low, high = np.clip(interval(value, draws, units), *within)
+    """Return the value with its `interval`, cut to the range `within`. Infinity becomes NaN."""
+    if not np.isfinite(value):
+        value = np.nan
+    low, high = np.clip(interval(value, draws, clusters), *within)
     return Estimate(value=value, low=low, high=high)
+
+
+units = effective_clusters

@@ -13,7 +13,7 @@ from xaudit.data.rows import Rows
 from xaudit.metrics import bootstrap
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.catalog import measurable
-from xaudit.metrics.clusters import Clusters, reach
+from xaudit.metrics.clusters import Clusters, critical_value
 from xaudit.metrics.performance import draws_of, never_certain
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.metrics.thresholds import Costs
@@ -79,7 +79,7 @@ class Judge:
     ) -> Iterator[Estimate]:
         scorer = Scorer(rows.y, predictions, self.threshold)
         (draws,) = draws_of(metrics, [scorer], rows, _RESAMPLES, seeds.generator(self.seed, "time"))
-        units = bootstrap.units(rows, bool(self.schema.classes))
+        units = bootstrap.effective_clusters(rows, bool(self.schema.classes))
         for metric, own in zip(metrics, draws.values()):
             yield bootstrap.estimate(own[0], own[1:], units, metric.range)
 
@@ -98,7 +98,7 @@ class Judge:
         places = np.resize(np.arange(sections, dtype=np.int8), rows.unit_of.max() + 1)
         section = seeds.generator(self.seed, "sections").permuted(places)[rows.unit_of]
         parts = [values(np.flatnonzero(section == at)) for at in range(sections)]
-        arms = reach(sections) * np.std(parts, axis=0) / np.sqrt(sections)
+        arms = critical_value(sections) * np.std(parts, axis=0) / np.sqrt(sections)
         for metric, value, arm in zip(metrics, values(slice(None)), arms):
             low, high = np.clip([value - arm, value + arm], *metric.range)
             yield Estimate(value=value, low=low, high=high)

@@ -1,42 +1,56 @@
-"""From predictions to each row's decision and loss."""
+"""Each row's decision and loss. A binary model has one output, the positive class's probability."""
 
 import numpy as np
 
-SMALLEST_PROBABILITY = 1e-12  # one confident miss must not make a log loss infinite
-_SMALLEST_MEAN = 1e-12  # nor a deviance
+# These floors keep one confident miss from making a log loss or a deviance infinite.
+SMALLEST_PROBABILITY = 1e-12
+_SMALLEST_MEAN = 1e-12
 
 
 def decide(predictions: np.ndarray, threshold: float | None) -> np.ndarray:
-    """From [..., output], the positive class from the threshold up, or else the most likely."""
-    if predictions.shape[-1] == 1:
-        return (predictions[..., 0] >= (0.5 if threshold is None else threshold)).astype(int)
-    return predictions.argmax(axis=-1)
+    """Return the code of the decided class for predictions [..., output].
+
+    A binary model decides for the positive class from the threshold up. Any other decides for the
+    most likely class.
+    """
+    if predictions.shape[-1] > 1:
+        return predictions.argmax(axis=-1)
+    if threshold is None:
+        threshold = 0.5
+    return (predictions[..., 0] >= threshold).astype(int)
 
 
 def indicators(y: np.ndarray, outputs: int) -> np.ndarray:
-    """From [row] to [row, output]: the target in the form of a prediction."""
+    """Return the target [row] as [row, output], which is one-hot if there are several outputs."""
     return y[:, None] if outputs == 1 else np.eye(outputs)[y.astype(int)]
 
 
 def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray, power: float = 0) -> np.ndarray:
-    """`predictions` is [..., row, output]; the result is [..., row]. `power` is a deviance's."""
+    """Return the losses [..., row] of predictions [..., row, output].
+
+    `loss` is "log_loss", "mae" or "deviance", which has the Tweedie `power`. Any other name, such
+    as "mse" or "brier", gives the squared error, as does a deviance of power 0.
+    """
     outputs = predictions.shape[-1]
     if loss == "deviance" and power:
-        return _deviance(y, np.maximum(predictions[..., 0], _SMALLEST_MEAN), power)
+        return _tweedie_deviance(y, np.maximum(predictions[..., 0], _SMALLEST_MEAN), power)
     if loss == "log_loss":
         if outputs == 1:
-            of_truth = np.abs(predictions[..., 0] - (1 - y))
+            true_class_probability = np.abs(predictions[..., 0] - (1 - y))
         else:
-            of_truth = predictions[..., np.arange(len(y)), y.astype(int)]
-        return -np.log(np.clip(of_truth, SMALLEST_PROBABILITY, 1))
+            true_class_probability = predictions[..., np.arange(len(y)), y.astype(int)]
+        return -np.log(np.clip(true_class_probability, SMALLEST_PROBABILITY, 1))
     errors = predictions - indicators(y, outputs)
-    return (np.abs(errors) if loss == "mae" else errors**2).sum(axis=-1)
+    if loss == "mae":
+        return np.abs(errors).sum(axis=-1)
+    return (errors**2).sum(axis=-1)
 
 
-def _deviance(y: np.ndarray, mean: np.ndarray, power: float) -> np.ndarray:
+def _tweedie_deviance(y: np.ndarray, mean: np.ndarray, power: float) -> np.ndarray:
+    """Return each row's deviance. Power 1 is Poisson's, and power 2 is the gamma distribution's."""
     if power == 1:
         return 2 * (y * np.log(np.where(y > 0, y, 1) / mean) - y + mean)
     if power == 2:
         return 2 * (np.log(mean / y) + y / mean - 1)
-    one, two = 1 - power, 2 - power
-    return 2 * (y**two / (one * two) + mean**one * (mean / two - y / one))
+    target_term = y ** (2 - power) / ((1 - power) * (2 - power))
+    return 2 * (target_term + mean ** (1 - power) * (mean / (2 - power) - y / (1 - power)))

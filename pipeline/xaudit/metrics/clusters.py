@@ -1,105 +1,142 @@
-"""Weighted means whose intervals respect groups and dates, by the delta method."""
+"""Weighted means whose intervals respect clusters, by the delta method.
+
+A cluster is a row, or a whole group or date where the split uses them. A statistic is kept with
+each cluster's influence on it. The root of the influences' sum of squares is the cluster-robust
+standard error, and differences and ratios of statistics get their influences by the chain rule.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from xaudit.data.rows import Rows
 from xaudit.records import Estimate
 
-Z95 = 1.959964
-_MOST_SKEW = 0.4  # beyond it, the transformation folds back
+Z95 = 1.959964  # the normal distribution's critical value for a two-sided 95% interval
+_MAX_SKEWNESS = 0.4  # Beyond this, Hall's transformation folds back.
 
 
-def effective(masses: np.ndarray) -> float:
-    """Kish's number of equal units that these unequal ones are worth."""
-    shares = masses / (masses.sum() or 1)
+def effective_count(weights: np.ndarray) -> float:
+    """Return Kish's effective sample size: how many equal weights these unequal ones are worth."""
+    shares = weights / (weights.sum() or 1)
     return float(1 / (shares @ shares)) if shares.any() else 0.0
 
 
-def reach(units: float, tests: int = 1) -> float:
-    """Standard errors to each end of a 95% interval, for few units and many tests."""
-    from scipy.special import stdtrit
+def critical_value(clusters: float, tests: int = 1) -> float:
+    """Return how many standard errors lie between a value and each end of its 95% interval.
 
-    units = max(units, 2)
-    return float(-stdtrit(units - 1, 0.025 / tests) * np.sqrt(units / (units - 1)))
+    This is Student's t for the effective number of clusters, with Bonferroni's correction for the
+    number of tests. It includes Bessel's correction, which the standard errors here lack.
+    """
+    clusters = max(clusters, 2)
+    return float(-stdtrit(clusters - 1, 0.025 / tests) * np.sqrt(clusters / (clusters - 1)))
 
 
-def arms(reach: float, skew: np.ndarray | float) -> np.ndarray:
-    """[down and up, ...]: `reach`, leaning towards the long tail by Hall's transformation."""
-    skew = np.where(np.abs(skew) > 1e-6, np.clip(skew, -_MOST_SKEW, _MOST_SKEW), 1e-6)
-    ends = [3 / skew * (np.cbrt(1 + skew * (side - skew / 6)) - 1) for side in (Z95, -Z95)]
-    return np.abs(ends) * reach / Z95
+def half_widths(critical: float, skewness: np.ndarray | float) -> np.ndarray:
+    """Return how many standard errors an interval extends below and above, on a new first axis.
+
+    Without skewness both are `critical`. Hall's transformation shifts them towards the long tail.
+    """
+    skewness = np.clip(skewness, -_MAX_SKEWNESS, _MAX_SKEWNESS)
+    skewness = np.where(np.abs(skewness) > 1e-6, skewness, 1e-6)
+    ends = [3 / skewness * (np.cbrt(1 + skewness * (z - skewness / 6)) - 1) for z in (Z95, -Z95)]
+    return np.abs(ends) * critical / Z95
 
 
 @dataclass(frozen=True)
 class Measured:
-    """A value, and each unit's influence on it."""
+    """A statistic, with each cluster's influence on it."""
 
     value: float
     influence: np.ndarray
-    units: float  # the effective number behind it
+    clusters: float  # the effective number behind the value
 
     def __sub__(self, other: "Measured") -> "Measured":
-        units = min(self.units, other.units)
-        return Measured(self.value - other.value, self.influence - other.influence, units)
+        """Return the difference of two statistics of the same clusters."""
+        clusters = min(self.clusters, other.clusters)
+        return Measured(self.value - other.value, self.influence - other.influence, clusters)
 
     def __truediv__(self, other: "Measured") -> "Measured":
-        ratio = self.value / other.value if other.value else np.nan
-        influence = (self.influence - ratio * other.influence) / (other.value or np.nan)
-        return Measured(ratio, influence, min(self.units, other.units))
+        """Return the ratio of two statistics of the same clusters, or NaN if the second is 0."""
+        denominator = other.value or np.nan
+        ratio = self.value / denominator
+        influence = (self.influence - ratio * other.influence) / denominator
+        return Measured(ratio, influence, min(self.clusters, other.clusters))
 
     @property
     def error(self) -> float:
+        """Return the standard error."""
         return float(np.sqrt(self.influence @ self.influence))
 
     def estimate(self, tests: int = 1) -> Estimate:
+        """Return the value with a 95% interval, widened so that `tests` of them hold together."""
         error = self.error
-        skew = np.sum((self.influence / error) ** 3) if error > 0 else 0.0
-        # Findings rest on these ends, so neither is brought in.
-        least = reach(self.units, tests)
-        down, up = error * np.maximum(least, arms(least, skew))
-        return Estimate(value=self.value, low=self.value - down, high=self.value + up)
+        skewness = np.sum((self.influence / error) ** 3) if error > 0 else 0.0
+        critical = critical_value(self.clusters, tests)
+        # Findings rest on these ends, so the correction for skewness may only widen the interval.
+        below, above = error * np.maximum(critical, half_widths(critical, skewness))
+        return Estimate(value=self.value, low=self.value - below, high=self.value + above)
 
     def share(self, tests: int = 1) -> Estimate:
-        """Wilson's interval for a share, which has a width even at 0 and at 1."""
-        share, varies = self.value, self.error > 1e-12 and 0 < self.value < 1
-        rows = share * (1 - share) / self.error**2 if varies else max(self.units, 1)
-        pull = reach(self.units, tests) ** 2 / rows
-        middle, arm = share + pull / 2, np.sqrt(max(pull * share * (1 - share), 0) + pull**2 / 4)
-        low, high = np.clip([(middle - arm) / (1 + pull), (middle + arm) / (1 + pull)], 0, 1)
+        """Return a proportion with Wilson's interval, which has a width even at 0 and at 1."""
+        share = self.value
+        if self.error > 1e-12 and 0 < share < 1:
+            # So many independent rows would give the same standard error.
+            sample_size = share * (1 - share) / self.error**2
+        else:
+            sample_size = max(self.clusters, 1)
+        shrinkage = critical_value(self.clusters, tests) ** 2 / sample_size
+        centre = share + shrinkage / 2
+        half_width = np.sqrt(max(shrinkage * share * (1 - share), 0) + shrinkage**2 / 4)
+        ends = np.array([centre - half_width, centre + half_width]) / (1 + shrinkage)
+        low, high = np.clip(ends, 0, 1)
         return Estimate(value=share, low=min(low, share), high=max(high, share))
 
 
 class Clusters:
+    """The clusters and weights of some rows, by which values of those rows are averaged."""
+
     def __init__(self, rows: Rows) -> None:
-        self.unit_of, self.weights = rows.unit_of, rows.weights / rows.weights.mean()
+        self.unit_of = rows.unit_of  # each row's cluster
+        self.weights = rows.weights / rows.weights.mean()
         self.count = int(self.unit_of.max()) + 1
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """[row] to [unit]"""
+        """Return each cluster's sum of its rows' values."""
         return np.bincount(self.unit_of, values, self.count)
 
     def mean(self, values: np.ndarray, within: np.ndarray | bool = True) -> Measured:
-        """NaN where no row is within."""
+        """Return the weighted mean over the rows that `within` marks, or NaN if it marks none."""
         weights = self.weights * within
         total = weights.sum() or np.nan
         mean = weights @ values / total
         influence = self.sums(weights * (values - mean)) / total
-        return Measured(mean, influence, effective(self.sums(weights)))
+        return Measured(mean, influence, effective_count(self.sums(weights)))
 
 
-def ratio_of_shares(top: Measured, bottom: Measured, tests: int = 1) -> Estimate:
-    """From the two Wilson intervals, by Donner and Zou's recovery of variances."""
-    a, b, errors = top.share(tests), bottom.share(tests), top.error * bottom.error
-    correlation = top.influence @ bottom.influence / errors if errors > 1e-24 else 0
+def ratio_of_shares(numerator: Measured, denominator: Measured, tests: int = 1) -> Estimate:
+    """Return the ratio of two proportions, with an interval built from their Wilson intervals.
 
-    def end(of_a: float, of_b: float, side: int) -> float:
-        middle = a.value * b.value - correlation * abs((a.value - of_a) * (b.value - of_b))
-        first, second = of_a * (2 * a.value - of_a), of_b * (2 * b.value - of_b)
-        root = np.sqrt(max(middle**2 - first * second, 0))
-        return first / (middle + root or 1) if side < 0 else (middle + root) / second
+    This is Donner and Zou's method of variance estimates recovery (MOVER). Each end is a root of
+    a quadratic equation in the ratio.
+    """
+    top = numerator.share(tests)
+    bottom = denominator.share(tests)
+    error_product = numerator.error * denominator.error
+    correlation = 0.0
+    if error_product > 1e-24:
+        correlation = numerator.influence @ denominator.influence / error_product
 
-    return Estimate(
-        value=a.value / b.value, low=end(a.low, b.high, -1), high=end(a.high, max(b.low, 1e-9), 1)
-    )
+    def quadratic(top_end: float, bottom_end: float) -> tuple[float, float, float]:
+        """Return a, c and b + sqrt(b² - ac) for the equation a r² - 2 b r + c = 0."""
+        covariance = correlation * abs((top.value - top_end) * (bottom.value - bottom_end))
+        a = bottom_end * (2 * bottom.value - bottom_end)
+        b = top.value * bottom.value - covariance
+        c = top_end * (2 * top.value - top_end)
+        return a, c, b + np.sqrt(max(b**2 - a * c, 0))
+
+    _, c, b_plus_root = quadratic(top.low, bottom.high)
+    low = c / (b_plus_root or 1)  # This form of the smaller root also holds where a is 0.
+    a, _, b_plus_root = quadratic(top.high, max(bottom.low, 1e-9))
+    return Estimate(value=top.value / bottom.value, low=low, high=b_plus_root / a)

@@ -1,4 +1,4 @@
-"""Performance on the external test, beside a model that always predicts the training average."""
+"""Performance on the external test, beside a naive model that predicts the training average."""
 
 import itertools
 from dataclasses import dataclass
@@ -21,7 +21,9 @@ from xaudit.tasks import TASKS
 
 _CURVE_POINTS = 150
 _SCATTER_POINTS = 1500
-_Draws = dict[str, np.ndarray]  # by metric: on the rows as they are, then on each resample
+_HISTOGRAM_BINS = 40
+# Each metric's values by its name: first on the rows as they are, then on each resample.
+_Draws = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -41,26 +43,28 @@ def measure(
     seed: int,
     costs: Costs | None = None,
 ) -> Performance:
-    """Every metric that suits the task, with the curves or residuals behind them."""
+    """Return every metric that suits the task, with the curves or residuals behind them.
+
+    `fitted` holds the rows that the model was trained on.
+    """
+    rows = test.rows
     metrics = measurable(schema, costs)
-    scores, own, plain = score(metrics, test, fitted, threshold, resamples, seed)
-    main, rows = METRICS[skill_metric(schema)], test.rows
-    with np.errstate(divide="ignore", invalid="ignore"):
-        skill = (
-            own["gini"] if schema.amounts else main.gain * (own[main.name] / plain[main.name] - 1)
-        )
-    units = bootstrap.units(rows, bool(schema.classes))
-    gain = bootstrap.estimate(skill[0], skill[1:], units)
-    common = dict(scores, skill=gain, resamples=resamples)
+    scores, model_draws, naive_draws = score(metrics, test, fitted, threshold, resamples, seed)
+    skill = _skill(schema, rows, model_draws, naive_draws)
+    common_fields = dict(scores, skill=skill, resamples=resamples)
     if not schema.classes:
-        return Performance(**common, residuals=_residuals(test, seed))
-    model, truth = (
-        Scorer(rows.y, test.predictions, threshold),
-        indicators(rows.y, len(schema.outputs)),
-    )
-    by_class = zip(schema.outputs, model.rankings, truth.T, test.predictions.T)
-    classes = [_class_performance(*arguments, rows, schema.probabilities) for arguments in by_class]
-    return Performance(**common, classes=classes, confusion=model.confusion(rows.weights[None])[0])
+        return Performance(**common_fields, residuals=_residuals(test, seed))
+
+    scorer = Scorer(rows.y, test.predictions, threshold)
+    truth = indicators(rows.y, len(schema.outputs))
+    classes = [
+        _class_performance(name, ranking, is_class, probability, rows, schema.probabilities)
+        for name, ranking, is_class, probability in zip(
+            schema.outputs, scorer.rankings, truth.T, test.predictions.T
+        )
+    ]
+    confusion = scorer.confusion(rows.weights[None])[0]
+    return Performance(**common_fields, classes=classes, confusion=confusion)
 
 
 def score(
@@ -71,73 +75,78 @@ def score(
     resamples: int,
     seed: int,
 ) -> tuple[Scores, _Draws, _Draws]:
-    """The scores, and the model's and the naive model's values behind them."""
-    rows, truth = test.rows, indicators(fitted.rows.y, test.predictions.shape[1])
-    naive = np.tile(np.average(truth, axis=0, weights=fitted.rows.weights), (len(rows), 1))
-    cut = (
-        threshold if threshold is None or 0 < threshold < 1 else 0.5
-    )  # the naive model gives a share
-    scorers = [Scorer(rows.y, test.predictions, threshold), Scorer(rows.y, naive, cut)]
-    own, plain = draws_of(metrics, scorers, rows, resamples, seeds.generator(seed, "performance"))
-    training, weights = Scorer(fitted.rows.y, fitted.predictions, threshold), fitted.rows.weights
-    units = bootstrap.units(rows, _classifies(scorers[0]))
+    """Return the scores, then the model's resampled values, and then the naive model's."""
+    rows = test.rows
+    model = Scorer(rows.y, test.predictions, threshold)
+    naive = _naive_scorer(test, fitted.rows, threshold)
+    generator = seeds.generator(seed, "performance")
+    model_draws, naive_draws = draws_of(metrics, [model, naive], rows, resamples, generator)
+    clusters = bootstrap.effective_clusters(rows, _classifies(model))
 
-    def estimates(draws: _Draws) -> dict[str, Estimate]:
-        drawn = ((metric, draws[metric.name]) for metric in metrics)
-        return {m.name: bootstrap.estimate(d[0], d[1:], units, m.range) for m, d in drawn}
+    def estimate(metric: Metric, draws: _Draws) -> Estimate:
+        values = draws[metric.name]
+        return bootstrap.estimate(values[0], values[1:], clusters, metric.range)
 
+    training = Scorer(fitted.rows.y, fitted.predictions, threshold)
+    training_values = training.values(metrics, fitted.rows.weights[None], fitted.rows.weights)
     scores = Scores(
         metrics={
-            m.name: never_certain(m, e, rows) for m, e in zip(metrics, estimates(own).values())
+            metric.name: never_certain(metric, estimate(metric, model_draws), rows)
+            for metric in metrics
         },
-        baseline=estimates(plain),
-        training={n: v[0] for n, v in training.values(metrics, weights[None], weights).items()},
+        baseline={metric.name: estimate(metric, naive_draws) for metric in metrics},
+        training={name: values[0] for name, values in training_values.items()},
     )
-    return scores, own, plain
+    return scores, model_draws, naive_draws
 
 
 def paired_difference(
     metric: Metric, first: Scorer, second: Scorer, rows: Rows, resamples: int, seed: int
 ) -> Estimate:
-    """The first model's score minus the second's, both on the same resamples."""
-    both = draws_of([metric], [first, second], rows, resamples, seeds.generator(seed, "paired"))
-    difference = both[0][metric.name] - both[1][metric.name]
-    units = bootstrap.units(rows, _classifies(first))
-    return bootstrap.estimate(difference[0], difference[1:], units)
+    """Return the first model's score minus the second's, with both on the same resamples."""
+    generator = seeds.generator(seed, "paired")
+    first_draws, second_draws = draws_of([metric], [first, second], rows, resamples, generator)
+    difference = first_draws[metric.name] - second_draws[metric.name]
+    clusters = bootstrap.effective_clusters(rows, _classifies(first))
+    return bootstrap.estimate(difference[0], difference[1:], clusters)
 
 
 def skill_metric(schema: Schema) -> str:
+    """Return the name of the metric in which a model is held against the naive one."""
     return schema.rules.selects_by if schema.probabilities else schema.rules.headline[0]
 
 
 def default_score(schema: Schema, rows: Rows, predictions: np.ndarray) -> float:
-    """Of predictions [row, output], in the `plain_metric`."""
+    """Return the `plain_metric` of predictions [row, output]."""
     return Scorer(rows.y, predictions).value(METRICS[plain_metric(schema)], rows.weights)
 
 
 def plain_metric(schema: Schema) -> str:
-    """For a stand-in of the model, which may go below zero, where there is no deviance."""
+    """Return the name of the metric for a stand-in of the model, such as a surrogate.
+
+    It is never a deviance, since a stand-in may predict below zero.
+    """
     return TASKS[schema.task].selects_by
 
 
 def resampled(metric: Metric, scorer: Scorer, rows: Rows, resamples: int, seed: int) -> np.ndarray:
-    """On the rows as they are, then on resamples that are the same for every model."""
+    """Return the metric on the rows as they are, and then on resamples that all models share."""
     generator = seeds.generator(seed, "paired")
-    return draws_of([metric], [scorer], rows, resamples, generator)[0][metric.name]
+    (draws,) = draws_of([metric], [scorer], rows, resamples, generator)
+    return draws[metric.name]
 
 
 def never_certain(metric: Metric, estimate: Estimate, rows: Rows) -> Estimate:
-    """A score at an end of its range is the same in every resample, so it gets Wilson's."""
-    least, most = metric.range
-    if estimate.value not in metric.range or np.isinf(most - least):
+    """Return the estimate, with Wilson's interval if its value is at a bound of the metric.
+
+    A perfect score is the same in every resample, so its bootstrap interval has no width.
+    """
+    lowest, highest = metric.range
+    if estimate.value not in metric.range or np.isinf(highest - lowest):
         return estimate
-    share, units = float(estimate.value == most), np.unique(rows.y, return_counts=True)[1].min()
-    ends = Measured(share, np.zeros(1), units).share()
-    return Estimate(**{end: least + (most - least) * value for end, value in ends})
-
-
-def _classifies(scorer: Scorer) -> bool:
-    return scorer.threshold is not None or scorer.predictions.shape[1] > 1
+    rows_of_rarest_class = np.unique(rows.y, return_counts=True)[1].min()
+    share = Measured(float(estimate.value == highest), np.zeros(1), rows_of_rarest_class).share()
+    return Estimate(**{field: lowest + (highest - lowest) * value for field, value in share})
 
 
 def draws_of(
@@ -147,49 +156,88 @@ def draws_of(
     resamples: int,
     generator: np.random.Generator,
 ) -> list[_Draws]:
-    batches = itertools.chain([rows.weights[None]], bootstrap.weights(rows, resamples, generator))
-    scored = [[one.values(metrics, batch, rows.weights) for one in scorers] for batch in batches]
-    return [{n: np.concatenate([b[n] for b in own]) for n in own[0]} for own in zip(*scored)]
+    """Return each scorer's values of the metrics. All scorers get the same resamples."""
+    weightings = itertools.chain(
+        [rows.weights[None]], bootstrap.weights(rows, resamples, generator)
+    )
+    batches_by_scorer: list[list[_Draws]] = [[] for _ in scorers]
+    for weights in weightings:
+        for scorer, batches in zip(scorers, batches_by_scorer):
+            batches.append(scorer.values(metrics, weights, rows.weights))
+    return [
+        {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        for batches in batches_by_scorer
+    ]
+
+
+def _classifies(scorer: Scorer) -> bool:
+    return scorer.threshold is not None or scorer.predictions.shape[1] > 1
+
+
+def _naive_scorer(test: Scored, training: Rows, threshold: float | None) -> Scorer:
+    """Return the scorer of a model that predicts the training average for every test row."""
+    truth = indicators(training.y, test.predictions.shape[1])
+    average = np.average(truth, axis=0, weights=training.weights)
+    if threshold is not None and not 0 < threshold < 1:
+        threshold = 0.5  # The model's scores are on another scale, but the average is a share.
+    return Scorer(test.rows.y, np.tile(average, (len(test.rows), 1)), threshold)
+
+
+def _skill(schema: Schema, rows: Rows, model_draws: _Draws, naive_draws: _Draws) -> Estimate:
+    """Return the model's relative gain over the naive model, or for amounts its Gini."""
+    if schema.amounts:
+        skill = model_draws["gini"]
+    else:
+        metric = METRICS[skill_metric(schema)]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            skill = metric.gain * (model_draws[metric.name] / naive_draws[metric.name] - 1)
+    clusters = bootstrap.effective_clusters(rows, bool(schema.classes))
+    return bootstrap.estimate(skill[0], skill[1:], clusters)
 
 
 def _class_performance(
     name: str,
     ranking: Ranking,
     truth: np.ndarray,
-    probability: np.ndarray,
+    scores: np.ndarray,
     rows: Rows,
-    calibrated: bool,
+    are_probabilities: bool,
 ) -> ClassPerformance:
-    found, mistaken = ranking.tallies(rows.weights).cumsum(axis=1)
-    shown = np.unique(np.linspace(0, len(found) - 1, _CURVE_POINTS).round().astype(int))
-    recall, false_alarms = found[shown] / found[-1], mistaken[shown] / mistaken[-1]
-    sums = ranking.by_mark(rows.weights[None])
+    """Return the curves, their areas and the calibration of one class against the rest."""
+    true_positives, false_positives = ranking.tallies(rows.weights).cumsum(axis=1)
+    shown = np.unique(np.linspace(0, len(true_positives) - 1, _CURVE_POINTS).round().astype(int))
+    recall = true_positives[shown] / true_positives[-1]
+    false_positive_rate = false_positives[shown] / false_positives[-1]
+    precision = true_positives / (true_positives + false_positives)
+    steps = ranking.steps(rows.weights[None])
     return ClassPerformance(
         name=name,
-        prevalence=found[-1] / (found[-1] + mistaken[-1]),
-        roc_auc=roc_auc(*sums)[0],
-        average_precision=average_precision(*sums)[0],
-        roc=Curve(x=np.append(0, false_alarms), y=np.append(0, recall)),
-        precision_recall=Curve(x=recall, y=(found / (found + mistaken))[shown]),
-        calibration=calibration.calibrate(truth, probability, rows) if calibrated else None,
+        prevalence=precision[-1],  # At the lowest score, every row is decided positive.
+        roc_auc=roc_auc(steps)[0],
+        average_precision=average_precision(steps)[0],
+        roc=Curve(x=np.append(0, false_positive_rate), y=np.append(0, recall)),
+        precision_recall=Curve(x=recall, y=precision[shown]),
+        calibration=calibration.calibrate(truth, scores, rows) if are_probabilities else None,
     )
 
 
 def _residuals(test: Scored, seed: int) -> Residuals:
-    rows, predicted = test.rows, test.predictions[:, 0]
-    residual = rows.y - predicted
+    """Return a regression's residuals: a sample of points, a histogram and summary figures."""
+    rows = test.rows
+    predicted = test.predictions[:, 0]
+    residuals = rows.y - predicted
     shown = seeds.sample(len(rows), _SCATTER_POINTS, seed, "residuals")
     shown = shown[np.argsort(predicted[shown], kind="stable")]
-    reach = max(np.ptp(residual), 1e-9 * np.abs(rows.y).max())
-    mass, edges = np.histogram(
-        residual, 40, (residual.min(), residual.min() + reach * (1 + 1e-9)), weights=rows.weights
-    )
-    low, high = arrays.quantiles(residual, rows.weights, np.array([0.05, 0.95]))
+    # The histogram needs a width even where all residuals are equal.
+    width = max(np.ptp(residuals), 1e-9 * np.abs(rows.y).max()) * (1 + 1e-9)
+    limits = (residuals.min(), residuals.min() + width)
+    bin_weights, edges = np.histogram(residuals, _HISTOGRAM_BINS, limits, weights=rows.weights)
+    low, high = arrays.quantiles(residuals, rows.weights, np.array([0.05, 0.95]))
     return Residuals(
         points=Curve(x=predicted[shown], y=rows.y[shown]),
         edges=edges,
-        shares=mass / mass.sum(),
-        mean=Clusters(rows).mean(residual).estimate(),
+        shares=bin_weights / bin_weights.sum(),
+        mean=Clusters(rows).mean(residuals).estimate(),
         spread=arrays.weighted_sd(rows.y, rows.weights),
         calibration=calibration.of_amounts(rows.y, predicted, rows),
         low=low,

@@ -10,74 +10,87 @@ from xaudit.records import Array, Estimate, Number, Record
 
 
 class Curve(Record):
+    """The points of a curve or a scatter plot."""
+
     x: Array
     y: Array
 
 
 class Calibration(Record):
-    """In up to ten equal groups of rows, by their prediction."""
+    """Observed against predicted values, in up to ten bands of equal weight by prediction."""
 
     predicted: Array
     observed: Array
     rows: list[int]
     slope: Estimate
-    level: Estimate | None = None  # observed over predicted; for a class, on its rarer side
+    level: Estimate | None = None  # observed over predicted, for a class on its rarer side
     rarer: bool = True  # whether that side is the class itself
-    gaps: list[Estimate] = []  # observed minus predicted; the intervals hold together
+    gaps: list[Estimate] = []  # observed minus predicted, with intervals that hold together
 
 
 class ClassPerformance(Record):
+    """How well one class is told from the rest."""
+
     name: str
     prevalence: float
     roc_auc: Number
     average_precision: Number
     roc: Curve
     precision_recall: Curve
-    calibration: Calibration | None  # only probabilities have one
+    calibration: Calibration | None  # Only probabilities have one.
 
 
 class Residuals(Record):
-    """Residual is actual minus predicted. `points` samples (predicted, actual)."""
+    """A regression's residuals, which are actual minus predicted values."""
 
-    points: Curve
-    edges: Array
-    shares: Array
+    points: Curve  # a sample of rows, with the prediction as x and the actual value as y
+    edges: Array  # the edges of the histogram's bins
+    shares: Array  # each bin's share of the weight
     mean: Estimate
-    low: float
-    high: float
+    low: float  # the 5th percentile
+    high: float  # the 95th percentile
     spread: float | None = None  # the target's standard deviation
     calibration: Calibration | None = None
 
 
 class Scores(Record):
-    """By metric: on the external test, for the naive model there, and on the training rows."""
+    """The values of some metrics, by the metrics' names."""
 
-    metrics: dict[str, Estimate]
-    baseline: dict[str, Estimate]
-    training: dict[str, Number]
+    metrics: dict[str, Estimate]  # the model's, on the external test
+    baseline: dict[str, Estimate]  # the naive model's, on the external test
+    training: dict[str, Number]  # the model's, on the rows that it was trained on
 
 
 class Performance(Scores):
-    skill: Estimate  # relative gain over the baseline in the default metric; for amounts, Gini
+    """A model's scores, with the curves or residuals behind them."""
+
+    skill: Estimate  # the relative gain over the naive model, or for amounts the Gini
     resamples: int
     classes: list[ClassPerformance] = []
     confusion: Array | None = None  # weight by [actual, predicted]
     residuals: Residuals | None = None
 
     def including(self, more: Scores) -> Self:
-        return self.model_copy(update={part: getattr(self, part) | added for part, added in more})
+        """Return a copy that also has the scores of further metrics."""
+        merged = {field: getattr(self, field) | added for field, added in more}
+        return self.model_copy(update=merged)
 
 
 class ByMetric(Record):
-    """A ranking by one metric. It says which way a plug-in's points, so it reads without it."""
+    """A base for records that compare models by one metric.
+
+    The direction of a plug-in's metric is stored, so that the record reads without the plug-in.
+    """
 
     metric: str
-    better: Literal["higher", "lower"] | None = Field(None, exclude_if=lambda way: way is None)
+    better: Literal["higher", "lower"] | None = Field(None, exclude_if=lambda value: value is None)
 
     @classmethod
     def by(cls, metric: Metric, **fields: Any) -> Self:
+        """Return a record with these fields that compares by this metric."""
         return cls(metric=metric.name, better=metric.better if metric.code else None, **fields)
 
     @property
     def gain(self) -> int:
+        """Return 1 if higher values of the metric are better, and -1 if lower ones are."""
         return 1 if (self.better or METRICS[self.metric].better) == "higher" else -1

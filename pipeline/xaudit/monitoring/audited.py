@@ -10,7 +10,7 @@ from xaudit.data.records import DataSummary
 from xaudit.data.rows import PARTS, Rows
 from xaudit.errors import ConfigError
 from xaudit.metrics.by_period import Judge, of_class, watched_classes
-from xaudit.metrics.clusters import Measured, effective
+from xaudit.metrics.clusters import Measured, effective_count
 from xaudit.monitoring import reference
 from xaudit.monitoring.reference import Reference
 from xaudit.records import Estimate
@@ -97,6 +97,6 @@ class Audit:
                 continue
             share = own.prevalence if same else 1 - own.prevalence
             said = np.average(of_class(predictions, code), weights=weights) or np.nan
-            seen = Measured(share, np.zeros(1), effective(weights)).share()
+            seen = Measured(share, np.zeros(1), effective_count(weights)).share()
             found[data.classes[code]] = Estimate(**{end: x / said for end, x in seen})
         return found

@@ -22,7 +22,7 @@ from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import decide
-from xaudit.metrics.clusters import Z95, Measured, ratio_of_shares, reach
+from xaudit.metrics.clusters import Z95, Measured, critical_value, ratio_of_shares
 from xaudit.models.predictor import Predictor
 from xaudit.monitoring import logged_scores, reference
 from xaudit.monitoring.audited import Audit
@@ -155,7 +155,7 @@ class Measuring:
         lost = [name for name in self.job.inputs if name in rows.absent]
         named = ((name, rows.known[name].unit) for name in self.job.inputs)
         new_units = {name: unit for name, unit in named if unit != audit.data.features[name].unit}
-        stretch = reach(units, _TESTS * len(rows.periods)) / reach(units)
+        stretch = critical_value(units, _TESTS * len(rows.periods)) / critical_value(units)
         return Evidence(
             audit, period, shifts, score, unseen, lost, new_units, self.calendar, stretch
         )

@@ -12,7 +12,7 @@ from xaudit.checks.screening.stability import Side
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
-from xaudit.metrics.clusters import effective
+from xaudit.metrics.clusters import effective_count
 from xaudit.models.predictor import Predictor, within
 from xaudit.models.scales import unit_of
 from xaudit.records import Array, Record
@@ -62,8 +62,8 @@ def of_columns(data: DataSummary, rows: Rows, protected: list[str]) -> Reference
 def size_of(data: DataSummary, weights: np.ndarray, units: np.ndarray | None) -> float:
     """A group's rows may all be alike, so it counts as one."""
     if data.split_method != "group" or units is None:
-        return effective(weights)
-    return effective(np.bincount(np.unique(units, return_inverse=True)[1], weights))
+        return effective_count(weights)
+    return effective_count(np.bincount(np.unique(units, return_inverse=True)[1], weights))
 
 
 def sample_of(data: DataSummary, rows: Rows, seed: int) -> Rows:
@@ -89,7 +89,7 @@ def contributions(
         unit=unit_of(predictor.link, predictor.schema),
         means=np.average(values, 0, rows.weights),
         spreads=arrays.weighted_sd(values, rows.weights),
-        size=effective(rows.weights),
+        size=effective_count(rows.weights),
     )
 
 

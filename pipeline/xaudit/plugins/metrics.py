@@ -35,9 +35,11 @@ def _per_weighting(function: Callable[..., float], weighted: Weighted) -> np.nda
     """A resample repeats and omits rows, so a metric that ignores weights gets an interval too."""
     y, predictions, values = weighted.scorer.y, squeezed(weighted.scorer.predictions), []
     for weights in weighted.weights:
-        drawn = np.repeat(np.arange(len(y)), np.rint(weights / weighted.own).astype(int))
+        drawn = np.repeat(np.arange(len(y)), np.rint(weights / weighted.row_weights).astype(int))
         with failing_the_stage():
-            values.append(float(function(y[drawn], predictions[drawn], weighted.own[drawn])))
+            values.append(
+                float(function(y[drawn], predictions[drawn], weighted.row_weights[drawn]))
+            )
     return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -160,7 +160,7 @@ def _paired(
         for model, own, at in zip(models, scores, shared)
     ]
     old, new = draws_of(metrics, scorers, rows, _RESAMPLES, seeds.generator(0, "compared"))
-    units = bootstrap.units(rows, bool(data.classes))
+    units = bootstrap.effective_clusters(rows, bool(data.classes))
     gaps = {name: new[name] - old[name] for name in new}
     return {name: bootstrap.estimate(own[0], own[1:], units) for name, own in gaps.items()}
 

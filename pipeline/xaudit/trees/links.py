@@ -1,36 +1,35 @@
-"""From a model's margin to its prediction, and back."""
+"""From a model's margin, or raw score, to its prediction, and back."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from scipy.special import expit, logit, softmax
 
-from xaudit import arrays
-
-Named = Literal["identity", "sigmoid", "softmax", "exp", "softplus", "signed_square"]
+NamedLink = Literal["identity", "sigmoid", "softmax", "exp", "softplus", "signed_square"]
 
 
 @dataclass(frozen=True)
 class Rising:
-    """Any function of one margin that never falls, such as a calibrator."""
+    """A link that is any function of one margin that never falls, such as a calibrator."""
 
     function: Callable[[np.ndarray], np.ndarray]
-    inner: "Link"  # the link that the margin had before
+    inner: "Link"  # the link of the model that it wraps
 
 
-Link = Named | Rising
+Link = NamedLink | Rising
 
 
 def apply_link(link: Link, margin: np.ndarray) -> np.ndarray:
-    """The last axis is the output."""
+    """Return the predictions for margins [..., output]."""
     match link:
         case Rising():
             return link.function(margin)
         case "sigmoid":
-            return arrays.sigmoid(margin)
+            return expit(margin)
         case "softmax":
-            return arrays.softmax(margin)
+            return softmax(margin, axis=-1)
         case "exp":
             return np.exp(margin)
         case "softplus":
@@ -41,14 +40,13 @@ def apply_link(link: Link, margin: np.ndarray) -> np.ndarray:
 
 
 def invert_link(link: Link, prediction: float) -> float:
-    """For one output. A prediction that the link cannot reach gives an infinite margin."""
+    """Return the margin for a prediction of one output. It is infinite for one out of range."""
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         match link:
             case Rising():
                 return _least_margin(link, prediction)
             case "sigmoid":
-                probability = np.clip(prediction, 0, 1)
-                return float(np.log(probability) - np.log1p(-probability))
+                return float(logit(np.clip(prediction, 0, 1)))
             case "exp":
                 return float(np.log(max(prediction, 0)))
             case "softplus":
@@ -60,13 +58,20 @@ def invert_link(link: Link, prediction: float) -> float:
 
 
 def _least_margin(link: Rising, prediction: float) -> float:
+    """Return the least margin at which the link reaches the prediction.
+
+    The function may be flat or jump, so a grid is refined around the place where it gets there.
+    """
     if not np.isfinite(prediction):
         return prediction
-    sizes = np.geomspace(1e-12, 1e18, 300)
-    margins = np.r_[-sizes[::-1], sizes]
+    magnitudes = np.geomspace(1e-12, 1e18, 300)
+    grid = np.r_[-magnitudes[::-1], magnitudes]
     for _ in range(8):
-        short = np.flatnonzero(link.function(margins[:, None])[:, 0] < prediction)
-        if not len(short) or short[-1] == len(margins) - 1:
-            return np.inf if len(short) else -np.inf
-        margins = np.linspace(margins[short[-1]], margins[short[-1] + 1], 128)
-    return float(margins[-1])
+        too_low = np.flatnonzero(link.function(grid[:, None])[:, 0] < prediction)
+        if not len(too_low):
+            return -np.inf
+        last = too_low[-1]
+        if last == len(grid) - 1:
+            return np.inf
+        grid = np.linspace(grid[last], grid[last + 1], 128)
+    return float(grid[-1])

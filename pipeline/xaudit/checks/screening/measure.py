@@ -18,13 +18,14 @@ def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screenin
     clusters, power = Clusters(test), leaks.Power(schema, fitted, test)
     drift = Drift(fitted, test, seed, len(schema.columns))
     powers, giveaways, shifts, constant, unseen, excess, markers = {}, {}, {}, [], {}, {}, {}
-    old_rows, new_rows = np.zeros(len(fitted), np.uint64), np.zeros(len(test), np.uint64)
+    # Adding 0.0 turns -0.0 into 0.0, so that the two hash alike.
+    old_rows = arrays.hash_rows(column + 0.0 for column in fitted.X.T)
+    new_rows = arrays.hash_rows(column + 0.0 for column in test.X.T)
     if not schema.classes:
         totals = np.concatenate([rows.y * rows.exposure(schema) for rows in (fitted, test)])
         markers[schema.target] = marker(totals.round(9) if schema.exposure else totals)
     for at, feature in enumerate(schema.columns):
         name, old, new, seen = feature.name, fitted.X[:, at], test.X[:, at], fitted.distribution(at)
-        old_rows, new_rows = _hashed_with(old_rows, old), _hashed_with(new_rows, new)
         powers[name], shifts[name] = power(feature, at), drift(feature, old, new, seen)
         if schema.classes:
             giveaways[name] = leaks.giveaway(schema, at, (fitted, test))
@@ -68,13 +69,8 @@ def _repeats(
 ) -> Repeats | None:
     if not len(repeated):
         return None
-    copies = pd.Index(_hashed_with(repeated, y))
+    copies = pd.Index(arrays.hash_rows([y + 0.0], start=repeated))
     targets = (fitted.y, seeds.generator(seed, "repeats").permutation(fitted.y))
-    same, chance = (copies.isin(_hashed_with(old_rows, one)).mean() for one in targets)
+    labelled_rows = (arrays.hash_rows([target + 0.0], start=old_rows) for target in targets)
+    same, chance = (copies.isin(hashes).mean() for hashes in labelled_rows)
     return Repeats(usual=1 - _one_off_share(old_rows, fitted), same_target=same, by_chance=chance)
-
-
-def _hashed_with(hashes: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """The rows' hashes, with one more of their columns in them."""
-    cells = np.where(np.isnan(column), np.inf, column + 0.0)  # -0.0 is 0.0
-    return pd.util.hash_array(hashes + cells.view(np.uint64))

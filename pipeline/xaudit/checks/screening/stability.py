@@ -11,7 +11,7 @@ from xaudit.data.bins import MIN_ROWS, Bins
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
-from xaudit.metrics.clusters import Z95, Clusters, effective
+from xaudit.metrics.clusters import Z95, Clusters, effective_count
 
 _BINS, _MOST_LEVELS, _ROWS_PER_LEVEL = 10, 500, 3
 _FALSE_ALARMS = 0.005  # for all the features of a run
@@ -30,7 +30,7 @@ class Side:
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray) -> "Side":
-        return cls(Distribution.of(column, weights), effective(weights))
+        return cls(Distribution.of(column, weights), effective_count(weights))
 
 
 def between(feature: Feature, then: Side, now: Side, seed: int, tests: int = 1) -> Shift:
@@ -134,7 +134,7 @@ class Drift(_Index):
     def __init__(self, before: Rows, after: Rows, seed: int, tests: int = 1) -> None:
         old, new = parts = Clusters(before), Clusters(after)
         sizes = [
-            effective(
+            effective_count(
                 part.sums(part.weights) if part.count >= _SHUFFLED_UNITS.stop else part.weights
             )
             for part in parts

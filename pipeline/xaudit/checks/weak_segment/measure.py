@@ -1,6 +1,7 @@
 """Where the model does worse than it could. Some rows pick a segment, and others confirm it."""
 
 import numpy as np
+from scipy.special import logit
 
 from xaudit import arrays, seeds
 from xaudit.analysis.model_under_audit import Subject
@@ -63,13 +64,12 @@ def _residuals(data: Schema, scored: Scored, outputs: list[int]) -> Signals:
     for output in outputs:
         y, p = truth[:, output], scored.predictions[:, output]
         if not data.probabilities:  # a score stands for the share that is observed around it
-            edges = arrays.quantiles(p, rows.weights, np.arange(1, _SCORE_BINS) / _SCORE_BINS)
-            member = np.unique(np.searchsorted(edges, p), return_inverse=True)[1]
+            _, member = arrays.quantile_bands(p, rows.weights, _SCORE_BINS)
             p = (np.bincount(member, rows.weights * y) / np.bincount(member, rows.weights))[member]
         trends = [np.ones(len(p)), (p - p.mean()) / (p.std() or 1)]
         if data.classes:
             p = np.clip(p, 1e-6, 1 - 1e-6)
-            trends += [p * (1 - p), p * (1 - p) * np.log(p / (1 - p))]
+            trends += [p * (1 - p), p * (1 - p) * logit(p)]
         design = np.column_stack(trends)
         left = y - p - design @ np.linalg.lstsq(design * root[:, None], (y - p) * root)[0]
         values.append(left)
@@ -133,7 +133,7 @@ class _Judge:
         elif biased:
             target = arrays.weighted_sd(self._truth[:, output], subject.test.weights)
             spread = max(np.sqrt(mean(values**2).value), _LEAST_SPREAD * float(target))
-            size /= Measured(spread, np.zeros(self._clusters.count), size.units)
+            size /= Measured(spread, np.zeros(self._clusters.count), size.clusters)
         else:
             size /= mean(self._squared, inside)
         if not np.isfinite(size.value):
@@ -173,4 +173,4 @@ class _Judge:
         )
         weights = self._clusters.weights[within]
         least = np.sqrt(weights**2 @ variances[within]) / weights.sum()
-        return Measured(seen.value, seen.influence * max(least / seen.error, 1), seen.units)
+        return Measured(seen.value, seen.influence * max(least / seen.error, 1), seen.clusters)

@@ -11,8 +11,8 @@ from functools import partial
 
 import numpy as np
 from scipy import optimize
+from scipy.special import softmax
 
-from xaudit import arrays
 from xaudit.arrays import first_tick
 from xaudit.explainers.counterfactuals import stretches
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem
@@ -165,7 +165,7 @@ def _tangents(margin: np.ndarray, wanted: int, lead: float) -> list[tuple[np.nda
     cuts = []
     for rival in np.delete(np.arange(len(margin)), wanted):
         shifted = margin + np.log(lead + (np.arange(len(margin)) == rival))
-        direction = arrays.softmax(shifted) - (np.arange(len(margin)) == wanted)
+        direction = softmax(shifted) - (np.arange(len(margin)) == wanted)
         excess = np.logaddexp.reduce(shifted) - margin[wanted]
         cuts.append((direction, direction @ margin - excess))
     return cuts

@@ -66,7 +66,7 @@ def _on_rows(subject: Subject, settings: AleSettings, affordable: int) -> LocalE
 
     average = np.average(subject.predictions, axis=0, weights=subject.test.weights)
     bundle, counts = _resamples(rows, settings.resamples, subject.seed)
-    units = bootstrap.units(rows)
+    units = bootstrap.effective_clusters(rows)
     edits = (Edit([at], plan.grid.points[:, None], plan.moves) for at, plan in plans.items())
     effects = {}
     for plan, (lower, higher) in zip(plans.values(), predictor.what_if(rows.X, edits)):

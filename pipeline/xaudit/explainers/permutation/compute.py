@@ -83,7 +83,8 @@ def explain(subject: Subject, settings: PermutationSettings) -> Permutation:
 
     generator = seeds.generator(subject.seed, "permutation interval")
     draws = bootstrap.means(by_row, rows, _RESAMPLES, generator)
-    original, units = np.average(by_row[:, -1], weights=rows.weights), bootstrap.units(rows)
+    original = np.average(by_row[:, -1], weights=rows.weights)
+    units = bootstrap.effective_clusters(rows)
     with np.errstate(divide="ignore", invalid="ignore"):
         results = [
             Shuffled(

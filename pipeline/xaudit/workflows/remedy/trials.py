@@ -97,7 +97,7 @@ class Bench:
             audited, test = plan.audited[recipe.name], inner.part("test")
             scorer = Scorer(test.y, audited.fitted.predictions, audited.threshold)
             draws.append(resampled(plan.metric, scorer, test, _RESAMPLES, at))
-            units += bootstrap.units(test, bool(space.data.classes))
+            units += bootstrap.effective_clusters(test, bool(space.data.classes))
         counted = [f for model in models for f in model.findings if f.counts]
         folds, mean = Counter(f.id for f in counted), np.nanmean(draws, axis=0)
         case = self._case(recipe, inputs, space, model, model.find(Screening, results))
