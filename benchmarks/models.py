@@ -40,7 +40,7 @@ def cache_fits(config: dict[str, Any], cache: Path) -> None:
     """The fits alone, not the data that was read for them."""
     inputs = opening.open_inputs(Source.open(config), Engine())
     plan = AuditPlan(inputs, *reading.read(inputs, Engine(jobs=THREADS)))
-    Engine(Cache(cache), jobs=THREADS).run(plan.fitting, plan.space, plan.runtime)
+    Engine(Cache(cache), jobs=THREADS).run(plan.fitting_stages, plan.space, plan.runtime)
 
 
 def main(hotel: Path, scratch: Path) -> None:

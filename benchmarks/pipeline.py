@@ -25,7 +25,7 @@ def main(hotel: Path, scratch: Path) -> None:
     config, engine = owners.configs(hotel, scratch)["pipeline"], Engine(jobs=THREADS)
     inputs = opening.open_inputs(Source.open(config), engine)
     plan = AuditPlan(inputs, *reading.read(inputs, engine))
-    engine.run(plan.fitting, plan.space, plan.runtime)
+    engine.run(plan.fitting_stages, plan.space, plan.runtime)
     probing, subject = timed(lambda: subject_of(plan.space, plan.audited["m"], None))
     model, test = joblib.load(config["models"]["m"]["path"]), pd.read_csv(config["data"]["test"])
     y = test.pop(config["data"]["target"])

@@ -1,11 +1,14 @@
-"""The audit and monitoring, each as one Python call."""
+"""The audit and monitoring, each as one Python call. The command line calls these too.
+
+The rest of the package is imported within the calls, so that `--help` is quick.
+"""
 
 import json
 import os
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +16,12 @@ from xaudit.errors import ConfigError, naming_system_errors
 from xaudit.process import workers
 
 if TYPE_CHECKING:
+    from xaudit.engine.progress import Progress
     from xaudit.workflows.publishing import Finished
 
 PathLike = str | os.PathLike[str]
+_EXIT_ON_FAILED_STAGE = 4
+_EXIT_ON_FAILED_EMAIL = 5
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,12 @@ class Run:
     champion: str | None
     verdict: str
     exit_code: int
+    summary: str = field(default="", repr=False)  # The lines that the command line prints.
+    undelivered: str | None = None  # Why the email could not be sent.
 
     @property
     def results(self) -> dict[str, Any]:
-        """The content of results.json."""
+        """Return the content of results.json."""
         return json.loads((self.folder / "results.json").read_bytes())
 
 
@@ -46,35 +54,29 @@ def run(
     only: Sequence[str] = (),
     force: bool = False,
     scheduler: str | None = None,
+    progress: "Progress | None" = None,
 ) -> Run:
-    """Run an audit from a YAML file, or from a mapping with the same keys.
+    """Run an audit from a YAML file, or from a mapping with the same keys, and return the run.
 
     A DataFrame or Arrow table as `data` takes the place of `data.path`, and a fitted object that
-    of a model or of its `path`.
-    `overrides` are `key=value` texts. The other arguments are the flags of `xaudit run`. Progress
-    goes to the logger "xaudit". Raises ConfigError or DataError for bad input.
+    of a model or of its `path`. `overrides` are `key=value` texts. `progress` is how the command
+    line draws its bar; without it, progress goes to the logger "xaudit". The other arguments are
+    the flags of `xaudit run`. Bad input raises a ConfigError or a DataError.
     """
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary:
         from xaudit.config.source import Source
-        from xaudit.data.saved_frames import save_frame
+        from xaudit.engine.progress import Progress
         from xaudit.engine.scheduler import Engine
-        from xaudit.runs.folder import FRAME
         from xaudit.store.cache import Cache
         from xaudit.workflows.audit.steps import audit
 
-        if isinstance(config, Mapping) and isinstance(config.get("models"), Mapping):
-            models = enumerate(config["models"].items())
-            saved = {
-                name: _as_file(spec, Path(scratch, f"model-{at}.joblib"))
-                for at, (name, spec) in models
-            }
-            config = {**config, "models": saved}
-        source, folder = Source.open(config, overrides), None if out is None else Path(out)
-        engine = Engine(Cache.at(cache), force, workers(jobs), scheduler=scheduler)
+        scratch = Path(temporary)
+        source = Source.open(_with_models_saved(config, scratch), overrides)
         if data is not None:
-            save_frame(data, path := Path(scratch, FRAME))
-            source.override(f"data.path={path}")
-        return audit(source, engine, folder, only, Path(scratch), summarise)
+            source.override(f"data.path={_saved_frame(data, scratch)}")
+        engine = Engine(Cache.at(cache), force, workers(jobs), progress or Progress(), scheduler)
+        folder = None if out is None else Path(out)
+        return audit(source, engine, folder, only, scratch, _summarise)
 
 
 @naming_system_errors()
@@ -87,35 +89,60 @@ def monitor(
     jobs: int | None = None,
     overrides: Sequence[str] = (),
     scheduler: str | None = None,
+    progress: "Progress | None" = None,
 ) -> Run:
-    """Score new rows with a finished audit's model, and hold them against that audit.
+    """Score new rows with a finished audit's model, hold them against it, and return that run.
 
     `data` is a file, folder or pattern, or a DataFrame or Arrow table. Without it, the audit's
-    query is asked again. The other arguments are the flags of `xaudit monitor`.
+    query is asked again. The other arguments are as for `run`, and the flags of `xaudit monitor`.
     """
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as scratch:
-        from xaudit.data.saved_frames import save_frame
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary:
+        from xaudit.engine.progress import Progress
         from xaudit.engine.scheduler import Engine
-        from xaudit.runs.folder import FRAME, RunFolder
+        from xaudit.runs.folder import RunFolder
         from xaudit.workflows.monitor.steps import monitor
 
-        folder = RunFolder(run.folder if isinstance(run, Run) else Path(run))
-        if not (data is None or isinstance(data, str | os.PathLike)):
-            save_frame(data, data := Path(scratch, FRAME))
-        source = folder.source([*overrides, *[f"data.path={data}"] * (data is not None)])
-        out_folder = None if out is None else Path(out)
-        engine = Engine(jobs=workers(jobs), scheduler=scheduler)
-        return monitor(folder, source, model, out_folder, Path(scratch), engine, summarise)
+        scratch = Path(temporary)
+        audit = RunFolder(run.folder if isinstance(run, Run) else Path(run))
+        source = audit.source(overrides)
+        if isinstance(data, str | os.PathLike):
+            source.override(f"data.path={os.fspath(data)}")
+        elif data is not None:
+            source.override(f"data.path={_saved_frame(data, scratch)}")
+        engine = Engine(jobs=workers(jobs), progress=progress or Progress(), scheduler=scheduler)
+        folder = None if out is None else Path(out)
+        return monitor(audit, source, model, folder, scratch, engine, _summarise)
 
 
-def _as_file(spec: Any, path: Path) -> Any:
-    """A model's settings, with a fitted object saved to be hashed and read like any other."""
+def _saved_frame(frame: Any, scratch: Path) -> Path:
+    """Save a DataFrame or an Arrow table, to be read like any file, and return its path."""
+    from xaudit.data.saved_frames import save_frame
+    from xaudit.runs.folder import FRAME
+
+    save_frame(frame, scratch / FRAME)
+    return scratch / FRAME
+
+
+def _with_models_saved(
+    config: PathLike | Mapping[str, Any], scratch: Path
+) -> PathLike | Mapping[str, Any]:
+    """Return the config with a file in the place of each fitted object among its models."""
+    if not (isinstance(config, Mapping) and isinstance(config.get("models"), Mapping)):
+        return config
+    models = {}
+    for position, (name, entry) in enumerate(config["models"].items()):
+        models[name] = _with_model_saved(entry, scratch / f"model-{position}.joblib")
+    return {**config, "models": models}
+
+
+def _with_model_saved(entry: Any, path: Path) -> Any:
+    """Return a model's entry, with a fitted object saved to be hashed and read like any other."""
     import joblib
 
-    settings = dict(spec) if isinstance(spec, Mapping) else {"path": spec}
+    settings = dict(entry) if isinstance(entry, Mapping) else {"path": entry}
     model = settings.get("path")
     if not (callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")):
-        return spec
+        return entry
     try:
         joblib.dump(model, path)
     except Exception as error:
@@ -123,12 +150,24 @@ def _as_file(spec: Any, path: Path) -> Any:
     return settings | {"path": path}
 
 
-def summarise(finished: "Finished") -> Run:
+def _summarise(finished: "Finished") -> Run:
+    """Return what a caller is told of a finished run."""
+    from xaudit.workflows import summary
+
     results = finished.results
+    exit_code = 0
+    if finished.undelivered:
+        exit_code = _EXIT_ON_FAILED_EMAIL
+    elif results.failed:
+        exit_code = _EXIT_ON_FAILED_STAGE
     return Run(
         folder=finished.folder,
-        reports={name: finished.folder / f"{m.file}.html" for name, m in results.models.items()},
+        reports={
+            name: finished.folder / f"{model.file}.html" for name, model in results.models.items()
+        },
         champion=results.champion,
         verdict=results.verdict,
-        exit_code=5 if finished.undelivered else 4 if results.failed else 0,
+        exit_code=exit_code,
+        summary="\n".join(summary.lines(finished)),
+        undelivered=finished.undelivered,
     )

@@ -44,6 +44,10 @@ def test_format_1_opens_whole(run, name, tmp_path):
     stored = read_json(run / f"{name}.json")
     if name == "config" and stored["threshold"] == 0.5:  # That stood for "not stated".
         stored["threshold"] = None
+    for change in (stored.get("comparison") or {"models": {}})["models"].values():
+        new = [{"state": "new", "after": finding} for finding in change.pop("new_findings")]
+        gone = [{"state": "resolved", "before": f} for f in change.pop("resolved_findings")]
+        change.setdefault("findings", new + gone)
     assert_holds(stored, read_json(again))
 
 

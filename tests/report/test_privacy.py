@@ -13,8 +13,8 @@ from tests.helpers import NO_EXPLAINER, cli, config_file, load, read_json, saved
 from tests.report.canary import ROWS, decoded, found_in, people
 from xaudit.delivery import message
 from xaudit.runs import row_keys
-from xaudit.runs.comparing import shared_rows
 from xaudit.runs.folder import RunFolder
+from xaudit.runs.pairing import shared_rows
 from xaudit.workflows.audit import stored_rows
 from xaudit.workflows.republish import site_of
 

@@ -110,8 +110,9 @@ def test_what_changed_since_the_baseline(tmp_path):
     assert change["flipped_rows"] == ((before >= 0.5) != (after >= 0.5)).sum() > 0
     assert change["mean_shift"] == pytest.approx(np.abs(before - after).mean())
     assert "Features removed: k." in comparison["data"] and "income" in change["curve_shifts"]
-    assert "missing" in [f["kind"] for f in change["new_findings"]]
-    assert "constant" in [f["kind"] for f in change["resolved_findings"]]
+    assert "missing" in [f["after"]["kind"] for f in change["findings"] if f["state"] == "new"]
+    resolved = [f["before"] for f in change["findings"] if f["state"] == "resolved"]
+    assert "constant" in [f["kind"] for f in resolved]
     use = read_json(second.folder / "manifest.json")["external_test"]
     assert (use["runs"], len(use["models"])) == (2, 2)
     assert "Since the baseline run" in second.reports["m"].read_text()

@@ -1,4 +1,4 @@
-"""run, demo, init and validate."""
+"""The commands run, demo, init and validate."""
 
 import traceback
 from importlib import resources
@@ -8,12 +8,11 @@ from typing import Annotated
 
 import typer
 
-from xaudit import wording
+from xaudit import api, wording
 from xaudit.cli import running
 from xaudit.cli.running import FailOn, Out, Scheduler, Timeout
 from xaudit.cli.terminal import CacheFolder, Jobs, Overrides, command, complain, say, watching
-from xaudit.errors import XauditError, naming_system_errors
-from xaudit.process import workers
+from xaudit.errors import XauditError
 
 
 @command
@@ -35,32 +34,32 @@ def run(
     timeout: Timeout = None,
 ) -> int:
     """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
-    from xaudit.config.source import Source
-    from xaudit.engine.scheduler import Engine
-    from xaudit.store.cache import Cache
     from xaudit.store.run_folder import file_stems
-    from xaudit.workflows.audit.steps import audit
 
-    names, codes = [name.strip() for entry in only or () for name in entry.split(",")], []
-    overrides = [*(overrides or ()), *[f"timeout={timeout}"] * (timeout is not None)]
+    explainers = [name.strip() for entry in only or () for name in entry.split(",")]
+    codes = []
     for config, stem in zip(configs, file_stems(config.stem for config in configs)):
         folder = out / stem if out and len(configs) > 1 else out
         try:
-            source = Source.open(config, overrides)
-            with (
-                naming_system_errors(),
-                watching(verbose) as progress,
-                TemporaryDirectory() as scratch,
-            ):
-                engine = Engine(Cache.at(cache), force, workers(jobs), progress, scheduler)
-                outcome = audit(source, engine, folder, names, Path(scratch), running.outcome_of)
+            with watching(verbose) as progress:
+                finished = api.run(
+                    config,
+                    out=folder,
+                    cache=cache,
+                    jobs=jobs,
+                    overrides=running.with_timeout(overrides, timeout),
+                    only=explainers,
+                    force=force,
+                    scheduler=scheduler,
+                    progress=progress,
+                )
         except XauditError as error:
             codes.append(complain(error))
-        except Exception:  # a fault of ours must not cost the other configs their night
+        except Exception:  # A fault in xaudit must not keep the other configs from running.
             say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
             codes.append(1)
         else:
-            codes.append(running.announce(outcome, fail_on))
+            codes.append(running.announce(finished, fail_on))
     return max(codes)
 
 
@@ -93,14 +92,14 @@ def validate(
     from xaudit.engine.scheduler import Engine
     from xaudit.workflows.audit import idle_settings, opening, querying, reading
 
+    source = Source.open(config, overrides or ())
     with TemporaryDirectory() as scratch:
-        querying.fetch(source := Source.open(config, overrides or ()), Path(scratch))
+        querying.fetch(source, Path(scratch))
         inputs = opening.open_inputs(source, Engine())
         idle_settings.refuse(source, inputs.config)
-        space, models = reading.read(inputs, Engine())[0], inputs.config.models
-    data = space.data
+        space, _ = reading.read(inputs, Engine())
     reading.try_loaded_models(inputs, space)
-    sizes = map(
-        wording.count, (data.rows, len(data.features), len(models)), ("row", "feature", "model")
-    )
-    say(f"{config} is valid: {data.task}, {', '.join(sizes)}.")
+    rows = wording.count(space.data.rows, "row")
+    features = wording.count(len(space.data.features), "feature")
+    models = wording.count(len(inputs.config.models), "model")
+    say(f"{config} is valid: {space.data.task}, {rows}, {features}, {models}.")

@@ -1,15 +1,14 @@
-"""monitor and overview."""
+"""The commands monitor and overview."""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from xaudit import api
 from xaudit.cli import running
 from xaudit.cli.running import FailOn, Out, Scheduler, Timeout
 from xaudit.cli.terminal import Jobs, Model, Overrides, RunPath, command, say, watching
-from xaudit.process import workers
 
 
 @command
@@ -28,20 +27,18 @@ def monitor(
     timeout: Timeout = None,
 ) -> int:
     """Score new rows with a run's model, and hold them against that run."""
-    from xaudit.engine.scheduler import Engine
-    from xaudit.runs.folder import RunFolder
-    from xaudit.workflows.monitor import steps
-
-    flags = {"data.path": data, "timeout": timeout}
-    from_flags = [f"{key}={value}" for key, value in flags.items() if value is not None]
-    folder = RunFolder(run)
-    source = folder.source([*(overrides or ()), *from_flags])
-    with watching() as progress, TemporaryDirectory() as scratch:
-        engine = Engine(jobs=workers(jobs), progress=progress, scheduler=scheduler)
-        outcome = steps.monitor(
-            folder, source, model, out, Path(scratch), engine, running.outcome_of
+    with watching() as progress:
+        finished = api.monitor(
+            run,
+            data,
+            out=out,
+            model=model,
+            jobs=jobs,
+            overrides=running.with_timeout(overrides, timeout),
+            scheduler=scheduler,
+            progress=progress,
         )
-    return running.announce(outcome, fail_on)
+    return running.announce(finished, fail_on)
 
 
 @command

@@ -100,6 +100,12 @@ class Source:
         section[at[-1]] = value
         self.overridden.add(at)
 
+    def remove(self, *keys: str) -> None:
+        """Take these dotted keys away, where they are set, so that their defaults hold."""
+        for key in keys:
+            *sections, name = key.split(".")
+            self.section(*sections).pop(name, None)
+
     def is_overridden(self, at: Location) -> bool:
         """Return whether an override sets this key, a section above it, or a key below it."""
         return any(key[: len(at)] == at or at[: len(key)] == key for key in self.overridden)

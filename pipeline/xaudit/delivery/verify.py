@@ -11,7 +11,7 @@ from xaudit.delivery import signoff
 from xaudit.delivery.signers import Signature
 from xaudit.delivery.signoff import NAMESPACE, Statement, ssh_keygen
 from xaudit.errors import ConfigError
-from xaudit.runs.folder import MANIFEST, RunFolder, is_inside, readable_manifests
+from xaudit.runs.folder import MANIFEST, RunFolder, is_inside
 from xaudit.runs.migrate.signoffs import saw_unnamed_rejection
 from xaudit.store import hashing
 from xaudit.wording import listing
@@ -96,9 +96,11 @@ def _check_none_deleted(run: RunFolder, parents: set[Path | None], found: Verifi
     folder, audit_hash = signoff.folder_of(run.path), hashing.of_file(run.path / MANIFEST)
     has_rejection = any(signed.statement.decision == "reject" for signed in found.signed)
     for parent in sorted(filter(None, parents)):
-        for path, manifest in readable_manifests(parent):
-            if manifest.inputs.get("run") != audit_hash:
+        for later in RunFolder.find(parent):
+            if not later.has_manifest or later.manifest.inputs.get("run") != audit_hash:
                 continue
+            path = later.path
+            manifest = later.manifest
             for name, digest in manifest.signoffs.items():
                 if name not in found.known_signoffs:
                     found.known_signoffs[name] = digest

@@ -100,15 +100,25 @@ def score(
     return scores, model_draws, naive_draws
 
 
+def paired_differences(
+    metrics: list[Metric], before: Scorer, after: Scorer, rows: Rows, resamples: int, seed: int
+) -> dict[str, Estimate]:
+    """Return the score of `after` minus that of `before` on the same resamples, by metric."""
+    generator = seeds.generator(seed, "paired")
+    draws_before, draws_after = draws_of(metrics, [before, after], rows, resamples, generator)
+    clusters = bootstrap.effective_clusters(rows, _classifies(after))
+    differences = {}
+    for name in draws_after:
+        draws = draws_after[name] - draws_before[name]
+        differences[name] = bootstrap.estimate(draws[0], draws[1:], clusters)
+    return differences
+
+
 def paired_difference(
     metric: Metric, first: Scorer, second: Scorer, rows: Rows, resamples: int, seed: int
 ) -> Estimate:
-    """Return the first model's score minus the second's, with both on the same resamples."""
-    generator = seeds.generator(seed, "paired")
-    first_draws, second_draws = draws_of([metric], [first, second], rows, resamples, generator)
-    difference = first_draws[metric.name] - second_draws[metric.name]
-    clusters = bootstrap.effective_clusters(rows, _classifies(first))
-    return bootstrap.estimate(difference[0], difference[1:], clusters)
+    """Return the first model's score minus the second's, for a single metric."""
+    return paired_differences([metric], second, first, rows, resamples, seed)[metric.name]
 
 
 def skill_metric(schema: Schema) -> str:

@@ -1,5 +1,6 @@
 """The config's `threshold`, and how a rule picks one."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -15,6 +16,14 @@ DEFAULT_THRESHOLD = 0.5
 # a rule under either key, or nowhere, since nobody stated one.
 ThresholdSource = Literal["model_file", "model_key", "config", "rule", "default"]
 _TESTS = 3  # the cheapest cut is picked on the rows that then judge it
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The score from which a model decides the positive class, and where that came from."""
+
+    value: float
+    source: ThresholdSource
 
 
 class Costs(Section):

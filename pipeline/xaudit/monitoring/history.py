@@ -11,7 +11,7 @@ from xaudit.data.settings import Every
 from xaudit.errors import ConfigError
 from xaudit.monitoring.judging import BY_LABELS
 from xaudit.runs.finding_changes import moved
-from xaudit.runs.folder import RunFolder, looks_like_a_run
+from xaudit.runs.folder import RunFolder
 from xaudit.schema.comparison import FindingChange, State
 from xaudit.schema.findings import Finding
 from xaudit.schema.monitoring import Registered, Replaced, Watch, Watched
@@ -29,15 +29,14 @@ def earlier(parent: Path, audit: str, model: str) -> tuple[list[Watch], list[str
     `audit` is the hash of the audit's manifest.
     """
     watches, damaged = [], []
-    for path in sorted(parent.glob("[!.]*/")):
-        run = RunFolder(path)
-        if not (looks_like_a_run(path) and run.may_monitor(audit)):
+    for run in RunFolder.find(parent):
+        if not run.may_monitor(audit):
             continue
         try:
             run.check_intact()
             results = run.results.models.get(model)
         except ConfigError:
-            damaged.append(path.name)
+            damaged.append(run.path.name)
             continue
         if results and results.watch:
             watches.append(results.watch)

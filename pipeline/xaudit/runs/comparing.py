@@ -5,70 +5,80 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import seeds
 from xaudit.data.records import DataSummary
-from xaudit.data.rows import Rows
 from xaudit.errors import ConfigError
 from xaudit.explainers.agreement.compute import curve_gap
 from xaudit.explainers.effects.records import PartialDependence
 from xaudit.measures.grades import Grading, grade_of
-from xaudit.metrics import bootstrap
 from xaudit.metrics.catalog import metrics_for
-from xaudit.metrics.performance import draws_of
-from xaudit.metrics.scorer import Scorer
-from xaudit.records import Estimate
-from xaudit.runs import finding_changes, row_keys
+from xaudit.runs import finding_changes, pairing
 from xaudit.runs.folder import RunFolder
 from xaudit.schema.comparison import Comparison, MetricChange, Migration, ModelChange
+from xaudit.schema.config import Config
 from xaudit.schema.results import ModelResults, Results
 from xaudit.wording import listing, number, percent
 
-_Scores = Mapping[str, np.ndarray]  # keys, predictions and decisions of the external test
-_RESAMPLES, _FEWEST_PAIRS = 200, 30
-_VISIBLE_SHIFT = 0.1  # of the leading feature's spread
+_TestArrays = Mapping[str, np.ndarray]  # The content of models/MODEL.test.npz.
+# A curve has moved if it has by this share of the leading feature's spread.
+_VISIBLE_SHIFT = 0.1
+_NOTABLE_CHANGE_IN_MISSING = 0.01
 
 
 @dataclass(frozen=True)
-class Side:
-    results: Results
-    scores: Mapping[str, _Scores]
+class _ComparedModel:
+    """One of the two models in a comparison."""
+
+    data: DataSummary
+    results: ModelResults
+    arrays: _TestArrays
 
 
 def check_comparable(before: DataSummary, after: DataSummary) -> None:
-    if before.exposure != after.exposure and None in (before.exposure, after.exposure):
+    """Raise a ConfigError unless two runs predict the same kind of thing."""
+    if (before.exposure is None) != (after.exposure is None):
         raise ConfigError(
             "These runs cannot be compared: one predicts rates, and the other totals."
         )
-    if before.task != after.task or [c.casefold() for c in before.classes] != [
-        c.casefold() for c in after.classes
-    ]:
-        what = [
-            f"{d.target} ({listing(d.outputs) if d.classes else d.task})" for d in (before, after)
-        ]
+    classes_before = [label.casefold() for label in before.classes]
+    classes_after = [label.casefold() for label in after.classes]
+    if before.task != after.task or classes_before != classes_after:
         raise ConfigError(
-            f"These runs cannot be compared: one explains {what[0]}, and the other {what[1]}."
+            f"These runs cannot be compared: one explains {_target_of(before)}, and the other "
+            f"{_target_of(after)}."
         )
 
 
-def compare(earlier: RunFolder, results: Results, scores: Mapping[str, _Scores]) -> Comparison:
-    """A model is compared with its namesake, or else with the earlier champion."""
-    before, after = Side(earlier.results, earlier.scores()), Side(results, scores)
-    old, new = before.results, after.results
-    check_comparable(old.data, new.data)
+def _target_of(data: DataSummary) -> str:
+    return f"{data.target} ({listing(data.outputs) if data.classes else data.task})"
+
+
+def compare(
+    earlier: RunFolder, results: Results, scores: Mapping[str, _TestArrays], config: Config
+) -> Comparison:
+    """Return what changed from an earlier run to the one with these results, scores and config.
+
+    Each model is compared with its namesake, or else with the earlier champion.
+    """
+    old = earlier.results
+    old_scores = earlier.scores()
+    check_comparable(old.data, results.data)
     models = {}
-    for name in after.scores:
-        against = name if name in before.scores else old.champion or old.decisive[0]
-        if against in before.scores and against is not None:
-            models[name] = _model_change(before, after, against, name)
+    for name, arrays in scores.items():
+        against = name if name in old_scores else old.champion or old.decisive[0]
+        if against in old_scores:
+            before = _ComparedModel(old.data, old.models[against], old_scores[against])
+            after = _ComparedModel(results.data, results.models[name], arrays)
+            models[name] = _model_change(against, before, after, config)
     return Comparison(
         baseline=earlier.manifest.fingerprint,
-        champions=(old.champion, new.champion),
-        data=list(_data_changes(old.data, new.data)),
+        champions=(old.champion, results.champion),
+        data=[*_row_changes(old.data, results.data), *_feature_changes(old.data, results.data)],
         models=models,
     )
 
 
-def _data_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
+def _row_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
+    """Yield a sentence for each change in the rows, their split, or the test's outcomes."""
     if old.rows != new.rows:
         yield f"Rows went from {old.rows:,} to {new.rows:,}."
     if (old.split_method, old.split_column) != (new.split_method, new.split_column):
@@ -76,148 +86,138 @@ def _data_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
             f"The split was by {old.split_column or old.split_method}, and is by "
             f"{new.split_column or new.split_method}."
         )
-    was, now = old.parts["test"], new.parts["test"]
-    if was.target_mean != now.target_mean and None not in (was.target_mean, now.target_mean):
-        yield (
-            f"The external test's mean target went from {number(was.target_mean)} to "
-            f"{number(now.target_mean)}."
-        )
-    labelled = sum(was.class_rows), sum(now.class_rows)
-    for name, *rows in zip(new.classes, was.class_rows, now.class_rows) if all(labelled) else ():
-        shares = [percent(own / whole) for own, whole in zip(rows, labelled)]
-        if name in new.outputs and shares[0] != shares[1]:
-            yield f"The class {name} went from {shares[0]} to {shares[1]} of the external test."
-    for word, ours, theirs in (("added", new, old), ("removed", old, new)):
-        if names := [name for name in ours.features if name not in theirs.features]:
-            yield f"Features {word}: {listing(names)}."
+    old_test = old.parts["test"]
+    new_test = new.parts["test"]
+    means = (old_test.target_mean, new_test.target_mean)
+    if None not in means and means[0] != means[1]:
+        yield f"The external test's mean target went from {number(means[0])} to {number(means[1])}."
+    if not (sum(old_test.class_rows) and sum(new_test.class_rows)):
+        return
+    for name, old_rows, new_rows in zip(new.classes, old_test.class_rows, new_test.class_rows):
+        old_share = percent(old_rows / sum(old_test.class_rows))
+        new_share = percent(new_rows / sum(new_test.class_rows))
+        if name in new.outputs and old_share != new_share:
+            yield f"The class {name} went from {old_share} to {new_share} of the external test."
+
+
+def _feature_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
+    """Yield a sentence for each change in the features, their levels or their missing values."""
+    if added := [name for name in new.features if name not in old.features]:
+        yield f"Features added: {listing(added)}."
+    if removed := [name for name in old.features if name not in new.features]:
+        yield f"Features removed: {listing(removed)}."
     for name, feature in new.features.items():
-        if (earlier := old.features.get(name)) is None:
+        earlier = old.features.get(name)
+        if earlier is None:
             continue
         if earlier.kind != feature.kind:
             yield f"{name} was {earlier.kind}, and is {feature.kind}."
-        elif levels := sorted(set(feature.levels) - set(earlier.levels)):
-            yield f"{name} has new levels: {listing(levels)}."
-        gaps = earlier.missing / old.rows, feature.missing / new.rows
-        if abs(gaps[0] - gaps[1]) > 0.01:
-            yield f"Missing values in {name} went from {percent(gaps[0])} to {percent(gaps[1])}."
+        elif new_levels := sorted(set(feature.levels) - set(earlier.levels)):
+            yield f"{name} has new levels: {listing(new_levels)}."
+        old_share = earlier.missing / old.rows
+        new_share = feature.missing / new.rows
+        if abs(old_share - new_share) > _NOTABLE_CHANGE_IN_MISSING:
+            yield (
+                f"Missing values in {name} went from {percent(old_share)} to {percent(new_share)}."
+            )
 
 
-def _model_change(before: Side, after: Side, against: str, name: str) -> ModelChange:
-    old, new = before.results.models[against], after.results.models[name]
+def _model_change(
+    against: str, before: _ComparedModel, after: _ComparedModel, config: Config
+) -> ModelChange:
+    """Return how a model differs from the earlier run's model called `against`."""
+    old = before.results
+    new = after.results
+    in_old, in_new = pairing.shared_rows(before.arrays["keys"], after.arrays["keys"])
+    old_predictions = before.arrays["predictions"][in_old]
+    new_predictions = after.arrays["predictions"][in_new]
+    flipped = before.arrays["decisions"][in_old] != after.arrays["decisions"][in_new]
     method = next((method for method in new.importance if method in old.importance), None)
-    importance = {}
-    if method:
-        was, now = (_shares(model.importance[method]) for model in (old, new))
-        importance = {
-            feature: (was.get(feature, 0.0), now.get(feature, 0.0)) for feature in now | was
-        }
-    shapes, shifts = _effect_changes(before.results.data, after.results.data, old, new)
-    first, second = before.scores[against], after.scores[name]
-    at_old, at_new = shared_rows(first["keys"], second["keys"])
-    moved = np.abs(first["predictions"][at_old] - second["predictions"][at_new])
-    flipped = first["decisions"][at_old] != second["decisions"][at_new]
-    findings = finding_changes.between(old, new)
-    paired = _paired(after.results.data, (old, new), (first, second), (at_old, at_new))
+    shapes, shifts = _effect_changes(before, after)
     return ModelChange(
         against=against,
         verdicts=(old.verdict, new.verdict),
-        metrics={
-            m: MetricChange(before=old.metrics[m], after=now_, difference=paired.get(m))
-            for m, now_ in new.metrics.items()
-            if m in old.metrics
-            and (m != "deviance" or before.results.data.power == after.results.data.power)
-        },
+        metrics=_metric_changes(before, after, config),
         importance_method=method,
-        importance=importance,
+        importance=_importance_shares(old, new, method) if method else {},
         shapes=shapes,
         curve_shifts=shifts,
-        shared_rows=len(at_old),
-        flipped_rows=flipped.sum() if after.results.data.classes and len(at_old) else None,
-        mean_shift=moved.mean() if len(at_old) else None,
-        new_findings=[one.after for one in findings if one.state == "new"],
-        resolved_findings=[one.before for one in findings if one.state == "resolved"],
-        findings=findings,
-        migration=_migration(old, new, first["predictions"][at_old], second["predictions"][at_new]),
+        shared_rows=len(in_old),
+        flipped_rows=flipped.sum() if after.data.classes and len(in_old) else None,
+        mean_shift=np.abs(new_predictions - old_predictions).mean() if len(in_old) else None,
+        findings=finding_changes.between(old, new),
+        migration=_grade_migration(old, new, old_predictions, new_predictions),
     )
 
 
-def _paired(
-    data: DataSummary,
-    models: tuple[ModelResults, ModelResults],
-    scores: tuple[_Scores, _Scores],
-    shared: tuple[np.ndarray, np.ndarray],
-) -> dict[str, Estimate]:
-    """New minus old, by the labels of the later run that has them."""
-    labelled = [(own, at) for own, at in zip(scores, shared) if "y" in own]
-    if not labelled or len(shared[1]) < max(len(scores[1]["keys"]) / 2, _FEWEST_PAIRS):
-        return {}
-    own, at = labelled[-1]
-    rows = Rows.plain(np.empty((len(at), 0)), own["y"][at], own["mass"][at], own["units"][at])
-    both = models[0].metrics.keys() & models[1].metrics.keys()
-    metrics = [one for name, one in metrics_for(data).items() if name in both]
-    scorers = [
-        Scorer(rows.y, own["predictions"][at], model.threshold)
-        for model, own, at in zip(models, scores, shared)
-    ]
-    old, new = draws_of(metrics, scorers, rows, _RESAMPLES, seeds.generator(0, "compared"))
-    units = bootstrap.effective_clusters(rows, bool(data.classes))
-    gaps = {name: new[name] - old[name] for name in new}
-    return {name: bootstrap.estimate(own[0], own[1:], units) for name, own in gaps.items()}
+def _metric_changes(
+    before: _ComparedModel, after: _ComparedModel, config: Config
+) -> dict[str, MetricChange]:
+    """Return each metric that both models have, with its paired difference if there is one."""
+    old = before.results.metrics
+    new = after.results.metrics
+    names = [name for name in new if name in old]
+    if before.data.power != after.data.power:  # Deviances of different powers have no common scale.
+        names = [name for name in names if name != "deviance"]
+    differences = pairing.metric_changes(
+        [metric for name, metric in metrics_for(after.data).items() if name in names],
+        pairing.ScoredRows.from_arrays(before.arrays, before.results.threshold),
+        pairing.ScoredRows.from_arrays(after.arrays, after.results.threshold),
+        config,
+    )
+    return {
+        name: MetricChange(before=old[name], after=new[name], difference=differences.get(name))
+        for name in names
+    }
 
 
-def _migration(
-    old: ModelResults, new: ModelResults, before: np.ndarray, after: np.ndarray
+def _grade_migration(
+    old: ModelResults, new: ModelResults, old_predictions: np.ndarray, new_predictions: np.ndarray
 ) -> Migration | None:
-    """Each run has its own grades. One that has none takes the other's."""
-    edges = [found.edges for model in (old, new) if (found := model.find(Grading))]
-    if not (edges and len(before)):
+    """Count the shared rows by their grade in each run. A run without grades takes the other's."""
+    old_grading = old.find(Grading) or new.find(Grading)
+    new_grading = new.find(Grading) or old_grading
+    if not (old_grading and new_grading and len(old_predictions)):
         return None
-    rows = np.zeros((len(edges[0]) + 1, len(edges[-1]) + 1), int)
-    np.add.at(rows, (grade_of(edges[0], before[:, 0]), grade_of(edges[-1], after[:, 0])), 1)
-    return Migration(edges=(edges[0], edges[-1]), rows=rows.tolist())
+    old_grades = grade_of(old_grading.edges, old_predictions[:, 0])
+    new_grades = grade_of(new_grading.edges, new_predictions[:, 0])
+    rows = np.zeros((len(old_grading.edges) + 1, len(new_grading.edges) + 1), int)
+    np.add.at(rows, (old_grades, new_grades), 1)
+    return Migration(edges=(old_grading.edges, new_grading.edges), rows=rows.tolist())
 
 
-def _shares(scores: dict[str, float]) -> dict[str, float]:
-    total = sum(max(score, 0) for score in scores.values()) or 1
-    return {name: max(score, 0) / total for name, score in scores.items()}
+def _importance_shares(
+    old: ModelResults, new: ModelResults, method: str
+) -> dict[str, tuple[float, float]]:
+    """Return each feature's share of the total importance, before and after."""
+    before = _shares(old.importance[method])
+    after = _shares(new.importance[method])
+    return {name: (before.get(name, 0.0), after.get(name, 0.0)) for name in after | before}
+
+
+def _shares(importances: dict[str, float]) -> dict[str, float]:
+    total = sum(max(importance, 0) for importance in importances.values()) or 1
+    return {name: max(importance, 0) / total for name, importance in importances.items()}
 
 
 def _effect_changes(
-    old_data: DataSummary, data: DataSummary, old: ModelResults, new: ModelResults
+    before: _ComparedModel, after: _ComparedModel
 ) -> tuple[dict[str, tuple[str, str]], dict[str, float]]:
-    was, now = old.find(PartialDependence), new.find(PartialDependence)
-    shapes, shifts = {}, {}
-    if was and now:
-        visible = _VISIBLE_SHIFT * max(now.importances().values())
-        for name, curve in now.effects.items():
-            earlier = was.effects.get(name)
-            if earlier is None or old_data.features[name].kind != data.features[name].kind:
-                continue
-            if (gap := curve_gap(data.features[name], curve, earlier)) > max(visible, 1e-12):
-                shifts[name] = gap
-                shapes[name] = (", ".join(earlier.shapes), ", ".join(curve.shapes))
+    """Return, for each partial dependence that visibly moved, its two shapes and its shift."""
+    old = before.results.find(PartialDependence)
+    new = after.results.find(PartialDependence)
+    if not (old and new):
+        return {}, {}
+    shapes = {}
+    shifts = {}
+    visible = max(_VISIBLE_SHIFT * max(new.importances().values()), 1e-12)
+    for name, curve in new.effects.items():
+        feature = after.data.features[name]
+        earlier = old.effects.get(name)
+        if earlier is None or before.data.features[name].kind != feature.kind:
+            continue
+        shift = curve_gap(feature, curve, earlier)
+        if shift > visible:
+            shifts[name] = shift
+            shapes[name] = (", ".join(earlier.shapes), ", ".join(curve.shapes))
     return shapes, shifts
-
-
-def shared_rows(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shared rows' positions among the old keys, and among the new.
-
-    One run may have disguised its keys and the other not, so that is tried if nothing is shared.
-    """
-    positions = _common(old, new)
-    if not len(positions[0]):
-        positions = _common(row_keys.disguised(old), new)
-    if not len(positions[0]):
-        positions = _common(old, row_keys.disguised(new))
-    return positions
-
-
-def _common(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.intersect1d(_distinct(old), _distinct(new), return_indices=True)[1:]
-
-
-def _distinct(keys: np.ndarray) -> np.ndarray:
-    """Repeats of a row are numbered, so that each pairs with one repeat in the other run."""
-    order = np.argsort(keys, kind="stable")
-    repeat = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return keys + repeat[np.argsort(order)].astype(np.uint64)

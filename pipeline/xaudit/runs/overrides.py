@@ -22,6 +22,8 @@ FILE_KEYS = [
     )
 ]  # fmt: skip
 PAGE_KEYS = [f"report.{key}" for key in ("title", "labels", "units", "mask", "ids")]
+# These decide no number, and the files that they name need not exist any more.
+PUBLISHING_KEYS = ["baseline", "email", "report.logo", "report.templates", "report.pdf"]
 
 
 def refuse_ignored(source: Source, honoured: Collection[str | Location], why: str) -> None:

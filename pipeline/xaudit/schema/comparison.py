@@ -9,7 +9,8 @@ from xaudit.schema.findings import Finding
 class MetricChange(Record):
     before: Estimate
     after: Estimate
-    difference: Estimate | None = None  # paired on the shared rows, if they are most of the test
+    # This is paired on the shared rows, and is there only if they are most of the test.
+    difference: Estimate | None = None
 
 
 State = Literal["new", "worse", "unchanged", "better", "resolved", "no longer testable"]
@@ -23,31 +24,29 @@ class FindingChange(Record):
 
 
 class Migration(Record):
-    """Of the rows that both external tests share."""
+    """How many of the rows that both external tests share went from each grade to each other."""
 
     edges: tuple[list[float], list[float]]
     rows: list[list[int]]  # [grade before, grade after]
 
 
 class ModelChange(Record):
-    against: str
+    against: str  # The name of the earlier model.
     verdicts: tuple[str, str]
     metrics: dict[str, MetricChange]
     importance_method: str | None
-    importance: dict[str, tuple[float, float]]  # share of the total, before and after
+    importance: dict[str, tuple[float, float]]  # Shares of the total, before and after.
     shapes: dict[str, tuple[str, str]]
     curve_shifts: dict[str, float]
     shared_rows: int
     flipped_rows: int | None
     mean_shift: float | None
-    new_findings: list[Finding]
-    resolved_findings: list[Finding]
-    findings: list[FindingChange] = []  # all that either run raised
+    findings: list[FindingChange]  # Every finding that either run raised.
     migration: Migration | None = None
 
 
 class Comparison(Record):
-    baseline: str  # its fingerprint
+    baseline: str  # The earlier run's fingerprint.
     champions: tuple[str | None, str | None]
     data: list[str]
     models: dict[str, ModelChange]

@@ -139,6 +139,14 @@ class Config(Section):
         of_model = self.models[model].threshold
         return self.threshold if of_model is None else of_model
 
+    @property
+    def common_costs(self) -> Costs | None:
+        """Return the costs to compare models by: their own if all agree, or else the general."""
+        first, *others = (self.costs_of(model) for model in self.models)
+        if all(costs == first for costs in others):
+            return first
+        return costs_of(self.threshold)
+
     def costs_of(self, model: str) -> Costs | None:
         """Return the costs of errors that are stated for a model, or else for all, or else None."""
         return costs_of(self.models[model].threshold, self.threshold)

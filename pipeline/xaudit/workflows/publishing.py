@@ -11,6 +11,7 @@ from xaudit.engine.progress import StageTime
 from xaudit.errors import DeliveryError, StorageError
 from xaudit.pages import workbook
 from xaudit.pages.html import Site
+from xaudit.runs import stored_config
 from xaudit.runs.finding_changes import alerts
 from xaudit.runs.folder import MANIFEST
 from xaudit.schema.manifest import Manifest
@@ -58,7 +59,7 @@ def publish(
     """Write the run, and then send its mail and what earlier runs on `topic` could not deliver."""
     results, email, reporting = site.results, site.config.email, time.perf_counter()
     tables = workbook.of([site.page(name) for name in results.models])
-    files = site.reports() | {workbook.NAME: tables} | files
+    files = site.reports() | {workbook.NAME: tables} | files | stored_config.files(site.config)
     if site.config.report.pdf or (email and email.attach == "pdf"):
         files |= pdf.of_reports(results, files)
     mail = message.compose(site, files.__getitem__)

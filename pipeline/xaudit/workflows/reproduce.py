@@ -7,65 +7,65 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from xaudit.config.source import Source
 from xaudit.engine.scheduler import Engine
 from xaudit.errors import ConfigError
 from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.records import FORMAT
 from xaudit.runs import formats
 from xaudit.runs.folder import FRAME, QUERY, RESULTS, RunFolder
-from xaudit.runs.overrides import refuse_ignored
+from xaudit.runs.overrides import PUBLISHING_KEYS, refuse_ignored
+from xaudit.schema.manifest import Manifest
 from xaudit.store import hashing
 from xaudit.workflows.audit import concluding, opening, provenance, querying, steps
 from xaudit.workflows.publishing import serialise
 
 TOLERANCE = 1e-9
+_ABSENT = "absent"
 
 
 def reproduce(
     run: RunFolder, overrides: Sequence[str], engine: Engine, scratch: Path
 ) -> tuple[list[str], list[str]]:
-    """The differences, and notes on their likely causes."""
+    """Return how fresh results differ from the run's, and notes on the likely causes."""
     if run.results.monitoring:
         raise ConfigError("Only an audit is reproduced. Monitor the same rows again, and compare.")
-    manifest, stored, source = run.manifest, json.loads(run.read(RESULTS)), run.source(overrides)
+    manifest = run.manifest
+    if manifest.format != FORMAT:
+        raise ConfigError(
+            f"{run.path} has format {manifest.format}. Reproduce it with the version of xaudit "
+            "that made it, since this one may have corrected a result."
+        )
+    inputs = opening.open_inputs(_source(run, overrides, scratch), engine)
+    hashes, versions = provenance.identity(inputs)
+    if changed := _changed_inputs(run, hashes):
+        return [f"{key}: the file is not the one that was audited" for key in changed], []
+    day_of_audit = datetime.fromisoformat(manifest.started).date()
+    results = concluding.conclude(steps.compute(inputs, engine), None, day_of_audit)
+    stored = _comparable(run.tree(RESULTS))
+    fresh = _comparable(json.loads(serialise(results)))
+    return list(_differences(stored, fresh, "results")), list(_notes(manifest, versions))
+
+
+def _source(run: RunFolder, overrides: Sequence[str], scratch: Path) -> Source:
+    """Return the config that computes what the run did. A query is asked again if it must be."""
+    source = run.source(overrides)
     refuse_ignored(source, _honoured_keys(), "`xaudit reproduce` does not use this.")
-    if source.tree["data"]["path"] == FRAME and FRAME not in manifest.hashes:
+    source.remove(*PUBLISHING_KEYS)
+    data_path = source.value(("data", "path"))
+    if data_path == FRAME and FRAME not in run.manifest.hashes:
         raise ConfigError(
             "The run was made from a data frame, of which `store_rows: false`, `report.mask` or "
             "`report.ids: false` kept no copy. Save the frame as Parquet, and add "
             "--set data.path=FILE."
         )
-    if source.tree["data"]["path"] == QUERY and QUERY not in manifest.hashes:
-        del source.tree["data"]["path"]
+    if data_path == QUERY and QUERY not in run.manifest.hashes:
+        source.remove("data.path")
         querying.fetch(source, scratch)
-    # These decide no number, and their files need not exist any more.
-    source.tree |= {"baseline": None, "email": None}
-    source.tree["report"] |= {"logo": None, "templates": None, "pdf": False}
-    for name in {name for model in run.results.models.values() for name in model.left_out}:
-        source.override(f"explain.{EXPLAINERS[name].switch or name}.enabled=false")
-    inputs = opening.open_inputs(source, engine)
-    hashes, versions = provenance.identity(inputs)
-    changed = [key for key in manifest.inputs if hashes.get(key) != manifest.inputs[key]]
-    if run.config.data.path.name == FRAME and FRAME not in manifest.hashes:
-        # Saving a frame again gives other bytes, so only the results can tell if it is the same.
-        changed = [key for key in changed if key != "data.path"]
-    if changed:
-        return [f"{key}: the file is not the one that was audited" for key in changed], []
-    today = datetime.fromisoformat(manifest.started).date()
-    fresh = json.loads(serialise(concluding.conclude(steps.compute(inputs, engine), None, today)))
-    notes = [
-        f"{name} was {version}, and is {versions.get(name, 'not installed')}"
-        for name, version in manifest.versions.items()
-        if versions.get(name) != version
-    ]
-    if manifest.code != hashing.of_code():
-        notes.append("xaudit's own code has changed since the run; see docs/formats.md")
-    stored["comparison"], stored["data"]["files"] = None, fresh["data"]["files"]
-    for model in (*stored["models"].values(), *fresh["models"].values()):
-        model["left_out"].sort()
-    for name, model in fresh["models"].items():  # an older run lacks the newer checks
-        known = {finding["check"] for finding in stored["models"][name]["findings"]}
-        model["findings"] = [finding for finding in model["findings"] if finding["check"] in known]
-    return list(_differences(stored, fresh, "results")), notes
+    left_out = {name for model in run.results.models.values() for name in model.left_out}
+    for name in left_out:
+        source.override(f"explain.{EXPLAINERS[name].switch}.enabled=false")
+    return source
 
 
 def _honoured_keys() -> list[str]:
@@ -75,16 +75,50 @@ def _honoured_keys() -> list[str]:
     return [*keys, "report.labels", "report.units", "report.mask", "report.ids"]
 
 
-def _differences(stored: Any, fresh: Any, at: str) -> Iterator[str]:
+def _changed_inputs(run: RunFolder, hashes: dict[str, str]) -> list[str]:
+    """Return the config keys whose files do not have the hashes that the run recorded."""
+    changed = [key for key, digest in run.manifest.inputs.items() if hashes.get(key) != digest]
+    if run.config.data.path.name == FRAME and FRAME not in run.manifest.hashes:
+        # Saving a frame again gives other bytes, so only the results can tell if it is the same.
+        return [key for key in changed if key != "data.path"]
+    return changed
+
+
+def _comparable(results: dict[str, Any]) -> dict[str, Any]:
+    """Return the results without what may rightly differ: the baseline's part, and file names."""
+    del results["comparison"]
+    del results["data"]["files"]
+    for model in results["models"].values():
+        model["left_out"].sort()
+        for finding in model["findings"]:
+            del finding["since"]
+            del finding["history"]
+    return results
+
+
+def _differences(stored: Any, fresh: Any, path: str) -> Iterator[str]:
+    """Yield a line for each place below `path` at which two JSON values differ."""
     if isinstance(stored, dict) and isinstance(fresh, dict):
-        for key in stored:  # a later release may have added keys
-            yield from _differences(stored[key], fresh.get(key), f"{at}.{key}")
+        for key in stored | fresh:
+            values = (stored.get(key, _ABSENT), fresh.get(key, _ABSENT))
+            yield from _differences(*values, f"{path}.{key}")
     elif isinstance(stored, list) and isinstance(fresh, list) and len(stored) == len(fresh):
-        for index, pair in enumerate(zip(stored, fresh)):
-            yield from _differences(*pair, f"{at}[{index}]")
-    elif stored != fresh and not (
-        isinstance(stored, float)
-        and isinstance(fresh, float)
-        and math.isclose(stored, fresh, rel_tol=TOLERANCE, abs_tol=1e-12)
-    ):
-        yield f"{at}: was {str(stored)[:60]}, and is {str(fresh)[:60]}"
+        for index, values in enumerate(zip(stored, fresh)):
+            yield from _differences(*values, f"{path}[{index}]")
+    elif not _agree(stored, fresh):
+        yield f"{path}: was {str(stored)[:60]}, and is {str(fresh)[:60]}"
+
+
+def _agree(stored: Any, fresh: Any) -> bool:
+    if isinstance(stored, float) and isinstance(fresh, float):
+        return math.isclose(stored, fresh, rel_tol=TOLERANCE, abs_tol=1e-12)
+    return bool(stored == fresh)
+
+
+def _notes(manifest: Manifest, versions: dict[str, str]) -> Iterator[str]:
+    """Yield a line for each piece of software that is not the one which made the run."""
+    for name, version in manifest.versions.items():
+        if versions.get(name) != version:
+            yield f"{name} was {version}, and is {versions.get(name, 'not installed')}"
+    if manifest.code != hashing.of_code():
+        yield "xaudit's own code has changed since the run; see docs/formats.md"

@@ -42,7 +42,7 @@ def _signoffs(run: RunFolder, allowed_signers: Path | None) -> list[str]:
 
 def compare(before: RunFolder, after: RunFolder, out: Path | None) -> Iterator[str]:
     """Lines for the terminal."""
-    comparison = comparing.compare(before, after.results, after.scores())
+    comparison = comparing.compare(before, after.results, after.scores(), after.config)
     comparison = anonymity.in_comparison(comparison, before.results, before.config)
     yield from changes.as_lines(comparison, after.config.report.labels)
     first, second = before.manifest.external_test, after.manifest.external_test

@@ -10,6 +10,7 @@ from xaudit.engine.scheduler import Engine
 from xaudit.errors import ConfigError, XauditError
 from xaudit.report import masks
 from xaudit.runs.folder import ROWS, RunFolder
+from xaudit.runs.overrides import PUBLISHING_KEYS
 from xaudit.workflows.audit import opening, reading
 from xaudit.workflows.audit.stored_rows import SHUFFLED_ROWS
 
@@ -48,8 +49,7 @@ def _read_again(run: RunFolder) -> Rows | None:
     if not digests <= set(run.manifest.inputs.values()):
         return None
     source = run.source(())
-    source.tree |= {"baseline": None, "email": None}
-    source.tree["report"] |= {"logo": None, "templates": None, "pdf": False}
+    source.remove(*PUBLISHING_KEYS)
     space, _ = reading.read(opening.open_inputs(source, Engine()), Engine())
     return space.background if space.data.features == run.results.data.features else None
 

@@ -7,11 +7,15 @@ parsed JSON of one file in place, before it is validated.
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from xaudit.runs.migrate import thresholds
+from xaudit.runs.migrate import comparisons, thresholds
 from xaudit.runs.migrate.old_run import OldRun, Tree
 
+# Format 1 lacks these files, so their steps start from an empty tree. What it stated is taken to
+# be whatever differs from the defaults.
+NEW_FILES = ("stated.json",)
 # Each step follows the pattern of the files that it is for. They are applied in this order.
 STEPS: list[tuple[str, Callable[[Tree, OldRun], None]]] = [
+    ("results.json", comparisons.list_findings_once),
     ("config.json", thresholds.unset_default),
     ("results.json", thresholds.add_sources),
 ]

@@ -28,7 +28,7 @@ def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Result
         worst = verdict.worst(results.models[name].verdict for name in results.decisive)
         results = results.model_copy(update={"verdict": worst})
     if baseline:
-        comparison = comparing.compare(baseline, results, scores(plan))
+        comparison = comparing.compare(baseline, results, scores(plan), plan.config)
         # The earlier findings may quote a feature that this run has rightly dropped.
         comparison = anonymity.in_comparison(comparison, baseline.results, baseline.config)
         results = results.model_copy(update={"comparison": comparison})

@@ -8,149 +8,171 @@ import numpy as np
 from xaudit.data.workspace import Workspace
 from xaudit.engine.stage import Stage
 from xaudit.metrics.scorer import Metric
-from xaudit.metrics.thresholds import DEFAULT_THRESHOLD, ThresholdSource
+from xaudit.metrics.thresholds import DEFAULT_THRESHOLD, Threshold
 from xaudit.models import fits
 from xaudit.models.control import ControlRows
 from xaudit.models.fits import Audited, Fitted
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
 from xaudit.production import loading
+from xaudit.production.supplied import Supplied
+from xaudit.schema.setup import ModelSetup
 from xaudit.store import hashing
 from xaudit.store.cache import Arrays
 from xaudit.workflows.audit.opening import Inputs
 
+_TRAIN_ONLY = ("train",)
+
 
 class Fitting:
-    def __init__(self, name: str, inputs: Inputs, space: Workspace, metric: Metric) -> None:
-        self.name, self.config, self.space, self.metric = name, inputs.config, space, metric
-        self.spec = spec = inputs.config.models[name]
-        self.code = inputs.code[name].cache_key
-        self.candidates: list[Stage[Candidate]] = []
-        self.fits: dict[tuple[str, ...], Stage[Fit]] = {}
-        if supplied := inputs.supplied.get(name):
-            given = name, supplied, inputs.config.threshold_of(name)
-            reads_other_files = bool(supplied.form.path or spec.python)
-            self.fits[space.seen] = Stage(
-                "load", name, loading.stage, Fit, lambda: given, (), self.code, reads_other_files
-            )
+    """The stages that train or load one model, and their results once they have run."""
+
+    def __init__(self, setup: ModelSetup, inputs: Inputs, space: Workspace, metric: Metric) -> None:
+        self.setup = setup
+        self.name = setup.name
+        self.spec = inputs.config.models[self.name]
+        self.code = inputs.code[self.name].cache_key
+        self._selection_settings = inputs.config.selection
+        self._space = space
+        self._metric = metric
+        self._candidates: list[Stage[Candidate]] = []
+        self._fits: dict[tuple[str, ...], Stage[Fit]] = {}  # By the parts that each is fitted on.
+        if supplied := inputs.supplied.get(self.name):
+            self._plan_loading(supplied)
         else:
             self._plan_training()
-        needs: list[Stage] = [*self.fits.values(), *self.candidates]
+        needs: list[Stage] = [*self._fits.values(), *self._candidates]
         self.retraining = Stage(
-            "retraining", name, fits.retraining, Retraining, self._both_fits, needs
+            "retraining", self.name, fits.retraining, Retraining, self._retraining_arguments, needs
         )
         self.stages: list[Stage] = [*needs, self.retraining]
 
     @property
     def selection(self) -> Selection | None:
-        if not (scored := [stage.result for stage in self.candidates if stage.result]):
+        """Return the candidates that could be scored, or None if there are none."""
+        candidates = [stage.result for stage in self._candidates if stage.result]
+        if not candidates:
             return None
-        best = int(np.argmax([self.metric.gain * candidate.score for candidate in scored]))
-        return Selection.by(
-            self.metric, method=self.config.selection.method, candidates=scored, best=best
-        )
+        best = int(np.argmax([self._metric.gain * candidate.score for candidate in candidates]))
+        method = self._selection_settings.method
+        return Selection.by(self._metric, method=method, candidates=candidates, best=best)
 
     @property
     def draws(self) -> list[Arrays]:
-        """By candidate of `selection`: its score on resamples that all models share."""
-        return [stage.arrays for stage in self.candidates if stage.result]
+        """Return each scored candidate's score on the resamples that all models share."""
+        return [stage.arrays for stage in self._candidates if stage.result]
 
     @property
     def train_only(self) -> Fitted | None:
-        """A fit that has not seen the validation rows, if there are any."""
-        return fitted(self.fits["train",]) if len(self.fits) > 1 else None
+        """Return a fit that has not seen the validation rows, if there are such rows."""
+        return fitted(self._fits[_TRAIN_ONLY]) if len(self._fits) > 1 else None
 
     @property
-    def threshold(self) -> float | None:
+    def threshold(self) -> Threshold | None:
+        """Return the model's threshold, or None unless it decides between two classes."""
         if selection := self.selection:
-            return selection.winner.threshold
-        loaded = self.fits[self.space.seen].result
-        return loaded.card.threshold if loaded else None
-
-    @property
-    def threshold_source(self) -> ThresholdSource | None:
-        """Return where the threshold came from, if the model has one."""
-        if self.threshold is None:
+            value = selection.winner.threshold
+        else:
+            loaded = self._fits[self._space.seen].result
+            value = loaded.card.threshold if loaded else None
+        if value is None:
             return None
-        stated = self.config.threshold_of(self.name)
+        stated = self.setup.threshold
         if stated is None:
-            return "default" if round(self.threshold, 6) == DEFAULT_THRESHOLD else "model_file"
+            is_default = round(value, 6) == DEFAULT_THRESHOLD
+            return Threshold(value, "default" if is_default else "model_file")
         if not isinstance(stated, float):
-            return "rule"
-        return "config" if self.spec.threshold is None else "model_key"
+            return Threshold(value, "rule")
+        return Threshold(value, "config" if self.spec.threshold is None else "model_key")
 
     @cached_property
     def audited(self) -> Audited | None:
-        """Once its stages have ended. None if they failed."""
-        reverted = self.retraining.result and self.retraining.result.reverted
-        kept = fitted(self.fits[("train",) if reverted else self.space.seen])
-        return (
-            Audited(kept, self.threshold)
-            if kept and (self.selection or not self.spec.type)
-            else None
-        )
+        """Return the fit to audit, if there is one. Ask only once the stages have ended."""
+        is_reverted = self.retraining.result and self.retraining.result.reverted
+        kept = fitted(self._fits[_TRAIN_ONLY if is_reverted else self._space.seen])
+        if kept is None or (self.spec.type and not self.selection):
+            return None
+        return Audited(kept, self._threshold_value)
 
-    def fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
-        winner = selection.winner if (selection := self.selection) else None
-        return (
-            (self.spec.type, winner.params, winner.rounds, parts, self.spec.shaping)
-            if winner
-            else None
+    def winner_fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
+        """Return the arguments of `fits.fit` for the best candidate, or None if there is none."""
+        if self.selection is None:
+            return None
+        winner = self.selection.winner
+        return self.spec.type, winner.params, winner.rounds, parts, self.spec.shaping
+
+    @property
+    def _threshold_value(self) -> float | None:
+        threshold = self.threshold
+        return threshold.value if threshold else None
+
+    @cached_property
+    def _has_one_candidate(self) -> bool:
+        """Return whether nothing is left to choose. Such a model is fitted first, then scored."""
+        return len(self.spec.candidates) == 1 and not self.spec.early_stopping
+
+    def _plan_loading(self, supplied: Supplied) -> None:
+        self._fits[self._space.seen] = Stage(
+            "load",
+            self.name,
+            loading.stage,
+            Fit,
+            lambda: (self.name, supplied, self.setup.threshold),
+            code=self.code,
+            fresh=bool(supplied.form.path or self.spec.python),  # It reads other files.
         )
 
     def _plan_training(self) -> None:
-        name, spec, code = self.name, self.spec, self.code
-        # With nothing to choose, a model is fitted at once, and scored without fitting it again.
-        settled = len(spec.candidates) == 1 and not spec.early_stopping
-
-        def fit(parts: tuple[str, ...]) -> tuple | None:
-            return (
-                (spec.type, spec.candidates[0], None, parts, spec.shaping)
-                if settled
-                else self.fit_arguments(parts)
+        for parts in dict.fromkeys([self._space.seen, _TRAIN_ONLY]):
+            title = f"fit on {' + '.join(parts)}"
+            arguments = partial(self._fit_arguments, parts)
+            self._fits[parts] = Stage(title, self.name, fits.fit, Fit, arguments, code=self.code)
+        for number, params in enumerate(self.spec.candidates, 1):
+            title = f"candidate {number}"
+            arguments = partial(self._candidate_arguments, params)
+            self._candidates.append(
+                Stage(title, self.name, fits.candidate, Candidate, arguments, code=self.code)
             )
+        if self._has_one_candidate:
+            self._candidates[0].needs = [self._fits[_TRAIN_ONLY]]
+        else:
+            for stage in self._fits.values():
+                stage.needs = self._candidates
 
-        def candidate(params: dict[str, Any]) -> tuple | None:
-            how = self.config.selection.model_copy(
-                update={"prefer": "best"}
-            )  # no score rests on it
-            made = [fitted(stage) for stage in self.fits.values()]
-            ready = made[-1] if settled and how.method == "validation" else None
-            alone = spec.model_copy(update={"params": params, "grid": {}})
-            return (
-                (
-                    alone,
-                    how,
-                    self.metric,
-                    self.config.threshold_of(name) or DEFAULT_THRESHOLD,
-                    ready,
-                )
-                if made[-1] or not settled
-                else None
-            )
+    def _fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
+        if self._has_one_candidate:
+            return self.spec.type, self.spec.candidates[0], None, parts, self.spec.shaping
+        return self.winner_fit_arguments(parts)
 
-        for parts in dict.fromkeys([self.space.seen, ("train",)]):
-            title, needs = f"fit on {' + '.join(parts)}", () if settled else self.candidates
-            self.fits[parts] = Stage(title, name, fits.fit, Fit, partial(fit, parts), needs, code)
-        for number, params in enumerate(spec.candidates, 1):
-            title, given = f"candidate {number}", partial(candidate, params)
-            first = [self.fits["train",]] * settled
-            self.candidates.append(
-                Stage(title, name, fits.candidate, Candidate, given, first, code)
-            )
+    def _candidate_arguments(self, params: dict[str, Any]) -> tuple | None:
+        """Return the arguments of `fits.candidate`, or None if its only fit has failed."""
+        # No score depends on `prefer`, so a change of it must not change the stage's cache key.
+        settings = self._selection_settings.model_copy(update={"prefer": "best"})
+        finished_fit = None
+        if self._has_one_candidate:
+            train_only = fitted(self._fits[_TRAIN_ONLY])
+            if train_only is None:
+                return None
+            if settings.method == "validation":
+                finished_fit = train_only
+        spec = self.spec.model_copy(update={"params": params, "grid": {}})
+        return spec, settings, self._metric, self.setup.threshold or DEFAULT_THRESHOLD, finished_fit
 
-    def _both_fits(self) -> tuple | None:
-        both = list(filter(None, map(fitted, reversed(self.fits.values()))))
-        if len(both) < 2 or not self.selection:
+    def _retraining_arguments(self) -> tuple | None:
+        """Return the arguments of `fits.retraining`, or None unless there are two fits."""
+        train_only = self.train_only
+        retrained = fitted(self._fits[self._space.seen])
+        if not (train_only and retrained and self.selection):
             return None
-        return self.metric, self.threshold, self.config.resamples, *both
+        return self._metric, self._threshold_value, self.setup.resamples, train_only, retrained
 
 
 def fitted(stage: Stage[Fit]) -> Fitted | None:
+    """Return the model that a stage has fitted or loaded, or None if it has not."""
     if stage.result is None:
         return None
-    content, predictions = stage.arrays["model"].tobytes(), stage.arrays["predictions"]
+    predictions = stage.arrays["predictions"]
     control = ControlRows.from_arrays(stage.arrays)
     key = stage.key
     if stage.fresh:  # The stage's key cannot cover all that this model reads.
         key += hashing.of_bytes(predictions.tobytes() + control.predictions.tobytes())
-    return Fitted(key, stage.result, content, predictions, control)
+    return Fitted(key, stage.result, stage.arrays["model"].tobytes(), predictions, control)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from xaudit.config.source import Problem, Source
 from xaudit.data import files
+from xaudit.metrics.thresholds import DEFAULT_THRESHOLD
 from xaudit.schema.config import Config
 
 _FAIRNESS_LIMITS = ("selection_ratio", "error_gap", "flips", "proxy")
@@ -65,7 +66,7 @@ def _of_models(config: Config) -> Iterator[Problem]:
         yield ("selection", "folds"), "`selection.method` is not `cross_validation`"
     if config.deployment_model and not any(model.type for model in models):
         yield ("deployment_model",), "no model is trained"
-    has_number = _is_set(config, "threshold") and isinstance(config.threshold, float)
+    has_number = isinstance(config.threshold, float) and config.threshold != DEFAULT_THRESHOLD
     if has_number and all(model.threshold is not None for model in models):
         yield ("threshold",), "every model has a threshold of its own"
     for name, model in config.models.items():

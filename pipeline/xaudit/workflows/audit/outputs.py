@@ -1,7 +1,8 @@
-"""An audit's files besides the reports."""
+"""The files of an audit besides its reports, its results and its config."""
 
-import json
 from pathlib import Path
+
+import numpy as np
 
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.models.fits import Fitted
@@ -12,7 +13,7 @@ from xaudit.production.served import suffix_of
 from xaudit.production.stamps import Stamp
 from xaudit.report import masks
 from xaudit.runs import saved_model
-from xaudit.runs.folder import CONFIG, FRAME, QUERY
+from xaudit.runs.folder import FRAME, QUERY
 from xaudit.schema.config import Config
 from xaudit.store.run_folder import npz_bytes
 from xaudit.workflows.audit import concluding, stored_rows
@@ -21,49 +22,61 @@ from xaudit.workflows.audit.plan import AuditPlan
 
 
 def stored(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
-    """The config, models, predictions and rows."""
-    config, files = plan.config, {}
-    mask = masks.mask_of(config, plan.space.data)
-    text = config.model_dump_json(indent=1)
-    for path in sorted(filter(Path.is_file, scratch.iterdir())):  # from Python or a database
-        text = text.replace(json.dumps(str(path), ensure_ascii=False), json.dumps(path.name))
-        if (config.store_rows and not mask) or path.name not in (FRAME, QUERY):
-            files[path.name] = path.read_bytes()
-    files[CONFIG] = text.encode()
-    test, data = plan.space.part("test"), plan.space.data
-    weights = {}
-    if data.weight_column and data.weight_column not in mask.columns:
-        weights["weights"] = test.weights / test.exposure(data)
+    """Return the files of the models, their predictions and the rows, by name."""
+    files = _handed_over(plan, scratch)
+    weights = _test_weights(plan)
     for name, scores in concluding.scores(plan).items():
-        stem = plan.results(name).file
-        files |= _model_file(stem, plan.audited[name].fitted, plan, name)
-        files |= _control_file(stem, plan.audited[name].fitted, config)
+        stem = plan.file_stems[name]
+        model = plan.audited[name].fitted
+        files |= _model_file(stem, model, plan, name)
+        files |= _control_file(stem, model, plan.config)
         files[f"models/{stem}.test.npz"] = npz_bytes(scores | weights)
         if summary := plan.records(name).get(reference.REFERENCE.name):
             files[reference.file_of(stem)] = summary.model_dump_json().encode()
-    for deployed in filter(None, map(fitted, plan.deployments)):
-        files |= _model_file("deployment", deployed, plan, str(plan.champion))
-    return files | stored_rows.files(plan.space.background, config, data)
+    for stage in plan.deployments:
+        if deployed := fitted(stage):
+            files |= _model_file("deployment", deployed, plan, str(plan.champion))
+    return files | stored_rows.files(plan.space.background, plan.config, plan.space.data)
 
 
 def of_explainers(site: Site) -> dict[str, bytes]:
-    found = (
-        one.files(site.private_page(name))
-        for name in site.results.models
-        for one in EXPLAINERS.values()
-    )
-    return {name: content for files in found for name, content in files.items()}
+    """Return the files that the explainers write for each model, by name."""
+    files: dict[str, bytes] = {}
+    for name in site.results.models:
+        for explainer in EXPLAINERS.values():
+            files |= explainer.files(site.private_page(name))
+    return files
 
 
 def branding(config: Config) -> dict[str, bytes]:
-    """Kept in the run, so that its reports can be rebuilt anywhere."""
-    logo, folder = config.report.logo, config.report.templates
-    files = {f"branding/logo{logo.suffix.lower()}": logo.read_bytes()} if logo else {}
-    if folder:
+    """Return copies of the logo and templates, from which the reports can be rebuilt anywhere."""
+    files = {}
+    if logo := config.report.logo:
+        files[f"branding/logo{logo.suffix.lower()}"] = logo.read_bytes()
+    if folder := config.report.templates:
         for path in sorted([*folder.glob("*.j2"), *folder.glob("*.css")]):
             files[f"branding/{path.name}"] = path.read_bytes()
     templating.check(files)
     return files
+
+
+def _handed_over(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
+    """Return the inputs that came from Python or a database, without rows that are private."""
+    keeps_rows = plan.config.store_rows and not masks.mask_of(plan.config, plan.space.data)
+    return {
+        path.name: path.read_bytes()
+        for path in sorted(scratch.iterdir())
+        if path.is_file() and (keeps_rows or path.name not in (FRAME, QUERY))
+    }
+
+
+def _test_weights(plan: AuditPlan) -> dict[str, np.ndarray]:
+    """Return the test rows' sample weights without their exposure, unless they are masked."""
+    data = plan.space.data
+    if not data.weight_column or data.weight_column in masks.mask_of(plan.config, data).columns:
+        return {}
+    test = plan.space.part("test")
+    return {"weights": test.weights / test.exposure(data)}
 
 
 def _control_file(stem: str, model: Fitted, config: Config) -> dict[str, bytes]:
@@ -77,8 +90,11 @@ def _control_file(stem: str, model: Fitted, config: Config) -> dict[str, bytes]:
 
 
 def _model_file(stem: str, model: Fitted, plan: AuditPlan, name: str) -> dict[str, bytes]:
-    """`name` is the model whose settings and threshold it has."""
-    card, content = model.fit.card, model.content
+    """Return a model's file. If xaudit trained it, it is stamped with the threshold of `name`."""
+    card = model.fit.card
+    if not card.can_predict:
+        return {}
+    content = model.content
     if plan.config.models[name].type:
         content = Stamp.of(card, plan.space.data, plan.audited[name].threshold).put_in(content)
-    return {f"models/{stem}.{suffix_of(card)}": content} if card.can_predict else {}
+    return {f"models/{stem}.{suffix_of(card)}": content}

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.delivery import signoff
-from xaudit.runs.folder import RunFolder, readable_manifests
+from xaudit.runs.folder import RunFolder
 from xaudit.schema.config import Config
 from xaudit.schema.manifest import Manifest, Provenance, TestUse
 from xaudit.store import hashing
@@ -45,7 +45,7 @@ def describe(
     plan: AuditPlan, results: bytes, started: datetime, folder: Path, baseline: RunFolder | None
 ) -> Provenance:
     config, (inputs, versions) = plan.config, identity(plan.inputs)
-    earlier = [manifest for _, manifest in readable_manifests(folder.absolute().parent)]
+    earlier = [run.manifest for run in RunFolder.find(folder.absolute().parent) if run.has_manifest]
     if baseline:
         earlier.append(baseline.manifest)
     return Provenance(

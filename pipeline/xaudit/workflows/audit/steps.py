@@ -10,6 +10,7 @@ from xaudit.config.source import Source
 from xaudit.engine.scheduler import Engine
 from xaudit.pages.html import Site
 from xaudit.report.images import ImageMaker
+from xaudit.runs import stored_config
 from xaudit.runs.comparing import check_comparable
 from xaudit.runs.folder import RESULTS, RunFolder
 from xaudit.schema.results import Results
@@ -63,7 +64,8 @@ def _mail_topic(source: Source) -> str:
         identity = str(source.folder / Path(source.origin).name)
     else:  # A mapping has no file, so only its readers tell it from another.
         identity = str(source.section("email").get("to"))
-    name, target = source.tree.get("name"), source.section("data").get("target")
+    name = source.tree.get("name")
+    target = source.section("data").get("target")
     return hashing.of_values("audit", identity, str(name), str(target))
 
 
@@ -75,17 +77,19 @@ def _audit(
     scratch: Path,
     topic: str,
 ) -> Finished:
-    clock, started = time.perf_counter(), datetime.now(UTC)
+    """Compute an audit, write its folder and send its mail."""
+    clock = time.perf_counter()
+    started = datetime.now(UTC)
     if source.section("data").get("sql"):
         with engine.required_step("query"):
             querying.fetch(source, scratch)
-    with engine.required_step("config"):  # plug-ins and saved models run code as they open
+    with engine.required_step("config"):  # Plug-ins and saved models run code as they open.
         inputs = opening.open_inputs(source, engine, only)
     config = inputs.config
     idle_settings.refuse(source, config, only)
     place = Place.free(out, config.name, started, clock)
     baseline = RunFolder(config.baseline) if config.baseline else None
-    outputs.branding(config)  # a slip in a template shows before the work
+    outputs.branding(config)  # A mistake in a template should show before the work is done.
 
     plan = compute(inputs, engine, baseline)
     results = concluding.conclude(plan, baseline, started.date())
@@ -106,17 +110,18 @@ def assemble(
     scratch: Path,
     engine: Engine,
 ) -> tuple[Site, dict[str, bytes]]:
-    """What the pages are made from, and the files beside them."""
+    """Return what the pages are made from, and the files that go beside them."""
     branding = outputs.branding(plan.config)
     files = {RESULTS: serialise(results), **branding, **outputs.stored(plan, scratch)}
     origin = provenance.describe(plan, files[RESULTS], started, place.folder, baseline)
     images = ImageMaker(engine.cache, engine.force, engine.progress.drawing)
-    site = Site(results, origin, plan.config, branding, images)
+    config = stored_config.relative_to_run(plan.config, scratch)
+    site = Site(results, origin, config, branding, images)
     return site, files | outputs.of_explainers(site)
 
 
 def compute(inputs: Inputs, engine: Engine, baseline: RunFolder | None = None) -> AuditPlan:
-    """Reads the data, and runs every stage."""
+    """Read the data, run every stage, and return the plan that holds their results."""
     space, read = reading.read(inputs, engine)
     if baseline:
         check_comparable(baseline.results.data, space.data)

@@ -18,7 +18,7 @@ from xaudit.metrics.catalog import METRICS
 from xaudit.monitoring import history, judging
 from xaudit.monitoring.measuring import Measuring
 from xaudit.runs import formats
-from xaudit.runs.folder import is_closed
+from xaudit.runs.folder import closed_folders
 from xaudit.schema.findings import Finding
 from xaudit.schema.monitoring import Monitoring, Registered, Watch, Watched
 from xaudit.schema.results import Results
@@ -213,7 +213,7 @@ def _not_tested(m: Measuring, periods: list[Watched], parent: Path) -> Iterator[
     if plugins:
         names = listing(dict.fromkeys(plugins), most=5)
         yield f"Plug-ins run in audits only, so these were not tested: {names}."
-    if closed := [path.name for path in sorted(parent.glob("[!.]*")) if is_closed(path)]:
+    if closed := [path.name for path in closed_folders(parent)]:
         names = listing(closed, most=3)
         yield f"The history may lack runs, since these folders are closed to this user: {names}."
 

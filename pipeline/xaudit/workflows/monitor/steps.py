@@ -22,8 +22,8 @@ from xaudit.monitoring.measuring import Measuring
 from xaudit.pages.html import Site
 from xaudit.report import masks
 from xaudit.report.images import ImageMaker
-from xaudit.runs import row_keys
-from xaudit.runs.folder import CONFIG, MANIFEST, RESULTS, RunFolder
+from xaudit.runs import row_keys, stored_config
+from xaudit.runs.folder import MANIFEST, RESULTS, RunFolder
 from xaudit.schema.manifest import Provenance, TestUse
 from xaudit.schema.results import Results
 from xaudit.store import hashing
@@ -98,17 +98,13 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
         StageTime(name=n, model=None, seconds=round(s, 3), cached=False) for n, s in seconds.items()
     ]
 
-    config = audit.config
-    if path.is_relative_to(scratch):
-        config = config.model_copy(
-            update={"data": config.data.model_copy(update={"path": Path(path.name)})}
-        )
+    config = stored_config.relative_to_run(audit.config, scratch)
     branding = {
         name: content
         for name, content in run.branding().items()
         if config.report.templates or name.startswith("branding/logo")
     }
-    stored = {RESULTS: serialise(results), CONFIG: config.model_dump_json(indent=1).encode()}
+    stored = {RESULTS: serialise(results)}
     stored[f"models/{audit.model.file}.test.npz"] = _scores(audit, rows)
     origin = _origin(audit, results, inputs, stored[RESULTS], started)
     origin = origin.model_copy(update={"signoffs": signoffs_seen})

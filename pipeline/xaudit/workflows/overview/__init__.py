@@ -13,7 +13,7 @@ from xaudit.errors import ConfigError
 from xaudit.pages import overview
 from xaudit.pages.overview import Damaged, Entry, Seen
 from xaudit.report import anonymity
-from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, is_closed, looks_like_a_run
+from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, closed_folders, looks_like_a_run
 from xaudit.store import hashing, run_folder
 from xaudit.wording import count
 from xaudit.workflows.overview import grouping
@@ -55,14 +55,9 @@ def _check_writable(out: Path) -> None:
 
 def _runs_in(folder: Path) -> list[RunFolder]:
     """Return the runs at any depth, and the closed folders that may be runs."""
-    inner = (Path(parent, name) for parent, names, _ in os.walk(folder) for name in names)
-    candidates = [folder, *inner]
-    return [
-        RunFolder(path)
-        for path in sorted(candidates)
-        if (looks_like_a_run(path) or is_closed(path))
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    ]
+    closed = map(RunFolder, closed_folders(folder, at_any_depth=True))
+    runs = {*RunFolder.find(folder, at_any_depth=True), *closed}
+    return sorted(runs, key=lambda run: run.path)
 
 
 def _damage(run: RunFolder) -> str | None:

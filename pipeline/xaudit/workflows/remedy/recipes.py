@@ -2,16 +2,17 @@
 
 import copy
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from xaudit.checks.remedies import Remedy
 from xaudit.models.libraries.catalog import LIBRARIES
+from xaudit.runs import stored_config
 from xaudit.runs.folder import RunFolder
-from xaudit.schema.config import Config
+from xaudit.runs.validation import validate_stored
 
 Tree = dict[str, Any]
 _ACROSS_LIBRARIES = ("drop", "threshold")
@@ -80,17 +81,13 @@ def _applied(entry: Tree, keys: Tree) -> Tree:
     return {key: value for key, value in merged.items() if value not in ([], {})}
 
 
-def of_run(run: RunFolder, config: Config) -> Tree:
-    """Without what is as by default, and with paths that hold from anywhere."""
-    tree = config.model_dump(mode="json", exclude_defaults=True)
-    entries = {
-        name: one.model_dump(mode="json", exclude_defaults=True)
-        for name, one in config.models.items()
-    }
-    for holder in (tree["data"], *entries.values()):
-        if "path" in holder:  # what was handed over in Python lies in the run
-            holder["path"] = str(run.path.absolute() / Path(holder["path"]))
-    return tree | {"models": entries}
+def of_run(run: RunFolder, overrides: Sequence[str]) -> Tree:
+    """Return the run's config as it was stated, with paths that hold from any folder."""
+    tree = stored_config.stated_keys(validate_stored(run.source(overrides)))
+    for section in (tree["data"], *tree["models"].values()):
+        if "path" in section:  # What was handed over in Python lies in the run.
+            section["path"] = str(run.path.absolute() / section["path"])
+    return tree
 
 
 def as_yaml(tree: Tree) -> str:

@@ -6,18 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-import numpy as np
-
 from xaudit.config.source import Source
 from xaudit.engine.scheduler import Engine
 from xaudit.errors import ConfigError, DataError
-from xaudit.metrics.performance import paired_difference
-from xaudit.metrics.scorer import Scorer
 from xaudit.pages import remedy as remedy_page
 from xaudit.production.served import open_stored
 from xaudit.records import Estimate
-from xaudit.runs import saved_model
-from xaudit.runs.comparing import shared_rows
+from xaudit.runs import pairing, saved_model
 from xaudit.runs.folder import REMEDY, RunFolder
 from xaudit.runs.validation import validate_stored
 from xaudit.schema.remedy import Search
@@ -92,7 +87,8 @@ def remedy(
 
 def look(run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, today: date) -> Found:
     """Of the external test, it reads only whether any finding counts."""
-    whole, notes = recipes.of_run(run, validate_stored(run.source(overrides))), []
+    whole = recipes.of_run(run, overrides)
+    notes = []
     record = Search(run=run.manifest.fingerprint, model=name, metric="", folds=FOLDS, tried=[])
     if not any(finding.counts for finding in run.results.models[name].findings):
         note = "No finding of the run counts, so nothing was tried."
@@ -173,19 +169,16 @@ def _rivals(run: RunFolder, name: str, whole: Tree) -> dict[str, Tree]:
 
 
 def _change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
-    old, new, test = run.scores()[name], plan.audited.get(name), plan.space.part("test")
-    at_old, at_new = shared_rows(old["keys"], test.keys)
-    unsuited = (
-        plan.metric.of_probabilities
-        and not run.results.data_for(run.results.models[name]).probabilities
-    )
-    if new is None or len(at_new) < 2 or unsuited:
+    """Return the remedied model's selection metric minus the run's, on the external test."""
+    audited = run.results.models[name]
+    remedied = plan.audited.get(name)
+    had_probabilities = run.results.data_for(audited).probabilities
+    if remedied is None or (plan.metric.of_probabilities and not had_probabilities):
         return None
-    order = np.argsort(at_new)
-    rows = test.take(at_new[order])
-    now = Scorer(rows.y, new.fitted.predictions[at_new[order]], new.threshold)
-    then = Scorer(rows.y, old["predictions"][at_old[order]], run.results.models[name].threshold)
-    return paired_difference(plan.metric, now, then, rows, plan.config.resamples, plan.config.seed)
+    test = plan.space.part("test")
+    before = pairing.ScoredRows.from_arrays(run.scores()[name], audited.threshold)
+    after = pairing.ScoredRows(test.keys, remedied.fitted.predictions, remedied.threshold, test)
+    return pairing.metric_changes([plan.metric], before, after, plan.config).get(plan.metric.name)
 
 
 def _comment(text: str) -> str:
