@@ -87,7 +87,8 @@ def _fate(was: Finding, later: list[Finding]) -> tuple[State, Finding | None]:
         if doubt.status in ("not_applicable", "too_little_data"):
             return "no longer testable", doubt
         return "better" if _step(was, doubt) < 0 else "unchanged", doubt
-    if was.check in CHECKS and CHECKS[was.check].settings:  # it tests only what the config lists
+    if was.check in CHECKS and CHECKS[was.check].settings.model_fields:
+        # Such a check tests only what the config lists.
         own = [f for f in own if f.features[:1] == was.features[:1] or not was.features]
         own = same if was.check == FLOORS.name else own
     untested = [f for f in own if f.kind == "small" and not _disjoint(f, was)] * (not same)
