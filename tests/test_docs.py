@@ -1,15 +1,19 @@
 """The manual matches the product."""
 
+import inspect
 import re
 import shutil
 
 import joblib
 import pandas as pd
 import pytest
+import typer
 from sklearn.linear_model import LogisticRegression
 
+import xaudit
 from tests.helpers import ROOT, cli, saved
 from tools import config_reference
+from xaudit.cli import app
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "configs/data/README.md"]
 CONFIGS = {
@@ -49,3 +53,32 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in ("-".join(re.findall(r"[\w-]+", title.lower())) for title in titles)
+
+
+def test_every_command_and_flag_in_the_manual_exists():
+    commands = typer.main.get_command(app).commands
+    flags = {"--version", "--help"}
+    for command in [*commands.values(), *commands["cache"].commands.values()]:
+        flags.update(flag for parameter in command.params for flag in parameter.opts)
+    text = (ROOT / "docs/commands.md").read_text()
+    assert set(re.findall(r"^\| `([a-z]+)[ `]", text, re.M)) == set(commands)
+    assert set(re.findall(r"--[a-z][a-z-]+", text)) - flags == set()
+    for page in PAGES:
+        for name, rest in re.findall(r"(?:^|`)xaudit ([a-z]+) ([^`\n#|]*)", page.read_text(), re.M):
+            if name != "cache" and name in commands:
+                known = {flag for parameter in commands[name].params for flag in parameter.opts}
+                assert set(re.findall(r"--[a-z-]+", rest)) <= known, (page.name, name)
+
+
+def test_the_python_names_in_the_manual_exist():
+    text = (ROOT / "docs/commands.md").read_text().partition("## Python")[2]
+    public = re.search(r"public names are (.*?), and for", text, re.S)[1]
+    assert set(re.findall(r"`(\w+)`", public)) <= set(xaudit.__all__)
+    calls = re.findall(r"`xaudit\.(\w+)\((.*?)\)`", text)
+    assert [name for name, _ in calls] == ["run", "monitor"]
+    for name, arguments in calls:
+        parameters = inspect.signature(getattr(xaudit, name)).parameters
+        assert set(re.findall(r"\w+", arguments)) <= set(parameters)
+    run = xaudit.Run(ROOT, {}, None, "pass", 0)
+    described = re.sub(r"\(.*?\)", "", text.partition("A `Run` has")[2].partition("\n\n")[0])
+    assert {"folder", "results"} <= set(re.findall(r"`(\w+)`", described)) <= set(dir(run))

@@ -1,5 +1,6 @@
 """From a run with findings to a recommended config, its audit, and the page on both."""
 
+import copy
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,11 +26,13 @@ from xaudit.workflows.remedy.recipes import Recipe, Tree
 from xaudit.workflows.remedy.trials import FOLDS, Bench
 from xaudit.workflows.republish import site_of
 
-CONFIG = "remedied.yaml"
+REMEDIED_CONFIG = "remedied.yaml"
 
 
 @dataclass(frozen=True)
-class Found:
+class Recommendation:
+    """What the search tried, with the model's config before it and, if one is better, after."""
+
     search: Search
     before: Tree
     after: Tree | None = None
@@ -43,91 +46,106 @@ def remedy(
     scratch: Path,
     engine: Engine,
 ) -> list[str]:
-    """Lines for the terminal. With a recommendation, `out` is the run that audits it."""
-    clock, started = time.perf_counter(), datetime.now(UTC)
+    """Search for remedies, write what was found to `out`, and return lines for the terminal.
+
+    If a config is recommended, `out` is also the run that audits it.
+    """
+    place = Place(out, dated=False, began=time.perf_counter())
+    started = datetime.now(UTC)
     name = saved_model.chosen(run, model)
     run.check_outside(out)
-    found = look(run, name, overrides, engine, started.date())
-    if found.after is None:
-        page = remedy_page.page(site_of(run), found.search, None, "")
-        files = {"index.html": page, REMEDY: found.search.model_dump_json().encode()}
-        return [
-            "Nothing is recommended.",
-            *found.search.notes,
-            str(run_folder.write(out, files) / "index.html"),
-        ]
+    recommendation = look(run, name, overrides, engine, started.date())
+    if recommendation.after is None:
+        return _write_search_alone(run, recommendation.search, out)
 
-    source = Source(
-        found.after | {"baseline": str(run.path.absolute()), "email": None}, CONFIG, Path.cwd()
-    )
+    against_run = {"baseline": str(run.path.absolute()), "email": None}
+    source = Source(recommendation.after | against_run, REMEDIED_CONFIG, Path.cwd())
     plan = steps.compute(opening.open_inputs(source, engine), engine, run)
     results = concluding.conclude(plan, run, started.date())
-    place = Place(out, False, clock)
     site, files = steps.assemble(plan, results, run, started, place, scratch, engine)
-    record = found.search.model_copy(update={"change": _change(run, plan, name)})
-    difference = remedy_page.difference(recipes.as_yaml(found.before), recipes.as_yaml(found.after))
-    steps_ = record.tried[record.recommended or 0].steps
-    heading = "".join(f"# {line}\n" for line in ("The remedied config.", *map(_comment, steps_)))
-    files |= {
-        "index.html": remedy_page.page(
-            replace(site_of(run), images=site.images), record, results, difference
-        ),
-        REMEDY: record.model_dump_json().encode(),
-        CONFIG: (heading + recipes.as_yaml(found.after)).encode(),
-    }
+
+    record = recommendation.search.model_copy(update={"change": _change(run, plan, name)})
+    remedies = record.tried[record.recommended or 0].steps
+    remedied_text = recipes.as_yaml(recommendation.after)
+    difference = remedy_page.difference(recipes.as_yaml(recommendation.before), remedied_text)
+    earlier_site = replace(site_of(run), images=site.images)
+    files["index.html"] = remedy_page.page(earlier_site, record, results, difference)
+    files[REMEDY] = record.model_dump_json().encode()
+    files[REMEDIED_CONFIG] = (_heading(remedies) + remedied_text).encode()
     folder = publish(site, files, place, plan.times).folder
-    was, now = (one.models[name].verdict for one in (run.results, results))
     return [
-        f"{name}: from {was} to {now}",
-        *(f"  {step}" for step in steps_),
-        str(folder / CONFIG),
+        f"{name}: from {run.results.models[name].verdict} to {results.models[name].verdict}",
+        *(f"  {text}" for text in remedies),
+        str(folder / REMEDIED_CONFIG),
         str(folder / "index.html"),
     ]
 
 
-def look(run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, today: date) -> Found:
-    """Of the external test, it reads only whether any finding counts."""
-    whole = recipes.of_run(run, overrides)
-    notes = []
-    record = Search(run=run.manifest.fingerprint, model=name, metric="", folds=FOLDS, tried=[])
+def _write_search_alone(run: RunFolder, record: Search, out: Path) -> list[str]:
+    """Write the page of a search that recommends nothing, and return lines for the terminal."""
+    page = remedy_page.page(site_of(run), record, None, "")
+    folder = run_folder.write(out, {"index.html": page, REMEDY: record.model_dump_json().encode()})
+    return ["Nothing is recommended.", *record.notes, str(folder / "index.html")]
+
+
+def look(
+    run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, today: date
+) -> Recommendation:
+    """Try the remedies for a model's findings, and return the best config.
+
+    All that the search learns from the external test is whether any finding counts.
+    """
+    stated = recipes.of_run(run, overrides)
+    fingerprint = run.manifest.fingerprint
     if not any(finding.counts for finding in run.results.models[name].findings):
-        note = "No finding of the run counts, so nothing was tried."
-        return Found(record.model_copy(update={"notes": [note]}), whole)
-    before = whole | {"models": {name: whole["models"][name]}}
-    base = dict(before)
-    if base.get("split", {}).get("test") == 1:
-        base["split"] = {key: value for key, value in base["split"].items() if key != "test"}
-        notes.append("The run tested every row, so a fifth of them is now the external test.")
-    for key in {"waivers", "responses"} & base.get("checks", {}).keys():
-        own = [one for one in base["checks"][key] if one.get("model", name) == name]
-        base["checks"] = base["checks"] | {key: own}
+        notes = ["No finding of the run counts, so nothing was tried."]
+        record = Search(run=fingerprint, model=name, metric="", folds=FOLDS, tried=[], notes=notes)
+        return Recommendation(record, stated)
+    before = stated | {"models": {name: stated["models"][name]}}
+    base, notes = _to_search_from(before, name)
     _check_unchanged(run, name, base, engine)
-    bench = Bench(engine, _rivals(run, name, whole), today)
+    bench = Bench(engine, _rivals(run, name, stated), today)
     original = bench.trial(Recipe(base, name))
     chosen = search.best(bench, original)
     if original.tried.lowest_ratio is not None:
         search.try_alternatives(bench, chosen or original)
-    elif run.results.data.classes and run.config.checks.protected and "adverse" not in whole:
+    elif run.results.data.classes and run.config.checks.protected and "adverse" not in stated:
         notes.append("Fairer alternatives are looked for only when `adverse` is set.")
     if not original.findings:
         notes.append("No finding shows in most folds of the train and validation rows.")
     trials = list(bench.trials.values())
     tried, fairest = search.compared(trials)
     assert original.metric is not None
-    update = {
-        "metric": original.metric.name,
-        "tried": tried,
-        "recommended": next((at for at, one in enumerate(trials) if one is chosen), None),
-        "fairest": fairest,
-        "notes": notes,
-    }
+    record = Search(
+        run=fingerprint,
+        model=name,
+        metric=original.metric.name,
+        folds=FOLDS,
+        tried=tried,
+        recommended=next((index for index, trial in enumerate(trials) if trial is chosen), None),
+        fairest=fairest,
+        notes=notes,
+    )
     after = _without_idle_settings(chosen.recipe.tree) if chosen else None
-    return Found(record.model_copy(update=update), before, after)
+    return Recommendation(record, before, after)
+
+
+def _to_search_from(config: Tree, name: str) -> tuple[Tree, list[str]]:
+    """Return the config with rows to train on and no entries for other models, and notes on it."""
+    config = copy.deepcopy(config)
+    notes = []
+    if config.get("split", {}).get("test") == 1:
+        del config["split"]["test"]
+        notes.append("The run tested every row, so a fifth of them is now the external test.")
+    checks = config.get("checks", {})
+    for key in {"waivers", "responses"} & checks.keys():
+        checks[key] = [entry for entry in checks[key] if entry.get("model", name) == name]
+    return config, notes
 
 
 def _without_idle_settings(tree: Tree) -> Tree:
     """Remove the settings that a remedy has left without an effect, which `run` would refuse."""
-    source = Source(tree, CONFIG, Path.cwd())
+    source = Source(tree, REMEDIED_CONFIG, Path.cwd())
     for at, _ in idle_settings.find(validate_stored(source)):
         source.section(*map(str, at[:-1])).pop(at[-1], None)
     return source.tree
@@ -156,16 +174,17 @@ def _check_unchanged(run: RunFolder, name: str, tree: Tree, engine: Engine) -> N
         )
 
 
-def _rivals(run: RunFolder, name: str, whole: Tree) -> dict[str, Tree]:
-    """The simpler trained models, each with the settings that won."""
+def _rivals(run: RunFolder, name: str, stated: Tree) -> dict[str, Tree]:
+    """Return the entries of the simpler trained models, each with the parameters that won."""
     models = run.results.models
-    complexity = {key: one.fit.card.complexity for key, one in models.items() if one.fit}
-    return {
-        key: {k: v for k, v in whole["models"][key].items() if k != "grid"}
-        | {"params": chosen.winner.params}
-        for key in complexity
-        if (chosen := models[key].selection) and complexity[key] < complexity[name]
-    }
+    complexity = {other: model.fit.card.complexity for other, model in models.items() if model.fit}
+    rivals = {}
+    for other in complexity:
+        selection = models[other].selection
+        if selection and complexity[other] < complexity[name]:
+            entry = {key: value for key, value in stated["models"][other].items() if key != "grid"}
+            rivals[other] = entry | {"params": selection.winner.params}
+    return rivals
 
 
 def _change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
@@ -181,5 +200,10 @@ def _change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
     return pairing.metric_changes([plan.metric], before, after, plan.config).get(plan.metric.name)
 
 
-def _comment(text: str) -> str:
-    return "- " + "".join(c if c.isprintable() else " " for c in text)
+def _heading(remedies: list[str]) -> str:
+    """Return the YAML comment that lists the remedies. A line break in one must not end it."""
+    lines = ["# The remedied config.\n"]
+    for text in remedies:
+        printable = "".join(letter if letter.isprintable() else " " for letter in text)
+        lines.append(f"# - {printable}\n")
+    return "".join(lines)
