@@ -9,13 +9,13 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def check(function: _Function) -> _Function:
-    """Marks `function(audit)`, which yields `audit.finding(...)` for whatever is wrong."""
+    """Mark `function(audit)`, which yields `audit.finding(...)` for whatever is wrong."""
     vars(function)["xaudit_kind"] = "check"
     return function
 
 
 def metric(*, better: Literal["higher", "lower"]) -> Callable[[_Function], _Function]:
-    """Marks `function(y, predictions, weights)`, which returns one number."""
+    """Mark `function(y, predictions, weights)`, which returns one number."""
     if better not in ("higher", "lower"):
         raise ValueError(f'better must be "higher" or "lower", not {better!r}')
 

@@ -10,8 +10,9 @@ from scipy.special import expit
 import xaudit
 from tests.helpers import NO_EXPLAINER, config_file
 from xaudit.engine.scheduler import Engine
-from xaudit.monitoring.audited import Audit
-from xaudit.monitoring.measuring import Measuring
+from xaudit.monitoring.audited import AuditedModel
+from xaudit.monitoring.measuring import PeriodMeasurer
+from xaudit.plugins.reloading import reload
 from xaudit.runs.folder import RunFolder
 from xaudit.workflows.monitor import concluding, reading
 
@@ -51,16 +52,18 @@ def audited(folder, frame=None, data=None, **config):
 
 def opened(folder):
     run = RunFolder(folder)
-    return Audit(run, run.results.decisive[0], run.config)
+    return AuditedModel(run, run.results.decisive[0], run.config)
 
 
 def examined(audit, frame, seen="2025-01-01 00:00:00.000000"):
     """The model's results, without earlier runs, and without drawing or writing anything."""
     with tempfile.TemporaryDirectory() as folder:
         frame.to_parquet(path := Path(folder, "rows.parquet"), index=False)
-        job = reading.job_for(audit, ())
-        measuring = Measuring(audit, job, reading.gather(job, path, Engine()), seen, 1)
-        return concluding.conclude(measuring, Path(folder), "").models[audit.name]
+        plugins = reload(audit.config.plugins, audit.run.manifest.inputs)
+        job = reading.job_for(audit, (), plugins.plugins)
+        rows = reading.gather(job, path, Engine())
+        measurer = PeriodMeasurer(audit, job, rows, seen, 1, plugins.plugins.metrics)
+        return concluding.conclude(measurer, plugins, Path(folder), "").models[audit.name]
 
 
 def counted(model):

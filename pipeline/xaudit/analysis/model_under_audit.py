@@ -37,6 +37,7 @@ class Subject:
     validation: Callable[[], Rows] | None = None  # made only when it is asked for
     model: Model | None = None
     path_note: str = ""  # why it has this predictor
+    absent: frozenset[str] = frozenset()  # The columns that monitored rows lack. They are NaN.
     shared: Memo = field(default_factory=Memo)  # with copies for other thresholds and pickings
 
     @cached_property

@@ -2,23 +2,31 @@
 
 from collections.abc import Iterator
 
-from xaudit.checks.base import Check, Context, Draft, found
+from xaudit.checks.base import Check, not_applicable
+from xaudit.checks.context import CheckContext
 from xaudit.schema.config import Limits
+from xaudit.schema.findings import Finding
+from xaudit.schema.monitoring import Approval
 
 
-def judge(c: Context, limits: Limits) -> Iterator[Draft]:
-    if monitoring := c.results.monitoring:
-        state, text = monitoring.approval.state, monitoring.approval.text
-        if state in ("approved", "unsigned"):
-            yield found("pass" if state == "approved" else "not_applicable", text)
-        else:
-            yield found("warn", text, state)
+def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
+    """Yield the state of the audit's sign-off. An audit itself has none yet."""
+    approval = context.find(Approval)
+    if approval is None:
+        return
+    if approval.state == "approved":
+        yield Finding(status="pass", summary=approval.text)
+    elif approval.state == "unsigned":
+        yield not_applicable(approval.text)
+    else:
+        yield Finding(status="warn", summary=approval.text, kind=approval.state)
 
 
 APPROVAL = Check(
-    "approval",
-    "Approval",
-    "The model is in use without a decision that covers it.",
-    judge,
+    name="approval",
+    title="Approval",
+    why="The model is in use without a decision that covers it.",
+    judge=judge,
     advice={"": "Audit it again, and have that run signed."},
+    in_periods=None,  # It is judged once for a monitoring run, and not for each period.
 )

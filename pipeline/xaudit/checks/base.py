@@ -1,97 +1,71 @@
-"""What a check says about itself, what it is given, and the short way to state a finding."""
+"""What a check says about itself."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, cast
+from typing import Any, Generic, Literal, cast
 
 from typing_extensions import TypeVar
 
-from xaudit import wording
 from xaudit.analysis.declaration import Analysis, Declaration, Settings
-from xaudit.analysis.situation import Settings_co
-from xaudit.checks.remedies import Case, Remedy
-from xaudit.data.records import DataSummary
-from xaudit.data.rows import FEWEST_UNITS
-from xaudit.metrics.catalog import METRICS
-from xaudit.metrics.clusters import critical_value
-from xaudit.metrics.scorer import Metric
+from xaudit.checks.context import CheckContext
+from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.schema.config import Checks, Config, Limits
-from xaudit.schema.findings import CheckStatus, Finding
-from xaudit.schema.results import Found, ModelResults, Results
-from xaudit.schema.setup import ModelSetup
+from xaudit.schema.findings import Finding
 from xaudit.wording import sentence
 
-Draft = dict[str, Any]  # a Finding without its check's code
-_TESTS_IN_A_RUN = 20
 OwnLimits = TypeVar("OwnLimits", bound=Limits, default=Any)
+
+# The findings that say that an input is broken. In a period, these explain poor outcomes.
+BROKEN_FEEDS = (
+    "data_quality.lost",
+    "data_quality.unit",
+    "drift.unit",
+    "drift.empty",
+    "drift.constant",
+    "drift.gaps",
+)
+
+
+class LabelsMissing(BaseException):
+    """A measurement has asked for labels that some rows lack, and must see only the others.
+
+    It is no Exception, so that an `except Exception` in the user's code does not swallow it.
+    """
 
 
 @dataclass(frozen=True)
-class Context(Generic[Settings_co]):
-    """Stored records only, so that a verdict can be traced to results.json."""
+class InPeriods:
+    """How a check runs in monitoring. By default it is measured on a period's labelled rows."""
 
-    results: Results
-    model: ModelResults
-    setup: ModelSetup
-    settings: Settings_co  # The check's own keys under `checks`.
-    metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
-
-    @property
-    def name(self) -> str:
-        """Return the model's name."""
-        return self.setup.name
-
-    @property
-    def data(self) -> DataSummary:
-        return self.results.data_for(self.model)
-
-    @property
-    def tested_rows(self) -> int:
-        return self.results.data.parts["test"].rows
-
-    def stretch(self, tests: int = 1, allowed_for: int = 1) -> float:
-        """What widens a 95% interval to allow for a run's tests, and `tests` more in this one."""
-        test = self.results.data.parts["test"]
-        units = test.units if test.units >= FEWEST_UNITS else test.rows
-        return critical_value(units, _TESTS_IN_A_RUN * tests * allowed_for) / critical_value(
-            units, allowed_for
-        )
-
-    def find(self, kind: type[Found]) -> Found | None:
-        return self.model.find(kind, self.results)
-
-    @property
-    def knows_training(self) -> bool:
-        return bool(self.model.fit and self.model.fit.parts)
-
-    @property
-    def has_earlier_rows(self) -> bool:
-        return "train" in self.results.data.parts
-
-    @property
-    def inputs(self) -> set[str]:
-        """The features that the model takes; a loaded one may not take them all."""
-        return {spec.feature for spec in self.model.fit.card.inputs} if self.model.fit else set()
-
-    def named(self, features: Iterable[str]) -> str:
-        labels = self.setup.labels
-        return wording.listing((labels.get(name, name) for name in features), most=5)
+    needs_labels: bool = True  # Without them it is not tested, and otherwise it sees no other row.
+    # Whether its `measurements` are made on the period's rows, which are then all kept in memory.
+    # Otherwise it reads only the records that monitoring sums up batch by batch.
+    needs_rows: bool = True
+    causes: tuple[str, ...] = ()  # in the place of the check's own `causes`
+    is_optional: bool = False  # It needs a setting or a column, and has no line without that.
+    known_failure_is_advisory: bool = False  # where the audit showed it too, and it is no worse
 
 
 @dataclass(frozen=True, eq=False)
 class Check(Declaration[Settings], Generic[Settings, OwnLimits]):
     name: str
     title: str
-    why: str  # it matters
-    judge: Callable[[Context[Settings], OwnLimits], Iterable[Draft]]  # it is also handed its limits
+    why: str  # a sentence on why its findings matter
+    judge: Callable[[CheckContext[Settings], OwnLimits], Iterable[Finding]]
     limits: type[OwnLimits] = cast(Any, Limits)  # its keys under `checks.limits`
     measurements: tuple[Analysis, ...] = ()
     evidence: str = "findings"  # the id of the section that its findings link to
     evidence_by_kind: dict[str, str] = field(default_factory=dict)
     charted: tuple[str, ...] = ()  # the kinds that a chart there shows; the rest get a gauge
-    advice: Mapping[str, str] = field(default_factory=dict)  # by kind, unless a draft has its own
+    advice: Mapping[str, str] = field(default_factory=dict)  # by kind, or under "" for any kind
     causes: tuple[str, ...] = ()  # checks, or `check.kind`, whose findings would explain its own
-    remedies: Callable[[Case[Settings], Finding], Iterable[Remedy]] = lambda *_: ()
+    cause_must_name_its_features: bool = False
+    # A last word on its own findings, once their waivers and causes are known.
+    regroup: Callable[[CheckContext, list[Finding]], list[Finding]] | None = None
+    in_periods: InPeriods | None = InPeriods()  # None if it has no meaning for a period
+    # What the config lists for it. Whatever is not listed is not tested, and so cannot pass.
+    tests_only_listed: Literal["features", "kinds"] | None = None
+    remedies: Callable[[RemedyCase[Settings], Finding], Iterable[Remedy]] = lambda *_: ()
     settings_at: tuple[str, ...] = field(default=("checks",), kw_only=True)
     # This returns the columns to read even if they are dropped. It is handed all of `checks`.
     columns: Callable[[Checks], list[str]] = lambda _: []
@@ -102,35 +76,28 @@ class Check(Declaration[Settings], Generic[Settings, OwnLimits]):
 
 
 def stand_in(name: str) -> Check:
-    """For a plug-in's check, which a stored run knows by its name alone."""
-    title = sentence(name.replace("_", " "))
-    advice = {"": "Change the model until the rule holds, or have its owner waive it."}
-    return Check(name, title, "It is one of your own rules.", lambda *_: (), advice=advice)
+    """Return a check for a plug-in's rule, which a stored run knows by its name alone."""
+    return Check(
+        name=name,
+        title=sentence(name.replace("_", " ")),
+        why="It is one of your own rules.",
+        judge=lambda *_: (),
+        advice={"": "Change the model until the rule holds, or have its owner waive it."},
+    )
 
 
-def found(
-    status: CheckStatus,
-    summary: str,
-    kind: str = "",
-    features: Iterable[str] = (),
-    value: float | None = None,
-    limit: float | None = None,
-    **more: Any,
-) -> Draft:
-    return {
-        "status": status, "summary": summary, "kind": kind, "features": list(features),
-        "value": value, "limit": limit, **more,
-    }  # fmt: skip
+def not_applicable(reason: str, kind: str = "") -> Finding:
+    """Return the finding that a test cannot be made, and why."""
+    return Finding(status="not_applicable", summary=reason, kind=kind)
 
 
-def unlisted(draft: Draft) -> Draft:
-    """A test that has no line of its own. A later comparison still needs to know how it went."""
-    return draft | {"unlisted": True}
+def not_run(kind: str, features: Sequence[str] = ()) -> Finding:
+    """Return an unlisted finding that keeps a test that was not run from passing for resolved."""
+    summary = "This test was not run."
+    finding = Finding(status="not_applicable", summary=summary, kind=kind, features=list(features))
+    return finding.unlisted()
 
 
-def not_run(kind: str) -> Draft:
-    return unlisted(found("not_applicable", "This test was not run.", kind))
-
-
-NOT_MEASURED = found("not_applicable", "The stage that measures it did not finish.")
-NO_TRAINING_ROWS = found("not_applicable", "The rows that this model was fitted on are not known.")
+NOT_MEASURED = not_applicable("The stage that measures it did not finish.")
+NO_TRAINING_ROWS = not_applicable("The rows that this model was fitted on are not known.")
+NO_KNOWN_INPUTS = not_applicable("The inputs behind a column of scores are not known.")

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from pydantic import Field
 
-from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found, unlisted
-from xaudit.checks.bounds import Bound, gravest
-from xaudit.checks.remedies import Case, Remedy, restraints
+from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
+from xaudit.checks.bounds import Bound, gravest_first
+from xaudit.checks.context import CheckContext
+from xaudit.checks.levels import Level, Levels, levels_of
+from xaudit.checks.remedies import Remedy, RemedyCase, restraints
 from xaudit.config.fields import Positive
-from xaudit.metrics.records import Calibration, Residuals
-from xaudit.records import Estimate
+from xaudit.metrics.change import difference
+from xaudit.metrics.records import Calibration, Performance
 from xaudit.schema.config import Limits
 from xaudit.schema.findings import Finding
 from xaudit.wording import interval, number
 
-_SHAPE_OVER_BIAS = 2  # a tenth of the rows may be off by this many times the limit for all
+_SHAPE_OVER_LEVEL = 2  # A tenth of the rows may be off by this many times the limit for all rows.
+_SLOPE = ""  # The slope's finding has the id `calibration`, without a kind.
+_WEIGHTING_PARAMETERS = {"class_weight", "scale_pos_weight", "is_unbalance"}
 
 
 class CalibrationLimits(Limits):
@@ -29,121 +32,182 @@ class CalibrationLimits(Limits):
     bias: Positive = Field(0.1, description="A regression's mean error, in the target's SDs.")
 
 
-def judge(c: Context, limits: CalibrationLimits) -> Iterator[Draft]:
-    """Level, slope and shape go wrong together, so the first that is raised speaks for all."""
-    if not c.data.probabilities:
-        yield found("not_applicable", "Its scores are no probabilities.")
-    elif (measured := c.model.performance) is None:
+def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]:
+    """Yield every test, and list only the leading one, since they tend to go wrong together.
+
+    A monitored period has its levels measured, and no slope or shape.
+    """
+    if not context.data.probabilities:
+        yield not_applicable("Its scores are no probabilities.")
+        return
+    performance = context.find(Performance)
+    measured = levels_of(context.data, performance) if performance else context.find(Levels)
+    if measured is None:
         yield NOT_MEASURED
+        return
+    findings = [_judge_level(context, level, limits) for level in measured.levels]
+    if performance:
+        findings += _judge_slopes(context, performance, limits)
+        findings += _judge_shapes(context, performance, limits)
+    ranked = _leading_first(findings)
+    yield from ranked[:1]
+    yield from (finding.unlisted() for finding in ranked[1:])
+
+
+def _leading_first(findings: list[Finding]) -> list[Finding]:
+    """Return the gravest finding first, or the slope's if all is well."""
+    ranked = gravest_first(findings)
+    # Noise takes some tenth of the rows past the limit in most tests, so a shape leads only if it
+    # is raised.
+    ranked.sort(key=lambda finding: finding.kind == "shape" and not finding.raised)
+    if ranked and ranked[0].status == "pass":
+        ranked.sort(key=lambda finding: finding.kind != _SLOPE)
+    return ranked
+
+
+def _bound(
+    context: CheckContext, ideal: float, tolerance: float, value: float, allowed_for: int = 1
+) -> Bound:
+    """Return a two-sided bound that allows for a test of each output."""
+    factor = context.multiplicity_factor(len(context.data.outputs), allowed_for)
+    return Bound.around(ideal, tolerance, value, factor)
+
+
+def _between(tolerance: float) -> str:
+    """Return the words for the range that a ratio should lie in."""
+    return f"it should lie between {1 - tolerance:g} and {1 + tolerance:g}"
+
+
+def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits) -> Finding:
+    """Return the finding on a level. Against a reference, it must have moved that way as well."""
+    estimate = level.estimate
+    if level.mean_error:
+        tolerance = limits.bias
+        bound = _bound(context, 0, tolerance, estimate.value)
+        summary = (
+            f"Actual minus predicted is {interval(level.mean_error)} on average: a bias of "
+            f"{number(estimate.value, 2)} times the target's standard deviation, limit "
+            f"{tolerance:g}."
+        )
     else:
-        judged = _Tests(c, limits)
-        of_numbers = judged.of_amounts if c.data.amounts else judged.of_numbers
-        tests = list(of_numbers(measured.residuals)) if measured.residuals else []
-        for one in measured.classes:
-            assert one.calibration is not None
-            tests += judged.of_class(one.calibration, c.data.class_name(one.name))
-        ranked = gravest(sorted(tests, key=lambda test: ("level", "", "shape").index(test["kind"])))
-        # Noise takes some tenth of the rows past the limit in most tests.
-        ranked.sort(key=lambda test: test["kind"] == "shape" and test["status"] != "warn")
-        if ranked[0]["status"] == "pass":
-            ranked.sort(key=lambda test: test["kind"] != "")
-        yield ranked[0]
-        yield from map(unlisted, ranked[1:])
+        tolerance = limits.calibration_level
+        bound = _bound(context, 1, tolerance, estimate.value)
+        summary = f"{_ratio_in_words(context, level)}; {_between(tolerance)}."
+    finding = bound.judge(estimate, summary, "level")
+
+    reference_levels = context.reference.find(Levels) if context.reference else None
+    audited = reference_levels.like(level) if reference_levels else None
+    if audited is None:
+        return finding
+    finding = finding.with_sentence(f"The audit had {interval(audited.estimate)}.")
+    move = difference(estimate, audited.estimate)
+    if bound.direction * move.value <= tolerance:
+        return Finding(status="pass", summary=finding.summary, kind="level")
+    if finding.raised and move.low <= 0 <= move.high:
+        return finding.with_status("too_little_data")
+    return finding
 
 
-class _Tests:
-    def __init__(self, c: Context, limits: CalibrationLimits) -> None:
-        self._limits, self._stretch = limits, partial(c.stretch, len(c.data.outputs))
+def _ratio_in_words(context: CheckContext, level: Level) -> str:
+    """Return the clause that states an observed over a predicted total."""
+    ratio = interval(level.estimate)
+    if not context.data.classes:
+        adjective = "expected" if context.data.amounts else "predicted"
+        return f"The actual total is {ratio} times the {adjective} one"
+    outcome = f"“{context.data.class_name(level.outcome)}”"
+    if level.is_complement:
+        outcome = f"Anything but {outcome}"
+    return f"{outcome} occurs {ratio} times as often as predicted"
 
-    def of_class(self, seen: Calibration, name: str) -> Iterator[Draft]:
-        if seen.level:
-            subject = f"“{name}”" if seen.rarer else f"Anything but “{name}”"
-            said = f"{subject} occurs {interval(seen.level)} times as often as predicted"
-            yield self._ratio(seen.level, self._limits.calibration_level, said, "level")
-        yield self._slope(seen, f" for {name}", "probabilities")
-        what = f"the predicted probability of {name}"
-        yield self._shape(seen, what, "share", self._limits.calibration_gap)
 
-    def of_amounts(self, seen: Residuals) -> Iterator[Draft]:
-        """Relative to what is expected, since chance makes their standard deviation huge."""
-        curve, limit = seen.calibration, self._limits.calibration_level
-        assert curve is not None
-        if curve.level:
-            said = f"The actual total is {interval(curve.level)} times the expected one"
-            yield self._ratio(curve.level, limit, said, "level")
-        yield self._slope(curve, "", "predictions")
-        reach = _SHAPE_OVER_BIAS * limit * float(np.mean(curve.predicted))
-        yield self._shape(curve, "the prediction", "mean", reach)
+def _curves(context: CheckContext, performance: Performance) -> Iterator[tuple[str, Calibration]]:
+    """Yield each output's calibration with its class's name, which is empty for a regression."""
+    if performance.residuals and performance.residuals.calibration:
+        yield "", performance.residuals.calibration
+    for output in performance.classes:
+        if output.calibration:
+            yield context.data.class_name(output.name), output.calibration
 
-    def of_numbers(self, seen: Residuals) -> Iterator[Draft]:
-        assert seen.calibration is not None and seen.spread is not None
-        bias, limit = Estimate(**{end: x / seen.spread for end, x in seen.mean}), self._limits.bias
-        summary = (
-            f"Actual minus predicted is {interval(seen.mean)} on average: a bias of "
-            f"{number(bias.value, 2)} times the target's standard deviation, limit {limit:g}."
-        )
-        yield Bound.around(0, limit, bias.value, self._stretch()).judge(bias, summary, "level")
-        if level := seen.calibration.level:
-            said = f"The actual total is {interval(level)} times the predicted one"
-            yield self._ratio(level, self._limits.calibration_level, said, "level")
-        yield self._slope(seen.calibration, "", "predictions")
-        reach = _SHAPE_OVER_BIAS * limit * seen.spread
-        yield self._shape(seen.calibration, "the prediction", "mean", reach)
 
-    def _ratio(self, seen: Estimate, reach: float, said: str, kind: str) -> Draft:
-        summary = f"{said}; {_between(reach)}."
-        return Bound.around(1, reach, seen.value, self._stretch()).judge(seen, summary, kind)
-
-    def _slope(self, seen: Calibration, whose: str, what: str) -> Draft:
-        if math.isnan((slope := seen.slope).value):
+def _judge_slopes(
+    context: CheckContext, performance: Performance, limits: CalibrationLimits
+) -> Iterator[Finding]:
+    """Yield the finding on each output's calibration slope."""
+    for class_name, curve in _curves(context, performance):
+        slope = curve.slope
+        if math.isnan(slope.value):
             summary = "The predictions separate the classes or do not vary, so there is no slope."
-            return found("too_little_data", summary)
-        said = f"The calibration slope{whose} is {interval(slope)}"
-        draft = self._ratio(slope, self._limits.calibration, said, "")
-        if draft["status"] == "warn":
-            draft["summary"] += f" The {what} look too {'extreme' if slope.value < 1 else 'timid'}."
-        return draft
-
-    def _shape(self, seen: Calibration, what: str, outcome: str, reach: float) -> Draft:
-        at, gap = max(enumerate(seen.gaps), key=lambda one: max(one[1].low, -one[1].high))
+            yield Finding(status="too_little_data", summary=summary, kind=_SLOPE)
+            continue
+        whose = f" for {class_name}" if class_name else ""
         summary = (
-            f"Where {what} is about {number(seen.predicted[at])}, the observed {outcome} is "
-            f"{number(seen.observed[at])}: off by {interval(gap, 2)}, limit {number(reach, 2)}."
+            f"The calibration slope{whose} is {interval(slope)}; {_between(limits.calibration)}."
         )
-        bound = Bound.around(0, reach, gap.value, self._stretch(len(seen.gaps)))
-        return bound.judge(gap, summary, "shape")
+        finding = _bound(context, 1, limits.calibration, slope.value).judge(slope, summary, _SLOPE)
+        if finding.raised:
+            noun = "probabilities" if class_name else "predictions"
+            fault = "extreme" if slope.value < 1 else "timid"
+            finding = finding.with_sentence(f"The {noun} look too {fault}.")
+        yield finding
 
 
-def _between(reach: float) -> str:
-    return f"it should lie between {1 - reach:g} and {1 + reach:g}"
+def _judge_shapes(
+    context: CheckContext, performance: Performance, limits: CalibrationLimits
+) -> Iterator[Finding]:
+    """Yield the finding on each output's tenth of the rows that is most surely off."""
+    for class_name, curve in _curves(context, performance):
+        tolerance = _shape_tolerance(context, performance, curve, limits)
+        band, gap = max(enumerate(curve.gaps), key=lambda pair: max(pair[1].low, -pair[1].high))
+        predicted = f"the predicted probability of {class_name}" if class_name else "the prediction"
+        observed = "share" if class_name else "mean"
+        summary = (
+            f"Where {predicted} is about {number(curve.predicted[band])}, the observed {observed} "
+            f"is {number(curve.observed[band])}: off by {interval(gap, 2)}, limit "
+            f"{number(tolerance, 2)}."
+        )
+        bound = _bound(context, 0, tolerance, gap.value, allowed_for=len(curve.gaps))
+        yield bound.judge(gap, summary, "shape")
 
 
-def _remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
-    for key in case.spec.params.keys() & {"class_weight", "scale_pos_weight", "is_unbalance"}:
+def _shape_tolerance(
+    context: CheckContext, performance: Performance, curve: Calibration, limits: CalibrationLimits
+) -> float:
+    """Return by how much the outcomes of a tenth of the rows may be off."""
+    if performance.residuals is None:
+        return limits.calibration_gap
+    if context.data.amounts:  # Chance makes their standard deviation huge, so it is no yardstick.
+        return _SHAPE_OVER_LEVEL * limits.calibration_level * float(np.mean(curve.predicted))
+    assert performance.residuals.spread is not None
+    return _SHAPE_OVER_LEVEL * limits.bias * performance.residuals.spread
+
+
+def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
+    """Yield the removal of class weights, recalibration, and for a wrong slope, restraints."""
+    for key in sorted(case.spec.params.keys() & _WEIGHTING_PARAMETERS):
         yield Remedy(f"Remove {key}", {"params": {key: None}})
     if case.data.classes and not case.spec.calibrate:
-        yield from (
-            Remedy(f"Recalibrate ({way})", {"calibrate": way}) for way in ("sigmoid", "isotonic")
-        )
-    if finding.kind == "":
+        for method in ("sigmoid", "isotonic"):
+            yield Remedy(f"Recalibrate ({method})", {"calibrate": method})
+    if finding.kind == _SLOPE:
         yield from restraints(case)
 
 
 CALIBRATION = Check(
-    "calibration",
-    "Calibration",
-    "Prices and limits built on the predictions will be off.",
-    judge,
-    CalibrationLimits,
+    name="calibration",
+    title="Calibration",
+    why="Prices and limits built on the predictions will be off.",
+    judge=judge,
+    limits=CalibrationLimits,
     evidence="calibration",
     remedies=_remedies,
-    charted=("", "level", "shape"),
+    charted=(_SLOPE, "level", "shape"),
     advice={
-        "": "Recalibrate, as `calibrate: sigmoid` does. If predictions are too extreme, "
+        _SLOPE: "Recalibrate, as `calibrate: sigmoid` does. If predictions are too extreme, "
         "regularise more.",
         "level": "Look for class weights or resampling in training, or for a change in the "
         "outcome's rate; then recalibrate on recent held-out rows.",
         "shape": "Recalibrate, as `calibrate: isotonic` does, or fit a freer model.",
     },
     causes=("data_quality.target_marker", "drift", "overfit"),
+    in_periods=InPeriods(needs_rows=False, causes=BROKEN_FEEDS),
 )

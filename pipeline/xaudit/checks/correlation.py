@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from xaudit.checks.base import Check, Context, Draft, found
+from xaudit.checks.base import NO_KNOWN_INPUTS, Check
+from xaudit.checks.context import CheckContext
 from xaudit.config.fields import Share
 from xaudit.schema.config import Limits
+from xaudit.schema.findings import Finding
 from xaudit.wording import count, number
 
 
@@ -14,30 +16,47 @@ class CorrelationLimits(Limits):
     correlation: Share = Field(0.9, description="Association between two features.")
 
 
-def judge(c: Context, limits: CorrelationLimits) -> Iterator[Draft]:
-    if not c.inputs:
-        yield found("not_applicable", "The inputs behind a column of scores are not known.")
+def judge(context: CheckContext, limits: CorrelationLimits) -> Iterator[Finding]:
+    """Yield one advisory finding for all the pairs of inputs that are past the limit."""
+    if not context.inputs:
+        yield NO_KNOWN_INPUTS
         return
     limit = limits.correlation
     # A derived feature is meant to follow its inputs, and what-ifs keep it that way.
-    free = {name for name in c.inputs if c.data.features[name].formula is None}
-    pairs = [p for p in c.data.associations if p.strength > limit and free.issuperset(p.features)]
-    if pairs:
-        summary = (
-            f"{c.named(pairs[0].features)} go together: {pairs[0].measure} "
-            f"{number(pairs[0].strength)}, limit {limit:g}."
-        ) + f" The same holds for {count(len(pairs) - 1, 'more pair')}." * (len(pairs) > 1)
-        features = dict.fromkeys(name for pair in pairs for name in pair.features)
-        yield found("warn", summary, "", features, pairs[0].strength, limit, advisory=True)
-    yield found("pass", f"No two features have an association over {limit:g}.", limit=limit)
+    underived = {name for name in context.inputs if context.data.features[name].formula is None}
+    pairs = [
+        pair
+        for pair in context.data.associations
+        if pair.strength > limit and underived.issuperset(pair.features)
+    ]
+    if not pairs:
+        summary = f"No two features have an association over {limit:g}."
+        yield Finding(status="pass", summary=summary, limit=limit)
+        return
+    closest = pairs[0]
+    summary = (
+        f"{context.named(closest.features)} go together: {closest.measure} "
+        f"{number(closest.strength)}, limit {limit:g}."
+    )
+    if len(pairs) > 1:
+        summary += f" The same holds for {count(len(pairs) - 1, 'more pair')}."
+    yield Finding(
+        status="warn",
+        summary=summary,
+        features=list(dict.fromkeys(name for pair in pairs for name in pair.features)),
+        value=closest.strength,
+        limit=limit,
+        advisory=True,
+    )
 
 
 CORRELATION = Check(
-    "correlation",
-    "Correlation",
-    "Partial dependence and permutation mislead for such features.",
-    judge,
-    CorrelationLimits,
+    name="correlation",
+    title="Correlation",
+    why="Partial dependence and permutation mislead for such features.",
+    judge=judge,
+    limits=CorrelationLimits,
     evidence="screening",
     advice={"": "Read their effects from ALE and their importance as a group, or drop one."},
+    in_periods=None,
 )

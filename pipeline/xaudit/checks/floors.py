@@ -6,13 +6,14 @@ from typing import Annotated
 from pydantic import Field
 
 from xaudit.analysis.situation import Situation
-from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
+from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound
+from xaudit.checks.context import CheckContext
 from xaudit.config.fields import Section, named
 from xaudit.config.source import Problem
 from xaudit.metrics.catalog import METRICS, metric_title
-from xaudit.records import Estimate
 from xaudit.schema.config import Limits
+from xaudit.schema.findings import Finding
 from xaudit.wording import interval
 
 
@@ -22,39 +23,56 @@ class Floors(Section):
     )
 
 
-def judge(c: Context[Floors], limits: Limits) -> Iterator[Draft]:
-    for name, limit in c.settings.floors.items():
-        if (seen := c.model.metrics.get(name)) is None:
-            absent = found("not_applicable", f"{metric_title(name)} needs probabilities.")
-            draft = (NOT_MEASURED if c.model.failures else absent) | {"kind": name}
-        else:
-            gain = c.metrics[name].gain
-            summary = worded(name, seen, gain, limit)
-            draft = Bound(limit, -gain, "fail").judge(seen, summary, name, (), c.tested_rows)
-        yield draft | {"declared": True}
+def judge(context: CheckContext[Floors], _: Limits) -> Iterator[Finding]:
+    """Yield a finding for each floor. Each is listed, since the user has asked for it."""
+    for metric, floor in context.settings.floors.items():
+        yield _judge_floor(context, metric, floor).model_copy(update={"listed": "always"})
 
 
-def worded(metric: str, seen: Estimate, gain: int, limit: float) -> str:
+def _judge_floor(context: CheckContext, metric: str, floor: float) -> Finding:
+    """Return the finding on one metric."""
+    title = metric_title(metric)
+    estimate = context.sample.metrics.get(metric)
+    if estimate is None and metric not in context.metrics:
+        return not_applicable(f"{title} needs its plug-in.", metric)
+    if estimate is None and context.model.failures:
+        return not_applicable(NOT_MEASURED.summary, metric)
+    if not context.sample.metrics:
+        return not_applicable(f"{title} needs labels of more than one value.", metric)
+    if estimate is None:
+        return not_applicable(f"{title} needs probabilities.", metric)
+    gain = context.metrics[metric].gain
     side = "least" if gain > 0 else "most"
-    return f"{metric_title(metric)} is {interval(seen)}; it must be at {side} {limit:g}."
+    summary = f"{title} is {interval(estimate)}; it must be at {side} {floor:g}."
+    bound = Bound(
+        floor,
+        direction=-gain,
+        status="fail",
+        multiplicity_factor=context.multiplicity_factor(),
+        conclusive_only=context.policy.conclusive_only,
+    )
+    return bound.judge(estimate, summary, metric, rows=context.sample.rows)
 
 
-def _problems(s: Situation[Floors]) -> Iterator[Problem]:
-    for name, limit in s.settings.floors.items():
-        yield from s.unmeasured(name, "checks", "floors", name)
+def _problems(situation: Situation[Floors]) -> Iterator[Problem]:
+    """Yield a problem for each floor that does not suit the task or its metric's range."""
+    for name, floor in situation.settings.floors.items():
+        yield from situation.unmeasured(name, "checks", "floors", name)
         if metric := METRICS.get(name):
             low, high = metric.range
-            if not low <= limit <= high:
+            if not low <= floor <= high:
                 yield ("checks", "floors", name), f"it lies between {low:g} and {high:g}."
 
 
 FLOORS = Check(
-    "floors",
-    "Required performance",
-    "The model is not as good as its use requires.",
-    judge,
+    name="floors",
+    title="Required performance",
+    why="The model is not as good as its use requires.",
+    judge=judge,
     evidence="performance",
     advice={"": "Try other features, more rows or another model. Leave the floor where it is."},
+    in_periods=InPeriods(needs_rows=False, is_optional=True, known_failure_is_advisory=True),
+    tests_only_listed="kinds",
     settings=Floors,
     problems=_problems,
 )

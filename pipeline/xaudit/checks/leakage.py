@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import ReportSection
-from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found, not_run
-from xaudit.checks.bounds import Bound, ends
-from xaudit.checks.remedies import Case, Remedy, without
+from xaudit.checks.base import NO_KNOWN_INPUTS, NOT_MEASURED, Check, not_run
+from xaudit.checks.bounds import Bound
+from xaudit.checks.context import CheckContext
+from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.checks.screening import SCREENING, blocks
 from xaudit.checks.screening.records import Screening
 from xaudit.config.fields import Positive, Share
@@ -16,11 +17,12 @@ from xaudit.explainers.permutation.compute import Permutation
 from xaudit.metrics.catalog import metric_title
 from xaudit.records import Estimate
 from xaudit.schema.config import Limits
-from xaudit.schema.findings import CheckStatus, Finding
+from xaudit.schema.findings import Finding
 from xaudit.wording import count, number, percent
 
 _ROWS_TO_CALL_PERFECT = 200
-_ROWS_TO_DOUBT = 100  # in fewer, a strong feature is often flawless by luck
+_ROWS_TO_DOUBT = 100  # In fewer rows, a strong feature is often flawless by luck.
+_MOST_DROPPED_ALONE = 3
 
 
 class LeakageLimits(Limits):
@@ -34,104 +36,173 @@ class LeakageLimits(Limits):
     id_importance: Share = Field(0.01, description="Rise in loss when an id is shuffled.")
 
 
-def judge(c: Context, limits: LeakageLimits) -> Iterator[Draft]:
-    if (screening := c.find(Screening)) is None:
-        yield NOT_MEASURED
+def judge(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
+    """Yield the leaks, and last the finding on the strongest single feature."""
+    screening = context.find(Screening)
+    if screening is None or not context.inputs:
+        yield NO_KNOWN_INPUTS if screening else NOT_MEASURED
         return
-    if not c.inputs:
-        yield found("not_applicable", "The inputs behind a column of scores are not known.")
-        return
-    power = {name: value for name, value in screening.power.items() if name in c.inputs}
-    # Each of these tests would see what the one before it has seen.
-    leaks = list(_formula(c, screening, limits)) or list(_strong(c, power, limits))
-    named = {name for leak in leaks for name in leak["features"]}
-    leaks += _giveaways(c, screening, limits, named)
-    yield from leaks or _perfect(c, limits)
-    shuffled = c.find(Permutation)
-    yield from [not_run("id")] * (not shuffled)
-    for name in c.data.id_like:
-        ratio = shuffled.single[name].ratio if shuffled and name in shuffled.single else None
-        if ratio and ratio.low - 1 > limits.id_importance and name not in named:
-            summary = (
-                f"{c.named([name])} looks like an id or row counter, yet shuffling it raises the "
-                f"loss by {percent(ratio.value - 1)} (limit {percent(limits.id_importance)})."
-            )
-            yield found("fail", summary, "id", [name], ratio.value - 1, limits.id_importance)
-    top = max(power, key=lambda name: power[name].value)
-    summary = (
-        f"The strongest single feature, {c.named([top])}, has predictive power "
-        f"{number(power[top].value)}"
+    power = {name: value for name, value in screening.power.items() if name in context.inputs}
+    # Each of these tests would only see again what the one before it has seen.
+    leaks = (
+        list(_exact_formula(context, screening, limits))
+        or list(_strong_features(context, power, limits))
+        or list(_giveaways(context, screening, limits))
+        or list(_perfect_score(context, limits))
     )
-    status: CheckStatus = "too_little_data" if power[top].value > limits.leakage else "pass"
-    summary += ", with an interval that spans the limit." if status != "pass" else "."
-    yield found(status, summary, "feature", limit=limits.leakage) | ends(power[top])
+    yield from leaks
+    leaking = {name for leak in leaks if leak.kind != "giveaway" for name in leak.features}
+    yield from _important_ids(context, limits, leaking)
+    yield _strongest_feature(context, power, limits)
 
 
-def _formula(c: Context, screening: Screening, limits: LeakageLimits) -> Iterator[Draft]:
-    if (formula := screening.formula) and c.inputs.issuperset(formula):
-        summary = f"The target follows exactly from a linear formula of {c.named(formula)}."
-        yield found("fail", summary, "formula", formula, 1.0, limits.leakage_fail)
+def _exact_formula(
+    context: CheckContext, screening: Screening, limits: LeakageLimits
+) -> Iterator[Finding]:
+    """Yield a failure if the target follows from a linear formula of the model's inputs."""
+    features = screening.formula
+    if features and context.inputs.issuperset(features):
+        names = context.named(features)
+        yield Finding(
+            status="fail",
+            summary=f"The target follows exactly from a linear formula of {names}.",
+            kind="formula",
+            features=features,
+            value=1.0,
+            limit=limits.leakage_fail,
+        )
 
 
-def _strong(c: Context, power: dict[str, Estimate], limits: LeakageLimits) -> Iterator[Draft]:
-    failing = Bound(limits.leakage_fail, 1, "fail")
-    doubts = c.tested_rows >= _ROWS_TO_DOUBT
+def _strong_features(
+    context: CheckContext, power: dict[str, Estimate], limits: LeakageLimits
+) -> Iterator[Finding]:
+    """Yield one finding for all the features that nearly predict the target on their own."""
+    has_enough_rows = context.sample.rows >= _ROWS_TO_DOUBT
     strong = [
         name
         for name in sorted(power, key=lambda name: -power[name].value)
-        if power[name].low > limits.leakage or (doubts and power[name].value > failing.limit)
+        if power[name].low > limits.leakage
+        or (has_enough_rows and power[name].value > limits.leakage_fail)
     ]
-    if strong:
-        best = power[strong[0]]
-        bound = failing if best.value > failing.limit else Bound(limits.leakage)
-        summary = (
-            f"{c.named(strong[:1])} alone nearly predicts the target: predictive power "
-            f"{number(best.value)}, limit {bound.limit:g}."
-        ) + f" Also over {limits.leakage:g}: {c.named(strong[1:])}." * (len(strong) > 1)
-        yield bound.judge(best, summary, "feature", strong, c.tested_rows)
+    if not strong:
+        return
+    highest = power[strong[0]]
+    bound = Bound(limits.leakage)
+    if highest.value > limits.leakage_fail:
+        bound = Bound(limits.leakage_fail, status="fail")
+    summary = (
+        f"{context.named(strong[:1])} alone nearly predicts the target: predictive power "
+        f"{number(highest.value)}, limit {bound.limit:g}."
+    )
+    if len(strong) > 1:
+        summary += f" Also over {limits.leakage:g}: {context.named(strong[1:])}."
+    yield bound.judge(highest, summary, "feature", strong, context.sample.rows)
 
 
 def _giveaways(
-    c: Context, screening: Screening, limits: LeakageLimits, named: set[str]
-) -> Iterator[Draft]:
-    if named:  # beside a feature that settles nearly every row, these add nothing
+    context: CheckContext, screening: Screening, limits: LeakageLimits
+) -> Iterator[Finding]:
+    """Yield a warning for each input that sets apart rows which nearly all have one class."""
+    for name, giveaway in screening.giveaways.items():
+        if name not in context.inputs or giveaway.odds <= limits.leakage_odds:
+            continue
+        summary = (
+            f"Where {context.named([name])} is {giveaway.text}, "
+            f"{giveaway.rows - giveaway.others:,} of {count(giveaway.rows, 'row')} are "
+            f"“{context.data.class_name(giveaway.label)}”: {giveaway.odds:,.0f} times the usual "
+            f"odds, limit {limits.leakage_odds:g}."
+        )
+        yield Finding(
+            status="warn",
+            summary=summary,
+            kind="giveaway",
+            features=[name],
+            value=giveaway.odds,
+            limit=limits.leakage_odds,
+        )
+
+
+def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
+    """Yield a warning if the headline metric is too good to be true, on enough rows."""
+    metric = context.data.rules.headline[0]
+    score = context.sample.metrics.get(metric)
+    test = context.data.parts["test"]
+    if test.rows < _ROWS_TO_CALL_PERFECT or min(test.class_rows or [test.rows]) < MIN_ROWS:
         return
-    for name, one in screening.giveaways.items():
-        if name in c.inputs and one.odds > limits.leakage_odds:
-            summary = (
-                f"Where {c.named([name])} is {one.text}, {one.rows - one.others:,} of "
-                f"{count(one.rows, 'row')} are “{c.data.class_name(one.label)}”: "
-                f"{one.odds:,.0f} times the usual odds, limit {limits.leakage_odds:g}."
-            )
-            yield found("warn", summary, "giveaway", [name], one.odds, limits.leakage_odds)
-
-
-def _perfect(c: Context, limits: LeakageLimits) -> Iterator[Draft]:
-    metric, test = c.data.rules.headline[0], c.data.parts["test"]
-    enough = test.rows >= _ROWS_TO_CALL_PERFECT and min(test.class_rows or [test.rows]) >= MIN_ROWS
-    if (score := c.model.metrics.get(metric)) and enough and score.value >= limits.perfect:
+    if score and score.value >= limits.perfect:
         summary = (
             f"{metric_title(metric)} of {number(score.value, 4)} is implausibly perfect (limit "
             f"{limits.perfect:g})."
         )
-        yield found("warn", summary, "perfect", (), score.value, limits.perfect)
+        yield Finding(
+            status="warn", summary=summary, kind="perfect", value=score.value, limit=limits.perfect
+        )
 
 
-def _remedies(case: Case, finding: Finding) -> Iterator[Remedy]:
-    names = finding.features
-    yield from (
-        without(some) for some in [names, *([one] for one in names[:3] if names[1:])] if some
+def _important_ids(
+    context: CheckContext, limits: LeakageLimits, leaking: set[str]
+) -> Iterator[Finding]:
+    """Yield a failure for each id that the model relies on, but for those in `leaking`."""
+    permutation = context.find(Permutation)
+    if permutation is None:
+        yield not_run("id")
+        return
+    for name in context.data.id_like:
+        if name in leaking or name not in permutation.single:
+            continue
+        loss_ratio = permutation.single[name].ratio
+        if loss_ratio and loss_ratio.low - 1 > limits.id_importance:
+            rise = loss_ratio.value - 1
+            summary = (
+                f"{context.named([name])} looks like an id or row counter, yet shuffling it raises "
+                f"the loss by {percent(rise)} (limit {percent(limits.id_importance)})."
+            )
+            yield Finding(
+                status="fail",
+                summary=summary,
+                kind="id",
+                features=[name],
+                value=rise,
+                limit=limits.id_importance,
+            )
+
+
+def _strongest_feature(
+    context: CheckContext, power: dict[str, Estimate], limits: LeakageLimits
+) -> Finding:
+    """Return what the check says if it has raised nothing."""
+    name = max(power, key=lambda name: power[name].value)
+    is_unclear = power[name].value > limits.leakage
+    ending = ", with an interval that spans the limit." if is_unclear else "."
+    summary = (
+        f"The strongest single feature, {context.named([name])}, has predictive power "
+        f"{number(power[name].value)}{ending}"
     )
+    return Finding(
+        status="too_little_data" if is_unclear else "pass",
+        summary=summary,
+        kind="feature",
+        limit=limits.leakage,
+    ).with_estimate(power[name])
+
+
+def _remedies(_: RemedyCase, finding: Finding) -> Iterator[Remedy]:
+    """Yield the dropping of all the leaking features, and then of the first few one by one."""
+    if finding.features:
+        yield without(finding.features)
+    if len(finding.features) > 1:
+        for name in finding.features[:_MOST_DROPPED_ALONE]:
+            yield without([name])
 
 
 LEAKAGE = Check(
-    "leakage",
-    "Leakage",
-    "Information that will not be there in use makes every score too good.",
-    judge,
-    LeakageLimits,
-    (SCREENING,),
-    "screening",
+    name="leakage",
+    title="Leakage",
+    why="Information that will not be there in use makes every score too good.",
+    judge=judge,
+    limits=LeakageLimits,
+    measurements=(SCREENING,),
+    evidence="screening",
     remedies=_remedies,
     charted=("feature",),
     advice={
@@ -141,4 +212,5 @@ LEAKAGE = Check(
         "id": "List it under data.drop, or as data.id.",
     },
     section=ReportSection("screening", "Leakage, overlap and correlation", blocks),
+    in_periods=None,
 )

@@ -9,12 +9,14 @@ from xaudit.analysis import grids
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.analysis.situation import Situation
-from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
+from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
 from xaudit.checks.bounds import Bound
-from xaudit.checks.remedies import Case, Remedy, without
+from xaudit.checks.context import CheckContext
+from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.config import fields
 from xaudit.config.fields import Column, Share
 from xaudit.config.source import Problem
+from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.models.predictor import Edit
 from xaudit.models.settings import Direction
@@ -56,117 +58,141 @@ class Monotone(Record):
     features: dict[str, Violation]
 
 
-_POINTS, _BUDGET, _CURVES = 20, 1_000_000, 5
+_GRID_POINTS = 20
+_BUDGET = 1_000_000  # predictions
+_MOST_CURVES = 5
 _TOLERANCE = 0.01  # in probability, or in standard deviations of a regression's predictions
+_NONE_DECLARED = "No direction is declared under checks.monotone."
 
 
-def _problems(s: Situation[Directions]) -> Iterator[Problem]:
-    declared = s.settings.monotone
-    yield from s.misused(declared, "checks", "monotone", ordered=True)
-    if declared and len(s.data.outputs) > 1 and s.setup.adverse_label is None:
+def _problems(situation: Situation[Directions]) -> Iterator[Problem]:
+    """Yield a problem for each direction that cannot be tested."""
+    declared = situation.settings.monotone
+    yield from situation.misused(declared, "checks", "monotone", ordered=True)
+    if declared and len(situation.data.outputs) > 1 and situation.setup.adverse_label is None:
         yield ("checks", "monotone"), "name the class whose probability is meant under `adverse`."
 
 
-def _arguments(s: Situation[Directions]) -> tuple | None:
-    declared = s.settings.monotone
-    return (declared, s.setup.adverse if len(s.data.outputs) > 1 else 0) if declared else None
+def _arguments(situation: Situation[Directions]) -> tuple | None:
+    """Return the arguments of `measure`, or None if no direction is declared."""
+    declared = situation.settings.monotone
+    if not declared:
+        return None
+    output = situation.setup.adverse if len(situation.data.outputs) > 1 else 0
+    return declared, output
 
 
 def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Monotone:
-    data, test, found = subject.data, subject.test, {}
-    most = subject.predictor.affordable_rows(len(test), _POINTS * len(directions), _BUDGET)
-    rows = subject.sampled_test(most, "monotone")
+    """Return, for each feature, the rows whose ICE curve goes against its direction."""
+    predictions_per_row = _GRID_POINTS * len(directions)
+    most_rows = subject.predictor.affordable_rows(len(subject.test), predictions_per_row, _BUDGET)
+    rows = subject.sampled_test(most_rows, "monotone")
+    violations = {
+        name: _violation(subject, rows, name, direction, output)
+        for name, direction in directions.items()
+    }
+    return Monotone(features=violations)
+
+
+def _violation(subject: Subject, rows: Rows, name: str, direction: str, output: int) -> Violation:
+    """Return how far these rows' curves along one feature step back."""
+    data = subject.data
+    position = data.names.index(name)
+    feature = data.columns[position]
+    points = grids.build(feature, subject.test.distribution(position), _GRID_POINTS).points
+    points = points[~np.isnan(points)]
+    curves = np.empty((0, len(rows)))  # [point, row]
+    steps_back = np.zeros(len(rows))
+    if len(points):
+        what_ifs = subject.predictor.what_if(rows.X, [Edit.grid([position], points)])
+        curves = next(what_ifs)[..., output]
+        should_rise = curves if direction == "increasing" else -curves
+        steps_back = (np.maximum.accumulate(should_rise) - should_rise).max(axis=0)
     tolerance = _TOLERANCE * (1 if data.classes and data.probabilities else subject.spread)
-    for name, direction in directions.items():
-        at = data.names.index(name)
-        points = grids.build(data.columns[at], test.distribution(at), _POINTS).points
-        against, curves = np.zeros(len(rows)), np.empty((0, len(rows)))
-        if len(points := points[~np.isnan(points)]):
-            curves = next(subject.predictor.what_if(rows.X, [Edit.grid([at], points)]))[..., output]
-            rising = curves if direction == "increasing" else -curves
-            against = (np.maximum.accumulate(rising) - rising).max(axis=0)
-        broken = against > max(tolerance, 1e-12)
-        found[name] = Violation(
-            direction=direction,
-            share=Clusters(rows).mean(broken).share(),
-            rows=broken.sum(),
-            probed_rows=len(rows),
-            tolerance=tolerance,
-            largest=against.max(),
-            proven=not broken.any() and _proven(subject, name, direction),
-            values=[data.columns[at].value(point) for point in points] * bool(broken.any()),
-            worst=list(curves.T[np.argsort(-against, kind="stable")[: min(broken.sum(), _CURVES)]]),
-        )
-    return Monotone(features=found)
+    violates = steps_back > max(tolerance, 1e-12)
+    worst_rows = np.argsort(-steps_back, kind="stable")[: min(violates.sum(), _MOST_CURVES)]
+    return Violation(
+        direction=direction,
+        share=Clusters(rows).mean(violates).share(),
+        rows=violates.sum(),
+        probed_rows=len(rows),
+        tolerance=tolerance,
+        largest=steps_back.max(),
+        proven=not violates.any() and _is_proven(subject, name, direction),
+        values=[feature.value(point) for point in points] if violates.any() else [],
+        worst=list(curves.T[worst_rows]),
+    )
 
 
-def _proven(subject: Subject, name: str, direction: str) -> bool:
-    model, data = subject.model, subject.data
+def _is_proven(subject: Subject, name: str, direction: str) -> bool:
+    """Return whether every tree keeps the direction, so that the model does on any input."""
+    model = subject.model
+    data = subject.data
     if not model or model.takes_frames or subject.predictor.path != "tree kernels":
         return False
-    own = {
-        at: one
-        for at, one in enumerate(model.card.inputs)
-        if one.feature in data.resting_on([name])
-    }
     ensemble = model.library.trees(model.estimator)
     if not ensemble or ensemble.link not in ("identity", "sigmoid", "exp") or len(data.outputs) > 1:
         return False
-    trees, sign = (
-        in_class_order(ensemble, model.card.class_order).trees,
-        1 if direction == "increasing" else -1,
-    )
-    return all(
-        (one.feature, one.role) == (name, "missing")
-        or (one.feature, one.role) == (name, "value")
-        and all(never_against(t, at, sign) for t in trees)
-        for at, one in own.items()
-    )
+    trees = in_class_order(ensemble, model.card.class_order).trees
+    sign = 1 if direction == "increasing" else -1
+    affected = data.resting_on([name])
+    for position, spec in enumerate(model.card.inputs):
+        if spec.feature not in affected or (spec.feature, spec.role) == (name, "missing"):
+            continue
+        if (spec.feature, spec.role) != (name, "value"):
+            return False
+        if not all(never_against(tree, position, sign) for tree in trees):
+            return False
+    return True
 
 
-def _remedies(case: Case[Directions], finding: Finding) -> Iterator[Remedy]:
+def _remedies(case: RemedyCase[Directions], finding: Finding) -> Iterator[Remedy]:
+    """Yield a constraint, the same without the derived features, and the feature's removal."""
     name = finding.features[0]
-    way = case.settings.monotone[name]
-    yield Remedy(f"Make it {way} in {name}", {"monotone": {name: way}})
+    direction = case.settings.monotone[name]
+    constraint = {"monotone": {name: direction}}
+    yield Remedy(f"Make it {direction} in {name}", constraint)
     if derived := sorted(case.data.resting_on([name]) - {name}):
-        yield Remedy(
-            f"Make it {way} in {name}, without {listing(derived)}",
-            {"monotone": {name: way}, "drop": derived},
-        )
+        text = f"Make it {direction} in {name}, without {listing(derived)}"
+        yield Remedy(text, {**constraint, "drop": derived})
     yield without([name])
 
 
-def judge(c: Context, limits: MonotoneLimits) -> Iterator[Draft]:
-    if (measured := c.find(Monotone)) is None:
-        absent = found("not_applicable", "No direction is declared under checks.monotone.")
-        if reason := c.model.impossible.get("monotone"):
-            absent = found("not_applicable", f"{sentence(reason)}.")
-        yield NOT_MEASURED if "monotone" in c.model.failures else absent
-        return
-    limit = limits.monotone
-    for name, broken in measured.features.items():
-        if broken.proven:
-            summary = (
-                f"Proven: every tree is {broken.direction} in {c.named([name])}, so the model is."
-            )
-            yield found("pass", summary, "", [name], 0, limit)
-            continue
-        summary = (
-            f"For {broken.rows:,} of {count(broken.probed_rows, 'row')} "
-            f"({percent(broken.share.value)}), raising {c.named([name])} can "
-            f"{'lower' if broken.direction == 'increasing' else 'raise'} the prediction by over "
-            f"{number(broken.tolerance, 2)}, against the declared direction; the limit is "
-            f"{percent(limit)}."
-        )
-        yield Bound(limit, 1, "fail").judge(broken.share, summary, "", [name], broken.probed_rows)
+def judge(context: CheckContext, limits: MonotoneLimits) -> Iterator[Finding]:
+    """Yield a finding for each declared direction."""
+    if monotone := context.find(Monotone):
+        for name, violation in monotone.features.items():
+            yield _judge_feature(context, name, violation, limits.monotone)
+    elif "monotone" in context.model.failures:
+        yield NOT_MEASURED
+    elif reason := context.model.impossible.get("monotone"):
+        yield not_applicable(f"{sentence(reason)}.")
+    else:
+        yield not_applicable(_NONE_DECLARED)
+
+
+def _judge_feature(context: CheckContext, name: str, violation: Violation, limit: float) -> Finding:
+    """Return the finding on one feature's direction."""
+    label = context.named([name])
+    if violation.proven:
+        summary = f"Proven: every tree is {violation.direction} in {label}, so the model is."
+        return Finding(status="pass", summary=summary, features=[name], value=0, limit=limit)
+    wrong_way = "lower" if violation.direction == "increasing" else "raise"
+    summary = (
+        f"For {violation.rows:,} of {count(violation.probed_rows, 'row')} "
+        f"({percent(violation.share.value)}), raising {label} can {wrong_way} the prediction by "
+        f"over {number(violation.tolerance, 2)}, against the declared direction; the limit is "
+        f"{percent(limit)}."
+    )
+    bound = Bound(limit, status="fail")
+    return bound.judge(violation.share, summary, features=[name], rows=violation.probed_rows)
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    found = page.find(Monotone)
-    if found is None:
-        yield from page.absent("monotone") or [
-            Text("No direction is declared under checks.monotone.", "note")
-        ]
+    """Yield a table of the directions, and the curves that go furthest against them."""
+    monotone = page.find(Monotone)
+    if monotone is None:
+        yield from page.absent("monotone") or [Text(_NONE_DECLARED, "note")]
         return
     head = (
         "Feature",
@@ -176,41 +202,48 @@ def _blocks(page: Page) -> Iterator[Block]:
         "Largest step back",
     )
     rows = [
-        (page.label(name), v.direction, f"{v.rows:,} of {v.probed_rows:,}")
-        + (number(v.tolerance, 2), number(v.largest, 2))
-        for name, v in found.features.items()
+        (
+            page.label(name),
+            violation.direction,
+            f"{violation.rows:,} of {violation.probed_rows:,}",
+            number(violation.tolerance, 2),
+            number(violation.largest, 2),
+        )
+        for name, violation in monotone.features.items()
     ]
     yield Table(head, rows, 2)
     charts = []
-    for name, broken in found.features.items():
-        if broken.worst:
-            scale, alt = Scale.of(page, name, broken.values), f"Curves along {page.label(name)}"
-            marks = scale.curves(broken.values, broken.worst, ORANGE, 1.2)
-            charts.append(Chart(alt, scale.axis, Axis("Prediction"), marks, height=180))
+    for name, violation in monotone.features.items():
+        if violation.worst:
+            scale = Scale.of(page, name, violation.values)
+            marks = scale.curves(violation.values, violation.worst, ORANGE, 1.2)
+            description = f"Curves along {page.label(name)}"
+            charts.append(Chart(description, scale.axis, Axis("Prediction"), marks, height=180))
     if charts:
         yield Figure(charts, "The ICE curves of the rows that go furthest against the direction.")
 
 
-MONOTONE = Check(
+_MEASUREMENT = Analysis(
     "monotone",
-    "Direction",
-    "The model contradicts what it is required to do.",
-    judge,
-    MonotoneLimits,
-    (
-        Analysis(
-            "monotone",
-            Monotone,
-            measure,
-            _arguments,
-            asks_model=True,
-            settings=Directions,
-            settings_at=("checks",),
-        ),
-    ),
-    "direction",
+    Monotone,
+    measure,
+    _arguments,
+    asks_model=True,
+    settings=Directions,
+    settings_at=("checks",),
+)
+MONOTONE = Check(
+    name="monotone",
+    title="Direction",
+    why="The model contradicts what it is required to do.",
+    judge=judge,
+    limits=MonotoneLimits,
+    measurements=(_MEASUREMENT,),
+    evidence="direction",
     charted=("",),
     advice={"": "Refit with this feature under the model's `monotone`."},
+    in_periods=None,
+    tests_only_listed="features",
     section=ReportSection("direction", "Declared directions", _blocks),
     remedies=_remedies,
     settings=Directions,

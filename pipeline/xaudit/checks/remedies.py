@@ -1,4 +1,4 @@
-"""How a check offers a change to the model. A remedy never changes the exam."""
+"""How a check offers a change to the model. A remedy never changes the checks or their limits."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -28,11 +28,11 @@ class Remedy:
 
 
 @dataclass(frozen=True)
-class Case(Generic[Settings_co]):
+class RemedyCase(Generic[Settings_co]):
     """The model as it stands in the search, which knows nothing of the external test."""
 
     setup: ModelSetup
-    settings: Settings_co  # The check's own keys under `checks`.
+    settings: Settings_co  # the check's own keys under `checks`
     data: DataSummary
     spec: ModelSettings
     card: ModelCard
@@ -42,12 +42,14 @@ class Case(Generic[Settings_co]):
 
 
 def without(features: list[str]) -> Remedy:
+    """Return the remedy that drops these features."""
     return Remedy(f"Do without {listing(features)}", {"drop": features})
 
 
-def restraints(case: Case, _: Finding | None = None) -> Iterator[Remedy]:
+def restraints(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
+    """Yield the ways in which the model's library can keep it from learning noise."""
     for keys in LIBRARIES[case.card.library].restraints(case.card.estimator):
-        said = [f"{key} {value}" for key, value in keys["params"].items()]
-        yield Remedy(
-            f"Set {listing([*said, *['early stopping'] * ('early_stopping' in keys)])}", keys
-        )
+        changes = [f"{key} {value}" for key, value in keys["params"].items()]
+        if "early_stopping" in keys:
+            changes.append("early stopping")
+        yield Remedy(f"Set {listing(changes)}", keys)

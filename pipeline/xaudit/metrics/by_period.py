@@ -1,9 +1,7 @@
 """Metrics with intervals for one of many sets of rows, each of any size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -20,55 +18,73 @@ from xaudit.metrics.thresholds import Costs
 from xaudit.records import Estimate
 
 FEWEST_LABELS = 30
-_RESAMPLES, _MOST_RESAMPLED = 100, 5000
-_SECTIONS, _FEWEST_PER_SECTION = range(15, 31), 10
+_RESAMPLES = 100
+_MOST_RESAMPLED_ROWS = 5000
+_FEWEST_SECTIONS = 15
+_MOST_SECTIONS = 30
+_FEWEST_PER_SECTION = 10  # rows of the rarest class
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Measures predictions [row, output]. `output` is the one that means and rates are about."""
+class PeriodScorer:
+    """Measures predictions [row, output]. All but `flagged` need a label in every row."""
 
     schema: DataSummary
     threshold: float | None
     costs: Costs | None
-    output: int
+    output: int  # the one that means and rates are about
     seed: int
 
-    def metrics(self, rows: Rows, predictions: np.ndarray) -> dict[str, Estimate]:
-        """For rows that all have a label."""
+    def metrics(
+        self, rows: Rows, predictions: np.ndarray, only: Sequence[Metric] = ()
+    ) -> dict[str, Estimate]:
+        """Return every metric that suits the task, or `only` these. Too few labels give none."""
         if len(rows) < FEWEST_LABELS or np.ptp(rows.y) == 0:
             return {}
-        metrics = measurable(self.schema, self.costs)
-        classifies = bool(self.schema.classes)
-        rarest = np.unique(rows.y, return_counts=True)[1].min() if classifies else len(rows)
-        sections = min(rarest // _FEWEST_PER_SECTION, rows.unit_of.max() + 1, _SECTIONS[-1])
-        by_sections = len(rows) > _MOST_RESAMPLED and sections in _SECTIONS
-        way = partial(self._by_sections, sections) if by_sections else self._by_resampling
-        found = way(metrics, rows, predictions)
-        return {m.name: never_certain(m, one, rows) for m, one in zip(metrics, found)}
+        metrics = list(only) or measurable(self.schema, self.costs)
+        rarest = len(rows)
+        if self.schema.classes:
+            rarest = np.unique(rows.y, return_counts=True)[1].min()
+        sections = min(rarest // _FEWEST_PER_SECTION, rows.unit_of.max() + 1, _MOST_SECTIONS)
+        if len(rows) > _MOST_RESAMPLED_ROWS and sections >= _FEWEST_SECTIONS:
+            estimates = self._by_sections(sections, metrics, rows, predictions)
+        else:
+            estimates = self._by_resampling(metrics, rows, predictions)
+        return {
+            metric.name: never_certain(metric, estimate, rows)
+            for metric, estimate in zip(metrics, estimates)
+        }
 
-    def calibration(self, rows: Rows, predictions: np.ndarray) -> dict[str, Any]:
-        """A period's `levels`, or for a regression without a distribution its `bias`."""
+    def levels(self, rows: Rows, predictions: np.ndarray) -> dict[str, Estimate]:
+        """Return observed over predicted: for each watched class, or for a count or amount."""
         schema = self.schema
         if len(rows) < FEWEST_LABELS or not schema.probabilities:
             return {}
         clusters = Clusters(rows)
-        if not schema.classes:
-            if not schema.amounts:
-                return {"bias": clusters.mean(rows.y - predictions[:, 0]).estimate()}
+        if schema.amounts:
             level = clusters.mean(rows.y) / clusters.mean(predictions[:, 0])
-            return {"levels": {schema.target: level.estimate()}}
+            return {schema.target: level.estimate()}
         levels = {}
         for code in watched_classes(schema):
-            seen, said = clusters.mean(rows.y == code), clusters.mean(of_class(predictions, code))
-            if said.value > 0:
-                level_ = (seen / said).estimate()
-                if seen.value in (0, 1):  # that would look certain
-                    level_ = Estimate(**{end: x / said.value for end, x in seen.share()})
-                levels[schema.classes[code]] = level_
-        return {"levels": levels}
+            observed = clusters.mean(rows.y == code)
+            predicted = clusters.mean(probability_of(predictions, code))
+            if not predicted.value > 0:
+                continue
+            if observed.value in (0, 1):  # The delta method would call that certain.
+                ends = {end: share / predicted.value for end, share in observed.share()}
+                levels[schema.classes[code]] = Estimate(**ends)
+            else:
+                levels[schema.classes[code]] = (observed / predicted).estimate()
+        return levels
+
+    def bias(self, rows: Rows, predictions: np.ndarray) -> Estimate | None:
+        """Return the mean of actual minus predicted, for a regression without a distribution."""
+        if len(rows) < FEWEST_LABELS or self.schema.classes or self.schema.amounts:
+            return None
+        return Clusters(rows).mean(rows.y - predictions[:, 0]).estimate()
 
     def flagged(self, rows: Rows, predictions: np.ndarray) -> Estimate | None:
+        """Return the share of rows that are decided for the output's class, if it is one."""
         if not self.schema.classes:
             return None
         code = self.schema.classes.index(self.schema.outputs[self.output])
@@ -77,40 +93,46 @@ class Judge:
     def _by_resampling(
         self, metrics: list[Metric], rows: Rows, predictions: np.ndarray
     ) -> Iterator[Estimate]:
+        """Yield each metric with a bootstrap interval."""
         scorer = Scorer(rows.y, predictions, self.threshold)
-        (draws,) = draws_of(metrics, [scorer], rows, _RESAMPLES, seeds.generator(self.seed, "time"))
-        units = bootstrap.effective_clusters(rows, bool(self.schema.classes))
-        for metric, own in zip(metrics, draws.values()):
-            yield bootstrap.estimate(own[0], own[1:], units, metric.range)
+        generator = seeds.generator(self.seed, "time")
+        (draws,) = draws_of(metrics, [scorer], rows, _RESAMPLES, generator)
+        clusters = bootstrap.effective_clusters(rows, bool(self.schema.classes))
+        for metric, values in zip(metrics, draws.values()):
+            yield bootstrap.estimate(values[0], values[1:], clusters, metric.range)
 
     def _by_sections(
         self, sections: int, metrics: list[Metric], rows: Rows, predictions: np.ndarray
     ) -> Iterator[Estimate]:
-        """The error from how random sections differ: one pass, where resamples take a hundred."""
+        """Yield each metric with an interval from how random sections of the rows differ.
 
-        def values(own: np.ndarray | slice) -> np.ndarray:
-            weights, scorer = (
-                rows.weights[own],
-                Scorer(rows.y[own], predictions[own], self.threshold),
-            )
+        That takes one more pass over the rows, where the bootstrap takes a hundred.
+        """
+
+        def values_in(members: np.ndarray | slice) -> np.ndarray:
+            weights = rows.weights[members]
+            scorer = Scorer(rows.y[members], predictions[members], self.threshold)
             return np.ravel(list(scorer.values(metrics, weights[None], weights).values()))
 
-        places = np.resize(np.arange(sections, dtype=np.int8), rows.unit_of.max() + 1)
-        section = seeds.generator(self.seed, "sections").permuted(places)[rows.unit_of]
-        parts = [values(np.flatnonzero(section == at)) for at in range(sections)]
-        arms = critical_value(sections) * np.std(parts, axis=0) / np.sqrt(sections)
-        for metric, value, arm in zip(metrics, values(slice(None)), arms):
-            low, high = np.clip([value - arm, value + arm], *metric.range)
+        in_turn = np.resize(np.arange(sections, dtype=np.int8), rows.unit_of.max() + 1)
+        section_of_row = seeds.generator(self.seed, "sections").permuted(in_turn)[rows.unit_of]
+        by_section = [values_in(np.flatnonzero(section_of_row == at)) for at in range(sections)]
+        half_widths = critical_value(sections) * np.std(by_section, axis=0) / np.sqrt(sections)
+        for metric, value, half_width in zip(metrics, values_in(slice(None)), half_widths):
+            low, high = np.clip([value - half_width, value + half_width], *metric.range)
             yield Estimate(value=value, low=low, high=high)
 
 
 def watched_classes(data: DataSummary) -> list[int]:
-    """All, but of two the one that is rarer in the external test: its ratio moves most."""
+    """Return every class's position. Of two, only the external test's rarer, which moves most."""
     rows = data.parts["test"].class_rows
-    return [int(rows[1] <= rows[0])] if len(rows) == 2 else list(range(len(rows)))
+    if len(rows) == 2:
+        return [1 if rows[1] <= rows[0] else 0]
+    return list(range(len(rows)))
 
 
-def of_class(predictions: np.ndarray, code: int) -> np.ndarray:
+def probability_of(predictions: np.ndarray, code: int) -> np.ndarray:
+    """Return each row's probability of one class, from predictions [row, output]."""
     if predictions.shape[1] > 1:
         return predictions[:, code]
     return predictions[:, 0] if code else 1 - predictions[:, 0]

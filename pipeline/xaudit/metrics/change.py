@@ -1,4 +1,4 @@
-"""The change between two estimates from different rows."""
+"""The change between two estimates that come from different rows."""
 
 import math
 
@@ -7,6 +7,7 @@ from xaudit.records import Estimate
 
 
 def difference(now: Estimate, then: Estimate) -> Estimate:
+    """Return `now` minus `then`, with an interval that combines the two."""
     value = now.value - then.value
     down = math.hypot(now.value - now.low, then.high - then.value)
     up = math.hypot(now.high - now.value, then.value - then.low)
@@ -14,18 +15,22 @@ def difference(now: Estimate, then: Estimate) -> Estimate:
 
 
 def ratio(now: Estimate, then: Estimate) -> Estimate:
-    """By the delta method. `then` must be above zero."""
+    """Return `now` over `then`, which must be above zero, with an interval by the delta method."""
     value = now.value / then.value
-    scaled = sorted(end * value for end in (then.low, then.high))
-    change = difference(now, Estimate(value=now.value, low=scaled[0], high=scaled[1]))
-    return Estimate(**{end: value + gap / then.value for end, gap in change})
+    low, high = sorted([then.low * value, then.high * value])
+    gaps = difference(now, Estimate(value=now.value, low=low, high=high))
+    return Estimate(**{end: value + gap / then.value for end, gap in gaps})
 
 
 def lost_skill(schema: Schema, now: Estimate, then: Estimate) -> Estimate | None:
-    """In the headline metric, as a share of its lead over chance. None if it had no clear one."""
-    chance = 0.5 * bool(schema.classes)
-    lead, before = (Estimate(**{end: x - chance for end, x in one}) for one in (now, then))
-    if not (before.low > 0 and math.isfinite(lead.low)):
+    """Return the share of the headline metric's lead over chance that is gone.
+
+    Returns None if there was no clear lead to lose.
+    """
+    chance = 0.5 if schema.classes else 0.0
+    lead_now = Estimate(**{end: score - chance for end, score in now})
+    lead_then = Estimate(**{end: score - chance for end, score in then})
+    if not (lead_then.low > 0 and math.isfinite(lead_now.low)):
         return None
-    kept = ratio(lead, before)
+    kept = ratio(lead_now, lead_then)
     return Estimate(value=1 - kept.value, low=1 - kept.high, high=1 - kept.low)

@@ -1,169 +1,116 @@
-"""The trend from the earlier runs beside this one, and where each finding stands in it."""
+"""Where each finding stands in the timeline of periods, and what became of it."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
-from pathlib import Path
 from typing import Literal
 
-from xaudit.checks.base import found
-from xaudit.data.periods import DAYS
-from xaudit.data.settings import Every
-from xaudit.errors import ConfigError
-from xaudit.monitoring.judging import BY_LABELS
-from xaudit.runs.finding_changes import moved
-from xaudit.runs.folder import RunFolder
+from xaudit.checks.history import FindingHistory, sighting
 from xaudit.schema.comparison import FindingChange, State
 from xaudit.schema.findings import Finding
-from xaudit.schema.monitoring import Registered, Replaced, Watch, Watched
-from xaudit.wording import listing
+from xaudit.schema.monitoring import MonitoredPeriod, OpenFinding
 
-_QUIET_PERIODS = 3  # without being raised, after which its return is news again
-_GROWTH = 1.5  # of its distance past the limit, from which a finding is worse
-_PATIENCE = 1.5  # periods without new rows
+_QUIET_PERIODS = 3  # After so many without being raised, a finding's return is news again.
+_LEAST_GROWTH = 1.5  # of its distance past the limit, from which a finding is worse
+_CHECKS_OF_INPUTS = {"drift", "data_quality"}
+# These findings are about a run as a whole, and every run tests them anew.
+_KINDS_OF_A_RUN = ("stale", "left_out", "history", "plugin")
+
 _Outcome = Literal["raised", "untested", "quiet", "passed"]
 
 
-def earlier(parent: Path, audit: str, model: str) -> tuple[list[Watch], list[str]]:
-    """Return the earlier runs of this audit and model, oldest first, and the damaged runs' names.
+def standing(timeline: list[MonitoredPeriod], started: str) -> Iterator[Finding]:
+    """Yield each raised finding as the latest period that could decide it has it.
 
-    `audit` is the hash of the audit's manifest.
+    One that a later period no longer shows is advisory, and is yielded only if it comes from the
+    run that began at `started`.
     """
-    watches, damaged = [], []
-    for run in RunFolder.find(parent):
-        if not run.may_monitor(audit):
-            continue
-        try:
-            run.check_intact()
-            results = run.results.models.get(model)
-        except ConfigError:
-            damaged.append(run.path.name)
-            continue
-        if results and results.watch:
-            watches.append(results.watch)
-    return sorted(watches, key=lambda watch: watch.seen), damaged
+    latest = {
+        finding.id: (position, finding)
+        for position, period in enumerate(timeline)
+        for finding in period.findings
+        if finding.raised
+    }
+    for position, finding in latest.values():
+        later_periods = timeline[position + 1 :]
+        if not later_periods:
+            yield finding
+        elif all(_outcome(period, finding) == "untested" for period in later_periods):
+            yield finding.with_sentence("No later period has settled it.")
+        elif timeline[position].seen == started:
+            yield finding.with_sentence("A later period no longer shows it.").as_advisory()
 
 
-def damaged_history(names: list[str]) -> Iterator[Finding]:
-    """Yield a warning if an earlier run is damaged, since it may have raised anything."""
-    if names:
-        summary = (
-            f"The history is not whole, so an open finding may be missing here. These earlier "
-            f"runs are damaged: {listing(names, most=5)}."
+def updated_register(
+    before: dict[str, OpenFinding],
+    findings: list[Finding],
+    timeline: list[MonitoredPeriod],
+    today: str,
+) -> tuple[dict[str, OpenFinding], list[FindingChange]]:
+    """Return the findings that are open now, and what became of each since the run before."""
+    still_open = {}
+    changes = []
+    counting = {finding.id: finding for finding in findings if finding.counts}
+    for key, finding in counting.items():
+        announced = before[key].announced if key in before else None
+        state = FindingHistory(announced, least_growth=_LEAST_GROWTH).state_of(finding)
+        still_open[key] = OpenFinding(
+            since=before[key].since if announced else today,
+            announced=announced if announced and state != "worse" else finding,
         )
-        advice = "Restore them, or move them out of this folder and monitor their rows again."
-        yield Finding(check="data_quality", **found("warn", summary, "history", advice=advice))
+        changes.append(FindingChange(id=key, state=state, before=announced, after=finding))
 
-
-def merged(watches: list[Watch], own: list[Watched]) -> list[Watched]:
-    """Later figures replace earlier ones for the same rows, and keep a record of them."""
-    known = {(one.seen, one.first): one for watch in watches for one in watch.periods}
-    timeline: list[Watched] = []
-    for new in [*(known[key] for key in sorted(known)), *own]:
-        same = [old for old in timeline if _overlap(old, new)]
-        if any(_part_of(new, old) for old in same):  # the end of a window that has moved on
+    waived = {finding.id for finding in findings if finding.waived}
+    for key, entry in before.items():
+        if key in counting:
             continue
-        records = [*new.replaced, *(r for old in same for r in (*old.replaced, _record(old)))]
-        kept = {
-            (r.rows, r.labelled, str(r.metrics)): r
-            for r in sorted(records, key=lambda r: r.seen, reverse=True)
-        }
-        kept.pop((new.rows, new.labelled, str(new.metrics)), None)
-        update: dict = {"replaced": sorted(kept.values(), key=lambda record: record.seen)}
-        if same and not new.every:  # rows without dates keep their place
-            update |= {key: getattr(same[0], key) for key in ("start", "first", "last")}
-        timeline = [old for old in timeline if not _overlap(old, new)]
-        timeline.append(new.model_copy(update=update))
-    return sorted(timeline, key=lambda one: one.first)
+        recent = [_outcome(period, entry.announced) for period in timeline[-_QUIET_PERIODS:]]
+        state = "unchanged" if key in waived else _state_once_silent(entry.announced, recent[-1])
+        if state == "better" and "raised" in recent:
+            still_open[key] = entry
+        changes.append(FindingChange(id=key, state=state, before=entry.announced, after=None))
+    return still_open, changes
 
 
-def _overlap(old: Watched, new: Watched) -> bool:
-    if old.every and new.every:
-        return old.first <= new.last and new.first <= old.last
-    return old.digest == new.digest
-
-
-def _part_of(new: Watched, old: Watched) -> bool:
-    inside = new.every and old.first < new.first and new.last <= old.last
-    return bool(inside and new.rows < old.rows and new.labelled <= old.labelled)
-
-
-def _record(period: Watched) -> Replaced:
-    return Replaced(**{key: getattr(period, key) for key in Replaced.model_fields})
-
-
-def standing(timeline: list[Watched], seen: str) -> Iterator[Finding]:
-    """Each finding as the latest period that could decide it has it. `seen` marks this run's."""
-    latest = {f.id: (at, f) for at, one in enumerate(timeline) for f in one.findings if f.raised}
-    for at, finding in latest.values():
-        if all(_outcome(later, finding) == "untested" for later in timeline[at + 1 :]):
-            note = " No later period has settled it." * (at + 1 < len(timeline))
-            yield finding.model_copy(update={"summary": finding.summary + note})
-        elif timeline[at].seen == seen:
-            note = " A later period no longer shows it."
-            yield finding.model_copy(update={"summary": finding.summary + note, "advisory": True})
-
-
-def _outcome(period: Watched, finding: Finding) -> _Outcome:
-    same = [
-        one
-        for one in period.findings
-        if one.id == finding.id
-        or set(one.features) & set(finding.features)
-        and {one.check, finding.check} <= {"drift", "data_quality"}
+def history_of(
+    finding: Finding,
+    in_audit: FindingHistory,
+    timeline: list[MonitoredPeriod],
+    entry: OpenFinding | None,
+) -> FindingHistory:
+    """Return a finding's history: the audit's, and then the periods before its own."""
+    in_periods = [
+        sighting(earlier, str(period.start)[:10])
+        for period in timeline
+        for earlier in period.findings
+        if earlier.id == finding.id and earlier.raised
     ]
-    if any(one.raised and one.id == finding.id for one in same):
+    first_days = [in_audit.since, entry.since if entry else None]
+    return FindingHistory(
+        since=min(filter(None, first_days), default=None),
+        sightings=(*in_audit.sightings, *in_periods[:-1]),
+    )
+
+
+def _state_once_silent(announced: Finding, latest: _Outcome) -> State:
+    """Return what became of an open finding that no longer counts."""
+    is_tested_by_every_run = announced.check == "approval" or announced.kind in _KINDS_OF_A_RUN
+    return "resolved" if is_tested_by_every_run or latest == "passed" else "better"
+
+
+def _outcome(period: MonitoredPeriod, finding: Finding) -> _Outcome:
+    """Return what a period says about a finding. It is quiet if it did not pass clearly."""
+    same_test = [other for other in period.findings if other.id == finding.id]
+    if any(other.raised for other in same_test):
         return "raised"
-    doubtful = any(one.status == "too_little_data" and one.id == finding.id for one in same)
-    by_labels = finding.check in BY_LABELS
-    if doubtful or finding.check not in period.tested or by_labels and not period.fair_labels:
+    rests_on_skewed_labels = finding.check in period.tested_on_labels and not period.fair_labels
+    is_undecided = any(other.undecided for other in same_test)
+    if is_undecided or rests_on_skewed_labels or finding.check not in period.tested:
         return "untested"
-    return "quiet" if same else "passed"
+    if same_test or any(_are_about_one_input(other, finding) for other in period.findings):
+        return "quiet"
+    return "passed"
 
 
-def registered(
-    before: dict[str, Registered], findings: list[Finding], timeline: list[Watched], today: str
-) -> tuple[dict[str, Registered], list[FindingChange]]:
-    """The findings that are open now, and what became of each since the run before."""
-    now, changes = {}, []
-    counting = {one.id: one for one in findings if one.counts}
-    for key in dict.fromkeys([*counting, *before]):
-        was, finding = before[key].announced if key in before else None, counting.get(key)
-        state: State = "new"
-        if was and finding:
-            state = moved(was, finding)
-            if state == "worse" and was.status == finding.status and not _grown(was, finding):
-                state = "unchanged"
-        elif was:
-            recent = [_outcome(one, was) for one in timeline[-_QUIET_PERIODS:]]
-            own_test = was.check == "approval" or was.kind in ("stale", "left_out", "history")
-            waived = any(one.id == key and one.waived for one in findings)
-            state = "resolved" if own_test or recent[-1] == "passed" else "better"
-            state = "unchanged" if waived else state
-            if state != "resolved" and "raised" in recent and not waived:
-                now[key] = before[key]
-        if finding:
-            announced = was if was and state != "worse" else finding
-            now[key] = Registered(since=before[key].since if was else today, announced=announced)
-        changes.append(FindingChange(id=key, state=state, before=was, after=finding))
-    return now, changes
-
-
-def _grown(was: Finding, now: Finding) -> bool:
-    """With many rows, every wobble of a lasting shift would be beyond noise."""
-    if was.value is None or now.value is None or was.limit is None or was.way != now.way:
-        return True
-    return abs(now.value - was.limit) > _GROWTH * abs(was.value - was.limit)
-
-
-def newest(watches: list[Watch], timeline: list[Watched], seen: str) -> str:
-    """When a run last brought later rows. Rows of the past are no fault, so dates alone cannot."""
-    same = watches and max(p.last for p in watches[-1].periods) >= max(p.last for p in timeline)
-    return watches[-1].newest if same else seen
-
-
-def stale(since: str, seen: str, every: Every) -> Iterator[Finding]:
-    waited = datetime.fromisoformat(seen) - datetime.fromisoformat(since)
-    if waited > timedelta(_PATIENCE * DAYS[every]):
-        summary = f"No later rows have arrived since the run of {since[:10]}."
-        advice = "Check the job that delivers the data."
-        yield Finding(check="data_quality", **found("warn", summary, "stale", advice=advice))
+def _are_about_one_input(first: Finding, second: Finding) -> bool:
+    """Return whether two findings may be the same fault of an input under different names."""
+    share_an_input = not set(first.features).isdisjoint(second.features)
+    return share_an_input and {first.check, second.check} <= _CHECKS_OF_INPUTS

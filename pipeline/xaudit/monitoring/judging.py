@@ -1,74 +1,154 @@
-"""A period's findings. What the audit already showed, and a reviewer saw, is no news."""
+"""Runs the checks on each period. What the audit showed, and a reviewer saw, is no news."""
 
-from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from xaudit.checks.base import Draft
+from xaudit.checks import finalising
+from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
 from xaudit.checks.catalog import CHECKS
+from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.decay.section import name_of
-from xaudit.checks.verdict import passed_clearly, traced
-from xaudit.monitoring import input_tests, logged_scores, outcome_tests
-from xaudit.monitoring.measuring import Evidence
-from xaudit.runs.finding_changes import moved
+from xaudit.checks.decisions import Decisions
+from xaudit.checks.finalising import Judgement
+from xaudit.checks.history import FindingHistory
+from xaudit.checks.policy import period_policy
+from xaudit.config.fields import NO_SETTINGS
+from xaudit.metrics.catalog import METRICS
+from xaudit.monitoring import whole_rows
+from xaudit.monitoring.measuring import MeasuredPeriod, PeriodMeasurer
+from xaudit.monitoring.whole_rows import NEEDS_LABELS, Measurements, NotTestable
+from xaudit.plugins.loading import Plugins
+from xaudit.runs import formats
 from xaudit.schema.findings import Finding
-from xaudit.schema.monitoring import Watched
-from xaudit.wording import percent, sentence
-
-BY_LABELS = ("floors", "decay", "calibration")
-_BROKEN_FEED = ("lost", "unit", "empty", "constant", "gaps")
-_TESTS: dict[str, Callable[[Evidence], Iterable[Draft]]] = {
-    "parity": lambda seen: logged_scores.judge(seen.audit, seen.period.parity, seen.named),
-    "data_quality": input_tests.quality,
-    "drift": input_tests.drift,
-    "fairness": outcome_tests.fairness,
-    "floors": outcome_tests.floors,
-    "decay": outcome_tests.decay,
-    "calibration": outcome_tests.calibration,
-}
+from xaudit.schema.monitoring import MonitoredPeriod
+from xaudit.schema.results import ModelResults
+from xaudit.wording import percent
 
 
-def judged(seen: Evidence) -> Watched:
-    drafts = {check: list(test(seen)) for check, test in _TESTS.items()}
-    every = [_finding(seen, check, draft) for check, own in drafts.items() for draft in own]
-    tested = [check for check, own in drafts.items() if own]
-    if any(draft["kind"] for draft in drafts["parity"]):
-        tested.remove("parity")  # A log that is empty or too coarse cannot clear a mismatch.
-    broken = tuple(f"{one.check}.{one.kind}" for one in every if one.kind in _BROKEN_FEED)
-    # Production had the input that these rows lack, so its scores are bound to differ.
-    causes = {"decay": broken, "calibration": broken, "parity": ("data_quality.lost",)}
-    findings = [
-        traced(one, causes.get(one.check, ()), every) for one in every if not passed_clearly(one)
-    ]
-    return seen.period.model_copy(update={"tested": tested, "findings": findings})
+class JudgedPeriod(NamedTuple):
+    period: MonitoredPeriod  # with the findings that the history needs
+    listed: list[Finding]  # every line that a report would give it, the passes too
+    failures: dict[str, str]  # by stage
 
 
-def _finding(seen: Evidence, check: str, draft: Draft) -> Finding:
-    period, finding, advice = seen.period, Finding(check=check, **draft), CHECKS[check].advice
-    text = finding.summary
-    if period.every:
-        text = f"In {'the ' * (period.every == 'week')}{name_of(period)}, {text}"
-    elif not text.startswith(seen.named(*finding.features) or "\n"):  # a name keeps its letters
-        text = sentence(text)
-    if not finding.raised:
-        return finding.model_copy(update={"summary": text, "advice": "", "advisory": False})
-    excuse = _excuse(seen, finding)
-    return finding.model_copy(
-        update={
-            "summary": text + excuse,
-            "advice": finding.advice or advice.get(finding.kind) or advice.get("", ""),
-            "advisory": bool(finding.advisory or excuse)
-            and check not in seen.audit.config.checks.counts,
-        }
-    )
+def checks_for_periods(plugins: Plugins) -> list[Check]:
+    """Return every check that has a meaning for a period, with the causes that apply there."""
+    checks = [*CHECKS.values(), *(rule.as_check() for rule in plugins.checks.values())]
+    return [replace(check, causes=check.in_periods.causes) for check in checks if check.in_periods]
 
 
-def _excuse(seen: Evidence, finding: Finding) -> str:
-    """Why it does not count, if so."""
-    period = seen.period
-    if finding.check in BY_LABELS and not period.fair_labels:
-        share = percent(period.labelled / period.rows)
-        return f" Only {share} of the rows have a label, and those are unlike the rest."
-    known = (f for f in seen.audit.model.findings if f.id == finding.id and f.status == "fail")
-    absolute = finding.check in ("fairness", "floors")
-    return " The audit showed that too." * (
-        absolute and any(moved(earlier, finding) != "worse" for earlier in known)
-    )
+@dataclass(frozen=True)
+class PeriodJudge:
+    """Judges the periods of one monitoring run."""
+
+    measurer: PeriodMeasurer
+    checks: list[Check]
+    decisions: Decisions
+
+    @property
+    def bare_model(self) -> ModelResults:
+        """Return the audited model without its figures, so that none is taken for a period's."""
+        audited = self.measurer.audit.model
+        kept = ("type", "file", "fit", "threshold", "threshold_source")
+        model: ModelResults = formats.ModelResults(**{key: getattr(audited, key) for key in kept})
+        return model
+
+    def context_for(self, sample: Sample) -> CheckContext:
+        """Return what a check is handed to judge this sample against the audit."""
+        audit = self.measurer.audit
+        return CheckContext(
+            data=audit.data.model_copy(update={"calendar": audit.calendar}),
+            model=self.bare_model.model_copy(update={"failures": self.measurer.failures}),
+            sample=sample,
+            setup=audit.setup,
+            settings=NO_SETTINGS,
+            policy=period_policy(len(self.measurer.rows.periods)),
+            reference=audit.external_test,
+            metrics={**METRICS, **self.measurer.plugin_metrics},
+        )
+
+    def judge(self, measured: MeasuredPeriod) -> JudgedPeriod:
+        """Return a period with the findings of every check."""
+        period = measured.figures
+        judgements = []
+        tested = []
+        tested_on_labels = []
+        failures: dict[str, str] = {}
+        for check in self.checks:
+            findings, measurements = self._run(check, measured)
+            failures |= measurements.failures
+            if any(finding.status != "not_applicable" for finding in findings):
+                tested.append(check.name)
+                if measurements.on_labels:
+                    tested_on_labels.append(check.name)
+                findings = [
+                    _dated(self._excused(finding, check, period, measurements.on_labels), period)
+                    for finding in findings
+                ]
+            judgements.append(Judgement(check, findings))
+
+        context = self.context_for(measured.sample)
+        listed, unsettled = finalising.finalise(judgements, context, self.decisions)
+        stored = [
+            finding
+            for finding in listed + unsettled
+            if finding.check in tested and not finding.passed_clearly
+        ]
+        update = {"tested": tested, "tested_on_labels": tested_on_labels, "findings": stored}
+        return JudgedPeriod(period.model_copy(update=update), listed, failures)
+
+    def _run(self, check: Check, measured: MeasuredPeriod) -> tuple[list[Finding], Measurements]:
+        """Return what one check states about a period, and what it measured for that."""
+        try:
+            measurements = self._measure(check, measured)
+        except NotTestable as reason:
+            untested = finalising.stated_by(check, [not_applicable(str(reason))])
+            return untested.findings, Measurements(on_labels=False)
+        if measurements.failures:
+            return finalising.stated_by(check, [NOT_MEASURED]).findings, measurements
+        context = self.context_for(measured.sample.with_records(*measurements.records.values()))
+        return finalising.judge(check, context, self.measurer.audit.config).findings, measurements
+
+    def _measure(self, check: Check, measured: MeasuredPeriod) -> Measurements:
+        """Return what a check measures besides the period's summaries, or raise NotTestable."""
+        assert check.in_periods is not None
+        if whole_rows.needs_whole_rows(check):
+            return whole_rows.measure(check, self.measurer, measured.gathered, self.bare_model)
+        period = measured.figures
+        has_outcomes = period.metrics or period.levels or period.bias
+        if check.in_periods.needs_labels and not has_outcomes:
+            raise NotTestable(NEEDS_LABELS)
+        return Measurements(on_labels=check.in_periods.needs_labels)
+
+    def _excused(
+        self, finding: Finding, check: Check, period: MonitoredPeriod, on_labels: bool
+    ) -> Finding:
+        """Return a raised finding as advisory if it rests on skewed labels, or is no news."""
+        assert check.in_periods is not None
+        if not finding.raised:
+            return finding
+        if on_labels and not period.fair_labels:
+            share = percent(period.labelled / period.rows)
+            excuse = f"Only {share} of the rows have a label, and those are unlike the rest."
+            return finding.with_sentence(excuse).as_advisory()
+        if check.in_periods.known_failure_is_advisory and self._audit_showed(finding):
+            return finding.with_sentence("The audit showed that too.").as_advisory()
+        return finding
+
+    def _audit_showed(self, finding: Finding) -> bool:
+        """Return whether the audit failed the same test, and the finding is no worse."""
+        return any(
+            FindingHistory(audited).state_of(finding) != "worse"
+            for audited in self.measurer.audit.model.findings
+            if audited.id == finding.id and audited.status == "fail"
+        )
+
+
+def _dated(finding: Finding, period: MonitoredPeriod) -> Finding:
+    """Return the finding with its period's name, if the rows have dates."""
+    if period.every is None:
+        return finding
+    name = name_of(period)
+    article = "the " if period.every == "week" else ""
+    summary = f"In {article}{name}: {finding.summary}"
+    return finding.model_copy(update={"period": name, "summary": summary})

@@ -8,7 +8,8 @@ from xaudit import arrays, seeds
 from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.fairness.groups import column_of
-from xaudit.checks.screening.stability import Side
+from xaudit.checks.screening.stability import ColumnSummary
+from xaudit.checks.screening.unseen import one_off_share
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
@@ -17,20 +18,24 @@ from xaudit.models.predictor import Predictor, within
 from xaudit.models.scales import unit_of
 from xaudit.records import Array, Record
 
-SAMPLED_ROWS, _FEWEST_ROWS = 2000, 100
-_PERIODS = 12  # that one budget should do for
+SAMPLED_ROWS = 2000  # So many rows of each period are kept whole, to explain the score's move.
+_FEWEST_EXPLAINED_ROWS = 100
+_PERIODS_PER_BUDGET = 12
 
 
-class Column(Record):
+class ReferenceColumn(Record):
+    """One column's distribution in the training rows."""
+
     values: Array
     mass: Array
     missing: float
+    one_off_share: float  # of a column with levels: the chance that a further row has a new one
 
 
 class Contributions(Record):
-    """Of SHAP values, each [feature, output]. A mean is known only up to a constant."""
+    """A summary of SHAP values, [feature, output]. A mean is known only up to a constant."""
 
-    basis: str  # two can be compared if they agree in this
+    basis: str  # Two summaries can be compared if they agree in this and in their unit.
     unit: str
     means: Array
     spreads: Array
@@ -38,52 +43,71 @@ class Contributions(Record):
 
 
 class Reference(Record):
-    size: float
-    columns: dict[str, Column]  # the features and the protected columns, each on its own
+    size: float  # the number of equal, independent rows that the training rows are worth
+    columns: dict[str, ReferenceColumn]  # the features and the protected columns
     contributions: Contributions | None = None
 
-    def side(self, name: str) -> Side:
-        return Side(Distribution(**dict(self.columns[name])), self.size)
+    def summary(self, name: str) -> ColumnSummary:
+        """Return a column in the form in which it is compared with a period's."""
+        column = self.columns[name]
+        return ColumnSummary(Distribution(column.values, column.mass, column.missing), self.size)
 
 
 def file_of(stem: str) -> str:
+    """Return the name of the file that holds a model's reference."""
     return f"models/{stem}.reference.json"
 
 
 def of_columns(data: DataSummary, rows: Rows, protected: list[str]) -> Reference:
-    weights, columns = rows.weights / rows.exposure(data), {}
+    """Return the reference of these training rows, without contributions."""
+    rows = without_exposure(data, rows)
+    columns = {}
     for name in dict.fromkeys([*data.names, *protected]):
-        feature, column = column_of(data, rows, name)
-        seen = Distribution.of(column, weights)
-        columns[name] = Column(**vars(seen if feature.has_levels else seen.thinned()))
-    return Reference(size=size_of(data, weights, rows.units), columns=columns)
+        feature, values = column_of(data, rows, name)
+        distribution = Distribution.of(values, rows.weights)
+        if not feature.has_levels:
+            distribution = distribution.thinned()
+        columns[name] = ReferenceColumn(
+            values=distribution.values,
+            mass=distribution.mass,
+            missing=distribution.missing,
+            one_off_share=one_off_share(values, rows) if feature.has_levels else 0,
+        )
+    return Reference(size=size_of(data, rows.weights, rows.units), columns=columns)
 
 
-def size_of(data: DataSummary, weights: np.ndarray, units: np.ndarray | None) -> float:
-    """A group's rows may all be alike, so it counts as one."""
-    if data.split_method != "group" or units is None:
+def without_exposure(data: DataSummary, rows: Rows) -> Rows:
+    """Return the rows with the user's own weights, since new rows may have no exposure yet."""
+    return replace(rows, weights=rows.weights / rows.exposure(data))
+
+
+def size_of(data: DataSummary, weights: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return how many equal, independent rows these are worth. A group counts as one."""
+    if data.split_method != "group" or groups is None:
         return effective_count(weights)
-    return effective_count(np.bincount(np.unique(units, return_inverse=True)[1], weights))
+    return effective_count(np.bincount(np.unique(groups, return_inverse=True)[1], weights))
 
 
 def sample_of(data: DataSummary, rows: Rows, seed: int) -> Rows:
-    own = rows.take(seeds.sample(len(rows), 2 * SAMPLED_ROWS, seed, "reference"))
-    return replace(own, weights=own.weights / own.exposure(data))
+    """Return the training rows whose SHAP values a period's are compared with."""
+    sampled = seeds.sample(len(rows), 2 * SAMPLED_ROWS, seed, "reference")
+    return without_exposure(data, rows.take(sampled))
 
 
 def contributions(
     predictor: Predictor, rows: Rows, reference: Reference, seed: int
 ) -> Contributions | None:
-    """None for a model that has no exact form."""
+    """Return a summary of these rows' SHAP values, or None if the model has no exact form."""
     from xaudit.explainers.shap import attribution
 
     if not attribution.is_exact(predictor):
         return None
-    most = within(0, attribution.work_of(predictor, _PERIODS, None))
-    rows = rows.take(seeds.sample(len(rows), max(most, _FEWEST_ROWS), seed, "contributions"))
-    sides = (reference.side(name).seen for name in predictor.schema.names)
-    anchor = np.array([[one.commonest(1)[0] if len(one.values) else np.nan for one in sides]])
-    values = attribution.unanchored(predictor, rows.X, anchor)
+    affordable = within(0, attribution.work_of(predictor, _PERIODS_PER_BUDGET, None))
+    most_rows = max(affordable, _FEWEST_EXPLAINED_ROWS)
+    rows = rows.take(seeds.sample(len(rows), most_rows, seed, "contributions"))
+    distributions = [reference.summary(name).distribution for name in predictor.schema.names]
+    anchor = [column.commonest(1)[0] if len(column.values) else np.nan for column in distributions]
+    values = attribution.unanchored(predictor, rows.X, np.array([anchor]))
     return Contributions(
         basis=predictor.path,
         unit=unit_of(predictor.link, predictor.schema),
@@ -93,11 +117,14 @@ def contributions(
     )
 
 
-def _of_subject(subject: Subject, protected: list[str]) -> Reference:
-    found = of_columns(subject.data, subject.fitted, protected)
-    rows = sample_of(subject.data, subject.fitted, subject.seed)
-    own = contributions(subject.predictor, rows, found, subject.seed)
-    return found.model_copy(update={"contributions": own})
+def _measure(subject: Subject, protected: list[str]) -> Reference:
+    """Return the whole reference, for an audit that does not store its rows as they are."""
+    reference = of_columns(subject.data, subject.fitted, protected)
+    sample = sample_of(subject.data, subject.fitted, subject.seed)
+    summary = contributions(subject.predictor, sample, reference, subject.seed)
+    return reference.model_copy(update={"contributions": summary})
 
 
-REFERENCE = Analysis("reference", Reference, _of_subject, lambda s: (s.setup.protected,))
+REFERENCE = Analysis(
+    "reference", Reference, _measure, lambda situation: (situation.setup.protected,)
+)

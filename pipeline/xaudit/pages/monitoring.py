@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from xaudit.checks import parity
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
-from xaudit.checks.drift import shares_chart
+from xaudit.checks.drift.section import shares_chart
 from xaudit.metrics.catalog import metric_title
 from xaudit.pages import findings, page_one
 from xaudit.pages.page_one import Summary, shorten
@@ -16,13 +16,13 @@ from xaudit.report.chart import Chart
 from xaudit.report.colours import BLUE, GREY
 from xaudit.report.page import Page
 from xaudit.report.plots import bars
-from xaudit.schema.monitoring import Monitoring, Watch, Watched
+from xaudit.schema.monitoring import MonitoredPeriod, Monitoring, Watch
 from xaudit.wording import count, interval, listing, number, percent, signed
 
 _BARS, _DRIVERS, _LISTED = 6, 3, 10
 
 
-def _records(page: Page) -> tuple[Monitoring, Watch, Watched]:
+def _records(page: Page) -> tuple[Monitoring, Watch, MonitoredPeriod]:
     """With this run's latest period."""
     monitoring, watch = page.results.monitoring, page.model.watch
     assert monitoring and watch
@@ -98,7 +98,7 @@ def _approval(page: Page, monitoring: Monitoring) -> str:
     return f"{text} It has not ended, but was given without what is below: ask the signers."
 
 
-def _changes(period: Watched) -> tuple[dict[str, Estimate], bool]:
+def _changes(period: MonitoredPeriod) -> tuple[dict[str, Estimate], bool]:
     """By feature, largest first; and whether they are SHAP's, or else from undoing shifts."""
     found = {name: one.contribution for name, one in period.moves.items() if one.contribution}
     by_shap = bool(found)
@@ -108,7 +108,7 @@ def _changes(period: Watched) -> tuple[dict[str, Estimate], bool]:
     return dict(sorted(found.items(), key=lambda item: -abs(item[1].value))), by_shap
 
 
-def _drivers(page: Page, period: Watched) -> Iterator[str]:
+def _drivers(page: Page, period: MonitoredPeriod) -> Iterator[str]:
     changes, by_shap = _changes(period)
     output = _records(page)[1].output
     unit = (
@@ -125,7 +125,7 @@ def _drivers(page: Page, period: Watched) -> Iterator[str]:
         yield "No feature has clearly moved it."
 
 
-def _moves_chart(page: Page, period: Watched, most: int) -> Chart | None:
+def _moves_chart(page: Page, period: MonitoredPeriod, most: int) -> Chart | None:
     changes, by_shap = _changes(period)
     if not (names := list(changes)[:most]):
         return None
@@ -219,7 +219,7 @@ def _metrics(page: Page, watch: Watch) -> Iterator[Block]:
         yield Fold("Earlier figures that later runs replaced", [Table(head, rows, 2)])
 
 
-def _inputs(page: Page, period: Watched) -> Iterator[Block]:
+def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
     charts = [shares_chart(page.label(name), shares) for name, shares in period.shares.items()]
     if charts:
         keys = [Key("training", GREY, "box"), Key("now", BLUE, "box")]
@@ -256,7 +256,7 @@ def _inputs(page: Page, period: Watched) -> Iterator[Block]:
     )
 
 
-def _groups(page: Page, period: Watched) -> Iterator[Block]:
+def _groups(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
     axis = "Favourable share"
     if page.config.adverse is None and page.data.classes:
         axis = f"Share decided {page.quoted(page.data.classes[0])}"

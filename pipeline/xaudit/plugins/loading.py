@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from xaudit.checks.catalog import CHECKS
 from xaudit.config.fields import fold
@@ -16,7 +17,7 @@ from xaudit.config.source import Source
 from xaudit.errors import ConfigError
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
-from xaudit.plugins.checks import OwnCheck
+from xaudit.plugins.checks import PluginCheck
 from xaudit.plugins.metrics import as_metric
 from xaudit.store import user_code
 from xaudit.store.user_code import UserCode
@@ -27,49 +28,68 @@ ENTRY_POINTS = "xaudit.plugins"
 @dataclass
 class Plugins:
     metrics: dict[str, Metric] = field(default_factory=dict)
-    checks: dict[str, OwnCheck] = field(default_factory=dict)
+    checks: dict[str, PluginCheck] = field(default_factory=dict)
     code: dict[str, UserCode] = field(default_factory=dict)  # by plug-in
 
     def add(self, name: str, loaded: object, code: UserCode) -> None:
+        """Add the checks and metrics that a module marks, or one marked function."""
         members = vars(loaded).values() if isinstance(loaded, ModuleType) else [loaded]
-        marked = {id(m): m for m in members if callable(m) and "xaudit_kind" in dir(m)}
+        marked = [member for member in members if callable(member) and "xaudit_kind" in dir(member)]
         if not marked:
             raise ConfigError("it marks no function with @check or @metric of xaudit.extend.")
         if name in self.code:
             raise ConfigError("another plug-in has this name.")
         self.code[name] = code
-        for function in marked.values():
-            own, is_check = function.__name__, function.xaudit_kind == "check"
-            taken = [*CHECKS, *self.checks] if is_check else ["auto", *METRICS, *self.metrics]
-            if fold(own) in map(fold, taken):
-                raise ConfigError(f"there is a {function.xaudit_kind} {own!r} already. Rename it.")
-            if is_check:
-                self.checks[own] = OwnCheck(function, code.cache_key)
-            else:
-                self.metrics[own] = as_metric(function, code.cache_key)
+        # A module may hold one function under two names.
+        for function in {id(function): function for function in marked}.values():
+            self._add_function(function, code)
+
+    def _add_function(self, function: Any, code: UserCode) -> None:
+        """Add one check or metric under its function's name, which must be free."""
+        name = function.__name__
+        is_check = function.xaudit_kind == "check"
+        taken = [*CHECKS, *self.checks] if is_check else ["auto", *METRICS, *self.metrics]
+        if fold(name) in map(fold, taken):
+            raise ConfigError(f"there is a {function.xaudit_kind} {name!r} already. Rename it.")
+        if is_check:
+            self.checks[name] = PluginCheck(function, code.cache_key)
+        else:
+            self.metrics[name] = as_metric(function, code.cache_key)
 
 
 def load(source: Source) -> Plugins:
-    """Raises ConfigError for a plug-in that cannot be run. The schema names a missing file."""
-    plugins, listed = Plugins(), source.tree.get("plugins")
+    """Return the installed plug-ins and the config's, or raise a ConfigError for one that fails.
+
+    A file that is missing is left for the config's schema to name.
+    """
+    plugins = Plugins()
     for entry in sorted(metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
         with _blaming(source, f"the installed plug-in {entry.name}"):
-            code = user_code.trace([entry.module])
-            if entry.dist:
-                code.versions[entry.dist.name] = entry.dist.version
-            plugins.add(entry.name, entry.load(), code)
-    for at, given in enumerate(listed if isinstance(listed, list | tuple) else [listed]):
+            plugins.add(entry.name, *run_entry_point(entry))
+    listed = source.tree.get("plugins")
+    for position, given in enumerate(listed if isinstance(listed, list | tuple) else [listed]):
         path = Path(source.folder, os.path.expanduser(str(given)))  # noqa: PTH111 (it never raises)
         if os.path.isfile(path):  # noqa: PTH113
-            with _blaming(source, path.name, at):
+            with _blaming(source, path.name, position):
                 plugins.add(path.name, *run_file(path))
     return plugins
 
 
+def run_entry_point(entry: metadata.EntryPoint) -> tuple[object, UserCode]:
+    """Import an installed plug-in, and return it with what identifies its code."""
+    code = user_code.trace([entry.module])
+    if entry.dist:
+        code.versions[entry.dist.name] = entry.dist.version
+    return entry.load(), code
+
+
 def run_file(path: Path) -> tuple[ModuleType, UserCode]:
-    text, module = path.read_bytes(), ModuleType(f"xaudit_plugin_{path.stem}")
+    """Run a file as a module, and return that with what identifies its code."""
+    text = path.read_bytes()
+    module = ModuleType(f"xaudit_plugin_{path.stem}")
+    module.__file__ = str(path)
     with user_code.beside(path):
-        module.__file__, sys.modules[module.__name__] = str(path), module
+        sys.modules[module.__name__] = module
         code = user_code.trace([], text)
         exec(compile(text, path, "exec"), vars(module))
     return module, code
@@ -77,12 +97,14 @@ def run_file(path: Path) -> tuple[ModuleType, UserCode]:
 
 @contextmanager
 def _blaming(source: Source, name: str, *at: int) -> Iterator[None]:
+    """Turn any error into a ConfigError that names the plug-in, and its line if that is known."""
     try:
         yield
     except ConfigError as error:
         raise source.error([(("plugins", *at), f"{name}: {error}")]) from None
     except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename.endswith(name)]
+        stack = traceback.extract_tb(error.__traceback__)
+        frames = [frame for frame in stack if frame.filename.endswith(name)]
         where = f"{name}, line {frames[-1].lineno}" if frames else name
         raise source.error(
             [(("plugins", *at), f"{where}: {type(error).__name__}: {error}")]

@@ -1,97 +1,110 @@
 """What became of each finding from one run to the next."""
 
-import math
 from collections.abc import Iterator
 from typing import get_args
 
 from xaudit.checks.catalog import CHECKS
-from xaudit.checks.floors import FLOORS
-from xaudit.checks.verdict import passed_clearly
+from xaudit.checks.history import FindingHistory
 from xaudit.schema.comparison import FindingChange, State
 from xaudit.schema.findings import Finding
 from xaudit.schema.results import ModelResults, Results
 
-_NOTABLE = 0.25  # relative change of a value that has no interval
-
 
 def between(old: ModelResults, new: ModelResults) -> list[FindingChange]:
+    """Return a change for each finding that either run raised, with the new ones first."""
     return sorted(_changes(old, new), key=lambda change: get_args(State).index(change.state))
 
 
+def with_histories(
+    findings: list[Finding], changes: list[FindingChange], baseline_day: str
+) -> list[Finding]:
+    """Return the findings, each with the past of its match in the baseline."""
+    matches = {change.after.id: change.before for change in changes if change.after}
+    return [
+        FindingHistory.from_run(matches.get(finding.id), baseline_day).attached_to(finding)
+        for finding in findings
+    ]
+
+
 def alerts(results: Results) -> Iterator[FindingChange]:
-    """The new and worse findings that count. With nothing to compare with, all are new."""
+    """Yield the new and worse findings that count. With nothing to compare with, all are new."""
     for name in results.decisive:
-        model, compared = results.models[name], results.comparison
-        known = model.watch.changes if model.watch else None
-        if compared and name in compared.models:
-            known = compared.models[name].findings
-        if known is None:
-            known = [
-                FindingChange(id=f.id, state="new", before=None, after=f) for f in model.findings
-            ]
-        yield from (c for c in known if c.state in ("new", "worse") and c.after and c.after.counts)
+        for change in _known_changes(results, name):
+            if change.state in ("new", "worse") and change.after and change.after.counts:
+                yield change
+
+
+def _known_changes(results: Results, name: str) -> list[FindingChange]:
+    """Return a model's changes since its baseline, or since the monitoring run before."""
+    model = results.models[name]
+    if results.comparison and name in results.comparison.models:
+        return results.comparison.models[name].findings
+    if model.watch:
+        return model.watch.changes
+    return [
+        FindingChange(id=finding.id, state="new", before=None, after=finding)
+        for finding in model.findings
+    ]
 
 
 def _changes(old: ModelResults, new: ModelResults) -> Iterator[FindingChange]:
-    earlier, later = ([f for f in model.findings if f.raised] for model in (old, new))
-    for now in later:
-        was = _match(now, earlier)
-        state = moved(was, now) if was else "new"
-        yield FindingChange(id=now.id, state=state, before=was, after=now)
-    for was in earlier:
-        if not _match(was, later):
-            state, after = _fate(was, [*new.findings, *new.unsettled])
-            yield FindingChange(id=was.id, state=state, before=was, after=after)
+    """Yield the changes of the later run's findings, and then of those that it does not raise."""
+    raised_before = [finding for finding in old.findings if finding.raised]
+    raised_now = [finding for finding in new.findings if finding.raised]
+    for now in raised_now:
+        before = _match(now, raised_before)
+        state = FindingHistory(before).state_of(now)
+        yield FindingChange(id=now.id, state=state, before=before, after=now)
+    for before in raised_before:
+        if not _match(before, raised_now):
+            state, after = _fate(before, [*new.findings, *new.unsettled])
+            yield FindingChange(id=before.id, state=state, before=before, after=after)
 
 
 def _match(finding: Finding, others: list[Finding]) -> Finding | None:
-    """The one with its id, or else the same test on some of the same features."""
-    same_test = [o for o in others if (o.check, o.kind) == (finding.check, finding.kind)]
-    matches = [o for o in same_test if o.id == finding.id and not _disjoint(o, finding)]
-    matches += [o for o in same_test if set(o.features) & set(finding.features)]
-    return next(iter(matches), None)
+    """Return the finding with the same id, or else the same test on some of the same features."""
+    same_test = [
+        other for other in others if (other.check, other.kind) == (finding.check, finding.kind)
+    ]
+    same_id = [
+        other for other in same_test if other.id == finding.id and not _are_apart(other, finding)
+    ]
+    overlapping = [other for other in same_test if set(other.features) & set(finding.features)]
+    return next(iter(same_id + overlapping), None)
 
 
-def _disjoint(first: Finding, second: Finding) -> bool:
-    return bool(first.features and second.features) and not set(first.features) & set(
-        second.features
-    )
+def _are_apart(first: Finding, second: Finding) -> bool:
+    """Return whether both findings name features, and none in common."""
+    if not (first.features and second.features):
+        return False
+    return set(first.features).isdisjoint(second.features)
 
 
-def moved(was: Finding, now: Finding) -> State:
-    """A step that noise accounts for is no change, unless it moves the verdict up."""
-    before, after = ((not f.advisory, f.status == "fail") for f in (was, now))
-    step = _step(was, now)
-    if after > before or step > 0 or set(now.features) > set(was.features):
-        return "worse"
-    return "better" if step < 0 or (after < before and was.low is None) else "unchanged"
+def _fate(before: Finding, later: list[Finding]) -> tuple[State, Finding | None]:
+    """Return what became of a finding that is not raised again, and the later one that shows it.
 
+    It is resolved only if its test ran and passed clearly.
+    """
+    same_check = [finding for finding in later if finding.check == before.check]
+    related = [finding for finding in same_check if not _are_apart(finding, before)]
+    same_test = [finding for finding in related if finding.kind == before.kind]
+    if unclear := next((finding for finding in same_test if not finding.passed_clearly), None):
+        if unclear.undecided:
+            return "no longer testable", unclear
+        return "better" if FindingHistory(before).trend_of(unclear) < 0 else "unchanged", unclear
 
-def _step(was: Finding, now: Finding) -> int:
-    """1 for the worse, -1 for the better, and 0 within noise."""
-    if was.value is None or now.value is None:
-        return 0
-    if now.raised and now.way != was.way:  # it has crossed to the other limit
-        return 1
-    arms = [(f.high - f.low) / 2 for f in (was, now) if f.high is not None and f.low is not None]
-    noise = math.hypot(*arms) if arms else _NOTABLE * abs(was.value)
-    change = was.way * (now.value - was.value)
-    return 0 if abs(change) <= noise else 1 if change > 0 else -1
-
-
-def _fate(was: Finding, later: list[Finding]) -> tuple[State, Finding | None]:
-    """Of one that is not raised again. It is resolved only if its test ran and passed clearly."""
-    own = [f for f in later if f.check == was.check]
-    same = [f for f in own if f.kind == was.kind and not _disjoint(f, was)]
-    if doubt := next((f for f in same if not passed_clearly(f)), None):
-        if doubt.status in ("not_applicable", "too_little_data"):
-            return "no longer testable", doubt
-        return "better" if _step(was, doubt) < 0 else "unchanged", doubt
-    if was.check in CHECKS and CHECKS[was.check].settings.model_fields:
-        # Such a check tests only what the config lists.
-        own = [f for f in own if f.features[:1] == was.features[:1] or not was.features]
-        own = same if was.check == FLOORS.name else own
-    untested = [f for f in own if f.kind == "small" and not _disjoint(f, was)] * (not same)
-    if untested or not any(f.raised or f.status == "pass" for f in own):
-        return "no longer testable", next(iter(untested or own), None)
-    return "resolved", next(iter(same), None)
+    listed = CHECKS[before.check].tests_only_listed if before.check in CHECKS else None
+    if listed == "kinds":
+        same_check = same_test
+    elif listed == "features" and before.features:
+        same_check = [
+            finding for finding in same_check if finding.features[:1] == before.features[:1]
+        ]
+    too_small = [
+        finding for finding in same_check if finding.kind == "small" and finding in related
+    ]
+    if too_small and not same_test:
+        return "no longer testable", too_small[0]
+    if all(finding.undecided for finding in same_check):
+        return "no longer testable", next(iter(same_check), None)
+    return "resolved", next(iter(same_test), None)

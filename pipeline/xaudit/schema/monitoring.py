@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from xaudit.data.records import if_set
 from xaudit.records import Estimate, Number, Record
 from xaudit.schema.comparison import FindingChange
 from xaudit.schema.findings import Finding, Verdict
@@ -11,6 +10,8 @@ from xaudit.schema.periods import Period
 
 
 class Approval(Record):
+    """The state of the audit's sign-offs."""
+
     state: Literal["approved", "unsigned", "expired", "rejected", "altered"]
     text: str
 
@@ -28,10 +29,12 @@ class Monitoring(Record):
 
 
 class GroupRate(Record):
+    """How often one group of a protected column gets a decision."""
+
     name: str
     rows: int
     favourable: float  # the rate of the decision that is, or without `adverse` may be, favourable
-    ratio: Estimate | None  # to the group with the highest rate
+    ratio: Estimate | None  # to the group with the highest rate, which itself has none
 
 
 class Move(Record):
@@ -39,7 +42,7 @@ class Move(Record):
 
     contribution: Estimate | None = None  # the change in its mean SHAP value
     spreads: tuple[float, float] | None = None  # of its SHAP values, then and now
-    prediction: Number | None = None  # of a drifted one: the mean's change if that is undone
+    prediction: Number | None = None  # of a drifted feature: what its shift adds to the mean
     effect: float | None = None  # the same row by row, in the predictions' SDs
 
 
@@ -52,8 +55,10 @@ class Replaced(Record):
     metrics: dict[str, Estimate]
 
 
-class Watched(Period):
-    seen: str  # when the run that measured it started
+class MonitoredPeriod(Period):
+    """A period's figures and findings, as one monitoring run measured them."""
+
+    seen: str  # when that run started
     first: str  # its earliest row's time, or without dates `seen`
     last: str
     digest: str  # of its inputs, in any order
@@ -62,15 +67,14 @@ class Watched(Period):
     unit: str  # of the contributions
     shares: dict[str, dict[str, tuple[float, float]]]  # of drifted inputs: by bin, then and now
     groups: dict[str, list[GroupRate]]  # by protected column
-    # Without `adverse`, `groups` has the rates of the first of two classes, and this the other's.
-    groups_other_way: dict[str, list[GroupRate]] = if_set({})
     parity: Parity | None = None  # It is None unless the rows have the logged scores.
     tested: list[str] = []  # the checks that could be run
+    tested_on_labels: list[str] = []  # those of them that judged the labelled rows only
     findings: list[Finding] = []  # those of their tests that did not pass clearly
     replaced: list[Replaced] = []
 
 
-class Registered(Record):
+class OpenFinding(Record):
     """A finding that has counted, and has not passed clearly since."""
 
     since: str  # the day on which a run first raised it
@@ -78,11 +82,13 @@ class Registered(Record):
 
 
 class Watch(Record):
+    """One model's monitoring, up to and including one run."""
+
     seen: str  # when the run started
-    periods: list[Watched]  # with those of the earlier runs beside this one
+    periods: list[MonitoredPeriod]  # with those of the earlier runs beside this one
     output: int
     metrics: dict[str, Estimate]  # on all of this run's labelled rows
     audited: dict[str, Estimate]
     newest: str  # when a run last brought later rows than those before it
-    open: dict[str, Registered]  # by the finding's id
+    open: dict[str, OpenFinding]  # by the finding's id
     changes: list[FindingChange]  # since the run before

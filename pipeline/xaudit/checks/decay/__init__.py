@@ -1,4 +1,4 @@
-"""Decay: performance that falls within the external test's own time."""
+"""Decay: performance that falls within the external test, or from the audit to a later period."""
 
 from collections.abc import Iterator
 
@@ -6,16 +6,17 @@ from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.situation import Situation
-from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
+from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods
 from xaudit.checks.bounds import Bound
-from xaudit.checks.decay import measure as by_period
+from xaudit.checks.context import CheckContext
 from xaudit.checks.decay import section
-from xaudit.checks.decay.measure import Timeline
+from xaudit.checks.decay.measure import Timeline, measure_timeline
 from xaudit.checks.screening import SCREENING
 from xaudit.config.fields import Positive
 from xaudit.metrics.catalog import metric_title
 from xaudit.metrics.change import lost_skill
 from xaudit.schema.config import Limits
+from xaudit.schema.findings import Finding
 from xaudit.wording import interval, percent
 
 
@@ -23,44 +24,66 @@ class DecayLimits(Limits):
     decay: Positive = Field(0.1, description="Share of its lead over chance that a model loses.")
 
 
-def judge(c: Context, limits: DecayLimits) -> Iterator[Draft]:
-    if not c.data.date_column:
-        return
-    if (seen := c.find(Timeline)) is None:
-        yield NOT_MEASURED
-    elif not (seen.early and seen.late and (lost := lost_skill(c.data, seen.late, seen.early))):
-        yield found("too_little_data", "The test has too few rows or dates to show a trend.")
+def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
+    """Yield the finding on the headline metric.
+
+    A sample is held against its reference. Without one, its latest third is held against its
+    earliest, which needs dates.
+    """
+    metric = context.data.rules.headline[0]
+    if context.reference:
+        earlier = context.reference.metrics.get(metric)
+        later = context.sample.metrics.get(metric)
+        when_earlier, when_later = "the audit", context.policy.sample_name
+    elif timeline := context.find(Timeline):
+        earlier = timeline.early
+        later = timeline.late
+        when_earlier, when_later = "the test's earliest third", "its latest"
     else:
-        summary = (
-            f"{metric_title(c.data.rules.headline[0])} is {interval(seen.early)} in the test's "
-            f"earliest third, and {interval(seen.late)} in its latest: {loss(lost.value)}, limit "
-            f"{percent(limits.decay)} less."
-        )
-        yield Bound(limits.decay, ideal=0, stretch=c.stretch()).judge(lost, summary, "")
+        if context.data.date_column:
+            yield NOT_MEASURED
+        return
+
+    lost = lost_skill(context.data, later, earlier) if earlier and later else None
+    if not (earlier and later and lost):
+        summary = "There are too few rows or dates to show a trend."
+        yield Finding(status="too_little_data", summary=summary)
+        return
+    comparison = "less" if lost.value > 0 else "more"
+    summary = (
+        f"{metric_title(metric)} is {interval(earlier)} in {when_earlier}, and {interval(later)} "
+        f"in {when_later}: {percent(abs(lost.value))} {comparison} of a lead over chance, limit "
+        f"{percent(limits.decay)} less."
+    )
+    bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
+    yield bound.judge(lost, summary)
 
 
-def loss(share: float) -> str:
-    return f"{percent(abs(share))} {'less' if share > 0 else 'more'} of a lead over chance"
-
-
-def _arguments(s: Situation) -> tuple | None:
-    if not s.data.date_column:
+def _arguments(situation: Situation) -> tuple | None:
+    """Return the arguments of `measure_timeline`, or None for rows without dates."""
+    if not situation.data.date_column:
         return None
-    drift = screening.drift if (screening := s.of_data.get(SCREENING.name)) else {}
-    moving = sorted(drift.keys() - s.data.calendar, key=lambda name: (-drift[name].psi, name))
-    return s.setup.periods.every, s.setup.costs, s.setup.leading_output, moving
+    screening = situation.of_data.get(SCREENING.name)
+    drift = screening.drift if screening else {}
+    inputs = drift.keys() - situation.data.calendar
+    most_shifted_first = sorted(inputs, key=lambda name: (-drift[name].psi, name))
+    setup = situation.setup
+    return setup.periods.every, setup.costs, setup.leading_output, most_shifted_first
 
 
 DECAY = Check(
-    "decay",
-    "Decay",
-    "A model that is losing its edge will be worse in use than its average score says.",
-    judge,
-    DecayLimits,
-    (Analysis("timeline", Timeline, by_period.measure, _arguments, (SCREENING,)),),
-    "periods",
+    name="decay",
+    title="Decay",
+    why="A model that is losing its edge will be worse in use than its average score says.",
+    judge=judge,
+    limits=DecayLimits,
+    measurements=(
+        Analysis("timeline", Timeline, measure_timeline, _arguments, needs=(SCREENING,)),
+    ),
+    evidence="periods",
     charted=("",),
     advice={"": "Refit on recent rows, and monitor it. See which inputs have moved."},
     causes=("data_quality.target_marker", "drift"),
+    in_periods=InPeriods(needs_rows=False, causes=BROKEN_FEEDS),
     section=ReportSection("periods", "Period by period", section.blocks, section.sheets),
 )

@@ -1,100 +1,68 @@
-"""Drift: features or scores that differ between training and the external test."""
-
-from collections.abc import Iterator
+"""Drift: inputs or scores that differ between the earlier rows and a sample."""
 
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.analysis.situation import Situation
-from xaudit.checks.base import Check
-from xaudit.checks.drift import judge
-from xaudit.checks.drift.records import DriftLimits, Effects
+from xaudit.checks.base import BROKEN_FEEDS, Check, InPeriods
+from xaudit.checks.drift import judge, section
+from xaudit.checks.drift.records import DriftLimits, Effects, ScoreDrift
 from xaudit.checks.screening import SCREENING
-from xaudit.checks.screening.records import Screening
-from xaudit.checks.weak_segment import SEGMENTS
-from xaudit.checks.weak_segment.records import Segments
-from xaudit.report.blocks import Block, Figure, Key, Text
-from xaudit.report.chart import Axis, Boxes, Chart
-from xaudit.report.colours import BLUE, GREY
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.wording import number
-
-_SHOWN, _DETAILED = 6, 3
+from xaudit.models.fits import Fitted
 
 
-def _effects(subject: Subject, names: list[str]) -> Effects:
+def _measure_effects(subject: Subject, names: list[str]) -> Effects:
+    """Return the effects of these features' shifts. The import waits until it is needed."""
     from xaudit.checks.drift.measure import effects
 
     return effects(subject, names)
 
 
-def _shifted(s: Situation) -> tuple | None:
-    found, fit = s.of_data.get(SCREENING.name), s.model.fit
-    if not (found and fit and fit.card.can_predict and "train" in s.data.parts):
+def _measure_score(subject: Subject, train_only: Fitted | None) -> ScoreDrift:
+    """Return the drift of the score. The import waits until it is needed."""
+    from xaudit.checks.drift.score import measure
+
+    return measure(subject, train_only)
+
+
+def _shifted_features(situation: Situation) -> tuple | None:
+    """Return the features whose shifts are worth undoing, or None if there are none."""
+    screening = situation.of_data.get(SCREENING.name)
+    fit = situation.model.fit
+    if not (screening and fit and fit.card.can_predict and "train" in situation.data.parts):
         return None
     names = [
         name
-        for name, shift in found.drift.items()
-        if (shift.beyond_noise or shift.cause or name in found.unseen)
-        and name not in s.data.calendar
+        for name, shift in screening.drift.items()
+        if (shift.beyond_noise or shift.cause or name in screening.unseen)
+        and name not in situation.data.calendar
     ]
     return (names,) if names else None
 
 
-def _blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("screening") + page.absent("shifts")
-    if "train" not in page.data.parts:
-        yield Text("Every row is tested, so there are no earlier ones to compare with.", "note")
-    elif found := page.find(Screening):
-        raised = [
-            n for f in page.model.findings if f.check == "drift" and f.raised for n in f.features
-        ]
-        names = sorted(found.drift, key=lambda name: (name not in raised, -found.drift[name].psi))
-        shifts = [(page.label(name), found.drift[name]) for name in names[:_SHOWN]]
-        if (segments := page.find(Segments)) and not segments.memorised:
-            shifts.insert(0, ("The model's score", segments.score_drift))
-        ends = [(shift.estimate.low, shift.estimate.high) for _, shift in shifts]
-        labels, values = [name for name, _ in shifts], [shift.psi for _, shift in shifts]
-        charts = [bars("The largest shifts", labels, values, "Stability index", ends)]
-        detailed = [name for name in raised if name not in page.data.calendar][:_DETAILED]
-        charts += [
-            shares_chart(page.label(n), shares)
-            for n in detailed
-            if (shares := found.drift[n].shares)
-        ]
-        caption = (
-            "The population stability index compares the external test with the earlier parts; 0 "
-            "is no change."
-        )
-        if (effects := page.find(Effects)) and detailed:
-            moves = (f"{page.label(n)} {number(effects.moves[n], 2)}" for n in detailed)
-            caption += f" Undoing a shift moves predictions, in their SDs, by: {', '.join(moves)}."
-        keys = [Key("earlier", GREY, "box"), Key("external test", BLUE, "box")] * (len(charts) > 1)
-        yield Figure(charts, caption, keys)
-
-
-def shares_chart(name: str, shares: dict[str, tuple[float, float]]) -> Chart:
-    marks = [
-        Boxes(
-            [(at + low, at + low + 0.36, 0, s[side]) for at, s in enumerate(shares.values())],
-            colour,
-        )
-        for side, low, colour in ((0, -0.36, GREY), (1, 0, BLUE))
-    ]
-    levels = Axis(kind="levels", levels=list(shares))
-    return Chart(f"Shares of rows by {name}", levels, Axis("Share of rows"), marks, title=name)
+def _train_only_fit(situation: Situation) -> tuple | None:
+    """Return the score's argument, or None where every row is tested and none is earlier."""
+    return (situation.train_only,) if "train" in situation.data.parts else None
 
 
 DRIFT = Check(
-    "drift",
-    "Drift",
-    "The model is used on data unlike what it learned from.",
-    judge.findings,
-    DriftLimits,
-    (SCREENING, SEGMENTS, Analysis("shifts", Effects, _effects, _shifted, (SCREENING,))),
-    "drift",
+    name="drift",
+    title="Drift",
+    why="The model is used on data unlike what it learned from.",
+    judge=judge.judge,
+    limits=DriftLimits,
+    measurements=(
+        SCREENING,
+        Analysis("score_drift", ScoreDrift, _measure_score, _train_only_fit, compares_models=True),
+        Analysis("shifts", Effects, _measure_effects, _shifted_features, needs=(SCREENING,)),
+    ),
+    evidence="drift",
     charted=("",),
     advice={"": "If the population has really changed, refit on recent rows."},
     causes=("data_quality.unseen", "data_quality.marker"),
-    section=ReportSection("drift", "Drift", _blocks),
+    cause_must_name_its_features=True,
+    regroup=judge.under_the_weightiest,
+    in_periods=InPeriods(
+        needs_labels=False, needs_rows=False, causes=("data_quality.unseen", *BROKEN_FEEDS)
+    ),
+    section=ReportSection("drift", "Drift", section.blocks),
 )

@@ -4,10 +4,14 @@ from pydantic import Field
 
 from xaudit.checks.screening.records import Shift
 from xaudit.config.fields import Positive
+from xaudit.data.records import if_set
 from xaudit.records import Record
 from xaudit.schema.config import Limits
+from xaudit.wording import signed
 
-_USED = 0.03  # an effect from which the model is taken to rely on a feature at all
+REPAIR_THE_FEED = "Check the feed that fills this column. Refitting would not cure it."
+_LEAST_RELIANCE = 0.03  # From this effect on, the model is taken to rely on a feature at all.
+_UNKNOWN_EFFECT = 1.0  # An effect that could not be measured is taken to be large.
 
 
 class DriftLimits(Limits):
@@ -18,14 +22,39 @@ class DriftLimits(Limits):
     )
 
     def exceeded_by(self, shift: Shift) -> bool:
-        past = shift.estimate.low > self.drift or shift.psi - shift.noise > self.drift_fail
-        return shift.cause == "unit" or (shift.beyond_noise and past)
+        """Return whether a shift is past a limit and beyond noise, or is a change of unit."""
+        is_past = shift.estimate.low > self.drift or shift.psi - shift.noise > self.drift_fail
+        return shift.cause == "unit" or (shift.beyond_noise and is_past)
 
 
 class Effects(Record):
-    """By feature: how far predictions move, in their SDs, if its shift is undone."""
+    """What the shifts of the inputs do to the predictions."""
 
-    moves: dict[str, float]
+    moves: dict[str, float]  # by feature: how far undoing its shift moves them, in their SDs
+    # Monitoring has these too: by feature, how far its shift has moved the mean prediction, and
+    # the features whose mean SHAP value has clearly changed, with the largest change first.
+    mean_moves: dict[str, float] = if_set({})
+    score_movers: list[str] = if_set([])
+
+    def of(self, name: str) -> float:
+        """Return how far undoing a feature's shift moves the predictions, in their SDs."""
+        return self.moves.get(name, _UNKNOWN_EFFECT)
 
     def relies_on(self, name: str) -> bool:
-        return self.moves.get(name, 1) > _USED
+        """Return whether a feature's shift moves the predictions at all."""
+        return self.of(name) > _LEAST_RELIANCE
+
+    def mean_move_in_words(self, name: str) -> str:
+        """Return a sentence on how a shift moves the mean prediction, or "" if it is unknown."""
+        if name not in self.mean_moves:
+            return ""
+        return f"That moves the mean prediction by {signed(self.mean_moves[name], 2)}."
+
+
+class ScoreDrift(Record):
+    """How far a sample's scores differ from earlier ones."""
+
+    shift: Shift
+    memorised: bool = False  # The earlier rows were learnt by heart, so the shift says nothing.
+    # The same of the audited fit, where the shift was measured with a fit on fewer rows.
+    audited_fit_memorised: bool = if_set(False)

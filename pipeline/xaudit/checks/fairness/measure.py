@@ -1,4 +1,4 @@
-"""How outcomes and errors differ between the groups of each protected column."""
+"""How outcomes and errors differ between the groups of each protected column, in an audit."""
 
 from typing import NamedTuple
 
@@ -7,167 +7,150 @@ import numpy as np
 from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.fairness.groups import column_of, groups_of
-from xaudit.checks.fairness.records import Fairness, Group, Protected
+from xaudit.checks.fairness.rates import GroupRates
+from xaudit.checks.fairness.records import Fairness, Group
 from xaudit.data import association
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Feature
 from xaudit.metrics.by_row import decide
-from xaudit.metrics.clusters import Clusters, Measured, ratio_of_shares
+from xaudit.metrics.clusters import Clusters
+from xaudit.metrics.performance import Scored
 from xaudit.records import Estimate
 
-_FLIP_BUDGET, _FLIP_GROUPS = 1_000_000, 50
-_MOVE = 0.01  # of a regression's predictions, in their standard deviations
-_PROXY_ROWS, _PROXY_FROM = 5000, 0.3
+_FLIP_BUDGET = 1_000_000  # predictions
+_MOST_FLIP_GROUPS = 50
+_LEAST_MOVE = 0.01  # of a regression's predictions, in their standard deviations
+_MOST_PROXY_ROWS = 5000
+_MOST_PROXIES = 6
+_LEAST_PROXY_ASSOCIATION = 0.3
 
 
-class _Disparity(NamedTuple):
-    """A group's rate of a decision over that of the reference group."""
+class _Error(NamedTuple):
+    by_row: np.ndarray
+    counted: np.ndarray  # whether each row counts towards it
 
-    ratio: Estimate
-    group: str
-    reference: str
+
+class _Flips(NamedTuple):
+    share: Estimate | None = None
+    flipped_rows: int = 0
+    probed_rows: int = 0
 
 
 def measure(
     subject: Subject, protected: list[str], bands: dict[str, list[str]], adverse: int | None
 ) -> Fairness:
-    """Return each protected column's groups, with their rates, errors and flips.
-
-    With two classes and no `adverse`, either decision may be the favourable one, and the record
-    calls neither so.
-    """
+    """Return each protected column's groups, with their rates, errors, flips and proxies."""
     data = subject.data
-    is_unstated = adverse is None and data.rules.has_threshold
-    left_out = 1 if is_unstated else adverse  # the class that the groups' rates do not count
+    test = Scored(subject.test, subject.predictions)
+    rates = GroupRates(data, test, subject.threshold, adverse, comparisons=len(protected))
+    errors = _errors(subject)
     columns = {}
     for name in protected:
-        feature, old = column_of(data, subject.fitted, name)
-        new = column_of(data, subject.test, name)[1]
-        names, member = groups_of(feature, new, subject.test.weights, bands.get(name))
-        groups, reference, other_way = _compare(subject, names, member, left_out, len(protected))
-        free = name in data.features and not feature.formula
-        flipped = _flips(subject, data.names.index(name), new, member) if free else None
-        columns[name] = Protected(
-            groups=groups,
-            reference=reference,
-            flips=flipped[1] if flipped else None,
-            flipped_rows=flipped[0].sum() if flipped else 0,
-            probed_rows=len(flipped[0]) if flipped else 0,
-            proxies=_proxies(subject, feature, old),
-            other_way=other_way.ratio if other_way else None,
-            other_way_groups=(other_way.group, other_way.reference) if other_way else None,
+        feature, values = column_of(data, subject.test, name)
+        names, group_of_row = groups_of(feature, values, subject.test.weights, bands.get(name))
+        column = rates.of_column(names, group_of_row)
+        flips = _flips(subject, feature, values, group_of_row)
+        columns[name] = column.model_copy(
+            update={
+                "groups": _with_errors(column.groups, group_of_row, errors, rates, len(protected)),
+                "flips": flips.share,
+                "flipped_rows": flips.flipped_rows,
+                "probed_rows": flips.probed_rows,
+                "proxies": _proxies(subject, name),
+            }
         )
-    classes = [data.class_name(name) for name in data.classes]
-    if is_unstated:
-        return Fairness(favourable=None, columns=columns, decisions=(classes[0], classes[1]))
-    favourable = None
-    if adverse is not None:
-        favourable = classes[1 - adverse] if len(classes) == 2 else f"not {classes[adverse]}"
-    return Fairness(favourable=favourable, columns=columns)
+    return rates.record(columns)
 
 
-def _errors(subject: Subject) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """By name: each row's error, and whether the row counts towards it."""
-    y, every = subject.test.y, np.ones(len(subject.test), bool)
-    if subject.data.amounts:  # a group with a higher rate has larger errors by chance alone
+def _errors(subject: Subject) -> dict[str, _Error]:
+    """Return the kinds of error that suit the task, by name."""
+    y = subject.test.y
+    weights = subject.test.weights
+    every_row = np.ones(len(y), bool)
+    if subject.data.amounts:  # A group with a higher rate has larger errors by chance alone.
         predicted = subject.predictions[:, 0]
-        whole = np.average(predicted, weights=subject.test.weights)
-        return {"overestimate relative to the mean": ((predicted - y) / (whole or 1), every)}
+        overestimate = (predicted - y) / (np.average(predicted, weights=weights) or 1)
+        return {"overestimate relative to the mean": _Error(overestimate, every_row)}
     if not subject.data.classes:
         missed = np.abs(y - subject.predictions[:, 0])
-        whole = np.average(missed, weights=subject.test.weights)
-        return {"absolute error relative to the whole": (missed / (whole or 1), every)}
-    wrong = subject.decisions != y
+        relative = missed / (np.average(missed, weights=weights) or 1)
+        return {"absolute error relative to the whole": _Error(relative, every_row)}
+    is_wrong = subject.decisions != y
     if subject.data.task == "multiclass":
-        return {"error rate": (wrong, every)}
-    return {"false positive rate": (wrong, y == 0), "false negative rate": (wrong, y == 1)}
+        return {"error rate": _Error(is_wrong, every_row)}
+    return {
+        "false positive rate": _Error(is_wrong, y == 0),
+        "false negative rate": _Error(is_wrong, y == 1),
+    }
 
 
-def _compare(
-    subject: Subject, names: list[str], member: np.ndarray, adverse: int | None, columns: int
-) -> tuple[list[Group], str | None, _Disparity | None]:
-    """The groups, the one that the ratios are to, and the worst ratio the other way round."""
-    clusters, rows = Clusters(subject.test), np.bincount(member, minlength=len(names))
-    judged = np.flatnonzero(rows >= MIN_ROWS).tolist()
-    # The best group is picked after the fact, so any pair might have been compared.
-    pairs = columns * max(len(judged) * (len(judged) - 1) // 2, 1)
-    outcome = subject.predictions.max(axis=1) if adverse is None else subject.decisions != adverse
-    best, ratios, other_way = None, dict[int, Estimate](), None
-    if adverse is not None:
-        best, ratios = _ratios({at: clusters.mean(outcome, member == at) for at in judged}, pairs)
-    if subject.data.rules.has_threshold:
-        other_rates = {at: clusters.mean(~outcome, member == at) for at in judged}
-        highest, other_ratios = _ratios(other_rates, pairs)
-        if highest is not None:
-            lowest = min(other_ratios.keys() - {highest}, key=lambda at: other_ratios[at].high)
-            other_way = _Disparity(other_ratios[lowest], names[lowest], names[highest])
-
-    def by_group(values: np.ndarray, counted: np.ndarray | bool = True) -> np.ndarray:
-        mass = np.bincount(member, clusters.weights * counted, len(names))
-        sums = np.bincount(member, clusters.weights * counted * values, len(names))
-        return sums / np.where(mass > 0, mass, np.nan)
-
-    errors, gaps = _errors(subject), {at: dict[str, Estimate]() for at in judged}
-    for name, (error, counted) in errors.items():
-        for at in judged:
-            own, rest = counted & (member == at), counted & (member != at)
-            if min(own.sum(), rest.sum()) >= MIN_ROWS:
-                gap = clusters.mean(error, own) - clusters.mean(error, rest)
-                gaps[at][name] = gap.estimate(columns * len(errors) * len(judged))
-    outcomes, rates = by_group(outcome), {name: by_group(*one) for name, one in errors.items()}
-    groups = [
-        Group(
-            name=names[at], rows=rows[at], judged=at in gaps, outcome=outcomes[at],
-            ratio=ratios.get(at), errors={name: rate[at] for name, rate in rates.items()},
-            gaps=gaps.get(at, {}),
-        )
-        for at in np.flatnonzero(rows).tolist()
-    ]  # fmt: skip
-    return groups, None if best is None else names[best], other_way
-
-
-def _ratios(rates: dict[int, Measured], tests: int) -> tuple[int | None, dict[int, Estimate]]:
-    """The group with the highest rate, and every group's rate over that."""
-    best = max(rates, key=lambda at: rates[at].value, default=None)
-    if best is None or len(rates) < 2 or not rates[best].value > 0:
-        return None, {}
-    ratios = {at: ratio_of_shares(rate, rates[best], tests) for at, rate in rates.items()}
-    return best, ratios | {best: Estimate(value=1, low=1, high=1)}
+def _with_errors(
+    groups: list[Group],
+    group_of_row: np.ndarray,
+    errors: dict[str, _Error],
+    rates: GroupRates,
+    protected_columns: int,
+) -> list[Group]:
+    """Return the groups with their mean errors, and the judged ones' gaps to all other rows."""
+    tests = protected_columns * len(errors) * sum(group.judged for group in groups)
+    means = {
+        name: rates.means(error.by_row, group_of_row, error.counted)
+        for name, error in errors.items()
+    }
+    completed = []
+    for group, position in zip(groups, np.unique(group_of_row), strict=True):
+        gaps = {}
+        for name, error in errors.items() if group.judged else ():
+            inside = error.counted & (group_of_row == position)
+            outside = error.counted & (group_of_row != position)
+            if min(inside.sum(), outside.sum()) >= MIN_ROWS:
+                mean_inside = rates.clusters.mean(error.by_row, inside)
+                mean_outside = rates.clusters.mean(error.by_row, outside)
+                gaps[name] = (mean_inside - mean_outside).estimate(tests)
+        mean_errors = {name: float(by_group[position]) for name, by_group in means.items()}
+        completed.append(group.model_copy(update={"errors": mean_errors, "gaps": gaps}))
+    return completed
 
 
 def _flips(
-    subject: Subject, at: int, column: np.ndarray, member: np.ndarray
-) -> tuple[np.ndarray, Estimate] | None:
-    """Rows whose decision, or else prediction, changes with another group's middle value."""
-    if subject.model and not subject.model.card.can_predict:
-        return None
-    largest = np.argsort(-np.bincount(member), kind="stable")[:_FLIP_GROUPS]
-    members = {group: np.sort(column[member == group]) for group in largest}
-    middles = {g: v[len(v) // 2] for g, v in members.items() if len(v) and not np.isnan(v[0])}
-    most = subject.predictor.affordable_rows(len(column), len(middles), _FLIP_BUDGET)
-    picked = seeds.sample(len(column), most, subject.seed, "flips")
-    rows = subject.test.take(picked)
-    # Whole predictions, not differences: a forest's vote can sit exactly on the threshold.
+    subject: Subject, feature: Feature, values: np.ndarray, group_of_row: np.ndarray
+) -> _Flips:
+    """Return how many decisions, or else predictions, change with another group's median value."""
+    can_be_set = feature.name in subject.data.features and not feature.formula
+    if not can_be_set or (subject.model and not subject.model.card.can_predict):
+        return _Flips()
+    medians = {}
+    for group in np.argsort(-np.bincount(group_of_row), kind="stable")[:_MOST_FLIP_GROUPS]:
+        rising = np.sort(values[group_of_row == group])
+        if len(rising) and not np.isnan(rising[0]):
+            medians[group] = rising[len(rising) // 2]
+    most_rows = subject.predictor.affordable_rows(len(values), len(medians), _FLIP_BUDGET)
+    probed = seeds.sample(len(values), most_rows, subject.seed, "flips")
+    rows = subject.test.take(probed)
+    # A forest's vote can sit exactly on the threshold, so whole predictions are compared.
     before = subject.predictor.predict(rows.X)
     flipped = np.zeros(len(rows), bool)
-    for group, value in middles.items():
+    for group, median in medians.items():
         edited = rows.X.copy()
-        edited[:, at] = value
+        edited[:, subject.data.names.index(feature.name)] = median
         after = subject.predictor.predict_made_up(edited)
         if subject.data.classes:
             changed = decide(after, subject.threshold) != decide(before, subject.threshold)
         else:
-            changed = np.abs(after - before)[:, 0] > max(_MOVE * subject.spread, 1e-12)
-        flipped |= changed & (member[picked] != group)
-    return flipped, Clusters(rows).mean(flipped).share()
+            changed = np.abs(after - before)[:, 0] > max(_LEAST_MOVE * subject.spread, 1e-12)
+        flipped |= changed & (group_of_row[probed] != group)
+    return _Flips(Clusters(rows).mean(flipped).share(), int(flipped.sum()), len(rows))
 
 
-def _proxies(subject: Subject, feature: Feature, column: np.ndarray) -> dict[str, float]:
-    picked = seeds.sample(len(column), _PROXY_ROWS, subject.seed, "association")
-    X = np.column_stack([subject.fitted.X[picked], column[picked]])
-    strengths = association.matrix(X, [*subject.data.columns, feature])[-1, :-1]
+def _proxies(subject: Subject, name: str) -> dict[str, float]:
+    """Return the features that go with a column most closely in training, strongest first."""
+    data = subject.data
+    feature, values = column_of(data, subject.fitted, name)
+    sampled = seeds.sample(len(values), _MOST_PROXY_ROWS, subject.seed, "association")
+    X = np.column_stack([subject.fitted.X[sampled], values[sampled]])
+    strengths = association.matrix(X, [*data.columns, feature])[-1, :-1]
     return {
-        subject.data.names[at]: min(strengths[at], 1.0)
-        for at in np.argsort(-strengths, kind="stable")[:6]
-        if strengths[at] >= _PROXY_FROM and subject.data.names[at] != feature.name
+        data.names[position]: min(float(strengths[position]), 1.0)
+        for position in np.argsort(-strengths, kind="stable")[:_MOST_PROXIES]
+        if strengths[position] >= _LEAST_PROXY_ASSOCIATION and data.names[position] != name
     }

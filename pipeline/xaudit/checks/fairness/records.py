@@ -26,17 +26,17 @@ class Group(Record):
     judged: bool
     outcome: Number  # the rate of the decision that `Fairness` names, or else the mean prediction
     ratio: Estimate | None
-    errors: dict[str, Number]
-    gaps: dict[str, Estimate]  # against all other rows
+    errors: dict[str, Number] = {}
+    gaps: dict[str, Estimate] = {}  # against all other rows
 
 
 class Protected(Record):
     groups: list[Group]
     reference: str | None
-    flips: Estimate | None
-    flipped_rows: int
-    probed_rows: int
-    proxies: dict[str, float]
+    flips: Estimate | None = None
+    flipped_rows: int = 0
+    probed_rows: int = 0
+    proxies: dict[str, float] = {}
     other_way: Estimate | None = None  # the worst ratio in the rates of the other decision
     other_way_groups: tuple[str, str] | None = None  # that ratio's group, and its reference group
 

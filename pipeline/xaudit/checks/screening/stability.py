@@ -11,7 +11,7 @@ from xaudit.data.bins import MIN_ROWS, Bins
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
-from xaudit.metrics.clusters import Z95, Clusters, effective_count
+from xaudit.metrics.clusters import Z95, Clusters, effective
 
 _BINS, _MOST_LEVELS, _ROWS_PER_LEVEL = 10, 500, 3
 _FALSE_ALARMS = 0.005  # for all the features of a run
@@ -21,27 +21,39 @@ _NOTABLE, _SHOWN_BINS = 0.05, 12
 _SURE_FACTOR, _LEAST_FACTOR = 10, 1.5
 
 
-@dataclass(frozen=True)
-class Side:
-    """A column, summed up."""
+SCORE = Feature(name="score", kind="numeric")  # describes a model's scores as a column
 
-    seen: Distribution
+
+@dataclass(frozen=True)
+class ColumnSummary:
+    """A column's distribution, which stands in for its rows."""
+
+    distribution: Distribution
     size: float  # the number of equal, independent rows that it is worth
 
     @classmethod
-    def of(cls, column: np.ndarray, weights: np.ndarray) -> "Side":
+    def of(cls, column: np.ndarray, weights: np.ndarray) -> "ColumnSummary":
+        """Return the summary of independent rows."""
         return cls(Distribution.of(column, weights), effective_count(weights))
 
 
-def between(feature: Feature, then: Side, now: Side, seed: int, tests: int = 1) -> Shift:
-    columns, rows = list[np.ndarray](), list[np.ndarray]()
-    for side in (now, then):
-        seen = side.seen if feature.has_levels else side.seen.thinned()
-        mass = np.append(seen.mass, seen.missing)
-        columns.insert(0, np.append(seen.values, np.nan)[mass > 0])
-        rows.insert(0, mass[mass > 0] / mass.sum() * side.size)
+def between(
+    feature: Feature, then: ColumnSummary, now: ColumnSummary, seed: int, tests: int = 1
+) -> Shift:
+    """Return the shift from one summary of a column to another, as one of so many `tests`."""
+    distributions = []
+    columns = []
+    rows = []
+    for summary in (then, now):
+        distribution = summary.distribution
+        if not feature.has_levels:
+            distribution = distribution.thinned()
+        weights = np.append(distribution.mass, distribution.missing)
+        distributions.append(distribution)
+        columns.append(np.append(distribution.values, np.nan)[weights > 0])
+        rows.append(weights[weights > 0] / weights.sum() * summary.size)
     index = _Index(rows, rows, [then.size, now.size], seed, tests)
-    return index(feature, columns[0], columns[1], seen)
+    return index(feature, columns[0], columns[1], distributions[0])
 
 
 class _Index:
@@ -134,7 +146,7 @@ class Drift(_Index):
     def __init__(self, before: Rows, after: Rows, seed: int, tests: int = 1) -> None:
         old, new = parts = Clusters(before), Clusters(after)
         sizes = [
-            effective_count(
+            effective(
                 part.sums(part.weights) if part.count >= _SHUFFLED_UNITS.stop else part.weights
             )
             for part in parts

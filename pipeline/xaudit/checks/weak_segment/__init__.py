@@ -8,8 +8,8 @@ from pydantic import Field
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.analysis.situation import Situation
-from xaudit.checks.base import NOT_MEASURED, Check, Context, Draft, found
-from xaudit.checks.bounds import ends
+from xaudit.checks.base import NOT_MEASURED, Check
+from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import BOOSTED, Remedy
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
 from xaudit.config.fields import Positive
@@ -20,10 +20,11 @@ from xaudit.report.blocks import Block, Figure, Fold, Table, Text
 from xaudit.report.page import Page
 from xaudit.report.plots import bars
 from xaudit.schema.config import Limits
+from xaudit.schema.findings import Finding
 from xaudit.wording import count, interval, number, percent
 
-_RIVALS = 3
-_FEWEST_ROWS = 4 * MIN_ROWS  # so that a quarter can be judged
+_MOST_RIVALS = 3
+_FEWEST_ROWS = 4 * MIN_ROWS  # With fewer, a quarter of them cannot be judged.
 
 
 class SegmentLimits(Limits):
@@ -35,101 +36,132 @@ class SegmentLimits(Limits):
 
 
 def _measure(subject: Subject, *arguments: Any) -> Segments:
+    """Return the weakest segments. The import waits until it is needed."""
     from xaudit.checks.weak_segment.measure import measure
 
     return measure(subject, *arguments)
 
 
-def _arguments(s: Situation) -> tuple:
-    alike = [name for name, one in s.rivals.items() if one.fitted.fit.card.probabilities]
-    others = [name for name in alike if name != s.name and s.name in alike]
-    return [(name, s.rivals[name].fitted) for name in others[:_RIVALS]], s.train_only
+def _rivals(situation: Situation) -> tuple:
+    """Return the argument of `measure`: the other models whose squared errors compare."""
+    comparable = {
+        name: rival.fitted
+        for name, rival in situation.rivals.items()
+        if rival.fitted.fit.card.probabilities
+    }
+    if situation.name not in comparable:
+        return ([],)
+    others = [(name, fitted) for name, fitted in comparable.items() if name != situation.name]
+    return (others[:_MOST_RIVALS],)
 
 
-def judge(c: Context, limits: SegmentLimits) -> Iterator[Draft]:
-    segments, limit = c.find(Segments), limits.weak_segment
+def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
+    """Yield the finding on the worst segment that is past the limit, or that there is none."""
+    segments = context.find(Segments)
+    limit = limits.weak_segment
     if segments is None:
         yield NOT_MEASURED
         return
     if not segments.error:
-        yield found("pass", "The model makes no error on the external test.")
+        yield Finding(status="pass", summary="The model makes no error on the external test.")
         return
     for segment in segments.worst:
         weakness = segment.weakness
         if weakness and weakness.likely and weakness.size.value > limit:
-            sure = weakness.confirmed and weakness.size.low > limit
-            summary = (
-                f"Where {_where(segment, lambda name: c.named([name]))} "
-                f"({count(segment.rows, 'row')}), {_what(c.data, weakness, limit)}."
-            ) + " That is too close to call." * (not sure)
-            features = [name for name, _ in segment.conditions] * sure
-            draft = found("warn" if sure else "too_little_data", summary, "", features, limit=limit)
-            yield draft | ends(weakness.size)
+            yield _judge_segment(context, segment, weakness, limit)
             return
-    if c.tested_rows < _FEWEST_ROWS:
-        yield found("too_little_data", "The external test is too small to divide.", "small")
+    if context.sample.rows < _FEWEST_ROWS:
+        summary = "The external test is too small to divide."
+        yield Finding(status="too_little_data", summary=summary, kind="small")
     summary = f"Of {count(segments.searched, 'segment')}, none is clearly biased or served better."
-    yield found("pass", summary, limit=limit)
+    yield Finding(status="pass", summary=summary, limit=limit)
 
 
-def _where(segment: Segment, label: Callable[[str], str]) -> str:
-    return " and ".join(f"{label(name)} is {text}" for name, text in segment.conditions)
+def _judge_segment(
+    context: CheckContext, segment: Segment, weakness: Weakness, limit: float
+) -> Finding:
+    """Return a warning if other rows have confirmed the weakness, and otherwise a doubt."""
+    conditions = _conditions_in_words(segment, lambda name: context.named([name]))
+    summary = (
+        f"Where {conditions} ({count(segment.rows, 'row')}), "
+        f"{_weakness_in_words(context.data, weakness, limit)}."
+    )
+    if weakness.confirmed and weakness.size.low > limit:
+        features = [name for name, _ in segment.conditions]
+        finding = Finding(status="warn", summary=summary, features=features, limit=limit)
+    else:
+        summary += " That is too close to call."
+        finding = Finding(status="too_little_data", summary=summary, limit=limit)
+    return finding.with_estimate(weakness.size)
 
 
-def _what(data: Schema, weakness: Weakness, limit: float) -> str:
+def _conditions_in_words(segment: Segment, label_of: Callable[[str], str]) -> str:
+    """Return the clause that says which rows a segment has."""
+    return " and ".join(f"{label_of(name)} is {text}" for name, text in segment.conditions)
+
+
+def _weakness_in_words(data: Schema, weakness: Weakness, limit: float) -> str:
+    """Return the clause that says what is wrong in a segment."""
     if weakness.rival:
         return (
             f"the model “{weakness.rival}” saves {percent(weakness.size.value)} of the squared "
             f"error; the limit is {percent(limit)}"
         )
-    predicted, observed = number(weakness.predicted), number(weakness.observed)
-    said = f"the mean prediction is {predicted} and the mean outcome {observed}"
+    predicted = number(weakness.predicted)
+    observed = number(weakness.observed)
+    means = f"the mean prediction is {predicted} and the mean outcome {observed}"
     if data.classes:
         name = data.class_name(data.outputs[weakness.output])
-        said = f"the share of {name} is {observed}, and the {data.score_name} implies {predicted}"
-    return f"{said}: a bias of {interval(weakness.size, 2)} {_unit(data)}, limit {limit:g}"
+        means = f"the share of {name} is {observed}, and the {data.score_name} implies {predicted}"
+    return f"{means}: a bias of {interval(weakness.size, 2)} {_unit_of_bias(data)}, limit {limit:g}"
 
 
-def _unit(data: Schema) -> str:
+def _unit_of_bias(data: Schema) -> str:
+    """Return what a segment's bias is measured in."""
     return "times the prediction" if data.amounts else "residual SDs"
 
 
 def _blocks(page: Page) -> Iterator[Block]:
+    """Yield a chart of the confirmed segments, and a table of all the candidates."""
     yield from page.absent("segments")
-    if not (found := page.find(Segments)):
+    segments = page.find(Segments)
+    if segments is None:
         return
-    metric = metric_title(found.metric)
-    rows = [
-        (_where(s, page.label), f"{s.rows:,}", number(s.error), interval(s.ratio))
-        for s in found.worst
-    ]
-    table = Table(("Segment", "Rows", metric, "Times the whole"), rows, 1)
-    text = f"The search covered {count(found.searched, 'segment')}."
-    shown = [(_where(s, page.label), s.weakness) for s in found.worst if s.weakness]
-    if not (sure := [(name, one.size) for name, one in shown if one.confirmed]):
-        yield Text(text + " No segment stood out again on rows that did not pick it." * bool(shown))
-        yield from [Fold("The nearest candidates", [table])] * bool(rows)
+    rows = []
+    confirmed = []
+    for segment in segments.worst:
+        name = _conditions_in_words(segment, page.label)
+        rows.append((name, f"{segment.rows:,}", number(segment.error), interval(segment.ratio)))
+        if segment.weakness and segment.weakness.confirmed:
+            confirmed.append((name, segment.weakness.size))
+    table = Table(("Segment", "Rows", metric_title(segments.metric), "Times the whole"), rows, 1)
+    text = f"The search covered {count(segments.searched, 'segment')}."
+    if confirmed:
+        chart = bars(
+            "The weakest segments",
+            [name for name, _ in confirmed],
+            [size.value for _, size in confirmed],
+            f"Bias ({_unit_of_bias(page.data)}), or error saved",
+            [(size.low, size.high) for _, size in confirmed],
+        )
+        yield Figure([chart], f"{text} These stood out again on rows that did not pick them.")
+        yield Fold("Their rows and errors", [table])
         return
-    chart = bars(
-        "The weakest segments",
-        [name for name, _ in sure],
-        [size.value for _, size in sure],
-        f"Bias ({_unit(page.data)}), or error saved",
-        [(size.low, size.high) for _, size in sure],
-    )
-    yield Figure([chart], f"{text} These stood out again on rows that did not pick them.")
-    yield Fold("Their rows and errors", [table])
+    if any(segment.weakness for segment in segments.worst):
+        text += " No segment stood out again on rows that did not pick it."
+    yield Text(text)
+    if rows:
+        yield Fold("The nearest candidates", [table])
 
 
-SEGMENTS = Analysis("segments", Segments, _measure, _arguments, compares_models=True)
 WEAK_SEGMENT = Check(
-    "weak_segment",
-    "Weak segment",
-    "The overall score does not hold for these rows.",
-    judge,
-    SegmentLimits,
-    (SEGMENTS,),
-    "segments",
+    name="weak_segment",
+    title="Weak segment",
+    why="The overall score does not hold for these rows.",
+    judge=judge,
+    limits=SegmentLimits,
+    measurements=(Analysis("segments", Segments, _measure, _rivals, compares_models=True),),
+    evidence="segments",
     charted=("",),
     remedies=lambda *_: [Remedy("Use boosted trees, which can follow a segment", BOOSTED)],
     advice={
@@ -137,5 +169,6 @@ WEAK_SEGMENT = Check(
         "feature for them, or let it be more flexible."
     },
     causes=("data_quality.target_marker", "drift", "overfit", "baseline", "calibration"),
+    in_periods=None,
     section=ReportSection("segments", "Segments", _blocks),
 )

@@ -5,7 +5,6 @@ from scipy.special import logit
 
 from xaudit import arrays, seeds
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.checks import score_drift
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
 from xaudit.checks.weak_segment.search import Pick, Search, Signals
 from xaudit.data.bins import MIN_ROWS
@@ -24,9 +23,7 @@ _LEAST_SPREAD = 0.2  # of the target's; beside tiny residuals, a harmless bias w
 _OUTPUTS, _SCORE_BINS, _KEPT = 5, 20, 5
 
 
-def measure(
-    subject: Subject, rivals: list[tuple[str, Fitted]], train_only: Fitted | None
-) -> Segments:
+def measure(subject: Subject, rivals: list[tuple[str, Fitted]]) -> Segments:
     (test, fitted), data = subject.scored, subject.data
     search, judge = Search(data, test.rows), _Judge(subject, dict(rivals))
     half, outputs = halves(test.rows, subject.seed), judge.outputs
@@ -41,14 +38,11 @@ def measure(
                 pick.conditions not in found or _rank(segment) > _rank(found[pick.conditions])
             ):
                 found[pick.conditions] = segment
-    shift, memorised = score_drift.measure(subject, train_only)
     return Segments(
         metric=judge.metric,
         error=judge.whole.value,
         searched=search.size,
         worst=sorted(found.values(), key=_rank, reverse=True)[:_KEPT],
-        score_drift=shift,
-        memorised=memorised,
     )
 
 

@@ -1,6 +1,5 @@
 """Stored form of the search for weak segments."""
 
-from xaudit.checks.screening.records import Shift
 from xaudit.records import Estimate, Record
 
 
@@ -35,5 +34,3 @@ class Segments(Record):
     error: float
     searched: int
     worst: list[Segment]
-    score_drift: Shift
-    memorised: bool = False  # the earlier rows were learnt by heart, so `score_drift` says nothing

@@ -4,9 +4,10 @@ from datetime import date
 
 import numpy as np
 
-from xaudit.checks import register, verdict
-from xaudit.checks.base import Context
+from xaudit.checks import finalising, verdict
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
+from xaudit.checks.context import CheckContext, Sample
+from xaudit.checks.decisions import Decisions
 from xaudit.config.fields import NO_SETTINGS
 from xaudit.explainers.agreement import compute as agreement
 from xaudit.explainers.catalog import EXPLAINERS
@@ -14,8 +15,9 @@ from xaudit.measures.catalog import MEASURES
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.records import Scores
+from xaudit.plugins.checks import PluginFindings
 from xaudit.report import anonymity, masks
-from xaudit.runs import comparing, formats, row_keys
+from xaudit.runs import comparing, finding_changes, formats, row_keys
 from xaudit.runs.folder import RunFolder
 from xaudit.schema.results import ModelResults, Results
 from xaudit.workflows.audit.plan import AuditPlan
@@ -34,7 +36,7 @@ def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Result
         results = results.model_copy(update={"comparison": comparison})
         for name, change in comparison.models.items():
             day, model = baseline.manifest.started[:10], results.models[name]
-            findings = register.carried(model.findings, change.findings, day)
+            findings = finding_changes.with_histories(model.findings, change.findings, day)
             results.models[name] = model.model_copy(update={"findings": findings})
     return masks.applied(results, masks.mask_of(plan.config, results.data))
 
@@ -103,11 +105,19 @@ def judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelRe
             ],
         }
     )
-    checks = [*CHECKS.values(), *(c.as_check(records) for c in plan.inputs.plugins.checks.values())]
-    context = Context(
-        results, model, situation.setup, NO_SETTINGS, METRICS | plan.inputs.plugins.metrics
+    checks = [*CHECKS.values(), *(rule.as_check() for rule in plan.inputs.plugins.checks.values())]
+    of_plugins = [record for record in records.values() if isinstance(record, PluginFindings)]
+    context = CheckContext(
+        data=results.data_for(model),
+        model=model,
+        sample=Sample.of_external_test(results, model).with_records(*of_plugins),
+        setup=situation.setup,
+        settings=NO_SETTINGS,
+        metrics=METRICS | plan.inputs.plugins.metrics,
     )
-    findings, unsettled = verdict.findings(context, config, checks, name, today)
+    judgements = [finalising.judge(check, context, config) for check in checks]
+    decisions = Decisions.about(name, config.checks, today)
+    findings, unsettled = finalising.finalise(judgements, context, decisions)
     judgement = verdict.verdict(findings, model.failures)
     return model.model_copy(
         update={"findings": findings, "unsettled": unsettled, "verdict": judgement}

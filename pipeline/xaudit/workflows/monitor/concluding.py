@@ -6,221 +6,203 @@ from pathlib import Path
 
 import numpy as np
 
-from xaudit.checks import register, verdict, waivers
+from xaudit.checks import data_quality, finalising, verdict
 from xaudit.checks.approval import APPROVAL
-from xaudit.checks.base import Context, found
-from xaudit.checks.catalog import CHECKS
-from xaudit.checks.decay.section import name_of
-from xaudit.config.fields import NO_SETTINGS
+from xaudit.checks.base import Check
+from xaudit.checks.context import Sample
+from xaudit.checks.decisions import Decisions
+from xaudit.checks.history import FindingHistory
 from xaudit.data.records import DataSummary, Part
 from xaudit.delivery import approval
-from xaudit.metrics.catalog import METRICS
-from xaudit.monitoring import history, judging
-from xaudit.monitoring.measuring import Measuring
+from xaudit.monitoring import history, run_findings, timeline
+from xaudit.monitoring.audited import AuditedModel
+from xaudit.monitoring.judging import JudgedPeriod, PeriodJudge, checks_for_periods
+from xaudit.monitoring.measuring import PeriodMeasurer
+from xaudit.monitoring.period_rows import labels_of
+from xaudit.plugins.reloading import Reloaded
 from xaudit.runs import formats
-from xaudit.runs.folder import closed_folders
+from xaudit.runs.migrate import monitoring as old_monitoring
 from xaudit.schema.findings import Finding
-from xaudit.schema.monitoring import Monitoring, Registered, Watch, Watched
+from xaudit.schema.monitoring import Approval, MonitoredPeriod, Monitoring, Watch
 from xaudit.schema.results import Results
-from xaudit.wording import count, listing, percent
-
-_PASSED = {
-    "parity": "The model gives every score that production logged.",
-    "data_quality": "No input is lost, and none has new levels or a new unit past the limit.",
-    "drift": "No input has clearly drifted past the limit, nor has the score.",
-    "fairness": "No group's rate of favourable decisions is clearly under the limit.",
-    "floors": "No metric clearly misses its floor.",
-    "decay": "Performance has not clearly fallen since the audit.",
-    "calibration": "The outcomes' level has not clearly left the predictions since the audit.",
-}
+from xaudit.workflows.monitor import untested
 
 
-def conclude(m: Measuring, parent: Path, audit_hash: str) -> Results:
-    audit, rows, today = m.audit, m.rows, date.fromisoformat(m.seen[:10])
-    own = list(map(judging.judged, m.periods()))
-    data = _data(m, own)
-    watches, damaged = history.earlier(parent, audit_hash, audit.name)
-    timeline = history.merged(watches, own)
-    newest = history.newest(watches, timeline, m.seen)
-    results: Results = formats.Results(
-        name=audit.run.results.name,
-        verdict="incomplete",
-        champion=audit.name if audit.name == audit.run.results.champion else None,
-        data=data,
-        models={},
-        monitoring=Monitoring(
-            run=audit_hash,
-            fingerprint=audit.run.manifest.fingerprint,
-            audited=audit.run.manifest.started[:10],
-            verdict=audit.model.verdict,
-            approval=approval.of(audit.run, audit.name, today, parent),
-            notes=list(_notes(m, own)),
-            not_tested=list(_not_tested(m, own, parent)),
-        ),
+def conclude(measurer: PeriodMeasurer, plugins: Reloaded, parent: Path, audit_hash: str) -> Results:
+    """Return the results of a monitoring run whose earlier runs lie in `parent`."""
+    audit = measurer.audit
+    started = measurer.started
+    today = date.fromisoformat(started[:10])
+    decisions = Decisions.about(audit.name, audit.config.checks, today)
+    judge = PeriodJudge(measurer, checks_for_periods(plugins.plugins), decisions)
+    judged = [judge.judge(measured) for measured in measurer.periods()]
+    periods = [entry.period for entry in judged]
+    data = _data_of_the_run(measurer, periods)
+    monitoring = Monitoring(
+        run=audit_hash,
+        fingerprint=audit.run.manifest.fingerprint,
+        audited=audit.run.manifest.started[:10],
+        verdict=audit.model.verdict,
+        approval=approval.of(audit.run, audit.name, today, parent),
+        notes=list(untested.notes(measurer, periods)),
+        not_tested=list(untested.gaps(measurer, judge.checks, judged, plugins, parent)),
     )
-    context = Context(results, audit.model, audit.setup, NO_SETTINGS)
-    raised = [
-        *history.standing(timeline, m.seen),
-        *history.stale(newest, m.seen, m.job.every),
-        *history.damaged_history(damaged),
-        *_left_out(m, data),
+
+    watches, damaged = timeline.earlier(parent, audit_hash, audit.name)
+    all_periods = timeline.merged(watches, periods)
+    newest = timeline.newest(watches, all_periods, started)
+    expects_plugins = old_monitoring.expects_plugins_in_monitoring(audit.run.manifest)
+    left_out_limit = data_quality.DATA_QUALITY.limits_in(audit.config).left_out
+    faults_of_the_run = [
+        *run_findings.stale(newest, started, measurer.job.every),
+        *run_findings.damaged_history(damaged),
+        *run_findings.altered_plugins(plugins, is_advisory=not expects_plugins),
+        *data_quality.rows_left_out(data, left_out_limit),
     ]
-    mine = [one for one in audit.config.checks.waivers if one.model in (None, audit.name)]
-    findings = [waivers.apply(finding, mine, today) for finding in raised]
-    leaders = {one.id for one in findings if one.counts}  # a cause may be waived, or have passed
+    findings = _standing_findings(all_periods, started, decisions)
+    findings += _findings_of_the_run(judge, faults_of_the_run, monitoring.approval)
+    findings += _lines_of_quiet_checks(judge.checks, judged, findings)
+    findings = finalising.worst_first(findings)
+
+    open_before = watches[-1].open if watches else {}
+    open_now, changes = history.updated_register(
+        open_before, findings, all_periods, today.isoformat()
+    )
     findings = [
-        f if f.follows in leaders else f.model_copy(update={"follows": None}) for f in findings
+        history.history_of(
+            finding, _history_in_audit(audit, finding), all_periods, open_now.get(finding.id)
+        ).attached_to(finding)
+        for finding in findings
     ]
-    findings += [
-        *verdict.findings(context, audit.config, [APPROVAL], audit.name, today)[0],
-        *_rest(own, findings),
-    ]
-    findings = verdict.in_order(findings)
-    opened, changes = history.registered(
-        watches[-1].open if watches else {}, findings, timeline, today.isoformat()
-    )
-    findings = [_with_past(m, finding, opened, timeline, today) for finding in findings]
     watch = Watch(
-        seen=m.seen,
-        periods=timeline,
-        output=audit.judge.output,
-        metrics=own[0].metrics if len(own) == 1 else m.metrics(),
+        seen=started,
+        periods=all_periods,
+        output=audit.scorer.output,
+        metrics=periods[0].metrics if len(periods) == 1 else measurer.metrics_of_all_rows(),
         audited=audit.model.metrics,
         newest=newest,
-        open=opened,
+        open=open_now,
         changes=changes,
     )
-    failures = {"scoring": rows.failure} if rows.failure else {}
-    results.models[audit.name] = formats.ModelResults(
-        **{key: getattr(audit.model, key) for key in ("type", "file", "fit", "threshold")},
-        failures=failures,
-        findings=findings,
-        unsettled=[one for one in own[-1].findings if not one.raised and one not in findings],
-        verdict=verdict.verdict(findings, failures),
-        watch=watch,
+    failures = _failures(measurer, judged)
+    unsettled = [
+        finding
+        for finding in periods[-1].findings
+        if not finding.raised and finding not in findings
+    ]
+    model = judge.bare_model.model_copy(
+        update={
+            "failures": failures,
+            "findings": findings,
+            "unsettled": unsettled,
+            "verdict": verdict.verdict(findings, failures),
+            "watch": watch,
+        }
     )
-    return results.model_copy(update={"verdict": results.models[audit.name].verdict})
-
-
-def _with_past(
-    m: Measuring,
-    finding: Finding,
-    opened: dict[str, Registered],
-    timeline: list[Watched],
-    today: date,
-) -> Finding:
-    if not finding.raised:
-        return finding
-    audit, day = m.audit, m.audit.run.manifest.started[:10]
-    known = [f for f in audit.model.findings if f.id == finding.id and f.raised]
-    past = [s for f in known for s in (*f.history, register.sighting(f, day))]
-    past += [
-        register.sighting(f, str(period.start)[:10])
-        for period in timeline
-        for f in period.findings
-        if f.id == finding.id and f.raised
-    ][:-1]
-    days = [f.since or day for f in known]
-    days += [one.since for key, one in opened.items() if key == finding.id]
-    update = {"since": min(days, default=None), "history": past[-register.MOST_SIGHTINGS :]}
-    responses = audit.config.checks.responses
-    return register.assigned(finding.model_copy(update=update), responses, audit.name, today)
-
-
-def _data(m: Measuring, own: list[Watched]) -> DataSummary:
-    """The audit's, with the new rows as its one part."""
-    data, periods, facts = m.rows.data, list(m.rows.periods.values()), {}
-    rows = sum(one.rows for one in periods)
-    y = np.concatenate([part[~np.isnan(part)] for one in periods for part in one.parts["y"]])
-    if data.classes:
-        facts["class_rows"] = [int((y == code).sum()) for code in range(len(data.classes))]
-    if m.rows.dated:
-        facts |= {"first": own[0].first, "last": own[-1].last}  # type: ignore[dict-item]
-    features = {}
-    for at in periods[0].seen:
-        gaps = sum(
-            p.rows * p.seen[at].missing / (p.seen[at].missing + p.seen[at].mass.sum())
-            for p in periods
-        )
-        features[data.names[at]] = data.columns[at].model_copy(update={"missing": round(gaps)})
-    update = {
-        "rows": rows,
-        "files": list(m.rows.files),
-        "parts": {"test": Part(rows=rows, units=rows, **facts)},
-        "left_out": m.rows.left_out,
-        "associations": [],
-        "calendar": [name for name in data.names if name in m.calendar],
-    }
-    return data.having(features).model_copy(update=update)
-
-
-def _left_out(m: Measuring, data: DataSummary) -> Iterator[Finding]:
-    lost, limit = (
-        sum(len(one.lines) for one in data.left_out),
-        dict(m.audit.config.checks.limits)["left_out"],
+    results: Results = formats.Results(
+        name=audit.run.results.name,
+        verdict=model.verdict,
+        champion=audit.name if audit.name == audit.run.results.champion else None,
+        data=data,
+        models={audit.name: model},
+        monitoring=monitoring,
     )
-    if (share := lost / (lost + data.rows)) > limit:
-        summary = (
-            f"Monitoring left out {count(lost, 'row')} ({percent(share)}) for "
-            f"{listing(dict.fromkeys(one.reason for one in data.left_out))}."
-        )
-        advice = CHECKS["data_quality"].advice["left_out"]
-        yield Finding(
-            check="data_quality",
-            **found("warn", summary, "left_out", (), share, limit, advice=advice),
-        )
+    return results
 
 
-def _rest(own: list[Watched], raised: list[Finding]) -> Iterator[Finding]:
-    """A line for each check that has raised nothing, from the latest period that it could test."""
-    for check, passed in _PASSED.items():
-        tested = [one for one in own if check in one.tested]
-        if any(one.check == check for one in raised):
+def _standing_findings(
+    periods: list[MonitoredPeriod], started: str, decisions: Decisions
+) -> list[Finding]:
+    """Return the raised findings of all the periods that still stand, under today's waivers."""
+    findings = [decisions.applied_to(finding) for finding in history.standing(periods, started)]
+    # A cause may have been waived since, or have passed in a later period.
+    counting = {finding.id for finding in findings if finding.counts}
+    return [
+        finding if finding.follows in counting else finding.with_cause(None) for finding in findings
+    ]
+
+
+def _findings_of_the_run(
+    judge: PeriodJudge, faults: list[Finding], audits_approval: Approval
+) -> list[Finding]:
+    """Return the findings that are about no single period: these faults, and the approval."""
+    context = judge.context_for(Sample(rows=0, clusters=0, metrics={}, records=[audits_approval]))
+    judgements = [
+        finalising.stated_by(data_quality.DATA_QUALITY, faults),
+        finalising.judge(APPROVAL, context, judge.measurer.audit.config),
+    ]
+    return finalising.finalise(judgements, context, judge.decisions).listed
+
+
+def _lines_of_quiet_checks(
+    checks: list[Check], judged: list[JudgedPeriod], findings: list[Finding]
+) -> list[Finding]:
+    """Return the lines of each check without `findings`, from the latest period it could test."""
+    lines = []
+    for check in checks:
+        assert check.in_periods is not None
+        if any(finding.check == check.name for finding in findings):
             continue
-        if tested:
-            doubts = [f for f in tested[-1].findings if f.check == check and f.status != "pass"]
-            yield from doubts[:3] or [Finding(check=check, **found("pass", passed))]
-        elif check not in ("parity", "fairness", "floors"):
-            why = "Too few rows." if check == "drift" else "It needs scores and enough labels."
-            yield Finding(check=check, **found("not_applicable", why))
+        tested = [entry for entry in judged if check.name in entry.period.tested]
+        if tested or not check.in_periods.is_optional:
+            latest = (tested or judged)[-1]
+            lines += [
+                finding
+                for finding in latest.listed
+                if finding.check == check.name and not finding.raised
+            ]
+    return lines
 
 
-def _not_tested(m: Measuring, periods: list[Watched], parent: Path) -> Iterator[str]:
-    """Yield a sentence for each gap without which a pass would be taken for more than it is."""
-    data, absent = m.audit.data, m.rows.absent
-    untested = [period for period in periods if set(period.tested).isdisjoint(judging.BY_LABELS)]
-    if untested and not m.rows.failure:
-        when = ""
-        if len(untested) < len(periods):
-            when = f" in {listing(map(name_of, untested), most=3)}"
-        if data.target in absent and not when:
-            reason = f"the rows have no column {data.target}"
-        elif data.exposure in absent:
-            reason = f"the rows have no column {data.exposure}"
-        elif any(period.labelled for period in untested):
-            reason = "too few rows have a label, or one of each class"
-        else:
-            reason = "no row has a label"
-        yield f"Outcomes were not tested{when}: {reason}."
-    if lacking := [name for name in m.job.logged if name in absent]:
-        yield f"Production's scores were not checked: the rows have no column {lacking[0]}."
-    if lacking := [name for name in m.job.protected if name in absent]:
-        yield f"Fairness was not tested by {listing(lacking)}, which the rows lack."
-    if (weight := m.audit.config.data.weight) in absent:
-        yield f"The rows have no column {weight}, so they are not weighted as in the audit."
-    plugins = [finding.check for finding in m.audit.model.findings if finding.check not in CHECKS]
-    plugins += [name for name in dict(m.audit.config.checks)["floors"] if name not in METRICS]
-    if plugins:
-        names = listing(dict.fromkeys(plugins), most=5)
-        yield f"Plug-ins run in audits only, so these were not tested: {names}."
-    if closed := [path.name for path in closed_folders(parent)]:
-        names = listing(closed, most=3)
-        yield f"The history may lack runs, since these folders are closed to this user: {names}."
+def _history_in_audit(audit: AuditedModel, finding: Finding) -> FindingHistory:
+    """Return what the audit knew of a finding, which is nothing if it did not raise it."""
+    same = (other for other in audit.model.findings if other.id == finding.id and other.raised)
+    return FindingHistory.from_run(next(same, None), audit.run.manifest.started[:10])
 
 
-def _notes(m: Measuring, own: list[Watched]) -> Iterator[str]:
-    if not m.rows.dated:
-        lacking = f"The column {m.job.date} is absent" if m.job.date else "`data.date` is not set"
-        yield f"{lacking}, so the rows count as one period."
-    if early := [name_of(one) for one in own if not one.fair_labels]:
-        yield f"The labelled rows of {listing(early)} are unlike the rest, and may mislead."
+def _failures(measurer: PeriodMeasurer, judged: list[JudgedPeriod]) -> dict[str, str]:
+    """Return the error of each stage that failed in any period."""
+    failures = {"scoring": measurer.rows.failure} if measurer.rows.failure else {}
+    for entry in judged:
+        failures |= entry.failures
+    return failures | measurer.failures
+
+
+def _data_of_the_run(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -> DataSummary:
+    """Return the audit's description of the data, with the new rows as its one part."""
+    gathering = measurer.rows
+    data = gathering.data
+    rows = sum(period.rows for period in periods)
+    labels = np.concatenate([labels_of(period) for period in gathering.periods.values()])
+    part = Part(
+        rows=rows,
+        units=rows,
+        class_rows=[int((labels == code).sum()) for code in range(len(data.classes))],
+        first=periods[0].first if gathering.dated else None,
+        last=periods[-1].last if gathering.dated else None,
+    )
+    features = {
+        data.names[position]: data.columns[position].model_copy(update={"missing": missing})
+        for position, missing in _missing_by_column(measurer)
+    }
+    return data.having(features).model_copy(
+        update={
+            "rows": rows,
+            "files": list(gathering.files),
+            "parts": {"test": part},
+            "left_out": gathering.left_out,
+            "associations": [],
+            "calendar": measurer.audit.calendar,
+        }
+    )
+
+
+def _missing_by_column(measurer: PeriodMeasurer) -> Iterator[tuple[int, int]]:
+    """Yield each input's position, with the number of the run's rows that have no value in it."""
+    periods = list(measurer.rows.periods.values())
+    for position in periods[0].seen:
+        missing = 0.0
+        for period in periods:
+            column = period.seen[position]
+            missing += period.rows * column.missing / (column.missing + column.mass.sum())
+        yield position, round(missing)

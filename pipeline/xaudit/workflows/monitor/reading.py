@@ -14,34 +14,48 @@ from xaudit.engine import workers
 from xaudit.engine.scheduler import Engine
 from xaudit.errors import Aborted, ConfigError, NoRows
 from xaudit.monitoring import scoring
-from xaudit.monitoring.audited import Audit
+from xaudit.monitoring.audited import AuditedModel
 from xaudit.monitoring.gathering import Gathering
+from xaudit.monitoring.judging import checks_for_periods
 from xaudit.monitoring.scoring import Batch, Job
+from xaudit.monitoring.whole_rows import needs_whole_rows
+from xaudit.plugins.loading import Plugins
 from xaudit.runs import saved_model
 from xaudit.store import hashing
 
 _ON_A_CLUSTER = 4  # batches under way at once
 
 
-def job_for(audit: Audit, overridden: Collection[Location]) -> Job:
-    config, data, fit = audit.config, audit.data, audit.model.fit
-    assert fit is not None
-    for name in config.checks.protected:
+def job_for(audit: AuditedModel, overridden: Collection[Location], plugins: Plugins) -> Job:
+    """Return what every batch of a monitoring run shares."""
+    config = audit.config
+    data = audit.data
+    assert audit.model.fit is not None
+    card = audit.model.fit.card
+    for name in audit.setup.protected:
         if name not in audit.reference.columns:
             raise ConfigError(f"checks.protected: the audit did not treat {name!r} as protected.")
     known = data.extras | data.features
-    scores = fit.card.served.scores if fit.card.served else []
-    inputs = [known[name] for name in (*scores, *(spec.feature for spec in fit.card.inputs))]
-    free = [known[name] for one in inputs for name in one.made_of or [one.name]]
+    taken = [spec.feature for spec in card.inputs]
+    scores = card.served.scores if card.served else []
+    from_the_file = [
+        known[part] for name in (*scores, *taken) for part in known[name].made_of or [name]
+    ]
+    kept = [*audit.setup.protected]
+    if audit.takes_the_calendar:
+        needed = {part for name in taken for part in (name, *known[name].made_of)}
+        kept += [name for name in audit.calendar if name in needed]
+    if any(map(needs_whole_rows, checks_for_periods(plugins))):
+        kept = list(known)
     return Job(
         data,
-        options_for(config.data, free, [str(at[-1]) for at in overridden]),
-        fit.card,
+        options_for(config.data, from_the_file, [str(key[-1]) for key in overridden]),
+        card,
         saved_model.content(audit.run, audit.name),
         saved_model.control_rows(audit.run, audit.name),
         audit.model.threshold,
-        config.checks.protected,
-        config.models[audit.name].logged,
+        list(dict.fromkeys(kept)),
+        audit.setup.logged,
         audit.date,
         config.periods.every or "month",
         config.seed,

@@ -24,7 +24,7 @@ _HONOURED = [
         for key in ("protected", "counts", "bands", "floors", "waivers", "responses")
     ),
     *(f"checks.limits.{key}" for key in _LIMITS),
-    *("periods", "seed", "adverse", "timeout", "email", "about.owner", "report.pdf"),
+    *("periods", "plugins", "seed", "adverse", "timeout", "email", "about.owner", "report.pdf"),
 ]
 _IGNORED = (
     "monitoring does not use this. It keeps the audit's model, threshold and features; to change "

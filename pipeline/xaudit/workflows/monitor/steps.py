@@ -16,10 +16,11 @@ from xaudit.engine.scheduler import Engine
 from xaudit.engine.workers import single_threaded
 from xaudit.errors import ConfigError, DataError
 from xaudit.metrics.by_row import decide
-from xaudit.monitoring.audited import Audit
+from xaudit.monitoring.audited import AuditedModel
 from xaudit.monitoring.gathering import Gathering
-from xaudit.monitoring.measuring import Measuring
+from xaudit.monitoring.measuring import PeriodMeasurer
 from xaudit.pages.html import Site
+from xaudit.plugins import reloading
 from xaudit.report import masks
 from xaudit.report.images import ImageMaker
 from xaudit.runs import row_keys, stored_config
@@ -77,8 +78,11 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
         if ("data", "path") in source.overridden:
             data_settings = data_settings.model_copy(update={"sql": None})
         data_settings = data_settings.model_copy(update={"path": path})
-        audit = Audit(run, request.model, request.config.model_copy(update={"data": data_settings}))
-        job = reading.job_for(audit, source.overridden)
+        audit = AuditedModel(
+            run, request.model, request.config.model_copy(update={"data": data_settings})
+        )
+        plugins = reloading.reload(audit.config.plugins, run.manifest.inputs)
+        job = reading.job_for(audit, source.overridden, plugins.plugins)
         inputs = {"run": hashing.of_file(run.path / MANIFEST), "data.path": files.digest(path)}
         rows = reading.gather(job, path, engine)
         if files.digest(path) != inputs["data.path"]:
@@ -89,10 +93,10 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
     read = time.perf_counter()
     with engine.required_step("periods"), single_threaded():
         seen = started.replace(tzinfo=None).isoformat(" ", "microseconds")
-        measuring = Measuring(audit, job, rows, seen, engine.jobs)
+        measurer = PeriodMeasurer(audit, job, rows, seen, engine.jobs, plugins.plugins.metrics)
         parent = parent_of(place.folder)
         signoffs_seen = verify.verify(run, None, monitored_in=parent).known_signoffs
-        results = concluding.conclude(measuring, parent, inputs["run"])
+        results = concluding.conclude(measurer, plugins, parent, inputs["run"])
     seconds = {"data": read - clock, "periods": time.perf_counter() - read}
     stages = [
         StageTime(name=n, model=None, seconds=round(s, 3), cached=False) for n, s in seconds.items()
@@ -106,7 +110,7 @@ def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Fin
     }
     stored = {RESULTS: serialise(results)}
     stored[f"models/{audit.model.file}.test.npz"] = _scores(audit, rows)
-    origin = _origin(audit, results, inputs, stored[RESULTS], started)
+    origin = _origin(audit, results, inputs | plugins.hashes, stored[RESULTS], started)
     origin = origin.model_copy(update={"signoffs": signoffs_seen})
     images = ImageMaker(None, False, engine.progress.drawing)
     return publish(
@@ -123,7 +127,7 @@ def _rows_of(source: Source, scratch: Path) -> Path:
     return Path(data["path"])
 
 
-def _scores(audit: Audit, rows: Gathering) -> bytes:
+def _scores(audit: AuditedModel, rows: Gathering) -> bytes:
     keys = np.concatenate([np.empty(0, np.uint64), *rows.kept["keys"]])
     if masks.mask_of(audit.config, audit.data):
         keys = row_keys.disguised(keys)
@@ -133,7 +137,7 @@ def _scores(audit: Audit, rows: Gathering) -> bytes:
 
 
 def _origin(
-    audit: Audit, results: Results, inputs: dict[str, str], stored: bytes, started: datetime
+    audit: AuditedModel, results: Results, inputs: dict[str, str], stored: bytes, started: datetime
 ) -> Provenance:
     assert results.monitoring is not None
     return Provenance(

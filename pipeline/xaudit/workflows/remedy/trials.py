@@ -10,7 +10,7 @@ import numpy as np
 from xaudit import seeds
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.fairness.records import Fairness
-from xaudit.checks.remedies import Case
+from xaudit.checks.remedies import RemedyCase
 from xaudit.checks.screening.records import Screening
 from xaudit.config.source import Source
 from xaudit.data import association, dataset, split
@@ -40,7 +40,7 @@ class Trial:
     recipe: Recipe
     tried: Tried
     findings: list[Finding] = field(default_factory=list)  # that count in most folds
-    case: Case | None = None
+    case: RemedyCase | None = None
     metric: Metric | None = None
     draws: np.ndarray = field(default_factory=lambda: np.empty(0))  # its score, then resampled
     units: float = 0
@@ -135,7 +135,7 @@ class Bench:
         space: Workspace,
         model: ModelResults,
         screening: Screening | None,
-    ) -> Case:
+    ) -> RemedyCase:
         assert model.fit is not None
         data, card, pool = space.data, model.fit.card, space.part(*space.seen)
         taken = [name for name in data.names if name in {spec.feature for spec in card.inputs}]
@@ -150,7 +150,9 @@ class Bench:
         markers = {name: one.value for name, one in screening.markers.items()} if screening else {}
         spec = inputs.config.models[recipe.name]
         setup = ModelSetup.resolve(inputs.config, data, recipe.name)
-        return Case(setup, inputs.config.checks, data, spec, card, markers, self.rivals, associated)
+        return RemedyCase(
+            setup, inputs.config.checks, data, spec, card, markers, self.rivals, associated
+        )
 
 
 def _folds(space: Workspace) -> list[Workspace]:
