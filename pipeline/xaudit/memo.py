@@ -4,17 +4,19 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-Made = TypeVar("Made")
+Value = TypeVar("Value")
 
 
 class Memo:
+    """A store that computes each value only once, however many threads ask for it at a time."""
+
     def __init__(self) -> None:
-        self._made: dict[object, Any] = {}
+        self._values: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
 
-    def __call__(self, key: object, make: Callable[[], Made]) -> Made:
-        """Made once per process, however many stages ask at the same time."""
+    def __call__(self, key: object, make: Callable[[], Value]) -> Value:
+        """Return the key's value, which `make` computes if there is none yet."""
         with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._made:
-                self._made[key] = make()
-            return self._made[key]
+            if key not in self._values:
+                self._values[key] = make()
+            return self._values[key]

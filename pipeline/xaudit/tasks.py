@@ -5,37 +5,58 @@ from typing import Literal
 
 Task = Literal["regression", "binary", "multiclass"]
 Family = Literal["poisson", "gamma", "tweedie"]
-# Sets of targets. Binary ones and amounts are ranked; amounts have a Family.
+# A trait names a set of targets. Amounts are numbers that have a Family, such as counts and costs.
+# Binary targets and amounts are "ranked", which means that they have a Gini coefficient.
 Trait = Literal["classes", "binary", "numbers", "amounts", "ranked"]
 
 
 @dataclass(frozen=True)
 class TaskRules:
+    """The traits of one kind of target, and the metrics that are used for it by default."""
+
     traits: tuple[Trait, ...]
-    selects_by: str
-    headline: tuple[str, ...]  # for page one; the first is 1 for a perfect model
-    shuffle_loss: str
-    segment_error: str
-    link: Literal["identity", "sigmoid", "softmax"]  # of a linear model that names none
+    selects_by: str  # the metric by which models are chosen
+    headline: tuple[str, ...]  # The first page shows these. The first is 1 for a perfect model.
+    shuffle_loss: str  # the loss of permutation importance
+    segment_error: str  # the loss by which weak segments are found
+    link: Literal["identity", "sigmoid", "softmax"]  # for a linear model that names none
 
     @property
     def has_classes(self) -> bool:
+        """Return whether the task is a classification."""
         return "classes" in self.traits
 
     @property
     def has_threshold(self) -> bool:
-        """If so, only the second class has a column of predictions."""
+        """Return whether the target is binary. Only its second class then has predictions."""
         return "binary" in self.traits
 
 
 _CLASS_HEADLINE = ("roc_auc", "log_loss", "accuracy")
 TASKS: dict[Task, TaskRules] = {
-    "regression": TaskRules(("numbers",), "rmse", ("r2", "rmse", "mae"), "mse", "mae", "identity"),
+    "regression": TaskRules(
+        traits=("numbers",),
+        selects_by="rmse",
+        headline=("r2", "rmse", "mae"),
+        shuffle_loss="mse",
+        segment_error="mae",
+        link="identity",
+    ),
     "binary": TaskRules(
-        ("classes", "binary", "ranked"), "roc_auc", _CLASS_HEADLINE, "log_loss", "brier", "sigmoid"
+        traits=("classes", "binary", "ranked"),
+        selects_by="roc_auc",
+        headline=_CLASS_HEADLINE,
+        shuffle_loss="log_loss",
+        segment_error="brier",
+        link="sigmoid",
     ),
     "multiclass": TaskRules(
-        ("classes",), "log_loss", _CLASS_HEADLINE, "log_loss", "brier", "softmax"
+        traits=("classes",),
+        selects_by="log_loss",
+        headline=_CLASS_HEADLINE,
+        shuffle_loss="log_loss",
+        segment_error="brier",
+        link="softmax",
     ),
 }
 AMOUNTS = TaskRules(

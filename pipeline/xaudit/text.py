@@ -9,7 +9,10 @@ USUAL_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 
 
 def decode(content: bytes, encodings: Sequence[str] = USUAL_ENCODINGS) -> str | None:
-    """In the first encoding that fits: nearly any UTF-8 is also cp1252, and may look tidier so."""
+    """Return the text without a byte order mark, or None if none of the encodings fits.
+
+    cp1252 is the last choice, since nearly any UTF-8 is valid in it too, and may look tidier so.
+    """
     fitting = charset_normalizer.from_bytes(
         content, cp_isolation=list(encodings), threshold=math.inf, preemptive_behaviour=False
     )

@@ -7,27 +7,31 @@ from typing import Protocol
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """A computed number to `digits` significant digits; whole digits are never dropped."""
+    """Return a computed number to `digits` significant digits, but with all its whole digits."""
     if value is None or math.isnan(value):
         return "n/a"
     if abs(value) < 1e-12:
         return "0"
     if not 1e-5 <= abs(value) < 1e15:
         return f"{value:.{digits - 1}e}"
-    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
-    return f"{value:,.{max(digits - 1 - magnitude, 0)}f}"
+    rounded = float(f"{value:.{digits - 1}e}")  # Rounding may add a digit, as from 9.999 to 10.0.
+    magnitude = math.floor(math.log10(abs(rounded)))
+    decimals = max(digits - 1 - magnitude, 0)
+    return f"{value:,.{decimals}f}"
 
 
 def signed(value: float, digits: int = 3) -> str:
+    """Return a `number` with a plus sign if it is positive."""
     text = number(value, digits)
     return f"+{text}" if value > 0 and text != "0" else text
 
 
 def exact(value: float) -> str:
-    """A data value with every digit that it has, so that typing it in gives the same number."""
+    """Return a data value with all its digits, so that typing it in gives the same number."""
     if value == int(value) and abs(value) < 1e15:
         return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
-    short = f"{value:.15g}"  # 20.310000000000002 is what a sum left of 20.31
+    # A value such as 20.310000000000002 is only what arithmetic has left of 20.31.
+    short = f"{value:.15g}"
     return repr(float(short) if len(short) <= 12 else float(value))
 
 
@@ -44,24 +48,27 @@ def in_full(value: float) -> str:
 
 
 def apart(first: float, second: float, digits: int = 3) -> tuple[str, str]:
-    """With as many more digits as it takes to show that they differ."""
-    for enough in range(digits, digits + 6):
-        if (texts := (number(first, enough), number(second, enough)))[0] != texts[1]:
-            return texts
+    """Return two numbers with as many more digits as it takes to show that they differ."""
+    for shown_digits in range(digits, digits + 6):
+        first_text = number(first, shown_digits)
+        second_text = number(second, shown_digits)
+        if first_text != second_text:
+            return first_text, second_text
     return number(first, digits), number(second, digits)
 
 
 def from_to(first: float, second: float, digits: int = 3) -> str:
+    """Return a change as "from 0.51 to 0.52", with enough digits to show it."""
     return "from {} to {}".format(*apart(first, second, digits))
 
 
 def fit(r2: float, digits: int = 3) -> str:
-    """How far below zero an R² lies tells a reader nothing more."""
+    """Return an R². How far below zero it lies tells a reader nothing, so that is left out."""
     return "0 or less (it explains nothing)" if r2 <= 0 else number(r2, digits)
 
 
 def percent(share: float) -> str:
-    """Never rounds a real share to none or to all."""
+    """Return a share as a percentage. Only 0 is shown as 0%, and only 1 as 100%."""
     if 0 < share < 0.0005:
         return "under 0.1%"
     if 0.9995 <= share < 1:
@@ -70,10 +77,12 @@ def percent(share: float) -> str:
 
 
 def count(amount: int, noun: str) -> str:
+    """Return an amount with its noun, such as "1 row" or "1,200 rows"."""
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def listing(items: Iterable[str], joiner: str = "and", most: int = 8) -> str:
+    """Return items as "a, b and c". Of more than `most`, the last ones are only counted."""
     words = list(items)
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} others"]
@@ -83,10 +92,13 @@ def listing(items: Iterable[str], joiner: str = "and", most: int = 8) -> str:
 
 
 def sentence(text: str) -> str:
+    """Return the text with a capital first letter."""
     return text[:1].upper() + text[1:]
 
 
 class Interval(Protocol):
+    """A value with the ends of its confidence interval."""
+
     @property
     def value(self) -> float: ...
     @property
@@ -96,15 +108,17 @@ class Interval(Protocol):
 
 
 def interval(estimate: Interval, digits: int = 3) -> str:
-    """The ends get the decimals of the largest of the three, so that they read as one."""
+    """Return an estimate as "0.81 (0.78 to 0.84)", with the same decimals for all three."""
     if math.isnan(estimate.value) or not estimate.high - estimate.low > 1e-12:
         return number(estimate.value, digits)
     parts = (estimate.value, estimate.low, estimate.high)
     largest = max(map(abs, parts))
-    longest = number(0.9 if 0.9 < largest <= 1 else largest, digits)  # a score may end at 1
-    if "e" in longest or longest == "0":
+    if 0.9 < largest <= 1:  # A score whose interval ends at 1 keeps the decimals of other scores.
+        largest = 0.9
+    largest_text = number(largest, digits)
+    if "e" in largest_text or largest_text == "0":
         value, low, high = (number(part, digits) for part in parts)
     else:
-        decimals = len(longest.partition(".")[2])
+        decimals = len(largest_text.partition(".")[2])
         value, low, high = (f"{part:z,.{decimals}f}" for part in parts)
     return f"{value} ({low} to {high})"

@@ -15,9 +15,11 @@ Result = TypeVar("Result", bound=Record)
 
 @dataclass(eq=False)
 class Stage(Generic[Result]):
-    """Once its `needs` have ended, `arguments()` says what `function` gets, or None to skip it.
+    """A call of a function whose result is cached by its arguments.
 
-    The function is first handed what all stages share. It returns a `record`, alone or with arrays.
+    Once the stages that it `needs` have ended, `arguments()` returns the function's arguments, or
+    None to skip the stage. The function is handed what all stages share, and then those. It returns
+    an instance of `record`, alone or with arrays.
     """
 
     name: str
@@ -26,10 +28,10 @@ class Stage(Generic[Result]):
     record: type[Result]
     arguments: Callable[[], tuple | None] = tuple
     needs: Sequence["Stage"] = ()
-    code: str = ""  # The hash of any code of the user's that it runs, which makes it fresh.
-    fresh: bool = False  # it reads what no key can cover, so it is never taken from the cache
+    code: str = ""  # the hash of any code of the user's that it runs
+    fresh: bool = False  # It reads what no key can cover, so it is never taken from the cache.
     basis: "Stage | None" = None  # one of `needs`, without which it cannot succeed
-    # What the engine fills in. A stage that was skipped has no time.
+    # The engine fills in the rest. A stage that was skipped has no time.
     key: str = ""
     result: Result | None = None
     arrays: Arrays = field(default_factory=dict)
@@ -37,21 +39,23 @@ class Stage(Generic[Result]):
 
     @property
     def title(self) -> str:
+        """Return the stage's name, after that of its model."""
         return title(self.model, self.name)
 
     def identify(self, *arguments: object) -> None:
-        """Set the key from every argument, so nothing can decide a result without deciding it.
+        """Set the cache key from the function and all its arguments.
 
-        The user's own code may read any file, so a stage that runs some is always computed.
+        The user's own code may read any file, so a stage that runs some is marked as `fresh`.
         """
         if self.code or any(getattr(value, "runs_user_code", False) for value in arguments):
             self.fresh = True
-        self.key = key_of(_described([self.function, *arguments]), self.code)
+        self.key = key_of(_identity_of([self.function, *arguments]), self.code)
 
 
-def _described(value: Any) -> Any:
+def _identity_of(value: Any) -> Any:
+    """Return what stands for a value in a cache key. An object may offer that as `cache_key`."""
     if isinstance(value, list | tuple):
-        return list(map(_described, value))
+        return [_identity_of(item) for item in value]
     if isinstance(value, bytes):
         return hashing.of_bytes(value)
     if inspect.isfunction(value):

@@ -1,1 +1,1 @@
-"""Blocks, charts and wording, for sections to use."""
+"""The blocks and charts that sections are made of, and how charts become images."""

@@ -89,7 +89,7 @@ def _is_personal(feature: Feature) -> bool:
 
 
 class _Rewriter:
-    """Replaces the values of some features wherever a record, or a line of text, is about them."""
+    """A pass over records that replaces some features' values wherever they are the subject."""
 
     def __init__(self, data: DataSummary, names: set[str], labels: Mapping[str, str]) -> None:
         self._names = names
@@ -98,9 +98,10 @@ class _Rewriter:
         self._has_numbers = any(not data.features[name].has_levels for name in names)
         levels = sorted({level for name in names for level in data.features[name].levels})
         # Each level has a stand-in of its own, so that charts can still tell them apart.
-        self._stand_ins = {level: f"(hidden {at})" for at, level in enumerate(levels, 1)}
+        self._stand_ins = {level: f"(hidden {number})" for number, level in enumerate(levels, 1)}
         for level in levels:  # In code and in errors, a level stands as Python writes it.
             self._stand_ins.setdefault(repr(level)[1:-1], self._stand_ins[level])
+        # There may be very many levels, so a text is searched only for those whose word it has.
         self._by_longest_word: dict[str, list[str]] = defaultdict(list)
         for level in self._stand_ins:
             self._by_longest_word[max(_WORD.findall(level), key=len, default="")].append(level)
@@ -112,15 +113,15 @@ class _Rewriter:
         if isinstance(value, list | tuple):
             return type(value)(self.rewrite(item, is_about) for item in value)
         if isinstance(value, dict):
-            return {
-                self._stand_ins.get(key, key) if is_about else key: self.rewrite(
-                    item, is_about or key in self._names
-                )
-                for key, item in value.items()
-            }
+            rewritten = {}
+            for key, item in value.items():
+                new_key = self._stand_ins.get(key, key) if is_about else key
+                rewritten[new_key] = self.rewrite(item, is_about or key in self._names)
+            return rewritten
         return self._record(value, is_about) if isinstance(value, Record) else value
 
     def _record(self, record: Record, is_about: bool) -> Record:
+        """Return a record with its fields rewritten. Its own fields may say what it is about."""
         fields = dict(record.fields())
         subjects = [fields.get("feature"), fields.get("column"), *(fields.get("also") or ())]
         if isinstance(fields.get("features"), list | tuple):
@@ -138,6 +139,7 @@ class _Rewriter:
         return record.with_fields(fields)
 
     def _text(self, text: str, is_about: bool) -> str:
+        """Return a text without the features' levels and bounds, if it is about or names one."""
         if text in self._columns:
             return text
         if is_about and text in self._stand_ins:

@@ -1,6 +1,7 @@
 """Shapes and text on matplotlib's SVG renderer, in CSS pixels from the bottom left.
 
-Figure and Axes objects would take ten times as long as the drawing itself.
+An audit has some 250 charts. With matplotlib's Figure and Axes they take twenty times as long,
+which would add half to the whole audit's computing time. So the renderer is used directly.
 """
 
 import io
@@ -16,80 +17,102 @@ from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 
-FONT, LINE_HEIGHT = 11, 13.5
-_RASTER_SCALE = 2
-_FACES = "Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
-_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
-_STYLE: Any = {"svg.hashsalt": "xaudit", "path.simplify": False}
-_AS_IS = IdentityTransform()
+FONT_SIZE = 11
+LINE_HEIGHT = 13.5
+_FONT_FAMILY = "Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
+_TEXT_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_RASTER_SCALE = 2  # A bitmap has so many pixels for each CSS pixel.
+_RASTER_DPI = 72 * _RASTER_SCALE
+_SETTINGS: Any = {"svg.hashsalt": "xaudit", "path.simplify": False}
+_IDENTITY = IdentityTransform()
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    """Whatever the user's own matplotlib settings are."""
+    """Apply our matplotlib settings in the place of the user's, so that images repeat exactly."""
     with matplotlib.rc_context():
-        matplotlib.rcdefaults()  # leaves the backend alone, which would import pyplot
-        matplotlib.rcParams.update(_STYLE)
+        matplotlib.rcdefaults()  # This leaves the backend alone, which would import pyplot.
+        matplotlib.rcParams.update(_SETTINGS)
         yield
 
 
 class Canvas:
+    """One SVG image. Each thing is drawn over those before it. An `edge` of "none" is no edge."""
+
     def __init__(
-        self, width: float, height: float, plot: tuple[float, float, float, float]
+        self, width: float, height: float, plot_area: tuple[float, float, float, float]
     ) -> None:
-        """Shapes are cut off at `plot`: left, bottom, right and top."""
-        self._size, self._plot, self._svg = (width, height), Bbox.from_extents(*plot), io.StringIO()
-        unsigned = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        """Start an image whose shapes are cut off at `plot_area`: left, bottom, right and top."""
+        self._width = width
+        self._height = height
+        self._plot_area = Bbox.from_extents(*plot_area)
+        self._svg = io.StringIO()
+        no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         self._renderer = RendererSVG(
-            width, height, self._svg, image_dpi=72 * _RASTER_SCALE, metadata=unsigned
+            width, height, self._svg, image_dpi=_RASTER_DPI, metadata=no_metadata
         )
-        self._crowd: Any = None
+        self._bitmap: Any = None  # the rasterised dots that are not yet in the SVG
 
     def line(
         self, points: np.ndarray, colour: str, width: float, dashed: bool = False, alpha: float = 1
     ) -> None:
-        """NaN breaks the line."""
+        """Draw a line through `points` [point, x or y]. NaN breaks it."""
         pen = self._pen(to_rgba(colour, alpha), width)
         pen.set_dashes(0, [4 * width, 3 * width] if dashed else None)
-        self._renderer.draw_path(pen, Path(points.round(2)), _AS_IS)
+        self._renderer.draw_path(pen, Path(points.round(2)), _IDENTITY)
 
-    def shapes(
+    def polygons(
         self, outlines: np.ndarray, colour: str, edge: str = "none", alpha: float = 1
     ) -> None:
-        """`outlines` is [shape, corner, x or y]."""
+        """Fill the polygons `outlines` [polygon, corner, x or y]."""
         path = Path.make_compound_path_from_polys(outlines.round(2))
-        pen = self._pen(to_rgba(edge), 0.7 * (edge != "none"))
-        self._renderer.draw_path(pen, path, _AS_IS, to_rgba(colour, alpha))
+        pen = self._pen(to_rgba(edge), 0 if edge == "none" else 0.7)
+        self._renderer.draw_path(pen, path, _IDENTITY, to_rgba(colour, alpha))
 
     def dots(
         self, points: np.ndarray, marker: Path, size: float, colour: str, alpha: float, edge: str
     ) -> None:
-        pen = self._pen(to_rgba(edge), 0.5 * (edge != "none"))
-        places, fill = Path(points.round(2)), to_rgba(colour, alpha)
-        self._renderer.draw_markers(pen, marker, Affine2D().scale(size), places, _AS_IS, fill)
+        """Draw a marker, scaled by `size`, at each point."""
+        pen = self._pen(to_rgba(edge), 0 if edge == "none" else 0.5)
+        centres = Path(points.round(2))
+        fill = to_rgba(colour, alpha)
+        self._renderer.draw_markers(pen, marker, Affine2D().scale(size), centres, _IDENTITY, fill)
 
-    def crowd(
+    def rasterised_dots(
         self, points: np.ndarray, size: float, colours: Sequence[str], alpha: float, edge: str
     ) -> None:
-        """Many round dots, gathered into one picture, which is smaller than a shape for each."""
-        if self._crowd is None:
-            width, height = (round(side * _RASTER_SCALE) for side in self._size)
-            self._crowd = RendererAgg(width, height, 72 * _RASTER_SCALE)
-        names, which = np.unique(colours, return_inverse=True)
-        scale = Affine2D().scale(_RASTER_SCALE)
-        pen = self._crowd.new_gc()
-        pen.set_clip_rectangle(self._plot.transformed(scale))
-        circle, to_size = Path.unit_circle(), Affine2D().scale(size * _RASTER_SCALE / 2)
-        if len(names) == 1 and edge == "none":  # one stamp for all is much faster
+        """Draw round dots into a bitmap, which for many is smaller than a shape for each."""
+        if self._bitmap is None:
+            self._bitmap = RendererAgg(
+                round(self._width * _RASTER_SCALE), round(self._height * _RASTER_SCALE), _RASTER_DPI
+            )
+        palette, colour_of_dot = np.unique(colours, return_inverse=True)
+        to_bitmap = Affine2D().scale(_RASTER_SCALE)
+        to_size = Affine2D().scale(size * _RASTER_SCALE / 2)
+        circle = Path.unit_circle()
+        pen = self._bitmap.new_gc()
+        pen.set_clip_rectangle(self._plot_area.transformed(to_bitmap))
+        if len(palette) == 1 and edge == "none":  # One stamp for all is much faster.
             pen.set_linewidth(0)
-            fill = to_rgba(names[0], alpha)
-            self._crowd.draw_markers(pen, circle, to_size, Path(points), scale, fill)
+            fill = to_rgba(palette[0], alpha)
+            self._bitmap.draw_markers(pen, circle, to_size, Path(points), to_bitmap, fill)
             return
-        self._crowd.draw_path_collection(
-            pen, to_size, [circle], np.empty((0, 3, 3)), points, scale,
-            to_rgba_array(names.tolist(), alpha)[which], to_rgba_array(edge),
-            [0.5], [(0, None)], [True], [None], "screen", hatchcolors=np.empty((0, 4)),
-        )  # fmt: skip
+        self._bitmap.draw_path_collection(
+            pen,
+            to_size,
+            [circle],
+            np.empty((0, 3, 3)),  # no transform for each dot
+            points,
+            to_bitmap,
+            to_rgba_array(palette.tolist(), alpha)[colour_of_dot],
+            to_rgba_array(edge),
+            [0.5],  # the edge's width
+            [(0, None)],  # no dashes
+            [True],  # antialiased
+            [None],  # no link
+            "screen",
+            hatchcolors=np.empty((0, 4)),
+        )
 
     def text(
         self,
@@ -98,42 +121,53 @@ class Canvas:
         text: str,
         colour: str,
         align: str = "center",
-        size: float = FONT,
+        size: float = FONT_SIZE,
         upright: bool = True,
     ) -> None:
-        """The lines are centred on `y`, or on `x` if the text runs upwards."""
-        self._paste_crowd()
+        """Write lines that are centred on `y`, or on `x` if the text runs upwards.
+
+        They are stored as escaped text, so the browser draws the letters, in any script.
+        """
+        self._flush_bitmap()
         lines = text.split("\n") if text else []
-        font = f"font-size: {size:g}px; font-family: {_FACES}"
-        style = f"{font}; fill: {colour}; text-anchor: {_ANCHORS[align]}"
-        for at, line in enumerate(lines):
-            drop = (at - (len(lines) - 1) / 2) * size * 1.12 + 0.35 * size
-            left, base = (x, y - drop) if upright else (x + drop, y)
-            place = {"x": f"{left:.2f}", "y": f"{self._size[1] - base:.2f}"}
+        font = f"font-size: {size:g}px; font-family: {_FONT_FAMILY}"
+        style = f"{font}; fill: {colour}; text-anchor: {_TEXT_ANCHORS[align]}"
+        for index, line in enumerate(lines):
+            lines_from_middle = index - (len(lines) - 1) / 2
+            baseline_offset = lines_from_middle * size * 1.12 + 0.35 * size
+            line_x = x if upright else x + baseline_offset
+            line_y = y - baseline_offset if upright else y
+            position = {"x": f"{line_x:.2f}", "y": f"{self._height - line_y:.2f}"}
             if not upright:
-                place["transform"] = f"rotate(-90 {place['x']} {place['y']})"
-            # The browser draws the letters, in any script.
-            self._renderer.writer.element("text", line, place, style=style)
+                position["transform"] = f"rotate(-90 {position['x']} {position['y']})"
+            self._renderer.writer.element("text", line, position, style=style)
 
     def finish(self) -> bytes:
-        self._paste_crowd()
+        """Return the SVG file."""
+        self._flush_bitmap()
         self._renderer.finalize()
         return self._svg.getvalue().encode()
 
     def _pen(self, colour: tuple[float, ...], width: float) -> Any:
-        self._paste_crowd()  # beneath whatever comes next
+        """Return a graphics context for the next shape, which must lie over any bitmap so far."""
+        self._flush_bitmap()
         pen: Any = self._renderer.new_gc()
         pen.set_foreground(colour, isRGBA=True)
         pen.set_linewidth(width)
-        pen.set_clip_rectangle(self._plot)
+        pen.set_clip_rectangle(self._plot_area)
         return pen
 
-    def _paste_crowd(self) -> None:
-        if self._crowd is not None:
-            pixels, self._crowd = np.asarray(self._crowd.buffer_rgba()), None
-            painted = pixels[::-1, :, 3] > 0
-            up, across = (np.flatnonzero(painted.any(axis=way)) for way in (1, 0))
-            if len(up):  # packing the empty margins would take most of the time
-                cropped = pixels[::-1][up[0] : up[-1] + 1, across[0] : across[-1] + 1]
-                corner = across[0] / _RASTER_SCALE, up[0] / _RASTER_SCALE
-                self._renderer.draw_image(self._renderer.new_gc(), *corner, cropped)
+    def _flush_bitmap(self) -> None:
+        """Put any rasterised dots into the SVG, without the empty margins that are slow to pack."""
+        if self._bitmap is None:
+            return
+        pixels = np.asarray(self._bitmap.buffer_rgba())[::-1]
+        self._bitmap = None
+        is_painted = pixels[:, :, 3] > 0
+        rows = np.flatnonzero(is_painted.any(axis=1))
+        columns = np.flatnonzero(is_painted.any(axis=0))
+        if len(rows):
+            cropped = pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+            left = columns[0] / _RASTER_SCALE
+            bottom = rows[0] / _RASTER_SCALE
+            self._renderer.draw_image(self._renderer.new_gc(), left, bottom, cropped)

@@ -9,6 +9,8 @@ from xaudit.wording import sentence
 
 @dataclass(frozen=True, kw_only=True)
 class FactSheet:
+    """The properties of an explanation method. The defaults describe a global, agnostic one."""
+
     name: str
     relation: str = "post-hoc"
     compatibility: str = "any model"
@@ -25,8 +27,9 @@ LocalSheet = partial(FactSheet, scope="local", target="prediction")
 
 
 def fact_sheets(*sheets: FactSheet) -> Fold:
+    """Return a fold with a table for each sheet."""
     tables = []
     for sheet in sheets:
-        (_, name), *facts = vars(sheet).items()
-        tables.append(Table((), [(sentence(k), text) for k, text in facts], caption=sentence(name)))
-    return Fold(f"Fact sheet{'s' * (len(sheets) > 1)} and caveats", tables)
+        rows = [(sentence(field), text) for field, text in vars(sheet).items() if field != "name"]
+        tables.append(Table((), rows, caption=sentence(sheet.name)))
+    return Fold("Fact sheets and caveats" if len(sheets) > 1 else "Fact sheet and caveats", tables)

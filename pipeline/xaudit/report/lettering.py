@@ -1,38 +1,68 @@
-"""Fits users' text into figures, without measuring fonts."""
+"""Fits users' text into figures.
+
+The reader's browser chooses the font, so widths are estimates for common sans-serif faces.
+"""
 
 import unicodedata
 from functools import cache
 
-_AVERAGE_WIDTH = 0.56  # of the font size, for the sans-serif faces that browsers substitute
+_MAX_CHARACTERS = 400  # No figure has room for more.
+_WIDE_CHARACTERS = "MWmw%@…"
+_NARROW_CHARACTERS = "iljtfr.,:;|!'() "
 
 
 def width(text: str, size: float) -> float:
+    """Return the width of the text's longest line, in pixels, at this font size."""
     return size * max(sum(map(_character_width, line)) for line in text.split("\n"))
 
 
 def wrap(text: str, room: float, size: float, lines: int) -> str:
-    """Breaks after a space or underscore where it can, and ends in … if it still does not fit."""
-    rest = "".join(
-        character if character.isprintable() else " " for character in text[:400]
-    ).strip()
-    done: list[str] = []
+    """Return the text in up to so many lines of `room` pixels. If it is cut, it ends in "…"."""
+    characters = text[:_MAX_CHARACTERS]
+    rest = "".join(character if character.isprintable() else " " for character in characters)
+    rest = rest.strip()
+    wrapped: list[str] = []
     while rest and width(rest, size) > room:
-        fits = next(end for end in range(len(rest) + 1) if width(rest[: end + 1], size) > room) or 1
-        if len(done) == lines - 1:
-            return "\n".join([*done, rest[: fits - 1] + "…"])
-        cut = max(rest.rfind(" ", 0, fits + 1), rest.rfind("_", 0, fits)) + 1
-        cut = cut if cut > fits / 3 else fits
-        if 0 < (bracket := rest.rfind(" (", 0, cut)) > max(rest.rfind(")", 0, cut), fits / 2):
-            cut = bracket + 1
-        done.append(rest[:cut].rstrip())
-        rest = rest[cut:].lstrip()
-    return "\n".join([*done, rest] if rest or not done else done)
+        fitting = _characters_that_fit(rest, room, size)
+        if len(wrapped) == lines - 1:
+            return "\n".join([*wrapped, rest[: fitting - 1] + "…"])
+        line_end = _line_end(rest, fitting)
+        wrapped.append(rest[:line_end].rstrip())
+        rest = rest[line_end:].lstrip()
+    if rest:
+        wrapped.append(rest)
+    return "\n".join(wrapped)
+
+
+def _characters_that_fit(text: str, room: float, size: float) -> int:
+    """Return how many characters of a text that is too wide fit in the room, but at least 1."""
+    count = 1
+    while count < len(text) and width(text[: count + 1], size) <= room:
+        count += 1
+    return count
+
+
+def _line_end(text: str, fitting: int) -> int:
+    """Return where to break a text of which only `fitting` characters fit on the line.
+
+    That is after a space or an underscore, unless the line would be very short. A phrase in
+    brackets that starts late in the line moves to the next one whole.
+    """
+    end = max(text.rfind(" ", 0, fitting + 1), text.rfind("_", 0, fitting)) + 1
+    if end <= fitting / 3:
+        end = fitting
+    bracket = text.rfind(" (", 0, end)
+    is_unclosed = bracket > text.rfind(")", 0, end)
+    if is_unclosed and bracket > fitting / 2:
+        return bracket + 1
+    return end
 
 
 @cache
 def _character_width(character: str) -> float:
-    if unicodedata.east_asian_width(character) in "WF" or character in "MWmw%@…":
+    """Return a character's width as a share of the font size."""
+    if unicodedata.east_asian_width(character) in ("W", "F") or character in _WIDE_CHARACTERS:
         return 0.95
-    if character in "iljtfr.,:;|!'() ":
+    if character in _NARROW_CHARACTERS:
         return 0.34
-    return 0.72 if character.isupper() else _AVERAGE_WIDTH
+    return 0.72 if character.isupper() else 0.56

@@ -51,6 +51,7 @@ def applied(record: Masked, mask: Mask) -> Masked:
 
 
 def _applied(value: Any, mask: Mask) -> Any:
+    """Return any part of a record with the mask applied, from the innermost records outwards."""
     if isinstance(value, list):
         return [_applied(item, mask) for item in value]
     if isinstance(value, dict):

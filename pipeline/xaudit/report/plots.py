@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,64 +24,64 @@ from xaudit.report.chart import (
 from xaudit.report.colours import BLUE, INK, ORANGE
 from xaudit.report.page import Page
 
+_BAR_HALF_WIDTH = 0.34
+
 
 @dataclass(frozen=True)
 class Scale:
-    """Places one feature's values along an axis, with missing apart at the end."""
+    """An axis for one feature's values. A missing number has a place of its own, at the end."""
 
     feature: Feature
     axis: Axis
-    levels: list[Value]
-    cuts: Sequence[float] | None = None  # of a single tree, whose curves are steps
+    levels: list[Value]  # empty for a number or a date
+    cuts: Sequence[float] | None = None  # the thresholds of a single tree, whose curves are steps
 
     @classmethod
     def of(cls, page: Page, name: str, values: Sequence[Value]) -> "Scale":
-        feature, label = page.data.features[name], page.with_unit(name)
+        """Return a scale for the named feature that holds these values."""
+        feature = page.data.features[name]
+        label = page.with_unit(name)
         if feature.has_levels:
             levels = list(dict.fromkeys(values))
-            return cls(
-                feature, Axis(label, kind="levels", levels=[show(v) for v in levels]), levels
-            )
+            axis = Axis(label, kind="levels", levels=[show(level) for level in levels])
+            return cls(feature, axis, levels)
         low, high = span([feature.code(value) for value in values])
-        missing_at = high + 0.12 * (high - low) if None in values else None
-        limits = (low, high if missing_at is None else missing_at + 0.09 * (high - low))
-        axis = Axis(label, limits, "whole" if feature.integer else "number", (), missing_at, high)
-        return cls(feature, replace(axis, kind="date") if feature.kind == "date" else axis, [])
+        axis = Axis(label, (low, high), ticks_until=high)
+        if feature.kind == "date":
+            axis = replace(axis, kind="date")
+        elif feature.integer:
+            axis = replace(axis, kind="whole")
+        if None in values:
+            missing_at = high + 0.12 * (high - low)
+            limits = (low, missing_at + 0.09 * (high - low))
+            axis = replace(axis, limits=limits, missing_at=missing_at)
+        return cls(feature, axis, [])
 
     def place(self, values: Sequence[Value]) -> np.ndarray:
-        """NaN for what lies off the axis."""
+        """Return each value's position on the axis, or NaN for one that lies off it."""
         if self.feature.has_levels:
-            return np.array([self.levels.index(v) if v in self.levels else np.nan for v in values])
+            positions = {level: position for position, level in enumerate(self.levels)}
+            return np.array([positions.get(value, np.nan) for value in values])
+        low, high = self.ends
         codes = np.array([self.feature.code(value) for value in values])
-        inside = np.where((codes >= self.ends[0]) & (codes <= self.ends[1]), codes, np.nan)
+        on_axis = np.where((low <= codes) & (codes <= high), codes, np.nan)
         missing_at = np.nan if self.axis.missing_at is None else self.axis.missing_at
-        return np.where(np.isnan(codes), missing_at, inside)
+        return np.where(np.isnan(codes), missing_at, on_axis)
 
     @property
     def ends(self) -> tuple[float, float]:
-        """Of the part that holds numbers."""
+        """Return the ends of the part of the axis that holds numbers."""
         assert self.axis.limits is not None and self.axis.ticks_until is not None
         return self.axis.limits[0], self.axis.ticks_until
 
     def clip(self, values: Sequence[Value], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The numeric part of a curve, cut at the axis's ends."""
-        known = [at for at, value in enumerate(values) if value is not None]
-        x = np.array([self.feature.code(values[at]) for at in known])
+        """Return the x and y of a curve, without its missing value and cut at the axis's ends."""
+        known = [index for index, value in enumerate(values) if value is not None]
+        x = np.array([self.feature.code(values[index]) for index in known])
         if not len(x):
             return x, x
-        cut = np.unique(np.clip(x, *self.ends))
-        return cut, np.interp(cut, x, y[known])
-
-    def _drawn(self, values: Sequence[Value], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A step is at the tree's own cut between two points, or else halfway."""
-        x, y = self.clip(values, y)
-        if self.cuts is None or len(x) < 2:
-            return x, y
-        inside = (
-            [cut for cut in self.cuts if a <= cut < b] or [(a + b) / 2] for a, b in zip(x, x[1:])
-        )
-        steps = [own[len(own) // 2] for own in inside]
-        return np.r_[x[0], np.repeat(steps, 2), x[-1]], np.repeat(y, 2)
+        clipped = np.unique(np.clip(x, *self.ends))
+        return clipped, np.interp(clipped, x, y[known])
 
     def curves(
         self,
@@ -92,21 +93,35 @@ class Scale:
         shift: float = 0,
         marker: str = "o",
     ) -> list[Mark]:
-        """Lines over numbers; dots for levels and for missing, which have no neighbours."""
-        apart = [at for at, value in enumerate(values) if self.feature.has_levels or value is None]
-        places = self.place([values[at] for at in apart]) + shift * self.feature.has_levels
+        """Return the marks for curves `ys` over the same values.
+
+        Numbers are joined by lines. Levels and missing values have no neighbours, and get dots.
+        `shift` moves the dots of levels aside, so that two sets of them can be told apart.
+        """
         marks: list[Mark] = []
-        if not self.feature.has_levels:
-            marks.append(
-                Line(
-                    *broken(*zip(*(self._drawn(values, y) for y in ys))), colour, width, alpha=alpha
-                )
-            )
-        heights = np.ravel([y[apart] for y in ys])
-        return [
-            *marks,
-            Dots(np.tile(places, len(ys)), heights, colour, 3 + 1.8 * width, alpha, marker),
-        ]
+        if self.feature.has_levels:
+            dotted = list(range(len(values)))
+            positions = self.place(values) + shift
+        else:
+            dotted = [index for index, value in enumerate(values) if value is None]
+            positions = self.place([None] * len(dotted))
+            line_xs, line_ys = zip(*(self._line(values, y) for y in ys))
+            marks.append(Line(*broken(line_xs, line_ys), colour, width, alpha=alpha))
+        heights = np.ravel([y[dotted] for y in ys])
+        dot_size = 3 + 1.8 * width
+        marks.append(Dots(np.tile(positions, len(ys)), heights, colour, dot_size, alpha, marker))
+        return marks
+
+    def _line(self, values: Sequence[Value], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a curve's line. A tree's steps at its cut between two points, or else halfway."""
+        x, y = self.clip(values, y)
+        if self.cuts is None or len(x) < 2:
+            return x, y
+        steps = []
+        for left, right in pairwise(x):
+            cuts = [cut for cut in self.cuts if left <= cut < right]
+            steps.append(cuts[len(cuts) // 2] if cuts else (left + right) / 2)
+        return np.r_[x[0], np.repeat(steps, 2), x[-1]], np.repeat(y, 2)
 
 
 def bars(
@@ -119,16 +134,24 @@ def bars(
     title: str = "",
     limit: float | None = None,
 ) -> Chart:
-    """Each bar has its value written at the side."""
-    corners = [(at - 0.34, at + 0.34, 0, value) for at, value in enumerate(values)]
-    marks: list[Mark] = [
-        Boxes(corners, [ORANGE if signed and v > 0 else BLUE for v in values]),
-        Guide(0),
+    """Return a chart of horizontal bars, each with its value written at the side.
+
+    `intervals` gives each bar's low and high end. With `signed`, a positive bar has another colour
+    and a plus sign. `limit` is drawn as a dashed line.
+    """
+    corners = [
+        (position - _BAR_HALF_WIDTH, position + _BAR_HALF_WIDTH, 0, value)
+        for position, value in enumerate(values)
     ]
+    colours = [ORANGE if signed and value > 0 else BLUE for value in values]
+    marks: list[Mark] = [Boxes(corners, colours), Guide(0)]
     if intervals:
-        marks.append(Line(*broken([[at, at] for at in range(len(values))], intervals), INK, 1.1))
-    texts = [(wording.signed if signed else wording.number)(value, 2) for value in values]
-    marks += [] if limit is None else [Guide(limit, dashed=True)]
+        positions = [[position, position] for position in range(len(values))]
+        marks.append(Line(*broken(positions, intervals), INK, 1.1))
+    if limit is not None:
+        marks.append(Guide(limit, dashed=True))
+    as_text = wording.signed if signed else wording.number
+    texts = [as_text(value, 2) for value in values]
     axis, notes = side_notes(label, texts, 0, limit or 0, values, *intervals)
     return Chart(alt, Axis(kind="levels", levels=names), axis, [*marks, *notes], title=title)
 
@@ -136,10 +159,9 @@ def bars(
 def side_notes(
     label: str, texts: Sequence[str], *values: Numbers | float
 ) -> tuple[Axis, list[Note]]:
-    """An axis with room on the right for one text per level, and those texts."""
+    """Return an axis for the values with room on its right, and a text there for each level."""
     low, high = span(*values)
-    room = min(0.032 * max(map(len, texts), default=0), 0.4)
-    end = high + (high - low) * room / (1 - room)
-    return Axis(label, (low, end), ticks_until=high), [
-        Note(at, end, text, "right", size=10) for at, text in enumerate(texts)
-    ]
+    share_for_texts = min(0.032 * max(map(len, texts), default=0), 0.4)
+    end = high + (high - low) * share_for_texts / (1 - share_for_texts)
+    notes = [Note(position, end, text, "right", size=10) for position, text in enumerate(texts)]
+    return Axis(label, (low, end), ticks_until=high), notes

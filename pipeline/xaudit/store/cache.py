@@ -13,15 +13,17 @@ import numpy as np
 from xaudit.store import hashing, private
 
 Arrays = dict[str, np.ndarray]
-_ABANDONED_AFTER_SECONDS = 86_400
+_SECONDS_PER_DAY = 86_400
+_ABANDONED_AFTER_SECONDS = _SECONDS_PER_DAY
 
 
 def key_of(*inputs: object) -> str:
-    """The key of a result that these inputs, our code and the libraries decide."""
+    """Return the key of a result that depends on these inputs, our code and the libraries."""
     return hashing.of_values(hashing.of_code(), hashing.versions(), inputs)
 
 
 def pack(content: bytes) -> np.ndarray:
+    """Return bytes as an array, which an entry can hold."""
     return np.frombuffer(content, np.uint8)
 
 
@@ -32,30 +34,36 @@ def _personal_folder() -> Path:
 
 @dataclass(frozen=True)
 class Usage:
+    """A number of entries, and their size in bytes."""
+
     entries: int
     size: int
 
 
 class Cache:
+    """A folder of entries. Each is some named arrays, stored under the key of what made them."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str] | None) -> "Cache":
+        """Return the cache in this folder, or else in $XAUDIT_CACHE, or else the user's own."""
         return cls(Path(folder or os.environ.get("XAUDIT_CACHE") or _personal_folder()))
 
     def get(self, key: str) -> Arrays | None:
-        """The entry, or None if it is absent or fails its checksums."""
+        """Return the entry, or None if it is absent or damaged."""
         path = self._path(key)
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
+            # A zip file's checksums do not cover its list of members, so the entry has its own.
             if arrays.pop("_contents").tolist() != [key, *arrays]:
                 return None
         except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
             return None
         with suppress(OSError):
-            os.utime(path)  # pruning goes by last use
+            os.utime(path)  # Pruning goes by the time of last use.
         return arrays
 
     def put(self, key: str, arrays: Arrays) -> None:
@@ -73,29 +81,36 @@ class Cache:
             temporary.unlink(missing_ok=True)
 
     def usage(self) -> Usage:
+        """Return how much the cache holds."""
         sizes = [status.st_size for _, status in self._listing("*.xaudit.npz")]
         return Usage(len(sizes), sum(sizes))
 
     def prune(self, max_size: float, max_days: float = float("inf")) -> Usage:
-        """Remove the least recently used entries until the rest fit. Returns what went."""
+        """Remove the least recently used entries until the rest fit, and return how much went.
+
+        `max_size` is in bytes. Entries that were not used for `max_days` go in any case.
+        """
         now = time.time()
         for path, status in self._listing("*.xaudit-partial"):
             if now - status.st_mtime > _ABANDONED_AFTER_SECONDS:
                 path.unlink(missing_ok=True)
-        total, removed = 0, []
-        for path, status in sorted(self._listing("*.xaudit.npz"), key=lambda e: -e[1].st_mtime):
-            total += status.st_size
-            if total > max_size or now - status.st_mtime >= max_days * 86_400:
+        newest_first = sorted(self._listing("*.xaudit.npz"), key=lambda file: -file[1].st_mtime)
+        size_so_far = 0
+        removed_sizes = []
+        for path, status in newest_first:
+            size_so_far += status.st_size
+            if size_so_far > max_size or now - status.st_mtime >= max_days * _SECONDS_PER_DAY:
                 path.unlink(missing_ok=True)
-                removed.append(status.st_size)
-        return Usage(len(removed), sum(removed))
+                removed_sizes.append(status.st_size)
+        return Usage(len(removed_sizes), sum(removed_sizes))
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.xaudit.npz"
 
     def _listing(self, pattern: str) -> list[tuple[Path, os.stat_result]]:
-        found = []
+        """Return the files whose names match, each with its status."""
+        files = []
         for path in self.folder.glob(pattern):
-            with suppress(FileNotFoundError):  # another run may prune at the same time
-                found.append((path, path.stat()))
-        return found
+            with suppress(FileNotFoundError):  # Another run may prune at the same time.
+                files.append((path, path.stat()))
+        return files

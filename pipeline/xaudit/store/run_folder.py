@@ -17,14 +17,17 @@ from xaudit.errors import ConfigError, StorageError
 from xaudit.store import private
 
 _ABANDONED_AFTER_SECONDS = 86_400
+_RESERVED_STEMS = {"index", "deployment", "rows"}  # A run has files of its own by these names.
 
 
 def file_stems(names: Iterable[str]) -> list[str]:
-    """Safe, distinct file names, also where the file system ignores letter case."""
-    taken, stems = {"index", "deployment", "rows"}, []
+    """Return a safe file name for each name. They differ even where letter case is ignored."""
+    taken = set(_RESERVED_STEMS)
+    stems = []
     for name in names:
-        plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-        stem = base = re.sub(r"[^A-Za-z0-9_-]+", "-", plain)[:60].strip("-") or "model"
+        ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+        base = re.sub(r"[^A-Za-z0-9_-]+", "-", ascii_name)[:60].strip("-") or "model"
+        stem = base
         number = 1
         while stem.lower() in taken:
             number += 1
@@ -35,7 +38,7 @@ def file_stems(names: Iterable[str]) -> list[str]:
 
 
 def check_free(folder: Path) -> None:
-    """Refuse before any work what could not be written after it."""
+    """Raise an error unless a run can be written to this folder, so that no work is wasted."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise ConfigError(
@@ -53,13 +56,14 @@ def check_free(folder: Path) -> None:
 def write(folder: Path, files: Mapping[str, bytes], number_if_taken: bool = False) -> Path:
     """Write the files to a private folder, and return its path.
 
-    It is built under a hidden name and renamed, so it never exists half-written.
+    It is built under a hidden name and renamed, so it never exists half-written. With
+    `number_if_taken`, a name that is taken gets a suffix such as "-2".
     """
     folder = folder.resolve()
     staging = folder.parent / f".{uuid.uuid4().hex}.xaudit-partial"
     try:
         for old in folder.parent.glob(".*.xaudit-partial"):
-            if _abandoned(old):
+            if _is_abandoned(old):
                 shutil.rmtree(old, ignore_errors=True)
         _create_staging(staging, folder)
         for name, content in files.items():
@@ -69,7 +73,8 @@ def write(folder: Path, files: Mapping[str, bytes], number_if_taken: bool = Fals
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        for name in files:  # last, so that what a killed run leaves has no report in it
+        # The files get their names last, so that what a killed run leaves has no report in it.
+        for name in files:
             (staging / f"{name}.part").rename(staging / name)
         return _publish(staging, folder, number_if_taken)
     except OSError as error:
@@ -109,15 +114,18 @@ def replace_file(path: Path, content: bytes, is_private: bool = False) -> None:
         raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def _abandoned(staging: Path) -> bool:
+def _is_abandoned(staging: Path) -> bool:
+    """Return whether a staging folder is so old that the run which made it must have died."""
     try:
         return time.time() - staging.stat().st_mtime > _ABANDONED_AFTER_SECONDS
-    except FileNotFoundError:  # another run has just published it
+    except FileNotFoundError:  # Another run has just published it.
         return False
 
 
 def _publish(staging: Path, folder: Path, number_if_taken: bool) -> Path:
-    target, number = folder, 1
+    """Rename the staging folder to `folder`, or to a numbered variant, and return the new path."""
+    target = folder
+    number = 1
     while True:
         try:
             return staging.rename(target)
@@ -129,6 +137,7 @@ def _publish(staging: Path, folder: Path, number_if_taken: bool) -> Path:
 
 
 def npz_bytes(arrays: Mapping[str, np.ndarray]) -> bytes:
+    """Return the arrays as an .npz file that needs no pickle to be read."""
     content = io.BytesIO()
     np.savez(content, allow_pickle=False, **arrays)
     return content.getvalue()

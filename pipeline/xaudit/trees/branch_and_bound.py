@@ -1,10 +1,16 @@
-"""The cheapest choice of one option per feature that brings an ensemble's margin to a target.
+"""Finds the cheapest choice of one option per feature that brings a forest's margin to a target.
 
-Options are sorted by cost, so a set of them is a bitset whose lowest bit is the cheapest. A search
-node narrows each feature's set. Its bound takes from every tree the best leaf that can still be
-afforded; it branches on whether the most promising leaf's costliest condition is met.
+An option is a bin that a feature may move to, at a cost. Each feature's options are sorted by cost,
+so a set of them is a bitset whose lowest bit is the cheapest. The options that a feature has left
+are its domain. The candidate is the choice of the cheapest option in every domain.
+
+Each step of the search first tries the candidate. If that misses the target, it bounds the margin
+by the best leaf of each tree that can still be afforded. If the bound allows the target, it takes
+the leaf that promises the most, and branches on that leaf's costliest condition: first with the
+domain narrowed to the options that meet the condition, and then to those that do not.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,276 +21,396 @@ from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import helper, kernel
 from xaudit.trees.simd import trailing_zeros
 
+# A lead over the other outputs is measured after one of these links.
+LEAD_LINKS = ("identity", "sigmoid", "softmax")
+_SIGMOID = LEAD_LINKS.index("sigmoid")
+_SOFTMAX = LEAD_LINKS.index("softmax")
+
 _ONE = np.uint64(1)
-_MOST_CONDITION_WORDS = 2**25
-_EQUAL_COST = 1e-10
+_MAX_CONDITION_WORDS = 2**25
+_EQUAL_COST = 1e-10  # A choice must be cheaper by this much to count as better.
+_STEPS_CHARGED_WHEN_TOO_LARGE = 1000
+# The search keeps three values for each tree, and their three sums for each output.
+_LOWEST = 0
+_HIGHEST = 1
+_CANDIDATE = 2
 
 
 class Target(NamedTuple):
-    """The margin of `output` lies in [low, high], or with `lead` it leads the others by `low`."""
+    """What the margin of `output` must do.
+
+    It must lie in [low, high], or with `lead` it must be ahead of every other output by `low`.
+    """
 
     output: int
     low: float
     high: float
     lead: bool
-    squash: int  # how a lead is measured: as it is, after a sigmoid, or after a softmax
+    lead_scale: int  # the position in LEAD_LINKS of the link after which the lead is measured
 
 
 class Leaves(NamedTuple):
-    """The affordable leaves. Each has one condition per feature that it restricts.
+    """The affordable leaves. Each has one condition for each feature that its path restricts."""
 
-    Positions are unsigned, which spares each look-up the test for a negative index.
-    """
-
-    tree: np.ndarray
-    value: np.ndarray
-    first_condition: np.ndarray
-    feature: np.ndarray
-    options: np.ndarray  # [condition, word]
+    tree: np.ndarray  # by leaf
+    value: np.ndarray  # by leaf
+    first_condition: np.ndarray  # by leaf, and then the number of conditions
+    feature: np.ndarray  # by condition
+    options: np.ndarray  # [condition, word]: the options that meet it
 
 
 @dataclass(frozen=True)
-class Outcome:
-    picks: np.ndarray | None
-    finished: bool
+class SearchResult:
+    """The best choice that a search found, and how far the search got."""
+
+    picks: np.ndarray | None  # each feature's option
+    finished: bool  # If so, no cheaper choice exists.
     steps: int
 
 
-class Search:
+class BranchAndBound:
+    """The search in one forest, given each feature's options as bins with rising costs."""
+
     def __init__(self, forest: Forest, bins: list[np.ndarray], costs: list[np.ndarray]) -> None:
         self.forest = forest
         self.bins = np.zeros((len(bins), max(map(len, bins))), np.uint32)
         self.costs = np.full(self.bins.shape, np.inf)
-        for at, (own_bins, own_costs) in enumerate(zip(bins, costs)):
-            self.bins[at, : len(own_bins)], self.costs[at, : len(own_bins)] = own_bins, own_costs
+        for feature, (feature_bins, feature_costs) in enumerate(zip(bins, costs)):
+            self.bins[feature, : len(feature_bins)] = feature_bins
+            self.costs[feature, : len(feature_bins)] = feature_costs
 
-    def run(self, target: Target, limit: float, steps: int) -> Outcome:
-        """The cheapest picks that cost less than `limit`, within so many steps."""
-        nodes, ensemble = self.forest.nodes, self.forest.ensemble
-        affordable = self.costs < limit
-        counts = affordable.sum(axis=1)
-        words = -(-counts.max() // 64)
-        padded = np.zeros((len(counts), 64 * words), bool)
-        padded[:, : counts.max()] = affordable[:, : counts.max()]
-        domain = np.packbits(padded, axis=1, bitorder="little").view(np.uint64)
+    def run(self, target: Target, limit: float, steps: int) -> SearchResult:
+        """Return the cheapest choice under the cost `limit` that is found in so many steps."""
+        is_affordable = self.costs < limit
+        option_counts = is_affordable.sum(axis=1)
+        domains = _as_bitsets(is_affordable[:, : option_counts.max()])
+        leaves = self._affordable_leaves(option_counts, domains, limit)
+        if leaves is None:
+            return SearchResult(None, False, min(steps, _STEPS_CHARGED_WHEN_TOO_LARGE))
 
-        is_leaf, depths = nodes.feature == LEAF, nodes.depth.max() + 1
-        room = min(nodes.distinct[is_leaf].sum(), _MOST_CONDITION_WORDS // words) + depths
+        output_of_tree = self.forest.nodes.output
+        offset = self.forest.ensemble.offset
+        feature_count, word_count = domains.shape
+        max_branches = option_counts.sum() + 1
+        picks = np.full(feature_count, -1)
+        steps_used, finished = _search(
+            leaves,
+            output_of_tree,
+            offset,
+            self.costs,
+            domains,
+            target,
+            limit,
+            steps,
+            picks,
+            live_leaves=np.arange(len(leaves.tree), dtype=np.uint32),
+            candidate=np.zeros(feature_count, np.uint32),
+            tree_values=np.empty((3, len(output_of_tree))),
+            extreme_leaf=np.empty((2, len(output_of_tree)), np.int64),
+            margins=np.empty((3, len(offset))),
+            branches=np.empty((3, max_branches), np.int64),
+            saved_domains=np.empty((max_branches, word_count), np.uint64),
+        )
+        return SearchResult(picks if picks[0] >= 0 else None, finished, steps_used)
+
+    def _affordable_leaves(
+        self, option_counts: np.ndarray, domains: np.ndarray, limit: float
+    ) -> Leaves | None:
+        """Return the leaves that cost less than `limit` to reach, or None if they are too many."""
+        nodes = self.forest.nodes
+        is_leaf = nodes.feature == LEAF
+        levels = nodes.depth.max() + 1
+        word_count = domains.shape[1]
+        room = min(nodes.slot_count[is_leaf].sum(), _MAX_CONDITION_WORDS // word_count) + levels
         leaves = Leaves(
-            np.empty(is_leaf.sum(), np.uint32), np.empty(is_leaf.sum()),
-            np.zeros(is_leaf.sum() + 1, np.uint32), np.empty(room, np.uint32),
-            np.empty((room, words), np.uint64),
-        )  # fmt: skip
-        count = _collect(
-            nodes, self.bins, self.costs, counts, domain, limit, leaves,
-            np.empty((depths, words), np.uint64), np.zeros(depths), np.zeros((2, depths), np.int64),
-        )  # fmt: skip
+            tree=np.empty(is_leaf.sum(), np.uint32),
+            value=np.empty(is_leaf.sum()),
+            first_condition=np.zeros(is_leaf.sum() + 1, np.uint32),
+            feature=np.empty(room, np.uint32),
+            options=np.empty((room, word_count), np.uint64),
+        )
+        count = _collect_leaves(
+            nodes,
+            self.bins,
+            self.costs,
+            option_counts,
+            domains,
+            limit,
+            leaves,
+            allowed=np.empty((levels, word_count), np.uint64),
+            path_cost=np.zeros(levels),
+            cheapest=np.zeros(levels, np.int64),
+            slot_is_done=np.zeros(levels, bool),
+        )
         if count < 0:
-            return Outcome(None, False, min(steps, 1000))
-        leaves.value[:count] /= ensemble.divisor
-        picks, trees, most_depth = np.full(len(counts), -1), len(nodes.output), counts.sum() + 1
-        used, finished = _search(
-            leaves, np.arange(count, dtype=np.uint32), nodes.output, ensemble.offset, self.costs,
-            domain, target, limit, steps, picks, np.zeros(len(counts), np.uint32),
-            np.empty((3, trees)), np.empty((2, trees), np.int64),
-            np.empty((3, len(ensemble.offset))),
-            np.empty((most_depth, 3), np.int64), np.empty((most_depth, words), np.uint64),
-        )  # fmt: skip
-        return Outcome(picks if picks[0] >= 0 else None, finished, used)
+            return None
+        values = leaves.value[:count] / self.forest.ensemble.divisor
+        return leaves._replace(tree=leaves.tree[:count], value=values)
+
+
+def _as_bitsets(flags: np.ndarray) -> np.ndarray:
+    """Return flags [feature, option] as bits in 64-bit words [feature, word]."""
+    padded = np.zeros((len(flags), 64 * math.ceil(flags.shape[1] / 64)), bool)
+    padded[:, : flags.shape[1]] = flags
+    return np.packbits(padded, axis=1, bitorder="little").view(np.uint64)
 
 
 @kernel
-def _collect(
+def _collect_leaves(
     nodes: Nodes,
     bins: np.ndarray,
     costs: np.ndarray,
-    counts: np.ndarray,
-    domain: np.ndarray,
+    option_counts: np.ndarray,
+    domains: np.ndarray,
     limit: float,
     leaves: Leaves,
-    sets: np.ndarray,
-    spent: np.ndarray,
-    path: np.ndarray,
+    allowed: np.ndarray,
+    path_cost: np.ndarray,
+    cheapest: np.ndarray,
+    slot_is_done: np.ndarray,
 ) -> int:
-    """Fills `leaves`, and returns how many there are, or -1 if they do not fit."""
-    words, count, written = domain.shape[1], 0, 0
-    cheapest, depth_of_slot = path[0], path[1]
+    """Fill in `leaves`, and return their number, or -1 if their conditions do not fit.
+
+    The last four arrays are scratch. For the edge at each depth of the current path, `allowed` has
+    the options of its feature that get this far, and `cheapest` the first of them. `path_cost` is
+    the least that it costs to get this far.
+    """
+    word_count = domains.shape[1]
+    leaf_count = 0
+    condition_count = 0
+    unlimited = len(path_cost)
     for tree in range(len(nodes.output)):
-        root, dead_below = nodes.roots[tree], len(spent)
+        root = nodes.roots[tree]
+        skip_below = unlimited
         for node in range(root, nodes.roots[tree + 1]):
-            d = nodes.depth[node]
-            if d > dead_below:
+            depth = nodes.depth[node]
+            if depth > skip_below:
                 continue
-            dead_below = len(spent)
-            if d:
-                split, e = nodes.parent[node], nodes.depth[nodes.earlier[node]]
-                feature, at = nodes.feature[split], nodes.set_at[split]
-                for word in range(words):
-                    sets[d, word] = 0
-                cheapest[d] = -1
-                for option in range(counts[feature] - 1, -1, -1):
-                    bin_, bit = bins[feature, option], _ONE << np.uint64(option & 63)
-                    if at >= 0:
-                        left = nodes.sets[at + bin_] > 0
+            skip_below = unlimited
+            if depth:
+                split = nodes.parent[node]
+                feature = nodes.feature[split]
+                table_start = nodes.table_start[split]
+                previous = nodes.depth[nodes.previous_edge[node]]  # 0 if the feature is new
+                for word in range(word_count):
+                    allowed[depth, word] = 0
+                cheapest[depth] = -1
+                for option in range(option_counts[feature] - 1, -1, -1):
+                    bin_ = bins[feature, option]
+                    bit = _ONE << np.uint64(option & 63)
+                    if table_start >= 0:
+                        goes_left = nodes.tables[table_start + bin_] > 0
                     else:
-                        left = (nodes.low[split] <= bin_) & (bin_ <= nodes.high[split])
-                    if left == (node == split + 1) and (e == 0 or sets[e, option >> 6] & bit):
-                        sets[d, option >> 6] |= bit
-                        cheapest[d] = option
-                spent[d] = spent[d - 1] + costs[feature, cheapest[d]] - costs[feature, cheapest[e]]
-                if cheapest[d] < 0 or spent[d] >= limit:
-                    dead_below = d
+                        goes_left = (nodes.low[split] <= bin_) & (bin_ <= nodes.high[split])
+                    takes_edge = goes_left == (node == split + 1)
+                    if takes_edge and (previous == 0 or allowed[previous, option >> 6] & bit):
+                        allowed[depth, option >> 6] |= bit
+                        cheapest[depth] = option
+                new_cost = costs[feature, cheapest[depth]]
+                old_cost = costs[feature, cheapest[previous]]
+                path_cost[depth] = path_cost[depth - 1] + new_cost - old_cost
+                if cheapest[depth] < 0 or path_cost[depth] >= limit:
+                    skip_below = depth
                     continue
             if nodes.feature[node] != LEAF:
                 continue
-            if written + d > len(leaves.feature):
+            if condition_count + depth > len(leaves.feature):
                 return -1
-            for slot in range(nodes.distinct[node]):
-                depth_of_slot[slot] = 0
+
+            # The lowest edge on each feature holds all of the path's conditions on it.
+            for slot in range(nodes.slot_count[node]):
+                slot_is_done[slot] = False
             edge = node
-            while edge != root:  # the last edge on a feature holds all its conditions
-                if depth_of_slot[nodes.slot[edge]] == 0:
-                    depth_of_slot[nodes.slot[edge]] = at = nodes.depth[edge]
-                    feature, restricts = nodes.feature[nodes.parent[edge]], False
-                    for word in range(words):
-                        leaves.options[written, word] = sets[at, word]
-                        restricts |= sets[at, word] != domain[feature, word]
-                    leaves.feature[written] = feature
-                    written += restricts
+            while edge != root:
+                if not slot_is_done[nodes.slot[edge]]:
+                    slot_is_done[nodes.slot[edge]] = True
+                    feature = nodes.feature[nodes.parent[edge]]
+                    restricts = False
+                    for word in range(word_count):
+                        options = allowed[nodes.depth[edge], word]
+                        leaves.options[condition_count, word] = options
+                        restricts |= options != domains[feature, word]
+                    leaves.feature[condition_count] = feature
+                    if restricts:  # Otherwise the next condition overwrites this one.
+                        condition_count += 1
                 edge = nodes.parent[edge]
-            leaves.tree[count], leaves.value[count] = tree, nodes.value[node]
-            count += 1
-            leaves.first_condition[count] = written
-    return count
+            leaves.tree[leaf_count] = tree
+            leaves.value[leaf_count] = nodes.value[node]
+            leaf_count += 1
+            leaves.first_condition[leaf_count] = condition_count
+    return leaf_count
 
 
 @helper
 def _can_reach(target: Target, lowest: np.ndarray, highest: np.ndarray) -> bool:
-    wanted = highest[target.output]
+    """Return whether margins within these bounds, which go by output, can meet the target."""
+    best = highest[target.output]
     if not target.lead:
-        return wanted >= target.low and lowest[target.output] <= target.high
-    rival, total = -np.inf, 1.0
+        return best >= target.low and lowest[target.output] <= target.high
+    rival = -np.inf
+    softmax_total = 1.0
     for output in range(len(lowest)):
         if output != target.output:
             rival = max(rival, lowest[output])
-            total += np.exp(lowest[output] - wanted)
-    if target.squash == 2:
-        return (1 - np.exp(rival - wanted)) / total >= target.low
-    if target.squash == 1:
-        return 1 / (1 + np.exp(-wanted)) - 1 / (1 + np.exp(-rival)) >= target.low
-    return wanted - rival >= target.low
+            softmax_total += np.exp(lowest[output] - best)
+    if target.lead_scale == _SOFTMAX:
+        return (1 - np.exp(rival - best)) / softmax_total >= target.low
+    if target.lead_scale == _SIGMOID:  # A kernel cannot call scipy's expit.
+        return 1 / (1 + np.exp(-best)) - 1 / (1 + np.exp(-rival)) >= target.low
+    return best - rival >= target.low
 
 
 @kernel
 def _search(
     leaves: Leaves,
-    live: np.ndarray,
-    output: np.ndarray,
+    output_of_tree: np.ndarray,
     offset: np.ndarray,
     costs: np.ndarray,
-    domain: np.ndarray,
+    domains: np.ndarray,
     target: Target,
     limit: float,
-    steps: int,
+    max_steps: int,
     picks: np.ndarray,
-    point: np.ndarray,
-    by_tree: np.ndarray,
+    live_leaves: np.ndarray,
+    candidate: np.ndarray,
+    tree_values: np.ndarray,
     extreme_leaf: np.ndarray,
-    sums: np.ndarray,
-    stack: np.ndarray,
-    saved: np.ndarray,
+    margins: np.ndarray,
+    branches: np.ndarray,
+    saved_domains: np.ndarray,
 ) -> tuple[int, bool]:
-    """Depth first. `point` is the cheapest option left for each feature."""
-    low, high, now = by_tree[0], by_tree[1], by_tree[2]
-    options, first, words = leaves.options, leaves.first_condition, domain.shape[1]
+    """Search depth first, and return the steps used and whether the search is complete.
 
-    def cheapest(feature: int, condition: int) -> int:
-        for word in range(words):
-            both = domain[feature, word] & options[condition, word]
-            if both:
-                return 64 * word + int(np.int64(trailing_zeros(both)))
+    The best choice is written to `picks`, and the arrays after that are scratch. The leaves that
+    can still be afforded are at the front of `live_leaves`.
+    """
+    lowest = tree_values[_LOWEST]
+    highest = tree_values[_HIGHEST]
+    at_candidate = tree_values[_CANDIDATE]
+    # Each open branch has its condition, the number of live leaves before it, and its side.
+    branch_condition = branches[0]
+    branch_live_count = branches[1]
+    branch_is_second = branches[2]
+    options = leaves.options
+    first_condition = leaves.first_condition
+    word_count = domains.shape[1]
+    tree_count = len(output_of_tree)
+
+    def cheapest_meeting(feature: int, condition: int) -> int:
+        """Return the cheapest option in the domain that meets the condition, or else -1."""
+        for word in range(word_count):
+            common = domains[feature, word] & options[condition, word]
+            if common:
+                return 64 * word + int(np.int64(trailing_zeros(common)))
         return -1
 
-    alive, top, used = len(live), 0, 0
-    while used < steps:
-        used += 1
-        spent = 0.0
-        for feature in range(len(point)):
+    live_count = len(live_leaves)
+    open_branches = 0
+    steps = 0
+    while steps < max_steps:
+        steps += 1
+        candidate_cost = 0.0
+        for feature in range(len(candidate)):
             word = 0
-            while domain[feature, word] == 0:
+            while domains[feature, word] == 0:
                 word += 1
-            point[feature] = 64 * word + np.int64(trailing_zeros(domain[feature, word]))
-            spent += costs[feature, point[feature]]
+            candidate[feature] = 64 * word + np.int64(trailing_zeros(domains[feature, word]))
+            candidate_cost += costs[feature, candidate[feature]]
 
         branch_on = -1
-        if spent < limit:
-            for tree in range(len(output)):
-                low[tree], high[tree] = np.inf, -np.inf
-            at = 0
-            while at < alive:
-                leaf, total, here = live[at], spent, True
-                for condition in range(first[leaf], first[leaf + 1]):
+        if candidate_cost < limit:
+            # Find each tree's lowest and highest affordable leaf, and the candidate's leaf.
+            for tree in range(tree_count):
+                lowest[tree] = np.inf
+                highest[tree] = -np.inf
+            index = 0
+            while index < live_count:
+                leaf = live_leaves[index]
+                leaf_cost = candidate_cost
+                holds_candidate = True
+                for condition in range(first_condition[leaf], first_condition[leaf + 1]):
                     feature = leaves.feature[condition]
-                    option = cheapest(feature, condition)
+                    option = cheapest_meeting(feature, condition)
                     if option < 0:
-                        total = np.inf
+                        leaf_cost = np.inf
                         break
-                    here &= option == point[feature]
-                    total += costs[feature, option] - costs[feature, point[feature]]
-                if total >= limit:  # parked behind the live ones until the search backs up
-                    alive -= 1
-                    live[at], live[alive] = live[alive], leaf
+                    holds_candidate &= option == candidate[feature]
+                    leaf_cost += costs[feature, option] - costs[feature, candidate[feature]]
+                if leaf_cost >= limit:  # It waits behind the live ones until the search backs up.
+                    live_count -= 1
+                    live_leaves[index] = live_leaves[live_count]
+                    live_leaves[live_count] = leaf
                     continue
-                tree, value = leaves.tree[leaf], leaves.value[leaf]
-                if here:
-                    now[tree] = value
-                if value < low[tree]:
-                    low[tree], extreme_leaf[0, tree] = value, leaf
-                if value > high[tree]:
-                    high[tree], extreme_leaf[1, tree] = value, leaf
-                at += 1
+                tree = leaves.tree[leaf]
+                value = leaves.value[leaf]
+                if holds_candidate:
+                    at_candidate[tree] = value
+                if value < lowest[tree]:
+                    lowest[tree] = value
+                    extreme_leaf[_LOWEST, tree] = leaf
+                if value > highest[tree]:
+                    highest[tree] = value
+                    extreme_leaf[_HIGHEST, tree] = leaf
+                index += 1
             for kind in range(3):
-                for own in range(len(offset)):
-                    sums[kind, own] = offset[own]
-                for tree in range(len(output)):
-                    sums[kind, output[tree]] += by_tree[kind, tree]
+                for output in range(len(offset)):
+                    margins[kind, output] = offset[output]
+                for tree in range(tree_count):
+                    margins[kind, output_of_tree[tree]] += tree_values[kind, tree]
 
-            if _can_reach(target, sums[2], sums[2]):
-                limit = spent - _EQUAL_COST
-                for feature in range(len(point)):
-                    picks[feature] = point[feature]
-            elif _can_reach(target, sums[0], sums[1]):
-                raising, most, leaf = target.lead or sums[2, target.output] < target.low, 0.0, -1
-                for tree in range(len(output)):
-                    up = raising == (output[tree] == target.output)
-                    gain = high[tree] - now[tree] if up else now[tree] - low[tree]
-                    if gain > most:
-                        most, leaf = gain, extreme_leaf[1 if up else 0, tree]
-                most = -1.0
-                for condition in range(first[leaf], first[leaf + 1] if leaf >= 0 else 0):
-                    feature = leaves.feature[condition]
-                    option = cheapest(feature, condition)
-                    extra = costs[feature, option] - costs[feature, point[feature]]
-                    if option != point[feature] and extra > most:
-                        most, branch_on = extra, condition
+            if _can_reach(target, margins[_CANDIDATE], margins[_CANDIDATE]):
+                limit = candidate_cost - _EQUAL_COST
+                for feature in range(len(candidate)):
+                    picks[feature] = candidate[feature]
+            elif _can_reach(target, margins[_LOWEST], margins[_HIGHEST]):
+                # Choose the leaf that would move the margin furthest towards the target.
+                must_rise = target.lead or margins[_CANDIDATE, target.output] < target.low
+                best_gain = 0.0
+                leaf = -1
+                for tree in range(tree_count):
+                    tree_must_rise = must_rise == (output_of_tree[tree] == target.output)
+                    if tree_must_rise:
+                        gain = highest[tree] - at_candidate[tree]
+                    else:
+                        gain = at_candidate[tree] - lowest[tree]
+                    if gain > best_gain:
+                        best_gain = gain
+                        leaf = extreme_leaf[_HIGHEST if tree_must_rise else _LOWEST, tree]
+                # Choose its costliest condition among those that the candidate does not meet.
+                if leaf >= 0:
+                    highest_extra_cost = -1.0
+                    for condition in range(first_condition[leaf], first_condition[leaf + 1]):
+                        feature = leaves.feature[condition]
+                        option = cheapest_meeting(feature, condition)
+                        extra_cost = costs[feature, option] - costs[feature, candidate[feature]]
+                        if option != candidate[feature] and extra_cost > highest_extra_cost:
+                            highest_extra_cost = extra_cost
+                            branch_on = condition
 
-        if branch_on >= 0:
+        if branch_on >= 0:  # Enter the side on which the condition is met.
             feature = leaves.feature[branch_on]
-            stack[top, 0], stack[top, 1], stack[top, 2] = branch_on, alive, 0
-            for word in range(words):
-                saved[top, word] = domain[feature, word]
-                domain[feature, word] &= options[branch_on, word]
-            top += 1
+            branch_condition[open_branches] = branch_on
+            branch_live_count[open_branches] = live_count
+            branch_is_second[open_branches] = False
+            for word in range(word_count):
+                saved_domains[open_branches, word] = domains[feature, word]
+                domains[feature, word] &= options[branch_on, word]
+            open_branches += 1
             continue
-        while top and stack[top - 1, 2]:
-            top -= 1
-            for word in range(words):
-                domain[leaves.feature[stack[top, 0]], word] = saved[top, word]
-        if not top:
-            return used, True
-        condition, alive, stack[top - 1, 2] = stack[top - 1, 0], stack[top - 1, 1], 1
-        for word in range(words):
-            domain[leaves.feature[condition], word] = (
-                saved[top - 1, word] & ~options[condition, word]
-            )
-    return used, False
+
+        # Back up to the nearest branch that has a side left, and enter that side.
+        while open_branches and branch_is_second[open_branches - 1]:
+            open_branches -= 1
+            feature = leaves.feature[branch_condition[open_branches]]
+            for word in range(word_count):
+                domains[feature, word] = saved_domains[open_branches, word]
+        if not open_branches:
+            return steps, True
+        branch = open_branches - 1
+        condition = branch_condition[branch]
+        live_count = branch_live_count[branch]
+        branch_is_second[branch] = True
+        feature = leaves.feature[condition]
+        for word in range(word_count):
+            domains[feature, word] = saved_domains[branch, word] & ~options[condition, word]
+    return steps, False

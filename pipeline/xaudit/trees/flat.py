@@ -1,4 +1,4 @@
-"""The library-neutral form of a tree model. Every split here is `x <= threshold` in float64."""
+"""The library-neutral form of a tree model. A numeric split here is `x <= threshold` in float64."""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from xaudit.trees.links import Link
 
-LEAF = -1
-ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to 0 as 0
+LEAF = -1  # in the place of a node's column
+ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to 0 as 0.
 
 
 class Unsupported(Exception):
@@ -16,22 +16,23 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class Tree:
-    """Arrays by node; node 0 is the root. `column` counts the estimator's own inputs."""
+    """One tree, as arrays by node. Node 0 is the root."""
 
-    column: np.ndarray
+    column: np.ndarray  # the estimator's input that the node tests, or LEAF
     threshold: np.ndarray
-    missing_left: np.ndarray
+    missing_left: np.ndarray  # whether a missing value goes left
     left: np.ndarray
     right: np.ndarray
     value: np.ndarray
-    cover: np.ndarray
-    output: int = 0
-    # Category splits: the codes that go the other way from all unlisted ones.
+    cover: np.ndarray  # the weight of the training rows that reached the node
+    output: int = 0  # the margin that the tree adds to
+    # A split on categories lists some codes, by node. All other codes take the other side.
     listed: dict[int, np.ndarray] = field(default_factory=dict)
     listed_left: bool = True
-    zero_is_missing: frozenset[int] = frozenset()
+    zero_is_missing: frozenset[int] = frozenset()  # the nodes that treat 0 as a missing value
 
     def goes_left(self, node: int, values: np.ndarray) -> np.ndarray:
+        """Return whether each of these values of the node's column goes to its left child."""
         missing = np.isnan(values)
         if node in self.zero_is_missing:
             missing |= np.abs(values) <= ZERO
@@ -44,61 +45,75 @@ class Tree:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """prediction = link(offset + sum of leaves / divisor)"""
+    """A tree model, whose prediction is `link(offset + sum of the leaves reached / divisor)`."""
 
     trees: list[Tree]
-    offset: np.ndarray
+    offset: np.ndarray  # by output
     link: Link = "identity"
     divisor: int = 1
-    precision: float = 1e-9
+    precision: float = 1e-9  # how closely it can match the library, which may sum in float32
 
 
 def never_against(tree: Tree, column: int, sign: int) -> bool:
-    """Whether, at each split on the column, no leaf on the low side lies beyond one on the high."""
+    """Return whether the tree provably never falls (`sign` 1) or rises (-1) with the column.
 
-    def reach(node: int) -> tuple[float, float]:
+    The proof is that, at each split on the column, no leaf on the left lies beyond one on the
+    right. False only means that this proof fails.
+    """
+
+    def value_range(node: int) -> tuple[float, float]:
+        """Return the least and the greatest signed value below the node."""
         if tree.column[node] == LEAF:
-            return (sign * tree.value[node],) * 2
-        low, high = reach(tree.left[node]), reach(tree.right[node])
-        plain = node not in tree.listed and node not in tree.zero_is_missing
-        if tree.column[node] == column and not (plain and low[1] <= high[0]):
+            value = sign * tree.value[node]
+            return value, value
+        left_min, left_max = value_range(tree.left[node])
+        right_min, right_max = value_range(tree.right[node])
+        is_ordered = node not in tree.listed and node not in tree.zero_is_missing
+        if tree.column[node] == column and not (is_ordered and left_max <= right_min):
             raise Unsupported
-        return min(low[0], high[0]), max(low[1], high[1])
+        return min(left_min, right_min), max(left_max, right_max)
 
     try:
-        reach(0)
+        value_range(0)
     except (Unsupported, RecursionError):
         return False
     return True
 
 
 def in_class_order(ensemble: Ensemble, order: list[int] | None) -> Ensemble:
-    """The same model with its output k taken from class `order[k]`."""
+    """Return the same model with its output k taken from class `order[k]`."""
     if order is None or order == sorted(order):
         return ensemble
     if len(ensemble.offset) > 1:
         trees = [replace(tree, output=order.index(tree.output)) for tree in ensemble.trees]
         return replace(ensemble, trees=trees, offset=ensemble.offset[order])
+    # Two classes trade places, so a probability p becomes 1 - p, and log-odds change their sign.
     trees = [replace(tree, value=-tree.value) for tree in ensemble.trees]
-    return replace(ensemble, trees=trees, offset=(ensemble.link == "identity") - ensemble.offset)
+    total = 1 if ensemble.link == "identity" else 0
+    return replace(ensemble, trees=trees, offset=total - ensemble.offset)
 
 
 def renumbered(ensemble: Ensemble, columns: np.ndarray) -> Ensemble:
-    """The same model, with its input j in place `columns[j]`."""
-    places = np.append(columns, LEAF)
-    return replace(ensemble, trees=[replace(t, column=places[t.column]) for t in ensemble.trees])
+    """Return the same model with its input j moved to position `columns[j]`."""
+    new_column = np.append(columns, LEAF)  # LEAF is -1, so it picks this last entry.
+    trees = [replace(tree, column=new_column[tree.column]) for tree in ensemble.trees]
+    return replace(ensemble, trees=trees)
 
 
 def after_float32_cast(threshold: np.ndarray) -> np.ndarray:
-    """The t for which `x <= t` in float64 means `float32(x) <= threshold`."""
+    """Return the t for which `x <= t` in float64 means `float32(x) <= threshold`.
+
+    It lies halfway between the float32 values on either side of the threshold.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
-        below = threshold.astype(np.float32)
-        below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
-        halfway = (below.astype(float) + np.nextafter(below, np.float32(np.inf)).astype(float)) / 2
-        rounds_down = halfway.astype(np.float32) == below
-    return np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf))
+        nearest = threshold.astype(np.float32)
+        below = np.where(nearest > threshold, np.nextafter(nearest, np.float32(-np.inf)), nearest)
+        above = np.nextafter(below, np.float32(np.inf))
+        halfway = (below.astype(float) + above.astype(float)) / 2
+        halfway_rounds_down = halfway.astype(np.float32) == below
+    return np.where(halfway_rounds_down, halfway, np.nextafter(halfway, -np.inf))
 
 
 def bits_set(words: np.ndarray) -> np.ndarray:
-    """The members of a bitset of 32-bit words."""
+    """Return the members of a bitset of 32-bit words."""
     return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))

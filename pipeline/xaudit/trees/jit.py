@@ -1,9 +1,13 @@
-"""Compiles kernels once per machine.
+"""Compiles kernels with numba, once per machine.
 
-numba only notices edits to a kernel's own file, so after an edit to `simd.py`, touch its users.
-It unpickles an older version's index first, so a kernel's NamedTuples must keep their names.
-Kernels are serial and release the GIL: numba's own threading layers are not safe beside threads.
-They are handed their scratch arrays, and allocate nothing.
+A kernel is serial and releases the GIL, since numba's own threading layers are not safe beside
+threads. It allocates nothing, so its caller hands it every array, including those for scratch.
+Inner loops count with unsigned integers, which spares each look-up the test for a negative index.
+Some multiply by a condition in place of an `if`, because a mispredicted branch costs more.
+
+Two things follow from numba's cache. It notices only edits to a kernel's own file, so after an edit
+to `simd.py` or to a NamedTuple, touch the files that use it. And it unpickles an older release's
+index before it finds that to be stale, so a kernel's NamedTuples must keep their names and modules.
 """
 
 from collections.abc import Callable
@@ -18,12 +22,13 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return the function as a kernel, which is compiled at its first call and cached on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # no cache folder is writable
+    with suppress(RuntimeError):  # No cache folder is writable.
         compiled.enable_caching()
     return compiled
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For a function that only kernels call: it needs no compiled way in from Python."""
+    """Let kernels call the function, without the cost of compiling an entry from Python."""
     return register_jitable(**_OPTIONS)(function)

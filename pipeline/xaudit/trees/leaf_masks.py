@@ -1,8 +1,11 @@
 """What-ifs on trees of up to 64 leaves, with a bit for each leaf.
 
-A feature's bin bans some of a tree's leaves, and the leaf reached is the one that no feature bans
-(after QuickScorer, Lucchese et al. 2015). Trees stand side by side in bundles, so one vector
-operation finds the few trees whose leaf an edit bans, and only those are looked up again.
+A feature's bin bans some of a tree's leaves: those on the side of a split that the bin does not
+take. The leaf that a row reaches is the one that none of its features bans (after QuickScorer,
+Lucchese et al. 2015). So an edit only swaps one feature's mask of banned leaves for another.
+
+Up to 64 trees form a bundle, in which each tree has one lane of a vector. One vector operation then
+finds the few trees whose leaf an edit bans, and only their values are looked up again.
 """
 
 from typing import NamedTuple
@@ -16,97 +19,125 @@ from xaudit.trees.jit import kernel
 from xaudit.trees.plan import Plan
 from xaudit.trees.simd import LANES, load, nonzero, store, trailing_zeros
 
-_WORD = LANES  # leaves in a tree, and trees in a bundle
+_MAX_LEAVES = 64
+_MAX_VECTORS = 2**19  # These take up to 256 MiB.
 _ONE = np.uint64(1)
-_MOST_LINES = 2**19  # 256 MiB
 
 
 class Masks(NamedTuple):
-    """By bundle. A bundle's trees share their output, and may be fewer than it has room for."""
+    """The leaves that each bin bans, by bundle. A bundle's trees all add to the same output."""
 
-    output: np.ndarray
-    leaves: np.ndarray  # [bundle, tree, bit]
-    unused: np.ndarray  # [bundle, tree]: the bits that are no leaf
-    first_used: np.ndarray
-    used: np.ndarray  # each bundle's features
-    start: np.ndarray  # [bundle, feature], or 0 for a feature that the bundle does not use
-    banned: np.ndarray  # [start + bin, tree]
+    output: np.ndarray  # [bundle]
+    leaf_values: np.ndarray  # [bundle, lane, bit]
+    always_banned: np.ndarray  # [bundle, lane]: the bits that stand for no leaf
+    first_used: np.ndarray  # [bundle]: where its features start in `used`
+    used: np.ndarray  # the features that each bundle tests
+    start: np.ndarray  # [bundle, feature]: where its bins start in `banned`, or 0 if it is unused
+    banned: np.ndarray  # [start + bin, lane]. Vector 0 bans nothing.
 
 
 def build(forest: Forest) -> Masks | None:
-    """None if the trees are too large for masks."""
-    nodes, sizes = forest.nodes, np.diff(forest.nodes.roots)
-    if sizes.max() >= 2 * _WORD:
+    """Return the forest's masks, or None if it has too many leaves or bins for them."""
+    nodes = forest.nodes
+    node_counts = np.diff(nodes.roots)
+    if node_counts.max() >= 2 * _MAX_LEAVES:
         return None
-    order = np.argsort(nodes.output, kind="stable")
-    rank = np.argsort(order) - np.searchsorted(nodes.output[order], nodes.output)
-    keys, bundle_of = np.unique(nodes.output * len(sizes) + rank // _WORD, return_inverse=True)
-    bundle, lane = np.repeat(bundle_of, sizes), np.repeat(rank % _WORD, sizes)
+    bundle_of_tree, lane_of_tree, output_of_bundle = _bundles(nodes.output)
+    bundle_count = len(output_of_bundle)
+    bundle = np.repeat(bundle_of_tree, node_counts)
+    lane = np.repeat(lane_of_tree, node_counts)
+
     is_leaf = nodes.feature == LEAF
-    uses = np.zeros((len(keys), len(forest.widths)), bool)
-    uses[bundle[~is_leaf], nodes.feature[~is_leaf]] = True
-    lines = uses * forest.widths
-    if lines.sum() > _MOST_LINES:
+    is_used = np.zeros((bundle_count, len(forest.widths)), bool)
+    is_used[bundle[~is_leaf], nodes.feature[~is_leaf]] = True
+    vector_counts = np.where(is_used, forest.widths, 0)
+    if vector_counts.sum() > _MAX_VECTORS:
         return None
+    vectors_before = vector_counts.cumsum().reshape(vector_counts.shape) - vector_counts
+
     leaves_before = np.cumsum(is_leaf) - is_leaf
-    bit = leaves_before - np.repeat(leaves_before[nodes.roots[:-1]], sizes)
-    word, bits = (np.uint32, 32) if bit[is_leaf].max() < 32 else (np.uint64, 64)
+    bit = leaves_before - np.repeat(leaves_before[nodes.roots[:-1]], node_counts)
+    word = np.uint32 if bit[is_leaf].max() < 32 else np.uint64
     masks = Masks(
-        output=keys // len(sizes),
-        leaves=np.zeros((len(keys), _WORD, bits)),
-        unused=arrays.aligned((len(keys), _WORD), word),
-        first_used=np.cumsum([0, *uses.sum(axis=1)]),
-        used=np.nonzero(uses)[1].copy(),
-        start=(lines.cumsum().reshape(lines.shape) - lines + 1) * uses,
-        banned=arrays.aligned((lines.sum() + 1, _WORD), word),
+        output=output_of_bundle,
+        leaf_values=np.zeros((bundle_count, LANES, np.iinfo(word).bits)),
+        always_banned=arrays.aligned((bundle_count, LANES), word),
+        first_used=np.cumsum([0, *is_used.sum(axis=1)]),
+        used=np.nonzero(is_used)[1].copy(),
+        start=np.where(is_used, vectors_before + 1, 0),
+        banned=arrays.aligned((vector_counts.sum() + 1, LANES), word),
     )
-    masks.leaves[bundle[is_leaf], lane[is_leaf], bit[is_leaf]] = nodes.value[is_leaf]
-    below = _ONE << bit.astype(np.uint64)
-    _ban(nodes, forest.widths, bundle, lane, below, masks.start, masks.banned)
-    masks.unused[:] = ~word(1)
-    masks.unused[bundle_of, rank % _WORD] = ~below[nodes.roots[:-1]]
+    masks.leaf_values[bundle[is_leaf], lane[is_leaf], bit[is_leaf]] = nodes.value[is_leaf]
+    leaves_below = _ONE << bit.astype(np.uint64)
+    _fill_banned(nodes, forest.widths, bundle, lane, leaves_below, masks.start, masks.banned)
+    masks.always_banned[:] = ~word(1)  # A lane without a tree has one leaf, whose value is 0.
+    masks.always_banned[bundle_of_tree, lane_of_tree] = ~leaves_below[nodes.roots[:-1]]
     return masks
 
 
+def _bundles(output_of_tree: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each tree's bundle, its lane in that, and each bundle's output."""
+    tree_count = len(output_of_tree)
+    order = np.argsort(output_of_tree, kind="stable")
+    rank_in_output = np.argsort(order) - np.searchsorted(output_of_tree[order], output_of_tree)
+    keys = output_of_tree * tree_count + rank_in_output // LANES
+    distinct_keys, bundle_of_tree = np.unique(keys, return_inverse=True)
+    return bundle_of_tree, rank_in_output % LANES, distinct_keys // tree_count
+
+
 @kernel
-def _ban(
+def _fill_banned(
     nodes: Nodes,
     widths: np.ndarray,
     bundle: np.ndarray,
     lane: np.ndarray,
-    below: np.ndarray,
+    leaves_below: np.ndarray,
     start: np.ndarray,
     banned: np.ndarray,
 ) -> None:
-    """Each split bans the leaves on the side that a bin does not take."""
-    for node in range(len(below) - 1, -1, -1):
-        feature, at = nodes.feature[node], nodes.set_at[node]
+    """Let each split ban, for each bin, the leaves on the side that the bin does not take.
+
+    `leaves_below` comes with each leaf's bit, and is filled in for the splits from the bottom up.
+    """
+    for node in range(len(leaves_below) - 1, -1, -1):
+        feature = nodes.feature[node]
         if feature == LEAF:
             continue
-        left, right = below[node + 1], below[nodes.right[node]]
-        below[node] = left | right
+        left_leaves = leaves_below[node + 1]
+        right_leaves = leaves_below[nodes.right[node]]
+        leaves_below[node] = left_leaves | right_leaves
+        table_start = nodes.table_start[node]
         for bin_ in range(widths[feature]):
-            if at >= 0:
-                goes_left = nodes.sets[at + bin_] > 0
+            if table_start >= 0:
+                goes_left = nodes.tables[table_start + bin_] > 0
             else:
                 goes_left = (nodes.low[node] <= bin_) & (bin_ <= nodes.high[node])
-            banned[start[bundle[node], feature] + bin_, lane[node]] |= right if goes_left else left
+            vector = start[bundle[node], feature] + bin_
+            banned[vector, lane[node]] |= right_leaves if goes_left else left_leaves
 
 
 def add_leaves(
     masks: Masks,
     bins: np.ndarray,
     plan: Plan,
-    new: np.ndarray,
-    bounds: np.ndarray,
-    own: np.ndarray,
+    new_bins: np.ndarray,
+    entry_starts: np.ndarray,
+    row_sums: np.ndarray,
     changes: np.ndarray,
 ) -> None:
-    most = np.diff(plan.first_variant).max(initial=0)
-    reached = arrays.aligned((most + 1, _WORD), masks.banned.dtype.type)
-    moved_in = arrays.aligned((most + _WORD,), np.uint64)  # no cache line is shared with a thread
+    """Add each row's leaf values to `row_sums`, and what each entry changes in them to `changes`.
+
+    `what_if.py` describes the entries.
+    """
+    most_variants = np.diff(plan.first_variant).max(initial=0)
+    reached = arrays.aligned((most_variants + 1, LANES), masks.banned.dtype.type)
+    # The padding keeps other threads' arrays out of this one's last cache line.
+    moved_lanes = arrays.aligned((most_variants + LANES,), np.uint64)
     for bundle in range(len(masks.output)):
-        _add_bundle(masks, bundle, bins, plan, new, bounds, own, changes, reached, moved_in)
+        _add_bundle(
+            masks, bundle, bins, plan, new_bins, entry_starts, row_sums, changes,
+            reached, moved_lanes,
+        )  # fmt: skip
 
 
 @kernel
@@ -115,63 +146,85 @@ def _add_bundle(
     bundle: int,
     bins: np.ndarray,
     plan: Plan,
-    new: np.ndarray,
-    bounds: np.ndarray,
-    own: np.ndarray,
+    new_bins: np.ndarray,
+    entry_starts: np.ndarray,
+    row_sums: np.ndarray,
     changes: np.ndarray,
     reached: np.ndarray,
-    moved_in: np.ndarray,
+    moved_lanes: np.ndarray,
 ) -> None:
-    """`reached` is each tree's leaf as a bit: for the row as it is, then for each variant."""
-    banned, leaves = masks.banned, masks.leaves[bundle]
-    start, output = masks.start[bundle], np.uint64(masks.output[bundle])
+    """Do the work of `add_leaves` for one bundle.
+
+    The last two arrays are scratch. `reached` holds each tree's leaf as a bit: for the row as it
+    is, and then for each variant. `moved_lanes` has a bit for each tree in which a variant moves.
+    """
+    banned = masks.banned
+    leaf_values = masks.leaf_values[bundle]
+    start = masks.start[bundle]
+    output = np.uint64(masks.output[bundle])
     used = masks.used[masks.first_used[bundle] : masks.first_used[bundle + 1]]
     for row in range(len(bins)):
-        once = twice = load(masks.unused, bundle)
+        # A leaf that two features ban stays banned, whatever an edit does to one of them.
+        banned_once = load(masks.always_banned, bundle)
+        banned_twice = banned_once
         for feature in used:
             bans = load(banned, start[feature] + bins[row, feature])
-            once, twice = once | bans, twice | (once & bans)
-        store(reached, 0, ~once)
+            banned_twice = banned_twice | (banned_once & bans)
+            banned_once = banned_once | bans
+        store(reached, 0, ~banned_once)
         total = 0.0
-        for tree in range(_WORD):
-            total += leaves[tree, trailing_zeros(reached[0, tree])]
-        own[row, output] += total
+        for tree in range(LANES):
+            total += leaf_values[tree, trailing_zeros(reached[0, tree])]
+        row_sums[row, output] += total
 
         for edit in range(len(plan.is_grid)):
-            first, last = np.uint64(plan.first_part[edit]), np.uint64(plan.first_part[edit + 1])
-            lead, alone = plan.feature[first], last == first + _ONE
-            lead_start, lead_source = start[lead], np.uint64(plan.source[first])
-            if alone and (not lead_start or bounds[row, edit] == bounds[row, edit + 1]):
-                continue
-            # `rest` is what the features that stay as they are ban.
-            if alone:
-                rest = twice | (once & ~load(banned, lead_start + bins[row, lead]))
-            else:
-                rest = load(masks.unused, bundle)
-                for feature in used:
-                    line = start[feature] + bins[row, feature]
-                    for part in range(first, last):
-                        line *= plan.feature[part] != feature
-                    rest = rest | load(banned, line)
+            first_part = np.uint64(plan.first_part[edit])
+            end_part = np.uint64(plan.first_part[edit + 1])
+            first_feature = plan.feature[first_part]
+            first_start = start[first_feature]
+            first_column = np.uint64(plan.first_column[first_part])
+            first_entry = np.uint64(entry_starts[row, edit])
+            variants = np.uint64(entry_starts[row, edit + 1]) - first_entry
 
-            # Along a grid each variant is compared with the last, since fewer trees differ.
-            chained, offset = np.uint64(plan.is_grid[edit]), np.uint64(bounds[row, edit])
-            variants = np.uint64(bounds[row, edit + 1]) - offset
+            # Find the leaves that are banned by the features which the edit leaves alone.
+            if end_part == first_part + _ONE:
+                if not first_start or not variants:
+                    continue
+                old_bans = load(banned, first_start + bins[row, first_feature])
+                fixed_bans = banned_twice | (banned_once & ~old_bans)
+            else:
+                fixed_bans = load(masks.always_banned, bundle)
+                for feature in used:
+                    vector = start[feature] + bins[row, feature]
+                    for part in range(first_part, end_part):
+                        vector *= plan.feature[part] != feature  # Vector 0 bans nothing.
+                    fixed_bans = fixed_bans | load(banned, vector)
+
+            # Find each variant's leaves, and the trees in which they differ from a reference. On
+            # a grid that is the variant before, since fewer trees differ, and else it is the row.
+            is_grid = np.uint64(plan.is_grid[edit])
             for variant in range(variants):
-                line = (lead_start + new[row, lead_source + variant]) * (lead_start > 0)
-                bans = rest | load(banned, line)
-                for part in range(first + _ONE, last):
-                    line, source = start[plan.feature[part]], np.uint64(plan.source[part])
-                    bans = bans | load(banned, (line + new[row, source + variant]) * (line > 0))
+                vector = (first_start + new_bins[row, first_column + variant]) * (first_start > 0)
+                bans = fixed_bans | load(banned, vector)
+                for part in range(first_part + _ONE, end_part):
+                    part_start = start[plan.feature[part]]
+                    new_bin = new_bins[row, np.uint64(plan.first_column[part]) + variant]
+                    bans = bans | load(banned, (part_start + new_bin) * (part_start > 0))
                 store(reached, variant + _ONE, ~bans)
-                moved_in[variant] = nonzero(bans & load(reached, variant * chained))
+                moved_lanes[variant] = nonzero(bans & load(reached, variant * is_grid))
+
+            # Sum the differences in those trees.
             change = 0.0
             for variant in range(variants):
-                moved, change = moved_in[variant], change if chained else 0.0
-                now, before = variant + _ONE, variant * chained
-                while moved:
-                    lane = trailing_zeros(moved)
-                    moved &= moved - _ONE
-                    value = leaves[lane, trailing_zeros(reached[now, lane])]
-                    change += value - leaves[lane, trailing_zeros(reached[before, lane])]
-                changes[offset + variant, output] += change
+                if not is_grid:
+                    change = 0.0
+                current = variant + _ONE
+                reference = variant * is_grid
+                lanes = moved_lanes[variant]
+                while lanes:
+                    lane = trailing_zeros(lanes)
+                    lanes &= lanes - _ONE  # This clears the lowest bit.
+                    new_value = leaf_values[lane, trailing_zeros(reached[current, lane])]
+                    old_value = leaf_values[lane, trailing_zeros(reached[reference, lane])]
+                    change += new_value - old_value
+                changes[first_entry + variant, output] += change

@@ -1,8 +1,15 @@
 """Interventional SHAP for few rows: each walks the trees beside each background row.
 
-The two part only at a feature that they have not parted at before, so a pair sees a small part of
-a large tree.
+A hybrid of the two takes each feature from one of them. Where they take different sides of a split
+on a feature that is still undecided, the walk forks: first with the feature from the explained row,
+and then with it from the background row. So a pair sees only a small part of a large tree.
+
+A leaf that needs u features from the explained row, and w from the background row, adds its value
+times `shapley_weights[u, w]` to each of the u, and takes its value times `shapley_weights[w, u]`
+from each of the w.
 """
+
+import math
 
 import numpy as np
 
@@ -12,32 +19,38 @@ from xaudit.trees.flat import LEAF
 from xaudit.trees.jit import kernel
 
 _TREE_GROUPS = 8
-_OWN, _OTHER = 1, 2
+_PADDING = 16  # So many spare elements keep threads from sharing a cache line.
+# The current hybrid takes each feature from one of these.
+_UNDECIDED = 0
+_EXPLAINED = 1
+_BACKGROUND = 2
 
 
 def values(
     forest: Forest,
     X: np.ndarray,
     background: np.ndarray,
-    shares: np.ndarray,
-    shapley: np.ndarray,
+    background_shares: np.ndarray,
+    shapley_weights: np.ndarray,
     threads: int,
 ) -> np.ndarray:
-    """Sums over the trees, [row, feature, output]."""
-    own, others = (np.ascontiguousarray(forest.bins(rows).T) for rows in (X, background))
-    trees, features = len(forest.nodes.output), X.shape[1]
+    """Return the SHAP values [row, feature, output] of the leaves' sum, before any divisor."""
+    explained_bins = np.ascontiguousarray(forest.bins(X).T)
+    background_bins = np.ascontiguousarray(forest.bins(background).T)
+    feature_count = X.shape[1]
 
-    def explain(group: slice) -> np.ndarray:
-        phi = np.zeros((len(X), forest.outputs, features))
-        # A cache line apart, so that threads share none.
-        stacks = arrays.aligned((3, features + 16), np.int64)
-        marks = arrays.aligned((features + 16,), np.float64)
+    def explain(trees: slice) -> np.ndarray:
+        shap = np.zeros((len(X), forest.outputs, feature_count))
+        stacks = arrays.aligned((3, feature_count + _PADDING), np.int64)
+        total_at_fork = arrays.aligned((feature_count + _PADDING,), np.float64)
         _walk(
-            forest.nodes, group.start, group.stop, own, others, shares, shapley, stacks, marks, phi
-        )
-        return phi
+            forest.nodes, trees.start, trees.stop, explained_bins, background_bins,
+            background_shares, shapley_weights, stacks, total_at_fork, shap,
+        )  # fmt: skip
+        return shap
 
-    groups = arrays.blocks(trees, -(-trees // _TREE_GROUPS))
+    tree_count = len(forest.nodes.output)
+    groups = arrays.blocks(tree_count, math.ceil(tree_count / _TREE_GROUPS))
     return np.sum(list(arrays.in_threads(explain, groups, threads)), axis=0).swapaxes(1, 2)
 
 
@@ -45,49 +58,79 @@ def values(
 def _walk(
     nodes: Nodes,
     first_tree: int,
-    last_tree: int,
-    own: np.ndarray,
-    others: np.ndarray,
-    shares: np.ndarray,
-    shapley: np.ndarray,
+    end_tree: int,
+    explained_bins: np.ndarray,
+    background_bins: np.ndarray,
+    background_shares: np.ndarray,
+    shapley_weights: np.ndarray,
     stacks: np.ndarray,
-    marks: np.ndarray,
-    phi: np.ndarray,
+    total_at_fork: np.ndarray,
+    shap: np.ndarray,
 ) -> None:
-    """`gained` and `lost` only grow, so a branch's part is what they grew by since its mark."""
-    taken_from, forks, waiting = stacks[0], stacks[1], stacks[2]
-    feature, right, low, high = nodes.feature, nodes.right, nodes.low, nodes.high
-    set_at, sets = nodes.set_at, nodes.sets
+    """Add the SHAP values of these trees to `shap` [row, output, feature].
+
+    `gained` and `lost` are running totals over the leaves visited. What a branch of a fork gives
+    to the fork's feature is how much the total has moved since the walk entered that branch.
+    """
+    taken_from = stacks[0]  # by feature
+    fork_feature = stacks[1]  # by open fork
+    second_branch = stacks[2]  # by open fork
+    feature = nodes.feature
+    right = nodes.right
+    low = nodes.low
+    high = nodes.high
+    table_start = nodes.table_start
+    tables = nodes.tables
 
     def child(node: int, bin_: int) -> int:
-        if set_at[node] >= 0:
-            left = sets[set_at[node] + bin_] > 0
+        if table_start[node] >= 0:
+            goes_left = tables[table_start[node] + bin_] > 0
         else:
-            left = (low[node] <= bin_) & (bin_ <= high[node])
-        return node + 1 if left else right[node]
+            goes_left = (low[node] <= bin_) & (bin_ <= high[node])
+        return node + 1 if goes_left else right[node]
 
-    for tree in range(first_tree, last_tree):
-        for pair in range(len(own) * len(others)):
-            row, other = pair // len(others), pair % len(others)
-            out, node = phi[row, nodes.output[tree]], nodes.roots[tree]
-            top, from_own, gained, lost = 0, 0, 0.0, 0.0
+    for tree in range(first_tree, end_tree):
+        for pair in range(len(explained_bins) * len(background_bins)):
+            row = pair // len(background_bins)
+            background_row = pair % len(background_bins)
+            row_shap = shap[row, nodes.output[tree]]
+            node = nodes.roots[tree]
+            open_forks = 0
+            from_explained = 0
+            gained = 0.0
+            lost = 0.0
             while True:
                 while feature[node] != LEAF:
-                    at = feature[node]
-                    mine, theirs = child(node, own[row, at]), child(node, others[other, at])
-                    if mine != theirs and not taken_from[at]:
-                        taken_from[at], forks[top], waiting[top] = _OWN, at, theirs
-                        marks[top], top, from_own = gained, top + 1, from_own + 1
-                    node = theirs if taken_from[at] == _OTHER else mine
-                value = nodes.value[node] * shares[other]
-                gained += value * shapley[from_own, top - from_own]
-                lost += value * shapley[top - from_own, from_own]
-                while top and taken_from[forks[top - 1]] == _OTHER:
-                    top -= 1
-                    out[forks[top]] -= lost - marks[top]
-                    taken_from[forks[top]] = 0
-                if not top:
+                    tested = feature[node]
+                    explained_child = child(node, explained_bins[row, tested])
+                    background_child = child(node, background_bins[background_row, tested])
+                    if explained_child != background_child and taken_from[tested] == _UNDECIDED:
+                        taken_from[tested] = _EXPLAINED
+                        fork_feature[open_forks] = tested
+                        second_branch[open_forks] = background_child
+                        total_at_fork[open_forks] = gained
+                        open_forks += 1
+                        from_explained += 1
+                    follows_background = taken_from[tested] == _BACKGROUND
+                    node = background_child if follows_background else explained_child
+
+                value = nodes.value[node] * background_shares[background_row]
+                from_background = open_forks - from_explained
+                gained += value * shapley_weights[from_explained, from_background]
+                lost += value * shapley_weights[from_background, from_explained]
+
+                # Close the forks whose second branch is done.
+                while open_forks and taken_from[fork_feature[open_forks - 1]] == _BACKGROUND:
+                    open_forks -= 1
+                    row_shap[fork_feature[open_forks]] -= lost - total_at_fork[open_forks]
+                    taken_from[fork_feature[open_forks]] = _UNDECIDED
+                if not open_forks:
                     break
-                out[forks[top - 1]] += gained - marks[top - 1]
-                taken_from[forks[top - 1]], marks[top - 1] = _OTHER, lost
-                node, from_own = waiting[top - 1], from_own - 1
+
+                # Move on to the second branch of the innermost fork that is left.
+                fork = open_forks - 1
+                row_shap[fork_feature[fork]] += gained - total_at_fork[fork]
+                taken_from[fork_feature[fork]] = _BACKGROUND
+                total_at_fork[fork] = lost
+                from_explained -= 1
+                node = second_branch[fork]

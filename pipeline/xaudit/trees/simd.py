@@ -1,7 +1,10 @@
-"""Machine instructions for kernels: 64 words as one value, with `&`, `|` and `~`; or 64 floats,
-with `+` and `*`.
+"""Vector instructions for kernels, which numba does not offer by itself.
 
-Loops over the words compile to slower code, and take longer to compile.
+A vector is 64 integers, which have `&`, `|` and `~`, or 64 floats, which have `+` and `*`. Each of
+its places is a lane. A loop over the lanes would compile more slowly, and to slower code.
+
+Each intrinsic here is called by numba with its arguments' types, after a typing context that none
+needs. It returns its signature, and a function that emits its LLVM instructions.
 """
 
 import operator
@@ -14,103 +17,120 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 64
 
 
-class Line(types.Type):
-    def __init__(self, word: Any) -> None:
-        element = ir.DoubleType() if word == types.float64 else ir.IntType(word.bitwidth)
-        self.vector = ir.VectorType(element, LANES)
-        super().__init__(f"Line({word})")
+class Vector(types.Type):
+    """The numba type of 64 values of one element type."""
+
+    def __init__(self, element: Any) -> None:
+        is_float = element == types.float64
+        llvm_element = ir.DoubleType() if is_float else ir.IntType(element.bitwidth)
+        self.llvm_type = ir.VectorType(llvm_element, LANES)
+        super().__init__(f"Vector({element})")
 
 
-@register_model(Line)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, line: Line) -> None:
-        super().__init__(manager, line, line.vector)
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    """The data model by which numba holds a Vector as a single LLVM value."""
+
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.llvm_type)
 
 
-def _define(operation: Any, instruction: str, operands: int) -> None:
-    def result(first: Any, second: Any = None) -> Line | None:
-        return first if isinstance(first, Line) and second in (None, first) else None
+def _define_operator(python_operator: Any, instruction: str, operand_count: int) -> None:
+    """Make a Python operator on vectors of one type compile to this LLVM instruction."""
 
-    type_callable(operation)(lambda context: result)
-    lower_builtin(operation, *[Line] * operands)(
-        lambda context, builder, signature, values: getattr(builder, instruction)(*values)
-    )
+    def result_type(first: Any, second: Any = None) -> Vector | None:
+        return first if isinstance(first, Vector) and second in (None, first) else None
 
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*values)
 
-_define(operator.and_, "and_", 2)
-_define(operator.or_, "or_", 2)
-_define(operator.invert, "not_", 1)
-_define(operator.add, "fadd", 2)
-_define(operator.mul, "fmul", 2)
+    type_callable(python_operator)(lambda context: result_type)
+    lower_builtin(python_operator, *[Vector] * operand_count)(generate)
 
 
-def _everywhere(builder: Any, value: Any) -> Any:
+_define_operator(operator.and_, "and_", 2)
+_define_operator(operator.or_, "or_", 2)
+_define_operator(operator.invert, "not_", 1)
+_define_operator(operator.add, "fadd", 2)
+_define_operator(operator.mul, "fmul", 2)
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    """Return a vector as it is, and a single value repeated in every lane."""
     if isinstance(value.type, ir.VectorType):
         return value
-    empty, first = ir.Constant(ir.VectorType(value.type, LANES), None), ir.IntType(32)
-    one = builder.insert_element(empty, value, first(0))
-    return builder.shuffle_vector(one, empty, ir.Constant(ir.VectorType(first, LANES), None))
+    index_type = ir.IntType(32)
+    zeros = ir.Constant(ir.VectorType(value.type, LANES), None)
+    in_first_lane = builder.insert_element(zeros, value, index_type(0))
+    all_from_first_lane = ir.Constant(ir.VectorType(index_type, LANES), None)
+    return builder.shuffle_vector(in_first_lane, zeros, all_from_first_lane)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """Of a line in a C-ordered array."""
-    array, index = signature.args[:2]
-    words = context.make_array(array)(context, builder, values[0]).data
-    lines = builder.bitcast(words, Line(array.dtype).vector.as_pointer())
-    return builder.gep(lines, [context.cast(builder, values[1], index, types.intp)])
+    """Return a pointer to a vector, for a call whose first arguments are an array and an index."""
+    array_type, index_type = signature.args[:2]
+    elements = context.make_array(array_type)(context, builder, values[0]).data
+    vectors = builder.bitcast(elements, Vector(array_type.dtype).llvm_type.as_pointer())
+    return builder.gep(vectors, [context.cast(builder, values[1], index_type, types.intp)])
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
+    """Return the 64 elements from `64 * index` on, of a C-ordered array taken as flat."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
 
-    return Line(array.dtype)(array, index), generate
+    return Vector(array.dtype)(array, index), generate
 
 
 @intrinsic
-def store(_: Any, array: Any, index: Any, line: Any) -> Any:
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write the vector where `load` would read it."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
 
-    return types.void(array, index, Line(array.dtype)), generate
+    return types.void(array, index, Vector(array.dtype)), generate
 
 
 @intrinsic
-def nonzero(_: Any, line: Any) -> Any:
-    """A bit for each word that is not 0."""
+def nonzero(_: Any, vector: Any) -> Any:
+    """Return an integer with a bit set for each lane that is not 0."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = builder.icmp_unsigned("!=", values[0], ir.Constant(line.vector, None))
+        flags = builder.icmp_unsigned("!=", values[0], ir.Constant(vector.llvm_type, None))
         return builder.bitcast(flags, ir.IntType(LANES))
 
-    return types.uint64(line), generate
+    return types.uint64(vector), generate
 
 
 @intrinsic
-def at_most(_: Any, line: Any, limit: Any) -> Any:
-    """A bit for each unsigned word that is at most `limit`."""
+def at_most(_: Any, vector: Any, limit: Any) -> Any:
+    """Return an integer with a bit set for each unsigned lane that is at most `limit`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = builder.icmp_unsigned("<=", values[0], _everywhere(builder, values[1]))
+        flags = builder.icmp_unsigned("<=", values[0], _broadcast(builder, values[1]))
         return builder.bitcast(flags, ir.IntType(LANES))
 
-    return types.uint64(line, limit), generate
+    return types.uint64(vector, limit), generate
 
 
 @intrinsic
-def pick(_: Any, bits: Any, where_set: Any, elsewhere: Any) -> Any:
-    """Floats, each from a line or a single value."""
+def where(_: Any, bits: Any, if_set: Any, otherwise: Any) -> Any:
+    """Return floats that are chosen by each lane's bit, from two vectors or single values."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         flags = builder.bitcast(values[0], ir.VectorType(ir.IntType(1), LANES))
-        return builder.select(flags, *(_everywhere(builder, one) for one in values[1:]))
+        return builder.select(flags, _broadcast(builder, values[1]), _broadcast(builder, values[2]))
 
-    return Line(types.float64)(types.uint64, where_set, elsewhere), generate
+    return Vector(types.float64)(types.uint64, if_set, otherwise), generate
 
 
 @intrinsic
 def trailing_zeros(_: Any, word: Any) -> Any:
+    """Return the position of an integer's lowest set bit."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], ir.Constant(ir.IntType(1), 0))
 

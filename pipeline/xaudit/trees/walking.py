@@ -1,4 +1,9 @@
-"""What-ifs on trees of any size: a row's variants walk together until a split divides them."""
+"""What-ifs on trees of any size.
+
+A row first walks down a tree as it is. Its variants follow that path as far as the first split on
+an edited feature. From there they walk on together, as a set with one bit each, and the set divides
+wherever a split sends them different ways.
+"""
 
 import numpy as np
 
@@ -8,90 +13,109 @@ from xaudit.trees.jit import kernel
 from xaudit.trees.plan import Plan
 from xaudit.trees.simd import trailing_zeros
 
-_VARIANTS = 62  # one bit each of a signed word
+_VARIANTS_PER_SET = 62  # The set is a signed 64-bit integer.
+_NOT_EDITED = -1
 
 
 def add_leaves(
     forest: Forest,
     bins: np.ndarray,
     plan: Plan,
-    new: np.ndarray,
-    bounds: np.ndarray,
-    own: np.ndarray,
+    new_bins: np.ndarray,
+    entry_starts: np.ndarray,
+    row_sums: np.ndarray,
     changes: np.ndarray,
 ) -> None:
-    source = np.full((len(plan.is_grid), bins.shape[1]), -1)
-    source[np.repeat(np.arange(len(source)), np.diff(plan.first_part)), plan.feature] = plan.source[
-        :-1
-    ]
-    scratch = np.zeros((3, forest.nodes.depth.max() + _VARIANTS + 1), np.int64)
-    _walk(forest.nodes, bins, plan, new, source, bounds, own, changes, scratch)
+    """Add each row's leaf values to `row_sums`, and what each entry changes in them to `changes`.
+
+    `what_if.py` describes the entries.
+    """
+    edit_count = len(plan.is_grid)
+    edit_of_part = np.repeat(np.arange(edit_count), np.diff(plan.first_part))
+    first_column = np.full((edit_count, bins.shape[1]), _NOT_EDITED)
+    first_column[edit_of_part, plan.feature] = plan.first_column[:-1]
+    scratch = np.zeros((3, forest.nodes.depth.max() + _VARIANTS_PER_SET + 1), np.int64)
+    _walk(forest.nodes, bins, new_bins, first_column, entry_starts, row_sums, changes, scratch)
 
 
 @kernel
 def _walk(
     nodes: Nodes,
     bins: np.ndarray,
-    plan: Plan,
-    new: np.ndarray,
-    source: np.ndarray,
-    bounds: np.ndarray,
-    own: np.ndarray,
+    new_bins: np.ndarray,
+    first_column: np.ndarray,
+    entry_starts: np.ndarray,
+    row_sums: np.ndarray,
     changes: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
-    path, stacked_node, stacked_variants = scratch[0], scratch[1], scratch[2]
-    feature, right, low, high = nodes.feature, nodes.right, nodes.low, nodes.high
-    set_at, sets = nodes.set_at, nodes.sets
+    """Do the work of `add_leaves`. `first_column` [edit, feature] points into `new_bins`."""
+    path = scratch[0]
+    stacked_node = scratch[1]
+    stacked_variants = scratch[2]
+    feature = nodes.feature
+    right = nodes.right
+    low = nodes.low
+    high = nodes.high
+    table_start = nodes.table_start
+    tables = nodes.tables
 
     def goes_left(node: int, bin_: int) -> bool:
-        if set_at[node] >= 0:
-            return sets[set_at[node] + bin_] > 0
+        if table_start[node] >= 0:
+            return tables[table_start[node] + bin_] > 0
         return (low[node] <= bin_) & (bin_ <= high[node])
 
     for tree in range(len(nodes.output)):
         output = nodes.output[tree]
         for row in range(len(bins)):
-            node, length = nodes.roots[tree], 0
+            node = nodes.roots[tree]
+            path_length = 0
             while feature[node] != LEAF:
-                path[length], length = node, length + 1
+                path[path_length] = node
+                path_length += 1
                 node = node + 1 if goes_left(node, bins[row, feature[node]]) else right[node]
-            reached = nodes.value[node]
-            own[row, output] += reached
+            row_value = nodes.value[node]
+            row_sums[row, output] += row_value
 
-            for edit in range(len(plan.is_grid)):
+            for edit in range(len(first_column)):
                 step = 0
-                while step < length and source[edit, feature[path[step]]] < 0:
+                while step < path_length and first_column[edit, feature[path[step]]] < 0:
                     step += 1
-                if step == length:
+                if step == path_length:  # The row's path tests no feature of this edit.
                     continue
-                first = np.int64(bounds[row, edit])
-                variants = bounds[row, edit + 1] - first
-                for offset in range(0, variants, _VARIANTS):
-                    # A set of variants, one bit each, travels down until a split divides it.
-                    stacked_node[0], top = path[step], 1
-                    stacked_variants[0] = (1 << min(variants - offset, _VARIANTS)) - 1
-                    while top:
-                        top -= 1
-                        node, group = stacked_node[top], stacked_variants[top]
+                first_entry = np.int64(entry_starts[row, edit])
+                variant_count = entry_starts[row, edit + 1] - first_entry
+                for offset in range(0, variant_count, _VARIANTS_PER_SET):
+                    stacked_node[0] = path[step]
+                    stacked_variants[0] = (1 << min(variant_count - offset, _VARIANTS_PER_SET)) - 1
+                    stack_size = 1
+                    while stack_size:
+                        stack_size -= 1
+                        node = stacked_node[stack_size]
+                        variants = stacked_variants[stack_size]
                         while feature[node] != LEAF:
-                            at, left = source[edit, feature[node]], 0
-                            if at < 0:
-                                left = group * goes_left(node, bins[row, feature[node]])
+                            column = first_column[edit, feature[node]]
+                            going_left = 0
+                            if column < 0:  # All variants go where the row goes.
+                                going_left = variants * goes_left(node, bins[row, feature[node]])
                             else:
-                                todo = group
-                                while todo:
-                                    bit = trailing_zeros(todo)
-                                    left |= goes_left(node, new[row, at + offset + bit]) << bit
-                                    todo &= todo - 1
-                            if left == 0:
+                                remaining = variants
+                                while remaining:
+                                    variant = trailing_zeros(remaining)
+                                    new_bin = new_bins[row, column + offset + variant]
+                                    going_left |= goes_left(node, new_bin) << variant
+                                    remaining &= remaining - 1  # This clears the lowest bit.
+                            if going_left == 0:
                                 node = right[node]
                                 continue
-                            if left != group:
-                                stacked_node[top], stacked_variants[top] = right[node], group ^ left
-                                top += 1
-                            node, group = node + 1, left
-                        change = nodes.value[node] - reached
-                        while group:
-                            changes[first + offset + trailing_zeros(group), output] += change
-                            group &= group - 1
+                            if going_left != variants:  # Those that go right wait on the stack.
+                                stacked_node[stack_size] = right[node]
+                                stacked_variants[stack_size] = variants ^ going_left
+                                stack_size += 1
+                            node += 1
+                            variants = going_left
+                        change = nodes.value[node] - row_value
+                        while variants:
+                            entry = first_entry + offset + trailing_zeros(variants)
+                            changes[entry, output] += change
+                            variants &= variants - 1

@@ -1,34 +1,41 @@
-"""About how many nanoseconds each kernel takes, from the size of the trees alone."""
+"""Estimates of each kernel's time in nanoseconds, from the size of the trees alone.
+
+They decide between kernels and set sample sizes. A clock would do that differently in every run.
+"""
 
 import numpy as np
 
 from xaudit.trees.binned import Forest
-from xaudit.trees.patterns import MOST_NODES
+from xaudit.trees.patterns import MAX_NODES
 
 
 def of_what_if(forest: Forest, walks: bool) -> float:
-    """For one variant of a row."""
-    return float((2.5 if walks else 0.06) * np.log2(_sizes(forest)).sum())
+    """Return the time for one variant of one row, by walking or else by leaf masks."""
+    time_per_level = 2.5 if walks else 0.06
+    return float(time_per_level * np.log2(_node_counts(forest)).sum())
 
 
 def of_path_shap(forest: Forest, pairs: bool = False) -> float:
-    """For one row."""
-    nodes, sizes = forest.nodes, _sizes(forest)
-    longest = np.maximum.reduceat(nodes.distinct, nodes.roots[:-1])
-    each = 0.1 * longest**2 if pairs else np.where(sizes > MOST_NODES, 0.35, 0.22) * longest
-    return float(sizes @ each)
+    """Return the time for one row's path-dependent SHAP values, or with `pairs` interactions."""
+    node_counts = _node_counts(forest)
+    longest_paths = np.maximum.reduceat(forest.nodes.slot_count, forest.nodes.roots[:-1])
+    if pairs:
+        time_per_node = 0.1 * longest_paths**2
+    else:
+        time_per_node = np.where(node_counts > MAX_NODES, 0.35, 0.22) * longest_paths
+    return float(node_counts @ time_per_node)
 
 
 def of_classes(forest: Forest) -> float:
-    """Interventional SHAP by classes, for one row or one background row."""
-    sizes = _sizes(forest)
-    return float(sizes @ np.where(sizes > MOST_NODES, 18, 0.7))
+    """Return the time that `interventional_shap` takes for one row or one background row."""
+    node_counts = _node_counts(forest)
+    return float(node_counts @ np.where(node_counts > MAX_NODES, 18, 0.7))
 
 
 def of_pairs(forest: Forest) -> float:
-    """Interventional SHAP by pairs, for one row against one background row."""
-    return float(6 * (_sizes(forest) ** 0.75).sum())
+    """Return the time that `pairwise_shap` takes for one row against one background row."""
+    return float(6 * (_node_counts(forest) ** 0.75).sum())
 
 
-def _sizes(forest: Forest) -> np.ndarray:
+def _node_counts(forest: Forest) -> np.ndarray:
     return np.diff(forest.nodes.roots)

@@ -28,7 +28,7 @@ def solve(problem: Problem, predictor: TreePredictor, steps: int) -> Answer:
         order = np.argsort(prices, kind="stable")
         values.append(np.append(own, moves[order]))
         costs.append(np.append(0, prices[order]))
-    search = branch_and_bound.Search(
+    search = branch_and_bound.BranchAndBound(
         forest, [forest.bin(at, options) for at, options in enumerate(values)], costs
     )
     target = _target(problem, predictor)
@@ -69,8 +69,8 @@ def _target(problem: Problem, predictor: TreePredictor) -> Target:
     goal, link = problem.goal, predictor.link
     rounding = predictor.precision / 10
     if goal.lead:
-        squash = ("identity", "sigmoid", "softmax").index(link)
-        return Target(goal.output, goal.low - rounding, np.inf, True, squash)
+        lead_scale = branch_and_bound.LEAD_LINKS.index(link)
+        return Target(goal.output, goal.low - rounding, np.inf, True, lead_scale)
     slack = rounding * max(abs(end) for end in (goal.low, goal.high) if np.isfinite(end))
     low, high = invert_link(link, goal.low - slack), invert_link(link, goal.high + slack)
     return Target(goal.output, low, high, False, 0)

@@ -18,7 +18,6 @@ from xaudit.explainers.tree import stepped
 from xaudit.report.blocks import Block, Figure, Fold, Key, Section, Text
 from xaudit.report.chart import (
     Axis,
-    Band,
     Boxes,
     Chart,
     Dots,
@@ -26,6 +25,7 @@ from xaudit.report.chart import (
     Line,
     Mark,
     Numbers,
+    Ribbon,
     broken,
     span,
 )
@@ -273,7 +273,7 @@ def _averages(scale: Scale, pdp: Effect | None, ale: Effect | None, output: int)
         marks.append(Line(*broken(np.c_[x, x], np.c_[low[apart], high[apart]]), ORANGE, 1.1))
         if not scale.feature.has_levels:
             marks.append(
-                Band(*scale.clip(ale.values, low), scale.clip(ale.values, high)[1], ORANGE)
+                Ribbon(*scale.clip(ale.values, low), scale.clip(ale.values, high)[1], ORANGE)
             )
         marks += replace(scale, cuts=None).curves(  # ALE spreads a step over its bin
             ale.values, [ale.mean[:, output]], ORANGE, 1.4, shift=0.17, marker="D"
