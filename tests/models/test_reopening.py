@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tests.helpers import load, saved, supplied
 from tests.production.tables import TARGETS, X, data_options
 from xaudit.data.workspace import Workspace
+from xaudit.metrics.thresholds import UNSTATED
 from xaudit.models import fast_path, fits
 from xaudit.models.control import ControlRows
 from xaudit.models.libraries.catalog import MODEL_TYPES
@@ -78,7 +79,7 @@ def test_a_trained_model_predicts_the_same_by_every_route(tmp_path, kind, target
 
     # Explainers open the stage's bytes, and `monitor` and `explain` open the run's file.
     content = arrays["model"].tobytes()
-    stamped = Stamp.of(fit.card, data, 0.5 if target == "binary" else None).put_in(content)
+    stamped = Stamp.of(fit.card, data, UNSTATED if target == "binary" else None).put_in(content)
     for stored in (content, stamped):
         model = open_stored(data, fit.card, stored, ControlRows.from_arrays(arrays))
         assert_array_equal(model.predict(test.X), predictions)

@@ -8,7 +8,7 @@ import numpy as np
 from xaudit.data.workspace import Workspace
 from xaudit.metrics.performance import paired_difference
 from xaudit.metrics.scorer import Metric, Scorer
-from xaudit.metrics.thresholds import ThresholdSetting
+from xaudit.metrics.thresholds import StatedThreshold
 from xaudit.models import selection, training
 from xaudit.models.control import ControlRows, choose_control_rows
 from xaudit.models.libraries.catalog import LIBRARIES
@@ -44,7 +44,7 @@ def candidate(
     spec: ModelSettings,
     how: SelectionSettings,
     metric: Metric,
-    threshold: ThresholdSetting,
+    threshold: StatedThreshold | None,
     ready: Fitted | None,
 ) -> tuple[Candidate, Arrays]:
     trained = None

@@ -1,9 +1,10 @@
 """A model's selection, fit and inputs, as they are stored."""
 
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from xaudit.data.records import if_set
 from xaudit.metrics.records import ByMetric
+from xaudit.metrics.thresholds import Threshold, ThresholdSource
 from xaudit.records import Estimate, Number, Record
 
 Form = Literal["linear", "tree", "other"]
@@ -60,9 +61,11 @@ class ModelCard(Record):
     inputs: list[Input]
     class_order: list[int] | None = None  # for each of our classes, the estimator's own position
     served: Served | None = if_set()
-    threshold: float | None = if_set()  # of a loaded model
+    # Only a loaded model and the stamp in a saved file have a threshold on their card.
+    threshold: float | None = if_set()
+    threshold_source: ThresholdSource | None = if_set()
     probabilities: bool = if_set(True)  # or else scores on a scale of its own
-    form: Form | None = None  # as its library reports it; an older run has none
+    form: Form = "other"  # as its library reports it
     calibrator: list[Calibrator] | None = if_set()  # by output, in the estimator's order
     recalibrator: list[Calibrator] | None = if_set()  # of a loaded model; by our own outputs
     link: TargetLink = if_set("identity")  # what the estimator's output is of the target
@@ -73,12 +76,22 @@ class ModelCard(Record):
 
     @property
     def complexity(self) -> int:
-        """0 for a linear model, 1 for a single tree, 2 for anything else."""
-        if self.form:
-            return get_args(Form).index(self.form)
-        if self.estimator.startswith(("Linear", "Logistic", "Ridge", "Lasso", "ElasticNet")):
-            return 0
-        return 1 if self.estimator.startswith("DecisionTree") else 2
+        """Return 0 for a linear model, 1 for a single tree, and 2 for anything else."""
+        return get_args(Form).index(self.form)
+
+    @property
+    def resolved_threshold(self) -> Threshold | None:
+        """Return the threshold together with its source, if the card has one."""
+        return _threshold(self.threshold, self.threshold_source)
+
+    def with_threshold(self, threshold: Threshold | None) -> Self:
+        """Return a copy of the card with this threshold."""
+        value, source = threshold or (None, None)
+        return self.model_copy(update={"threshold": value, "threshold_source": source})
+
+
+def _threshold(value: float | None, source: ThresholdSource | None) -> Threshold | None:
+    return None if value is None or source is None else Threshold(value, source)
 
 
 class Candidate(Record):
@@ -87,7 +100,13 @@ class Candidate(Record):
     fold_scores: list[Number]
     rounds: int | None
     threshold: float | None
+    threshold_source: ThresholdSource | None = if_set()
     behind: Estimate | None = None  # the best candidate of all models, on the same rows
+
+    @property
+    def resolved_threshold(self) -> Threshold | None:
+        """Return the threshold together with its source, if the target has two classes."""
+        return _threshold(self.threshold, self.threshold_source)
 
     @property
     def within_noise(self) -> bool:

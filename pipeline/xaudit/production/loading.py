@@ -15,7 +15,7 @@ from xaudit.data.rows import Rows
 from xaudit.data.workspace import Workspace
 from xaudit.errors import ConfigError, DataError, XauditError, in_one_line
 from xaudit.metrics.by_row import decide
-from xaudit.metrics.thresholds import Picked, ThresholdSetting, costs_of, pick
+from xaudit.metrics.thresholds import AnyRule, StatedThreshold, costs_of, pick, resolve
 from xaudit.models import calibrating
 from xaudit.models.fits import stored
 from xaudit.models.libraries.catalog import library_of
@@ -34,15 +34,15 @@ _PROBED_ROWS = 2000
 
 
 def load(
-    supplied: Supplied, data: DataSummary, rows: Rows, threshold: float | None
+    supplied: Supplied, data: DataSummary, rows: Rows, stated: StatedThreshold | None
 ) -> tuple[Model, list[str]]:
-    """Return the model, once it has scored `rows`, and notes on it. `threshold` is the config's."""
+    """Return the model, once it has scored `rows`, and notes on it."""
     spec = supplied.spec
     facts = supplied.facts
     notes = list(facts.notes)
     _check_suits_target(supplied, data)
     if supplied.stamp:
-        return _our_own(supplied.stamp, supplied.content, data, threshold), notes
+        return _our_own(supplied.stamp, supplied.content, data, stated), notes
     card = ModelCard(
         library="sklearn",
         estimator=facts.estimator,
@@ -76,11 +76,11 @@ def load(
         raise ConfigError(f"the model cannot predict this data: {in_one_line(error)}") from None
     doubts.check(supplied, model, rows, predictions)
     if data.rules.has_threshold:
-        cut = thresholds.settle(facts, model.card, predictions[:, 0], decided, threshold)
-        is_for_all_models = threshold is not None and spec.threshold is None
-        if is_for_all_models and not model.card.probabilities:
-            _check_divides(predictions, cut)
-        model.card = model.card.model_copy(update={"threshold": cut})
+        scores = predictions[:, 0]
+        threshold = thresholds.of_foreign_model(facts, model.card, scores, decided, stated)
+        if threshold and threshold.source == "config" and not model.card.probabilities:
+            _check_divides(predictions, threshold.value)
+        model.card = model.card.with_threshold(threshold)
     elif decided is not None and (decide(predictions, None) != decided).any():
         raise ConfigError(
             "it does not always decide the class that it scores highest, so its decisions cannot "
@@ -211,14 +211,10 @@ def _asked(
         raise
 
 
-def _our_own(stamp: Stamp, content: bytes, data: Schema, threshold: float | None) -> Model:
+def _our_own(stamp: Stamp, content: bytes, data: Schema, stated: StatedThreshold | None) -> Model:
+    """Return a model that xaudit saved, which its stamp describes in full."""
     card = stamp.card_for(data)
-    if threshold is not None and card.threshold == 0.5:
-        card = card.model_copy(update={"threshold": threshold})
-    elif threshold is not None and abs(threshold - (card.threshold or threshold)) > 1e-4:
-        raise ConfigError(
-            f"the model has its own threshold, {card.threshold:.6g}. Remove the config's."
-        )
+    card = card.with_threshold(thresholds.of_stamped_model(card, stated))
     return served.open_unchecked(data, card, content)
 
 
@@ -244,17 +240,13 @@ def _bare_twin(model: ServedModel, rows: Rows, predictions: np.ndarray) -> Model
 
 
 def recalibrate(model: Model, method: str, space: Workspace) -> str:
-    """Its threshold moves along, so that it decides as before. Returns a note."""
-    card, data = model.card, space.data
+    """Calibrate the model, move its threshold so that it decides as before, and return a note."""
+    card = model.card
+    data = space.data
     if not (data.classes and card.probabilities and space.seen):
         raise ConfigError("`calibrate` needs probabilities, and rows outside the external test.")
     rows = space.part(*space.seen)
-    said = (
-        model.predict(rows.X)
-        if card.can_predict
-        else model.in_our_terms(scores_of(card, data, rows))
-    )
-    calibrators = calibrating.fit(method, rows, said)
+    calibrators = calibrating.fit(method, rows, _predictions(model, space, rows))
     calibrators, cut = calibrating.keeping_decisions(calibrators, card.threshold)
     model.card = card.model_copy(update={"recalibrator": calibrators, "threshold": cut})
     return (
@@ -263,63 +255,85 @@ def recalibrate(model: Model, method: str, space: Workspace) -> str:
     )
 
 
-def _pick_threshold(
-    model: Model, supplied: Supplied, space: Workspace, rule: Picked, notes: list[str]
+def _apply_rule(
+    model: Model, supplied: Supplied, space: Workspace, stated: StatedThreshold, notes: list[str]
 ) -> None:
-    """A model that has a threshold of its own keeps it, and costs then only judge it."""
-    card, data = model.card, space.data
-    if supplied.facts.carries_threshold or (supplied.stamp and card.threshold != 0.5):
-        if supplied.spec.threshold is not None and not costs_of(rule):
-            raise ConfigError(f"it has its own threshold, {card.threshold:.6g}. Remove the rule.")
-        return
-    rows = space.part(*space.seen) if space.seen else space.part("test").take(np.empty(0, int))
-    if scores := supplied.spec.scores:
-        rows = rows.take(~np.isnan(rows.extra(data, scores)).any(axis=1))
-    unseen, costs = len(rows) and not supplied.spec.trained_on_data, costs_of(rule)
-    if unseen:
-        given = model.in_our_terms(scores_of(card, data, rows)) if scores else model.predict(rows.X)
-        cut = pick(rule, rows, given[:, 0], card.probabilities)
-    elif costs and card.probabilities:
-        cut = costs.break_even
-    else:
-        raise ConfigError(
-            "a rule picks a threshold on rows that are neither its training rows nor in the "
-            "external test, and there are none. Give it a number under `threshold`."
+    """Give the model the threshold that a rule picks, unless one was saved with it.
+
+    A saved threshold stays, and the rule's costs then only judge it.
+    """
+    card = model.card
+    is_stamped = supplied.stamp is not None and card.threshold_source == "model_file"
+    is_binding = supplied.facts.carries_threshold or is_stamped
+    if is_binding and stated.key == "model_key" and not costs_of(stated.setting):
+        raise ConfigError(f"it has its own threshold, {card.threshold:.6g}. Remove the rule.")
+    pick_by = partial(_picked, model, supplied, space)
+    threshold = resolve(stated, card.resolved_threshold, is_binding=is_binding, pick_by=pick_by)
+    model.card = card.with_threshold(threshold)
+    if not is_binding:
+        notes.append(
+            "Its threshold comes from the config's rule. To judge the one that production uses, "
+            "give that under the model's own `threshold`."
         )
-    model.card = card.model_copy(update={"threshold": cut})
-    notes.append(
-        "Its threshold comes from the config's rule. To judge the one that production uses, give "
-        "that under the model's own `threshold`."
+
+
+def _picked(model: Model, supplied: Supplied, space: Workspace, rule: AnyRule) -> float:
+    """Return the threshold that a rule picks on rows that the model has not been fitted on."""
+    card = model.card
+    if space.seen and not supplied.spec.trained_on_data:
+        rows = space.part(*space.seen)
+        if columns := supplied.spec.scores:
+            rows = rows.take(~np.isnan(rows.extra(space.data, columns)).any(axis=1))
+        if len(rows):
+            return pick(rule, rows, _predictions(model, space, rows)[:, 0], card.probabilities)
+    costs = costs_of(rule)
+    if costs and card.probabilities:
+        return costs.break_even
+    raise ConfigError(
+        "a rule picks a threshold on rows that are neither its training rows nor in the "
+        "external test, and there are none. Give it a number under `threshold`."
     )
+
+
+def _predictions(model: Model, space: Workspace, rows: Rows) -> np.ndarray:
+    """Return the predictions [row, output] of a model, or of the scores that stand in for one."""
+    if model.card.can_predict:
+        return model.predict(rows.X, space.threads)
+    return model.in_our_terms(scores_of(model.card, space.data, rows))
 
 
 def stage(
-    space: Workspace, name: str, supplied: Supplied, threshold: ThresholdSetting | None
+    space: Workspace, name: str, supplied: Supplied, stated: StatedThreshold | None
 ) -> tuple[Fit, Arrays]:
-    rows, test = space.part(*space.seen, "test"), space.part("test")
+    """Load a model, and return it as a fit is stored, with its predictions for the test."""
     try:
-        number = threshold if isinstance(threshold, float) else None
-        model, notes = load(supplied, space.data, test if supplied.spec.scores else rows, number)
-        if method := supplied.spec.calibrate:
-            notes.append(recalibrate(model, method, space))
-        if not (threshold is None or isinstance(threshold, float)):
-            _pick_threshold(model, supplied, space, threshold, notes)
-        if space.data.rules.has_threshold and model.card.threshold is None:
-            raise ConfigError(
-                "its scores are no probabilities, and nothing says where its decision changes. "
-                "Give the cut-off that is used under its `threshold`."
-            )
+        model, notes = _ready_to_decide(space, supplied, stated)
     except (ConfigError, DataError) as error:
         raise ConfigError(f"models.{name}: {error}") from None
-    card, parts = model.card, space.seen * supplied.spec.trained_on_data
-    content = (
-        supplied.content if card.served or supplied.stamp else model.library.save(model.estimator)
-    )
-    if card.can_predict:
-        predictions = model.predict(test.X, space.threads)
-    else:
-        predictions = model.in_our_terms(scores_of(card, space.data, test))
+    content = supplied.content
+    if not (model.card.served or supplied.stamp):
+        content = model.library.save(model.estimator)
+    predictions = _predictions(model, space, space.part("test"))
+    fitted_on = space.seen if supplied.spec.trained_on_data else ()
     try:
-        return stored(space, model, content, predictions, parts, notes)
+        return stored(space, model, content, predictions, fitted_on, notes)
     except ConfigError as error:
         raise ConfigError(f"models.{name}: {error}") from None
+
+
+def _ready_to_decide(
+    space: Workspace, supplied: Supplied, stated: StatedThreshold | None
+) -> tuple[Model, list[str]]:
+    """Return the model with any calibrator and with its final threshold, and notes on it."""
+    rows = space.part("test") if supplied.spec.scores else space.part(*space.seen, "test")
+    model, notes = load(supplied, space.data, rows, stated)
+    if method := supplied.spec.calibrate:
+        notes.append(recalibrate(model, method, space))
+    if stated and not isinstance(stated.setting, float):
+        _apply_rule(model, supplied, space, stated, notes)
+    if space.data.rules.has_threshold and model.card.threshold is None:
+        raise ConfigError(
+            "its scores are no probabilities, and nothing says where its decision changes. "
+            "Give the cut-off that is used under its `threshold`."
+        )
+    return model, notes

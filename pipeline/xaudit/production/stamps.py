@@ -1,11 +1,9 @@
-"""Our own saved models carry their columns, levels, classes and threshold inside their file."""
+"""The models that xaudit saves carry their columns, levels, classes and threshold inside their file."""
 
 import base64
 import json
 import re
-from contextlib import suppress
-from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,55 +11,61 @@ from xaudit.config.fields import fold
 from xaudit.data.records import Feature, Schema
 from xaudit.data.target import find_class
 from xaudit.errors import ConfigError
+from xaudit.metrics.thresholds import Threshold
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.records import Input, ModelCard
-from xaudit.records import Record
-from xaudit.store import hashing
+from xaudit.records import FORMAT, Format, Record
 
 _STAMP = re.compile(rb"xaudit-card:([A-Za-z0-9+/=]+)")
 
 
 class Stamp(Record):
+    """All that it takes, beside the estimator, to use a saved model on other data."""
+
+    format: Format = FORMAT
     card: ModelCard
     classes: list[str]
-    kinds: dict[str, str]  # by feature
+    kinds: dict[str, str]  # The kind of each feature that the model takes.
 
     @classmethod
-    def of(cls, card: ModelCard, data: Schema, threshold: float | None) -> Self:
+    def of(cls, card: ModelCard, data: Schema, threshold: Threshold | None) -> Self:
+        """Return the stamp of a model that was trained on this data."""
         kinds = {given.feature: data.features[given.feature].kind for given in card.inputs}
-        return cls(
-            card=card.model_copy(update={"threshold": threshold}), classes=data.classes, kinds=kinds
-        )
+        return cls(card=card.with_threshold(threshold), classes=data.classes, kinds=kinds)
 
     def put_in(self, content: bytes) -> bytes:
+        """Return a model's file with this stamp in a place that its library overlooks."""
         text = f"xaudit-card:{base64.b64encode(self.model_dump_json().encode()).decode()}"
         names = [given.feature for given in self.card.inputs]
         return LIBRARIES[self.card.library].stamped(content, text, names)
 
     def card_for(self, data: Schema) -> ModelCard:
-        """With this data's spellings of the levels, and its order of the classes."""
-        inputs = []
-        for given in self.card.inputs:
-            feature, kind = data.features.get(given.feature), self.kinds[given.feature]
-            if feature is None or feature.kind != kind:
-                raise ConfigError(
-                    f"the model needs the column {given.feature!r} as a feature of the kind "
-                    f"{kind}. "
-                    "Set that under data.types."
-                )
-            inputs.append(_respelt(given, feature))
+        """Return the card with this data's spellings of the levels and its order of the classes."""
+        inputs = [self._input_for(given, data) for given in self.card.inputs]
         if len(self.classes) != len(data.classes):
             raise ConfigError(f"the model does not suit a {data.task} target with these classes.")
-        own, threshold = self.card.class_order or range(len(self.classes)), self.card.threshold
-        theirs = [find_class(label, self.classes, "its classes") for label in data.classes]
-        if threshold is not None and theirs[0]:
+        positions = [find_class(label, self.classes, "its classes") for label in data.classes]
+        saved_order = self.card.class_order or range(len(self.classes))
+        class_order = [saved_order[position] for position in positions] or None
+        threshold = self.card.threshold
+        if threshold is not None and positions[0] == 1:  # The data explains the other class.
             threshold = float(np.nextafter(1 - threshold, 1))
-        changed = {"inputs": inputs, "class_order": [own[at] for at in theirs] or None}
-        return self.card.model_copy(update=changed | {"threshold": threshold})
+        changes = {"inputs": inputs, "class_order": class_order, "threshold": threshold}
+        return self.card.model_copy(update=changes)
+
+    def _input_for(self, given: Input, data: Schema) -> Input:
+        feature = data.features.get(given.feature)
+        kind = self.kinds[given.feature]
+        if feature is None or feature.kind != kind:
+            raise ConfigError(
+                f"the model needs the column {given.feature!r} as a feature of the kind {kind}. "
+                "Set that under data.types."
+            )
+        return _respelt(given, feature)
 
 
 def _respelt(given: Input, feature: Feature) -> Input:
-    """With each spelling in this data of the levels that it knows."""
+    """Return an input that also knows this data's spellings of its levels."""
     if not given.levels:
         return given
     codes = {level: code for code, level in enumerate(given.levels)}
@@ -74,21 +78,7 @@ def _respelt(given: Input, feature: Feature) -> Input:
     return given.model_copy(update={"levels": list(codes), "given_as": given_as})
 
 
-def read(content: bytes, path: Path) -> Stamp | None:
-    """A file from before the stamps is described by the results of the run that it lies in."""
-    if found := _STAMP.search(content):
-        return Stamp.model_validate_json(base64.b64decode(found[1]))
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        results, manifest = (
-            json.loads((path.parent.parent / f"{n}.json").read_bytes())
-            for n in ("results", "manifest")
-        )
-        if manifest["hashes"][f"models/{path.name}"] == hashing.of_bytes(content):
-            models = {model["file"]: model for model in results["models"].values()}
-            model = models.get(path.stem) or models[results["models"][results["champion"]]["file"]]
-            card = ModelCard(
-                **(model["fit"] if path.stem in models else results["deployment"])["card"]
-            )
-            if model["type"] != "loaded":
-                return Stamp.of(card, Schema(**results["data"]), model["threshold"])
-    return None
+def tree_in(content: bytes) -> dict[str, Any] | None:
+    """Return the parsed JSON of the stamp in a model's file, of whatever format, if it has one."""
+    match = _STAMP.search(content)
+    return json.loads(base64.b64decode(match[1])) if match else None

@@ -5,7 +5,7 @@ import io
 import pickle
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +17,7 @@ from xaudit.data.settings import Data
 from xaudit.errors import ConfigError, suggest
 from xaudit.models.records import Served
 from xaudit.models.settings import ModelSettings
-from xaudit.production import served, stamps
+from xaudit.production import served
 from xaudit.production.facts import Facts
 from xaudit.production.interpreter import Remote
 from xaudit.production.served import Local
@@ -83,8 +83,16 @@ class Supplied:
         return wishes
 
 
-def open_supplied(spec: ModelSettings, options: Data, columns: list[str]) -> Supplied:
-    """`columns` are the data's. Raises ConfigError."""
+def open_supplied(
+    spec: ModelSettings,
+    options: Data,
+    columns: list[str],
+    read_stamp: Callable[[bytes, Path], Stamp | None],
+) -> Supplied:
+    """Open a model's file, and return what it says of the model, or raise a ConfigError.
+
+    `columns` are the data's. `read_stamp` finds the stamp of a file that xaudit saved.
+    """
     if spec.file is None:
         for key in ("output", "dates", "rounds"):
             if getattr(spec, key):
@@ -92,7 +100,7 @@ def open_supplied(spec: ModelSettings, options: Data, columns: list[str]) -> Sup
         form = Served(kind="scores", scores=spec.scores)
         return Supplied(spec, form, b"", Facts(), {}, user_code.trace([]))
     form, content = _form(spec, spec.file)
-    if stamp := stamps.read(content, spec.file):
+    if stamp := read_stamp(content, spec.file):
         return Supplied(spec, form, content, Facts(), {}, user_code.trace([]), stamp)
     with user_code.beside(spec.file) if spec.function else nullcontext():
         code = user_code.trace([], content if spec.function else b"")

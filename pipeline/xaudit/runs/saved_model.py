@@ -1,39 +1,56 @@
 """A finished run's model, to score new rows with."""
 
+from pathlib import Path
+
 from xaudit.errors import ConfigError, suggest
 from xaudit.models.control import ControlRows
+from xaudit.production import stamps
 from xaudit.production.served import suffix_of
+from xaudit.production.stamps import Stamp
+from xaudit.records import FORMAT
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.migrate import models as old_models
 from xaudit.store import hashing
 
 
 def chosen(run: RunFolder, name: str | None) -> str:
-    """By default the loaded one, or else the champion."""
+    """Return the name of the model that is asked for: by default a loaded one, or the champion."""
     results = run.results
     if results.monitoring:
         raise ConfigError(f"{run.path} is a monitoring run. Give the audit that it was made from.")
     name = name or results.decisive[0]
-    fitted = [known for known, found in results.models.items() if found.fit]
+    fitted = [known for known, model in results.models.items() if model.fit]
     if name not in fitted:
         raise ConfigError(f"--model: the run has no fitted model {name!r}. {suggest(name, fitted)}")
     return name
 
 
 def content(run: RunFolder, name: str) -> bytes:
-    """Empty for a column of scores."""
+    """Return the bytes of a model's file. A column of scores has none."""
     model = run.results.models[name]
     assert model.fit is not None
-    card, made_with = model.fit.card, run.manifest.versions.get("scikit-learn")
-    if (
-        suffix_of(card) == "joblib"
-        and not (card.served and card.served.python)
-        and made_with != hashing.versions().get("scikit-learn")
-    ):
+    card = model.fit.card
+    if not card.can_predict:
+        return b""
+    is_unpickled_here = suffix_of(card) == "joblib" and not (card.served and card.served.python)
+    made_with = run.manifest.versions.get("scikit-learn")
+    if is_unpickled_here and made_with != hashing.versions().get("scikit-learn"):
         raise ConfigError(
             f"The model is a pickle of scikit-learn {made_with}. Install that version to use it."
         )
-    return run.read(f"models/{model.file}.{suffix_of(card)}") if card.can_predict else b""
+    return run.read(f"models/{model.file}.{suffix_of(card)}")
+
+
+def read_stamp(content: bytes, path: Path) -> Stamp | None:
+    """Return the stamp of a model file that any version of xaudit saved, or else None."""
+    tree = stamps.tree_in(content) or old_models.stamp_from_run(content, path)
+    if tree is None:
+        return None
+    if "format" not in tree:
+        old_models.upgrade_stamp(tree)
+    elif tree["format"] > FORMAT:
+        raise ConfigError(f"{path} has format {tree['format']}. Upgrade xaudit to read it.")
+    return Stamp.model_validate(tree)
 
 
 def control_file(stem: str) -> str:

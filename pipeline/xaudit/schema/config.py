@@ -18,7 +18,7 @@ from xaudit.config.fields import (
     named,
 )
 from xaudit.data.settings import Data, Periods, Split
-from xaudit.metrics.thresholds import Costs, Probability, ThresholdSetting, costs_of
+from xaudit.metrics.thresholds import Costs, Probability, StatedThreshold, costs_of
 from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
 from xaudit.schema.publishing import About, Email, Notice, Report
 
@@ -134,10 +134,14 @@ class Config(Section):
     email: Email | None = None
     cache: Cache = Cache()
 
-    def threshold_of(self, model: str) -> ThresholdSetting | None:
+    def threshold_of(self, model: str) -> StatedThreshold | None:
         """Return the threshold that is stated for a model, or else for all, or else None."""
         of_model = self.models[model].threshold
-        return self.threshold if of_model is None else of_model
+        if of_model is not None:
+            return StatedThreshold(of_model, "model_key")
+        if self.threshold is not None:
+            return StatedThreshold(self.threshold, "config")
+        return None
 
     @property
     def common_costs(self) -> Costs | None:
@@ -149,4 +153,4 @@ class Config(Section):
 
     def costs_of(self, model: str) -> Costs | None:
         """Return the costs of errors that are stated for a model, or else for all, or else None."""
-        return costs_of(self.models[model].threshold, self.threshold)
+        return costs_of(self.models[model].threshold) or costs_of(self.threshold)

@@ -31,10 +31,11 @@ class ModelSetup:
     @classmethod
     def resolve(cls, config: Config, data: DataSummary, name: str) -> Self:
         """Return the setup of the model called `name`."""
+        stated = config.threshold_of(name)
         return cls(
             name=name,
             data=data,
-            threshold=config.threshold_of(name),
+            threshold=stated.setting if stated else None,
             costs=config.costs_of(name),
             adverse_label=config.adverse,
             protected=config.checks.protected,

@@ -1,15 +1,82 @@
 """Supplies what a run of format 1 did not store about its models."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 
 from xaudit.data.rows import Rows
+from xaudit.metrics.thresholds import DEFAULT_THRESHOLD
 from xaudit.models.control import ControlRows
-from xaudit.runs.migrate.old_run import OldRun
+from xaudit.runs.migrate.old_run import OldRun, Tree
 from xaudit.schema.cases import Cases
 from xaudit.schema.results import Results
+from xaudit.store import hashing
 
 _MOST_CONTROL_ROWS = 500
 _ROWS = "models/rows.npz"
+
+
+def add_forms(results: Tree, run: OldRun) -> None:
+    """Give each model's card the form that the earliest runs did not record."""
+    fits = [model.get("fit") for model in results["models"].values()]
+    for fit in filter(None, [*fits, results.get("deployment")]):
+        _add_form(fit["card"])
+
+
+def _add_form(card: Tree) -> None:
+    """Tell a model's form from the name of its estimator's class, unless the card has it."""
+    if card.get("form"):
+        return
+    if card["estimator"].startswith(("Linear", "Logistic", "Ridge", "Lasso", "ElasticNet")):
+        card["form"] = "linear"
+    elif card["estimator"].startswith("DecisionTree"):
+        card["form"] = "tree"
+    else:
+        card["form"] = "other"
+
+
+def upgrade_stamp(stamp: Tree) -> None:
+    """Edit the stamp of a saved model of format 1, in which 0.5 stood for no stated threshold."""
+    card = stamp["card"]
+    _add_form(card)
+    if card.get("threshold") is not None:
+        is_default = card["threshold"] == DEFAULT_THRESHOLD
+        card["threshold_source"] = "default" if is_default else "model_file"
+
+
+def stamp_from_run(content: bytes, path: Path) -> Tree | None:
+    """Return a stamp of format 1 for a trained model that lies in a run from before the stamps.
+
+    For any other file, return None.
+    """
+    run = path.parent.parent
+    try:
+        manifest = json.loads((run / "manifest.json").read_bytes())
+        if manifest["hashes"][f"models/{path.name}"] != hashing.of_bytes(content):
+            return None
+        return _stamp_in(json.loads((run / "results.json").read_bytes()), path.stem)
+    except (OSError, ValueError, KeyError, TypeError):  # The file does not lie in a run.
+        return None
+
+
+def _stamp_in(results: Tree, stem: str) -> Tree | None:
+    """Return what a run's results say of the model file with this stem, unless it was loaded."""
+    by_stem = {model["file"]: model for model in results["models"].values()}
+    if stem in by_stem:
+        model = by_stem[stem]
+        card = model["fit"]["card"]
+    else:
+        model = results["models"][results["champion"]]
+        card = results["deployment"]["card"]
+    if model["type"] == "loaded":
+        return None
+    features = results["data"]["features"]
+    return {
+        "card": card | {"threshold": model["threshold"]},
+        "classes": results["data"]["classes"],
+        "kinds": {given["feature"]: features[given["feature"]]["kind"] for given in card["inputs"]},
+    }
 
 
 def control_rows(run: OldRun, results: Results, name: str) -> ControlRows:

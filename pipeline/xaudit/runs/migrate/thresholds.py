@@ -16,15 +16,19 @@ def add_sources(results: Tree, run: OldRun) -> None:
     unset_default(config, run)
     for name, model in results["models"].items():
         if model.get("threshold") is not None:
-            model["threshold_source"] = _source(model["threshold"], config, name)
+            model["threshold_source"] = _source(model, config["models"][name], config)
 
 
-def _source(threshold: float, config: Tree, model: str) -> ThresholdSource:
+def _source(model: Tree, model_settings: Tree, config: Tree) -> ThresholdSource:
     """Return where a model's threshold came from."""
-    of_model = config["models"][model].get("threshold")
+    of_model = model_settings.get("threshold")
     stated = config.get("threshold") if of_model is None else of_model
     if stated is None:
-        return "default" if round(threshold, 6) == DEFAULT_THRESHOLD else "model_file"
-    if isinstance(stated, str | dict):
+        return "default" if round(model["threshold"], 6) == DEFAULT_THRESHOLD else "model_file"
+    if not isinstance(stated, str | dict):
+        return "config" if of_model is None else "model_key"
+    if model["type"] != "loaded":
         return "rule"
-    return "config" if of_model is None else "model_key"
+    # A loaded model keeps its own threshold against a rule. If it had none, a note says so.
+    notes = model["fit"]["warnings"]
+    return "rule" if any("from the config's rule" in note for note in notes) else "model_file"

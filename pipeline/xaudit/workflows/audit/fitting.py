@@ -8,14 +8,13 @@ import numpy as np
 from xaudit.data.workspace import Workspace
 from xaudit.engine.stage import Stage
 from xaudit.metrics.scorer import Metric
-from xaudit.metrics.thresholds import DEFAULT_THRESHOLD, Threshold
+from xaudit.metrics.thresholds import Threshold
 from xaudit.models import fits
 from xaudit.models.control import ControlRows
 from xaudit.models.fits import Audited, Fitted
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
 from xaudit.production import loading
 from xaudit.production.supplied import Supplied
-from xaudit.schema.setup import ModelSetup
 from xaudit.store import hashing
 from xaudit.store.cache import Arrays
 from xaudit.workflows.audit.opening import Inputs
@@ -26,12 +25,13 @@ _TRAIN_ONLY = ("train",)
 class Fitting:
     """The stages that train or load one model, and their results once they have run."""
 
-    def __init__(self, setup: ModelSetup, inputs: Inputs, space: Workspace, metric: Metric) -> None:
-        self.setup = setup
-        self.name = setup.name
+    def __init__(self, name: str, inputs: Inputs, space: Workspace, metric: Metric) -> None:
+        self.name = name
         self.spec = inputs.config.models[self.name]
         self.code = inputs.code[self.name].cache_key
         self._selection_settings = inputs.config.selection
+        self._stated_threshold = inputs.config.threshold_of(name)
+        self._resamples = inputs.config.resamples
         self._space = space
         self._metric = metric
         self._candidates: list[Stage[Candidate]] = []
@@ -70,19 +70,9 @@ class Fitting:
     def threshold(self) -> Threshold | None:
         """Return the model's threshold, or None unless it decides between two classes."""
         if selection := self.selection:
-            value = selection.winner.threshold
-        else:
-            loaded = self._fits[self._space.seen].result
-            value = loaded.card.threshold if loaded else None
-        if value is None:
-            return None
-        stated = self.setup.threshold
-        if stated is None:
-            is_default = round(value, 6) == DEFAULT_THRESHOLD
-            return Threshold(value, "default" if is_default else "model_file")
-        if not isinstance(stated, float):
-            return Threshold(value, "rule")
-        return Threshold(value, "config" if self.spec.threshold is None else "model_key")
+            return selection.winner.resolved_threshold
+        loaded = self._fits[self._space.seen].result
+        return loaded.card.resolved_threshold if loaded else None
 
     @cached_property
     def audited(self) -> Audited | None:
@@ -116,7 +106,7 @@ class Fitting:
             self.name,
             loading.stage,
             Fit,
-            lambda: (self.name, supplied, self.setup.threshold),
+            lambda: (self.name, supplied, self._stated_threshold),
             code=self.code,
             fresh=bool(supplied.form.path or self.spec.python),  # It reads other files.
         )
@@ -155,7 +145,7 @@ class Fitting:
             if settings.method == "validation":
                 finished_fit = train_only
         spec = self.spec.model_copy(update={"params": params, "grid": {}})
-        return spec, settings, self._metric, self.setup.threshold or DEFAULT_THRESHOLD, finished_fit
+        return spec, settings, self._metric, self._stated_threshold, finished_fit
 
     def _retraining_arguments(self) -> tuple | None:
         """Return the arguments of `fits.retraining`, or None unless there are two fits."""
@@ -163,7 +153,7 @@ class Fitting:
         retrained = fitted(self._fits[self._space.seen])
         if not (train_only and retrained and self.selection):
             return None
-        return self._metric, self._threshold_value, self.setup.resamples, train_only, retrained
+        return self._metric, self._threshold_value, self._resamples, train_only, retrained
 
 
 def fitted(stage: Stage[Fit]) -> Fitted | None:

@@ -21,6 +21,7 @@ from xaudit.models.settings import ModelSettings
 from xaudit.plugins import loading
 from xaudit.plugins.loading import Plugins
 from xaudit.production.supplied import Supplied, open_supplied
+from xaudit.runs.saved_model import read_stamp
 from xaudit.runs.validation import validate
 from xaudit.schema.config import Config
 from xaudit.store import hashing, user_code
@@ -70,7 +71,7 @@ def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> I
     for name, spec in config.models.items():
         try:
             if not spec.type:
-                supplied[name] = open_supplied(spec, config.data, columns or [])
+                supplied[name] = open_supplied(spec, config.data, columns or [], read_stamp)
         except (ConfigError, OSError) as error:
             problems.append((("models", name), str(error)))
     if problems:

@@ -96,5 +96,5 @@ def _model_file(stem: str, model: Fitted, plan: AuditPlan, name: str) -> dict[st
         return {}
     content = model.content
     if plan.config.models[name].type:
-        content = Stamp.of(card, plan.space.data, plan.audited[name].threshold).put_in(content)
+        content = Stamp.of(card, plan.space.data, plan.fittings[name].threshold).put_in(content)
     return {f"models/{stem}.{suffix_of(card)}": content}

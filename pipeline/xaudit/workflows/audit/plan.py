@@ -51,9 +51,7 @@ class AuditPlan:
         self.setups = {name: ModelSetup.resolve(self.config, space.data, name) for name in names}
         self.file_stems = dict(zip(names, file_stems(names)))
         self.metric = self._selection_metric()
-        self.fittings = {
-            name: Fitting(self.setups[name], inputs, space, self.metric) for name in names
-        }
+        self.fittings = {name: Fitting(name, inputs, space, self.metric) for name in names}
         self.fitting_stages = [stage for name in names for stage in self.fittings[name].stages]
         analyses = self._wanted_analyses()
         self.of_data = [
