@@ -229,7 +229,7 @@ class PeriodMeasurer:
 
     def _plugins_estimates(self, labelled: Scored) -> dict[str, Estimate]:
         """Return the plug-ins' metrics. One that raises is noted, and costs no other."""
-        estimates = {}
+        estimates: dict[str, Estimate] = {}
         for metric in self.plugin_metrics.values():
             try:
                 estimates |= self.audit.scorer.metrics(

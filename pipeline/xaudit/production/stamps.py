@@ -1,4 +1,4 @@
-"""The models that xaudit saves carry their columns, levels, classes and threshold inside their file."""
+"""Stamps the models that xaudit saves with their columns, levels, classes and threshold."""
 
 import base64
 import json

@@ -11,7 +11,7 @@ from xaudit.data.bins import MIN_ROWS, Bins
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
-from xaudit.metrics.clusters import Z95, Clusters, effective
+from xaudit.metrics.clusters import Z95, Clusters, effective_count
 
 _BINS, _MOST_LEVELS, _ROWS_PER_LEVEL = 10, 500, 3
 _FALSE_ALARMS = 0.005  # for all the features of a run
