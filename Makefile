@@ -4,13 +4,16 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test test-oldest lint benchmark verdicts docs sample lock
+.PHONY: demo test test-slow test-oldest lint benchmark verdicts docs sample lock
 
 demo: .venv/.runtime
 	$(BIN)/xaudit run configs/credit.yaml
 
-test: .venv/.dev .venv/older
-	$(BIN)/pytest -q -n 2
+test: .venv/.dev
+	$(BIN)/pytest -q -n auto --dist loadfile -m "not slow"
+
+test-slow: .venv/.dev .venv/older
+	$(BIN)/pytest -q -n auto -m slow
 
 # With the oldest numpy, pandas, scikit-learn and scipy that pyproject.toml allows.
 test-oldest: .venv/older

@@ -13,14 +13,14 @@ from woodelf import WoodelfExplainer
 
 from benchmarks.timing import THREADS, timed, timed_within
 from benchmarks.workloads import Workload
+from xaudit.core.memo import Memo
 from xaudit.explainers.effects import ale, pdp
 from xaudit.explainers.effects.records import AleSettings, PdpSettings
 from xaudit.explainers.permutation import compute as permutation
 from xaudit.explainers.permutation.compute import PermutationSettings
 from xaudit.explainers.shap import attribution
-from xaudit.memo import Memo
 from xaudit.models.tree_predictor import TreePredictor
-from xaudit.trees import path_shap
+from xaudit.models.trees import path_shap
 
 _OUR_REPEATS = 3
 _PEER_LIMIT = 120

@@ -8,11 +8,11 @@ import pandas as pd
 
 from benchmarks import owners, workloads
 from benchmarks.timing import THREADS, print_table, run_audit
-from xaudit.config.source import Source
-from xaudit.engine.scheduler import Engine
-from xaudit.store.cache import Cache
-from xaudit.workflows.audit import opening, reading
-from xaudit.workflows.audit.plan import AuditPlan
+from xaudit.commands.audit import opening, reading
+from xaudit.commands.audit.plan import AuditPlan
+from xaudit.core.config.source import Source
+from xaudit.core.engine.scheduler import Engine
+from xaudit.core.store.cache import Cache
 
 _ROUNDS = 3
 _CREDIT = {"path": str(Path(__file__).parents[1] / "configs/data/credit.csv"), "target": "Status"}

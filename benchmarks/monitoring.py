@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from benchmarks import workloads
 from benchmarks.timing import THREADS, metered, print_table, run_audit, timed
-from xaudit.monitoring.reference import SAMPLED_ROWS
+from xaudit.checks.reference import SAMPLED_ROWS
 from xaudit.runs.folder import RunFolder
 
 _PEERS = Path(__file__).parent.parent / ".venv/peers"

@@ -11,14 +11,14 @@ from benchmarks import owners
 from benchmarks.contests import Contest, our_side
 from benchmarks.timing import THREADS, print_table, timed
 from xaudit.analysis.model_under_audit import Subject, subject_of
-from xaudit.config.source import Source
-from xaudit.engine.scheduler import Engine
+from xaudit.commands.audit import opening, reading
+from xaudit.commands.audit.plan import AuditPlan
+from xaudit.core.config.source import Source
+from xaudit.core.engine.scheduler import Engine
 from xaudit.explainers.effects import pdp
 from xaudit.explainers.effects.records import PdpSettings
 from xaudit.explainers.permutation import compute as permutation
 from xaudit.explainers.permutation.compute import PermutationSettings
-from xaudit.workflows.audit import opening, reading
-from xaudit.workflows.audit.plan import AuditPlan
 
 
 def main(hotel: Path, scratch: Path) -> None:

@@ -14,19 +14,19 @@ import pytest
 from typer.testing import CliRunner
 
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.cli import app
-from xaudit.config.source import Source
+from xaudit.commands.audit import concluding, opening, reading, steps
+from xaudit.commands.cli import app
+from xaudit.core.config.source import Source
+from xaudit.core.engine.scheduler import Engine
 from xaudit.data import dataset
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import TEST, Rows
 from xaudit.data.settings import Data, Split
-from xaudit.engine.scheduler import Engine
 from xaudit.models import fast_path, training
 from xaudit.models.control import ControlRows
 from xaudit.models.predictor import Predictor
-from xaudit.production import loading
-from xaudit.production.served import open_stored
-from xaudit.workflows.audit import concluding, opening, reading, steps
+from xaudit.models.production import loading
+from xaudit.models.production.served import open_stored
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared" / "data"

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 import xaudit
 from tests.helpers import ROOT, cli, saved
 from tools import config_reference
-from xaudit.cli import app
+from xaudit.commands.cli import app
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "configs/data/README.md"]
 CONFIGS = {

@@ -13,9 +13,9 @@ CHECK = """
 from pydantic import Field
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.checks.base import Check, found
-from xaudit.records import Record
-from xaudit.report.blocks import Text
-from xaudit.schema.config import Limits
+from xaudit.core.records import Record
+from xaudit.analysis.display.blocks import Text
+from xaudit.analysis.schema.config import Limits
 
 class ToyLimits(Limits):
     peak: float = Field(1, description="The highest prediction.")
@@ -41,9 +41,9 @@ EXPLAINER = """
 from pydantic import Field
 from xaudit.explainers.base import Explainer, settings_only
 from xaudit.analysis.declaration import ReportSection
-from xaudit.report.blocks import Text
-from xaudit.schema.config import Method
-from xaudit.schema.results import Explanation
+from xaudit.analysis.display.blocks import Text
+from xaudit.analysis.schema.config import Method
+from xaudit.analysis.schema.results import Explanation
 
 class ToySettings(Method):
     times: int = Field(1, description="A factor.")

@@ -21,7 +21,7 @@ def test_the_demo_runs_from_the_wheel_alone(tmp_path, credit):
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         wheel.extractall(site)
     script = (
-        "import atexit, sys; from xaudit.cli import main;"
+        "import atexit, sys; from xaudit.commands.cli import main;"
         "atexit.register(lambda: print(*(m.__file__ for n, m in list(sys.modules.items())"
         " if n.startswith('xaudit')))); main()"
     )

@@ -12,10 +12,10 @@ import numpy as np
 from benchmarks.verdicts import world
 from benchmarks.verdicts.faults import FAULTS, Fault
 from benchmarks.verdicts.tables import TABLES, Table
-from xaudit.config.source import Source
-from xaudit.engine.scheduler import Engine
-from xaudit.workflows.audit import concluding, opening, steps
-from xaudit.workflows.audit.plan import AuditPlan
+from xaudit.commands.audit import concluding, opening, steps
+from xaudit.commands.audit.plan import AuditPlan
+from xaudit.core.config.source import Source
+from xaudit.core.engine.scheduler import Engine
 
 # In a test of a few hundred rows, no valid method can tell a subtle fault from chance.
 LARGE = tuple(table for table in TABLES if table.rows >= 4000)

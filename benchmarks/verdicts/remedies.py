@@ -14,12 +14,12 @@ import xaudit
 from benchmarks.timing import print_table
 from benchmarks.verdicts import cases
 from benchmarks.verdicts.cases import Case
-from xaudit.config.source import Source
-from xaudit.engine.scheduler import Engine
+from xaudit.commands.audit import concluding, opening, steps
+from xaudit.commands.remedy.steps import look
+from xaudit.core.config.source import Source
+from xaudit.core.engine.scheduler import Engine
+from xaudit.core.store.cache import Cache
 from xaudit.runs.folder import RunFolder
-from xaudit.store.cache import Cache
-from xaudit.workflows.audit import concluding, opening, steps
-from xaudit.workflows.remedy.steps import look
 
 # The rest are in the test's rows or in the labels, where no change of the model can reach them.
 CURABLE = (

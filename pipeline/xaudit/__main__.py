@@ -1,3 +1,3 @@
-from xaudit.cli import main
+from xaudit.commands.cli import main
 
 main()

@@ -7,8 +7,8 @@ import pytest
 
 import xaudit
 from tests.checks.worlds import F, audit, finding
+from tests.commands.monitor.months import audited, month
 from tests.helpers import NO_EXPLAINER, config_file, read_json, trained
-from tests.monitoring.months import audited, month
 from xaudit.checks import monotone
 
 DEEP = {"m": {"type": "tree"}}

@@ -6,8 +6,8 @@ import pytest
 
 from tests.checks.worlds import DECLARED, LATER, NOISE, F, audit, clean, counted, finding, results
 from xaudit.checks.bounds import Bound
-from xaudit.errors import ConfigError
-from xaudit.records import Estimate
+from xaudit.core.errors import ConfigError
+from xaudit.core.records import Estimate
 from xaudit.runs import finding_changes
 
 WAIVER = {"owner": "Risk", "reason": "Known", "expires": "2025-06-30"}

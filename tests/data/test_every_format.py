@@ -12,11 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xaudit
+from tests.commands.monitor.months import opened
 from tests.data.formats import WRITERS
 from tests.helpers import NO_EXPLAINER, load
-from tests.monitoring.months import opened
-from xaudit.engine.scheduler import Engine
-from xaudit.workflows.monitor import reading
+from xaudit.commands.monitor import reading
+from xaudit.core.engine.scheduler import Engine
 
 ROWS = 240
 

@@ -8,12 +8,11 @@ from pyarrow import parquet
 
 from tests.helpers import load, saved
 from xaudit import DataError
-from xaudit.data import dataset, files
+from xaudit.data import dataset, file_values, files
 from xaudit.data.older_runs import notations_of
 from xaudit.data.records import DataSummary
 from xaudit.data.retyping import Retyper, later_options
 from xaudit.data.settings import Data, Split, Wanted
-from xaudit.standalone import columns
 
 PERCENTAGES = [f"{n}%" for n in range(5, 95, 3)]
 BERLIN = pd.date_range("2025-01-01", periods=12, freq="MS", tz="Europe/Berlin")
@@ -155,7 +154,7 @@ def test_another_unit_is_noticed_even_in_some_cells(later):
 def test_a_loaded_model_gets_values_of_the_audits_type(later, audited, cells, expected):
     summary, reader = later(audited, cells, wish="raw")
     feature, codes = reader.read(summary.features["c"])
-    handed = columns.column(dict(feature.raw), codes)
+    handed = file_values.column(dict(feature.raw), codes)
     pd.testing.assert_series_equal(handed, pd.Series(expected))
 
 

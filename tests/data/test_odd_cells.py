@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.helpers import cli, config_file, load, mixed
-from xaudit.errors import DataError
+from xaudit.core.errors import DataError
 
 FRAME = mixed(rows=60)
 MOMENTS = pd.Series(pd.date_range("2023-12-25 10:15", periods=60, freq="7D"))

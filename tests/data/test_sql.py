@@ -10,8 +10,8 @@ from urllib.parse import quote
 import pytest
 import sqlalchemy
 
-from tests.delivery.test_email import free_port
 from tests.helpers import NO_EXPLAINER, cli, compute, mixed, process, read_json, saved
+from tests.report.mail.test_email import free_port
 from xaudit.data import sql
 
 FRAME, PASSWORD = mixed().rename_axis("n").reset_index(), "p@ss w/rd-9341"

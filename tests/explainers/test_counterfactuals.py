@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from tests.helpers import fitted, known, mixed, rows_of, schema_of, trained
+from xaudit.analysis.schema.config import Picking
 from xaudit.data.records import Feature
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.problem import Problem, Space
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
-from xaudit.schema.config import Picking
 
 FEATURES = [
     Feature(name="a", kind="numeric", integer=True),

@@ -10,7 +10,8 @@ from sklearn.inspection import permutation_importance
 from sklearn.metrics import log_loss
 
 from tests.helpers import EVERY_ROW, compute, fitted, known, mixed, rows_of, schema_of, trained
-from tests.trees import oracles
+from tests.models.trees import oracles
+from xaudit.analysis.schema.config import Picking
 from xaudit.data.records import Association
 from xaudit.explainers.permutation import compute as permutation
 from xaudit.explainers.permutation.compute import PermutationSettings
@@ -19,7 +20,6 @@ from xaudit.explainers.reasons.records import ReasonSettings
 from xaudit.explainers.shap import attribution, shapley
 from xaudit.explainers.shap import compute as shap
 from xaudit.explainers.shap.records import ShapSettings
-from xaudit.schema.config import Picking
 
 
 def normal(rows, columns):

@@ -6,11 +6,11 @@ from lime.lime_tabular import LimeTabularExplainer
 from numpy.testing import assert_allclose
 
 from tests.helpers import known, schema_of
+from xaudit.analysis.schema.config import Picking
 from xaudit.explainers import exemplars
 from xaudit.explainers.exemplars import ExemplarSettings
 from xaudit.explainers.lime import compute as lime
 from xaudit.explainers.lime.compute import LimeSettings
-from xaudit.schema.config import Picking
 
 X = np.random.default_rng(0).uniform(size=(2000, 4))
 ONE_ROW = Picking(worst_errors=0, nearest_threshold=0, most_typical=0)

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from tests.helpers import EVERY_ROW, fitted, known, mixed, rows_of, schema_of, trained
+from xaudit.analysis.schema.config import Picking
+from xaudit.core.memo import Memo
 from xaudit.explainers.effects import ale, ice, pdp
 from xaudit.explainers.effects.records import AleSettings, IceSettings, PdpSettings
 from xaudit.explainers.permutation import compute as permutation
@@ -14,9 +16,7 @@ from xaudit.explainers.reasons import compute as reasons
 from xaudit.explainers.reasons.records import ReasonSettings
 from xaudit.explainers.shap import compute as shap
 from xaudit.explainers.shap.records import ShapSettings
-from xaudit.memo import Memo
 from xaudit.models import predictor
-from xaudit.schema.config import Picking
 
 SEEDS = range(20)
 

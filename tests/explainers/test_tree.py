@@ -7,16 +7,16 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.helpers import ROOT, fitted, mixed, rows_of, schema_of, trained
-from xaudit.config.source import Source
+from xaudit.commands.audit import opening, steps
+from xaudit.core.config.source import Source
+from xaudit.core.engine.scheduler import Engine
 from xaudit.data.records import Feature
-from xaudit.engine.scheduler import Engine
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.surrogate import compute as surrogate
 from xaudit.explainers.surrogate.compute import SurrogateSettings
 from xaudit.explainers.tree import clauses, describe
 from xaudit.explainers.tree.records import TreeSettings
 from xaudit.explainers.tree_cases import compute as local
-from xaudit.workflows.audit import opening, steps
 
 NAMES = {"income": 'net "income" (€)', "age": "it's\nage", "region": "class", "owner": "1 own\\er"}
 

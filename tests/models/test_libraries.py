@@ -10,14 +10,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from tests.helpers import fitted, mixed, rows_of, schema_of, trained
-from tests.trees.oracles import random_subject
+from tests.models.trees.oracles import random_subject
 from xaudit.explainers.shap import attribution
 from xaudit.explainers.shap import compute as shap
 from xaudit.explainers.shap.records import ShapSettings
 from xaudit.models import fast_path
 from xaudit.models.libraries.lightgbm import trees as lightgbm
 from xaudit.models.libraries.xgboost import trees as xgboost
-from xaudit.trees import path_shap
+from xaudit.models.trees import path_shap
 
 
 @pytest.mark.parametrize(
@@ -143,7 +143,8 @@ def test_values_that_do_not_add_up_are_replaced_by_the_general_ones(monkeypatch)
 def test_kernels_run_where_no_cache_folder_is_writable(tmp_path):
     (tmp_path / "__pycache__").touch()  # a file in the way stops even root
     (tmp_path / "uses.py").write_text(
-        "from xaudit.trees.jit import kernel\n@kernel\ndef twice(x): return 2 * x\nprint(twice(4))"
+        "from xaudit.models.trees.jit import kernel\n"
+        "@kernel\ndef twice(x): return 2 * x\nprint(twice(4))"
     )
     blocked = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), f"{tmp_path}/uses.py/x")
     printed = subprocess.check_output(

@@ -9,15 +9,15 @@ import xgboost
 from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.helpers import load, saved, supplied
-from tests.production.tables import TARGETS, X, data_options
+from tests.models.production.tables import TARGETS, X, data_options
 from xaudit.data.workspace import Workspace
 from xaudit.metrics.thresholds import UNSTATED
 from xaudit.models import fast_path, fits
 from xaudit.models.control import ControlRows
 from xaudit.models.libraries.catalog import MODEL_TYPES
+from xaudit.models.production.served import open_stored, suffix_of
+from xaudit.models.production.stamps import Stamp
 from xaudit.models.settings import Shaping
-from xaudit.production.served import open_stored, suffix_of
-from xaudit.production.stamps import Stamp
 
 SMALL = {
     "lightgbm": {"n_estimators": 5},

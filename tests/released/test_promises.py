@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import xaudit
+from tests.commands.monitor.months import month
 from tests.helpers import cli, mixed, read_json, saved
-from tests.monitoring.months import month
 from xaudit.runs.folder import RunFolder
 
 HERE = Path(__file__).parent

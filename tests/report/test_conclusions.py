@@ -18,19 +18,19 @@ from tests.helpers import (
     rows_of,
     schema_of,
 )
-from xaudit import wording
+from xaudit.analysis.display.blocks import Figure, walk
+from xaudit.analysis.display.chart import Line
+from xaudit.analysis.display.colours import BLUE
+from xaudit.commands.republish import site_of
+from xaudit.core import wording
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.effects import section as effects
 from xaudit.explainers.tree import section as tree_section
 from xaudit.explainers.tree.describe import own_view
 from xaudit.explainers.tree.partition import partition
-from xaudit.pages import glossary
-from xaudit.report.blocks import Figure, walk
-from xaudit.report.chart import Line
-from xaudit.report.colours import BLUE
+from xaudit.report.pages import glossary
 from xaudit.runs.folder import RunFolder
-from xaudit.workflows.republish import site_of
 
 
 def plain(path):

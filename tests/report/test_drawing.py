@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from xaudit.report.chart import Axis, Boxes, Chart, Dots, Line
-from xaudit.report.drawing import draw
+from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Line
+from xaudit.report.drawing.svg import draw
 
 SVG = "{http://www.w3.org/2000/svg}"
 RED = "#ff0000"

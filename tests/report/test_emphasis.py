@@ -5,7 +5,7 @@ import pandas as pd
 
 import xaudit
 from tests.helpers import ROOT, config_file
-from xaudit.pages.findings import evidence
+from xaudit.report.pages.findings import evidence
 from xaudit.runs.folder import RunFolder
 
 

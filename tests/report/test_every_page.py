@@ -9,7 +9,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 import xaudit
-from tests.decisions.test_amounts import options, policies
+from tests.explainers.test_amounts import options, policies
 from tests.helpers import ROOT, cli, config_file, mixed, saved
 from tests.report.test_in_browser import browser as browser
 from tests.report.test_in_browser import each, needs_browser, opened

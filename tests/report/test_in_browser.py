@@ -7,7 +7,7 @@ import pypdf
 import pytest
 from playwright.sync_api import sync_playwright
 
-from xaudit.delivery import pdf
+from xaudit.report import pdf
 
 BROWSER = next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None

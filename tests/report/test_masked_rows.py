@@ -5,7 +5,7 @@ import pytest
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, read_json, saved
 from tests.report.canary import found_in
-from xaudit.report.anonymity import without_quotations
+from xaudit.analysis.display.anonymity import without_quotations
 
 
 def test_a_mask_changes_no_reason_while_the_audited_file_is_there(tmp_path):

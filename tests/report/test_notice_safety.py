@@ -11,9 +11,9 @@ import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, saved
-from xaudit import wording
+from xaudit.commands import notices
+from xaudit.core import wording
 from xaudit.runs.folder import RunFolder
-from xaudit.workflows import notices
 
 LINEAR = {"m": {"type": "linear"}}
 APPLICANTS = pd.DataFrame(

@@ -9,9 +9,9 @@ import pytest
 
 import xaudit
 from tests.helpers import ROOT, cli, config_file, known, mixed, read_json, saved, schema_of
+from xaudit.analysis.schema.config import Picking
 from xaudit.explainers.counterfactuals import steady
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
-from xaudit.schema.config import Picking
 
 LOANS = pd.read_csv(ROOT / "configs/data/credit.csv")
 

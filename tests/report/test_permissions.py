@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from xaudit.store import run_folder
-from xaudit.store.cache import Cache
+from xaudit.core.store import run_folder
+from xaudit.core.store.cache import Cache
 
 FILES = {"index.html": b"page", "models/rows.npz": b"rows"}
 TEAM = 54321

@@ -11,12 +11,12 @@ import pytest
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, load, read_json, saved
 from tests.report.canary import ROWS, decoded, found_in, people
-from xaudit.delivery import message
+from xaudit.commands.audit import stored_rows
+from xaudit.commands.republish import site_of
+from xaudit.report.mail import message
 from xaudit.runs import row_keys
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.pairing import shared_rows
-from xaudit.workflows.audit import stored_rows
-from xaudit.workflows.republish import site_of
 
 PEOPLE = people()
 PLANTED = r"zq(id|remark|mail)?\d{5}"

@@ -12,7 +12,7 @@ import pytest
 
 import xaudit
 from tests.helpers import config_file, mixed, saved
-from xaudit import wording
+from xaudit.core import wording
 
 LEVELS = ["<script>", "$5 - $10", "=1+1", "_x", "../x", "東京", "two\nlines", "{{ 7 * 7 }}"]
 NAME = "<b>$a$</b>"

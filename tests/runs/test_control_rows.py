@@ -9,7 +9,7 @@ import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, ROOT, cli, mixed, saved
-from xaudit.errors import ModelChanged
+from xaudit.core.errors import ModelChanged
 from xaudit.runs import saved_model
 from xaudit.runs.folder import RunFolder
 

@@ -7,14 +7,14 @@ from typing import Any, Generic, cast
 
 from typing_extensions import TypeVar
 
+from xaudit.analysis.display.blocks import Block, Sheet
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.config import Config
 from xaudit.analysis.situation import Situation
-from xaudit.config.fields import Section
-from xaudit.config.source import Problem
+from xaudit.core.config.fields import Section
+from xaudit.core.config.source import Problem
+from xaudit.core.records import Record
 from xaudit.models.records import ModelCard
-from xaudit.records import Record
-from xaudit.report.blocks import Block, Sheet
-from xaudit.report.page import Page
-from xaudit.schema.config import Config
 
 # The default lets a list of declarations with different settings go without a type argument.
 Settings = TypeVar("Settings", bound=Section, default=Any)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
 

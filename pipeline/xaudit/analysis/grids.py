@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.cells import parse_value
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature, Value

@@ -6,21 +6,21 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from xaudit import arrays, seeds
 from xaudit.analysis.distance import Distance
+from xaudit.analysis.schema.config import Picking
+from xaudit.core import arrays, seeds
+from xaudit.core.memo import Memo
 from xaudit.data.records import DataSummary, Value
 from xaudit.data.rows import Rows
 from xaudit.data.workspace import Workspace
-from xaudit.memo import Memo
 from xaudit.metrics.by_row import decide, row_losses
 from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Audited
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor
-from xaudit.production.loading import scores_of
-from xaudit.production.served import open_stored
-from xaudit.schema.config import Picking
-from xaudit.trees.links import apply_link
+from xaudit.models.production.loading import scores_of
+from xaudit.models.production.served import open_stored
+from xaudit.models.trees.links import apply_link
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import seeds
 
 FIRST_ROWS = 256
 _SMALL_SHARE = 16  # a job within this part of its budget is simply done in full

@@ -6,18 +6,18 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
-from xaudit.config.fields import Section
-from xaudit.config.source import Problem
+from xaudit.analysis.schema.results import ModelResults
+from xaudit.analysis.schema.setup import ModelSetup
+from xaudit.core.config.fields import Section
+from xaudit.core.config.source import Problem
+from xaudit.core.errors import ConfigError, XauditError
 from xaudit.data.cells import parse_value
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.target import find_class
-from xaudit.errors import ConfigError, XauditError
+from xaudit.data.tasks import AMOUNTS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
 from xaudit.models.fits import Audited, Fitted
-from xaudit.schema.results import ModelResults
-from xaudit.schema.setup import ModelSetup
-from xaudit.tasks import AMOUNTS
 
 # The default lets a function that reads no settings annotate a plain `Situation`.
 Settings_co = TypeVar("Settings_co", bound=Section, default=Section, covariant=True)

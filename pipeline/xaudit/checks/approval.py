@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.monitoring import Approval
 from xaudit.checks.base import Check, not_applicable
 from xaudit.checks.context import CheckContext
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.schema.monitoring import Approval
 
 
 def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:

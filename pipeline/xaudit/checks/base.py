@@ -7,11 +7,11 @@ from typing import Any, Generic, Literal, cast
 from typing_extensions import TypeVar
 
 from xaudit.analysis.declaration import Analysis, Declaration, Settings
+from xaudit.analysis.schema.config import Checks, Config, Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import Remedy, RemedyCase
-from xaudit.schema.config import Checks, Config, Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import sentence
+from xaudit.core.wording import sentence
 
 OwnLimits = TypeVar("OwnLimits", bound=Limits, default=Any)
 

@@ -6,21 +6,21 @@ from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import Remedy, RemedyCase, restraints
-from xaudit.config.fields import Positive
+from xaudit.core.config.fields import Positive
+from xaudit.core.records import Estimate
+from xaudit.core.wording import interval, percent
 from xaudit.metrics.catalog import metric_phrase
 from xaudit.metrics.performance import paired_difference, skill_metric
 from xaudit.metrics.records import ByMetric, Performance
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.models.fits import Audited
-from xaudit.records import Estimate
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import interval, percent
 
 
 class BaselineLimits(Limits):

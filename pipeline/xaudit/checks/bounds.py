@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from xaudit.records import Estimate
-from xaudit.schema.findings import CheckStatus, Finding
+from xaudit.analysis.schema.findings import CheckStatus, Finding
+from xaudit.core.records import Estimate
 
 _MOST_ROWS = 10**9
 _GRAVITY: tuple[CheckStatus, ...] = ("fail", "warn", "too_little_data", "pass", "not_applicable")

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
 from xaudit.checks.levels import Level, Levels, levels_of
 from xaudit.checks.remedies import Remedy, RemedyCase, restraints
-from xaudit.config.fields import Positive
+from xaudit.core.config.fields import Positive
+from xaudit.core.wording import interval, number
 from xaudit.metrics.change import difference
 from xaudit.metrics.records import Calibration, Performance
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import interval, number
 
 _SHAPE_OVER_LEVEL = 2  # A tenth of the rows may be off by this many times the limit for all rows.
 _SLOPE = ""  # The slope's finding has the id `calibration`, without a kind.

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
-from xaudit import wording
+from xaudit.analysis.schema.results import ModelResults, Results
+from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.analysis.situation import Settings_co
 from xaudit.checks.policy import AUDIT_POLICY, Policy
+from xaudit.core import wording
+from xaudit.core.records import Estimate, Record
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import FEWEST_UNITS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.clusters import critical_value
 from xaudit.metrics.scorer import Metric
-from xaudit.records import Estimate, Record
-from xaudit.schema.results import ModelResults, Results
-from xaudit.schema.setup import ModelSetup
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NO_KNOWN_INPUTS, Check
 from xaudit.checks.context import CheckContext
-from xaudit.config.fields import Share
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, number
+from xaudit.core.config.fields import Share
+from xaudit.core.wording import count, number
 
 
 class CorrelationLimits(Limits):

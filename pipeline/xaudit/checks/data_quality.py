@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check, InPeriods
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -11,11 +13,9 @@ from xaudit.checks.drift.records import REPAIR_THE_FEED, Effects
 from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.checks.screening import SCREENING
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Screening, UnseenLevels
-from xaudit.config.fields import Share
+from xaudit.core.config.fields import Share
+from xaudit.core.wording import count, exact, listing, percent
 from xaudit.data.records import DataSummary
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, exact, listing, percent
 
 
 class QualityLimits(Limits):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from xaudit.schema.config import Checks, Response, Waiver
-from xaudit.schema.findings import Assigned, Finding, Waived
+from xaudit.analysis.schema.config import Checks, Response, Waiver
+from xaudit.analysis.schema.findings import Assigned, Finding, Waived
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import Field
 
-from xaudit import wording
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.results import Agreement
 from xaudit.checks.base import Check, not_applicable, not_run
 from xaudit.checks.context import CheckContext
-from xaudit.config.fields import Share
+from xaudit.core import wording
+from xaudit.core.config.fields import Share
+from xaudit.core.wording import count, listing, number
 from xaudit.explainers.coefficients.compute import Coefficients
 from xaudit.explainers.lime.compute import Lime
 from xaudit.explainers.surrogate.compute import Surrogates
 from xaudit.explainers.tree.records import OwnTree
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.schema.results import Agreement
-from xaudit.wording import count, listing, number
 
 _SAME_LEADERS = 0.6  # Two rankings that share this much of their top features agree well enough.
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
+from xaudit.analysis.schema.config import Config
+from xaudit.analysis.schema.findings import CheckStatus, Finding, finding_id
 from xaudit.checks.base import Check, not_applicable
 from xaudit.checks.context import CheckContext
 from xaudit.checks.decisions import Decisions
-from xaudit.schema.config import Config
-from xaudit.schema.findings import CheckStatus, Finding, finding_id
 
 _REPORT_ORDER = get_args(CheckStatus)
 

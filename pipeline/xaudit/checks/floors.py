@@ -5,16 +5,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
-from xaudit.config.fields import Section, named
-from xaudit.config.source import Problem
+from xaudit.core.config.fields import Section, named
+from xaudit.core.config.source import Problem
+from xaudit.core.wording import interval
 from xaudit.metrics.catalog import METRICS, metric_title
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import interval
 
 
 class Floors(Section):

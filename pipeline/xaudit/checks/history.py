@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from xaudit.schema.comparison import State
-from xaudit.schema.findings import Finding, Sighting
+from xaudit.analysis.schema.comparison import State
+from xaudit.analysis.schema.findings import Finding, Sighting
 
 MOST_SIGHTINGS = 36
 _NOTABLE_CHANGE = 0.25  # It is relative, and stands in for noise where there is no interval.

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NO_KNOWN_INPUTS, NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.checks.screening import SCREENING, blocks
 from xaudit.checks.screening.records import Screening
-from xaudit.config.fields import Positive, Share
+from xaudit.core.config.fields import Positive, Share
+from xaudit.core.records import Estimate
+from xaudit.core.wording import count, number, percent
 from xaudit.data.bins import MIN_ROWS
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.metrics.catalog import metric_title
-from xaudit.records import Estimate
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, number, percent
 
 _ROWS_TO_CALL_PERFECT = 200
 _ROWS_TO_DOUBT = 100  # In fewer rows, a strong feature is often flawless by luck.

@@ -1,8 +1,8 @@
 """How a sample's outcomes compare with its predictions in total."""
 
+from xaudit.core.records import Estimate, Record
 from xaudit.data.records import Schema
 from xaudit.metrics.records import Performance
-from xaudit.records import Estimate, Record
 
 
 class Level(Record):

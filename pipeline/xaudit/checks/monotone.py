@@ -7,29 +7,29 @@ from pydantic import Field
 
 from xaudit.analysis import grids
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.display.blocks import Block, Figure, Table, Text
+from xaudit.analysis.display.chart import Axis, Chart
+from xaudit.analysis.display.colours import ORANGE
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import Scale
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import Remedy, RemedyCase, without
-from xaudit.config import fields
-from xaudit.config.fields import Column, Share
-from xaudit.config.source import Problem
+from xaudit.core.config import fields
+from xaudit.core.config.fields import Column, Share
+from xaudit.core.config.source import Problem
+from xaudit.core.records import Array, Estimate, Record, Value
+from xaudit.core.wording import count, listing, number, percent, sentence
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.models.predictor import Edit
 from xaudit.models.settings import Direction
-from xaudit.records import Array, Estimate, Record, Value
-from xaudit.report.blocks import Block, Figure, Table, Text
-from xaudit.report.chart import Axis, Chart
-from xaudit.report.colours import ORANGE
-from xaudit.report.page import Page
-from xaudit.report.plots import Scale
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.trees.flat import in_class_order, never_against
-from xaudit.wording import count, listing, number, percent, sentence
+from xaudit.models.trees.flat import in_class_order, never_against
 
 
 class Directions(fields.Section):

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NO_TRAINING_ROWS, NOT_MEASURED, Check, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import restraints
-from xaudit.config.fields import Positive
+from xaudit.core.config.fields import Positive
+from xaudit.core.records import Estimate
+from xaudit.core.wording import interval, number, percent
 from xaudit.metrics.catalog import metric_title
 from xaudit.metrics.records import Performance
-from xaudit.records import Estimate
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import interval, number, percent
 
 
 class OverfitLimits(Limits):

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NO_TRAINING_ROWS, NOT_MEASURED, Check
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.screening import SCREENING
 from xaudit.checks.screening.records import Repeats, Screening
-from xaudit.config.fields import Share
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, percent
+from xaudit.core.config.fields import Share
+from xaudit.core.wording import count, percent
 
 # Twins are copies if their targets differ less than this share as often as chance would have it.
 _COPY_RATIO = 0.25

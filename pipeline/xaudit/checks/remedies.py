@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
+from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.analysis.situation import Settings_co
+from xaudit.core.wording import listing
 from xaudit.data.records import DataSummary
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.records import ModelCard
 from xaudit.models.settings import ModelSettings
-from xaudit.schema.findings import Finding
-from xaudit.schema.setup import ModelSetup
-from xaudit.wording import listing
 
 BOOSTED = {
     "type": "lightgbm",

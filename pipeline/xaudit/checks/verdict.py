@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import get_args
 
-from xaudit.schema.findings import Finding, Verdict
+from xaudit.analysis.schema.findings import Finding, Verdict
 
 SEVERITY: tuple[Verdict, ...] = get_args(Verdict)
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from xaudit.core.errors import DataError
+from xaudit.core.wording import count, exact, sentence
 from xaudit.data.columns import ColumnReader
 from xaudit.data.records import Amounts
 from xaudit.data.settings import Data
-from xaudit.errors import DataError
-from xaudit.tasks import Family
-from xaudit.wording import count, exact, sentence
+from xaudit.data.tasks import Family
 
 _FIRST_COUNTS = 4
 

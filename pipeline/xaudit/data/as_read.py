@@ -16,14 +16,13 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from xaudit.data import value_labels
+from xaudit.core.errors import DataError
+from xaudit.core.wording import count
+from xaudit.data import file_values, value_labels
 from xaudit.data.columns import Typed, numeric_feature
 from xaudit.data.records import Feature, Raw
 from xaudit.data.saved_frames import OWN_NULLS, OWN_VALUES
 from xaudit.data.table import Table, as_text
-from xaudit.errors import DataError
-from xaudit.standalone import columns as rebuilding
-from xaudit.wording import count
 
 # What a model wants of a column. Of several models' wishes, the last in this order wins.
 Wish = Literal["numbers", "raw", "levels"]
@@ -92,7 +91,7 @@ def retyped(typed: Typed, raw: pd.Series, wish: Wish, nulls: bool) -> Typed:
     for spec, values in (
         _readings(typed, raw, dtype) if feature.has_levels or wish != "levels" else ()
     ):
-        if _equal(rebuilding.column(dict(spec), values), raw):
+        if _equal(file_values.column(dict(spec), values), raw):
             note = typed.note
             if np.isnan(values).sum() < feature.missing:
                 feature = numeric_feature(feature.name, values, feature.unit)

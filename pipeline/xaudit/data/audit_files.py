@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaudit import wording
-from xaudit.config.fields import fold
+from xaudit.core import wording
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import DataError
 from xaudit.data import as_read, spellings
 from xaudit.data.column_texts import Ambiguous
 from xaudit.data.columns import FEW_VALUES, Typed, Typist, numeric_feature, with_notation
@@ -14,7 +15,6 @@ from xaudit.data.records import Kind, Notation
 from xaudit.data.retyping import Retyper, later_options, recode
 from xaudit.data.settings import Data
 from xaudit.data.table import Table, renamed, with_fractions
-from xaudit.errors import DataError
 
 
 class AuditFiles:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.records import Feature
 
 _ROWS_PER_PERIOD = 3  # with fewer, any feature would be a function of the period

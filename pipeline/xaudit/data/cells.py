@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import ConfigError, suggest
 from xaudit.data import dates, numbers
 from xaudit.data.records import Feature
 from xaudit.data.spellings import FALSE, TRUE
-from xaudit.errors import ConfigError, suggest
 
 
 def parse_value(feature: Feature, text: str) -> float:

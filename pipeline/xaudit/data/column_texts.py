@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from xaudit.core.errors import DataError
 from xaudit.data import dates, numbers, value_labels
 from xaudit.data.records import Codebook, Notation
 from xaudit.data.table import Cells, Table, flags
-from xaudit.errors import DataError
 
 NEARLY_ALL = 0.9
 _MISSING = ["", "null", "nan", "n/a", "#n/a", "<na>", "nat", "?", "\\n", "n.a.", "(null)"]

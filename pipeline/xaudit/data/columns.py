@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from xaudit import wording
-from xaudit.config.fields import fold
+from xaudit.core import wording
+from xaudit.core.config.fields import fold
 from xaudit.data import (
     centuries,
     dates,

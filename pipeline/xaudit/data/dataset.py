@@ -6,7 +6,8 @@ from typing import get_args
 
 import numpy as np
 
-from xaudit import arrays, seeds
+from xaudit.core import arrays, seeds
+from xaudit.core.errors import DataError, NoRows
 from xaudit.data import (
     amounts,
     as_read,
@@ -26,7 +27,6 @@ from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Notatio
 from xaudit.data.rows import PARTS, TEST, TRAIN, UNLABELLED, VALIDATION, Rows
 from xaudit.data.settings import Data, Split, Wanted
 from xaudit.data.table import PANDAS_INDEX, Table, is_nested, stack
-from xaudit.errors import DataError, NoRows
 
 MIN_ROWS = 20
 _ASSOCIATION_ROWS = 5000

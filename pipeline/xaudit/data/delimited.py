@@ -16,12 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import DataError, NoRows
+from xaudit.core.text import USUAL_ENCODINGS, decode
+from xaudit.core.wording import count
 from xaudit.data import table
 from xaudit.data.settings import Data
-from xaudit.errors import DataError, NoRows
-from xaudit.text import USUAL_ENCODINGS, decode
-from xaudit.wording import count
 
 _SAMPLE_BYTES = 2**20
 _SNIFFED_CHARACTERS = 20_000

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import ConfigError, suggest
 from xaudit.data.records import Schema
-from xaudit.errors import ConfigError, suggest
 
 _OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,

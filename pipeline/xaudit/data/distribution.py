@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 
 _MOST_VALUES = 2000
 

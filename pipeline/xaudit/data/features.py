@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from xaudit.core.errors import ConfigError, DataError
 from xaudit.data import centuries, dates, derived, identifiers, spellings
 from xaudit.data.columns import ColumnReader, Typed, numeric_feature
 from xaudit.data.records import Feature
 from xaudit.data.settings import Data
 from xaudit.data.table import Table
-from xaudit.errors import ConfigError, DataError
 
 MAX_LEVELS = 20_000
 _PROSE_WORDS = 3

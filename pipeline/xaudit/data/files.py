@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from xaudit.config.fields import matching
+from xaudit.core.config.fields import matching
+from xaudit.core.errors import DataError, NoRows
+from xaudit.core.store import hashing
 from xaudit.data import delimited, parquet, statistical, table, workbooks
 from xaudit.data.settings import Data
-from xaudit.errors import DataError, NoRows
-from xaudit.store import hashing
 
 _TYPED_SUFFIXES = (*parquet.SUFFIXES, *workbooks.SUFFIXES, *statistical.SUFFIXES)
 _KINDS = (*_TYPED_SUFFIXES, ".csv", ".tsv", ".csv.gz", ".tsv.gz")

@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import DataError
 from xaudit.data import as_read, spellings, value_labels
 from xaudit.data.column_texts import ColumnTexts
 from xaudit.data.columns import Typist, gaps_among_levels, two_letter
 from xaudit.data.records import Feature, Notation, Plain
 from xaudit.data.spellings import FALSE, TRUE, CaseMatters
 from xaudit.data.table import as_text
-from xaudit.errors import DataError
 
 _LARGEST_EXACT_FLOAT = 2**53
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import ConfigError, DataError, suggest
 from xaudit.data import files, totals
 from xaudit.data.cells import parse_value
 from xaudit.data.derived import Derivations
@@ -14,7 +15,6 @@ from xaudit.data.records import DataSummary
 from xaudit.data.retyping import Retyper, options_for
 from xaudit.data.rows import Rows
 from xaudit.data.settings import Data
-from xaudit.errors import ConfigError, DataError, suggest
 
 MAX_ROWS = 100
 

@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from xaudit.core.errors import DataError
 from xaudit.data.table import PANDAS_INDEX
-from xaudit.errors import DataError
 
 SUFFIXES = (".parquet", ".pq")
 _CELLS_PER_BATCH = 4_000_000

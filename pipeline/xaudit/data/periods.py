@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.settings import Every
 
 DAYS: dict[Every, float] = {"day": 1, "week": 7, "month": 30.4, "quarter": 91.3, "year": 365.2}

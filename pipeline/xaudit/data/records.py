@@ -9,9 +9,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from xaudit import wording
-from xaudit.records import Number, Record, Value
-from xaudit.tasks import AMOUNTS, TASKS, Family, Task, TaskRules
+from xaudit.core import wording
+from xaudit.core.records import Number, Record, Value
+from xaudit.data.tasks import AMOUNTS, TASKS, Family, Task, TaskRules
 
 Kind = Literal["numeric", "categorical", "boolean", "date"]
 

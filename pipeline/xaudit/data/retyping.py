@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from xaudit.core.errors import DataError, suggest
 from xaudit.data import features, later_levels, magnitudes, numbers, spellings, zones
 from xaudit.data.columns import LARGEST, Typist
 from xaudit.data.conventions import Audited
@@ -25,7 +26,6 @@ from xaudit.data.table import (
     renamed_schema,
 )
 from xaudit.data.target import find_class
-from xaudit.errors import DataError, suggest
 
 _SECONDS_A_DAY = 86_400
 _CURRENCIES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}

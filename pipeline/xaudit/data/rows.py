@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xaudit.arrays import take_rows
+from xaudit.core.arrays import take_rows
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import DataSummary
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from xaudit.core.errors import DataError
 from xaudit.data import parquet, table
 from xaudit.data.workbooks import cell_text
-from xaudit.errors import DataError
 
 OWN_VALUES = b"xaudit.values"
 OWN_NULLS = b"xaudit.nulls"

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from xaudit.config.fields import AnyCase, Column, Files, Label, Many, Section
+from xaudit.core.config.fields import AnyCase, Column, Files, Label, Many, Section
 from xaudit.data.records import Kind
-from xaudit.tasks import Family, Task
+from xaudit.data.tasks import Family, Task
 
 Every = Literal["day", "week", "month", "quarter", "year"]
 

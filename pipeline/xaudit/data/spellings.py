@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
 from xaudit.data import dates
 
 # Each flag's word for no, and its word for yes.

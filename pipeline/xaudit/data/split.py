@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.core import seeds
+from xaudit.core.errors import DataError
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import TEST, TRAIN, VALIDATION, Rows
 from xaudit.data.settings import Split
-from xaudit.errors import DataError
 
 _FEWER_FOLDS = "lower selection.folds"
 

@@ -11,9 +11,9 @@ from urllib.parse import quote, quote_plus
 
 import pyarrow as pa
 
+from xaudit.core.errors import ConfigError, DataError, NoRows
 from xaudit.data import parquet, table
 from xaudit.data.settings import Sql
-from xaudit.errors import ConfigError, DataError, NoRows
 
 _ROWS = 50_000
 

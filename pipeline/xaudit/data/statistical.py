@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from xaudit.core.errors import DataError
 from xaudit.data import table
 from xaudit.data.records import Codebook
 from xaudit.data.settings import Data
 from xaudit.data.workbooks import cell_text
-from xaudit.errors import DataError
 
 # By suffix: the program that writes it, and pyreadstat's function for it.
 _READERS = {

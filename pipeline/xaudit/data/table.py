@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import DataError
 from xaudit.data.records import Codebook, LeftOut
-from xaudit.errors import DataError
 
 MAX_COLUMNS = 5000
 MAX_BYTES = 4 * 2**30

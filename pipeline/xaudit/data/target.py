@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from xaudit import wording
-from xaudit.config.fields import fold
+from xaudit.core import wording
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import DataError, suggest
 from xaudit.data import value_labels
 from xaudit.data.amounts import look_like_counts
 from xaudit.data.columns import Typed
 from xaudit.data.spellings import FALSE, TRUE
-from xaudit.errors import DataError, suggest
-from xaudit.tasks import Task
+from xaudit.data.tasks import Task
 
 MAX_CLASSES = 50
 COUNTS_HINT = "If these are counts, set data.distribution to poisson."

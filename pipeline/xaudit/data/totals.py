@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from xaudit.config.fields import fold
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import DataError
 from xaudit.data import numbers
 from xaudit.data.table import Cells, Table, flags, names_in_file
-from xaudit.errors import DataError
 
 _LABEL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|gesamtsumme|average|mean):?")
 _WORDS = r"((sub-?)?totals?|sum|(zwischen|gesamt)?summe|(gesamt)?ergebnis|gesamt|average|count)"

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 import python_calamine
 
+from xaudit.core.errors import DataError, NoRows, suggest
 from xaudit.data import table
 from xaudit.data.settings import Data
-from xaudit.errors import DataError, NoRows, suggest
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _WITH_READABLE_FORMATS = (".xlsx", ".xlsm")

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from xaudit.core.memo import Memo
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
-from xaudit.memo import Memo
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from xaudit.core.errors import DataError
 from xaudit.data.records import Notation
-from xaudit.errors import DataError
 
 SEVERAL = "several"
 _MILLISECONDS_A_DAY = 86_400e3

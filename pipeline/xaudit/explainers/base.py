@@ -4,13 +4,13 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from xaudit.analysis.declaration import Analysis, Settings
+from xaudit.analysis.display.blocks import Block
+from xaudit.analysis.display.chart import Chart
+from xaudit.analysis.display.fact_sheet import FactSheet
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.cases import Case
+from xaudit.analysis.schema.config import Config, Method
 from xaudit.analysis.situation import Situation
-from xaudit.report.blocks import Block
-from xaudit.report.chart import Chart
-from xaudit.report.fact_sheet import FactSheet
-from xaudit.report.page import Page
-from xaudit.schema.cases import Case
-from xaudit.schema.config import Config, Method
 
 # The ids and titles of the report's sections that several explainers share.
 IMPORTANCE = "importance", "Which features matter"

@@ -1,8 +1,8 @@
 """The explained rows themselves."""
 
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.explainers.base import Explainer, InCases
-from xaudit.schema.cases import Case, Cases
 
 
 def explain(subject: Subject) -> Cases:

@@ -9,21 +9,21 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from xaudit import seeds
+from xaudit.analysis.display.blocks import Block, Table
+from xaudit.analysis.display.fact_sheet import LocalSheet
+from xaudit.analysis.display.page import Page
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.cases import Case
+from xaudit.analysis.schema.config import Method
+from xaudit.analysis.schema.masking import Mask, RowRecord
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core import seeds
+from xaudit.core.records import Record, Value
+from xaudit.core.wording import count, number
 from xaudit.data.rows import Rows
 from xaudit.explainers.base import Explainer, InCases, settings_only
 from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Edit
-from xaudit.records import Record, Value
-from xaudit.report.blocks import Block, Table
-from xaudit.report.fact_sheet import LocalSheet
-from xaudit.report.page import Page
-from xaudit.schema.cases import Case
-from xaudit.schema.config import Method
-from xaudit.schema.masking import Mask, RowRecord
-from xaudit.schema.results import Explanation
-from xaudit.wording import count, number
 
 
 class ExemplarSettings(Method):

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from xaudit import arrays, seeds
 from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.display.blocks import Block, Fold, Table, Text
+from xaudit.analysis.display.page import Page
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.config import Budget, Method
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core import arrays, seeds
+from xaudit.core.records import Record
+from xaudit.core.wording import number, percent
 from xaudit.explainers.base import STRESS, Explainer
 from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Edit
-from xaudit.records import Record
-from xaudit.report.blocks import Block, Fold, Table, Text
-from xaudit.report.page import Page
-from xaudit.schema.config import Budget, Method
-from xaudit.schema.results import Explanation
-from xaudit.wording import number, percent
 
 _LISTED = 100
 _DIGITS = 12  # a kernel's sum may miss a vote that sits on the threshold by its last bit

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
+from xaudit.core.records import Estimate
 from xaudit.data.rows import FEWEST_UNITS, Rows
 from xaudit.metrics.clusters import critical_value, effective_count, half_widths
-from xaudit.records import Estimate
 
 _CELLS_PER_BATCH = 500_000
 _UNBOUNDED = (-np.inf, np.inf)

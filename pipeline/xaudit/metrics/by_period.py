@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.core import seeds
+from xaudit.core.records import Estimate
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.metrics import bootstrap
@@ -15,7 +16,6 @@ from xaudit.metrics.clusters import Clusters, critical_value
 from xaudit.metrics.performance import draws_of, never_certain
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.metrics.thresholds import Costs
-from xaudit.records import Estimate
 
 FEWEST_LABELS = 30
 _RESAMPLES = 100

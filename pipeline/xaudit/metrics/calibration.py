@@ -7,11 +7,11 @@ prediction, and is 1 for a calibrated model. The gaps compare the two within ban
 import numpy as np
 from scipy.special import expit, logit
 
-from xaudit import arrays
+from xaudit.core import arrays
+from xaudit.core.records import Estimate
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters, Measured, effective_count
 from xaudit.metrics.records import Calibration
-from xaudit.records import Estimate
 
 _BANDS = 10
 _SMALLEST_PROBABILITY = 1e-6  # A probability of 0 or 1 has no log-odds.

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
+from xaudit.core.wording import sentence
 from xaudit.data.records import Schema
 from xaudit.metrics import ranking
 from xaudit.metrics.scorer import Metric, Weighted
 from xaudit.metrics.thresholds import Costs
-from xaudit.wording import sentence
 
 
 def _roc_auc(weighted: Weighted) -> np.ndarray:

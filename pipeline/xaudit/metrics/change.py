@@ -2,8 +2,8 @@
 
 import math
 
+from xaudit.core.records import Estimate
 from xaudit.data.records import Schema
-from xaudit.records import Estimate
 
 
 def difference(now: Estimate, then: Estimate) -> Estimate:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from xaudit.core.records import Estimate
 from xaudit.data.rows import Rows
-from xaudit.records import Estimate
 
 Z95 = 1.959964  # the normal distribution's critical value for a two-sided 95% interval
 _MAX_SKEWNESS = 0.4  # Beyond this, Hall's transformation folds back.

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import arrays, seeds
+from xaudit.core import arrays, seeds
+from xaudit.core.records import Estimate
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
+from xaudit.data.tasks import TASKS
 from xaudit.metrics import bootstrap, calibration
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.catalog import METRICS, measurable
@@ -16,8 +18,6 @@ from xaudit.metrics.ranking import Ranking, average_precision, roc_auc
 from xaudit.metrics.records import ClassPerformance, Curve, Performance, Residuals, Scores
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.metrics.thresholds import Costs
-from xaudit.records import Estimate
-from xaudit.tasks import TASKS
 
 _CURVE_POINTS = 150
 _SCATTER_POINTS = 1500

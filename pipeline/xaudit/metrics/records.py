@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from xaudit.core.records import Array, Estimate, Number, Record
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
-from xaudit.records import Array, Estimate, Number, Record
 
 
 class Curve(Record):

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from xaudit.data.tasks import TaskRules, Trait
 from xaudit.metrics.by_row import decide, indicators, row_losses
 from xaudit.metrics.ranking import GroupSums, Lorenz, Ranking, StepWeights
-from xaudit.tasks import TaskRules, Trait
 
 
 @dataclass(frozen=True)

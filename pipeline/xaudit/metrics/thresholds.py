@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from xaudit.config.fields import AnyCase, Section
+from xaudit.core.config.fields import AnyCase, Section
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Ranking

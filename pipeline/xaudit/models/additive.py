@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.records import Schema
 from xaudit.models.predictor import Edit, Predictor
 from xaudit.models.probing import Ask, Probes
-from xaudit.trees.flat import Unsupported
-from xaudit.trees.links import Link, apply_link
+from xaudit.models.trees.flat import Unsupported
+from xaudit.models.trees.links import Link, apply_link
 
 _FIRST_ROWS = 8
 _MOST_TABLED = 4096  # a feature with more values is not tabled, if it is a straight line

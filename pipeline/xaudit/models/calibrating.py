@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import indicators
 from xaudit.models.records import Calibrator

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.core import seeds
+from xaudit.core.errors import ConfigError, ModelChanged, in_one_line
+from xaudit.core.store.cache import Arrays
 from xaudit.data.derived import Derivations
 from xaudit.data.workspace import Workspace
-from xaudit.errors import ConfigError, ModelChanged, in_one_line
 from xaudit.models.model import Model
-from xaudit.store.cache import Arrays
 
 _REAL_ROWS = 200
 _MADE_UP_ROWS = 300

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.records import Feature, Schema
 from xaudit.data.rows import Rows
 from xaudit.models.records import Input

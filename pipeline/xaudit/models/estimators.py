@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from xaudit.config.source import Problem
-from xaudit.errors import ConfigError, suggest
+from xaudit.core.config.source import Problem
+from xaudit.core.errors import ConfigError, suggest
+from xaudit.data.tasks import TASKS, Task
 from xaudit.models.libraries.catalog import AMOUNT_TYPES, MODEL_TYPES, library_of
 from xaudit.models.settings import ModelSettings
-from xaudit.tasks import TASKS, Task
 
 _FOR_NUMBERS = re.compile(
     "(?i)(objective|loss|loss_function|criterion) "

@@ -7,18 +7,18 @@ from functools import cache, partial
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.core import seeds
 from xaudit.models import additive, calibrating
 from xaudit.models.linear_predictor import LinearPredictor, is_linear
 from xaudit.models.model import INVERSE_LINKS, Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Probes
 from xaudit.models.tree_predictor import TreePredictor, bin_ensemble
+from xaudit.models.trees.flat import Unsupported, in_class_order
 from xaudit.models.wrapped.parts import Part
 from xaudit.models.wrapped.predictors import Combined
 from xaudit.models.wrapped.unwrap import Unwrapper
 from xaudit.models.wrapped.work import opaque_work
-from xaudit.trees.flat import Unsupported, in_class_order
 
 _PROBES = 1000
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from xaudit.core.store.cache import Arrays, pack
 from xaudit.data.workspace import Workspace
 from xaudit.metrics.performance import paired_difference
 from xaudit.metrics.scorer import Metric, Scorer
@@ -15,7 +16,6 @@ from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.model import Model
 from xaudit.models.records import Candidate, Fit, Retraining
 from xaudit.models.settings import ModelSettings, SelectionSettings, Shaping
-from xaudit.store.cache import Arrays, pack
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 from xaudit.data.records import Schema
 from xaudit.models.additive import Additive
 from xaudit.models.model import Model
-from xaudit.trees.links import Link
+from xaudit.models.trees.links import Link
 
 
 def is_linear(estimator: Any) -> bool:

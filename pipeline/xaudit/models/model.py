@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.records import Schema
 from xaudit.models import calibrating
 from xaudit.models.encoding import Encoder

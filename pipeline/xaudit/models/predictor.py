@@ -10,10 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.derived import Derivations
 from xaudit.data.records import Schema
-from xaudit.trees.links import Link, apply_link
+from xaudit.models.trees.links import Link, apply_link
 
 _CELLS_PER_BATCH = 2**22
 USUAL_BUDGET = 4_000_000

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xaudit import arrays, seeds
+from xaudit.core import arrays, seeds
 from xaudit.data.records import Schema
 
 Ask = Callable[[np.ndarray], np.ndarray]  # from [row, feature] to [row, anything]

@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, Self, get_args
 
+from xaudit.core.records import Estimate, Number, Record
 from xaudit.data.records import if_set
 from xaudit.metrics.records import ByMetric
 from xaudit.metrics.thresholds import Threshold, ThresholdSource
-from xaudit.records import Estimate, Number, Record
 
 Form = Literal["linear", "tree", "other"]
 TargetLink = Literal["identity", "log", "log1p"]

@@ -1,7 +1,7 @@
 """Names the scale on which a model's margin is a sum."""
 
 from xaudit.data.records import Schema
-from xaudit.trees.links import Link, Rising
+from xaudit.models.trees.links import Link, Rising
 
 
 def unit_of(link: Link, schema: Schema) -> str:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from xaudit.core.errors import DataError
 from xaudit.data import split
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import TRAIN, VALIDATION, Rows
-from xaudit.errors import DataError
 from xaudit.metrics import bootstrap, thresholds
 from xaudit.metrics.performance import Scored, resampled
 from xaudit.metrics.scorer import Metric, Scorer

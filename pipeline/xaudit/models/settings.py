@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from xaudit.config.fields import (
+from xaudit.core.config.fields import (
     AnyCase,
     Column,
     File,
@@ -21,12 +21,12 @@ from xaudit.config.fields import (
     existing_file,
     named,
 )
-from xaudit.errors import suggest
+from xaudit.core.errors import suggest
+from xaudit.data.tasks import AMOUNTS, TASKS
 from xaudit.metrics.catalog import SELECTING
 from xaudit.metrics.thresholds import ThresholdSetting
 from xaudit.models.libraries.catalog import MODEL_TYPES, STOPPING_TYPES
 from xaudit.models.records import TargetLink
-from xaudit.tasks import AMOUNTS, TASKS
 
 MAX_GRID = 1000
 _FOR_TRAINING = {"type", "params", "grid", "early_stopping", "monotone", "calibrate", "drop"}

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.records import Schema
 from xaudit.models.encoding import Encoder
 from xaudit.models.predictor import Edit, Predictor
 from xaudit.models.probing import Ask
-from xaudit.trees import work
-from xaudit.trees.binned import Forest, Source
-from xaudit.trees.flat import Ensemble
-from xaudit.trees.links import apply_link
-from xaudit.trees.plan import Plan
-from xaudit.trees.what_if import BLOCK_ROWS, WhatIfKernel
+from xaudit.models.trees import work
+from xaudit.models.trees.binned import Forest, Source
+from xaudit.models.trees.flat import Ensemble
+from xaudit.models.trees.links import apply_link
+from xaudit.models.trees.plan import Plan
+from xaudit.models.trees.what_if import BLOCK_ROWS, WhatIfKernel
 
 _CELLS_PER_BATCH = 2**23
 _Bins = dict[int, np.ndarray]  # by feature: [variant, row or 1]

@@ -1,1 +1,1 @@
-"""The blocks and charts that sections are made of, and how charts become images."""
+"""Turns stored results into HTML pages, a workbook, a PDF and mail."""

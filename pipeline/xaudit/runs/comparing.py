@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from xaudit.analysis.schema.comparison import Comparison, MetricChange, Migration, ModelChange
+from xaudit.analysis.schema.config import Config
+from xaudit.analysis.schema.results import ModelResults, Results
+from xaudit.core.errors import ConfigError
+from xaudit.core.wording import listing, number, percent
 from xaudit.data.records import DataSummary
-from xaudit.errors import ConfigError
 from xaudit.explainers.agreement.compute import curve_gap
 from xaudit.explainers.effects.records import PartialDependence
-from xaudit.measures.grades import Grading, grade_of
+from xaudit.explainers.measures.grades import Grading, grade_of
 from xaudit.metrics.catalog import metrics_for
 from xaudit.runs import finding_changes, pairing
 from xaudit.runs.folder import RunFolder
-from xaudit.schema.comparison import Comparison, MetricChange, Migration, ModelChange
-from xaudit.schema.config import Config
-from xaudit.schema.results import ModelResults, Results
-from xaudit.wording import listing, number, percent
 
 _TestArrays = Mapping[str, np.ndarray]  # The content of models/MODEL.test.npz.
 # A curve has moved if it has by this share of the leading feature's spread.

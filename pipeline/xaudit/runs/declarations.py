@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from xaudit.analysis.declaration import Declaration
+from xaudit.analysis.schema.config import Config
+from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import CHECKS
-from xaudit.config.fields import NO_SETTINGS
-from xaudit.config.source import Problem
+from xaudit.core.config.fields import NO_SETTINGS
+from xaudit.core.config.source import Problem
 from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.measures.catalog import MEASURES
-from xaudit.schema.config import Config
-from xaudit.schema.setup import ModelSetup
+from xaudit.explainers.measures.catalog import MEASURES
 
 DECLARATIONS: list[Declaration] = [*EXPLAINERS.values(), *MEASURES.values(), *CHECKS.values()]
 REPORT_SECTIONS = [declaration.section for declaration in DECLARATIONS if declaration.section]

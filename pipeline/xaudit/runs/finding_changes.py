@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from xaudit.analysis.schema.comparison import FindingChange, State
+from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.history import FindingHistory
-from xaudit.schema.comparison import FindingChange, State
-from xaudit.schema.findings import Finding
-from xaudit.schema.results import ModelResults, Results
 
 
 def between(old: ModelResults, new: ModelResults) -> list[FindingChange]:

@@ -13,15 +13,15 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from xaudit.config.source import Source
-from xaudit.errors import ConfigError
-from xaudit.records import FORMAT
+from xaudit.analysis.schema.config import Config
+from xaudit.analysis.schema.manifest import Manifest
+from xaudit.analysis.schema.results import Results
+from xaudit.core.config.source import Source
+from xaudit.core.errors import ConfigError
+from xaudit.core.records import FORMAT
+from xaudit.core.store import hashing, run_folder
 from xaudit.runs import formats, migrate, stored_config
 from xaudit.runs.migrate.old_run import OldRun
-from xaudit.schema.config import Config
-from xaudit.schema.manifest import Manifest
-from xaudit.schema.results import Results
-from xaudit.store import hashing, run_folder
 
 MANIFEST = "manifest.json"
 RESULTS = "results.json"

@@ -6,16 +6,16 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, SerializeAsAny, WithJsonSchema, computed_field, create_model
 
 from xaudit.analysis.declaration import Analysis
+from xaudit.analysis.schema import config, results
+from xaudit.analysis.schema.periods import Period
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
 from xaudit.checks.decay.measure import Timeline
-from xaudit.config.fields import named
+from xaudit.core.config.fields import named
 from xaudit.explainers.catalog import EXPLAINERS, SWITCHES
 from xaudit.explainers.counterfactuals.records import Counterfactual, Counterfactuals
-from xaudit.measures.catalog import MEASURES
-from xaudit.measures.grades import Grade, Grading
-from xaudit.measures.stress import Scenario, Scenarios
-from xaudit.schema import config, results
-from xaudit.schema.periods import Period
+from xaudit.explainers.measures.catalog import MEASURES
+from xaudit.explainers.measures.grades import Grade, Grading
+from xaudit.explainers.measures.stress import Scenario, Scenarios
 
 
 def _extended(*bases: type[BaseModel], **fields: Any) -> Any:

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from xaudit.analysis.schema.config import Config
+from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.catalog import CHECKS, FLOORS
-from xaudit.config.source import Source
-from xaudit.config.yaml_tree import Location
+from xaudit.core.config.source import Source
+from xaudit.core.config.yaml_tree import Location
 from xaudit.metrics.catalog import REPORTED
 from xaudit.runs.declarations import setting_problems
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.validation import validate_stored
-from xaudit.schema.config import Config
-from xaudit.schema.setup import ModelSetup
 
 # How a later file is written may differ from the audit's.
 FILE_KEYS = [

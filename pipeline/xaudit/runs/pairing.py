@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from xaudit.analysis.schema.config import Config
+from xaudit.core.records import Estimate
 from xaudit.data.rows import Rows
 from xaudit.metrics.performance import paired_differences
 from xaudit.metrics.scorer import Metric, Scorer
-from xaudit.records import Estimate
 from xaudit.runs import row_keys
-from xaudit.schema.config import Config
 
 _FEWEST_PAIRS = 30
 

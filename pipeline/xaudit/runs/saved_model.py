@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from xaudit.errors import ConfigError, suggest
+from xaudit.core.errors import ConfigError, suggest
+from xaudit.core.records import FORMAT
+from xaudit.core.store import hashing
 from xaudit.models.control import ControlRows
-from xaudit.production import stamps
-from xaudit.production.served import suffix_of
-from xaudit.production.stamps import Stamp
-from xaudit.records import FORMAT
+from xaudit.models.production import stamps
+from xaudit.models.production.served import suffix_of
+from xaudit.models.production.stamps import Stamp
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.migrate import models as old_models
-from xaudit.store import hashing
 
 
 def chosen(run: RunFolder, name: str | None) -> str:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from xaudit.schema.config import Config
+from xaudit.analysis.schema.config import Config
 
 RESOLVED = "config.json"
 STATED = "stated.json"

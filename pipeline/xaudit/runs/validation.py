@@ -6,15 +6,15 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from xaudit.config.fields import is_null
-from xaudit.config.source import Problem, Source
-from xaudit.config.yaml_tree import Location
+from xaudit.analysis.schema.config import Config
+from xaudit.core.config.fields import is_null
+from xaudit.core.config.source import Problem, Source
+from xaudit.core.config.yaml_tree import Location
+from xaudit.core.errors import suggest
 from xaudit.data.settings import Data
-from xaudit.errors import suggest
 from xaudit.metrics.thresholds import FORMS, Rule
 from xaudit.models.settings import ModelSettings
 from xaudit.runs import formats
-from xaudit.schema.config import Config
 
 Part = TypeVar("Part", bound=BaseModel)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods
 from xaudit.checks.bounds import Bound
@@ -12,12 +14,10 @@ from xaudit.checks.context import CheckContext
 from xaudit.checks.decay import section
 from xaudit.checks.decay.measure import Timeline, measure_timeline
 from xaudit.checks.screening import SCREENING
-from xaudit.config.fields import Positive
+from xaudit.core.config.fields import Positive
+from xaudit.core.wording import interval, percent
 from xaudit.metrics.catalog import metric_title
 from xaudit.metrics.change import lost_skill
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import interval, percent
 
 
 class DecayLimits(Limits):

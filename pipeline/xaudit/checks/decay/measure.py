@@ -4,20 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from xaudit import arrays
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.periods import Period
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.screening.records import Shift
 from xaudit.checks.screening.stability import SCORE, ColumnSummary, between
+from xaudit.core import arrays
+from xaudit.core.errors import DataError
+from xaudit.core.records import Estimate, Record, Value
 from xaudit.data import periods
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.settings import Every
-from xaudit.errors import DataError
 from xaudit.metrics.by_period import PeriodScorer
 from xaudit.metrics.performance import Scored
 from xaudit.metrics.thresholds import Costs
-from xaudit.records import Estimate, Record, Value
-from xaudit.schema.periods import Period
 
 MOST_PERIODS = 1000
 _MOST_INPUTS = 3

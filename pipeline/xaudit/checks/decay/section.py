@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Sheet, Table, Text
+from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Line, Mark, broken, span
+from xaudit.analysis.display.colours import BLUE, GREY, INK
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.periods import Period
 from xaudit.checks.decay.measure import Timeline
+from xaudit.core.records import Estimate
+from xaudit.core.wording import interval, number, percent
 from xaudit.data import periods as calendar
 from xaudit.data.records import Feature
 from xaudit.metrics.catalog import metric_title
-from xaudit.records import Estimate
-from xaudit.report.blocks import Block, Figure, Fold, Key, Sheet, Table, Text
-from xaudit.report.chart import Axis, Chart, Dots, Guide, Line, Mark, broken, span
-from xaudit.report.colours import BLUE, GREY, INK
-from xaudit.report.page import Page
-from xaudit.schema.periods import Period
-from xaudit.wording import interval, number, percent
 
 _UNKNOWN = Estimate(value=np.nan, low=np.nan, high=np.nan)
 _LEVEL, _BIAS = "Observed over predicted", "Actual minus predicted"

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.drift.records import REPAIR_THE_FEED, DriftLimits, Effects, ScoreDrift
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
+from xaudit.core.wording import listing, number, sentence
 from xaudit.data.bins import MIN_ROWS
-from xaudit.schema.findings import Finding
-from xaudit.wording import listing, number, sentence
 
 _FAULTS_IN_WORDS = {
     "unit": "is about {factor} times what it was in training, as if its unit had changed",

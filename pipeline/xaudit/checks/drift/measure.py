@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from xaudit import arrays, seeds
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.drift.records import Effects
+from xaudit.core import arrays, seeds
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows

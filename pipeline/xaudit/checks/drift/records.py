@@ -2,12 +2,12 @@
 
 from pydantic import Field
 
+from xaudit.analysis.schema.config import Limits
 from xaudit.checks.screening.records import Shift
-from xaudit.config.fields import Positive
+from xaudit.core.config.fields import Positive
+from xaudit.core.records import Record
+from xaudit.core.wording import signed
 from xaudit.data.records import if_set
-from xaudit.records import Record
-from xaudit.schema.config import Limits
-from xaudit.wording import signed
 
 REPAIR_THE_FEED = "Check the feed that fills this column. Refitting would not cure it."
 _LEAST_RELIANCE = 0.03  # From this effect on, the model is taken to rely on a feature at all.

@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.drift.records import ScoreDrift
 from xaudit.checks.screening.records import Shift
 from xaudit.checks.screening.stability import SCORE, Drift
+from xaudit.core import seeds
 from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Fitted
-from xaudit.production.served import open_stored
+from xaudit.models.production.served import open_stored
 
 Predict = Callable[[np.ndarray], np.ndarray]
 

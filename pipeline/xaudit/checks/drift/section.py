@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from xaudit.analysis.display.blocks import Block, Figure, Key, Text
+from xaudit.analysis.display.chart import Axis, Boxes, Chart
+from xaudit.analysis.display.colours import BLUE, GREY
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.checks.drift.records import Effects, ScoreDrift
 from xaudit.checks.screening.records import Screening
-from xaudit.report.blocks import Block, Figure, Key, Text
-from xaudit.report.chart import Axis, Boxes, Chart
-from xaudit.report.colours import BLUE, GREY
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.wording import number
+from xaudit.core.wording import number
 
 _MOST_BARS = 6
 _MOST_DETAILED = 3

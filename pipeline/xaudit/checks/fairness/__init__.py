@@ -5,13 +5,13 @@ from typing import Any
 
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import Check, InPeriods
 from xaudit.checks.fairness import judge, section
 from xaudit.checks.fairness.records import Bands, Fairness, FairnessLimits
 from xaudit.checks.remedies import Remedy, RemedyCase, without
-from xaudit.config.source import Problem
-from xaudit.schema.findings import Finding
+from xaudit.core.config.source import Problem
 
 _MOST_PROXIES_TRIED = 3
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, not_applicable, not_run
 from xaudit.checks.bounds import Bound, gravest_first, gravity
 from xaudit.checks.context import CheckContext
 from xaudit.checks.fairness.records import Fairness, FairnessLimits, Protected
-from xaudit.records import Estimate
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, interval, listing, number, percent
+from xaudit.core.records import Estimate
+from xaudit.core.wording import count, interval, listing, number, percent
 
 
 def judge(context: CheckContext, limits: FairnessLimits) -> Iterator[Finding]:

@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.fairness.groups import column_of, groups_of
 from xaudit.checks.fairness.rates import GroupRates
 from xaudit.checks.fairness.records import Fairness, Group
+from xaudit.core import seeds
+from xaudit.core.records import Estimate
 from xaudit.data import association
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Feature
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.performance import Scored
-from xaudit.records import Estimate
 
 _FLIP_BUDGET = 1_000_000  # predictions
 _MOST_FLIP_GROUPS = 50

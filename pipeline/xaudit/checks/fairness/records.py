@@ -2,9 +2,9 @@
 
 from pydantic import Field
 
-from xaudit.config.fields import Column, Label, Many, Positive, Section, Share
-from xaudit.records import Estimate, Number, Record
-from xaudit.schema.config import Limits
+from xaudit.analysis.schema.config import Limits
+from xaudit.core.config.fields import Column, Label, Many, Positive, Section, Share
+from xaudit.core.records import Estimate, Number, Record
 
 
 class Bands(Section):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text, long_table
+from xaudit.analysis.display.chart import Chart
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.checks.fairness.records import Fairness, Protected
-from xaudit.report.blocks import Block, Figure, Fold, Table, Text, long_table
-from xaudit.report.chart import Chart
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.wording import count, interval, listing, number, percent, sentence
+from xaudit.core.wording import count, interval, listing, number, percent, sentence
 
 _CHARTED = 25
 

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.display.blocks import Block, Table, Text
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.parity import Parity
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable, not_run
 from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.parity.measure import measure_audit
-from xaudit.config.source import Problem
+from xaudit.core.config.source import Problem
+from xaudit.core.wording import count, number, percent
 from xaudit.data.bins import MIN_ROWS
-from xaudit.report.blocks import Block, Table, Text
-from xaudit.report.page import Page
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.schema.parity import Parity
-from xaudit.wording import count, number, percent
 
 _CHECK_THE_LOG = "Check the job that logs production's scores."
 

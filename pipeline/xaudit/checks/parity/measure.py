@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.masking import RowRecord
+from xaudit.analysis.schema.parity import Mismatch, Parity, Suspect
 from xaudit.data.bins import Bins
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.models.records import ModelCard
-from xaudit.schema.masking import RowRecord
-from xaudit.schema.parity import Mismatch, Parity, Suspect
 
 _SHOWN_ROWS = 10
 _SHOWN_FEATURES = 3

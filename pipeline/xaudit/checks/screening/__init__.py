@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from xaudit.analysis.declaration import Analysis
+from xaudit.analysis.display.blocks import Block, Figure, Table, Text, long_table
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.checks.screening.records import Screening
+from xaudit.core.wording import count, interval, number, percent
 from xaudit.data.split import halves
 from xaudit.data.workspace import Workspace
-from xaudit.report.blocks import Block, Figure, Table, Text, long_table
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.wording import count, interval, number, percent
 
 _SHOWN = 8
 

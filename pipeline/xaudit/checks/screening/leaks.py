@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from xaudit import seeds
 from xaudit.checks.screening.records import Giveaway
+from xaudit.core import seeds
+from xaudit.core.records import Estimate
 from xaudit.data.bins import Bins
 from xaudit.data.records import Feature, Schema, show
 from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.clusters import Clusters
-from xaudit.records import Estimate
 
 _EXACT_FIT = 1e-6  # unexplained share of the variance
 _EXACT_ORDER = 1e-5  # shortfall of the rank correlation

@@ -5,12 +5,12 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from xaudit import arrays, seeds
 from xaudit.checks.screening import leaks
 from xaudit.checks.screening.markers import marker
 from xaudit.checks.screening.records import Marker, Repeats, Screening, UnseenLevels
 from xaudit.checks.screening.stability import Drift
 from xaudit.checks.screening.unseen import one_off_share, unseen_levels
+from xaudit.core import arrays, seeds
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters

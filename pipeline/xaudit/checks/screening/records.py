@@ -2,8 +2,8 @@
 
 from typing import Literal
 
+from xaudit.core.records import Estimate, Record
 from xaudit.data.records import if_set
-from xaudit.records import Estimate, Record
 
 Cause = Literal["", "unit", "constant", "empty", "gaps"]
 

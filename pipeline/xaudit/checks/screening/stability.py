@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammainccinv
 
-from xaudit import arrays, seeds
 from xaudit.checks.screening.records import Cause, Shift
+from xaudit.core import arrays, seeds
 from xaudit.data.bins import MIN_ROWS, Bins
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
@@ -146,7 +146,7 @@ class Drift(_Index):
     def __init__(self, before: Rows, after: Rows, seed: int, tests: int = 1) -> None:
         old, new = parts = Clusters(before), Clusters(after)
         sizes = [
-            effective(
+            effective_count(
                 part.sums(part.weights) if part.count >= _SHUFFLED_UNITS.stop else part.weights
             )
             for part in parts

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from xaudit.checks.screening.records import UnseenLevels
+from xaudit.core.records import Estimate
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
-from xaudit.records import Estimate
 
 
 def unseen_levels(

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check
 from xaudit.checks.bounds import Bound, gravest_first
@@ -12,12 +14,10 @@ from xaudit.checks.context import CheckContext
 from xaudit.checks.fairness.records import Bands
 from xaudit.checks.threshold import section
 from xaudit.checks.threshold.measure import CutOffs, measure
-from xaudit.config.fields import Positive, Share
+from xaudit.core.config.fields import Positive, Share
+from xaudit.core.records import Estimate
+from xaudit.core.wording import count, interval, number, percent
 from xaudit.metrics.thresholds import Rule
-from xaudit.records import Estimate
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, interval, number, percent
 
 
 class ThresholdLimits(Limits):

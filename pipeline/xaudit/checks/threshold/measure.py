@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from xaudit import arrays
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.fairness.groups import column_of, groups_of
+from xaudit.core import arrays
+from xaudit.core.records import Array, Estimate, Number, Record
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.rows import Rows
 from xaudit.data.split import halves
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.thresholds import Costs, Rule, best_threshold
-from xaudit.records import Array, Estimate, Number, Record
 
 _TAIL = np.array([0.002, 0.005, 0.01, 0.02])
 _SHARES = np.r_[_TAIL, np.arange(1, 20) / 20, 1 - _TAIL[2:]]  # of rows that a threshold flags

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Sheet, Table
+from xaudit.analysis.display.chart import Axis, Chart, Line, Mark, span
+from xaudit.analysis.display.colours import BLUE, CLASSES, GREEN, GREY, INK, ORANGE
+from xaudit.analysis.display.page import Page
 from xaudit.checks.threshold.measure import Cut, CutOffs
+from xaudit.core.wording import exact, number, percent
 from xaudit.metrics.thresholds import Rule
-from xaudit.report.blocks import Block, Figure, Fold, Key, Sheet, Table
-from xaudit.report.chart import Axis, Chart, Line, Mark, span
-from xaudit.report.colours import BLUE, CLASSES, GREEN, GREY, INK, ORANGE
-from xaudit.report.page import Page
-from xaudit.wording import exact, number, percent
 
 _RATES = {"flagged": INK, "precision": BLUE, "recall": GREEN}
 _GROUP_COLOURS = (ORANGE, *CLASSES[3:6])

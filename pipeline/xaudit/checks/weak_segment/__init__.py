@@ -6,22 +6,22 @@ from typing import Any
 from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import BOOSTED, Remedy
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
-from xaudit.config.fields import Positive
+from xaudit.core.config.fields import Positive
+from xaudit.core.wording import count, interval, number, percent
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Schema
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.blocks import Block, Figure, Fold, Table, Text
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.schema.config import Limits
-from xaudit.schema.findings import Finding
-from xaudit.wording import count, interval, number, percent
 
 _MOST_RIVALS = 3
 _FEWEST_ROWS = 4 * MIN_ROWS  # With fewer, a quarter of them cannot be judged.

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.special import logit
 
-from xaudit import arrays, seeds
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
 from xaudit.checks.weak_segment.search import Pick, Search, Signals
+from xaudit.core import arrays, seeds
+from xaudit.core.records import Estimate
 from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
@@ -15,7 +16,6 @@ from xaudit.metrics.by_row import indicators, row_losses
 from xaudit.metrics.clusters import Clusters, Measured
 from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Fitted
-from xaudit.records import Estimate
 
 _PICKING_ROWS = 6000
 _TESTS = 60  # a dozen picks, each held to a fifth of the usual rate of false alarms

@@ -1,6 +1,6 @@
 """Stored form of the search for weak segments."""
 
-from xaudit.records import Estimate, Record
+from xaudit.core.records import Estimate, Record
 
 
 class Weakness(Record):

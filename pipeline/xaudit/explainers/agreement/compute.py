@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
+from xaudit.analysis.schema.results import Agreement, Dispute, MethodPair, ModelResults
 from xaudit.data.records import DataSummary, Feature
 from xaudit.explainers.effects.records import Effect, Ice, LocalEffects, PartialDependence
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.explainers.surrogate.compute import Surrogates
-from xaudit.schema.results import Agreement, Dispute, MethodPair, ModelResults
 
 _TOP = 5
 _CURVE_GAP = 0.3  # of the larger of the two curves' spreads

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from xaudit.report.blocks import Block, Fold, Section, Table, Text, long_table
-from xaudit.report.fact_sheet import FactSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.schema.results import Agreement
-from xaudit.wording import listing, number, percent, sentence
+from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text, long_table
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.results import Agreement
+from xaudit.core.wording import listing, number, percent, sentence
 
 _SHEET = FactSheet(
     name="agreement between methods",

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.display.blocks import Block, Figure, Table, Text, long_table
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.analysis.performance import FAST_PATH
+from xaudit.analysis.schema.config import Method
+from xaudit.core.wording import number, signed
 from xaudit.explainers.base import STRUCTURE, Explainer
 from xaudit.explainers.coefficients import compute
 from xaudit.explainers.coefficients.compute import Coefficients, Term
 from xaudit.explainers.shap.records import Shap
-from xaudit.report.blocks import Block, Figure, Table, Text, long_table
-from xaudit.report.fact_sheet import FactSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.schema.config import Method
-from xaudit.wording import number, signed
 
 _BARS, _MOST_TERMS = 12, 500
 _TIED = 0.9

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from xaudit import arrays, wording
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core import arrays, wording
+from xaudit.core.records import Array, Record
 from xaudit.data.records import Feature, if_set, show
 from xaudit.data.rows import Rows
 from xaudit.models.additive import Additive, ProbedTerms
@@ -11,8 +13,6 @@ from xaudit.models.encoding import MAX_ONE_HOT
 from xaudit.models.linear_predictor import LinearPredictor
 from xaudit.models.records import Input
 from xaudit.models.scales import unit_of
-from xaudit.records import Array, Record
-from xaudit.schema.results import Explanation
 
 
 class Term(Record):

@@ -5,7 +5,7 @@ from typing import Any
 
 from xaudit.analysis.model_under_audit import Subject
 from xaudit.analysis.situation import Situation
-from xaudit.config.source import Problem
+from xaudit.core.config.source import Problem
 from xaudit.explainers.base import Explainer, InCases
 from xaudit.explainers.counterfactuals import section
 from xaudit.explainers.counterfactuals.records import Counterfactuals, CounterfactualSettings

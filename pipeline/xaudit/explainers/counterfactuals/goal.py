@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import wording
+from xaudit.core import wording
 from xaudit.data.records import Schema
 from xaudit.data.target import find_class
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings

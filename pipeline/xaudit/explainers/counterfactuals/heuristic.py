@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.explainers.counterfactuals.problem import Changes, Problem
 
 _QUANTILES = np.linspace(0, 1, 13)

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import optimize
 from scipy.special import softmax
 
-from xaudit.arrays import first_tick
+from xaudit.core.arrays import first_tick
 from xaudit.explainers.counterfactuals import stretches
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem
 from xaudit.models.additive import Additive
-from xaudit.trees.links import invert_link
+from xaudit.models.trees.links import invert_link
 
 _MOST_CUTS = 100
 _SOLVER_SLACK = 2e-6

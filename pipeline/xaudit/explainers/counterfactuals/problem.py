@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.arrays import first_tick
+from xaudit.core import seeds
+from xaudit.core.arrays import first_tick
+from xaudit.core.memo import Memo
 from xaudit.data.cells import parse_value
 from xaudit.explainers.counterfactuals import goal
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings, Status
-from xaudit.memo import Memo
 from xaudit.models import probing
 
 Changes = dict[int, float]

@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from xaudit.config.fields import AnyCase, Column, Label, Many
-from xaudit.records import Array, Record, Value
-from xaudit.schema.config import Budget, Method
-from xaudit.schema.masking import Mask
-from xaudit.schema.results import Explanation
+from xaudit.analysis.schema.config import Budget, Method
+from xaudit.analysis.schema.masking import Mask
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core.config.fields import AnyCase, Column, Label, Many
+from xaudit.core.records import Array, Record, Value
 
 
 class CounterfactualSettings(Method):

@@ -4,6 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from xaudit.analysis.display.blocks import Block, Figure, Key, Table, Text
+from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Mark, span
+from xaudit.analysis.display.colours import BLUE, GREY, INK, ORANGE
+from xaudit.analysis.display.fact_sheet import LocalSheet
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import Scale
+from xaudit.analysis.schema.cases import Case
+from xaudit.core.wording import listing, number, sentence
 from xaudit.explainers.counterfactuals.records import (
     Counterfactual,
     Counterfactuals,
@@ -11,14 +19,6 @@ from xaudit.explainers.counterfactuals.records import (
     WhatIf,
 )
 from xaudit.explainers.tree import stepped
-from xaudit.report.blocks import Block, Figure, Key, Table, Text
-from xaudit.report.chart import Axis, Chart, Dots, Guide, Mark, span
-from xaudit.report.colours import BLUE, GREY, INK, ORANGE
-from xaudit.report.fact_sheet import LocalSheet
-from xaudit.report.page import Page
-from xaudit.report.plots import Scale
-from xaudit.schema.cases import Case
-from xaudit.wording import listing, number, sentence
 
 _UNMET = {
     "proven_impossible": "It is proven that no allowed change reaches the goal",

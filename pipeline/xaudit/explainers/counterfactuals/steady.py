@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaudit import arrays, wording
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import arrays, wording
 from xaudit.data.cells import parse_value
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings

@@ -9,9 +9,9 @@ import numpy as np
 from xaudit.explainers.counterfactuals import heuristic
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem
 from xaudit.models.tree_predictor import TreePredictor
-from xaudit.trees import branch_and_bound
-from xaudit.trees.branch_and_bound import Target
-from xaudit.trees.links import invert_link
+from xaudit.models.trees import branch_and_bound
+from xaudit.models.trees.branch_and_bound import Target
+from xaudit.models.trees.links import invert_link
 
 _GROWTH = 1.2
 _DIVE_STEPS = 300

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import arrays, seeds
 from xaudit.analysis import grids, sampling
 from xaudit.analysis.grids import Grid
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import arrays, seeds
 from xaudit.data.cells import parse_value
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature

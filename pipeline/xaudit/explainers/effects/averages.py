@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from xaudit import arrays
 from xaudit.analysis import sampling
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import arrays
 from xaudit.models.predictor import Edit
 
 TOLERANCE = 0.03  # of the predictions' standard deviation

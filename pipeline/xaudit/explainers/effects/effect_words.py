@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from xaudit.analysis.display.blocks import Block, Text
+from xaudit.analysis.display.page import Page
+from xaudit.core.wording import apart, count, from_to, listing, number, percent, sentence
 from xaudit.data.records import show
 from xaudit.explainers.effects.records import Effect, LocalEffects, PartialDependence
 from xaudit.explainers.shap.records import Shap
-from xaudit.report.blocks import Block, Text
-from xaudit.report.page import Page
-from xaudit.wording import apart, count, from_to, listing, number, percent, sentence
 
 _AGREES = 0.7  # correlation of SHAP values with the curve at each row's own value
 _TREND = 0.85  # of a curve's range, between its two ends

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from xaudit import arrays
 from xaudit.analysis import grids, sampling
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import arrays
 from xaudit.explainers.effects import averages
 from xaudit.explainers.effects.records import Ice, IceCurves, IceSettings
 from xaudit.models.predictor import USUAL_BUDGET, Edit

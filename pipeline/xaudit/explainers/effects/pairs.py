@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Section, Text
+from xaudit.analysis.display.chart import Axis, Boxes, Chart
+from xaudit.analysis.display.colours import SEQUENTIAL, shades
+from xaudit.analysis.display.page import Page
+from xaudit.core.wording import count, number
 from xaudit.data.records import Value, show
 from xaudit.explainers.effects.records import PartialDependence, Surface
-from xaudit.report.blocks import Block, Figure, Fold, Key, Section, Text
-from xaudit.report.chart import Axis, Boxes, Chart
-from xaudit.report.colours import SEQUENTIAL, shades
-from xaudit.report.page import Page
-from xaudit.wording import count, number
 
 
 def section(page: Page, pdp: PartialDependence) -> Section:

@@ -5,11 +5,11 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from xaudit.analysis.grids import Shape
-from xaudit.config.fields import Column, Label, Many, Position
-from xaudit.records import Array, Record, Value
-from xaudit.schema.config import Budget, Method, Points
-from xaudit.schema.masking import Mask
-from xaudit.schema.results import Explanation, Ranked
+from xaudit.analysis.schema.config import Budget, Method, Points
+from xaudit.analysis.schema.masking import Mask
+from xaudit.analysis.schema.results import Explanation, Ranked
+from xaudit.core.config.fields import Column, Label, Many, Position
+from xaudit.core.records import Array, Record, Value
 
 
 class PdpSettings(Method):

@@ -5,18 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xaudit.explainers.effects import effect_words, pairs
-from xaudit.explainers.effects.records import (
-    Effect,
-    Ice,
-    IceCurves,
-    LocalEffects,
-    PartialDependence,
-)
-from xaudit.explainers.shap.records import Shap
-from xaudit.explainers.tree import stepped
-from xaudit.report.blocks import Block, Figure, Fold, Key, Section, Text
-from xaudit.report.chart import (
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Section, Text
+from xaudit.analysis.display.chart import (
     Axis,
     Boxes,
     Chart,
@@ -29,11 +19,21 @@ from xaudit.report.chart import (
     broken,
     span,
 )
-from xaudit.report.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE
-from xaudit.report.fact_sheet import FactSheet, LocalSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.report.plots import Scale
-from xaudit.wording import count, listing, number, percent, sentence
+from xaudit.analysis.display.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE
+from xaudit.analysis.display.fact_sheet import FactSheet, LocalSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import Scale
+from xaudit.core.wording import count, listing, number, percent, sentence
+from xaudit.explainers.effects import effect_words, pairs
+from xaudit.explainers.effects.records import (
+    Effect,
+    Ice,
+    IceCurves,
+    LocalEffects,
+    PartialDependence,
+)
+from xaudit.explainers.shap.records import Shap
+from xaudit.explainers.tree import stepped
 
 _FOLDED_FEATURES, _MOST_FEATURE_FIGURES = 30, 120
 _STRIP = 0.1  # of the height, for the data's density

@@ -1,16 +1,16 @@
 """LIME: weighted conditions around one row."""
 
+from xaudit.analysis.display.chart import Chart
+from xaudit.analysis.display.fact_sheet import LocalSheet
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
+from xaudit.analysis.schema.cases import Case
+from xaudit.analysis.schema.masking import HIDDEN
+from xaudit.core.wording import fit, number, percent
 from xaudit.data.records import show
 from xaudit.explainers.base import Explainer, InCases, settings_only
 from xaudit.explainers.lime import compute
 from xaudit.explainers.lime.compute import Lime, LimeSettings
-from xaudit.report.chart import Chart
-from xaudit.report.fact_sheet import LocalSheet
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.schema.cases import Case
-from xaudit.schema.masking import HIDDEN
-from xaudit.wording import fit, number, percent
 
 _SHEET = LocalSheet(
     name="LIME",

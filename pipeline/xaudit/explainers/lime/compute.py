@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from xaudit import arrays
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.config.fields import Share
+from xaudit.analysis.schema.config import Method
+from xaudit.analysis.schema.masking import HIDDEN, Mask
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core import arrays
+from xaudit.core.config.fields import Share
+from xaudit.core.records import Number, Record
 from xaudit.data.records import Feature, show
-from xaudit.records import Number, Record
-from xaudit.schema.config import Method
-from xaudit.schema.masking import HIDDEN, Mask
-from xaudit.schema.results import Explanation
 
 
 class LimeSettings(Method):

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 
 from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Table, Text
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.analysis.situation import Situation
-from xaudit.config.source import Problem
+from xaudit.core.config.source import Problem
+from xaudit.core.wording import count, from_to, interval
 from xaudit.explainers.base import IMPORTANCE, Explainer, settings_only
 from xaudit.explainers.permutation import compute
 from xaudit.explainers.permutation.compute import Permutation, PermutationSettings
 from xaudit.metrics.catalog import METRICS, metric_phrase
-from xaudit.report.blocks import Block, Figure, Fold, Section, Table, Text
-from xaudit.report.fact_sheet import FactSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.wording import count, from_to, interval
 
 _BARS = 12
 _SHEET = FactSheet(

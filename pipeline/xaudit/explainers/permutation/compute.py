@@ -5,17 +5,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from xaudit import seeds
 from xaudit.analysis import sampling
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.config.fields import AnyCase, Share
+from xaudit.analysis.schema.config import Budget, Method
+from xaudit.analysis.schema.results import Ranked
+from xaudit.core import seeds
+from xaudit.core.config.fields import AnyCase, Share
+from xaudit.core.records import Array, Estimate, Record
 from xaudit.data.records import DataSummary
 from xaudit.metrics import bootstrap
 from xaudit.metrics.by_row import row_losses
 from xaudit.models.predictor import Edit
-from xaudit.records import Array, Estimate, Record
-from xaudit.schema.config import Budget, Method
-from xaudit.schema.results import Ranked
 
 
 class PermutationSettings(Method):

@@ -4,18 +4,18 @@ import csv
 import io
 from collections.abc import Collection, Iterator
 
+from xaudit.analysis.display.blocks import Block, Text
+from xaudit.analysis.display.fact_sheet import LocalSheet
+from xaudit.analysis.display.page import Page
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.situation import Situation
-from xaudit.config.source import Problem
+from xaudit.core.config.source import Problem
+from xaudit.core.wording import listing, number, signed
 from xaudit.data.records import Value
 from xaudit.explainers.base import Explainer, InCases
 from xaudit.explainers.reasons.records import MOST_REASONS, ReasonCase, Reasons, ReasonSettings
 from xaudit.explainers.shap.records import Shap
-from xaudit.report.blocks import Block, Text
-from xaudit.report.fact_sheet import LocalSheet
-from xaudit.report.page import Page
-from xaudit.schema.cases import Case
-from xaudit.wording import listing, number, signed
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 SHEET = LocalSheet(

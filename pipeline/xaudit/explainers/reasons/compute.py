@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xaudit import wording
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import wording
 from xaudit.data.rows import Rows
 from xaudit.explainers.reasons.records import (
     MOST_REASONS,

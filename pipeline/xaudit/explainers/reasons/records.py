@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from xaudit.config.fields import AnyCase
-from xaudit.records import Record, Value
-from xaudit.schema.config import Method
-from xaudit.schema.masking import Mask, RowRecord
-from xaudit.schema.results import Explanation
+from xaudit.analysis.schema.config import Method
+from xaudit.analysis.schema.masking import Mask, RowRecord
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core.config.fields import AnyCase
+from xaudit.core.records import Record, Value
 
 MOST_REASONS = 4
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xaudit import seeds
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import seeds
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
 from xaudit.explainers.shap import shapley
@@ -13,9 +13,9 @@ from xaudit.models.additive import Additive
 from xaudit.models.predictor import Predictor
 from xaudit.models.scales import unit_of
 from xaudit.models.tree_predictor import TreePredictor
+from xaudit.models.trees import interventional_shap, path_shap, work
+from xaudit.models.trees.links import Link, apply_link
 from xaudit.models.wrapped.predictors import Combined
-from xaudit.trees import interventional_shap, path_shap, work
-from xaudit.trees.links import Link, apply_link
 
 _PARTS = 20
 

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from xaudit import seeds, wording
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.core import seeds, wording
 from xaudit.explainers.shap import attribution, shapley
 from xaudit.explainers.shap.attribution import Attribution
 from xaudit.explainers.shap.records import PairStrength, Shap, ShapCase, ShapPoints, ShapSettings
@@ -13,8 +13,8 @@ from xaudit.explainers.shap.rows import explained
 from xaudit.models.libraries.base import Library
 from xaudit.models.predictor import within
 from xaudit.models.tree_predictor import TreePredictor
-from xaudit.trees import path_shap, work
-from xaudit.trees.links import apply_link
+from xaudit.models.trees import path_shap, work
+from xaudit.models.trees.links import apply_link
 
 _PLOTTED_ROWS, _PLOTTED_FEATURES = 400, 60
 _FEWEST_BY_KERNEL = 64  # fewer rows cost as much

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from xaudit.config.fields import AnyCase
-from xaudit.records import Array, Record, Value
-from xaudit.schema.config import Budget, Method
-from xaudit.schema.masking import Mask
-from xaudit.schema.results import Ranked
+from xaudit.analysis.schema.config import Budget, Method
+from xaudit.analysis.schema.masking import Mask
+from xaudit.analysis.schema.results import Ranked
+from xaudit.core.config.fields import AnyCase
+from xaudit.core.records import Array, Record, Value
 
 
 class ShapSettings(Method):

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from xaudit.analysis.display.blocks import Block, Figure, Key, Section, Table, Text
+from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Guide, Mark
+from xaudit.analysis.display.colours import BLUE, DIVERGING, GREY, INK, ORANGE, shades
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars, side_notes
+from xaudit.analysis.schema.cases import Case
+from xaudit.core.wording import count, number, percent, sentence, signed
 from xaudit.explainers.shap.records import Shap, ShapPoints
-from xaudit.report.blocks import Block, Figure, Key, Section, Table, Text
-from xaudit.report.chart import Axis, Boxes, Chart, Dots, Guide, Mark
-from xaudit.report.colours import BLUE, DIVERGING, GREY, INK, ORANGE, shades
-from xaudit.report.fact_sheet import FactSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.report.plots import bars, side_notes
-from xaudit.schema.cases import Case
-from xaudit.wording import count, number, percent, sentence, signed
 
 _BARS, _STEPS = 12, 8
 SHEET = FactSheet(

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from xaudit import arrays
+from xaudit.core import arrays
 from xaudit.data.rows import Rows
 from xaudit.models.predictor import Predictor
 

@@ -3,6 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.core.wording import count, number, percent
 from xaudit.explainers import coefficients
 from xaudit.explainers.base import Explainer, settings_only
 from xaudit.explainers.coefficients.compute import Coefficients
@@ -11,10 +15,6 @@ from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
 from xaudit.explainers.tree import section as tree
 from xaudit.explainers.tree.records import OwnTree
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.blocks import Block, Fold, Section, Table, Text
-from xaudit.report.fact_sheet import FactSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.wording import count, number, percent
 
 _SHEET = FactSheet(
     name="surrogate models",

@@ -6,9 +6,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from xaudit import arrays, seeds, wording
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.config.fields import AnyCase, Share
+from xaudit.analysis.schema.config import Method
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core import arrays, seeds, wording
+from xaudit.core.config.fields import AnyCase, Share
+from xaudit.core.records import Number, Record
 from xaudit.data.split import halves
 from xaudit.explainers.coefficients import compute as coefficients
 from xaudit.explainers.coefficients.compute import Coefficients
@@ -22,9 +25,6 @@ from xaudit.models.encoding import Encoder, Needs
 from xaudit.models.linear_predictor import LinearPredictor
 from xaudit.models.model import Model
 from xaudit.models.records import ModelCard
-from xaudit.records import Number, Record
-from xaudit.schema.config import Method
-from xaudit.schema.results import Explanation
 
 
 class SurrogateSettings(Method):

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from xaudit.analysis.declaration import ReportSection
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import Scale
 from xaudit.analysis.performance import FAST_PATH
 from xaudit.analysis.situation import Situation
 from xaudit.explainers.base import STRUCTURE, Explainer
 from xaudit.explainers.tree import describe, section
 from xaudit.explainers.tree.records import OwnTree, TreeSettings
-from xaudit.report.page import Page
-from xaudit.report.plots import Scale
 
 
 def is_tree(s: Situation) -> bool:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from xaudit import wording
+from xaudit.core import wording
 from xaudit.data.records import Feature, show
 from xaudit.explainers.tree.records import Clause
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.core import seeds
 from xaudit.explainers.tree.records import Recurrence
 from xaudit.explainers.tree.view import TreeView
 from xaudit.metrics import bootstrap
-from xaudit.trees.flat import LEAF
+from xaudit.models.trees.flat import LEAF
 
 _MOST_CELLS = 2**22
 _PLACES = ("First split", "Second split, left", "Second split, right")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.core import seeds
 from xaudit.explainers.tree.records import Cell, Partition
 from xaudit.explainers.tree.view import TreeView
 

@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from xaudit.records import Array, Number, Record, Value
-from xaudit.schema.config import Method
-from xaudit.schema.masking import Mask
-from xaudit.schema.results import Explanation
+from xaudit.analysis.schema.config import Method
+from xaudit.analysis.schema.masking import Mask
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core.records import Array, Number, Record, Value
 
 
 class TreeSettings(Method):

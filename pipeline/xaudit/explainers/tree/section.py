@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from xaudit.analysis.display import lettering
+from xaudit.analysis.display.blocks import Block, Code, Figure, Fold, Key, Table, Text, long_table
+from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Line, Mark, Note, broken
+from xaudit.analysis.display.colours import CLASSES, DIVERGING, GREY, shades
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
+from xaudit.core.wording import count, from_to, listing, percent, sentence
 from xaudit.explainers.tree.records import OwnTree, Partition, Rule, TreeDescription
 from xaudit.metrics.catalog import metric_phrase
-from xaudit.report import lettering
-from xaudit.report.blocks import Block, Code, Figure, Fold, Key, Table, Text, long_table
-from xaudit.report.chart import Axis, Boxes, Chart, Dots, Line, Mark, Note, broken
-from xaudit.report.colours import CLASSES, DIVERGING, GREY, shades
-from xaudit.report.fact_sheet import FactSheet, fact_sheets
-from xaudit.report.page import Page
-from xaudit.report.plots import bars
-from xaudit.wording import count, from_to, listing, percent, sentence
 
 _BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW = 124, 54, 152, 60
 _LISTED_RULES = 200

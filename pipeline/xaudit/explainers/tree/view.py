@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from xaudit import wording
+from xaudit.core import wording
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
 from xaudit.explainers.tree import clauses
 from xaudit.explainers.tree.records import Clause
 from xaudit.metrics.by_row import decide
 from xaudit.models.encoding import Encoder
-from xaudit.trees.flat import after_float32_cast
+from xaudit.models.trees.flat import after_float32_cast
 
 
 class TreeView:

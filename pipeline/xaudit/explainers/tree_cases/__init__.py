@@ -1,8 +1,12 @@
 """Single rows in a tree: the model itself, or else its surrogate."""
 
+from xaudit.analysis.display.blocks import Block, Fold, Table, Text
+from xaudit.analysis.display.page import Page
 from xaudit.analysis.performance import FAST_PATH
+from xaudit.analysis.schema.cases import Case
+from xaudit.analysis.schema.masking import HIDDEN
 from xaudit.analysis.situation import Situation
-from xaudit.config.fields import Section
+from xaudit.core.config.fields import Section
 from xaudit.explainers.base import Explainer, InCases
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.counterfactuals.section import advice
@@ -12,10 +16,6 @@ from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
 from xaudit.explainers.tree import is_tree
 from xaudit.explainers.tree_cases import compute
 from xaudit.explainers.tree_cases.compute import TreeCases
-from xaudit.report.blocks import Block, Fold, Table, Text
-from xaudit.report.page import Page
-from xaudit.schema.cases import Case
-from xaudit.schema.masking import HIDDEN
 
 
 class BorrowedSettings(Section):

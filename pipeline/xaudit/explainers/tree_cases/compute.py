@@ -5,6 +5,9 @@ from typing import Self
 import numpy as np
 
 from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.schema.masking import HIDDEN, Mask
+from xaudit.analysis.schema.results import Explanation
+from xaudit.core.records import Record, Value
 from xaudit.explainers import exemplars
 from xaudit.explainers.counterfactuals.problem import Problem, Space
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
@@ -14,9 +17,6 @@ from xaudit.explainers.surrogate.compute import SurrogateSettings
 from xaudit.explainers.tree import clauses, describe
 from xaudit.explainers.tree.records import Clause
 from xaudit.explainers.tree.view import TreeView
-from xaudit.records import Record, Value
-from xaudit.schema.masking import HIDDEN, Mask
-from xaudit.schema.results import Explanation
 
 
 class TreeWhatIf(Record):

@@ -8,7 +8,7 @@ import numpy as np
 
 from xaudit.models.encoding import Needs
 from xaudit.models.records import Form, TargetLink
-from xaudit.trees.flat import Ensemble
+from xaudit.models.trees.flat import Ensemble
 
 
 @dataclass(frozen=True)

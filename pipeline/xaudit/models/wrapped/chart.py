@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit import arrays, wording
+from xaudit.core import arrays, wording
 from xaudit.models import probing
 from xaudit.models.probing import Ask, Probes
-from xaudit.trees.binned import Source
-from xaudit.trees.flat import ZERO, Ensemble, Unsupported
+from xaudit.models.trees.binned import Source
+from xaudit.models.trees.flat import ZERO, Ensemble, Unsupported
 
 _EVEN_TICKS, _TICKS_PER_GAP = 4096, 16
 _MOST_POINTS = 2**22

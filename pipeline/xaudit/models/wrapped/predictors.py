@@ -9,9 +9,9 @@ from xaudit.data.records import Schema
 from xaudit.models.predictor import Edit, Predictor
 from xaudit.models.probing import Ask, Probes
 from xaudit.models.tree_predictor import TreePredictor
+from xaudit.models.trees.binned import Forest
+from xaudit.models.trees.flat import Ensemble
 from xaudit.models.wrapped.chart import Chart
-from xaudit.trees.binned import Forest
-from xaudit.trees.flat import Ensemble
 
 
 class PreparedTrees(TreePredictor):

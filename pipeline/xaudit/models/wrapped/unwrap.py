@@ -10,10 +10,10 @@ from xaudit.models.libraries.catalog import library_of
 from xaudit.models.linear_predictor import is_linear
 from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Ask, Probes
+from xaudit.models.trees.flat import LEAF, Ensemble, Unsupported, in_class_order, renumbered
+from xaudit.models.trees.links import Link, Rising, apply_link
 from xaudit.models.wrapped.parts import Function, Part
 from xaudit.models.wrapped.predictors import Combined, PreparedTrees
-from xaudit.trees.flat import LEAF, Ensemble, Unsupported, in_class_order, renumbered
-from xaudit.trees.links import Link, Rising, apply_link
 
 
 @dataclass(frozen=True)

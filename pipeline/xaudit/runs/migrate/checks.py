@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from xaudit.analysis.schema.findings import finding_id
 from xaudit.runs.migrate.old_run import OldRun, Tree
-from xaudit.schema.findings import finding_id
 
 # A fit counts as having memorised its rows if its headline score there leads by this much.
 _MEMORISED_LEAD = 0.05

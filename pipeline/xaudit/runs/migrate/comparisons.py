@@ -1,7 +1,7 @@
 """Format 1 listed the new and the resolved findings of a comparison apart, and at first alone."""
 
+from xaudit.analysis.schema.findings import Finding
 from xaudit.runs.migrate.old_run import OldRun, Tree
-from xaudit.schema.findings import Finding
 
 
 def list_findings_once(results: Tree, run: OldRun) -> None:

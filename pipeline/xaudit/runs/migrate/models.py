@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from xaudit.analysis.schema.cases import Cases
+from xaudit.analysis.schema.results import Results
+from xaudit.core.store import hashing
 from xaudit.data.rows import Rows
 from xaudit.metrics.thresholds import DEFAULT_THRESHOLD
 from xaudit.models.control import ControlRows
 from xaudit.runs.migrate.old_run import OldRun, Tree
-from xaudit.schema.cases import Cases
-from xaudit.schema.results import Results
-from xaudit.store import hashing
 
 _MOST_CONTROL_ROWS = 500
 _ROWS = "models/rows.npz"

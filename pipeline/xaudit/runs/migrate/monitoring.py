@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from xaudit import seeds
+from xaudit.analysis.schema.manifest import Manifest
+from xaudit.core import seeds
+from xaudit.core.errors import ConfigError
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
-from xaudit.errors import ConfigError
 from xaudit.runs.migrate.checks import target_spread
 from xaudit.runs.migrate.old_run import OldRun, Tree
-from xaudit.schema.manifest import Manifest
 
 _ROWS = "models/rows.npz"
 _MOST_CALENDAR_ROWS = 5000

@@ -1,6 +1,6 @@
 """A monitoring run of format 1 does not list the sign-offs that it saw."""
 
-from xaudit.schema.manifest import Manifest
+from xaudit.analysis.schema.manifest import Manifest
 
 
 def saw_unnamed_rejection(manifest: Manifest) -> bool:

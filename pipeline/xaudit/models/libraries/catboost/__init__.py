@@ -11,8 +11,8 @@ from xaudit.models.encoding import Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.catboost.trees import convert
 from xaudit.models.records import TargetLink
-from xaudit.standalone.booster_facts import catboost_link, catboost_regression
-from xaudit.trees.flat import Ensemble
+from xaudit.models.standalone.booster_facts import catboost_link, catboost_regression
+from xaudit.models.trees.flat import Ensemble
 
 
 class CatBoost(Library):

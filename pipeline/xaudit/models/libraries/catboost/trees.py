@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.standalone.booster_facts import catboost_loss
-from xaudit.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast
-from xaudit.trees.links import Link
+from xaudit.models.standalone.booster_facts import catboost_loss
+from xaudit.models.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast
+from xaudit.models.trees.links import Link
 
 _LINKS: dict[str, Link] = {
     **dict.fromkeys(("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll"), "sigmoid"),

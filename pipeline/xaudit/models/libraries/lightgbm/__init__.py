@@ -9,7 +9,7 @@ from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.lightgbm.trees import convert
 from xaudit.models.records import Form
-from xaudit.trees.flat import Ensemble
+from xaudit.models.trees.flat import Ensemble
 
 
 class LightGBM(Library):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.trees.flat import LEAF, ZERO, Ensemble, Tree, Unsupported, bits_set
-from xaudit.trees.links import Link
+from xaudit.models.trees.flat import LEAF, ZERO, Ensemble, Tree, Unsupported, bits_set
+from xaudit.models.trees.links import Link
 
 _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
 _LINKS: dict[str, Link] = {

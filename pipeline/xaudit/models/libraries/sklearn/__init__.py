@@ -11,7 +11,7 @@ import numpy as np
 from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.records import Form
-from xaudit.trees.flat import Ensemble
+from xaudit.models.trees.flat import Ensemble
 
 _LOGISTIC = "sklearn.linear_model.LogisticRegression"
 
@@ -120,7 +120,7 @@ class ScikitLearn(Library):
         return isinstance(fitted, _trees().SINGLE)
 
     def form(self, fitted: Any) -> Form:
-        from xaudit.standalone.wrappers import form_of
+        from xaudit.models.standalone.wrappers import form_of
 
         return form_of(fitted)
 

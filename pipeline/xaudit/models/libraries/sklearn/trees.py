@@ -6,8 +6,8 @@ import numpy as np
 from sklearn import dummy, ensemble, tree
 from sklearn.base import is_classifier
 
-from xaudit.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast, bits_set
-from xaudit.trees.links import Link
+from xaudit.models.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast, bits_set
+from xaudit.models.trees.links import Link
 
 SINGLE = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 _FORESTS = (

@@ -9,8 +9,8 @@ from xaudit.models.encoding import AS_THEY_ARE, Needs
 from xaudit.models.libraries.base import Library, Sample, Watch
 from xaudit.models.libraries.xgboost.trees import convert
 from xaudit.models.records import Form
-from xaudit.standalone.booster_facts import xgboost_is_linear
-from xaudit.trees.flat import Ensemble
+from xaudit.models.standalone.booster_facts import xgboost_is_linear
+from xaudit.models.trees.flat import Ensemble
 
 # Each objective on the right grows the same trees, but gives probabilities.
 _WITH_PROBABILITIES = {"multi:softmax": "multi:softprob", "binary:logitraw": "binary:logistic"}

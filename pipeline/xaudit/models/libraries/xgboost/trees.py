@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast
-from xaudit.trees.links import Link, invert_link
+from xaudit.models.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast
+from xaudit.models.trees.links import Link, invert_link
 
 _IDENTITY = (
     "squarederror",

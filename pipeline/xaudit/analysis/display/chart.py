@@ -1,0 +1,131 @@
+"""A figure as plain data. It can be hashed and cached without loading matplotlib."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from xaudit.analysis.display.colours import BLUE, INK
+
+WIDTH = 440
+HEIGHT = 220
+Numbers = Sequence[float] | np.ndarray
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One axis of a chart. Dates are days since 1970, and a hidden axis has no ticks."""
+
+    label: str = ""
+    limits: tuple[float, float] | None = None  # By default they hold all marks.
+    kind: Literal["number", "whole", "date", "levels", "hidden"] = "number"
+    levels: Sequence[str] = ()  # the names at the positions 0, 1, 2 and so on
+    missing_at: float | None = None  # where missing values are drawn
+    ticks_until: float | None = None  # What lies beyond is room for notes or missing values.
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line through points. NaN breaks it, so one Line can hold many."""
+
+    x: Numbers
+    y: Numbers
+    colour: str = BLUE
+    width: float = 1.8
+    dashed: bool = False
+    alpha: float = 1
+
+
+@dataclass(frozen=True)
+class Ribbon:
+    """A pale area between two curves, such as a confidence band."""
+
+    x: Numbers
+    low: Numbers
+    high: Numbers
+    colour: str
+
+
+@dataclass(frozen=True)
+class Dots:
+    """A scatter of points, with one colour for all or one for each."""
+
+    x: Numbers
+    y: Numbers
+    colours: str | Sequence[str] = BLUE
+    size: float = 5
+    alpha: float = 1
+    marker: str = "o"  # "o" is a circle, and "D" is a diamond.
+    outlined: bool = False
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Rectangles as (x0, x1, y0, y1). In a `strip`, y is a share of the plot's height."""
+
+    corners: Sequence[Numbers] | np.ndarray
+    colours: str | Sequence[str]
+    strip: bool = False
+    edge: str = "none"
+
+
+@dataclass(frozen=True)
+class Guide:
+    """A line across the plot at one y."""
+
+    y: float
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Note:
+    """A text at a point of the plot."""
+
+    x: float
+    y: float
+    text: str
+    align: Literal["left", "center", "right"] = "center"
+    colour: str = INK
+    size: float = 11
+
+
+Mark = Line | Ribbon | Dots | Boxes | Guide | Note
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Marks on two axes, in an image whose size is in CSS pixels.
+
+    A chart with levels on x is drawn turned, so that their names can be read down its side.
+    """
+
+    alt: str  # the text for readers who cannot see the image
+    x: Axis
+    y: Axis
+    marks: Sequence[Mark] = field(default_factory=list)
+    width: int = WIDTH
+    height: int = HEIGHT
+    title: str = ""  # The page sets it as text above the image.
+
+
+def broken(
+    xs: Sequence[Numbers] | np.ndarray, ys: Sequence[Numbers] | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the x and y of several lines as those of one, with NaN between the lines."""
+
+    def joined(parts: Sequence[Numbers] | np.ndarray) -> np.ndarray:
+        return np.concatenate([np.empty(0), *(np.append(part, np.nan) for part in parts)])
+
+    return joined(xs), joined(ys)
+
+
+def span(*values: Numbers | float) -> tuple[float, float]:
+    """Return axis limits that hold all the finite values, with a small margin."""
+    numbers = np.concatenate([np.empty(0), *map(np.ravel, values)]).astype(float)
+    finite = numbers[np.isfinite(numbers)]
+    low = finite.min() if len(finite) else 0
+    high = finite.max() if len(finite) else 1
+    are_all_equal = high - low <= 1e-9 * max(abs(low), abs(high), 1e-3)
+    margin = (0.05 * abs(high) or 0.5) if are_all_equal else 0.06 * (high - low)
+    return float(low - margin), float(high + margin)

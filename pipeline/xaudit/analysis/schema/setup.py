@@ -1,0 +1,73 @@
+"""What the config settles for one model, resolved once for every explainer and check."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from xaudit.analysis.schema.config import Config
+from xaudit.data.records import DataSummary
+from xaudit.data.settings import Periods
+from xaudit.data.target import find_class
+from xaudit.metrics.thresholds import Costs, ThresholdSetting
+
+
+@dataclass(frozen=True)
+class ModelSetup:
+    """The facts about one model that more than one explainer or check depends on."""
+
+    name: str
+    data: DataSummary
+    threshold: ThresholdSetting | None  # The number or rule that the config states, if any.
+    costs: Costs | None
+    adverse_label: str | None  # The adverse class, as the config spells it.
+    protected: list[str]
+    logged: list[str]  # The columns that hold the scores which production logged.
+    labels: dict[str, str]  # What the report calls each column.
+    periods: Periods
+    resamples: int
+    seed: int
+    trains_every_model: bool  # If so, every score in the audit is a probability.
+
+    @classmethod
+    def resolve(cls, config: Config, data: DataSummary, name: str) -> Self:
+        """Return the setup of the model called `name`."""
+        stated = config.threshold_of(name)
+        return cls(
+            name=name,
+            data=data,
+            threshold=stated.setting if stated else None,
+            costs=config.costs_of(name),
+            adverse_label=config.adverse,
+            protected=config.checks.protected,
+            logged=config.models[name].logged,
+            labels=config.report.labels,
+            periods=config.periods,
+            resamples=config.resamples,
+            seed=config.seed,
+            trains_every_model=all(model.type for model in config.models.values()),
+        )
+
+    @cached_property
+    def adverse(self) -> int | None:
+        """Return the position of the class that the config calls adverse. It is never guessed."""
+        if self.adverse_label is None:
+            return None
+        return find_class(self.adverse_label, self.data.classes, "adverse")
+
+    @property
+    def adverse_or_positive(self) -> int | None:
+        """Return the adverse class, or else the positive one of two, to tell decisions apart.
+
+        Nothing that is computed with it may call a decision good or bad unless `adverse` is set.
+        """
+        if self.adverse is None and self.data.rules.has_threshold:
+            return 1
+        return self.adverse
+
+    @property
+    def leading_output(self) -> int:
+        """Return the column of predictions to show first: the adverse class's, or else the last."""
+        outputs = len(self.data.outputs)
+        if outputs == 1 or self.adverse is None:
+            return outputs - 1
+        return self.adverse

@@ -1,0 +1,54 @@
+"""Makes an audit's config fit for `report.mask` and `report.ids`, or says why it cannot be."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from xaudit.analysis.display import anonymity, masks
+from xaudit.analysis.schema.config import MOST_PICKED, Config
+from xaudit.commands.audit.opening import Inputs
+from xaudit.core.config.source import Problem
+from xaudit.data.records import DataSummary
+from xaudit.data.workspace import Workspace
+
+
+def settled(inputs: Inputs, space: Workspace) -> Inputs:
+    """Return the inputs with a config that names no hidden id, since the run will store it.
+
+    Raise a ConfigError if the saved model itself would hold what must be hidden.
+    """
+    config = inputs.config
+    if problems := list(_problems(config, space.data)):
+        raise inputs.source.error(problems)
+    picking = config.explain.rows
+    if not (picking.ids and masks.mask_of(config, space.data).hides_ids):
+        return inputs
+    by_id = np.flatnonzero(np.isin(space.part("test").ids, picking.ids)).tolist()
+    positions = [at for at in picking.positions if at < len(space.part("test"))]
+    positions = list(dict.fromkeys([*positions, *by_id]))
+    if len(positions) > MOST_PICKED:
+        advice = f"with hidden ids, these and `positions` may pick {MOST_PICKED} rows together."
+        raise inputs.source.error([(("explain", "rows", "ids"), advice)])
+    picking = picking.model_copy(update={"ids": [], "positions": positions})
+    explain = config.explain.model_copy(update={"rows": picking})
+    return replace(inputs, config=config.model_copy(update={"explain": explain}))
+
+
+def _problems(config: Config, data: DataSummary) -> Iterator[Problem]:
+    """Yield a problem for each hidden column that names people and that the run must keep."""
+    if data.id_column in data.extras and masks.mask_of(config, data).hides_ids:
+        advice = (
+            f"the id {data.id_column!r} also orders or groups the rows, so the results would hold "
+            "its values. Take another column for that, such as a date."
+        )
+        yield ("report", "mask" if config.report.ids else "ids"), advice
+    for name in sorted(anonymity.identifying(config, data)):
+        if data.features[name].formula or (config.report.ids and name not in config.report.mask):
+            continue
+        advice = (
+            f"the feature {name!r} names people or is free text, and a model that takes it keeps "
+            "its values in the run. List it under data.drop, or leave it unhidden here: the "
+            "reports never show its values."
+        )
+        yield ("report", "mask" if name in config.report.mask else "ids"), advice

@@ -1,0 +1,168 @@
+"""The stages that lead to one model's audited fit: select, fit, and keep or revert."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from xaudit.commands.audit.opening import Inputs
+from xaudit.core.engine.stage import Stage
+from xaudit.core.store import hashing
+from xaudit.core.store.cache import Arrays
+from xaudit.data.workspace import Workspace
+from xaudit.metrics.scorer import Metric
+from xaudit.metrics.thresholds import Threshold
+from xaudit.models import fits
+from xaudit.models.control import ControlRows
+from xaudit.models.fits import Audited, Fitted
+from xaudit.models.production import loading
+from xaudit.models.production.supplied import Supplied
+from xaudit.models.records import Candidate, Fit, Retraining, Selection
+
+_TRAIN_ONLY = ("train",)
+
+
+class Fitting:
+    """The stages that train or load one model, and their results once they have run."""
+
+    def __init__(self, name: str, inputs: Inputs, space: Workspace, metric: Metric) -> None:
+        self.name = name
+        self.spec = inputs.config.models[self.name]
+        self.code = inputs.code[self.name].cache_key
+        self._selection_settings = inputs.config.selection
+        self._stated_threshold = inputs.config.threshold_of(name)
+        self._resamples = inputs.config.resamples
+        self._space = space
+        self._metric = metric
+        self._candidates: list[Stage[Candidate]] = []
+        self._fits: dict[tuple[str, ...], Stage[Fit]] = {}  # By the parts that each is fitted on.
+        if supplied := inputs.supplied.get(self.name):
+            self._plan_loading(supplied)
+        else:
+            self._plan_training()
+        needs: list[Stage] = [*self._fits.values(), *self._candidates]
+        self.retraining = Stage(
+            "retraining", self.name, fits.retraining, Retraining, self._retraining_arguments, needs
+        )
+        self.stages: list[Stage] = [*needs, self.retraining]
+
+    @property
+    def selection(self) -> Selection | None:
+        """Return the candidates that could be scored, or None if there are none."""
+        candidates = [stage.result for stage in self._candidates if stage.result]
+        if not candidates:
+            return None
+        best = int(np.argmax([self._metric.gain * candidate.score for candidate in candidates]))
+        method = self._selection_settings.method
+        return Selection.by(self._metric, method=method, candidates=candidates, best=best)
+
+    @property
+    def draws(self) -> list[Arrays]:
+        """Return each scored candidate's score on the resamples that all models share."""
+        return [stage.arrays for stage in self._candidates if stage.result]
+
+    @property
+    def train_only(self) -> Fitted | None:
+        """Return a fit that has not seen the validation rows, if there are such rows."""
+        return fitted(self._fits[_TRAIN_ONLY]) if len(self._fits) > 1 else None
+
+    @property
+    def threshold(self) -> Threshold | None:
+        """Return the model's threshold, or None unless it decides between two classes."""
+        if selection := self.selection:
+            return selection.winner.resolved_threshold
+        loaded = self._fits[self._space.seen].result
+        return loaded.card.resolved_threshold if loaded else None
+
+    @cached_property
+    def audited(self) -> Audited | None:
+        """Return the fit to audit, if there is one. Ask only once the stages have ended."""
+        is_reverted = self.retraining.result and self.retraining.result.reverted
+        kept = fitted(self._fits[_TRAIN_ONLY if is_reverted else self._space.seen])
+        if kept is None or (self.spec.type and not self.selection):
+            return None
+        return Audited(kept, self._threshold_value)
+
+    def winner_fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
+        """Return the arguments of `fits.fit` for the best candidate, or None if there is none."""
+        if self.selection is None:
+            return None
+        winner = self.selection.winner
+        return self.spec.type, winner.params, winner.rounds, parts, self.spec.shaping
+
+    @property
+    def _threshold_value(self) -> float | None:
+        threshold = self.threshold
+        return threshold.value if threshold else None
+
+    @cached_property
+    def _has_one_candidate(self) -> bool:
+        """Return whether nothing is left to choose. Such a model is fitted first, then scored."""
+        return len(self.spec.candidates) == 1 and not self.spec.early_stopping
+
+    def _plan_loading(self, supplied: Supplied) -> None:
+        self._fits[self._space.seen] = Stage(
+            "load",
+            self.name,
+            loading.stage,
+            Fit,
+            lambda: (self.name, supplied, self._stated_threshold),
+            code=self.code,
+            fresh=bool(supplied.form.path or self.spec.python),  # It reads other files.
+        )
+
+    def _plan_training(self) -> None:
+        for parts in dict.fromkeys([self._space.seen, _TRAIN_ONLY]):
+            title = f"fit on {' + '.join(parts)}"
+            arguments = partial(self._fit_arguments, parts)
+            self._fits[parts] = Stage(title, self.name, fits.fit, Fit, arguments, code=self.code)
+        for number, params in enumerate(self.spec.candidates, 1):
+            title = f"candidate {number}"
+            arguments = partial(self._candidate_arguments, params)
+            self._candidates.append(
+                Stage(title, self.name, fits.candidate, Candidate, arguments, code=self.code)
+            )
+        if self._has_one_candidate:
+            self._candidates[0].needs = [self._fits[_TRAIN_ONLY]]
+        else:
+            for stage in self._fits.values():
+                stage.needs = self._candidates
+
+    def _fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
+        if self._has_one_candidate:
+            return self.spec.type, self.spec.candidates[0], None, parts, self.spec.shaping
+        return self.winner_fit_arguments(parts)
+
+    def _candidate_arguments(self, params: dict[str, Any]) -> tuple | None:
+        """Return the arguments of `fits.candidate`, or None if its only fit has failed."""
+        # No score depends on `prefer`, so a change of it must not change the stage's cache key.
+        settings = self._selection_settings.model_copy(update={"prefer": "best"})
+        finished_fit = None
+        if self._has_one_candidate:
+            train_only = fitted(self._fits[_TRAIN_ONLY])
+            if train_only is None:
+                return None
+            if settings.method == "validation":
+                finished_fit = train_only
+        spec = self.spec.model_copy(update={"params": params, "grid": {}})
+        return spec, settings, self._metric, self._stated_threshold, finished_fit
+
+    def _retraining_arguments(self) -> tuple | None:
+        """Return the arguments of `fits.retraining`, or None unless there are two fits."""
+        train_only = self.train_only
+        retrained = fitted(self._fits[self._space.seen])
+        if not (train_only and retrained and self.selection):
+            return None
+        return self._metric, self._threshold_value, self._resamples, train_only, retrained
+
+
+def fitted(stage: Stage[Fit]) -> Fitted | None:
+    """Return the model that a stage has fitted or loaded, or None if it has not."""
+    if stage.result is None:
+        return None
+    predictions = stage.arrays["predictions"]
+    control = ControlRows.from_arrays(stage.arrays)
+    key = stage.key
+    if stage.fresh:  # The stage's key cannot cover all that this model reads.
+        key += hashing.of_bytes(predictions.tobytes() + control.predictions.tobytes())
+    return Fitted(key, stage.result, stage.arrays["model"].tobytes(), predictions, control)

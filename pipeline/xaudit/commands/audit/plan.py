@@ -1,0 +1,216 @@
+"""Every stage of an audit, with what it needs. The engine finds the order."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from xaudit.analysis.declaration import Analysis
+from xaudit.analysis.display import masks
+from xaudit.analysis.model_under_audit import subject_of
+from xaudit.analysis.performance import FAST_PATH, PERFORMANCE
+from xaudit.analysis.schema.config import Picking
+from xaudit.analysis.schema.results import ModelResults
+from xaudit.analysis.schema.setup import ModelSetup
+from xaudit.analysis.situation import Situation
+from xaudit.checks.catalog import MEASUREMENTS
+from xaudit.checks.reference import REFERENCE
+from xaudit.commands.audit.contest import Contest
+from xaudit.commands.audit.fitting import Fitting
+from xaudit.commands.audit.opening import Inputs
+from xaudit.core.config.fields import NO_SETTINGS
+from xaudit.core.engine.progress import StageTime
+from xaudit.core.engine.stage import Stage
+from xaudit.core.engine.workers import Runtime
+from xaudit.core.records import Record
+from xaudit.core.store import hashing, user_code
+from xaudit.core.store.run_folder import file_stems
+from xaudit.data.workspace import Workspace
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.explainers.measures.catalog import MEASURES
+from xaudit.metrics.catalog import metrics_for
+from xaudit.metrics.scorer import Metric
+from xaudit.models import fits
+from xaudit.models.fits import Audited
+from xaudit.models.libraries.catalog import load_libraries
+from xaudit.models.records import Fit
+from xaudit.runs import formats
+from xaudit.runs.plugins import metrics as plugin_metrics
+
+
+class AuditPlan:
+    """The stages of one audit. Once the engine has run them, it also gives their results."""
+
+    def __init__(self, inputs: Inputs, space: Workspace, read: Stage) -> None:
+        """Plan the stages that follow `read`, which has put the data into `space`."""
+        self.inputs = inputs
+        self.config = inputs.config
+        self.space = space
+        self.read = read
+        names = list(self.config.models)
+        self.setups = {name: ModelSetup.resolve(self.config, space.data, name) for name in names}
+        self.file_stems = dict(zip(names, file_stems(names)))
+        self.metric = self._selection_metric()
+        self.fittings = {name: Fitting(name, inputs, space, self.metric) for name in names}
+        self.fitting_stages = [stage for name in names for stage in self.fittings[name].stages]
+        analyses = self._wanted_analyses()
+        self.of_data = [
+            Stage(analysis.name, None, analysis.compute, analysis.record)
+            for analysis in analyses
+            if analysis.of_data
+        ]
+        self.analyses = {name: self._analysis_stages(name, analyses) for name in names}
+        self.deployments = []
+        if self.config.deployment_model:
+            self.deployments = [self._deployment_stage(name) for name in names]
+        self.stages: list[Stage] = [*self.fitting_stages, *self.of_data, *self.deployments]
+        self.stages += [stage for name in names for stage in self.analyses[name]]
+        modules = [module for model in self.config.models.values() for module in model.modules]
+        self.runtime = Runtime(load_libraries, partial(_environment, modules))
+
+    @property
+    def audited(self) -> dict[str, Audited]:
+        """Return the models whose fitting has succeeded, by name."""
+        return {name: fitting.audited for name, fitting in self.fittings.items() if fitting.audited}
+
+    @property
+    def times(self) -> list[StageTime]:
+        """Return how each stage ended that was not skipped."""
+        return [stage.time for stage in (self.read, *self.stages) if stage.time]
+
+    @cached_property
+    def contest(self) -> Contest:
+        """Return the ranking of the models. Ask for it only once every fit has ended."""
+        return Contest(self.fittings, self.config.selection.prefer)
+
+    @property
+    def champion(self) -> str | None:
+        """Return the name of the selected model, or None if no model could be fitted."""
+        return self.contest.champion
+
+    def records(self, model: str) -> dict[str, Any]:
+        """Return the records of a model's finished analyses, by their names."""
+        return {stage.name: stage.result for stage in self.analyses[model] if stage.result}
+
+    def results(self, model: str) -> ModelResults:
+        """Return a model's results as far as its stages have come, without any findings."""
+        fitting = self.fittings[model]
+        audited = fitting.audited
+        threshold = fitting.threshold if audited else None
+        records = self.records(model)
+        failures = {
+            stage.name: stage.time.error
+            for stage in self.stages
+            if stage.model in (None, model) and stage.time and stage.time.error
+        }
+        return formats.ModelResults(
+            type=fitting.spec.type or "loaded",
+            file=self.file_stems[model],
+            selection=fitting.selection,
+            retraining=fitting.retraining.result,
+            fit=audited.fitted.fit if audited else None,
+            threshold=threshold.value if threshold else None,
+            threshold_source=threshold.source if threshold else None,
+            explanations=formats.Explanations(**records),
+            failures=failures,
+            **records,
+        )
+
+    def situation(self, model: str, with_rivals: bool = False) -> Situation:
+        """Return what a model's analyses are told, as yet without any settings of their own."""
+        situation = Situation(
+            self.setups[model],
+            NO_SETTINGS,
+            model=self.results(model),
+            metric=self.metric,
+            of_data={stage.name: stage.result for stage in self.of_data if stage.result},
+        )
+        if not with_rivals:
+            return situation
+        loaded = (name for name in self.audited if not self.config.models[name].type)
+        return replace(
+            situation,
+            rivals=self.audited,
+            train_only=self.fittings[model].train_only,
+            incumbent=next(loaded, self.champion),
+        )
+
+    def _selection_metric(self) -> Metric:
+        """Return the metric by which candidates and models are compared."""
+        data = self.space.data
+        metrics = metrics_for(data, self.config.common_costs) | self.inputs.plugins.metrics
+        name = self.config.selection.metric
+        return metrics[data.rules.selects_by if name == "auto" else name]
+
+    def _wanted_analyses(self) -> list[Analysis]:
+        """Return the analyses that the config asks for, in the order in which to start them."""
+        plugins = self.inputs.plugins
+        analyses = [FAST_PATH, PERFORMANCE, *MEASURES.values(), *MEASUREMENTS.values()]
+        # Where the rows are stored as they are, monitoring reads those in place of a summary.
+        if not self.config.store_rows or masks.in_stored_rows(self.config, self.space.data):
+            analyses.append(REFERENCE)
+        analyses += [plugin_metrics.measurement(metric) for metric in plugins.metrics.values()]
+        analyses += [check.measurement() for check in plugins.checks.values()]
+        # The first explainers use every thread, so with these last, the workers finish together.
+        for explainer in reversed(EXPLAINERS.values()):
+            if explainer.is_on(self.config, self.inputs.only):
+                analyses.append(explainer)
+        return analyses
+
+    def _analysis_stages(self, model: str, analyses: list[Analysis]) -> list[Stage]:
+        """Return a model's stage for each analysis, linked to the stages that it waits for."""
+        stages = {}
+        for analysis in analyses:
+            if not analysis.of_data:
+                arguments = partial(self._analysis_arguments, model, analysis)
+                stages[analysis] = Stage(analysis.name, model, _analyse, analysis.record, arguments)
+        for analysis, stage in stages.items():
+            if analysis.compares_models:
+                needs = list(self.fitting_stages)
+            else:
+                needs = list(self.fittings[model].stages)
+            needs += [stages[needed] for needed in analysis.needs if needed in stages]
+            if analysis is not FAST_PATH:
+                # A model that hangs or dies in that stage would do so again in every other.
+                stage.basis = stages[FAST_PATH]
+                needs.append(stage.basis)
+            needed_names = {needed.name for needed in analysis.needs}
+            needs += [shared for shared in self.of_data if shared.name in needed_names]
+            stage.needs = needs
+        return list(stages.values())
+
+    def _analysis_arguments(self, model: str, analysis: Analysis) -> tuple | None:
+        """Return the arguments of `_analyse`, or None if the analysis is to be skipped."""
+        audited = self.fittings[model].audited
+        if not audited or analysis.cannot(audited.fitted.fit.card):
+            return None
+        situation = self.situation(model, with_rivals=analysis.compares_models)
+        arguments = analysis.arguments_for(situation, self.config)
+        if arguments is None:
+            return None
+        picking = self.config.explain.rows if analysis.local else None
+        return audited, picking, analysis.compute, *arguments
+
+    def _deployment_stage(self, model: str) -> Stage[Fit]:
+        """Return the stage that fits a model on all rows, if it turns out to be the champion."""
+        fitting = self.fittings[model]
+
+        def arguments() -> tuple | None:
+            if model != self.champion:
+                return None
+            return fitting.winner_fit_arguments((*self.space.seen, "test"))
+
+        needs = self.fitting_stages
+        return Stage("deployment", model, fits.fit, Fit, arguments, needs, fitting.code)
+
+
+def _analyse(
+    space: Workspace, audited: Audited, picking: Picking | None, compute: Callable, *arguments: Any
+) -> Record:
+    """Compute one analysis of one model. This runs on a worker."""
+    return compute(subject_of(space, audited, picking), *arguments)
+
+
+def _environment(modules: list[str]) -> tuple:
+    """Return what must be the same on every worker: our code, the libraries and the user's code."""
+    return hashing.of_code(), hashing.versions(), user_code.trace(modules)

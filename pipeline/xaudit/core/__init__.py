@@ -1,0 +1,1 @@
+"""What any batch program needs. Nothing in this package knows about machine learning."""

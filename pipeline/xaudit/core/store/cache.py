@@ -1,0 +1,116 @@
+"""A content-addressed store: one uncompressed .npz per entry, written by rename."""
+
+import os
+import time
+import uuid
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from xaudit.core.store import hashing, private
+
+Arrays = dict[str, np.ndarray]
+_SECONDS_PER_DAY = 86_400
+_ABANDONED_AFTER_SECONDS = _SECONDS_PER_DAY
+
+
+def key_of(*inputs: object) -> str:
+    """Return the key of a result that depends on these inputs, our code and the libraries."""
+    return hashing.of_values(hashing.of_code(), hashing.versions(), inputs)
+
+
+def pack(content: bytes) -> np.ndarray:
+    """Return bytes as an array, which an entry can hold."""
+    return np.frombuffer(content, np.uint8)
+
+
+def _personal_folder() -> Path:
+    """Return the default folder, which is not shared even with the user's group."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xaudit")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """A number of entries, and their size in bytes."""
+
+    entries: int
+    size: int
+
+
+class Cache:
+    """A folder of entries. Each is some named arrays, stored under the key of what made them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str] | None) -> "Cache":
+        """Return the cache in this folder, or else in $XAUDIT_CACHE, or else the user's own."""
+        return cls(Path(folder or os.environ.get("XAUDIT_CACHE") or _personal_folder()))
+
+    def get(self, key: str) -> Arrays | None:
+        """Return the entry, or None if it is absent or damaged."""
+        path = self._path(key)
+        try:
+            with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            # A zip file's checksums do not cover its list of members, so the entry has its own.
+            if arrays.pop("_contents").tolist() != [key, *arrays]:
+                return None
+        except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
+            return None
+        with suppress(OSError):
+            os.utime(path)  # Pruning goes by the time of last use.
+        return arrays
+
+    def put(self, key: str, arrays: Arrays) -> None:
+        """Store the arrays in a private file, since they may be whole rows."""
+        if self.folder == _personal_folder():
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        else:
+            private.create_folder(self.folder)
+        temporary = self.folder / f"{uuid.uuid4().hex}.xaudit-partial"
+        try:
+            with private.create_file(temporary) as file:
+                np.savez(file, allow_pickle=False, _contents=np.array([key, *arrays]), **arrays)
+            temporary.replace(self._path(key))
+        finally:
+            temporary.unlink(missing_ok=True)
+
+    def usage(self) -> Usage:
+        """Return how much the cache holds."""
+        sizes = [status.st_size for _, status in self._listing("*.xaudit.npz")]
+        return Usage(len(sizes), sum(sizes))
+
+    def prune(self, max_size: float, max_days: float = float("inf")) -> Usage:
+        """Remove the least recently used entries until the rest fit, and return how much went.
+
+        `max_size` is in bytes. Entries that were not used for `max_days` go in any case.
+        """
+        now = time.time()
+        for path, status in self._listing("*.xaudit-partial"):
+            if now - status.st_mtime > _ABANDONED_AFTER_SECONDS:
+                path.unlink(missing_ok=True)
+        newest_first = sorted(self._listing("*.xaudit.npz"), key=lambda file: -file[1].st_mtime)
+        size_so_far = 0
+        removed_sizes = []
+        for path, status in newest_first:
+            size_so_far += status.st_size
+            if size_so_far > max_size or now - status.st_mtime >= max_days * _SECONDS_PER_DAY:
+                path.unlink(missing_ok=True)
+                removed_sizes.append(status.st_size)
+        return Usage(len(removed_sizes), sum(removed_sizes))
+
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.xaudit.npz"
+
+    def _listing(self, pattern: str) -> list[tuple[Path, os.stat_result]]:
+        """Return the files whose names match, each with its status."""
+        files = []
+        for path in self.folder.glob(pattern):
+            with suppress(FileNotFoundError):  # Another run may prune at the same time.
+                files.append((path, path.stat()))
+        return files

@@ -1,1 +1,0 @@
-"""What happens to a finished run: sign-off, verification, email and PDF."""

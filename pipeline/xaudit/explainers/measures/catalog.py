@@ -1,0 +1,13 @@
+"""The analyses that have no switch and judge nothing, in the report's order.
+
+A new one needs its file, and a line here. Its settings become keys at the top of the config.
+"""
+
+# ruff: noqa: F401, I001
+from xaudit.analysis.declaration import Analysis
+from xaudit.explainers.measures.grades import GRADING
+from xaudit.explainers.measures.experience import EXPERIENCE
+from xaudit.explainers.measures.swaps import SWAPS
+from xaudit.explainers.measures.stress import SCENARIOS
+
+MEASURES = {entry.name: entry for entry in list(vars().values()) if isinstance(entry, Analysis)}

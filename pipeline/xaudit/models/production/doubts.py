@@ -1,0 +1,282 @@
+"""Stops where a model's file leaves its reading open, and the labels do not bear ours out.
+
+The labels only ever raise a doubt. They never choose a reading, since the model may really be
+wrong. Each message names the key that settles the doubt, and a stated key is not questioned.
+"""
+
+import itertools
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from xaudit.core.errors import ConfigError
+from xaudit.data.records import DataSummary, Feature
+from xaudit.data.rows import Rows
+from xaudit.metrics.clusters import Clusters
+from xaudit.models.model import INVERSE_LINKS
+from xaudit.models.production import inputs, served
+from xaudit.models.production.classes import are_certain
+from xaudit.models.production.evidence import Evidence
+from xaudit.models.production.served import ServedModel
+from xaudit.models.production.supplied import Supplied
+from xaudit.models.records import Input, TargetLink
+
+_AGAINST_THE_LABELS = -1.645  # Standard errors: one side of a test at 5%.
+_CLEARLY_BETTER = 3.0  # Standard errors.
+_MOST_ORDERS = 200
+_LOGARITHMS: dict[TargetLink, np.ufunc] = {"log": np.log, "log1p": np.log1p}
+_MARKERS = (0, -1, -9, -99, -999, -9999, -99999, -999999, 99, 999, 9999, 99999, 999999)
+
+
+def check(supplied: Supplied, model: ServedModel, rows: Rows, predictions: np.ndarray) -> None:
+    """Raise a ConfigError for the first guess about the model that is in doubt."""
+    evidence = Evidence(model.schema, rows, predictions, model.card.probabilities)
+    if not model.schema.classes:
+        _check_link(supplied, model, evidence)
+        _check_rate(supplied, model, rows, predictions[:, 0])
+    elif not are_certain(supplied, model.schema):
+        _check_class_order(supplied, model, evidence)
+    if model.card.can_predict:
+        _check_column_order(supplied, model, evidence)
+        _check_dates(supplied, model, evidence)
+        _check_flags(supplied, model, evidence)
+        _check_marker(supplied, model, evidence, rows)
+
+
+def _check_link(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+    """Doubt a regression whose predictions have the level of the target's logarithm."""
+    if supplied.spec.link or supplied.facts.link or model.card.link != "identity":
+        return
+    y = evidence.rows.y
+    level = evidence.predictions.mean()
+    with np.errstate(all="ignore"):
+        for link, logarithm in _LOGARITHMS.items():
+            has_its_level = abs(level - logarithm(y).mean()) < abs(level - y.mean()) / 4
+            if not has_its_level:
+                continue
+            lead = evidence.lead_of(INVERSE_LINKS[link](evidence.predictions))
+            if lead.in_error > _CLEARLY_BETTER:
+                raise ConfigError(
+                    f"its predictions fit the logarithm of {model.schema.target} far better than "
+                    f"{model.schema.target} itself. Say what it predicts: `link: log`, "
+                    "`link: log1p` or `link: identity`."
+                )
+
+
+def _check_rate(
+    supplied: Supplied, model: ServedModel, rows: Rows, predictions: np.ndarray
+) -> None:
+    """Doubt that predictions are rates per unit of exposure, if they add up as totals."""
+    data = model.schema
+    if not data.exposure or supplied.spec.link or supplied.facts.offset == "exposure":
+        return
+    assert isinstance(data, DataSummary)
+    exposure = rows.exposure(data)
+    totals = rows.y * exposure
+    clusters = Clusters(replace(rows, weights=rows.weights / exposure))
+    miss_as_rates = clusters.mean(predictions * exposure - totals)
+    miss_as_totals = clusters.mean(predictions - totals)
+    clear_miss = max(_CLEARLY_BETTER * miss_as_rates.error, 0.1 * clusters.mean(totals).value)
+    if abs(miss_as_rates.value) > max(clear_miss, 3 * abs(miss_as_totals.value)):
+        raise ConfigError(
+            f"its predictions add up as totals of {data.target}, and not as rates per unit of "
+            f"{data.exposure}. Divide them by that, or remove data.exposure to audit totals. If "
+            "they are rates, write `link: identity`."
+        )
+
+
+def _check_class_order(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+    from scipy.optimize import linear_sum_assignment
+
+    classes = model.schema.classes
+    as_read = [classes[position] for position in np.argsort(model.card.class_order or [0, 1])]
+    if len(classes) == 2:
+        if evidence.skill >= _AGAINST_THE_LABELS:
+            return
+        doubt = f"its high scores go with {as_read[0]}, and it does not say what they stand for"
+        as_fits = as_read[::-1]
+    else:
+        _, best_outputs = linear_sum_assignment(evidence.correlations(), maximize=True)
+        lead = evidence.lead_of(evidence.predictions[:, best_outputs])
+        if lead.in_ranking < _CLEARLY_BETTER:
+            return
+        doubt = "its scores fit the classes better in another order, and it does not name them"
+        class_of_output = np.argsort(best_outputs)
+        as_fits = [classes[class_of_output[classes.index(name)]] for name in as_read]
+    advice = (
+        f"Write `classes: [{', '.join(as_fits)}]` if that is the order of its classes, or of its "
+        f"low and high scores. Write `classes: [{', '.join(as_read)}]` if the model is that wrong."
+    )
+    if _has_guessed_columns(supplied, model):
+        advice += " It has no column names either, so list its inputs in order under `columns`."
+    raise ConfigError(f"{doubt}. {advice}")
+
+
+def _has_guessed_columns(supplied: Supplied, model: ServedModel) -> bool:
+    return supplied.takes_file_order and len(model.card.inputs) > 1
+
+
+def _check_column_order(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+    if not _has_guessed_columns(supplied, model):
+        return
+    given = model.card.inputs
+    advice = "List its inputs under `columns`, in the order in which it was fitted on them."
+    orders = list(
+        itertools.islice(_other_orders([column.feature for column in given]), _MOST_ORDERS)
+    )
+    for order in orders:
+        reordered = [given[position] for position in order]
+        rival = _predictions_with(model, reordered, evidence.rows.X)
+        if rival is None:
+            continue
+        lead = evidence.lead_of(rival)
+        if lead.is_ahead(len(orders)):
+            names = json.dumps([column.feature for column in reordered], ensure_ascii=False)
+            raise ConfigError(
+                f"it has no column names, and fits the labels better in the order {names} than "
+                f"in the file's order. {advice}"
+            )
+        # A model that is truly wrong goes against the labels most in its own order.
+        is_opposed_by_accident = evidence.skill < 0 and lead.is_behind(len(orders))
+        is_unconfirmed = lead.changes_predictions and not evidence.shows_skill(len(orders))
+        if is_opposed_by_accident or is_unconfirmed:
+            raise ConfigError(
+                "it has no column names, and in the file's order its predictions do not clearly "
+                f"go with the labels. {advice}"
+            )
+
+
+def _other_orders(names: list[str]) -> Iterator[tuple[int, ...]]:
+    """Yield other orders of the columns, each once and the likeliest mistakes first."""
+    usual = list(range(len(names)))
+    whole_orders = [
+        sorted(usual, key=names.__getitem__),
+        usual[::-1],
+        usual[1:] + usual[:1],
+        usual[-1:] + usual[:-1],
+    ]
+
+    def swaps() -> Iterator[list[int]]:
+        for distance in range(1, len(names)):
+            for first in range(len(names) - distance):
+                order = usual.copy()
+                order[first] = first + distance
+                order[first + distance] = first
+                yield order
+
+    tried = {tuple(usual)}
+    for order in map(tuple, itertools.chain(whole_orders, swaps())):
+        if order not in tried:
+            tried.add(order)
+            yield order
+
+
+def _check_dates(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+    """Accept days since 1970 only if every other usual number for a date is ruled out."""
+    X = evidence.rows.X
+    for position, column in enumerate(model.card.inputs):
+        feature = model.schema.features[column.feature]
+        if not inputs.is_guessed_date(supplied, feature, column):
+            continue
+        other_dates = X.copy()
+        in_matrix = model.schema.names.index(feature.name)
+        other_dates[:, in_matrix] = X[::-1, in_matrix]
+        days_matter = (model.predict(other_dates) != evidence.predictions).any()
+        for number in inputs.DATE_NUMBERS:
+            given = _replaced(model, position, inputs.as_date_number(column, number))
+            rival = _predictions_with(model, given, X)
+            if rival is None or not evidence.lead_of(rival).is_plausible:
+                continue
+            # Trees do not respond to numbers that all lie beyond those that they were fitted on.
+            if days_matter and np.all(rival == _predictions_with(model, given, other_dates)):
+                continue
+            raise ConfigError(
+                f"it takes the date {feature.name!r} as a number, and does not say which. Write "
+                f"`dates: {{{feature.name}: days}}` for days since 1970, or else name one of "
+                f"{', '.join(list(inputs.DATE_NUMBERS)[1:])}."
+            )
+
+
+def _check_flags(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+    flags = [
+        (position, column)
+        for position, column in enumerate(model.card.inputs)
+        if inputs.is_guessed_flag(supplied, model.schema.features[column.feature], column)
+    ]
+    for position, column in flags:
+        turned = column.model_copy(update={"raw": (column.raw or {}) | {"values": [1, 0]}})
+        rival = _predictions_with(model, _replaced(model, position, turned), evidence.rows.X)
+        if rival is None:
+            continue
+        # Nearly every model codes yes as 1, so it takes clear evidence to doubt that.
+        lead = evidence.lead_of(rival)
+        if lead.is_ahead(10 * len(flags)):
+            no, yes = model.schema.features[column.feature].levels
+            raise ConfigError(
+                f"it takes {column.feature!r} as a number, and fits the labels better with 1 for "
+                f"{no} than with 1 for {yes}. List the levels behind its codes 0 and 1, such as "
+                f"`levels: {{{column.feature}: [{yes}, {no}]}}`."
+            )
+
+
+def _check_marker(supplied: Supplied, model: ServedModel, evidence: Evidence, rows: Rows) -> None:
+    """Doubt that an XGBoost file, which forgets its marker of a gap, was fitted without one."""
+    if not supplied.facts.forgets_marker or supplied.spec.missing is not None:
+        return
+    numbers = {}
+    for column in model.card.inputs:
+        codes = rows.X[:, model.schema.names.index(column.feature)]
+        numbers[column.feature] = _distinct_numbers(model.schema.features[column.feature], codes)
+    for marker in _MARKERS:
+        holders = [name for name, values in numbers.items() if marker in values]
+        if not holders:
+            continue
+        form = supplied.form.model_copy(update={"missing": float(marker)})
+        rival = ServedModel(model.schema, model.card, served.start(form, supplied.content))
+        lead = evidence.lead_of(rival.predict(evidence.rows.X))
+        suspects = [name for name in holders if _looks_like_marker(marker, numbers[name])]
+        if (suspects and lead.is_plausible) or lead.is_ahead(100 * len(_MARKERS)):
+            raise ConfigError(
+                f"{(suspects or holders)[0]!r} holds {marker}, and its file does not say whether "
+                f"it was fitted with missing={marker}. Write `missing: {marker}` if it was, and "
+                "`missing: nan` if it takes that as a number."
+            )
+
+
+def _distinct_numbers(feature: Feature, codes: np.ndarray) -> np.ndarray:
+    """Return the numbers that the file has in a column, in order."""
+    raw = feature.raw
+    if feature.has_levels:
+        values = list(raw.values or []) if raw else []
+    else:
+        values = np.unique(codes[~np.isnan(codes)]).tolist()
+    if raw and np.isnan(codes).any():
+        values.append(raw.missing)
+    return np.unique([value for value in values if isinstance(value, int | float)])
+
+
+def _looks_like_marker(marker: int, values: np.ndarray) -> bool:
+    """Return whether it lies far from all other values, or is the only negative one of many."""
+    others = values[values != marker]
+    if marker == 0 or not len(others) or others.min() < marker < others.max():
+        return False
+    distance = np.abs(others - marker).min()
+    lies_apart = distance > max(np.ptp(others) / 2, 5)
+    return bool(lies_apart or (marker < 0 <= others.min() and len(others) >= 10))
+
+
+def _replaced(model: ServedModel, position: int, column: Input) -> list[Input]:
+    given = list(model.card.inputs)
+    given[position] = column
+    return given
+
+
+def _predictions_with(model: ServedModel, given: list[Input], X: np.ndarray) -> np.ndarray | None:
+    """Return the predictions if the model is handed these inputs, or None if it refuses them."""
+    rival = ServedModel(model.schema, model.card.model_copy(update={"inputs": given}), model.server)
+    with suppress(Exception):  # The model's own code may raise anything.
+        return rival.predict(X)
+    return None

@@ -1,0 +1,84 @@
+"""Stamps the models that xaudit saves with their columns, levels, classes and threshold."""
+
+import base64
+import json
+import re
+from typing import Any, Self
+
+import numpy as np
+
+from xaudit.core.config.fields import fold
+from xaudit.core.errors import ConfigError
+from xaudit.core.records import FORMAT, Format, Record
+from xaudit.data.records import Feature, Schema
+from xaudit.data.target import find_class
+from xaudit.metrics.thresholds import Threshold
+from xaudit.models.libraries.catalog import LIBRARIES
+from xaudit.models.records import Input, ModelCard
+
+_STAMP = re.compile(rb"xaudit-card:([A-Za-z0-9+/=]+)")
+
+
+class Stamp(Record):
+    """All that it takes, beside the estimator, to use a saved model on other data."""
+
+    format: Format = FORMAT
+    card: ModelCard
+    classes: list[str]
+    kinds: dict[str, str]  # The kind of each feature that the model takes.
+
+    @classmethod
+    def of(cls, card: ModelCard, data: Schema, threshold: Threshold | None) -> Self:
+        """Return the stamp of a model that was trained on this data."""
+        kinds = {given.feature: data.features[given.feature].kind for given in card.inputs}
+        return cls(card=card.with_threshold(threshold), classes=data.classes, kinds=kinds)
+
+    def put_in(self, content: bytes) -> bytes:
+        """Return a model's file with this stamp in a place that its library overlooks."""
+        text = f"xaudit-card:{base64.b64encode(self.model_dump_json().encode()).decode()}"
+        names = [given.feature for given in self.card.inputs]
+        return LIBRARIES[self.card.library].stamped(content, text, names)
+
+    def card_for(self, data: Schema) -> ModelCard:
+        """Return the card with this data's spellings of the levels and its order of the classes."""
+        inputs = [self._input_for(given, data) for given in self.card.inputs]
+        if len(self.classes) != len(data.classes):
+            raise ConfigError(f"the model does not suit a {data.task} target with these classes.")
+        positions = [find_class(label, self.classes, "its classes") for label in data.classes]
+        saved_order = self.card.class_order or range(len(self.classes))
+        class_order = [saved_order[position] for position in positions] or None
+        threshold = self.card.threshold
+        if threshold is not None and positions[0] == 1:  # The data explains the other class.
+            threshold = float(np.nextafter(1 - threshold, 1))
+        changes = {"inputs": inputs, "class_order": class_order, "threshold": threshold}
+        return self.card.model_copy(update=changes)
+
+    def _input_for(self, given: Input, data: Schema) -> Input:
+        feature = data.features.get(given.feature)
+        kind = self.kinds[given.feature]
+        if feature is None or feature.kind != kind:
+            raise ConfigError(
+                f"the model needs the column {given.feature!r} as a feature of the kind {kind}. "
+                "Set that under data.types."
+            )
+        return _respelt(given, feature)
+
+
+def _respelt(given: Input, feature: Feature) -> Input:
+    """Return an input that also knows this data's spellings of its levels."""
+    if not given.levels:
+        return given
+    codes = {level: code for code, level in enumerate(given.levels)}
+    loose = {fold(level): code for level, code in codes.items() if level is not None}
+    raw = feature.raw.values if feature.raw and feature.raw.values else feature.levels
+    for level, value in zip(feature.levels, raw):
+        if level not in codes and (code := loose.get(fold(str(value)))) is not None:
+            codes[level] = code
+    given_as = list(codes.values()) if given.role == "code" else None
+    return given.model_copy(update={"levels": list(codes), "given_as": given_as})
+
+
+def tree_in(content: bytes) -> dict[str, Any] | None:
+    """Return the parsed JSON of the stamp in a model's file, of whatever format, if it has one."""
+    match = _STAMP.search(content)
+    return json.loads(base64.b64decode(match[1])) if match else None

@@ -1,1 +1,0 @@
-"""Holds new rows against a finished audit, period by period."""

@@ -1,0 +1,77 @@
+"""Where an axis has its ticks, and what they say."""
+
+from datetime import UTC, datetime, time, timedelta
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.dates import AutoDateLocator, num2date
+from matplotlib.ticker import MaxNLocator
+
+from xaudit.analysis.display.chart import Axis
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CALENDAR_DAYS = (-719_000, 2_932_000)  # Python's dates run from the year 1 to 9999.
+_SHORTEST_DATE_AXIS = timedelta(minutes=5)  # Labels go down to minutes.
+_MAGNITUDES = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
+
+
+class Tick(NamedTuple):
+    """A value on an axis, with its label."""
+
+    value: float
+    text: str
+
+
+def along(axis: Axis, limits: tuple[float, float], most: int) -> list[Tick]:
+    """Return the ticks of an axis with these limits, which has room for about `most` numbers."""
+    if axis.kind in ("levels", "hidden"):
+        return [Tick(position, level) for position, level in enumerate(axis.levels)]
+    low, high = sorted(limits)
+    if axis.ticks_until is not None:
+        high = axis.ticks_until
+    missing = [] if axis.missing_at is None else [Tick(axis.missing_at, "missing")]
+    if axis.kind == "date":
+        ticks = _date_ticks(low, high)
+    else:
+        ticks = _number_ticks(low, high, max(most - len(missing), 2), axis.kind == "whole")
+    return [tick for tick in ticks if low <= tick.value <= high] + missing
+
+
+def _date_ticks(low: float, high: float) -> list[Tick]:
+    """Return ticks at round dates or times, for an axis in days since 1970."""
+    days = np.clip([low, high], *_CALENDAR_DAYS).tolist()
+    first, last = (_EPOCH + timedelta(days=day) for day in days)
+    # With these bounds on the count, the locator has a step for every length of axis.
+    locator = AutoDateLocator(tz=UTC, minticks=3, maxticks=8)
+    moments = num2date(locator.tick_values(first, max(last, first + _SHORTEST_DATE_AXIS)), UTC)
+    if any(moment.time() != time() for moment in moments):
+        pattern = "%d %b %H:%M"
+    elif any(moment.day != 1 for moment in moments):
+        pattern = "%Y-%m-%d"
+    elif any(moment.month != 1 for moment in moments):
+        pattern = "%Y-%m"
+    else:
+        pattern = "%Y"
+    day = timedelta(days=1)
+    return [Tick((moment - _EPOCH) / day, moment.strftime(pattern)) for moment in moments]
+
+
+def _number_ticks(low: float, high: float, most: int, whole: bool) -> list[Tick]:
+    """Return ticks at round numbers. The first and the last may lie beyond the limits."""
+    locator = MaxNLocator(most, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=2)
+    values = locator.tick_values(low, high)
+    step = values[1] - values[0]
+    largest = max(abs(low), abs(high))
+    return [Tick(value, _number_label(value, step, largest)) for value in values]
+
+
+def _number_label(value: float, step: float, largest: float) -> str:
+    """Return a tick's label, in a form that all ticks with this step and largest value share."""
+    decimals = max(-int(np.floor(np.log10(step) + 1e-9)), 0)
+    if largest >= 1e13 or decimals > 6:
+        return f"{value:z.6g}"
+    for unit, suffix in _MAGNITUDES:
+        if largest >= max(unit, 1e5) and step >= unit / 10:
+            return f"{value / unit:z,g}{suffix}" if value else "0"
+    separator = "," if largest >= 10_000 else ""
+    return f"{value:z{separator}.{decimals}f}"

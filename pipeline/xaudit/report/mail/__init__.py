@@ -1,0 +1,1 @@
+"""Writes the message about a run, and delivers it."""

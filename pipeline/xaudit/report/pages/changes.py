@@ -1,0 +1,230 @@
+"""Words and tables on what changed since an earlier run."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.comparison import Comparison, FindingChange, MetricChange, ModelChange
+from xaudit.analysis.schema.findings import Finding
+from xaudit.core.records import Estimate
+from xaudit.core.wording import count, from_to, interval, listing, number, percent, sentence
+from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.metrics.catalog import METRICS, metric_title
+from xaudit.metrics.change import difference
+from xaudit.report.pages.findings import title
+
+_NOTABLE_SHARE = 0.02  # A smaller change in a feature's share of the importance goes unsaid.
+_SHOWN_METRICS = ("roc_auc", "deviance", "r2", "log_loss", "rmse")
+
+
+def section(page: Page) -> Section | None:
+    """Return the report's section on the changes since the baseline, if there is a baseline."""
+    comparison = page.results.comparison
+    if comparison is None:
+        return None
+    status = "which has no sign-off"
+    if decision := page.origin.baseline_decision:
+        status = f"whose latest sign-off says: {decision} (not verified here)"
+    blocks: list[Block] = [
+        Text(f"Compared with the run {comparison.baseline[:16]}, {status}.", "note")
+    ]
+    blocks += [Text(line) for line in data_lines(comparison)]
+    lead = ""
+    if change := comparison.models.get(page.name):
+        lead = conclusion(change)
+        blocks.append(metrics(change))
+        blocks += [Text(line) for line in model_lines(page.name, change, page.config.report.labels)]
+        blocks += [Fold("Grade migration", [table]) for table in migration(change)]
+    return Section("changes", "Since the baseline run", blocks, lead)
+
+
+def conclusion(change: ModelChange) -> str:
+    """Return a sentence on how the leading metric moved, and one on the two verdicts."""
+    verdicts = f"The result was {change.verdicts[0]}, and is {change.verdicts[1]}."
+    metric = _leading_metric(change)
+    if metric is None:
+        return verdicts
+    moved = change.metrics[metric]
+    went = f"{metric_title(metric)} went {from_to(moved.before.value, moved.after.value)}"
+    return f"{sentence(_judgement(metric, moved) or 'unknown')}: {went}. {verdicts}"
+
+
+def _leading_metric(change: ModelChange) -> str | None:
+    return next((name for name in _SHOWN_METRICS if name in change.metrics), None)
+
+
+def _difference(moved: MetricChange) -> Estimate:
+    """Return the paired difference, or else that of two independent estimates."""
+    return moved.difference or difference(moved.after, moved.before)
+
+
+def _judgement(metric: str, moved: MetricChange) -> str:
+    """Return "better", "worse", "within noise" or "the same".
+
+    The text is empty for a metric that has no better side, and for a plug-in's metric, whose better
+    side a stored run does not know.
+    """
+    change = _difference(moved)
+    if metric not in METRICS or metric == "actual_to_expected" or math.isnan(change.value):
+        return ""
+    if change.low > 0 or change.high < 0:
+        return "better" if METRICS[metric].gain * change.value > 0 else "worse"
+    return "the same" if change.value == 0 and change.low == 0 else "within noise"
+
+
+def metrics(change: ModelChange) -> Table:
+    """Return the table of every metric before and now."""
+    rows = [
+        [
+            metric_title(name),
+            interval(moved.before),
+            interval(moved.after),
+            interval(_difference(moved), 2),
+            _judgement(name, moved),
+        ]
+        for name, moved in change.metrics.items()
+    ]
+    if any(moved.difference for moved in change.metrics.values()):
+        caption = "Each change is paired, on the rows that both tests share"
+    else:
+        caption = "The changes are not paired, for want of shared rows with labels"
+    return Table(("Metric", "Before", "Now", "Change", "That is"), rows, 1, caption)
+
+
+def in_brief(page: Page) -> str:
+    """Return the few sentences on the changes that page one has room for."""
+    comparison = page.results.comparison
+    if comparison is None:
+        return "No baseline run is set, so nothing was compared."
+    change = comparison.models.get(page.name)
+    if change is None:
+        return "The baseline has no model to compare with."
+    opening = f"The result was {change.verdicts[0]}."
+    if _leading_metric(change):
+        opening = conclusion(change)
+    states = Counter(finding.state for finding in change.findings)
+    tally = listing(f"{amount} {state}" for state, amount in states.items())
+    findings = f"Findings: {tally}." if tally else "Neither run raised a finding."
+    return f"{opening} {findings} {_on_shared_rows(change)}"
+
+
+def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
+    """Yield the whole comparison as lines for the terminal."""
+    yield from data_lines(comparison)
+    for name, change in comparison.models.items():
+        yield f"\n{name}"
+        yield f"  {conclusion(change)}"
+        for metric, moved in change.metrics.items():
+            if metric in _SHOWN_METRICS:
+                yield (
+                    f"  {metric_title(metric)} was {interval(moved.before)}, and is "
+                    f"{interval(moved.after)}: {_judgement(metric, moved)}."
+                )
+        for line in model_lines(name, change, labels):
+            yield f"  {line}"
+
+
+def data_lines(comparison: Comparison) -> Iterator[str]:
+    """Yield a sentence for each change in the data, and for a change of champion."""
+    yield from comparison.data or ["Rows, features, levels and missing values are as before."]
+    before, after = comparison.champions
+    if before != after:
+        yield f"The champion was {before}, and is {after}."
+
+
+def model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+    """Yield a sentence for each change in a model's decisions, explanations and findings."""
+    if change.against != name:
+        yield f"It is compared with the earlier champion, {change.against}."
+    yield _on_shared_rows(change)
+    yield from _on_grades(change)
+    yield from _on_importance(change, labels)
+    for feature, shift in change.curve_shifts.items():
+        before, after = change.shapes[feature]
+        shape = f"; its shape was {before}, and is {after}" if before != after else ""
+        yield (
+            f"The partial dependence on {labels.get(feature, feature)} moved by "
+            f"{number(shift, 2)} on average{shape}."
+        )
+    yield from map(_on_finding, change.findings)
+
+
+def _on_shared_rows(change: ModelChange) -> str:
+    if not change.shared_rows:
+        return "No row was found in both external tests."
+    shared = f"{count(change.shared_rows, 'row')} in both external tests"
+    if change.flipped_rows is None:
+        return f"On the {shared}, predictions moved by {number(change.mean_shift)} on average."
+    return f"The decision flipped for {change.flipped_rows:,} of the {shared}."
+
+
+def _on_grades(change: ModelChange) -> Iterator[str]:
+    """Yield how many rows changed their grade, if both runs have equally many grades."""
+    if change.migration is None:
+        return
+    rows = np.array(change.migration.rows)
+    if rows.shape[0] == rows.shape[1]:
+        yield (
+            f"Of all shared rows, {rows.trace():,} kept their grade, {np.triu(rows, 1).sum():,} "
+            f"went to a higher one and {np.tril(rows, -1).sum():,} to a lower one."
+        )
+
+
+def _on_importance(change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+    """Yield whose share of the importance moved, if both runs ranked features by one method."""
+    if not change.importance_method:
+        return
+    shifts = {
+        feature: abs(after - before) for feature, (before, after) in change.importance.items()
+    }
+    moves = []
+    for feature in sorted(shifts, key=lambda feature: -shifts[feature]):
+        if shifts[feature] >= _NOTABLE_SHARE:
+            before, after = change.importance[feature]
+            label = labels.get(feature, feature)
+            moves.append(f"{label} from {percent(before)} to {percent(after)}")
+    which = listing(moves) if moves else f"no feature by {100 * _NOTABLE_SHARE:g} points or more"
+    method = getattr(EXPLAINERS[change.importance_method].record, "title", "")
+    yield f"The share of {method} importance moved for {which}."
+
+
+def _on_finding(change: FindingChange) -> str:
+    """Return a finding's state, with its present summary or, if it is gone, its earlier one."""
+    if change.after and change.after.raised:
+        finding = change.after
+        summary = finding.summary
+    else:
+        assert change.before is not None
+        finding = change.before
+        summary = f"It was: {finding.summary}"
+    statuses = dict.fromkeys(_status(side) for side in (change.before, change.after) if side)
+    subject = f"{title(finding.check).lower()}, {' to '.join(statuses)}"
+    return f"{sentence(change.state)} finding ({subject}): {summary}"
+
+
+def _status(finding: Finding) -> str:
+    status = finding.status.replace("_", " ")
+    return f"advisory {status}" if finding.advisory else status
+
+
+def migration(change: ModelChange) -> Iterator[Table]:
+    """Yield the table of shared rows by their grade in each run, if the model has grades."""
+    if change.migration is None:
+        return
+    grades_before, grades_after = map(_grade_names, change.migration.edges)
+    rows = [
+        [grade, *(f"{amount:,}" for amount in amounts)]
+        for grade, amounts in zip(grades_before, change.migration.rows)
+    ]
+    caption = "Shared rows by their grade before (down) and now (across)"
+    yield Table(["Grade", *grades_after], rows, 1, caption)
+
+
+def _grade_names(edges: list[float]) -> list[str]:
+    """Return each grade's number with its upper edge. The last grade has no such edge."""
+    bounded = [f"{grade} (to {number(edge)})" for grade, edge in enumerate(edges, 1)]
+    return [*bounded, str(len(edges) + 1)]

@@ -1,0 +1,59 @@
+"""The terms of the reports, and the links to them."""
+
+import re
+
+from markupsafe import Markup
+
+from xaudit.analysis.display.blocks import Anchor, Section, Table
+
+_TERMS = {
+    "ALE": "Accumulated local effects: a feature's curve from small changes to real rows.",
+    "calibration slope": "1 if predictions are as bold as they should be; under 1 if too extreme.",
+    "champion": "The trained model that did best on held-out rows.",
+    "counterfactual": "The smallest change to a row that would get it another outcome.",
+    "deviance": "The error of a model of counts or amounts. Lower is better.",
+    "external test": "Rows that were kept out of training and selection, to judge the model on.",
+    "Gini": "How well predictions order the rows: 0 by chance, and 1 at best.",
+    "ICE": "Individual conditional expectation: one row's prediction as a feature moves.",
+    "interval": "The range that holds the true value 95 times in 100, given so many rows.",
+    "KS": "The widest gap between the two classes' distributions of scores.",
+    "LIME": "A straight-line copy of the model around one row. It may fit badly.",
+    "log loss": "The error of probabilities, which punishes confident mistakes. Lower is better.",
+    "log-odds": "A scale for probabilities on which effects add up: 0 is even, and 1 about 73%.",
+    "partial dependence": "The mean prediction if every row were given one value of a feature.",
+    "permutation": "How much worse the model gets when a feature is shuffled among the rows.",
+    "precision": "Of the rows that are flagged, the share that should be.",
+    "predictive power": "The share of a naive guess's error that one feature removes on its own.",
+    "R²": "The share of the variation that is explained: 0 for none, and 1 for all.",
+    "recall": "Of the rows that should be flagged, the share that are.",
+    "ROC AUC": "How often a row of the class outscores one of another: 0.5 by chance, 1 at best.",
+    "selection ratio": "A group's rate of favourable decisions over the best group's.",
+    "SHAP": "Shares one prediction's distance from the average fairly among the features.",
+    "stability index": "How far a distribution has moved: under 0.1 is little, over 0.25 much.",
+    "surrogate": "A simple model that is fitted to copy this one's predictions.",
+    "threshold": "The score from which the positive class is decided.",
+}
+_SPELLINGS = {spelt: term for term in _TERMS for spelt in (term, term[0].upper() + term[1:])}
+_PATTERN = re.compile(rf"(?<![\w.“-])({'|'.join(map(re.escape, _SPELLINGS))})(?![\w”-])")
+
+
+def _id(term: str) -> str:
+    return f"term-{list(_TERMS).index(term)}"
+
+
+def linked(text: str) -> Markup:
+    """Escaped, with each term linked where it first stands."""
+    parts, seen = [], set()
+    for at, part in enumerate(_PATTERN.split(text)):
+        if at % 2 and (term := _SPELLINGS[part]) not in seen:
+            seen.add(term)
+            link = Markup('<a class="term" href="#{}" title="{}">{}</a>')
+            part = link.format(_id(term), _TERMS[term], part)
+        parts.append(part)
+    return Markup("").join(parts)
+
+
+def section() -> Section:
+    rows = [(Anchor(term, _id(term)), meaning) for term, meaning in _TERMS.items()]
+    lead = "A term with a dotted line leads here."
+    return Section("glossary", "Glossary", [Table((), rows)], lead, folded=True)
