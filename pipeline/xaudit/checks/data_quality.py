@@ -9,7 +9,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check, InPeriods
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
-from xaudit.checks.drift.records import REPAIR_THE_FEED, Effects
+from xaudit.checks.drift.records import REPAIR_THE_FEED, ShiftEffects
 from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.checks.screening import SCREENING
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Screening, UnseenLevels
@@ -49,7 +49,7 @@ def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
 
 def _feed_faults(context: CheckContext, faults: FeedFaults) -> Iterator[Finding]:
     """Yield a failure for each input that a later file lacks, or writes in another unit."""
-    effects = context.find(Effects) or Effects(moves={})
+    effects = context.find(ShiftEffects) or ShiftEffects(moves={})
     for name in faults.lost:
         yield Finding(
             status="fail",
@@ -121,7 +121,7 @@ def _unseen_levels(
     """
     if not context.sample.has_earlier_rows:
         return
-    effects = context.find(Effects) or Effects(moves={})
+    effects = context.find(ShiftEffects) or ShiftEffects(moves={})
     unseen = {
         name: levels
         for name, levels in comparison.unseen.items()

@@ -5,12 +5,12 @@ from xaudit.analysis.model_under_audit import Subject
 from xaudit.analysis.situation import Situation
 from xaudit.checks.base import BROKEN_FEEDS, Check, InPeriods
 from xaudit.checks.drift import judge, section
-from xaudit.checks.drift.records import DriftLimits, Effects, ScoreDrift
+from xaudit.checks.drift.records import DriftLimits, ScoreDrift, ShiftEffects
 from xaudit.checks.screening import SCREENING
 from xaudit.models.fits import Fitted
 
 
-def _measure_effects(subject: Subject, names: list[str]) -> Effects:
+def _measure_effects(subject: Subject, names: list[str]) -> ShiftEffects:
     """Return the effects of these features' shifts. The import waits until it is needed."""
     from xaudit.checks.drift.measure import effects
 
@@ -53,7 +53,7 @@ DRIFT = Check(
     measurements=(
         SCREENING,
         Analysis("score_drift", ScoreDrift, _measure_score, _train_only_fit, compares_models=True),
-        Analysis("shifts", Effects, _measure_effects, _shifted_features, needs=(SCREENING,)),
+        Analysis("shifts", ShiftEffects, _measure_effects, _shifted_features, needs=(SCREENING,)),
     ),
     evidence="drift",
     charted=("",),

@@ -6,7 +6,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
-from xaudit.checks.drift.records import REPAIR_THE_FEED, DriftLimits, Effects, ScoreDrift
+from xaudit.checks.drift.records import REPAIR_THE_FEED, DriftLimits, ScoreDrift, ShiftEffects
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
 from xaudit.core.wording import listing, number, sentence
 from xaudit.data.bins import MIN_ROWS
@@ -65,7 +65,7 @@ class _Shifts:
         self._context = context
         self._policy = context.policy
         self._limits = limits
-        self._effects = context.find(Effects) or Effects(moves={})
+        self._effects = context.find(ShiftEffects) or ShiftEffects(moves={})
         self._faults = context.find(FeedFaults)
         # A lost input is the data quality check's to report.
         lost = context.data.resting_on(self._faults.lost) if self._faults else set()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xaudit.analysis.model_under_audit import Subject
-from xaudit.checks.drift.records import Effects
+from xaudit.checks.drift.records import ShiftEffects
 from xaudit.core import arrays, seeds
 from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
@@ -13,7 +13,7 @@ from xaudit.models.predictor import Predictor
 ROWS, BUDGET = 2000, 100_000
 
 
-def effects(subject: Subject, names: list[str]) -> Effects:
+def effects(subject: Subject, names: list[str]) -> ShiftEffects:
     rows = subject.sampled_test(
         subject.predictor.affordable_rows(ROWS, len(names), BUDGET), "drift"
     )
@@ -22,7 +22,7 @@ def effects(subject: Subject, names: list[str]) -> Effects:
         for at in map(subject.data.names.index, names)
     }
     found = undoing(subject.predictor, rows, parts, subject.seed)
-    return Effects(moves={name: move for name, (move, _) in found.items()})
+    return ShiftEffects(moves={name: move for name, (move, _) in found.items()})
 
 
 def undoing(

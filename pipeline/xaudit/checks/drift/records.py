@@ -27,7 +27,7 @@ class DriftLimits(Limits):
         return shift.cause == "unit" or (shift.beyond_noise and is_past)
 
 
-class Effects(Record):
+class ShiftEffects(Record):
     """What the shifts of the inputs do to the predictions."""
 
     moves: dict[str, float]  # by feature: how far undoing its shift moves them, in their SDs

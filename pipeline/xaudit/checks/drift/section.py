@@ -7,7 +7,7 @@ from xaudit.analysis.display.chart import Axis, Boxes, Chart
 from xaudit.analysis.display.colours import BLUE, GREY
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.checks.drift.records import Effects, ScoreDrift
+from xaudit.checks.drift.records import ScoreDrift, ShiftEffects
 from xaudit.checks.screening.records import Screening
 from xaudit.core.wording import number
 
@@ -44,7 +44,7 @@ def _figure(page: Page, screening: Screening) -> Figure:
         "The population stability index compares the external test with the earlier parts; 0 is "
         "no change."
     )
-    if (effects := page.find(Effects)) and detailed:
+    if (effects := page.find(ShiftEffects)) and detailed:
         moves = (f"{page.label(name)} {number(effects.moves[name], 2)}" for name in detailed)
         caption += f" Undoing a shift moves predictions, in their SDs, by: {', '.join(moves)}."
     keys = [Key("earlier", GREY, "box"), Key("external test", BLUE, "box")] if details else []

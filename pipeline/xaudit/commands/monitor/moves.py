@@ -5,7 +5,7 @@ import numpy as np
 from xaudit.analysis.schema.monitoring import Move
 from xaudit.checks import reference
 from xaudit.checks.drift import measure as drift
-from xaudit.checks.drift.records import Effects
+from xaudit.checks.drift.records import ShiftEffects
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.gathering import Gathered
 from xaudit.core import seeds
@@ -80,14 +80,14 @@ class MoveExplainer:
         return moves
 
 
-def as_effects(moves: dict[str, Move]) -> Effects:
+def as_effects(moves: dict[str, Move]) -> ShiftEffects:
     """Return a period's moves as the checks read them."""
     clear_changes = {
         name: abs(move.contribution.value)
         for name, move in moves.items()
         if move.contribution and move.contribution.low * move.contribution.high > 0
     }
-    return Effects(
+    return ShiftEffects(
         moves={name: move.effect for name, move in moves.items() if move.effect is not None},
         mean_moves={
             name: move.prediction for name, move in moves.items() if move.prediction is not None
