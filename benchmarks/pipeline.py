@@ -10,7 +10,7 @@ from sklearn import inspection
 from benchmarks import owners
 from benchmarks.contests import Contest, our_side
 from benchmarks.timing import THREADS, print_table, timed
-from xaudit.analysis.model_under_audit import Subject, subject_of
+from xaudit.analysis.model_under_audit import ModelUnderAudit, subject_of
 from xaudit.commands.audit import opening, reading
 from xaudit.commands.audit.plan import AuditPlan
 from xaudit.core.config.source import Source
@@ -38,7 +38,7 @@ def main(hotel: Path, scratch: Path) -> None:
     )
 
 
-def _curves(subject: Subject, model: object, test: pd.DataFrame) -> Contest:
+def _curves(subject: ModelUnderAudit, model: object, test: pd.DataFrame) -> Contest:
     contest, found = our_side(
         "Partial dependence", lambda: pdp.explain(subject, PdpSettings(pairs=0))
     )
@@ -56,7 +56,7 @@ def _curves(subject: Subject, model: object, test: pd.DataFrame) -> Contest:
     return contest
 
 
-def _shuffles(subject: Subject, model: object, test: pd.DataFrame, y: pd.Series) -> Contest:
+def _shuffles(subject: ModelUnderAudit, model: object, test: pd.DataFrame, y: pd.Series) -> Contest:
     contest, found = our_side(
         "Permutation, 10 repeats", lambda: permutation.explain(subject, PermutationSettings())
     )

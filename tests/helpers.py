@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.commands.audit import concluding, opening, reading, steps
 from xaudit.commands.cli import app
 from xaudit.core.config.source import Source
@@ -120,7 +120,7 @@ def known(function, X, y=None, weights=None, schema=None, **options):
     """A subject whose model is a plain function, on the general path."""
     schema, rows = schema or schema_of(X.shape[1]), rows_of(X, y, weights)
     predictor = Predictor(schema, function)
-    return Subject(schema, predictor, rows, predictor.predict(rows.X), rows, **options)
+    return ModelUnderAudit(schema, predictor, rows, predictor.predict(rows.X), rows, **options)
 
 
 def fitted(schema, train, test, kind, params=None, **options):
@@ -128,7 +128,9 @@ def fitted(schema, train, test, kind, params=None, **options):
     predictions = model.predict(test.X)
     predictor, _ = fast_path.choose(model, test.X, predictions)
     threshold = 0.5 if schema.task == "binary" else None
-    return Subject(schema, predictor, test, predictions, train, threshold, model=model, **options)
+    return ModelUnderAudit(
+        schema, predictor, test, predictions, train, threshold, model=model, **options
+    )
 
 
 def trained(frame, kind, params=None, **options):

@@ -95,7 +95,7 @@ def test_a_single_trees_curve_steps_at_its_own_cuts(credit):
     x, y = line.x[:-1], line.y[:-1]
     moving = np.abs(np.diff(y)) > 1e-12
     assert moving.any() and not np.diff(x)[moving].any()
-    assert set(x[1:][moving]) <= set(page.methods.tree.tree.cuts["Seniority"])
+    assert set(x[1:][moving]) <= set(page.explanations.tree.tree.cuts["Seniority"])
 
 
 def test_a_declined_case_gives_every_constraint(credit):

@@ -9,8 +9,8 @@ from typing_extensions import TypeVar
 
 from xaudit.analysis.display.blocks import Block, Sheet
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
-from xaudit.analysis.situation import Situation
 from xaudit.core.config.fields import Section
 from xaudit.core.config.source import Problem
 from xaudit.core.records import Record
@@ -32,6 +32,10 @@ class ReportSection:
     title: str
     blocks: Callable[[Page], Iterable[Block]]
     sheets: Callable[[Page], Iterable[Sheet]] = lambda _: ()
+    # The section's conclusion in a sentence. Without one, its first paragraph or caption serves.
+    lead: Callable[[Page], str] = lambda _: ""
+    # Whether the section is shown in full even when nothing in it is wrong.
+    stays_open: Callable[[Page], bool] = lambda _: False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,7 +44,7 @@ class Declaration(Generic[Settings]):
 
     settings: type[Settings] = cast(Any, Section)  # By default it has no keys.
     settings_at: tuple[str, ...] = ()  # The config's section that holds those keys.
-    problems: Callable[[Situation[Settings]], Iterable[Problem]] = lambda _: ()
+    problems: Callable[[PlanningContext[Settings]], Iterable[Problem]] = lambda _: ()
     section: ReportSection | None = None
 
     def settings_in(self, config: Config) -> Settings:
@@ -48,9 +52,13 @@ class Declaration(Generic[Settings]):
         holder: Section = reduce(getattr, self.settings_at, config)
         return holder.narrowed_to(self.settings)
 
-    def situated(self, situation: Situation, config: Config) -> Situation[Settings]:
+    def with_own_settings(
+        self, situation: PlanningContext, config: Config
+    ) -> PlanningContext[Settings]:
         """Return the situation with this declaration's own settings in it."""
-        return cast(Situation[Settings], replace(situation, settings=self.settings_in(config)))
+        return cast(
+            PlanningContext[Settings], replace(situation, settings=self.settings_in(config))
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +69,7 @@ class Analysis(Declaration[Settings]):
     record: type[Record]
     compute: Callable[..., Record]  # It must import scikit-learn and numba only when called.
     # This returns None where the analysis does not apply.
-    arguments: Callable[[Situation[Settings]], tuple | None] = lambda _: ()
+    arguments: Callable[[PlanningContext[Settings]], tuple | None] = lambda _: ()
     needs: tuple["Analysis", ...] = ()  # The analyses whose records `arguments` reads.
     local: bool = False  # It speaks of single rows.
     compares_models: bool = False  # `arguments` reads the rivals.
@@ -69,11 +77,11 @@ class Analysis(Declaration[Settings]):
     asks_model: bool = False  # It scores rows of its own, which a column of scores cannot do.
     needs_probabilities: bool = False
 
-    def arguments_for(self, situation: Situation, config: Config) -> tuple | None:
+    def arguments_for(self, situation: PlanningContext, config: Config) -> tuple | None:
         """Return what `compute` takes after the subject, or None if the analysis does not apply."""
-        return self.arguments(self.situated(situation, config))
+        return self.arguments(self.with_own_settings(situation, config))
 
-    def cannot(self, card: ModelCard) -> str:
+    def why_impossible(self, card: ModelCard) -> str:
         """Return why this cannot be computed for a model, or an empty string if it can."""
         if self.asks_model and not card.can_predict:
             return "there is a column of scores, and no model to ask"

@@ -23,7 +23,7 @@ class Grid:
 
     feature: Feature
     points: np.ndarray
-    mass: np.ndarray
+    shares: np.ndarray
     levels_left_out: int = 0
 
     @property
@@ -32,7 +32,7 @@ class Grid:
 
     def importance(self, curve: np.ndarray) -> float:
         """The curve's standard deviation over the data, averaged over outputs."""
-        return float(arrays.weighted_sd(curve, self.mass).mean())
+        return float(arrays.weighted_sd(curve, self.shares).mean())
 
     def shapes(self, curve: np.ndarray, spread: float) -> list[Shape]:
         return [self._shape(output, spread) for output in curve.T]

@@ -24,7 +24,7 @@ from xaudit.models.trees.links import apply_link
 
 
 @dataclass(frozen=True)
-class Subject:
+class ModelUnderAudit:
     data: DataSummary
     predictor: Predictor
     test: Rows
@@ -126,11 +126,11 @@ class Subject:
         return self.distance.between(self.distance.centre(), self.test.X)
 
 
-def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> Subject:
+def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> ModelUnderAudit:
     """Made once per process, so that a model's stages share its predictor and what that scored."""
     fitted = audited.fitted
 
-    def make() -> Subject:
+    def make() -> ModelUnderAudit:
         from xaudit.models.fast_path import choose  # it loads numba
 
         card, test, background = fitted.fit.card, space.part("test"), space.background
@@ -143,7 +143,7 @@ def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> S
             shared("fitted margins", lambda: model.in_our_terms(scores_of(card, data, background)))
         elif fitted.fit.parts:
             background = space.part(*fitted.fit.parts)
-        return Subject(
+        return ModelUnderAudit(
             data, predictor, test, fitted.predictions, background, seed=space.seed,
             unlabelled=space.part("unlabelled") if card.can_predict else None, model=model,
             validation=partial(space.part, "validation"), path_note=note, shared=shared,

@@ -1,18 +1,18 @@
 """The two analyses that every model gets."""
 
 from xaudit.analysis.declaration import Analysis
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.metrics.performance import measure
 from xaudit.metrics.records import Performance
 from xaudit.metrics.thresholds import Costs
 from xaudit.models.records import FastPath
 
 
-def _performance(subject: Subject, resamples: int, costs: Costs | None) -> Performance:
+def _performance(subject: ModelUnderAudit, resamples: int, costs: Costs | None) -> Performance:
     return measure(subject.data, *subject.scored, subject.threshold, resamples, subject.seed, costs)
 
 
-def _fast_path(subject: Subject) -> FastPath:
+def _fast_path(subject: ModelUnderAudit) -> FastPath:
     model = subject.model
     single = model and model.library.is_single_tree(model.estimator) and not model.takes_frames
     if model and (

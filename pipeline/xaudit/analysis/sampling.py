@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds
 
 FIRST_ROWS = 256
@@ -14,31 +14,31 @@ _SMALL_SHARE = 16  # a job within this part of its budget is simply done in full
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledMean:
     positions: np.ndarray
     values: np.ndarray  # [row, ...]
     mean: np.ndarray
     error: np.ndarray  # half the 95% interval for the mean over every row
 
 
-def is_cheap(subject: Subject, rows: int, predictions_per_row: int, budget: int) -> bool:
+def is_cheap(subject: ModelUnderAudit, rows: int, predictions_per_row: int, budget: int) -> bool:
     predictor = subject.predictor
     share = budget // _SMALL_SHARE if predictor.budgeted else budget
     return predictor.affordable_rows(rows, predictions_per_row, share) == rows
 
 
-def order(subject: Subject) -> np.ndarray:
+def order(subject: ModelUnderAudit) -> np.ndarray:
     """One for all methods, so that they can share predictions."""
     generator = seeds.generator(subject.seed, "order")
     return subject.shared("order", lambda: generator.permutation(len(subject.test)))
 
 
 def until_precise(
-    subject: Subject,
+    subject: ModelUnderAudit,
     most: int,
     measure: Callable[[np.ndarray], np.ndarray],
     tolerance: Callable[[np.ndarray], float],
-) -> Sample:
+) -> SampledMean:
     """Doubles the rows, up to `most`, until no error is above the `tolerance` for those means.
 
     `measure` gives values [row, ...] for positions in the test.
@@ -51,10 +51,10 @@ def until_precise(
             return found
 
 
-def _summed(subject: Subject, positions: np.ndarray, values: np.ndarray) -> Sample:
+def _summed(subject: ModelUnderAudit, positions: np.ndarray, values: np.ndarray) -> SampledMean:
     weights, count = subject.test.weights[positions], len(positions)
     shares, freedom = weights / weights.sum(), max(count - 1, 1)
     mean = np.tensordot(shares, values, 1)
     unseen = 1 - count / len(subject.test)
     variance = np.tensordot(shares**2, (values - mean) ** 2, 1) * unseen * count / freedom
-    return Sample(positions, values, mean, stdtrit(freedom, 0.975) * np.sqrt(variance))
+    return SampledMean(positions, values, mean, stdtrit(freedom, 0.975) * np.sqrt(variance))

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -34,7 +34,7 @@ class Challenge(ByMetric):
     differences: dict[str, Estimate]
 
 
-def _simpler_rivals(situation: Situation) -> tuple | None:
+def _simpler_rivals(situation: PlanningContext) -> tuple | None:
     """Return the arguments of `_challenge`, or None if no simpler model can be compared."""
     assert situation.model.fit is not None
     card = situation.model.fit.card
@@ -52,7 +52,7 @@ def _simpler_rivals(situation: Situation) -> tuple | None:
 
 
 def _challenge(
-    subject: Subject, metric: Metric, resamples: int, simpler: list[tuple[str, Audited]]
+    subject: ModelUnderAudit, metric: Metric, resamples: int, simpler: list[tuple[str, Audited]]
 ) -> Challenge:
     """Return the paired difference to each simpler model, with the simplest first."""
     test = subject.test

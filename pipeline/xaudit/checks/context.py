@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
+from xaudit.analysis.planning_context import Settings_co
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Settings_co
 from xaudit.checks.policy import AUDIT_POLICY, Policy
 from xaudit.core import wording
 from xaudit.core.records import Estimate, Record

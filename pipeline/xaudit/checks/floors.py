@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -54,10 +54,10 @@ def _judge_floor(context: CheckContext, metric: str, floor: float) -> Finding:
     return bound.judge(estimate, summary, metric, rows=context.sample.rows)
 
 
-def _problems(situation: Situation[Floors]) -> Iterator[Problem]:
+def _problems(situation: PlanningContext[Floors]) -> Iterator[Problem]:
     """Yield a problem for each floor that does not suit the task or its metric's range."""
     for name, floor in situation.settings.floors.items():
-        yield from situation.unmeasured(name, "checks", "floors", name)
+        yield from situation.metric_problems(name, "checks", "floors", name)
         if metric := METRICS.get(name):
             low, high = metric.range
             if not low <= floor <= high:

@@ -12,10 +12,10 @@ from xaudit.analysis.display.chart import Axis, Chart
 from xaudit.analysis.display.colours import ORANGE
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import Scale
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -65,15 +65,15 @@ _TOLERANCE = 0.01  # in probability, or in standard deviations of a regression's
 _NONE_DECLARED = "No direction is declared under checks.monotone."
 
 
-def _problems(situation: Situation[Directions]) -> Iterator[Problem]:
+def _problems(situation: PlanningContext[Directions]) -> Iterator[Problem]:
     """Yield a problem for each direction that cannot be tested."""
     declared = situation.settings.monotone
-    yield from situation.misused(declared, "checks", "monotone", ordered=True)
+    yield from situation.feature_problems(declared, "checks", "monotone", ordered=True)
     if declared and len(situation.data.outputs) > 1 and situation.setup.adverse_label is None:
         yield ("checks", "monotone"), "name the class whose probability is meant under `adverse`."
 
 
-def _arguments(situation: Situation[Directions]) -> tuple | None:
+def _arguments(situation: PlanningContext[Directions]) -> tuple | None:
     """Return the arguments of `measure`, or None if no direction is declared."""
     declared = situation.settings.monotone
     if not declared:
@@ -82,7 +82,7 @@ def _arguments(situation: Situation[Directions]) -> tuple | None:
     return declared, output
 
 
-def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Monotone:
+def measure(subject: ModelUnderAudit, directions: Mapping[str, str], output: int) -> Monotone:
     """Return, for each feature, the rows whose ICE curve goes against its direction."""
     predictions_per_row = _GRID_POINTS * len(directions)
     most_rows = subject.predictor.affordable_rows(len(subject.test), predictions_per_row, _BUDGET)
@@ -94,7 +94,9 @@ def measure(subject: Subject, directions: Mapping[str, str], output: int) -> Mon
     return Monotone(features=violations)
 
 
-def _violation(subject: Subject, rows: Rows, name: str, direction: str, output: int) -> Violation:
+def _violation(
+    subject: ModelUnderAudit, rows: Rows, name: str, direction: str, output: int
+) -> Violation:
     """Return how far these rows' curves along one feature step back."""
     data = subject.data
     position = data.names.index(name)
@@ -124,7 +126,7 @@ def _violation(subject: Subject, rows: Rows, name: str, direction: str, output: 
     )
 
 
-def _is_proven(subject: Subject, name: str, direction: str) -> bool:
+def _is_proven(subject: ModelUnderAudit, name: str, direction: str) -> bool:
     """Return whether every tree keeps the direction, so that the model does on any input."""
     model = subject.model
     data = subject.data
@@ -192,7 +194,7 @@ def _blocks(page: Page) -> Iterator[Block]:
     """Yield a table of the directions, and the curves that go furthest against them."""
     monotone = page.find(Monotone)
     if monotone is None:
-        yield from page.absent("monotone") or [Text(_NONE_DECLARED, "note")]
+        yield from page.why_absent("monotone") or [Text(_NONE_DECLARED, "note")]
         return
     head = (
         "Feature",

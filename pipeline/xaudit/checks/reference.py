@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from xaudit.analysis.declaration import Analysis
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.screening.stability import ColumnSummary
 from xaudit.checks.screening.unseen import one_off_share
@@ -117,7 +117,7 @@ def contributions(
     )
 
 
-def _measure(subject: Subject, protected: list[str]) -> Reference:
+def _measure(subject: ModelUnderAudit, protected: list[str]) -> Reference:
     """Return the whole reference, for an audit that does not store its rows as they are."""
     reference = of_columns(subject.data, subject.fitted, protected)
     sample = sample_of(subject.data, subject.fitted, subject.seed)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
+from xaudit.analysis.planning_context import Settings_co
 from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Settings_co
 from xaudit.core.wording import listing
 from xaudit.data.records import DataSummary
 from xaudit.models.libraries.catalog import LIBRARIES

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.analysis.display import masks
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.config import Config, Picking
-from xaudit.analysis.schema.results import Supposed
+from xaudit.analysis.schema.results import WhatIfPrediction
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Situation
 from xaudit.commands import notices, training_rows
 from xaudit.commands.audit import outputs
 from xaudit.commands.republish import site_of
@@ -62,7 +62,7 @@ def explain(
     site = _site(run, name, overrides, with_notices)
     hidden = site.private_page(name).hidden
     data, rows, notes = new_rows.read(rows_file, site.config.data, run.results.data, hidden)
-    situation = Situation(
+    situation = PlanningContext(
         ModelSetup.resolve(site.config, data, name),
         NO_SETTINGS,
         run.results.models[name],
@@ -107,7 +107,7 @@ def explain(
 
 
 def _explained(
-    subject: Subject, situation: Situation, config: Config, is_shuffled: bool
+    subject: ModelUnderAudit, situation: PlanningContext, config: Config, is_shuffled: bool
 ) -> dict[str, Record]:
     """Return each local explainer's record. Shuffled rows are nobody's, so none is an exemplar."""
     records = {}
@@ -125,7 +125,7 @@ def _explained(
     return records
 
 
-def _line(case: Case, what_ifs: list[Supposed]) -> str:
+def _line(case: Case, what_ifs: list[WhatIfPrediction]) -> str:
     """Return a case's decision or prediction for the terminal, with that of its what-if."""
     line = f"{case.id}: {case.decision or number(case.prediction[0], 4)}"
     for what_if in what_ifs:
@@ -170,7 +170,9 @@ def _site(run: RunFolder, model: str, overrides: Sequence[str], with_notices: bo
     return replace(site, branding={**site.branding, **added})
 
 
-def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows, training: Rows) -> Subject:
+def _subject(
+    run: RunFolder, name: str, data: DataSummary, rows: Rows, training: Rows
+) -> ModelUnderAudit:
     """The new rows come first; training rows behind them give grids and spreads their range."""
     audited = run.results.models[name]
     assert audited.fit is not None
@@ -192,17 +194,17 @@ def _subject(run: RunFolder, name: str, data: DataSummary, rows: Rows, training:
     )
     predictor, _ = fast_path.choose(loaded, test.X, predictions, 1, np.vstack([test.X, fitted.X]))
     threshold, seed = audited.threshold, run.config.seed
-    return Subject(
+    return ModelUnderAudit(
         data, predictor, test, predictions, fitted, threshold, seed, picking, model=loaded
     )
 
 
-def _supposed(subject: Subject, changes: dict[int, float]) -> list[Supposed]:
+def _supposed(subject: ModelUnderAudit, changes: dict[int, float]) -> list[WhatIfPrediction]:
     data, X = subject.data, subject.test.X[list(subject.cases)]
     X[:, list(changes)] = list(changes.values())
     predictions = subject.predictor.predict_exactly(subject.predictor.derivations.refresh(X))
     return [
-        Supposed(
+        WhatIfPrediction(
             row=row,
             changes={data.names[at]: data.columns[at].value(code) for at, code in changes.items()},
             prediction=prediction,

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from xaudit.analysis.display import anonymity, masks
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import FAIRNESS
 from xaudit.checks.fairness.records import Fairness
 from xaudit.core.errors import ConfigError
@@ -101,7 +101,7 @@ def check_possible(setup: ModelSetup, config: Config) -> None:
 
 
 def suggestions(
-    subject: Subject, situation: Situation, config: Config
+    subject: ModelUnderAudit, situation: PlanningContext, config: Config
 ) -> dict[int, list[Counterfactual]]:
     """Return the changes to offer, by row that gets the adverse decision."""
     data = situation.data

@@ -8,9 +8,9 @@ from xaudit.analysis.display.blocks import Block
 from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.fact_sheet import FactSheet
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.schema.config import Config, Method
-from xaudit.analysis.situation import Situation
 
 # The ids and titles of the report's sections that several explainers share.
 IMPORTANCE = "importance", "Which features matter"
@@ -64,6 +64,6 @@ class Explainer(Analysis[Settings]):
         return method.enabled
 
 
-def settings_only(situation: Situation) -> tuple:
+def settings_only(situation: PlanningContext) -> tuple:
     """Return the arguments of an explainer that takes its settings and nothing else."""
     return (situation.settings,)

@@ -1,11 +1,11 @@
 """The explained rows themselves."""
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.explainers.base import Explainer, InCases
 
 
-def explain(subject: Subject) -> Cases:
+def explain(subject: ModelUnderAudit) -> Cases:
     classes, test = subject.data.classes, subject.test
     return Cases(
         cases=[

@@ -12,7 +12,7 @@ from pydantic import Field
 from xaudit.analysis.display.blocks import Block, Table
 from xaudit.analysis.display.fact_sheet import LocalSheet
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.schema.config import Method
 from xaudit.analysis.schema.masking import Mask, RowRecord
@@ -63,7 +63,7 @@ _SHEET = LocalSheet(
 )
 
 
-def explain(subject: Subject, settings: ExemplarSettings) -> Exemplars:
+def explain(subject: ModelUnderAudit, settings: ExemplarSettings) -> Exemplars:
     free, predictor = subject.data.free, subject.predictor
     most = predictor.affordable_rows(min(_MOST_ROWS, 2**19 // len(free)), len(free), _BUDGET)
     pool = subject.fitted.take(seeds.sample(len(subject.fitted), most, subject.seed, "exemplars"))
@@ -92,7 +92,9 @@ def explain(subject: Subject, settings: ExemplarSettings) -> Exemplars:
     return Exemplars(path=predictor.path, searched=len(pool), cases=cases)
 
 
-def records(subject: Subject, row: int, others: Rows, distances: np.ndarray) -> list[Exemplar]:
+def records(
+    subject: ModelUnderAudit, row: int, others: Rows, distances: np.ndarray
+) -> list[Exemplar]:
     predicted = subject.predictor.predict_exactly(others.X)[:, subject.output_of(row)]
     return [
         Exemplar(
@@ -114,7 +116,7 @@ def beside_case(page: Page, case: Case, others: list[tuple[str, Exemplar]], capt
     actual = ["" if c.actual is None else page.cell(page.data.target, c.actual) for c in columns]
     rows = [
         [page.label(name), *(page.cell(name, column.values[name]) for column in columns)]
-        for name in page.order[:_SHOWN_FEATURES]
+        for name in page.ranked_features[:_SHOWN_FEATURES]
     ]
     rows += [["Prediction", *map(number, predictions)], ["Actual", *actual]]
     head = ["", "This row", *(f"{side} ({page.row_name(one)})" for side, one in others)]

@@ -8,7 +8,7 @@ from pydantic import Field
 from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.display.blocks import Block, Fold, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Budget, Method
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core import arrays, seeds
@@ -43,7 +43,7 @@ class Sensitivity(Explanation):
     features: dict[str, Flips]
 
 
-def explain(subject: Subject, settings: SensitivitySettings) -> Sensitivity:
+def explain(subject: ModelUnderAudit, settings: SensitivitySettings) -> Sensitivity:
     data, test, predictor = subject.data, subject.test, subject.predictor
     most = predictor.affordable_rows(len(test), 2 * len(data.free), settings.budget)
     rows = subject.sampled_test(most, "sensitivity")
@@ -70,7 +70,7 @@ def explain(subject: Subject, settings: SensitivitySettings) -> Sensitivity:
     return Sensitivity(path=predictor.path, error=settings.error, rows=len(rows), features=found)
 
 
-def _step(subject: Subject, at: int, error: float) -> float | None:
+def _step(subject: ModelUnderAudit, at: int, error: float) -> float | None:
     """None for levels, and for whole numbers to which 1 is no small error."""
     feature, seen = subject.data.columns[at], subject.fitted.distribution(at)
     if feature.has_levels or len(seen.values) < 2:
@@ -80,7 +80,7 @@ def _step(subject: Subject, at: int, error: float) -> float | None:
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("sensitivity")
+    yield from page.why_absent("sensitivity")
     if not (found := page.find(Sensitivity)):
         return
     ranked = sorted(found.features.items(), key=lambda item: -item[1].share)[:_LISTED]

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from xaudit.analysis.declaration import Declaration
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import CHECKS
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.config.source import Problem
@@ -18,11 +18,11 @@ REPORT_SECTIONS = [declaration.section for declaration in DECLARATIONS if declar
 
 def setting_problems(config: Config, setup: ModelSetup) -> Iterator[Problem]:
     """Yield each setting of an explainer, a measure or a check that does not fit the data."""
-    situation = Situation(setup, NO_SETTINGS)
+    situation = PlanningContext(setup, NO_SETTINGS)
     for declaration in DECLARATIONS:
-        yield from declaration.problems(declaration.situated(situation, config))
+        yield from declaration.problems(declaration.with_own_settings(situation, config))
     if config.adverse is not None and not setup.data.classes:
-        yield situation.unsuited("adverse")
-    yield from situation.unknown_class(config.adverse, "adverse")
+        yield situation.unsuited_problem("adverse")
+    yield from situation.class_problems(config.adverse, "adverse")
     for label in config.notice.decisions:
-        yield from situation.unknown_class(label, "notice", "decisions", label)
+        yield from situation.class_problems(label, "notice", "decisions", label)

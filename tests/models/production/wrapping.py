@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier, XGBRegressor
 
 from tests.helpers import saved, supplied
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.models import fast_path
 
 NUMBERS = (
@@ -115,6 +115,6 @@ def subject_for(model, frame, folder):
     predictions = loaded.predict(test.X)
     predictor, note = fast_path.choose(loaded, test.X, predictions, every_row=rows.X)
     threshold = 0.5 if loaded.schema.task == "binary" else None
-    return Subject(
+    return ModelUnderAudit(
         loaded.schema, predictor, test, predictions, rows, threshold, model=loaded, path_note=note
     )

@@ -13,6 +13,12 @@ class Text:
 
     text: str
     tone: Literal["plain", "note", "caution"] = "plain"
+    needs_attention: bool = False  # If true, the section that holds it is never folded.
+
+
+def failure(text: str) -> Text:
+    """Return a paragraph which says that something failed, and so keeps its section open."""
+    return Text(text, "caution", needs_attention=True)
 
 
 @dataclass(frozen=True)
@@ -100,6 +106,7 @@ class Section:
     title: str
     blocks: Sequence["Block"]
     lead: str = ""  # its conclusion, which shows even if the rest is folded
+    stays_open: bool = False  # If true, it is shown in full even when nothing in it is wrong.
     folded: bool = False
 
 

@@ -109,7 +109,7 @@ class Chart:
     title: str = ""  # The page sets it as text above the image.
 
 
-def broken(
+def join_lines(
     xs: Sequence[Numbers] | np.ndarray, ys: Sequence[Numbers] | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the x and y of several lines as those of one, with NaN between the lines."""

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from xaudit.analysis.display import anonymity, masks
-from xaudit.analysis.display.blocks import Block, Text
+from xaudit.analysis.display.blocks import Block, Text, failure
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Provenance
 from xaudit.analysis.schema.masking import HIDDEN, RowRecord
@@ -46,7 +46,7 @@ class Page:
         return self.results.models[self.name]
 
     @property
-    def methods(self) -> Explanations:
+    def explanations(self) -> Explanations:
         """Return this model's explanations."""
         return self.model.explanations
 
@@ -66,7 +66,7 @@ class Page:
         return record
 
     @cached_property
-    def order(self) -> list[str]:
+    def ranked_features(self) -> list[str]:
         """Return the features from the most important, in the order that every section uses.
 
         It is that of the first ranking that the model has.
@@ -76,7 +76,7 @@ class Page:
         return sorted(self.data.names, key=lambda name: -scores.get(name, float("-inf")))
 
     @cached_property
-    def outputs(self) -> list[int]:
+    def plotted_outputs(self) -> list[int]:
         """Return the outputs that get figures: all, or the largest of very many classes."""
         row_counts = self.data.parts["test"].class_rows[-len(self.data.outputs) :] or [0]
         largest_first = sorted(range(len(row_counts)), key=lambda output: -row_counts[output])
@@ -123,13 +123,13 @@ class Page:
         """Return the columns whose values this page does not show for single rows."""
         return masks.hidden(self.config, self.data) | self.withheld
 
-    def masked(self, name: str | None) -> bool:
+    def is_masked(self, name: str | None) -> bool:
         """Return whether this page hides the column's values in single rows."""
         return name in self.hidden
 
     def cell(self, name: str, value: Value) -> str:
         """Return one row's value in a column as text, unless that is hidden."""
-        if self.masked(name):
+        if self.is_masked(name):
             return HIDDEN
         feature = self.data.features.get(name)
         is_derived = feature is not None and feature.formula is not None and not feature.integer
@@ -163,16 +163,16 @@ class Page:
     def most_moved(self, by_output: np.ndarray) -> list[int]:
         """Return the outputs that get figures, by falling range of the values [..., output]."""
         ranges = np.ptp(by_output.reshape(-1, by_output.shape[-1]), axis=0).round(12)
-        return sorted(self.outputs, key=lambda output: -ranges[output])
+        return sorted(self.plotted_outputs, key=lambda output: -ranges[output])
 
     def quoted(self, name: str) -> str:
         """Return a class's name in quotes, where good or bad would read as our judgement."""
         return f"“{self.class_name(name)}”"
 
-    def absent(self, stage: str) -> list[Block]:
+    def why_absent(self, stage: str) -> list[Block]:
         """Return a paragraph on why a stage has nothing to show, or none if there is no reason."""
         if stage in self.model.failures:
-            return [Text(f"The stage {stage} failed: {self.model.failures[stage]}", "caution")]
+            return [failure(f"The stage {stage} failed: {self.model.failures[stage]}")]
         if reason := self.model.impossible.get(stage):
             return [Text(f"The stage {stage} cannot be computed: {reason}.", "note")]
         if stage in self.model.left_out:

@@ -16,7 +16,7 @@ from xaudit.analysis.display.chart import (
     Mark,
     Note,
     Numbers,
-    broken,
+    join_lines,
     span,
 )
 from xaudit.analysis.display.colours import BLUE, INK, ORANGE
@@ -106,7 +106,7 @@ class Scale:
             dotted = [index for index, value in enumerate(values) if value is None]
             positions = self.place([None] * len(dotted))
             line_xs, line_ys = zip(*(self._line(values, y) for y in ys))
-            marks.append(Line(*broken(line_xs, line_ys), colour, width, alpha=alpha))
+            marks.append(Line(*join_lines(line_xs, line_ys), colour, width, alpha=alpha))
         heights = np.ravel([y[dotted] for y in ys])
         dot_size = 3 + 1.8 * width
         marks.append(Dots(np.tile(positions, len(ys)), heights, colour, dot_size, alpha, marker))
@@ -147,7 +147,7 @@ def bars(
     marks: list[Mark] = [Boxes(corners, colours), Guide(0)]
     if intervals:
         positions = [[position, position] for position in range(len(values))]
-        marks.append(Line(*broken(positions, intervals), INK, 1.1))
+        marks.append(Line(*join_lines(positions, intervals), INK, 1.1))
     if limit is not None:
         marks.append(Guide(limit, dashed=True))
     as_text = wording.signed if signed else wording.number

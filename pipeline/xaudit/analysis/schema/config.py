@@ -87,7 +87,7 @@ class Checks(Section):
     responses: list[Response] = Field([], description="Who does what about a finding, by when.")
 
 
-class Cache(Section):
+class CacheSettings(Section):
     max_gb: float = Field(10, gt=0, description="After each run, older entries go until it fits.")
 
 
@@ -132,7 +132,7 @@ class Config(Section):
     report: Report = Report()
     notice: Notice = Notice()
     email: Email | None = None
-    cache: Cache = Cache()
+    cache: CacheSettings = CacheSettings()
 
     def threshold_of(self, model: str) -> StatedThreshold | None:
         """Return the threshold that is stated for a model, or else for all, or else None."""

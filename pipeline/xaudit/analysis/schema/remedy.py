@@ -3,7 +3,7 @@
 from xaudit.core.records import FORMAT, Estimate, Format, Number, Record
 
 
-class Tried(Record):
+class TriedCandidate(Record):
     """A candidate, by cross-validation on the train and validation rows."""
 
     steps: list[str]  # none for the model as it was
@@ -16,13 +16,13 @@ class Tried(Record):
     eligible: bool = False  # as an alternative: it uses no protected column, and has no leak
 
 
-class Search(Record):
+class RemedySearch(Record):
     format: Format = FORMAT
     run: str  # its fingerprint
     model: str
     metric: str
     folds: int
-    tried: list[Tried]  # the first is the model as it was
+    tried: list[TriedCandidate]  # the first is the model as it was
     recommended: int | None = None
     fairest: int | None = None  # of those within noise of the best, if fairer than the first
     notes: list[str] = []

@@ -94,7 +94,7 @@ class ModelResults(Record):
         return next((one for one in records if type(one) is kind), None)
 
 
-class Supposed(Record):
+class WhatIfPrediction(Record):
     """A row's prediction with the features that the user asked to set."""
 
     row: int
@@ -115,7 +115,7 @@ class NewRows(Record):
     model: str
     notes: list[str]
     explanations: Explanations
-    what_ifs: list[Supposed]
+    what_ifs: list[WhatIfPrediction]
 
 
 class Results(Record):

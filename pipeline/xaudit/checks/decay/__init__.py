@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -59,7 +59,7 @@ def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
     yield bound.judge(lost, summary)
 
 
-def _arguments(situation: Situation) -> tuple | None:
+def _arguments(situation: PlanningContext) -> tuple | None:
     """Return the arguments of `measure_timeline`, or None for rows without dates."""
     if not situation.data.date_column:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.periods import Period
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.screening.records import Shift
@@ -59,7 +59,11 @@ def measure_period(
 
 
 def measure_timeline(
-    subject: Subject, every: Every | None, costs: Costs | None, output: int, inputs: list[str]
+    subject: ModelUnderAudit,
+    every: Every | None,
+    costs: Costs | None,
+    output: int,
+    inputs: list[str],
 ) -> Timeline:
     """Return the external test's periods.
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Sheet, Table, Text
-from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Line, Mark, broken, span
+from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Line, Mark, join_lines, span
 from xaudit.analysis.display.colours import BLUE, GREY, INK
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.periods import Period
@@ -27,7 +27,7 @@ def _is_ordered_by_id(page: Page) -> bool:
 
 
 def blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("timeline")
+    yield from page.why_absent("timeline")
     if page.find(Timeline) and _is_ordered_by_id(page):
         yield Text("The periods are ranges of ids, so they are in results.json alone.", "note")
     elif (found := page.find(Timeline)) and found.periods:
@@ -125,7 +125,7 @@ def _chart(periods: Sequence[Period], title: str, seen: list[Estimate], guide: f
     x = [at if numbered else time.code(one.start) for at, one in enumerate(periods, 1)]
     values, ends = [one.value for one in seen], [[one.low, one.high] for one in seen]
     marks: list[Mark] = [Guide(guide, dashed=True)] if np.isfinite(guide) else []
-    marks += [Line(*broken([[at, at] for at in x], ends), INK, 1), Line(x, values, BLUE, 1.2)]
+    marks += [Line(*join_lines([[at, at] for at in x], ends), INK, 1), Line(x, values, BLUE, 1.2)]
     marks.append(Dots(x, values, BLUE, 5))
     air = calendar.DAYS[periods[0].every or "day"] / 2
     along = Axis(

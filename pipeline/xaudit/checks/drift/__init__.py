@@ -1,8 +1,8 @@
 """Drift: inputs or scores that differ between the earlier rows and a sample."""
 
 from xaudit.analysis.declaration import Analysis, ReportSection
-from xaudit.analysis.model_under_audit import Subject
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.checks.base import BROKEN_FEEDS, Check, InPeriods
 from xaudit.checks.drift import judge, section
 from xaudit.checks.drift.records import DriftLimits, ScoreDrift, ShiftEffects
@@ -10,21 +10,21 @@ from xaudit.checks.screening import SCREENING
 from xaudit.models.fits import Fitted
 
 
-def _measure_effects(subject: Subject, names: list[str]) -> ShiftEffects:
+def _measure_effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
     """Return the effects of these features' shifts. The import waits until it is needed."""
     from xaudit.checks.drift.measure import effects
 
     return effects(subject, names)
 
 
-def _measure_score(subject: Subject, train_only: Fitted | None) -> ScoreDrift:
+def _measure_score(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     """Return the drift of the score. The import waits until it is needed."""
     from xaudit.checks.drift.score import measure
 
     return measure(subject, train_only)
 
 
-def _shifted_features(situation: Situation) -> tuple | None:
+def _shifted_features(situation: PlanningContext) -> tuple | None:
     """Return the features whose shifts are worth undoing, or None if there are none."""
     screening = situation.of_data.get(SCREENING.name)
     fit = situation.model.fit
@@ -39,7 +39,7 @@ def _shifted_features(situation: Situation) -> tuple | None:
     return (names,) if names else None
 
 
-def _train_only_fit(situation: Situation) -> tuple | None:
+def _train_only_fit(situation: PlanningContext) -> tuple | None:
     """Return the score's argument, or None where every row is tested and none is earlier."""
     return (situation.train_only,) if "train" in situation.data.parts else None
 

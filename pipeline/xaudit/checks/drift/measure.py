@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.drift.records import ShiftEffects
 from xaudit.core import arrays, seeds
 from xaudit.data.distribution import Distribution
@@ -13,7 +13,7 @@ from xaudit.models.predictor import Predictor
 ROWS, BUDGET = 2000, 100_000
 
 
-def effects(subject: Subject, names: list[str]) -> ShiftEffects:
+def effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
     rows = subject.sampled_test(
         subject.predictor.affordable_rows(ROWS, len(names), BUDGET), "drift"
     )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.drift.records import ScoreDrift
 from xaudit.checks.screening.records import Shift
 from xaudit.checks.screening.stability import SCORE, Drift
@@ -23,7 +23,7 @@ _MOST_SCORED_ROWS = 5000
 _MEMORISED_LEAD = 0.1
 
 
-def measure(subject: Subject, train_only: Fitted | None) -> ScoreDrift:
+def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     """Return the drift of the scores from the earlier rows to the external test.
 
     Scores on rows that a model has learnt are overconfident. So where there is a fit that has seen

@@ -19,7 +19,7 @@ _BOX_WIDTH = 0.36
 def blocks(page: Page) -> Iterator[Block]:
     """Yield the figure of the shifts, or why there is none."""
     for stage in ("screening", "score_drift", "shifts"):
-        yield from page.absent(stage)
+        yield from page.why_absent(stage)
     if "train" not in page.data.parts:
         yield Text("Every row is tested, so there are no earlier ones to compare with.", "note")
     elif screening := page.find(Screening):

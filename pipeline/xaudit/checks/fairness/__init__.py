@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from xaudit.analysis.declaration import Analysis, ReportSection
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import Check, InPeriods
 from xaudit.checks.fairness import judge, section
 from xaudit.checks.fairness.records import Bands, Fairness, FairnessLimits
@@ -16,25 +16,25 @@ from xaudit.core.config.source import Problem
 _MOST_PROXIES_TRIED = 3
 
 
-def _measure(subject: Subject, *arguments: Any) -> Fairness:
+def _measure(subject: ModelUnderAudit, *arguments: Any) -> Fairness:
     """Return the audit's record. The import waits until it is needed."""
     from xaudit.checks.fairness.measure import measure
 
     return measure(subject, *arguments)
 
 
-def _arguments(situation: Situation[Bands]) -> tuple | None:
+def _arguments(situation: PlanningContext[Bands]) -> tuple | None:
     """Return the arguments of `measure`, or None if no column is protected."""
     setup = situation.setup
     return (setup.protected, situation.settings.bands, setup.adverse) if setup.protected else None
 
 
-def _problems(situation: Situation[Bands]) -> Iterator[Problem]:
+def _problems(situation: PlanningContext[Bands]) -> Iterator[Problem]:
     """Yield a problem for each protected column or band that cannot be used."""
     protected = situation.setup.protected
     bands = situation.settings.bands
-    yield from situation.misused(protected, "checks", "protected", settable=False)
-    yield from situation.misused(bands, "checks", "bands", ordered=True, settable=False)
+    yield from situation.feature_problems(protected, "checks", "protected", settable=False)
+    yield from situation.feature_problems(bands, "checks", "bands", ordered=True, settable=False)
     for name in bands.keys() - protected:
         yield ("checks", "bands", name), f"{name!r} is not listed under checks.protected."
 

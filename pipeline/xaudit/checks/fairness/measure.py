@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of, groups_of
 from xaudit.checks.fairness.rates import GroupRates
 from xaudit.checks.fairness.records import Fairness, Group
@@ -37,7 +37,7 @@ class _Flips(NamedTuple):
 
 
 def measure(
-    subject: Subject, protected: list[str], bands: dict[str, list[str]], adverse: int | None
+    subject: ModelUnderAudit, protected: list[str], bands: dict[str, list[str]], adverse: int | None
 ) -> Fairness:
     """Return each protected column's groups, with their rates, errors, flips and proxies."""
     data = subject.data
@@ -62,7 +62,7 @@ def measure(
     return rates.record(columns)
 
 
-def _errors(subject: Subject) -> dict[str, _Error]:
+def _errors(subject: ModelUnderAudit) -> dict[str, _Error]:
     """Return the kinds of error that suit the task, by name."""
     y = subject.test.y
     weights = subject.test.weights
@@ -113,7 +113,7 @@ def _with_errors(
 
 
 def _flips(
-    subject: Subject, feature: Feature, values: np.ndarray, group_of_row: np.ndarray
+    subject: ModelUnderAudit, feature: Feature, values: np.ndarray, group_of_row: np.ndarray
 ) -> _Flips:
     """Return how many decisions, or else predictions, change with another group's median value."""
     can_be_set = feature.name in subject.data.features and not feature.formula
@@ -142,7 +142,7 @@ def _flips(
     return _Flips(Clusters(rows).mean(flipped).share(), int(flipped.sum()), len(rows))
 
 
-def _proxies(subject: Subject, name: str) -> dict[str, float]:
+def _proxies(subject: ModelUnderAudit, name: str) -> dict[str, float]:
     """Return the features that go with a column most closely in training, strongest first."""
     data = subject.data
     feature, values = column_of(data, subject.fitted, name)

@@ -17,7 +17,7 @@ _CHARTED = 25
 def blocks(page: Page) -> Iterator[Block]:
     found = page.find(Fairness)
     if found is None:
-        yield from page.absent("fairness") or [
+        yield from page.why_absent("fairness") or [
             Text("No column is listed under checks.protected.", "note")
         ]
         return

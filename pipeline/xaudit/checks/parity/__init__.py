@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Table, Text
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.parity import Parity
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable, not_run
 from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.parity.measure import measure_audit
@@ -92,7 +92,7 @@ def _section(page: Page) -> Iterator[Block]:
     if parity := page.find(Parity):
         yield from evidence(page, parity)
     else:
-        yield from page.absent("parity") or [Text("No column is named under `logged`.", "note")]
+        yield from page.why_absent("parity") or [Text("No column is named under `logged`.", "note")]
 
 
 def evidence(page: Page, parity: Parity) -> Iterator[Block]:
@@ -118,13 +118,13 @@ def evidence(page: Page, parity: Parity) -> Iterator[Block]:
         yield Table(("What sets them apart", "Differ there", "Elsewhere"), rows, 1)
 
 
-def _arguments(situation: Situation) -> tuple | None:
+def _arguments(situation: PlanningContext) -> tuple | None:
     """Return the columns of the model's logged scores, or None if it names none."""
     logged = situation.setup.logged
     return (logged,) if logged else None
 
 
-def _problems(situation: Situation) -> Iterator[Problem]:
+def _problems(situation: PlanningContext) -> Iterator[Problem]:
     """Yield a problem if the model names the wrong number of logged columns."""
     logged = situation.setup.logged
     if logged and len(logged) not in (len(situation.data.outputs), len(situation.data.classes)):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.masking import RowRecord
 from xaudit.analysis.schema.parity import Mismatch, Parity, Suspect
 from xaudit.data.bins import Bins
@@ -19,7 +19,7 @@ _PRECISION = 1e-6  # It is relative, since production may work in float32.
 _LEAST_Z = 4  # A bin must stand out this far, since many are searched.
 
 
-def measure_audit(subject: Subject, columns: list[str]) -> Parity:
+def measure_audit(subject: ModelUnderAudit, columns: list[str]) -> Parity:
     """Return the parity of an audit's rows, whichever part they are in."""
     assert subject.model is not None
     card = subject.model.card

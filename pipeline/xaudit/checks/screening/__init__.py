@@ -28,7 +28,7 @@ SCREENING = Analysis("screening", Screening, _measure, of_data=True)
 
 
 def blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("screening")
+    yield from page.why_absent("screening")
     if found := page.find(Screening):
         names = sorted(found.power, key=lambda name: -found.power[name].value)[:_SHOWN]
         power = [found.power[name] for name in names]

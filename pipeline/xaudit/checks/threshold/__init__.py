@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
@@ -86,7 +86,7 @@ def _excess_cost(
     yield bound.judge(saving, summary, "cost")
 
 
-def _arguments(situation: Situation[Bands]) -> tuple | None:
+def _arguments(situation: PlanningContext[Bands]) -> tuple | None:
     """Return the arguments of `measure`, or None for a task without a threshold."""
     if not situation.data.rules.has_threshold:
         return None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of, groups_of
 from xaudit.core import arrays
 from xaudit.core.records import Array, Estimate, Number, Record
@@ -42,7 +42,7 @@ class CutOffs(Record):
 
 
 def measure(
-    subject: Subject, costs: Costs | None, protected: list[str], bands: dict[str, list[str]]
+    subject: ModelUnderAudit, costs: Costs | None, protected: list[str], bands: dict[str, list[str]]
 ) -> CutOffs:
     test, scores, own = subject.test, subject.predictions[:, 0], subject.threshold
     assert own is not None

@@ -20,7 +20,7 @@ _TABLED_GROUPS = 12
 
 
 def blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("cut_offs")
+    yield from page.why_absent("cut_offs")
     if not (found := page.find(CutOffs)):
         return
     x, own = [cut.threshold for cut in found.cuts], found.own

@@ -9,10 +9,10 @@ from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import NOT_MEASURED, Check
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import BOOSTED, Remedy
@@ -35,14 +35,14 @@ class SegmentLimits(Limits):
     )
 
 
-def _measure(subject: Subject, *arguments: Any) -> Segments:
+def _measure(subject: ModelUnderAudit, *arguments: Any) -> Segments:
     """Return the weakest segments. The import waits until it is needed."""
     from xaudit.checks.weak_segment.measure import measure
 
     return measure(subject, *arguments)
 
 
-def _rivals(situation: Situation) -> tuple:
+def _rivals(situation: PlanningContext) -> tuple:
     """Return the argument of `measure`: the other models whose squared errors compare."""
     comparable = {
         name: rival.fitted
@@ -123,7 +123,7 @@ def _unit_of_bias(data: Schema) -> str:
 
 def _blocks(page: Page) -> Iterator[Block]:
     """Yield a chart of the confirmed segments, and a table of all the candidates."""
-    yield from page.absent("segments")
+    yield from page.why_absent("segments")
     segments = page.find(Segments)
     if segments is None:
         return

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logit
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
 from xaudit.checks.weak_segment.search import Pick, Search, Signals
 from xaudit.core import arrays, seeds
@@ -23,7 +23,7 @@ _LEAST_SPREAD = 0.2  # of the target's; beside tiny residuals, a harmless bias w
 _OUTPUTS, _SCORE_BINS, _KEPT = 5, 20, 5
 
 
-def measure(subject: Subject, rivals: list[tuple[str, Fitted]]) -> Segments:
+def measure(subject: ModelUnderAudit, rivals: list[tuple[str, Fitted]]) -> Segments:
     (test, fitted), data = subject.scored, subject.data
     search, judge = Search(data, test.rows), _Judge(subject, dict(rivals))
     half, outputs = halves(test.rows, subject.seed), judge.outputs
@@ -83,7 +83,7 @@ def _dispersed(data: Schema, rows: Rows, predicted: np.ndarray) -> np.ndarray:
 class _Judge:
     """Measures a pick on the external test."""
 
-    def __init__(self, subject: Subject, rivals: dict[str, Fitted]) -> None:
+    def __init__(self, subject: ModelUnderAudit, rivals: dict[str, Fitted]) -> None:
         data, test = subject.data, subject.test
         self._subject, self._clusters, self._rivals = subject, Clusters(test), list(rivals)
         self.metric = data.rules.segment_error if data.probabilities else "error_rate"

@@ -91,7 +91,7 @@ def judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelRe
         one.name: reason
         for one in possible
         if model.fit
-        and (reason := one.cannot(model.fit.card))
+        and (reason := one.why_impossible(model.fit.card))
         and one.arguments_for(situation, config) is not None
     }
     model = model.model_copy(

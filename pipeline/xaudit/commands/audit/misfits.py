@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import CHECKS
 from xaudit.commands.audit.opening import Inputs
 from xaudit.core.config.fields import NO_SETTINGS
@@ -21,10 +21,10 @@ def find(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
     """Yield each setting that cannot be used. One that bears on every model comes once for each."""
     config = inputs.config
     for name, model in config.models.items():
-        situation = Situation(ModelSetup.resolve(config, space.data, name), NO_SETTINGS)
+        situation = PlanningContext(ModelSetup.resolve(config, space.data, name), NO_SETTINGS)
         yield from setting_problems(config, situation.setup)
-        yield from situation.unmeasured(config.selection.metric, "selection", "metric")
-        yield from situation.unknown_rows(config.explain.rows, "explain", "rows")
+        yield from situation.metric_problems(config.selection.metric, "selection", "metric")
+        yield from situation.position_problems(config.explain.rows, "explain", "rows")
         yield from _of_threshold(config, model, situation)
         if model.type:
             yield from _of_trained_model(model, situation)
@@ -35,11 +35,13 @@ def find(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
     yield from _of_waivers_and_responses(config, [*CHECKS, *inputs.plugins.checks])
 
 
-def _of_threshold(config: Config, model: ModelSettings, situation: Situation) -> Iterator[Problem]:
+def _of_threshold(
+    config: Config, model: ModelSettings, situation: PlanningContext
+) -> Iterator[Problem]:
     """Yield the problems of the threshold that is stated for all models."""
     # Like any other key, it may be written out at its default where it has no effect.
     if config.threshold not in (None, DEFAULT_THRESHOLD) and not situation.data.rules.has_threshold:
-        yield situation.unsuited("threshold")
+        yield situation.unsuited_problem("threshold")
     if not model.type and model.threshold is None and isinstance(config.threshold, str):
         advice = (
             f"give a number: the loaded model {situation.name!r} is audited as it is, not tuned."
@@ -55,22 +57,24 @@ def _of_costs(config: Config) -> Iterator[Problem]:
         yield ("selection", "metric"), advice
 
 
-def _of_trained_model(model: ModelSettings, situation: Situation) -> Iterator[Problem]:
+def _of_trained_model(model: ModelSettings, situation: PlanningContext) -> Iterator[Problem]:
     """Yield the problems of the keys that shape a trained model."""
     data = situation.data
     at = ("models", situation.name)
     for key, features in (("monotone", model.monotone), ("drop", model.drop)):
-        yield from situation.misused(features, *at, key, ordered=key == "monotone", settable=False)
+        yield from situation.feature_problems(
+            features, *at, key, ordered=key == "monotone", settable=False
+        )
         for name in data.extras.keys() & features:
             yield (*at, key, name), f"{name!r} is no feature of any model."
     if data.resting_on(model.drop) >= data.features.keys():
         yield (*at, "drop"), "this leaves no feature."
     if model.monotone and len(data.outputs) > 1:
-        yield situation.unsuited(*at, "monotone")
+        yield situation.unsuited_problem(*at, "monotone")
     if model.calibrate and not data.classes:
-        yield situation.unsuited(*at, "calibrate")
+        yield situation.unsuited_problem(*at, "calibrate")
     if model.threshold is not None and not data.rules.has_threshold:
-        yield situation.unsuited(*at, "threshold")
+        yield situation.unsuited_problem(*at, "threshold")
 
 
 def _of_waivers_and_responses(config: Config, checks: list[str]) -> Iterator[Problem]:

@@ -9,10 +9,10 @@ from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.display import masks
 from xaudit.analysis.model_under_audit import subject_of
 from xaudit.analysis.performance import FAST_PATH, PERFORMANCE
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Picking
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.analysis.situation import Situation
 from xaudit.checks.catalog import MEASUREMENTS
 from xaudit.checks.reference import REFERENCE
 from xaudit.commands.audit.contest import Contest
@@ -116,9 +116,9 @@ class AuditPlan:
             **records,
         )
 
-    def situation(self, model: str, with_rivals: bool = False) -> Situation:
+    def situation(self, model: str, with_rivals: bool = False) -> PlanningContext:
         """Return what a model's analyses are told, as yet without any settings of their own."""
-        situation = Situation(
+        situation = PlanningContext(
             self.setups[model],
             NO_SETTINGS,
             model=self.results(model),
@@ -182,7 +182,7 @@ class AuditPlan:
     def _analysis_arguments(self, model: str, analysis: Analysis) -> tuple | None:
         """Return the arguments of `_analyse`, or None if the analysis is to be skipped."""
         audited = self.fittings[model].audited
-        if not audited or analysis.cannot(audited.fitted.fit.card):
+        if not audited or analysis.why_impossible(audited.fitted.fit.card):
             return None
         situation = self.situation(model, with_rivals=analysis.compares_models)
         arguments = analysis.arguments_for(situation, self.config)

@@ -8,9 +8,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.results import ModelResults
-from xaudit.analysis.situation import Situation
 from xaudit.checks.base import Check, LabelsMissing
 from xaudit.commands.monitor import period_rows
 from xaudit.commands.monitor.gathering import Gathered
@@ -71,10 +71,10 @@ def _run(
     subject = _subject(measurer, period, on_labels)
     measurements = Measurements(on_labels)
     for analysis in check.measurements:
-        if reason := analysis.cannot(measurer.job.card):
+        if reason := analysis.why_impossible(measurer.job.card):
             raise NotTestable(f"It cannot be computed: {reason}.")
         so_far = model.model_copy(update=measurements.records)
-        situation = Situation(audit.setup, NO_SETTINGS, so_far)
+        situation = PlanningContext(audit.setup, NO_SETTINGS, so_far)
         arguments = analysis.arguments_for(situation, audit.config)
         if arguments is None:
             continue
@@ -87,7 +87,7 @@ def _run(
     return measurements
 
 
-def _subject(measurer: PeriodMeasurer, period: Gathered, on_labels: bool) -> Subject:
+def _subject(measurer: PeriodMeasurer, period: Gathered, on_labels: bool) -> ModelUnderAudit:
     """Return the model with a period's rows, or its labelled ones, as its external test."""
     audit = measurer.audit
     columns = {name: measurer.rows.known[name] for name in audit.data.extras}
@@ -103,7 +103,7 @@ def _subject(measurer: PeriodMeasurer, period: Gathered, on_labels: bool) -> Sub
         raise NotTestable(NEEDS_LABELS if on_labels else "It needs scores and enough rows.")
     scored = period_rows.with_columns(scored, period, data, which)
     names = [*data.names, *data.extras]
-    return Subject(
+    return ModelUnderAudit(
         data=data,
         predictor=Predictor(data, measurer.model.predict),
         test=scored.rows,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from xaudit.analysis.schema.remedy import Tried
+from xaudit.analysis.schema.remedy import TriedCandidate
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.remedies import BOOSTED, Remedy, restraints, without
 from xaudit.commands.remedy.trials import FOLDS, Bench, Trial
@@ -122,7 +122,7 @@ def try_alternatives(bench: Bench, trial: Trial) -> None:
             bench.trial(trial.recipe.plus(remedy))
 
 
-def compared(trials: list[Trial]) -> tuple[list[Tried], int | None]:
+def compared(trials: list[Trial]) -> tuple[list[TriedCandidate], int | None]:
     """Each against the best score without a leak; and the fairest within noise of that."""
     honest = [
         one for one in trials if one.case and not any(f.check == "leakage" for f in one.findings)

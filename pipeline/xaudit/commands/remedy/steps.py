@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from xaudit.analysis.schema.remedy import Search
+from xaudit.analysis.schema.remedy import RemedySearch
 from xaudit.commands.audit import concluding, idle_settings, opening, steps
 from xaudit.commands.audit.plan import AuditPlan
 from xaudit.commands.publishing import Place, publish
@@ -33,7 +33,7 @@ REMEDIED_CONFIG = "remedied.yaml"
 class Recommendation:
     """What the search tried, with the model's config before it and, if one is better, after."""
 
-    search: Search
+    search: RemedySearch
     before: Tree
     after: Tree | None = None
 
@@ -81,7 +81,7 @@ def remedy(
     ]
 
 
-def _write_search_alone(run: RunFolder, record: Search, out: Path) -> list[str]:
+def _write_search_alone(run: RunFolder, record: RemedySearch, out: Path) -> list[str]:
     """Write the page of a search that recommends nothing, and return lines for the terminal."""
     page = remedy_page.page(site_of(run), record, None, "")
     folder = run_folder.write(out, {"index.html": page, REMEDY: record.model_dump_json().encode()})
@@ -99,7 +99,9 @@ def look(
     fingerprint = run.manifest.fingerprint
     if not any(finding.counts for finding in run.results.models[name].findings):
         notes = ["No finding of the run counts, so nothing was tried."]
-        record = Search(run=fingerprint, model=name, metric="", folds=FOLDS, tried=[], notes=notes)
+        record = RemedySearch(
+            run=fingerprint, model=name, metric="", folds=FOLDS, tried=[], notes=notes
+        )
         return Recommendation(record, stated)
     before = stated | {"models": {name: stated["models"][name]}}
     base, notes = _to_search_from(before, name)
@@ -116,7 +118,7 @@ def look(
     trials = list(bench.trials.values())
     tried, fairest = search.compared(trials)
     assert original.metric is not None
-    record = Search(
+    record = RemedySearch(
         run=fingerprint,
         model=name,
         metric=original.metric.name,

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.schema.remedy import Tried
+from xaudit.analysis.schema.remedy import TriedCandidate
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.fairness.groups import column_of
@@ -38,7 +38,7 @@ _FAILURE = 3  # in warnings. A leak weighs as much, since it flatters every othe
 @dataclass(frozen=True)
 class Trial:
     recipe: Recipe
-    tried: Tried
+    tried: TriedCandidate
     findings: list[Finding] = field(default_factory=list)  # that count in most folds
     case: RemedyCase | None = None
     metric: Metric | None = None
@@ -68,7 +68,7 @@ class Bench:
                 if not self.trials:
                     raise
                 said = str(error).splitlines()[0].rpartition(": ")[2]
-                self.trials[key] = Trial(recipe, Tried(steps=steps, error=said))
+                self.trials[key] = Trial(recipe, TriedCandidate(steps=steps, error=said))
         return self.trials[key]
 
     def _run(self, recipe: Recipe, steps: list[str]) -> Trial:
@@ -103,7 +103,7 @@ class Bench:
         case = self._case(recipe, inputs, space, model, model.find(Screening, results))
         inputs_ = {spec.feature for spec in case.card.inputs}
         usual = list({f.id: f for f in counted if 2 * folds[f.id] > FOLDS}.values())
-        tried = Tried(
+        tried = TriedCandidate(
             steps=steps,
             findings=folds,
             burden=sum(

@@ -26,7 +26,7 @@ def section(page: Page) -> Section:
 
 def _agreement(page: Page, found: Agreement) -> Iterator[Block]:
     def method(key: str) -> str:
-        return ranked.title if (ranked := page.methods.rankings().get(key)) else key
+        return ranked.title if (ranked := page.explanations.rankings().get(key)) else key
 
     if defined := [pair for pair in found.pairs if not np.isnan(pair.rank_correlation)]:
         weakest = min(defined, key=lambda pair: pair.rank_correlation)
@@ -40,7 +40,7 @@ def _agreement(page: Page, found: Agreement) -> Iterator[Block]:
     ranked = next(iter(found.ranks.values()))
     rows = [
         [page.label(name), *(f"{ranks[name]:g}" for ranks in found.ranks.values())]
-        for name in page.order
+        for name in page.ranked_features
         if name in ranked
     ]
     yield from long_table(

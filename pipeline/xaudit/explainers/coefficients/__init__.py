@@ -31,7 +31,9 @@ SHEET = FactSheet(
 
 def blocks(page: Page) -> list[Block]:
     found = page.find(Coefficients)
-    return [*describe(page, found), fact_sheets(SHEET)] if found else page.absent("coefficients")
+    return (
+        [*describe(page, found), fact_sheets(SHEET)] if found else page.why_absent("coefficients")
+    )
 
 
 def describe(page: Page, found: Coefficients) -> Iterator[Block]:
@@ -47,7 +49,7 @@ def describe(page: Page, found: Coefficients) -> Iterator[Block]:
         )
     shap, usual = page.find(Shap), "log-odds" if page.data.classes else page.data.target
     unit = found.unit or (shap.unit if shap and not page.data.classes else usual)
-    for output in page.outputs:
+    for output in page.plotted_outputs:
         of = page.scale_name(unit).removesuffix(" before softmax")
         if page.data.classes:
             of += f" of {page.class_name(page.data.outputs[output])}"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core import arrays, wording
 from xaudit.core.records import Array, Record
@@ -30,7 +30,7 @@ class Coefficients(Explanation):
     terms: list[Term]
 
 
-def explain(subject: Subject) -> Coefficients:
+def explain(subject: ModelUnderAudit) -> Coefficients:
     if isinstance(subject.predictor, LinearPredictor):
         return describe(subject.predictor, subject.fitted)
     assert isinstance(subject.predictor, ProbedTerms)

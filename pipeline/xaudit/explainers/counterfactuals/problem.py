@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds
 from xaudit.core.arrays import first_tick
 from xaudit.core.memo import Memo
@@ -34,7 +34,7 @@ class Space:
     """What holds for all rows: the levels and ranges seen in training, and the constraints."""
 
     def __init__(
-        self, subject: Subject, settings: CounterfactualSettings, adverse: int | None = None
+        self, subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None = None
     ) -> None:
         self.adverse = adverse
         self.subject, self.settings, self.schema = subject, settings, subject.data

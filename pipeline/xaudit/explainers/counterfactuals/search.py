@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from xaudit.analysis import grids
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.counterfactuals import heuristic, linear_proof, tree_proof
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem, Space
 from xaudit.explainers.counterfactuals.records import (
@@ -27,7 +27,7 @@ _ALTERNATIVE_SHARE = 10  # an alternative is not proven, so it gets this much le
 
 
 def explain(
-    subject: Subject, settings: CounterfactualSettings, adverse: int | None = None
+    subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None = None
 ) -> Counterfactuals:
     space = Space(subject, settings, adverse)
     items: list[Counterfactual] = []

@@ -111,7 +111,7 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
         yield Table(head, rows, 2, f"Goal: {first.goal}")
     if first.status in _UNMET or first.changes:
         yield Text(_terms(page), "note")
-    curves = [c for c in found.what_ifs if c.row == case.row and not page.masked(c.feature)]
+    curves = [c for c in found.what_ifs if c.row == case.row and not page.is_masked(c.feature)]
     if curves:
         limits = span(*(curve.predictions for curve in curves), curves[0].goal)
         widest = max(curves, key=lambda curve: np.ptp(curve.predictions))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays, wording
 from xaudit.data.cells import parse_value
 from xaudit.explainers.counterfactuals import search
@@ -18,7 +18,7 @@ _FURTHER, _WOBBLE = 0.2, 0.02  # in SDs: past a changed number, and around any o
 
 
 def find(
-    subject: Subject, settings: CounterfactualSettings, adverse: int
+    subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int
 ) -> dict[int, list[Counterfactual]]:
     """Return steady changes in readable numbers, by row that gets the adverse decision.
 
@@ -44,7 +44,7 @@ def find(
 
 
 def _readable(
-    subject: Subject, settings: CounterfactualSettings, item: Counterfactual
+    subject: ModelUnderAudit, settings: CounterfactualSettings, item: Counterfactual
 ) -> Counterfactual:
     """Return the change with its numbers rounded away from the old ones, within any bounds."""
     changes = dict(item.changes)
@@ -67,7 +67,7 @@ def _readable(
     return item.model_copy(update={"changes": changes})
 
 
-def holds(subject: Subject, item: Counterfactual, adverse: int) -> bool:
+def holds(subject: ModelUnderAudit, item: Counterfactual, adverse: int) -> bool:
     """Return whether the change turns the decision as it stands, and for most nearby values."""
     data, own = subject.data, subject.test.X[item.row]
     X, generator = np.tile(own, (_DRAWS, 1)), subject.generator("steady", own)

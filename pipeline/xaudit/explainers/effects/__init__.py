@@ -1,7 +1,7 @@
 """Partial dependence, ALE and ICE: curves over one feature, which share grids and figures."""
 
 from xaudit.analysis.declaration import ReportSection
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.explainers.base import Explainer, settings_only
 from xaudit.explainers.effects import ale, ice, pdp, section
 from xaudit.explainers.effects.records import (
@@ -14,7 +14,7 @@ from xaudit.explainers.effects.records import (
 )
 
 
-def _ice_arguments(s: Situation[IceSettings]) -> tuple:
+def _ice_arguments(s: PlanningContext[IceSettings]) -> tuple:
     every_row = {"positions": list(range(s.new_rows))} if s.new_rows else {}
     return (s.settings.model_copy(update=every_row),)
 
@@ -25,7 +25,7 @@ PDP = Explainer(
     pdp.explain,
     settings_only,
     settings=PdpSettings,
-    problems=lambda s: s.misused(s.settings.grid, "explain", "pdp", "grid"),
+    problems=lambda s: s.feature_problems(s.settings.grid, "explain", "pdp", "grid"),
     section=ReportSection("effects", "How each feature moves the prediction", section.blocks),
 )
 ALE = Explainer(
@@ -34,7 +34,9 @@ ALE = Explainer(
     ale.explain,
     settings_only,
     settings=AleSettings,
-    problems=lambda s: s.misused(s.settings.edges, "explain", "ale", "edges", ordered=True),
+    problems=lambda s: s.feature_problems(
+        s.settings.edges, "explain", "ale", "edges", ordered=True
+    ),
 )
 ICE = Explainer(
     "ice",
@@ -43,5 +45,5 @@ ICE = Explainer(
     _ice_arguments,
     local=True,
     settings=IceSettings,
-    problems=lambda s: s.unknown_rows(s.settings, "explain", "ice"),
+    problems=lambda s: s.position_problems(s.settings, "explain", "ice"),
 )

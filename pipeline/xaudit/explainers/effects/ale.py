@@ -6,7 +6,7 @@ import numpy as np
 
 from xaudit.analysis import grids, sampling
 from xaudit.analysis.grids import Grid
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays, seeds
 from xaudit.data.cells import parse_value
 from xaudit.data.distribution import Distribution
@@ -31,7 +31,7 @@ class _Steps:
     own: np.ndarray | None = None  # for levels: where the row itself stands, or -1
 
 
-def explain(subject: Subject, settings: AleSettings) -> LocalEffects:
+def explain(subject: ModelUnderAudit, settings: AleSettings) -> LocalEffects:
     """A trial on few rows shows how many make the bands narrow enough."""
     tested, cost = len(subject.test), 2 * len(subject.data.free)
     most = subject.predictor.affordable_rows(tested, cost, settings.budget)
@@ -48,7 +48,7 @@ def _half_band(effect: Effect) -> float:
     return np.average((effect.high - effect.low) / 2, 0, effect.mass).max()
 
 
-def _on_rows(subject: Subject, settings: AleSettings, affordable: int) -> LocalEffects:
+def _on_rows(subject: ModelUnderAudit, settings: AleSettings, affordable: int) -> LocalEffects:
     data, predictor = subject.data, subject.predictor
     picked = seeds.sample(len(subject.test), affordable, subject.seed, "ale")
     rows = subject.sampled_test(affordable, "ale")
@@ -76,7 +76,7 @@ def _on_rows(subject: Subject, settings: AleSettings, affordable: int) -> LocalE
         effects[plan.grid.feature.name] = Effect(
             values=plan.grid.values,
             mean=curves[0],
-            mass=plan.grid.mass,
+            mass=plan.grid.shares,
             importance=plan.grid.importance(curves[0]),
             shapes=plan.grid.shapes(curves[0], subject.spread),
             levels_left_out=plan.grid.levels_left_out,
@@ -105,12 +105,12 @@ def _number_steps(
     higher = np.maximum(np.searchsorted(edges, column), len(edges) > 1)  # missing sorts last
     origin = np.arange(len(grid.points) - 1)
     if seen.missing:  # missing is one step away from the median
-        origin[-1] = np.searchsorted(grid.mass[:-1].cumsum(), grid.mass[:-1].sum() / 2)
+        origin[-1] = np.searchsorted(grid.shares[:-1].cumsum(), grid.shares[:-1].sum() / 2)
     return _Steps(grid, np.array([np.append(0, origin)[higher], higher]), origin)
 
 
 def _level_steps(grid: Grid, order: np.ndarray, column: np.ndarray) -> _Steps:
-    grid = Grid(grid.feature, grid.points[order], grid.mass[order], grid.levels_left_out)
+    grid = Grid(grid.feature, grid.points[order], grid.shares[order], grid.levels_left_out)
     own = level_order.positions(grid.points, column)
     moves = np.clip([own - 1, own + 1], 0, len(order) - 1)
     return _Steps(grid, moves, np.arange(len(order) - 1), own)
@@ -167,7 +167,7 @@ def _accumulate(
     curves = np.zeros((len(counts), steps + 1, change.shape[1]))
     for at, origin in enumerate(plan.origin):
         curves[:, at + 1] = curves[:, origin] + local[:, at]
-    return curves - np.average(curves, axis=1, weights=plan.grid.mass, keepdims=True)
+    return curves - np.average(curves, axis=1, weights=plan.grid.shares, keepdims=True)
 
 
 def _rows_per_point(plan: _Steps, step: np.ndarray) -> list[int]:

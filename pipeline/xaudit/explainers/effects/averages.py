@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from xaudit.analysis import sampling
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays
 from xaudit.models.predictor import Edit
 
@@ -20,7 +20,7 @@ class Average:
     error: float | None = None
 
 
-def along(subject: Subject, edits: list[Edit], most: int, budget: int) -> list[Average]:
+def along(subject: ModelUnderAudit, edits: list[Edit], most: int, budget: int) -> list[Average]:
     most, points = min(most, len(subject.test)), sum(len(edit.index) for edit in edits)
     if not sampling.is_cheap(subject, most, points, budget):
         most = subject.predictor.affordable_rows(most, points, budget)
@@ -31,7 +31,7 @@ def along(subject: Subject, edits: list[Edit], most: int, budget: int) -> list[A
     return [Average(shares @ curves, most) for curves in subject.predictor.what_if(distinct, edits)]
 
 
-def shared_curves(subject: Subject, edit: Edit, positions: np.ndarray) -> np.ndarray:
+def shared_curves(subject: ModelUnderAudit, edit: Edit, positions: np.ndarray) -> np.ndarray:
     """[point, row, output]. Those of the first rows are kept, for partial dependence and ICE."""
 
     def predict() -> np.ndarray:
@@ -42,7 +42,7 @@ def shared_curves(subject: Subject, edit: Edit, positions: np.ndarray) -> np.nda
     return subject.shared((tuple(edit.columns), edit.table.tobytes(), len(positions)), predict)
 
 
-def _sampled(subject: Subject, edit: Edit, most: int) -> Average:
+def _sampled(subject: ModelUnderAudit, edit: Edit, most: int) -> Average:
     """Every row's own prediction is known, so only the change from it is estimated."""
     found = sampling.until_precise(
         subject, most, partial(_changes, subject, edit), lambda _: TOLERANCE * subject.spread
@@ -53,6 +53,6 @@ def _sampled(subject: Subject, edit: Edit, most: int) -> Average:
     return Average(mean, len(found.positions), float(found.error.max()) or None)
 
 
-def _changes(subject: Subject, edit: Edit, positions: np.ndarray) -> np.ndarray:
+def _changes(subject: ModelUnderAudit, edit: Edit, positions: np.ndarray) -> np.ndarray:
     changes = shared_curves(subject, edit, positions) - subject.predictions[positions]
     return changes.swapaxes(0, 1)

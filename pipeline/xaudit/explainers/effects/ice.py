@@ -3,7 +3,7 @@
 import numpy as np
 
 from xaudit.analysis import grids, sampling
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays
 from xaudit.explainers.effects import averages
 from xaudit.explainers.effects.records import Ice, IceCurves, IceSettings
@@ -12,7 +12,7 @@ from xaudit.models.predictor import USUAL_BUDGET, Edit
 _SPREAD_ROWS = 500
 
 
-def explain(subject: Subject, settings: IceSettings) -> Ice:
+def explain(subject: ModelUnderAudit, settings: IceSettings) -> Ice:
     data, test, predictor = subject.data, subject.test, subject.predictor
     shown = [row for row in settings.positions if row < len(test)]
     every = {
@@ -35,10 +35,10 @@ def explain(subject: Subject, settings: IceSettings) -> Ice:
     features = {}
     for (at, grid), curves in zip(varied.items(), found):
         sampled = curves[:, len(shown) :]
-        centred = sampled - np.average(sampled, axis=0, weights=grid.mass)
+        centred = sampled - np.average(sampled, axis=0, weights=grid.shares)
         variance = arrays.weighted_sd(centred.swapaxes(0, 1), others.weights) ** 2
-        between = np.average(variance, axis=0, weights=grid.mass)
-        total = np.average(centred**2, axis=(0, 1), weights=np.outer(grid.mass, others.weights))
+        between = np.average(variance, axis=0, weights=grid.shares)
+        total = np.average(centred**2, axis=(0, 1), weights=np.outer(grid.shares, others.weights))
         moves = total > (1e-9 * subject.spread) ** 2 + 1e-28
         features[data.names[at]] = IceCurves(
             values=grid.values,

@@ -7,7 +7,7 @@ import numpy as np
 
 from xaudit.analysis import grids
 from xaudit.analysis.grids import Grid
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.effects import averages, level_order
 from xaudit.explainers.effects.records import Effect, PartialDependence, PdpSettings, Surface
 from xaudit.metrics.by_row import indicators
@@ -18,7 +18,7 @@ _SCREEN_POINTS, _SCREEN_ROWS = 6, 500
 _SURFACE_POINTS, _SURFACE_ROWS = 10, 5000
 
 
-def explain(subject: Subject, settings: PdpSettings) -> PartialDependence:
+def explain(subject: ModelUnderAudit, settings: PdpSettings) -> PartialDependence:
     predictor, names = subject.predictor, subject.data.names
     every = _grids(subject, subject.data.free, settings.points, settings.grid)
     varied = {at: grid for at, grid in every.items() if len(grid.points) > 1}
@@ -29,7 +29,7 @@ def explain(subject: Subject, settings: PdpSettings) -> PartialDependence:
             values=grid.values,
             mean=curve.mean,
             sampling_error=curve.error,
-            mass=grid.mass,
+            mass=grid.shares,
             importance=grid.importance(curve.mean),
             shapes=grid.shapes(curve.mean, subject.spread),
             levels_left_out=grid.levels_left_out,
@@ -59,7 +59,7 @@ def explain(subject: Subject, settings: PdpSettings) -> PartialDependence:
 
 
 def surfaces(
-    subject: Subject,
+    subject: ModelUnderAudit,
     pairs: list[tuple[int, int]],
     points: int,
     most_rows: int,
@@ -75,9 +75,9 @@ def surfaces(
     for pair, flat in zip(pairs, averages.along(subject, edits, most_rows, budget)):
         first, second = (grid_of[at] for at in pair)
         mean = flat.mean.reshape(len(first.points), len(second.points), -1)
-        joint = mean - np.average(mean, axis=0, weights=first.mass)
-        joint -= np.average(joint, axis=1, weights=second.mass)[:, None]
-        squares = np.average(joint**2, axis=(0, 1), weights=np.outer(first.mass, second.mass))
+        joint = mean - np.average(mean, axis=0, weights=first.shares)
+        joint -= np.average(joint, axis=1, weights=second.shares)[:, None]
+        squares = np.average(joint**2, axis=(0, 1), weights=np.outer(first.shares, second.shares))
         found.append(
             Surface(
                 features=(first.feature.name, second.feature.name),
@@ -92,7 +92,7 @@ def surfaces(
 
 
 def _grids(
-    subject: Subject, columns: Iterable[int], most: int, given: dict[str, list[str]]
+    subject: ModelUnderAudit, columns: Iterable[int], most: int, given: dict[str, list[str]]
 ) -> dict[int, Grid]:
     features, test = subject.data.columns, subject.test
     return {
@@ -101,7 +101,7 @@ def _grids(
     }
 
 
-def _observed(subject: Subject, at: int, grid: Grid) -> np.ndarray:
+def _observed(subject: ModelUnderAudit, at: int, grid: Grid) -> np.ndarray:
     test, size = subject.test, len(grid.points) + 1
     member = level_order.positions(grid.points, test.X[:, at]) + 1
     truth = indicators(test.y, len(subject.data.outputs))

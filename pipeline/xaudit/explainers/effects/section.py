@@ -16,7 +16,7 @@ from xaudit.analysis.display.chart import (
     Mark,
     Numbers,
     Ribbon,
-    broken,
+    join_lines,
     span,
 )
 from xaudit.analysis.display.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE
@@ -80,11 +80,13 @@ class _Limits:
 def blocks(page: Page) -> Iterator[Block]:
     pdp, ale, ice = page.find(PartialDependence), page.find(LocalEffects), page.find(Ice)
     for stage in ("pdp", "ale", "ice"):
-        yield from page.absent(stage)
+        yield from page.why_absent(stage)
     if "pdp" in page.model.impossible:
         return
-    names = [name for name in page.order if name not in page.withheld and _scale(page, name)]
-    room = _MOST_FEATURE_FIGURES // len(page.outputs)
+    names = [
+        name for name in page.ranked_features if name not in page.withheld and _scale(page, name)
+    ]
+    room = _MOST_FEATURE_FIGURES // len(page.plotted_outputs)
     leading = names[: min(page.config.report.features, room)]
     tail = names[len(leading) : min(len(leading) + _FOLDED_FEATURES, room)]
     notes = [
@@ -101,9 +103,9 @@ def blocks(page: Page) -> Iterator[Block]:
             f"ICE shows the external-test rows {listing(map(str, ice.rows), most=10)}, "
             "counted from 0."
         )
-    if len(page.outputs) < len(page.data.outputs):
+    if len(page.plotted_outputs) < len(page.data.outputs):
         notes.append(
-            f"The {len(page.outputs)} commonest classes are plotted; results.json has all."
+            f"The {len(page.plotted_outputs)} commonest classes are plotted; results.json has all."
         )
     if page.withheld:
         notes.append(
@@ -111,16 +113,16 @@ def blocks(page: Page) -> Iterator[Block]:
             "curves are in results.json alone."
         )
     yield Text(" ".join(notes), "note")
-    limits = {output: _limits(page, leading + tail, output) for output in page.outputs}
+    limits = {output: _limits(page, leading + tail, output) for output in page.plotted_outputs}
 
     def parts(chosen: list[str], in_full: bool) -> Iterator[Section]:
         for name in chosen:
             curve = next(filter(None, _records(page, name)[:2]), None)
-            outputs = page.most_moved(curve.mean) if curve else page.outputs
+            outputs = page.most_moved(curve.mean) if curve else page.plotted_outputs
             figures = [_figure(page, name, output, limits[output], in_full) for output in outputs]
             others = [Fold("The other classes", figures[1:])] if len(figures) > 1 else []
             yield Section(
-                f"feature-{page.order.index(name)}",
+                f"feature-{page.ranked_features.index(name)}",
                 page.label(name),
                 [figures[0], *others, *effect_words.cautions(page, name, curve)],
                 lead=effect_words.conclusion(page, name, outputs[0]),
@@ -225,7 +227,7 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
     if ice and (shown := page.find(Ice)):
         curves = ice.curves[..., output]
         own = [Dots(scale.place(ice.own), shown.predictions[:, output], INK, 4.5)] * (
-            not page.masked(name)
+            not page.is_masked(name)
         )
         mean = scale.curves(pdp.values, [pdp.mean[:, output]], BLUE) if pdp else []
         add("ICE", Axis(quantity, limits.rows), [*_row_curves(scale, ice, curves), *mean, *own])
@@ -245,7 +247,7 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
                 "row to row."
             )
     shows_shap = any(chart.title.startswith("SHAP") for chart in charts)
-    used = [pdp, ale, pdp or ale, ice, ice and not page.masked(name), shows_shap]
+    used = [pdp, ale, pdp or ale, ice, ice and not page.is_masked(name), shows_shap]
     keys = [key for key, drawn in zip(_KEYS, used) if drawn]
     return Figure(charts, " ".join(text) or f"The prediction along {label}.", keys)
 
@@ -254,7 +256,9 @@ def _row_curves(scale: Scale, ice: IceCurves, curves: np.ndarray) -> list[Mark]:
     if not scale.feature.has_levels:
         return scale.curves(ice.values, curves, GREY, 0.8, 0.8)
     # Levels have no order, but only a line shows which dots belong to one row.
-    return [Line(*broken([scale.place(ice.values)] * len(curves), curves), GREY, 0.8, alpha=0.7)]
+    return [
+        Line(*join_lines([scale.place(ice.values)] * len(curves), curves), GREY, 0.8, alpha=0.7)
+    ]
 
 
 def _averages(scale: Scale, pdp: Effect | None, ale: Effect | None, output: int) -> list[Mark]:
@@ -270,7 +274,7 @@ def _averages(scale: Scale, pdp: Effect | None, ale: Effect | None, output: int)
             at for at, value in enumerate(ale.values) if scale.feature.has_levels or value is None
         ]
         x = scale.place([ale.values[at] for at in apart]) + 0.17 * scale.feature.has_levels
-        marks.append(Line(*broken(np.c_[x, x], np.c_[low[apart], high[apart]]), ORANGE, 1.1))
+        marks.append(Line(*join_lines(np.c_[x, x], np.c_[low[apart], high[apart]]), ORANGE, 1.1))
         if not scale.feature.has_levels:
             marks.append(
                 Ribbon(*scale.clip(ale.values, low), scale.clip(ale.values, high)[1], ORANGE)

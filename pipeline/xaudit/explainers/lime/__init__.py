@@ -28,7 +28,7 @@ def _panel(page: Page, case: Case, output: int) -> tuple[Chart, str]:
         text = page.relabel(name, condition.text)
         if not condition.text.endswith(f" = {show(value)}"):
             text += f" (is {page.cell(name, value)})"
-        names.append(f"{page.label(name)} {HIDDEN}" if page.masked(name) else text)
+        names.append(f"{page.label(name)} {HIDDEN}" if page.is_masked(name) else text)
     title = "LIME" if local.reliable else "LIME (unreliable)"
     weights, axis = [c.weight for c in local.conditions], f"Weight on the {page.quantity(output)}"
     return bars("LIME conditions", names, weights, axis, signed=True, title=title), (

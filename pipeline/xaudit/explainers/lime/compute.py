@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Method
 from xaudit.analysis.schema.masking import HIDDEN, Mask
 from xaudit.analysis.schema.results import Explanation
@@ -60,7 +60,7 @@ _STABLE = 0.6
 _DEAR, _FEWEST_SAMPLES = 20, 500
 
 
-def explain(subject: Subject, settings: LimeSettings) -> Lime:
+def explain(subject: ModelUnderAudit, settings: LimeSettings) -> Lime:
     data = subject.data
     quartiles = [_quartiles(subject, at) for at in data.free]
     # Its budget is small, so only the very dearest predictions cut it.
@@ -112,7 +112,7 @@ def _stability(leaders: list[dict[int, float]]) -> float:
     return recurring / total if total else 1.0
 
 
-def _quartiles(subject: Subject, at: int) -> np.ndarray | None:
+def _quartiles(subject: ModelUnderAudit, at: int) -> np.ndarray | None:
     seen = subject.fitted.distribution(at)
     if subject.data.columns[at].has_levels or not len(seen.values):
         return None
@@ -125,7 +125,11 @@ def _bounds(edges: np.ndarray, value: float) -> tuple[float, float]:
 
 
 def _neighbours(
-    subject: Subject, x: np.ndarray, quartiles: list[np.ndarray | None], count: int, repeat: int
+    subject: ModelUnderAudit,
+    x: np.ndarray,
+    quartiles: list[np.ndarray | None],
+    count: int,
+    repeat: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Whether each neighbour shares the row's bin in each feature, and its predictions.
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Sheet, Table
-from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Line, Mark, broken
+from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Line, Mark, join_lines
 from xaudit.analysis.display.colours import BLUE, GREY, INK
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays
 from xaudit.core.records import Estimate, Record
 from xaudit.core.wording import interval, number
@@ -40,7 +40,7 @@ class Experience(Record):
     lorenz: Curve
 
 
-def measure(subject: Subject) -> Experience:
+def measure(subject: ModelUnderAudit) -> Experience:
     test, predicted = subject.test, subject.predictions[:, 0]
     _, decile = arrays.quantile_bands(predicted, test.weights, 10)
     bands, by_feature = _Bands(subject), {}
@@ -59,7 +59,7 @@ def measure(subject: Subject) -> Experience:
 
 
 class _Bands:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ModelUnderAudit) -> None:
         self._test, self._predicted = subject.test, subject.predictions[:, 0]
         self._clusters = Clusters(subject.test)
         actual = self._clusters.sums(subject.test.weights * subject.test.y)
@@ -95,7 +95,7 @@ class _Bands:
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("experience")
+    yield from page.why_absent("experience")
     if not (found := page.find(Experience)):
         return
     first, last = found.by_decile[0], found.by_decile[-1]
@@ -117,7 +117,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         "the Lorenz curve sags, the better the model orders the rows.",
         [Key("as expected; no order", GREY, "dashes")],
     )
-    names = [name for name in page.order if name in found.by_feature][:_TABLED]
+    names = [name for name in page.ranked_features if name in found.by_feature][:_TABLED]
     yield Figure(
         [_chart(f"By {page.label(name)}", found.by_feature[name]) for name in names[:_CHARTED]],
         "Actual over expected by the leading features, with 95% intervals. One in twenty leaves "
@@ -140,7 +140,7 @@ def _row(band: Band) -> list[str]:
 def _chart(title: str, bands: list[Band]) -> Chart:
     """The axis is cut at 3, so that a band with few rows does not flatten the rest."""
     places, ratios = list(range(len(bands))), [band.ratio for band in bands]
-    ends = broken([[at, at] for at in places], [[one.low, one.high] for one in ratios])
+    ends = join_lines([[at, at] for at in places], [[one.low, one.high] for one in ratios])
     values = [one.value for one in ratios]
     marks: list[Mark] = [
         Guide(1, dashed=True),

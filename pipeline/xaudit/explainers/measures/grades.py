@@ -9,8 +9,8 @@ from pydantic import Field, field_validator
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Fold, Sheet, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core import arrays
 from xaudit.core.config.fields import Many, Section
 from xaudit.core.config.source import Problem
@@ -47,7 +47,7 @@ def grade_of(edges: list[float], scores: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges, scores)
 
 
-def measure(subject: Subject, stated: list[float]) -> Grading:
+def measure(subject: ModelUnderAudit, stated: list[float]) -> Grading:
     test, scores, probabilities = (
         subject.test,
         subject.predictions[:, 0],
@@ -103,10 +103,10 @@ class GradeSettings(Section):
         return edges
 
 
-def _problems(s: Situation[GradeSettings]) -> Iterator[Problem]:
+def _problems(s: PlanningContext[GradeSettings]) -> Iterator[Problem]:
     edges = s.settings.grades
     if edges and not s.data.rules.has_threshold:
-        yield s.unsuited("grades")
+        yield s.unsuited_problem("grades")
     elif edges and s.setup.trains_every_model:
         for edge in edges:
             if not 0 < edge <= 1:
@@ -115,7 +115,7 @@ def _problems(s: Situation[GradeSettings]) -> Iterator[Problem]:
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("grading")
+    yield from page.why_absent("grading")
     if not (found := page.find(Grading)):
         return
     tested, grades = page.data.probabilities, found.grades

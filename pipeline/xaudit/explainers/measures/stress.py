@@ -9,8 +9,8 @@ from pydantic import Field
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Sheet, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core import arrays
 from xaudit.core.config.fields import Column, Label, Section
 from xaudit.core.config.source import Problem
@@ -81,9 +81,9 @@ class StressSettings(Section):
     )
 
 
-def _problems(s: Situation[StressSettings]) -> Iterator[Problem]:
+def _problems(s: PlanningContext[StressSettings]) -> Iterator[Problem]:
     for name, changes in s.settings.stress.items():
-        misused = list(s.misused(list(changes), "stress", name))
+        misused = list(s.feature_problems(list(changes), "stress", name))
         yield from misused
         for column, text in changes.items() if not misused else ():
             try:
@@ -94,11 +94,11 @@ def _problems(s: Situation[StressSettings]) -> Iterator[Problem]:
         yield ("stress",), "name the class whose probability is meant under `adverse`."
 
 
-def _arguments(s: Situation[StressSettings]) -> tuple | None:
+def _arguments(s: PlanningContext[StressSettings]) -> tuple | None:
     return (s.settings.stress, s.setup.leading_output) if s.settings.stress else None
 
 
-def measure(subject: Subject, given: _Given, output: int) -> Scenarios:
+def measure(subject: ModelUnderAudit, given: _Given, output: int) -> Scenarios:
     """Whole predictions, not differences: a forest's vote can sit exactly on the threshold."""
     data, test, predictor = subject.data, subject.test, subject.predictor
     before, found = predictor.predict(test.X), {}
@@ -141,7 +141,7 @@ def _described(page: Page, scenario: Scenario) -> str:
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("scenarios")
+    yield from page.why_absent("scenarios")
     if not (found := page.find(Scenarios)):
         return
     rows = []

@@ -7,8 +7,8 @@ import numpy as np
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Fold, Sheet, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core.records import Estimate, Record
 from xaudit.core.wording import interval, percent
 from xaudit.metrics.clusters import Clusters
@@ -30,12 +30,12 @@ class Swaps(Record):
     only_incumbent: Swapped
 
 
-def _arguments(s: Situation) -> tuple | None:
+def _arguments(s: PlanningContext) -> tuple | None:
     applies = s.data.rules.has_threshold and s.incumbent != s.name
     return (s.incumbent, s.rivals[s.incumbent]) if applies and s.incumbent else None
 
 
-def measure(subject: Subject, name: str, incumbent: Audited) -> Swaps:
+def measure(subject: ModelUnderAudit, name: str, incumbent: Audited) -> Swaps:
     test, scores = subject.test, subject.predictions[:, 0]
     clusters, theirs = Clusters(test), incumbent.fitted.predictions[:, 0] >= incumbent.threshold
     rate, ranking = clusters.mean(theirs).value, Ranking(test.y, scores)
@@ -57,7 +57,7 @@ def measure(subject: Subject, name: str, incumbent: Audited) -> Swaps:
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    yield from page.absent("swaps")
+    yield from page.why_absent("swaps")
     found = {
         name: swaps
         for name, model in page.results.models.items()

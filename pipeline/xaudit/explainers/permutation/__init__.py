@@ -7,7 +7,7 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Table, 
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core.config.source import Problem
 from xaudit.core.wording import count, from_to, interval
 from xaudit.explainers.base import IMPORTANCE, Explainer, settings_only
@@ -26,12 +26,15 @@ _SHEET = FactSheet(
 
 def blocks(page: Page) -> list[Block]:
     found = page.find(Permutation)
-    inside = list(_permutation(page, found)) if found else page.absent("permutation")
+    inside = list(_permutation(page, found)) if found else page.why_absent("permutation")
     return [Section("permutation", "Permutation importance", inside)]
 
 
 def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
-    names, loss = [name for name in page.order if name in found.single], metric_phrase(found.loss)
+    names, loss = (
+        [name for name in page.ranked_features if name in found.single],
+        metric_phrase(found.loss),
+    )
     rises = found.importances()
     first, *others = sorted(names, key=lambda name: -rises[name])[:_BARS]
     plotted = [name for name in names if name in (first, *others)]
@@ -62,10 +65,10 @@ def _permutation(page: Page, found: Permutation) -> Iterator[Block]:
     yield fact_sheets(_SHEET)
 
 
-def _problems(s: Situation[PermutationSettings]) -> Iterator[Problem]:
+def _problems(s: PlanningContext[PermutationSettings]) -> Iterator[Problem]:
     loss = s.settings.loss
     if loss in ("log_loss", "brier", "deviance") and not METRICS[loss].suits(s.data.rules):
-        yield s.unsuited("explain", "permutation", "loss")
+        yield s.unsuited_problem("explain", "permutation", "loss")
 
 
 PERMUTATION = Explainer(

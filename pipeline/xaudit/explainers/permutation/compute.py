@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from xaudit.analysis import sampling
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Budget, Method
 from xaudit.analysis.schema.results import Ranked
 from xaudit.core import seeds
@@ -50,7 +50,7 @@ _RESAMPLES = 200
 _TOLERANCE = 0.05  # of the loss, or of the largest rise if that is more
 
 
-def explain(subject: Subject, settings: PermutationSettings) -> Permutation:
+def explain(subject: ModelUnderAudit, settings: PermutationSettings) -> Permutation:
     data, predictor = subject.data, subject.predictor
     loss = settings.loss if settings.loss != "auto" else data.rules.shuffle_loss
     sets = [[at] for at in data.free] + correlated_groups(data, settings.group_above)

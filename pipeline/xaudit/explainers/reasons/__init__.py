@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from xaudit.analysis.display.blocks import Block, Text
 from xaudit.analysis.display.fact_sheet import LocalSheet
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case
-from xaudit.analysis.situation import Situation
 from xaudit.core.config.source import Problem
 from xaudit.core.wording import listing, number, signed
 from xaudit.data.records import Value
@@ -88,7 +88,7 @@ def _inert(cell: Value) -> Value:
 
 
 def _explain(
-    subject: Subject, settings: ReasonSettings, decision: int, is_adverse: bool
+    subject: ModelUnderAudit, settings: ReasonSettings, decision: int, is_adverse: bool
 ) -> Reasons:
     """Return the reasons for `decision`, which is called adverse only if the config says so."""
     from xaudit.explainers.reasons.compute import explain
@@ -97,18 +97,18 @@ def _explain(
     return reasons if is_adverse else reasons.model_copy(update={"adverse": None})
 
 
-def _arguments(s: Situation[ReasonSettings]) -> tuple | None:
+def _arguments(s: PlanningContext[ReasonSettings]) -> tuple | None:
     if s.setup.adverse_or_positive is None:
         return None
     settings = s.settings.model_copy(update={"csv": False} if s.new_rows else {})
     return settings, s.setup.adverse_or_positive, s.setup.adverse is not None
 
 
-def _problems(s: Situation[ReasonSettings]) -> Iterator[Problem]:
+def _problems(s: PlanningContext[ReasonSettings]) -> Iterator[Problem]:
     if not s.settings.csv or s.setup.adverse_label is not None:
         return
     if not s.data.classes:
-        yield s.unsuited("explain", "reasons", "csv")
+        yield s.unsuited_problem("explain", "reasons", "csv")
         return
     advice = (
         "the file lists the rows that get the unfavourable decision, so name that class under "

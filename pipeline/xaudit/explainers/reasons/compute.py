@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import wording
 from xaudit.data.rows import Rows
 from xaudit.explainers.reasons.records import (
@@ -20,7 +20,7 @@ _NEAR_SHARE = 0.1
 _FEWEST = 40
 
 
-def explain(subject: Subject, settings: ReasonSettings, adverse: int) -> Reasons:
+def explain(subject: ModelUnderAudit, settings: ReasonSettings, adverse: int) -> Reasons:
     data = subject.data
     output, sign = (adverse, 1) if data.task == "multiclass" else (0, 1 if adverse else -1)
     rows = np.flatnonzero(subject.decisions == adverse)
@@ -73,7 +73,7 @@ def explain(subject: Subject, settings: ReasonSettings, adverse: int) -> Reasons
 
 
 def _fast(
-    subject: Subject, rows: np.ndarray, group: Rows, settings: ReasonSettings
+    subject: ModelUnderAudit, rows: np.ndarray, group: Rows, settings: ReasonSettings
 ) -> attribution.Attribution | None:
     """Against the whole group, or against a sample of it where the trees are heavy."""
     predictor = subject.predictor
@@ -88,7 +88,7 @@ def _fast(
 
 
 def _reference(
-    subject: Subject, settings: ReasonSettings, adverse: int, output: int, sign: int
+    subject: ModelUnderAudit, settings: ReasonSettings, adverse: int, output: int, sign: int
 ) -> tuple[Rows, str]:
     fitted = subject.fitted
     if settings.reference == "all":

@@ -1,20 +1,20 @@
 """SHAP: each feature's additive share of a prediction."""
 
 from xaudit.analysis.declaration import ReportSection
-from xaudit.analysis.model_under_audit import Subject
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.model_under_audit import ModelUnderAudit
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.explainers.base import IMPORTANCE, Explainer, InCases
 from xaudit.explainers.shap import section
 from xaudit.explainers.shap.records import Shap, ShapSettings
 
 
-def _explain(subject: Subject, settings: ShapSettings) -> Shap:
+def _explain(subject: ModelUnderAudit, settings: ShapSettings) -> Shap:
     from xaudit.explainers.shap.compute import explain
 
     return explain(subject, settings)
 
 
-def _arguments(s: Situation[ShapSettings]) -> tuple:
+def _arguments(s: PlanningContext[ShapSettings]) -> tuple:
     brief = {"interaction_rows": 0, "budget": 1000} if s.new_rows else {}
     return (s.settings.model_copy(update=brief),)
 

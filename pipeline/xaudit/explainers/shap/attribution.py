@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
@@ -51,7 +51,7 @@ class Attribution:
         return error
 
 
-def fast(subject: Subject, X: np.ndarray, background: Rows | None) -> Attribution | None:
+def fast(subject: ModelUnderAudit, X: np.ndarray, background: Rows | None) -> Attribution | None:
     """Exact values from kernels or a closed form; path-dependent without a background.
 
     None if the model has neither, or if hybrid rows would break a derived feature.
@@ -70,7 +70,7 @@ def fast(subject: Subject, X: np.ndarray, background: Rows | None) -> Attributio
     return Attribution(predictor.path, columns, values, base, predictor.link, len(background))
 
 
-def by_kernel(subject: Subject, background: Rows | None, X: np.ndarray) -> Attribution:
+def by_kernel(subject: ModelUnderAudit, background: Rows | None, X: np.ndarray) -> Attribution:
     if (found := fast(subject, X, background)) is None:
         raise NotAdditive("its kernels do not give this model's SHAP values")
     return found
@@ -127,7 +127,7 @@ def small_background(rows: Rows, most: int, seed: int) -> Rows:
     return rows.take(seeds.sample(len(rows), most, seed, "background"))
 
 
-def general(subject: Subject, X: np.ndarray, background: Rows) -> Attribution:
+def general(subject: ModelUnderAudit, X: np.ndarray, background: Rows) -> Attribution:
     predictor, free = subject.predictor, subject.data.free
     values = np.empty((len(X), len(free), len(subject.data.outputs)))
     errors = None if len(free) <= shapley.EXACT_UP_TO else np.empty_like(values)
@@ -142,7 +142,7 @@ def general(subject: Subject, X: np.ndarray, background: Rows) -> Attribution:
 
 
 def checked_fast(
-    subject: Subject, rows: np.ndarray, background: Rows | None
+    subject: ModelUnderAudit, rows: np.ndarray, background: Rows | None
 ) -> tuple[Attribution, float] | None:
     """The fast values with their additivity error, or None if the general route is needed."""
     found = fast(subject, subject.test.take(rows).X, background)
@@ -154,7 +154,9 @@ def checked_fast(
         return None
 
 
-def checked_by_parts(subject: Subject, rows: np.ndarray, sample: Rows) -> Attribution | None:
+def checked_by_parts(
+    subject: ModelUnderAudit, rows: np.ndarray, sample: Rows
+) -> Attribution | None:
     """Against a sample of a background, with standard errors from how its parts differ."""
     parts = [sample.take(np.arange(at, len(sample), _PARTS)) for at in range(_PARTS)]
     checked = [found[0] for part in parts if (found := checked_fast(subject, rows, part))]
@@ -171,7 +173,7 @@ def checked_by_parts(subject: Subject, rows: np.ndarray, sample: Rows) -> Attrib
 
 
 def checked_general(
-    subject: Subject, rows: np.ndarray, background: Rows
+    subject: ModelUnderAudit, rows: np.ndarray, background: Rows
 ) -> tuple[Attribution, float]:
     found = general(subject, subject.test.X[rows], background)
     return found, found.check(subject.predictions[rows], subject.predictor.precision)

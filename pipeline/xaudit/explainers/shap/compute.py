@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds, wording
 from xaudit.explainers.shap import attribution, shapley
 from xaudit.explainers.shap.attribution import Attribution
@@ -21,7 +21,7 @@ _FEWEST_BY_KERNEL = 64  # fewer rows cost as much
 _PAIRED_BY_KERNEL, _PAIRED_BY_SAMPLING, _PAIRS_KEPT = 30, 6, 10
 
 
-def explain(subject: Subject, settings: ShapSettings) -> Shap:
+def explain(subject: ModelUnderAudit, settings: ShapSettings) -> Shap:
     data, test = subject.data, subject.test
     own = explained(subject, settings)
     found, rows = own.found, own.rows.tolist()
@@ -69,7 +69,7 @@ def explain(subject: Subject, settings: ShapSettings) -> Shap:
     )
 
 
-def _base_meaning(subject: Subject, found: Attribution) -> str:
+def _base_meaning(subject: ModelUnderAudit, found: Attribution) -> str:
     if found.background == len(subject.fitted):
         return f"the average over all {wording.count(found.background, 'background row')}"
     if found.background:
@@ -81,7 +81,7 @@ def _base_meaning(subject: Subject, found: Attribution) -> str:
 
 
 def _interactions(
-    subject: Subject, found: Attribution, ranked: list[int], settings: ShapSettings
+    subject: ModelUnderAudit, found: Attribution, ranked: list[int], settings: ShapSettings
 ) -> tuple[list[PairStrength], int]:
     """Mean absolute joint effect of pairs among the leading features, in the unit of `found`."""
     predictor = subject.predictor

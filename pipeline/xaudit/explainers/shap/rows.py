@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from xaudit.analysis import sampling
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.shap import attribution, shapley
 from xaudit.explainers.shap.attribution import Attribution, NotAdditive
 from xaudit.explainers.shap.records import ShapSettings
@@ -28,7 +28,7 @@ class Explained:
     sampling_error: float | None = None
 
 
-def explained(subject: Subject, settings: ShapSettings) -> Explained:
+def explained(subject: ModelUnderAudit, settings: ShapSettings) -> Explained:
     predictor, every = subject.predictor, np.arange(len(subject.test))
     by_path = isinstance(predictor, TreePredictor) and settings.value_function != "interventional"
     background = None if by_path else subject.fitted
@@ -48,7 +48,7 @@ def explained(subject: Subject, settings: ShapSettings) -> Explained:
 
 
 def _sampled(
-    subject: Subject, attribute: Callable[[np.ndarray], Attribution], most: int
+    subject: ModelUnderAudit, attribute: Callable[[np.ndarray], Attribution], most: int
 ) -> Explained:
     parts: list[Attribution] = []
 

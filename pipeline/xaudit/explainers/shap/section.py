@@ -28,7 +28,7 @@ SHEET = FactSheet(
 
 def blocks(page: Page) -> list[Block]:
     shap = page.find(Shap)
-    return [Section("shap", "SHAP", list(_shap(page, shap)) if shap else page.absent("shap"))]
+    return [Section("shap", "SHAP", list(_shap(page, shap)) if shap else page.why_absent("shap"))]
 
 
 def _shap(page: Page, shap: Shap) -> Iterator[Block]:
@@ -38,7 +38,7 @@ def _shap(page: Page, shap: Shap) -> Iterator[Block]:
     if not all(shap.points[name].values for name in names):
         keys[1] = Key("a level, or a hidden value", GREY, "dot")
     keys.append(Key("missing", INK, "dot"))
-    for output in page.outputs:
+    for output in page.plotted_outputs:
         means = dict(zip(shap.features, shap.mean_absolute[:, output]))
         first, total = max(names, key=means.__getitem__), sum(means.values())
         swarms = [

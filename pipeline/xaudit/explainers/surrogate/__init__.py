@@ -26,7 +26,9 @@ _SHEET = FactSheet(
 
 def blocks(page: Page) -> Iterable[Block]:
     return (
-        _surrogates(page, found) if (found := page.find(Surrogates)) else page.absent("surrogate")
+        _surrogates(page, found)
+        if (found := page.find(Surrogates))
+        else page.why_absent("surrogate")
     )
 
 

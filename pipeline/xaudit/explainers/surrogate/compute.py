@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Method
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core import arrays, seeds, wording
@@ -71,7 +71,7 @@ class Halves:
     trained_on: str
 
 
-def explain(subject: Subject, settings: SurrogateSettings) -> Surrogates:
+def explain(subject: ModelUnderAudit, settings: SurrogateSettings) -> Surrogates:
     data, halves = subject.data, split(subject)
     judged, metric = halves.judged, plain_metric(data)
     linear, tree = _fit_linear(subject, halves.training), fit_tree(subject, settings)
@@ -104,12 +104,12 @@ def explain(subject: Subject, settings: SurrogateSettings) -> Surrogates:
     )
 
 
-def split(subject: Subject) -> Halves:
+def split(subject: ModelUnderAudit) -> Halves:
     """Made once, since unlabelled rows have to be scored by the model."""
     return subject.shared("halves", lambda: _split(subject))
 
 
-def _split(subject: Subject) -> Halves:
+def _split(subject: ModelUnderAudit) -> Halves:
     test, unlabelled = subject.test, subject.unlabelled
     most = _MOST_TRAINING_CELLS // (test.X.shape[1] * 4 * len(subject.data.outputs))
     if unlabelled is not None and len(unlabelled):
@@ -122,7 +122,7 @@ def _split(subject: Subject) -> Halves:
     return Halves(training, judged, "one half of the external test")
 
 
-def fit_tree(subject: Subject, settings: SurrogateSettings) -> TreeView:
+def fit_tree(subject: ModelUnderAudit, settings: SurrogateSettings) -> TreeView:
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     training = split(subject).training
@@ -144,7 +144,7 @@ def fit_tree(subject: Subject, settings: SurrogateSettings) -> TreeView:
     return TreeView(subject.data, estimator, encoder, rows, targets, threshold)
 
 
-def _fit_linear(subject: Subject, training: Scored) -> LinearPredictor:
+def _fit_linear(subject: ModelUnderAudit, training: Scored) -> LinearPredictor:
     from sklearn.linear_model import LinearRegression
 
     data, rows, targets = subject.data, training.rows, training.predictions
@@ -175,7 +175,11 @@ def soft_logistic(design: np.ndarray, targets: np.ndarray, weights: np.ndarray) 
 
 
 def _judge(
-    subject: Subject, judged: Scored, copied: np.ndarray, settings: SurrogateSettings, crisp: bool
+    subject: ModelUnderAudit,
+    judged: Scored,
+    copied: np.ndarray,
+    settings: SurrogateSettings,
+    crisp: bool,
 ) -> dict:
     data, rows, original = subject.data, judged.rows, judged.predictions
     missed = np.average((original - copied) ** 2, axis=0, weights=rows.weights).sum()

@@ -6,13 +6,13 @@ from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import Scale
 from xaudit.analysis.performance import FAST_PATH
-from xaudit.analysis.situation import Situation
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.explainers.base import STRUCTURE, Explainer
 from xaudit.explainers.tree import describe, section
 from xaudit.explainers.tree.records import OwnTree, TreeSettings
 
 
-def is_tree(s: Situation) -> bool:
+def is_tree(s: PlanningContext) -> bool:
     return bool(s.model.fast_path and s.model.fast_path.single_tree)
 
 

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.data.rows import Rows
 from xaudit.explainers.tree import instability, partition, writing
 from xaudit.explainers.tree.records import (
@@ -24,12 +24,12 @@ _IMPURITIES = {"gini": "Gini impurity", "entropy": "entropy", "log_loss": "entro
 _IMPURITIES |= {"absolute_error": "mean absolute error", "poisson": "Poisson deviance"}
 
 
-def explain(subject: Subject, settings: TreeSettings) -> OwnTree:
+def explain(subject: ModelUnderAudit, settings: TreeSettings) -> OwnTree:
     tree = describe(own_view(subject), subject.test, settings, subject.seed)
     return OwnTree(path="the tree itself", tree=tree)
 
 
-def own_view(subject: Subject) -> TreeView:
+def own_view(subject: ModelUnderAudit) -> TreeView:
     assert subject.model is not None
     model, rows = subject.model, subject.fitted
     targets = rows.y.astype(int) if subject.data.classes else rows.y

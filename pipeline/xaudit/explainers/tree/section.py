@@ -6,7 +6,7 @@ import numpy as np
 
 from xaudit.analysis.display import lettering
 from xaudit.analysis.display.blocks import Block, Code, Figure, Fold, Key, Table, Text, long_table
-from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Line, Mark, Note, broken
+from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Line, Mark, Note, join_lines
 from xaudit.analysis.display.colours import CLASSES, DIVERGING, GREY, shades
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
@@ -32,7 +32,7 @@ SHEET = FactSheet(
 
 def blocks(page: Page) -> list[Block]:
     found = page.find(OwnTree)
-    return [*describe(page, found.tree), fact_sheets(SHEET)] if found else page.absent("tree")
+    return [*describe(page, found.tree), fact_sheets(SHEET)] if found else page.why_absent("tree")
 
 
 def describe(page: Page, tree: TreeDescription) -> Iterator[Block]:
@@ -45,7 +45,7 @@ def describe(page: Page, tree: TreeDescription) -> Iterator[Block]:
             f"{from_to(pruning.score, pruning.shown_score)}."
         )
     yield Figure([_diagram(page, tree)], text, _keys(page, tree))
-    used = [name for name in page.order if tree.importance[name] > 0]
+    used = [name for name in page.ranked_features if tree.importance[name] > 0]
     if used:
         first = max(used, key=tree.importance.__getitem__)
         shown = sorted(used, key=lambda name: -tree.importance[name])[:12]
@@ -184,7 +184,11 @@ def _diagram(page: Page, tree: TreeDescription) -> Chart:
     )
     width = max(x for x, _ in places.values()) + _BOX_WIDTH + 4
     height = _ROW * tree.pruning.shown_leaves
-    marks = [Line(*broken([x for x, _ in lines], [y for _, y in lines]), GREY, 1), boxes, *notes]
+    marks = [
+        Line(*join_lines([x for x, _ in lines], [y for _, y in lines]), GREY, 1),
+        boxes,
+        *notes,
+    ]
     axes = Axis(limits=(0, width), kind="hidden"), Axis(limits=(-height, 0), kind="hidden")
     alt = "Diagram of the tree; the rules below say the same"
     return Chart(alt, *axes, marks, int(width) + 16, height + 6)

@@ -3,9 +3,9 @@
 from xaudit.analysis.display.blocks import Block, Fold, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.performance import FAST_PATH
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.schema.masking import HIDDEN
-from xaudit.analysis.situation import Situation
 from xaudit.core.config.fields import Section
 from xaudit.explainers.base import Explainer, InCases
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
@@ -25,7 +25,7 @@ class BorrowedSettings(Section):
     surrogate: SurrogateSettings
 
 
-def _arguments(s: Situation[BorrowedSettings]) -> tuple | None:
+def _arguments(s: PlanningContext[BorrowedSettings]) -> tuple | None:
     moves, copies = s.settings.counterfactuals, s.model.find(Surrogates)
     if is_tree(s):
         return (moves,)
@@ -40,7 +40,7 @@ def _details(page: Page, case: Case) -> list[Block]:
     tree = "surrogate tree" if every.surrogate else "tree"
     steps = [
         f"{page.label(s.feature)} {HIDDEN}"
-        if page.masked(s.feature)
+        if page.is_masked(s.feature)
         else page.relabel(s.feature, s.text)
         for s in found.steps
     ]

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.masking import HIDDEN, Mask
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core.records import Record, Value
@@ -58,7 +58,7 @@ _RESCORED = 20
 
 
 def explain(
-    subject: Subject, moves: CounterfactualSettings, copied: SurrogateSettings | None = None
+    subject: ModelUnderAudit, moves: CounterfactualSettings, copied: SurrogateSettings | None = None
 ) -> TreeCases:
     """For the model's own tree, or with `copied` for its surrogate."""
     view = describe.own_view(subject) if copied is None else surrogate.fit_tree(subject, copied)

@@ -118,7 +118,7 @@ def _selection(page: Page) -> str:
 def _leading(page: Page) -> str:
     if not page.model.importance:
         return ""
-    names = page.order[:3]
+    names = page.ranked_features[:3]
     return f"{page.labels(names)} matter{'s' * (len(names) == 1)} most."
 
 
@@ -139,7 +139,7 @@ def _cases(page: Page) -> str:
         return ""
     wrong = sum(one.decision not in (None, one.actual) for one in found.cases)
     decided = ""
-    if page.data.classes and not page.masked(page.data.target):
+    if page.data.classes and not page.is_masked(page.data.target):
         decided = f"; the model decides {wrong or 'none'} of them wrongly"
     return f"The report explains {count(len(found.cases), 'row')} of the external test{decided}."
 

@@ -60,7 +60,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         more = " The rest are in results.json." * (len(entry.lines) > _LISTED_LINES)
         lines = f"{', '.join(map(str, entry.lines[:_LISTED_LINES]))}.{more}"
         yield Fold("Their line numbers", [Text(lines, "note")])
-    place = {name: at for at, name in enumerate(page.order)}
+    place = {name: at for at, name in enumerate(page.ranked_features)}
     rows, labels = [], page.config.report.labels
     # The target and what was set aside come first: they are what a reader must check.
     for decision in sorted(data.decisions, key=lambda d: place.get(d.column, -1)):
@@ -78,7 +78,9 @@ def _blocks(page: Page) -> Iterator[Block]:
 def _outcome_heads(page: Page) -> list[str]:
     if not page.data.classes:
         return [f"Mean {page.label(page.data.target)}"]
-    return [f"Share of {page.class_name(page.data.outputs[output])}" for output in page.outputs]
+    return [
+        f"Share of {page.class_name(page.data.outputs[output])}" for output in page.plotted_outputs
+    ]
 
 
 def _part_row(page: Page, name: str, part: Part) -> list[str]:
@@ -87,10 +89,12 @@ def _part_row(page: Page, name: str, part: Part) -> list[str]:
     if part.class_rows:
         row += [
             percent(part.class_rows[output - len(data.outputs)] / part.rows)
-            for output in page.outputs
+            for output in page.plotted_outputs
         ]
     else:
-        row += ["" if part.target_mean is None else number(part.target_mean, 4)] * len(page.outputs)
+        row += ["" if part.target_mean is None else number(part.target_mean, 4)] * len(
+            page.plotted_outputs
+        )
     return row + ["" if end is None else show(end) for end in (part.first, part.last)] * (
         data.split_method == "time"
     )

@@ -28,7 +28,7 @@ def sections(page: Page) -> Iterator[Section]:
             chapters.setdefault((section.id, section.title), []).extend(section.blocks(page))
     chapters[IMPORTANCE].append(agreement.section(page))
     yield from (Section(*chapter, blocks) for chapter, blocks in chapters.items())
-    blocks = [b for name, one in EXPLAINERS.items() if one.in_cases for b in page.absent(name)]
+    blocks = [b for name, one in EXPLAINERS.items() if one.in_cases for b in page.why_absent(name)]
     if page.data.id_column and page.find(Cases):
         text = "Rows go by their line in the data file, so that this report names nobody."
         if not masks.mask_of(page.config, page.data).hides_ids:
@@ -48,7 +48,9 @@ def of_case(page: Page, case: Case) -> Iterator[Block]:
         text += f" The actual {page.label(target)} is {page.cell(target, case.actual)}."
     yield Text(text)
     yield from (block for part in parts for block in part.opening(page, case))
-    others = [at for at in page.outputs if at != case.output] * (case.output in page.outputs)
+    others = [at for at in page.plotted_outputs if at != case.output] * (
+        case.output in page.plotted_outputs
+    )
     for output in (case.output, *others):
         if panels := [part.panel(page, case, output) for part in parts if part.panel]:
             keys = [
@@ -61,7 +63,7 @@ def of_case(page: Page, case: Case) -> Iterator[Block]:
             title = f"The same for {page.data.outputs[output]}"
             yield figure if output == case.output else Fold(title, [figure])
     yield from (block for part in parts for block in part.details(page, case))
-    names = page.order[:_LISTED_VALUES]
+    names = page.ranked_features[:_LISTED_VALUES]
     values = [(page.with_unit(name), page.cell(name, case.values[name])) for name in names]
     yield Fold("The row's values", [Table((), values)])
 
@@ -77,5 +79,5 @@ def closing_notes(page: Page) -> list[Block]:
 
 
 def _local(page: Page) -> list[tuple[InCases, Explanation]]:
-    parts = ((EXPLAINERS[name].in_cases, found) for name, found in page.methods if found)
+    parts = ((EXPLAINERS[name].in_cases, found) for name, found in page.explanations if found)
     return [(part, found) for part, found in parts if part]

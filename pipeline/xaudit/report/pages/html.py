@@ -11,7 +11,7 @@ from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.comparison import Comparison
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Provenance
-from xaudit.analysis.schema.results import NewRows, Results, Supposed
+from xaudit.analysis.schema.results import NewRows, Results, WhatIfPrediction
 from xaudit.core.wording import listing, number
 from xaudit.report.drawing.images import ImageMaker
 from xaudit.report.pages import (
@@ -158,7 +158,7 @@ def _sections(page: Page) -> Iterator[Section]:
     yield reproduction.section(page)
 
 
-def _supposed(page: Page, case: Case, what_if: Supposed) -> Text:
+def _supposed(page: Page, case: Case, what_if: WhatIfPrediction) -> Text:
     given = listing(
         f"{page.label(name)} set to {page.cell(name, new)}" for name, new in what_if.changes.items()
     )

@@ -11,7 +11,7 @@ from xaudit.analysis.display.blocks import (
     Text,
     long_table,
 )
-from xaudit.analysis.display.chart import Axis, Chart, Dots, Line, Mark, broken
+from xaudit.analysis.display.chart import Axis, Chart, Dots, Line, Mark, join_lines
 from xaudit.analysis.display.colours import BLUE, INK
 from xaudit.analysis.display.page import Page
 from xaudit.checks.verdict import SEVERITY
@@ -95,7 +95,7 @@ def _models(pages: list[Page]) -> list[Block]:
     scored = {page.name: page.model.metrics[metrics[0]] for page in pages if page.model.metrics}
     if len(scored) > 1:
         name, places = metric_title(metrics[0]), range(len(scored))
-        ends = broken([[at, at] for at in places], [[s.low, s.high] for s in scored.values()])
+        ends = join_lines([[at, at] for at in places], [[s.low, s.high] for s in scored.values()])
         marks: list[Mark] = [
             Line(*ends, INK, 1.2),
             Dots(list(places), [s.value for s in scored.values()], BLUE, 8),

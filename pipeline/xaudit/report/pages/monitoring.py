@@ -205,7 +205,7 @@ def _score(page: Page, watch: Watch) -> str:
 
 
 def _metrics(page: Page, watch: Watch) -> Iterator[Block]:
-    yield from page.absent("scoring")
+    yield from page.why_absent("scoring")
     rows = [
         [
             metric_title(name),

@@ -52,7 +52,7 @@ def render(page: Page, letter: Letter, branding: Branding) -> bytes:
             "label": page.label(reason.feature),
             "text": texts.get(fold(reason.feature), ""),
             "value": _written(page, reason.feature, reason.value),
-            "missing": reason.value is None and not page.masked(reason.feature),
+            "missing": reason.value is None and not page.is_masked(reason.feature),
         }
         for reason in letter.reasons
     ]
@@ -94,7 +94,7 @@ def _change(page: Page, name: str, old: Value, new: Value) -> dict[str, str | No
 
 def _written(page: Page, name: str, value: Value, is_exact: bool = False) -> str | None:
     """Return a value with its unit, or None if it is missing or hidden."""
-    if value is None or page.masked(name):
+    if value is None or page.is_masked(name):
         return None
     if not isinstance(value, str):
         value = wording.in_full(value if is_exact else round(value, wording.letter_decimals(value)))

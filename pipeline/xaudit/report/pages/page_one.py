@@ -189,7 +189,9 @@ def _performance(page: Page) -> Table | None:
 def _drivers(page: Page) -> list[str]:
     curves = pdp.effects if (pdp := page.find(PartialDependence)) else {}
     moving = [
-        name for name in page.order if name in curves and set(curves[name].shapes) != {"flat"}
+        name
+        for name in page.ranked_features
+        if name in curves and set(curves[name].shapes) != {"flat"}
     ]
     return [
         effect_words.average(page, name, page.most_moved(curves[name].mean)[0])
@@ -200,11 +202,14 @@ def _drivers(page: Page) -> list[str]:
 def _chart(page: Page) -> Chart | None:
     for method, own in page.model.importance.items():
         scores = page.data.credited(own)
-        names, shap = [name for name in page.order if name in scores][:_BARS], page.find(Shap)
+        names, shap = (
+            [name for name in page.ranked_features if name in scores][:_BARS],
+            page.find(Shap),
+        )
         label = (
             f"Mean absolute SHAP value ({page.scale_name(shap.unit)})"
             if shap
-            else f"Importance by {page.methods.rankings()[method].title}"
+            else f"Importance by {page.explanations.rankings()[method].title}"
         )
         label += ", derived features credited to their inputs" * (len(scores) < len(own))
         alt = f"The leading features: {page.labels(names)}."

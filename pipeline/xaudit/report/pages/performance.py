@@ -30,9 +30,9 @@ def _square(title: str, alt: str, x: str, y: str, marks: list[Mark]) -> Chart:
 
 def section(page: Page) -> Section:
     measured = page.model.performance
-    blocks = list(_blocks(page, measured)) if measured else page.absent("performance")
+    blocks = list(_blocks(page, measured)) if measured else page.why_absent("performance")
     failed = [stage for stage in page.model.failures if stage.startswith("metric ")]
-    blocks += [block for stage in failed for block in page.absent(stage)]
+    blocks += [block for stage in failed for block in page.why_absent(stage)]
     return Section("performance", "Performance on the external test", blocks)
 
 
@@ -88,7 +88,10 @@ def _development(page: Page, measured: Performance) -> str:
 
 
 def _shown(page: Page, measured: Performance) -> list[tuple[ClassPerformance, str]]:
-    return [(measured.classes[at], CLASSES[n % len(CLASSES)]) for n, at in enumerate(page.outputs)]
+    return [
+        (measured.classes[at], CLASSES[n % len(CLASSES)])
+        for n, at in enumerate(page.plotted_outputs)
+    ]
 
 
 def _ranking(page: Page, measured: Performance) -> Iterator[Block]:

@@ -17,7 +17,7 @@ from xaudit.analysis.display.blocks import (
 )
 from xaudit.analysis.display.chart import Axis, Chart, Dots, Mark, span
 from xaudit.analysis.display.colours import BLUE, GREEN, GREY, ORANGE
-from xaudit.analysis.schema.remedy import Search, Tried
+from xaudit.analysis.schema.remedy import RemedySearch, TriedCandidate
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.core.wording import count, interval, listing, number
 from xaudit.metrics.catalog import metric_title
@@ -37,7 +37,7 @@ def difference(before: str, after: str) -> str:
     return "\n".join("…" if line.startswith("@@") else line for line in list(lines)[3:])
 
 
-def page(site: Site, search: Search, after: Results | None, changed: str) -> bytes:
+def page(site: Site, search: RemedySearch, after: Results | None, changed: str) -> bytes:
     """`site` is the original run's, and `after` the audit of the recommendation."""
     old = site.results.models[search.model]
     new = after.models[search.model] if after else None
@@ -53,7 +53,9 @@ def page(site: Site, search: Search, after: Results | None, changed: str) -> byt
     )
 
 
-def _recommendation(search: Search, old: ModelResults, new: ModelResults | None) -> Iterator[Block]:
+def _recommendation(
+    search: RemedySearch, old: ModelResults, new: ModelResults | None
+) -> Iterator[Block]:
     if new is None or search.recommended is None:
         tried = f" Of {count(len(search.tried) - 1, 'candidate')}, none was clearly better."
         yield Text("Nothing is recommended." + tried * (len(search.tried) > 1))
@@ -122,14 +124,14 @@ def _findings(old: ModelResults, new: ModelResults | None) -> Iterator[Block]:
         )
 
 
-def _name(search: Search, at: int) -> str:
+def _name(search: RemedySearch, at: int) -> str:
     steps, chosen = search.tried[at].steps, search.tried[search.recommended or 0].steps
     if chosen and steps[: len(chosen)] == chosen != steps:
         steps = ["The recommendation", *steps[len(chosen) :]]
     return "; ".join(steps) or "The model as it was"
 
 
-def _alternatives(search: Search) -> Iterator[Block]:
+def _alternatives(search: RemedySearch) -> Iterator[Block]:
     placed = {at: one for at, one in enumerate(search.tried) if one.lowest_ratio is not None}
     if not placed:
         return
@@ -175,8 +177,8 @@ def _alternatives(search: Search) -> Iterator[Block]:
     )
 
 
-def _tried(search: Search) -> Iterator[Block]:
-    def outcome(one: Tried) -> str:
+def _tried(search: RemedySearch) -> Iterator[Block]:
+    def outcome(one: TriedCandidate) -> str:
         found = listing((f"{key} ({folds})" for key, folds in one.findings.items()), most=12)
         return f"Not possible: {one.error}" if one.error else found or "None"
 

@@ -21,7 +21,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         if stage.startswith(
             ("candidate", "fit", "load", "retraining", "deployment", "challenge", "fast_path")
         ):
-            yield from page.absent(stage)
+            yield from page.why_absent(stage)
     if model.selection:
         yield from _candidates(page, model.selection)
     if model.type == "loaded":
@@ -75,7 +75,7 @@ def _blocks(page: Page) -> Iterator[Block]:
 def _shaping(page: Page) -> Iterator[Block]:
     spec = page.config.models[page.name]
     if spec.drop:
-        dropped = [name for name in page.order if name in page.data.resting_on(spec.drop)]
+        dropped = [name for name in page.ranked_features if name in page.data.resting_on(spec.drop)]
         yield Text(f"This model does without {page.labels(dropped)}.")
     if spec.monotone:
         ways = listing(f"{way} in {page.label(name)}" for name, way in spec.monotone.items())

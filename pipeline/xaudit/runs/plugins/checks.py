@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from xaudit.analysis.declaration import Analysis
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, LabelsMissing, stand_in
@@ -29,7 +29,7 @@ class PluginAudit:
     The rows are an audit's external test, or a monitored period.
     """
 
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: ModelUnderAudit) -> None:
         self._subject = subject
         self.findings_made = 0
         data = subject.data
@@ -122,7 +122,7 @@ class PluginCheck:
         return [NOT_MEASURED]
 
 
-def _call(subject: Subject, check: PluginCheck) -> PluginFindings:
+def _call(subject: ModelUnderAudit, check: PluginCheck) -> PluginFindings:
     """Return the findings of the user's function, which may yield, return one, or return None."""
     audit = PluginAudit(subject)
     with failing_the_stage():

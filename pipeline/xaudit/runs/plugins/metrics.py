@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from xaudit.analysis.declaration import Analysis
-from xaudit.analysis.model_under_audit import Subject
+from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core.errors import XauditError
 from xaudit.metrics.catalog import metric_phrase
 from xaudit.metrics.performance import score
@@ -35,7 +35,7 @@ def measurement(metric: Metric) -> Analysis:
     )
 
 
-def _score(subject: Subject, metric: Metric, resamples: int) -> Scores:
+def _score(subject: ModelUnderAudit, metric: Metric, resamples: int) -> Scores:
     """Return the metric on the external test, for the naive model, and on the training rows."""
     return score([metric], *subject.scored, subject.threshold, resamples, subject.seed)[0]
 

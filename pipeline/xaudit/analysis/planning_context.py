@@ -19,12 +19,12 @@ from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
 from xaudit.models.fits import Audited, Fitted
 
-# The default lets a function that reads no settings annotate a plain `Situation`.
+# The default lets a function that reads no settings annotate a plain `PlanningContext`.
 Settings_co = TypeVar("Settings_co", bound=Section, default=Section, covariant=True)
 
 
 @dataclass(frozen=True)
-class Situation(Generic[Settings_co]):
+class PlanningContext(Generic[Settings_co]):
     """One model's setup, the reader's own settings, and the records that are there so far.
 
     While a config is being checked, no model has been fitted, and only the first two are given.
@@ -51,22 +51,22 @@ class Situation(Generic[Settings_co]):
         """Return the description of the audited data."""
         return self.setup.data
 
-    def unsuited(self, *at: str) -> Problem:
+    def unsuited_problem(self, *at: str) -> Problem:
         """Return the problem that the key at `at` does not suit this kind of target."""
         return at, f"this does not suit a {self.data.task} target."
 
-    def unmeasured(self, name: str, *at: str) -> Iterator[Problem]:
+    def metric_problems(self, name: str, *at: str) -> Iterator[Problem]:
         """Yield a problem if the metric `name` cannot be measured. A plug-in's metric passes."""
         metric = METRICS.get(name)
         if metric and not metric.suits(self.data.rules):
             if metric.suits(AMOUNTS) and not self.data.classes:
                 yield at, "this needs `data.distribution`."
             else:
-                yield self.unsuited(*at)
+                yield self.unsuited_problem(*at)
         elif name == "cost" and self.setup.costs is None:
             yield at, "this needs the costs of errors, under `threshold`."
 
-    def unknown_class(self, label: str | None, *at: str) -> Iterator[Problem]:
+    def class_problems(self, label: str | None, *at: str) -> Iterator[Problem]:
         """Yield a problem if `label` is given and names none of the target's classes."""
         if label is None or not self.data.classes:
             return
@@ -75,14 +75,14 @@ class Situation(Generic[Settings_co]):
         except XauditError as error:
             yield at, str(error).removeprefix(": ")
 
-    def unknown_rows(self, section: Any, *at: str) -> Iterator[Problem]:
+    def position_problems(self, section: Any, *at: str) -> Iterator[Problem]:
         """Yield a problem if a section's `positions` are set, and lie beyond the external test."""
         test_rows = self.data.parts["test"].rows
         is_default = section.positions == type(section)().positions
         if not is_default and max(section.positions, default=0) >= test_rows:
             yield (*at, "positions"), f"the external test has the rows 0 to {test_rows - 1}."
 
-    def misused(
+    def feature_problems(
         self, entries: Collection[str], *at: str, ordered: bool = False, settable: bool = True
     ) -> Iterator[Problem]:
         """Yield the problems of a setting that lists features, or maps them to values.
