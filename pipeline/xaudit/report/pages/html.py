@@ -75,7 +75,7 @@ class Site:
         own = {"explanations": answer.explanations, "failures": {}, "left_out": []}
         models = {answer.model: audited.model.model_copy(update=own)}
         page = replace(audited, results=self.results.model_copy(update={"models": models}))
-        vars(page)["order"] = audited.order  # the run's order, not that of these few rows
+        vars(page)["ranked_features"] = audited.ranked_features
         return page
 
     def new_rows(self, answer: NewRows) -> bytes:

@@ -133,7 +133,7 @@ def _importance(lead: Page, pages: list[Page]) -> list[Block]:
         return [Text("No model has SHAP values to compare.", "note")]
     rows = [
         [lead.label(name), *(percent(own[name]) if name in own else "" for own in shares.values())]
-        for name in lead.order
+        for name in lead.ranked_features
     ]
     caption = "Each feature's share of the model's mean absolute SHAP values"
     return long_table(Table(["Feature", *shares], rows, 1, caption), 12, "features")
