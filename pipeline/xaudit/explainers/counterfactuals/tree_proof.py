@@ -10,7 +10,7 @@ from xaudit.explainers.counterfactuals import heuristic
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees import branch_and_bound
-from xaudit.models.trees.branch_and_bound import Target
+from xaudit.models.trees.branch_and_bound import MarginGoal
 from xaudit.models.trees.links import invert_link
 
 _GROWTH = 1.2
@@ -64,13 +64,13 @@ def solve(problem: Problem, predictor: TreePredictor, steps: int) -> Answer:
     return Answer(min(found, key=problem.cost, default=None), lower_bound=bound)
 
 
-def _target(problem: Problem, predictor: TreePredictor) -> Target:
+def _target(problem: Problem, predictor: TreePredictor) -> MarginGoal:
     """The goal in margins, a little wider, so that rounding never hides a solution."""
     goal, link = problem.goal, predictor.link
     rounding = predictor.precision / 10
     if goal.lead:
         lead_scale = branch_and_bound.LEAD_LINKS.index(link)
-        return Target(goal.output, goal.low - rounding, np.inf, True, lead_scale)
+        return MarginGoal(goal.output, goal.low - rounding, np.inf, True, lead_scale)
     slack = rounding * max(abs(end) for end in (goal.low, goal.high) if np.isfinite(end))
     low, high = invert_link(link, goal.low - slack), invert_link(link, goal.high + slack)
-    return Target(goal.output, low, high, False, 0)
+    return MarginGoal(goal.output, low, high, False, 0)

@@ -36,7 +36,7 @@ _HIGHEST = 1
 _CANDIDATE = 2
 
 
-class Target(NamedTuple):
+class MarginGoal(NamedTuple):
     """What the margin of `output` must do.
 
     It must lie in [low, high], or with `lead` it must be ahead of every other output by `low`.
@@ -79,7 +79,7 @@ class BranchAndBound:
             self.bins[feature, : len(feature_bins)] = feature_bins
             self.costs[feature, : len(feature_bins)] = feature_costs
 
-    def run(self, target: Target, limit: float, steps: int) -> SearchResult:
+    def run(self, target: MarginGoal, limit: float, steps: int) -> SearchResult:
         """Return the cheapest choice under the cost `limit` that is found in so many steps."""
         is_affordable = self.costs < limit
         option_counts = is_affordable.sum(axis=1)
@@ -242,7 +242,7 @@ def _collect_leaves(
 
 
 @helper
-def _can_reach(target: Target, lowest: np.ndarray, highest: np.ndarray) -> bool:
+def _can_reach(target: MarginGoal, lowest: np.ndarray, highest: np.ndarray) -> bool:
     """Return whether margins within these bounds, which go by output, can meet the target."""
     best = highest[target.output]
     if not target.lead:
@@ -267,7 +267,7 @@ def _search(
     offset: np.ndarray,
     costs: np.ndarray,
     domains: np.ndarray,
-    target: Target,
+    target: MarginGoal,
     limit: float,
     max_steps: int,
     picks: np.ndarray,
@@ -317,7 +317,7 @@ def _search(
             candidate[feature] = 64 * word + np.int64(trailing_zeros(domains[feature, word]))
             candidate_cost += costs[feature, candidate[feature]]
 
-        branch_on = -1
+        branch_on = np.int64(-1)
         if candidate_cost < limit:
             # Find each tree's lowest and highest affordable leaf, and the candidate's leaf.
             for tree in range(tree_count):
@@ -385,7 +385,8 @@ def _search(
                         extra_cost = costs[feature, option] - costs[feature, candidate[feature]]
                         if option != candidate[feature] and extra_cost > highest_extra_cost:
                             highest_extra_cost = extra_cost
-                            branch_on = condition
+                            # Numba would type a mix of unsigned and signed integers as a float.
+                            branch_on = np.int64(condition)
 
         if branch_on >= 0:  # Enter the side on which the condition is met.
             feature = leaves.feature[branch_on]
@@ -407,10 +408,10 @@ def _search(
         if not open_branches:
             return steps, True
         branch = open_branches - 1
-        condition = branch_condition[branch]
+        negated = branch_condition[branch]
         live_count = branch_live_count[branch]
         branch_is_second[branch] = True
-        feature = leaves.feature[condition]
+        feature = leaves.feature[negated]
         for word in range(word_count):
-            domains[feature, word] = saved_domains[branch, word] & ~options[condition, word]
+            domains[feature, word] = saved_domains[branch, word] & ~options[negated, word]
     return steps, False
