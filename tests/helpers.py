@@ -158,7 +158,9 @@ def supplied(file, spec, **data):
     config = {"data": {"path": file, "target": "y", **data}, "split": {"test": 1}}
     inputs = opening.open_inputs(Source.open(config | {"models": {"m": spec}}), Engine())
     space, _ = reading.read(inputs, Engine())
-    fit, arrays = loading.stage(space, "m", inputs.supplied["m"], inputs.config.threshold_of("m"))
+    fit, arrays = loading.load_for_audit(
+        space, "m", inputs.supplied["m"], inputs.config.threshold_of("m")
+    )
     content, control = arrays["model"].tobytes(), ControlRows.from_arrays(arrays)
     return open_stored(space.data, fit.card, content, control), space.rows
 

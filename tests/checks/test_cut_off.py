@@ -13,7 +13,7 @@ from tests.helpers import known, schema_of
 from xaudit.checks.threshold.measure import measure
 from xaudit.data.records import Feature
 from xaudit.explainers.measures import swaps
-from xaudit.metrics.thresholds import Costs, Rule, best_threshold
+from xaudit.metrics.thresholds import Costs, ThresholdRule, best_threshold
 
 PRICES = {"false_positive": 1, "false_negative": 5}
 COSTS = Costs(**PRICES)
@@ -28,10 +28,10 @@ def cost(y, flagged, weights):
 def test_the_best_cut_is_that_of_an_exhaustive_search(seed, weighted):
     scores, y, weights = drawn(seed, weighted)
     every = [scores >= cut for cut in [*np.unique(scores), np.inf]]
-    cheapest = scores >= best_threshold(Rule(costs=COSTS), y, scores, weights)
+    cheapest = scores >= best_threshold(ThresholdRule(costs=COSTS), y, scores, weights)
     assert cost(y, cheapest, weights) == pytest.approx(min(cost(y, f, weights) for f in every))
     shares = [np.average(flagged, weights=weights) for flagged in every]
-    budgeted = scores >= best_threshold(Rule(rate=0.2), y, scores, weights)
+    budgeted = scores >= best_threshold(ThresholdRule(rate=0.2), y, scores, weights)
     assert np.average(budgeted, weights=weights) == max(s for s in shares if s <= 0.2)
 
 

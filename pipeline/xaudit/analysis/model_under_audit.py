@@ -15,7 +15,7 @@ from xaudit.data.rows import Rows
 from xaudit.data.workspace import Workspace
 from xaudit.metrics.by_row import decide, row_losses
 from xaudit.metrics.performance import Scored
-from xaudit.models.fits import Audited
+from xaudit.models.fits import AuditedFit
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.production.loading import scores_of
@@ -126,7 +126,7 @@ class ModelUnderAudit:
         return self.distance.between(self.distance.centre(), self.test.X)
 
 
-def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> ModelUnderAudit:
+def subject_of(space: Workspace, audited: AuditedFit, picking: Picking | None) -> ModelUnderAudit:
     """Made once per process, so that a model's stages share its predictor and what that scored."""
     fitted = audited.fitted
 
@@ -140,7 +140,9 @@ def subject_of(space: Workspace, audited: Audited, picking: Picking | None) -> M
         if card.served and card.served.scores:
             scored = ~np.isnan(background.extra(data, card.served.scores)).any(axis=1)
             background = background.take(scored) if scored.any() else test
-            shared("fitted margins", lambda: model.in_our_terms(scores_of(card, data, background)))
+            shared(
+                "fitted margins", lambda: model.to_predictions(scores_of(card, data, background))
+            )
         elif fitted.fit.parts:
             background = space.part(*fitted.fit.parts)
         return ModelUnderAudit(

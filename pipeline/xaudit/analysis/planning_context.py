@@ -17,7 +17,7 @@ from xaudit.data.target import find_class
 from xaudit.data.tasks import AMOUNTS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
-from xaudit.models.fits import Audited, Fitted
+from xaudit.models.fits import AuditedFit, Fitted
 
 # The default lets a function that reads no settings annotate a plain `PlanningContext`.
 Settings_co = TypeVar("Settings_co", bound=Section, default=Section, covariant=True)
@@ -37,7 +37,7 @@ class PlanningContext(Generic[Settings_co]):
     of_data: dict[str, Any] = field(default_factory=dict)  # The records that all models share.
     new_rows: int = 0  # How many rows `xaudit explain` was given.
     # The next three are given only to an analysis that compares models.
-    rivals: dict[str, Audited] = field(default_factory=dict)  # Every model, this one included.
+    rivals: dict[str, AuditedFit] = field(default_factory=dict)  # Every model, this one included.
     train_only: Fitted | None = None  # A fit of this model that has not seen the validation rows.
     incumbent: str | None = None  # The first loaded model, or else the champion.
 

@@ -20,7 +20,7 @@ from xaudit.metrics.catalog import metric_phrase
 from xaudit.metrics.performance import paired_difference, skill_metric
 from xaudit.metrics.records import ByMetric, Performance
 from xaudit.metrics.scorer import Metric, Scorer
-from xaudit.models.fits import Audited
+from xaudit.models.fits import AuditedFit
 
 
 class BaselineLimits(Limits):
@@ -52,7 +52,7 @@ def _simpler_rivals(situation: PlanningContext) -> tuple | None:
 
 
 def _challenge(
-    subject: ModelUnderAudit, metric: Metric, resamples: int, simpler: list[tuple[str, Audited]]
+    subject: ModelUnderAudit, metric: Metric, resamples: int, simpler: list[tuple[str, AuditedFit]]
 ) -> Challenge:
     """Return the paired difference to each simpler model, with the simplest first."""
     test = subject.test

@@ -15,7 +15,7 @@ from xaudit.data.distribution import Distribution
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import effective_count
-from xaudit.models.predictor import Predictor, within
+from xaudit.models.predictor import Predictor, affordable_repeats
 from xaudit.models.scales import unit_of
 
 SAMPLED_ROWS = 2000  # So many rows of each period are kept whole, to explain the score's move.
@@ -102,7 +102,7 @@ def contributions(
 
     if not attribution.is_exact(predictor):
         return None
-    affordable = within(0, attribution.work_of(predictor, _PERIODS_PER_BUDGET, None))
+    affordable = affordable_repeats(0, attribution.work_of(predictor, _PERIODS_PER_BUDGET, None))
     most_rows = max(affordable, _FEWEST_EXPLAINED_ROWS)
     rows = rows.take(seeds.sample(len(rows), most_rows, seed, "contributions"))
     distributions = [reference.summary(name).distribution for name in predictor.schema.names]

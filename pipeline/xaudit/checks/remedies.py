@@ -46,9 +46,9 @@ def without(features: list[str]) -> Remedy:
     return Remedy(f"Do without {listing(features)}", {"drop": features})
 
 
-def restraints(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
+def regularisations(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
     """Yield the ways in which the model's library can keep it from learning noise."""
-    for keys in LIBRARIES[case.card.library].restraints(case.card.estimator):
+    for keys in LIBRARIES[case.card.library].regularisations(case.card.estimator):
         changes = [f"{key} {value}" for key, value in keys["params"].items()]
         if "early_stopping" in keys:
             changes.append("early stopping")

@@ -56,7 +56,7 @@ def explain(
     with_notices: bool = False,
 ) -> list[str]:
     """Write the explanation of new rows, and any notices. Return lines for the terminal."""
-    name = saved_model.chosen(run, name)
+    name = saved_model.choose_model(run, name)
     training_rows.check_stored(run)
     run.check_outside(out)
     site = _site(run, name, overrides, with_notices)
@@ -181,7 +181,7 @@ def _subject(
         raise ConfigError("That model is a column of scores, which cannot score new rows.")
     data = data.scored(card.probabilities)
     loaded = open_stored(
-        data, card, saved_model.content(run, name), saved_model.control_rows(run, name)
+        data, card, saved_model.read_model_file(run, name), saved_model.control_rows(run, name)
     )
     fitted = training.of(*(audited.fit.parts or PARTS))
     behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))

@@ -31,7 +31,7 @@ class Costs(Section):
         return np.where(y == 1, self.false_negative * ~flagged, self.false_positive * flagged)
 
 
-class Rule(Section):
+class ThresholdRule(Section):
     costs: Costs | None = None
     rate: float | None = Field(
         None, gt=0, lt=1, description="In place of `costs`: the share of rows to decide positive."
@@ -44,13 +44,13 @@ class Rule(Section):
         return self
 
 
-AnyRule = Literal["f1", "youden"] | Rule
+AnyRule = Literal["f1", "youden"] | ThresholdRule
 # The tags of a setting's two forms. Pydantic puts them into the location of an error.
-FORMS = ("[plain]", "[rule]")
+THRESHOLD_TAGS = ("[plain]", "[rule]")
 
 
 def _form(given: Any) -> str:
-    return FORMS[1] if isinstance(given, dict | Rule) else FORMS[0]
+    return THRESHOLD_TAGS[1] if isinstance(given, dict | ThresholdRule) else THRESHOLD_TAGS[0]
 
 
 def _probability(given: float | AnyRule) -> float | AnyRule:
@@ -60,8 +60,8 @@ def _probability(given: float | AnyRule) -> float | AnyRule:
 
 
 ThresholdSetting = Annotated[
-    Annotated[float | Literal["f1", "youden"], AnyCase, Tag(FORMS[0])]
-    | Annotated[Rule, Tag(FORMS[1])],
+    Annotated[float | Literal["f1", "youden"], AnyCase, Tag(THRESHOLD_TAGS[0])]
+    | Annotated[ThresholdRule, Tag(THRESHOLD_TAGS[1])],
     Discriminator(_form),
 ]
 Probability = Annotated[ThresholdSetting, AfterValidator(_probability)]
@@ -111,7 +111,7 @@ def resolve(
 
 def costs_of(setting: ThresholdSetting | None) -> Costs | None:
     """Return the costs of errors in a threshold's setting, if it has any."""
-    return setting.costs if isinstance(setting, Rule) else None
+    return setting.costs if isinstance(setting, ThresholdRule) else None
 
 
 def pick(rule: AnyRule, rows: Rows, scores: np.ndarray, probabilities: bool = True) -> float:
@@ -143,10 +143,10 @@ def best_threshold(rule: AnyRule, y: np.ndarray, scores: np.ndarray, weights: np
 def _merit(rule: AnyRule, true_positive: np.ndarray, false_positive: np.ndarray) -> np.ndarray:
     """Return how good each cut is by a rule, where the cuts flag ever more of the rows."""
     flagged = true_positive + false_positive
-    if isinstance(rule, Rule) and rule.costs:
+    if isinstance(rule, ThresholdRule) and rule.costs:
         costs = rule.costs
         return costs.false_negative * true_positive - costs.false_positive * false_positive
-    if isinstance(rule, Rule) and rule.rate:
+    if isinstance(rule, ThresholdRule) and rule.rate:
         share = flagged / flagged[-1]
         return np.where(share <= rule.rate + 1e-12, share, -1)
     if rule == "f1":

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Needs:
+class InputNeeds:
     """What an estimator can take as it is."""
 
     native_levels: int = 0  # 0 for one-hot columns
@@ -26,10 +26,10 @@ class Needs:
     scaled: bool = True
 
 
-AS_THEY_ARE = Needs(native_levels=10**9, takes_missing=True, scaled=False)
+AS_THEY_ARE = InputNeeds(native_levels=10**9, takes_missing=True, scaled=False)
 
 
-def fit(schema: Schema, rows: Rows, needs: Needs) -> list[Input]:
+def fit(schema: Schema, rows: Rows, needs: InputNeeds) -> list[Input]:
     """The estimator's inputs, with the fills, scales and levels that these rows give."""
     inputs: list[Input] = []
     for feature, values in zip(schema.columns, rows.X.T):
@@ -39,7 +39,7 @@ def fit(schema: Schema, rows: Rows, needs: Needs) -> list[Input]:
 
 
 def _level_inputs(
-    feature: Feature, values: np.ndarray, weights: np.ndarray, needs: Needs
+    feature: Feature, values: np.ndarray, weights: np.ndarray, needs: InputNeeds
 ) -> Iterator[Input]:
     names: list[str | None] = [None, *feature.levels]
     mass = np.bincount(bins_of(values), weights, len(names))
@@ -57,7 +57,7 @@ def _level_inputs(
 
 
 def _number_inputs(
-    feature: Feature, values: np.ndarray, weights: np.ndarray, needs: Needs
+    feature: Feature, values: np.ndarray, weights: np.ndarray, needs: InputNeeds
 ) -> Iterator[Input]:
     known = ~np.isnan(values)
     if not known.any():

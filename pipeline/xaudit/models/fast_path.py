@@ -15,7 +15,7 @@ from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Probes
 from xaudit.models.tree_predictor import TreePredictor, bin_ensemble
 from xaudit.models.trees.flat import Unsupported, in_class_order
-from xaudit.models.wrapped.parts import Part
+from xaudit.models.wrapped.parts import Component
 from xaudit.models.wrapped.predictors import Combined
 from xaudit.models.wrapped.unwrap import Unwrapper
 from xaudit.models.wrapped.work import opaque_work
@@ -53,7 +53,7 @@ def choose(
             )
     general = Predictor(model.schema, partial(model.predict, threads=threads))
     with suppress(Exception):  # it only looks like a model that we know
-        general.work = opaque_work(Part((model.opened() or [None])[0], (), False).core())
+        general.work = opaque_work(Component((model.opened() or [None])[0], (), False).core())
     return general, f"The model is explained through its own predictions, because {reasons[0]}."
 
 
@@ -87,7 +87,9 @@ def _by_structure(model: Model, probes: Callable[[], Probes], threads: int) -> P
     if not (opened := model.opened()):
         raise Unsupported("its structure is out of sight, and its columns act together")
     estimator, hand_over = opened
-    part = Part(estimator, (hand_over,), bool(schema.classes), raw=not model.card.probabilities)
+    part = Component(
+        estimator, (hand_over,), bool(schema.classes), raw=not model.card.probabilities
+    )
     return Unwrapper(probes(), order, threads).predictor(part.core(), model.predict)
 
 

@@ -30,7 +30,7 @@ class Fitted:
 
 
 @dataclass(frozen=True)
-class Audited:
+class AuditedFit:
     fitted: Fitted
     threshold: float | None
 
@@ -39,7 +39,7 @@ class Audited:
         return self.fitted.cache_key, self.threshold
 
 
-def candidate(
+def score_candidate(
     space: Workspace,
     spec: ModelSettings,
     how: SelectionSettings,
@@ -75,7 +75,7 @@ def fit(
     return stored(space, model, content, predictions, parts, trained.warnings)
 
 
-def retraining(
+def compare_retraining(
     space: Workspace, metric: Metric, threshold: float | None, resamples: int, *fits: Fitted
 ) -> Retraining:
     """The one choice that the external test makes: to revert a fit that is clearly worse."""

@@ -31,7 +31,7 @@ class Model:
 
         def each_row_once(rows: slice) -> np.ndarray:
             distinct, place = arrays.distinct_rows(X[rows])
-            return self.in_our_terms(self.own_output(distinct))[place]
+            return self.to_predictions(self.raw_output(distinct))[place]
 
         parts = arrays.in_threads(each_row_once, batches, threads)
         return np.concatenate([np.empty((0, len(self.schema.outputs))), *parts])
@@ -40,7 +40,7 @@ class Model:
         """The estimator, if it is in sight, and how it is handed our matrix."""
         return self.estimator, self.encoder.frame if self.takes_frames else self.encoder
 
-    def own_output(self, X: np.ndarray) -> np.ndarray:
+    def raw_output(self, X: np.ndarray) -> np.ndarray:
         """[row] or [row, class], in the model's own order of classes."""
         design = self.encoder.frame(X) if self.takes_frames else self.encoder(X)
         output = self.library.predict(self.estimator, design, bool(self.schema.classes))
@@ -49,7 +49,7 @@ class Model:
         by_output = np.asarray(output, float).reshape(len(X), -1)[:, -len(calibrators) :]
         return calibrating.apply(calibrators, by_output)
 
-    def in_our_terms(self, output: np.ndarray) -> np.ndarray:
+    def to_predictions(self, output: np.ndarray) -> np.ndarray:
         predictions, card = np.asarray(output, float).reshape(len(output), -1), self.card
         predictions = INVERSE_LINKS[card.link](predictions)
         if self.schema.classes and card.probabilities and predictions.shape[1] > 1:

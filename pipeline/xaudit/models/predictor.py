@@ -97,10 +97,10 @@ class Predictor:
 
     def affordable_rows(self, rows: int, predictions_per_row: int, budget: int) -> int:
         if not self.budgeted:
-            return min(rows, max(within(budget, self.work * predictions_per_row), 20))
+            return min(rows, max(affordable_repeats(budget, self.work * predictions_per_row), 20))
         return min(rows, max(self.scaled(budget) // max(predictions_per_row, 1), 20))
 
 
-def within(budget: int, work: float) -> int:
+def affordable_repeats(budget: int, work: float) -> int:
     """How often a kernel may do that much work. A budget can raise this, but not lower it."""
     return int(max(budget, USUAL_BUDGET) * _USUAL_WORK / max(work, 1))

@@ -49,7 +49,7 @@ def along(base: np.ndarray, feature: int, values: np.ndarray) -> np.ndarray:
     return rows
 
 
-def closed_features(schema: Schema, ask: Ask, base: np.ndarray, seen: dict) -> set[int]:
+def features_taken_as_codes(schema: Schema, ask: Ask, base: np.ndarray, seen: dict) -> set[int]:
     """The numbers that the model takes as codes: it refuses a value between those `seen`."""
     unseen = {}
     for at, values in seen.items():

@@ -12,7 +12,7 @@ from xaudit.data.rows import Rows
 from xaudit.data.target import find_class
 from xaudit.models import calibrating, encoding, estimators
 from xaudit.models.encoding import Encoder
-from xaudit.models.libraries.base import Sample
+from xaudit.models.libraries.base import EncodedRows
 from xaudit.models.libraries.catalog import library_of
 from xaudit.models.model import Model
 from xaudit.models.records import ModelCard
@@ -101,9 +101,9 @@ def _fit(
     if schema.power and library.for_amounts(type(estimator), schema.power):
         unit = (np.average(rows.y, weights=rows.weights) or 1) ** (schema.power - 2)
 
-    def sample(of: Rows) -> Sample:
+    def sample(of: Rows) -> EncodedRows:
         y = of.y.astype(int) if schema.classes else of.y
-        return Sample(encoder(of.X), y, of.weights / of.weights.mean() * unit)
+        return EncodedRows(encoder(of.X), y, of.weights / of.weights.mean() * unit)
 
     watch = (sample(stopping.rows), stopping.patience) if stopping else None
     fitted, found = library.fit(estimator, sample(rows), encoder.categorical, watch)

@@ -13,7 +13,7 @@ from xaudit.runs.folder import RunFolder
 from xaudit.runs.migrate import models as old_models
 
 
-def chosen(run: RunFolder, name: str | None) -> str:
+def choose_model(run: RunFolder, name: str | None) -> str:
     """Return the name of the model that is asked for: by default a loaded one, or the champion."""
     results = run.results
     if results.monitoring:
@@ -25,7 +25,7 @@ def chosen(run: RunFolder, name: str | None) -> str:
     return name
 
 
-def content(run: RunFolder, name: str) -> bytes:
+def read_model_file(run: RunFolder, name: str) -> bytes:
     """Return the bytes of a model's file. A column of scores has none."""
     model = run.results.models[name]
     assert model.fit is not None

@@ -12,7 +12,7 @@ from xaudit.core.config.source import Problem, Source
 from xaudit.core.config.yaml_tree import Location
 from xaudit.core.errors import suggest
 from xaudit.data.settings import Data
-from xaudit.metrics.thresholds import FORMS, Rule
+from xaudit.metrics.thresholds import THRESHOLD_TAGS, ThresholdRule
 from xaudit.models.settings import ModelSettings
 from xaudit.runs import formats
 
@@ -96,10 +96,10 @@ def _describe(details: ErrorDetails) -> Problem:
     at, kind, given = details["loc"], details["type"], details["input"]
     if at[-1:] == ("[key]",):
         at = at[:-1]
-    if FORMS[0] in at:
+    if THRESHOLD_TAGS[0] in at:
         expected = "a number, f1, youden, or keys such as {rate: 0.2}"
-        return at[: at.index(FORMS[0])], f"expected {expected}, not {repr(given)[:60]}."
-    at = tuple(key for key in at if key not in FORMS)
+        return at[: at.index(THRESHOLD_TAGS[0])], f"expected {expected}, not {repr(given)[:60]}."
+    at = tuple(key for key in at if key not in THRESHOLD_TAGS)
     context = details.get("ctx", {})
     if kind == "extra_forbidden":
         return at, f"unknown key. {suggest(str(at[-1]), _keys_at(at[:-1]))}"
@@ -122,7 +122,7 @@ def _keys_at(at: Location) -> list[str]:
     section: Any = formats.Config
     for key in at:
         if key == "threshold" and section in (formats.Config, ModelSettings):
-            section = Rule
+            section = ThresholdRule
         elif get_origin(section) in (dict, list):
             section = get_args(section)[-1]
         else:

@@ -38,7 +38,7 @@ def test_every_row_keeps_its_decision(tmp_path, name, target, method):
     }
     inputs = opening.open_inputs(Source.open(config), Engine())
     space, _ = reading.read(inputs, Engine())
-    fit, arrays = loading.stage(space, "m", inputs.supplied["m"], None)
+    fit, arrays = loading.load_for_audit(space, "m", inputs.supplied["m"], None)
     control = ControlRows.from_arrays(arrays)
     model = open_stored(space.data, fit.card, arrays["model"].tobytes(), control)
 

@@ -17,7 +17,7 @@ from xaudit.checks.threshold.measure import CutOffs, measure
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, number, percent
-from xaudit.metrics.thresholds import Rule
+from xaudit.metrics.thresholds import ThresholdRule
 
 
 class ThresholdLimits(Limits):
@@ -44,7 +44,7 @@ def judge(context: CheckContext, limits: ThresholdLimits) -> Iterator[Finding]:
 def _one_sided(context: CheckContext, cut_offs: CutOffs, limits: ThresholdLimits) -> Finding:
     """Return the finding on the class that is decided less often than is due."""
     rule = context.setup.threshold
-    intended_rate = rule.rate if isinstance(rule, Rule) else None
+    intended_rate = rule.rate if isinstance(rule, ThresholdRule) else None
     due = intended_rate or cut_offs.prevalence
     decided = cut_offs.flagged
     rows = cut_offs.flagged_rows

@@ -10,7 +10,7 @@ from xaudit.data.bins import MIN_ROWS
 from xaudit.data.rows import Rows
 from xaudit.data.split import halves
 from xaudit.metrics.clusters import Clusters
-from xaudit.metrics.thresholds import Costs, Rule, best_threshold
+from xaudit.metrics.thresholds import Costs, ThresholdRule, best_threshold
 
 _TAIL = np.array([0.002, 0.005, 0.01, 0.02])
 _SHARES = np.r_[_TAIL, np.arange(1, 20) / 20, 1 - _TAIL[2:]]  # of rows that a threshold flags
@@ -85,7 +85,7 @@ def measure(
         flagged=Clusters(test).mean(scores >= own).share(),
         flagged_rows=(scores >= own).sum(),
         by_group=by_group,
-        cheapest=costs and best_threshold(Rule(costs=costs), test.y, scores, test.weights),
+        cheapest=costs and best_threshold(ThresholdRule(costs=costs), test.y, scores, test.weights),
         saving=costs and _saving(costs, test, scores, own, subject.seed),
     )
 
@@ -106,7 +106,7 @@ def _saving(costs: Costs, test: Rows, scores: np.ndarray, own: float, seed: int)
     half, other = halves(test, seed), np.empty(len(test))
     for picking in (half, ~half):
         picked = test.y[picking], scores[picking], test.weights[picking]
-        other[~picking] = best_threshold(Rule(costs=costs), *picked)
+        other[~picking] = best_threshold(ThresholdRule(costs=costs), *picked)
     clusters, paid = Clusters(test), costs.by_row(test.y, scores >= own)
     if not paid.any():
         return Estimate(value=0, low=0, high=0)

@@ -12,7 +12,7 @@ from xaudit.analysis.display.colours import BLUE, CLASSES, GREEN, GREY, INK, ORA
 from xaudit.analysis.display.page import Page
 from xaudit.checks.threshold.measure import Cut, CutOffs
 from xaudit.core.wording import exact, number, percent
-from xaudit.metrics.thresholds import Rule
+from xaudit.metrics.thresholds import ThresholdRule
 
 _RATES = {"flagged": INK, "precision": BLUE, "recall": GREEN}
 _GROUP_COLOURS = (ORANGE, *CLASSES[3:6])
@@ -50,12 +50,12 @@ def _source(page: Page) -> str:
     rule = page.setup.threshold
     if page.model.type == "loaded":
         return "as the model or the config has it"
-    if isinstance(rule, Rule) and rule.costs:
+    if isinstance(rule, ThresholdRule) and rule.costs:
         return (
             f"for costs of {exact(rule.costs.false_positive)} per false positive and "
             f"{exact(rule.costs.false_negative)} per false negative"
         )
-    if isinstance(rule, Rule) and rule.rate:
+    if isinstance(rule, ThresholdRule) and rule.rate:
         return f"which flags at most {percent(rule.rate)} of the held-out rows"
     if isinstance(rule, str):
         return f"tuned on held-out training data by the {rule} rule"

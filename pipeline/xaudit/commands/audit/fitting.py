@@ -14,9 +14,9 @@ from xaudit.metrics.scorer import Metric
 from xaudit.metrics.thresholds import Threshold
 from xaudit.models import fits
 from xaudit.models.control import ControlRows
-from xaudit.models.fits import Audited, Fitted
+from xaudit.models.fits import AuditedFit, Fitted
 from xaudit.models.production import loading
-from xaudit.models.production.supplied import Supplied
+from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
 
 _TRAIN_ONLY = ("train",)
@@ -42,7 +42,12 @@ class Fitting:
             self._plan_training()
         needs: list[Stage] = [*self._fits.values(), *self._candidates]
         self.retraining = Stage(
-            "retraining", self.name, fits.retraining, Retraining, self._retraining_arguments, needs
+            "retraining",
+            self.name,
+            fits.compare_retraining,
+            Retraining,
+            self._retraining_arguments,
+            needs,
         )
         self.stages: list[Stage] = [*needs, self.retraining]
 
@@ -75,13 +80,13 @@ class Fitting:
         return loaded.card.resolved_threshold if loaded else None
 
     @cached_property
-    def audited(self) -> Audited | None:
+    def audited(self) -> AuditedFit | None:
         """Return the fit to audit, if there is one. Ask only once the stages have ended."""
         is_reverted = self.retraining.result and self.retraining.result.reverted
         kept = fitted(self._fits[_TRAIN_ONLY if is_reverted else self._space.seen])
         if kept is None or (self.spec.type and not self.selection):
             return None
-        return Audited(kept, self._threshold_value)
+        return AuditedFit(kept, self._threshold_value)
 
     def winner_fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
         """Return the arguments of `fits.fit` for the best candidate, or None if there is none."""
@@ -100,11 +105,11 @@ class Fitting:
         """Return whether nothing is left to choose. Such a model is fitted first, then scored."""
         return len(self.spec.candidates) == 1 and not self.spec.early_stopping
 
-    def _plan_loading(self, supplied: Supplied) -> None:
+    def _plan_loading(self, supplied: SuppliedModel) -> None:
         self._fits[self._space.seen] = Stage(
             "load",
             self.name,
-            loading.stage,
+            loading.load_for_audit,
             Fit,
             lambda: (self.name, supplied, self._stated_threshold),
             code=self.code,
@@ -120,7 +125,7 @@ class Fitting:
             title = f"candidate {number}"
             arguments = partial(self._candidate_arguments, params)
             self._candidates.append(
-                Stage(title, self.name, fits.candidate, Candidate, arguments, code=self.code)
+                Stage(title, self.name, fits.score_candidate, Candidate, arguments, code=self.code)
             )
         if self._has_one_candidate:
             self._candidates[0].needs = [self._fits[_TRAIN_ONLY]]
@@ -134,7 +139,7 @@ class Fitting:
         return self.winner_fit_arguments(parts)
 
     def _candidate_arguments(self, params: dict[str, Any]) -> tuple | None:
-        """Return the arguments of `fits.candidate`, or None if its only fit has failed."""
+        """Return the arguments of `fits.score_candidate`, or None if its only fit has failed."""
         # No score depends on `prefer`, so a change of it must not change the stage's cache key.
         settings = self._selection_settings.model_copy(update={"prefer": "best"})
         finished_fit = None
@@ -148,7 +153,7 @@ class Fitting:
         return spec, settings, self._metric, self._stated_threshold, finished_fit
 
     def _retraining_arguments(self) -> tuple | None:
-        """Return the arguments of `fits.retraining`, or None unless there are two fits."""
+        """Return the arguments of `fits.compare_retraining`, or None unless there are two fits."""
         train_only = self.train_only
         retrained = fitted(self._fits[self._space.seen])
         if not (train_only and retrained and self.selection):

@@ -21,7 +21,7 @@ from xaudit.data.settings import Data
 from xaudit.explainers.catalog import SWITCHES
 from xaudit.metrics.catalog import REPORTED, SELECTING
 from xaudit.models import estimators
-from xaudit.models.production.supplied import Supplied, open_supplied
+from xaudit.models.production.supplied import SuppliedModel, open_supplied
 from xaudit.models.settings import ModelSettings
 from xaudit.runs.plugins import loading
 from xaudit.runs.plugins.loading import Plugins
@@ -41,7 +41,7 @@ class Inputs:
     only: Collection[str]
     files: dict[str, str]  # hashes, by the config key that names each
     code: dict[str, UserCode]  # by model
-    supplied: dict[str, Supplied]  # the loaded models
+    supplied: dict[str, SuppliedModel]  # the loaded models
 
 
 def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> Inputs:
@@ -82,7 +82,7 @@ def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> I
     return Inputs(source, config, plugins, only, file_hashes(config), code, supplied)
 
 
-def _with_verbatim_columns(config: Config, models: Iterable[Supplied]) -> Config:
+def _with_verbatim_columns(config: Config, models: Iterable[SuppliedModel]) -> Config:
     """Return the config with the columns in which a model has a level such as NA."""
     wanted = [column for model in models for column in model.verbatim_columns]
     if not wanted:

@@ -31,7 +31,7 @@ from xaudit.explainers.measures.catalog import MEASURES
 from xaudit.metrics.catalog import metrics_for
 from xaudit.metrics.scorer import Metric
 from xaudit.models import fits
-from xaudit.models.fits import Audited
+from xaudit.models.fits import AuditedFit
 from xaudit.models.libraries.catalog import load_libraries
 from xaudit.models.records import Fit
 from xaudit.runs import formats
@@ -69,7 +69,7 @@ class AuditPlan:
         self.runtime = Runtime(load_libraries, partial(_environment, modules))
 
     @property
-    def audited(self) -> dict[str, Audited]:
+    def audited(self) -> dict[str, AuditedFit]:
         """Return the models whose fitting has succeeded, by name."""
         return {name: fitting.audited for name, fitting in self.fittings.items() if fitting.audited}
 
@@ -205,7 +205,11 @@ class AuditPlan:
 
 
 def _analyse(
-    space: Workspace, audited: Audited, picking: Picking | None, compute: Callable, *arguments: Any
+    space: Workspace,
+    audited: AuditedFit,
+    picking: Picking | None,
+    compute: Callable,
+    *arguments: Any,
 ) -> Record:
     """Compute one analysis of one model. This runs on a worker."""
     return compute(subject_of(space, audited, picking), *arguments)

@@ -49,7 +49,7 @@ def try_loaded_models(inputs: Inputs, space: Workspace) -> None:
     for name, supplied in inputs.supplied.items():
         try:
             with warnings.catch_warnings(action="ignore"):
-                loading.stage(space, name, supplied, inputs.config.threshold_of(name))
+                loading.load_for_audit(space, name, supplied, inputs.config.threshold_of(name))
         except SystemExit:
             raise ConfigError(f"models.{name}: its code calls sys.exit as it predicts.") from None
 
@@ -85,9 +85,9 @@ def _wanted_columns(inputs: Inputs) -> Wanted:
     """Return the columns that loaded models and checks need, and the form that they need."""
     models = inputs.supplied.values()
     scores = [name for model in models for name in (*model.spec.scores, *model.spec.logged)]
-    requests = [request for model in models for request in model.wishes().items()]
+    requests = [request for model in models for request in model.input_formats().items()]
     form_by_column = dict(sorted(requests, key=lambda request: _INPUT_FORMS.index(request[1])))
-    forms_of_all = [model.wish for model in models if model.columns is None]
+    forms_of_all = [model.input_format for model in models if model.columns is None]
     return Wanted(
         extras=[name for name in _checked_columns(inputs.config) if name not in form_by_column],
         scores=list(dict.fromkeys(scores)),

@@ -51,7 +51,7 @@ def job_for(audit: AuditedModel, overridden: Collection[Location], plugins: Plug
         data,
         options_for(config.data, from_the_file, [str(key[-1]) for key in overridden]),
         card,
-        saved_model.content(audit.run, audit.name),
+        saved_model.read_model_file(audit.run, audit.name),
         saved_model.control_rows(audit.run, audit.name),
         audit.model.threshold,
         list(dict.fromkeys(kept)),

@@ -45,7 +45,7 @@ class Request:
         cls, run: RunFolder, source: Source, model: str | None, out: Path | None
     ) -> "Request":
         """Return the request, or raise a ConfigError for an argument that cannot be used."""
-        name = saved_model.chosen(run, model)
+        name = saved_model.choose_model(run, model)
         if out:
             run.check_outside(out)
         overrides.refuse_ignored(source, [*_HONOURED, ("models", name, "logged")], _IGNORED)

@@ -176,7 +176,7 @@ def _labels(data: DataSummary, given: Retyper, exposure: np.ndarray | None) -> n
 def _predict(job: Job, schema: DataSummary, X: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
     model = job.model(job.data)
     if scores is not None:
-        return model.in_our_terms(scores)
+        return model.to_predictions(scores)
     novel = np.zeros(len(X), bool)
     for at, feature in enumerate(job.data.columns):
         if len(schema.columns[at].levels) > len(feature.levels):

@@ -52,7 +52,7 @@ def remedy(
     """
     place = Place(out, dated=False, began=time.perf_counter())
     started = datetime.now(UTC)
-    name = saved_model.chosen(run, model)
+    name = saved_model.choose_model(run, model)
     run.check_outside(out)
     recommendation = look(run, name, overrides, engine, started.date())
     if recommendation.after is None:

@@ -48,7 +48,7 @@ class Space:
         # The features that can only take a value that was seen.
         self.listed = {at for at in self.seen if self.schema.columns[at].has_levels}
         if subject.model and subject.model.takes_frames:
-            self.listed |= probing.closed_features(
+            self.listed |= probing.features_taken_as_codes(
                 self.schema, subject.predictor.predict_exactly, fitted.X[0], self.seen
             )
         most = _NEIGHBOUR_CELLS // fitted.X.shape[1]

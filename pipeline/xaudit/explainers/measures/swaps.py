@@ -13,7 +13,7 @@ from xaudit.core.records import Estimate, Record
 from xaudit.core.wording import interval, percent
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Ranking
-from xaudit.models.fits import Audited
+from xaudit.models.fits import AuditedFit
 
 
 class Swapped(Record):
@@ -35,7 +35,7 @@ def _arguments(s: PlanningContext) -> tuple | None:
     return (s.incumbent, s.rivals[s.incumbent]) if applies and s.incumbent else None
 
 
-def measure(subject: ModelUnderAudit, name: str, incumbent: Audited) -> Swaps:
+def measure(subject: ModelUnderAudit, name: str, incumbent: AuditedFit) -> Swaps:
     test, scores = subject.test, subject.predictions[:, 0]
     clusters, theirs = Clusters(test), incumbent.fitted.predictions[:, 0] >= incumbent.threshold
     rate, ranking = clusters.mean(theirs).value, Ranking(test.y, scores)

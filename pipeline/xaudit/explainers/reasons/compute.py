@@ -14,7 +14,7 @@ from xaudit.explainers.reasons.records import (
 )
 from xaudit.explainers.shap import attribution
 from xaudit.metrics.by_row import decide
-from xaudit.models.predictor import within
+from xaudit.models.predictor import affordable_repeats
 
 _NEAR_SHARE = 0.1
 _FEWEST = 40
@@ -77,11 +77,13 @@ def _fast(
 ) -> attribution.Attribution | None:
     """Against the whole group, or against a sample of it where the trees are heavy."""
     predictor = subject.predictor
-    if len(group) <= _FEWEST or within(0, attribution.work_of(predictor, len(rows), group)):
+    if len(group) <= _FEWEST or affordable_repeats(
+        0, attribution.work_of(predictor, len(rows), group)
+    ):
         checked = attribution.checked_fast(subject, rows, group)
         return checked[0] if checked else None
     each = attribution.work_of(predictor, 1, group.take(np.arange(1)))
-    most = max(within(0, 2 * len(rows) * each), settings.background, _FEWEST)
+    most = max(affordable_repeats(0, 2 * len(rows) * each), settings.background, _FEWEST)
     return attribution.checked_by_parts(
         subject, rows, attribution.small_background(group, most, subject.seed)
     )

@@ -11,7 +11,7 @@ from xaudit.explainers.shap.attribution import Attribution
 from xaudit.explainers.shap.records import PairStrength, Shap, ShapCase, ShapPoints, ShapSettings
 from xaudit.explainers.shap.rows import explained
 from xaudit.models.libraries.base import Library
-from xaudit.models.predictor import within
+from xaudit.models.predictor import affordable_repeats
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees import path_shap, work
 from xaudit.models.trees.links import apply_link
@@ -89,7 +89,9 @@ def _interactions(
         return [], 0
     if isinstance(predictor, TreePredictor) and found.path == predictor.path:
         among = ranked[:_PAIRED_BY_KERNEL]
-        affordable = within(settings.budget, 2 * work.of_path_shap(predictor.forest, pairs=True))
+        affordable = affordable_repeats(
+            settings.budget, 2 * work.of_path_shap(predictor.forest, pairs=True)
+        )
         most = min(settings.interaction_rows, max(affordable, _FEWEST_BY_KERNEL))
         rows = subject.sampled_test(most, "interactions")
         joint = path_shap.interactions(predictor.forest, rows.X, among, predictor.threads)

@@ -12,7 +12,7 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.shap import attribution, shapley
 from xaudit.explainers.shap.attribution import Attribution, NotAdditive
 from xaudit.explainers.shap.records import ShapSettings
-from xaudit.models.predictor import within
+from xaudit.models.predictor import affordable_repeats
 from xaudit.models.tree_predictor import TreePredictor
 
 _TOLERANCE = 0.05  # of the largest mean absolute value
@@ -34,12 +34,12 @@ def explained(subject: ModelUnderAudit, settings: ShapSettings) -> Explained:
     background = None if by_path else subject.fitted
     small = attribution.small_background(subject.fitted, settings.background, subject.seed)
     budget = 2 * settings.budget  # its usual one is half the others'
-    if within(budget, attribution.work_of(predictor, len(every), background)):
+    if affordable_repeats(budget, attribution.work_of(predictor, len(every), background)):
         if checked := attribution.checked_fast(subject, every, background):
             return Explained(checked[0], every, len(every), checked[1])
     else:
         background = None if by_path else small
-        most = within(budget, attribution.work_of(predictor, 1, background))
+        most = affordable_repeats(budget, attribution.work_of(predictor, 1, background))
         with suppress(NotAdditive):
             return _sampled(subject, partial(attribution.by_kernel, subject, background), most)
     cost = shapley.predictions_per_row(len(subject.data.free), len(small))

@@ -21,7 +21,7 @@ from xaudit.explainers.tree.view import TreeView
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.performance import Scored, default_score, plain_metric
 from xaudit.models import encoding
-from xaudit.models.encoding import Encoder, Needs
+from xaudit.models.encoding import Encoder, InputNeeds
 from xaudit.models.linear_predictor import LinearPredictor
 from xaudit.models.model import Model
 from xaudit.models.records import ModelCard
@@ -127,7 +127,7 @@ def fit_tree(subject: ModelUnderAudit, settings: SurrogateSettings) -> TreeView:
 
     training = split(subject).training
     rows = training.rows
-    encoder = Encoder(subject.data, encoding.fit(subject.data, rows, Needs(0, True, False)))
+    encoder = Encoder(subject.data, encoding.fit(subject.data, rows, InputNeeds(0, True, False)))
     crisp = bool(subject.data.classes) and settings.tree == "crisp"
     unfitted = (DecisionTreeClassifier if crisp else DecisionTreeRegressor)(
         max_leaf_nodes=settings.leaves,
@@ -148,7 +148,7 @@ def _fit_linear(subject: ModelUnderAudit, training: Scored) -> LinearPredictor:
     from sklearn.linear_model import LinearRegression
 
     data, rows, targets = subject.data, training.rows, training.predictions
-    inputs = encoding.fit(data, rows, Needs())
+    inputs = encoding.fit(data, rows, InputNeeds())
     design = Encoder(data, inputs)(rows.X)
     if data.classes:
         estimator = soft_logistic(design, targets, rows.weights)

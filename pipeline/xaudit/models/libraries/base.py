@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.models.encoding import Needs
+from xaudit.models.encoding import InputNeeds
 from xaudit.models.records import Form, TargetLink
 from xaudit.models.trees.flat import Ensemble
 
 
 @dataclass(frozen=True)
-class Sample:
+class EncodedRows:
     """Rows as an estimator takes them: `X` is [row, input], the others [row]."""
 
     X: np.ndarray
@@ -24,7 +24,7 @@ class Sample:
         return {"sample_weight": self.weights} if (self.weights != 1).any() else {}
 
 
-Watch = tuple[Sample, int] | None  # held-out rows, and the rounds without gain that end a fit
+Watch = tuple[EncodedRows, int] | None  # held-out rows, and the rounds without gain that end a fit
 
 
 class Library:
@@ -57,7 +57,7 @@ class Library:
         """By input: 1 if the prediction may only rise with it, -1 if only fall, and else 0."""
         estimator.set_params(**{str(self.constraint(estimator)): tuple(signs)})
 
-    def restraints(self, estimator: str) -> list[dict[str, Any]]:
+    def regularisations(self, estimator: str) -> list[dict[str, Any]]:
         """Keys of a model's entry under which that class learns less noise, the mildest first."""
         return []
 
@@ -65,11 +65,11 @@ class Library:
         """Further names of parameters, each with the one that it stands for."""
         return {}
 
-    def needs(self, estimator: Any) -> Needs:
-        return Needs()
+    def needs(self, estimator: Any) -> InputNeeds:
+        return InputNeeds()
 
     def fit(
-        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+        self, estimator: Any, rows: EncodedRows, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
         """The fitted model, and the rounds at which it stopped early."""
         return estimator.fit(rows.X, rows.y, **rows.weighting), None

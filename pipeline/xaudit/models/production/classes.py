@@ -11,12 +11,12 @@ from xaudit.core.errors import ConfigError, DataError
 from xaudit.data.records import Schema
 from xaudit.data.target import find_class
 from xaudit.models.production.served import ServedModel
-from xaudit.models.production.supplied import Supplied
+from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import ModelCard
 
 
 def settle(
-    supplied: Supplied, model: ServedModel, output: np.ndarray, names: list[str] | None
+    supplied: SuppliedModel, model: ServedModel, output: np.ndarray, names: list[str] | None
 ) -> ModelCard:
     """Return the model's card with the order of its classes, and whether it gives probabilities.
 
@@ -44,7 +44,7 @@ def settle(
     return model.card.model_copy(update=changes)
 
 
-def are_certain(supplied: Supplied, data: Schema) -> bool:
+def are_certain(supplied: SuppliedModel, data: Schema) -> bool:
     """Return whether the config or the model's own file says what its classes mean."""
     facts = supplied.facts
     if supplied.spec.classes:
@@ -56,7 +56,7 @@ def are_certain(supplied: Supplied, data: Schema) -> bool:
 
 
 def _positions(
-    supplied: Supplied,
+    supplied: SuppliedModel,
     classes: list[str],
     names: list[str] | None,
     has_one_score: bool,
@@ -92,7 +92,7 @@ def _positions(
 
 
 def _check_one_column_per_class(
-    supplied: Supplied, classes: list[str], output: np.ndarray, names: list[str] | None
+    supplied: SuppliedModel, classes: list[str], output: np.ndarray, names: list[str] | None
 ) -> None:
     """Refuse a table of other things, such as a decision beside a score."""
     if supplied.facts.classes:
@@ -118,7 +118,7 @@ def _check_one_column_per_class(
     )
 
 
-def _gives_probabilities(supplied: Supplied, output: np.ndarray) -> bool:
+def _gives_probabilities(supplied: SuppliedModel, output: np.ndarray) -> bool:
     facts = supplied.facts
     if facts.gives or supplied.spec.scorecard or not facts.may_give_probabilities:
         return False

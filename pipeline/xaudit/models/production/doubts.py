@@ -21,7 +21,7 @@ from xaudit.models.production import inputs, served
 from xaudit.models.production.classes import are_certain
 from xaudit.models.production.evidence import Evidence
 from xaudit.models.production.served import ServedModel
-from xaudit.models.production.supplied import Supplied
+from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Input, TargetLink
 
 _AGAINST_THE_LABELS = -1.645  # Standard errors: one side of a test at 5%.
@@ -31,7 +31,7 @@ _LOGARITHMS: dict[TargetLink, np.ufunc] = {"log": np.log, "log1p": np.log1p}
 _MARKERS = (0, -1, -9, -99, -999, -9999, -99999, -999999, 99, 999, 9999, 99999, 999999)
 
 
-def check(supplied: Supplied, model: ServedModel, rows: Rows, predictions: np.ndarray) -> None:
+def check(supplied: SuppliedModel, model: ServedModel, rows: Rows, predictions: np.ndarray) -> None:
     """Raise a ConfigError for the first guess about the model that is in doubt."""
     evidence = Evidence(model.schema, rows, predictions, model.card.probabilities)
     if not model.schema.classes:
@@ -46,7 +46,7 @@ def check(supplied: Supplied, model: ServedModel, rows: Rows, predictions: np.nd
         _check_marker(supplied, model, evidence, rows)
 
 
-def _check_link(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+def _check_link(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
     """Doubt a regression whose predictions have the level of the target's logarithm."""
     if supplied.spec.link or supplied.facts.link or model.card.link != "identity":
         return
@@ -67,7 +67,7 @@ def _check_link(supplied: Supplied, model: ServedModel, evidence: Evidence) -> N
 
 
 def _check_rate(
-    supplied: Supplied, model: ServedModel, rows: Rows, predictions: np.ndarray
+    supplied: SuppliedModel, model: ServedModel, rows: Rows, predictions: np.ndarray
 ) -> None:
     """Doubt that predictions are rates per unit of exposure, if they add up as totals."""
     data = model.schema
@@ -88,7 +88,7 @@ def _check_rate(
         )
 
 
-def _check_class_order(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+def _check_class_order(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
     from scipy.optimize import linear_sum_assignment
 
     classes = model.schema.classes
@@ -115,11 +115,11 @@ def _check_class_order(supplied: Supplied, model: ServedModel, evidence: Evidenc
     raise ConfigError(f"{doubt}. {advice}")
 
 
-def _has_guessed_columns(supplied: Supplied, model: ServedModel) -> bool:
+def _has_guessed_columns(supplied: SuppliedModel, model: ServedModel) -> bool:
     return supplied.takes_file_order and len(model.card.inputs) > 1
 
 
-def _check_column_order(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+def _check_column_order(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
     if not _has_guessed_columns(supplied, model):
         return
     given = model.card.inputs
@@ -174,7 +174,7 @@ def _other_orders(names: list[str]) -> Iterator[tuple[int, ...]]:
             yield order
 
 
-def _check_dates(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+def _check_dates(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
     """Accept days since 1970 only if every other usual number for a date is ruled out."""
     X = evidence.rows.X
     for position, column in enumerate(model.card.inputs):
@@ -200,7 +200,7 @@ def _check_dates(supplied: Supplied, model: ServedModel, evidence: Evidence) -> 
             )
 
 
-def _check_flags(supplied: Supplied, model: ServedModel, evidence: Evidence) -> None:
+def _check_flags(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
     flags = [
         (position, column)
         for position, column in enumerate(model.card.inputs)
@@ -222,7 +222,9 @@ def _check_flags(supplied: Supplied, model: ServedModel, evidence: Evidence) -> 
             )
 
 
-def _check_marker(supplied: Supplied, model: ServedModel, evidence: Evidence, rows: Rows) -> None:
+def _check_marker(
+    supplied: SuppliedModel, model: ServedModel, evidence: Evidence, rows: Rows
+) -> None:
     """Doubt that an XGBoost file, which forgets its marker of a gap, was fitted without one."""
     if not supplied.facts.forgets_marker or supplied.spec.missing is not None:
         return

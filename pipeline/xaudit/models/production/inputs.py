@@ -10,7 +10,7 @@ from xaudit.data.records import Feature, Plain, Raw, Schema
 from xaudit.data.rows import Rows
 from xaudit.models.production import category_lists
 from xaudit.models.production.category_lists import file_values
-from xaudit.models.production.supplied import Supplied
+from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Input
 
 # For each number that can stand for a date: its day zero in days since 1970, and its unit in days.
@@ -27,7 +27,7 @@ _NUMBER = dict(Raw())
 _FLAG = dict(Raw(dtype="int64", values=[0, 1]))
 
 
-def for_model(supplied: Supplied, data: Schema, rows: Rows, notes: list[str]) -> list[Input]:
+def for_model(supplied: SuppliedModel, data: Schema, rows: Rows, notes: list[str]) -> list[Input]:
     """Return the model's inputs in its order, and add to `notes` how any of them is converted."""
     spec = supplied.spec
     columns = _columns(supplied, data, notes)
@@ -65,20 +65,20 @@ def as_date_number(column: Input, number: str) -> Input:
     )
 
 
-def is_guessed_date(supplied: Supplied, feature: Feature, column: Input) -> bool:
+def is_guessed_date(supplied: SuppliedModel, feature: Feature, column: Input) -> bool:
     """Return whether it is a date that is given as days since 1970 for want of a better word."""
     is_stated = feature.name in supplied.spec.dates
     return feature.kind == "date" and column.raw == _NUMBER and not is_stated
 
 
-def is_guessed_flag(supplied: Supplied, feature: Feature, column: Input) -> bool:
+def is_guessed_flag(supplied: SuppliedModel, feature: Feature, column: Input) -> bool:
     """Return whether it is a pair of words that is given as 0 and 1 by convention alone."""
     is_given_as_flag = (column.raw or {}).get("values") == _FLAG["values"]
     is_text = feature.raw is None or feature.raw.dtype == "text"
     return is_given_as_flag and is_text and feature.name not in supplied.spec.levels
 
 
-def _columns(supplied: Supplied, data: Schema, notes: list[str]) -> dict[str, str]:
+def _columns(supplied: SuppliedModel, data: Schema, notes: list[str]) -> dict[str, str]:
     """Return the data's column for each of the model's names, in the model's order."""
     columns = supplied.columns
     if columns is None:
@@ -139,7 +139,9 @@ def _level(feature: Feature, label: str) -> int | None:
     return None
 
 
-def _category_lists(supplied: Supplied, features: list[Feature], X: np.ndarray) -> dict[int, list]:
+def _category_lists(
+    supplied: SuppliedModel, features: list[Feature], X: np.ndarray
+) -> dict[int, list]:
     """Return the categories in the order of their codes, by the position of their column."""
     facts = supplied.facts
     stated = supplied.spec.levels

@@ -26,7 +26,7 @@ from xaudit.models.production import classes, doubts, inputs, served, thresholds
 from xaudit.models.production.facts import Facts
 from xaudit.models.production.served import ServedModel
 from xaudit.models.production.stamps import Stamp
-from xaudit.models.production.supplied import Supplied
+from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Fit, ModelCard, TargetLink
 from xaudit.models.settings import ModelSettings
 
@@ -34,7 +34,7 @@ _PROBED_ROWS = 2000
 
 
 def load(
-    supplied: Supplied, data: DataSummary, rows: Rows, stated: StatedThreshold | None
+    supplied: SuppliedModel, data: DataSummary, rows: Rows, stated: StatedThreshold | None
 ) -> tuple[Model, list[str]]:
     """Return the model, once it has scored `rows`, and notes on it."""
     spec = supplied.spec
@@ -65,7 +65,7 @@ def load(
         elif output.size != len(output):
             shown = listing(names or map(str, range(output.size // len(output))))
             raise ConfigError(f"it gives the outputs {shown}. Name its prediction under `output`.")
-        predictions = model.in_our_terms(output if spec.scores else model.as_output(output))
+        predictions = model.to_predictions(output if spec.scores else model.as_output(output))
         if data.classes and not spec.scores:
             labels, _ = model.ask("decisions", rows.X)
             if labels is not None:
@@ -92,7 +92,7 @@ def load(
     return _bare_twin(model, rows, predictions) or model, notes
 
 
-def _check_suits_target(supplied: Supplied, data: DataSummary) -> None:
+def _check_suits_target(supplied: SuppliedModel, data: DataSummary) -> None:
     """Raise a ConfigError if the model, or one of its keys, is for another kind of target."""
     spec = supplied.spec
     facts = supplied.facts
@@ -138,7 +138,7 @@ def _check_divides(scores: np.ndarray, threshold: float | None) -> None:
         )
 
 
-def _link(supplied: Supplied, data: DataSummary, notes: list[str]) -> TargetLink:
+def _link(supplied: SuppliedModel, data: DataSummary, notes: list[str]) -> TargetLink:
     """Return what a regression's output is of the target, by the config or else by its file."""
     if data.classes:
         return "identity"
@@ -183,7 +183,7 @@ def scores_of(card: ModelCard, data: DataSummary, rows: Rows) -> np.ndarray:
 
 
 def _asked(
-    supplied: Supplied, data: DataSummary, card: ModelCard, rows: Rows, notes: list[str]
+    supplied: SuppliedModel, data: DataSummary, card: ModelCard, rows: Rows, notes: list[str]
 ) -> tuple[ServedModel, np.ndarray, list | None]:
     given, server = (
         inputs.for_model(supplied, data, rows, notes),
@@ -256,7 +256,11 @@ def recalibrate(model: Model, method: str, space: Workspace) -> str:
 
 
 def _apply_rule(
-    model: Model, supplied: Supplied, space: Workspace, stated: StatedThreshold, notes: list[str]
+    model: Model,
+    supplied: SuppliedModel,
+    space: Workspace,
+    stated: StatedThreshold,
+    notes: list[str],
 ) -> None:
     """Give the model the threshold that a rule picks, unless one was saved with it.
 
@@ -277,7 +281,7 @@ def _apply_rule(
         )
 
 
-def _picked(model: Model, supplied: Supplied, space: Workspace, rule: AnyRule) -> float:
+def _picked(model: Model, supplied: SuppliedModel, space: Workspace, rule: AnyRule) -> float:
     """Return the threshold that a rule picks on rows that the model has not been fitted on."""
     card = model.card
     if space.seen and not supplied.spec.trained_on_data:
@@ -299,11 +303,11 @@ def _predictions(model: Model, space: Workspace, rows: Rows) -> np.ndarray:
     """Return the predictions [row, output] of a model, or of the scores that stand in for one."""
     if model.card.can_predict:
         return model.predict(rows.X, space.threads)
-    return model.in_our_terms(scores_of(model.card, space.data, rows))
+    return model.to_predictions(scores_of(model.card, space.data, rows))
 
 
-def stage(
-    space: Workspace, name: str, supplied: Supplied, stated: StatedThreshold | None
+def load_for_audit(
+    space: Workspace, name: str, supplied: SuppliedModel, stated: StatedThreshold | None
 ) -> tuple[Fit, Arrays]:
     """Load a model, and return it as a fit is stored, with its predictions for the test."""
     try:
@@ -322,7 +326,7 @@ def stage(
 
 
 def _ready_to_decide(
-    space: Workspace, supplied: Supplied, stated: StatedThreshold | None
+    space: Workspace, supplied: SuppliedModel, stated: StatedThreshold | None
 ) -> tuple[Model, list[str]]:
     """Return the model with any calibrator and with its final threshold, and notes on it."""
     rows = space.part("test") if supplied.spec.scores else space.part(*space.seen, "test")

@@ -104,7 +104,7 @@ class ServedModel(Model):
             file_values.frame(self._specs, self._columns(X))
         )
 
-    def own_output(self, X: np.ndarray) -> np.ndarray:
+    def raw_output(self, X: np.ndarray) -> np.ndarray:
         return self.as_output(self.ask("scores", X)[0])
 
     def as_output(self, values: np.ndarray) -> np.ndarray:

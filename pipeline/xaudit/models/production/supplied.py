@@ -33,7 +33,7 @@ _EXTRAS = {"onnxruntime": "onnx"} | {
 
 
 @dataclass(frozen=True)
-class Supplied:
+class SuppliedModel:
     spec: ModelSettings
     form: Served
     content: bytes
@@ -50,7 +50,7 @@ class Supplied:
         )
 
     @property
-    def wish(self) -> str:
+    def input_format(self) -> str:
         return "numbers" if self.facts.numeric else "raw"
 
     @property
@@ -70,7 +70,7 @@ class Supplied:
         columns = self.columns or {}
         return [columns[name] for name in (*facts.verbatim, *names) if name in columns]
 
-    def wishes(self) -> dict[str, str]:
+    def input_formats(self) -> dict[str, str]:
         """Return how each of the data's columns that it names should be read."""
         wishes = {}
         for position, (name, column) in enumerate((self.columns or {}).items()):
@@ -79,7 +79,7 @@ class Supplied:
             elif self.facts.types.get(name, "text") not in ("text", "datetime", "level"):
                 wishes[column] = "numbers"
             else:
-                wishes[column] = self.wish
+                wishes[column] = self.input_format
         return wishes
 
 
@@ -88,7 +88,7 @@ def open_supplied(
     options: Data,
     columns: list[str],
     read_stamp: Callable[[bytes, Path], Stamp | None],
-) -> Supplied:
+) -> SuppliedModel:
     """Open a model's file, and return what it says of the model, or raise a ConfigError.
 
     `columns` are the data's. `read_stamp` finds the stamp of a file that xaudit saved.
@@ -98,10 +98,10 @@ def open_supplied(
             if getattr(spec, key):
                 raise ConfigError(f"`{key}` has no effect on a column of scores. Remove it.")
         form = Served(kind="scores", scores=spec.scores)
-        return Supplied(spec, form, b"", Facts(), {}, user_code.trace([]))
+        return SuppliedModel(spec, form, b"", Facts(), {}, user_code.trace([]))
     form, content = _form(spec, spec.file)
     if stamp := read_stamp(content, spec.file):
-        return Supplied(spec, form, content, Facts(), {}, user_code.trace([]), stamp)
+        return SuppliedModel(spec, form, content, Facts(), {}, user_code.trace([]), stamp)
     with user_code.beside(spec.file) if spec.function else nullcontext():
         code = user_code.trace([], content if spec.function else b"")
     server = _started(form, content)
@@ -109,7 +109,7 @@ def open_supplied(
         code = user_code.trace(_modules_in(server.opened.model))
     facts = Facts(**server.facts)
     _check_xgboost_keys(spec, facts)
-    return Supplied(spec, form, content, facts, _columns(spec, facts, options, columns), code)
+    return SuppliedModel(spec, form, content, facts, _columns(spec, facts, options, columns), code)
 
 
 def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:

@@ -19,7 +19,7 @@ _BATCH = 8192
 
 
 @dataclass(frozen=True)
-class Cells:
+class ConstantIntervals:
     """The stretches of a feature over which the trees are known to stand still."""
 
     lows: np.ndarray
@@ -35,7 +35,7 @@ class Cells:
         return inside | np.isnan(values) if self.missing else inside
 
 
-class Chart:
+class InputMap:
     """`design` gives just the inputs that the ensemble splits on."""
 
     def __init__(self, ensemble: Ensemble, design: Ask, probes: Probes) -> None:
@@ -47,23 +47,23 @@ class Chart:
         for rows in (probes.odd_rows(), probes.real):
             self._hold(tables, rows)
 
-        self.cells: dict[int, Cells] = {}
+        self.cells: dict[int, ConstantIntervals] = {}
         self._cuts, sources = _cuts(ensemble, len(owner)), {}
         seen = {at: values[~np.isnan(values)] for at, values in enumerate(probes.values)}
-        closed = probing.closed_features(probes.schema, design, self._base, seen)
+        closed = probing.features_taken_as_codes(probes.schema, design, self._base, seen)
         lines = {at: (seen[at], tables[at][: len(seen[at])]) for at in tables}
         numbers = [at for at in tables if not probes.schema.columns[at].has_levels]
         traced = self._traced({at: lines[at] for at in numbers if at not in closed})
         for at, feature in enumerate(probes.schema.columns):
             gaps, known = len(seen[at]) < len(probes.values[at]), seen[at]
             if at not in tables:  # as far as it was seen, it does nothing
-                self.cells[at] = Cells(known[:1], known[-1:], feature.integer, gaps)
+                self.cells[at] = ConstantIntervals(known[:1], known[-1:], feature.integer, gaps)
                 continue
             points, table = traced.get(at, lines[at])
             apart = self._moves(at, table) if at in traced else np.ones(len(points[1:]), bool)
             first = np.append(True, apart)[: len(points)]
             highs, table = points[np.append(apart, True)[: len(points)]], table[first]
-            self.cells[at] = Cells(points[first], highs, feature.integer, gaps)
+            self.cells[at] = ConstantIntervals(points[first], highs, feature.integer, gaps)
             size = len(feature.levels) if feature.has_levels else max(len(table), 1)
             by_bin = np.full((size + 1, len(self._inputs[at])), np.nan)
             by_bin[1 + (points.astype(int) if feature.has_levels else np.arange(len(table)))] = (

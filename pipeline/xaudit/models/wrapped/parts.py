@@ -10,7 +10,7 @@ Function = Callable[[np.ndarray], np.ndarray]  # on [row, output]
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     """An estimator, with the steps that turn our matrix into what it is handed."""
 
     estimator: Any
@@ -35,7 +35,7 @@ class Part:
         own = type(self.estimator).__module__.startswith(("sklearn.", "imblearn."))
         return type(self.estimator).__name__ * own
 
-    def core(self) -> "Part":
+    def core(self) -> "Component":
         """Without the wrappers that hand on a score as it is."""
         model = self.estimator
         if self.kind == "Pipeline":
@@ -49,7 +49,7 @@ class Part:
         members = self.members()
         return members[0][0] if len(members) == 1 else self
 
-    def members(self) -> list[tuple["Part", float]]:
+    def members(self) -> list[tuple["Component", float]]:
         """Of an average, each with its share."""
         model, weights = self.estimator, None
         if self.kind == "CalibratedClassifierCV":
@@ -64,7 +64,7 @@ class Part:
             for member, share in zip(members, shares / shares.sum())
         ]
 
-    def mapping(self) -> tuple["Part", Function] | None:
+    def mapping(self) -> tuple["Component", Function] | None:
         """If its answer is a function of another part's: that part, and the function."""
         model = self.estimator
         if self.kind == "TransformedTargetRegressor":

@@ -11,7 +11,7 @@ from xaudit.models.probing import Ask, Probes
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees.binned import Forest
 from xaudit.models.trees.flat import Ensemble
-from xaudit.models.wrapped.chart import Chart
+from xaudit.models.wrapped.chart import InputMap
 
 
 class PreparedTrees(TreePredictor):
@@ -20,7 +20,7 @@ class PreparedTrees(TreePredictor):
     def __init__(
         self, ensemble: Ensemble, design: Ask, predict: Ask, probes: Probes, threads: int
     ) -> None:
-        chart, schema = Chart(ensemble, design, probes), probes.schema
+        chart, schema = InputMap(ensemble, design, probes), probes.schema
         forest = Forest(ensemble, chart.sources, len(schema.names))
         super().__init__(schema, predict, forest, threads)
         self._cells = chart.cells

@@ -12,7 +12,7 @@ from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Ask, Probes
 from xaudit.models.trees.flat import LEAF, Ensemble, Unsupported, in_class_order, renumbered
 from xaudit.models.trees.links import Link, Rising, apply_link
-from xaudit.models.wrapped.parts import Function, Part
+from xaudit.models.wrapped.parts import Component, Function
 from xaudit.models.wrapped.predictors import Combined, PreparedTrees
 
 
@@ -24,7 +24,7 @@ class Unwrapper:
     order: list[int] | None
     threads: int
 
-    def predictor(self, part: Part, predict: Ask | None = None) -> Predictor:
+    def predictor(self, part: Component, predict: Ask | None = None) -> Predictor:
         """`predict` is the whole model's, for its outermost part."""
         schema, predict = self.probes.schema, predict or partial(self._respond, part)
         if trees := self._trees(part):
@@ -43,7 +43,7 @@ class Unwrapper:
         margin = partial(self._respond, replace(part, raw=True))
         return additive.ProbedTerms(schema, predict, margin, link, self.probes)
 
-    def _trees(self, part: Part) -> tuple[Ensemble, Ask] | None:
+    def _trees(self, part: Component) -> tuple[Ensemble, Ask] | None:
         """With a function that gives just the inputs that the trees split on."""
         if members := part.members():
             found = [self._trees(member) for member, _ in members]
@@ -80,7 +80,7 @@ class Unwrapper:
                 return inner.relinked(rising, predict)
         return Combined(inner.schema, predict, [inner], function=function)
 
-    def _respond(self, part: Part, X: np.ndarray) -> np.ndarray:
+    def _respond(self, part: Component, X: np.ndarray) -> np.ndarray:
         return _reordered(part.respond(X), self.order, part.raw)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.models.encoding import Needs
-from xaudit.models.libraries.base import Library, Sample, Watch
+from xaudit.models.encoding import InputNeeds
+from xaudit.models.libraries.base import EncodedRows, Library, Watch
 from xaudit.models.libraries.catboost.trees import convert
 from xaudit.models.records import TargetLink
 from xaudit.models.standalone.booster_facts import catboost_link, catboost_regression
@@ -35,7 +35,7 @@ class CatBoost(Library):
     def constrain(self, estimator: Any, signs: list[int]) -> None:
         estimator.set_params(monotone_constraints=signs)
 
-    def restraints(self, estimator: str) -> list[dict[str, Any]]:
+    def regularisations(self, estimator: str) -> list[dict[str, Any]]:
         return [{"params": {"depth": depth}} for depth in (4, 2)]
 
     def aliases(self) -> dict[str, str]:
@@ -46,11 +46,11 @@ class CatBoost(Library):
         names = {name: name for kind in kinds for name in inspect.signature(kind).parameters}
         return names | {"random_state": "random_seed", "objective": "loss_function"}
 
-    def needs(self, estimator: Any) -> Needs:
-        return Needs(takes_missing=True, scaled=False)
+    def needs(self, estimator: Any) -> InputNeeds:
+        return InputNeeds(takes_missing=True, scaled=False)
 
     def fit(
-        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+        self, estimator: Any, rows: EncodedRows, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
         if not str(estimator.get_params().get("loss_function")).startswith(("Poisson", "Tweedie")):
             return super().fit(estimator, rows, categorical, watch)

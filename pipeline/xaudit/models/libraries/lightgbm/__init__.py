@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.models.encoding import AS_THEY_ARE, Needs
-from xaudit.models.libraries.base import Library, Sample, Watch
+from xaudit.models.encoding import AS_THEY_ARE, InputNeeds
+from xaudit.models.libraries.base import EncodedRows, Library, Watch
 from xaudit.models.libraries.lightgbm.trees import convert
 from xaudit.models.records import Form
 from xaudit.models.trees.flat import Ensemble
@@ -34,7 +34,7 @@ class LightGBM(Library):
     def constraint(self, estimator: Any) -> str:
         return "monotone_constraints"
 
-    def restraints(self, estimator: str) -> list[dict[str, Any]]:
+    def regularisations(self, estimator: str) -> list[dict[str, Any]]:
         slow = {"n_estimators": 500, "learning_rate": 0.05}
         return [{"params": slow | {"num_leaves": n}, "early_stopping": 30} for n in (12, 4)]
 
@@ -46,11 +46,11 @@ class LightGBM(Library):
             names.update(dict.fromkeys(aliases, next((a for a in aliases if a in wrapper), main)))
         return names
 
-    def needs(self, estimator: Any) -> Needs:
+    def needs(self, estimator: Any) -> InputNeeds:
         return AS_THEY_ARE
 
     def fit(
-        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+        self, estimator: Any, rows: EncodedRows, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
         import lightgbm
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.models.encoding import AS_THEY_ARE, Needs
-from xaudit.models.libraries.base import Library, Sample, Watch
+from xaudit.models.encoding import AS_THEY_ARE, InputNeeds
+from xaudit.models.libraries.base import EncodedRows, Library, Watch
 from xaudit.models.records import Form
 from xaudit.models.trees.flat import Ensemble
 
@@ -60,7 +60,7 @@ class ScikitLearn(Library):
         grown = cls in _trees().FAMILY and "loss" not in inspect.signature(cls).parameters
         return {"criterion": "poisson"} if grown else {}
 
-    def restraints(self, estimator: str) -> list[dict[str, Any]]:
+    def regularisations(self, estimator: str) -> list[dict[str, Any]]:
         family = estimator.removesuffix("Classifier").removesuffix("Regressor")
         return [{"params": params} for params in _RESTRAINTS.get(family, [])]
 
@@ -71,18 +71,18 @@ class ScikitLearn(Library):
             params = {"early_stopping": False} | params
         return super().build(cls, params, seed)
 
-    def needs(self, estimator: Any) -> Needs:
+    def needs(self, estimator: Any) -> InputNeeds:
         takes = estimator.__sklearn_tags__().input_tags
         if isinstance(estimator, _trees().HISTOGRAM):
             return replace(AS_THEY_ARE, native_levels=estimator.max_bins)
         if isinstance(estimator, _trees().FAMILY):
             free = getattr(estimator, "monotonic_cst", None) is None
-            return Needs(takes_missing=takes.allow_nan and free, scaled=False)
+            return InputNeeds(takes_missing=takes.allow_nan and free, scaled=False)
         # Counts and flags must stay as they are for estimators such as multinomial naive Bayes.
-        return Needs(scaled=not takes.positive_only)
+        return InputNeeds(scaled=not takes.positive_only)
 
     def fit(
-        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+        self, estimator: Any, rows: EncodedRows, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
         from sklearn.calibration import CalibratedClassifierCV
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.models.encoding import AS_THEY_ARE, Needs
-from xaudit.models.libraries.base import Library, Sample, Watch
+from xaudit.models.encoding import AS_THEY_ARE, InputNeeds
+from xaudit.models.libraries.base import EncodedRows, Library, Watch
 from xaudit.models.libraries.xgboost.trees import convert
 from xaudit.models.records import Form
 from xaudit.models.standalone.booster_facts import xgboost_is_linear
@@ -32,15 +32,15 @@ class XGBoost(Library):
     def constraint(self, estimator: Any) -> str:
         return "monotone_constraints"
 
-    def restraints(self, estimator: str) -> list[dict[str, Any]]:
+    def regularisations(self, estimator: str) -> list[dict[str, Any]]:
         slow = {"n_estimators": 500, "learning_rate": 0.05}
         return [{"params": slow | {"max_depth": n}, "early_stopping": 30} for n in (4, 2)]
 
-    def needs(self, estimator: Any) -> Needs:
-        return Needs() if estimator.booster == "gblinear" else AS_THEY_ARE
+    def needs(self, estimator: Any) -> InputNeeds:
+        return InputNeeds() if estimator.booster == "gblinear" else AS_THEY_ARE
 
     def fit(
-        self, estimator: Any, rows: Sample, categorical: list[int], watch: Watch
+        self, estimator: Any, rows: EncodedRows, categorical: list[int], watch: Watch
     ) -> tuple[Any, int | None]:
         if estimator.objective in _WITH_PROBABILITIES:
             estimator.set_params(objective=_WITH_PROBABILITIES[estimator.objective])
