@@ -12,7 +12,7 @@ from tests.explainers.test_ranking_and_grades import BINARY, drawn
 from tests.helpers import known, schema_of
 from xaudit.checks.threshold.measure import measure
 from xaudit.data.records import Feature
-from xaudit.explainers.measures import swaps
+from xaudit.explainers.tables import swaps
 from xaudit.metrics.thresholds import Costs, ThresholdRule, best_threshold
 
 PRICES = {"false_positive": 1, "false_negative": 5}

@@ -21,7 +21,7 @@ from tests.helpers import (
     trained,
 )
 from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.explainers.measures import experience
+from xaudit.explainers.tables import experience
 from xaudit.metrics.catalog import METRICS, metrics_for
 from xaudit.metrics.scorer import Scorer
 from xaudit.models.predictor import Edit

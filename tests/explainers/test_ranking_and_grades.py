@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, config_file, known, mixed, read_json, schema_of
-from xaudit.explainers.measures import grades
+from xaudit.explainers.tables import grades
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Scorer
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.helpers import mixed, trained
 from xaudit.explainers import sensitivity
-from xaudit.explainers.measures import stress
+from xaudit.explainers.tables import stress
 
 
 def subject_of(kind, task="binary", weighted=False, **options):

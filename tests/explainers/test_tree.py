@@ -30,7 +30,7 @@ def awkward(task):
 
 def views(task):
     subject = trained(awkward(task), "tree", {"min_samples_leaf": 4})
-    yield subject, describe.own_view(subject), subject.model.predict
+    yield subject, describe.view_of_model(subject), subject.model.predict
     for kind in ("crisp", "probabilistic"):
         view = surrogate.fit_tree(subject, SurrogateSettings(tree=kind, leaves=20))
         yield subject, view, view.predict

@@ -27,7 +27,7 @@ from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.effects import section as effects
 from xaudit.explainers.tree import section as tree_section
-from xaudit.explainers.tree.describe import own_view
+from xaudit.explainers.tree.describe import view_of_model
 from xaudit.explainers.tree.partition import partition
 from xaudit.report.pages import glossary
 from xaudit.runs.folder import RunFolder
@@ -122,7 +122,7 @@ def test_a_region_is_shaded_as_its_rows_are_and_as_the_legend_says():
     X[:, 2] = np.arange(4000) % 5 < 2
     rows = rows_of(X, np.where(X[:, 2], 0.4 + 0.6 * X[:, 0], 0.1 - 0.05 * X[:, 0]))
     subject = fitted(schema_of(3), rows, rows, "tree")
-    view = own_view(subject)
+    view = view_of_model(subject)
     plane = partition(view, set(view.splits), {"x0": 2, "x1": 1, "x2": 0}, 0)
     cells = sorted(plane.cells, key=lambda cell: cell.x)
     assert [cell.tone for cell in cells] == pytest.approx(

@@ -16,7 +16,7 @@ from xaudit.core.wording import count, listing, number
 from xaudit.explainers.coefficients.compute import Coefficients
 from xaudit.explainers.lime.compute import Lime
 from xaudit.explainers.surrogate.compute import Surrogates
-from xaudit.explainers.tree.records import OwnTree
+from xaudit.explainers.tree.records import ModelTree
 
 _SAME_LEADERS = 0.6  # Two rankings that share this much of their top features agree well enough.
 
@@ -42,7 +42,7 @@ def judge(context: CheckContext, limits: AgreementLimits) -> Iterator[Finding]:
 
 def _unusable_surrogates(context: CheckContext, surrogates: Surrogates) -> Iterator[Finding]:
     """Yield a finding on unfaithful surrogates, unless the model can be read without any."""
-    tree = context.find(OwnTree)
+    tree = context.find(ModelTree)
     is_readable = context.find(Coefficients) or (tree and tree.tree.complete)
     unusable = [fit for fit in surrogates.fits if not fit.usable]
     if unusable and not is_readable:

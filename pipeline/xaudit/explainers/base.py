@@ -19,7 +19,7 @@ STRUCTURE = "structure", "The model's own structure"
 
 
 @dataclass(frozen=True)
-class InCases:
+class CaseContribution:
     """What a local explainer adds to "Single cases". Each part is called only if it has run."""
 
     title: str = ""  # The method's name, as it is written within a sentence.
@@ -41,7 +41,7 @@ class Explainer(Analysis[Settings]):
 
     asks_model: bool = True
     switch: str = ""  # If it has no section, this names the explainer whose switch it follows.
-    in_cases: InCases | None = None
+    in_cases: CaseContribution | None = None
     files: Callable[[Page], dict[str, bytes]] = lambda _: {}  # These go into the run folder.
 
     def __post_init__(self) -> None:

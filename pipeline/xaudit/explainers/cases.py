@@ -2,7 +2,7 @@
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.cases import Case, Cases
-from xaudit.explainers.base import Explainer, InCases
+from xaudit.explainers.base import CaseContribution, Explainer
 
 
 def explain(subject: ModelUnderAudit) -> Cases:
@@ -25,4 +25,6 @@ def explain(subject: ModelUnderAudit) -> Cases:
     )
 
 
-CASES = Explainer("cases", Cases, explain, local=True, asks_model=False, in_cases=InCases())
+CASES = Explainer(
+    "cases", Cases, explain, local=True, asks_model=False, in_cases=CaseContribution()
+)

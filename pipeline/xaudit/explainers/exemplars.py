@@ -21,7 +21,7 @@ from xaudit.core import seeds
 from xaudit.core.records import Record, Value
 from xaudit.core.wording import count, number
 from xaudit.data.rows import Rows
-from xaudit.explainers.base import Explainer, InCases, settings_only
+from xaudit.explainers.base import CaseContribution, Explainer, settings_only
 from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Edit
 
@@ -140,5 +140,5 @@ EXEMPLARS = Explainer(
     settings_only,
     local=True,
     settings=ExemplarSettings,
-    in_cases=InCases("exemplars", _SHEET, details=_details),
+    in_cases=CaseContribution("exemplars", _SHEET, details=_details),
 )

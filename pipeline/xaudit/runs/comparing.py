@@ -13,7 +13,7 @@ from xaudit.core.wording import listing, number, percent
 from xaudit.data.records import DataSummary
 from xaudit.explainers.agreement.compute import curve_gap
 from xaudit.explainers.effects.records import PartialDependence
-from xaudit.explainers.measures.grades import Grading, grade_of
+from xaudit.explainers.tables.grades import Grading, grade_of
 from xaudit.metrics.catalog import metrics_for
 from xaudit.runs import finding_changes, pairing
 from xaudit.runs.folder import RunFolder

@@ -10,9 +10,13 @@ from xaudit.checks.catalog import CHECKS
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.config.source import Problem
 from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.explainers.measures.catalog import MEASURES
+from xaudit.explainers.tables.catalog import VALIDATION_TABLES
 
-DECLARATIONS: list[Declaration] = [*EXPLAINERS.values(), *MEASURES.values(), *CHECKS.values()]
+DECLARATIONS: list[Declaration] = [
+    *EXPLAINERS.values(),
+    *VALIDATION_TABLES.values(),
+    *CHECKS.values(),
+]
 REPORT_SECTIONS = [declaration.section for declaration in DECLARATIONS if declaration.section]
 
 

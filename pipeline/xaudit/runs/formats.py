@@ -13,9 +13,9 @@ from xaudit.checks.decay.measure import Timeline
 from xaudit.core.config.fields import named
 from xaudit.explainers.catalog import EXPLAINERS, SWITCHES
 from xaudit.explainers.counterfactuals.records import Counterfactual, Counterfactuals
-from xaudit.explainers.measures.catalog import MEASURES
-from xaudit.explainers.measures.grades import Grade, Grading
-from xaudit.explainers.measures.stress import Scenario, Scenarios
+from xaudit.explainers.tables.catalog import VALIDATION_TABLES
+from xaudit.explainers.tables.grades import Grade, Grading
+from xaudit.explainers.tables.stress import Scenario, Scenarios
 
 
 def _extended(*bases: type[BaseModel], **fields: Any) -> Any:
@@ -44,7 +44,11 @@ Checks = _extended(
 )
 Explain = _extended(config.Explain, **{name: (kind, kind()) for name, kind in SWITCHES.items()})
 Config = _extended(
-    *(measure.settings for measure in reversed(MEASURES.values()) if measure.settings.model_fields),
+    *(
+        measure.settings
+        for measure in reversed(VALIDATION_TABLES.values())
+        if measure.settings.model_fields
+    ),
     config.Config,
     explain=(Explain, Explain()),
     checks=(Checks, Checks()),
@@ -79,7 +83,7 @@ ModelResults = _extended(
     _WithShortcuts,
     results.ModelResults,
     explanations=(Explanations, Explanations()),
-    **_optional(MEASURES.values()),
+    **_optional(VALIDATION_TABLES.values()),
     **_optional(one for one in MEASUREMENTS.values() if not one.of_data),
 )
 Results = _extended(

@@ -14,7 +14,7 @@ from xaudit.commands.audit.plan import AuditPlan
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.explainers.agreement import compute as agreement
 from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.explainers.measures.catalog import MEASURES
+from xaudit.explainers.tables.catalog import VALIDATION_TABLES
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.records import Scores
@@ -86,7 +86,9 @@ def judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelRe
     off = [
         one for one in EXPLAINERS.values() if model.fit and not one.is_on(config, plan.inputs.only)
     ]
-    possible = (one for one in (EXPLAINERS | MEASURES | MEASUREMENTS).values() if one not in off)
+    possible = (
+        one for one in (EXPLAINERS | VALIDATION_TABLES | MEASUREMENTS).values() if one not in off
+    )
     impossible = {
         one.name: reason
         for one in possible

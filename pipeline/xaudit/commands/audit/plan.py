@@ -27,7 +27,7 @@ from xaudit.core.store import hashing, user_code
 from xaudit.core.store.run_folder import file_stems
 from xaudit.data.workspace import Workspace
 from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.explainers.measures.catalog import MEASURES
+from xaudit.explainers.tables.catalog import VALIDATION_TABLES
 from xaudit.metrics.catalog import metrics_for
 from xaudit.metrics.scorer import Metric
 from xaudit.models import fits
@@ -145,7 +145,7 @@ class AuditPlan:
     def _wanted_analyses(self) -> list[Analysis]:
         """Return the analyses that the config asks for, in the order in which to start them."""
         plugins = self.inputs.plugins
-        analyses = [FAST_PATH, PERFORMANCE, *MEASURES.values(), *MEASUREMENTS.values()]
+        analyses = [FAST_PATH, PERFORMANCE, *VALIDATION_TABLES.values(), *MEASUREMENTS.values()]
         # Where the rows are stored as they are, monitoring reads those in place of a summary.
         if not self.config.store_rows or masks.in_stored_rows(self.config, self.space.data):
             analyses.append(REFERENCE)

@@ -6,7 +6,7 @@ from typing import Any
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core.config.source import Problem
-from xaudit.explainers.base import Explainer, InCases
+from xaudit.explainers.base import CaseContribution, Explainer
 from xaudit.explainers.counterfactuals import section
 from xaudit.explainers.counterfactuals.records import Counterfactuals, CounterfactualSettings
 
@@ -49,5 +49,7 @@ COUNTERFACTUALS = Explainer(
     local=True,
     settings=CounterfactualSettings,
     problems=_problems,
-    in_cases=InCases("counterfactuals", section.SHEET, details=section.blocks, note=section.note),
+    in_cases=CaseContribution(
+        "counterfactuals", section.SHEET, details=section.blocks, note=section.note
+    ),
 )

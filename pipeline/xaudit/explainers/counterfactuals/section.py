@@ -18,7 +18,7 @@ from xaudit.explainers.counterfactuals.records import (
     CounterfactualSettings,
     WhatIf,
 )
-from xaudit.explainers.tree import stepped
+from xaudit.explainers.tree import with_tree_steps
 
 _UNMET = {
     "proven_impossible": "It is proven that no allowed change reaches the goal",
@@ -141,7 +141,7 @@ def _status(item: Counterfactual, first: bool) -> str:
 def _what_if(
     page: Page, curve: WhatIf, items: list[Counterfactual], limits: tuple[float, float]
 ) -> Chart:
-    name, scale = curve.feature, stepped(page, Scale.of(page, curve.feature, curve.values))
+    name, scale = curve.feature, with_tree_steps(page, Scale.of(page, curve.feature, curve.values))
     marks: list[Mark] = [
         *(Guide(end, dashed=True) for end in curve.goal),
         *scale.curves(curve.values, [curve.predictions], BLUE, 1.5),

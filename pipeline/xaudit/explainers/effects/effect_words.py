@@ -15,7 +15,7 @@ _AGREES = 0.7  # correlation of SHAP values with the curve at each row's own val
 _TREND = 0.85  # of a curve's range, between its two ends
 
 
-def average(page: Page, name: str, output: int) -> str:
+def describe_average(page: Page, name: str, output: int) -> str:
     """The partial dependence in one sentence."""
     curve, label = page.record(PartialDependence).effects[name], page.label(name)
     if name in page.withheld:
@@ -88,7 +88,7 @@ def conclusion(page: Page, name: str, output: int) -> str:
     same, other = ([method for method in agrees if agrees[method] == way] for way in (True, False))
     text = f" {listing(same)} agree{'s' * (len(same) == 1)}." * bool(same)
     text += f" {listing(other)} show{'s' * (len(other) == 1)} another shape." * bool(other)
-    return average(page, name, output) + text
+    return describe_average(page, name, output) + text
 
 
 def rounded(value: float | str | None) -> str:

@@ -53,7 +53,7 @@ class Effect(Record):
     sampling_error: float | None = None  # 95%, at the curve's least certain point
 
 
-class Effects(Ranked):
+class EffectCurves(Ranked):
     effects: dict[str, Effect]
     skipped: dict[str, str]
     rows: int
@@ -64,7 +64,7 @@ class Effects(Ranked):
         return curves | dict.fromkeys(self.skipped, 0.0)
 
 
-class LocalEffects(Effects):
+class LocalEffects(EffectCurves):
     title = "ALE"
 
 
@@ -77,7 +77,7 @@ class Surface(Record):
     sampling_error: float | None = None
 
 
-class PartialDependence(Effects):
+class PartialDependence(EffectCurves):
     title = "partial dependence"
     surfaces: list[Surface]
     surface_rows: int

@@ -33,7 +33,7 @@ from xaudit.explainers.effects.records import (
     PartialDependence,
 )
 from xaudit.explainers.shap.records import Shap
-from xaudit.explainers.tree import stepped
+from xaudit.explainers.tree import with_tree_steps
 
 _FOLDED_FEATURES, _MOST_FEATURE_FIGURES = 30, 120
 _STRIP = 0.1  # of the height, for the data's density
@@ -159,7 +159,7 @@ def _scale(page: Page, name: str) -> Scale | None:
     points = shap.points.get(name) if (shap := page.find(Shap)) else None
     varied = points and len(set(points.values)) > 1 and not page.data.features[name].has_levels
     found = pdp or ice or ale or (points if varied else None)
-    return stepped(page, Scale.of(page, name, found.values)) if found else None
+    return with_tree_steps(page, Scale.of(page, name, found.values)) if found else None
 
 
 def _centred(curves: np.ndarray) -> np.ndarray:
@@ -203,7 +203,7 @@ def _figure(page: Page, name: str, output: int, limits: _Limits, in_full: bool) 
         add("Partial dependence and ALE", Axis(quantity, limits.average), marks)
     if pdp:
         lead = output == page.most_moved(pdp.mean)[0]  # then the section opens with it
-        text += [effect_words.average(page, name, output)] * (not lead)
+        text += [effect_words.describe_average(page, name, output)] * (not lead)
         text += effect_words.observed(page, pdp, output)
         if pdp.sampling_error:
             text.append(f"Sampling may move the curve by {number(pdp.sampling_error, 2)}.")

@@ -8,7 +8,7 @@ from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.schema.masking import HIDDEN
 from xaudit.core.wording import fit, number, percent
 from xaudit.data.records import show
-from xaudit.explainers.base import Explainer, InCases, settings_only
+from xaudit.explainers.base import CaseContribution, Explainer, settings_only
 from xaudit.explainers.lime import compute
 from xaudit.explainers.lime.compute import Lime, LimeSettings
 
@@ -52,5 +52,5 @@ LIME = Explainer(
     settings_only,
     local=True,
     settings=LimeSettings,
-    in_cases=InCases("LIME", _SHEET, panel=_panel, note=_note),
+    in_cases=CaseContribution("LIME", _SHEET, panel=_panel, note=_note),
 )

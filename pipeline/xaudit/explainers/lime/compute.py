@@ -25,7 +25,7 @@ class LimeSettings(Method):
     min_r2: Share = Field(0.7, description="Local R² below which a fit is unreliable.")
 
 
-class Condition(Record):
+class LimeCondition(Record):
     feature: str
     text: str
     weight: float
@@ -40,7 +40,7 @@ class Condition(Record):
 class LimeCase(Record):
     row: int
     output: int
-    conditions: list[Condition]
+    conditions: list[LimeCondition]
     intercept: float
     local_prediction: float
     r2: Number
@@ -76,7 +76,7 @@ def explain(subject: ModelUnderAudit, settings: LimeSettings) -> Lime:
             chosen, weights, intercept, r2 = fits[0]
             stability = _stability([dict(zip(fit[0][:_COMPARED], abs(fit[1]))) for fit in fits])
             conditions = [
-                Condition(
+                LimeCondition(
                     feature=data.names[data.free[at]],
                     text=_condition(data.columns[data.free[at]], quartiles[at], x[data.free[at]]),
                     weight=weight,

@@ -13,7 +13,7 @@ from xaudit.analysis.schema.cases import Case
 from xaudit.core.config.source import Problem
 from xaudit.core.wording import listing, number, signed
 from xaudit.data.records import Value
-from xaudit.explainers.base import Explainer, InCases
+from xaudit.explainers.base import CaseContribution, Explainer
 from xaudit.explainers.reasons.records import MOST_REASONS, ReasonCase, Reasons, ReasonSettings
 from xaudit.explainers.shap.records import Shap
 
@@ -125,6 +125,6 @@ REASONS = Explainer(
     local=True,
     settings=ReasonSettings,
     problems=_problems,
-    in_cases=InCases("reasons", SHEET, opening=blocks),
+    in_cases=CaseContribution("reasons", SHEET, opening=blocks),
     files=files,
 )

@@ -3,7 +3,7 @@
 from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
-from xaudit.explainers.base import IMPORTANCE, Explainer, InCases
+from xaudit.explainers.base import IMPORTANCE, CaseContribution, Explainer
 from xaudit.explainers.shap import section
 from xaudit.explainers.shap.records import Shap, ShapSettings
 
@@ -27,5 +27,5 @@ SHAP = Explainer(
     local=True,
     settings=ShapSettings,
     section=ReportSection(*IMPORTANCE, section.blocks),
-    in_cases=InCases("SHAP", section.SHEET, panel=section.waterfall),
+    in_cases=CaseContribution("SHAP", section.SHEET, panel=section.waterfall),
 )

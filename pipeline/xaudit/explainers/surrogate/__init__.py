@@ -13,7 +13,7 @@ from xaudit.explainers.coefficients.compute import Coefficients
 from xaudit.explainers.surrogate import compute
 from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
 from xaudit.explainers.tree import section as tree
-from xaudit.explainers.tree.records import OwnTree
+from xaudit.explainers.tree.records import ModelTree
 from xaudit.metrics.catalog import metric_title
 
 _SHEET = FactSheet(
@@ -68,7 +68,7 @@ def _surrogates(page: Page, found: Surrogates) -> Iterator[Block]:
                 f"{fit.reason}.",
                 "caution",
             )
-        if fit.usable and not (page.find(Coefficients) or page.find(OwnTree)):
+        if fit.usable and not (page.find(Coefficients) or page.find(ModelTree)):
             yield Section(f"surrogate-{fit.kind}", f"The {fit.kind} surrogate", inside)
         else:
             yield Fold(f"The {'' if fit.usable else 'unusable '}{fit.kind} surrogate", inside)

@@ -9,24 +9,24 @@ from xaudit.analysis.performance import FAST_PATH
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.explainers.base import STRUCTURE, Explainer
 from xaudit.explainers.tree import describe, section
-from xaudit.explainers.tree.records import OwnTree, TreeSettings
+from xaudit.explainers.tree.records import ModelTree, TreeSettings
 
 
 def is_tree(s: PlanningContext) -> bool:
     return bool(s.model.fast_path and s.model.fast_path.single_tree)
 
 
-def stepped(page: Page, scale: Scale) -> Scale:
+def with_tree_steps(page: Page, scale: Scale) -> Scale:
     """The same scale, on which a single tree's curves are drawn as steps."""
     if not (page.model.fast_path and page.model.fast_path.single_tree):
         return scale
-    found = page.find(OwnTree)
+    found = page.find(ModelTree)
     return replace(scale, cuts=found.tree.cuts.get(scale.feature.name, []) if found else [])
 
 
 TREE = Explainer(
     "tree",
-    OwnTree,
+    ModelTree,
     describe.explain,
     lambda s: (s.settings,) if is_tree(s) else None,
     needs=(FAST_PATH,),

@@ -9,9 +9,9 @@ from xaudit.data.rows import Rows
 from xaudit.explainers.tree import instability, partition, writing
 from xaudit.explainers.tree.records import (
     DiagramNode,
-    OwnTree,
+    LeafRule,
+    ModelTree,
     Pruning,
-    Rule,
     TreeDescription,
     TreeSettings,
 )
@@ -24,12 +24,12 @@ _IMPURITIES = {"gini": "Gini impurity", "entropy": "entropy", "log_loss": "entro
 _IMPURITIES |= {"absolute_error": "mean absolute error", "poisson": "Poisson deviance"}
 
 
-def explain(subject: ModelUnderAudit, settings: TreeSettings) -> OwnTree:
-    tree = describe(own_view(subject), subject.test, settings, subject.seed)
-    return OwnTree(path="the tree itself", tree=tree)
+def explain(subject: ModelUnderAudit, settings: TreeSettings) -> ModelTree:
+    tree = describe(view_of_model(subject), subject.test, settings, subject.seed)
+    return ModelTree(path="the tree itself", tree=tree)
 
 
-def own_view(subject: ModelUnderAudit) -> TreeView:
+def view_of_model(subject: ModelUnderAudit) -> TreeView:
     assert subject.model is not None
     model, rows = subject.model, subject.fitted
     targets = rows.y.astype(int) if subject.data.classes else rows.y
@@ -60,7 +60,7 @@ def describe(view: TreeView, unseen: Rows, settings: TreeSettings, seed: int) ->
         pruning=_pruning(view, shown, unseen),
         complete=complete,
         rules=[
-            Rule(
+            LeafRule(
                 leaf=node,
                 clauses=[view.worded(clause) for clause in merged.values()],
                 rows=view.nodes.n_node_samples[node],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xaudit.core import seeds
-from xaudit.explainers.tree.records import Cell, Partition
+from xaudit.explainers.tree.records import Partition, PartitionCell
 from xaudit.explainers.tree.view import TreeView
 
 _POINTS = 300
@@ -42,7 +42,7 @@ def partition(
         if (box[:, 0] >= box[:, 1]).any():
             continue
         if node not in splits:
-            cells.append(Cell(x=tuple(box[0]), y=tuple(box[1]), tone=tone(node, box)))
+            cells.append(PartitionCell(x=tuple(box[0]), y=tuple(box[1]), tone=tone(node, box)))
             continue
         children = [int(view.left[node]), int(view.right[node])]
         if view.column(node) not in plane:

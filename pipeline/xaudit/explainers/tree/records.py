@@ -28,7 +28,7 @@ class Clause(Record):
     missing: bool
 
 
-class Rule(Record):
+class LeafRule(Record):
     leaf: int
     clauses: list[Clause]
     rows: int
@@ -61,7 +61,7 @@ class Recurrence(Record):
     share: float
 
 
-class Cell(Record):
+class PartitionCell(Record):
     x: tuple[float, float]
     y: tuple[float, float]
     tone: float
@@ -71,7 +71,7 @@ class Partition(Record):
     """The tree on two features; a split on any other follows its larger branch."""
 
     features: tuple[str, str]
-    cells: list[Cell]
+    cells: list[PartitionCell]
     points: list[tuple[Value, Value, float]]
     others_used: bool
 
@@ -89,7 +89,7 @@ class TreeDescription(Record):
     diagram: list[DiagramNode]
     pruning: Pruning
     complete: bool  # whether rules, text and code cover the whole tree, or only the diagram
-    rules: list[Rule]
+    rules: list[LeafRule]
     text: str
     code: str
     partition: Partition | None
@@ -101,5 +101,5 @@ class TreeDescription(Record):
     root_features: dict[str, float]
 
 
-class OwnTree(Explanation):
+class ModelTree(Explanation):
     tree: TreeDescription

@@ -12,7 +12,7 @@ from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.core.wording import count, from_to, listing, percent, sentence
-from xaudit.explainers.tree.records import OwnTree, Partition, Rule, TreeDescription
+from xaudit.explainers.tree.records import LeafRule, ModelTree, Partition, TreeDescription
 from xaudit.metrics.catalog import metric_phrase
 
 _BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW = 124, 54, 152, 60
@@ -31,7 +31,7 @@ SHEET = FactSheet(
 
 
 def blocks(page: Page) -> list[Block]:
-    found = page.find(OwnTree)
+    found = page.find(ModelTree)
     return [*describe(page, found.tree), fact_sheets(SHEET)] if found else page.why_absent("tree")
 
 
@@ -117,7 +117,7 @@ def _relabelled(page: Page, condition: str) -> str:
     return page.relabel(name, condition) if name else condition
 
 
-def _conditions(page: Page, rule: Rule) -> str:
+def _conditions(page: Page, rule: LeafRule) -> str:
     return (
         "; and ".join(page.relabel(clause.feature, clause.text) for clause in rule.clauses)
         or "always"

@@ -7,7 +7,7 @@ from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.schema.masking import HIDDEN
 from xaudit.core.config.fields import Section
-from xaudit.explainers.base import Explainer, InCases
+from xaudit.explainers.base import CaseContribution, Explainer
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.counterfactuals.section import advice
 from xaudit.explainers.exemplars import beside_case
@@ -68,5 +68,5 @@ TREE_CASES = Explainer(
     settings=BorrowedSettings,
     settings_at=("explain",),
     switch="tree",
-    in_cases=InCases(details=_details),
+    in_cases=CaseContribution(details=_details),
 )

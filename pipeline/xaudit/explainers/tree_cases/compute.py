@@ -61,7 +61,9 @@ def explain(
     subject: ModelUnderAudit, moves: CounterfactualSettings, copied: SurrogateSettings | None = None
 ) -> TreeCases:
     """For the model's own tree, or with `copied` for its surrogate."""
-    view = describe.own_view(subject) if copied is None else surrogate.fit_tree(subject, copied)
+    view = (
+        describe.view_of_model(subject) if copied is None else surrogate.fit_tree(subject, copied)
+    )
     view.also_divide(subject.test.X)
     space, leaf_of_rows = Space(subject, moves), view.leaf_of(view.rows.X)
     boxes, cases = dict(view.leaves(view.splits)), []

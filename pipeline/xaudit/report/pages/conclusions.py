@@ -11,8 +11,8 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.catalog import CHECKS
 from xaudit.core.wording import count, from_to, interval, listing
 from xaudit.explainers.effects.records import PartialDependence
-from xaudit.explainers.measures.grades import GRADING
-from xaudit.explainers.measures.stress import Scenarios
+from xaudit.explainers.tables.grades import GRADING
+from xaudit.explainers.tables.stress import Scenarios
 from xaudit.metrics.catalog import metric_title
 from xaudit.report.pages import findings, page_one
 

@@ -11,7 +11,7 @@ from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core.wording import listing
 from xaudit.explainers.agreement import section as agreement
-from xaudit.explainers.base import IMPORTANCE, InCases
+from xaudit.explainers.base import IMPORTANCE, CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
 
 _LISTED_VALUES = 100
@@ -78,6 +78,6 @@ def closing_notes(page: Page) -> list[Block]:
     return [Text(" ".join(notes), "note"), fact_sheets(*sheets)] if sheets else []
 
 
-def _local(page: Page) -> list[tuple[InCases, Explanation]]:
+def _local(page: Page) -> list[tuple[CaseContribution, Explanation]]:
     parts = ((EXPLAINERS[name].in_cases, found) for name, found in page.explanations if found)
     return [(part, found) for part, found in parts if part]

@@ -194,7 +194,7 @@ def _drivers(page: Page) -> list[str]:
         if name in curves and set(curves[name].shapes) != {"flat"}
     ]
     return [
-        effect_words.average(page, name, page.most_moved(curves[name].mean)[0])
+        effect_words.describe_average(page, name, page.most_moved(curves[name].mean)[0])
         for name in moving[:_DRIVERS]
     ]
 
