@@ -96,6 +96,20 @@ def sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+# These words open many sentences, and are never the name of a column or a metric.
+_ORDINARY_OPENINGS = (
+    "The ", "This ", "There ", "It ", "An ", "No ", "Nothing ", "Every ", "Too ", "Where ", "For ",
+    "Of ",
+)  # fmt: skip
+
+
+def mid_sentence(text: str) -> str:
+    """Return a sentence as it reads after a comma. A word that may be a name keeps its capital."""
+    if text.startswith(_ORDINARY_OPENINGS):
+        return text[0].lower() + text[1:]
+    return text
+
+
 class Interval(Protocol):
     """A value with the ends of its confidence interval."""
 

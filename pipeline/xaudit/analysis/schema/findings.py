@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from xaudit.core.records import Estimate, Record
+from xaudit.core.wording import mid_sentence
 from xaudit.data.records import if_set
 
 CheckStatus = Literal["fail", "warn", "too_little_data", "not_applicable", "pass"]
@@ -134,6 +135,11 @@ class Finding(Record):
         if not sentence:
             return self
         return self.model_copy(update={"summary": f"{self.summary} {sentence}"})
+
+    def in_period(self, name: str, opening: str) -> Self:
+        """Return a copy about a monitored period, whose summary opens as in "In 2026-06, …"."""
+        summary = f"{opening}, {mid_sentence(self.summary)}"
+        return self.model_copy(update={"period": name, "summary": summary})
 
     def with_advice(self, advice: str) -> Self:
         """Return a copy with this advice in the place of its check's."""

@@ -34,11 +34,9 @@ def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
     if context.reference:
         earlier = context.reference.metrics.get(metric)
         later = context.sample.metrics.get(metric)
-        when_earlier, when_later = "the audit", context.policy.sample_name
     elif timeline := context.find(Timeline):
         earlier = timeline.early
         later = timeline.late
-        when_earlier, when_later = "the test's earliest third", "its latest"
     else:
         if context.data.date_column:
             yield NOT_MEASURED
@@ -50,10 +48,15 @@ def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
         yield Finding(status="too_little_data", summary=summary)
         return
     comparison = "less" if lost.value > 0 else "more"
+    if context.reference:
+        scores = f"{interval(later)}, where the audit had {interval(earlier)}"
+    else:
+        scores = (
+            f"{interval(earlier)} in the test's earliest third, and {interval(later)} in its latest"
+        )
     summary = (
-        f"{metric_title(metric)} is {interval(earlier)} in {when_earlier}, and {interval(later)} "
-        f"in {when_later}: {percent(abs(lost.value))} {comparison} of a lead over chance, limit "
-        f"{percent(limits.decay)} less."
+        f"{metric_title(metric)} is {scores}: {percent(abs(lost.value))} {comparison} of a lead "
+        f"over chance, limit {percent(limits.decay)} less."
     )
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
     yield bound.judge(lost, summary)

@@ -10,22 +10,23 @@ from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
 from xaudit.models.predictor import Predictor
 
-ROWS, BUDGET = 2000, 100_000
+MOST_PROBED_ROWS = 2000
+PREDICTION_BUDGET = 100_000
 
 
 def effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
     rows = subject.sampled_test(
-        subject.predictor.affordable_rows(ROWS, len(names), BUDGET), "drift"
+        subject.predictor.affordable_rows(MOST_PROBED_ROWS, len(names), PREDICTION_BUDGET), "drift"
     )
     parts = {
         at: (subject.fitted.distribution(at), subject.test.distribution(at))
         for at in map(subject.data.names.index, names)
     }
-    found = undoing(subject.predictor, rows, parts, subject.seed)
+    found = undo_shifts(subject.predictor, rows, parts, subject.seed)
     return ShiftEffects(moves={name: move for name, (move, _) in found.items()})
 
 
-def undoing(
+def undo_shifts(
     predictor: Predictor, rows: Rows, parts: dict[int, tuple[Distribution, Distribution]], seed: int
 ) -> dict[str, tuple[float, np.ndarray]]:
     """By feature: how far its shift moves predictions, in their SDs, and their mean by output.

@@ -78,7 +78,7 @@ def _excess_cost(
     summary = f"No other threshold costs clearly less than {threshold:.4g}."
     if saving.value > limits.excess_cost:
         summary = (
-            f"At the threshold {threshold:.4g}, errors cost {number(cut_offs.own.cost)} per row. "
+            f"At the threshold {threshold:.4g}, errors cost {number(cut_offs.in_use.cost)} per row. "
             f"One near {number(cut_offs.cheapest, 2)} saves {interval(saving, 2)} of that, on "
             f"rows that did not pick it; the limit is {limits.excess_cost:g}."
         )

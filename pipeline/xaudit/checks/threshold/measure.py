@@ -37,7 +37,7 @@ class CutOffs(Record):
     saving: Estimate | None = None  # as a share of the model's own cost
 
     @property
-    def own(self) -> Cut:
+    def in_use(self) -> Cut:
         return self.cuts[self.at]
 
 

@@ -23,7 +23,7 @@ def blocks(page: Page) -> Iterator[Block]:
     yield from page.why_absent("cut_offs")
     if not (found := page.find(CutOffs)):
         return
-    x, own = [cut.threshold for cut in found.cuts], found.own
+    x, own = [cut.threshold for cut in found.cuts], found.in_use
     rates = [Line(x, [getattr(cut, name) for cut in found.cuts], _RATES[name]) for name in _RATES]
     charts = [_chart("Rates", found, rates, (-0.02, 1.02))]
     keys = [Key(name, colour) for name, colour in _RATES.items()]
@@ -63,7 +63,7 @@ def _source(page: Page) -> str:
 
 
 def _chart(title: str, found: CutOffs, lines: list[Line], limits: tuple[float, float]) -> Chart:
-    marks: list[Mark] = [Line([found.own.threshold] * 2, limits, GREY, 0.9, dashed=True), *lines]
+    marks: list[Mark] = [Line([found.in_use.threshold] * 2, limits, GREY, 0.9, dashed=True), *lines]
     axes = Axis("Threshold"), Axis("", limits)
     return Chart(f"{title} at each threshold", *axes, marks, height=190, title=title)
 
@@ -88,12 +88,12 @@ def _ratios(page: Page, found: CutOffs) -> dict[str, np.ndarray]:
 
 def _tables(page: Page, found: CutOffs) -> Iterator[Table]:
     def named(cut: Cut) -> str:
-        return f"{cut.threshold:.4g} (in use)" if cut is found.own else exact(cut.threshold)
+        return f"{cut.threshold:.4g} (in use)" if cut is found.in_use else exact(cut.threshold)
 
     def share(value: float) -> str:
         return "" if math.isnan(value) else percent(round(value, 12))
 
-    priced = found.own.cost is not None
+    priced = found.in_use.cost is not None
     head = ["Threshold", "Flagged", "Precision", "Recall", "Event rate among the rest"]
     rows = [
         [named(cut), *map(share, (cut.flagged, cut.precision, cut.recall, cut.rest))]
@@ -118,7 +118,7 @@ def _tables(page: Page, found: CutOffs) -> Iterator[Table]:
 def sheets(page: Page) -> Iterator[Sheet]:
     if found := page.find(CutOffs):
         rows = [
-            {**dict(cut), "in use": cut is found.own}
+            {**dict(cut), "in use": cut is found.in_use}
             | {
                 f"flagged, {name}: {group}": own[at]
                 for name, groups in found.by_group.items()

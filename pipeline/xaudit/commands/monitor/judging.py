@@ -150,5 +150,4 @@ def _dated(finding: Finding, period: MonitoredPeriod) -> Finding:
         return finding
     name = name_of(period)
     article = "the " if period.every == "week" else ""
-    summary = f"In {article}{name}: {finding.summary}"
-    return finding.model_copy(update={"period": name, "summary": summary})
+    return finding.in_period(name, opening=f"In {article}{name}")

@@ -54,9 +54,11 @@ class MoveExplainer:
             )
             for name in shifted
         }
-        most_rows = self._predictor.affordable_rows(len(sample), len(shifted), drift.BUDGET)
+        most_rows = self._predictor.affordable_rows(
+            len(sample), len(shifted), drift.PREDICTION_BUDGET
+        )
         rows = sample.take(np.arange(most_rows))
-        undone = drift.undoing(self._predictor, rows, then_and_now, self._seed)
+        undone = drift.undo_shifts(self._predictor, rows, then_and_now, self._seed)
         for name, (effect, mean_moves) in undone.items():
             update = {"effect": effect, "prediction": float(mean_moves[self._audit.scorer.output])}
             moves[name] = moves.get(name, Move()).model_copy(update=update)
@@ -101,5 +103,5 @@ def _fastest_predictor(model: Model, samples: list[Rows], seed: int) -> Predicto
     from xaudit.models.fast_path import choose  # It loads numba.
 
     X = np.vstack([sample.X for sample in samples])
-    verified = X[seeds.sample(len(X), drift.ROWS, seed, "probed")]
+    verified = X[seeds.sample(len(X), drift.MOST_PROBED_ROWS, seed, "probed")]
     return choose(model, verified, model.predict(verified), 1, X)[0]

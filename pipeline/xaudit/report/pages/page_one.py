@@ -126,7 +126,7 @@ def _decisions(page: Page) -> tuple[str, str]:
     name = page.class_name(page.data.classes[position])
     decided = ""
     if cut_offs := page.find(CutOffs):
-        share = cut_offs.own.flagged if position == 1 else 1 - cut_offs.own.flagged
+        share = cut_offs.in_use.flagged if position == 1 else 1 - cut_offs.in_use.flagged
         decided = f"decided for {percent(round(share, 12))} of the external test"
     if page.setup.adverse is not None:
         return "Adverse class", f"{name}; {decided}" if decided else name
