@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks import owners, workloads
 from benchmarks.timing import THREADS, print_table, run_audit
-from xaudit.commands.audit import opening, reading
-from xaudit.commands.audit.plan import AuditPlan
+from xaudit.commands.run import opening, reading
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store.cache import Cache

@@ -11,8 +11,8 @@ from benchmarks import owners
 from benchmarks.contests import Contest, our_side
 from benchmarks.timing import THREADS, print_table, timed
 from xaudit.analysis.model_under_audit import ModelUnderAudit, subject_of
-from xaudit.commands.audit import opening, reading
-from xaudit.commands.audit.plan import AuditPlan
+from xaudit.commands.run import opening, reading
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.explainers.effects import pdp

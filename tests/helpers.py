@@ -14,8 +14,8 @@ import pytest
 from typer.testing import CliRunner
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
-from xaudit.commands.audit import concluding, opening, reading, steps
 from xaudit.commands.cli import app
+from xaudit.commands.run import concluding, opening, reading, steps
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.data import dataset

@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.verdicts import world
 from benchmarks.verdicts.faults import FAULTS, Fault
 from benchmarks.verdicts.tables import TABLES, Table
-from xaudit.commands.audit import concluding, opening, steps
-from xaudit.commands.audit.plan import AuditPlan
+from xaudit.commands.run import concluding, opening, steps
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 

@@ -14,8 +14,8 @@ import xaudit
 from benchmarks.timing import print_table
 from benchmarks.verdicts import cases
 from benchmarks.verdicts.cases import Case
-from xaudit.commands.audit import concluding, opening, steps
-from xaudit.commands.remedy.steps import look
+from xaudit.commands.remedy.steps import recommend
+from xaudit.commands.run import concluding, opening, steps
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store.cache import Cache
@@ -48,7 +48,7 @@ def outcome(case: Case) -> str:
         ):
             return "unseen"
         engine = Engine(Cache.at(cache))
-        if (tree := look(run, name, (), engine, date.today()).after) is None:
+        if (tree := recommend(run, name, (), engine, date.today()).after) is None:
             return "nothing"
         plan = steps.compute(opening.open_inputs(Source.open(tree), engine, _ONLY), engine)
         model = concluding.conclude(plan, None, date.today()).models[name]

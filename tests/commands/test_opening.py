@@ -7,8 +7,8 @@ import pytest
 
 from tests.helpers import cli, config_file, load, mixed, process, saved
 from xaudit import DataError, run
-from xaudit.commands import republish
-from xaudit.commands.audit import opening
+from xaudit.commands import render as republish
+from xaudit.commands.run import opening
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store import hashing

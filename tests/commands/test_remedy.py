@@ -15,7 +15,7 @@ from tests.checks.worlds import NOISE, F, clean
 from tests.helpers import NO_EXPLAINER, cli, config_file, read_json, saved
 from xaudit.checks.remedies import BOOSTED, Remedy
 from xaudit.commands.remedy.recipes import Recipe
-from xaudit.commands.remedy.steps import look
+from xaudit.commands.remedy.steps import recommend
 from xaudit.core.engine.scheduler import Engine
 from xaudit.runs.folder import RunFolder
 
@@ -29,7 +29,7 @@ def audited(folder, frame, **config):
 
 
 def recommended(run, name="m"):
-    return look(RunFolder(run), name, (), Engine(), date.today())
+    return recommend(RunFolder(run), name, (), Engine(), date.today())
 
 
 def test_the_demo_goes_from_three_failures_to_none(credit, tmp_path):

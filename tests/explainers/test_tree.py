@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from tests.helpers import ROOT, fitted, mixed, rows_of, schema_of, trained
-from xaudit.commands.audit import opening, steps
+from xaudit.commands.run import opening, steps
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.data.records import Feature

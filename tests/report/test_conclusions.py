@@ -21,7 +21,7 @@ from tests.helpers import (
 from xaudit.analysis.display.blocks import Figure, walk
 from xaudit.analysis.display.chart import Line
 from xaudit.analysis.display.colours import BLUE
-from xaudit.commands.republish import site_of
+from xaudit.commands.shared.stored_site import site_of
 from xaudit.core import wording
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings

@@ -11,7 +11,7 @@ import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, saved
-from xaudit.commands import notices
+from xaudit.commands.explain import notices
 from xaudit.core import wording
 from xaudit.runs.folder import RunFolder
 

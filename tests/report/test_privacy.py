@@ -11,8 +11,8 @@ import pytest
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, load, read_json, saved
 from tests.report.canary import ROWS, decoded, found_in, people
-from xaudit.commands.audit import stored_rows
-from xaudit.commands.republish import site_of
+from xaudit.commands.run import stored_rows
+from xaudit.commands.shared.stored_site import site_of
 from xaudit.report.mail import message
 from xaudit.runs import row_keys
 from xaudit.runs.folder import RunFolder

@@ -16,7 +16,7 @@ from xaudit.core.errors import ConfigError, naming_system_errors
 from xaudit.core.process import workers
 
 if TYPE_CHECKING:
-    from xaudit.commands.publishing import Finished
+    from xaudit.commands.shared.publishing import FinishedRun
     from xaudit.core.engine.progress import Progress
 
 PathLike = str | os.PathLike[str]
@@ -64,7 +64,7 @@ def run(
     the flags of `xaudit run`. Bad input raises a ConfigError or a DataError.
     """
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary:
-        from xaudit.commands.audit.steps import audit
+        from xaudit.commands.run.steps import audit
         from xaudit.core.config.source import Source
         from xaudit.core.engine.progress import Progress
         from xaudit.core.engine.scheduler import Engine
@@ -150,9 +150,9 @@ def _with_model_saved(entry: Any, path: Path) -> Any:
     return settings | {"path": path}
 
 
-def _summarise(finished: "Finished") -> Run:
+def _summarise(finished: "FinishedRun") -> Run:
     """Return what a caller is told of a finished run."""
-    from xaudit.commands import summary
+    from xaudit.commands.shared import summary
 
     results = finished.results
     exit_code = 0

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from xaudit.analysis.schema.manifest import Manifest
-from xaudit.commands.audit import concluding, opening, provenance, querying, steps
-from xaudit.commands.publishing import serialise
+from xaudit.commands.run import concluding, opening, provenance, steps
+from xaudit.commands.shared import querying
+from xaudit.commands.shared.publishing import serialise
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError

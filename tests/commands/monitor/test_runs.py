@@ -97,7 +97,7 @@ def test_it_is_a_run_like_any_other(audit, tmp_path):
     done = cli("monitor", signed, "--data", rows, "--out", out, "--fail-on", "warn")
     assert done.exit_code == 0 and "Approved by validator until 2999-01-01" in done.stdout
     assert "It still stands" in (out / "m.html").read_text()
-    assert approval.of(RunFolder(signed), "m", date(2999, 1, 2)).state == "expired"
+    assert approval.assess(RunFolder(signed), "m", date(2999, 1, 2)).state == "expired"
     cli("sign", signed, *signing, "reject")
     later = tmp_path / "february"
     assert (

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.helpers import mixed, saved
 from xaudit import ConfigError, XauditError
-from xaudit.commands.audit import opening, reading
+from xaudit.commands.run import opening, reading
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.runs.formats import Config

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from tests.helpers import saved
 from tests.models.production.tables import TARGETS, X
-from xaudit.commands.audit import opening, reading
+from xaudit.commands.run import opening, reading
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.metrics.by_row import decide, row_losses

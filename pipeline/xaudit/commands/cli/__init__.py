@@ -2,7 +2,7 @@
 
 import typer
 
-from xaudit.commands.cli import auditing, housekeeping, reviewing, signing, watching
+from xaudit.commands.cli import auditing, housekeeping, monitoring, reviewing, signing
 from xaudit.commands.cli.terminal import StrictCommand
 from xaudit.core import process
 
@@ -14,8 +14,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    auditing.run, auditing.demo, auditing.init, auditing.validate, watching.monitor,
-    watching.overview, reviewing.explain,
+    auditing.run, auditing.demo, auditing.init, auditing.validate, monitoring.monitor,
+    monitoring.overview, reviewing.explain,
     reviewing.compare, reviewing.remedy, signing.sign, signing.verify,
     reviewing.reproduce, reviewing.render,
     reviewing.send, housekeeping.schema,

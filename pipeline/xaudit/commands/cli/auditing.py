@@ -86,7 +86,7 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented config for a data file."""
-    from xaudit.commands import write_config
+    from xaudit.commands import init as write_config
 
     write_config.write(data, target, out, overrides or [], model)
     say(f"Wrote {out}. Next: xaudit run {out}")
@@ -97,7 +97,8 @@ def validate(
     config: Annotated[Path, typer.Argument(help="A YAML file.")], overrides: Overrides = None
 ) -> None:
     """Check a config against its data, and try its loaded models. Nothing is fitted."""
-    from xaudit.commands.audit import idle_settings, opening, querying, reading
+    from xaudit.commands.run import idle_settings, opening, reading
+    from xaudit.commands.shared import querying
     from xaudit.core.config.source import Source
     from xaudit.core.engine.scheduler import Engine
 

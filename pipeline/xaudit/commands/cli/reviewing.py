@@ -47,7 +47,7 @@ def explain(
     overrides: Overrides = None,
 ) -> None:
     """Explain new rows with a run's model, without retraining."""
-    from xaudit.commands import explain_rows
+    from xaudit.commands.explain import steps as explain_rows
     from xaudit.runs.folder import RunFolder
 
     if not rows.is_file():
@@ -66,7 +66,7 @@ def compare(
     ] = None,
 ) -> None:
     """Say what changed from one run to another."""
-    from xaudit.commands import republish
+    from xaudit.commands import render as republish
     from xaudit.runs.folder import RunFolder
 
     for line in republish.compare(RunFolder(before), RunFolder(after), out):
@@ -127,7 +127,7 @@ def render(
     allowed_signers: AllowedSigners = None,
 ) -> None:
     """Rebuild a run's reports, with its sign-offs, and without its data or models."""
-    from xaudit.commands import republish
+    from xaudit.commands import render as republish
     from xaudit.runs.folder import RunFolder
 
     folder = republish.render(RunFolder(run), out or _beside(run, "render"), pdf, allowed_signers)
@@ -137,7 +137,7 @@ def render(
 @command
 def send(run: RunPath, overrides: Overrides = None) -> None:
     """Email a run, with its config's email settings and any --set email.KEY=VALUE."""
-    from xaudit.commands import republish
+    from xaudit.commands import render as republish
     from xaudit.runs.folder import RunFolder
 
     with watching():

@@ -42,7 +42,7 @@ def conclude(measurer: PeriodMeasurer, plugins: Reloaded, parent: Path, audit_ha
         fingerprint=audit.run.manifest.fingerprint,
         audited=audit.run.manifest.started[:10],
         verdict=audit.model.verdict,
-        approval=approval.of(audit.run, audit.name, today, parent),
+        approval=approval.assess(audit.run, audit.name, today, parent),
         notes=list(untested.notes(measurer, periods)),
         not_tested=list(untested.gaps(measurer, judge.checks, judged, plugins, parent)),
     )

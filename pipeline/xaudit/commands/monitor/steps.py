@@ -11,15 +11,22 @@ import numpy as np
 from xaudit.analysis.display import masks
 from xaudit.analysis.schema.manifest import Provenance, TestUse
 from xaudit.analysis.schema.results import Results
-from xaudit.commands.alerting import mailing_failure
-from xaudit.commands.audit import provenance, querying
-from xaudit.commands.audit.guarding import guarded
 from xaudit.commands.monitor import concluding, reading
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.gathering import Gathering
 from xaudit.commands.monitor.measuring import PeriodMeasurer
 from xaudit.commands.monitor.request import Request, mail_topic
-from xaudit.commands.publishing import Finished, Place, parent_of, publish, serialise
+from xaudit.commands.shared import querying
+from xaudit.commands.shared.alerting import mailing_failure
+from xaudit.commands.shared.fingerprint import fingerprint_of
+from xaudit.commands.shared.publishing import (
+    Destination,
+    FinishedRun,
+    parent_of,
+    publish,
+    serialise,
+)
+from xaudit.commands.shared.supervision import run_supervised
 from xaudit.core.config.source import Source
 from xaudit.core.engine.progress import StageTime
 from xaudit.core.engine.scheduler import Engine
@@ -46,7 +53,7 @@ def monitor(
     out: Path | None,
     scratch: Path,
     engine: Engine,
-    summarise: Callable[[Finished], Summary],
+    summarise: Callable[[FinishedRun], Summary],
 ) -> Summary:
     """Monitor new rows under supervision, and return the summary of that run.
 
@@ -63,14 +70,14 @@ def monitor(
         return summarise(_monitor(request, scratch, supervised, topic))
 
     with mailing_failure(source, "monitoring", topic, out):
-        return guarded(job, source, engine)
+        return run_supervised(job, source, engine)
 
 
-def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> Finished:
+def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> FinishedRun:
     clock, started = time.perf_counter(), datetime.now(UTC)
     run, source = request.run, request.source
-    place = Place.free(request.out, f"{run.results.name[:45]} monitoring", started, clock)
-    if place.dated:
+    place = Destination.choose(request.out, f"{run.results.name[:45]} monitoring", started, clock)
+    if place.is_default:
         run.check_outside(place.folder.with_name(f".{place.folder.name}"))
     with engine.required_step("data"):
         path = _rows_of(source, scratch)
@@ -142,7 +149,7 @@ def _origin(
     assert results.monitoring is not None
     return Provenance(
         started=started.isoformat(timespec="seconds"),
-        fingerprint=provenance.fingerprint(inputs, audit.config, stored),
+        fingerprint=fingerprint_of(inputs, audit.config, stored),
         seed=audit.config.seed,
         inputs=inputs,
         code=hashing.of_code(),

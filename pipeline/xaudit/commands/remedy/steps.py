@@ -8,13 +8,13 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from xaudit.analysis.schema.remedy import RemedySearch
-from xaudit.commands.audit import concluding, idle_settings, opening, steps
-from xaudit.commands.audit.plan import AuditPlan
-from xaudit.commands.publishing import Place, publish
 from xaudit.commands.remedy import recipes, search
 from xaudit.commands.remedy.recipes import Recipe, Tree
 from xaudit.commands.remedy.trials import FOLDS, Bench
-from xaudit.commands.republish import site_of
+from xaudit.commands.run import concluding, idle_settings, opening, steps
+from xaudit.commands.run.plan import AuditPlan
+from xaudit.commands.shared.publishing import Destination, publish
+from xaudit.commands.shared.stored_site import site_of
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, DataError
@@ -50,11 +50,11 @@ def remedy(
 
     If a config is recommended, `out` is also the run that audits it.
     """
-    place = Place(out, dated=False, began=time.perf_counter())
+    place = Destination(out, is_default=False, began=time.perf_counter())
     started = datetime.now(UTC)
     name = saved_model.choose_model(run, model)
     run.check_outside(out)
-    recommendation = look(run, name, overrides, engine, started.date())
+    recommendation = recommend(run, name, overrides, engine, started.date())
     if recommendation.after is None:
         return _write_search_alone(run, recommendation.search, out)
 
@@ -88,7 +88,7 @@ def _write_search_alone(run: RunFolder, record: RemedySearch, out: Path) -> list
     return ["Nothing is recommended.", *record.notes, str(folder / "index.html")]
 
 
-def look(
+def recommend(
     run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, today: date
 ) -> Recommendation:
     """Try the remedies for a model's findings, and return the best config.

@@ -15,10 +15,10 @@ from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.fairness.records import Fairness
 from xaudit.checks.remedies import RemedyCase
 from xaudit.checks.screening.records import Screening
-from xaudit.commands.audit import concluding, opening, reading
-from xaudit.commands.audit.opening import Inputs
-from xaudit.commands.audit.plan import AuditPlan
 from xaudit.commands.remedy.recipes import Recipe, Tree
+from xaudit.commands.run import concluding, opening, reading
+from xaudit.commands.run.opening import Inputs
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core import seeds
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine

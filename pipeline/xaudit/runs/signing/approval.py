@@ -42,7 +42,7 @@ def is_current(statement: Statement, today: date) -> bool:
     return statement.decision == "approve" and (statement.expires or today) >= today
 
 
-def of(run: RunFolder, model: str, today: date, monitored_in: Path | None = None) -> Approval:
+def assess(run: RunFolder, model: str, today: date, monitored_in: Path | None = None) -> Approval:
     """Return where the model's sign-offs leave it. Whose keys they are is not checked.
 
     `monitored_in` is a folder of monitoring runs, which may have seen a sign-off that is gone.

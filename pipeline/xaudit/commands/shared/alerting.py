@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from xaudit.analysis.schema.publishing import Email
-from xaudit.commands.publishing import parent_of
+from xaudit.commands.shared.publishing import parent_of
 from xaudit.core.config.fields import is_null
 from xaudit.core.config.source import Source
 from xaudit.core.errors import (

@@ -4,8 +4,8 @@ import warnings
 
 from xaudit.analysis.schema.config import Config
 from xaudit.checks.catalog import CHECKS
-from xaudit.commands.audit import misfits
-from xaudit.commands.audit.opening import Inputs, file_hashes
+from xaudit.commands.run import misfits
+from xaudit.commands.run.opening import Inputs, file_hashes
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.engine.stage import Stage
 from xaudit.core.errors import ConfigError, DataError

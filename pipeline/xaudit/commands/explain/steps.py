@@ -13,9 +13,9 @@ from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.config import Config, Picking
 from xaudit.analysis.schema.results import WhatIfPrediction
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.commands import notices, training_rows
-from xaudit.commands.audit import outputs
-from xaudit.commands.republish import site_of
+from xaudit.commands.explain import notices, training_rows
+from xaudit.commands.run import outputs
+from xaudit.commands.shared.stored_site import site_of
 from xaudit.core import seeds
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.engine.workers import single_threaded

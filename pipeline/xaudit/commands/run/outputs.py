@@ -7,9 +7,9 @@ import numpy as np
 from xaudit.analysis.display import masks
 from xaudit.analysis.schema.config import Config
 from xaudit.checks import reference
-from xaudit.commands.audit import concluding, stored_rows
-from xaudit.commands.audit.fitting import fitted
-from xaudit.commands.audit.plan import AuditPlan
+from xaudit.commands.run import concluding, stored_rows
+from xaudit.commands.run.fitting import fitted
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.store.run_folder import npz_bytes
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.models.fits import Fitted

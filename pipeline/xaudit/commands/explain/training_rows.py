@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from xaudit.analysis.display import masks
-from xaudit.commands.audit import opening, reading
-from xaudit.commands.audit.stored_rows import SHUFFLED_ROWS
+from xaudit.commands.run import opening, reading
+from xaudit.commands.run.stored_rows import SHUFFLED_ROWS
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, XauditError
 from xaudit.data import files

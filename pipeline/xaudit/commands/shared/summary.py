@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from xaudit.commands.publishing import Finished
+from xaudit.commands.shared.publishing import FinishedRun
 from xaudit.core import wording
 from xaudit.metrics.catalog import metric_title
 
 
-def lines(finished: Finished) -> Iterator[str]:
+def lines(finished: FinishedRun) -> Iterator[str]:
     """Yield the verdict, each model's score and report, and what was mailed."""
     results = finished.results
     seconds = finished.manifest.seconds
@@ -27,7 +27,7 @@ def lines(finished: Finished) -> Iterator[str]:
         yield f"  {finished.sent} emails were sent, with those that earlier runs could not deliver."
 
 
-def _work(finished: Finished) -> str:
+def _work(finished: FinishedRun) -> str:
     """Return how many rows were monitored, or how much of an audit came from the cache."""
     if finished.results.monitoring:
         return wording.count(finished.results.data.rows, "row")
@@ -35,7 +35,7 @@ def _work(finished: Finished) -> str:
     return f"{sum(stage.cached for stage in stages)} of {len(stages)} stages from the cache"
 
 
-def _model_lines(finished: Finished, name: str) -> Iterator[str]:
+def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     """Yield a model's verdict and score, its failed stages, its news and its report's path."""
     results = finished.results
     model = results.models[name]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from xaudit.commands.audit import opening, reading
+from xaudit.commands.run import opening, reading
 from xaudit.core.config.fields import fold
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TypeVar
 
 from xaudit.analysis.schema.results import Results
-from xaudit.commands.alerting import mailing_failure
-from xaudit.commands.audit import (
+from xaudit.commands.run import (
     concluding,
     confidentiality,
     idle_settings,
     opening,
     outputs,
     provenance,
-    querying,
     reading,
 )
-from xaudit.commands.audit.guarding import guarded
-from xaudit.commands.audit.opening import Inputs
-from xaudit.commands.audit.plan import AuditPlan
-from xaudit.commands.publishing import Finished, Place, publish, serialise
+from xaudit.commands.run.opening import Inputs
+from xaudit.commands.run.plan import AuditPlan
+from xaudit.commands.shared import querying
+from xaudit.commands.shared.alerting import mailing_failure
+from xaudit.commands.shared.publishing import Destination, FinishedRun, publish, serialise
+from xaudit.commands.shared.supervision import run_supervised
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store import hashing, run_folder
@@ -40,7 +40,7 @@ def audit(
     out: Path | None,
     only: Collection[str],
     scratch: Path,
-    summarise: Callable[[Finished], Summary],
+    summarise: Callable[[FinishedRun], Summary],
 ) -> Summary:
     """Run an audit under supervision, and return its summary. If it stops, that is mailed.
 
@@ -55,7 +55,7 @@ def audit(
         return summarise(_audit(source, supervised, out, only, scratch, topic))
 
     with mailing_failure(source, "audit", topic, out):
-        return guarded(job, source, engine)
+        return run_supervised(job, source, engine)
 
 
 def _mail_topic(source: Source) -> str:
@@ -76,7 +76,7 @@ def _audit(
     only: Collection[str],
     scratch: Path,
     topic: str,
-) -> Finished:
+) -> FinishedRun:
     """Compute an audit, write its folder and send its mail."""
     clock = time.perf_counter()
     started = datetime.now(UTC)
@@ -87,7 +87,7 @@ def _audit(
         inputs = opening.open_inputs(source, engine, only)
     config = inputs.config
     idle_settings.refuse(source, config, only)
-    place = Place.free(out, config.name, started, clock)
+    place = Destination.choose(out, config.name, started, clock)
     baseline = RunFolder(config.baseline) if config.baseline else None
     outputs.branding(config)  # A mistake in a template should show before the work is done.
 
@@ -106,7 +106,7 @@ def assemble(
     results: Results,
     baseline: RunFolder | None,
     started: datetime,
-    place: Place,
+    place: Destination,
     scratch: Path,
     engine: Engine,
 ) -> tuple[Site, dict[str, bytes]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.commands.audit.opening import Inputs
+from xaudit.commands.run.opening import Inputs
 from xaudit.core.engine.stage import Stage
 from xaudit.core.store import hashing
 from xaudit.core.store.cache import Arrays

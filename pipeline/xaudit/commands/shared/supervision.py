@@ -16,7 +16,7 @@ from xaudit.models.libraries.catalog import load_libraries
 Result = TypeVar("Result")
 
 
-def guarded(job: Callable[[Engine], Result], source: Source, engine: Engine) -> Result:
+def run_supervised(job: Callable[[Engine], Result], source: Source, engine: Engine) -> Result:
     """A caller's process is forked only where its config asks for a timeout."""
     job = naming_system_errors()(job)
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from xaudit.analysis.display import anonymity
 from xaudit.analysis.schema.publishing import Email
-from xaudit.commands.publishing import parent_of
+from xaudit.commands.shared.publishing import parent_of
 from xaudit.core.store import run_folder
 from xaudit.core.wording import count, sentence
 from xaudit.report import pdf

@@ -7,7 +7,7 @@ from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.catalog import CHECKS
-from xaudit.commands.audit.opening import Inputs
+from xaudit.commands.run.opening import Inputs
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.config.source import Problem
 from xaudit.core.errors import suggest

@@ -7,7 +7,7 @@ import numpy as np
 
 from xaudit.analysis.display import anonymity, masks
 from xaudit.analysis.schema.config import MOST_PICKED, Config
-from xaudit.commands.audit.opening import Inputs
+from xaudit.commands.run.opening import Inputs
 from xaudit.core.config.source import Problem
 from xaudit.data.records import DataSummary
 from xaudit.data.workspace import Workspace

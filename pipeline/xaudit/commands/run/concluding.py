@@ -10,7 +10,7 @@ from xaudit.checks import finalising, verdict
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
 from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.decisions import Decisions
-from xaudit.commands.audit.plan import AuditPlan
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.explainers.agreement import compute as agreement
 from xaudit.explainers.catalog import EXPLAINERS

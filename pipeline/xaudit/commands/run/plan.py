@@ -15,9 +15,9 @@ from xaudit.analysis.schema.results import ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.catalog import MEASUREMENTS
 from xaudit.checks.reference import REFERENCE
-from xaudit.commands.audit.contest import Contest
-from xaudit.commands.audit.fitting import Fitting
-from xaudit.commands.audit.opening import Inputs
+from xaudit.commands.run.contest import Contest
+from xaudit.commands.run.fitting import Fitting
+from xaudit.commands.run.opening import Inputs
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.engine.progress import StageTime
 from xaudit.core.engine.stage import Stage

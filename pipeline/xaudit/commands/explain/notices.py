@@ -48,7 +48,7 @@ class Sender:
         elif model.verdict == "incomplete":
             yield f"the audit of the model {name!r} is incomplete."
         try:
-            standing = approval.of(self.run, name, datetime.now(UTC).date())
+            standing = approval.assess(self.run, name, datetime.now(UTC).date())
         except ConfigError as error:
             yield f"the audit's sign-offs could not be checked. {error}"
             return

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit.commands.audit.fitting import Fitting
+from xaudit.commands.run.fitting import Fitting
 from xaudit.core.records import Estimate
 from xaudit.metrics import bootstrap
 from xaudit.models.records import Selection

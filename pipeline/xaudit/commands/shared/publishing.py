@@ -23,7 +23,7 @@ _DEFAULT_PARENT = Path("reports")
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedRun:
     folder: Path
     results: Results
     manifest: Manifest
@@ -32,13 +32,13 @@ class Finished:
 
 
 @dataclass(frozen=True)
-class Place:
+class Destination:
     folder: Path
-    dated: bool  # then it gets a number if it is taken
+    is_default: bool  # then it gets a number if it is taken
     began: float  # by the performance counter
 
     @classmethod
-    def free(cls, out: Path | None, name: str, started: datetime, began: float) -> "Place":
+    def choose(cls, out: Path | None, name: str, started: datetime, began: float) -> "Destination":
         """Without `out`, a dated one. Refuses now what could not be written after the work."""
         dated = f"{run_folder.file_stems([name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
         run_folder.check_free(out or _DEFAULT_PARENT / f".{dated}")
@@ -55,8 +55,12 @@ def serialise(results: Results) -> bytes:
 
 
 def publish(
-    site: Site, files: dict[str, bytes], place: Place, stages: list[StageTime], topic: str = ""
-) -> Finished:
+    site: Site,
+    files: dict[str, bytes],
+    place: Destination,
+    stages: list[StageTime],
+    topic: str = "",
+) -> FinishedRun:
     """Write the run, and then send its mail and what earlier runs on `topic` could not deliver."""
     results, email, reporting = site.results, site.config.email, time.perf_counter()
     tables = workbook.of([site.page(name) for name in results.models])
@@ -80,12 +84,12 @@ def publish(
         outbox.keep(mail, topic, manifest.fingerprint) if email and email.is_due(events) else None
     )
     try:
-        folder = run_folder.write(place.folder, files, place.dated)
+        folder = run_folder.write(place.folder, files, place.is_default)
     except StorageError:
         if kept:
             kept.unlink(missing_ok=True)
         raise
-    finished = Finished(folder, results, manifest)
+    finished = FinishedRun(folder, results, manifest)
     if email is None:
         return finished
     topics = [topic, results.monitoring.fingerprint] if results.monitoring else [topic]

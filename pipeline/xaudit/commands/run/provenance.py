@@ -7,8 +7,8 @@ import numpy as np
 
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Manifest, Provenance, TestUse
-from xaudit.commands.audit.opening import Inputs
-from xaudit.commands.audit.plan import AuditPlan
+from xaudit.commands.run.opening import Inputs
+from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.store import hashing
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import signoff

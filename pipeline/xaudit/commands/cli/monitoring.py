@@ -48,7 +48,7 @@ def overview(
     days: Annotated[int, typer.Option(min=1, help="After which an audit is overdue.")] = 365,
 ) -> None:
     """Write one page on all the models that have runs in a folder."""
-    from xaudit.commands.overview import write
+    from xaudit.commands.overview.steps import write
 
     for line in write(folder, out, days):
         say(line)

@@ -1,0 +1,1 @@
+"""The steps that several commands have in common. Nothing here imports a command."""
