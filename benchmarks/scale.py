@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import audit, workloads
 from benchmarks.timing import print_table, run_audit, timed
-from xaudit.data import dataset
+from xaudit.data.preparing import dataset
 from xaudit.data.settings import Data, Split
 
 _WIDE_ROWS, _WIDE_COLUMNS, _LEVELS = 10_000, 1000, 5000

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from benchmarks.timing import THREADS
 from xaudit.analysis.model_under_audit import ModelUnderAudit
-from xaudit.data import dataset
+from xaudit.data.preparing import dataset
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.settings import Data, Split
 from xaudit.models import fast_path, training

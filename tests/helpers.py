@@ -18,7 +18,7 @@ from xaudit.commands.cli import app
 from xaudit.commands.run import concluding, opening, reading, steps
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
-from xaudit.data import dataset
+from xaudit.data.preparing import dataset
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import TEST, Rows
 from xaudit.data.settings import Data, Split
@@ -92,7 +92,7 @@ def rows_of(X, y=None, weights=None, units=None):
         X=np.array(X, float),
         y=np.zeros(count) if y is None else np.asarray(y, float),
         weights=np.ones(count) if weights is None else np.asarray(weights, float),
-        units=np.arange(count) if units is None else units,
+        clusters=np.arange(count) if units is None else units,
         part=np.full(count, TEST),
         lines=np.arange(count) + 2,
         ids=np.full(count, ""),

@@ -13,7 +13,7 @@ from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store import hashing
 from xaudit.core.store.cache import Cache
-from xaudit.data import table
+from xaudit.data.reading import table
 from xaudit.runs.folder import RunFolder
 
 

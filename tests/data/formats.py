@@ -9,8 +9,8 @@ import polars as pl
 import pyreadstat
 import pytest
 
-from xaudit.data import sql
-from xaudit.data.saved_frames import save_frame
+from xaudit.data.reading import sql
+from xaudit.data.reading.saved_frames import save_frame
 from xaudit.data.settings import Sql
 
 # The table has these columns with a special form, if it has them at all.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from xaudit.data.distribution import Distribution
+from xaudit.data.summaries.distribution import Distribution
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -14,6 +14,6 @@ def test_a_distribution_equals_that_of_rows_repeated_by_their_weight(seed, weigh
     seen, rows = Distribution.of(column, repeats * 0.1), np.repeat(column, repeats)
     known, shares = rows[~np.isnan(rows)], np.arange(17) / 16
     assert_array_equal(seen.quantiles(shares), np.quantile(known, shares, method="inverted_cdf"))
-    assert_allclose(seen.mass, [0.1 * (rows == value).sum() for value in sorted(set(known))])
+    assert_allclose(seen.weights, [0.1 * (rows == value).sum() for value in sorted(set(known))])
     assert seen.missing == pytest.approx(0.1 * np.isnan(rows).sum())
     assert (rows == seen.commonest(1)).sum() == max((rows == value).sum() for value in known)

@@ -15,9 +15,10 @@ import pytest
 
 from tests.helpers import cli, config_file, load, saved
 from xaudit import DataError
-from xaudit.data import dataset, files, sql
-from xaudit.data.saved_frames import save_frame
-from xaudit.data.settings import Data, Split, Wanted
+from xaudit.data.preparing import dataset
+from xaudit.data.reading import files, sql
+from xaudit.data.reading.saved_frames import save_frame
+from xaudit.data.settings import ColumnNeeds, Data, Split
 
 GENERATOR = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -104,7 +105,9 @@ def test_an_export_of_a_labelled_file_is_read_by_its_codebook(survey, tmp_path, 
 def test_a_loaded_model_gets_codes_or_labels_only_as_it_is_known(survey):
     def handed(wish, **types):
         options = Data(path=survey[2], target="y", types=types)
-        return dataset.load(options, Split(), 0, True, Wanted(named={"c": wish}))[0].features["c"]
+        return dataset.load(options, Split(), 0, True, ColumnNeeds(named={"c": wish}))[0].features[
+            "c"
+        ]
 
     with pytest.raises(DataError, match="codes or on its labels. Set data.types"):
         handed("raw")
@@ -333,7 +336,7 @@ def test_scores_in_percent_cells_stay_probabilities(tmp_path):
             for cell in book.sheets["Sheet1"]["D"]:
                 cell.number_format = "0%"
     options = Data(path=tmp_path / "a.xlsx", test=tmp_path / "b.xlsx", target="y")
-    _, rows = dataset.load(options, Split(method="given"), 0, True, Wanted(scores=["c"]))
+    _, rows = dataset.load(options, Split(method="given"), 0, True, ColumnNeeds(scores=["c"]))
     assert rows.extras[[0, 61], 0].tolist() == [0.4, 0.007]
 
 
@@ -352,7 +355,7 @@ def test_periods_follow_the_written_date_when_a_loaded_model_takes_it_too(tmp_pa
     moments = pd.date_range("2025-03-01", periods=3, freq="MS", tz="Europe/Berlin")
     with_column(list(moments)).to_parquet(path := tmp_path / "a.parquet")
     options = Data(path=path, target="y", date="c")
-    summary, rows = dataset.load(options, Split(), 0, True, Wanted(named={"c": "raw"}))
+    summary, rows = dataset.load(options, Split(), 0, True, ColumnNeeds(named={"c": "raw"}))
     assert summary.features["c"].value(rows.X[0, -1]) == "2025-02-28 23:00:00"
     assert summary.extras[summary.date_column].value(rows.extras[0, 0]) == "2025-03-01"
 

@@ -8,11 +8,13 @@ from pyarrow import parquet
 
 from tests.helpers import load, saved
 from xaudit import DataError
-from xaudit.data import dataset, file_values, files
+from xaudit.data import file_values
+from xaudit.data.later.retyping import Retyper, later_options
 from xaudit.data.older_runs import notations_of
+from xaudit.data.preparing import dataset
+from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
-from xaudit.data.retyping import Retyper, later_options
-from xaudit.data.settings import Data, Split, Wanted
+from xaudit.data.settings import ColumnNeeds, Data, Split
 
 PERCENTAGES = [f"{n}%" for n in range(5, 95, 3)]
 BERLIN = pd.date_range("2025-01-01", periods=12, freq="MS", tz="Europe/Berlin")
@@ -37,7 +39,7 @@ def later(tmp_path):
     def run(audited, cells, separators=",,", wish=None, older=False, **settings):
         path = file_of(audited, tmp_path, "audited", separators[0], rows=60)
         options = Data(**{"path": path, "target": "y"} | settings)
-        wanted = Wanted(named={"c": wish} if wish else {})
+        wanted = ColumnNeeds(named={"c": wish} if wish else {})
         summary, _ = dataset.load(options, Split(), 0, True, wanted)
         stored = summary.model_dump_json(exclude={"notations"} if older else None)
         summary = DataSummary.model_validate_json(stored)

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 from tests.helpers import load, mixed, saved
 from xaudit import DataError
-from xaudit.data.saved_frames import save_frame
+from xaudit.data.reading.saved_frames import save_frame
 
 CLEAN = mixed(rows=80).assign(income=lambda f: (f.income * 101.3).round(2))
 CLEAN["region"] = CLEAN.region.replace({"north": "nörth, far", "east": "Été"})

@@ -4,9 +4,10 @@ import pytest
 from scipy import stats
 
 from tests.helpers import load, mixed, saved
-from xaudit.data import association, split
+from xaudit.data.preparing import split
 from xaudit.data.records import Feature
 from xaudit.data.rows import TEST, TRAIN, VALIDATION
+from xaudit.data.summaries import association
 
 FRAME = mixed(rows=1000).assign(
     key=lambda f: [f"k{n}" for n in f.index], shop=lambda f: f.index % 97
@@ -54,7 +55,7 @@ def test_folds_keep_groups_whole_and_time_in_order():
     _, rows = load(FRAME, {"method": "group", "column": "shop"})
     folds = split.folds(rows, 4, False, True, 0)
     assert (sum(scored for _, scored in folds) == 1).all()
-    assert not any(set(rows.units[fit]) & set(rows.units[scored]) for fit, scored in folds)
+    assert not any(set(rows.clusters[fit]) & set(rows.clusters[scored]) for fit, scored in folds)
     _, rows = load(FRAME, {"method": "time", "column": "joined"})
     for fit, scored in split.folds(rows, 4, True, True, 0):
         assert FRAME.joined[fit].max() < FRAME.joined[scored].min()

@@ -12,7 +12,7 @@ import sqlalchemy
 
 from tests.helpers import NO_EXPLAINER, cli, compute, mixed, process, read_json, saved
 from tests.report.mail.test_email import free_port
-from xaudit.data import sql
+from xaudit.data.reading import sql
 
 FRAME, PASSWORD = mixed().rename_axis("n").reset_index(), "p@ss w/rd-9341"
 QUERY = "select income, age, region, owner, joined, y from loans where y like '%d' order by n"

@@ -18,8 +18,8 @@ from tests.helpers import (
     trained,
 )
 from xaudit.analysis import grids
-from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.explainers.effects import ale, ice, pdp
 from xaudit.explainers.effects.records import AleSettings, IceSettings, PdpSettings
 

@@ -17,7 +17,7 @@ from tests.helpers import (
     schema_of,
     trained,
 )
-from xaudit.data import split
+from xaudit.data.preparing import split
 from xaudit.data.rows import TEST
 
 MODELS = {

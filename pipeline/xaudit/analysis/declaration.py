@@ -11,13 +11,13 @@ from xaudit.analysis.display.blocks import Block, Sheet
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
-from xaudit.core.config.fields import Section
+from xaudit.core.config.fields import ConfigSection
 from xaudit.core.config.source import Problem
 from xaudit.core.records import Record
 from xaudit.models.records import ModelCard
 
 # The default lets a list of declarations with different settings go without a type argument.
-Settings = TypeVar("Settings", bound=Section, default=Any)
+Settings = TypeVar("Settings", bound=ConfigSection, default=Any)
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class ReportSection:
 class Declaration(Generic[Settings]):
     """What analyses and checks have in common: settings, their problems, and a section."""
 
-    settings: type[Settings] = cast(Any, Section)  # By default it has no keys.
+    settings: type[Settings] = cast(Any, ConfigSection)  # By default it has no keys.
     settings_at: tuple[str, ...] = ()  # The config's section that holds those keys.
     problems: Callable[[PlanningContext[Settings]], Iterable[Problem]] = lambda _: ()
     section: ReportSection | None = None
 
     def settings_in(self, config: Config) -> Settings:
         """Return this declaration's own keys of the config, and no others."""
-        holder: Section = reduce(getattr, self.settings_at, config)
+        holder: ConfigSection = reduce(getattr, self.settings_at, config)
         return holder.narrowed_to(self.settings)
 
     def with_own_settings(

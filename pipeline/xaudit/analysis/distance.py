@@ -13,7 +13,7 @@ class Distance:
         self.spreads = np.ones(len(schema.columns))
         for at, feature in enumerate(schema.columns):
             if not feature.has_levels and len((seen := rows.distribution(at)).values) > 1:
-                self.spreads[at] = arrays.weighted_sd(seen.values, seen.mass)
+                self.spreads[at] = arrays.weighted_sd(seen.values, seen.weights)
 
     def along(self, at: int, value: float, others: np.ndarray) -> np.ndarray:
         """Between missing and any value it is 1."""
@@ -36,7 +36,7 @@ class Distance:
         centre = np.full(len(self.spreads), np.nan)
         for at, feature in enumerate(self.schema.columns):
             seen = self.rows.distribution(at)
-            if seen.mass.sum() >= seen.missing:
+            if seen.weights.sum() >= seen.missing:
                 middle = (
                     seen.commonest(1) if feature.has_levels else seen.quantiles(np.array([0.5]))
                 )

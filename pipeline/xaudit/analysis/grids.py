@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from xaudit.core import arrays
-from xaudit.data.cells import parse_value
-from xaudit.data.distribution import Distribution
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature, Value
+from xaudit.data.summaries.distribution import Distribution
 
 Shape = Literal["flat", "linear", "rising", "falling", "complex", "by level"]
 
@@ -75,16 +75,16 @@ def over(feature: Feature, points: np.ndarray, seen: Distribution, left_out: int
     """A row between two points counts towards both, by its nearness."""
     mass = np.zeros(len(points))
     if feature.has_levels:
-        by_level = np.bincount(seen.values.astype(int), seen.mass, len(feature.levels))
+        by_level = np.bincount(seen.values.astype(int), seen.weights, len(feature.levels))
         mass = by_level[points.astype(int)]
     elif len(points):
         place = np.interp(seen.values, points, np.arange(len(points)))
         lower, size = place.astype(int), len(points) + 1
-        upper_weights = seen.mass * (place - lower)
-        mass += np.bincount(lower, seen.mass - upper_weights, size)[:-1]
+        upper_weights = seen.weights * (place - lower)
+        mass += np.bincount(lower, seen.weights - upper_weights, size)[:-1]
         mass += np.bincount(lower + 1, upper_weights, size)[:-1]
     if seen.missing:
         points, mass = np.append(points, np.nan), np.append(mass, seen.missing)
-    total = seen.mass.sum() + seen.missing
+    total = seen.weights.sum() + seen.missing
     mass = mass / total if mass.any() else np.full(len(mass), 1 / len(mass))
     return Grid(feature, points, mass, left_out)

@@ -8,19 +8,19 @@ from typing_extensions import TypeVar
 
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.core.config.fields import Section
+from xaudit.core.config.fields import ConfigSection
 from xaudit.core.config.source import Problem
 from xaudit.core.errors import ConfigError, XauditError
-from xaudit.data.cells import parse_value
+from xaudit.data.columns.target import find_class
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import DataSummary, Feature
-from xaudit.data.target import find_class
 from xaudit.data.tasks import AMOUNTS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
 from xaudit.models.fits import AuditedFit, Fitted
 
 # The default lets a function that reads no settings annotate a plain `PlanningContext`.
-Settings_co = TypeVar("Settings_co", bound=Section, default=Section, covariant=True)
+Settings_co = TypeVar("Settings_co", bound=ConfigSection, default=ConfigSection, covariant=True)
 
 
 @dataclass(frozen=True)

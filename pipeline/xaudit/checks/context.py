@@ -11,7 +11,7 @@ from xaudit.checks.policy import AUDIT_POLICY, Policy
 from xaudit.core import wording
 from xaudit.core.records import Estimate, Record
 from xaudit.data.records import DataSummary
-from xaudit.data.rows import FEWEST_UNITS
+from xaudit.data.rows import MIN_CLUSTERS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.clusters import critical_value
 from xaudit.metrics.scorer import Metric
@@ -39,7 +39,7 @@ class Sample:
         values = [value for holder in (model, model.explanations, results) for _, value in holder]
         return cls(
             rows=test.rows,
-            clusters=test.units if test.units >= FEWEST_UNITS else test.rows,
+            clusters=test.units if test.units >= MIN_CLUSTERS else test.rows,
             metrics=model.metrics,
             records=[value for value in values if isinstance(value, Record)],
             has_earlier_rows="train" in results.data.parts,

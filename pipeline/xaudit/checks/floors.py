@@ -11,13 +11,13 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
-from xaudit.core.config.fields import Section, named
+from xaudit.core.config.fields import ConfigSection, named
 from xaudit.core.config.source import Problem
 from xaudit.core.wording import interval
 from xaudit.metrics.catalog import METRICS, metric_title
 
 
-class Floors(Section):
+class Floors(ConfigSection):
     floors: dict[Annotated[str, named("reported")], float] = Field(
         {}, description="By metric: its least value, or its largest where lower is better."
     )

@@ -16,7 +16,7 @@ from xaudit.checks.screening.records import Screening
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, number, percent
-from xaudit.data.bins import MIN_ROWS
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.metrics.catalog import metric_title
 

@@ -32,7 +32,7 @@ from xaudit.models.settings import Direction
 from xaudit.models.trees.flat import in_class_order, never_against
 
 
-class Directions(fields.Section):
+class Directions(fields.ConfigSection):
     monotone: dict[Column, Direction] = Field(
         {}, description="How the prediction must move as a feature rises."
     )
@@ -137,7 +137,7 @@ def _is_proven(subject: ModelUnderAudit, name: str, direction: str) -> bool:
         return False
     trees = in_class_order(ensemble, model.card.class_order).trees
     sign = 1 if direction == "increasing" else -1
-    affected = data.resting_on([name])
+    affected = data.with_derived([name])
     for position, spec in enumerate(model.card.inputs):
         if spec.feature not in affected or (spec.feature, spec.role) == (name, "missing"):
             continue
@@ -154,7 +154,7 @@ def _remedies(case: RemedyCase[Directions], finding: Finding) -> Iterator[Remedy
     direction = case.settings.monotone[name]
     constraint = {"monotone": {name: direction}}
     yield Remedy(f"Make it {direction} in {name}", constraint)
-    if derived := sorted(case.data.resting_on([name]) - {name}):
+    if derived := sorted(case.data.with_derived([name]) - {name}):
         text = f"Make it {direction} in {name}, without {listing(derived)}"
         yield Remedy(text, {**constraint, "drop": derived})
     yield without([name])

@@ -11,9 +11,9 @@ from xaudit.checks.screening.stability import ColumnSummary
 from xaudit.checks.screening.unseen import one_off_share
 from xaudit.core import arrays, seeds
 from xaudit.core.records import Array, Record
-from xaudit.data.distribution import Distribution
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.clusters import effective_count
 from xaudit.models.predictor import Predictor, affordable_repeats
 from xaudit.models.scales import unit_of
@@ -69,11 +69,11 @@ def of_columns(data: DataSummary, rows: Rows, protected: list[str]) -> Reference
             distribution = distribution.thinned()
         columns[name] = ReferenceColumn(
             values=distribution.values,
-            mass=distribution.mass,
+            mass=distribution.weights,
             missing=distribution.missing,
             one_off_share=one_off_share(values, rows) if feature.has_levels else 0,
         )
-    return Reference(size=size_of(data, rows.weights, rows.units), columns=columns)
+    return Reference(size=size_of(data, rows.weights, rows.clusters), columns=columns)
 
 
 def without_exposure(data: DataSummary, rows: Rows) -> Rows:

@@ -116,7 +116,7 @@ def monitor(
 
 def _saved_frame(frame: Any, scratch: Path) -> Path:
     """Save a DataFrame or an Arrow table, to be read like any file, and return its path."""
-    from xaudit.data.saved_frames import save_frame
+    from xaudit.data.reading.saved_frames import save_frame
     from xaudit.runs.folder import FRAME
 
     save_frame(frame, scratch / FRAME)

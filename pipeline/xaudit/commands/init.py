@@ -11,9 +11,9 @@ from xaudit.core.config.fields import fold
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, StorageError
-from xaudit.data import files
-from xaudit.data.amounts import look_like_counts
-from xaudit.data.columns import Typist
+from xaudit.data.columns.amounts import look_like_counts
+from xaudit.data.columns.typist import Typist
+from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import Data
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from xaudit.data.cells import parse_value
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import EPOCH, Feature, Schema
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from xaudit.data import centuries
+from xaudit.data.parsing import centuries
 from xaudit.data.records import DataSummary, Notation
 
 _DATES = re.compile(r"Read as dates(?:, (day|month)-first)?, from ([\d-]{10}).* to ([\d-]{10})")

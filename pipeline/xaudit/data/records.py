@@ -201,11 +201,11 @@ class Schema(Record):
         vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
         return f"{target or self.target} = {name}" if vague else name
 
-    def resting_on(self, names: list[str]) -> set[str]:
+    def with_derived(self, names: list[str]) -> set[str]:
         """These features, and the derived ones that are made of any of them."""
         return {*names, *(one.name for one in self.columns if set(one.made_of) & set(names))}
 
-    def credited(self, importance: dict[str, float]) -> dict[str, float]:
+    def importance_by_input(self, importance: dict[str, float]) -> dict[str, float]:
         """By free feature, with each derived one's importance shared equally among its inputs."""
         shares = {self.names[at]: 0.0 for at in self.free}
         for name, score in importance.items():
@@ -260,7 +260,7 @@ class DataSummary(Schema):
     date_column: str | None = if_set()  # `data.date`, or that of a split by time
     notations: dict[str, Notation] = if_set({})  # by column, for all that later files may hold
 
-    def having(self, features: dict[str, Feature]) -> "DataSummary":
+    def with_features(self, features: dict[str, Feature]) -> "DataSummary":
         """With these in the place of their namesakes."""
         own = {key: getattr(self, key) for key in type(self).model_fields}
         return DataSummary(**own | {"features": self.features | features})

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from xaudit.core.arrays import take_rows
-from xaudit.data.distribution import Distribution
 from xaudit.data.records import DataSummary
+from xaudit.data.summaries.distribution import Distribution
 
 TRAIN, VALIDATION, TEST, UNLABELLED = range(4)
 PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST, "unlabelled": UNLABELLED}
-FEWEST_UNITS = 3  # with fewer groups or dates, intervals have to take the rows as independent
+MIN_CLUSTERS = 3  # with fewer groups or dates, intervals have to take the rows as independent
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Rows:
     X: np.ndarray  # float64, with our own level codes and NaN for missing; stored by column
     y: np.ndarray  # the target, or the class's position
     weights: np.ndarray
-    units: np.ndarray  # rows of one group or date share a unit, and are resampled together
+    clusters: np.ndarray  # rows of one group or date share a unit, and are resampled together
     part: np.ndarray
     lines: np.ndarray
     ids: np.ndarray  # empty texts without `data.id`
@@ -28,7 +28,7 @@ class Rows:
 
     @classmethod
     def plain(
-        cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray, units: np.ndarray | None = None
+        cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray, clusters: np.ndarray | None = None
     ) -> "Rows":
         """Test rows of which nothing more is known. What is left out takes no memory."""
         own, nothing = np.arange(len(y)), np.broadcast_to(np.int8(0), len(y))
@@ -37,15 +37,15 @@ class Rows:
             X,
             y,
             weights,
-            own if units is None else units,
+            own if clusters is None else clusters,
             nothing + TEST,
             nothing,
             ids,
             nothing,
             X[:, :0],
         )
-        if units is None:
-            vars(rows)["unit_of"] = own
+        if clusters is None:
+            vars(rows)["cluster_codes"] = own
         return rows
 
     def __len__(self) -> int:
@@ -53,13 +53,20 @@ class Rows:
 
     def take(self, which: np.ndarray) -> "Rows":
         at = np.flatnonzero(which) if which.dtype == bool else which
-        return Rows(**{name: take_rows(array, at) for name, array in self.arrays().items()})
+        return Rows.from_arrays(
+            {name: take_rows(array, at) for name, array in self.arrays().items()}
+        )
 
     def of(self, *parts: str) -> "Rows":
         return self.take(np.isin(self.part, [PARTS[part] for part in parts]))
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"units" if name == "clusters" else name: array for name, array in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Rows":
+        return cls(**{"clusters" if key == "units" else key: arrays[key] for key in arrays})
 
     def distribution(self, at: int) -> Distribution:
         if at not in self._distributions:
@@ -67,10 +74,10 @@ class Rows:
         return self._distributions[at]
 
     @cached_property
-    def unit_of(self) -> np.ndarray:
-        """For intervals: each row's unit, numbered from 0 in the units' order."""
-        units, unit_of = np.unique(self.units, return_inverse=True)
-        return unit_of if len(units) >= FEWEST_UNITS else np.arange(len(self))
+    def cluster_codes(self) -> np.ndarray:
+        """For intervals: each row's unit, numbered from 0 in the clusters' order."""
+        clusters, cluster_codes = np.unique(self.clusters, return_inverse=True)
+        return cluster_codes if len(clusters) >= MIN_CLUSTERS else np.arange(len(self))
 
     @cached_property
     def _distributions(self) -> dict[int, Distribution]:

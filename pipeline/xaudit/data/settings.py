@@ -8,14 +8,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from xaudit.core.config.fields import AnyCase, Column, Files, Label, Many, Section
+from xaudit.core.config.fields import AnyCase, Column, ConfigSection, Files, Label, Many
 from xaudit.data.records import Kind
 from xaudit.data.tasks import Family, Task
 
 Every = Literal["day", "week", "month", "quarter", "year"]
 
 
-class Sql(Section):
+class Sql(ConfigSection):
     url_env: str = Field(
         pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
         description="The environment variable that holds the SQLAlchemy URL.",
@@ -23,13 +23,13 @@ class Sql(Section):
     query: str = Field(min_length=1, description="Give it an `order by`, so that runs repeat.")
 
 
-class Periods(Section):
+class Periods(ConfigSection):
     every: Annotated[Every | None, AnyCase] = Field(
         None, description="By default chosen from the span in an audit, and month in monitoring."
     )
 
 
-class Data(Section):
+class Data(ConfigSection):
     # A query is saved as a file before the config is checked.
     model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(required=["target"]))
 
@@ -102,7 +102,7 @@ class Data(Section):
         return codecs.lookup(name).name
 
 
-class Split(Section):
+class Split(ConfigSection):
     method: Annotated[Literal["random", "group", "time", "given"], AnyCase] = Field(
         "random", description="`given` is the default when `data.test` is set."
     )
@@ -127,10 +127,12 @@ class Split(Section):
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnNeeds:
     """What loaded models and checks want of the data."""
 
     extras: Sequence[str] = ()  # columns to keep beside the features, if they have another role
     scores: Sequence[str] = ()  # columns that hold a model's output
-    named: Mapping[str, Any] = field(default_factory=dict)  # by a model's input: its as_read.Wish
+    named: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # by a model's input: its as_read.InputFormat
     every: Any = None  # the wish of a model that takes all the features

@@ -20,7 +20,7 @@ class Workspace:
         return Workspace, (self.cache_key, self.data, self.rows, self.seed, 1)
 
     @property
-    def seen(self) -> tuple[str, ...]:
+    def training_parts(self) -> tuple[str, ...]:
         """The parts that a model may learn from."""
         return tuple(part for part in ("train", "validation") if part in self.data.parts)
 
@@ -30,4 +30,4 @@ class Workspace:
     @property
     def background(self) -> Rows:
         """The rows that a model may have learnt from, or where all are tested, those."""
-        return self.part(*self.seen or ["test"])
+        return self.part(*self.training_parts or ["test"])

@@ -75,7 +75,7 @@ def _step(subject: ModelUnderAudit, at: int, error: float) -> float | None:
     feature, seen = subject.data.columns[at], subject.fitted.distribution(at)
     if feature.has_levels or len(seen.values) < 2:
         return None
-    step = float(f"{error * arrays.weighted_sd(seen.values, seen.mass):.2g}")
+    step = float(f"{error * arrays.weighted_sd(seen.values, seen.weights):.2g}")
     return (round(step) if feature.integer or feature.kind == "date" else step) or None
 
 

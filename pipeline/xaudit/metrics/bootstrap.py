@@ -7,7 +7,7 @@ import numpy as np
 
 from xaudit.core import arrays
 from xaudit.core.records import Estimate
-from xaudit.data.rows import FEWEST_UNITS, Rows
+from xaudit.data.rows import MIN_CLUSTERS, Rows
 from xaudit.metrics.clusters import critical_value, effective_count, half_widths
 
 _CELLS_PER_BATCH = 500_000
@@ -16,10 +16,10 @@ _UNBOUNDED = (-np.inf, np.inf)
 
 def weights(rows: Rows, resamples: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield batches [resample, row] of each row's weight times how often its cluster was drawn."""
-    cluster_count = rows.unit_of.max() + 1
+    cluster_count = rows.cluster_codes.max() + 1
     # Where each row is its own cluster, a slice spares a copy for each resample.
-    rows_are_clusters = np.array_equal(rows.unit_of, np.arange(len(rows)))
-    cluster_of_row = slice(None) if rows_are_clusters else rows.unit_of
+    rows_are_clusters = np.array_equal(rows.cluster_codes, np.arange(len(rows)))
+    cluster_of_row = slice(None) if rows_are_clusters else rows.cluster_codes
     for batch in arrays.blocks(resamples, _CELLS_PER_BATCH // len(rows)):
         batch_size = batch.stop - batch.start
         draws = generator.integers(0, cluster_count, (batch_size, cluster_count), np.int32)
@@ -47,8 +47,10 @@ def effective_clusters(rows: Rows, classifies: bool = False) -> float:
         weightings = [rows.weights * (rows.y == code) for code in np.unique(rows.y)]
     else:
         weightings = [rows.weights]
-    fewest = min(effective_count(np.bincount(rows.unit_of, weighting)) for weighting in weightings)
-    return max(fewest, FEWEST_UNITS)
+    fewest = min(
+        effective_count(np.bincount(rows.cluster_codes, weighting)) for weighting in weightings
+    )
+    return max(fewest, MIN_CLUSTERS)
 
 
 def interval(value: np.ndarray | float, draws: np.ndarray, clusters: float) -> np.ndarray:

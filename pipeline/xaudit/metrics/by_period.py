@@ -45,7 +45,7 @@ class PeriodScorer:
         rarest = len(rows)
         if self.schema.classes:
             rarest = np.unique(rows.y, return_counts=True)[1].min()
-        sections = min(rarest // _FEWEST_PER_SECTION, rows.unit_of.max() + 1, _MOST_SECTIONS)
+        sections = min(rarest // _FEWEST_PER_SECTION, rows.cluster_codes.max() + 1, _MOST_SECTIONS)
         if len(rows) > _MOST_RESAMPLED_ROWS and sections >= _FEWEST_SECTIONS:
             estimates = self._by_sections(sections, metrics, rows, predictions)
         else:
@@ -114,8 +114,10 @@ class PeriodScorer:
             scorer = Scorer(rows.y[members], predictions[members], self.threshold)
             return np.ravel(list(scorer.values(metrics, weights[None], weights).values()))
 
-        in_turn = np.resize(np.arange(sections, dtype=np.int8), rows.unit_of.max() + 1)
-        section_of_row = seeds.generator(self.seed, "sections").permuted(in_turn)[rows.unit_of]
+        in_turn = np.resize(np.arange(sections, dtype=np.int8), rows.cluster_codes.max() + 1)
+        section_of_row = seeds.generator(self.seed, "sections").permuted(in_turn)[
+            rows.cluster_codes
+        ]
         by_section = [values_in(np.flatnonzero(section_of_row == at)) for at in range(sections)]
         half_widths = critical_value(sections) * np.std(by_section, axis=0) / np.sqrt(sections)
         for metric, value, half_width in zip(metrics, values_in(slice(None)), half_widths):

@@ -98,13 +98,13 @@ class Clusters:
     """The clusters and weights of some rows, by which values of those rows are averaged."""
 
     def __init__(self, rows: Rows) -> None:
-        self.unit_of = rows.unit_of  # each row's cluster
+        self.cluster_codes = rows.cluster_codes  # each row's cluster
         self.weights = rows.weights / rows.weights.mean()
-        self.count = int(self.unit_of.max()) + 1
+        self.count = int(self.cluster_codes.max()) + 1
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """Return each cluster's sum of its rows' values."""
-        return np.bincount(self.unit_of, values, self.count)
+        return np.bincount(self.cluster_codes, values, self.count)
 
     def mean(self, values: np.ndarray, within: np.ndarray | bool = True) -> Measured:
         """Return the weighted mean over the rows that `within` marks, or NaN if it marks none."""

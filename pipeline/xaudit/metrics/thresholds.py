@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from xaudit.core.config.fields import AnyCase, Section
+from xaudit.core.config.fields import AnyCase, ConfigSection
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Ranking
@@ -17,7 +17,7 @@ DEFAULT_THRESHOLD = 0.5
 _TESTS = 3
 
 
-class Costs(Section):
+class Costs(ConfigSection):
     false_positive: float = Field(gt=0, description="Of deciding the positive class wrongly.")
     false_negative: float = Field(gt=0, description="Of missing it.")
 
@@ -31,7 +31,7 @@ class Costs(Section):
         return np.where(y == 1, self.false_negative * ~flagged, self.false_positive * flagged)
 
 
-class ThresholdRule(Section):
+class ThresholdRule(ConfigSection):
     costs: Costs | None = None
     rate: float | None = Field(
         None, gt=0, lt=1, description="In place of `costs`: the share of rows to decide positive."

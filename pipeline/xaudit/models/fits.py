@@ -53,7 +53,7 @@ def score_candidate(
         model = Model(space.data, ready.fit.card, estimator)
         ready.control.check(model)
         trained = training.Trained(model, None, [])
-    rows, seed = space.part(*space.seen), space.seed
+    rows, seed = space.part(*space.training_parts), space.seed
     return selection.score(
         spec, space.data, rows, how, metric, threshold, seed, trained, space.threads
     )

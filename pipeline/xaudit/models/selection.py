@@ -3,7 +3,7 @@
 import numpy as np
 
 from xaudit.core.errors import DataError
-from xaudit.data import split
+from xaudit.data.preparing import split
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import TRAIN, VALIDATION, Rows
 from xaudit.metrics import bootstrap, thresholds

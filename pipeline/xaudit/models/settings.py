@@ -11,12 +11,12 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from xaudit.core.config.fields import (
     AnyCase,
     Column,
+    ConfigSection,
     File,
     FileOrFolder,
     Free,
     Label,
     Many,
-    Section,
     choices,
     existing_file,
     named,
@@ -36,7 +36,7 @@ DateNumber = Literal[
 ]
 
 
-class SelectionSettings(Section):
+class SelectionSettings(ConfigSection):
     method: Annotated[Literal["validation", "cross_validation"], AnyCase] = Field(
         "validation", description="Cross-validation folds cover train and validation."
     )
@@ -65,7 +65,7 @@ def _interpreter(text: str, info: ValidationInfo) -> str:
     return str(existing_file(Path(text), info))
 
 
-class Shaping(Section):
+class Shaping(ConfigSection):
     """What a modeller asks of a trained model, whatever its library."""
 
     monotone: dict[Column, Direction] = Field(

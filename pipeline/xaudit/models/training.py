@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from xaudit.data import split
+from xaudit.data.columns.target import find_class
+from xaudit.data.preparing import split
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
-from xaudit.data.target import find_class
 from xaudit.models import calibrating, encoding, estimators
 from xaudit.models.encoding import Encoder
 from xaudit.models.libraries.base import EncodedRows
@@ -82,7 +82,7 @@ def _fit(
     estimator = estimators.build(kind, schema.task, coded, seed, schema.power)
     if rounds is not None:
         estimator.set_params(n_estimators=rounds)
-    library, dropped = library_of(estimator), schema.resting_on(shaping.drop)
+    library, dropped = library_of(estimator), schema.with_derived(shaping.drop)
     if shaping.monotone:  # first, since a constrained estimator may no longer take gaps
         library.constrain(estimator, [1])
     inputs = encoding.fit(schema, rows, library.needs(estimator))

@@ -19,8 +19,8 @@ from tests.helpers import (
     rows_of,
     saved,
 )
-from xaudit.data import parquet
-from xaudit.data.distribution import Distribution
+from xaudit.data.reading import parquet
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.by_period import Judge
 
 
@@ -117,7 +117,7 @@ def test_thinning_moves_no_share_by_much():
     for part in parts[1:]:
         whole = (whole + part).thinned()
     shares = np.searchsorted(np.sort(values), whole.values, "right") / len(values)
-    assert len(whole.values) <= 2001 and whole.mass.cumsum() / 1e5 == pytest.approx(
+    assert len(whole.values) <= 2001 and whole.weights.cumsum() / 1e5 == pytest.approx(
         shares, abs=2e-3
     )
 

@@ -72,7 +72,7 @@ class Page:
         It is that of the first ranking that the model has.
         """
         scores = next(iter(self.model.importance.values()), {})
-        scores = scores | self.data.credited(scores)
+        scores = scores | self.data.importance_by_input(scores)
         return sorted(self.data.names, key=lambda name: -scores.get(name, float("-inf")))
 
     @cached_property

@@ -9,13 +9,13 @@ from pydantic import Field
 from xaudit.analysis.schema.publishing import About, Email, Notice, Report
 from xaudit.core.config.fields import (
     Column,
+    ConfigSection,
     File,
     Folder,
     Label,
     Many,
     Part,
     Position,
-    Section,
     named,
 )
 from xaudit.data.settings import Data, Periods, Split
@@ -30,7 +30,7 @@ Timeout = Annotated[float | None, Field(gt=0, description=_TIMEOUT)]
 Budget = Annotated[int, Field(ge=1000, description=_BUDGET)]
 
 
-class Picking(Section):
+class Picking(ConfigSection):
     positions: Many[Position] = Field(
         [3], max_length=MOST_PICKED, description="External-test rows in file order, counted from 0."
     )
@@ -40,11 +40,11 @@ class Picking(Section):
     most_typical: int = Field(1, ge=0, le=100, description="Rows nearest the data's centre.")
 
 
-class Method(Section):
+class Method(ConfigSection):
     enabled: bool = Field(True, description="Run this method.")
 
 
-class Waiver(Section):
+class Waiver(ConfigSection):
     check: Annotated[str, named("check")]
     id: str | None = Field(None, description="Covers only the finding with this id.")
     features: Many[Column] = Field(
@@ -57,7 +57,7 @@ class Waiver(Section):
     expires: date = Field(description="Its last day, such as 2027-06-30.")
 
 
-class Response(Section):
+class Response(ConfigSection):
     id: str = Field(min_length=1, description="A finding's id, or a check's code for all of its.")
     model: str | None = Field(None, description="By default every model.")
     owner: str = Field(min_length=1, description="Who answers for it.")
@@ -65,7 +65,7 @@ class Response(Section):
     due: date | None = Field(None, description="After this day, page one shows it as overdue.")
 
 
-class Explain(Section):
+class Explain(ConfigSection):
     rows: Picking = Picking()
 
     def section(self, kind: type[Part]) -> Part:
@@ -73,11 +73,11 @@ class Explain(Section):
         return next(section for _, section in self if isinstance(section, kind))
 
 
-class Limits(Section):
+class Limits(ConfigSection):
     pass
 
 
-class Checks(Section):
+class Checks(ConfigSection):
     protected: Many[Column] = Field([], description="Columns for fairness; features or dropped.")
     counts: Many[Annotated[str, named("check")]] = Field(
         [], description="Checks whose advisory findings count towards the verdict."
@@ -87,11 +87,11 @@ class Checks(Section):
     responses: list[Response] = Field([], description="Who does what about a finding, by when.")
 
 
-class CacheSettings(Section):
+class CacheSettings(ConfigSection):
     max_gb: float = Field(10, gt=0, description="After each run, older entries go until it fits.")
 
 
-class Config(Section):
+class Config(ConfigSection):
     extends: Path | None = Field(
         None, exclude=True, description="A config whose settings this one starts from."
     )

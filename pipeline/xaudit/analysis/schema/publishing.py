@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from xaudit.analysis.schema.findings import Verdict
-from xaudit.core.config.fields import AnyCase, Column, File, Folder, Label, Many, Section
+from xaudit.core.config.fields import AnyCase, Column, ConfigSection, File, Folder, Label, Many
 
 LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".svg": "svg+xml"}
 MAX_LOGO_BYTES = 500_000
@@ -29,14 +29,14 @@ Address = Annotated[
 ]
 
 
-class About(Section):
+class About(ConfigSection):
     version: str = Field("", description="The model's version.")
     owner: str = Field("", description="Who answers for the model.")
     purpose: str = Field("", description="What it is used for.")
     limits: str = Field("", description="What it must not be used for.")
 
 
-class Report(Section):
+class Report(ConfigSection):
     title: str | None = Field(None, description="In place of `name`.")
     logo: File | None = Field(None, description="A PNG, JPEG or SVG of up to 500 KB.")
     sections: dict[str, str] = Field({}, description="Free text after page one, by heading.")
@@ -65,13 +65,13 @@ class Report(Section):
         return self
 
 
-class Notice(Section):
+class Notice(ConfigSection):
     decisions: dict[Label, str] = Field({}, description="By class: the decision, in your words.")
     reasons: dict[Column, str] = Field({}, description="By feature: the reason, in your words.")
     closing: str = Field("", description="Its last paragraph, such as whom to ask.")
 
 
-class Email(Section):
+class Email(ConfigSection):
     to: Many[Address] = Field(min_length=1, description="Recipients.")
     sender: Address = Field(description="The From address.")
     host: str = Field(description="The SMTP server.")

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import Self
 
 from xaudit.analysis.schema.config import Config
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import Periods
-from xaudit.data.target import find_class
 from xaudit.metrics.thresholds import Costs, ThresholdSetting
 
 

@@ -12,9 +12,9 @@ from xaudit.checks.screening.stability import SCORE, ColumnSummary, between
 from xaudit.core import arrays
 from xaudit.core.errors import DataError
 from xaudit.core.records import Estimate, Record, Value
-from xaudit.data import periods
-from xaudit.data.bins import MIN_ROWS
 from xaudit.data.settings import Every
+from xaudit.data.summaries import periods
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.by_period import PeriodScorer
 from xaudit.metrics.performance import Scored
 from xaudit.metrics.thresholds import Costs

@@ -13,8 +13,8 @@ from xaudit.analysis.schema.periods import Period
 from xaudit.checks.decay.measure import Timeline
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
-from xaudit.data import periods as calendar
 from xaudit.data.records import Feature
+from xaudit.data.summaries import periods as calendar
 from xaudit.metrics.catalog import metric_title
 
 _UNKNOWN = Estimate(value=np.nan, low=np.nan, high=np.nan)

@@ -9,7 +9,7 @@ from xaudit.checks.context import CheckContext
 from xaudit.checks.drift.records import REPAIR_THE_FEED, DriftLimits, ScoreDrift, ShiftEffects
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
 from xaudit.core.wording import listing, number, sentence
-from xaudit.data.bins import MIN_ROWS
+from xaudit.data.summaries.bins import MIN_ROWS
 
 _FAULTS_IN_WORDS = {
     "unit": "is about {factor} times what it was in training, as if its unit had changed",
@@ -68,7 +68,7 @@ class _Shifts:
         self._effects = context.find(ShiftEffects) or ShiftEffects(moves={})
         self._faults = context.find(FeedFaults)
         # A lost input is the data quality check's to report.
-        lost = context.data.resting_on(self._faults.lost) if self._faults else set()
+        lost = context.data.with_derived(self._faults.lost) if self._faults else set()
         self._shifts = {
             name: shift
             for name, shift in comparison.drift.items()

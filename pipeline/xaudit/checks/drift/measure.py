@@ -5,9 +5,9 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.drift.records import ShiftEffects
 from xaudit.core import arrays, seeds
-from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.models.predictor import Predictor
 
 MOST_PROBED_ROWS = 2000
@@ -58,7 +58,7 @@ def _undone(
     if feature.has_levels:
         size = len(feature.levels)
         shares = [
-            np.append(np.bincount(p.values.astype(int), p.mass, size), p.missing)
+            np.append(np.bincount(p.values.astype(int), p.weights, size), p.missing)
             for p in (then, now)
         ]
         codes = _rebalanced(np.where(missing, size, column).astype(int), shares, generator)
@@ -69,8 +69,10 @@ def _undone(
     if len(now.values):
         # A thinned distribution can end below the column's highest value.
         at = np.minimum(np.searchsorted(now.values, column[~missing]), len(now.values) - 1)
-        ranks[~missing] = (now.mass.cumsum()[at] - ranks[~missing] * now.mass[at]) / now.mass.sum()
-    shares = [np.array([part.mass.sum(), part.missing]) for part in (then, now)]
+        ranks[~missing] = (
+            now.weights.cumsum()[at] - ranks[~missing] * now.weights[at]
+        ) / now.weights.sum()
+    shares = [np.array([part.weights.sum(), part.missing]) for part in (then, now)]
     gaps = _rebalanced(missing.astype(int), shares, generator)
     return np.where(gaps, np.nan, then.quantiles(ranks))
 

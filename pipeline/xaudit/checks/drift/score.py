@@ -9,8 +9,8 @@ from xaudit.checks.drift.records import ScoreDrift
 from xaudit.checks.screening.records import Shift
 from xaudit.checks.screening.stability import SCORE, Drift
 from xaudit.core import seeds
-from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Fitted

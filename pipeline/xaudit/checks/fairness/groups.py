@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from xaudit.data.bins import Bins
-from xaudit.data.cells import parse_value
-from xaudit.data.distribution import Distribution
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import DataSummary, Feature, show
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import Bins
+from xaudit.data.summaries.distribution import Distribution
 
 _FEW_NUMBERS = 12  # Up to so many values of a number are groups of their own.
 _QUARTERS = 4

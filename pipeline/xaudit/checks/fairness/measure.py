@@ -10,9 +10,9 @@ from xaudit.checks.fairness.rates import GroupRates
 from xaudit.checks.fairness.records import Fairness, Group
 from xaudit.core import seeds
 from xaudit.core.records import Estimate
-from xaudit.data import association
-from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Feature
+from xaudit.data.summaries import association
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.performance import Scored

@@ -6,8 +6,8 @@ import numpy as np
 
 from xaudit.checks.fairness.records import Fairness, Group, Protected
 from xaudit.core.records import Estimate
-from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Schema
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.clusters import Clusters, ratio_of_shares
 from xaudit.metrics.performance import Scored

@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
-from xaudit.core.config.fields import Column, Label, Many, Positive, Section, Share
+from xaudit.core.config.fields import Column, ConfigSection, Label, Many, Positive, Share
 from xaudit.core.records import Estimate, Number, Record
 
 
-class Bands(Section):
+class Bands(ConfigSection):
     bands: dict[Column, Many[Label]] = Field(
         {}, description="Where each band of a numeric protected column starts; default quartiles."
     )

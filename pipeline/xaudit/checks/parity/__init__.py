@@ -14,7 +14,7 @@ from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.parity.measure import measure_audit
 from xaudit.core.config.source import Problem
 from xaudit.core.wording import count, number, percent
-from xaudit.data.bins import MIN_ROWS
+from xaudit.data.summaries.bins import MIN_ROWS
 
 _CHECK_THE_LOG = "Check the job that logs production's scores."
 

@@ -7,9 +7,9 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.masking import RowRecord
 from xaudit.analysis.schema.parity import Mismatch, Parity, Suspect
-from xaudit.data.bins import Bins
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import Bins
 from xaudit.models.records import ModelCard
 
 _SHOWN_ROWS = 10
@@ -29,7 +29,9 @@ def measure_audit(subject: ModelUnderAudit, columns: list[str]) -> Parity:
         earlier_predictions = subject.predictor.predict_exactly(subject.fitted.X)
         predictions = np.concatenate([predictions, earlier_predictions])
         both = zip(rows.arrays().items(), subject.fitted.arrays().values())
-        rows = Rows(**{name: np.concatenate([test, earlier]) for (name, test), earlier in both})
+        rows = Rows.from_arrays(
+            {name: np.concatenate([test, earlier]) for (name, test), earlier in both}
+        )
     logged = rows.extra(subject.data, columns)
 
     def name_row(row: int) -> RowRecord:

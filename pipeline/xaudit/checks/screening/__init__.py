@@ -8,7 +8,7 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.checks.screening.records import Screening
 from xaudit.core.wording import count, interval, number, percent
-from xaudit.data.split import halves
+from xaudit.data.preparing.split import halves
 from xaudit.data.workspace import Workspace
 
 _SHOWN = 8
@@ -18,7 +18,7 @@ def _measure(space: Workspace) -> Screening:
     from xaudit.checks.screening.measure import screen
 
     earlier, test = space.background, space.part("test")
-    if not space.seen:  # a feature's power must be judged on other rows than it is learnt from
+    if not space.training_parts:
         half = halves(test, space.seed)
         earlier, test = test.take(half), test.take(~half)
     return screen(space.data, earlier, test, space.seed)

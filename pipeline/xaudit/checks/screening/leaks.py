@@ -8,9 +8,9 @@ import pandas as pd
 from xaudit.checks.screening.records import Giveaway
 from xaudit.core import seeds
 from xaudit.core.records import Estimate
-from xaudit.data.bins import Bins
 from xaudit.data.records import Feature, Schema, show
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import Bins
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.clusters import Clusters
 
@@ -85,7 +85,7 @@ def _partitions(
             [*feature.levels, "missing"],
             np.where(missing, len(feature.levels), column).astype(int),
         )
-    if len(seen.values) and seen.mass.max() > seen.mass.sum() / 2:
+    if len(seen.values) and seen.weights.max() > seen.weights.sum() / 2:
         usual = seen.commonest(1)[0]
         word = show(feature.value(usual))
         yield [f"not {word}", word], (column == usual).astype(int)

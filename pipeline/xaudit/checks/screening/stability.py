@@ -7,10 +7,10 @@ from scipy.special import gammainccinv
 
 from xaudit.checks.screening.records import Cause, Shift
 from xaudit.core import arrays, seeds
-from xaudit.data.bins import MIN_ROWS, Bins
-from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import MIN_ROWS, Bins
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.clusters import Z95, Clusters, effective_count
 
 _BINS, _MOST_LEVELS, _ROWS_PER_LEVEL = 10, 500, 3
@@ -48,7 +48,7 @@ def between(
         distribution = summary.distribution
         if not feature.has_levels:
             distribution = distribution.thinned()
-        weights = np.append(distribution.mass, distribution.missing)
+        weights = np.append(distribution.weights, distribution.missing)
         distributions.append(distribution)
         columns.append(np.append(distribution.values, np.nan)[weights > 0])
         rows.append(weights[weights > 0] / weights.sum() * summary.size)
@@ -128,7 +128,7 @@ class _Index:
             return Bins.learn(feature, seen, _BINS)
         rows = np.concatenate(self._rows)
         joint = Distribution.of(np.concatenate([before, after]), rows)
-        enough = joint.mass / rows.sum() * self._fewest >= _ROWS_PER_LEVEL
+        enough = joint.weights / rows.sum() * self._fewest >= _ROWS_PER_LEVEL
         return Bins.learn(feature, joint, int(np.clip(enough.sum(), _BINS, _MOST_LEVELS)))
 
     def _terms(self, then: np.ndarray, now: np.ndarray) -> np.ndarray:
@@ -156,7 +156,7 @@ class Drift(_Index):
         # Groups and dates differ from each other: by how much, the training's own show.
         self._old, self._shuffles = old, None
         if old.count in _SHUFFLED_UNITS and old.count < len(before):
-            tested = new.count if new.count < len(after) else len(np.unique(after.units))
+            tested = new.count if new.count < len(after) else len(np.unique(after.clusters))
             taken = np.arange(old.count) < max(round(old.count * tested / (old.count + tested)), 1)
             generator = seeds.generator(seed, "drift")
             self._shuffles = 1.0 * generator.permuted(np.tile(taken, (_DRAWS, 1)), axis=1)
@@ -165,7 +165,7 @@ class Drift(_Index):
         if self._shuffles is None:
             return []
         old, sides = self._old, (1 - self._shuffles, self._shuffles)
-        cells = np.bincount(old.unit_of * bins + members, old.weights, old.count * bins)
+        cells = np.bincount(old.cluster_codes * bins + members, old.weights, old.count * bins)
         halves = [side @ cells.reshape(old.count, -1) for side in sides]
         return [[half / half.sum(axis=1, keepdims=True) for half in halves]]
 
@@ -199,7 +199,7 @@ def _cause(
         return "empty", None
     if len(now.values) == 1 < len(then.values) and not now.missing:
         return "constant", None
-    was, gaps = (part.missing / (part.missing + part.mass.sum()) for part in (then, now))
+    was, gaps = (part.missing / (part.missing + part.weights.sum()) for part in (then, now))
     mostly = gaps > was and (gaps - was) * np.log(gaps / max(was, 0.5 / rows)) > shift.psi / 2
     return "gaps" if mostly else "", None
 
@@ -208,7 +208,7 @@ def _factor(then: Distribution, now: Distribution) -> float | None:
     """By which the values other than 0 have all been multiplied, if they have."""
     shares, quantiles = np.array([0.1, 0.3, 0.5, 0.7, 0.9]), []
     for part in (then, now):
-        sizes, mass = np.abs(part.values[part.values != 0]), part.mass[part.values != 0]
+        sizes, mass = np.abs(part.values[part.values != 0]), part.weights[part.values != 0]
         if len(sizes) < _BINS:
             return None
         quantiles.append(arrays.quantiles(sizes, mass, shares))

@@ -7,9 +7,9 @@ import pandas as pd
 
 from xaudit.checks.screening.records import UnseenLevels
 from xaudit.core.records import Estimate
-from xaudit.data.distribution import Distribution
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 
 
 def unseen_levels(
@@ -28,7 +28,7 @@ def unseen_levels(
     is_new = ~np.isin(later.values, earlier.values)
     if not is_new.any():
         return None
-    commonest_first = later.values[is_new][np.argsort(-later.mass[is_new], kind="stable")]
+    commonest_first = later.values[is_new][np.argsort(-later.weights[is_new], kind="stable")]
     return UnseenLevels(
         share=share_of(commonest_first),
         expected=expected(),
@@ -43,6 +43,6 @@ def one_off_share(values: np.ndarray, rows: Rows) -> float:
     """
     codes = pd.factorize(values, use_na_sentinel=False)[0]
     some_cluster = np.empty(codes.max() + 1, int)  # by value: one cluster that has it
-    some_cluster[codes] = rows.unit_of
-    is_shared = np.bincount(codes, some_cluster[codes] != rows.unit_of) > 0
+    some_cluster[codes] = rows.cluster_codes
+    is_shared = np.bincount(codes, some_cluster[codes] != rows.cluster_codes) > 0
     return float(np.average(~is_shared[codes], weights=rows.weights))

@@ -6,9 +6,9 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of, groups_of
 from xaudit.core import arrays
 from xaudit.core.records import Array, Estimate, Number, Record
-from xaudit.data.bins import MIN_ROWS
+from xaudit.data.preparing.split import halves
 from xaudit.data.rows import Rows
-from xaudit.data.split import halves
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.thresholds import Costs, ThresholdRule, best_threshold
 

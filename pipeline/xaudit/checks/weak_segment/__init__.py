@@ -19,8 +19,8 @@ from xaudit.checks.remedies import BOOSTED, Remedy
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
 from xaudit.core.config.fields import Positive
 from xaudit.core.wording import count, interval, number, percent
-from xaudit.data.bins import MIN_ROWS
 from xaudit.data.records import Schema
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.catalog import metric_title
 
 _MOST_RIVALS = 3

@@ -8,10 +8,10 @@ from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
 from xaudit.checks.weak_segment.search import Pick, Search, Signals
 from xaudit.core import arrays, seeds
 from xaudit.core.records import Estimate
-from xaudit.data.bins import MIN_ROWS
+from xaudit.data.preparing.split import halves
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
-from xaudit.data.split import halves
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.by_row import indicators, row_losses
 from xaudit.metrics.clusters import Clusters, Measured
 from xaudit.metrics.performance import Scored

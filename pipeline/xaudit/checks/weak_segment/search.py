@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit.data.bins import MIN_ROWS, Bins
 from xaudit.data.records import Schema, show
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import MIN_ROWS, Bins
 
 MIN_SHARE = 0.02
 _QUARTERS, _LEVELS = 4, 50

@@ -23,7 +23,7 @@ from xaudit.core.errors import ConfigError
 from xaudit.core.records import Record
 from xaudit.core.store import run_folder
 from xaudit.core.wording import number
-from xaudit.data import new_rows
+from xaudit.data.later import new_rows
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import PARTS, Rows
 from xaudit.explainers.catalog import EXEMPLARS, EXPLAINERS
@@ -185,8 +185,8 @@ def _subject(
     )
     fitted = training.of(*(audited.fit.parts or PARTS))
     behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))
-    test = Rows(
-        **{key: np.concatenate([own, behind.arrays()[key]]) for key, own in rows.arrays().items()}
+    test = Rows.from_arrays(
+        {key: np.concatenate([own, behind.arrays()[key]]) for key, own in rows.arrays().items()}
     )
     predictions = loaded.predict(test.X)
     picking = Picking(

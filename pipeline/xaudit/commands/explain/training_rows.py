@@ -9,7 +9,7 @@ from xaudit.commands.run import opening, reading
 from xaudit.commands.run.stored_rows import SHUFFLED_ROWS
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, XauditError
-from xaudit.data import files
+from xaudit.data.reading import files
 from xaudit.data.rows import Rows
 from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.runs.overrides import PUBLISHING_KEYS
@@ -30,8 +30,8 @@ def of_run(run: RunFolder) -> tuple[Rows, bool]:
     again for as long as they are there unchanged.
     """
     if ROWS in run.manifest.hashes:
-        return Rows(**run.arrays(ROWS)), False
-    stored = Rows(**run.arrays(SHUFFLED_ROWS))
+        return Rows.from_arrays(run.arrays(ROWS)), False
+    stored = Rows.from_arrays(run.arrays(SHUFFLED_ROWS))
     try:
         audited = _read_again(run)
     except (XauditError, OSError):

@@ -64,7 +64,7 @@ class AuditedModel:
         data = self.data
         dates = [feature.name for feature in data.columns if feature.kind == "date"]
         parts_of_the_date = self.config.data.dates.get(self.date or "", ())
-        names = data.resting_on([*data.calendar, *dates, *parts_of_the_date])
+        names = data.with_derived([*data.calendar, *dates, *parts_of_the_date])
         return [name for name in data.names if name in names]
 
     @property
@@ -79,7 +79,7 @@ class AuditedModel:
         if ROWS not in self.run.manifest.hashes:
             return None
         assert self.model.fit is not None
-        return Rows(**self.run.arrays(ROWS)).of(*(self.model.fit.parts or PARTS))
+        return Rows.from_arrays(self.run.arrays(ROWS)).of(*(self.model.fit.parts or PARTS))
 
     @property
     def has_memorised_its_rows(self) -> bool:

@@ -184,7 +184,7 @@ def _data_of_the_run(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -
         data.names[position]: data.columns[position].model_copy(update={"missing": missing})
         for position, missing in _missing_by_column(measurer)
     }
-    return data.having(features).model_copy(
+    return data.with_features(features).model_copy(
         update={
             "rows": rows,
             "files": list(gathering.files),
@@ -203,5 +203,5 @@ def _missing_by_column(measurer: PeriodMeasurer) -> Iterator[tuple[int, int]]:
         missing = 0.0
         for period in periods:
             column = period.seen[position]
-            missing += period.rows * column.missing / (column.missing + column.mass.sum())
+            missing += period.rows * column.missing / (column.missing + column.weights.sum())
         yield position, round(missing)

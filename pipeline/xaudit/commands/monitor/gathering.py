@@ -11,11 +11,11 @@ from xaudit.checks.reference import SAMPLED_ROWS
 from xaudit.commands.monitor.scoring import KEPT_ROWS, Batch
 from xaudit.core.errors import DataError
 from xaudit.core.store.cache import Arrays
-from xaudit.data.distribution import Distribution
-from xaudit.data.features import check_levels
+from xaudit.data.later.retyping import recode
+from xaudit.data.preparing.features import check_levels
 from xaudit.data.records import DataSummary, Feature, LeftOut
-from xaudit.data.retyping import recode
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Gathering:
     @property
     def data(self) -> DataSummary:
         """With every level that has been met."""
-        return self._data.having({name: self.known[name] for name in self._data.names})
+        return self._data.with_features({name: self.known[name] for name in self._data.names})
 
     def add(self, batch: Batch, arrays: Arrays) -> None:
         if self.dated not in (None, "times" in arrays):

@@ -17,9 +17,9 @@ from xaudit.commands.monitor.gathering import Gathered, Gathering
 from xaudit.commands.monitor.period_rows import kept_column
 from xaudit.commands.monitor.scoring import Job
 from xaudit.core.records import Estimate
-from xaudit.data.bins import MIN_ROWS
-from xaudit.data.distribution import Distribution
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import MIN_ROWS
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.clusters import Measured
 from xaudit.metrics.performance import Scored
 from xaudit.models.model import Model
@@ -143,7 +143,7 @@ class InputComparer:
 def _share_of_levels(column: ColumnSummary, codes: np.ndarray) -> Estimate:
     """Return the share of a column's rows that have one of these levels."""
     distribution = column.distribution
-    weight = distribution.mass[np.isin(distribution.values, codes)].sum()
-    share = min(weight / (distribution.mass.sum() + distribution.missing), 1)
+    weight = distribution.weights[np.isin(distribution.values, codes)].sum()
+    share = min(weight / (distribution.weights.sum() + distribution.missing), 1)
     standard_error = np.sqrt(share * (1 - share) / column.size)
     return Measured(share, np.array([standard_error]), column.size).share()

@@ -123,7 +123,7 @@ class PeriodMeasurer:
         ]
         sample = Sample(
             rows=gathered.rows,
-            clusters=labelled.rows.unit_of.max() + 1 if labelled else gathered.rows,
+            clusters=labelled.rows.cluster_codes.max() + 1 if labelled else gathered.rows,
             metrics=period.metrics,
             records=[record for record in records if record is not None],
         )

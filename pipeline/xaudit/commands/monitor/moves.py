@@ -10,8 +10,8 @@ from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.gathering import Gathered
 from xaudit.core import seeds
 from xaudit.core.records import Estimate
-from xaudit.data.bins import MIN_ROWS
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.clusters import Z95
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor

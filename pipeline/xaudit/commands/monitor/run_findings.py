@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from xaudit.analysis.schema.findings import Finding
 from xaudit.core.wording import listing
-from xaudit.data.periods import DAYS
 from xaudit.data.settings import Every
+from xaudit.data.summaries.periods import DAYS
 from xaudit.runs.plugins.reloading import Reloaded
 
 _PATIENCE = 1.5  # periods without new rows

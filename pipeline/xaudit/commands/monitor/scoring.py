@@ -12,14 +12,16 @@ from xaudit.core.errors import DataError, ModelChanged, in_one_line
 from xaudit.core.memo import Memo
 from xaudit.core.records import Record
 from xaudit.core.store.cache import Arrays
-from xaudit.data import amounts, periods, totals
+from xaudit.data.columns.typist import amounts
 from xaudit.data.derived import Derivations
-from xaudit.data.distribution import Distribution
+from xaudit.data.later.retyping import Retyper
 from xaudit.data.older_runs import notations_of
+from xaudit.data.reading import totals
+from xaudit.data.reading.table import ArrowRows, TextTable
 from xaudit.data.records import DataSummary, Feature
-from xaudit.data.retyping import Retyper
 from xaudit.data.settings import Data, Every
-from xaudit.data.table import Stored, Table
+from xaudit.data.summaries import periods
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.by_row import decide
 from xaudit.models.control import ControlRows
 from xaudit.models.model import Model
@@ -81,14 +83,14 @@ class Batch(Record):
     failure: str | None
 
 
-def score(job: Job, rows: Table | Stored, skipped: int) -> tuple[Batch, Arrays]:
+def score(job: Job, rows: TextTable | ArrowRows, skipped: int) -> tuple[Batch, Arrays]:
     data, options = job.data, job.options
     known = data.extras | data.features
     wanted = [n for n in dict.fromkeys([*job.inputs, *job.protected]) if not known[n].formula]
     roles = [data.target, options.weight, data.exposure, job.date, data.split_column, options.id]
     names = [*wanted, *job.scores, *job.logged, *filter(None, roles)]
     no_cases: dict[str, list[int]] = {}
-    if isinstance(rows, Table):
+    if isinstance(rows, TextTable):
         rows = totals.leave_out(rows, data.target)
         for left_out in rows.left_out:
             no_cases.setdefault(left_out.reason, []).extend(left_out.lines)
@@ -103,7 +105,9 @@ def score(job: Job, rows: Table | Stored, skipped: int) -> tuple[Batch, Arrays]:
         changed |= {name: feature} if feature != known[name] else {}
         if name in data.features:
             X[:, data.names.index(name)] = columns[name]
-    schema = data.having({name: one for name, one in changed.items() if name in data.features})
+    schema = data.with_features(
+        {name: one for name, one in changed.items() if name in data.features}
+    )
     X = Derivations(schema).refresh(X)
     columns |= {name: X[:, data.names.index(name)] for name in job.protected if known[name].formula}
 
@@ -244,7 +248,7 @@ def _summed(job: Job, X: np.ndarray, own: Arrays, skipped: int) -> Arrays:
                 seen = Distribution.of_levels(inside[:, column], masses)
             else:
                 seen = Distribution.of(inside[:, column], masses).thinned()
-            values, mass = np.append(seen.values, np.nan), np.append(seen.mass, seen.missing)
+            values, mass = np.append(seen.values, np.nan), np.append(seen.weights, seen.missing)
             tallies.append(np.column_stack(np.broadcast_arrays(start, column, values, mass)))
         first = at[np.argsort(ranks[at])[:SAMPLED_ROWS]]
         sample.append(np.c_[starts[first], ranks[first], weights[first], X[first]])

@@ -34,7 +34,7 @@ from xaudit.core.engine.workers import single_threaded
 from xaudit.core.errors import ConfigError, DataError
 from xaudit.core.store import hashing
 from xaudit.core.store.run_folder import npz_bytes
-from xaudit.data import files
+from xaudit.data.reading import files
 from xaudit.metrics.by_row import decide
 from xaudit.report.drawing.images import ImageMaker
 from xaudit.report.pages.html import Site

@@ -18,8 +18,8 @@ from xaudit.commands.monitor.measuring import PeriodMeasurer
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.errors import in_one_line
 from xaudit.core.records import Record
-from xaudit.data.bins import MIN_ROWS
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.performance import Scored
 from xaudit.models.predictor import Predictor
 

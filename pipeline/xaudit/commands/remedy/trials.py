@@ -23,8 +23,9 @@ from xaudit.core import seeds
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, DataError
-from xaudit.data import association, dataset, split
+from xaudit.data.preparing import dataset, split
 from xaudit.data.rows import TEST, TRAIN, VALIDATION, Rows
+from xaudit.data.summaries import association
 from xaudit.data.workspace import Workspace
 from xaudit.metrics import bootstrap
 from xaudit.metrics.performance import resampled
@@ -112,7 +113,7 @@ class Bench:
             / FOLDS,
             score=mean[0],
             lowest_ratio=_lowest_ratio(models),
-            eligible=inputs_.isdisjoint(space.data.resting_on(inputs.config.checks.protected))
+            eligible=inputs_.isdisjoint(space.data.with_derived(inputs.config.checks.protected))
             and not any(f.check == "leakage" for f in usual),
         )
         return Trial(recipe, tried, usual, case, plan.metric, mean, units)
@@ -137,7 +138,7 @@ class Bench:
         screening: Screening | None,
     ) -> RemedyCase:
         assert model.fit is not None
-        data, card, pool = space.data, model.fit.card, space.part(*space.seen)
+        data, card, pool = space.data, model.fit.card, space.part(*space.training_parts)
         taken = [name for name in data.names if name in {spec.feature for spec in card.inputs}]
 
         def associated(name: str) -> list[str]:
@@ -157,7 +158,7 @@ class Bench:
 
 def _folds(space: Workspace) -> list[Workspace]:
     """Each fold is the test of an audit whose other rows are split into train and validation."""
-    data, pool, spaces = space.data, space.part(*space.seen), []
+    data, pool, spaces = space.data, space.part(*space.training_parts), []
     advice = "remedies need more rows outside the external test"
     for at, (fitting, scoring) in enumerate(
         split.class_folds(data, pool, FOLDS, space.seed, advice)
@@ -165,7 +166,7 @@ def _folds(space: Workspace) -> list[Workspace]:
         held_out = split.class_folds(data, pool.take(fitting), 4, space.seed, advice)[-1][1]
         part = np.full(len(pool), TEST, np.int8)
         part[fitting] = np.where(held_out, VALIDATION, TRAIN)
-        rows = Rows(**pool.arrays() | {"part": part}).take(fitting | scoring)
+        rows = Rows.from_arrays(pool.arrays() | {"part": part}).take(fitting | scoring)
         inner = data.model_copy(
             update={"parts": dataset.describe_parts(rows, len(data.classes), None)}
         )

@@ -65,7 +65,7 @@ def scores(plan: AuditPlan) -> dict[str, dict[str, np.ndarray]]:
     if data.split_column != data.id_column:
         revealed.add(data.split_column)
     if plan.config.store_rows and mask.columns.isdisjoint(revealed):  # for paired comparisons
-        outcomes = {"y": test.y, "mass": test.weights, "units": test.units}
+        outcomes = {"y": test.y, "mass": test.weights, "units": test.clusters}
     return {
         name: {
             **outcomes,

@@ -76,14 +76,14 @@ class Fitting:
         """Return the model's threshold, or None unless it decides between two classes."""
         if selection := self.selection:
             return selection.winner.resolved_threshold
-        loaded = self._fits[self._space.seen].result
+        loaded = self._fits[self._space.training_parts].result
         return loaded.card.resolved_threshold if loaded else None
 
     @cached_property
     def audited(self) -> AuditedFit | None:
         """Return the fit to audit, if there is one. Ask only once the stages have ended."""
         is_reverted = self.retraining.result and self.retraining.result.reverted
-        kept = fitted(self._fits[_TRAIN_ONLY if is_reverted else self._space.seen])
+        kept = fitted(self._fits[_TRAIN_ONLY if is_reverted else self._space.training_parts])
         if kept is None or (self.spec.type and not self.selection):
             return None
         return AuditedFit(kept, self._threshold_value)
@@ -106,7 +106,7 @@ class Fitting:
         return len(self.spec.candidates) == 1 and not self.spec.early_stopping
 
     def _plan_loading(self, supplied: SuppliedModel) -> None:
-        self._fits[self._space.seen] = Stage(
+        self._fits[self._space.training_parts] = Stage(
             "load",
             self.name,
             loading.load_for_audit,
@@ -117,7 +117,7 @@ class Fitting:
         )
 
     def _plan_training(self) -> None:
-        for parts in dict.fromkeys([self._space.seen, _TRAIN_ONLY]):
+        for parts in dict.fromkeys([self._space.training_parts, _TRAIN_ONLY]):
             title = f"fit on {' + '.join(parts)}"
             arguments = partial(self._fit_arguments, parts)
             self._fits[parts] = Stage(title, self.name, fits.fit, Fit, arguments, code=self.code)
@@ -155,7 +155,7 @@ class Fitting:
     def _retraining_arguments(self) -> tuple | None:
         """Return the arguments of `fits.compare_retraining`, or None unless there are two fits."""
         train_only = self.train_only
-        retrained = fitted(self._fits[self._space.seen])
+        retrained = fitted(self._fits[self._space.training_parts])
         if not (train_only and retrained and self.selection):
             return None
         return self._metric, self._threshold_value, self._resamples, train_only, retrained

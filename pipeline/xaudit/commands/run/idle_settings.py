@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from xaudit.analysis.schema.config import Config
 from xaudit.core.config.source import Problem, Source
-from xaudit.data import files
+from xaudit.data.reading import files
 from xaudit.metrics.thresholds import DEFAULT_THRESHOLD
 
 _FAIRNESS_LIMITS = ("selection_ratio", "error_gap", "flips", "proxy")

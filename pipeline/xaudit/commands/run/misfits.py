@@ -67,7 +67,7 @@ def _of_trained_model(model: ModelSettings, situation: PlanningContext) -> Itera
         )
         for name in data.extras.keys() & features:
             yield (*at, key, name), f"{name!r} is no feature of any model."
-    if data.resting_on(model.drop) >= data.features.keys():
+    if data.with_derived(model.drop) >= data.features.keys():
         yield (*at, "drop"), "this leaves no feature."
     if model.monotone and len(data.outputs) > 1:
         yield situation.unsuited_problem(*at, "monotone")

@@ -16,7 +16,8 @@ from xaudit.core.errors import ConfigError, DataError, suggest
 from xaudit.core.store import hashing, user_code
 from xaudit.core.store.cache import key_of, pack
 from xaudit.core.store.user_code import UserCode
-from xaudit.data import derived, files
+from xaudit.data import derived
+from xaudit.data.reading import files
 from xaudit.data.settings import Data
 from xaudit.explainers.catalog import SWITCHES
 from xaudit.metrics.catalog import REPORTED, SELECTING

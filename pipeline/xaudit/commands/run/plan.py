@@ -198,7 +198,7 @@ class AuditPlan:
         def arguments() -> tuple | None:
             if model != self.champion:
                 return None
-            return fitting.winner_fit_arguments((*self.space.seen, "test"))
+            return fitting.winner_fit_arguments((*self.space.training_parts, "test"))
 
         needs = self.fitting_stages
         return Stage("deployment", model, fits.fit, Fit, arguments, needs, fitting.code)

@@ -12,7 +12,7 @@ from xaudit.core.errors import ConfigError, DataError
 from xaudit.core.store.cache import Arrays, key_of
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
-from xaudit.data.settings import Wanted
+from xaudit.data.settings import ColumnNeeds
 from xaudit.data.workspace import Workspace
 from xaudit.models import estimators
 from xaudit.models.production import loading
@@ -29,7 +29,9 @@ def read(inputs: Inputs, engine: Engine) -> tuple[Workspace, Stage]:
     config = inputs.config
     stage = _read_data(inputs, engine)
     assert stage.result is not None
-    space = Workspace(stage.key, stage.result, Rows(**stage.arrays), config.seed, engine.jobs)
+    space = Workspace(
+        stage.key, stage.result, Rows.from_arrays(stage.arrays), config.seed, engine.jobs
+    )
     problems = list(misfits.find(inputs, space))
     is_weighted = bool(config.data.weight or config.data.exposure)
     models_and_target = (config.models, space.data.task, is_weighted, space.data.power)
@@ -63,7 +65,7 @@ def _read_data(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
     wanted = _wanted_columns(inputs)
 
     def load() -> tuple[DataSummary, Arrays]:
-        from xaudit.data import dataset
+        from xaudit.data.preparing import dataset
 
         summary, rows = dataset.load(options, config.split, config.seed, needs_validation, wanted)
         if file_hashes(config) != inputs.files:
@@ -81,14 +83,14 @@ def _read_data(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
     return stage
 
 
-def _wanted_columns(inputs: Inputs) -> Wanted:
+def _wanted_columns(inputs: Inputs) -> ColumnNeeds:
     """Return the columns that loaded models and checks need, and the form that they need."""
     models = inputs.supplied.values()
     scores = [name for model in models for name in (*model.spec.scores, *model.spec.logged)]
     requests = [request for model in models for request in model.input_formats().items()]
     form_by_column = dict(sorted(requests, key=lambda request: _INPUT_FORMS.index(request[1])))
     forms_of_all = [model.input_format for model in models if model.columns is None]
-    return Wanted(
+    return ColumnNeeds(
         extras=[name for name in _checked_columns(inputs.config) if name not in form_by_column],
         scores=list(dict.fromkeys(scores)),
         named=form_by_column,

@@ -61,5 +61,5 @@ def shuffled(rows: Rows, hidden: set[str], data: DataSummary) -> Rows:
         extras=by_column(list(data.extras), rows.extras),
         y=dealt(data.target, rows.y),
         weights=dealt(weighted_by, rows.weights),
-        units=dealt(data.split_column, rows.units),
+        clusters=dealt(data.split_column, rows.clusters),
     )

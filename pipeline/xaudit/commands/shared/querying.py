@@ -4,7 +4,7 @@ from pathlib import Path
 
 from xaudit.core.config.fields import is_null
 from xaudit.core.config.source import Source
-from xaudit.data import sql
+from xaudit.data.reading import sql
 from xaudit.data.settings import Sql
 from xaudit.runs.folder import QUERY
 from xaudit.runs.validation import validate_section

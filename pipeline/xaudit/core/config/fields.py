@@ -26,7 +26,7 @@ _NULLS = ("", "~", "null")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 Item = TypeVar("Item")
-Part = TypeVar("Part", bound="Section")
+Part = TypeVar("Part", bound="ConfigSection")
 
 
 def fold(text: str) -> str:
@@ -38,7 +38,7 @@ def is_null(value: Any) -> bool:
     return value is None or (isinstance(value, Unquoted) and value in _NULLS)
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
@@ -56,7 +56,7 @@ class Section(BaseModel):
         return cast(Part, kind.model_construct(self.model_fields_set & values.keys(), **values))
 
 
-NO_SETTINGS = Section()
+NO_SETTINGS = ConfigSection()
 
 
 def _typed(value: Any) -> Any:

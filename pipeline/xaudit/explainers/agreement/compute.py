@@ -23,7 +23,7 @@ def compare(data: DataSummary, found: ModelResults) -> Agreement | None:
             importance[f"{fit.kind} surrogate"] = fit.importance
     if len(importance) < 2:
         return None
-    importance = {method: data.credited(scores) for method, scores in importance.items()}
+    importance = {method: data.importance_by_input(scores) for method, scores in importance.items()}
     names = [data.names[at] for at in data.free]
     top = max(min(_TOP, len(names) // 2), 1)
     ranks = {

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from xaudit.core import wording
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import Schema
-from xaudit.data.target import find_class
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 _LEAST_MARGIN = 1e-7  # with no margin at all, a tie must still not count as a flip

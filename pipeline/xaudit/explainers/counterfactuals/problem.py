@@ -13,7 +13,7 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds
 from xaudit.core.arrays import first_tick
 from xaudit.core.memo import Memo
-from xaudit.data.cells import parse_value
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.explainers.counterfactuals import goal
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings, Status
 from xaudit.models import probing

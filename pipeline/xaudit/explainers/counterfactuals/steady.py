@@ -7,7 +7,7 @@ import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays, wording
-from xaudit.data.cells import parse_value
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
 from xaudit.metrics.by_row import decide
@@ -83,7 +83,7 @@ def holds(subject: ModelUnderAudit, item: Counterfactual, adverse: int) -> bool:
             continue
         way = np.sign(X[0, at] - own[at]) if changed else 0
         low, high = sorted((0, way * _FURTHER)) if abs(way) == 1 else (-_WOBBLE, _WOBBLE)
-        moves = generator.uniform(low, high, _DRAWS) * arrays.weighted_sd(seen.values, seen.mass)
+        moves = generator.uniform(low, high, _DRAWS) * arrays.weighted_sd(seen.values, seen.weights)
         X[:, at] += moves.round(feature.decimals)
     decided = decide(subject.predictor.predict_made_up(X), subject.threshold)
     return bool((decided != adverse).mean() >= _HOLDS)

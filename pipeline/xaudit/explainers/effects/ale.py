@@ -8,10 +8,10 @@ from xaudit.analysis import grids, sampling
 from xaudit.analysis.grids import Grid
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays, seeds
-from xaudit.data.cells import parse_value
-from xaudit.data.distribution import Distribution
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.explainers.effects import averages, level_order
 from xaudit.explainers.effects.records import AleSettings, Effect, LocalEffects
 from xaudit.metrics import bootstrap
@@ -138,7 +138,7 @@ def _resamples(rows: Rows, resamples: int, seed: int) -> tuple[np.ndarray, np.nd
     Units are dealt at random into bundles, which leaves the variance of a mean as it is.
     """
     generator = seeds.generator(seed, "ale band")
-    unit_of, units = rows.unit_of, rows.unit_of.max() + 1
+    unit_of, units = rows.cluster_codes, rows.cluster_codes.max() + 1
     bundles = min(units, _BAND_UNITS)
     drawn = generator.integers(bundles, size=(resamples, bundles))
     counts = [np.ones(bundles), *(np.bincount(draw, minlength=bundles) for draw in drawn)]

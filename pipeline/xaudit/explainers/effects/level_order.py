@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from xaudit.data.association import common_codes
 from xaudit.data.records import Schema
+from xaudit.data.summaries.association import common_codes
 
 _BINS = 32
 _MOST_FEATURES = 100

@@ -12,7 +12,7 @@ from xaudit.analysis.schema.results import Explanation
 from xaudit.core import arrays, seeds, wording
 from xaudit.core.config.fields import AnyCase, Share
 from xaudit.core.records import Number, Record
-from xaudit.data.split import halves
+from xaudit.data.preparing.split import halves
 from xaudit.explainers.coefficients import compute as coefficients
 from xaudit.explainers.coefficients.compute import Coefficients
 from xaudit.explainers.tree import describe

@@ -14,7 +14,7 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays
 from xaudit.core.records import Estimate, Record
 from xaudit.core.wording import interval, number
-from xaudit.data.bins import Bins
+from xaudit.data.summaries.bins import Bins
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Lorenz
 from xaudit.metrics.records import Curve

@@ -12,7 +12,7 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core import arrays
-from xaudit.core.config.fields import Many, Section
+from xaudit.core.config.fields import ConfigSection, Many
 from xaudit.core.config.source import Problem
 from xaudit.core.records import Number, Record
 from xaudit.core.wording import count, number, percent
@@ -89,7 +89,7 @@ def _grade(
     )
 
 
-class GradeSettings(Section):
+class GradeSettings(ConfigSection):
     grades: Many[float] = Field(
         [], max_length=100, description="The grades' upper edges, rising; by default deciles."
     )

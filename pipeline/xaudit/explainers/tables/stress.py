@@ -12,12 +12,12 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core import arrays
-from xaudit.core.config.fields import Column, Label, Section
+from xaudit.core.config.fields import Column, ConfigSection, Label
 from xaudit.core.config.source import Problem
 from xaudit.core.errors import ConfigError
 from xaudit.core.records import Record, Value
 from xaudit.core.wording import apart, count, exact, listing, percent
-from xaudit.data.cells import parse_value
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature, show
 from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import decide
@@ -73,7 +73,7 @@ class Scenarios(Record):
     by_name: dict[str, Scenario]
 
 
-class StressSettings(Section):
+class StressSettings(ConfigSection):
     stress: dict[str, Annotated[dict[Column, Label], Field(min_length=1)]] = Field(
         {},
         max_length=100,

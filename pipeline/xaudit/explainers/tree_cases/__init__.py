@@ -6,7 +6,7 @@ from xaudit.analysis.performance import FAST_PATH
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case
 from xaudit.analysis.schema.masking import HIDDEN
-from xaudit.core.config.fields import Section
+from xaudit.core.config.fields import ConfigSection
 from xaudit.explainers.base import CaseContribution, Explainer
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.counterfactuals.section import advice
@@ -18,7 +18,7 @@ from xaudit.explainers.tree_cases import compute
 from xaudit.explainers.tree_cases.compute import TreeCases
 
 
-class BorrowedSettings(Section):
+class BorrowedSettings(ConfigSection):
     """The sections of two other explainers, on whose work this one builds."""
 
     counterfactuals: CounterfactualSettings

@@ -8,8 +8,8 @@ import numpy as np
 
 from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError, DataError
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import Schema
-from xaudit.data.target import find_class
 from xaudit.models.production.served import ServedModel
 from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import ModelCard

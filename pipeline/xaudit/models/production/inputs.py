@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from xaudit.core.errors import ConfigError
-from xaudit.data.cells import parse_value
+from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature, Plain, Raw, Schema
 from xaudit.data.rows import Rows
 from xaudit.models.production import category_lists

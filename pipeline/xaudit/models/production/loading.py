@@ -243,9 +243,9 @@ def recalibrate(model: Model, method: str, space: Workspace) -> str:
     """Calibrate the model, move its threshold so that it decides as before, and return a note."""
     card = model.card
     data = space.data
-    if not (data.classes and card.probabilities and space.seen):
+    if not (data.classes and card.probabilities and space.training_parts):
         raise ConfigError("`calibrate` needs probabilities, and rows outside the external test.")
-    rows = space.part(*space.seen)
+    rows = space.part(*space.training_parts)
     calibrators = calibrating.fit(method, rows, _predictions(model, space, rows))
     calibrators, cut = calibrating.keeping_decisions(calibrators, card.threshold)
     model.card = card.model_copy(update={"recalibrator": calibrators, "threshold": cut})
@@ -284,8 +284,8 @@ def _apply_rule(
 def _picked(model: Model, supplied: SuppliedModel, space: Workspace, rule: AnyRule) -> float:
     """Return the threshold that a rule picks on rows that the model has not been fitted on."""
     card = model.card
-    if space.seen and not supplied.spec.trained_on_data:
-        rows = space.part(*space.seen)
+    if space.training_parts and not supplied.spec.trained_on_data:
+        rows = space.part(*space.training_parts)
         if columns := supplied.spec.scores:
             rows = rows.take(~np.isnan(rows.extra(space.data, columns)).any(axis=1))
         if len(rows):
@@ -318,7 +318,7 @@ def load_for_audit(
     if not (model.card.served or supplied.stamp):
         content = model.library.save(model.estimator)
     predictions = _predictions(model, space, space.part("test"))
-    fitted_on = space.seen if supplied.spec.trained_on_data else ()
+    fitted_on = space.training_parts if supplied.spec.trained_on_data else ()
     try:
         return stored(space, model, content, predictions, fitted_on, notes)
     except ConfigError as error:
@@ -329,7 +329,7 @@ def _ready_to_decide(
     space: Workspace, supplied: SuppliedModel, stated: StatedThreshold | None
 ) -> tuple[Model, list[str]]:
     """Return the model with any calibrator and with its final threshold, and notes on it."""
-    rows = space.part("test") if supplied.spec.scores else space.part(*space.seen, "test")
+    rows = space.part("test") if supplied.spec.scores else space.part(*space.training_parts, "test")
     model, notes = load(supplied, space.data, rows, stated)
     if method := supplied.spec.calibrate:
         notes.append(recalibrate(model, method, space))

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from xaudit.core.config.fields import fold
-from xaudit.data import files
-from xaudit.data.columns import Typist
+from xaudit.data.columns.typist import Typist
+from xaudit.data.reading import files
 from xaudit.data.settings import Data
 
 _HEADS = {

@@ -11,8 +11,8 @@ import numpy as np
 
 from xaudit.core.errors import DataError, ModelChanged, in_one_line
 from xaudit.core.store import user_code
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import Raw, Schema
-from xaudit.data.target import find_class
 from xaudit.models.control import ControlRows
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.model import Model

@@ -10,8 +10,8 @@ import numpy as np
 from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError
 from xaudit.core.records import FORMAT, Format, Record
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import Feature, Schema
-from xaudit.data.target import find_class
 from xaudit.metrics.thresholds import Threshold
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.records import Input, ModelCard

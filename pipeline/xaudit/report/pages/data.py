@@ -6,7 +6,7 @@ from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text, lo
 from xaudit.analysis.display.page import Page
 from xaudit.core.wording import count, listing, number, percent
 from xaudit.data.records import Part, show
-from xaudit.data.rows import FEWEST_UNITS
+from xaudit.data.rows import MIN_CLUSTERS
 
 _PART_NAMES = {
     "train": "Train",
@@ -36,7 +36,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         f"{count(data.rows, 'row')} from {listing(data.files)}, with "
         f"{count(len(data.features), 'feature')}, were {split}."
     )
-    if data.split_column and (units := data.parts["test"].units) < FEWEST_UNITS:
+    if data.split_column and (units := data.parts["test"].units) < MIN_CLUSTERS:
         text += (
             f" The external test has only {count(units, 'value')} of {data.split_column}, so "
             "intervals resample rows, and leave out how such values differ."

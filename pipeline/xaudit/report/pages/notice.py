@@ -6,8 +6,8 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.cases import Case
 from xaudit.core import wording
 from xaudit.core.config.fields import fold
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import Value
-from xaudit.data.target import find_class
 from xaudit.explainers.counterfactuals.records import Counterfactual
 from xaudit.explainers.reasons.records import Reason, Reasons
 from xaudit.report.pages import templating

@@ -201,7 +201,7 @@ def _drivers(page: Page) -> list[str]:
 
 def _chart(page: Page) -> Chart | None:
     for method, own in page.model.importance.items():
-        scores = page.data.credited(own)
+        scores = page.data.importance_by_input(own)
         names, shap = (
             [name for name in page.ranked_features if name in scores][:_BARS],
             page.find(Shap),

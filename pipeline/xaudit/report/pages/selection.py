@@ -75,7 +75,9 @@ def _blocks(page: Page) -> Iterator[Block]:
 def _shaping(page: Page) -> Iterator[Block]:
     spec = page.config.models[page.name]
     if spec.drop:
-        dropped = [name for name in page.ranked_features if name in page.data.resting_on(spec.drop)]
+        dropped = [
+            name for name in page.ranked_features if name in page.data.with_derived(spec.drop)
+        ]
         yield Text(f"This model does without {page.labels(dropped)}.")
     if spec.monotone:
         ways = listing(f"{way} in {page.label(name)}" for name, way in spec.monotone.items())

@@ -85,7 +85,7 @@ def control_rows(run: OldRun, results: Results, name: str) -> ControlRows:
     These are the external test where the run stored it, and otherwise the explained rows.
     """
     model = results.models[name]
-    test_X = Rows(**run.arrays(_ROWS)).of("test").X if _ROWS in run.files else None
+    test_X = Rows.from_arrays(run.arrays(_ROWS)).of("test").X if _ROWS in run.files else None
     if test_X is not None and len(test_X):
         X = test_X[:_MOST_CONTROL_ROWS]
         predictions = run.arrays(f"models/{model.file}.test.npz")["predictions"][: len(X)]

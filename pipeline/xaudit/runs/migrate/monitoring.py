@@ -24,14 +24,16 @@ def add_date_column(results: Tree, run: OldRun) -> None:
     data["date_column"] = data["split_column"]
     if _ROWS not in run.files:
         return
-    from xaudit.data import calendar  # It loads pandas, which reading a run otherwise does not.
+    from xaudit.data.summaries import (
+        calendar,  # It loads pandas, which reading a run otherwise does not.
+    )
 
-    rows = Rows(**run.arrays(_ROWS))
+    rows = Rows.from_arrays(run.arrays(_ROWS))
     seed = run.tree("config.json")["seed"]
     rows = rows.take(seeds.sample(len(rows), _MOST_CALENDAR_ROWS, seed, "calendar"))
     features = [Feature.model_validate(feature) for feature in data["features"].values()]
     order = Feature(name="", kind="numeric")
-    data["calendar"] = calendar.features(rows.X, features, order, rows.units.astype(float))
+    data["calendar"] = calendar.features(rows.X, features, order, rows.clusters.astype(float))
 
 
 def add_checks_on_labels(results: Tree, run: OldRun) -> None:
