@@ -46,7 +46,7 @@ def without(features: list[str]) -> Remedy:
     return Remedy(f"Do without {listing(features)}", {"drop": features})
 
 
-def regularisations(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
+def restraints(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
     """Yield the ways in which the model's library can keep it from learning noise."""
     for keys in LIBRARIES[case.card.library].regularisations(case.card.estimator):
         changes = [f"{key} {value}" for key, value in keys["params"].items()]
