@@ -207,7 +207,7 @@ def _partition(page: Page, tree: TreeDescription, plane: Partition) -> Figure:
     )
     fills = _colours(page, tree, [cell.tone for cell in plane.cells], pale=True)
     marks: list[Mark] = [Boxes(corners, fills, edge="white")]
-    if shown := bool(plane.points) and not any(map(page.masked, plane.features)):
+    if shown := bool(plane.points) and not any(map(page.is_masked, plane.features)):
         places = ([f.code(point[at]) for point in plane.points] for at, f in enumerate(features))
         colours = _colours(page, tree, [point[2] for point in plane.points])
         marks.append(Dots(next(places), next(places), colours, 4.5, outlined=True))
