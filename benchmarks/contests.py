@@ -159,7 +159,7 @@ def _woodelf(contest: Contest, function: Callable[[], Any], ours: np.ndarray) ->
 def path_dependent(work: Workload) -> Contest:
     subject, X = work.subject, work.test.to_numpy()
     contest, found = our_side(
-        "Path-dependent SHAP", lambda: attribution.fast(subject, subject.test.X, None)
+        "Path-dependent SHAP", lambda: attribution.by_fast_path(subject, subject.test.X, None)
     )
     ours, explainer = found.values[..., 0], shap.TreeExplainer(work.estimator)
     _by_rows(
@@ -189,7 +189,9 @@ def interventional(work: Workload) -> Contest:
     subject = work.subject
     contest, found = our_side(  # a repeat must find nothing remembered
         "Interventional SHAP",
-        lambda: attribution.fast(replace(subject, shared=Memo()), subject.test.X, subject.fitted),
+        lambda: attribution.by_fast_path(
+            replace(subject, shared=Memo()), subject.test.X, subject.fitted
+        ),
     )
     _woodelf(
         contest,

@@ -16,12 +16,12 @@ from benchmarks import workloads
 from benchmarks.timing import print_table, timed
 from benchmarks.workloads import Workload
 from xaudit.explainers.counterfactuals import search
-from xaudit.explainers.counterfactuals.problem import Changes, Problem, Space
+from xaudit.explainers.counterfactuals.problem import Changes, SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 _ROWS = 50
 # Each solver gives its changes, or None, and whether it claims a proof.
-Solver = Callable[[Problem], tuple[Changes | None, bool]]
+Solver = Callable[[SearchProblem], tuple[Changes | None, bool]]
 
 
 def main(hotel: Path, scratch: Path) -> None:
@@ -31,14 +31,15 @@ def main(hotel: Path, scratch: Path) -> None:
     )
 
 
-def _declined(work: Workload, settings: CounterfactualSettings) -> list[Problem]:
-    space = Space(work.subject, settings)
+def _declined(work: Workload, settings: CounterfactualSettings) -> list[SearchProblem]:
+    space = SearchSpace(work.subject, settings)
     return [
-        Problem(space, row) for row in np.flatnonzero(work.subject.decisions == 1)[:_ROWS].tolist()
+        SearchProblem(space, row)
+        for row in np.flatnonzero(work.subject.decisions == 1)[:_ROWS].tolist()
     ]
 
 
-def _ours(problem: Problem) -> tuple[Changes | None, bool]:
+def _ours(problem: SearchProblem) -> tuple[Changes | None, bool]:
     answer = search.solve(problem, problem.space.settings.steps)
     return answer.changes, answer.proven
 
@@ -68,7 +69,7 @@ def _credit() -> None:
         runs = [timed(partial(solver, problem)) for problem in problems]
         costs = np.array(
             [
-                p.cost(c) if c and p.confirmed(c) else np.inf
+                p.cost(c) if c and p.is_confirmed(c) else np.inf
                 for p, (_, (c, _)) in zip(problems, runs)
             ]
         )
@@ -100,11 +101,11 @@ def _credit() -> None:
     )
 
 
-def _changes(problem: Problem, x: Any) -> Changes:
+def _changes(problem: SearchProblem, x: Any) -> Changes:
     return {at: float(value) for at, value in enumerate(x) if value != problem.x[at]}
 
 
-def _treecf(work: Workload, example: Problem, **options: str) -> Solver:
+def _treecf(work: Workload, example: SearchProblem, **options: str) -> Solver:
     names = work.estimator.feature_name()
     explainer = treecf.Explainer(
         work.estimator,
@@ -114,7 +115,7 @@ def _treecf(work: Workload, example: Problem, **options: str) -> Solver:
     )
     target = treecf.Target.probability(range=(0.0, example.goal.high))
 
-    def solve(problem: Problem) -> tuple[Changes | None, bool]:
+    def solve(problem: SearchProblem) -> tuple[Changes | None, bool]:
         result = explainer.explain(problem.x, target=target, seed=0, **options)
         if not hasattr(result, "x_cf"):
             return None, result.proof == "certified"
@@ -134,7 +135,7 @@ def _dice(work: Workload) -> Solver:
         data, dice_ml.Model(model=work.wrapped, backend="sklearn"), method="random"
     )
 
-    def solve(problem: Problem) -> tuple[Changes | None, bool]:
+    def solve(problem: SearchProblem) -> tuple[Changes | None, bool]:
         with contextlib.redirect_stderr(io.StringIO()):
             found = explainer.generate_counterfactuals(
                 work.test.iloc[[problem.row]].astype(int), total_CFs=3, desired_class=0,
@@ -144,7 +145,7 @@ def _dice(work: Workload) -> Solver:
             _changes(problem, x)
             for x in found.cf_examples_list[0].final_cfs_df[list(whole)].to_numpy(float)
         ]
-        return min(filter(problem.confirmed, tries), key=problem.cost, default=None), False
+        return min(filter(problem.is_confirmed, tries), key=problem.cost, default=None), False
 
     return solve
 

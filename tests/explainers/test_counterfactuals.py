@@ -8,7 +8,7 @@ from tests.helpers import fitted, known, mixed, rows_of, schema_of, trained
 from xaudit.analysis.schema.config import Picking
 from xaudit.data.records import Feature
 from xaudit.explainers.counterfactuals import search
-from xaudit.explainers.counterfactuals.problem import Problem, Space
+from xaudit.explainers.counterfactuals.problem import SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 FEATURES = [
@@ -98,9 +98,9 @@ def test_the_proven_answer_equals_exhaustive_search(kind, task):
     outcomes = set()
     for seed, settings in itertools.product(range(2), constraints(task)):
         subject = small_problem(kind, task, seed)
-        space = Space(subject, settings)
+        space = SearchSpace(subject, settings)
         for row in range(8):
-            problem, cheapest = Problem(space, row), exhaustive(subject, settings, row)
+            problem, cheapest = SearchProblem(space, row), exhaustive(subject, settings, row)
             answer = search.solve(problem, settings.steps)
             assert answer.proven
             assert (
@@ -114,7 +114,7 @@ def test_a_search_that_runs_out_of_steps_brackets_the_minimum():
     subject, settings = small_problem("lightgbm", "binary", 0), CounterfactualSettings(margin=0.35)
     unproven = 0
     for row, steps in itertools.product(range(8), (1, 5, 20)):
-        problem = Problem(Space(subject, settings), row)
+        problem = SearchProblem(SearchSpace(subject, settings), row)
         answer = search.solve(problem, steps)
         assert answer == search.solve(problem, steps)
         assert (

@@ -58,7 +58,7 @@ def test_every_link_reproduces_the_models_predictions(name, task, params):
 
 def test_rf_contributions_add_up_to_the_prediction_not_to_the_raw_score():
     subject = random_subject("lightgbm rf", "regression", 0)
-    found = attribution.fast(subject, subject.test.X, None)
+    found = attribution.by_fast_path(subject, subject.test.X, None)
     theirs = subject.model.estimator.predict(subject.model.encoder(subject.test.X))
     assert_allclose((found.base + found.values.sum(axis=1))[:, 0], theirs)
 

@@ -10,7 +10,7 @@ import pytest
 import xaudit
 from tests.helpers import ROOT, cli, config_file, known, mixed, read_json, saved, schema_of
 from xaudit.analysis.schema.config import Picking
-from xaudit.explainers.counterfactuals import steady
+from xaudit.explainers.counterfactuals import robust
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 LOANS = pd.read_csv(ROOT / "configs/data/credit.csv")
@@ -74,7 +74,7 @@ def test_a_change_that_leans_on_a_narrow_dip_is_not_suggested():
 
     picking = Picking(positions=[20], worst_errors=0, nearest_threshold=0, most_typical=0)
     subject = known(risk, X, schema=schema_of(1, "ab"), threshold=0.5, picking=picking)
-    options = steady.find(subject, CounterfactualSettings(), 1)[20]
+    options = robust.find_changes(subject, CounterfactualSettings(), 1)[20]
     assert options and all(one.changes["x0"] > 80 for one in options)
 
 

@@ -29,7 +29,7 @@ from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.models.predictor import Edit
 from xaudit.models.settings import Direction
-from xaudit.models.trees.flat import in_class_order, never_against
+from xaudit.models.trees.flat import in_class_order, is_provably_monotone
 
 
 class Directions(fields.ConfigSection):
@@ -143,7 +143,7 @@ def _is_proven(subject: ModelUnderAudit, name: str, direction: str) -> bool:
             continue
         if (spec.feature, spec.role) != (name, "value"):
             return False
-        if not all(never_against(tree, position, sign) for tree in trees):
+        if not all(is_provably_monotone(tree, position, sign) for tree in trees):
             return False
     return True
 

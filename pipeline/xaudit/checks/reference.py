@@ -100,14 +100,16 @@ def contributions(
     """Return a summary of these rows' SHAP values, or None if the model has no exact form."""
     from xaudit.explainers.shap import attribution
 
-    if not attribution.is_exact(predictor):
+    if not attribution.has_exact_values(predictor):
         return None
-    affordable = affordable_repeats(0, attribution.work_of(predictor, _PERIODS_PER_BUDGET, None))
+    affordable = affordable_repeats(
+        0, attribution.estimated_work(predictor, _PERIODS_PER_BUDGET, None)
+    )
     most_rows = max(affordable, _FEWEST_EXPLAINED_ROWS)
     rows = rows.take(seeds.sample(len(rows), most_rows, seed, "contributions"))
     distributions = [reference.summary(name).distribution for name in predictor.schema.names]
     anchor = [column.commonest(1)[0] if len(column.values) else np.nan for column in distributions]
-    values = attribution.unanchored(predictor, rows.X, np.array([anchor]))
+    values = attribution.values_up_to_constant(predictor, rows.X, np.array([anchor]))
     return Contributions(
         basis=predictor.path,
         unit=unit_of(predictor.link, predictor.schema),

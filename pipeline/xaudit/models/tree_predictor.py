@@ -10,10 +10,10 @@ from xaudit.models.encoding import Encoder
 from xaudit.models.predictor import Edit, Predictor
 from xaudit.models.probing import Ask
 from xaudit.models.trees import work
-from xaudit.models.trees.binned import Forest, Source
+from xaudit.models.trees.binned import Forest, InputSource
 from xaudit.models.trees.flat import Ensemble
 from xaudit.models.trees.links import apply_link
-from xaudit.models.trees.plan import Plan
+from xaudit.models.trees.plan import EditPlan
 from xaudit.models.trees.what_if import BLOCK_ROWS, WhatIfKernel
 
 _CELLS_PER_BATCH = 2**23
@@ -22,7 +22,9 @@ _Bins = dict[int, np.ndarray]  # by feature: [variant, row or 1]
 
 def bin_ensemble(ensemble: Ensemble, encoder: Encoder, features: int) -> Forest:
     sources = [
-        Source(feature, table, np.nan if spec.fill is None else spec.fill, spec.role == "missing")
+        InputSource(
+            feature, table, np.nan if spec.fill is None else spec.fill, spec.role == "missing"
+        )
         for spec, feature, table in zip(encoder.inputs, encoder.feature_of, encoder.tables)
     ]
     return Forest(ensemble, sources, features)
@@ -36,11 +38,11 @@ class TreePredictor(Predictor):
         super().__init__(schema, predict)
         self.forest, self.threads, self._kernel = forest, threads, WhatIfKernel(forest)
         self.link, self.precision = forest.ensemble.link, forest.ensemble.precision
-        self.work = work.of_what_if(forest, self._kernel.walks)
+        self.work = work.what_if_time(forest, self._kernel.walks)
 
     def margin(self, X: np.ndarray) -> np.ndarray:
         result = np.empty((len(X), self.forest.outputs))
-        plan, nothing = Plan.of([]), np.zeros((1, 1), np.uint32)
+        plan, nothing = EditPlan.from_edits([]), np.zeros((1, 1), np.uint32)
 
         def score(rows: slice) -> None:
             bins = np.ascontiguousarray(self.forest.bins(X[rows]).T)
@@ -73,13 +75,13 @@ class TreePredictor(Predictor):
         return binned
 
     def _run(self, bins: np.ndarray, batch: list[_Bins]) -> list[np.ndarray]:
-        plan = Plan.of(batch)
+        plan = EditPlan.from_edits(batch)
         stacked = [new for edit in batch for new in edit.values()]
         result = np.empty((plan.first_variant[-1], len(bins), self.forest.outputs))
 
         def score(rows: slice) -> None:
-            new = np.empty((plan.source[-1], rows.stop - rows.start), np.uint32)
-            for part, start in zip(stacked, plan.source):
+            new = np.empty((plan.first_column[-1], rows.stop - rows.start), np.uint32)
+            for part, start in zip(stacked, plan.first_column):
                 new[start : start + len(part)] = part if part.shape[1] == 1 else part[:, rows]
             sums, places = self._kernel.run(bins[rows], plan, new.T.copy())
             predictions = apply_link(self.link, self.forest.margin(sums))

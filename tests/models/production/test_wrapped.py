@@ -18,7 +18,7 @@ from tests.models.production import wrapping
 from tests.models.trees import oracles
 from xaudit.explainers.coefficients import compute as coefficients
 from xaudit.explainers.counterfactuals import search
-from xaudit.explainers.counterfactuals.problem import Problem, Space
+from xaudit.explainers.counterfactuals.problem import SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.shap import attribution
 from xaudit.models.predictor import Edit
@@ -60,9 +60,9 @@ def test_what_ifs_equal_the_general_predictors(drawn):
 def test_shap_values_equal_brute_force(drawn):
     subject, single = drawn
     predictor, background = subject.predictor, subject.fitted.take(np.arange(100, 130))
-    found = attribution.fast(subject, subject.test.X[:2], background)
+    found = attribution.by_fast_path(subject, subject.test.X[:2], background)
     assert found is not None or not single
-    found = found or attribution.general(subject, subject.test.X[:2], background)
+    found = found or attribution.by_general_path(subject, subject.test.X[:2], background)
 
     def margin(X):
         """The model's own predictions vouch for it on every hybrid row."""
@@ -78,9 +78,9 @@ def test_shap_values_equal_brute_force(drawn):
 def test_counterfactuals_are_proven_and_equal_exhaustive_search(drawn):
     subject, single = drawn
     settings, real = CounterfactualSettings(change_cost=0.1), subject.fitted.X
-    space = Space(subject, settings)
+    space = SearchSpace(subject, settings)
     for row, x in enumerate(subject.test.X[:3]):
-        problem = Problem(space, row)
+        problem = SearchProblem(space, row)
         options = (
             np.append(np.unique(own[~np.isnan(own)]), x[at]) for at, own in enumerate(real.T)
         )

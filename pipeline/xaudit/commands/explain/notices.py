@@ -14,7 +14,7 @@ from xaudit.checks.fairness.records import Fairness
 from xaudit.core.errors import ConfigError
 from xaudit.core.wording import listing
 from xaudit.explainers.catalog import COUNTERFACTUALS, REASONS
-from xaudit.explainers.counterfactuals import steady
+from xaudit.explainers.counterfactuals import robust
 from xaudit.explainers.counterfactuals.records import Counterfactual
 from xaudit.report.pages.notice import Letter
 from xaudit.runs.folder import RunFolder
@@ -108,7 +108,7 @@ def suggestions(
     settings, adverse = COUNTERFACTUALS.arguments_for(situation, config) or ()
     unspoken = masks.hidden(config, data) | anonymity.identifying(config, data)
     held = [*settings.immutable, *(name for name in data.names if name in unspoken)]
-    by_row = steady.find(subject, settings.model_copy(update={"immutable": held}), adverse)
+    by_row = robust.find_changes(subject, settings.model_copy(update={"immutable": held}), adverse)
     return {row: options[:_OFFERED_CHANGES] for row, options in by_row.items()}
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from xaudit.core import arrays
-from xaudit.explainers.counterfactuals.problem import Changes, Problem
+from xaudit.explainers.counterfactuals.problem import Changes, SearchProblem
 
 _QUANTILES = np.linspace(0, 1, 13)
 _NUDGES = np.array([0.03, 0.1, 0.25, 0.5, 1])
@@ -15,15 +15,15 @@ _POLISHED = 4
 _SHRINK_POINTS = 24
 
 
-def search(problem: Problem) -> Changes | None:
+def search(problem: SearchProblem) -> Changes | None:
     searcher = _Searcher(problem)
     starts = sorted(searcher.greedy(), key=problem.cost)[:_POLISHED] + searcher.from_real_rows()
     results = sorted((searcher.shrink(start) for start in starts), key=problem.cost)
-    return next((changes for changes in results if problem.confirmed(changes)), None)
+    return next((changes for changes in results if problem.is_confirmed(changes)), None)
 
 
 class _Searcher:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: SearchProblem) -> None:
         self.problem, self.left = problem, problem.space.settings.budget
         self.left = min(self.left, max(problem.predictor.scaled(self.left), _FEWEST_PREDICTIONS))
 

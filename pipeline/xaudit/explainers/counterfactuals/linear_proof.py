@@ -15,7 +15,7 @@ from scipy.special import softmax
 
 from xaudit.core.arrays import first_tick
 from xaudit.explainers.counterfactuals import stretches
-from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem
+from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem
 from xaudit.models.additive import Additive
 from xaudit.models.trees.links import invert_link
 
@@ -41,7 +41,7 @@ class _Programme:
         return len(self.costs) - 1
 
 
-def solve(problem: Problem, predictor: Additive, steps: int) -> Answer:
+def solve(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
     breaks: dict[int, set[int]] = defaultdict(set)  # the ticks that start a stretch
     programme, goal = _build(problem, predictor, breaks), problem.goal
     if not programme.costs:
@@ -87,7 +87,7 @@ def solve(problem: Problem, predictor: Additive, steps: int) -> Answer:
         changes = _changes(problem, programme, chosen)
         if not slack:
             bound = float(result.mip_dual_bound)
-        if problem.confirmed(changes):
+        if problem.is_confirmed(changes):
             cost = problem.cost(changes)
             return Answer(changes, cost <= bound * (1 + 1e-4) + 1e-6, min(bound, cost))
         if leant_on := [m for m in programme.moves if chosen[m[1]] and m[1] in programme.bent]:
@@ -101,7 +101,7 @@ def solve(problem: Problem, predictor: Additive, steps: int) -> Answer:
     return Answer(None, lower_bound=bound)
 
 
-def _build(problem: Problem, predictor: Additive, breaks: dict[int, set[int]]) -> _Programme:
+def _build(problem: SearchProblem, predictor: Additive, breaks: dict[int, set[int]]) -> _Programme:
     programme, space = _Programme(), problem.space
     for at in problem.mutable:
         own, first_move = problem.x[at], len(programme.moves)
@@ -131,7 +131,7 @@ def _build(problem: Problem, predictor: Additive, breaks: dict[int, set[int]]) -
     return programme
 
 
-def _ranges(problem: Problem, at: int, breaks: set[int]) -> Iterator[tuple[int, int, int]]:
+def _ranges(problem: SearchProblem, at: int, breaks: set[int]) -> Iterator[tuple[int, int, int]]:
     """(first tick, last tick, direction) above and below the row's own value."""
     own, ticks = problem.x[at], problem.ticks(at)
     low, high = problem.limits(at)
@@ -149,7 +149,7 @@ def _ranges(problem: Problem, at: int, breaks: set[int]) -> Iterator[tuple[int, 
                 yield start, after - 1, sign
 
 
-def _changes(problem: Problem, programme: _Programme, chosen: np.ndarray) -> Changes:
+def _changes(problem: SearchProblem, programme: _Programme, chosen: np.ndarray) -> Changes:
     return {
         at: float((start + sign * chosen[switch + 1]) / problem.ticks(at) if sign else start) + 0.0
         for at, switch, start, sign in programme.moves

@@ -30,7 +30,7 @@ class Answer:
     lower_bound: float | None = None
 
 
-class Space:
+class SearchSpace:
     """What holds for all rows: the levels and ranges seen in training, and the constraints."""
 
     def __init__(
@@ -68,8 +68,8 @@ class Space:
         return self.subject.predictor.predict(self.real.X[:5000])
 
 
-class Problem:
-    def __init__(self, space: Space, row: int) -> None:
+class SearchProblem:
+    def __init__(self, space: SearchSpace, row: int) -> None:
         subject = space.subject
         self.space, self.row, self.predictor = space, row, subject.predictor
         self.x, self.prediction = subject.test.X[row], subject.predictions[row]
@@ -82,7 +82,7 @@ class Problem:
     def already_met(self) -> bool:
         return bool(self.goal.met(self.prediction))
 
-    def without(self, held: list[int]) -> "Problem":
+    def without(self, held: list[int]) -> "SearchProblem":
         narrower = copy.copy(self)
         narrower.mutable = [at for at in self.mutable if at not in held]
         return narrower
@@ -120,7 +120,7 @@ class Problem:
         ticks = self.ticks(at)
         return self.allowed(at, np.round(values * ticks) / ticks + 0.0)
 
-    def cell_values(self, at: int, edges: np.ndarray, constrained: bool = True) -> np.ndarray:
+    def cheapest_values(self, at: int, edges: np.ndarray, constrained: bool = True) -> np.ndarray:
         """The cheapest allowed value in each interval (edge, next edge], or each allowed level."""
         seen = self.space.seen.get(at, np.empty(0))
         if at in self.space.listed or not len(seen):
@@ -153,11 +153,11 @@ class Problem:
         printed = {at: columns[at].code(columns[at].value(value)) for at, value in changes.items()}
         return self.predictor.predict_exactly(self.edited(printed)[None])[0]
 
-    def confirmed(self, changes: Changes) -> bool:
+    def is_confirmed(self, changes: Changes) -> bool:
         within = all(len(self.allowed(at, np.array([value]))) for at, value in changes.items())
         return within and bool(self.goal.met(self.rescore(changes)))
 
-    def record(
+    def to_record(
         self, changes: Changes | None, status: Status, lower_bound: float | None = None
     ) -> Counterfactual:
         subject, names, output = self.space.subject, self.space.schema.names, self.goal.output

@@ -8,7 +8,7 @@ import numpy as np
 from xaudit.analysis import grids
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.counterfactuals import heuristic, linear_proof, tree_proof
-from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem, Space
+from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import (
     Counterfactual,
     Counterfactuals,
@@ -29,11 +29,11 @@ _ALTERNATIVE_SHARE = 10  # an alternative is not proven, so it gets this much le
 def explain(
     subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None = None
 ) -> Counterfactuals:
-    space = Space(subject, settings, adverse)
+    space = SearchSpace(subject, settings, adverse)
     items: list[Counterfactual] = []
     what_ifs: list[WhatIf] = []
     for row in subject.cases:
-        problem = Problem(space, row)
+        problem = SearchProblem(space, row)
         found = list(_alternatives(problem))
         items += [record for record, _ in found]
         what_ifs += _what_ifs(problem, [changes for _, changes in found])
@@ -47,7 +47,7 @@ def explain(
     )
 
 
-def solve(problem: Problem, steps: int) -> Answer:
+def solve(problem: SearchProblem, steps: int) -> Answer:
     """Proofs need every input of the model to move on its own, which derived features do not."""
     predictor = problem.predictor
     if problem.already_met:
@@ -62,13 +62,13 @@ def solve(problem: Problem, steps: int) -> Answer:
     return Answer(heuristic.search(problem))
 
 
-def _covered(problem: Problem) -> bool:
+def _covered(problem: SearchProblem) -> bool:
     """Whether the kernels hold for every allowed value, which `bounds` may put past the data."""
     ends = {at: problem.rounded(at, np.array(problem.limits(at))) for at in problem.mutable}
     return all(problem.predictor.covers(at, values).all() for at, values in ends.items())
 
 
-def _alternatives(problem: Problem) -> Iterator[tuple[Counterfactual, Changes]]:
+def _alternatives(problem: SearchProblem) -> Iterator[tuple[Counterfactual, Changes]]:
     """The cheapest, then others that each do without the main change of all those before."""
     settings = problem.space.settings
     answer = solve(problem, settings.steps)
@@ -76,7 +76,7 @@ def _alternatives(problem: Problem) -> Iterator[tuple[Counterfactual, Changes]]:
     if answer.changes is None:
         status = "proven_impossible" if answer.proven else "none_found"
     if not answer.changes:
-        yield problem.record(answer.changes, status, answer.lower_bound), {}
+        yield problem.to_record(answer.changes, status, answer.lower_bound), {}
         return
     found = [(problem, answer.changes)]
     while len(found) < settings.alternatives:
@@ -89,19 +89,19 @@ def _alternatives(problem: Problem) -> Iterator[tuple[Counterfactual, Changes]]:
     if not answer.proven:  # a search that was cut short may do better with fewer features
         found.sort(key=lambda entry: problem.cost(entry[1]))
     best = found[0][1]
-    record, rounder = problem.record(best, status, answer.lower_bound), round_off(problem, best)
+    record, rounder = problem.to_record(best, status, answer.lower_bound), round_off(problem, best)
     if rounder != best:
-        rounded = problem.record(rounder, "best_found")
+        rounded = problem.to_record(rounder, "best_found")
         record = record.model_copy(
             update={"rounded": rounded.changes, "rounded_prediction": rounded.prediction}
         )
     yield record, best
     for narrower, changes in found[1:]:
         changes = round_off(narrower, changes)
-        yield narrower.record(changes, "best_found"), changes
+        yield narrower.to_record(changes, "best_found"), changes
 
 
-def round_off(problem: Problem, changes: Changes) -> Changes:
+def round_off(problem: SearchProblem, changes: Changes) -> Changes:
     """The roundest values nearby that still meet the goal, at a little more cost."""
     ceiling = problem.cost(changes) * (1 + _ROUNDING_COST)
     for at, value in changes.items():
@@ -116,14 +116,14 @@ def round_off(problem: Problem, changes: Changes) -> Changes:
             nearby = [near for near in nearby if abs(near - value) <= _ROUNDING_COST * abs(value)]
             tries = sorted((changes | {at: near} for near in nearby), key=problem.cost)
             if fit := next(
-                (t for t in tries if problem.cost(t) <= ceiling and problem.confirmed(t)), None
+                (t for t in tries if problem.cost(t) <= ceiling and problem.is_confirmed(t)), None
             ):
                 changes = fit
                 break
     return changes
 
 
-def _what_ifs(problem: Problem, answers: list[Changes]) -> list[WhatIf]:
+def _what_ifs(problem: SearchProblem, answers: list[Changes]) -> list[WhatIf]:
     """The row's prediction along the changed features, or along those that move it most."""
     space, goal = problem.space, problem.goal
     new_values: Changes = {}

@@ -67,7 +67,7 @@ def _terms(page: Page) -> str:
     return text
 
 
-def advice(page: Page, item: Counterfactual) -> str:
+def describe_change(page: Page, item: Counterfactual) -> str:
     changes = [
         f"{page.label(n)} from {page.cell(n, item.original[n])} to {page.cell(n, new)}"
         for n, new in item.changes.items()
@@ -100,7 +100,7 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
     else:
         rows = [
             (
-                advice(page, i),
+                describe_change(page, i),
                 _status(i, i is first),
                 number(i.cost, 2),
                 number(i.distance_to_data, 2),

@@ -7,7 +7,7 @@ move to the cheapest allowed value of another cell.
 import numpy as np
 
 from xaudit.explainers.counterfactuals import heuristic
-from xaudit.explainers.counterfactuals.problem import Answer, Changes, Problem
+from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees import branch_and_bound
 from xaudit.models.trees.branch_and_bound import MarginGoal
@@ -17,13 +17,13 @@ _GROWTH = 1.2
 _DIVE_STEPS = 300
 
 
-def solve(problem: Problem, predictor: TreePredictor, steps: int) -> Answer:
+def solve(problem: SearchProblem, predictor: TreePredictor, steps: int) -> Answer:
     forest = predictor.forest
     values, costs = [], []
     for at, own in enumerate(problem.x):
         moves = np.empty(0)
         if at in problem.mutable and at in forest.used:
-            moves = problem.cell_values(at, forest.edges.get(at, moves))
+            moves = problem.cheapest_values(at, forest.edges.get(at, moves))
         prices = problem.costs(at, moves)
         order = np.argsort(prices, kind="stable")
         values.append(np.append(own, moves[order]))
@@ -55,7 +55,7 @@ def solve(problem: Problem, predictor: TreePredictor, steps: int) -> Answer:
 
     if proven and best is None:
         return Answer(None, proven=True)
-    if best is not None and not problem.confirmed(best):  # met the goal only within rounding
+    if best is not None and not problem.is_confirmed(best):  # met the goal only within rounding
         bound = problem.cost(best) if proven else bound
         best, proven = None, False
     if proven and best is not None:
@@ -64,7 +64,7 @@ def solve(problem: Problem, predictor: TreePredictor, steps: int) -> Answer:
     return Answer(min(found, key=problem.cost, default=None), lower_bound=bound)
 
 
-def _target(problem: Problem, predictor: TreePredictor) -> MarginGoal:
+def _target(problem: SearchProblem, predictor: TreePredictor) -> MarginGoal:
     """The goal in margins, a little wider, so that rounding never hides a solution."""
     goal, link = problem.goal, predictor.link
     rounding = predictor.precision / 10

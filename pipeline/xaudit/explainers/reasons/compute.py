@@ -78,11 +78,11 @@ def _fast(
     """Against the whole group, or against a sample of it where the trees are heavy."""
     predictor = subject.predictor
     if len(group) <= _FEWEST or affordable_repeats(
-        0, attribution.work_of(predictor, len(rows), group)
+        0, attribution.estimated_work(predictor, len(rows), group)
     ):
         checked = attribution.checked_fast(subject, rows, group)
         return checked[0] if checked else None
-    each = attribution.work_of(predictor, 1, group.take(np.arange(1)))
+    each = attribution.estimated_work(predictor, 1, group.take(np.arange(1)))
     most = max(affordable_repeats(0, 2 * len(rows) * each), settings.background, _FEWEST)
     return attribution.checked_by_parts(
         subject, rows, attribution.small_background(group, most, subject.seed)

@@ -51,7 +51,9 @@ class Attribution:
         return error
 
 
-def fast(subject: ModelUnderAudit, X: np.ndarray, background: Rows | None) -> Attribution | None:
+def by_fast_path(
+    subject: ModelUnderAudit, X: np.ndarray, background: Rows | None
+) -> Attribution | None:
     """Exact values from kernels or a closed form; path-dependent without a background.
 
     None if the model has neither, or if hybrid rows would break a derived feature.
@@ -61,7 +63,7 @@ def fast(subject: ModelUnderAudit, X: np.ndarray, background: Rows | None) -> At
         values = path_shap.values(predictor.forest, X, predictor.threads)
         base = path_shap.base(predictor.forest)
         return Attribution(predictor.path, columns, values, base, predictor.link, 0)
-    if background is None or predictor.derivations or not is_exact(predictor):
+    if background is None or predictor.derivations or not has_exact_values(predictor):
         return None
     values = _against(predictor, X, background)
     whole = background is subject.fitted
@@ -71,22 +73,22 @@ def fast(subject: ModelUnderAudit, X: np.ndarray, background: Rows | None) -> At
 
 
 def by_kernel(subject: ModelUnderAudit, background: Rows | None, X: np.ndarray) -> Attribution:
-    if (found := fast(subject, X, background)) is None:
+    if (found := by_fast_path(subject, X, background)) is None:
         raise NotAdditive("its kernels do not give this model's SHAP values")
     return found
 
 
-def is_exact(predictor: Predictor) -> bool:
+def has_exact_values(predictor: Predictor) -> bool:
     """SHAP values of an average are the average of its members', if they share one scale."""
     if isinstance(predictor, Combined) and predictor.shares:
-        return all(one.link == "identity" and is_exact(one) for one in predictor.members)
+        return all(one.link == "identity" and has_exact_values(one) for one in predictor.members)
     return isinstance(predictor, TreePredictor | Additive)
 
 
-def work_of(predictor: Predictor, rows: int, background: Rows | None) -> float:
+def estimated_work(predictor: Predictor, rows: int, background: Rows | None) -> float:
     """Of `fast`, in the unit of `Predictor.work`."""
     if isinstance(predictor, Combined):
-        return sum(work_of(member, rows, background) for member in predictor.members)
+        return sum(estimated_work(member, rows, background) for member in predictor.members)
     if not isinstance(predictor, TreePredictor):
         return 0
     if background is None:
@@ -110,13 +112,13 @@ def _against(predictor: Predictor, X: np.ndarray, background: Rows) -> np.ndarra
     return np.stack([predictor.term(at, X[:, at]) - own for at, own in enumerate(usual)], axis=1)
 
 
-def unanchored(predictor: Predictor, X: np.ndarray, anchor: np.ndarray) -> np.ndarray:
+def values_up_to_constant(predictor: Predictor, X: np.ndarray, anchor: np.ndarray) -> np.ndarray:
     """Of an exact predictor, without a background: right but for a constant per feature.
 
     Equal `anchor` rows [1, feature] give equal constants.
     """
     if isinstance(predictor, Combined):
-        each = [unanchored(member, X, anchor) for member in predictor.members]
+        each = [values_up_to_constant(member, X, anchor) for member in predictor.members]
         return np.average(each, 0, predictor.shares)
     if isinstance(predictor, TreePredictor):
         return path_shap.values(predictor.forest, X, predictor.threads)
@@ -127,7 +129,7 @@ def small_background(rows: Rows, most: int, seed: int) -> Rows:
     return rows.take(seeds.sample(len(rows), most, seed, "background"))
 
 
-def general(subject: ModelUnderAudit, X: np.ndarray, background: Rows) -> Attribution:
+def by_general_path(subject: ModelUnderAudit, X: np.ndarray, background: Rows) -> Attribution:
     predictor, free = subject.predictor, subject.data.free
     values = np.empty((len(X), len(free), len(subject.data.outputs)))
     errors = None if len(free) <= shapley.EXACT_UP_TO else np.empty_like(values)
@@ -145,7 +147,7 @@ def checked_fast(
     subject: ModelUnderAudit, rows: np.ndarray, background: Rows | None
 ) -> tuple[Attribution, float] | None:
     """The fast values with their additivity error, or None if the general route is needed."""
-    found = fast(subject, subject.test.take(rows).X, background)
+    found = by_fast_path(subject, subject.test.take(rows).X, background)
     if found is None:
         return None
     try:
@@ -175,5 +177,5 @@ def checked_by_parts(
 def checked_general(
     subject: ModelUnderAudit, rows: np.ndarray, background: Rows
 ) -> tuple[Attribution, float]:
-    found = general(subject, subject.test.X[rows], background)
+    found = by_general_path(subject, subject.test.X[rows], background)
     return found, found.check(subject.predictions[rows], subject.predictor.precision)

@@ -34,16 +34,16 @@ def explained(subject: ModelUnderAudit, settings: ShapSettings) -> Explained:
     background = None if by_path else subject.fitted
     small = attribution.small_background(subject.fitted, settings.background, subject.seed)
     budget = 2 * settings.budget  # its usual one is half the others'
-    if affordable_repeats(budget, attribution.work_of(predictor, len(every), background)):
+    if affordable_repeats(budget, attribution.estimated_work(predictor, len(every), background)):
         if checked := attribution.checked_fast(subject, every, background):
             return Explained(checked[0], every, len(every), checked[1])
     else:
         background = None if by_path else small
-        most = affordable_repeats(budget, attribution.work_of(predictor, 1, background))
+        most = affordable_repeats(budget, attribution.estimated_work(predictor, 1, background))
         with suppress(NotAdditive):
             return _sampled(subject, partial(attribution.by_kernel, subject, background), most)
     cost = shapley.predictions_per_row(len(subject.data.free), len(small))
-    general = partial(attribution.general, subject, background=small)
+    general = partial(attribution.by_general_path, subject, background=small)
     return _sampled(subject, general, predictor.scaled(settings.budget) // cost)
 
 

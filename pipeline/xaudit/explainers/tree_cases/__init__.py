@@ -9,7 +9,7 @@ from xaudit.analysis.schema.masking import HIDDEN
 from xaudit.core.config.fields import ConfigSection
 from xaudit.explainers.base import CaseContribution, Explainer
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
-from xaudit.explainers.counterfactuals.section import advice
+from xaudit.explainers.counterfactuals.section import describe_change
 from xaudit.explainers.exemplars import beside_case
 from xaudit.explainers.surrogate import SURROGATE
 from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
@@ -52,7 +52,7 @@ def _details(page: Page, case: Case) -> list[Block]:
         head = ("What if", "were", f"The {tree} would say")
         inside.append(Table(head, rows, caption="Just across each split on the path"))
     for item in found.counterfactuals.values():
-        inside.append(Text(f"Into another leaf: {advice(page, item)}"))
+        inside.append(Text(f"Into another leaf: {describe_change(page, item)}"))
     if mates := [("Same leaf", mate) for mate in found.exemplars]:
         inside.append(beside_case(page, case, mates, "The nearest rows in its leaf"))
     return [Fold("In the surrogate tree", inside)] if every.surrogate else inside

@@ -9,7 +9,7 @@ from xaudit.analysis.schema.masking import HIDDEN, Mask
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core.records import Record, Value
 from xaudit.explainers import exemplars
-from xaudit.explainers.counterfactuals.problem import Problem, Space
+from xaudit.explainers.counterfactuals.problem import SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
 from xaudit.explainers.exemplars import Exemplar
 from xaudit.explainers.surrogate import compute as surrogate
@@ -65,10 +65,10 @@ def explain(
         describe.view_of_model(subject) if copied is None else surrogate.fit_tree(subject, copied)
     )
     view.also_divide(subject.test.X)
-    space, leaf_of_rows = Space(subject, moves), view.leaf_of(view.rows.X)
+    space, leaf_of_rows = SearchSpace(subject, moves), view.leaf_of(view.rows.X)
     boxes, cases = dict(view.leaves(view.splits)), []
     for row in subject.cases:
-        x, problem = subject.test.X[row], Problem(space, row)
+        x, problem = subject.test.X[row], SearchProblem(space, row)
         leaf = int(view.leaf_of(x[None])[0])
         mates = view.rows.take(leaf_of_rows == leaf)
         apart = subject.distance.between(x, mates.X)
@@ -88,7 +88,9 @@ def explain(
     return TreeCases(path="the tree itself", surrogate=copied is not None, cases=cases)
 
 
-def _what_ifs(view: TreeView, problem: Problem, path: list[tuple[int, Clause]]) -> list[TreeWhatIf]:
+def _what_ifs(
+    view: TreeView, problem: SearchProblem, path: list[tuple[int, Clause]]
+) -> list[TreeWhatIf]:
     """For each split on the path, the nearest value on its other side, whether allowed or not."""
     found = []
     for split, taken in path:
@@ -106,16 +108,18 @@ def _what_ifs(view: TreeView, problem: Problem, path: list[tuple[int, Clause]]) 
     return found
 
 
-def _nearest(problem: Problem, at: int, clause: Clause, constrained: bool = True) -> float | None:
+def _nearest(
+    problem: SearchProblem, at: int, clause: Clause, constrained: bool = True
+) -> float | None:
     feature = problem.space.schema.columns[at]
     edges = np.array([edge for edge in (clause.above, clause.up_to) if edge is not None])
-    values = problem.cell_values(at, np.sort(edges), constrained)
+    values = problem.cheapest_values(at, np.sort(edges), constrained)
     values = values[clauses.holds(clause, feature, values)]
     return float(values[problem.costs(at, values).argmin()]) if len(values) else None
 
 
 def _from_other_leaves(
-    view: TreeView, problem: Problem, boxes: dict[int, dict[str, Clause]]
+    view: TreeView, problem: SearchProblem, boxes: dict[int, dict[str, Clause]]
 ) -> dict[int, Counterfactual]:
     """The cheapest way into each leaf with the wanted outcome, kept if the real model agrees."""
     if problem.already_met:
@@ -140,8 +144,8 @@ def _from_other_leaves(
         else:
             ways.append((problem.cost(changes), leaf, changes))
     ways.sort(key=lambda way: way[:2])
-    confirmed = [way for way in ways[:_RESCORED] if way[2] and problem.confirmed(way[2])]
+    confirmed = [way for way in ways[:_RESCORED] if way[2] and problem.is_confirmed(way[2])]
     return {
-        leaf: problem.record(changes, "best_found")
+        leaf: problem.to_record(changes, "best_found")
         for _, leaf, changes in confirmed[: problem.space.settings.alternatives]
     }

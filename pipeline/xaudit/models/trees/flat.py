@@ -54,7 +54,7 @@ class Ensemble:
     precision: float = 1e-9  # how closely it can match the library, which may sum in float32
 
 
-def never_against(tree: Tree, column: int, sign: int) -> bool:
+def is_provably_monotone(tree: Tree, column: int, sign: int) -> bool:
     """Return whether the tree provably never falls (`sign` 1) or rises (-1) with the column.
 
     The proof is that, at each split on the column, no leaf on the left lies beyond one on the

@@ -11,20 +11,20 @@ NamedLink = Literal["identity", "sigmoid", "softmax", "exp", "softplus", "signed
 
 
 @dataclass(frozen=True)
-class Rising:
+class MonotoneLink:
     """A link that is any function of one margin that never falls, such as a calibrator."""
 
     function: Callable[[np.ndarray], np.ndarray]
     inner: "Link"  # the link of the model that it wraps
 
 
-Link = NamedLink | Rising
+Link = NamedLink | MonotoneLink
 
 
 def apply_link(link: Link, margin: np.ndarray) -> np.ndarray:
     """Return the predictions for margins [..., output]."""
     match link:
-        case Rising():
+        case MonotoneLink():
             return link.function(margin)
         case "sigmoid":
             return expit(margin)
@@ -43,7 +43,7 @@ def invert_link(link: Link, prediction: float) -> float:
     """Return the margin for a prediction of one output. It is infinite for one out of range."""
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         match link:
-            case Rising():
+            case MonotoneLink():
                 return _least_margin(link, prediction)
             case "sigmoid":
                 return float(logit(np.clip(prediction, 0, 1)))
@@ -57,7 +57,7 @@ def invert_link(link: Link, prediction: float) -> float:
     return prediction
 
 
-def _least_margin(link: Rising, prediction: float) -> float:
+def _least_margin(link: MonotoneLink, prediction: float) -> float:
     """Return the least margin at which the link reaches the prediction.
 
     The function may be flat or jump, so a grid is refined around the place where it gets there.

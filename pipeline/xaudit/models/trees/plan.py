@@ -29,7 +29,7 @@ class Plan(NamedTuple):
         return self.first_column
 
     @classmethod
-    def of(cls, edits: Sequence[dict[int, np.ndarray]]) -> "Plan":
+    def from_edits(cls, edits: Sequence[dict[int, np.ndarray]]) -> "Plan":
         """Return the plan for edits that each map features to bins [variant, row or 1].
 
         The columns of `new_bins` must be those bins, stacked in the same order.
@@ -44,3 +44,6 @@ class Plan(NamedTuple):
             first_column=np.cumsum([0, *column_counts]),
             is_grid=np.array(is_grid, bool),
         )
+
+
+EditPlan = Plan

@@ -9,7 +9,7 @@ from xaudit.models.trees.binned import Forest
 from xaudit.models.trees.patterns import MAX_NODES
 
 
-def of_what_if(forest: Forest, walks: bool) -> float:
+def what_if_time(forest: Forest, walks: bool) -> float:
     """Return the time for one variant of one row, by walking or else by leaf masks."""
     time_per_level = 2.5 if walks else 0.06
     return float(time_per_level * np.log2(_node_counts(forest)).sum())

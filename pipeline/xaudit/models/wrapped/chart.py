@@ -10,7 +10,7 @@ import numpy as np
 from xaudit.core import arrays, wording
 from xaudit.models import probing
 from xaudit.models.probing import Ask, Probes
-from xaudit.models.trees.binned import Source
+from xaudit.models.trees.binned import InputSource
 from xaudit.models.trees.flat import ZERO, Ensemble, Unsupported
 
 _EVEN_TICKS, _TICKS_PER_GAP = 4096, 16
@@ -72,7 +72,7 @@ class InputMap:
             if gaps:
                 by_bin[0] = tables[at][-1]
             for column, own in zip(self._inputs[at], by_bin.T):
-                sources[int(column)] = Source(
+                sources[int(column)] = InputSource(
                     at, own, edges=None if feature.has_levels else highs[:-1]
                 )
         self.sources = [sources[column] for column in range(len(owner))]

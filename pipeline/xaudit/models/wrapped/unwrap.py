@@ -11,7 +11,7 @@ from xaudit.models.linear_predictor import is_linear
 from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Ask, Probes
 from xaudit.models.trees.flat import LEAF, Ensemble, Unsupported, in_class_order, renumbered
-from xaudit.models.trees.links import Link, Rising, apply_link
+from xaudit.models.trees.links import Link, MonotoneLink, apply_link
 from xaudit.models.wrapped.parts import Component, Function
 from xaudit.models.wrapped.predictors import Combined, PreparedTrees
 
@@ -73,7 +73,7 @@ class Unwrapper:
             return _reordered(own_function(own), self.order, raw=False).reshape(values.shape)
 
         if len(inner.schema.outputs) == 1 and not isinstance(inner, Combined):
-            rising = Rising(lambda margin: function(apply_link(link, margin)), link)
+            rising = MonotoneLink(lambda margin: function(apply_link(link, margin)), link)
             margins = inner.margin(self.probes.odd_rows())
             reach = np.linspace(margins.min(), margins.max(), 4096)[:, None]
             if (np.diff(rising.function(reach)[:, 0]) >= -1e-15).all():

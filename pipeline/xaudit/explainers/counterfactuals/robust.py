@@ -17,7 +17,7 @@ _DRAWS, _HOLDS = 200, 0.95
 _FURTHER, _WOBBLE = 0.2, 0.02  # in SDs: past a changed number, and around any other
 
 
-def find(
+def find_changes(
     subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int
 ) -> dict[int, list[Counterfactual]]:
     """Return steady changes in readable numbers, by row that gets the adverse decision.
@@ -39,7 +39,7 @@ def find(
                 for candidate in (rounder, item)
                 if candidate.changes and None not in candidate.changes.values()
             )
-            found[item.row] += [one for one in usable if holds(subject, one, adverse)][:1]
+            found[item.row] += [one for one in usable if is_robust(subject, one, adverse)][:1]
     return found
 
 
@@ -67,7 +67,7 @@ def _readable(
     return item.model_copy(update={"changes": changes})
 
 
-def holds(subject: ModelUnderAudit, item: Counterfactual, adverse: int) -> bool:
+def is_robust(subject: ModelUnderAudit, item: Counterfactual, adverse: int) -> bool:
     """Return whether the change turns the decision as it stands, and for most nearby values."""
     data, own = subject.data, subject.test.X[item.row]
     X, generator = np.tile(own, (_DRAWS, 1)), subject.generator("steady", own)
