@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.checks.worlds import LATER, NOISE, F, audit, clean, counted, finding, raised, results
-from xaudit.checks.screening.markers import marker
+from xaudit.checks.screening.markers import find_marker
 
 AMOUNTS, LATER_AMOUNTS = (
     frame.assign(y=(50 + 3 * frame.a - 3 * frame.b + 4 * NOISE[: len(frame)]).round(2))
@@ -129,7 +129,7 @@ def test_a_rival_that_wins_in_one_segment_is_named():
     ],
 )
 def test_markers(column, found):
-    assert getattr(marker(column), "value", None) == found
+    assert getattr(find_marker(column), "value", None) == found
 
 
 def test_every_group_is_judged_and_an_unsettled_ratio_is_not_green():

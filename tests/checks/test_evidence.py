@@ -12,7 +12,7 @@ from xaudit.checks import monotone
 from xaudit.checks.drift import measure as drift
 from xaudit.checks.fairness import measure as fairness
 from xaudit.checks.screening import measure as screening
-from xaudit.checks.screening.stability import Drift
+from xaudit.checks.screening.stability import RowShifts
 from xaudit.checks.weak_segment import measure as segments
 
 
@@ -88,7 +88,7 @@ def test_the_stability_index_of_a_shifted_normal_and_of_noise():
 
     def shift_between(before, after):
         old, new = rows_of(before[:, None]), rows_of(after[:, None])
-        return Drift(old, new, 0)(feature, before, after, old.distribution(0))
+        return RowShifts(old, new, 0).of_input(feature, before, after, old.distribution(0))
 
     found = shift_between(generator.normal(size=100_000), generator.normal(0.5, 1, 100_000))
     shares = np.diff(norm.cdf(norm.ppf(np.linspace(0, 1, 11)) - 0.5))

@@ -21,7 +21,7 @@ from tests.helpers import (
 )
 from xaudit.data.reading import parquet
 from xaudit.data.summaries.distribution import Distribution
-from xaudit.metrics.by_period import Judge
+from xaudit.metrics.by_period import PeriodScorer
 
 
 def design(folder, frame):
@@ -128,7 +128,9 @@ def test_intervals_by_sections_cover():
         generator = np.random.default_rng(seed)
         y = generator.random(6000) < 0.2
         scores = (generator.normal(size=6000) + y)[:, None] / 20 + 0.5
-        auc = Judge(schema, 0.5, None, 0, seed).metrics(rows_of(scores, y), scores)["roc_auc"]
+        auc = PeriodScorer(schema, 0.5, None, 0, seed).metrics(rows_of(scores, y), scores)[
+            "roc_auc"
+        ]
         covered += auc.low < 0.76025 < auc.high  # the normal distribution at 1 / √2
     assert 0.92 <= covered / 300 <= 0.98
 

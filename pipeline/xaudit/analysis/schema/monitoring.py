@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import ConfigDict, Field
+
 from xaudit.analysis.schema.comparison import FindingChange
 from xaudit.analysis.schema.findings import Finding, Verdict
 from xaudit.analysis.schema.parity import Parity
@@ -37,7 +39,7 @@ class GroupRate(Record):
     ratio: Estimate | None  # to the group with the highest rate, which itself has none
 
 
-class Move(Record):
+class FeatureMove(Record):
     """How a feature moved the score."""
 
     contribution: Estimate | None = None  # the change in its mean SHAP value
@@ -46,7 +48,7 @@ class Move(Record):
     effect: float | None = None  # the same row by row, in the predictions' SDs
 
 
-class Replaced(Record):
+class ReplacedFigures(Record):
     """Earlier figures for the same period."""
 
     seen: str
@@ -63,7 +65,7 @@ class MonitoredPeriod(Period):
     last: str
     digest: str  # of its inputs, in any order
     fair_labels: bool  # whether the labelled rows are like the rest
-    moves: dict[str, Move]
+    moves: dict[str, FeatureMove]
     unit: str  # of the contributions
     shares: dict[str, dict[str, tuple[float, float]]]  # of drifted inputs: by bin, then and now
     groups: dict[str, list[GroupRate]]  # by protected column
@@ -71,7 +73,7 @@ class MonitoredPeriod(Period):
     tested: list[str] = []  # the checks that could be run
     tested_on_labels: list[str] = []  # those of them that judged the labelled rows only
     findings: list[Finding] = []  # those of their tests that did not pass clearly
-    replaced: list[Replaced] = []
+    replaced: list[ReplacedFigures] = []
 
 
 class OpenFinding(Record):
@@ -81,10 +83,12 @@ class OpenFinding(Record):
     announced: Finding  # as it was when it was last new or worse
 
 
-class Watch(Record):
+class ModelMonitoring(Record):
     """One model's monitoring, up to and including one run."""
 
-    seen: str  # when the run started
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    run_started: str = Field(alias="seen")
     periods: list[MonitoredPeriod]  # with those of the earlier runs beside this one
     output: int
     metrics: dict[str, Estimate]  # on all of this run's labelled rows

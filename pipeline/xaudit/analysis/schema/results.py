@@ -8,7 +8,7 @@ from pydantic import computed_field
 from xaudit.analysis.schema.comparison import Comparison
 from xaudit.analysis.schema.findings import Finding, Verdict
 from xaudit.analysis.schema.masking import Mask
-from xaudit.analysis.schema.monitoring import Monitoring, Watch
+from xaudit.analysis.schema.monitoring import ModelMonitoring, Monitoring
 from xaudit.core.records import FORMAT, Array, Estimate, Format, Number, Record, Value
 from xaudit.data.records import DataSummary, if_set
 from xaudit.metrics.records import Performance
@@ -76,7 +76,7 @@ class ModelResults(Record):
     findings: list[Finding] = []
     unsettled: list[Finding] = []  # further tests that did not pass clearly; for comparisons
     verdict: Verdict = "incomplete"
-    watch: Watch | None = if_set()  # in a monitoring run
+    watch: ModelMonitoring | None = if_set()  # in a monitoring run
 
     @computed_field  # type: ignore[prop-decorator]
     @property

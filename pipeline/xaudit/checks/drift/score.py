@@ -7,10 +7,9 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.drift.records import ScoreDrift
 from xaudit.checks.screening.records import Shift
-from xaudit.checks.screening.stability import SCORE, Drift
+from xaudit.checks.screening.stability import RowShifts
 from xaudit.core import seeds
 from xaudit.data.rows import Rows
-from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Fitted
@@ -65,9 +64,9 @@ def scored_at_times(
 
 def largest_shift(earlier: Scored, later: Scored, seed: int, comparisons: int = 1) -> Shift:
     """Return the shift of the output that has moved most, in one of so many `comparisons`."""
-    drift = Drift(earlier.rows, later.rows, seed, comparisons * later.predictions.shape[1])
+    drift = RowShifts(earlier.rows, later.rows, seed, comparisons * later.predictions.shape[1])
     shifts = [
-        drift.index(SCORE, before, after, Distribution.of(before, earlier.rows.weights))
+        drift.of_scores(before, after)
         for before, after in zip(earlier.predictions.T, later.predictions.T)
     ]
     return max(shifts, key=lambda shift: shift.psi)

@@ -12,7 +12,7 @@ _SPIKE = 30  # times as common as the values around it
 _FAR = 10  # for any other number: ranges of the rest between it and them
 
 
-def marker(column: np.ndarray) -> Marker | None:
+def find_marker(column: np.ndarray) -> Marker | None:
     """The commonest one. It must be repeated, and lie apart from the real values or stick out."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     usual = np.isin(values, _USUAL)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from xaudit.checks.screening import leaks
-from xaudit.checks.screening.markers import marker
+from xaudit.checks.screening.markers import find_marker
 from xaudit.checks.screening.records import Marker, Repeats, Screening, UnseenLevels
-from xaudit.checks.screening.stability import Drift
+from xaudit.checks.screening.stability import RowShifts
 from xaudit.checks.screening.unseen import one_off_share, unseen_levels
 from xaudit.core import arrays, seeds
 from xaudit.data.records import DataSummary
@@ -22,7 +22,7 @@ def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screenin
     """Return every measurement of the external test against the earlier rows, `fitted`."""
     clusters = Clusters(test)
     power_of = leaks.Power(schema, fitted, test)
-    shift_of = Drift(fitted, test, seed, len(schema.columns))
+    shift_of = RowShifts(fitted, test, seed, len(schema.columns))
     powers = {}
     shifts = {}
     giveaways = {}
@@ -33,7 +33,7 @@ def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screenin
         earlier = fitted.X[:, position]
         later = test.X[:, position]
         powers[name] = power_of(feature, position)
-        shifts[name] = shift_of(feature, earlier, later, fitted.distribution(position))
+        shifts[name] = shift_of.of_input(feature, earlier, later, fitted.distribution(position))
         if schema.classes:
             giveaways[name] = leaks.giveaway(schema, position, (fitted, test))
         if feature.has_levels:
@@ -86,11 +86,11 @@ def _markers(schema: DataSummary, fitted: Rows, test: Rows) -> dict[str, Marker]
     markers = {}
     if not schema.classes:
         totals = np.concatenate([rows.y * rows.exposure(schema) for rows in (fitted, test)])
-        markers[schema.target] = marker(totals.round(9) if schema.exposure else totals)
+        markers[schema.target] = find_marker(totals.round(9) if schema.exposure else totals)
     for position, feature in enumerate(schema.columns):
         if feature.kind == "numeric" and feature.formula is None:
             column = np.concatenate([fitted.X[:, position], test.X[:, position]])
-            markers[feature.name] = marker(column)
+            markers[feature.name] = find_marker(column)
     return _without_none(markers)
 
 

@@ -53,7 +53,7 @@ def between(
         columns.append(np.append(distribution.values, np.nan)[weights > 0])
         rows.append(weights[weights > 0] / weights.sum() * summary.size)
     index = _Index(rows, rows, [then.size, now.size], seed, tests)
-    return index(feature, columns[0], columns[1], distributions[0])
+    return index.of_input(feature, columns[0], columns[1], distributions[0])
 
 
 class _Index:
@@ -70,7 +70,7 @@ class _Index:
         self._weights, self._rows, self._sizes = weights, rows, sizes
         self._seed, self._tests, self._fewest = seed, tests, round(min(map(np.sum, rows)))
 
-    def __call__(
+    def of_input(
         self, feature: Feature, before: np.ndarray, after: np.ndarray, seen: Distribution
     ) -> Shift:
         """`seen` is the distribution of `before`."""
@@ -140,7 +140,7 @@ class _Index:
         return (new - old) * np.log(new / old)
 
 
-class Drift(_Index):
+class RowShifts(_Index):
     """Between two sets of rows, which may come in groups or dates."""
 
     def __init__(self, before: Rows, after: Rows, seed: int, tests: int = 1) -> None:
@@ -160,6 +160,10 @@ class Drift(_Index):
             taken = np.arange(old.count) < max(round(old.count * tested / (old.count + tested)), 1)
             generator = seeds.generator(seed, "drift")
             self._shuffles = 1.0 * generator.permuted(np.tile(taken, (_DRAWS, 1)), axis=1)
+
+    def of_scores(self, earlier: np.ndarray, later: np.ndarray) -> Shift:
+        """Return the shift of one output of a model."""
+        return self.index(SCORE, earlier, later, None)
 
     def _by_units(self, members: np.ndarray, bins: int) -> list[list[np.ndarray]]:
         if self._shuffles is None:

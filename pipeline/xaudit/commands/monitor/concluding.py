@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.schema.monitoring import Approval, MonitoredPeriod, Monitoring, Watch
+from xaudit.analysis.schema.monitoring import Approval, ModelMonitoring, MonitoredPeriod, Monitoring
 from xaudit.analysis.schema.results import Results
 from xaudit.checks import data_quality, finalising, verdict
 from xaudit.checks.approval import APPROVAL
@@ -73,8 +73,8 @@ def conclude(measurer: PeriodMeasurer, plugins: Reloaded, parent: Path, audit_ha
         ).attached_to(finding)
         for finding in findings
     ]
-    watch = Watch(
-        seen=started,
+    watch = ModelMonitoring(
+        run_started=started,
         periods=all_periods,
         output=audit.scorer.output,
         metrics=periods[0].metrics if len(periods) == 1 else measurer.metrics_of_all_rows(),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from xaudit.analysis.schema.monitoring import Move
+from xaudit.analysis.schema.monitoring import FeatureMove
 from xaudit.checks import reference
 from xaudit.checks.drift import measure as drift
 from xaudit.checks.drift.records import ShiftEffects
@@ -40,7 +40,9 @@ class MoveExplainer:
         """Return the unit of the SHAP values, or "" if there are none."""
         return self._usual.unit if self._usual else ""
 
-    def moves(self, period: Gathered, inputs: list[str], shifted: list[str]) -> dict[str, Move]:
+    def moves(
+        self, period: Gathered, inputs: list[str], shifted: list[str]
+    ) -> dict[str, FeatureMove]:
         """Return each input's change in SHAP, and for the `shifted` ones their shift's effect."""
         if period.rows < MIN_ROWS:
             return {}
@@ -61,10 +63,10 @@ class MoveExplainer:
         undone = drift.undo_shifts(self._predictor, rows, then_and_now, self._seed)
         for name, (effect, mean_moves) in undone.items():
             update = {"effect": effect, "prediction": float(mean_moves[self._audit.scorer.output])}
-            moves[name] = moves.get(name, Move()).model_copy(update=update)
+            moves[name] = moves.get(name, FeatureMove()).model_copy(update=update)
         return moves
 
-    def _changes_in_shap(self, sample: Rows, inputs: list[str]) -> dict[str, Move]:
+    def _changes_in_shap(self, sample: Rows, inputs: list[str]) -> dict[str, FeatureMove]:
         """Return the change in each input's mean SHAP value, if the model has exact ones."""
         then = self._usual
         now = reference.contributions(self._predictor, sample, self._audit.reference, self._seed)
@@ -78,11 +80,13 @@ class MoveExplainer:
             variance = then.spreads[at] ** 2 / then.size + now.spreads[at] ** 2 / now.size
             half_width = Z95 * np.sqrt(variance)
             estimate = Estimate(value=change, low=change - half_width, high=change + half_width)
-            moves[name] = Move(contribution=estimate, spreads=(then.spreads[at], now.spreads[at]))
+            moves[name] = FeatureMove(
+                contribution=estimate, spreads=(then.spreads[at], now.spreads[at])
+            )
         return moves
 
 
-def as_effects(moves: dict[str, Move]) -> ShiftEffects:
+def as_effects(moves: dict[str, FeatureMove]) -> ShiftEffects:
     """Return a period's moves as the checks read them."""
     clear_changes = {
         name: abs(move.contribution.value)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from xaudit.analysis.schema.monitoring import MonitoredPeriod, Replaced, Watch
+from xaudit.analysis.schema.monitoring import ModelMonitoring, MonitoredPeriod, ReplacedFigures
 from xaudit.core.errors import ConfigError
 from xaudit.runs.folder import RunFolder
 
 
-def earlier(parent: Path, audit: str, model: str) -> tuple[list[Watch], list[str]]:
+def earlier(parent: Path, audit: str, model: str) -> tuple[list[ModelMonitoring], list[str]]:
     """Return the earlier runs of this audit and model, oldest first, and the damaged runs' names.
 
     `audit` is the hash of the audit's manifest.
@@ -25,10 +25,10 @@ def earlier(parent: Path, audit: str, model: str) -> tuple[list[Watch], list[str
             continue
         if results and results.watch:
             watches.append(results.watch)
-    return sorted(watches, key=lambda watch: watch.seen), damaged
+    return sorted(watches, key=lambda watch: watch.run_started), damaged
 
 
-def merged(watches: list[Watch], periods: list[MonitoredPeriod]) -> list[MonitoredPeriod]:
+def merged(watches: list[ModelMonitoring], periods: list[MonitoredPeriod]) -> list[MonitoredPeriod]:
     """Return the earlier runs' periods and these, in order of time.
 
     Later figures replace earlier ones for the same rows, and keep a record of them.
@@ -44,7 +44,7 @@ def merged(watches: list[Watch], periods: list[MonitoredPeriod]) -> list[Monitor
     return sorted(timeline, key=lambda period: period.first)
 
 
-def newest(watches: list[Watch], timeline: list[MonitoredPeriod], started: str) -> str:
+def newest(watches: list[ModelMonitoring], timeline: list[MonitoredPeriod], started: str) -> str:
     """Return when a run last added newer rows. Backfills do not count."""
     if not watches:
         return started
@@ -83,13 +83,13 @@ def _replacing(new: MonitoredPeriod, overlapped: list[MonitoredPeriod]) -> Monit
     return new
 
 
-def _record_of(period: MonitoredPeriod) -> Replaced:
+def _record_of(period: MonitoredPeriod) -> ReplacedFigures:
     """Return what is kept of a period once it is replaced."""
-    return Replaced(
+    return ReplacedFigures(
         seen=period.seen, rows=period.rows, labelled=period.labelled, metrics=period.metrics
     )
 
 
-def _figures(record: Replaced) -> tuple[int, int, str]:
+def _figures(record: ReplacedFigures) -> tuple[int, int, str]:
     """Return a key that is equal for records with the same figures, even if some are NaN."""
     return record.rows, record.labelled, str(record.metrics)

@@ -34,7 +34,7 @@ class ModelHistory:
 def started(run: RunFolder) -> tuple[str, str]:
     """Return a key that puts runs in order of time, also within one second."""
     watches = [model.watch for model in run.results.models.values() if model.watch]
-    return run.manifest.started, max((watch.seen for watch in watches), default="")
+    return run.manifest.started, max((watch.run_started for watch in watches), default="")
 
 
 def histories(runs: list[RunFolder]) -> list[ModelHistory]:

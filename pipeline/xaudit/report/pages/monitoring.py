@@ -17,7 +17,7 @@ from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.colours import BLUE, GREY
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.analysis.schema.monitoring import MonitoredPeriod, Monitoring, Watch
+from xaudit.analysis.schema.monitoring import ModelMonitoring, MonitoredPeriod, Monitoring
 from xaudit.checks import parity
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
@@ -31,11 +31,11 @@ from xaudit.report.pages.page_one import Summary, shorten
 _BARS, _DRIVERS, _LISTED = 6, 3, 10
 
 
-def _records(page: Page) -> tuple[Monitoring, Watch, MonitoredPeriod]:
+def _records(page: Page) -> tuple[Monitoring, ModelMonitoring, MonitoredPeriod]:
     """With this run's latest period."""
     monitoring, watch = page.results.monitoring, page.model.watch
     assert monitoring and watch
-    own = [one for one in watch.periods if one.seen == watch.seen]
+    own = [one for one in watch.periods if one.seen == watch.run_started]
     return monitoring, watch, (own or watch.periods)[-1]
 
 
@@ -44,7 +44,7 @@ def summarise(page: Page) -> Summary:
     data, part = page.data, page.data.parts["test"]
     size = count(data.rows, "row")
     size += f", from {str(part.first)[:10]} to {str(part.last)[:10]}" * bool(part.first)
-    labelled = sum(one.labelled for one in watch.periods if one.seen == watch.seen)
+    labelled = sum(one.labelled for one in watch.periods if one.seen == watch.run_started)
     assert page.model.fit is not None
     facts = [
         ("Model", f"{page.name} ({page.model.fit.card.estimator})"),
@@ -92,7 +92,7 @@ def summarise(page: Page) -> Summary:
     )
 
 
-def _news(watch: Watch) -> str:
+def _news(watch: ModelMonitoring) -> str:
     states = Counter(one.state for one in watch.changes)
     tally = listing(f"{amount} {state}" for state, amount in states.items())
     return f"Findings: {tally}." if tally else "No finding is new, and none was open."
@@ -182,7 +182,7 @@ def sections(page: Page) -> Iterator[Section]:
     yield Section("data", "Data and sources", list(_sources(page, monitoring)), read)
 
 
-def _parity_section(page: Page, watch: Watch) -> Iterator[Section]:
+def _parity_section(page: Page, watch: ModelMonitoring) -> Iterator[Section]:
     """Yield the latest period in which the logged scores differ, or else the latest with any."""
     compared = [period for period in watch.periods if period.parity]
     failing = [period for period in compared if period.parity and period.parity.differing]
@@ -194,7 +194,7 @@ def _parity_section(page: Page, watch: Watch) -> Iterator[Section]:
         yield Section("parity", title, list(parity.evidence(page, period.parity)))
 
 
-def _score(page: Page, watch: Watch) -> str:
+def _score(page: Page, watch: ModelMonitoring) -> str:
     metric = page.data.rules.headline[0]
     if metric not in watch.metrics or metric not in watch.audited:
         return ""
@@ -204,7 +204,7 @@ def _score(page: Page, watch: Watch) -> str:
     )
 
 
-def _metrics(page: Page, watch: Watch) -> Iterator[Block]:
+def _metrics(page: Page, watch: ModelMonitoring) -> Iterator[Block]:
     yield from page.why_absent("scoring")
     rows = [
         [
