@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy
 
 from tests.helpers import NO_EXPLAINER, cli, compute, mixed, process, read_json, saved
-from tests.report.mail.test_email import free_port
+from tests.report.mail.servers import free_port
 from xaudit.data.reading import sql
 
 FRAME, PASSWORD = mixed().rename_axis("n").reset_index(), "p@ss w/rd-9341"

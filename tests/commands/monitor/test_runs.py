@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder
 import xaudit
 from tests.commands.monitor.months import audited, month
 from tests.helpers import ROOT, cli, mixed, read_json, saved
-from tests.report.mail.test_email import PASSWORD, server
+from tests.report.mail.servers import PASSWORD, server
 from tests.runs.signing.test_signoff import new_key
 from tests.runs.signing.test_signoff import pytestmark as needs_ssh
 from xaudit.commands.monitor import history

@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import cli
 from tests.report.mail import test_email
-from tests.report.mail.test_email import PASSWORD, server
+from tests.report.mail.servers import PASSWORD, server
 from xaudit.report.mail import smtp
 
 

@@ -8,7 +8,7 @@ import pytest
 import xaudit
 from tests.commands.monitor.months import audited, month
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, read_json, saved
-from tests.report.mail.test_email import PASSWORD, free_port, parsed, server
+from tests.report.mail.servers import PASSWORD, free_port, parsed, server
 from tests.runs.signing.test_signoff import new_key
 from tests.runs.signing.test_signoff import pytestmark as needs_ssh
 
