@@ -9,8 +9,8 @@ from pyarrow import parquet
 from tests.helpers import load, saved
 from xaudit import DataError
 from xaudit.data import file_values
-from xaudit.data.later.retyping import Retyper, later_options
-from xaudit.data.older_runs import notations_of
+from xaudit.data.later.options import later_options
+from xaudit.data.later.reader import LaterFileReader
 from xaudit.data.preparing import dataset
 from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
@@ -45,7 +45,7 @@ def later(tmp_path):
         summary = DataSummary.model_validate_json(stored)
         options = later_options(options)
         rows = next(files.in_batches(file_of(cells, tmp_path, "later", separators[1]), options))
-        return summary, Retyper(rows, options, ["c", "other"], notations_of(summary))
+        return summary, LaterFileReader(rows, options, ["c", "other"], summary.notations)
 
     return run
 

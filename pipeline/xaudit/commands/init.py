@@ -12,7 +12,7 @@ from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, StorageError
 from xaudit.data.columns.amounts import look_like_counts
-from xaudit.data.columns.typist import Typist
+from xaudit.data.columns.column_typer import ColumnTyper
 from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import Data
@@ -118,7 +118,7 @@ def _for_counts(options: Data) -> dict[str, str]:
     if options.task or options.of_amounts or options.target in options.types:
         return {}
     table = files.read(options.path, options)
-    typed = Typist(table, options).read(options.target, None)
+    typed = ColumnTyper(table, options).read(options.target, None)
     if typed.feature.kind != "numeric" or not look_like_counts(typed.values):
         return {}
     named = [name for name in table.columns if fold(name) == "exposure" and name != options.target]

@@ -1,7 +1,7 @@
 """Small numeric helpers that several layers share."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -137,3 +137,9 @@ def first_tick(values: np.ndarray, ticks: float) -> np.ndarray:
 def sigmoid(margin: np.ndarray) -> np.ndarray:
     """Return the logistic function of the margins."""
     return expit(margin)
+
+
+def recode(codes: np.ndarray, new_codes: Sequence[float]) -> np.ndarray:
+    """Return `new_codes[code]` for each of the codes, which are floats. NaN stays NaN."""
+    lookup = np.array([*new_codes, np.nan])
+    return lookup[np.nan_to_num(codes, nan=-1).astype(int)]

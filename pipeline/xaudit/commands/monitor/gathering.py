@@ -9,9 +9,9 @@ import pandas as pd
 from xaudit.checks.decay.measure import MOST_PERIODS
 from xaudit.checks.reference import SAMPLED_ROWS
 from xaudit.commands.monitor.scoring import KEPT_ROWS, Batch
+from xaudit.core.arrays import recode
 from xaudit.core.errors import DataError
 from xaudit.core.store.cache import Arrays
-from xaudit.data.later.retyping import recode
 from xaudit.data.preparing.features import check_levels
 from xaudit.data.records import DataSummary, Feature, LeftOut
 from xaudit.data.rows import Rows

@@ -18,7 +18,7 @@ from xaudit.core.engine import workers
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import Aborted, ConfigError, NoRows
 from xaudit.core.store import hashing
-from xaudit.data.later.retyping import options_for
+from xaudit.data.later.options import options_for
 from xaudit.data.reading import files
 from xaudit.runs import saved_model
 from xaudit.runs.plugins.loading import Plugins

@@ -12,10 +12,9 @@ from xaudit.core.errors import DataError, ModelChanged, in_one_line
 from xaudit.core.memo import Memo
 from xaudit.core.records import Record
 from xaudit.core.store.cache import Arrays
-from xaudit.data.columns.typist import amounts
+from xaudit.data.columns import amounts
 from xaudit.data.derived import Derivations
-from xaudit.data.later.retyping import Retyper
-from xaudit.data.older_runs import notations_of
+from xaudit.data.later.reader import LaterFileReader
 from xaudit.data.reading import totals
 from xaudit.data.reading.table import ArrowRows, TextTable
 from xaudit.data.records import DataSummary, Feature
@@ -94,7 +93,7 @@ def score(job: Job, rows: TextTable | ArrowRows, skipped: int) -> tuple[Batch, A
         rows = totals.leave_out(rows, data.target)
         for left_out in rows.left_out:
             no_cases.setdefault(left_out.reason, []).extend(left_out.lines)
-    given = Retyper(rows, options, names, notations_of(data))
+    given = LaterFileReader(rows, options, names, data.notations)
     if not any(map(given.has, job.scores or job.inputs)):
         raise DataError(f"{given.file} has no column {(job.scores or job.inputs)[0]!r}.")
     count = len(given.lines)
@@ -141,7 +140,7 @@ def score(job: Job, rows: TextTable | ArrowRows, skipped: int) -> tuple[Batch, A
     return batch, own | _summed(job, X, own, skipped)
 
 
-def _roles(job: Job, given: Retyper) -> Arrays:
+def _roles(job: Job, given: LaterFileReader) -> Arrays:
     """Those that the rows have, of `y`, `weights`, `exposure`, `times`, `units` and scores."""
     data, found = job.data, {}
     for key, name in (("weights", job.options.weight), ("exposure", data.exposure)):
@@ -168,7 +167,7 @@ def _roles(job: Job, given: Retyper) -> Arrays:
     return found
 
 
-def _labels(data: DataSummary, given: Retyper, exposure: np.ndarray | None) -> np.ndarray:
+def _labels(data: DataSummary, given: LaterFileReader, exposure: np.ndarray | None) -> np.ndarray:
     if data.classes:
         return given.classes(data.target, data.classes).astype(np.float32)
     y = given.numbers(data.target)

@@ -6,7 +6,7 @@ import numpy as np
 
 from xaudit.core.errors import DataError
 from xaudit.core.wording import count, exact, sentence
-from xaudit.data.columns.typist import ColumnReader
+from xaudit.data.columns.column_typer import ColumnReader
 from xaudit.data.records import Amounts
 from xaudit.data.settings import Data
 from xaudit.data.tasks import Family

@@ -20,7 +20,7 @@ from xaudit.core.errors import DataError
 from xaudit.core.wording import count
 from xaudit.data import file_values
 from xaudit.data.columns import value_labels
-from xaudit.data.columns.typist import Typed, numeric_feature
+from xaudit.data.columns.column_typer import Typed, numeric_feature
 from xaudit.data.reading.saved_frames import OWN_NULLS, OWN_VALUES
 from xaudit.data.reading.table import TextTable, as_text
 from xaudit.data.records import Feature, Raw

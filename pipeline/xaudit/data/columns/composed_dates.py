@@ -3,7 +3,7 @@
 import numpy as np
 
 from xaudit.core.errors import DataError
-from xaudit.data.columns.typist import ColumnReader, Typed
+from xaudit.data.columns.column_typer import ColumnReader, Typed
 from xaudit.data.parsing import centuries, dates, spellings
 from xaudit.data.records import Feature
 

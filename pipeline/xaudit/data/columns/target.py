@@ -9,7 +9,7 @@ from xaudit.core.config.fields import fold
 from xaudit.core.errors import DataError, suggest
 from xaudit.data.columns import value_labels
 from xaudit.data.columns.amounts import look_like_counts
-from xaudit.data.columns.typist import Typed
+from xaudit.data.columns.column_typer import Typed
 from xaudit.data.parsing.spellings import FALSE, TRUE
 from xaudit.data.tasks import Task
 

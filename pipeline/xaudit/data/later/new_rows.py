@@ -8,8 +8,8 @@ import numpy as np
 from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError, DataError, suggest
 from xaudit.data.derived import Derivations
-from xaudit.data.later.retyping import Retyper, options_for
-from xaudit.data.older_runs import notations_of
+from xaudit.data.later.options import options_for
+from xaudit.data.later.reader import LaterFileReader
 from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.reading import files, totals
 from xaudit.data.records import DataSummary
@@ -27,7 +27,7 @@ def read(
     names = [feature.name for feature in free]
     options = options_for(options, free)
     table = totals.leave_out(files.read(path, options), data.target)
-    given = Retyper(table, options, [*names, *filter(None, [options.id])], notations_of(data))
+    given = LaterFileReader(table, options, [*names, *filter(None, [options.id])], data.notations)
     if lost := [name for name in names if not given.has(name)]:
         raise DataError(f"{path.name} has no column {lost[0]!r}.")
     count = len(given.lines)

@@ -6,12 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from xaudit.core import wording
+from xaudit.core.arrays import recode
 from xaudit.core.config.fields import fold
 from xaudit.core.errors import DataError
 from xaudit.data.columns import as_read
 from xaudit.data.columns.column_texts import Ambiguous
-from xaudit.data.columns.typist import FEW_VALUES, Typed, Typist, numeric_feature, with_notation
-from xaudit.data.later.retyping import Retyper, later_options, recode
+from xaudit.data.columns.column_typer import (
+    FEW_VALUES,
+    ColumnTyper,
+    Typed,
+    numeric_feature,
+    with_notation,
+)
+from xaudit.data.later.options import later_options
+from xaudit.data.later.reader import LaterFileReader
 from xaudit.data.parsing import spellings
 from xaudit.data.reading.table import TextTable, renamed, with_fractions
 from xaudit.data.records import Kind, Notation
@@ -38,10 +46,10 @@ class AuditFiles:
         names = list(table.columns)
         parts = [renamed(part, names) for part in tables]
         self._percent_cells = [part.percent_cells for part in parts]
-        self._typists = [Typist(with_fractions(part), options) for part in parts]
-        # A Retyper sees each notation as it is added.
+        self._typists = [ColumnTyper(with_fractions(part), options) for part in parts]
+        # A LaterFileReader sees each notation as it is added.
         self._retypers = [
-            Retyper(part, later_options(options), names, self.notations) for part in tables
+            LaterFileReader(part, later_options(options), names, self.notations) for part in tables
         ]
 
     def read(
@@ -81,7 +89,7 @@ class AuditFiles:
         return having[0], self._read_alone(self._typists[having[0]], name, kind, wish)
 
     def _read_alone(
-        self, typist: Typist, name: str, kind: Kind | None, wish: as_read.InputFormat | None
+        self, typist: ColumnTyper, name: str, kind: Kind | None, wish: as_read.InputFormat | None
     ) -> Typed:
         if wish is None:
             return typist.read(name, kind, as_written=name in self._clocks)

@@ -9,8 +9,8 @@ import numpy as np
 from xaudit.core import arrays, seeds
 from xaudit.core.errors import DataError, NoRows
 from xaudit.data.columns import amounts, as_read, target
+from xaudit.data.columns.column_typer import Typed
 from xaudit.data.columns.composed_dates import composed_date
-from xaudit.data.columns.typist import Typed
 from xaudit.data.parsing import spellings
 from xaudit.data.preparing import features, identifiers, split
 from xaudit.data.preparing.audit_files import AuditFiles

@@ -6,7 +6,7 @@ import numpy as np
 
 from xaudit.core.errors import ConfigError, DataError
 from xaudit.data import derived
-from xaudit.data.columns.typist import ColumnReader, Typed, numeric_feature
+from xaudit.data.columns.column_typer import ColumnReader, Typed, numeric_feature
 from xaudit.data.preparing import identifiers
 from xaudit.data.reading.table import TextTable
 from xaudit.data.records import Feature

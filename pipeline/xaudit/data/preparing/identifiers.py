@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from xaudit.data.columns.typist import Typed
+from xaudit.data.columns.column_typer import Typed
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|key|index|idx|row ?(names?|number)?)$|^\(?unnamed)|[a-z](ID|Id)$"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from xaudit.core.config.fields import fold
-from xaudit.data.columns.typist import Typist
+from xaudit.data.columns.column_typer import ColumnTyper
 from xaudit.data.reading import files
 from xaudit.data.settings import Data
 
@@ -32,7 +32,7 @@ class Scorecard:
         if None in found:
             raise ValueError("a scorecard needs the columns feature, bin and points")
         feature, bin_, points = map(str, found)
-        values = Typist(table, Data(path=path, target=points)).read(points, "numeric").values
+        values = ColumnTyper(table, Data(path=path, target=points)).read(points, "numeric").values
         self.base, self.bins = 0.0, dict[str, list[tuple[str, float]]]()
         for row, value in enumerate(values.tolist()):
             name, text = table.columns[feature].text(row), table.columns[bin_].text(row)

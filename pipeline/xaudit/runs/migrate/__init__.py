@@ -7,7 +7,7 @@ parsed JSON of one file in place, before it is validated.
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from xaudit.runs.migrate import checks, comparisons, models, monitoring, thresholds
+from xaudit.runs.migrate import checks, comparisons, models, monitoring, notations, thresholds
 from xaudit.runs.migrate.old_run import OldRun, Tree
 
 # Format 1 lacks these files, so their steps start from an empty tree. What it stated is taken to
@@ -21,6 +21,7 @@ STEPS: list[tuple[str, Callable[[Tree, OldRun], None]]] = [
     ("results.json", checks.merge_unseen_levels),
     ("results.json", checks.add_target_spread),
     ("results.json", monitoring.add_date_column),
+    ("results.json", notations.add_notations),
     ("results.json", monitoring.add_checks_on_labels),
     ("results.json", monitoring.scale_biases),
     ("models/*.reference.json", monitoring.add_one_off_shares),

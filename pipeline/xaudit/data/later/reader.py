@@ -1,20 +1,21 @@
 """Reads the columns of a later file by the record of how the audit read its own."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from xaudit.core.arrays import recode
 from xaudit.core.errors import DataError, suggest
 from xaudit.data.columns import magnitudes
+from xaudit.data.columns.column_typer import LARGEST, ColumnTyper
 from xaudit.data.columns.composed_dates import composed_date
 from xaudit.data.columns.conventions import AuditConventions
 from xaudit.data.columns.target import find_class
-from xaudit.data.columns.typist import LARGEST, Typist
-from xaudit.data.later import later_levels
+from xaudit.data.later import levels as later_levels
+from xaudit.data.later.options import LaterOptions
 from xaudit.data.parsing import numbers, spellings, zones
 from xaudit.data.reading.table import (
     TICKS_A_SECOND,
@@ -34,28 +35,7 @@ _SECONDS_A_DAY = 86_400
 _CURRENCIES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}
 
 
-class LaterOptions(Data):
-    """The audit's `decimal` and `day_first` are kept apart, since a later file may differ."""
-
-    audited_decimal: str | None = None
-    audited_day_first: bool | None = None
-
-
-def later_options(options: Data, kept: Collection[str] = ()) -> LaterOptions:
-    """Return the options without those that describe the audit's own file, unless `kept`."""
-    settings: dict[str, Any] = dict(options)
-    settings |= {"audited_decimal": options.decimal, "audited_day_first": options.day_first}
-    settings |= dict.fromkeys({"separator", "sheet", "decimal", "day_first"} - set(kept))
-    return LaterOptions.model_construct(**settings)
-
-
-def options_for(options: Data, inputs: list[Feature], kept: Collection[str] = ()) -> Data:
-    """Return `later_options` for a file that may lack the target: an input finds its header."""
-    first = options.dates.get(inputs[0].name, [inputs[0].name])[0]
-    return later_options(options, kept).model_copy(update={"target": first})
-
-
-class Retyper:
+class LaterFileReader:
     """`names` are all the columns that will be asked for. The rows may lack some."""
 
     def __init__(
@@ -198,7 +178,7 @@ class Retyper:
         typist = self._typist(name)
         if markers != self._options.missing:
             options = self._options.model_copy(update={"missing": markers})
-            typist = Typist(typist.table, options, self._audited)
+            typist = ColumnTyper(typist.table, options, self._audited)
         column = typist.column(name)
         # Numbers that were 0 and 1 may have been saved as false and true.
         may_be_flag = notation.largest == 1 and not column.numbers.numeric.any()
@@ -258,15 +238,15 @@ class Retyper:
             return self._rows.rows[self._name_in_file[name]]
         return self._rows.originals[self._name_in_file[name]] if self._rows.schema else None
 
-    def _typist(self, *names: str) -> Typist:
+    def _typist(self, *names: str) -> ColumnTyper:
         """Return a typist. In a text file, all columns help to settle marks and date orders."""
         if isinstance(self._rows, TextTable):
             return self._common_typist
-        return Typist(self._table(list(names)), self._options, self._audited)
+        return ColumnTyper(self._table(list(names)), self._options, self._audited)
 
     @cached_property
-    def _common_typist(self) -> Typist:
-        return Typist(self._table(list(self._name_in_file)), self._options, self._audited)
+    def _common_typist(self) -> ColumnTyper:
+        return ColumnTyper(self._table(list(self._name_in_file)), self._options, self._audited)
 
     def _table(self, names: list[str]) -> TextTable:
         """Return these columns under the names that the audit knows them by."""
@@ -282,11 +262,6 @@ class Retyper:
         return TextTable(
             columns, self.lines, [rows.file], first, originals=originals, schema=schema
         )
-
-
-def recode(values: np.ndarray, codes: Sequence[float]) -> np.ndarray:
-    """Return the values with each position replaced by its entry in `codes`. NaN stays NaN."""
-    return np.array([*codes, np.nan])[np.nan_to_num(values, nan=-1).astype(int)]
 
 
 def _days(column: pa.Array | pa.ChunkedArray) -> np.ndarray:

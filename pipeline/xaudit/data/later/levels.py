@@ -8,7 +8,7 @@ from xaudit.core.config.fields import fold
 from xaudit.core.errors import DataError
 from xaudit.data.columns import as_read, value_labels
 from xaudit.data.columns.column_texts import ColumnTexts
-from xaudit.data.columns.typist import Typist, gaps_among_levels, two_letter
+from xaudit.data.columns.column_typer import ColumnTyper, gaps_among_levels, two_letter
 from xaudit.data.parsing import spellings
 from xaudit.data.parsing.spellings import FALSE, TRUE, CaseMatters
 from xaudit.data.reading.table import as_text
@@ -17,7 +17,7 @@ from xaudit.data.records import Feature, Notation, Plain
 _LARGEST_EXACT_FLOAT = 2**53
 
 
-def flags(typist: Typist, feature: Feature, notation: Notation) -> np.ndarray:
+def flags(typist: ColumnTyper, feature: Feature, notation: Notation) -> np.ndarray:
     """Return a flag by row. It may have other words than in the audit, but not further codes."""
     column = _codes_or_labels(typist, feature, notation)
     values = typist.flag(column).values
@@ -33,7 +33,7 @@ def flags(typist: Typist, feature: Feature, notation: Notation) -> np.ndarray:
     return values
 
 
-def levels(typist: Typist, feature: Feature, notation: Notation) -> tuple[Feature, np.ndarray]:
+def levels(typist: ColumnTyper, feature: Feature, notation: Notation) -> tuple[Feature, np.ndarray]:
     """Return the feature with any new levels at the end, and each row's level."""
     column = _codes_or_labels(typist, feature, notation)
     verbatim = feature.name in typist.options.verbatim
@@ -60,7 +60,7 @@ def levels(typist: Typist, feature: Feature, notation: Notation) -> tuple[Featur
 
 
 def of_loaded_model(
-    typist: Typist, feature: Feature, notation: Notation
+    typist: ColumnTyper, feature: Feature, notation: Notation
 ) -> tuple[Feature, np.ndarray]:
     """Return what `levels` does, for a column whose own values a loaded model is handed.
 
@@ -108,7 +108,7 @@ def of_loaded_model(
     return feature.model_copy(update=extended), by_text.take(codes)
 
 
-def _codes_or_labels(typist: Typist, feature: Feature, notation: Notation) -> ColumnTexts:
+def _codes_or_labels(typist: ColumnTyper, feature: Feature, notation: Notation) -> ColumnTexts:
     """Return the column with its value labels if the audit's levels are those, and else as codes.
 
     A file's own labels come before the audit's, since it may number the same levels otherwise.
@@ -202,7 +202,7 @@ def _new_value(text: str, dtype: str, notation: Notation) -> Plain:
     return int(number) if number == int(number) and "float" not in dtype.lower() else float(number)
 
 
-def _check_written_alike(typist: Typist, name: str, notation: Notation) -> None:
+def _check_written_alike(typist: ColumnTyper, name: str, notation: Notation) -> None:
     """Refuse new dates or numbers that the model takes as text, if they are written otherwise."""
     if notation.kind not in ("date", "numeric"):
         return

@@ -45,7 +45,7 @@ class ColumnReader(Protocol):
     def read(self, name: str, kind: Kind | None = None) -> Typed: ...
 
 
-class Typist:
+class ColumnTyper:
     """Types the columns of one table. For a later file, `audited` says how the audit read them."""
 
     def __init__(
