@@ -19,7 +19,13 @@ from xaudit.core.config.fields import (
     named,
 )
 from xaudit.data.settings import Data, Periods, Split
-from xaudit.metrics.thresholds import Costs, Probability, StatedThreshold, costs_of
+from xaudit.metrics.thresholds import (
+    Costs,
+    Probability,
+    StatedThreshold,
+    costs_of,
+    stated_threshold,
+)
 from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
 
 MOST_PICKED = 100
@@ -136,12 +142,7 @@ class Config(ConfigSection):
 
     def threshold_of(self, model: str) -> StatedThreshold | None:
         """Return the threshold that is stated for a model, or else for all, or else None."""
-        of_model = self.models[model].threshold
-        if of_model is not None:
-            return StatedThreshold(of_model, "model_key")
-        if self.threshold is not None:
-            return StatedThreshold(self.threshold, "config")
-        return None
+        return stated_threshold(self.models[model].threshold, self.threshold)
 
     @property
     def common_costs(self) -> Costs | None:

@@ -113,7 +113,7 @@ class Fitting:
             Fit,
             lambda: (self.name, supplied, self._stated_threshold),
             code=self.code,
-            fresh=bool(supplied.form.path or self.spec.python),  # It reads other files.
+            fresh=bool(supplied.serving.path or self.spec.python),  # It reads other files.
         )
 
     def _plan_training(self) -> None:

@@ -39,7 +39,7 @@ def settle(
     changes = {
         "class_order": np.argsort(positions).tolist(),
         "probabilities": not gives_labels and _gives_probabilities(supplied, output),
-        "served": supplied.form.model_copy(update={"coded": decides_codes, "labels": labels}),
+        "served": supplied.serving.model_copy(update={"coded": decides_codes, "labels": labels}),
     }
     return model.card.model_copy(update=changes)
 

@@ -236,7 +236,7 @@ def _check_marker(
         holders = [name for name, values in numbers.items() if marker in values]
         if not holders:
             continue
-        form = supplied.form.model_copy(update={"missing": float(marker)})
+        form = supplied.serving.model_copy(update={"missing": float(marker)})
         rival = ServedModel(model.schema, model.card, served.start(form, supplied.content))
         lead = evidence.lead_of(rival.predict(evidence.rows.X))
         suspects = [name for name in holders if _looks_like_marker(marker, numbers[name])]

@@ -47,7 +47,7 @@ def load(
         library="sklearn",
         estimator=facts.estimator,
         inputs=[],
-        served=supplied.form,
+        served=supplied.serving,
         form="linear" if spec.scorecard else facts.form,
         link=_link(supplied, data, notes),
     )
@@ -187,7 +187,7 @@ def _asked(
 ) -> tuple[ServedModel, np.ndarray, list | None]:
     given, server = (
         inputs.for_model(supplied, data, rows, notes),
-        served.start(supplied.form, supplied.content),
+        served.start(supplied.serving, supplied.content),
     )
     model = ServedModel(data, card.model_copy(update={"inputs": given}), server)
     try:

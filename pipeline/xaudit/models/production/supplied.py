@@ -35,7 +35,7 @@ _EXTRAS = {"onnxruntime": "onnx"} | {
 @dataclass(frozen=True)
 class SuppliedModel:
     spec: ModelSettings
-    form: Served
+    serving: Served
     content: bytes
     facts: Facts
     columns: dict[str, str] | None  # the data's, by the model's name; None for all the features
@@ -46,7 +46,7 @@ class SuppliedModel:
     def cache_key(self) -> str:
         settings = self.spec.model_dump(exclude={"path", "scorecard", "logged"})
         return hashing.of_values(
-            settings, self.form, hashing.of_bytes(self.content), self.columns, self.stamp
+            settings, self.serving, hashing.of_bytes(self.content), self.columns, self.stamp
         )
 
     @property
