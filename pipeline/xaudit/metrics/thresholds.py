@@ -22,7 +22,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from xaudit.core.config.fields import AnyCase, Section
+from xaudit.core.config.fields import AnyCase, ConfigSection
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.metrics.ranking import Ranking
@@ -34,7 +34,7 @@ _EFFECTIVE_TESTS = 3
 _RATE_TOLERANCE = 1e-12  # A sum of weights may exceed the exact rate by a rounding error.
 
 
-class Costs(Section):
+class Costs(ConfigSection):
     """The cost of each kind of wrong decision, in any one unit."""
 
     false_positive: float = Field(gt=0, description="Of deciding the positive class wrongly.")
@@ -52,7 +52,7 @@ class Costs(Section):
         return np.where(y == 1, cost_if_positive, cost_if_negative)
 
 
-class ThresholdRule(Section):
+class ThresholdRule(ConfigSection):
     """A rule that picks the cheapest threshold, or the one that flags a given share of rows."""
 
     costs: Costs | None = None
