@@ -1,18 +1,22 @@
-"""A whole audit, from process start to HTML, against the peers' explainers alone."""
+"""Times a whole audit, from process start to HTML, against the peers' explainers alone."""
 
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 from lime.lime_tabular import LimeTabularExplainer
 
 from benchmarks import contests, workloads
-from benchmarks.timing import print_table, run_audit, timed
+from benchmarks.timing import Usage, print_table, run_audit, timed
+from benchmarks.workloads import Workload
 
-ROUNDS = 5
+_ROUNDS = 5
 
 
-def config_for(hotel: Path) -> dict:
+def config_for(hotel: Path) -> dict[str, Any]:
+    """Return the config that audits one LightGBM model of hotel cancellations."""
     return {
         "data": workloads.hotel_data(hotel),
         "models": {"lightgbm": {"type": "lightgbm", "params": workloads.TREES}},
@@ -20,44 +24,41 @@ def config_for(hotel: Path) -> dict:
 
 
 def main(hotel: Path, scratch: Path) -> None:
+    """Print the time of a first, an ordinary and a cached audit, beside that of the peers."""
     config = config_for(hotel)
-    # The audited model; and for woodelf, which cannot read category splits, one with coded levels.
-    work, coded = (
-        workloads.fit(config["data"], "lightgbm", workloads.TREES, as_numbers)
-        for as_numbers in (False, True)
-    )
-    ours, theirs = [], []
-    for number in range(ROUNDS):  # in turns, so that a slow spell of the machine hits both sides
-        ours.append(_three_runs(config, scratch / f"round-{number}"))
-        theirs.append(_peers(work, coded))
-    peers = sorted(theirs, key=lambda jobs: sum(jobs.values()))
-    totals, middle = [sum(jobs.values()) for jobs in peers], ROUNDS // 2
-    parts = ", ".join(f"{job} {seconds:.1f}" for job, seconds in peers[middle].items())
+    audited = workloads.fit(config["data"], "lightgbm", workloads.TREES, as_numbers=False)
+    # woodelf cannot read splits on levels, so SHAP is timed on a model of the levels' codes.
+    coded = workloads.fit(config["data"], "lightgbm", workloads.TREES, as_numbers=True)
+    our_rounds = []
+    peer_rounds = []
+    # The sides take turns, so that a slow spell of the machine hits both.
+    for number in range(_ROUNDS):
+        our_rounds.append(_time_audits(config, scratch / f"round-{number}"))
+        peer_rounds.append(_time_fastest_peers(audited, coded))
+
+    peer_rounds.sort(key=lambda jobs: sum(jobs.values()))
+    peer_totals = [sum(jobs.values()) for jobs in peer_rounds]
+    median_jobs = peer_rounds[_ROUNDS // 2]
+    jobs = ", ".join(f"{job} {seconds:.1f}" for job, seconds in median_jobs.items())
     rows = []
-    for name in ours[0]:
-        seconds, memory = zip(*sorted(runs[name] for runs in ours))
-        ratio = totals[middle] / seconds[middle]
-        rows.append((name, _with_range(seconds), f"{max(memory):.2f}", f"{ratio:.1f}×"))
+    for name in our_rounds[0]:
+        seconds = [audits[name].seconds for audits in our_rounds]
+        memory = max(audits[name].gibibytes for audits in our_rounds)
+        ratio = median(peer_totals) / median(seconds)
+        rows.append((name, _median_and_range(seconds), f"{memory:.2f}", f"{ratio:.1f}×"))
     print_table(
-        f"The whole hotel audit. The fastest peers take {_with_range(totals)} s: {parts}",
+        f"The whole hotel audit. The fastest peers take {_median_and_range(peer_totals)} s: {jobs}",
         ("Run", "Seconds", "Peak memory (GiB)", "Faster than the peers by"),
         rows,
     )
 
 
-def _with_range(ordered: Sequence[float]) -> str:
-    return f"{ordered[len(ordered) // 2]:.1f} ({ordered[0]:.1f} to {ordered[-1]:.1f})"
+def _median_and_range(seconds: Sequence[float]) -> str:
+    return f"{median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})"
 
 
-def _peers(work: workloads.Workload, coded: workloads.Workload) -> dict[str, float]:
-    jobs = (contests.partial_dependence, contests.permutation_importance, contests.local_effects)
-    peers = {contest.job: min(contest.peers.values()) for contest in (job(work) for job in jobs)}
-    peers["SHAP"] = min(contests.path_dependent(coded).peers.values())
-    peers["LIME"], _ = timed(lambda: _lime(work))
-    return peers
-
-
-def _three_runs(config: dict, folder: Path) -> dict[str, tuple[float, float]]:
+def _time_audits(config: dict[str, Any], folder: Path) -> dict[str, Usage]:
+    """Return what three audits use, which start with nothing, the kernels, and the cache too."""
     folder.mkdir()
     run = partial(run_audit, config, NUMBA_CACHE_DIR=str(folder / "compiled"))
     return {
@@ -67,7 +68,22 @@ def _three_runs(config: dict, folder: Path) -> dict[str, tuple[float, float]]:
     }
 
 
-def _lime(work: workloads.Workload) -> None:
+def _time_fastest_peers(audited: Workload, coded: Workload) -> dict[str, float]:
+    """Return the seconds of the fastest peer, for each explainer that has one."""
+    finished = [
+        contests.partial_dependence(audited),
+        contests.permutation_importance(audited),
+        contests.accumulated_local_effects(audited),
+        contests.path_dependent_shap(coded),
+    ]
+    seconds = {contest.job: min(contest.peer_seconds.values()) for contest in finished}
+    seconds["LIME"], _ = timed(lambda: _run_lime(audited))
+    return seconds
+
+
+def _run_lime(work: Workload) -> None:
+    """Let the package lime explain the rows that an audit explains."""
     explainer = LimeTabularExplainer(work.background.fillna(-1).to_numpy(), random_state=0)
+    X = work.test.fillna(-1).to_numpy()
     for row in work.subject.cases:
-        explainer.explain_instance(work.test.fillna(-1).to_numpy()[row], work.wrapped.predict_proba)
+        explainer.explain_instance(X[row], work.wrapped.predict_proba)

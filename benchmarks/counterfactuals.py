@@ -1,4 +1,4 @@
-"""Counterfactuals for declined rows, beside treecf and DiCE, under one cost."""
+"""Compares the cost and the time of counterfactuals with those of treecf and DiCE."""
 
 import contextlib
 import io
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dice_ml
 import numpy as np
@@ -20,75 +20,53 @@ from xaudit.explainers.counterfactuals.problem import Changes, SearchProblem, Se
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 _ROWS = 50
-# Each solver gives its changes, or None, and whether it claims a proof.
-Solver = Callable[[SearchProblem], tuple[Changes | None, bool]]
+_ROUNDING = 1e-9
+
+
+class Solution(NamedTuple):
+    """What a solver answers for one row."""
+
+    changes: Changes | None  # It is None if the solver found no counterfactual.
+    is_proven: bool
+
+
+Solver = Callable[[SearchProblem], Solution]
 
 
 def main(hotel: Path, scratch: Path) -> None:
-    _credit()
-    _hotel(
-        workloads.fit(workloads.hotel_data(hotel), "lightgbm", workloads.TREES, as_numbers=False)
-    )
+    """Print the comparison on the credit data, and xaudit's figures on the larger hotel model."""
+    _print_credit()
+    _print_hotel(hotel)
 
 
-def _declined(work: Workload, settings: CounterfactualSettings) -> list[SearchProblem]:
+def _declined_rows(work: Workload, settings: CounterfactualSettings) -> list[SearchProblem]:
+    """Return the search problems of the first test rows that get the adverse decision."""
     space = SearchSpace(work.subject, settings)
-    return [
-        SearchProblem(space, row)
-        for row in np.flatnonzero(work.subject.decisions == 1)[:_ROWS].tolist()
-    ]
+    declined = np.flatnonzero(work.subject.decisions == 1)[:_ROWS]
+    return [SearchProblem(space, row) for row in declined.tolist()]
 
 
-def _ours(problem: SearchProblem) -> tuple[Changes | None, bool]:
-    answer = search.solve(problem, problem.space.settings.steps)
-    return answer.changes, answer.proven
-
-
-def _credit() -> None:
-    path = resources.files("xaudit.configs") / "data" / "credit.csv"
+def _print_credit() -> None:
     data = {
-        "path": str(path),
+        "path": str(resources.files("xaudit.configs") / "data" / "credit.csv"),
         "target": "Status",
         "positive": "bad",
         "drop": ["Home", "Marital", "Records", "Job"],
     }
     work = workloads.fit(data, "lightgbm", {"n_estimators": 100}, as_numbers=True)
-    problems = _declined(work, CounterfactualSettings(change_cost=0))
+    problems = _declined_rows(work, CounterfactualSettings(change_cost=0))
+    treecf_solver = partial(_treecf_solver, work, problems[0])
     solvers = {
-        "xaudit": _ours,
-        "treecf, exact": _treecf(work, problems[0], backend="exact"),
-        "treecf, exact with refinement": _treecf(
-            work, problems[0], backend="exact", search="refine"
-        ),
-        "treecf, genetic": _treecf(work, problems[0], backend="genetic"),
-        "DiCE, random": _dice(work),
+        "xaudit": _solve_by_xaudit,
+        "treecf, exact": treecf_solver(backend="exact"),
+        "treecf, exact with refinement": treecf_solver(backend="exact", search="refine"),
+        "treecf, genetic": treecf_solver(backend="genetic"),
+        "DiCE, random": _dice_solver(work),
     }
-    rows, ours = [], np.empty(0)
-    for name, solver in solvers.items():
-        solver(problems[0])  # compiles
-        runs = [timed(partial(solver, problem)) for problem in problems]
-        costs = np.array(
-            [
-                p.cost(c) if c and p.is_confirmed(c) else np.inf
-                for p, (_, (c, _)) in zip(problems, runs)
-            ]
-        )
-        ours = ours if len(ours) else costs
-        assert (ours <= costs + 1e-9).all(), f"{name} found a cheaper change"
-        valid = np.isfinite(costs)
-        rows.append(
-            (
-                name, str(valid.sum()), str(sum(proven for _, (_, proven) in runs)),
-                f"{np.median(costs[valid] / ours[valid]):.2f}×", str((costs < ours - 1e-9).sum()),
-                f"{np.median([seconds for seconds, _ in runs]):.4f}",
-            )
-        )  # fmt: skip
-    title = (
-        f"{len(problems)} declined credit rows: 100 trees, 9 whole-number features, L1 in "
-        "standard deviations"
-    )
+    our_costs = np.array([_cost(problem, _solve_by_xaudit(problem)) for problem in problems])
     print_table(
-        title,
+        f"{len(problems)} declined credit rows: 100 trees, 9 whole-number features, L1 in "
+        "standard deviations",
         (
             "Search",
             "Valid",
@@ -97,78 +75,122 @@ def _credit() -> None:
             "Cheaper than ours",
             "Median seconds",
         ),
-        rows,
+        [_row(name, solver, problems, our_costs) for name, solver in solvers.items()],
     )
 
 
-def _changes(problem: SearchProblem, x: Any) -> Changes:
-    return {at: float(value) for at, value in enumerate(x) if value != problem.x[at]}
+def _row(
+    name: str, solver: Solver, problems: list[SearchProblem], our_costs: np.ndarray
+) -> list[str]:
+    """Return the table's cells for a solver. Stop if it beats a cost that xaudit has proven."""
+    solver(problems[0])  # The first call may compile.
+    seconds, solutions = zip(*(timed(partial(solver, problem)) for problem in problems))
+    costs = np.array(list(map(_cost, problems, solutions)))
+    is_cheaper = costs < our_costs - _ROUNDING
+    assert not is_cheaper.any(), f"{name} found a cheaper change"
+    is_valid = np.isfinite(costs)
+    return [
+        name,
+        str(is_valid.sum()),
+        str(sum(solution.is_proven for solution in solutions)),
+        f"{np.median(costs[is_valid] / our_costs[is_valid]):.2f}×",
+        str(is_cheaper.sum()),
+        f"{np.median(seconds):.4f}",
+    ]
 
 
-def _treecf(work: Workload, example: SearchProblem, **options: str) -> Solver:
+def _cost(problem: SearchProblem, solution: Solution) -> float:
+    """Return the cost of a solution, which is infinite unless it really turns the decision."""
+    if solution.changes and problem.is_confirmed(solution.changes):
+        return problem.cost(solution.changes)
+    return np.inf
+
+
+def _changes(problem: SearchProblem, changed_row: Any) -> Changes:
+    """Return the values in which a peer's row differs from the original, by their positions."""
+    return {
+        position: float(value)
+        for position, value in enumerate(changed_row)
+        if value != problem.x[position]
+    }
+
+
+def _solve_by_xaudit(problem: SearchProblem) -> Solution:
+    answer = search.solve(problem, problem.space.settings.steps)
+    return Solution(answer.changes, answer.proven)
+
+
+def _treecf_solver(work: Workload, example: SearchProblem, **options: str) -> Solver:
+    """Return treecf as a solver, with the ranges and the goal of the `example`."""
     names = work.estimator.feature_name()
+    ranges = [treecf.Range(name, *example.limits(position)) for position, name in enumerate(names)]
     explainer = treecf.Explainer(
         work.estimator,
         normalizers=work.subject.distance.spreads,
-        constraints=[treecf.Range(name, *example.limits(at)) for at, name in enumerate(names)],
+        constraints=ranges,
         value_policy=dict.fromkeys(names, "integer"),
     )
     target = treecf.Target.probability(range=(0.0, example.goal.high))
 
-    def solve(problem: SearchProblem) -> tuple[Changes | None, bool]:
+    def solve(problem: SearchProblem) -> Solution:
         result = explainer.explain(problem.x, target=target, seed=0, **options)
         if not hasattr(result, "x_cf"):
-            return None, result.proof == "certified"
-        return _changes(problem, result.x_cf), result.proof == "optimal"
+            return Solution(None, result.proof == "certified")
+        return Solution(_changes(problem, result.x_cf), result.proof == "optimal")
 
     return solve
 
 
-def _dice(work: Workload) -> Solver:
-    whole = work.background.astype(int)
+def _dice_solver(work: Workload) -> Solver:
+    """Return DiCE as a solver, which answers with the cheapest valid one of three attempts."""
+    background = work.background.astype(int)
+    names = list(background)
     data = dice_ml.Data(
-        dataframe=whole.assign(y=work.subject.fitted.y),
-        continuous_features=list(whole),
+        dataframe=background.assign(y=work.subject.fitted.y),
+        continuous_features=names,
         outcome_name="y",
     )
-    explainer = dice_ml.Dice(
-        data, dice_ml.Model(model=work.wrapped, backend="sklearn"), method="random"
-    )
+    model = dice_ml.Model(model=work.wrapped, backend="sklearn")
+    explainer = dice_ml.Dice(data, model, method="random")
 
-    def solve(problem: SearchProblem) -> tuple[Changes | None, bool]:
-        with contextlib.redirect_stderr(io.StringIO()):
-            found = explainer.generate_counterfactuals(
-                work.test.iloc[[problem.row]].astype(int), total_CFs=3, desired_class=0,
-                stopping_threshold=problem.goal.high, random_seed=0,
-            )  # fmt: skip
-        tries = [
-            _changes(problem, x)
-            for x in found.cf_examples_list[0].final_cfs_df[list(whole)].to_numpy(float)
-        ]
-        return min(filter(problem.is_confirmed, tries), key=problem.cost, default=None), False
+    def solve(problem: SearchProblem) -> Solution:
+        with contextlib.redirect_stderr(io.StringIO()):  # DiCE prints a progress bar.
+            result = explainer.generate_counterfactuals(
+                work.test.iloc[[problem.row]].astype(int),
+                total_CFs=3,
+                desired_class=0,
+                stopping_threshold=problem.goal.high,
+                random_seed=0,
+            )
+        changed_rows = result.cf_examples_list[0].final_cfs_df[names].to_numpy(float)
+        attempts = [_changes(problem, row) for row in changed_rows]
+        cheapest = min(filter(problem.is_confirmed, attempts), key=problem.cost, default=None)
+        return Solution(cheapest, is_proven=False)
 
     return solve
 
 
-def _hotel(work: Workload) -> None:
-    problems = _declined(work, CounterfactualSettings())
-    runs = [timed(partial(search.solve, p, p.space.settings.steps)) for p in problems]
-    gaps = [
-        1 - (a.lower_bound or 0) / p.cost(a.changes)
-        for p, (_, a) in zip(problems, runs)
-        if a.changes and not a.proven
+def _print_hotel(hotel: Path) -> None:
+    work = workloads.fit(workloads.hotel_data(hotel), "lightgbm", workloads.TREES, as_numbers=False)
+    problems = _declined_rows(work, CounterfactualSettings())
+    steps = problems[0].space.settings.steps
+    seconds, answers = zip(*(timed(partial(search.solve, problem, steps)) for problem in problems))
+    # An optimality gap is the share of an unproven answer's cost that might still be saved.
+    optimality_gaps = [
+        1 - (answer.lower_bound or 0) / problem.cost(answer.changes)
+        for problem, answer in zip(problems, answers)
+        if answer.changes and not answer.proven
     ]
-    seconds = [seconds for seconds, _ in runs]
+    remaining = "no gap remains"
+    if optimality_gaps:
+        remaining = (
+            f"the gap of the others is {np.median(optimality_gaps):.0%} in the median and at most "
+            f"{max(optimality_gaps):.0%}"
+        )
+    proven = sum(answer.proven for answer in answers)
+    unanswered = sum(answer.changes is None for answer in answers)
     print(
         f"\nHotel cancellations, 200 trees, all {len(problems[0].mutable)} features free, "
-        f"{len(problems)} rows: "
-        f"{sum(answer.proven for _, answer in runs)} proven, "
-        f"{sum(a.changes is None for _, a in runs)} without an answer; "
-        + (
-            f"the gap of the others is {np.median(gaps):.0%} in the median and at most "
-            f"{max(gaps):.0%}; "
-            if gaps
-            else "no gap remains; "
-        )
-        + f"median {np.median(seconds):.3f} s, longest {max(seconds):.1f} s."
+        f"{len(problems)} rows: {proven} proven, {unanswered} without an answer; {remaining}; "
+        f"median {np.median(seconds):.3f} s, longest {max(seconds):.1f} s."
     )

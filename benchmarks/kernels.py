@@ -1,4 +1,4 @@
-"""Every explainer that has a kernel, on the two LightGBM workloads."""
+"""Times every explainer that has a kernel against its peers, on two LightGBM models."""
 
 from pathlib import Path
 
@@ -8,19 +8,20 @@ from benchmarks.workloads import Workload
 
 
 def main(hotel: Path, scratch: Path) -> None:
-    for name, data in (
-        ("Hotel cancellations", workloads.hotel_data(hotel)),
-        ("Hotel rates", workloads.rates_data(scratch)),
-    ):
-        compete(
-            f"{name}, LightGBM with 200 trees",
-            workloads.fit(data, "lightgbm", workloads.TREES, as_numbers=True),
-        )
+    """Print one table for a classifier, and one for a regression."""
+    tables = {
+        "Hotel cancellations": workloads.hotel_data(hotel),
+        "Hotel rates": workloads.rates_data(scratch),
+    }
+    for name, data in tables.items():
+        work = workloads.fit(data, "lightgbm", workloads.TREES, as_numbers=True)
+        print_contests(f"{name}, LightGBM with 200 trees", work)
 
 
-def compete(title: str, work: Workload) -> None:
+def print_contests(title: str, work: Workload) -> None:
+    """Run all the contests on a workload, and print their table."""
     print_table(
         f"{title}: {len(work.test):,} test rows, {work.test.shape[1]} features",
-        ("Job", "xaudit (s)", "Peers (s)", "Faster by", "Largest relative gap"),
-        [contest(work).row() for contest in contests.ALL],
+        contests.TABLE_HEAD,
+        [run_contest(work).row() for run_contest in contests.ALL],
     )

@@ -1,4 +1,4 @@
-"""Whole audits of a Pipeline, of heavy trees and of opaque models, against a bare model's."""
+"""Times whole audits of a Pipeline, of heavy trees and of opaque models, against a bare model."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks import owners, workloads
-from benchmarks.timing import THREADS, print_table, run_audit
+from benchmarks import saved_models, workloads
+from benchmarks.timing import THREADS, Usage, median_usage, print_table, run_audit
 from xaudit.commands.run import opening, reading
 from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.config.source import Source
@@ -18,59 +18,75 @@ _ROUNDS = 3
 _CREDIT = {"path": str(Path(__file__).parents[1] / "configs/data/credit.csv"), "target": "Status"}
 
 
-def trained(hotel: Path, scratch: Path) -> dict[str, dict[str, Any]]:
-    whole, part = workloads.hotel_data(hotel), scratch / "part.csv"
-    pd.read_csv(hotel).sample(30_000, random_state=0).to_csv(part, index=False)
-    wide = {"n_estimators": 1000, "num_leaves": 255}
+def main(hotel: Path, scratch: Path) -> None:
+    """Print each audit's time and memory, and on how many rows its explainers worked."""
+
+    def audit(config: dict[str, Any], folder: str) -> Usage:
+        return run_audit(config, scratch / folder, scratch / f"{folder}-cache")
+
+    loaded = saved_models.configs(hotel, scratch)
+    audit(loaded["bare"], "compiling")
+    rounds: dict[str, list[Usage]] = {name: [] for name in loaded}
+    for number in range(_ROUNDS):
+        for name, config in loaded.items():
+            rounds[name].append(audit(config, f"{name}-{number}"))
+    bare = median_usage(rounds["bare"])
+    pipeline = median_usage(rounds["pipeline"])
+    rows = [
+        _row("LightGBM, loaded bare", bare, bare, scratch / "bare-0"),
+        _row("The same in a Pipeline", pipeline, bare, scratch / "pipeline-0"),
+    ]
+    for number, (title, config) in enumerate(_configs_to_train(hotel, scratch).items()):
+        folder = f"trained-{number}"
+        _cache_fits(config, scratch / f"{folder}-cache")
+        rows.append(_row(title, audit(config, folder), bare, scratch / folder))
+    head = ("Model", "Seconds", "Against bare", "GiB", "Rows: curves", "Rows: SHAP", "Proven")
+    print_table("Whole audits, fits aside", head, rows)
+
+
+def _configs_to_train(hotel: Path, scratch: Path) -> dict[str, dict[str, Any]]:
+    """Return the configs of the heavy and the opaque models, by their titles in the table."""
+    all_bookings = workloads.hotel_data(hotel)
+    sample = scratch / "part.csv"
+    pd.read_csv(hotel).sample(30_000, random_state=0).to_csv(sample, index=False)
+    some_bookings = all_bookings | {"path": str(sample)}
     neighbours = "sklearn.neighbors.KNeighborsClassifier"
-    jobs = {
-        "Default forest, 30,000 rows": (whole | {"path": str(part)}, "random_forest", {}),
-        "LightGBM, 1,000 trees of 255 leaves": (whole, "lightgbm", wide),
-        "SVC, credit": (_CREDIT, "sklearn.svm.SVC", {"probability": True}),
-        "Nearest neighbours, credit": (_CREDIT, neighbours, {}),
-        "Nearest neighbours, hotel": (whole, neighbours, {}),
-    }
+
+    def config(data: dict[str, Any], model_type: str, **params: Any) -> dict[str, Any]:
+        return {"data": data, "models": {"m": {"type": model_type, "params": params}}}
+
     return {
-        name: {"data": data, "models": {"m": {"type": kind, "params": params}}}
-        for name, (data, kind, params) in jobs.items()
+        "Default forest, 30,000 rows": config(some_bookings, "random_forest"),
+        "LightGBM, 1,000 trees of 255 leaves": config(
+            all_bookings, "lightgbm", n_estimators=1000, num_leaves=255
+        ),
+        "SVC, credit": config(_CREDIT, "sklearn.svm.SVC", probability=True),
+        "Nearest neighbours, credit": config(_CREDIT, neighbours),
+        "Nearest neighbours, hotel": config(all_bookings, neighbours),
     }
 
 
-def cache_fits(config: dict[str, Any], cache: Path) -> None:
-    """The fits alone, not the data that was read for them."""
+def _cache_fits(config: dict[str, Any], cache: Path) -> None:
+    """Put a config's fits into the cache, and nothing else, not even the data that was read."""
     inputs = opening.open_inputs(Source.open(config), Engine())
     plan = AuditPlan(inputs, *reading.read(inputs, Engine(jobs=THREADS)))
     Engine(Cache(cache), jobs=THREADS).run(plan.fitting_stages, plan.space, plan.runtime)
 
 
-def main(hotel: Path, scratch: Path) -> None:
-    loaded, others = owners.configs(hotel, scratch), trained(hotel, scratch)
-
-    def audit(config: dict[str, Any], name: str) -> tuple[float, float, list[str]]:
-        seconds, memory = run_audit(config, scratch / name, scratch / f"{name}-cache")
-        return seconds, memory, _reach(scratch / name)
-
-    audit(loaded["bare"], "compiling")
-    rounds = [[audit(one, f"{n}-{at}") for n, one in loaded.items()] for at in range(_ROUNDS)]
-    middles = (sorted(runs)[_ROUNDS // 2] for runs in zip(*rounds))
-    found = dict(zip(("LightGBM, loaded bare", "The same in a Pipeline"), middles))
-    bare = found["LightGBM, loaded bare"][0]
-    for at, (name, config) in enumerate(others.items()):
-        cache_fits(config, scratch / f"trained-{at}-cache")
-        found[name] = audit(config, f"trained-{at}")
-    print_table(
-        "Whole audits, fits aside",
-        ("Model", "Seconds", "Against bare", "GiB", "Rows: curves", "Rows: SHAP", "Proven"),
-        [(n, f"{s:.1f}", f"{s / bare:.2f}×", f"{gib:.2f}", *r) for n, (s, gib, r) in found.items()],
-    )
-
-
-def _reach(run: Path) -> list[str]:
+def _row(title: str, usage: Usage, bare: Usage, run: Path) -> list[str]:
+    """Return the table's cells for the audit in the folder `run`."""
     results = json.loads((run / "results.json").read_bytes())
-    made, tested = results["models"]["m"]["explanations"], results["data"]["parts"]["test"]["rows"]
-    items = made["counterfactuals"]["items"]
-    proven = {item["row"] for item in items if item["status"].startswith("proven")}
+    explanations = results["models"]["m"]["explanations"]
+    test_rows = results["data"]["parts"]["test"]["rows"]
+    counterfactuals = explanations["counterfactuals"]["items"]
+    explained = {item["row"] for item in counterfactuals}
+    proven = {item["row"] for item in counterfactuals if item["status"].startswith("proven")}
     return [
-        *(f"{made[method]['rows']:,} of {tested:,}" for method in ("pdp", "shap")),
-        f"{len(proven)} of {len({item['row'] for item in items})}",
+        title,
+        f"{usage.seconds:.1f}",
+        f"{usage.seconds / bare.seconds:.2f}×",
+        f"{usage.gibibytes:.2f}",
+        f"{explanations['pdp']['rows']:,} of {test_rows:,}",
+        f"{explanations['shap']['rows']:,} of {test_rows:,}",
+        f"{len(proven)} of {len(explained)}",
     ]

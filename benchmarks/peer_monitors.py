@@ -1,6 +1,7 @@
-"""Runs in a peer's own environment: `python peer_monitors.py PEER FOLDER`.
+"""Runs a peer's monitoring in the peer's own environment: `python peer_monitors.py PEER FOLDER`.
 
-Each measures the drift of every input and of the score, and the performance, and writes a page.
+The folder holds reference.parquet and current.parquet. Each peer measures the drift of every input
+and of the score, and the performance, and writes a page into the folder.
 """
 
 import sys
@@ -11,33 +12,37 @@ import pandas as pd
 _TARGET = "is_canceled"
 
 
-def evidently(reference: pd.DataFrame, current: pd.DataFrame, page: Path) -> None:
-    """On the year as a whole, where the others take it month by month."""
-    import evidently as ev
+def run_evidently(reference: pd.DataFrame, current: pd.DataFrame, page: Path) -> None:
+    """Write evidently's page. It takes the year as a whole, and not month by month."""
+    import evidently
     from evidently import presets
 
     numbers = list(reference.drop(columns=_TARGET).select_dtypes("number"))
-    definition = ev.DataDefinition(
+    definition = evidently.DataDefinition(
         numerical_columns=numbers,
         categorical_columns=[name for name in reference if name not in (*numbers, "day")],
-        classification=[ev.BinaryClassification(target=_TARGET, prediction_probas="score")],
+        classification=[evidently.BinaryClassification(target=_TARGET, prediction_probas="score")],
     )
-    then, now = (
-        ev.Dataset.from_pandas(part.drop(columns="day"), data_definition=definition)
-        for part in (reference, current)
+
+    def dataset(rows: pd.DataFrame) -> evidently.Dataset:
+        return evidently.Dataset.from_pandas(rows.drop(columns="day"), data_definition=definition)
+
+    report = evidently.Report(
+        [presets.DataDriftPreset(method="psi"), presets.ClassificationPreset()]
     )
-    report = ev.Report([presets.DataDriftPreset(method="psi"), presets.ClassificationPreset()])
-    report.run(now, then).save_html(str(page))
+    report.run(dataset(current), dataset(reference)).save_html(str(page))
 
 
-def nannyml(reference: pd.DataFrame, current: pd.DataFrame, page: Path) -> None:
-    import nannyml as nml
+def run_nannyml(reference: pd.DataFrame, current: pd.DataFrame, page: Path) -> None:
+    """Write NannyML's page, month by month."""
+    import nannyml
 
     inputs = [name for name in reference if name not in (_TARGET, "day")]
-    then, now = (part.assign(decided=1 * (part.score >= 0.5)) for part in (reference, current))
+    reference = reference.assign(decided=(reference.score >= 0.5).astype(int))
+    current = current.assign(decided=(current.score >= 0.5).astype(int))
     by_month = {"timestamp_column_name": "day", "chunk_period": "M"}
-    drift = nml.UnivariateDriftCalculator(inputs, **by_month).fit(then).calculate(now)
-    performance = nml.PerformanceCalculator(
+    drift = nannyml.UnivariateDriftCalculator(inputs, **by_month).fit(reference).calculate(current)
+    calculator = nannyml.PerformanceCalculator(
         ["roc_auc", "average_precision", "accuracy", "precision", "recall", "f1"],
         _TARGET,
         "classification_binary",
@@ -45,11 +50,20 @@ def nannyml(reference: pd.DataFrame, current: pd.DataFrame, page: Path) -> None:
         y_pred_proba="score",
         **by_month,
     )
-    figure = performance.fit(then).calculate(now).filter(metrics=["roc_auc"]).plot()
+    performance = calculator.fit(reference).calculate(current)
+    figure = performance.filter(metrics=["roc_auc"]).plot()
     page.write_text(figure.to_html() + drift.to_df().to_html())
 
 
+def main() -> None:
+    """Run the peer that the arguments name."""
+    peer = sys.argv[1]
+    folder = Path(sys.argv[2])
+    run_peer = {"evidently": run_evidently, "nannyml": run_nannyml}[peer]
+    reference = pd.read_parquet(folder / "reference.parquet")
+    current = pd.read_parquet(folder / "current.parquet")
+    run_peer(reference, current, folder / f"{peer}.html")
+
+
 if __name__ == "__main__":
-    peer, folder = sys.argv[1], Path(sys.argv[2])
-    parts = (pd.read_parquet(folder / f"{name}.parquet") for name in ("reference", "current"))
-    globals()[peer](*parts, folder / f"{peer}.html")
+    main()

@@ -1,4 +1,4 @@
-"""Clocks and tables."""
+"""Times functions and whole commands, and prints the results as Markdown tables."""
 
 import json
 import os
@@ -8,14 +8,30 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Result = TypeVar("Result")
 THREADS = 2
 
+# This program runs a command, and prints its seconds and its peak memory in KiB. It is a process of
+# its own because a child's peak memory starts at its parent's, and the benchmark's is large.
+_METER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Usage(NamedTuple):
+    """What a command used, from process start to exit."""
+
+    seconds: float
+    gibibytes: float  # The peak memory of its largest process.
+
 
 def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
-    """The median of the repeats, and the last result."""
+    """Return the median seconds of some calls of a function, and the last call's result."""
     seconds = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -25,7 +41,7 @@ def timed(function: Callable[[], Result], repeats: int = 1) -> tuple[float, Resu
 
 
 def timed_within(function: Callable[[], Result], limit: int) -> tuple[float, Result | None]:
-    """No result if it took longer than `limit` seconds."""
+    """Return a call's seconds and result. A call is stopped at `limit` seconds, and gives None."""
 
     def give_up(*_: object) -> None:
         raise TimeoutError
@@ -40,33 +56,31 @@ def timed_within(function: Callable[[], Result], limit: int) -> tuple[float, Res
         signal.alarm(0)
 
 
-def run_audit(
-    config: dict[str, Any], out: Path, cache: Path, **environment: str
-) -> tuple[float, float]:
+def run_audit(config: dict[str, Any], out: Path, cache: Path, **environment: str) -> Usage:
+    """Run `xaudit run` on a config, and return what it used."""
     path = out.with_suffix(".yaml")
     path.write_text(json.dumps(config))
     arguments = ["run", path, "--out", out, "--cache", cache, "--jobs", THREADS]
-    return metered([sys.executable, "-m", "xaudit", *arguments], **environment)
+    return run_command([sys.executable, "-m", "xaudit", *arguments], **environment)
 
 
-def metered(command: Sequence[object], **environment: str) -> tuple[float, float]:
-    """Seconds from process start to exit, and the largest process's peak memory in GiB."""
-    # Started by a small process, since a child's peak memory begins at its parent's.
-    meter = (
-        "import resource, subprocess, sys, time; t = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, "
-        "stderr=subprocess.DEVNULL);"
-        "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    environment["PYTHONDONTWRITEBYTECODE"] = ""  # as in an ordinary install
+def run_command(command: Sequence[object], **environment: str) -> Usage:
+    """Run a command with these further environment variables, and return what it used."""
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # An ordinary install keeps its bytecode.
     printed = subprocess.check_output(
-        [sys.executable, "-c", meter, *map(str, command)], env=os.environ | environment
+        [sys.executable, "-c", _METER, *map(str, command)], env=os.environ | environment
     )
     seconds, kibibytes = map(float, printed.split())
-    return seconds, kibibytes / 2**20
+    return Usage(seconds, kibibytes / 2**20)
+
+
+def median_usage(rounds: Sequence[Usage]) -> Usage:
+    """Return the round whose time is the median."""
+    return sorted(rounds)[len(rounds) // 2]
 
 
 def print_table(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a title, and a table in Markdown."""
     print(f"\n{title}\n")
     for row in (head, ["---"] * len(head), *rows):
         print(f"| {' | '.join(row)} |", flush=True)

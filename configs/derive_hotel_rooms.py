@@ -10,7 +10,7 @@ LEAD_TIMES = range(101)
 
 
 def nights_booked(bookings: pd.DataFrame) -> pd.DataFrame:
-    """One row per booking and night, with how many days ahead it was made and cancelled."""
+    """Return a row for each booking and night, with the days ahead of its booking and status."""
     kept = bookings[
         (bookings["hotel"] == "City Hotel")
         & (bookings["customer_type"] == "Transient")
@@ -21,6 +21,7 @@ def nights_booked(bookings: pd.DataFrame) -> pd.DataFrame:
     arrival = pd.to_datetime(parts.astype(str).agg(" ".join, axis=1), format="%Y %B %d")
     status_date = pd.to_datetime(kept["reservation_status_date"], format="mixed")
     stay = kept.index.repeat(kept["stays_in_weekend_nights"] + kept["stays_in_week_nights"])
+    # `stay` repeats a booking for each of its nights, and `offset` counts them from its arrival.
     offset = pd.Series(stay).groupby(stay).cumcount().to_numpy()
     night = arrival.loc[stay] + pd.to_timedelta(offset, unit="D")
     nights = pd.DataFrame(
@@ -37,8 +38,9 @@ def nights_booked(bookings: pd.DataFrame) -> pd.DataFrame:
 
 
 def rooms_table(bookings: pd.DataFrame) -> pd.DataFrame:
-    """What was known at the end of the day, `lead_time` days before each night."""
-    nights, tables = nights_booked(bookings), []
+    """Return what was known at the end of the day, `lead_time` days before each night."""
+    nights = nights_booked(bookings)
+    tables = []
     for lead_time in LEAD_TIMES:
         booked = nights["booked_ahead"] >= lead_time
         cancelled = booked & nights["cancelled"] & (nights["status_ahead"] >= lead_time)
@@ -57,6 +59,7 @@ def rooms_table(bookings: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
+    """Read the bookings that the arguments name, and write the table of rooms."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bookings", type=Path)
     parser.add_argument("rooms", type=Path)

@@ -1,4 +1,8 @@
-"""Prints docs/config.md from the schema. `make docs` writes it, and a test keeps it current."""
+"""Prints docs/config.md, the reference of the config's keys, from the config's JSON Schema.
+
+`make docs` writes the page, and a test keeps it current. A node is one object of that schema: it
+describes either a group of keys, or the value of one key.
+"""
 
 import json
 from collections.abc import Iterator
@@ -8,8 +12,8 @@ from xaudit.runs.formats import Config
 
 Node = dict[str, Any]
 _SCHEMA = Config.model_json_schema()
-_WORDS = {"string": "text", "integer": "whole number", "boolean": "true or false"}
-_BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
+_TYPE_NAMES = {"string": "text", "integer": "whole number", "boolean": "true or false"}
+_BOUND_SIGNS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _OPENING = """\
 # Config reference
 
@@ -35,72 +39,95 @@ data: {path: loans.csv, target: Status}
 """
 
 
-def sections(node: Node = _SCHEMA, path: str = "") -> Iterator[tuple[str, Node]]:
-    """Each group of keys with its dotted path, parents first."""
-    yield path, node
-    for key, field in node["properties"].items():
-        if found := _section_in(field):
-            yield from sections(found[1], f"{path}.{key}{found[0]}".lstrip("."))
-
-
-def _options(field: Node) -> list[Node]:
-    """Return the forms that a value may take, with unions within unions taken apart."""
-    union = field.get("anyOf") or field.get("oneOf")
-    if not union:
-        return [field]
-    return [option for member in union for option in _options(member)]
-
-
-def _section_in(field: Node) -> tuple[str, Node] | None:
-    holders: list[tuple[str, Any]] = [("", option) for option in _options(field)]
-    holders += [("[]", field.get("items")), (".NAME", field.get("additionalProperties"))]
-    for suffix, inner in holders:
-        if isinstance(inner, dict) and "$ref" in inner:
-            return suffix, _SCHEMA["$defs"][inner["$ref"].rpartition("/")[2]]
-    return None
-
-
-def _kind(field: Node) -> str:
-    if options := field.get("anyOf", field.get("oneOf")):
-        return " or ".join(_kind(one) for one in options if one.get("type") != "null")
-    if "$ref" in field:
-        return "the keys under `threshold`"
-    if "enum" in field:
-        return ", ".join(f"`{choice}`" for choice in field["enum"])
-    if "prefixItems" in field:
-        return f"list of {len(field['prefixItems'])}"
-    if field.get("type") == "array":
-        return "list" + (f" of {_kind(field['items'])}" if "enum" in field["items"] else "")
-    if field.get("type") == "object":
-        inner = field.get("additionalProperties", {})
-        return "mapping" + (
-            f" to {_kind(inner)}" if isinstance(inner, dict) and "enum" in inner else ""
-        )
-    bounds = [f"{sign} {field[key]:,.10g}" for key, sign in _BOUNDS.items() if key in field]
-    name = str(field.get("format", field["type"]))
-    return ", ".join([_WORDS.get(name, name), *bounds])
-
-
-def _row(key: str, field: Node, required: bool) -> str:
-    default = field.get("default")
-    shown = "" if default in (None, "", [], {}) or key == "models" else f"`{json.dumps(default)}`"
-    shown = "required" if required else shown.replace('"', "")
-    return f"| `{key}` | {_kind(field)} | {shown} | {field['description']} |"
-
-
 def page() -> str:
+    """Return the whole reference in Markdown, with a table for each group of keys."""
     lines = [_OPENING]
-    for path, node in sections():
+    for path, group in _groups(_SCHEMA, ""):
+        # A key that holds a group has its own table. Two of them also need a line to explain them.
         rows = [
-            _row(key, field, key in node.get("required", ()))
-            for key, field in node["properties"].items()
-            if not _section_in(field) or key in ("models", "threshold")
+            _row(key, node, is_required=key in group.get("required", ()))
+            for key, node in group["properties"].items()
+            if _nested_group(node) is None or key in ("models", "threshold")
         ]
         if rows:
             title = f"`{path}`" if path else "Top level"
-            lines += [f"## {title}\n", "| Key | Value | Default | Meaning |", "|---" * 4 + "|"]
+            lines += [f"## {title}\n", "| Key | Value | Default | Meaning |", "|---|---|---|---|"]
             lines += [*rows, ""]
     return "\n".join(lines)
+
+
+def _groups(group: Node, path: str) -> Iterator[tuple[str, Node]]:
+    """Yield the dotted path and the node of this group of keys, and then of each one within it."""
+    yield path, group
+    for key, node in group["properties"].items():
+        nested = _nested_group(node)
+        if nested is not None:
+            suffix, inner_group = nested
+            yield from _groups(inner_group, f"{path}.{key}{suffix}".lstrip("."))
+
+
+def _union_members(node: Node) -> list[Node]:
+    """Return the members of a union, or nothing if the node is no union."""
+    return node.get("anyOf") or node.get("oneOf") or []
+
+
+def _forms(node: Node) -> list[Node]:
+    """Return the forms that a value may take, with unions within unions taken apart."""
+    members = _union_members(node)
+    if not members:
+        return [node]
+    return [form for member in members for form in _forms(member)]
+
+
+def _nested_group(node: Node) -> tuple[str, Node] | None:
+    """Return the group of keys that a value holds, if any, after the suffix for its path.
+
+    The suffix is "[]" for a list of such groups, and ".NAME" for a mapping from names to them.
+    """
+    candidates: list[tuple[str, Any]] = [("", form) for form in _forms(node)]
+    candidates += [("[]", node.get("items")), (".NAME", node.get("additionalProperties"))]
+    for suffix, candidate in candidates:
+        if isinstance(candidate, dict) and "$ref" in candidate:
+            name = candidate["$ref"].removeprefix("#/$defs/")
+            return suffix, _SCHEMA["$defs"][name]
+    return None
+
+
+def _row(key: str, node: Node, is_required: bool) -> str:
+    """Return a key's line in its table."""
+    default = node.get("default")
+    if is_required:
+        shown_default = "required"
+    elif default in (None, "", [], {}) or key == "models":  # Its description names the models.
+        shown_default = ""
+    else:
+        shown_default = f"`{json.dumps(default)}`".replace('"', "")
+    return f"| `{key}` | {_describe_value(node)} | {shown_default} | {node['description']} |"
+
+
+def _describe_value(node: Node) -> str:
+    """Return in words what a value may be, such as "whole number, ≥ 1"."""
+    members = _union_members(node)
+    if members:
+        stated = [member for member in members if member.get("type") != "null"]
+        return " or ".join(map(_describe_value, stated))
+    if "$ref" in node:
+        return "the keys under `threshold`"  # No other value is either plain or a group.
+    if "enum" in node:
+        return ", ".join(f"`{choice}`" for choice in node["enum"])
+    if "prefixItems" in node:
+        return f"list of {len(node['prefixItems'])}"
+    if node.get("type") == "array":
+        items = node["items"]
+        return f"list of {_describe_value(items)}" if "enum" in items else "list"
+    if node.get("type") == "object":
+        values = node.get("additionalProperties")
+        if isinstance(values, dict) and "enum" in values:
+            return f"mapping to {_describe_value(values)}"
+        return "mapping"
+    type_name = str(node.get("format", node["type"]))
+    bounds = [f"{sign} {node[key]:,.10g}" for key, sign in _BOUND_SIGNS.items() if key in node]
+    return ", ".join([_TYPE_NAMES.get(type_name, type_name), *bounds])
 
 
 if __name__ == "__main__":

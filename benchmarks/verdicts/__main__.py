@@ -1,3 +1,8 @@
+"""Measures how often the verdict is right, on sound models and on planted faults.
+
+Run it as `python -m benchmarks.verdicts`. It prints each wrong verdict, and then its tables.
+"""
+
 import argparse
 import warnings
 from collections import Counter
@@ -9,51 +14,49 @@ from pathlib import Path
 from benchmarks.timing import print_table
 from benchmarks.verdicts import cases, peers
 from benchmarks.verdicts.cases import Outcome
-from benchmarks.verdicts.faults import FAULTS
+from benchmarks.verdicts.faults import FAULTS, Fault
 
 _SIZES = ("gross", "subtle")
-
-
-def _share(hits: Sequence[bool]) -> str:
-    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})" if hits else ""
-
-
-def _found(outcomes: list[Outcome], size: str, fault: str = "", check: str = "") -> str:
-    chosen = [
-        one.right
-        for one in outcomes
-        if one.case.fault
-        and one.case.size == size
-        and fault in ("", one.case.fault.name)
-        and check in ("", one.case.fault.checks[0])
-    ]
-    return _share(chosen)
-
-
-def _overall(name: str, outcomes: list[Outcome]) -> list[str]:
-    verdicts = [one.verdict for one in outcomes if not one.case.fault]
-    sound = (_share([verdict == wanted for verdict in verdicts]) for wanted in ("pass", "fail"))
-    return [name, *sound, *(_found(outcomes, size) for size in _SIZES)]
-
-
-def _print(outcomes: list[Outcome], others: dict[str, list[Outcome]]) -> None:
-    for one in outcomes + [o for own in others.values() for o in own if o.verdict == "incomplete"]:
-        if not one.right:
-            print(f"\n{one.case}", *(" ".join(finding) for finding in one.counted), sep="\n  ")
-    rows = [[f.name, *(_found(outcomes, size, f.name) for size in _SIZES)] for f in FAULTS]
-    print_table("By fault", ("Fault", *_SIZES), rows)
-    alarms = Counter(check for one in outcomes if not one.case.fault for check in one.checks)
-    rows = [
-        [check, str(alarms[check]), *(_found(outcomes, size, check=check) for size in _SIZES)]
-        for check in dict.fromkeys([*(fault.checks[0] for fault in FAULTS), *alarms])
-    ]
-    print_table("By check", ("Check", "False alarms", *_SIZES), rows)
-    head = ("", "Sound: pass", "Sound: fail", "Gross faults", "Subtle faults")
-    rows = [_overall("xaudit", outcomes), *(_overall(*other) for other in others.items())]
-    print_table("In all", head, rows)
+# The peers are slow, so they get only the first two sound cases of each table.
+_SOUND_CASES_FOR_PEERS = 44
 
 
 def main() -> None:
+    """Audit the cases that the arguments ask for, and print the results."""
+    arguments = _parse_arguments()
+    seed = arguments.seed
+    warnings.simplefilter("ignore")
+    audit = partial(cases.audit, explain=not arguments.no_explainers)
+    main_cases = [
+        *cases.sound_cases(arguments.sound, seed),
+        *cases.faulty_cases(arguments.each, seed),
+    ]
+    small_cases = cases.faulty_cases(arguments.small, seed, cases.SMALL_TABLES)
+    peers_cases = [
+        *cases.sound_cases(min(arguments.sound, _SOUND_CASES_FOR_PEERS), seed),
+        *cases.faulty_cases(1, seed),
+    ]
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        outcomes = list(pool.map(audit, main_cases))
+        others = {"xaudit, faults in tables under 4,000 rows": list(pool.map(audit, small_cases))}
+        if arguments.peers:
+            others["xaudit, on the peers' cases"] = [
+                outcome for outcome in outcomes if outcome.case in peers_cases
+            ]
+            folders = [arguments.peers / "cases" / str(case.seed) for case in peers_cases]
+            for peer in peers.PEERS:
+                ask = partial(peers.ask, peer, arguments.peers / peer)
+                others[peer] = list(pool.map(ask, peers_cases, folders))
+
+    _print_wrong(outcomes)
+    for other_outcomes in others.values():
+        _print_wrong([outcome for outcome in other_outcomes if outcome.verdict == "incomplete"])
+    _print_by_fault(outcomes)
+    _print_by_check(outcomes)
+    _print_totals({"xaudit": outcomes} | others)
+
+
+def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.verdicts")
     parser.add_argument("--sound", type=int, default=440, help="audits of sound models")
     parser.add_argument("--each", type=int, default=8, help="audits of each fault in each size")
@@ -62,23 +65,61 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, help="by default every core")
     parser.add_argument("--no-explainers", action="store_true", help="for a quick look")
     parser.add_argument("--peers", type=Path, help="the folder of the peers' environments")
-    given = parser.parse_args()
-    warnings.simplefilter("ignore")
-    every = [*cases.sound(given.sound, given.seed), *cases.faulty(given.each, given.seed)]
-    # The peers are slow, so they get the first round of the cases.
-    shared = [*cases.sound(min(given.sound, 44), given.seed), *cases.faulty(1, given.seed)]
-    audit = partial(cases.audit, explain=not given.no_explainers)
-    with ProcessPoolExecutor(given.jobs) as pool:
-        outcomes = list(pool.map(audit, every))
-        small = list(pool.map(audit, cases.faulty(given.small, given.seed, cases.SMALL)))
-        others = {"xaudit, faults in tables under 4,000 rows": small}
-        if given.peers:
-            others["xaudit, on the peers' cases"] = [one for one in outcomes if one.case in shared]
-            folders = [given.peers / "cases" / str(case.seed) for case in shared]
-            for peer in peers.PEERS:
-                ask = partial(peers.ask, peer, given.peers / peer)
-                others[peer] = list(pool.map(ask, shared, folders))
-    _print(outcomes, others)
+    return parser.parse_args()
+
+
+def _share(hits: Sequence[bool]) -> str:
+    """Return a text such as "3 of 4 (75.0%)", which is empty if there was nothing to count."""
+    if not hits:
+        return ""
+    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"
+
+
+def _detection_rates(outcomes: list[Outcome], faults: Sequence[Fault]) -> list[str]:
+    """Return how often these faults were raised by a right check, for each size."""
+    planted = [outcome for outcome in outcomes if outcome.case.fault in faults]
+    return [
+        _share([outcome.is_right for outcome in planted if outcome.case.size == size])
+        for size in _SIZES
+    ]
+
+
+def _sound(outcomes: list[Outcome]) -> list[Outcome]:
+    """Return the outcomes of the cases without a fault."""
+    return [outcome for outcome in outcomes if outcome.case.fault is None]
+
+
+def _print_wrong(outcomes: list[Outcome]) -> None:
+    for outcome in outcomes:
+        if outcome.is_right:
+            continue
+        print(f"\n{outcome.case}")
+        for alarm in outcome.alarms:
+            print(f"  {alarm.check} {alarm.status} {alarm.summary}")
+
+
+def _print_by_fault(outcomes: list[Outcome]) -> None:
+    rows = [[fault.name, *_detection_rates(outcomes, [fault])] for fault in FAULTS]
+    print_table("By fault", ("Fault", *_SIZES), rows)
+
+
+def _print_by_check(outcomes: list[Outcome]) -> None:
+    false_alarms = Counter(check for outcome in _sound(outcomes) for check in outcome.checks)
+    checks_with_faults = [fault.checks[0] for fault in FAULTS]
+    rows = []
+    for check in dict.fromkeys([*checks_with_faults, *false_alarms]):
+        faults = [fault for fault in FAULTS if fault.checks[0] == check]
+        rows.append([check, str(false_alarms[check]), *_detection_rates(outcomes, faults)])
+    print_table("By check", ("Check", "False alarms", *_SIZES), rows)
+
+
+def _print_totals(outcomes_by_name: dict[str, list[Outcome]]) -> None:
+    rows = []
+    for name, outcomes in outcomes_by_name.items():
+        passed = _share([outcome.verdict == "pass" for outcome in _sound(outcomes)])
+        failed = _share([outcome.verdict == "fail" for outcome in _sound(outcomes)])
+        rows.append([name, passed, failed, *_detection_rates(outcomes, FAULTS)])
+    print_table("In all", ("", "Sound: pass", "Sound: fail", "Gross faults", "Subtle faults"), rows)
 
 
 if __name__ == "__main__":

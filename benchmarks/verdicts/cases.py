@@ -1,11 +1,10 @@
-"""Which worlds are audited, and what an audit says of each."""
+"""Draws the cases of the benchmark, and audits them. A case is a world, with or without a fault."""
 
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +17,17 @@ from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 
 # In a test of a few hundred rows, no valid method can tell a subtle fault from chance.
-LARGE = tuple(table for table in TABLES if table.rows >= 4000)
-SMALL = tuple(table for table in TABLES if table not in LARGE)
+LARGE_TABLES = tuple(table for table in TABLES if table.rows >= 4000)
+SMALL_TABLES = tuple(table for table in TABLES if table not in LARGE_TABLES)
+# An audit with only the cheapest explainer has all the checks, but next to no explanations.
+CHEAPEST_EXPLAINER = ("coefficients",)
+_WEIGHTED_SHARE = 0.3
 
 
 @dataclass(frozen=True)
 class Case:
+    """All that is needed to build one world again. `world.make` explains the fields."""
+
     table: Table
     task: str
     split: str
@@ -31,71 +35,105 @@ class Case:
     weighted: bool
     seed: int
     fault: Fault | None = None
-    size: str = "sound"
+    size: str = "sound"  # With a fault, it is "gross" or "subtle".
 
     def __str__(self) -> str:
-        what = f"{self.size} {self.fault.name}" if self.fault else self.size
-        weights = ", weighted" * self.weighted
-        return (
-            f"{what}: {self.table.name}, {self.task}, {self.split} split, {self.model}{weights}, "
-            f"seed {self.seed}"
-        )
+        label = f"{self.size} {self.fault.name}" if self.fault else self.size
+        details = [self.table.name, self.task, f"{self.split} split", self.model]
+        if self.weighted:
+            details.append("weighted")
+        return f"{label}: {', '.join(details)}, seed {self.seed}"
 
     def write(self, folder: Path) -> dict[str, Any]:
+        """Save the case's data in `folder`, and return the config that audits it."""
         made = world.make(self.table, self.task, self.split, self.model, self.weighted, self.seed)
         if self.fault:
-            self.fault.plant(made, self.fault.sizes[self.size])
+            self.fault.plant(made, self.fault.amounts[self.size])
         return made.write(folder)
+
+
+class Alarm(NamedTuple):
+    """A finding that counts towards the verdict, or a stage that failed."""
+
+    check: str
+    status: str
+    summary: str
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What xaudit, or a peer, said about a case."""
+
     case: Case
     verdict: str
-    counted: list[tuple[str, str, str]]  # check, status and summary
+    alarms: list[Alarm]
 
     @property
     def checks(self) -> set[str]:
-        return {check for check, _, _ in self.counted}
+        """Return the names of the checks that raised an alarm."""
+        return {alarm.check for alarm in self.alarms}
 
     @property
-    def right(self) -> bool:
-        fault = self.case.fault
-        return not self.checks.isdisjoint(fault.checks) if fault else self.verdict == "pass"
+    def is_right(self) -> bool:
+        """Return whether a sound case passed, or a fault was raised by a check that suits it."""
+        if self.case.fault is None:
+            return self.verdict == "pass"
+        return not self.checks.isdisjoint(self.case.fault.checks)
 
 
-def sound(count: int, seed: int, tables: tuple[Table, ...] = TABLES) -> Iterator[Case]:
+def sound_cases(count: int, seed: int, tables: tuple[Table, ...] = TABLES) -> list[Case]:
+    """Return `count` cases without a fault. They take the tables in turn."""
     generator = np.random.default_rng([seed, 0])
-    for at in range(count):
-        task, split, model = (
-            str(generator.choice(options)) for options in (world.TASKS, world.SPLITS, world.MODELS)
+    cases = []
+    for number in range(count):
+        case = Case(
+            table=tables[number % len(tables)],
+            task=str(generator.choice(world.TASKS)),
+            split=str(generator.choice(world.SPLITS)),
+            model=str(generator.choice(world.MODELS)),
+            weighted=bool(generator.random() < _WEIGHTED_SHARE),
+            seed=int(generator.integers(2**30)),
         )
-        weighted, own = bool(generator.random() < 0.3), int(generator.integers(2**30))
-        yield Case(tables[at % len(tables)], task, split, model, weighted, own)
+        cases.append(case)
+    return cases
 
 
-def faulty(each: int, seed: int, tables: tuple[Table, ...] = LARGE) -> Iterator[Case]:
-    """`each` cases of every fault in every size."""
+def faulty_cases(repeats: int, seed: int, tables: tuple[Table, ...] = LARGE_TABLES) -> list[Case]:
+    """Return `repeats` cases of every fault in every size."""
     generator = np.random.default_rng([seed, 1])
-    for _ in range(each):
-        for fault in FAULTS:
-            for size in fault.sizes:
-                task, model = (str(generator.choice(of)) for of in (fault.tasks, fault.models))
-                weighted, own = bool(generator.random() < 0.3), int(generator.integers(2**30))
-                table = tables[generator.integers(len(tables))]
-                yield Case(table, task, "given", model, weighted, own, fault, size)
+    cases = []
+    for fault in FAULTS * repeats:
+        for size in fault.amounts:
+            case = Case(
+                task=str(generator.choice(fault.tasks)),
+                model=str(generator.choice(fault.models)),
+                weighted=bool(generator.random() < _WEIGHTED_SHARE),
+                seed=int(generator.integers(2**30)),
+                table=tables[generator.integers(len(tables))],
+                split="given",
+                fault=fault,
+                size=size,
+            )
+            cases.append(case)
+    return cases
 
 
-def planned(case: Case, explain: bool) -> AuditPlan:
-    """Every stage of `xaudit run`, without drawing the report."""
+def compute_stages(case: Case, explain: bool) -> AuditPlan:
+    """Run the stages of `xaudit run` on a case, and return the plan that holds their results."""
+    only = () if explain else CHEAPEST_EXPLAINER
     with tempfile.TemporaryDirectory() as folder:
-        source, only = Source.open(case.write(Path(folder))), () if explain else ["coefficients"]
+        source = Source.open(case.write(Path(folder)))
         return steps.compute(opening.open_inputs(source, Engine(), only), Engine())
 
 
 def audit(case: Case, explain: bool = True) -> Outcome:
-    results = concluding.conclude(planned(case, explain), None, date.today())
+    """Return what an audit says about the case's model, or about the best of the default ones."""
+    results = concluding.conclude(compute_stages(case, explain), None, date.today())
     model = results.models.get("m") or results.models[results.decisive[0]]
-    counted = [(f.check, str(f.status), f.summary) for f in model.findings if f.counts]
-    counted += [(stage, "incomplete", error) for stage, error in model.failures.items()]
-    return Outcome(case, model.verdict, counted)
+    alarms = [
+        Alarm(finding.check, str(finding.status), finding.summary)
+        for finding in model.findings
+        if finding.counts
+    ]
+    alarms += [Alarm(stage, "incomplete", error) for stage, error in model.failures.items()]
+    return Outcome(case, model.verdict, alarms)

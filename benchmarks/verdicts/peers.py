@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.verdicts.cases import Case, Outcome, planned
+from benchmarks.verdicts.cases import Alarm, Case, Outcome, compute_stages
 from xaudit.analysis.model_under_audit import subject_of
 from xaudit.data.frames import to_frame
 
-# The tests that count as right for each of our checks. Neither suite tests fairness or directions.
-_RIGHT = {
+# For each of a peer's tests, the checks of ours that it stands for. Neither suite tests fairness or
+# declared directions.
+_OUR_CHECKS = {
     "evidently": {
         "DataDriftPreset": "drift",
         "DataSummaryPreset": "data_quality drift",
@@ -42,37 +43,48 @@ _RIGHT = {
         "OutlierSampleDetection": "data_quality",
     },
 }
-PEERS = tuple(_RIGHT)
+PEERS = tuple(_OUR_CHECKS)
+_NO_NETWORK = {"DO_NOT_TRACK": "1", "DISABLE_LATEST_VERSION_CHECK": "1"}
 
 
 def export(case: Case, folder: Path) -> None:
-    plan = planned(case, explain=False)
+    """Write the files that `peer_suites.py` reads: a case's rows, with the model's predictions."""
+    plan = compute_stages(case, explain=False)
     audited = plan.audited.get("m") or plan.audited[str(plan.champion)]
     subject = subject_of(plan.space, audited, None)
     data = subject.data
-    scores = [str(at) for at in range(len(data.classes))] or ["predicted"]
+    score_columns = [str(code) for code in range(len(data.classes))] or ["predicted"]
+    categorical = [feature.name for feature in data.columns if feature.has_levels]
     folder.mkdir(parents=True, exist_ok=True)
     for name, part in zip(("test", "train"), subject.scored):
-        frame, predictions = to_frame(data.columns, part.rows.X), part.predictions
-        frame = frame.astype({f.name: object for f in data.columns if f.has_levels})
+        frame = to_frame(data.columns, part.rows.X).astype(dict.fromkeys(categorical, object))
         frame["y"] = part.rows.y.astype(int if data.classes else float)
-        frame[scores] = np.c_[1 - predictions, predictions] if len(scores) == 2 else predictions
+        scores = part.predictions
+        if len(data.classes) == 2:
+            scores = np.column_stack([1 - scores, scores])
+        frame[score_columns] = scores
         frame.to_parquet(folder / f"{name}.parquet")
-    levelled = [feature.name for feature in data.columns if feature.has_levels]
-    (folder / "case.json").write_text(json.dumps({"scores": scores, "levelled": levelled}))
+    columns = {"scores": score_columns, "categorical": categorical}
+    (folder / "case.json").write_text(json.dumps(columns))
 
 
 def ask(peer: str, environment: Path, case: Case, folder: Path) -> Outcome:
-    """An answer that is in the folder already is not asked for again."""
-    if not (answer := folder / f"{peer}.json").exists():
-        if not (folder / "case.json").exists():
-            export(case, folder)
+    """Return what a peer says about a case. An answer that is in `folder` already is used again."""
+    answer = folder / f"{peer}.json"
+    if not answer.exists():
+        export(case, folder)
         script = Path(__file__).with_name("peer_suites.py")
-        quiet = {"DO_NOT_TRACK": "1", "DISABLE_LATEST_VERSION_CHECK": "1", "OMP_NUM_THREADS": "1"}
         command: list[Path | str] = [environment / "bin/python", script, peer, folder]
-        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | quiet)
-        if done.returncode:
-            return Outcome(case, "incomplete", [("suite", "incomplete", done.stderr[-300:])])
-    alarms, _ = json.loads(answer.read_text())
-    counted = [(c, "warn", one) for one in alarms for c in _RIGHT[peer].get(one, "other").split()]
-    return Outcome(case, "warn" if alarms else "pass", counted)
+        variables = os.environ | _NO_NETWORK | {"OMP_NUM_THREADS": "1"}
+        process = subprocess.run(command, capture_output=True, text=True, env=variables)
+        if process.returncode:
+            return Outcome(
+                case, "incomplete", [Alarm("suite", "incomplete", process.stderr[-300:])]
+            )
+    failed_tests, _ = json.loads(answer.read_text())
+    alarms = [
+        Alarm(check, "warn", test)
+        for test in failed_tests
+        for check in _OUR_CHECKS[peer].get(test, "other").split()
+    ]
+    return Outcome(case, "warn" if alarms else "pass", alarms)

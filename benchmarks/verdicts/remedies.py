@@ -9,11 +9,13 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from datetime import date
 from pathlib import Path
+from typing import Literal
 
 import xaudit
 from benchmarks.timing import print_table
 from benchmarks.verdicts import cases
-from benchmarks.verdicts.cases import Case
+from benchmarks.verdicts.cases import CHEAPEST_EXPLAINER, Case
+from xaudit.analysis.schema.results import ModelResults
 from xaudit.commands.remedy.steps import recommend
 from xaudit.commands.run import concluding, opening, steps
 from xaudit.core.config.source import Source
@@ -21,7 +23,7 @@ from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store.cache import Cache
 from xaudit.runs.folder import RunFolder
 
-# The rest are in the test's rows or in the labels, where no change of the model can reach them.
+# The other faults lie in the test rows or in the labels, so no change of the model can cure them.
 CURABLE = (
     "noisy copy of the target", "leak into a skewed target", "field filled after the event",
     "parts of the target", "marker in a feature", "marker in the target", "class weights left in",
@@ -29,54 +31,63 @@ CURABLE = (
     "small group among many", "protected input", "proxy for a protected trait",
     "against the declared direction",
 )  # fmt: skip
-_ONLY = ["coefficients"]
+Result = Literal["cured", "not cured", "no change recommended", "not raised"]
 
 
-def outcome(case: Case) -> str:
-    """ "cured", "left", "nothing" if that is recommended, or "unseen" by the audit."""
-    with tempfile.TemporaryDirectory() as folder:
-        config, cache = case.write(Path(folder)), Path(folder, "cache")
-        run = RunFolder(
-            xaudit.run(config, out=Path(folder, "run"), cache=cache, only=_ONLY, jobs=1).folder
-        )
-        name, checks = (
-            "m" if case.fault else run.results.decisive[0],
-            case.fault.checks if case.fault else (),
-        )
-        if checks and not any(
-            f.counts and f.check in checks for f in run.results.models[name].findings
-        ):
-            return "unseen"
+def try_remedy(case: Case) -> Result:
+    """Audit a case, search for a remedy, audit that too, and return what came of it."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        cache = folder / "cache"
+        config = case.write(folder)
+        xaudit.run(config, out=folder / "run", cache=cache, only=CHEAPEST_EXPLAINER, jobs=1)
+        run = RunFolder(folder / "run")
+        name = "m" if case.fault else run.results.decisive[0]
+        if case.fault and not _raises_fault(run.results.models[name], case):
+            return "not raised"
+
         engine = Engine(Cache.at(cache))
-        if (tree := recommend(run, name, (), engine, date.today()).after) is None:
-            return "nothing"
-        plan = steps.compute(opening.open_inputs(Source.open(tree), engine, _ONLY), engine)
-        model = concluding.conclude(plan, None, date.today()).models[name]
-        return (
-            "left"
-            if model.failures or any(f.counts and f.check in checks for f in model.findings)
-            else "cured"
-        )
+        remedied = recommend(run, name, (), engine, date.today()).after
+        if remedied is None:
+            return "no change recommended"
+        inputs = opening.open_inputs(Source.open(remedied), engine, CHEAPEST_EXPLAINER)
+        model = concluding.conclude(steps.compute(inputs, engine), None, date.today()).models[name]
+        return "not cured" if model.failures or _raises_fault(model, case) else "cured"
+
+
+def _raises_fault(model: ModelResults, case: Case) -> bool:
+    """Return whether a check that suits the case's fault has a finding that counts."""
+    checks = case.fault.checks if case.fault else ()
+    return any(finding.counts and finding.check in checks for finding in model.findings)
 
 
 def main() -> None:
+    """Print the result of each case as it arrives, and then the totals."""
     parser = argparse.ArgumentParser(prog="python -m benchmarks.verdicts.remedies")
     parser.add_argument("--each", type=int, default=1, help="runs of each fault in each size")
     parser.add_argument("--sound", type=int, default=22)
     parser.add_argument("--seed", type=int, default=0)
-    given = parser.parse_args()
+    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    faulty = [
-        c for c in cases.faulty(given.each, given.seed) if c.fault and c.fault.name in CURABLE
+    curable = [
+        case
+        for case in cases.faulty_cases(arguments.each, arguments.seed)
+        if case.fault and case.fault.name in CURABLE
     ]
-    every, found = [*faulty, *cases.sound(given.sound, given.seed)], []
+    all_cases = [*curable, *cases.sound_cases(arguments.sound, arguments.seed)]
+    raised = []
+    sound = []
     with ProcessPoolExecutor() as pool:
-        for case, said in zip(every, pool.map(outcome, every)):
-            print(f"{said}: {case}", flush=True)
-            found.append(said)
-    raised, sound = [one for one in found[: len(faulty)] if one != "unseen"], found[len(faulty) :]
-    row = f"{raised.count('cured')} of {len(raised)}", f"{sound.count('nothing')} of {len(sound)}"
-    print_table("Remedies", ("Raised faults that are cured", "Sound models left alone"), [row])
+        for case, result in zip(all_cases, pool.map(try_remedy, all_cases)):
+            print(f"{result}: {case}", flush=True)
+            if case.fault is None:
+                sound.append(result)
+            elif result != "not raised":
+                raised.append(result)
+    cured = f"{raised.count('cured')} of {len(raised)}"
+    left_alone = f"{sound.count('no change recommended')} of {len(sound)}"
+    head = ("Raised faults that are cured", "Sound models left alone")
+    print_table("Remedies", head, [(cured, left_alone)])
 
 
 if __name__ == "__main__":
