@@ -1,4 +1,9 @@
-"""How an explainer or a check declares its settings, what it computes, and what it shows."""
+"""How an explainer or a check declares its settings, what it computes, and what it shows.
+
+A declaration is plain data, listed in a catalogue. From the catalogues xaudit builds the config's
+keys, the stages of an audit (the steps that are run and cached one by one), the keys of
+results.json, and the report. So a new explainer or check needs no change anywhere else.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -22,13 +27,13 @@ Settings = TypeVar("Settings", bound=ConfigSection, default=Any)
 
 @dataclass(frozen=True)
 class ReportSection:
-    """What an explainer, a measure or a check adds to the report and to the workbook.
+    """What an explainer or a check adds to a model's report and to the workbook.
 
     With a title, the blocks make a section, which others with the same id and title share.
-    Without one, they go at the end of the section that has this id.
+    With an empty title, they go at the end of an existing section that has this id.
     """
 
-    id: str
+    id: str  # The section's anchor in the HTML.
     title: str
     blocks: Callable[[Page], Iterable[Block]]
     sheets: Callable[[Page], Iterable[Sheet]] = lambda _: ()
@@ -40,46 +45,55 @@ class ReportSection:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Declaration(Generic[Settings]):
-    """What analyses and checks have in common: settings, their problems, and a section."""
+    """What analyses and checks have in common: settings, their validation, and a section."""
 
-    settings: type[Settings] = cast(Any, ConfigSection)  # By default it has no keys.
-    settings_at: tuple[str, ...] = ()  # The config's section that holds those keys.
+    # The class that declares its config keys. By default it has none.
+    settings: type[Settings] = cast(Any, ConfigSection)
+    # The path to the config section that holds those keys, such as ("explain", "shap").
+    settings_at: tuple[str, ...] = ()
+    # This yields each setting that does not fit the data, before any model is fitted.
     problems: Callable[[PlanningContext[Settings]], Iterable[Problem]] = lambda _: ()
     section: ReportSection | None = None
 
     def settings_in(self, config: Config) -> Settings:
         """Return this declaration's own keys of the config, and no others."""
-        holder: ConfigSection = reduce(getattr, self.settings_at, config)
-        return holder.narrowed_to(self.settings)
+        config_section: ConfigSection = reduce(getattr, self.settings_at, config)
+        return config_section.narrowed_to(self.settings)
 
     def with_own_settings(
-        self, situation: PlanningContext, config: Config
+        self, context: PlanningContext, config: Config
     ) -> PlanningContext[Settings]:
-        """Return the situation with this declaration's own settings in it."""
-        return cast(
-            PlanningContext[Settings], replace(situation, settings=self.settings_in(config))
-        )
+        """Return a copy of the context that holds this declaration's settings."""
+        return cast(PlanningContext[Settings], replace(context, settings=self.settings_in(config)))
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis(Declaration[Settings]):
-    """A stage for each model, which stores `compute(subject, *arguments)` under `name`."""
+    """A computation that runs as one stage for each model, and whose result is stored.
+
+    The stage calls `compute(model_under_audit, *arguments)`, and stores the record under `name`.
+    The arguments are part of the stage's cache key.
+    """
 
     name: str
-    record: type[Record]
-    compute: Callable[..., Record]  # It must import scikit-learn and numba only when called.
-    # This returns None where the analysis does not apply.
+    record: type[Record]  # The class of what `compute` returns.
+    # Its module must not import scikit-learn or numba at the top, since reading a run loads it.
+    compute: Callable[..., Record]
+    # This returns the further arguments of `compute`, or None where the analysis does not apply.
     arguments: Callable[[PlanningContext[Settings]], tuple | None] = lambda _: ()
     needs: tuple["Analysis", ...] = ()  # The analyses whose records `arguments` reads.
-    local: bool = False  # It speaks of single rows.
-    compares_models: bool = False  # `arguments` reads the rivals.
-    of_data: bool = False  # It runs once, and gets the workspace in place of a subject.
-    asks_model: bool = False  # It scores rows of its own, which a column of scores cannot do.
+    local: bool = False  # Whether it explains single rows, and so depends on which are picked.
+    compares_models: bool = False  # Whether `arguments` reads the context's `rivals`.
+    # Whether it is about the data alone. If so, it runs once for all models, and `compute` gets
+    # the data's Workspace in the place of a model.
+    of_data: bool = False
+    # Whether it predicts rows of its own making, which a mere column of scores does not allow.
+    asks_model: bool = False
     needs_probabilities: bool = False
 
-    def arguments_for(self, situation: PlanningContext, config: Config) -> tuple | None:
-        """Return what `compute` takes after the subject, or None if the analysis does not apply."""
-        return self.arguments(self.with_own_settings(situation, config))
+    def arguments_for(self, context: PlanningContext, config: Config) -> tuple | None:
+        """Return the further arguments of `compute`, or None if the analysis does not apply."""
+        return self.arguments(self.with_own_settings(context, config))
 
     def why_impossible(self, card: ModelCard) -> str:
         """Return why this cannot be computed for a model, or an empty string if it can."""

@@ -1,4 +1,9 @@
-"""The values at which a feature is probed, and how a curve over them is summed up."""
+"""The values of a feature at which a model is probed, and summaries of the curve that results.
+
+Partial dependence and its relatives set a feature to each point of a grid in turn, and record the
+prediction. That gives a curve of shape [point, output], where an output is a class's probability
+or the predicted number.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,79 +17,141 @@ from xaudit.data.summaries.distribution import Distribution
 
 Shape = Literal["flat", "linear", "rising", "falling", "complex", "by level"]
 
+# The reason that the report gives for a feature without a curve.
 CONSTANT = "It has a single value in the explained rows."
-_TAILS = 0.01  # a few outliers should not stretch the axis
-_FLAT = 0.01  # of the predictions' standard deviation
+
+# A grid leaves out this share of the rows at each end, so that outliers do not stretch the axis.
+_TAIL_SHARE = 0.01
+# If quantiles give fewer distinct points than this, nearly all rows share one value. The grid then
+# gets some more points, which are evenly spaced among the distinct values.
+_MIN_POINTS = 3
+_ADDED_POINTS = 5
+
+# A curve is flat if its range is within this share of the predictions' standard deviation.
+_FLAT_SHARE = 0.01
+_ROUNDING_ERROR = 1e-12  # This is relative to the curve's largest value.
+# A curve is linear if it stays within this share of its range of the line between its ends.
+_LINEAR_SHARE = 0.05
+# A curve is rising or falling if it never turns back by more than this share of its range.
+_MONOTONE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Points as matrix entries, missing last, with the share of the rows at each."""
+    """The points at which one feature is probed."""
 
     feature: Feature
-    points: np.ndarray
-    shares: np.ndarray
-    levels_left_out: int = 0
+    points: np.ndarray  # Encoded as in `Rows.X`. If any row lacks a value, the last point is NaN.
+    shares: np.ndarray  # The share of the rows' weight that each point stands for.
+    levels_left_out: int = 0  # How many rare levels have no point.
 
     @property
     def values(self) -> list[Value]:
+        """Return the points in the user's terms: numbers, levels, dates, or None for missing."""
         return [self.feature.value(point) for point in self.points]
 
     def importance(self, curve: np.ndarray) -> float:
-        """The curve's standard deviation over the data, averaged over outputs."""
+        """Return the standard deviation of a curve over the data, averaged over the outputs."""
         return float(arrays.weighted_sd(curve, self.shares).mean())
 
     def shapes(self, curve: np.ndarray, spread: float) -> list[Shape]:
-        return [self._shape(output, spread) for output in curve.T]
+        """Return the shape of a curve for each output.
+
+        `spread` is the standard deviation of the model's predictions, against which a curve may
+        count as flat.
+        """
+        return [self._shape(output_curve, spread) for output_curve in curve.T]
 
     def _shape(self, curve: np.ndarray, spread: float) -> Shape:
-        known = ~np.isnan(self.points) | self.feature.has_levels
-        x, y = self.points[known], curve[known]
-        if len(y) < 2 or np.ptp(y) <= _FLAT * spread + 1e-12 * np.abs(y).max():
+        """Return the shape of one output's curve [point]."""
+        # A missing value has no place among numbers, but among levels it is just one more.
+        is_on_axis = ~np.isnan(self.points) | self.feature.has_levels
+        x = self.points[is_on_axis]
+        y = curve[is_on_axis]
+        if len(y) < 2:
+            return "flat"
+        y_range = np.ptp(y)
+        if y_range <= _FLAT_SHARE * spread + _ROUNDING_ERROR * np.abs(y).max():
             return "flat"
         if self.feature.has_levels:
             return "by level"
-        off_line = np.abs(y - np.interp(x, x[[0, -1]], y[[0, -1]])).max()
-        if len(x) > 2 and off_line <= 0.05 * np.ptp(y):
+        straight_line = np.interp(x, x[[0, -1]], y[[0, -1]])
+        if len(x) > 2 and np.abs(y - straight_line).max() <= _LINEAR_SHARE * y_range:
             return "linear"
-        # Monotone if it never gives back more than a tenth of its range.
-        if (np.maximum.accumulate(y) - y).max() <= 0.1 * np.ptp(y):
+        largest_fall = (np.maximum.accumulate(y) - y).max()
+        if largest_fall <= _MONOTONE_SHARE * y_range:
             return "rising"
-        if (y - np.minimum.accumulate(y)).max() <= 0.1 * np.ptp(y):
+        largest_rise = (y - np.minimum.accumulate(y)).max()
+        if largest_rise <= _MONOTONE_SHARE * y_range:
             return "falling"
         return "complex"
 
 
-def build(feature: Feature, seen: Distribution, most: int, given: list[str] | None = None) -> Grid:
-    """Observed values only, so a whole number stays whole and missing is a point of its own."""
-    distinct, left_out = seen.values, 0
+def build(
+    feature: Feature, distribution: Distribution, max_points: int, given: list[str] | None = None
+) -> Grid:
+    """Return a grid of the user's `given` values, or else of values that the feature takes.
+
+    These are all its distinct values if there are at most `max_points`, and otherwise its commonest
+    levels or evenly spaced quantiles. No value is interpolated, so whole numbers stay whole.
+    """
+    levels_left_out = 0
     if given:
         points = np.unique([parse_value(feature, text) for text in given])
-    elif len(distinct) <= most:
-        points = distinct
+    elif len(distribution.values) <= max_points:
+        points = distribution.values
     elif feature.has_levels:
-        points, left_out = seen.commonest(most), len(distinct) - most
+        points = distribution.commonest(max_points)
+        levels_left_out = len(distribution.values) - max_points
     else:
-        points = np.unique(seen.quantiles(np.linspace(_TAILS, 1 - _TAILS, most)))
-        if len(points) < 3:  # nearly all rows share one value
-            points = np.union1d(points, distinct[np.linspace(0, len(distinct) - 1, 5).astype(int)])
-    return over(feature, points, seen, left_out)
+        points = _quantile_points(distribution, max_points)
+    return over(feature, points, distribution, levels_left_out)
 
 
-def over(feature: Feature, points: np.ndarray, seen: Distribution, left_out: int = 0) -> Grid:
-    """A row between two points counts towards both, by its nearness."""
-    mass = np.zeros(len(points))
+def over(
+    feature: Feature, points: np.ndarray, distribution: Distribution, levels_left_out: int = 0
+) -> Grid:
+    """Return a grid over these sorted points, with one more for missing values if there are any."""
     if feature.has_levels:
-        by_level = np.bincount(seen.values.astype(int), seen.weights, len(feature.levels))
-        mass = by_level[points.astype(int)]
-    elif len(points):
-        place = np.interp(seen.values, points, np.arange(len(points)))
-        lower, size = place.astype(int), len(points) + 1
-        upper_weights = seen.weights * (place - lower)
-        mass += np.bincount(lower, seen.weights - upper_weights, size)[:-1]
-        mass += np.bincount(lower + 1, upper_weights, size)[:-1]
-    if seen.missing:
-        points, mass = np.append(points, np.nan), np.append(mass, seen.missing)
-    total = seen.weights.sum() + seen.missing
-    mass = mass / total if mass.any() else np.full(len(mass), 1 / len(mass))
-    return Grid(feature, points, mass, left_out)
+        levels = distribution.values.astype(int)
+        weight_by_level = np.bincount(levels, distribution.weights, len(feature.levels))
+        weights = weight_by_level[points.astype(int)]
+    else:
+        weights = _weights_at_numbers(points, distribution)
+    if distribution.missing:
+        points = np.append(points, np.nan)
+        weights = np.append(weights, distribution.missing)
+    if weights.any():
+        shares = weights / (distribution.weights.sum() + distribution.missing)
+    else:  # The user has asked only for levels that no row has.
+        shares = np.full(len(weights), 1 / len(weights))
+    return Grid(feature, points, shares, levels_left_out)
+
+
+def _quantile_points(distribution: Distribution, max_points: int) -> np.ndarray:
+    """Return the distinct values among evenly spaced quantiles, or a few more if they are few."""
+    probabilities = np.linspace(_TAIL_SHARE, 1 - _TAIL_SHARE, max_points)
+    points = np.unique(distribution.quantiles(probabilities))
+    if len(points) >= _MIN_POINTS:
+        return points
+    positions = np.linspace(0, len(distribution.values) - 1, _ADDED_POINTS).astype(int)
+    return np.union1d(points, distribution.values[positions])
+
+
+def _weights_at_numbers(points: np.ndarray, distribution: Distribution) -> np.ndarray:
+    """Return the rows' weight at each point.
+
+    A row between two points counts towards both, and more towards the nearer one.
+    """
+    if not len(points):
+        return np.zeros(0)
+    # A value halfway between the points 2 and 3 has the position 2.5.
+    positions = np.interp(distribution.values, points, np.arange(len(points)))
+    point_below = positions.astype(int)
+    weight_above = distribution.weights * (positions - point_below)
+    weight_below = distribution.weights - weight_above
+    # A row at the last point gives a weight of 0 to a bin beyond it, which is then cut off.
+    bins = len(points) + 1
+    weights = np.bincount(point_below, weight_below, bins)
+    weights += np.bincount(point_below + 1, weight_above, bins)
+    return weights[:-1]

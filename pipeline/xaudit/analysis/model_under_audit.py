@@ -1,4 +1,13 @@
-"""The model under audit, with the rows that it is explained on."""
+"""The model under audit, with its rows: all that an explainer or a check computes from.
+
+Two sets of rows matter. The external test (`test`) was kept out of training and selection, and is
+what gets explained and judged. The rows that the model was fitted on (`fitted`) are the reference:
+they give the scale of distances, and the background of SHAP values.
+
+Predictions have the shape [row, output]. A regression or a binary task has one output, and a
+multiclass task has one for each class. A margin is a prediction before the model's link function,
+such as log-odds.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,7 +16,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from xaudit.analysis.distance import Distance
-from xaudit.analysis.schema.config import Picking
+from xaudit.analysis.schema.config import MOST_PICKED, Picking
 from xaudit.core import arrays, seeds
 from xaudit.core.memo import Memo
 from xaudit.data.records import DataSummary, Value
@@ -15,144 +24,195 @@ from xaudit.data.rows import Rows
 from xaudit.data.workspace import Workspace
 from xaudit.metrics.by_row import decide, row_losses
 from xaudit.metrics.performance import Scored
-from xaudit.models.fits import AuditedFit
+from xaudit.models.fits import AuditedFit, Fitted
 from xaudit.models.model import Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.production.loading import scores_of
 from xaudit.models.production.served import open_stored
 from xaudit.models.trees.links import apply_link
 
+_FITTED_MARGINS = "fitted margins"  # Their key in `ModelUnderAudit.shared`.
+
 
 @dataclass(frozen=True)
 class ModelUnderAudit:
+    """One model, with the rows that it is explained on. Functions take it as `subject`."""
+
     data: DataSummary
-    predictor: Predictor
+    predictor: Predictor  # The fastest way to predict that was verified against the model.
     test: Rows
-    predictions: np.ndarray  # the model's own, [row of `test`, output]
-    fitted: Rows
-    threshold: float | None = None
+    predictions: np.ndarray  # What the model itself predicts for `test`.
+    fitted: Rows  # The rows that it was fitted on, or rows that stand in for them if unknown.
+    threshold: float | None = None  # None unless the task is binary.
     seed: int = 0
-    picking: Picking = Picking()
-    unlabelled: Rows | None = None
-    validation: Callable[[], Rows] | None = None  # made only when it is asked for
-    model: Model | None = None
-    path_note: str = ""  # why it has this predictor
+    picking: Picking = Picking()  # Which single rows to explain.
+    unlabelled: Rows | None = None  # The data's rows without a target, if the model can score them.
+    validation: Callable[[], Rows] | None = None  # This makes the validation rows when called.
+    model: Model | None = None  # None if the predictor wraps a plain function.
+    path_note: str = ""  # A sentence for the report on why this predictor was chosen.
     absent: frozenset[str] = frozenset()  # The columns that monitored rows lack. They are NaN.
-    shared: Memo = field(default_factory=Memo)  # with copies for other thresholds and pickings
+    # Values that are computed once. Copies with another threshold or picking share them.
+    shared: Memo = field(default_factory=Memo)
 
     @cached_property
     def distance(self) -> Distance:
+        """Return the distance between rows, on the scale of the training rows."""
         return Distance(self.data, self.fitted)
 
     @property
     def fitted_margins(self) -> np.ndarray:
-        return self.shared("fitted margins", lambda: self.predictor.margin(self.fitted.X))
+        """Return the margins [row, output] of the training rows."""
+        return self.shared(_FITTED_MARGINS, lambda: self.predictor.margin(self.fitted.X))
 
     @property
     def fitted_predictions(self) -> np.ndarray:
+        """Return the predictions [row, output] for the training rows."""
         return apply_link(self.predictor.link, self.fitted_margins)
 
     @property
     def scored(self) -> tuple[Scored, Scored]:
-        """The external test and the training rows."""
+        """Return the external test and the training rows, each with its predictions."""
         return Scored(self.test, self.predictions), Scored(self.fitted, self.fitted_predictions)
 
     @cached_property
     def decisions(self) -> np.ndarray:
+        """Return the position of the class that is decided for each test row."""
         return decide(self.predictions, self.threshold)
 
     @cached_property
     def spread(self) -> float:
-        """Of the predictions: the scale against which an effect is large or small."""
+        """Return the predictions' standard deviation, against which an effect is large or small."""
         return float(arrays.weighted_sd(self.predictions, self.test.weights).mean())
 
     @cached_property
     def cases(self) -> dict[int, list[str]]:
-        """The rows that local methods explain, with the reasons for each."""
-        picking, ids = self.picking, self.test.ids
-        picks = [(row, "by position") for row in picking.positions if row < len(self.test)]
-        picks += [(row, "by id") for row in np.flatnonzero(np.isin(ids, picking.ids))[:100]]
-        rules = [
-            (picking.worst_errors, "among the worst errors", self._error),
-            (picking.nearest_threshold * bool(self.data.classes), "a close decision", self._doubt),
-            (picking.most_typical, "a typical row", self._oddness),
-        ]
-        for count, reason, rank in rules:
-            if count:
-                picks += [(row, reason) for row in np.argsort(rank(), kind="stable")[:count]]
-        cases: dict[int, list[str]] = {}
-        for row, reason in dict.fromkeys(picks):
-            cases.setdefault(int(row), []).append(reason)
-        return cases
+        """Return the positions of the test rows to explain singly, each with why it was picked."""
+        reasons_by_row: dict[int, list[str]] = {}
+        for reason, rows in self._picked_rows().items():
+            for row in dict.fromkeys(rows):
+                reasons_by_row.setdefault(row, []).append(reason)
+        return reasons_by_row
 
     def output_of(self, row: int) -> int:
-        """The output that a row's figures show: in a multiclass task, its predicted class."""
+        """Return the output that a test row's figures show: in a multiclass task, its top class."""
         return int(self.predictions[row].argmax())
 
-    def generator(self, method: str, x: np.ndarray, *more: object) -> np.random.Generator:
-        """Seeded by the row's values, so a row is explained alike wherever it stands."""
-        return seeds.generator(self.seed, method, x.tolist(), *more)
+    def generator(self, method: str, x: np.ndarray, *purpose: object) -> np.random.Generator:
+        """Return a random generator for explaining the row `x` [feature] by the named method.
+
+        The row's values seed it, so that a row is explained alike wherever it stands in a file.
+        """
+        return seeds.generator(self.seed, method, x.tolist(), *purpose)
 
     def values(self, x: np.ndarray) -> dict[str, Value]:
+        """Return an encoded row [feature] in the user's terms, by the features' names."""
         return {feature.name: feature.value(code) for feature, code in zip(self.data.columns, x)}
 
     def actual(self, y: float) -> Value:
+        """Return an encoded target as its class's name or its number, or None if it is missing."""
         if np.isnan(y):
             return None
         return self.data.classes[int(y)] if self.data.classes else float(y)
 
-    def sampled_test(self, most: int, purpose: str) -> Rows:
-        if most >= len(self.test):
+    def sampled_test(self, max_rows: int, purpose: str) -> Rows:
+        """Return the test rows, or a random sample if there are too many. `purpose` seeds it."""
+        if max_rows >= len(self.test):
             return self.test
-        return self.test.take(seeds.sample(len(self.test), most, self.seed, purpose))
+        return self.test.take(seeds.sample(len(self.test), max_rows, self.seed, purpose))
 
-    def _error(self) -> np.ndarray:
-        scores, test = self.predictions, self.test
+    def _picked_rows(self) -> dict[str, list[int]]:
+        """Return the positions of the rows that each rule picks, by the rule's reason."""
+        picking = self.picking
+        has_listed_id = np.isin(self.test.ids, picking.ids)
+        picked = {
+            "by position": [row for row in picking.positions if row < len(self.test)],
+            "by id": np.flatnonzero(has_listed_id)[:MOST_PICKED].tolist(),
+        }
+        if picking.worst_errors:
+            picked["among the worst errors"] = _smallest(-self._errors(), picking.worst_errors)
+        if picking.nearest_threshold and self.data.classes:
+            leads = self._leads_of_decisions()
+            picked["a close decision"] = _smallest(leads, picking.nearest_threshold)
+        if picking.most_typical:
+            from_centre = self.distance.between(self.distance.centre(), self.test.X)
+            picked["a typical row"] = _smallest(from_centre, picking.most_typical)
+        return picked
+
+    def _errors(self) -> np.ndarray:
+        """Return each test row's loss: its deviance for amounts, and otherwise squared error."""
         if self.data.amounts:
-            return -row_losses("deviance", test.y, scores, self.data.power) * test.exposure(
-                self.data
-            )
-        if not self.data.probabilities:  # their ranks are on the target's scale
-            scores = np.column_stack([np.searchsorted(np.sort(s), s) / len(s) for s in scores.T])
-        return -row_losses("mse", test.y, scores)
+            deviances = row_losses("deviance", self.test.y, self.predictions, self.data.power)
+            return deviances * self.test.exposure(self.data)
+        scores = self.predictions
+        if not self.data.probabilities:
+            # Raw scores have any scale, but their ranks lie between 0 and 1, as the target does.
+            scores = np.column_stack([_relative_ranks(output) for output in scores.T])
+        return row_losses("mse", self.test.y, scores)
 
-    def _doubt(self) -> np.ndarray:
+    def _leads_of_decisions(self) -> np.ndarray:
+        """Return how far each test row's score is from the threshold, or ahead of the next class."""
         if self.threshold is not None:
             return np.abs(self.predictions[:, 0] - self.threshold)
-        ordered = np.sort(self.predictions, axis=1)
-        return ordered[:, -1] - ordered[:, -2]
+        ascending = np.sort(self.predictions, axis=1)
+        return ascending[:, -1] - ascending[:, -2]
 
-    def _oddness(self) -> np.ndarray:
-        return self.distance.between(self.distance.centre(), self.test.X)
+
+def _smallest(values: np.ndarray, count: int) -> list[int]:
+    """Return the positions of the `count` smallest values. Of equal ones, the first is taken."""
+    return np.argsort(values, kind="stable")[:count].tolist()
+
+
+def _relative_ranks(scores: np.ndarray) -> np.ndarray:
+    """Return for each score the share of all scores that lie below it."""
+    return np.searchsorted(np.sort(scores), scores) / len(scores)
 
 
 def subject_of(space: Workspace, audited: AuditedFit, picking: Picking | None) -> ModelUnderAudit:
-    """Made once per process, so that a model's stages share its predictor and what that scored."""
-    fitted = audited.fitted
+    """Return the model under audit for a stored fit, with its threshold and these picked rows.
 
-    def make() -> ModelUnderAudit:
-        from xaudit.models.fast_path import choose  # it loads numba
-
-        card, test, background = fitted.fit.card, space.part("test"), space.background
-        data = space.data.scored(card.probabilities)
-        model, shared = open_stored(data, card, fitted.content, fitted.control), Memo()
-        predictor, note = choose(model, test.X, fitted.predictions, space.threads, space.rows.X)
-        if card.served and card.served.scores:
-            scored = ~np.isnan(background.extra(data, card.served.scores)).any(axis=1)
-            background = background.take(scored) if scored.any() else test
-            shared(
-                "fitted margins", lambda: model.to_predictions(scores_of(card, data, background))
-            )
-        elif fitted.fit.parts:
-            background = space.part(*fitted.fit.parts)
-        return ModelUnderAudit(
-            data, predictor, test, fitted.predictions, background, seed=space.seed,
-            unlabelled=space.part("unlabelled") if card.can_predict else None, model=model,
-            validation=partial(space.part, "validation"), path_note=note, shared=shared,
-        )  # fmt: skip
-
-    common, picked = space.shared(fitted.cache_key, make), picking or Picking()
+    A process opens each fit only once, so that its stages share the predictor and its results.
+    """
+    opened = space.shared(audited.fitted.cache_key, lambda: _open(space, audited.fitted))
+    picking_or_default = picking or Picking()
     return space.shared(
-        (audited.cache_key, picked.model_dump_json()),
-        lambda: replace(common, threshold=audited.threshold, picking=picked),
+        (audited.cache_key, picking_or_default.model_dump_json()),
+        lambda: replace(opened, threshold=audited.threshold, picking=picking_or_default),
+    )
+
+
+def _open(space: Workspace, fitted: Fitted) -> ModelUnderAudit:
+    """Return a stored fit with its predictor and its rows, but without a threshold."""
+    from xaudit.models import fast_path  # It loads numba, which reading a run does not need.
+
+    card = fitted.fit.card
+    data = space.data.scored(card.probabilities)
+    test = space.part("test")
+    model = open_stored(data, card, fitted.content, fitted.control)
+    predictor, path_note = fast_path.choose(
+        model, test.X, fitted.predictions, space.threads, space.rows.X
+    )
+
+    shared = Memo()
+    reference_rows = space.background
+    if card.served and card.served.scores:
+        # The model is only a column of scores. It cannot predict, so the reference rows are those
+        # that have a score, and their margins are read from the column.
+        has_score = ~np.isnan(reference_rows.extra(data, card.served.scores)).any(axis=1)
+        reference_rows = reference_rows.take(has_score) if has_score.any() else test
+        shared(_FITTED_MARGINS, lambda: model.to_predictions(scores_of(card, data, reference_rows)))
+    elif fitted.fit.parts:
+        reference_rows = space.part(*fitted.fit.parts)
+
+    return ModelUnderAudit(
+        data=data,
+        predictor=predictor,
+        test=test,
+        predictions=fitted.predictions,
+        fitted=reference_rows,
+        seed=space.seed,
+        unlabelled=space.part("unlabelled") if card.can_predict else None,
+        validation=partial(space.part, "validation"),
+        model=model,
+        path_note=path_note,
+        shared=shared,
     )

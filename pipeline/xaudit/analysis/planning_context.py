@@ -1,4 +1,12 @@
-"""What an explainer or a check is told when its stage is planned or its settings are checked."""
+"""What an explainer or a check is told before its stage runs.
+
+It gets a `PlanningContext` twice: when the config is validated against the data, and when the
+arguments of its stage are put together.
+
+The methods that end in `problem` or `problems` help with the validation. A `Problem` is a pair:
+the path to a config key, such as ("explain", "pdp", "pairs"), and a message for the user. Each
+method takes that path as `*key_path`.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -25,21 +33,23 @@ Settings_co = TypeVar("Settings_co", bound=ConfigSection, default=ConfigSection,
 
 @dataclass(frozen=True)
 class PlanningContext(Generic[Settings_co]):
-    """One model's setup, the reader's own settings, and the records that are there so far.
+    """One model's setup, the settings of the explainer or check, and the results so far.
 
-    While a config is being checked, no model has been fitted, and only the first two are given.
+    While a config is being validated no model has been fitted, so only the first two are given.
     """
 
     setup: ModelSetup
     settings: Settings_co
-    model: ModelResults = ModelResults(type="", file="")
+    model: ModelResults = ModelResults(type="", file="")  # The model's records so far.
     metric: Metric | None = None  # The metric by which models are selected.
-    of_data: dict[str, Any] = field(default_factory=dict)  # The records that all models share.
-    new_rows: int = 0  # How many rows `xaudit explain` was given.
+    # The records about the data alone, which all models share, by the name of their analysis.
+    of_data: dict[str, Any] = field(default_factory=dict)
+    new_rows: int = 0  # How many rows `xaudit explain` was given. In an audit it is 0.
+
     # The next three are given only to an analysis that compares models.
     rivals: dict[str, AuditedFit] = field(default_factory=dict)  # Every model, this one included.
     train_only: Fitted | None = None  # A fit of this model that has not seen the validation rows.
-    incumbent: str | None = None  # The first loaded model, or else the champion.
+    incumbent: str | None = None  # The name of the first loaded model, or else of the champion.
 
     @property
     def name(self) -> str:
@@ -51,41 +61,47 @@ class PlanningContext(Generic[Settings_co]):
         """Return the description of the audited data."""
         return self.setup.data
 
-    def unsuited_problem(self, *at: str) -> Problem:
-        """Return the problem that the key at `at` does not suit this kind of target."""
-        return at, f"this does not suit a {self.data.task} target."
+    def unsuited_problem(self, *key_path: str) -> Problem:
+        """Return the problem that a key does not suit this kind of target."""
+        return key_path, f"this does not suit a {self.data.task} target."
 
-    def metric_problems(self, name: str, *at: str) -> Iterator[Problem]:
+    def metric_problems(self, name: str, *key_path: str) -> Iterator[Problem]:
         """Yield a problem if the metric `name` cannot be measured. A plug-in's metric passes."""
         metric = METRICS.get(name)
         if metric and not metric.suits(self.data.rules):
             if metric.suits(AMOUNTS) and not self.data.classes:
-                yield at, "this needs `data.distribution`."
+                yield key_path, "this needs `data.distribution`."
             else:
-                yield self.unsuited_problem(*at)
+                yield self.unsuited_problem(*key_path)
         elif name == "cost" and self.setup.costs is None:
-            yield at, "this needs the costs of errors, under `threshold`."
+            yield key_path, "this needs the costs of errors, under `threshold`."
 
-    def class_problems(self, label: str | None, *at: str) -> Iterator[Problem]:
+    def class_problems(self, label: str | None, *key_path: str) -> Iterator[Problem]:
         """Yield a problem if `label` is given and names none of the target's classes."""
         if label is None or not self.data.classes:
             return
         try:
             find_class(label, self.data.classes, "")
         except XauditError as error:
-            yield at, str(error).removeprefix(": ")
+            # The message opens with the name of a key, which was left empty here, and a colon.
+            yield key_path, str(error).removeprefix(": ")
 
-    def position_problems(self, section: Any, *at: str) -> Iterator[Problem]:
-        """Yield a problem if a section's `positions` are set, and lie beyond the external test."""
+    def position_problems(self, settings: Any, *key_path: str) -> Iterator[Problem]:
+        """Yield a problem if the user's `settings.positions` lie beyond the external test.
+
+        The default positions are no fault of the user's, and are skipped where they do not fit.
+        """
         test_rows = self.data.parts["test"].rows
-        is_default = section.positions == type(section)().positions
-        if not is_default and max(section.positions, default=0) >= test_rows:
-            yield (*at, "positions"), f"the external test has the rows 0 to {test_rows - 1}."
+        default_settings = type(settings)()
+        if settings.positions == default_settings.positions:
+            return
+        if max(settings.positions, default=0) >= test_rows:
+            yield (*key_path, "positions"), f"the external test has the rows 0 to {test_rows - 1}."
 
     def feature_problems(
-        self, entries: Collection[str], *at: str, ordered: bool = False, settable: bool = True
+        self, entries: Collection[str], *key_path: str, ordered: bool = False, settable: bool = True
     ) -> Iterator[Problem]:
-        """Yield the problems of a setting that lists features, or maps them to values.
+        """Yield the problems of a setting that lists features, or maps them to their values.
 
         With `ordered`, each feature's values must have an order. With `settable`, it must be one
         that an explainer can set, which a derived feature and a dropped column are not.
@@ -96,21 +112,25 @@ class PlanningContext(Generic[Settings_co]):
         else:
             allowed = data.features | data.extras
         for name in entries:
+            entry_path = (*key_path, name)
             if name not in allowed:
-                why = "".join(note.text for note in data.decisions if note.column == name)
-                yield (*at, name), f"{name!r} cannot be used here. {why}"
+                how_read = "".join(note.text for note in data.decisions if note.column == name)
+                yield entry_path, f"{name!r} cannot be used here. {how_read}"
             elif ordered and allowed[name].kind == "categorical":
-                yield (*at, name), f"the levels of {name!r} have no order."
+                yield entry_path, f"the levels of {name!r} have no order."
             elif isinstance(entries, dict) and not isinstance(entries[name], str):
-                yield from _value_problems(allowed[name], entries[name], (*at, name))
+                # A lone text is a keyword, such as "increasing", and not a value of the feature.
+                yield from _value_problems(allowed[name], entries[name], entry_path)
 
 
-def _value_problems(feature: Feature, values: Any, at: tuple[str, ...]) -> Iterator[Problem]:
+def _value_problems(
+    feature: Feature, values: Collection[str], key_path: tuple[str, ...]
+) -> Iterator[Problem]:
     """Yield a problem if the feature cannot take these values. A tuple is a range."""
     try:
         codes = [parse_value(feature, text) for text in values]
     except ConfigError as error:
-        yield at, str(error)
+        yield key_path, str(error)
         return
     if isinstance(values, tuple) and codes[0] > codes[1]:
-        yield at, "expected [lowest, highest]."
+        yield key_path, "expected [lowest, highest]."

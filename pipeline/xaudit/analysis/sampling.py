@@ -1,4 +1,11 @@
-"""Means over the external test, from as many of its rows as make them precise enough."""
+"""Estimates a mean over the external test from as few of its rows as make it precise enough.
+
+Explainers such as partial dependence average a costly value over the test rows. Here the rows are
+put in a random order, and the sample is doubled until the mean's 95% interval is narrow enough.
+The interval is for the mean over all test rows, so it has no width once they are all used.
+
+A budget is the largest number of predictions that an explainer may ask the model for.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,52 +16,74 @@ from scipy.special import stdtrit
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds
 
-FIRST_ROWS = 256
-_SMALL_SHARE = 16  # a job within this part of its budget is simply done in full
+FIRST_ROWS = 256  # The size of the first sample.
+# Work that needs no more than a sixteenth of its budget is too little to be worth sampling.
+_CHEAP_BUDGET_DIVISOR = 16
+_UPPER_PROBABILITY = 0.975  # This is the upper end of a two-sided 95% interval.
 
 
 @dataclass(frozen=True)
 class SampledMean:
-    positions: np.ndarray
-    values: np.ndarray  # [row, ...]
-    mean: np.ndarray
-    error: np.ndarray  # half the 95% interval for the mean over every row
+    """A weighted mean over a sample of the test rows. A row's value may be an array."""
+
+    positions: np.ndarray  # The sampled rows' positions in the test.
+    values: np.ndarray  # [sampled row, ...]
+    mean: np.ndarray  # [...]
+    error: np.ndarray  # [...]: half the width of the 95% interval for the mean over all test rows.
 
 
 def is_cheap(subject: ModelUnderAudit, rows: int, predictions_per_row: int, budget: int) -> bool:
+    """Return whether so many rows cost so little that all should be used, and none sampled."""
     predictor = subject.predictor
-    share = budget // _SMALL_SHARE if predictor.budgeted else budget
-    return predictor.affordable_rows(rows, predictions_per_row, share) == rows
+    allowance = budget // _CHEAP_BUDGET_DIVISOR if predictor.budgeted else budget
+    return predictor.affordable_rows(rows, predictions_per_row, allowance) == rows
 
 
 def order(subject: ModelUnderAudit) -> np.ndarray:
-    """One for all methods, so that they can share predictions."""
+    """Return the positions of the test rows in the random order in which they are sampled.
+
+    All explainers use the same order, so that they can share predictions.
+    """
     generator = seeds.generator(subject.seed, "order")
     return subject.shared("order", lambda: generator.permutation(len(subject.test)))
 
 
 def until_precise(
     subject: ModelUnderAudit,
-    most: int,
+    max_rows: int,
     measure: Callable[[np.ndarray], np.ndarray],
     tolerance: Callable[[np.ndarray], float],
 ) -> SampledMean:
-    """Doubles the rows, up to `most`, until no error is above the `tolerance` for those means.
+    """Return the mean of a value over a sample that is doubled until it is precise, or `max_rows`.
 
-    `measure` gives values [row, ...] for positions in the test.
+    `measure` returns the values [row, ...] for some positions in the test, and gets each row once.
+    `tolerance` returns the largest error that is acceptable, given the mean so far.
     """
-    positions, parts, done = order(subject)[:most], [], 0
+    positions = order(subject)[:max_rows]
+    batches = []
+    start = 0
+    end = FIRST_ROWS
     while True:
-        parts.append(measure(positions[done : (done := max(2 * done, FIRST_ROWS))]))
-        found = _summed(subject, positions[:done], np.concatenate(parts))
-        if done >= len(positions) or found.error.max() <= tolerance(found.mean):
-            return found
+        batches.append(measure(positions[start:end]))
+        estimate = _estimate_mean(subject, positions[:end], np.concatenate(batches))
+        if end >= len(positions) or estimate.error.max() <= tolerance(estimate.mean):
+            return estimate
+        start = end
+        end *= 2
 
 
-def _summed(subject: ModelUnderAudit, positions: np.ndarray, values: np.ndarray) -> SampledMean:
-    weights, count = subject.test.weights[positions], len(positions)
-    shares, freedom = weights / weights.sum(), max(count - 1, 1)
+def _estimate_mean(
+    subject: ModelUnderAudit, positions: np.ndarray, values: np.ndarray
+) -> SampledMean:
+    """Return the weighted mean of the sampled rows' values, with its error by Student's t."""
+    weights = subject.test.weights[positions]
+    shares = weights / weights.sum()
     mean = np.tensordot(shares, values, 1)
-    unseen = 1 - count / len(subject.test)
-    variance = np.tensordot(shares**2, (values - mean) ** 2, 1) * unseen * count / freedom
-    return SampledMean(positions, values, mean, stdtrit(freedom, 0.975) * np.sqrt(variance))
+
+    row_count = len(positions)
+    degrees_of_freedom = max(row_count - 1, 1)
+    finite_population_correction = 1 - row_count / len(subject.test)
+    weighted_squares = np.tensordot(shares**2, (values - mean) ** 2, 1)
+    variance = weighted_squares * finite_population_correction * row_count / degrees_of_freedom
+    critical_value = stdtrit(degrees_of_freedom, _UPPER_PROBABILITY)
+    return SampledMean(positions, values, mean, critical_value * np.sqrt(variance))

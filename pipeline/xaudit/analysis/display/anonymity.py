@@ -1,7 +1,9 @@
 """Keeps the values of features that name people out of the reports, which are mailed.
 
-Such a column is a feature only where the config or a loaded model insists. Its values then turn up
-in rules, findings and tables, so they are replaced in the results before any page is built.
+A column of names, ids or free text is a feature only where the config or a loaded model insists.
+Its values then turn up in rules, findings and tables, so they are replaced in a copy of the results
+before any page is built. A level (a category) becomes "(hidden 12)", and a bound on a number, as in
+"account > 7310042", becomes "(hidden)". The stored results keep the true values.
 """
 
 import re
@@ -17,26 +19,34 @@ from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.core.records import Record
 from xaudit.data.records import DataSummary, Decision, Feature
 
+# A column with fewer levels holds categories, and does not name people, whatever it is called.
 _MANY_LEVELS = 30
+
+# The names of columns that are about people, in lower case and without punctuation.
 _PERSON = "(customer|client|person|patient|applicant|employee|user|member|borrower|account)"
 _PERSONAL_NUMBER = re.compile(rf"{_PERSON}(id|no|number|ref|key)|(tele)?phone(number)?|ssn")
 _PERSONAL_TEXT = re.compile(
     rf"{_PERSON}(name)?|(first|last|full|sur|given|family)?name|e?mail(address)?"
     r"|(street|home)?address|iban|comments?|notes?|remarks?"
 )
+
 _EMAIL_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.\w+")
 _WORD = re.compile(r"\w+")
-_QUOTED = re.compile(r"""(?<!\w)(['"])(?:(?!\1)[^\\]|\\.)*(?:\1|$)""")  # It may be cut off.
+# A text in single or double quotes, with escapes. A message that was cut short may lack the end.
+_QUOTED = re.compile(r"""(?<!\w)(['"])(?:(?!\1)[^\\]|\\.)*(?:\1|$)""")
 _LONG_NUMBER = re.compile(r"\d{4,}")
 _NUMBER = r"\d[\d,]*\d(?:\.\d+)?(?:e\+?\d+)?"
+# A number in a condition: after a comparison, "up to", "over" or "is", or before "<" or "≤".
 _BOUND = re.compile(
     rf"(?:(?<=[<>≤≥=] )|(?<=\bup to )|(?<=\bover )|(?<=\bis )){_NUMBER}|{_NUMBER}(?= [<≤])"
 )
-# These fields hold our own words and the names of columns, whatever a level may be spelt like.
-_STRUCTURE = frozenset(
+
+# These fields hold keywords and the names of columns. They stay, even if a level is spelt alike.
+_KEYWORD_FIELDS = frozenset(
     {"id", "check", "kind", "status", "state", "follows", "feature", "column", "role", "shapes"}
 )
-_QUOTING = frozenset({"failures", "warnings"})  # A library's message may quote any cell.
+# These fields hold the messages of libraries, which may quote a cell of any column.
+_MESSAGE_FIELDS = frozenset({"failures", "warnings"})
 
 
 def identifying(config: Config, data: DataSummary) -> set[str]:
@@ -50,7 +60,8 @@ def without_quotations(text: str, columns: Container[str]) -> str:
     """Return a message without the cells that it quotes. Quoted names of `columns` stay."""
 
     def replacement(quotation: re.Match[str]) -> str:
-        return quotation[0] if quotation[0][1:-1] in columns else HIDDEN
+        quoted = quotation.group()
+        return quoted if quoted[1:-1] in columns else HIDDEN
 
     return _QUOTED.sub(replacement, text)
 
@@ -59,13 +70,14 @@ def for_reports(results: Results, config: Config) -> Results:
     """Return the results with stand-ins for the values of identifying features."""
     data = results.data
     if data.split_method == "time" and data.split_column == data.id_column:
+        # The rows were ordered by their ids, so the first and last value of each part is an id.
         update = {"first": None, "last": None}
         parts = {name: part.model_copy(update=update) for name, part in data.parts.items()}
         results = results.model_copy(update={"data": data.model_copy(update={"parts": parts})})
     names = identifying(config, data)
     if not names:
         return results
-    return _Rewriter(data, names, config.report.labels).rewrite(results, is_about=False)
+    return _Rewriter(data, names, config.report.labels).rewrite(results, in_scope=False)
 
 
 def in_comparison(comparison: Comparison, results: Results, config: Config) -> Comparison:
@@ -73,11 +85,14 @@ def in_comparison(comparison: Comparison, results: Results, config: Config) -> C
     names = identifying(config, results.data)
     if not names:
         return comparison
-    return _Rewriter(results.data, names, config.report.labels).rewrite(comparison, is_about=False)
+    return _Rewriter(results.data, names, config.report.labels).rewrite(comparison, in_scope=False)
 
 
 def _is_personal(feature: Feature) -> bool:
-    """Return whether a column is about people. With several rows each, it looks like no id."""
+    """Return whether a column's name or values show that it is about people.
+
+    This catches columns with several rows for each person, which do not look like ids.
+    """
     name = re.sub(r"[\W_]", "", feature.name.lower())
     if feature.kind == "numeric":
         return feature.integer and bool(_PERSONAL_NUMBER.fullmatch(name))
@@ -85,11 +100,17 @@ def _is_personal(feature: Feature) -> bool:
         return False
     if _PERSONAL_NUMBER.fullmatch(name) or _PERSONAL_TEXT.fullmatch(name):
         return True
-    return bool(_EMAIL_ADDRESS.fullmatch(feature.levels[len(feature.levels) // 2]))
+    middle_level = feature.levels[len(feature.levels) // 2]
+    return bool(_EMAIL_ADDRESS.fullmatch(middle_level))
 
 
 class _Rewriter:
-    """A pass over records that replaces some features' values wherever they are the subject."""
+    """Copies records, and replaces the values of the identifying features `names` in them.
+
+    Only text that concerns such a feature is changed, since another feature may have a level that
+    is spelt alike. A text concerns one if it mentions it, or lies under a dictionary key or in a
+    record that names it. The methods pass the latter down as `in_scope`.
+    """
 
     def __init__(self, data: DataSummary, names: set[str], labels: Mapping[str, str]) -> None:
         self._names = names
@@ -101,64 +122,81 @@ class _Rewriter:
         self._stand_ins = {level: f"(hidden {number})" for number, level in enumerate(levels, 1)}
         for level in levels:  # In code and in errors, a level stands as Python writes it.
             self._stand_ins.setdefault(repr(level)[1:-1], self._stand_ins[level])
-        # There may be very many levels, so a text is searched only for those whose word it has.
+        # There may be very many levels, so they are indexed by their longest word.
         self._by_longest_word: dict[str, list[str]] = defaultdict(list)
         for level in self._stand_ins:
-            self._by_longest_word[max(_WORD.findall(level), key=len, default="")].append(level)
+            longest_word = max(_WORD.findall(level), key=len, default="")
+            self._by_longest_word[longest_word].append(level)
 
-    def rewrite(self, value: Any, is_about: bool) -> Any:
-        """Return any part of a record. `is_about` says that it belongs to one of the features."""
+    def rewrite(self, value: Any, in_scope: bool) -> Any:
+        """Return a rewritten copy of a record, or of any value within one."""
         if isinstance(value, str):
-            return self._text(value, is_about)
+            return self._text(value, in_scope)
         if isinstance(value, list | tuple):
-            return type(value)(self.rewrite(item, is_about) for item in value)
+            return type(value)(self.rewrite(item, in_scope) for item in value)
         if isinstance(value, dict):
             rewritten = {}
             for key, item in value.items():
-                new_key = self._stand_ins.get(key, key) if is_about else key
-                rewritten[new_key] = self.rewrite(item, is_about or key in self._names)
+                new_key = self._stand_ins.get(key, key) if in_scope else key
+                rewritten[new_key] = self.rewrite(item, in_scope or key in self._names)
             return rewritten
-        return self._record(value, is_about) if isinstance(value, Record) else value
+        return self._record(value, in_scope) if isinstance(value, Record) else value
 
-    def _record(self, record: Record, is_about: bool) -> Record:
-        """Return a record with its fields rewritten. Its own fields may say what it is about."""
+    def _record(self, record: Record, in_scope: bool) -> Record:
+        """Return a record with its fields rewritten."""
         fields = dict(record.fields())
-        subjects = [fields.get("feature"), fields.get("column"), *(fields.get("also") or ())]
-        if isinstance(fields.get("features"), list | tuple):
-            subjects += fields["features"]
-        is_about = is_about or not self._names.isdisjoint(subjects)
-        for field in fields.keys() - _STRUCTURE:
-            fields[field] = self.rewrite(fields[field], is_about or field in _QUOTING)
+        in_scope = in_scope or not self._names.isdisjoint(_named_features(fields))
+        for field in fields.keys() - _KEYWORD_FIELDS:
+            fields[field] = self.rewrite(fields[field], in_scope or field in _MESSAGE_FIELDS)
         if isinstance(record, ModelResults):  # An error may quote a cell in any form.
             fields["failures"] = {
                 stage: _LONG_NUMBER.sub(HIDDEN, without_quotations(error, self._columns))
                 for stage, error in fields["failures"].items()
             }
-        if is_about and isinstance(record, Decision):  # It may quote another spelling.
+        if in_scope and isinstance(record, Decision):  # It may quote a level's other spellings.
             fields["text"] = without_quotations(fields["text"], self._columns)
         return record.with_fields(fields)
 
-    def _text(self, text: str, is_about: bool) -> str:
+    def _text(self, text: str, in_scope: bool) -> str:
         """Return a text without the features' levels and bounds, if it is about or names one."""
         if text in self._columns:
             return text
-        if is_about and text in self._stand_ins:
+        if in_scope and text in self._stand_ins:
             return self._stand_ins[text]
-        if not (is_about or self._mention.search(text)):
+        if not (in_scope or self._mention.search(text)):
             return text
-        words = set(_WORD.findall(text))
-        candidates = (level for word in words for level in self._by_longest_word.get(word, ()))
-        if levels := {level for level in candidates if level in text}:
+        if levels := self._levels_in(text):
             text = _any_of(levels).sub(lambda match: self._stand_ins[match[0]], text)
         if not self._has_numbers:
             return text
-        return "\n".join(
-            _BOUND.sub(HIDDEN, line) if is_about or self._mention.search(line) else line
-            for line in text.split("\n")
-        )
+        lines = text.split("\n")
+        for index, line in enumerate(lines):
+            if in_scope or self._mention.search(line):
+                lines[index] = _BOUND.sub(HIDDEN, line)
+        return "\n".join(lines)
+
+    def _levels_in(self, text: str) -> set[str]:
+        """Return the levels of identifying features that occur in a text."""
+        levels: set[str] = set()
+        for word in set(_WORD.findall(text)):
+            candidates = self._by_longest_word.get(word, ())
+            levels.update(level for level in candidates if level in text)
+        return levels
+
+
+def _named_features(fields: Mapping[str, Any]) -> list[Any]:
+    """Return the values of those fields of a record that say which features it is about."""
+    names = [fields.get("feature"), fields.get("column")]
+    names += fields.get("also") or ()
+    if isinstance(fields.get("features"), list | tuple):
+        names += fields["features"]
+    return names
 
 
 def _any_of(texts: set[str]) -> re.Pattern[str]:
-    """Return a pattern for the longest of these texts that is no part of a word or a number."""
+    """Return a pattern that matches any of these texts, but not within a word or a number.
+
+    Where several would match at one place, the longest does.
+    """
     choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
     return re.compile(rf"(?<!\w)(?<!\d[.,])(?:{choices})(?![\w%]|(?<=\d)[.,]\d)")

@@ -1,15 +1,22 @@
-"""The parts that a section is made of. All text in them is plain; the template escapes it."""
+"""The parts that a report is made of: paragraphs, tables, figures, folds and sections.
 
+All text in them is plain. The template templates/blocks.html.j2 escapes it and lays it out.
+"""
+
+import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from xaudit.analysis.display.chart import Chart
 
+# A table is not split in order to fold away so few rows.
+_ROWS_NOT_WORTH_A_FOLD = 3
+
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph."""
+    """A paragraph. A note is set small and grey, and a caution has a coloured bar."""
 
     text: str
     tone: Literal["plain", "note", "caution"] = "plain"
@@ -33,7 +40,7 @@ class Link:
 class Badge:
     """A table cell that shows a status in its colour, and links to `target` if there is one."""
 
-    status: str
+    status: str  # A verdict, or a finding's status or standing.
     target: str = ""
 
 
@@ -57,11 +64,12 @@ Cell = str | Link | Badge | Badges | Anchor
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells under a line of headings."""
+    """Rows of cells under a line of headings. Without headings, it lists names and values."""
 
     head: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    figures_from: int = 99  # the first column that holds numbers
+    # The first column that holds numbers, which are aligned to the right. By default none does.
+    figures_from: int = sys.maxsize
     caption: str = ""
 
 
@@ -105,9 +113,9 @@ class Section:
     id: str
     title: str
     blocks: Sequence["Block"]
-    lead: str = ""  # its conclusion, which shows even if the rest is folded
+    lead: str = ""  # Its conclusion, which shows even if the rest is folded.
     stays_open: bool = False  # If true, it is shown in full even when nothing in it is wrong.
-    folded: bool = False
+    folded: bool = False  # Whether its blocks are hidden until the reader opens them.
 
 
 @dataclass(frozen=True)
@@ -130,12 +138,12 @@ def walk(blocks: Sequence[Block]) -> Iterator[Block]:
 
 
 def long_table(table: Table, shown: int, noun: str) -> list[Block]:
-    """Return the table's first rows, and a fold with the rest, which are counted as `noun`.
+    """Return a table of the first `shown` rows, and a fold with the rest.
 
-    A table that is hardly longer than `shown` rows stays whole.
+    The fold's title counts them with the plural `noun`. A table that is hardly longer stays whole.
     """
-    if len(table.rows) <= shown + 3:
+    if len(table.rows) <= shown + _ROWS_NOT_WORTH_A_FOLD:
         return [table]
-    first = Table(table.head, table.rows[:shown], table.figures_from, table.caption)
-    rest = Table(table.head, table.rows[shown:], table.figures_from)
+    first = replace(table, rows=table.rows[:shown])
+    rest = replace(table, rows=table.rows[shown:], caption="")
     return [first, Fold(f"The other {len(rest.rows):,} {noun}", [rest])]

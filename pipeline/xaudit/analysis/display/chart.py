@@ -1,4 +1,8 @@
-"""A figure as plain data. It can be hashed and cached without loading matplotlib."""
+"""A chart as plain data: two axes, and the marks that are drawn on them.
+
+A chart can be hashed and cached without loading matplotlib. `xaudit.report.drawing` draws it.
+Positions are in the units of the axes. Widths and sizes are in CSS pixels, and `alpha` is opacity.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +16,11 @@ WIDTH = 440
 HEIGHT = 220
 Numbers = Sequence[float] | np.ndarray
 
+_MARGIN_SHARE = 0.06  # The room at each end of an axis, as a share of the values' range.
+# Values that are all equal have no range. They get a share of their size, or a fixed room at zero.
+_MARGIN_SHARE_OF_CONSTANT = 0.05
+_MARGIN_OF_ZERO = 0.5
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -20,9 +29,9 @@ class Axis:
     label: str = ""
     limits: tuple[float, float] | None = None  # By default they hold all marks.
     kind: Literal["number", "whole", "date", "levels", "hidden"] = "number"
-    levels: Sequence[str] = ()  # the names at the positions 0, 1, 2 and so on
-    missing_at: float | None = None  # where missing values are drawn
-    ticks_until: float | None = None  # What lies beyond is room for notes or missing values.
+    levels: Sequence[str] = ()  # The categories' names, at the positions 0, 1, 2 and so on.
+    missing_at: float | None = None  # The position at which missing values are drawn.
+    ticks_until: float | None = None  # The axis beyond this is room for notes or missing values.
 
 
 @dataclass(frozen=True)
@@ -62,12 +71,13 @@ class Dots:
 
 @dataclass(frozen=True)
 class Boxes:
-    """Rectangles as (x0, x1, y0, y1). In a `strip`, y is a share of the plot's height."""
+    """Rectangles, with one colour for all or one for each."""
 
-    corners: Sequence[Numbers] | np.ndarray
+    corners: Sequence[Numbers] | np.ndarray  # Each rectangle is (x0, x1, y0, y1).
     colours: str | Sequence[str]
+    # If true, y is a share of the plot's height, as for a small histogram along its foot.
     strip: bool = False
-    edge: str = "none"
+    edge: str = "none"  # The colour of the outlines.
 
 
 @dataclass(frozen=True)
@@ -100,7 +110,7 @@ class Chart:
     A chart with levels on x is drawn turned, so that their names can be read down its side.
     """
 
-    alt: str  # the text for readers who cannot see the image
+    alt: str  # The text for readers who cannot see the image.
     x: Axis
     y: Axis
     marks: Sequence[Mark] = field(default_factory=list)
@@ -126,6 +136,9 @@ def span(*values: Numbers | float) -> tuple[float, float]:
     finite = numbers[np.isfinite(numbers)]
     low = finite.min() if len(finite) else 0
     high = finite.max() if len(finite) else 1
-    are_all_equal = high - low <= 1e-9 * max(abs(low), abs(high), 1e-3)
-    margin = (0.05 * abs(high) or 0.5) if are_all_equal else 0.06 * (high - low)
+    rounding_error = 1e-9 * max(abs(low), abs(high), 1e-3)
+    if high - low > rounding_error:
+        margin = _MARGIN_SHARE * (high - low)
+    else:
+        margin = _MARGIN_SHARE_OF_CONSTANT * abs(high) or _MARGIN_OF_ZERO
     return float(low - margin), float(high + margin)

@@ -1,4 +1,8 @@
-"""A method's fact sheet, after Sokol's explanation properties."""
+"""The table of an explanation method's properties and caveats, with which its section ends.
+
+The properties follow Sokol and Flach's "Explainability fact sheets". The report shows each field
+under its own name.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,20 +13,22 @@ from xaudit.core.wording import sentence
 
 @dataclass(frozen=True, kw_only=True)
 class FactSheet:
-    """The properties of an explanation method. The defaults describe a global, agnostic one."""
+    """An explanation method's properties. The defaults describe a global one for any model."""
 
     name: str
-    relation: str = "post-hoc"
-    compatibility: str = "any model"
+    relation: str = "post-hoc"  # Whether it is applied to a finished model, or is part of it.
+    compatibility: str = "any model"  # The models that it works for.
+    # The kinds of task that it works for.
     modelling: str = "regression, and crisp or probabilistic classification"
-    scope: str = "global"
-    target: str = "model"
+    scope: str = "global"  # Whether it is about all rows, or is local to one.
+    target: str = "model"  # What it explains.
     data: str = "tabular"
     features: str = "numeric, categorical, boolean and date"
-    form: str
-    caveats: str
+    form: str  # What the explanation looks like.
+    caveats: str  # When it misleads.
 
 
+# This makes the sheet of a method that explains one prediction.
 LocalSheet = partial(FactSheet, scope="local", target="prediction")
 
 

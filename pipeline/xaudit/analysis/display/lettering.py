@@ -1,4 +1,4 @@
-"""Fits users' text into figures.
+"""Measures and wraps text so that it fits into a chart.
 
 The reader's browser chooses the font, so widths are estimates for common sans-serif faces.
 """
@@ -9,6 +9,11 @@ from functools import cache
 _MAX_CHARACTERS = 400  # No figure has room for more.
 _WIDE_CHARACTERS = "MWmw%@…"
 _NARROW_CHARACTERS = "iljtfr.,:;|!'() "
+# The widths of the kinds of character, as shares of the font size.
+_WIDE = 0.95
+_CAPITAL = 0.72
+_ORDINARY = 0.56
+_NARROW = 0.34
 
 
 def width(text: str, size: float) -> float:
@@ -62,7 +67,7 @@ def _line_end(text: str, fitting: int) -> int:
 def _character_width(character: str) -> float:
     """Return a character's width as a share of the font size."""
     if unicodedata.east_asian_width(character) in ("W", "F") or character in _WIDE_CHARACTERS:
-        return 0.95
+        return _WIDE
     if character in _NARROW_CHARACTERS:
-        return 0.34
-    return 0.72 if character.isupper() else 0.56
+        return _NARROW
+    return _CAPITAL if character.isupper() else _ORDINARY

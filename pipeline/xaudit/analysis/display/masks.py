@@ -1,4 +1,9 @@
-"""What `report.mask` and `report.ids` hide, and how it is taken out of records."""
+"""Works out what `report.mask` and `report.ids` hide, and takes it out of records.
+
+A masked column is still used, and summaries of it are still shown. What no file of the run may do
+is tie one of its values to a single row. Features that are derived from it are hidden too, since
+they would give it away.
+"""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -15,8 +20,10 @@ Masked = TypeVar("Masked", bound=Record)
 def with_derived(columns: Iterable[str], config: Config, data: DataSummary) -> set[str]:
     """Return these columns, and every date and derived feature that is made of any of them."""
     names = set(columns)
-    names |= {name for name, parts in config.data.dates.items() if names.intersection(parts)}
-    for feature in data.columns:  # A formula comes after its inputs.
+    # An entry of `data.dates` joins columns such as year, month and day into one date.
+    names |= {date for date, parts in config.data.dates.items() if names.intersection(parts)}
+    # One pass is enough, since a derived feature always comes after its inputs.
+    for feature in data.columns:
         if feature.formula and names & derived.parse(feature.formula, data.names).inputs:
             names.add(feature.name)
     return names
@@ -38,15 +45,18 @@ def mask_of(config: Config, data: DataSummary) -> Mask:
 
 
 def in_stored_rows(config: Config, data: DataSummary) -> set[str]:
-    """Return the hidden columns that the typed rows hold, apart from their ids."""
-    held = {*data.features, *data.extras, data.target, data.weight_column}
+    """Return the hidden columns that a run's stored rows would hold, apart from the ids."""
+    stored = {*data.features, *data.extras, data.target, data.weight_column}
     if data.split_column != data.id_column:
-        held.add(data.split_column)
-    return hidden(config, data) & held
+        stored.add(data.split_column)
+    return hidden(config, data) & stored
 
 
 def applied(record: Masked, mask: Mask) -> Masked:
-    """Return a copy in which every record that has a method `masked` is what that returns."""
+    """Return a record without what the mask hides, at any depth.
+
+    Each record within it that has a method `masked` is replaced by what that method returns.
+    """
     return _applied(record, mask) if mask else record
 
 

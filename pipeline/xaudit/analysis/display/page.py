@@ -1,4 +1,9 @@
-"""What sections know: the stored results, and how the user wants things named and hidden."""
+"""What the code of a report section is given: stored results, and how to word them.
+
+A `Page` knows the labels and units that the user wants, and the columns that must stay hidden, so
+every section should name columns and show values through it. An output is one column of the
+predictions: a regression or a binary task has one, and a multiclass task has one for each class.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,24 +16,26 @@ from xaudit.analysis.display.blocks import Block, Text, failure
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Provenance
 from xaudit.analysis.schema.masking import HIDDEN, RowRecord
-from xaudit.analysis.schema.results import Explanation, Explanations, Found, ModelResults, Results
+from xaudit.analysis.schema.results import Explanation, Explanations, RecordT, ModelResults, Results
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.core import wording
 from xaudit.data.records import DataSummary, Value, show
 
-_PLOTTED_CLASSES = 8
+_PLOTTED_CLASSES = 8  # Of more classes than this, only the largest get figures.
+_MAX_PREDICTION_DIGITS = 9
 
 
 @dataclass(frozen=True)
 class Page:
-    """One model's report, as its sections see it. `name` is the model's name."""
+    """One model's report, as its sections see it. Users' templates get it as `page`."""
 
     results: Results
-    origin: Provenance
+    origin: Provenance  # When and from what the run was made.
     config: Config
-    name: str
-    signoffs: tuple[str, ...] = ()
-    is_private: bool = False  # It is never mailed, so it may name people.
+    name: str  # The model's name.
+    signoffs: tuple[str, ...] = ()  # A line for each sign-off, in a copy made after signing.
+    is_private: bool = False  # A private page is never mailed, so it may name people.
+    feature_order: tuple[str, ...] = ()  # If given, it takes the place of the model's own ranking.
 
     @cached_property
     def data(self) -> DataSummary:
@@ -55,11 +62,11 @@ class Page:
         """Return the report's title."""
         return self.config.report.title or self.results.name
 
-    def find(self, kind: type[Found]) -> Found | None:
+    def find(self, kind: type[RecordT]) -> RecordT | None:
         """Return the record of this class, or None if the run has none for this model."""
         return self.model.find(kind, self.results)
 
-    def record(self, kind: type[Found]) -> Found:
+    def record(self, kind: type[RecordT]) -> RecordT:
         """Return the record of this class, which the caller knows to exist."""
         record = self.find(kind)
         assert record is not None
@@ -67,10 +74,13 @@ class Page:
 
     @cached_property
     def ranked_features(self) -> list[str]:
-        """Return the features from the most important, in the order that every section uses.
+        """Return the features' names, the most important first, as every section orders them.
 
-        It is that of the first ranking that the model has.
+        The first explainer that ranked the features decides. An input of a derived feature gets
+        the credit for that feature too.
         """
+        if self.feature_order:
+            return list(self.feature_order)
         scores = next(iter(self.model.importance.values()), {})
         scores = scores | self.data.importance_by_input(scores)
         return sorted(self.data.names, key=lambda name: -scores.get(name, float("-inf")))
@@ -78,7 +88,9 @@ class Page:
     @cached_property
     def plotted_outputs(self) -> list[int]:
         """Return the outputs that get figures: all, or the largest of very many classes."""
-        row_counts = self.data.parts["test"].class_rows[-len(self.data.outputs) :] or [0]
+        row_counts = self.data.parts["test"].class_rows
+        if len(self.data.outputs) == 1 or not row_counts:
+            return [0]
         largest_first = sorted(range(len(row_counts)), key=lambda output: -row_counts[output])
         return sorted(largest_first[:_PLOTTED_CLASSES])
 
@@ -86,21 +98,28 @@ class Page:
         """Return what the user wants a column to be called."""
         labels = self.config.report.labels
         if name == self.data.target:
-            return self.data.as_predicted(labels.get(name), labels.get(self.data.exposure or ""))
+            exposure_label = labels.get(self.data.exposure) if self.data.exposure else None
+            return self.data.as_predicted(labels.get(name), exposure_label)
         return labels.get(name, name)
 
     def labels(self, names: Iterable[str], most: int = 8) -> str:
-        """Return the labels of columns as "a, b and c"."""
+        """Return the labels of columns as "a, b and c". Of more than `most`, some are counted."""
         return wording.listing(map(self.label, names), most=most)
 
     def with_unit(self, name: str) -> str:
         """Return a column's label, with its unit in brackets if it has one."""
         feature = self.data.features.get(name)
-        unit = self.config.report.units.get(name) or (feature.unit if feature else "")
+        unit = self.config.report.units.get(name)
+        if not unit and feature:
+            unit = feature.unit
         return f"{self.label(name)} ({unit})" if unit else self.label(name)
 
     def scale_name(self, unit: str) -> str:
-        """Return a method's unit. Where a regression's names the target, it gets its label."""
+        """Return the unit of an explainer's values, such as "log-odds", for the reader.
+
+        In a regression the unit names the target, as in "log of price". That name is replaced
+        by the target's label.
+        """
         prefix = unit.removesuffix(self.data.target)
         if not self.data.classes and prefix in ("", "log of ", "transformed "):
             return prefix + self.label(self.data.target)
@@ -108,8 +127,9 @@ class Page:
 
     def relabel(self, name: str, condition: str) -> str:
         """Return a condition such as "age > 30" with the column's label in place of its name."""
-        lead = "" if condition.startswith(name) else " "
-        return condition.replace(lead + name, lead + self.label(name), 1)
+        if condition.startswith(name):
+            return self.label(name) + condition.removeprefix(name)
+        return condition.replace(f" {name}", f" {self.label(name)}", 1)
 
     @cached_property
     def withheld(self) -> set[str]:
@@ -151,8 +171,11 @@ class Page:
     def prediction(self, value: float) -> str:
         """Return a prediction with enough digits to tell it from the threshold, and from 1."""
         digits = 3 if self.data.classes else 4
-        misleading = {self.model.threshold, 1.0 if self.data.classes else None} - {value}
-        while digits < 9 and float(f"{value:.{digits}g}") in misleading:
+        misleading = {self.model.threshold}
+        if self.data.classes:
+            misleading.add(1.0)
+        misleading.discard(value)
+        while digits < _MAX_PREDICTION_DIGITS and float(f"{value:.{digits}g}") in misleading:
             digits += 1
         return wording.number(value, digits)
 
@@ -161,12 +184,13 @@ class Page:
         return self.data.class_name(name, self.label(self.data.target))
 
     def most_moved(self, by_output: np.ndarray) -> list[int]:
-        """Return the outputs that get figures, by falling range of the values [..., output]."""
+        """Return the plotted outputs, led by the one whose values [..., output] vary most."""
+        # Rounding keeps outputs with equal ranges in their order, whatever the arithmetic left.
         ranges = np.ptp(by_output.reshape(-1, by_output.shape[-1]), axis=0).round(12)
         return sorted(self.plotted_outputs, key=lambda output: -ranges[output])
 
     def quoted(self, name: str) -> str:
-        """Return a class's name in quotes, where good or bad would read as our judgement."""
+        """Return a class's name in quotes, lest one such as "bad" read as the report's verdict."""
         return f"“{self.class_name(name)}”"
 
     def why_absent(self, stage: str) -> list[Block]:
@@ -184,17 +208,18 @@ class Page:
     ) -> str:
         """Return a sentence on how many rows a result rests on, and how it was computed.
 
-        `what` is its subject. `error` is the sampling error that is left, where the sample was
-        enlarged as needed.
+        The sentence opens with `what`. `error` is the largest sampling error that is left, for a
+        result whose sample was enlarged until it was precise.
         """
         test_rows = self.data.parts["test"].rows
         if rows >= test_rows:
-            which = f"all {test_rows:,}"
+            row_count = f"all {test_rows:,}"
         elif error:
-            which = f"a sample of at least {rows:,} of the {test_rows:,}"
+            row_count = f"a sample of at least {rows:,} of the {test_rows:,}"
         else:
-            which = f"a sample of {rows:,} of the {test_rows:,}"
-        text = f"{what} was computed on {which} external-test rows, by {path_name(record.path)}."
+            row_count = f"a sample of {rows:,} of the {test_rows:,}"
+        path = path_name(record.path)
+        text = f"{what} was computed on {row_count} external-test rows, by {path}."
         if not error:
             return text
         moved = wording.number(error, 2)
@@ -202,7 +227,7 @@ class Page:
 
 
 def path_name(path: str) -> str:
-    """Return how a path of computation is named after "computed by"."""
+    """Return the words that follow "computed by" for an `Explanation.path`."""
     if path == "general":
         return "the general path"
     if path == "closed form":

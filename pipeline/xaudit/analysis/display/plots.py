@@ -1,4 +1,8 @@
-"""Chart shapes that several sections share."""
+"""The kinds of chart that several sections draw: curves over a feature's values, and bars.
+
+A feature has either levels (categories), which stand at the positions 0, 1, 2 and so on, or
+numbers, among which dates count. `None` is a missing value.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +28,13 @@ from xaudit.analysis.display.page import Page
 from xaudit.core import wording
 from xaudit.data.records import Feature, Value, show
 
-_BAR_HALF_WIDTH = 0.34
+_BAR_HALF_WIDTH = 0.34  # Neighbouring bars are 1 apart.
+# The room before and after the place of missing values, as shares of the range of the numbers.
+_ROOM_BEFORE_MISSING = 0.12
+_ROOM_AFTER_MISSING = 0.09
+# The share of a plot's width that the texts at its side take: for each character, and at most.
+_ROOM_PER_CHARACTER = 0.032
+_MAX_ROOM_FOR_TEXTS = 0.4
 
 
 @dataclass(frozen=True)
@@ -33,8 +43,9 @@ class Scale:
 
     feature: Feature
     axis: Axis
-    levels: list[Value]  # empty for a number or a date
-    cuts: Sequence[float] | None = None  # the thresholds of a single tree, whose curves are steps
+    levels: list[Value]  # The levels on the axis. It is empty for a number or a date.
+    # If the model is a single tree, these are its thresholds, and its curves are drawn as steps.
+    cuts: Sequence[float] | None = None
 
     @classmethod
     def of(cls, page: Page, name: str, values: Sequence[Value]) -> "Scale":
@@ -52,8 +63,8 @@ class Scale:
         elif feature.integer:
             axis = replace(axis, kind="whole")
         if None in values:
-            missing_at = high + 0.12 * (high - low)
-            limits = (low, missing_at + 0.09 * (high - low))
+            missing_at = high + _ROOM_BEFORE_MISSING * (high - low)
+            limits = (low, missing_at + _ROOM_AFTER_MISSING * (high - low))
             axis = replace(axis, limits=limits, missing_at=missing_at)
         return cls(feature, axis, [])
 
@@ -113,7 +124,11 @@ class Scale:
         return marks
 
     def _line(self, values: Sequence[Value], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return a curve's line. A tree's steps at its cut between two points, or else halfway."""
+        """Return the x and y of the line through a curve's points.
+
+        A tree's line is level, and jumps between two points: at the tree's own threshold if one
+        lies there, and otherwise halfway.
+        """
         x, y = self.clip(values, y)
         if self.cuts is None or len(x) < 2:
             return x, y
@@ -121,6 +136,7 @@ class Scale:
         for left, right in pairwise(x):
             cuts = [cut for cut in self.cuts if left <= cut < right]
             steps.append(cuts[len(cuts) // 2] if cuts else (left + right) / 2)
+        # Each point gives a level segment with two ends, and neighbours meet at a jump.
         return np.r_[x[0], np.repeat(steps, 2), x[-1]], np.repeat(y, 2)
 
 
@@ -136,6 +152,7 @@ def bars(
 ) -> Chart:
     """Return a chart of horizontal bars, each with its value written at the side.
 
+    `alt` describes the chart to readers who cannot see it, and `label` names the values' axis.
     `intervals` gives each bar's low and high end. With `signed`, a positive bar has another colour
     and a plus sign. `limit` is drawn as a dashed line.
     """
@@ -161,7 +178,8 @@ def side_notes(
 ) -> tuple[Axis, list[Note]]:
     """Return an axis for the values with room on its right, and a text there for each level."""
     low, high = span(*values)
-    share_for_texts = min(0.032 * max(map(len, texts), default=0), 0.4)
+    longest_text = max(map(len, texts), default=0)
+    share_for_texts = min(_ROOM_PER_CHARACTER * longest_text, _MAX_ROOM_FOR_TEXTS)
     end = high + (high - low) * share_for_texts / (1 - share_for_texts)
     notes = [Note(position, end, text, "right", size=10) for position, text in enumerate(texts)]
     return Axis(label, (low, end), ticks_until=high), notes

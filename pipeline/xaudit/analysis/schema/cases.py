@@ -1,4 +1,8 @@
-"""The rows that local explainers speak about."""
+"""The single rows that a report explains, as they are stored.
+
+Each local explainer, such as LIME, stores its own results for the same rows, and refers to them by
+their `row`.
+"""
 
 from typing import Self
 
@@ -8,15 +12,15 @@ from xaudit.core.records import Array, Value
 
 
 class Case(RowRecord):
-    """A row that the local methods explain. `row` counts external-test rows from 0."""
+    """One explained row, with what the model made of it."""
 
-    row: int
-    reasons: list[str]
-    values: dict[str, Value]
-    prediction: Array
-    decision: str | None
-    actual: Value
-    output: int  # the class that the row's figures show
+    row: int  # Its position in the external test, counted from 0.
+    reasons: list[str]  # Why it was picked, such as "a typical row".
+    values: dict[str, Value]  # By feature.
+    prediction: Array  # [output]
+    decision: str | None  # The class that was decided, or None in a regression.
+    actual: Value  # Its target, or None if that is not known.
+    output: int  # The position in `prediction` of the output that the row's figures show.
 
     def masked(self, mask: Mask) -> Self:
         """Return the case without its hidden id, values and outcome."""
@@ -25,4 +29,6 @@ class Case(RowRecord):
 
 
 class Cases(Explanation):
+    """All the rows that are explained singly for one model."""
+
     cases: list[Case]

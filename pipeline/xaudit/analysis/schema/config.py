@@ -1,4 +1,9 @@
-"""The YAML file's own keys. Their descriptions become the config reference."""
+"""The general keys of the YAML file that describes an audit.
+
+Each class is one section of the file, and the fields' descriptions become docs/config.md. The keys
+of single explainers and checks are declared beside their code, and `xaudit.runs.formats` adds them
+to `Explain`, `Checks`, `Limits` and `Config`.
+"""
 
 from datetime import date
 from pathlib import Path
@@ -28,29 +33,37 @@ from xaudit.metrics.thresholds import (
 )
 from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
 
-MOST_PICKED = 100
-Points = Annotated[int, Field(ge=2, le=200)]
-_BUDGET = "Most predictions; fewer where each is dear. See [sampling](methods.md#sampling)."
+MOST_PICKED = 100  # No rule may pick more rows than this to be explained singly.
+
+# The types of keys that several sections have.
+_BUDGET = "Most predictions; fewer for a slow model. See [sampling](methods.md#sampling)."
 _TIMEOUT = "Seconds after which a stage is stopped, and fails. By default there is no limit."
+Points = Annotated[int, Field(ge=2, le=200)]  # How many points a curve has.
 Timeout = Annotated[float | None, Field(gt=0, description=_TIMEOUT)]
 Budget = Annotated[int, Field(ge=1000, description=_BUDGET)]
 
 
 class Picking(ConfigSection):
+    """`explain.rows`: the rules that pick which rows are explained singly."""
+
     positions: Many[Position] = Field(
         [3], max_length=MOST_PICKED, description="External-test rows in file order, counted from 0."
     )
-    ids: Many[Label] = Field([], max_length=100, description="Values of `data.id`.")
-    worst_errors: int = Field(1, ge=0, le=100, description="Rows with the largest error.")
-    nearest_threshold: int = Field(1, ge=0, le=100, description="The closest decisions.")
-    most_typical: int = Field(1, ge=0, le=100, description="Rows nearest the data's centre.")
+    ids: Many[Label] = Field([], max_length=MOST_PICKED, description="Values of `data.id`.")
+    worst_errors: int = Field(1, ge=0, le=MOST_PICKED, description="Rows with the largest error.")
+    nearest_threshold: int = Field(1, ge=0, le=MOST_PICKED, description="The closest decisions.")
+    most_typical: int = Field(1, ge=0, le=MOST_PICKED, description="Rows nearest the data's centre.")
 
 
 class Method(ConfigSection):
+    """The base of the settings of an explainer that can be switched off."""
+
     enabled: bool = Field(True, description="Run this method.")
 
 
 class Waiver(ConfigSection):
+    """An entry of `checks.waivers`: a finding that someone has accepted, until a date."""
+
     check: Annotated[str, named("check")]
     id: str | None = Field(None, description="Covers only the finding with this id.")
     features: Many[Column] = Field(
@@ -64,7 +77,9 @@ class Waiver(ConfigSection):
 
 
 class Response(ConfigSection):
-    id: str = Field(min_length=1, description="A finding's id, or a check's code for all of its.")
+    """An entry of `checks.responses`: who deals with a finding. The finding still counts."""
+
+    id: str = Field(min_length=1, description="A finding's id, or a check's code to cover all its findings.")
     model: str | None = Field(None, description="By default every model.")
     owner: str = Field(min_length=1, description="Who answers for it.")
     response: str = Field("", description="What will be done.")
@@ -72,6 +87,8 @@ class Response(ConfigSection):
 
 
 class Explain(ConfigSection):
+    """`explain`: which rows to explain, and a section for each explainer."""
+
     rows: Picking = Picking()
 
     def section(self, kind: type[Part]) -> Part:
@@ -80,10 +97,12 @@ class Explain(ConfigSection):
 
 
 class Limits(ConfigSection):
-    pass
+    """`checks.limits`: where findings are raised. Each check subclasses it to add its keys."""
 
 
 class Checks(ConfigSection):
+    """`checks`: what is required of a model, and what is done about its findings."""
+
     protected: Many[Column] = Field([], description="Columns for fairness; features or dropped.")
     counts: Many[Annotated[str, named("check")]] = Field(
         [], description="Checks whose advisory findings count towards the verdict."
@@ -94,10 +113,14 @@ class Checks(ConfigSection):
 
 
 class CacheSettings(ConfigSection):
+    """`cache`: the store of results that later runs reuse."""
+
     max_gb: float = Field(10, gt=0, description="After each run, older entries go until it fits.")
 
 
 class Config(ConfigSection):
+    """The whole config of an audit."""
+
     extends: Path | None = Field(
         None, exclude=True, description="A config whose settings this one starts from."
     )
@@ -146,7 +169,10 @@ class Config(ConfigSection):
 
     @property
     def common_costs(self) -> Costs | None:
-        """Return the costs to compare models by: their own if all agree, or else the general."""
+        """Return the costs of errors by which models are compared, or None if none are stated.
+
+        These are the models' own if they all agree, and otherwise those of the top-level key.
+        """
         first, *others = (self.costs_of(model) for model in self.models)
         if all(costs == first for costs in others):
             return first

@@ -1,13 +1,16 @@
-"""What a run must not say about single rows, and the base of the records that speak of one."""
+"""What a run must not say about single rows, and the base of the records about one row.
 
-import re
+The config's `report.mask` lists columns to hide, and `report.ids: false` hides the rows' ids. A
+`Mask` holds the outcome of both, and `xaudit.analysis.display.masks` applies it to the results.
+"""
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from xaudit.core.records import Record, Value
 
-HIDDEN = "(hidden)"
+HIDDEN = "(hidden)"  # This is stored and shown in the place of a hidden value.
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Mask:
     hides_target: bool
 
     def __bool__(self) -> bool:
+        """Return whether anything is hidden."""
         return bool(self.columns) or self.hides_ids
 
     def value(self, column: str, value: Value) -> Value:
@@ -40,15 +44,13 @@ class Mask:
 class RowRecord(Record):
     """A record about one row of the data."""
 
-    id: str  # its `data.id`, or else its line as in "line 12"
-    line: int | None = None  # in its file; the earliest runs do not have it
+    id: str  # Its value of `data.id`, or without that key its line, as in "line 12".
+    line: int | None = None  # Its line number in the data file, or None if that is not known.
 
     @property
     def place(self) -> str:
         """Return where the row stands in its file, which names nobody."""
-        if self.line is not None:
-            return f"line {self.line}"
-        return self.id if re.fullmatch(r"line \d+( of .+)?", self.id) else HIDDEN
+        return HIDDEN if self.line is None else f"line {self.line}"
 
     def masked(self, mask: Mask) -> Self:
         """Return the record with the row's line in the place of a hidden id."""

@@ -1,4 +1,7 @@
-"""Settings for how the result is presented and sent: `about:`, `report:` and `email:`."""
+"""The config's keys for how a result is presented and sent: `about`, `report`, `notice`, `email`.
+
+The fields' descriptions become docs/config.md.
+"""
 
 from collections.abc import Iterable
 from email import headerregistry, utils
@@ -9,27 +12,41 @@ from pydantic import AfterValidator, Field, model_validator
 from xaudit.analysis.schema.findings import Verdict
 from xaudit.core.config.fields import AnyCase, Column, ConfigSection, File, Folder, Label, Many
 
+# The subtype of the MIME type `image`, by the suffix of the logo's file.
 LOGO_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".svg": "svg+xml"}
-MAX_LOGO_BYTES = 500_000
+MAX_LOGO_BYTES = 500_000  # The logo is embedded in every report, and reports are mailed.
 
 
 def mailbox(text: str) -> headerregistry.Address:
-    """From `box@host` or `Any name <box@host>`, with the host as servers spell it."""
-    name, _, address = text.rpartition("<")
-    box, _, host = address.removesuffix(">").rpartition("@")
-    if set(host) & set("ßς"):  # the two versions of IDNA send these to different hosts
+    """Return the address that is written as `user@domain` or `Any name <user@domain>`.
+
+    A domain with letters beyond ASCII is converted to the ASCII form that servers use (IDNA).
+    """
+    display_name, _, address = text.rpartition("<")
+    user, _, domain = address.removesuffix(">").rpartition("@")
+    # The two versions of IDNA convert these letters differently, so mail might reach a stranger.
+    if set(domain) & set("ßς"):
         raise ValueError("write this domain in its xn-- form.")
-    return headerregistry.Address(utils.unquote(name.strip()), box, host.encode("idna").decode())
+    ascii_domain = domain.encode("idna").decode()
+    return headerregistry.Address(utils.unquote(display_name.strip()), user, ascii_domain)
+
+
+def _check_address(text: str) -> str:
+    """Return the text as it is, or raise a ValueError if it is no usable address."""
+    mailbox(text)
+    return text
 
 
 Address = Annotated[
     str,
     Field(pattern=r"^([^<>\r\n]*<)?[^@\s<>,]+@[^@\s<>,]+>?$"),
-    AfterValidator(lambda text: mailbox(text) and text),
+    AfterValidator(_check_address),
 ]
 
 
 class About(ConfigSection):
+    """`about`: facts about the model that only its owner knows, for page one of the report."""
+
     version: str = Field("", description="The model's version.")
     owner: str = Field("", description="Who answers for the model.")
     purpose: str = Field("", description="What it is used for.")
@@ -37,13 +54,15 @@ class About(ConfigSection):
 
 
 class Report(ConfigSection):
+    """`report`: how the reports look, and what they hide."""
+
     title: str | None = Field(None, description="In place of `name`.")
     logo: File | None = Field(None, description="A PNG, JPEG or SVG of up to 500 KB.")
     sections: dict[str, str] = Field({}, description="Free text after page one, by heading.")
     labels: dict[Column, str] = Field({}, description="What to call a feature or the target.")
     units: dict[Column, str] = Field({}, description="The unit of a feature or the target.")
     mask: Many[Column] = Field(
-        [], description="Columns whose values no file ties to a row, with all made of them."
+        [], description="Columns whose values no file ties to a row. It covers derived features."
     )
     ids: bool = Field(
         True, description="Keep `data.id` in the run's private files. Reports never show it."
@@ -57,7 +76,8 @@ class Report(ConfigSection):
     pdf: bool = Field(False, description="Also write each report as PDF; needs the `pdf` extra.")
 
     @model_validator(mode="after")
-    def _usable_logo(self) -> Self:
+    def _check_logo(self) -> Self:
+        """Refuse a logo of another type, or one that is too large."""
         if self.logo and self.logo.suffix.lower() not in LOGO_TYPES:
             raise ValueError("logo must be a .png, .jpg or .svg file.")
         if self.logo and self.logo.is_file() and self.logo.stat().st_size > MAX_LOGO_BYTES:
@@ -66,12 +86,16 @@ class Report(ConfigSection):
 
 
 class Notice(ConfigSection):
+    """`notice`: the wording of the letter that tells a person about their decision."""
+
     decisions: dict[Label, str] = Field({}, description="By class: the decision, in your words.")
     reasons: dict[Column, str] = Field({}, description="By feature: the reason, in your words.")
     closing: str = Field("", description="Its last paragraph, such as whom to ask.")
 
 
 class Email(ConfigSection):
+    """`email`: who gets the report, when, and through which server."""
+
     to: Many[Address] = Field(min_length=1, description="Recipients.")
     sender: Address = Field(description="The From address.")
     host: str = Field(description="The SMTP server.")
@@ -96,13 +120,14 @@ class Email(ConfigSection):
     )
     retries: int = Field(3, ge=0, le=10, description="After a temporary error.")
     retry_seconds: float = Field(
-        5, ge=0, le=600, description="The first wait; each next is double."
+        5, ge=0, le=600, description="The wait before the first retry. It doubles each time."
     )
 
     def is_due(self, events: Iterable[str]) -> bool:
-        """Return whether a run with this verdict, or these new or worse findings, is mailed.
+        """Return whether a run is to be mailed.
 
-        Whoever asks to hear of trouble also hears of an incomplete run, which may hide any.
+        `events` holds its verdict, and "new" or "worse" if it has such findings. Whoever asks to
+        hear of any trouble also hears of an incomplete run, since that may hide trouble.
         """
         wanted: set[str] = set(self.when)
         if wanted - {"pass"}:
@@ -110,7 +135,8 @@ class Email(ConfigSection):
         return not wanted.isdisjoint(events)
 
     @model_validator(mode="after")
-    def _no_password_in_clear(self) -> Self:
+    def _check_login_is_encrypted(self) -> Self:
+        """Refuse settings under which the password would be sent in the clear."""
         if self.user and self.security == "none":
             raise ValueError("a login needs security: starttls or tls.")
         return self

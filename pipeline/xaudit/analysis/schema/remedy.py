@@ -1,29 +1,42 @@
-"""remedy.json: all that was tried, and what is recommended."""
+"""remedy.json: the changes to a model that `xaudit remedy` tried, and which it recommends.
+
+A candidate is the audited model with some steps applied, such as dropping a feature. Each is
+cross-validated on the train and validation rows, and the checks are run in every fold.
+"""
 
 from xaudit.core.records import FORMAT, Estimate, Format, Number, Record
 
 
 class TriedCandidate(Record):
-    """A candidate, by cross-validation on the train and validation rows."""
+    """How one candidate did in the cross-validation."""
 
-    steps: list[str]  # none for the model as it was
-    error: str | None = None
-    findings: dict[str, int] = {}  # by id: in how many folds it counts
-    burden: Number = float("nan")  # per fold: three for a failure or a leak, one for a warning
-    score: Number = float("nan")
-    behind: Estimate | None = None  # the best candidate without a leak; positive is worse
-    lowest_ratio: float | None = None  # of favourable rates, over all protected columns
-    eligible: bool = False  # as an alternative: it uses no protected column, and has no leak
+    steps: list[str]  # Its changes in words. The model as it was has none.
+    error: str | None = None  # Why it could not be fitted, if it could not.
+    findings: dict[str, int] = {}  # In how many folds each finding counts, by the finding's id.
+    # The mean penalty of its findings per fold: 3 for a failure or a leak, and 1 for a warning.
+    burden: Number = float("nan")
+    score: Number = float("nan")  # In the search's metric.
+    # How far its score is behind that of the best candidate without a leak. Positive is worse.
+    behind: Estimate | None = None
+    # The lowest ratio between two groups' rates of favourable decisions, in any protected column.
+    lowest_ratio: float | None = None
+    # Whether it may serve as a fairer alternative: it uses no protected column, and has no leak.
+    eligible: bool = False
 
 
 class RemedySearch(Record):
+    """The whole search for one model."""
+
     format: Format = FORMAT
-    run: str  # its fingerprint
+    run: str  # The fingerprint of the audit whose findings were to be remedied.
     model: str
     metric: str
     folds: int
-    tried: list[TriedCandidate]  # the first is the model as it was
-    recommended: int | None = None
-    fairest: int | None = None  # of those within noise of the best, if fairer than the first
-    notes: list[str] = []
-    change: Estimate | None = None  # in `metric` on the external test: new minus old
+    tried: list[TriedCandidate]  # The first is the model as it was.
+    recommended: int | None = None  # A position in `tried`, or None if none was clearly better.
+    # The position of the fairest candidate that scores within noise of the best one, or None if
+    # that is no fairer than the model as it was.
+    fairest: int | None = None
+    notes: list[str] = []  # Cautions for the reader.
+    # The recommended model's `metric` on the external test, minus the audited model's.
+    change: Estimate | None = None

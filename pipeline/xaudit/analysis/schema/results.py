@@ -1,4 +1,9 @@
-"""results.json: every number of a run."""
+"""results.json, which holds every number of a run, and explanation.json of `xaudit explain`.
+
+The classes here have the fields that do not depend on which explainers and checks exist.
+`xaudit.runs.formats` subclasses them, and adds a field for the record of each explainer and check.
+Code that needs such a record asks for it by its class, with `ModelResults.find`.
+"""
 
 import builtins
 from typing import ClassVar, Self, TypeVar
@@ -15,92 +20,117 @@ from xaudit.metrics.records import Performance
 from xaudit.metrics.thresholds import ThresholdSource
 from xaudit.models.records import FastPath, Fit, Retraining, Selection
 
-Found = TypeVar("Found", bound=Record)
+RecordT = TypeVar("RecordT", bound=Record)
 
 
 class Explanation(Record):
-    path: str = "general"  # which code made the numbers: general, tree kernels or closed form
+    """The base of every explainer's record."""
+
+    path: str = "general"  # Which code made the numbers: general, tree kernels or closed form.
 
 
 class Ranked(Explanation):
-    """Of a method that ranks the features."""
+    """The base of the records of explainers that rank the features."""
 
-    title: ClassVar[str]  # within a sentence
+    title: ClassVar[str]  # The method's name, as it is written within a sentence.
 
     def importances(self) -> dict[str, float]:
+        """Return each feature's importance by its name. A larger one matters more."""
         raise NotImplementedError
 
 
 class Explanations(Record):
-    """By explainer. One that did not run is null."""
+    """A model's explanations, with a field for each explainer. One that did not run is None."""
 
     def rankings(self) -> dict[str, Ranked]:
+        """Return the records that rank the features, by the explainer's name."""
         return {name: record for name, record in self if isinstance(record, Ranked)}
 
 
 class MethodPair(Record):
+    """How well two explainers agree on the order of the features."""
+
     methods: tuple[str, str]
     rank_correlation: Number
-    top_overlap: float
+    top_overlap: float  # The share of the leading features that the two have in common.
 
 
 class Dispute(Record):
+    """A feature that the explainers rank very differently."""
+
     feature: str
-    ranks: dict[str, float]
-    cause: str
+    ranks: dict[str, float]  # By explainer. The most important feature has the rank 1.
+    cause: str  # The likely reason, in words.
 
 
 class Agreement(Record):
-    top: int
-    ranks: dict[str, dict[str, float]]
+    """How far a model's explainers agree with each other."""
+
+    top: int  # How many features count as the leading ones.
+    ranks: dict[str, dict[str, float]]  # By explainer, and then by feature.
     pairs: list[MethodPair]
     disputes: list[Dispute]
-    curve_gaps: dict[str, float]  # features whose ALE and partial dependence disagree
+    # For each feature whose ALE and partial dependence disagree, the gap between the two curves.
+    curve_gaps: dict[str, float]
 
 
 class ModelResults(Record):
-    type: str
-    file: str  # the stem of its report and of its files under models/
+    """All that a run found for one model. A record is None if its stage did not run or failed."""
+
+    type: str  # The config's `type`, or "loaded" for a model that the user supplied.
+    file: str  # The stem of the name of its report, and of its files under models/.
     selection: Selection | None = None
     retraining: Retraining | None = None
     fit: Fit | None = None
-    threshold: float | None = None
+    threshold: float | None = None  # None unless the task is binary.
     threshold_source: ThresholdSource | None = None
     fast_path: FastPath | None = None
     performance: Performance | None = None
     explanations: Explanations = Explanations()
     agreement: Agreement | None = None
-    failures: dict[str, str] = {}  # by stage
-    left_out: list[str] = []  # methods that were switched off
-    impossible: dict[str, str] = if_set({})  # by stage: why the model's form does not allow it
+    failures: dict[str, str] = {}  # The error of each stage that failed.
+    left_out: list[str] = []  # The explainers that were switched off.
+    impossible: dict[str, str] = if_set({})  # By stage: why the model's form does not allow it.
     findings: list[Finding] = []
-    unsettled: list[Finding] = []  # further tests that did not pass clearly; for comparisons
+    # Tests that get no line in the report, but did not pass clearly. Later comparisons read them.
+    unsettled: list[Finding] = []
     verdict: Verdict = "incomplete"
-    watch: ModelMonitoring | None = if_set()  # in a monitoring run
+    watch: ModelMonitoring | None = if_set()  # Only a monitoring run has this.
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def metrics(self) -> dict[str, Estimate]:
-        return found.metrics if (found := self.performance or self.watch) else {}
+        """Return the metrics by name: on the external test, or on a monitoring run's rows."""
+        measured = self.performance or self.watch
+        return measured.metrics if measured else {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def importance(self) -> dict[str, dict[str, float]]:
-        return {name: one.importances() for name, one in self.explanations.rankings().items()}
+        """Return the features' importances, by explainer and then by feature."""
+        rankings = self.explanations.rankings()
+        return {explainer: ranking.importances() for explainer, ranking in rankings.items()}
 
-    def find(self, kind: builtins.type[Found], *also: Record) -> Found | None:
-        """The record of this type, if an explainer or a check has made one."""
-        records = (one for holder in (self, self.explanations, *also) for _, one in holder)
-        return next((one for one in records if type(one) is kind), None)
+    # Within this class, `type` is the field above, so the built-in needs its full name.
+    def find(self, kind: builtins.type[RecordT], *also: Record) -> RecordT | None:
+        """Return the record of exactly this class, or None if no stage has made one.
+
+        The fields of this record are searched, then the explanations, and then those of `also`.
+        """
+        for holder in (self, self.explanations, *also):
+            for _, record in holder:
+                if type(record) is kind:
+                    return record
+        return None
 
 
 class WhatIfPrediction(Record):
-    """A row's prediction with the features that the user asked to set."""
+    """A row's prediction after the user has set some of its features to other values."""
 
-    row: int
-    changes: dict[str, Value]
-    prediction: Array
-    decision: str | None
+    row: int  # The row's position among the explained rows.
+    changes: dict[str, Value]  # The new values, by feature.
+    prediction: Array  # [output]
+    decision: str | None  # The class that would be decided, or None in a regression.
 
     def masked(self, mask: Mask) -> Self:
         """Return the record without the values that hidden features were set to."""
@@ -108,36 +138,44 @@ class WhatIfPrediction(Record):
 
 
 class NewRows(Record):
-    """explanation.json, written by `xaudit explain`."""
+    """explanation.json: what `xaudit explain` found for rows that were not in the audit."""
 
     format: Format = FORMAT
-    run: str  # its fingerprint
+    run: str  # The audit's fingerprint.
     model: str
-    notes: list[str]
+    notes: list[str]  # Cautions for the reader.
     explanations: Explanations
     what_ifs: list[WhatIfPrediction]
 
 
 class Results(Record):
+    """results.json: the data's description, and each model's results."""
+
     format: Format = FORMAT
     name: str
-    verdict: Verdict  # the worst of the champion's and the loaded models'
-    champion: str | None
+    verdict: Verdict  # The worst among those of the champion and the loaded models.
+    champion: str | None  # The trained model that was selected, or None if there is none.
     data: DataSummary
     models: dict[str, ModelResults]
-    deployment: Fit | None = None
-    comparison: Comparison | None = None
-    monitoring: Monitoring | None = if_set()  # only in a monitoring run
+    deployment: Fit | None = None  # The champion fitted on all rows, if the config asks for that.
+    comparison: Comparison | None = None  # The changes since the config's `baseline` run.
+    monitoring: Monitoring | None = if_set()  # Only a monitoring run has this.
 
     def data_for(self, model: ModelResults) -> DataSummary:
-        return self.data.scored(not model.fit or model.fit.card.probabilities)
+        """Return the data's description, set to say whether this model gives probabilities."""
+        gives_probabilities = model.fit is None or model.fit.card.probabilities
+        return self.data.scored(gives_probabilities)
 
     @property
     def failed(self) -> bool:
+        """Return whether any stage of any model failed."""
         return any(model.failures for model in self.models.values())
 
     @property
     def decisive(self) -> list[str]:
-        """The models that the run's verdict is about: those in production, then the champion."""
+        """Return the models that the run's verdict is about: the loaded ones, then the champion."""
         loaded = [name for name, model in self.models.items() if model.type == "loaded"]
-        return list(dict.fromkeys([*loaded, self.champion or next(iter(self.models))]))
+        champion_or_first = self.champion or next(iter(self.models))
+        if champion_or_first in loaded:
+            return loaded
+        return [*loaded, champion_or_first]

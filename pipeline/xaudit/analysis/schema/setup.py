@@ -1,4 +1,8 @@
-"""What the config settles for one model, resolved once for every explainer and check."""
+"""What the config settles for one model, resolved once for every explainer and check.
+
+The adverse class is the one that is bad for the person concerned, such as "default". It need not
+be the positive class, whose probability a binary model predicts and whose position is always 1.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,13 +22,13 @@ class ModelSetup:
     name: str
     data: DataSummary
     threshold: ThresholdSetting | None  # The number or rule that the config states, if any.
-    costs: Costs | None
+    costs: Costs | None  # The costs of the two kinds of error, if the config states them.
     adverse_label: str | None  # The adverse class, as the config spells it.
-    protected: list[str]
+    protected: list[str]  # The columns whose groups are compared for fairness.
     logged: list[str]  # The columns that hold the scores which production logged.
     labels: dict[str, str]  # What the report calls each column.
-    periods: Periods
-    resamples: int
+    periods: Periods  # How dated rows are cut into periods.
+    resamples: int  # How many bootstrap resamples an interval rests on.
     seed: int
     trains_every_model: bool  # If so, every score in the audit is a probability.
 
@@ -49,16 +53,17 @@ class ModelSetup:
 
     @cached_property
     def adverse(self) -> int | None:
-        """Return the position of the class that the config calls adverse. It is never guessed."""
+        """Return the position of the adverse class, or None if the config names none."""
         if self.adverse_label is None:
             return None
         return find_class(self.adverse_label, self.data.classes, "adverse")
 
     @property
     def adverse_or_positive(self) -> int | None:
-        """Return the adverse class, or else the positive one of two, to tell decisions apart.
+        """Return the position of the adverse class, or else in a binary task the positive one's.
 
-        Nothing that is computed with it may call a decision good or bad unless `adverse` is set.
+        This only serves to tell decisions apart. Nothing that is computed with it may call a
+        decision good or bad unless `adverse` is set. It is None if neither class exists.
         """
         if self.adverse is None and self.data.rules.has_threshold:
             return 1

@@ -74,9 +74,8 @@ class Site:
         audited = self.private_page(answer.model)
         own = {"explanations": answer.explanations, "failures": {}, "left_out": []}
         models = {answer.model: audited.model.model_copy(update=own)}
-        page = replace(audited, results=self.results.model_copy(update={"models": models}))
-        vars(page)["ranked_features"] = audited.ranked_features
-        return page
+        results = self.results.model_copy(update={"models": models})
+        return replace(audited, results=results, feature_order=tuple(audited.ranked_features))
 
     def new_rows(self, answer: NewRows) -> bytes:
         page, sections = self.of_new_rows(answer), []
