@@ -48,7 +48,7 @@ def test_what_ifs_hold_across_bundles_and_word_sizes(leaves, word):
 def test_path_dependent_values_and_interactions_equal_brute_force(subject):
     forest, X = subject.predictor.forest, subject.test.X
     worth = oracles.path_worth(subject, X)
-    assert_allclose(path_shap.base(forest), worth[frozenset()][0], rtol=0, atol=1e-9)
+    assert_allclose(path_shap.base_value(forest), worth[frozenset()][0], rtol=0, atol=1e-9)
     expected = oracles.shapley(worth, 5).swapaxes(0, 1)
     assert_allclose(path_shap.values(forest, X, 1), expected, rtol=0, atol=1e-9)
     joint = np.moveaxis(oracles.shapley_interactions(worth, 5), 2, 0)
@@ -59,7 +59,9 @@ def test_path_dependent_values_and_interactions_equal_brute_force(subject):
 
 @pytest.fixture(params=["by classes", "by pairs"])
 def each_kernel(request, monkeypatch):
-    monkeypatch.setattr(work, "of_pairs", lambda _: 0 if request.param == "by pairs" else np.inf)
+    monkeypatch.setattr(
+        work, "pairwise_shap_time", lambda _: 0 if request.param == "by pairs" else np.inf
+    )
 
 
 def test_interventional_values_equal_brute_force(subject, each_kernel):
@@ -92,7 +94,7 @@ def test_path_dependent_values_equal_lightgbms_own():
     )
     forest = subject.predictor.forest
     assert_allclose(path_shap.values(forest, subject.test.X, 2)[..., 0], theirs[:, :-1], atol=1e-9)
-    assert_allclose(path_shap.base(forest), theirs[0, -1], atol=1e-9)
+    assert_allclose(path_shap.base_value(forest), theirs[0, -1], atol=1e-9)
 
 
 def test_a_forests_values_and_interactions_equal_shaps():
@@ -111,7 +113,7 @@ def chain():
     X = np.vstack([np.eye(80), np.zeros((20, 80))])
     rows = rows_of(X, X.sum(axis=1) == 0)
     subject = fitted(schema_of(80), rows, rows, "tree")
-    assert subject.predictor.forest.nodes.distinct.max() == 80
+    assert subject.predictor.forest.nodes.slot_count.max() == 80
     return subject
 
 

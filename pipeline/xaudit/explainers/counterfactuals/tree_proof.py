@@ -45,13 +45,13 @@ def solve(problem: SearchProblem, predictor: TreePredictor, steps: int) -> Answe
     while not proven and steps > 0:
         limit = min(limit * _GROWTH + 0.05, ceiling)
         outcome = search.run(target, limit, steps)
-        best, steps = as_changes(outcome.picks), steps - outcome.steps
+        best, steps = as_changes(outcome.choice), steps - outcome.steps_used
         proven = outcome.finished and (best is not None or limit == ceiling)
         if outcome.finished and not proven:
             bound = limit
     if not proven:  # a short dive often finds some answer, or shows that there is none
         dive = search.run(target, np.inf if best is None else problem.cost(best), dive_steps)
-        best, proven = best if dive.picks is None else as_changes(dive.picks), dive.finished
+        best, proven = best if dive.choice is None else as_changes(dive.choice), dive.finished
 
     if proven and best is None:
         return Answer(None, proven=True)

@@ -61,7 +61,7 @@ def by_fast_path(
     predictor, columns = subject.predictor, list(range(X.shape[1]))
     if isinstance(predictor, TreePredictor) and background is None:
         values = path_shap.values(predictor.forest, X, predictor.threads)
-        base = path_shap.base(predictor.forest)
+        base = path_shap.base_value(predictor.forest)
         return Attribution(predictor.path, columns, values, base, predictor.link, 0)
     if background is None or predictor.derivations or not has_exact_values(predictor):
         return None
@@ -92,8 +92,8 @@ def estimated_work(predictor: Predictor, rows: int, background: Rows | None) -> 
     if not isinstance(predictor, TreePredictor):
         return 0
     if background is None:
-        return rows * work.of_path_shap(predictor.forest)
-    return interventional_shap.work_of(predictor.forest, rows, len(background))
+        return rows * work.path_shap_time(predictor.forest)
+    return interventional_shap.estimated_time(predictor.forest, rows, len(background))
 
 
 def _against(predictor: Predictor, X: np.ndarray, background: Rows) -> np.ndarray:

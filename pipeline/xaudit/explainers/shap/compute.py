@@ -90,7 +90,7 @@ def _interactions(
     if isinstance(predictor, TreePredictor) and found.path == predictor.path:
         among = ranked[:_PAIRED_BY_KERNEL]
         affordable = affordable_repeats(
-            settings.budget, 2 * work.of_path_shap(predictor.forest, pairs=True)
+            settings.budget, 2 * work.interactions_time(predictor.forest)
         )
         most = min(settings.interaction_rows, max(affordable, _FEWEST_BY_KERNEL))
         rows = subject.sampled_test(most, "interactions")

@@ -1,4 +1,10 @@
-"""The library-neutral form of a tree model. A numeric split here is `x <= threshold` in float64."""
+"""The one form into which every library's tree models are converted.
+
+A Tree is a set of flat arrays with one entry for each node, and an Ensemble adds up the leaves that
+a row reaches in its trees. That sum is the margin, or raw score, which a link function turns into
+the prediction. Whatever rule a library has, a numeric split here sends a row left if
+`x <= threshold` in float64.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -6,12 +12,16 @@ import numpy as np
 
 from xaudit.models.trees.links import Link
 
-LEAF = -1  # in the place of a node's column
+LEAF = -1  # A leaf has this in place of the column that a split tests.
 ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to 0 as 0.
 
 
 class Unsupported(Exception):
-    """The model has no exact flat form, so it takes the general path."""
+    """The model has no exact fast form, so it must be explained through its own predictions."""
+
+
+class _ProofFailed(Exception):
+    """A split breaks the order that `is_provably_monotone` looks for."""
 
 
 @dataclass(frozen=True)
@@ -21,14 +31,14 @@ class Tree:
     column: np.ndarray  # the estimator's input that the node tests, or LEAF
     threshold: np.ndarray
     missing_left: np.ndarray  # whether a missing value goes left
-    left: np.ndarray
+    left: np.ndarray  # the node's left child
     right: np.ndarray
-    value: np.ndarray
+    value: np.ndarray  # what the node adds to the margin, if it is a leaf
     cover: np.ndarray  # the weight of the training rows that reached the node
     output: int = 0  # the margin that the tree adds to
     # A split on categories lists some codes, by node. All other codes take the other side.
     listed: dict[int, np.ndarray] = field(default_factory=dict)
-    listed_left: bool = True
+    listed_left: bool = True  # whether the listed codes are those that go left
     zero_is_missing: frozenset[int] = frozenset()  # the nodes that treat 0 as a missing value
 
     def goes_left(self, node: int, values: np.ndarray) -> np.ndarray:
@@ -50,7 +60,7 @@ class Ensemble:
     trees: list[Tree]
     offset: np.ndarray  # by output
     link: Link = "identity"
-    divisor: int = 1
+    divisor: int = 1  # the number of trees for a forest that averages them, and 1 for a booster
     precision: float = 1e-9  # how closely it can match the library, which may sum in float32
 
 
@@ -62,7 +72,7 @@ def is_provably_monotone(tree: Tree, column: int, sign: int) -> bool:
     """
 
     def value_range(node: int) -> tuple[float, float]:
-        """Return the least and the greatest signed value below the node."""
+        """Return the least and the greatest signed value below the node, or raise _ProofFailed."""
         if tree.column[node] == LEAF:
             value = sign * tree.value[node]
             return value, value
@@ -70,18 +80,21 @@ def is_provably_monotone(tree: Tree, column: int, sign: int) -> bool:
         right_min, right_max = value_range(tree.right[node])
         is_ordered = node not in tree.listed and node not in tree.zero_is_missing
         if tree.column[node] == column and not (is_ordered and left_max <= right_min):
-            raise Unsupported
+            raise _ProofFailed
         return min(left_min, right_min), max(left_max, right_max)
 
     try:
         value_range(0)
-    except (Unsupported, RecursionError):
+    except (_ProofFailed, RecursionError):
         return False
     return True
 
 
 def in_class_order(ensemble: Ensemble, order: list[int] | None) -> Ensemble:
-    """Return the same model with its output k taken from class `order[k]`."""
+    """Return the same model with its output k taken from class `order[k]`.
+
+    An `order` of None means that the classes are in the right order already.
+    """
     if order is None or order == sorted(order):
         return ensemble
     if len(ensemble.offset) > 1:
@@ -89,8 +102,8 @@ def in_class_order(ensemble: Ensemble, order: list[int] | None) -> Ensemble:
         return replace(ensemble, trees=trees, offset=ensemble.offset[order])
     # Two classes trade places, so a probability p becomes 1 - p, and log-odds change their sign.
     trees = [replace(tree, value=-tree.value) for tree in ensemble.trees]
-    total = 1 if ensemble.link == "identity" else 0
-    return replace(ensemble, trees=trees, offset=total - ensemble.offset)
+    sum_of_both_margins = 1 if ensemble.link == "identity" else 0
+    return replace(ensemble, trees=trees, offset=sum_of_both_margins - ensemble.offset)
 
 
 def renumbered(ensemble: Ensemble, columns: np.ndarray) -> Ensemble:
@@ -103,7 +116,8 @@ def renumbered(ensemble: Ensemble, columns: np.ndarray) -> Ensemble:
 def after_float32_cast(threshold: np.ndarray) -> np.ndarray:
     """Return the t for which `x <= t` in float64 means `float32(x) <= threshold`.
 
-    It lies halfway between the float32 values on either side of the threshold.
+    Some libraries cast their inputs to float32 before they compare. The result lies halfway
+    between the float32 values on either side of the threshold, since the cast rounds to the nearer.
     """
     with np.errstate(over="ignore", invalid="ignore"):
         nearest = threshold.astype(np.float32)
@@ -115,5 +129,6 @@ def after_float32_cast(threshold: np.ndarray) -> np.ndarray:
 
 
 def bits_set(words: np.ndarray) -> np.ndarray:
-    """Return the members of a bitset of 32-bit words."""
-    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
+    """Return the positions of the set bits in an array of 32-bit words, lowest bit first."""
+    little_endian_bytes = words.astype("<u4").view(np.uint8)
+    return np.flatnonzero(np.unpackbits(little_endian_bytes, bitorder="little"))

@@ -1,21 +1,32 @@
-"""From a model's margin, or raw score, to its prediction, and back."""
+"""Link functions, which turn a model's margin into its prediction, and their inverses.
+
+The margin is a model's raw score, such as the sum of a booster's leaves. For a binary classifier
+it is usually the log-odds, and the link is then the sigmoid. (In the terms of generalised linear
+models, what is called a link here is the inverse link.)
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import logit, softmax
 
 NamedLink = Literal["identity", "sigmoid", "softmax", "exp", "softplus", "signed_square"]
+
+# A MonotoneLink is inverted by a search, which starts from margins of these sizes and either sign.
+_FIRST_MAGNITUDES = np.geomspace(1e-12, 1e18, 300)
+# Each refinement narrows the interval 127 times, so eight of them reach the precision of a float64.
+_REFINEMENTS = 8
+_POINTS_PER_REFINEMENT = 128
 
 
 @dataclass(frozen=True)
 class MonotoneLink:
     """A link that is any function of one margin that never falls, such as a calibrator."""
 
-    function: Callable[[np.ndarray], np.ndarray]
-    inner: "Link"  # the link of the model that it wraps
+    function: Callable[[np.ndarray], np.ndarray]  # from margins [..., 1] to predictions [..., 1]
+    inner: "Link"  # the link of the model inside the calibrator, which gives the margin its unit
 
 
 Link = NamedLink | MonotoneLink
@@ -27,7 +38,7 @@ def apply_link(link: Link, margin: np.ndarray) -> np.ndarray:
         case MonotoneLink():
             return link.function(margin)
         case "sigmoid":
-            return expit(margin)
+            return _sigmoid(margin)
         case "softmax":
             return softmax(margin, axis=-1)
         case "exp":
@@ -40,7 +51,10 @@ def apply_link(link: Link, margin: np.ndarray) -> np.ndarray:
 
 
 def invert_link(link: Link, prediction: float) -> float:
-    """Return the margin for a prediction of one output. It is infinite for one out of range."""
+    """Return the margin at which a model with one output makes this prediction.
+
+    The result is infinite for a prediction that is beyond the link's range.
+    """
     with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
         match link:
             case MonotoneLink():
@@ -50,11 +64,23 @@ def invert_link(link: Link, prediction: float) -> float:
             case "exp":
                 return float(np.log(max(prediction, 0)))
             case "softplus":
+                # This is log(exp(x) - 1), in a form that does not overflow.
                 positive = max(prediction, 0)
                 return float(positive + np.log(-np.expm1(-positive)))
             case "signed_square":
                 return float(np.sign(prediction) * np.sqrt(abs(prediction)))
     return prediction
+
+
+def _sigmoid(margin: np.ndarray) -> np.ndarray:
+    """Return 1 / (1 + exp(-margin)).
+
+    Every what-if ends in this, and scipy's `expit` takes more than twice as long.
+    """
+    with np.errstate(over="ignore"):
+        result = np.exp(-margin)
+    result += 1
+    return np.reciprocal(result, out=result)
 
 
 def _least_margin(link: MonotoneLink, prediction: float) -> float:
@@ -64,14 +90,14 @@ def _least_margin(link: MonotoneLink, prediction: float) -> float:
     """
     if not np.isfinite(prediction):
         return prediction
-    magnitudes = np.geomspace(1e-12, 1e18, 300)
-    grid = np.r_[-magnitudes[::-1], magnitudes]
-    for _ in range(8):
-        too_low = np.flatnonzero(link.function(grid[:, None])[:, 0] < prediction)
+    grid = np.r_[-_FIRST_MAGNITUDES[::-1], _FIRST_MAGNITUDES]
+    for _ in range(_REFINEMENTS):
+        predictions = link.function(grid[:, None])[:, 0]
+        too_low = np.flatnonzero(predictions < prediction)
         if not len(too_low):
             return -np.inf
-        last = too_low[-1]
-        if last == len(grid) - 1:
+        last_too_low = too_low[-1]
+        if last_too_low == len(grid) - 1:
             return np.inf
-        grid = np.linspace(grid[last], grid[last + 1], 128)
+        grid = np.linspace(grid[last_too_low], grid[last_too_low + 1], _POINTS_PER_REFINEMENT)
     return float(grid[-1])

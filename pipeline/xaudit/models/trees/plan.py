@@ -1,7 +1,9 @@
-"""Edits in the form that the what-if kernels take.
+"""The arguments that the what-if kernels share.
 
-An edit sets one or more features of every row to new values. It has several variants, such as the
-points of a grid or the repeats of a shuffle. Each feature that an edit sets is a part of that edit.
+A what-if asks what a model predicts for rows after an edit, which sets one or more features of
+every row to new values. An edit has several variants, such as the points of a grid or the repeats
+of a shuffle. Each feature that an edit sets is called a part of that edit. Values are given as
+bins, the small integers of `binned.py`.
 """
 
 from collections.abc import Sequence
@@ -10,40 +12,57 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Plan(NamedTuple):
-    """A batch of edits. Their new bins are in an array of their own, `new_bins` [row, column].
+class EditPlan(NamedTuple):
+    """The layout of a batch of edits, whose new bins are in an array `new_bins` [row, column].
 
     Edit e has the parts from `first_part[e]` up to `first_part[e + 1]`. In its variant v, part p
     gives `feature[p]` the bin `new_bins[row, first_column[p] + v]`.
     """
 
-    first_variant: np.ndarray  # by edit, and then the number of variants of all edits
-    first_part: np.ndarray  # by edit, and then the number of parts
+    first_variant: np.ndarray  # by edit; one more entry holds the number of variants of all edits
+    first_part: np.ndarray  # by edit; one more entry holds the number of parts
     feature: np.ndarray  # by part
-    first_column: np.ndarray  # by part, and then the number of columns
+    first_column: np.ndarray  # by part; one more entry holds the number of columns
     is_grid: np.ndarray  # by edit: whether all rows get the same bins
 
-    @property
-    def source(self) -> np.ndarray:
-        """Return `first_column`."""
-        return self.first_column
-
     @classmethod
-    def from_edits(cls, edits: Sequence[dict[int, np.ndarray]]) -> "Plan":
-        """Return the plan for edits that each map features to bins [variant, row or 1].
+    def from_edits(cls, edits: Sequence[dict[int, np.ndarray]]) -> "EditPlan":
+        """Return the plan for edits that each map features to new bins [variant, row].
 
-        The columns of `new_bins` must be those bins, stacked in the same order.
+        A grid has bins [variant, 1]. The caller makes `new_bins`, with a column for each variant
+        of each part, in the order of `edits`.
         """
-        variant_counts = [len(next(iter(edit.values()))) for edit in edits]
-        column_counts = [len(bins) for edit in edits for bins in edit.values()]
-        is_grid = [all(bins.shape[1] == 1 for bins in edit.values()) for edit in edits]
+        variant_counts = []
+        is_grid = []
+        features: list[int] = []
+        column_counts = []
+        for edit in edits:
+            bins_by_part = list(edit.values())
+            variant_counts.append(len(bins_by_part[0]))
+            is_grid.append(all(bins.shape[1] == 1 for bins in bins_by_part))
+            features += edit.keys()
+            column_counts += [len(bins) for bins in bins_by_part]
+        part_counts = [len(edit) for edit in edits]
         return cls(
             first_variant=np.cumsum([0, *variant_counts]),
-            first_part=np.cumsum([0, *map(len, edits)]),
-            feature=np.array([feature for edit in edits for feature in edit], np.int64),
+            first_part=np.cumsum([0, *part_counts]),
+            feature=np.array(features, np.int64),
             first_column=np.cumsum([0, *column_counts]),
             is_grid=np.array(is_grid, bool),
         )
 
 
-EditPlan = Plan
+class RowBlock(NamedTuple):
+    """Some rows with their new bins, and the two arrays to which a kernel adds its results.
+
+    Many variants of an edit fall into the same bin and so have the same result, which is computed
+    once. Each distinct result is an entry of `changes`. Those for one row and edit run from
+    `entry_starts[row, edit]` up to `entry_starts[row, edit + 1]`, and the edit's first columns in
+    `new_bins` hold their bins, in the same order.
+    """
+
+    bins: np.ndarray  # [row, feature], before any edit
+    new_bins: np.ndarray  # [row, column]
+    entry_starts: np.ndarray  # [row, edit]; one more column holds the end of the last edit
+    row_sums: np.ndarray  # [row, output]: the sum of the leaves that the unedited row reaches
+    changes: np.ndarray  # [entry, output]: how much the edit changes that sum

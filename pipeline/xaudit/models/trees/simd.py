@@ -1,10 +1,30 @@
 """Vector instructions for kernels, which numba does not offer by itself.
 
-A vector is 64 integers, which have `&`, `|` and `~`, or 64 floats, which have `+` and `*`. Each of
-its places is a lane. A loop over the lanes would compile more slowly, and to slower code.
+A processor can apply one operation to many numbers at once, which is called SIMD (single
+instruction, multiple data). Here a vector holds 64 numbers, and each of its places is a lane.
+Vectors of integers have `&`, `|` and `~`, and vectors of floats have `+` and `*`. So in a kernel
 
-Each intrinsic here is called by numba with its arguments' types, after a typing context that none
-needs. It returns its signature, and a function that emits its LLVM instructions.
+    store(totals, 3, load(totals, 3) + load(values, 0))
+
+does what `totals.flat[192:256] += values.flat[:64]` does in NumPy, without a loop or a temporary
+array. A plain loop over the lanes would take longer to compile, and would run more slowly.
+
+To use this file, read only the docstrings of the functions marked `@intrinsic`. They can be called
+from compiled code, and not from Python.
+
+To change it, one has to know how numba compiles. It first infers the type of every variable, and
+then translates the function to the intermediate language of LLVM, a compiler that has vector types
+and maps them onto whatever instructions the processor has. An intrinsic is a function for which we
+supply that translation. It runs during compilation, in two steps:
+
+1. Numba calls it with a typing context, which is unused here, and the *types* of the arguments.
+   It returns its signature, written `result_type(argument_types)`, and a function `generate`.
+2. Numba calls `generate` with its own code-generation `context`, an llvmlite `builder`, that
+   `signature`, and the arguments as LLVM `values`. Each method of the builder emits one LLVM
+   instruction, and `generate` returns the value that holds the result.
+
+"Low-level extension API" in numba's manual describes these hooks, and the LLVM Language Reference
+describes the instructions.
 """
 
 import operator
@@ -14,13 +34,16 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 64
+LANES = 64  # A 64-bit integer can then hold one flag for each lane.
+# LLVM is told to assume no more alignment, in bytes, than any array of 32-bit values has.
+_ALIGNMENT = 4
 
 
 class Vector(types.Type):
     """The numba type of 64 values of one element type."""
 
     def __init__(self, element: Any) -> None:
+        """Take the numba type of the elements: float64, or a type of integer."""
         is_float = element == types.float64
         llvm_element = ir.DoubleType() if is_float else ir.IntType(element.bitwidth)
         self.llvm_type = ir.VectorType(llvm_element, LANES)
@@ -39,20 +62,30 @@ def _define_operator(python_operator: Any, instruction: str, operand_count: int)
     """Make a Python operator on vectors of one type compile to this LLVM instruction."""
 
     def result_type(first: Any, second: Any = None) -> Vector | None:
-        return first if isinstance(first, Vector) and second in (None, first) else None
+        """Return the operands' type, or None if this definition does not apply to them."""
+        if isinstance(first, Vector) and second in (None, first):
+            return first
+        return None
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return getattr(builder, instruction)(*values)
 
+    # The first call tells numba the result's type, and the second which code to emit.
+    operand_types = [Vector] * operand_count
     type_callable(python_operator)(lambda context: result_type)
-    lower_builtin(python_operator, *[Vector] * operand_count)(generate)
+    lower_builtin(python_operator, *operand_types)(generate)
 
 
-_define_operator(operator.and_, "and_", 2)
-_define_operator(operator.or_, "or_", 2)
-_define_operator(operator.invert, "not_", 1)
-_define_operator(operator.add, "fadd", 2)
-_define_operator(operator.mul, "fmul", 2)
+_define_operator(operator.and_, "and_", operand_count=2)
+_define_operator(operator.or_, "or_", operand_count=2)
+_define_operator(operator.invert, "not_", operand_count=1)
+_define_operator(operator.add, "fadd", operand_count=2)
+_define_operator(operator.mul, "fmul", operand_count=2)
+
+
+def _zeros(llvm_element: Any) -> Any:
+    """Return the constant LLVM vector that has a 0 of this type in every lane."""
+    return ir.Constant(ir.VectorType(llvm_element, LANES), None)
 
 
 def _broadcast(builder: Any, value: Any) -> Any:
@@ -60,26 +93,29 @@ def _broadcast(builder: Any, value: Any) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
     index_type = ir.IntType(32)
-    zeros = ir.Constant(ir.VectorType(value.type, LANES), None)
+    zeros = _zeros(value.type)
     in_first_lane = builder.insert_element(zeros, value, index_type(0))
-    all_from_first_lane = ir.Constant(ir.VectorType(index_type, LANES), None)
+    # A shuffle takes the number of each lane's source lane, which here is 0 for all.
+    all_from_first_lane = _zeros(index_type)
     return builder.shuffle_vector(in_first_lane, zeros, all_from_first_lane)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """Return a pointer to a vector, for a call whose first arguments are an array and an index."""
     array_type, index_type = signature.args[:2]
-    elements = context.make_array(array_type)(context, builder, values[0]).data
-    vectors = builder.bitcast(elements, Vector(array_type.dtype).llvm_type.as_pointer())
-    return builder.gep(vectors, [context.cast(builder, values[1], index_type, types.intp)])
+    array, index = values[:2]
+    first_element = context.make_array(array_type)(context, builder, array).data
+    first_vector = builder.bitcast(first_element, Vector(array_type.dtype).llvm_type.as_pointer())
+    offset = context.cast(builder, index, index_type, types.intp)
+    return builder.gep(first_vector, [offset])  # `gep` advances a pointer by so many vectors.
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Return the 64 elements from `64 * index` on, of a C-ordered array taken as flat."""
+    """Return `array.flat[64 * index : 64 * (index + 1)]` as a vector, for a C-ordered array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        return builder.load(_address(context, builder, signature, values), align=_ALIGNMENT)
 
     return Vector(array.dtype)(array, index), generate
 
@@ -89,7 +125,8 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write the vector where `load` would read it."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+        address = _address(context, builder, signature, values)
+        builder.store(values[2], address, align=_ALIGNMENT)
 
     return types.void(array, index, Vector(array.dtype)), generate
 
@@ -99,7 +136,7 @@ def nonzero(_: Any, vector: Any) -> Any:
     """Return an integer with a bit set for each lane that is not 0."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        flags = builder.icmp_unsigned("!=", values[0], ir.Constant(vector.llvm_type, None))
+        flags = builder.icmp_unsigned("!=", values[0], _zeros(vector.llvm_type.element))
         return builder.bitcast(flags, ir.IntType(LANES))
 
     return types.uint64(vector), generate
@@ -118,7 +155,10 @@ def at_most(_: Any, vector: Any, limit: Any) -> Any:
 
 @intrinsic
 def where(_: Any, bits: Any, if_set: Any, otherwise: Any) -> Any:
-    """Return floats that are chosen by each lane's bit, from two vectors or single values."""
+    """Return a vector of floats whose lane i is from `if_set` if bit i of `bits` is set.
+
+    The other lanes are from `otherwise`. As in `np.where`, either source may be a single float.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         flags = builder.bitcast(values[0], ir.VectorType(ir.IntType(1), LANES))
@@ -129,9 +169,10 @@ def where(_: Any, bits: Any, if_set: Any, otherwise: Any) -> Any:
 
 @intrinsic
 def trailing_zeros(_: Any, word: Any) -> Any:
-    """Return the position of an integer's lowest set bit."""
+    """Return the position of an integer's lowest set bit, or its width if no bit is set."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], ir.Constant(ir.IntType(1), 0))
+        zero_is_undefined = ir.Constant(ir.IntType(1), 0)  # This is LLVM's False.
+        return builder.cttz(values[0], zero_is_undefined)
 
     return word(word), generate

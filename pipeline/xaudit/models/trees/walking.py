@@ -1,121 +1,145 @@
-"""What-ifs on trees of any size.
+"""What-ifs on trees of any size: how the leaf that a row reaches changes when it is edited.
 
-A row first walks down a tree as it is. Its variants follow that path as far as the first split on
-an edited feature. From there they walk on together, as a set with one bit each, and the set divides
-wherever a split sends them different ways.
+An edit sets some features to new values, and has several variants (see `plan.py`). A row first
+walks down a tree as it is. Its variants follow that path as far as the first split on an edited
+feature. From there they walk on together, as a set with one bit for each variant, and the set
+divides wherever a split sends them different ways.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.models.trees.binned import Forest, Nodes
+from xaudit.models.trees.binned import Forest
 from xaudit.models.trees.flat import LEAF
-from xaudit.models.trees.jit import kernel
-from xaudit.models.trees.plan import Plan
+from xaudit.models.trees.jit import helper, kernel
+from xaudit.models.trees.nodes import Nodes, child_for, goes_left
+from xaudit.models.trees.plan import EditPlan, RowBlock
 from xaudit.models.trees.simd import trailing_zeros
 
-_VARIANTS_PER_SET = 62  # The set is a signed 64-bit integer.
+_VARIANTS_PER_SET = 62  # A set is a signed 64-bit integer, in which `1 << 62` still fits.
 _NOT_EDITED = -1
 
 
-def add_leaves(
-    forest: Forest,
-    bins: np.ndarray,
-    plan: Plan,
-    new_bins: np.ndarray,
-    entry_starts: np.ndarray,
-    row_sums: np.ndarray,
-    changes: np.ndarray,
-) -> None:
-    """Add each row's leaf values to `row_sums`, and what each entry changes in them to `changes`.
+class _WalkScratch(NamedTuple):
+    """The kernel's scratch arrays."""
 
-    `what_if.py` describes the entries.
-    """
+    path: np.ndarray  # the splits that the unedited row passes
+    # These two are a stack of the sets of variants that wait to walk on, each from its node.
+    stacked_node: np.ndarray
+    stacked_variants: np.ndarray
+
+
+def add_leaves(forest: Forest, plan: EditPlan, block: RowBlock) -> None:
+    """Add each row's leaf values to `block.row_sums`, and the edits' effects to `block.changes`."""
     edit_count = len(plan.is_grid)
+    feature_count = block.bins.shape[1]
     edit_of_part = np.repeat(np.arange(edit_count), np.diff(plan.first_part))
-    first_column = np.full((edit_count, bins.shape[1]), _NOT_EDITED)
+    first_column = np.full((edit_count, feature_count), _NOT_EDITED)
     first_column[edit_of_part, plan.feature] = plan.first_column[:-1]
-    scratch = np.zeros((3, forest.nodes.depth.max() + _VARIANTS_PER_SET + 1), np.int64)
-    _walk(forest.nodes, bins, new_bins, first_column, entry_starts, row_sums, changes, scratch)
+
+    size = forest.nodes.depth.max() + _VARIANTS_PER_SET + 1
+    scratch = _WalkScratch(*np.zeros((3, size), np.int64))
+    _walk_trees(forest.nodes, first_column, block, scratch)
 
 
 @kernel
-def _walk(
-    nodes: Nodes,
-    bins: np.ndarray,
-    new_bins: np.ndarray,
-    first_column: np.ndarray,
-    entry_starts: np.ndarray,
-    row_sums: np.ndarray,
-    changes: np.ndarray,
-    scratch: np.ndarray,
+def _walk_trees(
+    nodes: Nodes, first_column: np.ndarray, block: RowBlock, scratch: _WalkScratch
 ) -> None:
-    """Do the work of `add_leaves`. `first_column` [edit, feature] points into `new_bins`."""
-    path = scratch[0]
-    stacked_node = scratch[1]
-    stacked_variants = scratch[2]
+    """Do the work of `add_leaves`.
+
+    `first_column` [edit, feature] says where the feature's new bins start in `block.new_bins`. It
+    is negative for a feature that the edit leaves alone.
+    """
     feature = nodes.feature
-    right = nodes.right
-    low = nodes.low
-    high = nodes.high
-    table_start = nodes.table_start
-    tables = nodes.tables
-
-    def goes_left(node: int, bin_: int) -> bool:
-        if table_start[node] >= 0:
-            return tables[table_start[node] + bin_] > 0
-        return (low[node] <= bin_) & (bin_ <= high[node])
-
+    path = scratch.path
     for tree in range(len(nodes.output)):
         output = nodes.output[tree]
-        for row in range(len(bins)):
+        for row in range(len(block.bins)):
             node = nodes.roots[tree]
             path_length = 0
             while feature[node] != LEAF:
                 path[path_length] = node
                 path_length += 1
-                node = node + 1 if goes_left(node, bins[row, feature[node]]) else right[node]
+                node = child_for(nodes, node, block.bins[row, feature[node]])
             row_value = nodes.value[node]
-            row_sums[row, output] += row_value
+            block.row_sums[row, output] += row_value
 
             for edit in range(len(first_column)):
-                step = 0
-                while step < path_length and first_column[edit, feature[path[step]]] < 0:
-                    step += 1
-                if step == path_length:  # The row's path tests no feature of this edit.
+                for step in range(path_length):
+                    split = path[step]
+                    if first_column[edit, feature[split]] >= 0:
+                        _walk_variants(
+                            nodes, first_column, block, scratch, row, edit, split, output, row_value
+                        )
+                        break
+
+
+@helper
+def _walk_variants(
+    nodes: Nodes,
+    first_column: np.ndarray,
+    block: RowBlock,
+    scratch: _WalkScratch,
+    row: int,
+    edit: int,
+    first_split: int,
+    output: int,
+    row_value: float,
+) -> None:
+    """Walk one row's variants of an edit down from `first_split`, and record their leaves.
+
+    What is added to `block.changes` is each leaf's value less `row_value`, the unedited row's.
+    """
+    first_entry = np.int64(block.entry_starts[row, edit])
+    variant_count = block.entry_starts[row, edit + 1] - first_entry
+    for first_variant in range(0, variant_count, _VARIANTS_PER_SET):
+        set_size = min(variant_count - first_variant, _VARIANTS_PER_SET)
+        scratch.stacked_node[0] = first_split
+        scratch.stacked_variants[0] = (1 << set_size) - 1
+        stack_size = 1
+        while stack_size:
+            stack_size -= 1
+            node = scratch.stacked_node[stack_size]
+            variants = scratch.stacked_variants[stack_size]
+            while nodes.feature[node] != LEAF:
+                feature = nodes.feature[node]
+                column = first_column[edit, feature]
+                if column < 0:  # The feature is not edited, so all variants go where the row would.
+                    going_left = variants * goes_left(nodes, node, block.bins[row, feature])
+                else:
+                    going_left = _variants_going_left(
+                        nodes, node, variants, block.new_bins, row, column + first_variant
+                    )
+                if going_left == 0:
+                    node = nodes.right[node]
                     continue
-                first_entry = np.int64(entry_starts[row, edit])
-                variant_count = entry_starts[row, edit + 1] - first_entry
-                for offset in range(0, variant_count, _VARIANTS_PER_SET):
-                    stacked_node[0] = path[step]
-                    stacked_variants[0] = (1 << min(variant_count - offset, _VARIANTS_PER_SET)) - 1
-                    stack_size = 1
-                    while stack_size:
-                        stack_size -= 1
-                        node = stacked_node[stack_size]
-                        variants = stacked_variants[stack_size]
-                        while feature[node] != LEAF:
-                            column = first_column[edit, feature[node]]
-                            going_left = 0
-                            if column < 0:  # All variants go where the row goes.
-                                going_left = variants * goes_left(node, bins[row, feature[node]])
-                            else:
-                                remaining = variants
-                                while remaining:
-                                    variant = trailing_zeros(remaining)
-                                    new_bin = new_bins[row, column + offset + variant]
-                                    going_left |= goes_left(node, new_bin) << variant
-                                    remaining &= remaining - 1  # This clears the lowest bit.
-                            if going_left == 0:
-                                node = right[node]
-                                continue
-                            if going_left != variants:  # Those that go right wait on the stack.
-                                stacked_node[stack_size] = right[node]
-                                stacked_variants[stack_size] = variants ^ going_left
-                                stack_size += 1
-                            node += 1
-                            variants = going_left
-                        change = nodes.value[node] - row_value
-                        while variants:
-                            entry = first_entry + offset + trailing_zeros(variants)
-                            changes[entry, output] += change
-                            variants &= variants - 1
+                if going_left != variants:  # The variants that go right wait on the stack.
+                    scratch.stacked_node[stack_size] = nodes.right[node]
+                    scratch.stacked_variants[stack_size] = variants & ~going_left
+                    stack_size += 1
+                node += 1
+                variants = going_left
+
+            change = nodes.value[node] - row_value
+            while variants:
+                entry = first_entry + first_variant + trailing_zeros(variants)
+                block.changes[entry, output] += change
+                variants &= variants - 1  # This clears the lowest bit.
+
+
+@helper
+def _variants_going_left(
+    nodes: Nodes, split: int, variants: int, new_bins: np.ndarray, row: int, first_column: int
+) -> int:
+    """Return those of a set of variants that the split sends left.
+
+    The variant at bit v of the set has the bin `new_bins[row, first_column + v]`.
+    """
+    going_left = 0
+    while variants:
+        variant = trailing_zeros(variants)
+        going_left |= goes_left(nodes, split, new_bins[row, first_column + variant]) << variant
+        variants &= variants - 1  # This clears the lowest bit.
+    return going_left

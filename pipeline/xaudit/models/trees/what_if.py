@@ -1,94 +1,115 @@
 """Sums of leaf values for rows, and for the same rows with some features edited.
 
+Partial dependence, ICE, ALE and permutation importance all need these what-ifs. An edit sets one
+or more features to new values, and has several variants, such as the points of a grid. Values are
+given as bins (see `binned.py`), and `plan.py` describes how edits are laid out.
+
 Many variants of an edit fall into the same bin, and so have the same result. Each distinct result
-gets one entry. A row's entries are consecutive: first the row as it is, then those of each edit.
-Those of an edit run from `entry_starts[row, edit]` up to `entry_starts[row, edit + 1]`.
+is computed once, and is called an entry. A row's entries are consecutive: first the row as it is,
+and then those of each edit. This module numbers the entries, and one of two kernels computes them.
 """
 
 import numpy as np
 
 from xaudit.models.trees import leaf_masks, walking
 from xaudit.models.trees.binned import Forest
+from xaudit.models.trees.bits import UNSIGNED_ONE
 from xaudit.models.trees.jit import kernel
-from xaudit.models.trees.plan import Plan
+from xaudit.models.trees.plan import EditPlan, RowBlock
 
-BLOCK_ROWS = 512
-_ONE = np.uint64(1)
+BLOCK_ROWS = 512  # Callers pass about so many rows at a time, so that the arrays stay in cache.
 
 
 class WhatIfKernel:
     """The what-if computation for a forest: by leaf masks, or by walking if its trees are large."""
 
     def __init__(self, forest: Forest) -> None:
+        """Build the forest's leaf masks, if it is small enough to have them."""
         self.forest = forest
         self._masks = leaf_masks.build(forest)
-        self._most_bins = forest.widths.max()
+        self._max_bins = forest.widths.max()
         self.walks = self._masks is None
 
     def run(
-        self, bins: np.ndarray, plan: Plan, new_bins: np.ndarray
+        self, bins: np.ndarray, plan: EditPlan, new_bins: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the leaf sums [entry, output], and the entry of each [row, variant].
 
-        `bins` is [row, feature]. Without edits there is one entry for each row, in order.
-        `new_bins` is overwritten.
+        `bins` is [row, feature], and `new_bins` [row, column] is overwritten. Without edits there
+        is one entry for each row, in order.
         """
-        entry_starts = np.empty((len(bins), len(plan.is_grid) + 1), np.uint32)
-        entries = np.empty((len(bins), plan.first_variant[-1]), np.intp)
-        latest_entry_of_bin = np.zeros(self._most_bins, np.uint32)
-        _assign_entries(bins, plan, new_bins, entry_starts, entries, latest_entry_of_bin)
+        row_count = len(bins)
+        edit_count = len(plan.is_grid)
+        entry_starts = np.empty((row_count, edit_count + 1), np.uint32)
+        entry_of_variant = np.empty((row_count, plan.first_variant[-1]), np.intp)
+        latest_entry_of_bin = np.zeros(self._max_bins, np.uint32)
+        _assign_entries(bins, plan, new_bins, entry_starts, entry_of_variant, latest_entry_of_bin)
 
-        row_sums = np.zeros((len(bins), self.forest.outputs))
-        changes = np.zeros((entry_starts[-1, -1], self.forest.outputs))
-        arguments = bins, plan, new_bins, entry_starts, row_sums, changes
+        entry_count = entry_starts[-1, -1]
+        block = RowBlock(
+            bins,
+            new_bins,
+            entry_starts,
+            row_sums=np.zeros((row_count, self.forest.outputs)),
+            changes=np.zeros((entry_count, self.forest.outputs)),
+        )
         if self._masks is None:
-            walking.add_leaves(self.forest, *arguments)
+            walking.add_leaves(self.forest, plan, block)
         else:
-            leaf_masks.add_leaves(self._masks, *arguments)
-        entries_per_row = entry_starts[:, -1] - entry_starts[:, 0] + 1
-        changes += np.repeat(row_sums, entries_per_row, axis=0)
-        return changes, entries
+            leaf_masks.add_leaves(self._masks, plan, block)
+
+        entries_per_row = 1 + entry_starts[:, -1] - entry_starts[:, 0]  # The 1 is the unedited row.
+        leaf_sums = block.changes
+        leaf_sums += np.repeat(block.row_sums, entries_per_row, axis=0)
+        return leaf_sums, entry_of_variant
 
 
 @kernel
 def _assign_entries(
     bins: np.ndarray,
-    plan: Plan,
+    plan: EditPlan,
     new_bins: np.ndarray,
     entry_starts: np.ndarray,
-    entries: np.ndarray,
+    entry_of_variant: np.ndarray,
     latest_entry_of_bin: np.ndarray,
 ) -> None:
-    """Fill in `entry_starts` and `entries`, and move each edit's distinct bins to its front.
+    """Fill in `entry_starts` and `entry_of_variant`, and move each edit's distinct bins forward.
 
     In an edit of one feature, variants with the same bin share an entry, and those that leave the
     row's bin as it is share the row's. In an edit of several features, each variant has an entry.
+
+    `latest_entry_of_bin` is scratch. It never has to be cleared, since entry numbers only rise: a
+    bin has occurred in the current edit if its latest entry is not before that edit's first.
     """
     next_entry = np.uint64(0)
     for row in range(len(bins)):
         unedited_entry = next_entry
-        next_entry += _ONE
+        next_entry += UNSIGNED_ONE
         for edit in range(len(plan.is_grid)):
-            start = next_entry
-            entry_starts[row, edit] = start
+            first_entry = next_entry
+            entry_starts[row, edit] = first_entry
             part = plan.first_part[edit]
             first_variant = np.uint64(plan.first_variant[edit])
             end_variant = np.uint64(plan.first_variant[edit + 1])
-            if plan.first_part[edit + 1] > part + 1:
+            has_several_parts = plan.first_part[edit + 1] > part + 1
+            if has_several_parts:
                 for variant in range(first_variant, end_variant):
-                    entries[row, variant] = next_entry
-                    next_entry += _ONE
+                    entry_of_variant[row, variant] = next_entry
+                    next_entry += UNSIGNED_ONE
                 continue
+
             row_bin = bins[row, plan.feature[part]]
-            column = np.uint64(plan.first_column[part])
-            # This loop has no branches, since nothing predicts whether a shuffled bin is new.
+            first_column = np.uint64(plan.first_column[part])
+            # Nothing predicts whether a shuffled bin is new, so this loop does without an `if` on
+            # that. Each bin is written to the next free column, and only a new one keeps it.
             for variant in range(end_variant - first_variant):
-                new_bin = new_bins[row, column + variant]
-                new_bins[row, column + next_entry - start] = new_bin
-                is_new = (latest_entry_of_bin[new_bin] < start) & (new_bin != row_bin)
-                entry = max(np.uint64(latest_entry_of_bin[new_bin]), next_entry * is_new)
+                new_bin = new_bins[row, first_column + variant]
+                new_bins[row, first_column + next_entry - first_entry] = new_bin
+                latest_entry = np.uint64(latest_entry_of_bin[new_bin])
+                is_new = (latest_entry < first_entry) & (new_bin != row_bin)
+                entry = max(latest_entry, next_entry * is_new)  # A new bin gets `next_entry`.
                 latest_entry_of_bin[new_bin] = entry
-                entries[row, first_variant + variant] = (
+                entry_of_variant[row, first_variant + variant] = (
                     unedited_entry if new_bin == row_bin else entry
                 )
                 next_entry += np.uint64(is_new)
