@@ -1,44 +1,55 @@
-"""The email: a summary that mail programs can show, with the reports attached. No rows of data."""
+"""Writes the email about a run: a summary that mail programs can show, with the reports attached.
+
+The subject gives the verdict and says what is new, so that a reader need not open the message to
+know whether to act. Nothing in the message names a person in the data.
+"""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
 from email import policy, utils
 from email.message import EmailMessage
 
-from xaudit.analysis.schema.cases import Cases
-from xaudit.analysis.schema.parity import Parity
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.publishing import Email, mailbox
 from xaudit.core.wording import listing
-from xaudit.report import pdf
 from xaudit.report.pages import findings
 from xaudit.report.pages.html import Site
 from xaudit.runs.finding_changes import alerts
 
-MAX_ATTACHED_BYTES = 7_000_000  # under 10 MB once encoded
-_LONGEST_TITLE = 150
+MAX_ATTACHED_BYTES = 7_000_000  # Once encoded, this is under the common limit of 10 MB.
+
+# These limits keep the subject short.
+_MAX_TITLE_LENGTH = 150
+_MAX_CHECKS = 4
+_MAX_FEATURES = 2
+_MAX_FEATURES_LENGTH = 50
 
 
-def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
-    """`file` gives a report by its name."""
-    results, origin, config = site.results, site.origin, site.config
-    kind = config.email.attach if config.email else "html"
-    attached, too_large, room = {}, [], MAX_ATTACHED_BYTES
+def compose(site: Site, read_report: Callable[[str], bytes]) -> EmailMessage:
+    """Return the message about a run. `read_report` returns a report's content by its file name."""
+    results = site.results
+    settings = site.config.email
+    file_type = settings.attach if settings else "html"
+
+    attachments = {}
+    too_large = []
+    bytes_left = MAX_ATTACHED_BYTES
     for model in results.decisive:
-        name = f"{results.models[model].file}.{kind}"
-        content = _anonymous_report(site, name) if _shows_ids(site, model) else file(name)
-        if len(content) <= room:
-            attached[name], room = content, room - len(content)
+        name = f"{results.models[model].file}.{file_type}"
+        content = read_report(name)
+        if len(content) <= bytes_left:
+            attachments[name] = content
+            bytes_left -= len(content)
         else:
             too_large.append(name)
 
-    title = (config.report.title or results.name)[:_LONGEST_TITLE]
-    subject = f"[{results.verdict}] {title}{_news(site)}"
-    message = _with_headers(subject, datetime.fromisoformat(origin.started), config.email)
-    text, html = site.email(list(attached), too_large)
+    message = _with_headers(_subject(site), datetime.fromisoformat(site.origin.started), settings)
+    text, html = site.email(list(attachments), too_large)
     message.set_content(text)
     message.add_alternative(html, subtype="html")
-    for name, content in attached.items():
-        if kind == "pdf":
+    for name, content in attachments.items():
+        if file_type == "pdf":
             message.add_attachment(content, "application", "pdf", filename=name)
         else:
             message.add_attachment(
@@ -47,26 +58,9 @@ def compose(site: Site, file: Callable[[str], bytes]) -> EmailMessage:
     return message
 
 
-def _shows_ids(site: Site, model: str) -> bool:
-    """Return whether the stored report names people, as that of a run without lines does."""
-    cases = site.results.models[model].find(Cases)
-    parity = site.results.models[model].find(Parity)
-    rows = [*(cases.cases if cases else ()), *(parity.worst if parity else ())]
-    if any(row.line is not None for row in rows):
-        return False
-    has_ids = any(row.place != row.id for row in rows)
-    return has_ids or bool(site.page(model).withheld)
-
-
-def _anonymous_report(site: Site, name: str) -> bytes:
-    """Return a report that is built anew from the results, as HTML or PDF by its name."""
-    html = site.reports()[f"{name.rpartition('.')[0]}.html"]
-    return pdf.convert(html) if name.endswith(".pdf") else html
-
-
 def compose_failure(title: str, job: str, reason: str, settings: Email) -> EmailMessage:
-    """Return the message about an audit or a monitoring job that ended without a run."""
-    subject = f"[incomplete] {title[:_LONGEST_TITLE]}, {job}: nothing was tested"
+    """Return the message about a job, "audit" or "monitoring", that ended without a run."""
+    subject = f"[incomplete] {title[:_MAX_TITLE_LENGTH]}, {job}: nothing was tested"
     message = _with_headers(subject, datetime.now(UTC), settings)
     message.set_content(
         f"{title}\n"
@@ -77,7 +71,7 @@ def compose_failure(title: str, job: str, reason: str, settings: Email) -> Email
 
 
 def policy_for(settings: Email | None) -> "policy.EmailPolicy[EmailMessage]":
-    """Return a policy of plain ASCII, unless an address needs UTF-8."""
+    """Return the rules for encoding a message: in plain ASCII, unless an address needs UTF-8."""
     addresses = [settings.sender, *settings.to] if settings else []
     is_ascii = all(mailbox(address).username.isascii() for address in addresses)
     return policy.SMTP.clone(cte_type="7bit", utf8=not is_ascii)
@@ -86,6 +80,7 @@ def policy_for(settings: Email | None) -> "policy.EmailPolicy[EmailMessage]":
 def _with_headers(subject: str, written: datetime, settings: Email | None) -> EmailMessage:
     """Return a message without a body. Without settings, a mail program opens it as a draft."""
     message = EmailMessage(policy=policy_for(settings))
+    # A line break in the user's title would otherwise start a header of its own.
     subject = "".join(character if character.isprintable() else " " for character in subject)
     # A zero-width space keeps "=?" in a title from being decoded as an encoded word.
     message["Subject"] = subject.replace("=?", "=\u200b?")
@@ -100,27 +95,41 @@ def _with_headers(subject: str, written: datetime, settings: Email | None) -> Em
     return message
 
 
+def _subject(site: Site) -> str:
+    """Return a subject such as "[warn] Loans, monitoring: new: drift (debt)"."""
+    results = site.results
+    title = site.config.report.title or results.name
+    subject = f"[{results.verdict}] {title[:_MAX_TITLE_LENGTH]}"
+    if results.monitoring:
+        subject += f", monitoring: {_news(site)}"
+        if results.monitoring.not_tested:
+            subject += "; partly untested"
+    elif results.comparison:
+        subject += f": {_news(site)}"
+    return subject
+
+
 def _news(site: Site) -> str:
-    """What has changed, where there is something to compare with."""
-    results, by_state = site.results, dict[str, dict[str, list[str]]]()
-    if not (results.monitoring or results.comparison):
-        return ""
-    page = site.page(results.decisive[0])
-    for one in alerts(results):
-        if f := one.after:
-            by_state.setdefault(one.state, {}).setdefault(f.check, []).extend(f.features)
+    """Return the checks with new findings and those with worse ones, or that there are none."""
+    findings_by_state: dict[str, list[Finding]] = {}
+    for change in alerts(site.results):
+        if change.after:
+            findings_by_state.setdefault(change.state, []).append(change.after)
+    page = site.page(site.results.decisive[0])
+    news = [f"{state}: {_name_checks(page, group)}" for state, group in findings_by_state.items()]
+    return "; ".join(news) or "nothing new or worse"
 
-    def named(check: str, features: list[str]) -> str:
-        about = f" ({page.labels(dict.fromkeys(features), 2)[:50]})" * bool(features)
-        return findings.title(check).lower() + about
 
-    news = "; ".join(
-        f"{state}: {listing(map(named, own, own.values()), most=4)}"
-        for state, own in by_state.items()
-    )
-    news = news or "nothing new or worse"
-    if not results.monitoring:
-        return f": {news}"
-    if results.monitoring.not_tested:
-        news += "; partly untested"
-    return f", monitoring: {news}"
+def _name_checks(page: Page, group: list[Finding]) -> str:
+    """Return the findings' checks, each with its features, as in "drift (debt) and fairness"."""
+    features_by_check: dict[str, list[str]] = {}
+    for finding in group:
+        features_by_check.setdefault(finding.check, []).extend(finding.features)
+    names = []
+    for check, features in features_by_check.items():
+        name = findings.title(check).lower()
+        if features:
+            labels = page.labels(dict.fromkeys(features), _MAX_FEATURES)
+            name += f" ({labels[:_MAX_FEATURES_LENGTH]})"
+        names.append(name)
+    return listing(names, most=_MAX_CHECKS)

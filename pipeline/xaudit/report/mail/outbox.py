@@ -2,6 +2,9 @@
 
 A run's folder cannot record this, since it is finished and signed before its mail is sent. The
 message is stored before the first attempt, so it also outlasts a process that is killed.
+
+Each message has a topic, which identifies the recurring job that wrote it. A run sends only the
+messages on its own topic, since other jobs in the same folder have other readers.
 """
 
 import email
@@ -23,35 +26,39 @@ from xaudit.report.mail import smtp
 from xaudit.report.mail.message import policy_for
 
 log = logging.getLogger("xaudit")
-_PATTERN = "undelivered-mail-*.json"
+_FILE_PATTERN = "undelivered-mail-*.json"
 
 
-class Waiting(Record):
+class WaitingMessage(Record):
     """A message that some recipient has not received."""
 
-    topic: str  # Only a run on the same topic sends it, since other runs have other readers.
-    run: str | None  # the fingerprint of the run that it reports, if there is one
-    message: str
-    delivered_to: list[str] = []
+    topic: str
+    run: str | None  # The fingerprint of the run that it reports, if there is one.
+    message: str  # The whole message, with its headers and attachments.
+    delivered_to: list[str] = []  # The addresses that already have it.
 
 
 @dataclass(frozen=True)
 class Outbox:
-    folder: Path  # the parent of the runs
+    """The messages that wait in a folder, each in a file of its own."""
+
+    folder: Path  # The folder that holds the runs.
 
     def keep(self, message: EmailMessage, topic: str, run: str | None = None) -> Path:
         """Store a message that is about to be sent, and return its file."""
+        # The name starts with the time, so that sorting the files puts the oldest first.
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}-{uuid.uuid4().hex[:8]}"
-        path = self.folder / _PATTERN.replace("*", name)
-        waiting = Waiting(topic=topic, run=run, message=message.as_bytes().decode())
+        path = self.folder / _FILE_PATTERN.replace("*", name)
+        waiting = WaitingMessage(topic=topic, run=run, message=message.as_bytes().decode())
         run_folder.replace_file(path, waiting.model_dump_json().encode(), is_private=True)
         return path
 
     def send(self, topics: Collection[str], settings: Email) -> int:
-        """Send the messages on these topics or runs, oldest first, and return their number.
+        """Send the messages on these topics, oldest first, and return their number.
 
-        They go by today's settings, since wrong ones may be why they are still here. Raises the
-        last DeliveryError, and keeps what was not delivered.
+        A run's fingerprint among the `topics` also selects the message about that run. They go by
+        the present settings, since wrong ones may be why they are still here. If any fails, the
+        last DeliveryError is raised, and what was not delivered is kept.
         """
         messages = [
             (path, waiting)
@@ -59,11 +66,12 @@ class Outbox:
             if waiting.topic in topics or waiting.run in topics
         ]
         # Only the newest is retried, so that a long outage does not make every run longer.
-        once = settings.model_copy(update={"retries": 0})
+        without_retries = settings.model_copy(update={"retries": 0})
         failure = None
         for path, waiting in messages:
+            is_newest = waiting is messages[-1][1]
             try:
-                _deliver(path, waiting, settings if path == messages[-1][0] else once)
+                _deliver(path, waiting, settings if is_newest else without_retries)
             except DeliveryError as error:
                 failure = error
         if failure:
@@ -76,23 +84,26 @@ class Outbox:
             if waiting.run == run:
                 path.unlink(missing_ok=True)
 
-    def _waiting(self) -> list[tuple[Path, Waiting]]:
+    def _waiting(self) -> list[tuple[Path, WaitingMessage]]:
+        """Return each stored message with its file, oldest first."""
         messages = []
-        for path in sorted(self.folder.glob(_PATTERN)):
+        for path in sorted(self.folder.glob(_FILE_PATTERN)):
             try:
-                messages.append((path, Waiting.model_validate_json(path.read_bytes())))
+                messages.append((path, WaitingMessage.model_validate_json(path.read_bytes())))
             except (OSError, ValidationError):
                 log.warning("the undelivered mail in %s cannot be read", path)
         return messages
 
 
-def _deliver(path: Path, waiting: Waiting, settings: Email) -> None:
-    """Send a stored message to those who lack it, and note in its file who has it."""
+def _deliver(path: Path, waiting: WaitingMessage, settings: Email) -> None:
+    """Send a stored message to those who lack it. Then delete its file, or note who has it."""
     message = email.message_from_bytes(waiting.message.encode(), policy=policy_for(settings))
     del message["From"], message["To"]
     message["From"] = mailbox(settings.sender)
-    message["To"] = [mailbox(to) for to in settings.to]
-    recipients = [to for to in settings.to if mailbox(to).addr_spec not in waiting.delivered_to]
+    message["To"] = [mailbox(address) for address in settings.to]
+    recipients = [
+        address for address in settings.to if mailbox(address).addr_spec not in waiting.delivered_to
+    ]
     try:
         if recipients:
             smtp.deliver(message, settings.model_copy(update={"to": recipients}))

@@ -1,4 +1,9 @@
-"""Words and tables on what changed since an earlier run."""
+"""Puts into words and tables what changed between two runs.
+
+The same `Comparison` is shown in a report's section on its baseline, on the page of
+`xaudit compare`, and in the terminal. Shared rows are those that both runs' external tests hold. A
+grade is a band of scores, and the migration counts the shared rows that went from each to each.
+"""
 
 import math
 from collections import Counter
@@ -10,6 +15,7 @@ from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.comparison import Comparison, FindingChange, MetricChange, ModelChange
 from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.results import Ranked
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, from_to, interval, listing, number, percent, sentence
 from xaudit.explainers.catalog import EXPLAINERS
@@ -18,42 +24,64 @@ from xaudit.metrics.change import difference
 from xaudit.report.pages.findings import title
 
 _NOTABLE_SHARE = 0.02  # A smaller change in a feature's share of the importance goes unsaid.
+# The terminal shows only these metrics. The first of them that a model has is its leading one.
 _SHOWN_METRICS = ("roc_auc", "deviance", "r2", "log_loss", "rmse")
+_FINGERPRINT_DIGITS = 16  # So many are enough to tell runs apart.
 
 
-def section(page: Page) -> Section | None:
-    """Return the report's section on the changes since the baseline, if there is a baseline."""
-    comparison = page.results.comparison
-    if comparison is None:
-        return None
+def section(page: Page, comparison: Comparison) -> Section:
+    """Return the report's section on the changes since the baseline run."""
     status = "which has no sign-off"
     if decision := page.origin.baseline_decision:
         status = f"whose latest sign-off says: {decision} (not verified here)"
     blocks: list[Block] = [
-        Text(f"Compared with the run {comparison.baseline[:16]}, {status}.", "note")
+        Text(f"Compared with the run {baseline_name(comparison)}, {status}.", "note")
     ]
-    blocks += [Text(line) for line in data_lines(comparison)]
+    blocks += [Text(line) for line in _data_lines(comparison)]
     lead = ""
     if change := comparison.models.get(page.name):
-        lead = conclusion(change)
-        blocks.append(metrics(change))
-        blocks += [Text(line) for line in model_lines(page.name, change, page.config.report.labels)]
-        blocks += [Fold("Grade migration", [table]) for table in migration(change)]
-    return Section("changes", "Since the baseline run", blocks, lead)
+        lead = _conclusion(change)
+        blocks.append(_table_of_metrics(change))
+        blocks += [Text(line) for line in _model_lines(page.name, change, page.config.report.labels)]
+        blocks += [Fold("Grade migration", [table]) for table in _migration_table(change)]
+    return Section("changes", "Since the baseline run", blocks, lead, stays_open=True)
 
 
-def conclusion(change: ModelChange) -> str:
+def comparison_sections(comparison: Comparison, labels: dict[str, str]) -> list[Section]:
+    """Return the sections of the page of `xaudit compare`: one for each model, and one on the data.
+
+    Here and below, `labels` says what to call each feature.
+    """
+    sections = []
+    for position, (name, change) in enumerate(comparison.models.items()):
+        blocks: list[Block] = [_table_of_metrics(change)]
+        blocks += [Text(line) for line in _model_lines(name, change, labels)]
+        blocks += _migration_table(change)
+        sections.append(Section(f"model-{position}", name, blocks, _conclusion(change)))
+    sections.append(Section("data", "Data", [Text(line) for line in _data_lines(comparison)]))
+    return sections
+
+
+def baseline_name(comparison: Comparison) -> str:
+    """Return the start of the earlier run's fingerprint, by which pages name that run."""
+    return comparison.baseline[:_FINGERPRINT_DIGITS]
+
+
+def _conclusion(change: ModelChange) -> str:
     """Return a sentence on how the leading metric moved, and one on the two verdicts."""
-    verdicts = f"The result was {change.verdicts[0]}, and is {change.verdicts[1]}."
+    verdict_before, verdict_after = change.verdicts
+    verdicts = f"The result was {verdict_before}, and is {verdict_after}."
     metric = _leading_metric(change)
     if metric is None:
         return verdicts
     moved = change.metrics[metric]
-    went = f"{metric_title(metric)} went {from_to(moved.before.value, moved.after.value)}"
-    return f"{sentence(_judgement(metric, moved) or 'unknown')}: {went}. {verdicts}"
+    judgement = sentence(_judgement(metric, moved) or "unknown")
+    movement = from_to(moved.before.value, moved.after.value)
+    return f"{judgement}: {metric_title(metric)} went {movement}. {verdicts}"
 
 
 def _leading_metric(change: ModelChange) -> str | None:
+    """Return the metric that sums up a model's change, or None if none was compared."""
     return next((name for name in _SHOWN_METRICS if name in change.metrics), None)
 
 
@@ -72,11 +100,12 @@ def _judgement(metric: str, moved: MetricChange) -> str:
     if metric not in METRICS or metric == "actual_to_expected" or math.isnan(change.value):
         return ""
     if change.low > 0 or change.high < 0:
-        return "better" if METRICS[metric].gain * change.value > 0 else "worse"
+        improvement = METRICS[metric].gain * change.value  # `gain` is -1 if lower is better.
+        return "better" if improvement > 0 else "worse"
     return "the same" if change.value == 0 and change.low == 0 else "within noise"
 
 
-def metrics(change: ModelChange) -> Table:
+def _table_of_metrics(change: ModelChange) -> Table:
     """Return the table of every metric before and now."""
     rows = [
         [
@@ -92,7 +121,8 @@ def metrics(change: ModelChange) -> Table:
         caption = "Each change is paired, on the rows that both tests share"
     else:
         caption = "The changes are not paired, for want of shared rows with labels"
-    return Table(("Metric", "Before", "Now", "Change", "That is"), rows, 1, caption)
+    head = ("Metric", "Before", "Now", "Change", "That is")
+    return Table(head, rows, figures_from=1, caption=caption)
 
 
 def in_brief(page: Page) -> str:
@@ -103,32 +133,31 @@ def in_brief(page: Page) -> str:
     change = comparison.models.get(page.name)
     if change is None:
         return "The baseline has no model to compare with."
-    opening = f"The result was {change.verdicts[0]}."
-    if _leading_metric(change):
-        opening = conclusion(change)
+    verdict_before, _ = change.verdicts
+    opening = _conclusion(change) if _leading_metric(change) else f"The result was {verdict_before}."
     states = Counter(finding.state for finding in change.findings)
     tally = listing(f"{amount} {state}" for state, amount in states.items())
     findings = f"Findings: {tally}." if tally else "Neither run raised a finding."
-    return f"{opening} {findings} {_on_shared_rows(change)}"
+    return f"{opening} {findings} {_describe_shared_rows(change)}"
 
 
 def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
     """Yield the whole comparison as lines for the terminal."""
-    yield from data_lines(comparison)
+    yield from _data_lines(comparison)
     for name, change in comparison.models.items():
         yield f"\n{name}"
-        yield f"  {conclusion(change)}"
+        yield f"  {_conclusion(change)}"
         for metric, moved in change.metrics.items():
             if metric in _SHOWN_METRICS:
                 yield (
                     f"  {metric_title(metric)} was {interval(moved.before)}, and is "
                     f"{interval(moved.after)}: {_judgement(metric, moved)}."
                 )
-        for line in model_lines(name, change, labels):
+        for line in _model_lines(name, change, labels):
             yield f"  {line}"
 
 
-def data_lines(comparison: Comparison) -> Iterator[str]:
+def _data_lines(comparison: Comparison) -> Iterator[str]:
     """Yield a sentence for each change in the data, and for a change of champion."""
     yield from comparison.data or ["Rows, features, levels and missing values are as before."]
     before, after = comparison.champions
@@ -136,13 +165,13 @@ def data_lines(comparison: Comparison) -> Iterator[str]:
         yield f"The champion was {before}, and is {after}."
 
 
-def model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+def _model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
     """Yield a sentence for each change in a model's decisions, explanations and findings."""
     if change.against != name:
         yield f"It is compared with the earlier champion, {change.against}."
-    yield _on_shared_rows(change)
-    yield from _on_grades(change)
-    yield from _on_importance(change, labels)
+    yield _describe_shared_rows(change)
+    yield from _describe_grades(change)
+    yield from _describe_importance(change, labels)
     for feature, shift in change.curve_shifts.items():
         before, after = change.shapes[feature]
         shape = f"; its shape was {before}, and is {after}" if before != after else ""
@@ -150,10 +179,11 @@ def model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Itera
             f"The partial dependence on {labels.get(feature, feature)} moved by "
             f"{number(shift, 2)} on average{shape}."
         )
-    yield from map(_on_finding, change.findings)
+    yield from map(_describe_finding, change.findings)
 
 
-def _on_shared_rows(change: ModelChange) -> str:
+def _describe_shared_rows(change: ModelChange) -> str:
+    """Return how many shared rows got another decision, or how far their predictions moved."""
     if not change.shared_rows:
         return "No row was found in both external tests."
     shared = f"{count(change.shared_rows, 'row')} in both external tests"
@@ -162,19 +192,23 @@ def _on_shared_rows(change: ModelChange) -> str:
     return f"The decision flipped for {change.flipped_rows:,} of the {shared}."
 
 
-def _on_grades(change: ModelChange) -> Iterator[str]:
+def _describe_grades(change: ModelChange) -> Iterator[str]:
     """Yield how many rows changed their grade, if both runs have equally many grades."""
     if change.migration is None:
         return
-    rows = np.array(change.migration.rows)
-    if rows.shape[0] == rows.shape[1]:
+    row_counts = np.array(change.migration.rows)
+    grades_before, grades_after = row_counts.shape
+    if grades_before == grades_after:
+        kept = row_counts.trace()
+        higher = np.triu(row_counts, 1).sum()
+        lower = np.tril(row_counts, -1).sum()
         yield (
-            f"Of all shared rows, {rows.trace():,} kept their grade, {np.triu(rows, 1).sum():,} "
-            f"went to a higher one and {np.tril(rows, -1).sum():,} to a lower one."
+            f"Of all shared rows, {kept:,} kept their grade, {higher:,} went to a higher one "
+            f"and {lower:,} to a lower one."
         )
 
 
-def _on_importance(change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+def _describe_importance(change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
     """Yield whose share of the importance moved, if both runs ranked features by one method."""
     if not change.importance_method:
         return
@@ -187,12 +221,13 @@ def _on_importance(change: ModelChange, labels: dict[str, str]) -> Iterator[str]
             before, after = change.importance[feature]
             label = labels.get(feature, feature)
             moves.append(f"{label} from {percent(before)} to {percent(after)}")
-    which = listing(moves) if moves else f"no feature by {100 * _NOTABLE_SHARE:g} points or more"
-    method = getattr(EXPLAINERS[change.importance_method].record, "title", "")
-    yield f"The share of {method} importance moved for {which}."
+    features = listing(moves) or f"no feature by {100 * _NOTABLE_SHARE:g} points or more"
+    ranking = EXPLAINERS[change.importance_method].record
+    assert issubclass(ranking, Ranked)
+    yield f"The share of {ranking.title} importance moved for {features}."
 
 
-def _on_finding(change: FindingChange) -> str:
+def _describe_finding(change: FindingChange) -> str:
     """Return a finding's state, with its present summary or, if it is gone, its earlier one."""
     if change.after and change.after.raised:
         finding = change.after
@@ -201,7 +236,9 @@ def _on_finding(change: FindingChange) -> str:
         assert change.before is not None
         finding = change.before
         summary = f"It was: {finding.summary}"
-    statuses = dict.fromkeys(_status(side) for side in (change.before, change.after) if side)
+    # This gives "warn to fail" if the status changed, and just "warn" if it did not.
+    versions = [version for version in (change.before, change.after) if version]
+    statuses = dict.fromkeys(map(_status, versions))
     subject = f"{title(finding.check).lower()}, {' to '.join(statuses)}"
     return f"{sentence(change.state)} finding ({subject}): {summary}"
 
@@ -211,7 +248,7 @@ def _status(finding: Finding) -> str:
     return f"advisory {status}" if finding.advisory else status
 
 
-def migration(change: ModelChange) -> Iterator[Table]:
+def _migration_table(change: ModelChange) -> Iterator[Table]:
     """Yield the table of shared rows by their grade in each run, if the model has grades."""
     if change.migration is None:
         return
@@ -221,7 +258,7 @@ def migration(change: ModelChange) -> Iterator[Table]:
         for grade, amounts in zip(grades_before, change.migration.rows)
     ]
     caption = "Shared rows by their grade before (down) and now (across)"
-    yield Table(["Grade", *grades_after], rows, 1, caption)
+    yield Table(["Grade", *grades_after], rows, figures_from=1, caption=caption)
 
 
 def _grade_names(edges: list[float]) -> list[str]:

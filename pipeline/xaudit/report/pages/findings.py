@@ -1,52 +1,68 @@
-"""Every check's result, with why it matters and where its evidence is."""
+"""The report's list of all findings, the section with their evidence, and words about a finding.
 
-from dataclasses import replace
+A finding is the result of one test of a check. It is raised if it warns or fails. It counts if it
+also bears on the verdict, which an advisory or a waived finding does not.
+"""
 
-from xaudit.analysis.display.blocks import (
-    Badge,
-    Block,
-    Cell,
-    Figure,
-    Fold,
-    Key,
-    Link,
-    Section,
-    Table,
-    Text,
-)
-from xaudit.analysis.display.colours import GREY
+from collections.abc import Iterable
+
+from xaudit.analysis.display.blocks import Badge, Block, Cell, Fold, Link, Section, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Assigned, Finding, Sighting
 from xaudit.checks.base import Check, stand_in
 from xaudit.checks.catalog import CHECKS
-from xaudit.core.wording import count, number
+from xaudit.core.wording import count, listing, number
+
+SECTION_ID = "findings"
+_MAX_EARLIER_SIGHTINGS = 3
+_MAX_CHECKS_IN_LEAD = 20
+_HOW_TO_READ = (
+    "Limits are conventions, set under checks.limits. A finding is raised if its whole "
+    "interval is past the limit. Advisory ones leave the result alone. In brackets: its id."
+)
 
 
-def _check(name: str) -> Check:
+def check_named(name: str) -> Check:
+    """Return a built-in check, or a stand-in for a plug-in's, which need not be loaded."""
     return CHECKS.get(name) or stand_in(name)
 
 
 def title(check: str) -> str:
-    return _check(check).title
+    """Return the title of the check with this name."""
+    return check_named(check).title
 
 
-def checks_in(findings: list[Finding]) -> list[str]:
-    """Ours in their order, then the plug-ins'."""
+def check_titles(findings: Iterable[Finding]) -> list[str]:
+    """Return the titles of these findings' checks, each once, in lower case for a sentence."""
+    return list(dict.fromkeys(title(finding.check).lower() for finding in findings))
+
+
+def checks_in(findings: Iterable[Finding]) -> list[str]:
+    """Return the names of these findings' checks: the built-in ones in order, then plug-ins."""
     names = {finding.check for finding in findings}
-    return [name for name in CHECKS if name in names] + sorted(names - CHECKS.keys())
+    built_in = [name for name in CHECKS if name in names]
+    return built_in + sorted(names - CHECKS.keys())
 
 
 def why(finding: Finding) -> str:
-    return _check(finding.check).why
+    """Return a sentence on why such a finding matters."""
+    return check_named(finding.check).why
 
 
 def evidence(finding: Finding) -> str:
-    check = _check(finding.check)
-    return f"#{check.evidence_by_kind.get(finding.kind, check.evidence)}"
+    """Return the link to the section that holds a finding's evidence."""
+    return f"#{_evidence_section_id(finding)}"
+
+
+def linked_to(page: Page, section_id: str) -> list[Finding]:
+    """Return the model's findings whose evidence is in the section with this id."""
+    return [
+        finding for finding in page.model.findings if _evidence_section_id(finding) == section_id
+    ]
 
 
 def waiver_note(finding: Finding) -> str:
+    """Return a sentence on a finding's waiver, or an empty string if it has none."""
     waiver = finding.waiver
     if waiver is None:
         return ""
@@ -57,86 +73,118 @@ def waiver_note(finding: Finding) -> str:
     return f"The waiver by {waiver.owner} expired on {waiver.expires}."
 
 
-def register_note(finding: Finding) -> str:
-    parts = [f"First seen on {finding.since}."] * bool(finding.since)
-    past = [
-        f"{one.status}{f' at {number(one.value)}' * (one.value is not None)} ({one.day})"
-        for one in finding.history[-3:]
-    ]
-    parts += [f"Before: {', '.join(past)}."] * bool(past)
-    if owned := finding.assigned:
-        due = f", {'OVERDUE since' if owned.overdue else 'due by'} {owned.due}" * bool(owned.due)
-        parts += [f"With {owned.owner}{due}{': ' if owned.response else '.'}{owned.response}"]
-    return " ".join(parts)
-
-
 def overdue(page: Page) -> str:
-    late = [(f.id, f.assigned) for f in page.model.findings if f.assigned and f.assigned.overdue]
-    return "; ".join(f"{name}, with {one.owner}, was due by {one.due}" for name, one in late)
+    """Return the findings whose response is overdue in one line, which is empty without any."""
+    lines = []
+    for finding in page.model.findings:
+        assigned = finding.assigned
+        if assigned and assigned.overdue:
+            lines.append(f"{finding.id}, with {assigned.owner}, was due by {assigned.due}")
+    return "; ".join(lines)
 
 
 def section(page: Page) -> Section:
-    rows: list[list[Cell]] = []
-    for f in page.model.findings:
-        linked, name = page.model.fit and f.status != "not_applicable", title(f.check)
-        cause = f"It probably follows from {f.follows}." * bool(f.follows)
-        parts = [
-            f.summary,
-            why(f) * f.raised,
-            cause,
-            f.advice,
-            waiver_note(f),
-            register_note(f),
-            f"[{f.id}]" * f.raised,
-        ]
-        link = Link(name, evidence(f)) if linked else name
-        rows.append(
-            [Badge("advisory" if f.advisory else f.status), link, " ".join(filter(None, parts))]
-        )
-    note = (
-        "Limits are conventions, set under checks.limits. A finding is raised if its whole "
-        "interval is past the limit. Advisory ones leave the result alone. In brackets: its id."
-    )
-    head, listed = ("Result", "Check", "Finding"), list(zip(page.model.findings, rows))
-    grave = [row for f, row in listed if f.raised and not f.advisory]
-    others = [row for f, row in listed if f.status != "pass" and row not in grave]
-    passed = [row for f, row in listed if f.status == "pass"]
-    blocks: list[Block] = [Table(head, grave)] * bool(grave)
-    title_ = f"{count(len(others), 'note')}: advisory, too close to call, or not tested"
-    blocks += [Fold(title_, [Table(head, others)])] * bool(others)
-    blocks += [Fold(f"{count(len(passed), 'test')} passed", [Table(head, passed)])] * bool(passed)
-    return Section("findings", "All findings", [*blocks, Text(note, "note")])
+    """Return the section "All findings". Those that are advisory or not raised are folded."""
+    serious = []
+    notes = []
+    passed = []
+    for finding in page.model.findings:
+        if finding.raised and not finding.advisory:
+            serious.append(finding)
+        elif finding.status == "pass":
+            passed.append(finding)
+        else:
+            notes.append(finding)
 
-
-def illustrated(page: Page, section: Section) -> Section:
-    """Opens a section with a gauge for each finding that links to it and has no chart there."""
-    blocks = [illustrated(page, one) if isinstance(one, Section) else one for one in section.blocks]
-    alike: dict[tuple, list[Finding]] = {}
-    for f in page.model.findings:
-        here = evidence(f) == f"#{section.id}" and f.kind not in _check(f.check).charted
-        if here and f.raised and f.value is not None and f.limit is not None:
-            alike.setdefault((f.advisory, f.check, f.kind, f.limit), []).append(f)
-    gauges: list[Block] = [_gauge(page, own) for own in alike.values() if not own[0].advisory]
-    if advisory := [_gauge(page, own) for own in alike.values() if own[0].advisory]:
-        gauges.append(Fold("Advisory findings against their limits", advisory))
-    return replace(section, blocks=[*gauges, *blocks])
-
-
-def _gauge(page: Page, own: list[Finding]) -> Figure:
-    """Of findings that share a test and its limit."""
-    first = own[0]
-    ends = [(f.low, f.high) for f in own if f.low is not None and f.high is not None]
-    names = [page.labels(f.features, 2) or title(f.check) for f in own]
-    values = [f.value or 0 for f in own]
-    chart = bars(
-        first.summary, names, values, "", ends * (len(ends) == len(own)), limit=first.limit
-    )
-    caption = " ".join(f.summary for f in own[:2])
-    return Figure([replace(chart, height=80)], caption, [Key("limit", GREY, "dashes")])
+    blocks: list[Block] = []
+    if serious:
+        blocks.append(_table(page, serious))
+    if notes:
+        heading = f"{count(len(notes), 'note')}: advisory, too close to call, or not tested"
+        blocks.append(Fold(heading, [_table(page, notes)]))
+    if passed:
+        blocks.append(Fold(f"{count(len(passed), 'test')} passed", [_table(page, passed)]))
+    blocks.append(Text(_HOW_TO_READ, "note"))
+    return Section(SECTION_ID, "All findings", blocks, _lead(page), stays_open=True)
 
 
 def evidence_section(page: Page) -> Section:
-    checks = map(_check, checks_in(page.model.findings))  # an older run lacks the newer ones
-    shown = [check.section for check in checks if check.section and check.section.title]
-    parts = [Section(section.id, section.title, list(section.blocks(page))) for section in shown]
-    return Section("evidence", "Evidence for the checks", parts)
+    """Return the section with a subsection from each check that ran and declares one."""
+    subsections = []
+    for name in checks_in(page.model.findings):
+        declared = check_named(name).section
+        if declared and declared.title:
+            subsections.append(Section(declared.id, declared.title, list(declared.blocks(page))))
+    return Section("evidence", "Evidence for the checks", subsections, _evidence_lead(page))
+
+
+def _evidence_section_id(finding: Finding) -> str:
+    check = check_named(finding.check)
+    return check.evidence_by_kind.get(finding.kind, check.evidence)
+
+
+def _lead(page: Page) -> str:
+    """Return a sentence that names the checks with a finding that counts."""
+    titles = check_titles(finding for finding in page.model.findings if finding.counts)
+    if not titles:
+        return "No finding counts against this model."
+    return f"What counts against this model: {listing(titles, most=_MAX_CHECKS_IN_LEAD)}."
+
+
+def _evidence_lead(page: Page) -> str:
+    """Return a sentence on which of the checks that show evidence have a finding that counts."""
+    counting = [finding for finding in page.model.findings if finding.counts]
+    titles = check_titles(finding for finding in counting if check_named(finding.check).section)
+    checks = listing(titles, most=_MAX_CHECKS_IN_LEAD) or "none"
+    verb = "count" if len(titles) > 1 else "counts"
+    return f"Of these, {checks} {verb} against it."
+
+
+def _table(page: Page, findings: list[Finding]) -> Table:
+    return Table(("Result", "Check", "Finding"), [_row(page, finding) for finding in findings])
+
+
+def _row(page: Page, finding: Finding) -> list[Cell]:
+    """Return a finding's status, its check with a link to any evidence, and its description."""
+    check: Cell = title(finding.check)
+    if page.model.fit and finding.status != "not_applicable":
+        check = Link(title(finding.check), evidence(finding))
+    status = "advisory" if finding.advisory else finding.status
+    return [Badge(status), check, _describe(finding)]
+
+
+def _describe(finding: Finding) -> str:
+    """Return all that there is to say about a finding, as one paragraph."""
+    sentences = [finding.summary]
+    if finding.raised:
+        sentences.append(why(finding))
+    if finding.follows:
+        sentences.append(f"It probably follows from {finding.follows}.")
+    sentences += [finding.advice, waiver_note(finding)]
+    if finding.since:
+        sentences.append(f"First seen on {finding.since}.")
+    if finding.history:
+        latest = finding.history[-_MAX_EARLIER_SIGHTINGS:]
+        sentences.append(f"Before: {', '.join(map(_describe_sighting, latest))}.")
+    if finding.assigned:
+        sentences.append(_describe_assignment(finding.assigned))
+    if finding.raised:
+        sentences.append(f"[{finding.id}]")
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _describe_sighting(sighting: Sighting) -> str:
+    """Return an earlier appearance of a finding, as in "warn at 0.31 (2027-01-05)"."""
+    if sighting.value is None:
+        return f"{sighting.status} ({sighting.day})"
+    return f"{sighting.status} at {number(sighting.value)} ({sighting.day})"
+
+
+def _describe_assignment(assigned: Assigned) -> str:
+    """Return a sentence on who deals with a finding, by when, and how."""
+    text = f"With {assigned.owner}"
+    if assigned.due and assigned.overdue:
+        text += f", OVERDUE since {assigned.due}"
+    elif assigned.due:
+        text += f", due by {assigned.due}"
+    return f"{text}: {assigned.response}" if assigned.response else f"{text}."

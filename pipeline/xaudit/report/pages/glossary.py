@@ -1,10 +1,11 @@
-"""The terms of the reports, and the links to them."""
+"""The glossary at the end of every page, and the links that lead from a term to it."""
 
 import re
 
 from markupsafe import Markup
 
 from xaudit.analysis.display.blocks import Anchor, Section, Table
+from xaudit.core.wording import sentence
 
 _TERMS = {
     "ALE": "Accumulated local effects: a feature's curve from small changes to real rows.",
@@ -33,27 +34,36 @@ _TERMS = {
     "surrogate": "A simple model that is fitted to copy this one's predictions.",
     "threshold": "The score from which the positive class is decided.",
 }
-_SPELLINGS = {spelt: term for term in _TERMS for spelt in (term, term[0].upper() + term[1:])}
+# A term may also open a sentence, and then has a capital letter.
+_SPELLINGS = {spelling: term for term in _TERMS for spelling in (term, sentence(term))}
+# A term counts only as a whole word: not within a key such as `a.threshold`, or a quoted name.
 _PATTERN = re.compile(rf"(?<![\w.“-])({'|'.join(map(re.escape, _SPELLINGS))})(?![\w”-])")
+_LINK = Markup('<a class="term" href="#{anchor}" title="{meaning}">{text}</a>')
 
 
-def _id(term: str) -> str:
+def _anchor(term: str) -> str:
     return f"term-{list(_TERMS).index(term)}"
 
 
 def linked(text: str) -> Markup:
-    """Escaped, with each term linked where it first stands."""
-    parts, seen = [], set()
-    for at, part in enumerate(_PATTERN.split(text)):
-        if at % 2 and (term := _SPELLINGS[part]) not in seen:
-            seen.add(term)
-            link = Markup('<a class="term" href="#{}" title="{}">{}</a>')
-            part = link.format(_id(term), _TERMS[term], part)
-        parts.append(part)
-    return Markup("").join(parts)
+    """Return a plain text as escaped HTML, with each term linked where it first occurs."""
+    pieces = []
+    linked_terms = set()
+    copied_until = 0
+    for match in _PATTERN.finditer(text):
+        term = _SPELLINGS[match.group()]
+        if term in linked_terms:
+            continue
+        linked_terms.add(term)
+        pieces.append(text[copied_until : match.start()])
+        pieces.append(_LINK.format(anchor=_anchor(term), meaning=_TERMS[term], text=match.group()))
+        copied_until = match.end()
+    pieces.append(text[copied_until:])
+    return Markup("").join(pieces)  # Joining escapes the pieces that are plain text.
 
 
 def section() -> Section:
-    rows = [(Anchor(term, _id(term)), meaning) for term, meaning in _TERMS.items()]
+    """Return the section "Glossary", folded."""
+    rows = [(Anchor(term, _anchor(term)), meaning) for term, meaning in _TERMS.items()]
     lead = "A term with a dotted line leads here."
     return Section("glossary", "Glossary", [Table((), rows)], lead, folded=True)

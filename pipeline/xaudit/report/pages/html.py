@@ -1,47 +1,41 @@
-"""The self-contained HTML files, and the email's body."""
+"""Makes the self-contained HTML files of a run, and the body of its email."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from xaudit.analysis.display import anonymity
-from xaudit.analysis.display.blocks import Block, Figure, Section, Table, Text, walk
+from xaudit.analysis.display.blocks import Section
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.comparison import Comparison
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Provenance
-from xaudit.analysis.schema.results import NewRows, Results, WhatIfPrediction
-from xaudit.core.wording import listing, number
+from xaudit.analysis.schema.results import NewRows, Results
 from xaudit.report.drawing.images import ImageMaker
 from xaudit.report.pages import (
     changes,
     conclusions,
-    data,
-    explanations,
-    findings,
     index,
-    measures,
+    model_report,
     monitoring,
     page_one,
-    performance,
-    reproduction,
-    selection,
+    single_rows,
     templating,
 )
-from xaudit.report.pages.templating import Branding
+from xaudit.report.pages.templating import Branding, Document
+
+_MAX_MODELS_IN_EMAIL = 5
 
 
 @dataclass(frozen=True)
 class Site:
-    """What all the pages of one run share."""
+    """The set of pages that can be made from one run's results."""
 
     results: Results
-    origin: Provenance
+    origin: Provenance  # When and from what the run was made.
     config: Config
-    branding: Branding = field(default_factory=dict)
-    images: ImageMaker = ImageMaker()
-    signoffs: tuple[str, ...] = ()  # for a copy of the reports
+    branding: Branding = field(default_factory=dict)  # The user's logo and templates.
+    images: ImageMaker = ImageMaker()  # This draws the charts.
+    signoffs: tuple[str, ...] = ()  # A line for each sign-off, in a copy made after signing.
 
     def page(self, model: str) -> Page:
         """Return the model's page for whatever may be mailed, which names nobody."""
@@ -51,116 +45,75 @@ class Site:
         """Return the model's page for files that are not mailed, which may name people."""
         return Page(self.results, self.origin, self.config, model, self.signoffs, is_private=True)
 
-    @cached_property
-    def _anonymous_results(self) -> Results:
-        return anonymity.for_reports(self.results, self.config)
-
     def reports(self) -> dict[str, bytes]:
-        """By file name: the index, and one report per model."""
-        pages = list(map(self.page, self.results.models))
+        """Return index.html and each model's report, by file name."""
+        pages = [self.page(model) for model in self.results.models]
         if self.results.monitoring:
+            # A monitoring run is about one model, so its report also serves as its index.
             (page,) = pages
-            sections = _concluded(page, monitoring.sections(page))
-            (whole_page,) = self._html((page, page.name, monitoring.summarise(page), sections))
-            return dict.fromkeys(("index.html", f"{page.model.file}.html"), whole_page)
-        contents: list[_Content] = [(pages[0], "All models", None, index.sections(pages))]
+            html = self._monitoring_report(page)
+            return {"index.html": html, f"{page.model.file}.html": html}
+        documents = {"index.html": Document(pages[0], "All models", index.sections(pages))}
         for page in pages:
-            whole = (measures.added(page, section) for section in _sections(page))
-            contents.append((page, page.name, page_one.summarise(page), _concluded(page, whole)))
-        names = ["index.html", *(f"{page.model.file}.html" for page in pages)]
-        return dict(zip(names, self._html(*contents)))
+            documents[f"{page.model.file}.html"] = Document(
+                page, page.name, model_report.sections(page), page_one.summarise(page)
+            )
+        return dict(zip(documents, self._render(*documents.values())))
 
-    def of_new_rows(self, answer: NewRows) -> Page:
-        audited = self.private_page(answer.model)
-        own = {"explanations": answer.explanations, "failures": {}, "left_out": []}
-        models = {answer.model: audited.model.model_copy(update=own)}
+    def of_new_rows(self, new_rows: NewRows) -> Page:
+        """Return a private page that holds the explanations of new rows, and not the audit's."""
+        audit_page = self.private_page(new_rows.model)
+        update = {"explanations": new_rows.explanations, "failures": {}, "left_out": []}
+        models = {new_rows.model: audit_page.model.model_copy(update=update)}
         results = self.results.model_copy(update={"models": models})
-        return replace(audited, results=results, feature_order=tuple(audited.ranked_features))
+        # The features keep the audit's order, since a few rows would rank them poorly.
+        return replace(audit_page, results=results, feature_order=tuple(audit_page.ranked_features))
 
-    def new_rows(self, answer: NewRows) -> bytes:
-        page, sections = self.of_new_rows(answer), []
-        for case in page.record(Cases).cases:
-            first, *rest = explanations.of_case(page, case)
-            asked = [_supposed(page, case, one) for one in answer.what_ifs if one.row == case.row]
-            title = f"Case {case.row + 1} ({page.row_name(case)})"
-            sections.append(Section(f"row-{case.row}", title, [first, *asked, *rest]))
-        if answer.notes:
-            cautions = [Text(note, "caution") for note in answer.notes]
-            sections.insert(0, Section("cautions", "Read this first", list(cautions)))
-        origin = Table((), [("Model", answer.model), ("Run", answer.run)])
-        sections.append(Section("notes", "Notes", [origin, *explanations.closing_notes(page)]))
-        return self._html((page, "Why this case?", None, sections))[0]
+    def new_rows(self, new_rows: NewRows) -> bytes:
+        """Return the HTML file of `xaudit explain`."""
+        page = self.of_new_rows(new_rows)
+        sections = single_rows.sections_for_new_rows(page, new_rows)
+        (html,) = self._render(Document(page, "Why this case?", sections))
+        return html
 
     def comparison(self, comparison: Comparison) -> bytes:
-        sections = []
+        """Return the HTML file of `xaudit compare`, for which this run is the later one."""
         comparison = anonymity.in_comparison(comparison, self.results, self.config)
-        for at, (name, change) in enumerate(comparison.models.items()):
-            lines = changes.model_lines(name, change, self.config.report.labels)
-            blocks: list[Block] = [
-                changes.metrics(change),
-                *map(Text, lines),
-                *changes.migration(change),
-            ]
-            sections.append(Section(f"model-{at}", name, blocks, changes.conclusion(change)))
-        sections.append(Section("data", "Data", list(map(Text, changes.data_lines(comparison)))))
-        title = f"Changes since the run {comparison.baseline[:16]}"
-        return self.plain(self.results.decisive[0], title, sections)
+        sections = changes.comparison_sections(comparison, self.config.report.labels)
+        subtitle = f"Changes since the run {changes.baseline_name(comparison)}"
+        return self.plain(self.results.decisive[0], subtitle, sections)
 
     def plain(self, model: str, subtitle: str, sections: list[Section]) -> bytes:
-        return self._html((self.page(model), subtitle, None, sections))[0]
+        """Return an HTML file with the run's title and these sections, but no page one."""
+        (html,) = self._render(Document(self.page(model), subtitle, sections))
+        return html
 
     def email(self, attached: list[str], too_large: list[str]) -> tuple[str, str]:
-        """Plain text and HTML."""
-        pages = list(map(self.page, self.results.decisive[:5]))
-        values = {
+        """Return the email's body as plain text and as HTML.
+
+        It lists the files that are `attached`, and those that were `too_large` for that.
+        """
+        pages = [self.page(model) for model in self.results.decisive[:_MAX_MODELS_IN_EMAIL]]
+        summarise = monitoring.summarise if self.results.monitoring else page_one.summarise
+        variables = {
             "page": pages[0],
-            "summaries": list(
-                map((monitoring if self.results.monitoring else page_one).summarise, pages)
-            ),
+            "summaries": [summarise(page) for page in pages],
             "attached": attached,
             "too_large": too_large,
             "failed": [name for name, model in self.results.models.items() if model.failures],
         }
-        environment = templating.environment_for({})
-        text = environment.overlay(autoescape=False).get_template("email.txt.j2").render(values)
-        return text, environment.get_template("email.html.j2").render(values)
+        return templating.render_email(variables)
 
-    def _html(self, *contents: "_Content") -> list[bytes]:
-        charts = [first.chart for _, _, first, _ in contents if first and first.chart]
-        for block in walk([section for *_, sections in contents for section in sections]):
-            charts += block.charts if isinstance(block, Figure) else []
-        images, environment = self.images(charts), templating.environment_for(self.branding)
-        return [templating.html(environment, self.branding, images, *one) for one in contents]
+    @cached_property
+    def _anonymous_results(self) -> Results:
+        return anonymity.for_reports(self.results, self.config)
 
+    def _monitoring_report(self, page: Page) -> bytes:
+        sections = conclusions.finish(page, monitoring.sections(page))
+        (html,) = self._render(Document(page, page.name, sections, monitoring.summarise(page)))
+        return html
 
-_Content = tuple[Page, str, page_one.Summary | None, list[Section]]  # the text is its subtitle
-
-
-def _concluded(page: Page, sections: Iterator[Section]) -> list[Section]:
-    shown = (findings.illustrated(page, one) for one in sections if one.blocks)
-    return [conclusions.drawn(page, one) for one in shown]
-
-
-def _sections(page: Page) -> Iterator[Section]:
-    about = [(name.capitalize(), text) for name, text in page.config.about if text]
-    if any(page_one.shorten(text).endswith("…") for _, text in about):
-        yield Section("about", "About the model, in full", [Table((), about)])
-    for at, (title, text) in enumerate(page.config.report.sections.items()):
-        yield Section(f"text-{at}", title, [Text(part.strip()) for part in text.split("\n\n")])
-    yield findings.section(page)
-    if page.model.fit and (changed := changes.section(page)):
-        yield changed
-    yield from (data.section(page), selection.section(page))
-    if page.model.fit:
-        yield from (performance.section(page), findings.evidence_section(page))
-        yield from explanations.sections(page)
-    yield reproduction.section(page)
-
-
-def _supposed(page: Page, case: Case, what_if: WhatIfPrediction) -> Text:
-    given = listing(
-        f"{page.label(name)} set to {page.cell(name, new)}" for name, new in what_if.changes.items()
-    )
-    decision = f", and the decision {page.quoted(what_if.decision)}" if what_if.decision else ""
-    quantity, value = page.quantity(case.output), number(what_if.prediction[case.output])
-    return Text(f"With {given}, the {quantity} would be {value}{decision}.", "caution")
+    def _render(self, *documents: Document) -> list[bytes]:
+        """Return each document as HTML. A chart that several of them show is drawn only once."""
+        charts = [chart for document in documents for chart in document.charts]
+        return templating.render_documents(documents, self.images(charts), self.branding)

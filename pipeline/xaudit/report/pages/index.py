@@ -1,4 +1,8 @@
-"""The index: all models side by side."""
+"""index.html of an audit: all its models side by side, and which one to take.
+
+The functions take a `Page` for each model. The main model is the one that the run is chiefly about:
+the first that the user supplied, or else the champion, which is the best of the trained ones.
+"""
 
 from xaudit.analysis.display.blocks import (
     Badge,
@@ -9,131 +13,184 @@ from xaudit.analysis.display.blocks import (
     Section,
     Table,
     Text,
+    failure,
     long_table,
 )
 from xaudit.analysis.display.chart import Axis, Chart, Dots, Line, Mark, join_lines
 from xaudit.analysis.display.colours import BLUE, INK
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.results import ModelResults
 from xaudit.checks.verdict import SEVERITY
+from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, listing, number, percent
 from xaudit.metrics.catalog import metric_title
 from xaudit.report.pages import findings, page_one
 
+_SHOWN_FEATURES = 12
+
 
 def sections(pages: list[Page]) -> list[Section]:
-    lead = next(page for page in pages if page.name == page.results.decisive[0])
+    """Return the sections that compare the models' scores, findings and leading features."""
+    main = next(page for page in pages if page.name == page.results.decisive[0])
     return [
-        Section("models", "Models", _models(pages), _headline(pages)),
-        Section("checks", "Checks", [_checks(pages)]),
-        Section("importance", "Which features matter", _importance(lead, pages)),
+        Section("models", "Models", _compare_scores(pages), _recommendation(main, pages)),
+        Section("checks", "Checks", [_table_of_checks(pages)]),
+        Section("importance", "Which features matter", _compare_importances(main, pages)),
     ]
 
 
-def _headline(pages: list[Page]) -> str:
-    """By verdict first. The external test's scores choose nothing."""
-    results, ranks = pages[0].results, {p.name: SEVERITY.index(p.model.verdict) for p in pages}
-    lead, best = results.decisive[0], min(ranks.values())
+def _recommendation(main: Page, pages: list[Page]) -> str:
+    """Return a sentence on which model to take.
 
-    def faults(name: str) -> str:
-        own = [f for f in results.models[name].findings if f.counts]
-        own = [f for f in own if f.status == own[0].status]
-        return listing(dict.fromkeys(findings.title(f.check).lower() for f in own))
-
-    def standing(name: str) -> str:
-        said = {"pass": "passes", "incomplete": "has no complete audit"}
-        said |= {"warn": f"has warnings on {faults(name)}", "fail": f"fails on {faults(name)}"}
-        return said[results.models[name].verdict]
-
-    def held_out(name: str) -> float:
-        chosen = results.models[name].selection
-        return chosen.gain * chosen.winner.score if chosen else float("-inf")
-
-    role = "the supplied model" if results.models[lead].type == "loaded" else "the champion"
-    if best >= SEVERITY.index("fail"):
-        return f"Take none as it is: {role}, “{lead}”, {standing(lead)}. Try `xaudit remedy`."
-    if ranks[lead] == best:
-        why = ", and none has a better result" * (len(pages) > 1)
-        return f"Take “{lead}”: it is {role} and {standing(lead)}{why}."
-    name = max((name for name in ranks if ranks[name] == best), key=held_out)
-    return f"Take “{name}”, which {standing(name)}: {role}, “{lead}”, {standing(lead)}."
-
-
-def _models(pages: list[Page]) -> list[Block]:
-    results, metrics = pages[0].results, pages[0].data.rules.headline
-    chosen_by = next(
-        (metric_title(p.model.selection.metric) for p in pages if p.model.selection), None
+    The verdict decides, and among equal verdicts the held-out score from model selection. The
+    external test's scores choose nothing, since the test would then stop being independent.
+    """
+    best_verdict = min((page.model.verdict for page in pages), key=SEVERITY.index)
+    role = "the supplied model" if main.model.type == "loaded" else "the champion"
+    main_outcome = _describe_verdict(main.model)
+    if SEVERITY.index(best_verdict) >= SEVERITY.index("fail"):
+        return f"Take none as it is: {role}, “{main.name}”, {main_outcome}. Try `xaudit remedy`."
+    if main.model.verdict == best_verdict:
+        text = f"Take “{main.name}”: it is {role} and {main_outcome}"
+        if len(pages) > 1:
+            text += ", and none has a better result"
+        return f"{text}."
+    candidates = [page for page in pages if page.model.verdict == best_verdict]
+    best = max(candidates, key=lambda page: _held_out_score(page.model))
+    return (
+        f"Take “{best.name}”, which {_describe_verdict(best.model)}: "
+        f"{role}, “{main.name}”, {main_outcome}."
     )
-    rows: list[list[Cell]] = []
-    for page in pages:
-        model, link = page.model, Link(page.name, f"{page.model.file}.html")
-        held_out = [number(model.selection.winner.score, 4) if model.selection else ""]
-        tested = [
-            interval(model.metrics[metric]) if metric in model.metrics else "" for metric in metrics
-        ]
-        rows.append(
-            [
-                link,
-                page_one.role(page),
-                Badge(model.verdict, f"{model.file}.html#findings"),
-                *held_out * bool(chosen_by),
-                *tested,
-            ]
-        )
-    head = ["Report", "Role", "Result", *[f"Held-out {chosen_by}"] * bool(chosen_by)]
-    head += [f"Test {metric_title(metric)}" for metric in metrics]
-    blocks: list[Block] = [Table(head, rows, 3)]
-    if chosen_by and results.champion:
-        note = "was chosen by its held-out score before retraining, without the external test."
+
+
+def _describe_verdict(model: ModelResults) -> str:
+    """Return the words that follow a model's name, such as "fails on fairness"."""
+    if model.verdict == "pass":
+        return "passes"
+    if model.verdict == "incomplete":
+        return "has no complete audit"
+    # Findings are stored with the worst first.
+    counting = [finding for finding in model.findings if finding.counts]
+    worst = [finding for finding in counting if finding.status == counting[0].status]
+    verb = "fails on" if model.verdict == "fail" else "has warnings on"
+    return f"{verb} {listing(findings.check_titles(worst))}"
+
+
+def _held_out_score(model: ModelResults) -> float:
+    """Return a model's score in the selection, signed so that higher is better."""
+    if model.selection is None:
+        return float("-inf")
+    return model.selection.gain * model.selection.winner.score
+
+
+def _compare_scores(pages: list[Page]) -> list[Block]:
+    """Return the table of the models' scores, any failed stages, and a chart of the main metric."""
+    selections = [page.model.selection for page in pages if page.model.selection]
+    selection_metric = selections[0].metric if selections else None
+    blocks: list[Block] = [_table_of_models(pages, selection_metric)]
+
+    champion = pages[0].results.champion
+    if selection_metric and champion:
+        how = "was chosen by its held-out score before retraining, without the external test."
         if pages[0].config.selection.prefer == "simplest":
-            note = f"is the simplest within noise of the best. It {note}"
-        blocks.append(Text(f"The champion, {results.champion}, {note}", "note"))
+            how = f"is the simplest within noise of the best. It {how}"
+        blocks.append(Text(f"The champion, {champion}, {how}", "note"))
+
     for page in pages:
-        blocks += [
-            Text(f"{page.name}: the stage {stage} failed: {error}", "caution")
-            for stage, error in page.model.failures.items()
-        ]
-    scored = {page.name: page.model.metrics[metrics[0]] for page in pages if page.model.metrics}
-    if len(scored) > 1:
-        name, places = metric_title(metrics[0]), range(len(scored))
-        ends = join_lines([[at, at] for at in places], [[s.low, s.high] for s in scored.values()])
-        marks: list[Mark] = [
-            Line(*ends, INK, 1.2),
-            Dots(list(places), [s.value for s in scored.values()], BLUE, 8),
-        ]
-        best = max(scored, key=lambda model: scored[model].value)
-        along = Axis(f"{name} on the external test, with 95% interval")
-        chart = Chart(
-            f"{name} of each model", Axis(kind="levels", levels=list(scored)), along, marks
-        )
-        caption = f"On the external test, {best} has the highest {name}: {interval(scored[best])}."
-        blocks.append(Figure([chart], caption))
+        for stage, error in page.model.failures.items():
+            blocks.append(failure(f"{page.name}: the stage {stage} failed: {error}"))
+
+    metric = pages[0].data.rules.headline[0]
+    scores = {page.name: page.model.metrics[metric] for page in pages if page.model.metrics}
+    if len(scores) > 1:
+        blocks.append(_figure_of_scores(metric_title(metric), scores))
     return blocks
 
 
-def _checks(pages: list[Page]) -> Table:
-    def worst(page: Page, check: str) -> Badge:
-        finding = next((one for one in page.model.findings if one.check == check), None)
-        if finding is None:
-            return Badge("not_applicable")
-        return Badge(finding.standing, f"{page.model.file}.html#findings")
+def _table_of_models(pages: list[Page], selection_metric: str | None) -> Table:
+    """Return a row for each model. `selection_metric` is None if no model was trained."""
+    test_metrics = pages[0].data.rules.headline
+    head = ["Report", "Role", "Result"]
+    if selection_metric:
+        head.append(f"Held-out {metric_title(selection_metric)}")
+    head += [f"Test {metric_title(metric)}" for metric in test_metrics]
 
-    rows: list[list[Cell]] = [
-        [findings.title(check), *(worst(page, check) for page in pages)]
-        for check in findings.checks_in([f for page in pages for f in page.model.findings])
+    rows = []
+    for page in pages:
+        model = page.model
+        row: list[Cell] = [
+            Link(page.name, f"{model.file}.html"),
+            page_one.role(page),
+            Badge(model.verdict, _link_to_findings(model)),
+        ]
+        if selection_metric:
+            row.append(number(model.selection.winner.score, 4) if model.selection else "")
+        row += page_one.metric_cells(model.metrics, test_metrics)
+        rows.append(row)
+    return Table(head, rows, figures_from=3)
+
+
+def _figure_of_scores(metric: str, scores: dict[str, Estimate]) -> Figure:
+    """Return a figure of each model's test score and its interval. `metric` is a title."""
+    positions = list(range(len(scores)))
+    intervals = join_lines(
+        [[position, position] for position in positions],
+        [[score.low, score.high] for score in scores.values()],
+    )
+    marks: list[Mark] = [
+        Line(*intervals, colour=INK, width=1.2),
+        Dots(positions, [score.value for score in scores.values()], BLUE, size=8),
     ]
+    chart = Chart(
+        alt=f"{metric} of each model",
+        x=Axis(kind="levels", levels=list(scores)),
+        y=Axis(f"{metric} on the external test, with 95% interval"),
+        marks=marks,
+    )
+    best = max(scores, key=lambda model: scores[model].value)
+    caption = f"On the external test, {best} has the highest {metric}: {interval(scores[best])}."
+    return Figure([chart], caption)
+
+
+def _table_of_checks(pages: list[Page]) -> Table:
+    """Return a table of each check's worst result for each model."""
+    all_findings = [finding for page in pages for finding in page.model.findings]
+    rows: list[list[Cell]] = []
+    for check in findings.checks_in(all_findings):
+        badges = [_worst_result(page.model, check) for page in pages]
+        rows.append([findings.title(check), *badges])
     return Table(["Check", *(page.name for page in pages)], rows)
 
 
-def _importance(lead: Page, pages: list[Page]) -> list[Block]:
-    shares = {}
+def _worst_result(model: ModelResults, check: str) -> Badge:
+    """Return the badge of a check's first finding, which is its worst."""
+    for finding in model.findings:
+        if finding.check == check:
+            return Badge(finding.standing, _link_to_findings(model))
+    return Badge("not_applicable")
+
+
+def _link_to_findings(model: ModelResults) -> str:
+    return f"{model.file}.html#{findings.SECTION_ID}"
+
+
+def _compare_importances(main: Page, pages: list[Page]) -> list[Block]:
+    """Return a table of each feature's share of each model's SHAP importance."""
+    shares_by_model = {}
     for page in pages:
-        if total := sum((scores := page.model.importance.get("shap", {})).values()):
-            shares[page.name] = {name: score / total for name, score in scores.items()}
-    if not shares:
+        importances = page.model.importance.get("shap", {})
+        total = sum(importances.values())
+        if total:
+            shares_by_model[page.name] = {name: size / total for name, size in importances.items()}
+    if not shares_by_model:
         return [Text("No model has SHAP values to compare.", "note")]
-    rows = [
-        [lead.label(name), *(percent(own[name]) if name in own else "" for own in shares.values())]
-        for name in lead.ranked_features
-    ]
+
+    rows = []
+    for name in main.ranked_features:
+        row = [main.label(name)]
+        for shares in shares_by_model.values():
+            row.append(percent(shares[name]) if name in shares else "")
+        rows.append(row)
     caption = "Each feature's share of the model's mean absolute SHAP values"
-    return long_table(Table(["Feature", *shares], rows, 1, caption), 12, "features")
+    table = Table(["Feature", *shares_by_model], rows, figures_from=1, caption=caption)
+    return long_table(table, _SHOWN_FEATURES, "features")

@@ -1,4 +1,9 @@
-"""The notice for one person: everyday words, and nobody else's data."""
+"""The notice that tells one person about their decision, in everyday words.
+
+If the decision is adverse (against the person), the notice gives its main reasons, and options:
+sets of changes to the person's values that would turn the decision. It shows nobody else's data.
+The variables that `render` hands to the template are public, since users may write their own.
+"""
 
 from dataclasses import dataclass
 
@@ -18,21 +23,24 @@ from xaudit.report.pages.templating import Branding
 class Letter:
     """What one person is told."""
 
-    case: Case
+    case: Case  # The person's row, with its decision.
     is_adverse: bool
     reasons: list[Reason]
     options: list[Counterfactual]
 
     @property
     def file(self) -> str:
+        """Return the name of the notice's file. The rows are numbered from 1."""
         return f"notice-{self.case.row + 1}.html"
 
     @property
     def reason_features(self) -> set[str]:
+        """Return the features that the letter gives as reasons."""
         return {reason.feature for reason in self.reasons}
 
     @property
     def changed_features(self) -> set[str]:
+        """Return the features that any of the letter's options changes."""
         return {name for option in self.options for name in option.changes}
 
 
@@ -40,27 +48,32 @@ def letter_for(
     case: Case, reasons: Reasons, options_by_row: dict[int, list[Counterfactual]]
 ) -> Letter:
     """Return a case's letter. Only the rows that get the adverse decision have reasons."""
-    given = [reason for entry in reasons.cases if entry.row == case.row for reason in entry.reasons]
-    return Letter(case, case.decision == reasons.adverse, given, options_by_row.get(case.row, []))
+    reasons_by_row = {explained.row: explained.reasons for explained in reasons.cases}
+    return Letter(
+        case=case,
+        is_adverse=case.decision == reasons.adverse,
+        reasons=reasons_by_row.get(case.row, []),
+        options=options_by_row.get(case.row, []),
+    )
 
 
 def render(page: Page, letter: Letter, branding: Branding) -> bytes:
     """Return the letter as a printable page."""
-    texts = {fold(name): text for name, text in page.config.notice.reasons.items()}
+    # `fold` makes the names comparable, however the user has capitalised them.
+    users_wording = {fold(name): text for name, text in page.config.notice.reasons.items()}
     reasons = [
         {
             "label": page.label(reason.feature),
-            "text": texts.get(fold(reason.feature), ""),
+            "text": users_wording.get(fold(reason.feature), ""),
             "value": _written(page, reason.feature, reason.value),
             "missing": reason.value is None and not page.is_masked(reason.feature),
         }
         for reason in letter.reasons
     ]
     options = [
-        [_change(page, name, option.original[name], new) for name, new in option.changes.items()]
-        for option in letter.options
+        _describe_option(page, option) for option in letter.options
     ]
-    values = {
+    variables = {
         "title": page.title,
         "reference": page.row_name(letter.case),
         "adverse": letter.is_adverse,
@@ -71,7 +84,7 @@ def render(page: Page, letter: Letter, branding: Branding) -> bytes:
         "options": options,
         "closing": page.config.notice.closing,
     }
-    return templating.filled(templating.NOTICE, branding, values)
+    return templating.render_notice(variables, branding)
 
 
 def _decision(page: Page, letter: Letter) -> str:
@@ -83,20 +96,33 @@ def _decision(page: Page, letter: Letter) -> str:
     return ""
 
 
-def _change(page: Page, name: str, old: Value, new: Value) -> dict[str, str | None]:
+def _describe_option(page: Page, option: Counterfactual) -> list[dict[str, str | None]]:
+    """Return the words for each change that an option needs."""
+    return [
+        _describe_change(page, name, option.original[name], new_value)
+        for name, new_value in option.changes.items()
+    ]
+
+
+def _describe_change(page: Page, name: str, old: Value, new: Value) -> dict[str, str | None]:
     """Return the words for one change. The new value is exactly the one that was tried."""
     new_text = _written(page, name, new, is_exact=True)
     old_text = _written(page, name, old)
-    if old_text == new_text:
+    if old_text == new_text:  # Rounding has hidden the change.
         old_text = _written(page, name, old, is_exact=True)
     return {"label": page.label(name), "old": old_text, "new": new_text}
 
 
 def _written(page: Page, name: str, value: Value, is_exact: bool = False) -> str | None:
-    """Return a value with its unit, or None if it is missing or hidden."""
+    """Return a value with its unit, or None if it is missing or hidden.
+
+    A number is rounded to the decimals that suit a letter, unless `is_exact`.
+    """
     if value is None or page.is_masked(name):
         return None
     if not isinstance(value, str):
-        value = wording.in_full(value if is_exact else round(value, wording.letter_decimals(value)))
+        if not is_exact:
+            value = round(value, wording.letter_decimals(value))
+        value = wording.in_full(value)
     unit = page.config.report.units.get(name) or page.data.features[name].unit
     return f"{value} {unit}".strip()

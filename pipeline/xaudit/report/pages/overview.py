@@ -1,6 +1,10 @@
-"""The one page for all models."""
+"""The page of `xaudit overview`: the state of every model that has runs in a folder.
+
+The command reads the runs, and sums up each model as an `Entry`. This module lays those out.
+"""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -11,77 +15,78 @@ from xaudit.core.wording import count, listing
 from xaudit.report.pages import findings, templating
 
 _TITLE = "Model overview"
+# An overview's file is known by its title, which has a date and stands within its first bytes.
 _OPENING = re.compile(rb"<!doctype html>.*<title>%s: [-\d]+</title>" % _TITLE.encode(), re.DOTALL)
 _OPENING_BYTES = 1000
-_TREND = 12
-_URGENCY = ("fail", "incomplete", "warn", "pass")
+_RUNS_IN_TREND = 12
+_MOST_URGENT_FIRST: tuple[Verdict, ...] = ("fail", "incomplete", "warn", "pass")
 
 
 @dataclass(frozen=True)
 class Seen:
-    day: str
+    """One audit or monitoring run of a model."""
+
+    day: str  # The ISO date on which it started.
     verdict: Verdict
-    monitoring: bool
-    link: str
+    monitoring: bool  # It is false for an audit.
+    link: str  # The path from the overview to its report.
 
 
 @dataclass(frozen=True)
 class Entry:
-    title: str
+    """One model, with its audits and monitoring runs."""
+
+    title: str  # The title of its audit.
     model: str
-    runs: list[Seen]  # oldest first
-    findings: list[tuple[Finding, str]]  # each with the day on which it was first seen
-    approval: str
-    audited: str
-    overdue: str  # why, if it is
-    has_damaged_run: bool
+    runs: list[Seen]  # The oldest comes first.
+    findings: list[tuple[Finding, str]]  # Each open finding, with the day it was first raised.
+    approval: str  # A sentence on its sign-offs.
+    audited: str  # The day of its latest audit.
+    overdue: str  # Why a new audit is overdue. It is empty if none is.
+    has_damaged_run: bool  # Whether a run that cannot be read may be this model's.
 
     @property
     def verdict(self) -> Verdict:
-        """The latest run's, unless a damaged run may hide a worse one."""
+        """Return the latest run's verdict, unless a damaged run may hide a worse one."""
         latest = self.runs[-1].verdict
         return "incomplete" if self.has_damaged_run and latest != "fail" else latest
 
     @property
     def name(self) -> str:
+        """Return the name that tells this model from those of other audits."""
         return f"{self.title}: {self.model}"
+
+    @property
+    def link(self) -> Link:
+        """Return the model's name, linked to its latest report."""
+        return Link(self.name, self.runs[-1].link)
 
 
 @dataclass(frozen=True)
 class Damaged:
+    """A run that could not be read, and why."""
+
     folder: str
     problem: str
 
 
 def page(entries: list[Entry], damaged: list[Damaged], today: date) -> bytes:
-    entries = sorted(entries, key=lambda e: (_URGENCY.index(e.verdict), e.name))
-    open_: list[list[Cell]] = [
-        [
-            Badge(f.status),
-            Link(one.name, one.runs[-1].link),
-            f"{findings.title(f.check)}. {f.summary}"
-            + (
-                f" With {f.assigned.owner}." + " OVERDUE." * f.assigned.overdue
-                if f.assigned
-                else ""
-            ),
-            f"{count((today - date.fromisoformat(since)).days, 'day')}, since {since}",
-        ]
-        for one in entries
-        for f, since in one.findings
-        if not f.follows
-    ]
-    overdue = [(one.name, one.overdue) for one in entries if one.overdue]
-    tables = {
-        ("overdue", "Audits that are overdue"): Table(("Model", "Why"), overdue),
-        ("findings", "Open findings"): Table(("Result", "Model", "Finding", "Open"), open_),
-        ("damaged", "Damaged runs"): Table(
-            ("Folder", "Problem"), [(d.folder, d.problem) for d in damaged]
-        ),
-    }
+    """Return the overview as an HTML file, with the models that need most attention first."""
+    entries = sorted(
+        entries, key=lambda entry: (_MOST_URGENT_FIRST.index(entry.verdict), entry.name)
+    )
     sections = [Section("models", "Models", _models(entries, len(damaged)))]
-    sections += [Section(*names, [table]) for names, table in tables.items() if table.rows]
-    return templating.plain(_TITLE, today.isoformat(), sections)
+    overdue_rows = [(entry.name, entry.overdue) for entry in entries if entry.overdue]
+    if overdue_rows:
+        table = Table(("Model", "Why"), overdue_rows)
+        sections.append(Section("overdue", "Audits that are overdue", [table]))
+    if finding_rows := _open_findings(entries, today):
+        table = Table(("Result", "Model", "Finding", "Open"), finding_rows)
+        sections.append(Section("findings", "Open findings", [table]))
+    if damaged:
+        table = Table(("Folder", "Problem"), [(run.folder, run.problem) for run in damaged])
+        sections.append(Section("damaged", "Damaged runs", [table]))
+    return templating.render_without_run(_TITLE, today.isoformat(), sections)
 
 
 def is_replaceable(path: Path) -> bool:
@@ -93,35 +98,65 @@ def is_replaceable(path: Path) -> bool:
     return not opening or bool(_OPENING.match(opening))
 
 
-def _latest_run(entry: Entry) -> str:
-    latest = entry.runs[-1]
-    text = f"{'Monitored' if latest.monitoring else 'Audited'} {latest.day}"
-    if entry.has_damaged_run:
-        text += ". A run that may be this model's is damaged."
+def _models(entries: list[Entry], damaged_count: int) -> list[Block]:
+    """Return a paragraph that counts the models, and their table."""
+    tally = Text(_tally(entries, damaged_count))
+    if not entries:
+        return [tally]
+    head = ("Model", "Result", "Latest run", "Trend, oldest first", "Approval")
+    table = Table(head, [_model_row(entry) for entry in entries])
+    note = Text("The sign-offs' signatures were checked, but not whose keys they are.", "note")
+    return [tally, table, note]
+
+
+def _tally(entries: list[Entry], damaged_count: int) -> str:
+    """Return a text such as "3 models: 1 at fail, 2 at pass and 1 overdue."."""
+    verdicts = Counter(entry.verdict for entry in entries)
+    amounts = [
+        f"{verdicts[verdict]} at {verdict}" for verdict in _MOST_URGENT_FIRST if verdicts[verdict]
+    ]
+    if overdue_count := sum(bool(entry.overdue) for entry in entries):
+        amounts.append(f"{overdue_count} overdue")
+    models = count(len(entries), "model")
+    text = f"{models}: {listing(amounts)}." if amounts else f"{models}."
+    if damaged_count:
+        text += f" {count(damaged_count, 'run')} could not be read."
     return text
 
 
-def _models(entries: list[Entry], damaged: int) -> list[Block]:
-    tally = [
-        f"{amount} {what}"
-        for what, amount in (
-            *((f"at {v}", sum(one.verdict == v for one in entries)) for v in _URGENCY),
-            ("overdue", sum(bool(one.overdue) for one in entries)),
-        )
-        if amount
+def _model_row(entry: Entry) -> list[Cell]:
+    latest = entry.runs[-1]
+    latest_text = f"Monitored {latest.day}" if latest.monitoring else f"Audited {latest.day}"
+    if entry.has_damaged_run:
+        latest_text += ". A run that may be this model's is damaged."
+    trend = [(run.day, Badge(run.verdict, run.link)) for run in entry.runs[-_RUNS_IN_TREND:]]
+    return [
+        entry.link,
+        Badge(entry.verdict, latest.link),
+        latest_text,
+        Badges(trend),
+        f"{entry.approval} Audited {entry.audited}.",
     ]
-    lead = f"{count(len(entries), 'model')}{': ' * bool(tally)}{listing(tally)}."
-    rows: list[list[Cell]] = [
-        [
-            Link(one.name, one.runs[-1].link),
-            Badge(one.verdict, one.runs[-1].link),
-            _latest_run(one),
-            Badges([(run.day, Badge(run.verdict, run.link)) for run in one.runs[-_TREND:]]),
-            f"{one.approval} Audited {one.audited}.",
-        ]
-        for one in entries
-    ]
-    head = ("Model", "Result", "Latest run", "Trend, oldest first", "Approval")
-    note = "The sign-offs' signatures were checked, but not whose keys they are."
-    lead += f" {count(damaged, 'run')} could not be read." * bool(damaged)
-    return [Text(lead), Table(head, rows), Text(note, "note")] if rows else [Text(lead)]
+
+
+def _open_findings(entries: list[Entry], today: date) -> list[list[Cell]]:
+    """Return a row for each open finding, except those that follow from another."""
+    rows: list[list[Cell]] = []
+    for entry in entries:
+        for finding, since in entry.findings:
+            if finding.follows:
+                continue
+            days_open = (today - date.fromisoformat(since)).days
+            age = f"{count(days_open, 'day')}, since {since}"
+            rows.append([Badge(finding.status), entry.link, _describe(finding), age])
+    return rows
+
+
+def _describe(finding: Finding) -> str:
+    """Return a finding's check and summary, and who deals with it."""
+    text = f"{findings.title(finding.check)}. {finding.summary}"
+    if finding.assigned:
+        text += f" With {finding.assigned.owner}."
+        if finding.assigned.overdue:
+            text += " OVERDUE."
+    return text

@@ -1,7 +1,15 @@
-"""Page one: what a reviewer needs before signing."""
+"""Page one of a report: what a reviewer needs before signing. The email says the same.
 
+It must print on one sheet, so each of its lists and texts has a limit on its length.
+
+A finding is raised if it warns or fails. A raised finding may follow from another, its likely
+cause. Page one shows only primary findings: those that are raised, not advisory, and follow from
+no other.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from xaudit.analysis.display.blocks import Table
 from xaudit.analysis.display.chart import Chart
@@ -10,6 +18,7 @@ from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.parity import PARITY
 from xaudit.checks.threshold.measure import CutOffs
+from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, percent
 from xaudit.explainers.effects import effect_words
 from xaudit.explainers.effects.records import PartialDependence
@@ -17,220 +26,307 @@ from xaudit.explainers.shap.records import Shap
 from xaudit.metrics.catalog import metric_title
 from xaudit.report.pages import changes, findings
 
-_FINDINGS, _DRIVERS, _BARS = 5, 3, 6
-_MOST_CHARACTERS = 220  # so that page one stays one page
+_MAX_FINDINGS = 5
+_MAX_DRIVERS = 3
+_MAX_BARS = 6
+_MAX_LISTED_STAGES = 12
+
+# The most characters that each kind of text may have.
+_TEXT_LENGTH = 220
+_FINDING_LENGTH = 260
+_CHANGES_LENGTH = 330
+_UNTESTED_LENGTH = 420
+_MODEL_NAME_LENGTH = 40
+_BAR_LABEL_LENGTH = 28
+
+# The kind of a finding which says that some groups of rows were too small to be tested at all.
+_TOO_SMALL = "small"
 
 
 @dataclass(frozen=True)
 class Summary:
-    facts: list[tuple[str, str]]
+    """The content of page one. Templates get it as `summary`."""
+
+    facts: list[tuple[str, str]]  # Each is a heading and a text. The first describes the model.
     verdict: str
-    tally: str
-    findings: list[Finding]
+    tally: str  # A few sentences on how many findings there are.
+    findings: list[Finding]  # The worst ones.
     performance: Table | None
-    drivers: list[str]
-    chart: Chart | None
-    changes: str
-    untested: str
-    tested: str = "the external test"
+    drivers: list[str]  # A sentence for each of the features that matter most.
+    chart: Chart | None  # It stands beside the drivers.
+    changes: str  # What has changed since the run before.
+    untested: str  # What was not tested, and why.
+    tested: str = "the external test"  # The rows that `performance` was measured on.
     chart_title: str = "What drives the model"
+
+    @property
+    def model(self) -> str:
+        """Return the model's name, with what kind of model it is."""
+        _, description = self.facts[0]
+        return description
 
 
 def summarise(page: Page) -> Summary:
+    """Return page one of a model's audit report."""
     return Summary(
-        facts=[(name, shorten(text)) for name, text in _facts(page) if text],
-        **of_findings(page),
-        performance=_performance(page),
+        facts=[(heading, shorten(text)) for heading, text in _facts(page).items() if text],
+        verdict=page.model.verdict,
+        tally=tally(page),
+        findings=worst_findings(page),
+        performance=_performance_table(page),
         drivers=[shorten(text) for text in _drivers(page)],
-        chart=_chart(page),
-        changes=shorten(changes.in_brief(page), 330),
-        untested=shorten(_untested(page), 420),
+        chart=_importance_chart(page),
+        changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
+        untested=shorten(_untested(page), _UNTESTED_LENGTH),
     )
 
 
-def of_findings(page: Page) -> dict[str, Any]:
-    """A summary's `verdict`, `tally` and `findings`."""
-    raised = [finding for finding in page.model.findings if finding.raised]
-    shown = [
-        f.model_copy(update={"summary": shorten(f.summary, 260) + _also(f, raised)})
-        for f in _worst(_leading(raised))
-    ]
-    return {"verdict": page.model.verdict, "tally": _tally(page, raised), "findings": shown}
+def shorten(text: str, max_length: int = _TEXT_LENGTH) -> str:
+    """Return a text on one line, cut off with "…" if it is too long."""
+    one_line = " ".join(text.split())
+    return f"{one_line[: max_length - 1]}…" if is_too_long(text, max_length) else one_line
 
 
-def shorten(text: str, most: int = _MOST_CHARACTERS) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+def is_too_long(text: str, max_length: int = _TEXT_LENGTH) -> bool:
+    """Return whether `shorten` cuts a text off."""
+    return len(" ".join(text.split())) > max_length
 
 
 def role(page: Page) -> str:
+    """Return the model's part in the audit: champion, challenger, or audited as supplied."""
     if page.model.type == "loaded":
         return "audited as supplied"
     return "champion" if page.name == page.results.champion else "challenger"
 
 
-def _leading(raised: list[Finding]) -> list[Finding]:
-    """One for each cause, and no advisory one."""
-    return [f for f in raised if not (f.advisory or f.follows)]
+def metric_cells(estimates: Mapping[str, Estimate], metrics: Iterable[str]) -> list[str]:
+    """Return each named metric with its interval, or an empty cell if it was not measured."""
+    return [interval(estimates[metric]) if metric in estimates else "" for metric in metrics]
 
 
-def _also(finding: Finding, raised: list[Finding]) -> str:
-    ids = {finding.id}
-    while more := {f.id for f in raised if f.follows in ids} - ids:
-        ids |= more
-    others = (f.check for f in raised if f.follows in ids and f.check != finding.check)
-    titles = dict.fromkeys(findings.title(check).lower() for check in others)
-    return f" It also shows as {listing(titles)}." * bool(titles)
+def tally(page: Page) -> str:
+    """Return the sentences that count the model's findings and name any stages that failed."""
+    sentences = []
+    if page.model.failures:
+        stages = listing(page.model.failures)
+        sentences.append(f"These stages failed, so the audit is not complete: {stages}.")
+
+    primary = _primary_findings(page)
+    standings = Counter(finding.standing for finding in primary)
+    nouns = {"fail": "failure", "warn": "warning", "waived": "waived finding"}
+    amounts = [count(standings[key], noun) for key, noun in nouns.items() if standings[key]]
+    advisory_count = sum(finding.raised and finding.advisory for finding in page.model.findings)
+    if amounts:
+        sentences.append(f"{listing(amounts)}.")
+    elif advisory_count:
+        sentences.append("No check raised a finding that counts.")
+    else:
+        sentences.append("No check raised a finding.")
+
+    if len(primary) > _MAX_FINDINGS:
+        sentences.append(f"The {_MAX_FINDINGS} worst are below.")
+    if advisory_count:
+        sentences.append(f"Further on: {count(advisory_count, 'advisory note')}.")
+    return " ".join(sentences)
 
 
-def _worst(raised: list[Finding]) -> list[Finding]:
-    """Worst first; within a status, the checks that have said least come first."""
-    turn = [sum(other.check == f.check for other in raised[:at]) for at, f in enumerate(raised)]
-    ranked = sorted(
-        range(len(raised)),
-        key=lambda at: (not raised[at].counts, raised[at].status != "fail", turn[at]),
-    )
-    return [raised[at] for at in sorted(ranked[:_FINDINGS])]
+def worst_findings(page: Page) -> list[Finding]:
+    """Return the findings that page one lists, with summaries that fit and name their effects."""
+    shown = []
+    for finding in _pick_worst(_primary_findings(page)):
+        summary = shorten(finding.summary, _FINDING_LENGTH)
+        effects = [effect for effect in _effects_of(finding, page) if effect.check != finding.check]
+        if effects:
+            summary += f" It also shows as {listing(findings.check_titles(effects))}."
+        shown.append(finding.model_copy(update={"summary": summary}))
+    return shown
 
 
-def _facts(page: Page) -> list[tuple[str, str]]:
-    about, data, fit = page.config.about, page.data, page.model.fit
-    first, last = next(iter(data.parts.values())).first, data.parts["test"].last
-    dates = f", from {first} to {last}" if isinstance(first, str) else ""
-    return [
-        ("Model", f"{page.name} ({fit.card.estimator if fit else page.model.type}), {role(page)}"),
-        ("Parity", "".join(f.summary for f in page.model.findings if f.check == PARITY.name)),
-        ("Overdue", findings.overdue(page)),
-        ("Version", about.version),
-        ("Owner", about.owner),
-        (
-            "Predicts",
-            f"the {page.quantity()}" if data.task == "binary" else page.with_unit(data.target),
-        ),
-        _decisions(page),
-        ("Purpose", about.purpose),
-        ("Limits of use", about.limits),
-        (
-            "Data",
-            f"{listing(dict.fromkeys(data.files))}: {count(data.rows, 'row')}{dates}; "
-            f"{data.parts['test'].rows:,} in the external test",
-        ),
-    ]
+def _primary_findings(page: Page) -> list[Finding]:
+    raised = [finding for finding in page.model.findings if finding.raised]
+    return [finding for finding in raised if not finding.advisory and not finding.follows]
 
 
-def _decisions(page: Page) -> tuple[str, str]:
-    """Return the fact on the adverse class, or where none is stated, on the positive decision."""
+def _effects_of(cause: Finding, page: Page) -> list[Finding]:
+    """Return the raised findings that follow from this one, directly or through others."""
+    raised = [finding for finding in page.model.findings if finding.raised]
+    ids = {cause.id}
+    while True:
+        effects = [finding for finding in raised if finding.follows in ids]
+        new_ids = {effect.id for effect in effects} - ids
+        if not new_ids:
+            return effects
+        ids |= new_ids
+
+
+def _pick_worst(candidates: list[Finding]) -> list[Finding]:
+    """Return as many of the findings as page one has room for, in their original order.
+
+    Those that count go before waived ones, and failures before warnings. Among the rest, each
+    check's first finding goes before any check's second, so that one check cannot fill the page.
+    """
+    findings_so_far: Counter[str] = Counter()
+    priorities = []
+    for finding in candidates:
+        is_waived = not finding.counts
+        is_warning = finding.status != "fail"
+        priorities.append((is_waived, is_warning, findings_so_far[finding.check]))
+        findings_so_far[finding.check] += 1
+    by_priority = sorted(range(len(candidates)), key=lambda position: priorities[position])
+    return [candidates[position] for position in sorted(by_priority[:_MAX_FINDINGS])]
+
+
+def _facts(page: Page) -> dict[str, str]:
+    """Return the facts about the model and its data, by heading. Some may be empty."""
+    about = page.config.about
+    model = page.model
+    estimator = model.fit.card.estimator if model.fit else model.type
+    parity = [finding.summary for finding in model.findings if finding.check == PARITY.name]
+    if page.data.task == "binary":
+        predicted = f"the {page.quantity()}"
+    else:
+        predicted = page.with_unit(page.data.target)
+    return {
+        "Model": f"{page.name} ({estimator}), {role(page)}",
+        "Parity": " ".join(parity),
+        "Overdue": findings.overdue(page),
+        "Version": about.version,
+        "Owner": about.owner,
+        "Predicts": predicted,
+        "Adverse class": _describe_adverse_class(page),
+        "Purpose": about.purpose,
+        "Limits of use": about.limits,
+        "Data": _describe_data(page),
+    }
+
+
+def _describe_data(page: Page) -> str:
+    """Return the data's files and size, and its dates if it was split by time."""
+    data = page.data
+    text = f"{listing(dict.fromkeys(data.files))}: {count(data.rows, 'row')}"
+    earliest_part = next(iter(data.parts.values()))
+    test = data.parts["test"]
+    if isinstance(earliest_part.first, str):  # A date is stored as text, and a number is not.
+        text += f", from {earliest_part.first} to {test.last}"
+    return f"{text}; {test.rows:,} in the external test"
+
+
+def _describe_adverse_class(page: Page) -> str:
+    """Return the adverse class and how often it is decided.
+
+    If a binary task states none, the text says so, and tells of the positive class instead. For
+    any other task without one, it is empty.
+    """
     position = page.setup.adverse_or_positive
     if position is None:
-        return "Adverse class", ""
+        return ""
     name = page.class_name(page.data.classes[position])
-    decided = ""
+    how_often = ""
     if cut_offs := page.find(CutOffs):
-        share = cut_offs.in_use.flagged if position == 1 else 1 - cut_offs.in_use.flagged
-        decided = f"decided for {percent(round(share, 12))} of the external test"
+        positive_share = cut_offs.in_use.flagged
+        share = positive_share if position == 1 else 1 - positive_share
+        # Rounding keeps a share of 0 or 1 exact, so that it does not read as "under 0.1%".
+        how_often = f"decided for {percent(round(share, 12))} of the external test"
     if page.setup.adverse is not None:
-        return "Adverse class", f"{name}; {decided}" if decided else name
-    if decided:
-        return "Adverse class", f"not stated under `adverse`; “{name}” is {decided}"
-    return "Adverse class", "not stated under `adverse`"
+        return f"{name}; {how_often}" if how_often else name
+    if how_often:
+        return f"not stated under `adverse`; “{name}” is {how_often}"
+    return "not stated under `adverse`"
 
 
-def _tally(page: Page, raised: list[Finding]) -> str:
-    leading = _leading(raised)
-    parts = [
-        count(amount, noun)
-        for amount, noun in (
-            (sum(f.standing == "fail" for f in leading), "failure"),
-            (sum(f.standing == "warn" for f in leading), "warning"),
-            (sum(f.waived for f in leading), "waived finding"),
-        )
-        if amount
-    ]
-    advisory = sum(f.advisory for f in raised)
-    text = (
-        f"{listing(parts)}."
-        if parts
-        else f"No check raised a finding{' that counts' * bool(advisory)}."
-    )
-    if len(leading) > _FINDINGS:
-        text += f" The {_FINDINGS} worst are below."
-    if advisory:
-        text += f" Further on: {count(advisory, 'advisory note')}."
-    if failed := page.model.failures:
-        text = f"These stages failed, so the audit is not complete: {listing(failed)}. {text}"
-    return text
+def _performance_table(page: Page) -> Table | None:
+    """Return the main metrics of this model, the simplest other one, and a naive prediction.
 
-
-def _performance(page: Page) -> Table | None:
-    own = page.model.performance
-    if own is None:
+    It is None if the model's performance was not measured.
+    """
+    performance = page.model.performance
+    if performance is None:
         return None
-    rivals = {
-        n: m.fit.card.complexity
-        for n, m in page.results.models.items()
-        if m.fit and m.performance and n != page.name
-    }
-    shown = [(f"{shorten(page.name, 40)} (this model)", own.metrics)]
-    if rivals:
-        simplest = min(rivals, key=rivals.__getitem__)
-        title = f"{shorten(simplest, 40)} (simplest other model)"
-        shown.append((title, page.results.models[simplest].metrics))
-    metrics = [name for name in page.data.rules.headline if name in own.metrics]
-    rows = [
-        [name, *(interval(scores[metric]) if metric in scores else "" for metric in metrics)]
-        for name, scores in shown
-    ]
-    rows.append(
-        ["Always the training average", *(number(own.baseline[metric].value) for metric in metrics)]
-    )
-    return Table(["With 95% intervals", *(metric_title(metric) for metric in metrics)], rows, 1)
+    metrics = [name for name in page.data.rules.headline if name in performance.metrics]
+    title = f"{shorten(page.name, _MODEL_NAME_LENGTH)} (this model)"
+    rows = [[title, *metric_cells(performance.metrics, metrics)]]
+    if simplest := _simplest_other_model(page):
+        title = f"{shorten(simplest, _MODEL_NAME_LENGTH)} (simplest other model)"
+        rows.append([title, *metric_cells(page.results.models[simplest].metrics, metrics)])
+    naive_scores = [number(performance.baseline[metric].value) for metric in metrics]
+    rows.append(["Always the training average", *naive_scores])
+    return Table(["With 95% intervals", *map(metric_title, metrics)], rows, figures_from=1)
+
+
+def _simplest_other_model(page: Page) -> str | None:
+    """Return the name of the least complex other model that was scored, or None if there is none."""
+    complexities = {}
+    for name, model in page.results.models.items():
+        if name != page.name and model.fit and model.performance:
+            complexities[name] = model.fit.card.complexity
+    return min(complexities, key=lambda name: complexities[name], default=None)
 
 
 def _drivers(page: Page) -> list[str]:
-    curves = pdp.effects if (pdp := page.find(PartialDependence)) else {}
-    moving = [
-        name
-        for name in page.ranked_features
-        if name in curves and set(curves[name].shapes) != {"flat"}
-    ]
-    return [
-        effect_words.describe_average(page, name, page.most_moved(curves[name].mean)[0])
-        for name in moving[:_DRIVERS]
-    ]
+    """Return a sentence on the partial dependence of each leading feature that is not flat."""
+    partial_dependence = page.find(PartialDependence)
+    if partial_dependence is None:
+        return []
+    sentences = []
+    for name in page.ranked_features:
+        curve = partial_dependence.effects.get(name)
+        if curve and set(curve.shapes) != {"flat"}:
+            output = page.most_moved(curve.mean)[0]
+            sentences.append(effect_words.describe_average(page, name, output))
+        if len(sentences) == _MAX_DRIVERS:
+            break
+    return sentences
 
 
-def _chart(page: Page) -> Chart | None:
-    for method, own in page.model.importance.items():
-        scores = page.data.importance_by_input(own)
-        names, shap = (
-            [name for name in page.ranked_features if name in scores][:_BARS],
-            page.find(Shap),
-        )
-        label = (
-            f"Mean absolute SHAP value ({page.scale_name(shap.unit)})"
-            if shap
-            else f"Importance by {page.explanations.rankings()[method].title}"
-        )
-        label += ", derived features credited to their inputs" * (len(scores) < len(own))
-        alt = f"The leading features: {page.labels(names)}."
-        labels = [shorten(page.label(name), 28) for name in names]
-        return bars(alt, labels, [scores[name] for name in names], label)
-    return None
+def _importance_chart(page: Page) -> Chart | None:
+    """Return bars for the leading features in the first ranking, or None if there is no ranking."""
+    ranking = next(iter(page.explanations.rankings().values()), None)
+    if ranking is None:
+        return None
+    by_feature = ranking.importances()
+    by_input = page.data.importance_by_input(by_feature)
+    if isinstance(ranking, Shap):
+        axis_label = f"Mean absolute SHAP value ({page.scale_name(ranking.unit)})"
+    else:
+        axis_label = f"Importance by {ranking.title}"
+    if len(by_input) < len(by_feature):
+        axis_label += ", derived features credited to their inputs"
+    names = [name for name in page.ranked_features if name in by_input][:_MAX_BARS]
+    return bars(
+        alt=f"The leading features: {page.labels(names)}.",
+        names=[shorten(page.label(name), _BAR_LABEL_LENGTH) for name in names],
+        values=[by_input[name] for name in names],
+        label=axis_label,
+    )
 
 
 def _untested(page: Page) -> str:
-    parts = [f"Switched off: {listing(page.model.left_out)}."] * bool(page.model.left_out)
-    for reason in dict.fromkeys(page.model.impossible.values()):
-        stages = [stage for stage, why in page.model.impossible.items() if why == reason]
-        parts.append(f"No {listing(stages, 'or', 12)}: {reason}.")
-    for check in findings.checks_in(page.model.findings):
-        own = [f for f in page.model.findings if f.check == check != PARITY.name]
-        if gaps := [f.summary for f in own if f.status == "not_applicable" or f.kind == "small"]:
-            parts.append(f"{findings.title(check)}: {' '.join(gaps)}")
-    unsettled = [
-        f for f in page.model.findings if f.status == "too_little_data" and f.kind != "small"
+    """Return the sentences on what stayed undecided, was switched off, or could not be done."""
+    model = page.model
+    sentences = []
+    too_close = [
+        finding
+        for finding in model.findings
+        if finding.status == "too_little_data" and finding.kind != _TOO_SMALL
     ]
-    if unsettled:
-        titles = dict.fromkeys(findings.title(finding.check).lower() for finding in unsettled)
-        parts.insert(0, f"Too close to call: {listing(titles)}.")
-    return " ".join(parts) or "Every check could be run."
+    if too_close:
+        sentences.append(f"Too close to call: {listing(findings.check_titles(too_close))}.")
+    if model.left_out:
+        sentences.append(f"Switched off: {listing(model.left_out)}.")
+
+    stages_by_reason: dict[str, list[str]] = {}
+    for stage, reason in model.impossible.items():
+        stages_by_reason.setdefault(reason, []).append(stage)
+    for reason, stages in stages_by_reason.items():
+        sentences.append(f"No {listing(stages, 'or', _MAX_LISTED_STAGES)}: {reason}.")
+
+    not_run = [
+        finding
+        for finding in model.findings
+        if finding.status == "not_applicable" or finding.kind == _TOO_SMALL
+    ]
+    for check in findings.checks_in(not_run):
+        if check != PARITY.name:  # Parity has a line of its own among the facts.
+            reasons = [finding.summary for finding in not_run if finding.check == check]
+            sentences.append(f"{findings.title(check)}: {' '.join(reasons)}")
+    return " ".join(sentences) or "Every check could be run."

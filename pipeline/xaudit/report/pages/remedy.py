@@ -1,4 +1,9 @@
-"""The page of `xaudit remedy`."""
+"""The page of `xaudit remedy`: what is recommended, what it cures, and all that was tried.
+
+The command tries changed versions of an audited model, called candidates, and audits the one that
+it recommends. Below, `old` is the model's results in the original audit, and `new` is those of the
+recommended candidate, or None if nothing is recommended.
+"""
 
 import difflib
 from collections.abc import Iterator
@@ -15,8 +20,9 @@ from xaudit.analysis.display.blocks import (
     Table,
     Text,
 )
-from xaudit.analysis.display.chart import Axis, Chart, Dots, Mark, span
+from xaudit.analysis.display.chart import Axis, Chart, Dots, span
 from xaudit.analysis.display.colours import BLUE, GREEN, GREY, ORANGE
+from xaudit.analysis.schema.comparison import FindingChange
 from xaudit.analysis.schema.remedy import RemedySearch, TriedCandidate
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.core.wording import count, interval, listing, number
@@ -25,172 +31,224 @@ from xaudit.report.pages import findings
 from xaudit.report.pages.html import Site
 from xaudit.runs import finding_changes
 
-_STATES = {("unchanged", "pass"): "within noise of before"}
-_LEAK = (
+_CAUTION_ON_LEAKS = (
     "Only its owner knows whether a column is known when the decision is made. If it is, keep it, "
     "and waive the finding."
 )
+_NOTE_ON_METHOD = (
+    "The search used the train and validation rows only. The external test was scored once, on the "
+    "recommendation, and that counts as a use of it. No limit, check or waiver was changed."
+)
+_MAX_FINDINGS_PER_CANDIDATE = 12
+_DIFF_HEADER_LINES = 3  # A unified diff opens with two file names and its first hunk's position.
 
 
 def difference(before: str, after: str) -> str:
-    lines = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2)
-    return "\n".join("…" if line.startswith("@@") else line for line in list(lines)[3:])
+    """Return the lines that differ between two configs, with two lines of context."""
+    diff = difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2)
+    lines = list(diff)[_DIFF_HEADER_LINES:]
+    return "\n".join("…" if line.startswith("@@") else line for line in lines)
 
 
-def page(site: Site, search: RemedySearch, after: Results | None, changed: str) -> bytes:
-    """`site` is the original run's, and `after` the audit of the recommendation."""
+def page(site: Site, search: RemedySearch, after: Results | None, config_diff: str) -> bytes:
+    """Return the page as an HTML file.
+
+    `site` is that of the original audit. `after` is the audit of the recommended candidate, or
+    None if there is none.
+    """
     old = site.results.models[search.model]
     new = after.models[search.model] if after else None
     sections = [
         Section("recommendation", "Recommendation", list(_recommendation(search, old, new))),
         Section("findings", "Each finding, before and after", list(_findings(old, new))),
-        Section("config", "The difference from the old config", [Code(changed)] * bool(changed)),
-        Section("alternatives", "Less discriminatory alternatives", list(_alternatives(search))),
-        Section("tried", "All that was tried", list(_tried(search))),
     ]
-    return site.plain(
-        search.model, f"remedies for {search.model}", [s for s in sections if s.blocks]
-    )
+    if config_diff:
+        sections.append(Section("config", "The difference from the old config", [Code(config_diff)]))
+    if any(candidate.lowest_ratio is not None for candidate in search.tried):
+        figure = _fairness_figure(search)
+        sections.append(Section("alternatives", "Less discriminatory alternatives", [figure]))
+    if search.tried:
+        sections.append(Section("tried", "All that was tried", [_table_of_candidates(search)]))
+    not_empty = [section for section in sections if section.blocks]
+    return site.plain(search.model, f"remedies for {search.model}", not_empty)
 
 
 def _recommendation(
     search: RemedySearch, old: ModelResults, new: ModelResults | None
 ) -> Iterator[Block]:
-    if new is None or search.recommended is None:
-        tried = f" Of {count(len(search.tried) - 1, 'candidate')}, none was clearly better."
-        yield Text("Nothing is recommended." + tried * (len(search.tried) > 1))
+    """Yield what is recommended, if anything, and the search's cautions."""
+    if new and search.recommended is not None:
+        steps = ". ".join(search.tried[search.recommended].steps)
+        yield Text(f"{steps}. That takes the result from {old.verdict} to {new.verdict}.")
+        yield from _consequences(search, old, new)
+    elif len(search.tried) > 1:
+        candidates = count(len(search.tried) - 1, "candidate")
+        yield Text(f"Nothing is recommended. Of {candidates}, none was clearly better.")
     else:
-        steps = search.tried[search.recommended].steps
+        yield Text("Nothing is recommended.")
+    for note in search.notes:
+        yield Text(note, "caution")
+
+
+def _consequences(search: RemedySearch, old: ModelResults, new: ModelResults) -> Iterator[Block]:
+    """Yield what the recommendation costs, what to beware of, and links to its files."""
+    if old.type == "loaded":
+        relation = "a recalibration of" if new.type == "loaded" else "a trained challenger to"
+        yield Text(f"This is {relation} the supplied model, which is not changed.", "caution")
+    metric = search.metric
+    if search.change and metric in old.metrics and metric in new.metrics:
         yield Text(
-            f"{'. '.join(steps)}. That takes the result from {old.verdict} to {new.verdict}."
+            f"On the external test, {metric_title(metric)} was {number(old.metrics[metric].value)} "
+            f"and is {number(new.metrics[metric].value)}: on the same rows, a change of "
+            f"{interval(search.change, 2)}."
         )
-        if old.type == "loaded":
-            kind = "a recalibration of" if new.type == "loaded" else "a trained challenger to"
-            yield Text(f"This is {kind} the supplied model, which is not changed.", "caution")
-        if search.change and search.metric in old.metrics.keys() & new.metrics.keys():
-            was, now = (number(model.metrics[search.metric].value) for model in (old, new))
-            yield Text(
-                f"On the external test, {metric_title(search.metric)} was {was} and is {now}: on "
-                f"the same rows, a change of {interval(search.change, 2)}."
-            )
-        if any(f.counts and f.check == "leakage" for f in old.findings):
-            yield Text(_LEAK, "caution")
-        files: list[list[Cell]] = [
-            [Link("remedied.yaml", "remedied.yaml"), "The config, with this one model in it"],
-            [Link(f"{new.file}.html", f"{new.file}.html"), "Its whole audit"],
-        ]
-        yield Table((), files)
-        yield Text(
-            "The search used the train and validation rows only. The external test was scored "
-            "once, on the recommendation, and that counts as a use of it. No limit, check or "
-            "waiver was changed.",
-            "note",
-        )
-    yield from (Text(note, "caution") for note in search.notes)
+    if any(finding.counts and finding.check == "leakage" for finding in old.findings):
+        yield Text(_CAUTION_ON_LEAKS, "caution")
+    files: list[list[Cell]] = [
+        [Link("remedied.yaml", "remedied.yaml"), "The config, with this one model in it"],
+        [Link(f"{new.file}.html", f"{new.file}.html"), "Its whole audit"],
+    ]
+    yield Table((), files)
+    yield Text(_NOTE_ON_METHOD, "note")
 
 
 def _findings(old: ModelResults, new: ModelResults | None) -> Iterator[Block]:
-    changes = [
-        one
-        for one in finding_changes.between(old, new or old)
-        if any(f and f.counts for f in (one.before, one.after))
+    """Yield how the findings that count have changed, and a subsection with those that remain."""
+    if new:
+        changes = [change for change in finding_changes.between(old, new) if _counts(change)]
+        if changes:
+            head = ("Before", "After", "It is", "Finding, as last raised")
+            yield Table(head, [_row_of_change(change) for change in changes])
+    remaining = [finding for finding in (new or old).findings if finding.counts]
+    if remaining:
+        rows: list[list[Cell]] = [
+            [Badge(finding.status), f"{finding.summary} {finding.advice}"] for finding in remaining
+        ]
+        table = Table(("Result", "Finding and advice"), rows)
+        yield Section("uncured", "What nothing cured", [table])
+
+
+def _counts(change: FindingChange) -> bool:
+    """Return whether a finding bears on the verdict of either audit."""
+    return any(finding and finding.counts for finding in (change.before, change.after))
+
+
+def _row_of_change(change: FindingChange) -> list[Cell]:
+    """Return a finding's standing before and after, how it changed, and what it last said."""
+    last_raised = change.after if change.after and change.after.raised else change.before
+    assert last_raised is not None
+    if change.after:
+        standing_after = change.after.standing
+    elif change.state == "resolved":
+        standing_after = "pass"
+    else:
+        standing_after = "not_applicable"
+    state: str = change.state
+    if change.state == "unchanged" and standing_after == "pass":
+        state = "within noise of before"  # It passes, but its value has hardly moved.
+    return [
+        Badge(change.before.standing) if change.before else "",
+        Badge(standing_after),
+        state,
+        f"{findings.title(last_raised.check)}. {last_raised.summary}",
     ]
-    rows: list[list[Cell]] = []
-    for one in changes:
-        shown = one.after if one.after and one.after.raised else one.before
-        assert shown is not None
-        after = (
-            one.after.standing
-            if one.after
-            else "pass"
-            if one.state == "resolved"
-            else "not_applicable"
-        )
-        text = f"{findings.title(shown.check)}. {shown.summary}"
-        rows.append(
-            [
-                Badge(one.before.standing) if one.before else "",
-                Badge(after),
-                _STATES.get((one.state, after), one.state),
-                text,
-            ]
-        )
-    if rows and new:
-        yield Table(("Before", "After", "It is", "Finding, as last raised"), rows)
-    if left := [f for f in (new or old).findings if f.counts]:
-        cells: list[list[Cell]] = [[Badge(f.status), f"{f.summary} {f.advice}"] for f in left]
-        yield Section(
-            "uncured", "What nothing cured", [Table(("Result", "Finding and advice"), cells)]
-        )
 
 
-def _name(search: RemedySearch, at: int) -> str:
-    steps, chosen = search.tried[at].steps, search.tried[search.recommended or 0].steps
-    if chosen and steps[: len(chosen)] == chosen != steps:
-        steps = ["The recommendation", *steps[len(chosen) :]]
+def _candidate_name(search: RemedySearch, position: int) -> str:
+    """Return a candidate's steps. Those that it shares with the recommendation are abridged."""
+    steps = search.tried[position].steps
+    if search.recommended is not None:
+        recommended_steps = search.tried[search.recommended].steps
+        shared = len(recommended_steps)
+        if 0 < shared < len(steps) and steps[:shared] == recommended_steps:
+            steps = ["The recommendation", *steps[shared:]]
     return "; ".join(steps) or "The model as it was"
 
 
-def _alternatives(search: RemedySearch) -> Iterator[Block]:
-    placed = {at: one for at, one in enumerate(search.tried) if one.lowest_ratio is not None}
-    if not placed:
-        return
-    title, first = metric_title(search.metric), search.tried[0]
-    roles = {"a candidate": (list(placed), GREY, 6), "as it was": ([0], ORANGE, 11)}
-    for role, at, colour, size in (
-        ("recommended", search.recommended, BLUE, 9),
-        ("fairest", search.fairest, GREEN, 6),
-    ):
-        roles |= {role: ([at], colour, size)} if at in placed and at is not None else {}
-    marks: list[Mark] = [
-        Dots(
-            [placed[at].lowest_ratio or 0 for at in own],
-            [placed[at].score for at in own],
-            colour,
-            size,
-        )
-        for own, colour, size in roles.values()
-    ]
-    ratios, scores = zip(*((one.lowest_ratio or 0, one.score) for one in placed.values()))
+def _fairness_figure(search: RemedySearch) -> Figure:
+    """Return each candidate's score against its lowest ratio of favourable decisions by group."""
+    ratios = {
+        position: candidate.lowest_ratio
+        for position, candidate in enumerate(search.tried)
+        if candidate.lowest_ratio is not None
+    }
+    scores = {position: search.tried[position].score for position in ratios}
+    marks = [Dots(list(ratios.values()), list(scores.values()), GREY, size=6)]
+    legend = [Key("a candidate", GREY, "dot")]
+
+    def highlight(position: int | None, label: str, colour: str, size: float) -> None:
+        if position is not None and position in ratios:
+            marks.append(Dots([ratios[position]], [scores[position]], colour, size))
+            legend.append(Key(label, colour, "dot"))
+
+    # Each dot is smaller than the one before, so that all show if they are the same candidate.
+    highlight(0, "as it was", ORANGE, size=11)
+    highlight(search.recommended, "recommended", BLUE, size=9)
+    highlight(search.fairest, "fairest", GREEN, size=6)
+
+    metric = metric_title(search.metric)
     chart = Chart(
-        f"{title} against the lowest selection ratio",
-        Axis("Lowest selection ratio (1 is equal)", span(ratios)),
-        Axis(title, span(scores)),
-        marks,
+        alt=f"{metric} against the lowest selection ratio",
+        x=Axis("Lowest selection ratio (1 is equal)", span(list(ratios.values()))),
+        y=Axis(metric, span(list(scores.values()))),
+        marks=marks,
         height=260,
     )
-    among = count(sum(one.eligible for one in placed.values()), "candidate")
-    caption = (
-        f"Among {among} without a protected input, none within noise of the best {title} is fairer "
-        f"than the model as it was, whose lowest ratio is {number(first.lowest_ratio)}."
-    )
-    if search.fairest is not None:
-        fairest = search.tried[search.fairest]
-        caption = (
-            f"Of {among} without a protected input, the fairest within noise of the best is number "
-            f"{search.fairest}: {_name(search, search.fairest)}. Its lowest ratio is "
-            f"{number(fairest.lowest_ratio)} against {number(first.lowest_ratio)}, and its {title} "
-            f"{number(fairest.score)} against {number(first.score)}."
+    eligible_count = sum(search.tried[position].eligible for position in ratios)
+    return Figure([chart], _describe_fairest(search, eligible_count), legend)
+
+
+def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
+    """Return whether any of the eligible candidates is as good as the best, and fairer."""
+    metric = metric_title(search.metric)
+    original = search.tried[0]
+    candidates = f"{count(eligible_count, 'candidate')} without a protected input"
+    if search.fairest is None:
+        return (
+            f"Among {candidates}, none within noise of the best {metric} is fairer than the model "
+            f"as it was, whose lowest ratio is {number(original.lowest_ratio)}."
         )
-    yield Figure(
-        [chart], caption, [Key(role, colour, "dot") for role, (_, colour, _) in roles.items()]
+    fairest = search.tried[search.fairest]
+    return (
+        f"Of {candidates}, the fairest within noise of the best is number {search.fairest}: "
+        f"{_candidate_name(search, search.fairest)}. Its lowest ratio is "
+        f"{number(fairest.lowest_ratio)} against {number(original.lowest_ratio)}, and its {metric} "
+        f"{number(fairest.score)} against {number(original.score)}."
     )
 
 
-def _tried(search: RemedySearch) -> Iterator[Block]:
-    def outcome(one: TriedCandidate) -> str:
-        found = listing((f"{key} ({folds})" for key, folds in one.findings.items()), most=12)
-        return f"Not possible: {one.error}" if one.error else found or "None"
-
-    if not search.tried:
-        return
-    fair = search.tried[0].lowest_ratio is not None
-    rows = [
-        [str(at), _name(search, at) + " (recommended)" * (at == search.recommended), outcome(one)]
-        + ([number(one.score), interval(one.behind, 2)] if one.behind else ["", ""])
-        + [number(one.lowest_ratio) * bool(one.behind)] * fair
-        for at, one in enumerate(search.tried)
+def _table_of_candidates(search: RemedySearch) -> Table:
+    """Return a numbered row for each candidate, with its findings and its score."""
+    shows_fairness = search.tried[0].lowest_ratio is not None
+    head = [
+        "",
+        "Candidate",
+        f"Findings, in how many of {search.folds} folds",
+        metric_title(search.metric),
+        "Behind the best",
     ]
-    head = ["", "Candidate", f"Findings, in how many of {search.folds} folds"]
-    head += [metric_title(search.metric), "Behind the best", *["Lowest ratio"] * fair]
-    yield Table(head, rows, 3)
+    if shows_fairness:
+        head.append("Lowest ratio")
+
+    rows = []
+    for position, candidate in enumerate(search.tried):
+        name = _candidate_name(search, position)
+        if position == search.recommended:
+            name += " (recommended)"
+        row = [str(position), name, _describe_findings(candidate)]
+        if candidate.behind:
+            row += [number(candidate.score), interval(candidate.behind, 2)]
+        else:  # It could not be fitted, so it has no figures.
+            row += ["", ""]
+        if shows_fairness:
+            row.append(number(candidate.lowest_ratio) if candidate.behind else "")
+        rows.append(row)
+    return Table(head, rows, figures_from=3)
+
+
+def _describe_findings(candidate: TriedCandidate) -> str:
+    """Return the ids of a candidate's findings, each with the number of folds that raised it."""
+    if candidate.error:
+        return f"Not possible: {candidate.error}"
+    entries = [f"{finding_id} ({folds})" for finding_id, folds in candidate.findings.items()]
+    return listing(entries, most=_MAX_FINDINGS_PER_CANDIDATE) or "None"

@@ -1,32 +1,42 @@
-"""How to check and repeat the run."""
+"""The report's last section: what identifies the run, and how to check and repeat it."""
 
 from xaudit.analysis.display.blocks import Block, Code, Fold, Section, Table, Text
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.manifest import TestUse
 from xaudit.core.wording import count
+
+_INTRODUCTION = (
+    "The fingerprint is a hash of the data, the settings and the results. The run's folder "
+    "holds every number in results.json, and every setting in config.json."
+)
+_COMMANDS = """\
+xaudit verify RUN      # every hash and signature
+xaudit reproduce RUN   # recompute and compare"""
 
 
 def section(page: Page) -> Section:
-    origin, use = page.origin, page.origin.external_test
+    """Return the section "How to reproduce"."""
+    provenance = page.origin
     facts = [
-        ("Fingerprint", origin.fingerprint),
-        ("Started", origin.started),
-        ("Seed", str(origin.seed)),
-        *((f"SHA-256 of {key}", digest) for key, digest in origin.inputs.items()),
+        ("Fingerprint", provenance.fingerprint),
+        ("Started", provenance.started),
+        ("Seed", str(provenance.seed)),
     ]
-    wear = (
-        f"This external test has been used in {count(use.runs, 'run')}, on "
-        f"{count(len(use.models), 'different model')}, "
-        "counting the runs stored beside this one and the baseline. Every choice made on its "
-        "scores wears it out."
-    )
-    commands = (
-        "xaudit verify RUN      # every hash and signature\nxaudit reproduce RUN   # recompute "
-        "and compare"
-    )
-    text = (
-        "The fingerprint is a hash of the data, the settings and the results. The run's folder "
-        "holds every number in results.json, and every setting in config.json."
-    )
-    versions = Fold("Library versions", [Table((), list(origin.versions.items()))])
-    blocks: list[Block] = [Text(text), Table((), facts), Code(commands), Text(wear), versions]
+    facts += [(f"SHA-256 of {key}", digest) for key, digest in provenance.inputs.items()]
+    blocks: list[Block] = [
+        Text(_INTRODUCTION),
+        Table((), facts),
+        Code(_COMMANDS),
+        Text(_describe_test_use(provenance.external_test)),
+        Fold("Library versions", [Table((), list(provenance.versions.items()))]),
+    ]
     return Section("reproduce", "How to reproduce", blocks)
+
+
+def _describe_test_use(use: TestUse) -> str:
+    """Return a paragraph on how often models have been scored on this external test."""
+    return (
+        f"This external test has been used in {count(use.runs, 'run')}, on "
+        f"{count(len(use.models), 'different model')}, counting the runs stored beside this one "
+        "and the baseline. Every choice made on its scores wears it out."
+    )

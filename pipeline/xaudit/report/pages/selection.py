@@ -1,4 +1,9 @@
-"""How the model was chosen, retrained, and compared with simpler ones."""
+"""The report's section on how a model was chosen, retrained, and compared with simpler ones.
+
+A candidate is a model with one choice of its hyperparameters. Each model keeps its best candidate,
+and the best of those is the champion. The kept candidate is then retrained on the train and
+validation rows together. A model that the user supplied goes through none of this.
+"""
 
 from collections.abc import Iterator
 
@@ -8,105 +13,150 @@ from xaudit.checks.baseline import Challenge
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.core.wording import count, interval, listing, number
 from xaudit.metrics.catalog import metric_phrase, metric_title
-from xaudit.models.records import Candidate, Selection
+from xaudit.models.records import Candidate, Fit, Retraining, Selection
+from xaudit.report.pages import page_one
+
+# This section reports the failure of any stage whose name starts with one of these.
+_STAGE_PREFIXES = ("candidate", "fit", "load", "retraining", "deployment", "challenge", "fast_path")
 
 
 def section(page: Page) -> Section:
-    return Section("selection", "Selection and retraining", list(_blocks(page)))
+    """Return the section "Selection and retraining"."""
+    return Section("selection", "Selection and retraining", list(_blocks(page)), _lead(page))
+
+
+def _lead(page: Page) -> str:
+    champion = page.results.champion
+    if page.model.type == "loaded":
+        return f"This model is {page_one.role(page)}."
+    if page.name == champion:
+        return "This model is the champion."
+    if champion:
+        return f"This model is a challenger; the champion is “{champion}”."
+    return "This model is a challenger."
 
 
 def _blocks(page: Page) -> Iterator[Block]:
-    model, fit = page.model, page.model.fit
+    model = page.model
     for stage in model.failures:
-        if stage.startswith(
-            ("candidate", "fit", "load", "retraining", "deployment", "challenge", "fast_path")
-        ):
+        if stage.startswith(_STAGE_PREFIXES):
             yield from page.why_absent(stage)
     if model.selection:
         yield from _candidates(page, model.selection)
     if model.type == "loaded":
         yield Text("It was not selected, tuned or retrained.")
-        if fit and not fit.parts:
-            yield Text(
-                "Its training rows are not known. If they include rows of the external test, every "
-                "score here is too good. This data's rows stand in for them below.",
-                "caution",
-            )
-    if (again := model.retraining) and model.selection and fit:
-        outcome = (
-            "That is clearly worse, so the audit reverted to the train-only fit"
-            if again.reverted
-            else "That is not clearly worse, so the retrained model is the audited one"
-        )
-        yield Text(
-            f"Retraining on train and validation took {metric_phrase(model.selection.metric)} on "
-            f"the external test from {number(again.train_only, 4)} to "
-            f"{number(again.retrained, 4)}, a difference of {interval(again.difference, 2)}. "
-            f"{outcome}, fitted on {count(fit.rows, 'row')}. The external test decided this one "
-            "choice, and no other."
-        )
-    elif model.selection and fit:
-        yield Text(
-            f"The audited model was fitted on {listing(fit.parts)}: {count(fit.rows, 'row')}."
-        )
-    yield from (Text(note, "caution") for note in (fit.warnings if fit else []))
+    if model.fit:
+        yield from _describe_fit(page, model.fit)
+    # Where cut-offs were measured, their own section tells of the threshold.
     if model.threshold is not None and not page.find(CutOffs):
         yield Text(
             f"The decision is {page.quoted(page.data.classes[1])} from a {page.data.score_name} of "
             f"{model.threshold:.4g}."
         )
-    yield from _shaping(page)
+    yield from _describe_constraints(page)
     if challenge := page.find(Challenge):
-        head = (
-            "Against the simpler model",
-            f"Difference in {metric_phrase(challenge.metric)} on the external test",
-        )
-        yield Table(head, [(name, interval(d, 2)) for name, d in challenge.differences.items()], 1)
+        yield _table_of_simpler_models(challenge)
     if page.results.deployment and page.name == page.results.champion:
         yield Text(
             "A deployment model with the same settings was fitted on all "
-            f"{count(page.results.deployment.rows, 'row')} "
-            "and saved as models/deployment. It is not the audited model, and has no external "
-            "test.",
+            f"{count(page.results.deployment.rows, 'row')} and saved as models/deployment. "
+            "It is not the audited model, and has no external test.",
             "caution",
         )
 
 
-def _shaping(page: Page) -> Iterator[Block]:
-    spec = page.config.models[page.name]
-    if spec.drop:
-        dropped = [
-            name for name in page.ranked_features if name in page.data.with_derived(spec.drop)
-        ]
-        yield Text(f"This model does without {page.labels(dropped)}.")
-    if spec.monotone:
-        ways = listing(f"{way} in {page.label(name)}" for name, way in spec.monotone.items())
-        yield Text(f"It is constrained to be {ways}.")
+def _describe_fit(page: Page, fit: Fit) -> Iterator[Text]:
+    """Yield which rows the model was fitted on, and any warnings from fitting or loading it."""
+    model = page.model
+    if model.type == "loaded" and not fit.parts:
+        yield Text(
+            "Its training rows are not known. If they include rows of the external test, every "
+            "score here is too good. This data's rows stand in for them below.",
+            "caution",
+        )
+    if model.selection and model.retraining:
+        yield Text(_describe_retraining(model.retraining, model.selection.metric, fit))
+    elif model.selection:
+        rows = count(fit.rows, "row")
+        yield Text(f"The audited model was fitted on {listing(fit.parts)}: {rows}.")
+    for warning in fit.warnings:
+        yield Text(warning, "caution")
 
 
-def _candidates(page: Page, chosen: Selection) -> Iterator[Block]:
-    folds, metric = len(chosen.winner.fold_scores), metric_title(chosen.metric)
-    how = "on validation" if chosen.method == "validation" else f"by {folds}-fold cross-validation"
-    yield Text(
-        f"Candidates were scored {how}; {'higher' if chosen.gain > 0 else 'lower'} is "
-        "better. These scores belong to the models before retraining. The champion is "
-        f"“{page.results.champion}”."
+def _describe_retraining(retraining: Retraining, metric: str, fit: Fit) -> str:
+    if retraining.reverted:
+        outcome = "That is clearly worse, so the audit reverted to the train-only fit"
+    else:
+        outcome = "That is not clearly worse, so the retrained model is the audited one"
+    return (
+        f"Retraining on train and validation took {metric_phrase(metric)} on the external test "
+        f"from {number(retraining.train_only, 4)} to {number(retraining.retrained, 4)}, "
+        f"a difference of {interval(retraining.difference, 2)}. {outcome}, fitted on "
+        f"{count(fit.rows, 'row')}. The external test decided this one choice, and no other."
     )
-    rows = []
-    for name, model in page.results.models.items():
-        if model.selection:
-            own = model.selection.candidates if name == page.name else [model.selection.winner]
-            rows += [(name, candidate, candidate is model.selection.winner) for candidate in own]
-    rows.sort(key=lambda row: -chosen.gain * row[1].score)
-    table = [
-        (name + " (kept)" * kept, _settings(one), number(one.score, 4), _standing(one))
-        for name, one, kept in rows
+
+
+def _describe_constraints(page: Page) -> Iterator[Text]:
+    """Yield which features the config keeps from this model, and which it makes monotone."""
+    settings = page.config.models[page.name]
+    if settings.drop:
+        dropped = page.data.with_derived(settings.drop)
+        names = [name for name in page.ranked_features if name in dropped]
+        yield Text(f"This model does without {page.labels(names)}.")
+    if settings.monotone:
+        constraints = listing(
+            f"{direction} in {page.label(name)}" for name, direction in settings.monotone.items()
+        )
+        yield Text(f"It is constrained to be {constraints}.")
+
+
+def _table_of_simpler_models(challenge: Challenge) -> Table:
+    head = (
+        "Against the simpler model",
+        f"Difference in {metric_phrase(challenge.metric)} on the external test",
+    )
+    rows = [(name, interval(difference, 2)) for name, difference in challenge.differences.items()]
+    return Table(head, rows, figures_from=1)
+
+
+def _candidates(page: Page, selection: Selection) -> Iterator[Block]:
+    """Yield how the candidates were scored, and a fold with their scores, the best first."""
+    if selection.method == "validation":
+        method = "on validation"
+    else:
+        method = f"by {len(selection.winner.fold_scores)}-fold cross-validation"
+    better = "higher" if selection.gain > 0 else "lower"
+    yield Text(
+        f"Candidates were scored {method}; {better} is better. These scores belong to the models "
+        f"before retraining. The champion is “{page.results.champion}”."
+    )
+    listed = _listed_candidates(page)
+    listed.sort(key=lambda entry: -selection.gain * entry[1].score)
+    rows = [
+        (title, _hyperparameters(candidate), number(candidate.score, 4), _against_best(candidate))
+        for title, candidate in listed
     ]
-    head = ("Model", "Settings", metric, "Against the best")
-    yield Fold(f"The scores of {count(len(table), 'candidate')}", [Table(head, table, 2)])
+    head = ("Model", "Settings", metric_title(selection.metric), "Against the best")
+    table = Table(head, rows, figures_from=2)
+    yield Fold(f"The scores of {count(len(rows), 'candidate')}", [table])
 
 
-def _standing(candidate: Candidate) -> str:
+def _listed_candidates(page: Page) -> list[tuple[str, Candidate]]:
+    """Return all of this model's candidates and each other model's best, each with its title."""
+    listed = []
+    for name, model in page.results.models.items():
+        if model.selection is None:
+            continue
+        for candidate in model.selection.candidates:
+            if candidate is model.selection.winner:
+                listed.append((f"{name} (kept)", candidate))
+            elif name == page.name:
+                listed.append((name, candidate))
+    return listed
+
+
+def _against_best(candidate: Candidate) -> str:
+    """Return how a candidate compares with the best one of all, or "" if that was not measured."""
     if candidate.behind is None:
         return ""
     if not candidate.within_noise:
@@ -114,6 +164,8 @@ def _standing(candidate: Candidate) -> str:
     return "within noise" if candidate.behind.value else "best"
 
 
-def _settings(candidate: Candidate) -> str:
+def _hyperparameters(candidate: Candidate) -> str:
     text = ", ".join(f"{key}={value}" for key, value in candidate.params.items()) or "defaults"
-    return text + (f"; stopped at {count(candidate.rounds, 'round')}" if candidate.rounds else "")
+    if candidate.rounds:
+        text += f"; stopped at {count(candidate.rounds, 'round')}"
+    return text

@@ -1,46 +1,139 @@
-"""Fills our templates, or an organisation's own."""
+"""Fills the Jinja templates: xaudit's own, or those of an organisation.
+
+An organisation's branding is its logo and its templates, by their paths within a run's folder,
+such as "branding/page.html.j2". Its templates take the place of ours that have the same name.
+"""
 
 import base64
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import PurePosixPath
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
 
-from xaudit.analysis.display.blocks import Section
+from xaudit.analysis.display.blocks import Figure, Section, walk
+from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.publishing import LOGO_TYPES
 from xaudit.core.errors import ConfigError
-from xaudit.report.pages import findings, glossary, page_one
+from xaudit.report.pages import findings, glossary
+from xaudit.report.pages.page_one import Summary
 
 Branding = Mapping[str, bytes]
 NOTICE = "notice.html.j2"
+_PAGE = "page.html.j2"
+
+
+@dataclass(frozen=True)
+class Document:
+    """The content of one HTML file."""
+
+    page: Page
+    subtitle: str
+    sections: Sequence[Section]
+    summary: Summary | None = None  # Its page one, if it has one.
+
+    @property
+    def charts(self) -> list[Chart]:
+        """Return every chart that the document shows."""
+        charts = []
+        if self.summary and self.summary.chart:
+            charts.append(self.summary.chart)
+        for block in walk(self.sections):
+            if isinstance(block, Figure):
+                charts.extend(block.charts)
+        return charts
 
 
 def check(branding: Branding) -> None:
-    """So that a slip in a user's template stops the run before its work, not after."""
-    for name in branding:
-        if name.endswith(".j2"):
-            with _blaming_templates(branding):
-                environment_for(branding).get_template(PurePosixPath(name).name)
-    templates = {PurePosixPath(name).name for name in branding if name.endswith(".j2")}
-    if templates and templates.isdisjoint({"page.html.j2", NOTICE}):
+    """Raise a ConfigError if the user's templates do not compile, or none of them would be used.
+
+    This lets a slip in a template stop a run before its work is done, and not after.
+    """
+    names = [PurePosixPath(path).name for path in branding if path.endswith(".j2")]
+    if not names:
+        return
+    with _as_config_errors(branding):
+        environment = _environment(branding)
+        for name in names:
+            environment.get_template(name)
+    if _PAGE not in names and NOTICE not in names:
         raise ConfigError(
             "report.templates: the folder needs a page.html.j2 that extends base.html.j2."
         )
 
 
-def environment_for(branding: Branding) -> jinja2.Environment:
-    """Sandboxed, since a run folder, with its templates, may come from someone else."""
-    ours = resources.files("xaudit.templates").iterdir()
-    files = {entry.name: entry.read_bytes() for entry in ours if entry.is_file()}
-    files |= {
-        PurePosixPath(n).name: text for n, text in branding.items() if n != "branding/base.html.j2"
+def render_documents(
+    documents: Sequence[Document], images: Mapping[int, str], branding: Branding
+) -> list[bytes]:
+    """Return each document as an HTML file. `images` has each chart's data URI by its `id()`."""
+    environment = _environment(branding)
+    files = []
+    for document in documents:
+        variables = {
+            "page": document.page,
+            "subtitle": document.subtitle,
+            "summary": document.summary,
+            "sections": [*document.sections, glossary.section()],
+            "image": lambda chart: images[id(chart)],
+        }
+        files.append(_render(environment, _PAGE, branding, variables))
+    return files
+
+
+def render_without_run(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
+    """Return an HTML file that belongs to no run, and so has no branding and no figures."""
+    variables = {
+        "page": {"title": title},
+        "subtitle": subtitle,
+        "summary": None,
+        "sections": [*sections, glossary.section()],
     }
+    return _render(_environment({}), "plain.html.j2", {}, variables)
+
+
+def render_notice(variables: Mapping[str, object], branding: Branding) -> bytes:
+    """Return the HTML file of a notice to a person."""
+    return _render(_environment(branding), NOTICE, branding, variables)
+
+
+def render_email(variables: Mapping[str, object]) -> tuple[str, str]:
+    """Return an email's body as plain text and as HTML. The branding does not apply to it."""
+    environment = _environment({})
+    text_template = environment.overlay(autoescape=False).get_template("email.txt.j2")
+    html_template = environment.get_template("email.html.j2")
+    return text_template.render(variables), html_template.render(variables)
+
+
+def _render(
+    environment: jinja2.Environment, name: str, branding: Branding, variables: Mapping[str, object]
+) -> bytes:
+    """Return the template `name`, filled with the variables and the logo, in UTF-8."""
+    with _as_config_errors(branding):
+        text = environment.get_template(name).render(variables, logo=_logo(branding))
+    return text.encode(errors="replace")
+
+
+def _environment(branding: Branding) -> jinja2.Environment:
+    """Return an environment with our templates and the user's.
+
+    It is sandboxed, since a run's folder, with its templates, may come from someone else.
+    """
+    built_in = resources.files("xaudit.templates").iterdir()
+    sources = {file.name: file.read_bytes() for file in built_in if file.is_file()}
+    for path, content in branding.items():
+        # The user's page extends our base, so the base cannot be replaced.
+        if path != "branding/base.html.j2":
+            sources[PurePosixPath(path).name] = content
+
+    def load(name: str) -> str | None:
+        return sources[name].decode() if name in sources else None
+
     environment = SandboxedEnvironment(
-        loader=jinja2.FunctionLoader(lambda name: files[name].decode() if name in files else None),
+        loader=jinja2.FunctionLoader(load),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -48,61 +141,32 @@ def environment_for(branding: Branding) -> jinja2.Environment:
     )
     environment.filters["terms"] = glossary.linked
     environment.filters["kind"] = lambda block: type(block).__name__
-    environment.globals |= {"check_title": findings.title, "why": findings.why}
-    environment.globals |= {"evidence": findings.evidence, "waiver_note": findings.waiver_note}
+    environment.globals |= {
+        "check_title": findings.title,
+        "why": findings.why,
+        "evidence": findings.evidence,
+        "waiver_note": findings.waiver_note,
+    }
     return environment
 
 
 @contextmanager
-def _blaming_templates(branding: Branding) -> Iterator[None]:
+def _as_config_errors(branding: Branding) -> Iterator[None]:
+    """Turn a template's error into a ConfigError, unless all templates are xaudit's own."""
     try:
         yield
     except (jinja2.TemplateError, UnicodeDecodeError) as error:
-        if not any(name.endswith((".j2", ".css")) for name in branding):
+        if not any(path.endswith((".j2", ".css")) for path in branding):
             raise
-        line = (
-            f"{error.name}, line {error.lineno}: "
-            if isinstance(error, jinja2.TemplateSyntaxError)
-            else ""
-        )
-        raise ConfigError(f"report.templates: {line}{error}") from None
-
-
-def plain(title: str, subtitle: str, sections: Sequence[Section]) -> bytes:
-    """A page that belongs to no run, and has no figures."""
-    values = {"page": {"title": title}, "subtitle": subtitle, "summary": None}
-    return filled("plain.html.j2", {}, values | {"sections": [*sections, glossary.section()]})
-
-
-def filled(name: str, branding: Branding, values: Mapping[str, object]) -> bytes:
-    with _blaming_templates(branding):
-        text = environment_for(branding).get_template(name).render(values, logo=_logo(branding))
-    return text.encode(errors="replace")
+        place = ""
+        if isinstance(error, jinja2.TemplateSyntaxError):
+            place = f"{error.name}, line {error.lineno}: "
+        raise ConfigError(f"report.templates: {place}{error}") from None
 
 
 def _logo(branding: Branding) -> str | None:
-    for suffix, kind in LOGO_TYPES.items():
+    """Return the logo as a data URI, or None if there is none."""
+    for suffix, image_type in LOGO_TYPES.items():
         if content := branding.get(f"branding/logo{suffix}"):
-            return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+            return f"data:image/{image_type};base64,{base64.b64encode(content).decode()}"
     return None
-
-
-def html(
-    environment: jinja2.Environment,
-    branding: Branding,
-    images: Mapping[int, str],
-    page: Page,
-    subtitle: str,
-    first: page_one.Summary | None,
-    sections: Sequence[Section],
-) -> bytes:
-    with _blaming_templates(branding):
-        text = environment.get_template("page.html.j2").render(
-            page=page,
-            subtitle=subtitle,
-            summary=first,
-            sections=[*sections, glossary.section()],
-            logo=_logo(branding),
-            image=lambda chart: images[id(chart)],
-        )
-    return text.encode(errors="replace")

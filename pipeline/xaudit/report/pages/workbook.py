@@ -1,4 +1,10 @@
-"""The tables of all models in one Excel workbook."""
+"""tables.xlsx: the tables of all of a run's models in one Excel workbook.
+
+Each sheet has the rows of every model, with the model's name in its first column. The sheets of
+findings and metrics are made here, and explainers and checks declare any others.
+
+openpyxl is imported only where it is used, since it is slow to load and most commands need none.
+"""
 
 import io
 import math
@@ -7,81 +13,124 @@ from typing import Any
 
 from xaudit.analysis.display.blocks import Sheet
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.findings import Finding
 from xaudit.core.wording import sentence
 from xaudit.report.pages import findings
+from xaudit.report.pages.performance import training_rows_are_known
 from xaudit.runs.declarations import REPORT_SECTIONS
 
 NAME = "tables.xlsx"
-_Row = Mapping[str, object]
-_WIDEST = 70
+_Row = Mapping[str, object]  # A row's cells, by the name of their column.
+
+# The widths of columns, in characters.
+_MIN_WIDTH = 12
+_MAX_WIDTH = 70
+_PADDING = 4
 
 
 def of(pages: list[Page]) -> bytes:
+    """Return the workbook for these models' pages, as the content of a file."""
     from openpyxl import Workbook
 
-    tables: dict[str, list[_Row]] = {}
+    rows_by_title: dict[str, list[_Row]] = {}
     for page in pages:
         for sheet in _sheets(page):
-            tables.setdefault(sheet.title, []).extend({"model": page.name, **r} for r in sheet.rows)
-    book = Workbook()
-    book.remove(book.active)
-    book.properties.creator, book.properties.title = "xaudit", _cell(pages[0].title)
-    for title, rows in tables.items():
+            rows = rows_by_title.setdefault(sheet.title, [])
+            rows.extend({"model": page.name, **row} for row in sheet.rows)
+
+    workbook = Workbook()
+    workbook.remove(workbook.active)  # A new workbook comes with an empty sheet.
+    workbook.properties.creator = "xaudit"
+    workbook.properties.title = _cell_value(pages[0].title)
+    for title, rows in rows_by_title.items():
         if rows:
-            _fill(book.create_sheet(title), rows)
-    book.save(content := io.BytesIO())
+            worksheet = workbook.create_sheet(title)
+            _fill(worksheet, rows)
+            _format(worksheet)
+    content = io.BytesIO()
+    workbook.save(content)
     return content.getvalue()
 
 
 def _sheets(page: Page) -> Iterator[Sheet]:
-    shown = "id", "features", "summary", "advice", "value", "low", "high", "limit", "follows"
-    rows = [
-        {"verdict": page.model.verdict, "check": f.check, "status": f.status, "counts": f.counts}
-        | {key: getattr(f, key) for key in shown}
-        | {"features": ", ".join(f.features), "waiver": findings.waiver_note(f)}
-        | {"since": f.since, **dict(f.assigned or {})}
-        for f in page.model.findings
-    ]
-    yield Sheet("Findings", rows)
-    if watch := page.model.watch:
-        yield Sheet(
-            "Metrics", [{"metric": name, **dict(own)} for name, own in watch.metrics.items()]
-        )
-    if measured := page.model.performance:
-        known = page.model.fit and page.model.fit.parts
-        rows = [
-            {"metric": name, **dict(own), "naive baseline": measured.baseline[name].value}
-            | {"training": measured.training[name] if known else None}
-            for name, own in measured.metrics.items()
-        ]
-        yield Sheet("Metrics", rows)
+    """Yield one model's rows for each sheet."""
+    yield Sheet("Findings", [_finding_row(page, finding) for finding in page.model.findings])
+    if page.model.metrics:
+        yield Sheet("Metrics", [_metric_row(page, metric) for metric in page.model.metrics])
     for section in REPORT_SECTIONS:
         yield from section.sheets(page)
 
 
-def _fill(sheet: Any, rows: list[_Row]) -> None:
+def _finding_row(page: Page, finding: Finding) -> _Row:
+    row: dict[str, object] = {
+        "verdict": page.model.verdict,
+        "check": finding.check,
+        "status": finding.status,
+        "counts": finding.counts,
+        "id": finding.id,
+        "features": ", ".join(finding.features),
+        "summary": finding.summary,
+        "advice": finding.advice,
+        "value": finding.value,
+        "low": finding.low,
+        "high": finding.high,
+        "limit": finding.limit,
+        "follows": finding.follows,
+        "waiver": findings.waiver_note(finding),
+        "since": finding.since,
+    }
+    if finding.assigned:
+        row |= dict(finding.assigned)
+    return row
+
+
+def _metric_row(page: Page, metric: str) -> _Row:
+    """Return a metric with its interval, and in an audit also its naive and training values."""
+    row: dict[str, object] = {"metric": metric, **dict(page.model.metrics[metric])}
+    if performance := page.model.performance:
+        row["naive baseline"] = performance.baseline[metric].value
+        row["training"] = performance.training[metric] if training_rows_are_known(page) else None
+    return row
+
+
+def _fill(worksheet: Any, rows: list[_Row]) -> None:
+    """Write a line of headings, with every column that any row has, and then the rows."""
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    worksheet.append([_cell_value(_heading(column)) for column in columns])
+    for row in rows:
+        worksheet.append([_cell_value(row.get(column)) for column in columns])
+
+
+def _heading(column: str) -> str:
+    """Return a column's heading. A field's name, such as "p_value", is turned into words."""
+    return sentence(column.replace("_", " ") if column.isidentifier() else column)
+
+
+def _format(worksheet: Any) -> None:
+    """Wrap the texts, fit the columns to them, and keep the headings and models in view."""
     from openpyxl.styles import Alignment, Font
 
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    sheet.append(
-        [_cell(sentence(key.replace("_", " ") if key.isidentifier() else key)) for key in keys]
-    )
-    for row in rows:
-        sheet.append([_cell(row.get(key)) for key in keys])
     wrapped = Alignment(wrap_text=True, vertical="top")
-    for cells in sheet.columns:
-        texts = [cell for cell in cells if isinstance(cell.value, str)]
-        for cell in texts:
-            cell.data_type, cell.alignment = "s", wrapped  # a text that starts with = is no formula
-        cells[0].font = Font(bold=True)
-        width = max(len(cell.value) for cell in texts) + 4
-        sheet.column_dimensions[cells[0].column_letter].width = min(max(width, 12), _WIDEST)
-    sheet.freeze_panes, sheet.auto_filter.ref = "B2", sheet.dimensions
+    for cells in worksheet.columns:
+        heading = cells[0]
+        heading.font = Font(bold=True)
+        text_cells = [cell for cell in cells if isinstance(cell.value, str)]
+        for cell in text_cells:
+            cell.data_type = "s"  # Otherwise a user's text that starts with "=" would be a formula.
+            cell.alignment = wrapped
+        width = max(len(cell.value) for cell in text_cells) + _PADDING
+        dimensions = worksheet.column_dimensions[heading.column_letter]
+        dimensions.width = min(max(width, _MIN_WIDTH), _MAX_WIDTH)
+    worksheet.freeze_panes = "B2"
+    worksheet.auto_filter.ref = worksheet.dimensions
 
 
-def _cell(value: object) -> object:
+def _cell_value(value: object) -> object:
+    """Return a value that Excel can hold, which NaN, infinity and control characters are not."""
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
-    return ILLEGAL_CHARACTERS_RE.sub(" ", value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return ILLEGAL_CHARACTERS_RE.sub(" ", value)
+    return value

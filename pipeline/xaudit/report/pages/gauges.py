@@ -1,0 +1,76 @@
+"""Gives a chart to each raised finding whose section has none for it.
+
+The chart is a gauge: a bar for the finding's value, with its interval, against a dashed line at
+its limit. So whoever follows a finding's link always sees how far past the limit it is.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Section
+from xaudit.analysis.display.colours import GREY
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
+from xaudit.analysis.schema.findings import Finding
+from xaudit.report.pages import findings
+
+_HEIGHT = 80
+_MAX_FEATURES_IN_LABEL = 2
+_MAX_SUMMARIES_IN_CAPTION = 2
+
+
+class _Test(NamedTuple):
+    """What findings must have in common to share a gauge."""
+
+    check: str
+    kind: str
+    limit: float
+    is_advisory: bool
+
+
+def add_to(page: Page, section: Section) -> Section:
+    """Return a section that opens with the gauges of its findings, and likewise its subsections."""
+    gauges: list[Block] = []
+    advisory_gauges = []
+    for test, group in _uncharted_findings(page, section).items():
+        if test.is_advisory:
+            advisory_gauges.append(_gauge(page, group))
+        else:
+            gauges.append(_gauge(page, group))
+    if advisory_gauges:
+        gauges.append(Fold("Advisory findings against their limits", advisory_gauges))
+    blocks = [
+        add_to(page, block) if isinstance(block, Section) else block for block in section.blocks
+    ]
+    return replace(section, blocks=[*gauges, *blocks])
+
+
+def _uncharted_findings(page: Page, section: Section) -> dict[_Test, list[Finding]]:
+    """Return the section's raised findings that have a value and a limit, but no chart."""
+    groups: dict[_Test, list[Finding]] = {}
+    for finding in findings.linked_to(page, section.id):
+        if not finding.raised or finding.value is None or finding.limit is None:
+            continue
+        if finding.kind not in findings.check_named(finding.check).charted:
+            test = _Test(finding.check, finding.kind, finding.limit, finding.advisory)
+            groups.setdefault(test, []).append(finding)
+    return groups
+
+
+def _gauge(page: Page, group: list[Finding]) -> Figure:
+    """Return a figure with a bar for each of some findings of one test."""
+    names = [
+        page.labels(finding.features, _MAX_FEATURES_IN_LABEL) or findings.title(finding.check)
+        for finding in group
+    ]
+    values = [finding.value or 0 for finding in group]
+    intervals = [
+        (finding.low, finding.high)
+        for finding in group
+        if finding.low is not None and finding.high is not None
+    ]
+    if len(intervals) < len(group):  # The chart takes an interval for every bar, or for none.
+        intervals = []
+    chart = bars(group[0].summary, names, values, "", intervals, limit=group[0].limit)
+    caption = " ".join(finding.summary for finding in group[:_MAX_SUMMARIES_IN_CAPTION])
+    return Figure([replace(chart, height=_HEIGHT)], caption, [Key("limit", GREY, "dashes")])

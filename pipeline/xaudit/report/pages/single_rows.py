@@ -1,0 +1,168 @@
+"""The explanations of single rows: in an audit's report, and on the page of `xaudit explain`.
+
+An explained row is called a case. Each local explainer, such as SHAP or LIME, declares a
+`CaseContribution`: blocks for a case's opening, a chart for its figure, and details for its end.
+This module puts those together.
+"""
+
+from collections.abc import Iterator
+
+from xaudit.analysis.display import masks
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Section, Table, Text
+from xaudit.analysis.display.colours import BLUE, ORANGE
+from xaudit.analysis.display.fact_sheet import fact_sheets
+from xaudit.analysis.display.page import Page, path_name
+from xaudit.analysis.schema.cases import Case, Cases
+from xaudit.analysis.schema.results import Explanation, NewRows, WhatIfPrediction
+from xaudit.core.wording import count, listing, number
+from xaudit.explainers.base import CaseContribution
+from xaudit.explainers.catalog import EXPLAINERS
+
+_MAX_LISTED_VALUES = 100  # Of a row with more features, the most important ones are listed.
+
+
+def section(page: Page) -> Section:
+    """Return the section "Single cases" of an audit's report, with a subsection for each case."""
+    blocks: list[Block] = []
+    for name, explainer in EXPLAINERS.items():
+        if explainer.in_cases:
+            blocks += page.why_absent(name)
+    lead = ""
+    if explained := page.find(Cases):
+        lead = _lead(page, explained.cases)
+        if page.data.id_column:
+            blocks.append(_note_on_ids(page))
+        for case in explained.cases:
+            title = f"Row {case.row} ({page.row_name(case)}): {listing(case.reasons)}"
+            case_blocks = [_describe_prediction(page, case), *_explain(page, case)]
+            blocks.append(Section(f"row-{case.row}", title, case_blocks))
+    blocks += _closing_notes(page)
+    return Section("cases", "Single cases", blocks, lead)
+
+
+def sections_for_new_rows(page: Page, new_rows: NewRows) -> list[Section]:
+    """Return the sections of the page of `xaudit explain`: any cautions, each case, and notes."""
+    sections = []
+    if new_rows.notes:
+        cautions = [Text(note, "caution") for note in new_rows.notes]
+        sections.append(Section("cautions", "Read this first", cautions))
+    for case in page.record(Cases).cases:
+        blocks: list[Block] = [_describe_prediction(page, case)]
+        for what_if in new_rows.what_ifs:
+            if what_if.row == case.row:
+                blocks.append(_describe_what_if(page, case, what_if))
+        blocks += _explain(page, case)
+        title = f"Case {case.row + 1} ({page.row_name(case)})"
+        sections.append(Section(f"row-{case.row}", title, blocks))
+    source = Table((), [("Model", new_rows.model), ("Run", new_rows.run)])
+    sections.append(Section("notes", "Notes", [source, *_closing_notes(page)]))
+    return sections
+
+
+def _lead(page: Page, cases: list[Case]) -> str:
+    """Return a sentence on how many rows are explained, and how many are decided wrongly."""
+    text = f"The report explains {count(len(cases), 'row')} of the external test"
+    if page.data.classes and not page.is_masked(page.data.target):
+        wrong = sum(case.decision not in (None, case.actual) for case in cases)
+        text += f"; the model decides {wrong or 'none'} of them wrongly"
+    return f"{text}."
+
+
+def _note_on_ids(page: Page) -> Text:
+    text = "Rows go by their line in the data file, so that this report names nobody."
+    if not masks.mask_of(page.config, page.data).hides_ids:
+        text += " The run's results.json has their ids."
+    return Text(text, "note")
+
+
+def _describe_prediction(page: Page, case: Case) -> Text:
+    """Return a paragraph with a case's prediction, its decision, and its actual outcome."""
+    prediction = page.prediction(case.prediction[case.output])
+    text = f"The {page.quantity(case.output)} is {prediction}"
+    if case.decision:
+        text += f", so the decision is {page.quoted(case.decision)}"
+    text += "."
+    if case.actual is not None:
+        target = page.data.target
+        text += f" The actual {page.label(target)} is {page.cell(target, case.actual)}."
+    return Text(text)
+
+
+def _describe_what_if(page: Page, case: Case, what_if: WhatIfPrediction) -> Text:
+    """Return a paragraph on the prediction with the values that the user asked to try."""
+    changes = listing(
+        f"{page.label(name)} set to {page.cell(name, value)}"
+        for name, value in what_if.changes.items()
+    )
+    prediction = number(what_if.prediction[case.output])
+    text = f"With {changes}, the {page.quantity(case.output)} would be {prediction}"
+    if what_if.decision:
+        text += f", and the decision {page.quoted(what_if.decision)}"
+    return Text(f"{text}.", "caution")
+
+
+def _explain(page: Page, case: Case) -> Iterator[Block]:
+    """Yield what the local explainers say about a case, and a fold with the row's values."""
+    contributions = [contribution for contribution, _ in _local_explanations(page)]
+    for contribution in contributions:
+        yield from contribution.opening(page, case)
+    if any(contribution.panel for contribution in contributions):
+        yield _figure(page, case, case.output, contributions)
+        for output in _other_outputs(page, case):
+            title = f"The same for {page.data.outputs[output]}"
+            yield Fold(title, [_figure(page, case, output, contributions)])
+    for contribution in contributions:
+        yield from contribution.details(page, case)
+    names = page.ranked_features[:_MAX_LISTED_VALUES]
+    values = [(page.with_unit(name), page.cell(name, case.values[name])) for name in names]
+    yield Fold("The row's values", [Table((), values)])
+
+
+def _other_outputs(page: Page, case: Case) -> list[int]:
+    """Return the further classes that get a figure. A case of a rare class shows only its own."""
+    if case.output not in page.plotted_outputs:
+        return []
+    return [output for output in page.plotted_outputs if output != case.output]
+
+
+def _figure(page: Page, case: Case, output: int, contributions: list[CaseContribution]) -> Figure:
+    """Return the explainers' charts for one output of a case, side by side."""
+    charts = []
+    captions = []
+    for contribution in contributions:
+        if contribution.panel:
+            chart, caption = contribution.panel(page, case, output)
+            charts.append(chart)
+            captions.append(caption)
+    legend = [
+        Key(f"raises the {page.quantity(output)}", ORANGE, "box"),
+        Key("lowers it", BLUE, "box"),
+    ]
+    return Figure(charts, " ".join(captions), legend)
+
+
+def _closing_notes(page: Page) -> list[Block]:
+    """Return a note on how the local explanations were computed, and their fact sheets."""
+    methods = []
+    notes = []
+    sheets = []
+    for contribution, record in _local_explanations(page):
+        if contribution.title:
+            methods.append(f"{contribution.title} by {path_name(record.path)}")
+        if note := contribution.note(page):
+            notes.append(note)
+        if contribution.sheet:
+            sheets.append(contribution.sheet)
+    if not sheets:
+        return []
+    text = " ".join([f"Computed: {listing(methods)}.", *notes])
+    return [Text(text, "note"), fact_sheets(*sheets)]
+
+
+def _local_explanations(page: Page) -> list[tuple[CaseContribution, Explanation]]:
+    """Return the contribution and the record of each local explainer that ran."""
+    explanations = []
+    for name, record in page.explanations:
+        if record and (contribution := EXPLAINERS[name].in_cases):
+            explanations.append((contribution, record))
+    return explanations
