@@ -150,7 +150,7 @@ class ModelUnderAudit:
         return row_losses("mse", self.test.y, scores)
 
     def _leads_of_decisions(self) -> np.ndarray:
-        """Return how far each test row's score is from the threshold, or ahead of the next class."""
+        """Return each test row's distance from the threshold, or its lead over the next class."""
         if self.threshold is not None:
             return np.abs(self.predictions[:, 0] - self.threshold)
         ascending = np.sort(self.predictions, axis=1)

@@ -16,7 +16,7 @@ from xaudit.analysis.display.blocks import Block, Text, failure
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Provenance
 from xaudit.analysis.schema.masking import HIDDEN, RowRecord
-from xaudit.analysis.schema.results import Explanation, Explanations, RecordT, ModelResults, Results
+from xaudit.analysis.schema.results import Explanation, Explanations, ModelResults, RecordT, Results
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.core import wording
 from xaudit.data.records import DataSummary, Value, show

@@ -52,7 +52,9 @@ class Picking(ConfigSection):
     ids: Many[Label] = Field([], max_length=MOST_PICKED, description="Values of `data.id`.")
     worst_errors: int = Field(1, ge=0, le=MOST_PICKED, description="Rows with the largest error.")
     nearest_threshold: int = Field(1, ge=0, le=MOST_PICKED, description="The closest decisions.")
-    most_typical: int = Field(1, ge=0, le=MOST_PICKED, description="Rows nearest the data's centre.")
+    most_typical: int = Field(
+        1, ge=0, le=MOST_PICKED, description="Rows nearest the data's centre."
+    )
 
 
 class Method(ConfigSection):
@@ -79,7 +81,7 @@ class Waiver(ConfigSection):
 class Response(ConfigSection):
     """An entry of `checks.responses`: who deals with a finding. The finding still counts."""
 
-    id: str = Field(min_length=1, description="A finding's id, or a check's code to cover all its findings.")
+    id: str = Field(min_length=1, description="A finding's id, or a check's code for all.")
     model: str | None = Field(None, description="By default every model.")
     owner: str = Field(min_length=1, description="Who answers for it.")
     response: str = Field("", description="What will be done.")

@@ -1,7 +1,7 @@
-"""Shapes and text on matplotlib's SVG renderer, in CSS pixels from the bottom left.
+"""Paints shapes and text with matplotlib's SVG renderer, in CSS pixels from the bottom left.
 
-An audit has some 250 charts. With matplotlib's Figure and Axes they take twenty times as long,
-which would add half to the whole audit's computing time. So the renderer is used directly.
+The renderer is used without a Figure or Axes, since that is much faster. The package's docstring
+has the measurement. Colours are texts such as "#0072b2", and `alpha` is opacity.
 """
 
 import io
@@ -23,6 +23,10 @@ _FONT_FAMILY = "Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
 _TEXT_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _RASTER_SCALE = 2  # A bitmap has so many pixels for each CSS pixel.
 _RASTER_DPI = 72 * _RASTER_SCALE
+# In shares of the font size: from one line of text to the next, and from its middle to its base.
+_LINE_SPACING = 1.12
+_MIDDLE_TO_BASELINE = 0.35
+# A fixed salt makes the ids within an SVG the same in every run.
 _SETTINGS: Any = {"svg.hashsalt": "xaudit", "path.simplify": False}
 _IDENTITY = IdentityTransform()
 
@@ -51,7 +55,7 @@ class Canvas:
         self._renderer = RendererSVG(
             width, height, self._svg, image_dpi=_RASTER_DPI, metadata=no_metadata
         )
-        self._bitmap: Any = None  # the rasterised dots that are not yet in the SVG
+        self._bitmap: Any = None  # The rasterised dots that are not yet in the SVG.
 
     def line(
         self, points: np.ndarray, colour: str, width: float, dashed: bool = False, alpha: float = 1
@@ -86,6 +90,7 @@ class Canvas:
             self._bitmap = RendererAgg(
                 round(self._width * _RASTER_SCALE), round(self._height * _RASTER_SCALE), _RASTER_DPI
             )
+        # The colours are converted once for each distinct one, since that is slow.
         palette, colour_of_dot = np.unique(colours, return_inverse=True)
         to_bitmap = Affine2D().scale(_RASTER_SCALE)
         to_size = Affine2D().scale(size * _RASTER_SCALE / 2)
@@ -124,7 +129,7 @@ class Canvas:
         size: float = FONT_SIZE,
         upright: bool = True,
     ) -> None:
-        """Write lines that are centred on `y`, or on `x` if the text runs upwards.
+        """Write lines that are centred on `y`, or on `x` if not `upright` but running upwards.
 
         They are stored as escaped text, so the browser draws the letters, in any script.
         """
@@ -134,11 +139,11 @@ class Canvas:
         style = f"{font}; fill: {colour}; text-anchor: {_TEXT_ANCHORS[align]}"
         for index, line in enumerate(lines):
             lines_from_middle = index - (len(lines) - 1) / 2
-            baseline_offset = lines_from_middle * size * 1.12 + 0.35 * size
-            line_x = x if upright else x + baseline_offset
-            line_y = y - baseline_offset if upright else y
-            position = {"x": f"{line_x:.2f}", "y": f"{self._height - line_y:.2f}"}
-            if not upright:
+            baseline_offset = lines_from_middle * size * _LINE_SPACING + _MIDDLE_TO_BASELINE * size
+            if upright:
+                position = self._svg_position(x, y - baseline_offset)
+            else:
+                position = self._svg_position(x + baseline_offset, y)
                 position["transform"] = f"rotate(-90 {position['x']} {position['y']})"
             self._renderer.writer.element("text", line, position, style=style)
 
@@ -147,6 +152,10 @@ class Canvas:
         self._flush_bitmap()
         self._renderer.finalize()
         return self._svg.getvalue().encode()
+
+    def _svg_position(self, x: float, y: float) -> dict[str, str]:
+        """Return a point as the attributes of an SVG element, whose y runs down from the top."""
+        return {"x": f"{x:.2f}", "y": f"{self._height - y:.2f}"}
 
     def _pen(self, colour: tuple[float, ...], width: float) -> Any:
         """Return a graphics context for the next shape, which must lie over any bitmap so far."""
@@ -161,7 +170,7 @@ class Canvas:
         """Put any rasterised dots into the SVG, without the empty margins that are slow to pack."""
         if self._bitmap is None:
             return
-        pixels = np.asarray(self._bitmap.buffer_rgba())[::-1]
+        pixels = np.asarray(self._bitmap.buffer_rgba())[::-1]  # [row from the bottom, column, RGBA]
         self._bitmap = None
         is_painted = pixels[:, :, 3] > 0
         rows = np.flatnonzero(is_painted.any(axis=1))

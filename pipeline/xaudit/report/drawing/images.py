@@ -1,4 +1,7 @@
-"""Turns charts into images: from the cache, or newly drawn."""
+"""Turns charts into images: from the cache, or newly drawn.
+
+A chart's content is its cache key, so a report that is made again draws only what has changed.
+"""
 
 import base64
 from collections.abc import Callable
@@ -16,9 +19,9 @@ from xaudit.core.store.cache import Cache, key_of, pack
 class ImageMaker:
     """A function from charts to SVG images, which draws only what its cache lacks."""
 
-    cache: Cache | None = None
+    cache: Cache | None = None  # Without one, every chart is drawn.
     force: bool = False  # Draw even what is cached.
-    on_drawing: Callable[[int], None] = lambda count: None  # It is told how many will be drawn.
+    on_drawing: Callable[[int], None] = lambda count: None  # This is told how many will be drawn.
 
     def __call__(self, charts: list[Chart]) -> dict[int, str]:
         """Return each chart's image as a data URI, by the chart's `id()`.
@@ -42,7 +45,8 @@ class ImageMaker:
 
     def _draw(self, charts: dict[str, Chart]) -> dict[str, bytes]:
         """Draw the charts, cache the images, and return them by key."""
-        from xaudit.report.drawing.svg import draw  # A cached run never loads matplotlib.
+        # This loads matplotlib, which a run whose images are all cached does not need.
+        from xaudit.report.drawing.svg import draw
 
         svgs = dict(zip(charts, draw(list(charts.values()))))
         if self.cache:

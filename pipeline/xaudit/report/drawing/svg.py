@@ -12,7 +12,18 @@ from xaudit.report.drawing.canvas import FONT_SIZE, Canvas, styled
 from xaudit.report.drawing.layout import Layout, text_height
 
 _GRID_COLOUR = "#e7eaee"
-_MAX_VECTOR_DOTS = 120
+_GRID_WIDTH = 0.8
+_GUIDE_WIDTH = 0.9
+_RIBBON_ALPHA = 0.18
+_MAX_VECTOR_DOTS = 120  # More dots than this make a smaller file as a bitmap.
+
+# Distances in pixels: from the plot to its ticks' texts, between those, and to the image's edge.
+_SIDE_TICK_GAP = 6
+_FOOT_TICK_GAP = 3
+_GAP_BETWEEN_TICKS = 4
+_EDGE_GAP = 2
+
+# A circle and a diamond, which look equally large.
 _MARKERS = {
     "o": Path.circle(radius=0.5),
     "D": Path([(0.7, 0), (0, 0.7), (-0.7, 0), (0, -0.7), (0, 0)], closed=True),
@@ -47,45 +58,49 @@ def _draw_grid(canvas: Canvas, layout: Layout) -> None:
         lines += [layout.pixels(tick.value, vertical.limits) for tick in horizontal.ticks]
     if lines:
         line_break = (np.nan, np.nan)
-        canvas.line(np.vstack([(*line, line_break) for line in lines]), _GRID_COLOUR, 0.8)
+        canvas.line(np.vstack([(*line, line_break) for line in lines]), _GRID_COLOUR, _GRID_WIDTH)
 
 
 def _write_tick_labels(canvas: Canvas, layout: Layout) -> None:
     """Label the ticks. Along the foot, a number that would touch the next one is left out."""
     left, bottom, _, _ = layout.plot_area
     for value, text in layout.vertical.ticks:
-        canvas.text(left - 6, layout.vertical.pixel(value), text, INK, "right")
-    gap = 4
-    next_label_starts = layout.width + gap
+        canvas.text(left - _SIDE_TICK_GAP, layout.vertical.pixel(value), text, INK, "right")
+    # The foot is labelled from the right, so that "missing" at its end is never left out.
+    free_until: float = layout.width
     for value, text in reversed(layout.horizontal.ticks):
         half_width = lettering.width(text, FONT_SIZE) / 2
         x = min(layout.horizontal.pixel(value), layout.width - half_width - 1)
-        if layout.horizontal.has_levels or x + half_width + gap <= next_label_starts:
-            canvas.text(x, bottom - 3 - text_height(text) / 2, text, INK)
-            next_label_starts = x - half_width
+        if layout.horizontal.has_levels or x + half_width <= free_until:
+            canvas.text(x, bottom - _FOOT_TICK_GAP - text_height(text) / 2, text, INK)
+            free_until = x - half_width - _GAP_BETWEEN_TICKS
 
 
 def _write_axis_labels(canvas: Canvas, layout: Layout) -> None:
     """Centre each axis's label on the axis, or as nearly so as keeps it inside the image."""
     left, bottom, right, top = layout.plot_area
     label = layout.horizontal.label
-    x = min((left + right) / 2, layout.width - lettering.width(label, FONT_SIZE) / 2 - 4)
-    canvas.text(x, 2 + text_height(label) / 2, label, INK)
+    x = min(
+        (left + right) / 2, layout.width - lettering.width(label, FONT_SIZE) / 2 - 2 * _EDGE_GAP
+    )
+    canvas.text(x, _EDGE_GAP + text_height(label) / 2, label, INK)
     label = layout.vertical.label
-    y = min((bottom + top) / 2, layout.height - lettering.width(label, FONT_SIZE) / 2 - 2)
-    canvas.text(2 + text_height(label) / 2, y, label, INK, upright=False)
+    y = min((bottom + top) / 2, layout.height - lettering.width(label, FONT_SIZE) / 2 - _EDGE_GAP)
+    canvas.text(_EDGE_GAP + text_height(label) / 2, y, label, INK, upright=False)
 
 
 def _draw_mark(canvas: Canvas, layout: Layout, mark: Mark) -> None:
+    """Draw one mark of any kind. One without points draws nothing."""
     match mark:
         case Line() if len(mark.x):
             points = layout.place(mark.x, mark.y)
             canvas.line(points, mark.colour, mark.width, mark.dashed, mark.alpha)
         case Guide():
-            canvas.line(layout.place(layout.x_limits, mark.y), GREY, 0.9, mark.dashed)
+            canvas.line(layout.place(layout.x_limits, mark.y), GREY, _GUIDE_WIDTH, mark.dashed)
         case Ribbon() if len(mark.x):
+            # The outline runs along the lower curve, and back along the upper one.
             outline = layout.place(np.r_[mark.x, mark.x[::-1]], np.r_[mark.low, mark.high[::-1]])
-            canvas.polygons(outline[None], mark.colour, alpha=0.18)
+            canvas.polygons(outline[None], mark.colour, alpha=_RIBBON_ALPHA)
         case Boxes() if len(mark.corners):
             _draw_boxes(canvas, layout, mark)
         case Dots() if len(mark.x):
@@ -97,10 +112,10 @@ def _draw_mark(canvas: Canvas, layout: Layout, mark: Mark) -> None:
 
 def _draw_boxes(canvas: Canvas, layout: Layout, boxes: Boxes) -> None:
     """Draw the rectangles, with one path for each colour."""
-    sides = np.array(boxes.corners, float)
-    x = sides[:, [0, 1, 1, 0]]
-    y = sides[:, [2, 2, 3, 3]]
-    if boxes.strip:
+    x0, x1, y0, y1 = np.array(boxes.corners, float).T
+    x = np.column_stack([x0, x1, x1, x0])  # [box, corner]
+    y = np.column_stack([y0, y0, y1, y1])
+    if boxes.strip:  # Here y is a share of the plot's height.
         low, high = layout.y_limits
         y = low + y * (high - low)
     outlines = layout.place(x, y)

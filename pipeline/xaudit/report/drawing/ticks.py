@@ -1,4 +1,8 @@
-"""Where an axis has its ticks, and what they say."""
+"""Chooses where an axis has its ticks, and what they say.
+
+matplotlib's locators find the round numbers and dates. The labels are written here, so that all
+those of one axis have the same form, and none needs a shared offset or exponent beside the axis.
+"""
 
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
@@ -12,7 +16,13 @@ from xaudit.analysis.display.chart import Axis
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CALENDAR_DAYS = (-719_000, 2_932_000)  # Python's dates run from the year 1 to 9999.
 _SHORTEST_DATE_AXIS = timedelta(minutes=5)  # Labels go down to minutes.
+
 _MAGNITUDES = ((1e9, "bn"), (1e6, "M"), (1e3, "k"))
+# How an axis's numbers are written depends on the largest of them.
+_SEPARATED_FROM = 10_000  # Smaller ones may be years, and get no thousands separator.
+_ABBREVIATED_FROM = 1e5
+_SCIENTIFIC_FROM = 1e13
+_MAX_DECIMALS = 6
 
 
 class Tick(NamedTuple):
@@ -23,7 +33,7 @@ class Tick(NamedTuple):
 
 
 def along(axis: Axis, limits: tuple[float, float], most: int) -> list[Tick]:
-    """Return the ticks of an axis with these limits, which has room for about `most` numbers."""
+    """Return an axis's ticks: one for each level, or else up to about `most` within the limits."""
     if axis.kind in ("levels", "hidden"):
         return [Tick(position, level) for position, level in enumerate(axis.levels)]
     low, high = sorted(limits)
@@ -67,11 +77,12 @@ def _number_ticks(low: float, high: float, most: int, whole: bool) -> list[Tick]
 
 def _number_label(value: float, step: float, largest: float) -> str:
     """Return a tick's label, in a form that all ticks with this step and largest value share."""
+    # A step of 0.05 needs 2 decimals. The small addition absorbs the rounding error of the step.
     decimals = max(-int(np.floor(np.log10(step) + 1e-9)), 0)
-    if largest >= 1e13 or decimals > 6:
+    if largest >= _SCIENTIFIC_FROM or decimals > _MAX_DECIMALS:
         return f"{value:z.6g}"
     for unit, suffix in _MAGNITUDES:
-        if largest >= max(unit, 1e5) and step >= unit / 10:
+        if largest >= max(unit, _ABBREVIATED_FROM) and step >= unit / 10:
             return f"{value / unit:z,g}{suffix}" if value else "0"
-    separator = "," if largest >= 10_000 else ""
+    separator = "," if largest >= _SEPARATED_FROM else ""
     return f"{value:z{separator}.{decimals}f}"

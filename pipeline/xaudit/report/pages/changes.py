@@ -42,13 +42,15 @@ def section(page: Page, comparison: Comparison) -> Section:
     if change := comparison.models.get(page.name):
         lead = _conclusion(change)
         blocks.append(_table_of_metrics(change))
-        blocks += [Text(line) for line in _model_lines(page.name, change, page.config.report.labels)]
+        blocks += [
+            Text(line) for line in _model_lines(page.name, change, page.config.report.labels)
+        ]
         blocks += [Fold("Grade migration", [table]) for table in _migration_table(change)]
     return Section("changes", "Since the baseline run", blocks, lead, stays_open=True)
 
 
 def comparison_sections(comparison: Comparison, labels: dict[str, str]) -> list[Section]:
-    """Return the sections of the page of `xaudit compare`: one for each model, and one on the data.
+    """Return the sections of the page of `xaudit compare`: one for each model, then the data.
 
     Here and below, `labels` says what to call each feature.
     """
@@ -134,7 +136,9 @@ def in_brief(page: Page) -> str:
     if change is None:
         return "The baseline has no model to compare with."
     verdict_before, _ = change.verdicts
-    opening = _conclusion(change) if _leading_metric(change) else f"The result was {verdict_before}."
+    opening = (
+        _conclusion(change) if _leading_metric(change) else f"The result was {verdict_before}."
+    )
     states = Counter(finding.state for finding in change.findings)
     tally = listing(f"{amount} {state}" for state, amount in states.items())
     findings = f"Findings: {tally}." if tally else "Neither run raised a finding."
@@ -183,7 +187,7 @@ def _model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iter
 
 
 def _describe_shared_rows(change: ModelChange) -> str:
-    """Return how many shared rows got another decision, or how far their predictions moved."""
+    """Return how many shared rows got another decision, or how far predictions moved."""
     if not change.shared_rows:
         return "No row was found in both external tests."
     shared = f"{count(change.shared_rows, 'row')} in both external tests"

@@ -115,7 +115,9 @@ def _rows_left_out(data: DataSummary) -> Iterator[Block]:
     """Yield a caution for each reason why rows were left out, with their line numbers folded."""
     for left_out in data.left_out:
         rows = count(len(left_out.lines), "row")
-        yield Text(f"{rows} of {left_out.file} had {left_out.reason}, and were left out.", "caution")
+        yield Text(
+            f"{rows} of {left_out.file} had {left_out.reason}, and were left out.", "caution"
+        )
         lines = ", ".join(map(str, left_out.lines[:_MAX_LISTED_LINES])) + "."
         if len(left_out.lines) > _MAX_LISTED_LINES:
             lines += " The rest are in results.json."

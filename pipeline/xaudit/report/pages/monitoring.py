@@ -73,11 +73,11 @@ def summarise(page: Page) -> Summary:
         if f.status == "too_little_data"
     }
     untested += [f"Too close to call: {listing(doubts)}."] * bool(doubts)
-    result = page_one.of_findings(page)
-    result["tally"] = " ".join([*monitoring.not_tested, result["tally"]])
     return Summary(
         facts=[(name, shorten(text, 300)) for name, text in facts if text],
-        **result,
+        verdict=page.model.verdict,
+        tally=" ".join([*monitoring.not_tested, page_one.tally(page)]),
+        findings=page_one.worst_findings(page),
         performance=Table(["With 95% intervals", *map(metric_title, metrics)], rows, 1)
         if metrics
         else None,

@@ -70,9 +70,7 @@ def render(page: Page, letter: Letter, branding: Branding) -> bytes:
         }
         for reason in letter.reasons
     ]
-    options = [
-        _describe_option(page, option) for option in letter.options
-    ]
+    options = [_describe_option(page, option) for option in letter.options]
     variables = {
         "title": page.title,
         "reference": page.row_name(letter.case),

@@ -254,7 +254,7 @@ def _performance_table(page: Page) -> Table | None:
 
 
 def _simplest_other_model(page: Page) -> str | None:
-    """Return the name of the least complex other model that was scored, or None if there is none."""
+    """Return the name of the least complex other model that was scored, if there is one."""
     complexities = {}
     for name, model in page.results.models.items():
         if name != page.name and model.fit and model.performance:

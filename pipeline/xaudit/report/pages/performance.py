@@ -117,7 +117,7 @@ def _note_on_metrics(page: Page, performance: Performance) -> Text:
 
 
 def _gini_drop(performance: Performance) -> Estimate:
-    """Return the training Gini minus the test's. Only the test's uncertainty enters the interval."""
+    """Return the training Gini minus the test's. The interval is only the test's."""
     training = performance.training["gini"]
     test = performance.metrics["gini"]
     return Estimate(value=training - test.value, low=training - test.high, high=training - test.low)

@@ -63,7 +63,9 @@ def page(site: Site, search: RemedySearch, after: Results | None, config_diff: s
         Section("findings", "Each finding, before and after", list(_findings(old, new))),
     ]
     if config_diff:
-        sections.append(Section("config", "The difference from the old config", [Code(config_diff)]))
+        sections.append(
+            Section("config", "The difference from the old config", [Code(config_diff)])
+        )
     if any(candidate.lowest_ratio is not None for candidate in search.tried):
         figure = _fairness_figure(search)
         sections.append(Section("alternatives", "Less discriminatory alternatives", [figure]))

@@ -7,7 +7,15 @@ parsed JSON of one file in place, before it is validated.
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from xaudit.runs.migrate import checks, comparisons, line_numbers, models, monitoring, notations, thresholds
+from xaudit.runs.migrate import (
+    checks,
+    comparisons,
+    line_numbers,
+    models,
+    monitoring,
+    notations,
+    thresholds,
+)
 from xaudit.runs.migrate.old_run import OldRun, Tree
 
 # Format 1 lacks these files, so their steps start from an empty tree. What it stated is taken to
