@@ -1,4 +1,8 @@
-"""What a plug-in imports, to add its own checks and metrics. See docs/plugins.md."""
+"""The decorators with which a plug-in adds its own checks and metrics. See docs/plugins.md.
+
+They only set attributes on the function. `xaudit.runs.plugins.loading` looks for those attributes
+when it loads a plug-in.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
@@ -9,13 +13,20 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def check(function: _Function) -> _Function:
-    """Mark `function(audit)`, which yields `audit.finding(...)` for whatever is wrong."""
+    """Mark a function as a check, and return it.
+
+    It is called as `function(audit)`, and yields `audit.finding(...)` for whatever is wrong.
+    """
     vars(function)["xaudit_kind"] = "check"
     return function
 
 
 def metric(*, better: Literal["higher", "lower"]) -> Callable[[_Function], _Function]:
-    """Mark `function(y, predictions, weights)`, which returns one number."""
+    """Return a decorator that marks a function as a metric.
+
+    The function is called as `function(y, predictions, weights)`, and returns one number. `better`
+    says whether higher or lower values mean a better model.
+    """
     if better not in ("higher", "lower"):
         raise ValueError(f'better must be "higher" or "lower", not {better!r}')
 

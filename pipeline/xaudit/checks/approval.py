@@ -1,4 +1,7 @@
-"""Approval: a monitored model whose sign-off no longer holds."""
+"""The approval check: whether a reviewer's sign-off still covers a monitored model.
+
+It warns if the audit was rejected or altered, or if its approval has ended or is gone.
+"""
 
 from collections.abc import Iterator
 
@@ -10,7 +13,7 @@ from xaudit.checks.context import CheckContext
 
 
 def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
-    """Yield the state of the audit's sign-off. An audit itself has none yet."""
+    """Yield the finding on the audit's sign-off. An audit that is being made yields none."""
     approval = context.find(Approval)
     if approval is None:
         return
@@ -28,5 +31,5 @@ APPROVAL = Check(
     why="The model is in use without a decision that covers it.",
     judge=judge,
     advice={"": "Audit it again, and have that run signed."},
-    in_periods=None,  # It is judged once for a monitoring run, and not for each period.
+    in_periods=None,  # Monitoring judges it once for the whole run, and not for each period.
 )

@@ -1,4 +1,13 @@
-"""What a check says about itself."""
+"""The declaration of a check, and the findings that any check may need.
+
+A check works in two steps. Its *measurements* are cached stages that turn rows into stored
+records. Its *judge* is a function that reads those records, holds them against the check's limits,
+and yields findings. A judge never sees rows, so every verdict can be traced to stored numbers.
+
+A check may make several tests. Each has a short code, its *kind*, which is part of a finding's id:
+`leakage.formula` is the kind "formula" of the check "leakage". A check's main test may have the
+empty kind, so that its id is the check's name.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +22,10 @@ from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.core.wording import sentence
 
-OwnLimits = TypeVar("OwnLimits", bound=Limits, default=Any)
+CheckLimits = TypeVar("CheckLimits", bound=Limits, default=Any)
 
-# The findings that say that an input is broken. In a period, these explain poor outcomes.
+# These tests, as `check.kind`, find that the feed of an input is broken: the input is absent, in
+# another unit, empty, constant or often missing. In monitoring they explain poor outcomes.
 BROKEN_FEEDS = (
     "data_quality.lost",
     "data_quality.unit",
@@ -27,9 +37,10 @@ BROKEN_FEEDS = (
 
 
 class LabelsMissing(BaseException):
-    """A measurement has asked for labels that some rows lack, and must see only the others.
+    """Raised when a measurement reads the labels of monitored rows, and some rows have none.
 
-    It is no Exception, so that an `except Exception` in the user's code does not swallow it.
+    Monitoring catches it, and repeats the measurement on the labelled rows. It does not derive
+    from Exception, so that an `except Exception` in a user's plug-in cannot swallow it.
     """
 
 
@@ -37,46 +48,72 @@ class LabelsMissing(BaseException):
 class InPeriods:
     """How a check runs in monitoring. By default it is measured on a period's labelled rows."""
 
-    needs_labels: bool = True  # Without them it is not tested, and otherwise it sees no other row.
-    # Whether its `measurements` are made on the period's rows, which are then all kept in memory.
-    # Otherwise it reads only the records that monitoring sums up batch by batch.
+    # If true, the check sees only the labelled rows, and skips a period that has too few.
+    needs_labels: bool = True
+    # If true, the check's measurements run on each period, whose rows are then all kept in memory.
+    # If false, the check reads only the records that monitoring sums up batch by batch.
     needs_rows: bool = True
-    causes: tuple[str, ...] = ()  # in the place of the check's own `causes`
-    is_optional: bool = False  # It needs a setting or a column, and has no line without that.
-    known_failure_is_advisory: bool = False  # where the audit showed it too, and it is no worse
+    # In a period, these take the place of `Check.causes`.
+    causes: tuple[str, ...] = ()
+    # If true, the check depends on a setting or a column, and the report omits it without that.
+    is_optional: bool = False
+    # If true, a finding is advisory where the audit failed the same test and it is no worse.
+    known_failure_is_advisory: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Check(Declaration[Settings], Generic[Settings, OwnLimits]):
-    name: str
-    title: str
+class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
+    """All that the rest of the program knows about one check.
+
+    `Declaration` adds the check's settings, their validation, and its section of the report.
+    """
+
+    name: str  # the code by which ids, waivers and the config know the check
+    title: str  # its name in the report
     why: str  # a sentence on why its findings matter
-    judge: Callable[[CheckContext[Settings], OwnLimits], Iterable[Finding]]
-    limits: type[OwnLimits] = cast(Any, Limits)  # its keys under `checks.limits`
-    measurements: tuple[Analysis, ...] = ()
-    evidence: str = "findings"  # the id of the section that its findings link to
+    judge: Callable[[CheckContext[Settings], CheckLimits], Iterable[Finding]]
+    limits: type[CheckLimits] = cast(Any, Limits)  # its keys under `checks.limits`; none by default
+    measurements: tuple[Analysis, ...] = ()  # the stages that make the records for `judge`
+
+    # The findings link to the report's section with the id `evidence`, unless `evidence_by_kind`
+    # has another one for their kind.
+    evidence: str = "findings"
     evidence_by_kind: dict[str, str] = field(default_factory=dict)
-    charted: tuple[str, ...] = ()  # the kinds that a chart there shows; the rest get a gauge
-    advice: Mapping[str, str] = field(default_factory=dict)  # by kind, or under "" for any kind
-    causes: tuple[str, ...] = ()  # checks, or `check.kind`, whose findings would explain its own
+    # That section has a chart for these kinds. For any other, the report draws the finding's value
+    # against its limit.
+    charted: tuple[str, ...] = ()
+    # What to do about a finding, by its kind. The entry under "" serves the kinds without one.
+    advice: Mapping[str, str] = field(default_factory=dict)
+
+    # A finding of one of these checks, or of one `check.kind`, is a likely cause of this check's
+    # findings, as overfit is of poor calibration. The likeliest cause comes first.
+    causes: tuple[str, ...] = ()
+    # If true, a cause must name every feature that this check's finding names.
     cause_must_name_its_features: bool = False
-    # A last word on its own findings, once their waivers and causes are known.
+    # This may change the check's findings once more, when their waivers and causes are known.
     regroup: Callable[[CheckContext, list[Finding]], list[Finding]] | None = None
-    in_periods: InPeriods | None = InPeriods()  # None if it has no meaning for a period
-    # What the config lists for it. Whatever is not listed is not tested, and so cannot pass.
+
+    in_periods: InPeriods | None = InPeriods()  # None if the check does not run in monitoring
+    # This is set if the check tests only the features, or the kinds, that the config lists. A
+    # finding that vanishes because its entry was removed must not be reported as resolved.
     tests_only_listed: Literal["features", "kinds"] | None = None
+    # This yields the changes to the model that `xaudit remedy` should try against a finding.
     remedies: Callable[[RemedyCase[Settings], Finding], Iterable[Remedy]] = lambda *_: ()
+    # The config's section that holds the check's settings.
     settings_at: tuple[str, ...] = field(default=("checks",), kw_only=True)
-    # This returns the columns to read even if they are dropped. It is handed all of `checks`.
+    # This takes the config's `checks`, and returns the columns to read even if they are dropped.
     columns: Callable[[Checks], list[str]] = lambda _: []
 
-    def limits_in(self, config: Config) -> OwnLimits:
+    def limits_in(self, config: Config) -> CheckLimits:
         """Return this check's own keys under `checks.limits`, and no others."""
         return config.checks.limits.narrowed_to(self.limits)
 
 
 def stand_in(name: str) -> Check:
-    """Return a check for a plug-in's rule, which a stored run knows by its name alone."""
+    """Return a check that has a title and advice for a plug-in's rule, and judges nothing.
+
+    A stored run knows such a rule by its name alone, and must be shown without the plug-in.
+    """
     return Check(
         name=name,
         title=sentence(name.replace("_", " ")),
@@ -87,12 +124,15 @@ def stand_in(name: str) -> Check:
 
 
 def not_applicable(reason: str, kind: str = "") -> Finding:
-    """Return the finding that a test cannot be made, and why."""
+    """Return the finding that a test cannot be made. `reason` is a sentence that says why."""
     return Finding(status="not_applicable", summary=reason, kind=kind)
 
 
 def not_run(kind: str, features: Sequence[str] = ()) -> Finding:
-    """Return an unlisted finding that keeps a test that was not run from passing for resolved."""
+    """Return a finding, without a line in the report, that records that a test was not run.
+
+    It keeps a comparison with an earlier run from reporting that run's finding as resolved.
+    """
     summary = "This test was not run."
     finding = Finding(status="not_applicable", summary=summary, kind=kind, features=list(features))
     return finding.unlisted()

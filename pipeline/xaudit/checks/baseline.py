@@ -1,4 +1,9 @@
-"""Baseline: whether the model beats the training average, and the simpler models."""
+"""The baseline check: whether the model is worth its complexity. It has two kinds of test.
+
+- naive: the model must beat the *naive model*, which always predicts the training average.
+- simpler: it should beat each simpler model of the same run. A linear model is simpler than a
+  single tree, and that is simpler than anything else. Losing warns, and a tie is advisory.
+"""
 
 from collections.abc import Iterator
 
@@ -12,7 +17,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
-from xaudit.checks.remedies import Remedy, RemedyCase, restraints
+from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, percent
@@ -21,70 +26,91 @@ from xaudit.metrics.performance import paired_difference, skill_metric
 from xaudit.metrics.records import ByMetric, Performance
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.models.fits import AuditedFit
+from xaudit.models.records import ModelCard
 
 
 class BaselineLimits(Limits):
+    """The baseline check's keys under `checks.limits`."""
+
     baseline: Positive = Field(0.1, description="Least relative gain over the naive model.")
-    baseline_gini: Positive = Field(0.05, description="In its place, for counts and amounts.")
+    baseline_gini: Positive = Field(
+        0.05, description="Least Gini, which takes the place of `baseline` for counts and amounts."
+    )
 
 
 class Challenge(ByMetric):
-    """This model's score minus each simpler one's, on the external test."""
+    """This model against each simpler one, on the external test and by the selection's metric."""
 
+    # By the simpler model's name, from the simplest: this model's score minus that model's.
     differences: dict[str, Estimate]
 
 
-def _simpler_rivals(situation: PlanningContext) -> tuple | None:
-    """Return the arguments of `_challenge`, or None if no simpler model can be compared."""
-    assert situation.model.fit is not None
-    card = situation.model.fit.card
-    takes_any_score = situation.metric and not situation.metric.of_probabilities
-    if not (takes_any_score or card.probabilities):
+def _arguments(planning: PlanningContext) -> tuple | None:
+    """Return the arguments of `_measure_challenge`, or None if no simpler model can be compared."""
+    assert planning.model.fit is not None
+    card = planning.model.fit.card
+    metric = planning.metric
+
+    def can_be_scored(model_card: ModelCard) -> bool:
+        metric_takes_any_score = metric is not None and not metric.of_probabilities
+        return metric_takes_any_score or model_card.probabilities
+
+    if not can_be_scored(card):
         return None
-    cards = {name: rival.fitted.fit.card for name, rival in situation.rivals.items()}
-    simpler = [
-        (name, situation.rivals[name])
-        for name in sorted(cards, key=lambda name: cards[name].complexity)
-        if cards[name].complexity < card.complexity
-        and (takes_any_score or cards[name].probabilities)
-    ]
-    return (situation.metric, situation.setup.resamples, simpler) if simpler else None
+    simpler = []
+    for name, rival in planning.rivals.items():
+        rival_card = rival.fitted.fit.card
+        if rival_card.complexity < card.complexity and can_be_scored(rival_card):
+            simpler.append((name, rival))
+    if not simpler:
+        return None
+    simpler.sort(key=lambda entry: entry[1].fitted.fit.card.complexity)
+    return metric, planning.setup.resamples, simpler
 
 
-def _challenge(
+def _measure_challenge(
     subject: ModelUnderAudit, metric: Metric, resamples: int, simpler: list[tuple[str, AuditedFit]]
 ) -> Challenge:
-    """Return the paired difference to each simpler model, with the simplest first."""
+    """Return the difference to each simpler model, by a paired bootstrap of the external test."""
     test = subject.test
-    ours = Scorer(test.y, subject.predictions, subject.threshold)
+    scorer = Scorer(test.y, subject.predictions, subject.threshold)
     differences = {}
     for name, rival in simpler:
-        theirs = Scorer(test.y, rival.fitted.predictions, rival.threshold)
-        differences[name] = paired_difference(metric, ours, theirs, test, resamples, subject.seed)
+        rival_scorer = Scorer(test.y, rival.fitted.predictions, rival.threshold)
+        differences[name] = paired_difference(
+            metric, scorer, rival_scorer, test, resamples, subject.seed
+        )
     return Challenge.by(metric, differences=differences)
 
 
 def judge(context: CheckContext, limits: BaselineLimits) -> Iterator[Finding]:
-    """Yield the findings against the naive model and the simpler ones, and list what matters."""
+    """Yield the finding against the naive model, and the one against the simpler models."""
     performance = context.find(Performance)
     if performance is None:
         yield NOT_MEASURED
         return
     naive = _against_naive(context, performance.skill, limits)
-    simpler = not_run("simpler")
     if challenge := context.find(Challenge):
         simpler = _against_simpler(challenge, context.multiplicity_factor())
-    if simpler.raised and naive.status != "fail":
-        yield naive.unlisted() if naive.status == "pass" else naive
-        yield simpler
     else:
-        yield naive
-        yield simpler.unlisted()
+        simpler = not_run("simpler")
+
+    # If the model does not even beat the average, how it fares against simpler ones adds nothing.
+    if not simpler.raised or naive.status == "fail":
+        simpler = simpler.unlisted()
+    elif naive.status == "pass":
+        naive = naive.unlisted()
+    yield naive
+    yield simpler
 
 
 def _against_naive(context: CheckContext, skill: Estimate, limits: BaselineLimits) -> Finding:
-    """Return the finding on the model's gain over always predicting the training average."""
-    if context.data.amounts:  # Their deviance is nearly all chance, which no model takes away.
+    """Return the finding on `skill`, the share of the naive model's error that the model removes.
+
+    The error of counts and amounts is nearly all chance, which no model removes. Their `skill` is
+    therefore the Gini coefficient, which has a limit of its own.
+    """
+    if context.data.amounts:
         limit = limits.baseline_gini
         summary = f"Gini is {interval(skill)}, where one rate for all has 0; it must be {limit:g}."
     else:
@@ -100,47 +126,60 @@ def _against_naive(context: CheckContext, skill: Estimate, limits: BaselineLimit
 
 
 def _against_simpler(challenge: Challenge, multiplicity_factor: float) -> Finding:
-    """Return the finding on the model that beats it most surely, or the simplest that ties."""
+    """Return the finding on the simpler model that wins most surely, or the simplest that ties."""
+    # These are the ends of the interval of this model's lead, which is positive where it is better.
     least_lead = {}
     most_lead = {}
     for name, difference in challenge.differences.items():
         ends = [challenge.gain * difference.low, challenge.gain * difference.high]
         least_lead[name] = min(ends)
         most_lead[name] = max(ends)
-    strongest = min(most_lead, key=lambda name: most_lead[name])
     unbeaten = [name for name, lead in least_lead.items() if lead <= 0]
     if not unbeaten:
         summary = "It is clearly better than every simpler model."
         return Finding(status="pass", summary=summary, kind="simpler")
-    is_worse = most_lead[strongest] < 0
-    rival = strongest if is_worse else unbeaten[0]
+
+    strongest = min(most_lead, key=lambda name: most_lead[name])
+    if most_lead[strongest] < 0:
+        rival = strongest
+        comparison = "worse"
+    else:
+        rival = unbeaten[0]
+        comparison = "not clearly better"
     difference = challenge.differences[rival]
     summary = (
-        f"It is {'worse' if is_worse else 'not clearly better'} than the simpler model “{rival}”: "
-        f"the difference in {metric_phrase(challenge.metric)} is {interval(difference)}."
+        f"It is {comparison} than the simpler model “{rival}”: the difference in "
+        f"{metric_phrase(challenge.metric)} is {interval(difference)}."
     )
-    bound = Bound(0, -challenge.gain, ideal=0, multiplicity_factor=multiplicity_factor)
-    finding = bound.judge(difference, summary, "simpler")
-    return finding.with_status("warn").as_advisory(not finding.raised)
+    no_worse = Bound(0, direction=-challenge.gain, ideal=0, multiplicity_factor=multiplicity_factor)
+    finding = no_worse.judge(difference, summary, "simpler")
+    if finding.raised:
+        return finding
+    return finding.with_status("warn").as_advisory()
 
 
 def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
-    """Yield each simpler model, and restraints for a model that loses to the average."""
+    """Yield a switch to each simpler model, and against the naive model, regularisation too."""
     for name, keys in case.simpler.items():
         yield Remedy(f"Use the simpler model “{name}”", keys)
     if finding.kind == "naive":  # A model that has learnt noise can be worse than the average.
-        yield from restraints(case)
+        yield from regularisations(case)
 
 
+_MEASUREMENT = Analysis(
+    name="challenge",
+    record=Challenge,
+    compute=_measure_challenge,
+    arguments=_arguments,
+    compares_models=True,
+)
 BASELINE = Check(
     name="baseline",
     title="Baseline",
     why="Complexity has to earn its risk.",
     judge=judge,
     limits=BaselineLimits,
-    measurements=(
-        Analysis("challenge", Challenge, _challenge, _simpler_rivals, compares_models=True),
-    ),
+    measurements=(_MEASUREMENT,),
     evidence="selection",
     remedies=_remedies,
     advice={

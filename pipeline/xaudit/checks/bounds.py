@@ -1,4 +1,14 @@
-"""Holds an estimate against a limit, so that noise is neither a finding nor a pass."""
+"""Holds an estimate and its 95% interval against a limit, and gives the finding its status.
+
+- An estimate within the limit passes.
+- An estimate whose whole interval lies past the limit warns or fails.
+- An estimate past the limit whose interval spans it has too little data. If the limit is one that
+  fails, it gives an "inconclusive" warning instead.
+
+A run makes many tests, so some would be raised by chance. Where a sound model has an ideal value,
+such as a calibration slope of 1, a finding is therefore raised only if the interval still excludes
+that ideal after it has been widened for the number of tests.
+"""
 
 import math
 from collections.abc import Iterable
@@ -7,28 +17,41 @@ from dataclasses import dataclass
 from xaudit.analysis.schema.findings import CheckStatus, Finding
 from xaudit.core.records import Estimate
 
-_MOST_ROWS = 10**9
-_GRAVITY: tuple[CheckStatus, ...] = ("fail", "warn", "too_little_data", "pass", "not_applicable")
+_MOST_ROWS_TO_SUGGEST = 10**9
+_GRAVEST_FIRST: tuple[CheckStatus, ...] = (
+    "fail",
+    "warn",
+    "too_little_data",
+    "pass",
+    "not_applicable",
+)
 
 
 @dataclass(frozen=True)
 class Bound:
+    """A one-sided limit, with the evidence that it takes to raise a finding."""
+
     limit: float
-    direction: int = 1  # 1 if a larger value is worse, and otherwise -1
-    status: CheckStatus = "warn"  # of an estimate that is clearly past the limit
-    ideal: float | None = None  # what a sound model has, but for noise
-    # The interval must still leave out the ideal when it is widened by this factor.
+    direction: int = 1  # 1 if a larger value is worse, and -1 if a smaller one is
+    status: CheckStatus = "warn"  # the status of an estimate that is clearly past the limit
+    ideal: float | None = None  # the value that a sound model has but for noise, if there is one
+    # The interval must still exclude the ideal when it is widened by this factor.
     multiplicity_factor: float = 1
-    # For a limit that fails: whether the widened interval must lie wholly past the limit.
+    # If true, the widened interval must exclude the limit itself, so nothing is inconclusive.
     conclusive_only: bool = False
 
     @classmethod
     def around(
         cls, ideal: float, tolerance: float, value: float, multiplicity_factor: float
     ) -> "Bound":
-        """Return the bound on that side of a two-sided limit on which `value` lies."""
+        """Return the warning bound at `ideal` ± `tolerance`, on the side where `value` lies."""
         direction = 1 if value >= ideal else -1
-        return cls(ideal + direction * tolerance, direction, "warn", ideal, multiplicity_factor)
+        return cls(
+            limit=ideal + direction * tolerance,
+            direction=direction,
+            ideal=ideal,
+            multiplicity_factor=multiplicity_factor,
+        )
 
     def judge(
         self,
@@ -38,8 +61,12 @@ class Bound:
         features: Iterable[str] = (),
         rows: int = 0,
     ) -> Finding:
-        """Return the finding on an estimate. `rows` is the number behind its interval."""
-        finding = Finding(
+        """Return the finding on an estimate, with the status that the module's rules give it.
+
+        `summary`, `kind` and `features` go into the finding. `rows` is the number of rows behind
+        the interval, from which an inconclusive finding works out how many would settle it.
+        """
+        undecided = Finding(
             status="too_little_data",
             summary=summary,
             kind=kind,
@@ -48,36 +75,49 @@ class Bound:
         ).with_estimate(estimate)
         excess = self.direction * (estimate.value - self.limit)
         if excess <= 0:
-            return finding.with_status("pass")
+            return undecided.with_status("pass")
 
+        # The interval may be lopsided, and only its side towards the limit matters.
         nearer_end = estimate.low if self.direction > 0 else estimate.high
         half_width = self.direction * (estimate.value - nearer_end)
-        ideal = self.limit if self.conclusive_only else self.ideal
-        off_ideal = math.inf if ideal is None else self.direction * (estimate.value - ideal)
-        is_beyond_noise = off_ideal > half_width * self.multiplicity_factor
-        if is_beyond_noise and excess > half_width:
-            return finding.with_status(self.status)
-        if is_beyond_noise and self.status == "fail":
-            finding = finding.with_sentence(_rows_to_settle_it(rows, half_width, excess))
-            return finding.model_copy(update={"status": "warn", "inconclusive": True})
-        return finding
+        if not self._is_beyond_noise(estimate.value, half_width):
+            return undecided
+        if excess > half_width:
+            return undecided.with_status(self.status)
+        if self.status == "fail":
+            explained = undecided.with_sentence(_rows_to_settle_it(rows, half_width, excess))
+            return explained.model_copy(update={"status": "warn", "inconclusive": True})
+        return undecided
+
+    def _is_beyond_noise(self, value: float, half_width: float) -> bool:
+        """Return whether the widened interval excludes the value of a sound model."""
+        sound_value = self.limit if self.conclusive_only else self.ideal
+        distance = math.inf if sound_value is None else self.direction * (value - sound_value)
+        # If the interval is unknown, the half-width is NaN, and the comparison is false.
+        return distance > half_width * self.multiplicity_factor
 
 
 def _rows_to_settle_it(rows: int, half_width: float, excess: float) -> str:
-    """Return a sentence on the rows that would settle a test. Intervals narrow with their root."""
+    """Return a sentence on how many rows would narrow the half-width down to the `excess`."""
+    # An interval's width falls with the square root of the number of rows.
     needed = rows * (half_width / excess) ** 2
-    if not needed < _MOST_ROWS:
+    if not needed < _MOST_ROWS_TO_SUGGEST:
         return "This is inconclusive, and so near the limit that more rows will hardly settle it."
-    step = 10 ** max(len(str(int(needed))) - 2, 0)
-    rounded_up = (int(needed) // step + 1) * step
-    return f"This is inconclusive: about {rounded_up:,} test rows would settle it."
+    rounded = _next_with_two_digits(int(needed))
+    return f"This is inconclusive: about {rounded:,} test rows would settle it."
+
+
+def _next_with_two_digits(number: int) -> int:
+    """Return the next larger number that has two significant digits, such as 630 for 625."""
+    step: int = 10 ** max(len(str(number)) - 2, 0)
+    return (number // step + 1) * step
 
 
 def gravity(finding: Finding) -> int:
-    """Return a key that sorts the gravest finding first."""
-    return _GRAVITY.index(finding.status)
+    """Return a sort key that is lowest for the gravest status."""
+    return _GRAVEST_FIRST.index(finding.status)
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Return the findings by status, and otherwise in their order."""
+    """Return the findings sorted from the gravest status. Equally grave ones keep their order."""
     return sorted(findings, key=gravity)

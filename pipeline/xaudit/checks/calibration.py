@@ -1,4 +1,15 @@
-"""Calibration: whether predictions are right in level, in slope and in shape."""
+"""The calibration check: whether outcomes occur as often, or are as large, as predicted.
+
+It makes three kinds of test, for each class or for a regression's target:
+
+- level: whether the predictions are right in total. This is the observed total over the predicted
+  one, or for a plain regression the mean error in standard deviations of the target, its *bias*.
+- slope: the coefficient of a regression of the outcomes on the predictions, which is ideally 1.
+  Under 1, the predictions are too extreme, and over 1, they are too timid.
+- shape: with the rows sorted by prediction into ten bands, whether any band's outcomes are off.
+
+A monitored period has only its level tested, and that must also have moved since the audit.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,34 +23,45 @@ from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
 from xaudit.checks.levels import Level, Levels, levels_of
-from xaudit.checks.remedies import Remedy, RemedyCase, restraints
+from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
 from xaudit.core.config.fields import Positive
+from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number
 from xaudit.metrics.change import difference
 from xaudit.metrics.records import Calibration, Performance
 
-_SHAPE_OVER_LEVEL = 2  # A tenth of the rows may be off by this many times the limit for all rows.
-_SLOPE = ""  # The slope's finding has the id `calibration`, without a kind.
-_WEIGHTING_PARAMETERS = {"class_weight", "scale_pos_weight", "is_unbalance"}
+_SLOPE = ""  # The slope is the check's main test, so its kind is empty and its id is `calibration`.
+# One band of a regression may be off by this many times the limit that holds for all its rows.
+_BAND_TOLERANCE_FACTOR = 2
+# These parameters of the estimators weight the classes, which distorts their probabilities.
+_CLASS_WEIGHT_PARAMETERS = {"class_weight", "scale_pos_weight", "is_unbalance"}
 
 
 class CalibrationLimits(Limits):
-    calibration: Positive = Field(0.2, description="Distance of the calibration slope from 1.")
-    calibration_level: Positive = Field(0.1, description="Distance of observed/predicted from 1.")
-    calibration_gap: Positive = Field(
-        0.05, description="Observed minus predicted probability in a tenth of the rows."
+    """The calibration check's keys under `checks.limits`."""
+
+    calibration: Positive = Field(
+        0.2, description="Largest distance of the calibration slope from 1."
     )
-    bias: Positive = Field(0.1, description="A regression's mean error, in the target's SDs.")
+    calibration_level: Positive = Field(
+        0.1, description="Largest distance of the observed over the predicted total from 1."
+    )
+    calibration_gap: Positive = Field(
+        0.05,
+        description="Largest gap between the observed and the predicted probability in a tenth of "
+        "the rows.",
+    )
+    bias: Positive = Field(
+        0.1, description="Largest mean error of a regression, in the target's standard deviations."
+    )
 
 
 def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]:
-    """Yield every test, and list only the leading one, since they tend to go wrong together.
-
-    A monitored period has its levels measured, and no slope or shape.
-    """
+    """Yield a finding for every test. Only one is listed, since they tend to go wrong together."""
     if not context.data.probabilities:
-        yield not_applicable("Its scores are no probabilities.")
+        yield not_applicable("The model's scores are not probabilities.")
         return
+    # An audit has the whole `Performance`, and a monitored period has only its `Levels`.
     performance = context.find(Performance)
     measured = levels_of(context.data, performance) if performance else context.find(Levels)
     if measured is None:
@@ -49,79 +71,109 @@ def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]
     if performance:
         findings += _judge_slopes(context, performance, limits)
         findings += _judge_shapes(context, performance, limits)
-    ranked = _leading_first(findings)
+    ranked = _most_telling_first(findings)
     yield from ranked[:1]
-    yield from (finding.unlisted() for finding in ranked[1:])
+    for finding in ranked[1:]:
+        yield finding.unlisted()
 
 
-def _leading_first(findings: list[Finding]) -> list[Finding]:
-    """Return the gravest finding first, or the slope's if all is well."""
+def _most_telling_first(findings: list[Finding]) -> list[Finding]:
+    """Return the findings with the gravest first, or with a slope first if all of them pass."""
     ranked = gravest_first(findings)
-    # Noise takes some tenth of the rows past the limit in most tests, so a shape leads only if it
-    # is raised.
+    # In most tests, noise alone takes some band past the limit. So the shapes that are not raised
+    # move to the end.
     ranked.sort(key=lambda finding: finding.kind == "shape" and not finding.raised)
     if ranked and ranked[0].status == "pass":
         ranked.sort(key=lambda finding: finding.kind != _SLOPE)
     return ranked
 
 
-def _bound(
-    context: CheckContext, ideal: float, tolerance: float, value: float, allowed_for: int = 1
+def _two_sided_bound(
+    context: CheckContext,
+    estimate: Estimate,
+    ideal: float,
+    tolerance: float,
+    already_allowed_for: int = 1,
 ) -> Bound:
-    """Return a two-sided bound that allows for a test of each output."""
-    factor = context.multiplicity_factor(len(context.data.outputs), allowed_for)
-    return Bound.around(ideal, tolerance, value, factor)
+    """Return the bound at `ideal` ± `tolerance`, allowing for one such test for each output.
+
+    `already_allowed_for` is the number of tests for which the interval was widened beforehand.
+    """
+    factor = context.multiplicity_factor(len(context.data.outputs), already_allowed_for)
+    return Bound.around(ideal, tolerance, estimate.value, factor)
 
 
-def _between(tolerance: float) -> str:
-    """Return the words for the range that a ratio should lie in."""
+def _range_in_words(tolerance: float) -> str:
+    """Return the clause that says in which range around 1 a ratio should lie."""
     return f"it should lie between {1 - tolerance:g} and {1 + tolerance:g}"
 
 
 def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits) -> Finding:
-    """Return the finding on a level. Against a reference, it must have moved that way as well."""
-    estimate = level.estimate
-    if level.mean_error:
+    """Return the finding on one level.
+
+    In a period, a level is raised only if it has also moved that way by the tolerance since the
+    audit, because the reviewer has seen and accepted what the audit had.
+    """
+    audited_levels = context.reference.find(Levels) if context.reference else None
+    audited = audited_levels.like(level) if audited_levels else None
+    if level.is_bias:
         tolerance = limits.bias
-        bound = _bound(context, 0, tolerance, estimate.value)
-        summary = (
-            f"Actual minus predicted is {interval(level.mean_error)} on average: a bias of "
-            f"{number(estimate.value, 2)} times the target's standard deviation, limit "
-            f"{tolerance:g}."
-        )
+        bound = _two_sided_bound(context, level.estimate, ideal=0, tolerance=tolerance)
+        summary = _bias_in_words(level, audited, tolerance)
     else:
         tolerance = limits.calibration_level
-        bound = _bound(context, 1, tolerance, estimate.value)
-        summary = f"{_ratio_in_words(context, level)}; {_between(tolerance)}."
-    finding = bound.judge(estimate, summary, "level")
-
-    reference_levels = context.reference.find(Levels) if context.reference else None
-    audited = reference_levels.like(level) if reference_levels else None
+        bound = _two_sided_bound(context, level.estimate, ideal=1, tolerance=tolerance)
+        summary = f"{_ratio_in_words(context, level, audited)}; {_range_in_words(tolerance)}."
+    finding = bound.judge(level.estimate, summary, "level")
     if audited is None:
         return finding
-    finding = finding.with_sentence(f"The audit had {interval(audited.estimate)}.")
-    move = difference(estimate, audited.estimate)
-    if bound.direction * move.value <= tolerance:
-        return Finding(status="pass", summary=finding.summary, kind="level")
-    if finding.raised and move.low <= 0 <= move.high:
-        return finding.with_status("too_little_data")
+
+    change = difference(level.estimate, audited.estimate)
+    if bound.direction * change.value <= tolerance:
+        if finding.status != "pass":
+            summary += " It has moved too little since the audit to count."
+        # This pass has no value, which would lie past the limit and so read as a doubtful pass.
+        return Finding(status="pass", summary=summary, kind="level")
+    if finding.raised and change.low <= 0 <= change.high:
+        undecided = finding.with_status("too_little_data")
+        return undecided.with_sentence("The change since the audit may be noise.")
     return finding
 
 
-def _ratio_in_words(context: CheckContext, level: Level) -> str:
-    """Return the clause that states an observed over a predicted total."""
+def _bias_in_words(level: Level, audited: Level | None, tolerance: float) -> str:
+    """Return the sentence that states a regression's bias, beside the audit's if that is given."""
+    assert level.mean_error is not None
+    clause = f"Actual minus predicted is {interval(level.mean_error)} on average"
+    if audited and audited.mean_error:
+        clause += f", where the audit had {interval(audited.mean_error)}"
+    return (
+        f"{clause}: a bias of {number(level.estimate.value, 2)} times the target's standard "
+        f"deviation, limit {tolerance:g}."
+    )
+
+
+def _ratio_in_words(context: CheckContext, level: Level, audited: Level | None) -> str:
+    """Return the clause that states observed over predicted, beside the audit's if it is given."""
+    data = context.data
     ratio = interval(level.estimate)
-    if not context.data.classes:
-        adjective = "expected" if context.data.amounts else "predicted"
-        return f"The actual total is {ratio} times the {adjective} one"
-    outcome = f"“{context.data.class_name(level.outcome)}”"
-    if level.is_complement:
-        outcome = f"Anything but {outcome}"
-    return f"{outcome} occurs {ratio} times as often as predicted"
+    if not data.classes:
+        adjective = "expected" if data.amounts else "predicted"
+        clause = f"The actual total is {ratio} times the {adjective} one"
+    elif level.is_complement:
+        name = data.class_name(level.outcome)
+        clause = f"Anything but “{name}” occurs {ratio} times as often as predicted"
+    elif context.is_period:
+        name = data.class_name(level.outcome)
+        clause = f"The event rate of “{name}” is {ratio} times what was predicted"
+    else:
+        clause = f"“{data.class_name(level.outcome)}” occurs {ratio} times as often as predicted"
+    if audited:
+        clause += f", where the audit had {interval(audited.estimate)}"
+    return clause
 
 
 def _curves(context: CheckContext, performance: Performance) -> Iterator[tuple[str, Calibration]]:
-    """Yield each output's calibration with its class's name, which is empty for a regression."""
+    """Yield each output's class name, which is empty for a regression, and its calibration."""
     if performance.residuals and performance.residuals.calibration:
         yield "", performance.residuals.calibration
     for output in performance.classes:
@@ -133,17 +185,19 @@ def _judge_slopes(
     context: CheckContext, performance: Performance, limits: CalibrationLimits
 ) -> Iterator[Finding]:
     """Yield the finding on each output's calibration slope."""
+    tolerance = limits.calibration
     for class_name, curve in _curves(context, performance):
         slope = curve.slope
         if math.isnan(slope.value):
             summary = "The predictions separate the classes or do not vary, so there is no slope."
             yield Finding(status="too_little_data", summary=summary, kind=_SLOPE)
             continue
-        whose = f" for {class_name}" if class_name else ""
-        summary = (
-            f"The calibration slope{whose} is {interval(slope)}; {_between(limits.calibration)}."
-        )
-        finding = _bound(context, 1, limits.calibration, slope.value).judge(slope, summary, _SLOPE)
+        subject = "The calibration slope"
+        if class_name:
+            subject += f" for {class_name}"
+        summary = f"{subject} is {interval(slope)}; {_range_in_words(tolerance)}."
+        bound = _two_sided_bound(context, slope, ideal=1, tolerance=tolerance)
+        finding = bound.judge(slope, summary, _SLOPE)
         if finding.raised:
             noun = "probabilities" if class_name else "predictions"
             fault = "extreme" if slope.value < 1 else "timid"
@@ -154,42 +208,54 @@ def _judge_slopes(
 def _judge_shapes(
     context: CheckContext, performance: Performance, limits: CalibrationLimits
 ) -> Iterator[Finding]:
-    """Yield the finding on each output's tenth of the rows that is most surely off."""
+    """Yield, for each output, the finding on the band whose outcomes are most surely off."""
     for class_name, curve in _curves(context, performance):
-        tolerance = _shape_tolerance(context, performance, curve, limits)
-        band, gap = max(enumerate(curve.gaps), key=lambda pair: max(pair[1].low, -pair[1].high))
-        predicted = f"the predicted probability of {class_name}" if class_name else "the prediction"
-        observed = "share" if class_name else "mean"
+        tolerance = _band_tolerance(context, performance, curve, limits)
+        # A band's gap is observed minus predicted. This is how far its interval lies from zero.
+        clearances = [max(gap.low, -gap.high) for gap in curve.gaps]
+        band = max(range(len(clearances)), key=lambda position: clearances[position])
+        gap = curve.gaps[band]
+        if class_name:
+            predicted = f"the predicted probability of {class_name}"
+            observed = "the observed share"
+        else:
+            predicted = "the prediction"
+            observed = "the observed mean"
         summary = (
-            f"Where {predicted} is about {number(curve.predicted[band])}, the observed {observed} "
-            f"is {number(curve.observed[band])}: off by {interval(gap, 2)}, limit "
+            f"Where {predicted} is about {number(curve.predicted[band])}, {observed} is "
+            f"{number(curve.observed[band])}: off by {interval(gap, 2)}, limit "
             f"{number(tolerance, 2)}."
         )
-        bound = _bound(context, 0, tolerance, gap.value, allowed_for=len(curve.gaps))
+        bound = _two_sided_bound(
+            context, gap, ideal=0, tolerance=tolerance, already_allowed_for=len(curve.gaps)
+        )
         yield bound.judge(gap, summary, "shape")
 
 
-def _shape_tolerance(
+def _band_tolerance(
     context: CheckContext, performance: Performance, curve: Calibration, limits: CalibrationLimits
 ) -> float:
-    """Return by how much the outcomes of a tenth of the rows may be off."""
+    """Return by how much one band's mean outcome may differ from its mean prediction."""
     if performance.residuals is None:
         return limits.calibration_gap
-    if context.data.amounts:  # Chance makes their standard deviation huge, so it is no yardstick.
-        return _SHAPE_OVER_LEVEL * limits.calibration_level * float(np.mean(curve.predicted))
-    assert performance.residuals.spread is not None
-    return _SHAPE_OVER_LEVEL * limits.bias * performance.residuals.spread
+    if context.data.amounts:
+        # Chance makes the standard deviation of counts and amounts huge, so their mean is used.
+        mean_prediction = float(np.mean(curve.predicted))
+        return _BAND_TOLERANCE_FACTOR * limits.calibration_level * mean_prediction
+    target_sd = performance.residuals.spread
+    assert target_sd is not None
+    return _BAND_TOLERANCE_FACTOR * limits.bias * target_sd
 
 
 def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
-    """Yield the removal of class weights, recalibration, and for a wrong slope, restraints."""
-    for key in sorted(case.spec.params.keys() & _WEIGHTING_PARAMETERS):
-        yield Remedy(f"Remove {key}", {"params": {key: None}})
+    """Yield remedies that remove class weights, recalibrate, and for a wrong slope, regularise."""
+    for parameter in sorted(case.spec.params.keys() & _CLASS_WEIGHT_PARAMETERS):
+        yield Remedy(f"Remove {parameter}", {"params": {parameter: None}})
     if case.data.classes and not case.spec.calibrate:
         for method in ("sigmoid", "isotonic"):
             yield Remedy(f"Recalibrate ({method})", {"calibrate": method})
     if finding.kind == _SLOPE:
-        yield from restraints(case)
+        yield from regularisations(case)
 
 
 CALIBRATION = Check(

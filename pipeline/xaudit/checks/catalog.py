@@ -1,4 +1,8 @@
-"""Every check, in the report's order. A new one needs its file or folder, and a line here."""
+"""Every check, in the order in which the report shows them.
+
+A new check needs its file or folder, and one import here. `CHECKS` collects whatever checks this
+module imports, so the imports are neither unused nor to be sorted.
+"""
 
 # ruff: noqa: F401, I001
 from xaudit.checks.base import Check
@@ -20,5 +24,8 @@ from xaudit.checks.data_quality import DATA_QUALITY
 from xaudit.checks.correlation import CORRELATION
 from xaudit.checks.explanation import EXPLANATION
 
-CHECKS = {one.name: one for one in list(vars().values()) if isinstance(one, Check)}
-MEASUREMENTS = {one.name: one for check in CHECKS.values() for one in check.measurements}
+CHECKS = {check.name: check for check in list(vars().values()) if isinstance(check, Check)}
+# Several checks may share a measurement, which is then listed once.
+MEASUREMENTS = {
+    measurement.name: measurement for check in CHECKS.values() for measurement in check.measurements
+}

@@ -1,4 +1,8 @@
-"""What a check judges: a sample of scored rows, and what it is held against."""
+"""What a check's judge is handed: a sample of scored rows, and what that is held against.
+
+In an audit, the sample is the external test: the rows that had no part in fitting or selecting the
+model. In monitoring, it is one period of new rows, and the audit's external test is its reference.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,6 +22,8 @@ from xaudit.metrics.scorer import Metric
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
+_MOST_NAMED_FEATURES = 5  # Beyond this, a sentence counts the remaining features.
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -27,30 +33,35 @@ class Sample:
     """
 
     rows: int
-    clusters: int  # the independent groups, dates or rows behind the intervals of its outcomes
-    metrics: Mapping[str, Estimate]
+    # The number of independent observations behind the intervals. These are groups or dates where
+    # the split has enough of them, and otherwise rows.
+    clusters: int
+    metrics: Mapping[str, Estimate]  # by the metric's name
     records: Sequence[Record]
-    has_earlier_rows: bool = True  # with which its inputs can be compared
+    # This is false if every row of an audit is in the test, so that none is left to compare with.
+    has_earlier_rows: bool = True
 
     @classmethod
     def of_external_test(cls, results: Results, model: ModelResults) -> "Sample":
         """Return an audit's sample, with every record of the model and of the data."""
+        records: list[Record] = []
+        for holder in (model, model.explanations, results):
+            records += [value for _, value in holder.fields() if isinstance(value, Record)]
         test = results.data.parts["test"]
-        values = [value for holder in (model, model.explanations, results) for _, value in holder]
         return cls(
             rows=test.rows,
             clusters=test.units if test.units >= MIN_CLUSTERS else test.rows,
             metrics=model.metrics,
-            records=[value for value in values if isinstance(value, Record)],
+            records=records,
             has_earlier_rows="train" in results.data.parts,
         )
 
     def with_records(self, *records: Record) -> "Sample":
-        """Return the sample with these further records, which are found before its own."""
+        """Return a copy with these further records, which `find` prefers to those it had."""
         return replace(self, records=[*records, *self.records])
 
     def with_metrics(self, metrics: Mapping[str, Estimate]) -> "Sample":
-        """Return the sample with these metrics in the place of its own."""
+        """Return a copy whose metrics are replaced by these."""
         return replace(self, metrics=metrics)
 
     def find(self, kind: type[AnyRecord]) -> AnyRecord | None:
@@ -60,7 +71,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class CheckContext(Generic[Settings_co]):
-    """All that a check is handed, besides its limits."""
+    """All that a check's judge is handed, besides its limits."""
 
     data: DataSummary
     model: ModelResults  # In a period, it has the model's fit and threshold, and no figures.
@@ -68,22 +79,29 @@ class CheckContext(Generic[Settings_co]):
     setup: ModelSetup
     settings: Settings_co  # the check's own keys under `checks`
     policy: Policy = AUDIT_POLICY
-    reference: Sample | None = None  # for a period, the external test of its audit
-    metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)  # plug-ins' included
+    reference: Sample | None = None  # for a period, its audit's external test; None in an audit
+    # The definition of each known metric, which includes those of plug-ins.
+    metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
 
     def find(self, kind: type[AnyRecord]) -> AnyRecord | None:
         """Return the sample's record of this type, or None if it was not measured."""
         return self.sample.find(kind)
 
     def multiplicity_factor(self, repeats: int = 1, already_allowed_for: int = 1) -> float:
-        """Return what widens a 95% interval so that it allows for all the tests of a run.
+        """Return the factor that widens a 95% interval to allow for all the tests of a run.
 
-        `repeats` is how often the check makes this test, such as once for each class. The
-        interval may be wide enough for `already_allowed_for` tests as it is.
+        This is Bonferroni's correction, as a ratio of critical values. `repeats` is how often the
+        check makes this test, such as once for each class. `already_allowed_for` is the number of
+        simultaneous tests for which the interval was widened when it was measured.
         """
         tests = self.policy.tests_in_a_run * repeats * already_allowed_for
         clusters = self.sample.clusters
         return critical_value(clusters, tests) / critical_value(clusters, already_allowed_for)
+
+    @property
+    def is_period(self) -> bool:
+        """Return whether the sample is a monitored period, and not an audit's external test."""
+        return self.reference is not None
 
     @property
     def knows_training(self) -> bool:
@@ -92,12 +110,15 @@ class CheckContext(Generic[Settings_co]):
 
     @property
     def inputs(self) -> set[str]:
-        """Return the features that the model takes. A loaded one may not take them all."""
+        """Return the names of the features that the model takes.
+
+        A loaded model may take only some of the data's, and a column of scores takes none.
+        """
         if self.model.fit is None:
             return set()
-        return {spec.feature for spec in self.model.fit.card.inputs}
+        return {model_input.feature for model_input in self.model.fit.card.inputs}
 
     def named(self, features: Iterable[str]) -> str:
-        """Return these features as a list in words, by the labels that the report gives them."""
-        labels = self.setup.labels
-        return wording.listing((labels.get(name, name) for name in features), most=5)
+        """Return these features as "a, b and c", by the labels that the report gives them."""
+        labels = [self.setup.labels.get(name, name) for name in features]
+        return wording.listing(labels, most=_MOST_NAMED_FEATURES)

@@ -1,4 +1,9 @@
-"""Correlation: features that go together so closely that explanations mislead."""
+"""The correlation check: inputs that go together so closely that some explanations mislead.
+
+Partial dependence and permutation importance change one feature alone, which makes up impossible
+rows if another feature usually moves with it. That says nothing against the model, so the finding
+is advisory. The associations between features are measured when the data is read.
+"""
 
 from collections.abc import Iterator
 
@@ -13,16 +18,19 @@ from xaudit.core.wording import count, number
 
 
 class CorrelationLimits(Limits):
-    correlation: Share = Field(0.9, description="Association between two features.")
+    """The correlation check's key under `checks.limits`."""
+
+    correlation: Share = Field(0.9, description="Largest association between two features.")
 
 
 def judge(context: CheckContext, limits: CorrelationLimits) -> Iterator[Finding]:
-    """Yield one advisory finding for all the pairs of inputs that are past the limit."""
+    """Yield one advisory finding for all the pairs of inputs that are past the limit, or a pass."""
     if not context.inputs:
         yield NO_KNOWN_INPUTS
         return
     limit = limits.correlation
-    # A derived feature is meant to follow its inputs, and what-ifs keep it that way.
+    # A feature that the config derives by a formula is left out. It is computed anew whenever an
+    # explainer changes its sources, so it gives no impossible rows.
     underived = {name for name in context.inputs if context.data.features[name].formula is None}
     pairs = [
         pair
@@ -33,18 +41,20 @@ def judge(context: CheckContext, limits: CorrelationLimits) -> Iterator[Finding]
         summary = f"No two features have an association over {limit:g}."
         yield Finding(status="pass", summary=summary, limit=limit)
         return
-    closest = pairs[0]
+
+    strongest, *others = pairs  # The associations are sorted from the strongest.
     summary = (
-        f"{context.named(closest.features)} go together: {closest.measure} "
-        f"{number(closest.strength)}, limit {limit:g}."
+        f"{context.named(strongest.features)} go together: {strongest.measure} "
+        f"{number(strongest.strength)}, limit {limit:g}."
     )
-    if len(pairs) > 1:
-        summary += f" The same holds for {count(len(pairs) - 1, 'more pair')}."
+    if others:
+        summary += f" The same holds for {count(len(others), 'more pair')}."
+    features = dict.fromkeys(name for pair in pairs for name in pair.features)
     yield Finding(
         status="warn",
         summary=summary,
-        features=list(dict.fromkeys(name for pair in pairs for name in pair.features)),
-        value=closest.strength,
+        features=list(features),
+        value=strongest.strength,
         limit=limit,
         advisory=True,
     )

@@ -1,4 +1,11 @@
-"""Explanation: surrogates and LIME fits that are unfaithful, and rankings that disagree."""
+"""The explanation check: explanations in the report that should not be relied on.
+
+- surrogate: a simple model that was fitted to mimic the audited one does not do so faithfully.
+- lime: LIME's local linear fit around some row is poor or unstable.
+- agreement: two methods rank the features' importance very differently.
+
+A poor explanation says nothing against the model itself, so every finding is advisory.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -7,7 +14,7 @@ from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.schema.results import Agreement
+from xaudit.analysis.schema.results import Agreement, MethodPair
 from xaudit.checks.base import Check, not_applicable, not_run
 from xaudit.checks.context import CheckContext
 from xaudit.core import wording
@@ -18,84 +25,104 @@ from xaudit.explainers.lime.compute import Lime
 from xaudit.explainers.surrogate.compute import Surrogates
 from xaudit.explainers.tree.records import ModelTree
 
-_SAME_LEADERS = 0.6  # Two rankings that share this much of their top features agree well enough.
+# The order among unimportant features is noise. So two rankings agree well enough, whatever their
+# correlation, if they have this share of their top features in common.
+_ENOUGH_TOP_OVERLAP = 0.6
 
 
 class AgreementLimits(Limits):
+    """The explanation check's key under `checks.limits`."""
+
     agreement: Share = Field(0.5, description="Least rank correlation between two methods.")
 
 
 def judge(context: CheckContext, limits: AgreementLimits) -> Iterator[Finding]:
-    """Yield an advisory finding for each kind of explanation that cannot be relied on."""
+    """Yield a finding for each unreliable kind of explanation, and last a pass if there is none."""
     surrogates = context.find(Surrogates)
     lime = context.find(Lime)
     agreement = context.find(Agreement)
     if not (surrogates or lime or agreement):
         yield not_applicable("No surrogate, LIME or second ranking was computed.")
         return
-    yield from _unusable_surrogates(context, surrogates) if surrogates else [not_run("surrogate")]
-    yield from _unreliable_lime(lime) if lime else [not_run("lime")]
-    yield from _disagreement(context, agreement, limits) if agreement else [not_run("agreement")]
+    yield from _unusable_surrogates(context, surrogates)
+    yield from _unreliable_lime(lime)
+    yield from _disagreement(context, agreement, limits.agreement)
     summary = "The explanations that were computed are faithful and agree."
     yield Finding(status="pass", summary=summary)
 
 
-def _unusable_surrogates(context: CheckContext, surrogates: Surrogates) -> Iterator[Finding]:
+def _unusable_surrogates(context: CheckContext, surrogates: Surrogates | None) -> Iterator[Finding]:
     """Yield a finding on unfaithful surrogates, unless the model can be read without any."""
-    tree = context.find(ModelTree)
-    is_readable = context.find(Coefficients) or (tree and tree.tree.complete)
+    if surrogates is None:
+        yield not_run("surrogate")
+        return
     unusable = [fit for fit in surrogates.fits if not fit.usable]
-    if unusable and not is_readable:
+    if unusable and not _is_readable_as_it_is(context):
         summary = " ".join(
             f"The {fit.kind} surrogate cannot stand in for the model: {fit.reason}."
             for fit in unusable
         )
         lowest_r2 = _lowest(fit.r2 for fit in unusable)
-        yield _advisory("surrogate", summary, lowest_r2, surrogates.min_fidelity)
+        yield _advisory_warning("surrogate", summary, lowest_r2, surrogates.min_fidelity)
 
 
-def _unreliable_lime(lime: Lime) -> Iterator[Finding]:
-    """Yield a finding if a local fit is poor or unstable."""
-    if unreliable := [case for case in lime.cases if not case.reliable]:
+def _is_readable_as_it_is(context: CheckContext) -> bool:
+    """Return whether the report shows the model itself, as coefficients or as one whole tree."""
+    if context.find(Coefficients):
+        return True
+    model_tree = context.find(ModelTree)
+    return model_tree is not None and model_tree.tree.complete
+
+
+def _unreliable_lime(lime: Lime | None) -> Iterator[Finding]:
+    """Yield a finding if the local fit of any explained row is poor or unstable."""
+    if lime is None:
+        yield not_run("lime")
+        return
+    unreliable = [case for case in lime.cases if not case.reliable]
+    if unreliable:
         lowest_r2 = _lowest(case.r2 for case in unreliable)
         summary = (
             f"LIME fits poorly or unstably in {len(unreliable)} of "
             f"{count(len(lime.cases), 'explanation')}: "
             f"local R² down to {wording.fit(lowest_r2 or 0, 2)}, limit {lime.min_r2:g}."
         )
-        yield _advisory("lime", summary, lowest_r2, lime.min_r2)
+        yield _advisory_warning("lime", summary, lowest_r2, lime.min_r2)
 
 
 def _disagreement(
-    context: CheckContext, agreement: Agreement, limits: AgreementLimits
+    context: CheckContext, agreement: Agreement | None, limit: float
 ) -> Iterator[Finding]:
-    """Yield a finding on the two rankings that disagree most, if any do."""
+    """Yield a finding on the two rankings of the features that disagree most, if any do."""
+    if agreement is None:
+        yield not_run("agreement")
+        return
     rankings = context.model.explanations.rankings()
-    # Among features that do not matter the order is noise, so the leaders must differ too.
-    disagreeing = [
-        pair
-        for pair in agreement.pairs
-        if set(pair.methods) <= set(rankings)
-        and pair.rank_correlation < limits.agreement
-        and pair.top_overlap < _SAME_LEADERS
-    ]
+
+    def disagrees(pair: MethodPair) -> bool:
+        # Surrogates rank the features too, but their faithfulness has a test of its own.
+        if not set(pair.methods) <= set(rankings):
+            return False
+        return pair.rank_correlation < limit and pair.top_overlap < _ENOUGH_TOP_OVERLAP
+
+    disagreeing = [pair for pair in agreement.pairs if disagrees(pair)]
     if disagreeing:
-        pair = min(disagreeing, key=lambda pair: pair.rank_correlation)
-        methods = listing(rankings[method].title for method in pair.methods)
+        worst = min(disagreeing, key=lambda pair: pair.rank_correlation)
+        methods = listing(rankings[method].title for method in worst.methods)
         summary = (
             f"The rankings by {methods} disagree: rank correlation "
-            f"{number(pair.rank_correlation, 2)}, limit {limits.agreement:g}."
+            f"{number(worst.rank_correlation, 2)}, limit {limit:g}."
         )
-        yield _advisory("agreement", summary, pair.rank_correlation, limits.agreement)
+        yield _advisory_warning("agreement", summary, worst.rank_correlation, limit)
 
 
 def _lowest(values: Iterable[float]) -> float | None:
-    """Return the lowest value that is a number, or None."""
+    """Return the lowest value that is not NaN, or None if there is none."""
     return min((value for value in values if not math.isnan(value)), default=None)
 
 
-def _advisory(kind: str, summary: str, value: float | None, limit: float) -> Finding:
-    """Return an advisory warning. A poor explanation says nothing against the model itself."""
+def _advisory_warning(kind: str, summary: str, value: float | None, limit: float) -> Finding:
+    """Return a warning that leaves the verdict alone."""
     return Finding(
         status="warn", summary=summary, kind=kind, value=value, limit=limit, advisory=True
     )

@@ -1,4 +1,11 @@
-"""Turns what the checks have stated into a run's findings, for audits and periods alike."""
+"""Runs the checks' judges, and completes what they state, for audits and periods alike.
+
+A judge states only a finding's status, summary and evidence. This module adds the id, the advice,
+the waiver, the owner and the likely cause, and decides which findings get a line in the report.
+
+A finding is *raised* if it warns or fails. It *counts* towards the verdict if it is raised, and
+neither advisory nor waived.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,7 +18,7 @@ from xaudit.checks.base import Check, not_applicable
 from xaudit.checks.context import CheckContext
 from xaudit.checks.decisions import Decisions
 
-_REPORT_ORDER = get_args(CheckStatus)
+_STATUSES_IN_REPORT_ORDER = get_args(CheckStatus)
 
 
 class Judgement(NamedTuple):
@@ -22,20 +29,25 @@ class Judgement(NamedTuple):
 
 
 class Finalised(NamedTuple):
-    listed: list[Finding]  # Each has a line in the report.
-    unsettled: list[Finding]  # the other tests that did not pass clearly, for later comparisons
+    """The completed findings on one model and sample."""
+
+    listed: list[Finding]  # Each of these has a line in the report.
+    # These have no line, but did not pass clearly. They are stored so that a comparison with an
+    # earlier run does not report that run's findings as resolved.
+    unsettled: list[Finding]
 
 
 def judge(check: Check, context: CheckContext, config: Config) -> Judgement:
-    """Return what one check states about the context's sample."""
+    """Return what one check states about the context's sample, under the config's limits."""
     if context.model.fit is None:
         return stated_by(check, [not_applicable("The model could not be fitted.")])
-    with_its_settings = replace(context, settings=check.settings_in(config))
-    return stated_by(check, check.judge(with_its_settings, check.limits_in(config)))
+    context = replace(context, settings=check.settings_in(config))
+    findings = check.judge(context, check.limits_in(config))
+    return stated_by(check, findings)
 
 
 def stated_by(check: Check, findings: Iterable[Finding]) -> Judgement:
-    """Return these findings as the check's, each with its id."""
+    """Return these findings as the check's, each with the check's name and its id filled in."""
     identified = []
     for finding in findings:
         public_id = finding_id(check.name, finding.kind, finding.features)
@@ -59,32 +71,40 @@ def finalise(
         listed_by_check.append(Judgement(check, listed))
         unsettled += [finding for finding in unlisted if not finding.passed_clearly]
 
-    all_listed = [finding for _, findings in listed_by_check for finding in findings]
-    linked = []
-    for check, findings in listed_by_check:
-        with_causes = [_with_cause(finding, check, all_listed, context) for finding in findings]
-        linked += check.regroup(context, with_causes) if check.regroup else with_causes
+    # Causes come last, because a finding that is waived explains no other.
+    linked = _linked_to_causes(listed_by_check, context)
     return Finalised(worst_first(linked), unsettled)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Return the findings that count before the others, and each lot by status."""
-    return sorted(
-        findings, key=lambda finding: (not finding.counts, _REPORT_ORDER.index(finding.status))
-    )
+    """Return the findings that count, and then the others, with each group sorted by status."""
+
+    def rank(finding: Finding) -> tuple[bool, int]:
+        return not finding.counts, _STATUSES_IN_REPORT_ORDER.index(finding.status)
+
+    return sorted(findings, key=rank)
 
 
 def _with_advice(finding: Finding, check: Check, decisions: Decisions) -> Finding:
-    """Return a finding that has advice, and may be advisory, only if it is raised."""
+    """Return a finding with its advice, and with the final word on whether it is advisory.
+
+    Only a raised finding has advice or is advisory. None is advisory if the config lists its check
+    under `checks.counts`.
+    """
     if not finding.raised:
         return finding.with_advice("").as_advisory(False)
-    advice = finding.advice or check.advice.get(finding.kind) or check.advice.get("", "")
+    general_advice = check.advice.get("", "")
+    advice = finding.advice or check.advice.get(finding.kind) or general_advice
     is_advisory = finding.advisory and check.name not in decisions.counted_checks
     return finding.with_advice(advice).as_advisory(is_advisory)
 
 
 def _split_by_listing(findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
-    """Return those of a check's findings that get a line in the report, and the others."""
+    """Return those of one check's findings that get a line in the report, and the others.
+
+    By default a finding gets a line if it is raised, names a feature, or is the check's first. So
+    a judge can end on "all is well", which is dropped if the judge had something else to say.
+    """
     listed: list[Finding] = []
     unlisted: list[Finding] = []
     for finding in findings:
@@ -97,7 +117,7 @@ def _split_by_listing(findings: list[Finding]) -> tuple[list[Finding], list[Find
 
 
 def _with_distinct_ids(findings: list[Finding]) -> list[Finding]:
-    """Return the findings with "#2" and so on after an id that has occurred before."""
+    """Return the findings with "#2", "#3" and so on after an id that has occurred before."""
     occurrences: Counter[str] = Counter()
     numbered = []
     for finding in findings:
@@ -110,13 +130,28 @@ def _with_distinct_ids(findings: list[Finding]) -> list[Finding]:
     return numbered
 
 
+def _linked_to_causes(judgements: Sequence[Judgement], context: CheckContext) -> list[Finding]:
+    """Return the findings of all the checks, each linked to its likely cause if it has one."""
+    counting = []
+    for judgement in judgements:
+        counting += [finding for finding in judgement.findings if finding.counts]
+
+    linked = []
+    for check, findings in judgements:
+        findings = [_with_cause(finding, check, counting, context) for finding in findings]
+        if check.regroup:
+            findings = check.regroup(context, findings)
+        linked += findings
+    return linked
+
+
 def _with_cause(
-    finding: Finding, check: Check, others: list[Finding], context: CheckContext
+    finding: Finding, check: Check, counting: list[Finding], context: CheckContext
 ) -> Finding:
-    """Return a finding that counts with a link to its likely cause, if one of those counts."""
+    """Return the finding linked to the first of its check's `causes` that is among `counting`."""
     if not finding.counts:
         return finding
-    candidates = [other for other in others if other.counts and other.id != finding.id]
+    candidates = [other for other in counting if other.id != finding.id]
     if context.policy.cause_must_be_as_grave and finding.status == "fail":
         candidates = [other for other in candidates if other.status == "fail"]
     if check.cause_must_name_its_features:

@@ -1,4 +1,8 @@
-"""Floors: metrics held to the minimum or maximum that the config states."""
+"""The floors check: whether each metric reaches the value that the config requires of it.
+
+A *floor* is the worst acceptable value, as in `checks.floors: {roc_auc: 0.75, log_loss: 0.5}`. For
+a metric where lower is better, it is thus a maximum. A finding's kind is its metric's name.
+"""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -16,34 +20,33 @@ from xaudit.core.config.source import Problem
 from xaudit.core.wording import interval
 from xaudit.metrics.catalog import METRICS, metric_title
 
+# The name of any metric that a run reports, which includes those of plug-ins.
+_MetricName = Annotated[str, named("reported")]
+
 
 class Floors(ConfigSection):
-    floors: dict[Annotated[str, named("reported")], float] = Field(
+    """The floors check's key under `checks`."""
+
+    floors: dict[_MetricName, float] = Field(
         {}, description="By metric: its least value, or its largest where lower is better."
     )
 
 
 def judge(context: CheckContext[Floors], _: Limits) -> Iterator[Finding]:
-    """Yield a finding for each floor. Each is listed, since the user has asked for it."""
+    """Yield a finding for each floor. Even a pass is listed, since the user has asked for it."""
     for metric, floor in context.settings.floors.items():
-        yield _judge_floor(context, metric, floor).model_copy(update={"listed": "always"})
+        finding = _judge_floor(context, metric, floor)
+        yield finding.model_copy(update={"listed": "always"})
 
 
 def _judge_floor(context: CheckContext, metric: str, floor: float) -> Finding:
     """Return the finding on one metric."""
-    title = metric_title(metric)
     estimate = context.sample.metrics.get(metric)
-    if estimate is None and metric not in context.metrics:
-        return not_applicable(f"{title} needs its plug-in.", metric)
-    if estimate is None and context.model.failures:
-        return not_applicable(NOT_MEASURED.summary, metric)
-    if not context.sample.metrics:
-        return not_applicable(f"{title} needs labels of more than one value.", metric)
     if estimate is None:
-        return not_applicable(f"{title} needs probabilities.", metric)
-    gain = context.metrics[metric].gain
-    side = "least" if gain > 0 else "most"
-    summary = f"{title} is {interval(estimate)}; it must be at {side} {floor:g}."
+        return not_applicable(_why_unmeasured(context, metric), kind=metric)
+    gain = context.metrics[metric].gain  # 1 if higher is better, and -1 if lower is
+    requirement = "at least" if gain > 0 else "at most"
+    summary = f"{metric_title(metric)} is {interval(estimate)}; it must be {requirement} {floor:g}."
     bound = Bound(
         floor,
         direction=-gain,
@@ -51,17 +54,29 @@ def _judge_floor(context: CheckContext, metric: str, floor: float) -> Finding:
         multiplicity_factor=context.multiplicity_factor(),
         conclusive_only=context.policy.conclusive_only,
     )
-    return bound.judge(estimate, summary, metric, rows=context.sample.rows)
+    return bound.judge(estimate, summary, kind=metric, rows=context.sample.rows)
 
 
-def _problems(situation: PlanningContext[Floors]) -> Iterator[Problem]:
-    """Yield a problem for each floor that does not suit the task or its metric's range."""
-    for name, floor in situation.settings.floors.items():
-        yield from situation.metric_problems(name, "checks", "floors", name)
-        if metric := METRICS.get(name):
-            low, high = metric.range
-            if not low <= floor <= high:
-                yield ("checks", "floors", name), f"it lies between {low:g} and {high:g}."
+def _why_unmeasured(context: CheckContext, metric: str) -> str:
+    """Return a sentence that says why the sample has no value for this metric."""
+    title = metric_title(metric)
+    if metric not in context.metrics:
+        return f"{title} needs its plug-in."
+    if context.model.failures:
+        return NOT_MEASURED.summary
+    if not context.sample.metrics:
+        return f"{title} needs labels of more than one value."
+    return f"{title} needs probabilities."
+
+
+def _problems(planning: PlanningContext[Floors]) -> Iterator[Problem]:
+    """Yield a problem with the config for each floor that does not suit the task or its metric."""
+    for name, floor in planning.settings.floors.items():
+        yield from planning.metric_problems(name, "checks", "floors", name)
+        if name in METRICS:  # The range of a plug-in's metric is not known.
+            lowest, highest = METRICS[name].range
+            if not lowest <= floor <= highest:
+                yield ("checks", "floors", name), f"it lies between {lowest:g} and {highest:g}."
 
 
 FLOORS = Check(

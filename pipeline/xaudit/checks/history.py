@@ -1,78 +1,101 @@
-"""A finding's past, and whether it has become better or worse since."""
+"""A finding's past, and whether it has become better or worse since.
+
+The past comes from the baseline run of an audit, or in monitoring from the audit and the earlier
+periods. A *sighting* is the short record of one earlier appearance: its day, status and value.
+"""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xaudit.analysis.schema.comparison import State
 from xaudit.analysis.schema.findings import Finding, Sighting
 
-MOST_SIGHTINGS = 36
-_NOTABLE_CHANGE = 0.25  # It is relative, and stands in for noise where there is no interval.
+MOST_SIGHTINGS = 36  # A finding keeps three years of monthly sightings.
+# Where neither finding has an interval, a change of up to this share of the value counts as noise.
+_NOISE_WITHOUT_INTERVALS = 0.25
 
 
 @dataclass(frozen=True)
 class FindingHistory:
     """What is known of one finding from earlier runs and periods."""
 
-    last: Finding | None = None  # the appearance with which the next one is compared
+    last: Finding | None = None  # its latest appearance, or None if it was not raised before
     since: str | None = None  # the day of the first run that raised it
-    sightings: tuple[Sighting, ...] = ()
-    # If set, a finding that keeps its status is worse only once it is this many times as far past
-    # its limit. With many rows, every wobble of a lasting fault would be beyond noise.
+    sightings: tuple[Sighting, ...] = ()  # from the earliest
+    # If this is set, a finding that keeps its status is worse only once it is this many times as
+    # far past its limit. With many rows, even a trivial change would be beyond noise.
     least_growth: float | None = None
 
     @classmethod
     def from_run(cls, finding: Finding | None, day: str) -> "FindingHistory":
-        """Return the history up to the run of `day`. It is empty if that run did not raise it."""
+        """Return the history up to and including the run of `day`.
+
+        `finding` is that run's finding, or None if it did not raise it. The history is then empty.
+        """
         if finding is None:
             return cls()
-        return cls(finding, finding.since or day, (*finding.history, sighting(finding, day)))
+        return cls(
+            last=finding,
+            since=finding.since or day,
+            sightings=(*finding.history, sighting(finding, day)),
+        )
 
-    def state_of(self, now: Finding) -> State:
-        """Return what has become of the finding. Within noise, only a graver verdict is worse."""
+    def state_of(self, current: Finding) -> State:
+        """Return whether a raised finding is new, worse, better or unchanged.
+
+        It is worse if it has become graver, names further features, or has grown beyond noise.
+        """
         last = self.last
         if last is None:
             return "new"
-        gravity_before = (not last.advisory, last.status == "fail")
-        gravity_now = (not now.advisory, now.status == "fail")
-        trend = self.trend_of(now)
-        if gravity_now > gravity_before or trend > 0 or set(now.features) > set(last.features):
-            is_news = now.status != last.status or self._has_grown_enough(last, now)
-            return "worse" if is_news else "unchanged"
-        if trend < 0 or (gravity_now < gravity_before and last.low is None):
+        trend = self.trend_of(current)
+        is_graver = _seriousness(current) > _seriousness(last)
+        has_spread = set(current.features) > set(last.features)
+        if is_graver or has_spread or trend > 0:
+            if current.status != last.status or self._has_grown_enough(last, current):
+                return "worse"
+            return "unchanged"
+        # With an interval, a milder status may be mere noise, so only the trend can tell.
+        is_milder = _seriousness(current) < _seriousness(last)
+        if trend < 0 or (is_milder and last.low is None):
             return "better"
         return "unchanged"
 
-    def trend_of(self, now: Finding) -> int:
+    def trend_of(self, current: Finding) -> int:
         """Return 1 if the value has moved for the worse, -1 for the better, and 0 within noise."""
         last = self.last
-        if last is None or last.value is None or now.value is None:
+        if last is None or last.value is None or current.value is None:
             return 0
-        has_crossed_to_the_other_limit = now.raised and now.direction != last.direction
-        if has_crossed_to_the_other_limit:
+        # A test with two limits can go from too low to too high, which is a new fault.
+        if current.raised and current.direction != last.direction:
             return 1
-        half_widths = list(_half_widths([last, now]))
-        noise = math.hypot(*half_widths) if half_widths else _NOTABLE_CHANGE * abs(last.value)
-        change = last.direction * (now.value - last.value)
-        if abs(change) <= noise:
+        half_widths = _half_widths([last, current])
+        if half_widths:
+            noise = math.hypot(*half_widths)
+        else:
+            noise = _NOISE_WITHOUT_INTERVALS * abs(last.value)
+        worsening = last.direction * (current.value - last.value)
+        if abs(worsening) <= noise:
             return 0
-        return 1 if change > 0 else -1
+        return 1 if worsening > 0 else -1
 
-    def attached_to(self, now: Finding) -> Finding:
-        """Return a raised finding with the day of its first run and its latest sightings."""
-        if not now.raised:
-            return now
+    def attached_to(self, current: Finding) -> Finding:
+        """Return the finding with its first day and its latest sightings, if it is raised."""
+        if not current.raised:
+            return current
         latest = list(self.sightings[-MOST_SIGHTINGS:])
-        return now.model_copy(update={"since": self.since, "history": latest})
+        return current.model_copy(update={"since": self.since, "history": latest})
 
-    def _has_grown_enough(self, last: Finding, now: Finding) -> bool:
-        """Return whether the distance past the limit has grown by `least_growth`, if it has one."""
-        if self.least_growth is None or last.direction != now.direction:
+    def _has_grown_enough(self, last: Finding, current: Finding) -> bool:
+        """Return whether the distance past the limit has grown by the factor `least_growth`.
+
+        It is true if no growth is required, or if the two distances cannot be compared.
+        """
+        if self.least_growth is None or last.direction != current.direction:
             return True
-        if last.value is None or now.value is None or last.limit is None:
+        if last.value is None or current.value is None or last.limit is None:
             return True
-        return abs(now.value - last.limit) > self.least_growth * abs(last.value - last.limit)
+        return abs(current.value - last.limit) > self.least_growth * abs(last.value - last.limit)
 
 
 def sighting(finding: Finding, day: str) -> Sighting:
@@ -80,8 +103,15 @@ def sighting(finding: Finding, day: str) -> Sighting:
     return Sighting(day=day, status=finding.standing, value=finding.value)
 
 
-def _half_widths(findings: Iterable[Finding]) -> Iterable[float]:
-    """Yield half the width of each finding's interval, for those that have one."""
-    for finding in findings:
-        if finding.low is not None and finding.high is not None:
-            yield (finding.high - finding.low) / 2
+def _seriousness(finding: Finding) -> tuple[bool, bool]:
+    """Return a key that orders raised findings: advisory ones lowest, then warnings, failures."""
+    return not finding.advisory, finding.status == "fail"
+
+
+def _half_widths(findings: list[Finding]) -> list[float]:
+    """Return half the width of each finding's interval, for those findings that have one."""
+    return [
+        (finding.high - finding.low) / 2
+        for finding in findings
+        if finding.low is not None and finding.high is not None
+    ]

@@ -1,4 +1,16 @@
-"""Leakage: a feature, a formula or an id that gives the target away."""
+"""The leakage check: an input that gives the target away, and will not be known in use.
+
+It looks for these signs, each of which is one kind of finding:
+
+- formula: the target follows exactly from a linear formula of some inputs.
+- feature: one input has nearly perfect *predictive power*. That is the share of the naive model's
+  squared error that the input removes on its own, from 0 for none to 1 for all.
+- giveaway: one level of an input, or its missing values, nearly settles the class.
+- perfect: the model's headline metric is too good to be true.
+- id: the model relies on a column that looks like an id or a row counter.
+
+The first three are measured by the `screening` stage, on the data alone.
+"""
 
 from collections.abc import Iterator
 
@@ -20,30 +32,40 @@ from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.metrics.catalog import metric_title
 
-_ROWS_TO_CALL_PERFECT = 200
-_ROWS_TO_DOUBT = 100  # In fewer rows, a strong feature is often flawless by luck.
-_MOST_DROPPED_ALONE = 3
+# In a smaller test than these, a sound model or a strong feature is often flawless by luck.
+_FEWEST_ROWS_FOR_PERFECT_MODEL = 200
+_FEWEST_ROWS_FOR_PERFECT_FEATURE = 100
+_MOST_DROPPED_ALONE = 3  # Each feature that a remedy drops on its own costs a fit.
 
 
 class LeakageLimits(Limits):
+    """The leakage check's keys under `checks.limits`."""
+
     leakage: Share = Field(0.8, description="Predictive power of one feature that warns.")
     leakage_fail: Share = Field(0.95, description="Predictive power of one feature that fails.")
     leakage_odds: Positive = Field(
         300,
-        description="Times the usual odds of a class, in one level or in the gaps of a feature.",
+        description="How many times its usual odds a class may have in one level of a feature, or "
+        "where the feature is missing.",
     )
     perfect: Share = Field(0.999, description="ROC AUC or R² that is implausibly good.")
-    id_importance: Share = Field(0.01, description="Rise in loss when an id is shuffled.")
+    id_importance: Share = Field(
+        0.01, description="Largest relative rise in the loss when an id is shuffled."
+    )
 
 
 def judge(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
-    """Yield the leaks, and last the finding on the strongest single feature."""
+    """Yield the leaks, and last a finding on the strongest feature, for the case of no leak."""
     screening = context.find(Screening)
-    if screening is None or not context.inputs:
-        yield NO_KNOWN_INPUTS if screening else NOT_MEASURED
+    if screening is None:
+        yield NOT_MEASURED
         return
-    power = {name: value for name, value in screening.power.items() if name in context.inputs}
-    # Each of these tests would only see again what the one before it has seen.
+    inputs = context.inputs
+    if not inputs:
+        yield NO_KNOWN_INPUTS
+        return
+    power = {name: estimate for name, estimate in screening.power.items() if name in inputs}
+    # The first test that finds a leak ends the search, as the later ones would report it again.
     leaks = (
         list(_exact_formula(context, screening, limits))
         or list(_strong_features(context, power, limits))
@@ -51,8 +73,13 @@ def judge(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
         or list(_perfect_score(context, limits))
     )
     yield from leaks
-    leaking = {name for leak in leaks if leak.kind != "giveaway" for name in leak.features}
-    yield from _important_ids(context, limits, leaking)
+
+    # A giveaway only warns, so the same column must still be able to fail as an id.
+    already_reported: set[str] = set()
+    for leak in leaks:
+        if leak.kind != "giveaway":
+            already_reported.update(leak.features)
+    yield from _important_ids(context, limits, already_reported)
     yield _strongest_feature(context, power, limits)
 
 
@@ -68,7 +95,7 @@ def _exact_formula(
             summary=f"The target follows exactly from a linear formula of {names}.",
             kind="formula",
             features=features,
-            value=1.0,
+            value=1.0,  # An exact formula has perfect predictive power.
             limit=limits.leakage_fail,
         )
 
@@ -76,27 +103,32 @@ def _exact_formula(
 def _strong_features(
     context: CheckContext, power: dict[str, Estimate], limits: LeakageLimits
 ) -> Iterator[Finding]:
-    """Yield one finding for all the features that nearly predict the target on their own."""
-    has_enough_rows = context.sample.rows >= _ROWS_TO_DOUBT
-    strong = [
-        name
-        for name in sorted(power, key=lambda name: -power[name].value)
-        if power[name].low > limits.leakage
-        or (has_enough_rows and power[name].value > limits.leakage_fail)
-    ]
+    """Yield one finding for all the features that nearly predict the target on their own.
+
+    `power` has the predictive power of each of the model's inputs.
+    """
+    has_enough_rows = context.sample.rows >= _FEWEST_ROWS_FOR_PERFECT_FEATURE
+
+    def is_strong(name: str) -> bool:
+        is_clearly_high = power[name].low > limits.leakage
+        is_nearly_perfect = has_enough_rows and power[name].value > limits.leakage_fail
+        return is_clearly_high or is_nearly_perfect
+
+    strong = sorted(filter(is_strong, power), key=lambda name: -power[name].value)
     if not strong:
         return
-    highest = power[strong[0]]
-    bound = Bound(limits.leakage)
-    if highest.value > limits.leakage_fail:
+    strongest, *others = strong
+    if power[strongest].value > limits.leakage_fail:
         bound = Bound(limits.leakage_fail, status="fail")
+    else:
+        bound = Bound(limits.leakage)
     summary = (
-        f"{context.named(strong[:1])} alone nearly predicts the target: predictive power "
-        f"{number(highest.value)}, limit {bound.limit:g}."
+        f"{context.named([strongest])} alone nearly predicts the target: predictive power "
+        f"{number(power[strongest].value)}, limit {bound.limit:g}."
     )
-    if len(strong) > 1:
-        summary += f" Also over {limits.leakage:g}: {context.named(strong[1:])}."
-    yield bound.judge(highest, summary, "feature", strong, context.sample.rows)
+    if others:
+        summary += f" Also over {limits.leakage:g}: {context.named(others)}."
+    yield bound.judge(power[strongest], summary, "feature", strong, context.sample.rows)
 
 
 def _giveaways(
@@ -106,9 +138,10 @@ def _giveaways(
     for name, giveaway in screening.giveaways.items():
         if name not in context.inputs or giveaway.odds <= limits.leakage_odds:
             continue
+        rows_of_the_class = giveaway.rows - giveaway.others
         summary = (
             f"Where {context.named([name])} is {giveaway.text}, "
-            f"{giveaway.rows - giveaway.others:,} of {count(giveaway.rows, 'row')} are "
+            f"{rows_of_the_class:,} of {count(giveaway.rows, 'row')} are "
             f"“{context.data.class_name(giveaway.label)}”: {giveaway.odds:,.0f} times the usual "
             f"odds, limit {limits.leakage_odds:g}."
         )
@@ -124,11 +157,12 @@ def _giveaways(
 
 def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
     """Yield a warning if the headline metric is too good to be true, on enough rows."""
+    test = context.data.parts["test"]
+    has_a_tiny_class = any(rows < MIN_ROWS for rows in test.class_rows)
+    if test.rows < _FEWEST_ROWS_FOR_PERFECT_MODEL or has_a_tiny_class:
+        return
     metric = context.data.rules.headline[0]
     score = context.sample.metrics.get(metric)
-    test = context.data.parts["test"]
-    if test.rows < _ROWS_TO_CALL_PERFECT or min(test.class_rows or [test.rows]) < MIN_ROWS:
-        return
     if score and score.value >= limits.perfect:
         summary = (
             f"{metric_title(metric)} of {number(score.value, 4)} is implausibly perfect (limit "
@@ -140,17 +174,17 @@ def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Fin
 
 
 def _important_ids(
-    context: CheckContext, limits: LeakageLimits, leaking: set[str]
+    context: CheckContext, limits: LeakageLimits, already_reported: set[str]
 ) -> Iterator[Finding]:
-    """Yield a failure for each id that the model relies on, but for those in `leaking`."""
+    """Yield a failure for each id that the model relies on, by its permutation importance."""
     permutation = context.find(Permutation)
     if permutation is None:
         yield not_run("id")
         return
     for name in context.data.id_like:
-        if name in leaking or name not in permutation.single:
+        if name in already_reported or name not in permutation.single:
             continue
-        loss_ratio = permutation.single[name].ratio
+        loss_ratio = permutation.single[name].ratio  # with the column shuffled, over without
         if loss_ratio and loss_ratio.low - 1 > limits.id_importance:
             rise = loss_ratio.value - 1
             summary = (
@@ -170,24 +204,24 @@ def _important_ids(
 def _strongest_feature(
     context: CheckContext, power: dict[str, Estimate], limits: LeakageLimits
 ) -> Finding:
-    """Return what the check says if it has raised nothing."""
-    name = max(power, key=lambda name: power[name].value)
-    is_unclear = power[name].value > limits.leakage
-    ending = ", with an interval that spans the limit." if is_unclear else "."
-    summary = (
-        f"The strongest single feature, {context.named([name])}, has predictive power "
-        f"{number(power[name].value)}{ending}"
+    """Return the finding on the highest predictive power, which is listed if no leak is raised."""
+    strongest = max(power, key=lambda name: power[name].value)
+    clause = (
+        f"The strongest single feature, {context.named([strongest])}, has predictive power "
+        f"{number(power[strongest].value)}"
     )
-    return Finding(
-        status="too_little_data" if is_unclear else "pass",
-        summary=summary,
-        kind="feature",
-        limit=limits.leakage,
-    ).with_estimate(power[name])
+    if power[strongest].value > limits.leakage:
+        summary = f"{clause}, with an interval that spans the limit."
+        finding = Finding(
+            status="too_little_data", summary=summary, kind="feature", limit=limits.leakage
+        )
+    else:
+        finding = Finding(status="pass", summary=f"{clause}.", kind="feature", limit=limits.leakage)
+    return finding.with_estimate(power[strongest])
 
 
 def _remedies(_: RemedyCase, finding: Finding) -> Iterator[Remedy]:
-    """Yield the dropping of all the leaking features, and then of the first few one by one."""
+    """Yield a remedy that drops all the leaking features, and one for each of the first few."""
     if finding.features:
         yield without(finding.features)
     if len(finding.features) > 1:

@@ -1,4 +1,10 @@
-"""How a sample's outcomes compare with its predictions in total."""
+"""The level of a model's predictions: whether they are right in total, over all the rows.
+
+For a class, a count or an amount, the level is the observed total over the predicted one, which is
+ideally 1. For any other regression it is the *bias*: the mean of actual minus predicted, in
+standard deviations of the target, which is ideally 0. The calibration check judges these records,
+for an audit's external test and for monitored periods.
+"""
 
 from xaudit.core.records import Estimate, Record
 from xaudit.data.records import Schema
@@ -6,37 +12,52 @@ from xaudit.metrics.records import Performance
 
 
 class Level(Record):
-    """Observed over predicted, or for a regression's bias, its mean error in the target's SDs."""
+    """The level of the predictions of one outcome."""
 
     outcome: str  # a class, or the target of a regression
-    estimate: Estimate
-    is_complement: bool = False  # It is about all the classes but `outcome`.
-    mean_error: Estimate | None = None  # Only a bias has it, in the target's own unit.
+    estimate: Estimate  # observed over predicted, or the bias
+    is_complement: bool = False  # If true, the level is that of all the classes but `outcome`.
+    mean_error: Estimate | None = None  # Only a bias has this: itself, in the target's own unit.
 
     @classmethod
     def of_bias(cls, target: str, mean_error: Estimate, target_sd: float) -> "Level":
-        """Return a regression's bias."""
-        in_sds = Estimate(**{end: error / target_sd for end, error in mean_error})
-        return cls(outcome=target, estimate=in_sds, mean_error=mean_error)
+        """Return a regression's bias, from its mean error and the target's standard deviation."""
+        bias = Estimate(
+            value=mean_error.value / target_sd,
+            low=mean_error.low / target_sd,
+            high=mean_error.high / target_sd,
+        )
+        return cls(outcome=target, estimate=bias, mean_error=mean_error)
+
+    @property
+    def is_bias(self) -> bool:
+        """Return whether this is a bias, and not a ratio of observed over predicted."""
+        return self.mean_error is not None
 
 
 class Levels(Record):
+    """All the levels that were measured on one sample."""
+
     levels: list[Level]
 
     def like(self, other: Level) -> Level | None:
-        """Return the level that measures the same thing as another sample's."""
+        """Return the level that measures the same thing as another sample's, or None."""
         for level in self.levels:
-            same_outcome = (level.outcome, level.is_complement) == (
-                other.outcome,
-                other.is_complement,
-            )
-            if same_outcome and (level.mean_error is None) == (other.mean_error is None):
+            if (
+                level.outcome == other.outcome
+                and level.is_complement == other.is_complement
+                and level.is_bias == other.is_bias
+            ):
                 return level
         return None
 
 
 def levels_of(data: Schema, performance: Performance) -> Levels:
-    """Return the levels of an external test. A class's level is that of its rarer side."""
+    """Return the levels of an external test.
+
+    For a class that has most of the rows, the level is that of all the other classes together,
+    since a ratio on the commoner side stays near 1 even if the rarer side is far off.
+    """
     levels = []
     if residuals := performance.residuals:
         if not data.amounts and residuals.spread is not None:
@@ -44,7 +65,8 @@ def levels_of(data: Schema, performance: Performance) -> Levels:
         if residuals.calibration and residuals.calibration.level:
             levels.append(Level(outcome=data.target, estimate=residuals.calibration.level))
     for output in performance.classes:
-        if (curve := output.calibration) and curve.level:
+        curve = output.calibration
+        if curve and curve.level:
             level = Level(outcome=output.name, estimate=curve.level, is_complement=not curve.rarer)
             levels.append(level)
     return Levels(levels=levels)

@@ -1,4 +1,10 @@
-"""Overfit: a score that falls from training to the external test."""
+"""The overfit check: a model that scores much better on its training rows than on unseen ones.
+
+The score is the task's headline metric: ROC AUC, R², or Gini for counts and amounts. A drop alone
+does no harm, since a random forest fits its training rows closely and still predicts well. Noise
+that a model has learnt also makes its predictions too extreme, which shows as a calibration slope
+under 1. Without that sign, the finding is advisory.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,60 +16,68 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NO_TRAINING_ROWS, NOT_MEASURED, Check, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
-from xaudit.checks.remedies import restraints
+from xaudit.checks.remedies import regularisations
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
 from xaudit.metrics.catalog import metric_title
 from xaudit.metrics.records import Performance
 
+_ROUNDING_ERROR = 1e-9  # Equal scores must always read as "0% lower", whatever their last digits.
+
 
 class OverfitLimits(Limits):
-    overfit: Positive = Field(0.1, description="Relative drop from training to test.")
+    """The overfit check's key under `checks.limits`."""
+
+    overfit: Positive = Field(
+        0.1, description="Largest relative drop of the headline metric from training to the test."
+    )
 
 
 def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
     """Yield the finding on the headline metric's drop from training to the external test."""
     performance = context.find(Performance)
-    if performance is None or not context.knows_training:
-        yield NO_TRAINING_ROWS if performance else NOT_MEASURED
+    if performance is None:
+        yield NOT_MEASURED
+        return
+    if not context.knows_training:
+        yield NO_TRAINING_ROWS
         return
     metric = context.data.rules.headline[0]
-    trained = performance.training[metric]
-    tested = performance.metrics[metric]
-    if not trained > 0:
+    training_score = performance.training[metric]
+    test_score = performance.metrics[metric]
+    if math.isnan(training_score) or training_score <= 0:
         yield not_applicable("The model does not fit even its training rows.")
         return
-    drop = Estimate(
-        value=1 - tested.value / trained,
-        low=1 - tested.high / trained,
-        high=1 - tested.low / trained,
+
+    relative_drop = Estimate(
+        value=1 - test_score.value / training_score,
+        low=1 - test_score.high / training_score,
+        high=1 - test_score.low / training_score,
     )
-    comparison = "lower" if drop.value > -1e-9 else "higher"
+    comparison = "lower" if relative_drop.value > -_ROUNDING_ERROR else "higher"
     summary = (
-        f"{metric_title(metric)} is {number(trained)} in training and {interval(tested)} on the "
-        f"external test: {percent(abs(drop.value))} {comparison}, limit "
-        f"{percent(limits.overfit)} lower."
+        f"{metric_title(metric)} is {number(training_score)} in training and "
+        f"{interval(test_score)} on the external test: {percent(abs(relative_drop.value))} "
+        f"{comparison}, limit {percent(limits.overfit)} lower."
     )
-    factor = context.multiplicity_factor()
-    finding = Bound(limits.overfit, ideal=0, multiplicity_factor=factor).judge(drop, summary)
-    if finding.raised and not _is_overconfident(performance, factor):
+    multiplicity_factor = context.multiplicity_factor()
+    bound = Bound(limits.overfit, ideal=0, multiplicity_factor=multiplicity_factor)
+    finding = bound.judge(relative_drop, summary)
+    if finding.raised and not _may_be_overconfident(performance, multiplicity_factor):
         finding = finding.with_sentence("Yet its predictions are not clearly too extreme.")
         finding = finding.as_advisory()
     yield finding
 
 
-def _is_overconfident(performance: Performance, multiplicity_factor: float) -> bool:
-    """Return whether a calibration slope is clearly under 1, or cannot be known.
-
-    A forest fits its training rows closely at no cost. Noise that was learnt lowers the slope.
-    """
+def _may_be_overconfident(performance: Performance, multiplicity_factor: float) -> bool:
+    """Return whether any calibration slope is clearly under 1, or cannot be known."""
     outputs = [performance.residuals] if performance.residuals else performance.classes
     slopes = [output.calibration.slope for output in outputs if output.calibration]
-    bound = Bound(1, direction=-1, ideal=1, multiplicity_factor=multiplicity_factor)
-    return not slopes or any(
-        math.isnan(slope.value) or bound.judge(slope, "").raised for slope in slopes
-    )
+    if not slopes or any(math.isnan(slope.value) for slope in slopes):
+        return True
+    at_least_one = Bound(1, direction=-1, ideal=1, multiplicity_factor=multiplicity_factor)
+    return any(at_least_one.judge(slope, summary="").raised for slope in slopes)
 
 
 OVERFIT = Check(
@@ -73,7 +87,7 @@ OVERFIT = Check(
     judge=judge,
     limits=OverfitLimits,
     evidence="performance",
-    remedies=restraints,
+    remedies=regularisations,
     advice={"": "Try fewer or larger leaves, a stronger penalty, or early stopping."},
     causes=("data_quality.target_marker", "drift"),
     in_periods=None,

@@ -1,4 +1,9 @@
-"""Overlap: external-test rows that were also trained on."""
+"""The overlap check: rows of the external test that the model was also trained on.
+
+An id that occurs on both sides fails. A test row that equals a training row in every feature, its
+*twin*, is less clear: with few and coarse features, different people have the same row, and that is
+no leak. So repeated rows count only if they look like copies, and are otherwise advisory.
+"""
 
 from collections.abc import Iterator
 
@@ -14,25 +19,35 @@ from xaudit.checks.screening.records import Repeats, Screening
 from xaudit.core.config.fields import Share
 from xaudit.core.wording import count, percent
 
-# Twins are copies if their targets differ less than this share as often as chance would have it.
-_COPY_RATIO = 0.25
-_LEAST_DIFFERING_BY_CHANCE = 10
+# Twins are copies if their targets differ less than this share as often as they would by chance.
+_MOST_DIFFERING_AMONG_COPIES = 0.25
+# That says little unless chance would make at least this many twins differ.
+_FEWEST_DIFFERING_BY_CHANCE = 10
+# If targets agree by chance less often than this, as amounts do, any excess points to copies.
+_RARE_AGREEMENT = 0.25
 
 
 class OverlapLimits(Limits):
-    overlap: Share = Field(0.05, description="External-test rows that also occur in training.")
+    """The overlap check's key under `checks.limits`."""
+
+    overlap: Share = Field(
+        0.05, description="Largest share of the external test that repeats a training row."
+    )
 
 
 def judge(context: CheckContext, limits: OverlapLimits) -> Iterator[Finding]:
     """Yield a failure for shared ids, or else the finding on repeated rows."""
     screening = context.find(Screening)
-    if screening is None or not context.knows_training:
-        yield NO_TRAINING_ROWS if screening else NOT_MEASURED
-    elif ids := screening.shared_ids:
-        summary = (
-            f"The external test shares {count(ids, 'id')} with the training rows; none may be."
+    if screening is None:
+        yield NOT_MEASURED
+    elif not context.knows_training:
+        yield NO_TRAINING_ROWS
+    elif screening.shared_ids:
+        ids = count(screening.shared_ids, "id")
+        summary = f"The external test shares {ids} with the training rows; none may be."
+        yield Finding(
+            status="fail", summary=summary, kind="ids", value=screening.shared_ids, limit=0
         )
-        yield Finding(status="fail", summary=summary, kind="ids", value=ids, limit=0)
     else:
         yield _judge_repeated_rows(screening, limits.overlap)
 
@@ -45,34 +60,46 @@ def _judge_repeated_rows(screening: Screening, limit: float) -> Finding:
         f"limit is {percent(limit)}."
     )
     finding = Bound(limit).judge(screening.repeated, summary, "rows")
-    if not (finding.raised and screening.repeats):
+    repeats = screening.repeats
+    if not finding.raised or repeats is None:
         return finding
-    if reason := _why_no_coincidence(screening, screening.repeats, limit):
-        return finding.with_sentence(reason)
-    excuse = "Training rows repeat each other as often, and twins differ in their targets."
-    return finding.with_sentence(excuse).as_advisory()
-
-
-def _why_no_coincidence(screening: Screening, repeats: Repeats, limit: float) -> str | None:
-    """Return a sentence on why the repeated rows are copies, or None if they need not be.
-
-    With few and coarse features, different people have the same row, and that is no leak.
-    """
-    least_repeated = screening.repeated.low
-    if least_repeated - repeats.usual > limit * (1 - repeats.usual):
-        return f"Among the training rows only {percent(repeats.usual)} repeat."
-    same_target = repeats.same_target
-    by_chance = repeats.by_chance
-    would_differ = (1 - by_chance) * screening.repeated_rows
-    seldom_differ = 1 - same_target < _COPY_RATIO * (1 - by_chance)
-    all_are_copies = would_differ >= _LEAST_DIFFERING_BY_CHANCE and seldom_differ
-    many_are_copies = by_chance < _COPY_RATIO and least_repeated * (same_target - by_chance) > limit
-    if all_are_copies or many_are_copies:
-        return (
-            f"Of these, {percent(same_target)} repeat its target too; by chance, "
-            f"{percent(by_chance)} would."
+    if _exceeds_training_repeats(screening, repeats, limit):
+        return finding.with_sentence(
+            f"Among the training rows only {percent(repeats.usual)} repeat."
         )
-    return None
+    if _all_twins_are_copies(screening, repeats) or _many_are_copies(screening, repeats, limit):
+        return finding.with_sentence(
+            f"Of these, {percent(repeats.same_target)} repeat its target too; by chance, "
+            f"{percent(repeats.by_chance)} would."
+        )
+    coincidence = "Training rows repeat each other as often, and twins differ in their targets."
+    return finding.with_sentence(coincidence).as_advisory()
+
+
+def _exceeds_training_repeats(screening: Screening, repeats: Repeats, limit: float) -> bool:
+    """Return whether test rows repeat training rows clearly more often than those do each other.
+
+    The excess is measured among the rows that would not be repeats by coincidence.
+    """
+    excess = screening.repeated.low - repeats.usual
+    return excess > limit * (1 - repeats.usual)
+
+
+def _all_twins_are_copies(screening: Screening, repeats: Repeats) -> bool:
+    """Return whether twins hardly ever differ in their target, though by chance many would."""
+    differing = 1 - repeats.same_target
+    differing_by_chance = 1 - repeats.by_chance
+    if differing_by_chance * screening.repeated_rows < _FEWEST_DIFFERING_BY_CHANCE:
+        return False
+    return differing < _MOST_DIFFERING_AMONG_COPIES * differing_by_chance
+
+
+def _many_are_copies(screening: Screening, repeats: Repeats, limit: float) -> bool:
+    """Return whether the twins that share their target beyond chance exceed the limit alone."""
+    if repeats.by_chance >= _RARE_AGREEMENT:
+        return False
+    share_of_copies = screening.repeated.low * (repeats.same_target - repeats.by_chance)
+    return share_of_copies > limit
 
 
 OVERLAP = Check(

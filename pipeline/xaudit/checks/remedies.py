@@ -1,4 +1,8 @@
-"""How a check offers a change to the model. A remedy never changes the checks or their limits."""
+"""How a check proposes a change to the model that might cure one of its findings.
+
+`xaudit remedy` fits each proposed model, and recommends the best one. A remedy changes the model,
+and never the checks or their limits.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -13,6 +17,7 @@ from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.models.records import ModelCard
 from xaudit.models.settings import ModelSettings
 
+# This entry under the config's `models` is tried where a model needs to be more flexible.
 BOOSTED = {
     "type": "lightgbm",
     "params": {"n_estimators": 500, "learning_rate": 0.05, "num_leaves": 7},
@@ -22,33 +27,45 @@ BOOSTED = {
 
 @dataclass(frozen=True)
 class Remedy:
-    text: str
-    keys: dict[str, Any]  # for the model's entry. With a `type`, its library's settings start anew.
-    missing: list[str] = field(default_factory=list)  # to add to `data.missing`
+    """One change to a model's config."""
+
+    text: str  # the change in words, such as "Do without Age"
+    # These keys are merged into the model's entry under `models`. If they include a `type`, the
+    # settings of the former library are discarded.
+    keys: dict[str, Any]
+    missing: list[str] = field(default_factory=list)  # values to add to `data.missing`
 
 
 @dataclass(frozen=True)
 class RemedyCase(Generic[Settings_co]):
-    """The model as it stands in the search, which knows nothing of the external test."""
+    """What a check knows about the model when it proposes remedies.
+
+    It holds nothing about the external test, which must stay unseen until a remedy is chosen.
+    """
 
     setup: ModelSetup
     settings: Settings_co  # the check's own keys under `checks`
     data: DataSummary
-    spec: ModelSettings
-    card: ModelCard
-    markers: dict[str, float]  # by column
-    simpler: dict[str, dict[str, Any]]  # the entries of the run's simpler models, by name
-    associated: Callable[[str], list[str]]  # the inputs that go with a column, strongest first
+    spec: ModelSettings  # the model's entry in the config, with the remedies applied so far
+    card: ModelCard  # the description of the model that was fitted from it
+    markers: dict[str, float]  # by column: a number, such as -999, that stands for "missing"
+    simpler: dict[str, dict[str, Any]]  # the config entries of the run's simpler models, by name
+    # This returns the inputs that are associated with a column, the strongest first.
+    associated: Callable[[str], list[str]]
 
 
 def without(features: list[str]) -> Remedy:
-    """Return the remedy that drops these features."""
+    """Return the remedy that drops these features from the model."""
     return Remedy(f"Do without {listing(features)}", {"drop": features})
 
 
-def restraints(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
-    """Yield the ways in which the model's library can keep it from learning noise."""
-    for keys in LIBRARIES[case.card.library].regularisations(case.card.estimator):
+def regularisations(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
+    """Yield each way in which the model's library can keep the model from learning noise.
+
+    The finding is not used. It is accepted so that this can serve as a check's `remedies`.
+    """
+    library = LIBRARIES[case.card.library]
+    for keys in library.regularisations(case.card.estimator):
         changes = [f"{key} {value}" for key, value in keys["params"].items()]
         if "early_stopping" in keys:
             changes.append("early stopping")

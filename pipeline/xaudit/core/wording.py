@@ -99,7 +99,7 @@ def sentence(text: str) -> str:
 # These words open many sentences, and are never the name of a column or a metric.
 _ORDINARY_OPENINGS = (
     "The ", "This ", "There ", "It ", "An ", "No ", "Nothing ", "Every ", "Too ", "Where ", "For ",
-    "Of ",
+    "Of ", "Actual minus ",
 )  # fmt: skip
 
 

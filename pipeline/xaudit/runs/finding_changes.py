@@ -1,4 +1,10 @@
-"""What became of each finding from one run to the next."""
+"""What became of each finding from an earlier run to a later one.
+
+A finding that the later run raises, which means that it warns or fails there, is new, worse, better
+or unchanged. One that only the earlier run raises is not thereby resolved: its test may not have
+run, or may have passed only within noise. To tell these cases apart, a run also stores its
+`unsettled` findings, which have no line in the report and did not pass clearly.
+"""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -9,33 +15,43 @@ from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.history import FindingHistory
 
+_STATES_IN_ORDER = get_args(State)
 
-def between(old: ModelResults, new: ModelResults) -> list[FindingChange]:
-    """Return a change for each finding that either run raised, with the new ones first."""
-    return sorted(_changes(old, new), key=lambda change: get_args(State).index(change.state))
+
+def between(earlier: ModelResults, later: ModelResults) -> list[FindingChange]:
+    """Return a change for each finding that either run raised, with the new and worse first."""
+    changes = _changes(earlier, later)
+    return sorted(changes, key=lambda change: _STATES_IN_ORDER.index(change.state))
 
 
 def with_histories(
     findings: list[Finding], changes: list[FindingChange], baseline_day: str
 ) -> list[Finding]:
-    """Return the findings, each with the past of its match in the baseline."""
-    matches = {change.after.id: change.before for change in changes if change.after}
-    return [
-        FindingHistory.from_run(matches.get(finding.id), baseline_day).attached_to(finding)
-        for finding in findings
-    ]
+    """Return the later run's findings, each with the past of its match in the earlier run.
+
+    `changes` come from `between`, and `baseline_day` is the day of the earlier run.
+    """
+    earlier_by_id = {change.after.id: change.before for change in changes if change.after}
+    completed = []
+    for finding in findings:
+        history = FindingHistory.from_run(earlier_by_id.get(finding.id), baseline_day)
+        completed.append(history.attached_to(finding))
+    return completed
 
 
 def alerts(results: Results) -> Iterator[FindingChange]:
-    """Yield the new and worse findings that count. With nothing to compare with, all are new."""
+    """Yield the new and worse findings that count towards the run's verdict."""
     for name in results.decisive:
-        for change in _known_changes(results, name):
+        for change in _stored_changes(results, name):
             if change.state in ("new", "worse") and change.after and change.after.counts:
                 yield change
 
 
-def _known_changes(results: Results, name: str) -> list[FindingChange]:
-    """Return a model's changes since its baseline, or since the monitoring run before."""
+def _stored_changes(results: Results, name: str) -> list[FindingChange]:
+    """Return a model's changes since its baseline, or since the monitoring run before.
+
+    If there is nothing to compare with, every finding is new.
+    """
     model = results.models[name]
     if results.comparison and name in results.comparison.models:
         return results.comparison.models[name].findings
@@ -47,64 +63,87 @@ def _known_changes(results: Results, name: str) -> list[FindingChange]:
     ]
 
 
-def _changes(old: ModelResults, new: ModelResults) -> Iterator[FindingChange]:
-    """Yield the changes of the later run's findings, and then of those that it does not raise."""
-    raised_before = [finding for finding in old.findings if finding.raised]
-    raised_now = [finding for finding in new.findings if finding.raised]
-    for now in raised_now:
-        before = _match(now, raised_before)
-        state = FindingHistory(before).state_of(now)
-        yield FindingChange(id=now.id, state=state, before=before, after=now)
-    for before in raised_before:
-        if not _match(before, raised_now):
-            state, after = _fate(before, [*new.findings, *new.unsettled])
-            yield FindingChange(id=before.id, state=state, before=before, after=after)
+def _changes(earlier: ModelResults, later: ModelResults) -> Iterator[FindingChange]:
+    """Yield the changes of the findings that the later run raises, and then of the others."""
+    raised_earlier = [finding for finding in earlier.findings if finding.raised]
+    raised_later = [finding for finding in later.findings if finding.raised]
+    for finding in raised_later:
+        before = _match(finding, raised_earlier)
+        state = FindingHistory(last=before).state_of(finding)
+        yield FindingChange(id=finding.id, state=state, before=before, after=finding)
+    for finding in raised_earlier:
+        if _match(finding, raised_later) is None:
+            state, after = _state_once_not_raised(finding, [*later.findings, *later.unsettled])
+            yield FindingChange(id=finding.id, state=state, before=finding, after=after)
 
 
 def _match(finding: Finding, others: list[Finding]) -> Finding | None:
-    """Return the finding with the same id, or else the same test on some of the same features."""
+    """Return the other run's finding on the same fault, or None.
+
+    That is the one with the same id, or else one of the same test on some of the same features.
+    """
     same_test = [
-        other for other in others if (other.check, other.kind) == (finding.check, finding.kind)
+        other for other in others if other.check == finding.check and other.kind == finding.kind
     ]
-    same_id = [
-        other for other in same_test if other.id == finding.id and not _are_apart(other, finding)
-    ]
-    overlapping = [other for other in same_test if set(other.features) & set(finding.features)]
-    return next(iter(same_id + overlapping), None)
+    # Some ids name no features, so two findings with one id can still be about different ones.
+    for other in same_test:
+        if other.id == finding.id and not _name_different_features(other, finding):
+            return other
+    for other in same_test:
+        if set(other.features) & set(finding.features):
+            return other
+    return None
 
 
-def _are_apart(first: Finding, second: Finding) -> bool:
-    """Return whether both findings name features, and none in common."""
-    if not (first.features and second.features):
+def _name_different_features(first: Finding, second: Finding) -> bool:
+    """Return whether both findings name features, and have none in common."""
+    if not first.features or not second.features:
         return False
     return set(first.features).isdisjoint(second.features)
 
 
-def _fate(before: Finding, later: list[Finding]) -> tuple[State, Finding | None]:
+def _state_once_not_raised(
+    before: Finding, later_findings: list[Finding]
+) -> tuple[State, Finding | None]:
     """Return what became of a finding that is not raised again, and the later one that shows it.
 
-    It is resolved only if its test ran and passed clearly.
+    It is resolved only if its test ran again and passed clearly.
     """
-    same_check = [finding for finding in later if finding.check == before.check]
-    related = [finding for finding in same_check if not _are_apart(finding, before)]
+    same_check = [finding for finding in later_findings if finding.check == before.check]
+    related = [finding for finding in same_check if not _name_different_features(finding, before)]
     same_test = [finding for finding in related if finding.kind == before.kind]
-    if unclear := next((finding for finding in same_test if not finding.passed_clearly), None):
-        if unclear.undecided:
-            return "no longer testable", unclear
-        return "better" if FindingHistory(before).trend_of(unclear) < 0 else "unchanged", unclear
 
-    listed = CHECKS[before.check].tests_only_listed if before.check in CHECKS else None
+    for finding in same_test:
+        if finding.undecided:
+            return "no longer testable", finding
+        if not finding.passed_clearly:
+            has_improved = FindingHistory(last=before).trend_of(finding) < 0
+            return ("better" if has_improved else "unchanged"), finding
+    if same_test:
+        return "resolved", same_test[0]
+
+    # The later run has no finding of this test, as a clear pass is often not stored. Its other
+    # findings show whether the test ran. The kind "small" says that there were too few rows.
+    signs_of_a_test = _findings_that_imply_the_test(before, same_check)
+    for finding in signs_of_a_test:
+        if finding.kind == "small" and finding in related:
+            return "no longer testable", finding
+    if any(not finding.undecided for finding in signs_of_a_test):
+        return "resolved", None
+    return "no longer testable", next(iter(signs_of_a_test), None)
+
+
+def _findings_that_imply_the_test(before: Finding, same_check: list[Finding]) -> list[Finding]:
+    """Return those of a check's later findings which, if decided, show that a test ran again.
+
+    Most checks make all their tests whenever they run. Others test only the kinds or features that
+    the config lists, so a finding on another entry says nothing about this one.
+    """
+    check = CHECKS.get(before.check)  # It is None for a plug-in's check.
+    listed = check.tests_only_listed if check else None
     if listed == "kinds":
-        same_check = same_test
-    elif listed == "features" and before.features:
-        same_check = [
-            finding for finding in same_check if finding.features[:1] == before.features[:1]
-        ]
-    too_small = [
-        finding for finding in same_check if finding.kind == "small" and finding in related
-    ]
-    if too_small and not same_test:
-        return "no longer testable", too_small[0]
-    if all(finding.undecided for finding in same_check):
-        return "no longer testable", next(iter(same_check), None)
-    return "resolved", next(iter(same_test), None)
+        return [finding for finding in same_check if finding.kind == before.kind]
+    if listed == "features" and before.features:
+        # A finding's first feature is the one that the config lists.
+        return [finding for finding in same_check if finding.features[:1] == before.features[:1]]
+    return same_check

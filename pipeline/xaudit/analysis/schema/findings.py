@@ -1,4 +1,11 @@
-"""What the checks conclude."""
+"""The record of what a check concludes, as results.json stores it.
+
+A finding is the result of one test. It is *raised* if it warns or fails. A raised finding *counts*
+towards the verdict unless it is *advisory*, which means that it is no reason against using the
+model, or *waived*, which means that someone has accepted it in the config.
+
+Reports, mail and comparisons go by a finding's fields. Its summary is for people only.
+"""
 
 import math
 from collections.abc import Sequence
@@ -10,18 +17,24 @@ from xaudit.core.records import Estimate, Record
 from xaudit.core.wording import mid_sentence
 from xaudit.data.records import if_set
 
+# The statuses are in the order in which a report lists findings.
 CheckStatus = Literal["fail", "warn", "too_little_data", "not_applicable", "pass"]
+# The verdicts go from the mildest to the gravest.
 Verdict = Literal["pass", "warn", "fail", "incomplete"]
 
 _MOST_FEATURES_IN_ID = 3
-# Which features these checks come upon varies with the sample, so their ids name none.
+# These checks search for the features behind a fault. Which ones they come upon varies with the
+# sample, and an id must not vary, so their ids name no features.
 _SEARCHING_CHECKS = ("parity", "weak_segment")
 
 
 def finding_id(check: str, kind: str, features: Sequence[str]) -> str:
-    """Return the id by which waivers and histories know a finding: `check.kind:features`."""
+    """Return the id by which waivers and histories know a finding: `check.kind:features`.
+
+    An empty kind is left out, and so are the features if there are too many of them.
+    """
     test = f"{check}.{kind}" if kind else check
-    if not 0 < len(features) <= _MOST_FEATURES_IN_ID or check in _SEARCHING_CHECKS:
+    if not features or len(features) > _MOST_FEATURES_IN_ID or check in _SEARCHING_CHECKS:
         return test
     return f"{test}:{','.join(sorted(features))}"
 
@@ -31,16 +44,17 @@ class Waived(Record):
 
     owner: str
     reason: str
-    expires: str
-    active: bool
-    passed_ceiling: float | None = None  # It is set if that is why the waiver is not active.
+    expires: str  # its last day
+    active: bool  # whether it held on the day of the run
+    # The waiver's ceiling, if the finding's value is worse than that and the waiver has lapsed.
+    passed_ceiling: float | None = None
 
 
 class Assigned(Record):
     """Who answers for a finding, and by when."""
 
     owner: str
-    response: str
+    response: str  # what will be done
     due: str | None
     overdue: bool
 
@@ -49,7 +63,7 @@ class Sighting(Record):
     """An earlier appearance of a finding."""
 
     day: str  # the day of an earlier run, or in monitoring the start of a period
-    status: str
+    status: str  # the finding's `standing` on that day
     value: float | None
 
 
@@ -59,27 +73,31 @@ class Finding(Record):
     A check states the status, the summary and the evidence. `checks.finalising` adds the rest.
     """
 
-    id: str = ""
-    check: str = ""
-    kind: str = ""  # which of the check's tests
+    id: str = ""  # see `finding_id`
+    check: str = ""  # the name of the check
+    kind: str = ""  # which of the check's tests this is; it may be empty for the main one
     status: CheckStatus
-    features: list[str] = []
-    summary: str
-    advice: str = ""
+    features: list[str] = []  # the columns that it is about
+    summary: str  # the result in whole sentences
+    advice: str = ""  # what to do about it
+
+    # The evidence is the measured value, the ends of its 95% interval, and the limit that it was
+    # held against. Each is None if the test has no such number.
     value: float | None = None
     low: float | None = None
     high: float | None = None
     limit: float | None = None
-    inconclusive: bool = if_set(False)  # It would fail, but its interval spans the limit.
+
+    inconclusive: bool = if_set(False)  # If true, it would fail, but its interval spans the limit.
     period: str | None = if_set()  # in monitoring, the name of the period that it is about
     advisory: bool = False
     follows: str | None = None  # the id of the finding that is its likely cause
     waiver: Waived | None = None
-    since: str | None = None  # the day of the first run that had it, if an earlier one did
+    since: str | None = None  # the day of the first run that raised it, if an earlier one did
     history: list[Sighting] = []
     assigned: Assigned | None = None
-    # Whether the report gives it a line. By default, one that is not raised and names no feature
-    # gets a line only if it is its check's first, so a check can end on "all is well".
+    # Whether the report gives it a line. By default it gets one if it is raised, names a feature,
+    # or is its check's first finding. This field is not stored.
     listed: Literal["by default", "always", "never"] = Field("by default", exclude=True)
 
     @property
@@ -89,8 +107,8 @@ class Finding(Record):
 
     @property
     def waived(self) -> bool:
-        """Return whether a waiver covers it today."""
-        return bool(self.waiver and self.waiver.active)
+        """Return whether a waiver held for it on the day of the run."""
+        return self.waiver is not None and self.waiver.active
 
     @property
     def counts(self) -> bool:
@@ -104,55 +122,77 @@ class Finding(Record):
 
     @property
     def passed_clearly(self) -> bool:
-        """Return whether it passes with its whole interval within the limit."""
+        """Return whether it passes, with its whole interval within the limit if it has one."""
+        if self.status != "pass":
+            return False
         if self.low is None or self.high is None or self.limit is None:
-            return self.status == "pass"
-        return self.status == "pass" and not self.low < self.limit < self.high
+            return True
+        return not self.low < self.limit < self.high
 
     @property
     def standing(self) -> str:
-        """Return the one word for it on a page."""
+        """Return the word that pages show for it: "waived", "advisory", or else its status."""
         if self.waived:
             return "waived"
-        return "advisory" if self.advisory else self.status
+        if self.advisory:
+            return "advisory"
+        return self.status
 
     @property
     def direction(self) -> int:
-        """Return 1 if a larger value is worse, and otherwise -1. It holds for raised findings."""
-        return -1 if (self.value or 0) < (self.limit or 0) else 1
+        """Return 1 if a larger value is worse, and -1 if a smaller one is.
+
+        This is read from the side of the limit on which the value lies, so it is right only for a
+        raised finding.
+        """
+        value = self.value or 0
+        limit = self.limit or 0
+        return -1 if value < limit else 1
 
     def with_estimate(self, estimate: Estimate) -> Self:
-        """Return a copy with this value and interval. What is not finite is left out."""
-        ends = {end: number if math.isfinite(number) else None for end, number in estimate}
-        return self.model_copy(update=ends)
+        """Return a copy with this value and interval. A number that is not finite becomes None."""
+        evidence = {
+            "value": _if_finite(estimate.value),
+            "low": _if_finite(estimate.low),
+            "high": _if_finite(estimate.high),
+        }
+        return self.model_copy(update=evidence)
 
     def with_status(self, status: CheckStatus) -> Self:
         """Return a copy with this status."""
         return self.model_copy(update={"status": status})
 
     def with_sentence(self, sentence: str) -> Self:
-        """Return a copy whose summary ends on one more sentence, unless that is empty."""
+        """Return a copy with this sentence added to its summary. An empty one changes nothing."""
         if not sentence:
             return self
         return self.model_copy(update={"summary": f"{self.summary} {sentence}"})
 
     def in_period(self, name: str, opening: str) -> Self:
-        """Return a copy about a monitored period, whose summary opens as in "In 2026-06, …"."""
+        """Return a copy that is about the monitored period called `name`.
+
+        Its summary starts with `opening`, such as "In 2026-06", and continues after a comma.
+        """
         summary = f"{opening}, {mid_sentence(self.summary)}"
         return self.model_copy(update={"period": name, "summary": summary})
 
     def with_advice(self, advice: str) -> Self:
-        """Return a copy with this advice in the place of its check's."""
+        """Return a copy with this advice, which takes the place of its check's usual advice."""
         return self.model_copy(update={"advice": advice})
 
     def with_cause(self, cause_id: str | None) -> Self:
-        """Return a copy that follows from the finding with this id, or from none."""
+        """Return a copy that follows from the finding with this id, or with None, from none."""
         return self.model_copy(update={"follows": cause_id})
 
     def as_advisory(self, advisory: bool = True) -> Self:
-        """Return a copy that leaves the verdict alone, or with False, one that does not."""
+        """Return a copy that is advisory, or with False, a copy that is not."""
         return self.model_copy(update={"advisory": advisory})
 
     def unlisted(self) -> Self:
         """Return a copy without a line in the report. Later comparisons still see it."""
         return self.model_copy(update={"listed": "never"})
+
+
+def _if_finite(number: float) -> float | None:
+    """Return the number, or None if it is NaN or infinite, which JSON cannot hold."""
+    return number if math.isfinite(number) else None

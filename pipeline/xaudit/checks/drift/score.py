@@ -1,4 +1,12 @@
-"""How far a sample's scores differ from earlier ones that the model has not memorised."""
+"""Measures how far the distribution of a sample's scores differs from that of earlier scores.
+
+Two things would make the scores differ although the population is the same:
+
+- A model that has *memorised* its training rows gives them more extreme scores than any new rows.
+  So the earlier scores come from rows that the model has not seen, where there are such rows.
+- A model that takes *calendar* features, such as the month, scores October unlike the whole year.
+  So the earlier rows are scored as if they had come at the later sample's times.
+"""
 
 from collections.abc import Callable
 
@@ -15,7 +23,7 @@ from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Fitted
 from xaudit.models.production.served import open_stored
 
-Predict = Callable[[np.ndarray], np.ndarray]
+Predict = Callable[[np.ndarray], np.ndarray]  # from [row, feature] to [row, output]
 
 _MOST_SCORED_ROWS = 5000
 # Rows count as memorised if the model explains this much more of their variance than of the test's.
@@ -25,26 +33,30 @@ _MEMORISED_LEAD = 0.1
 def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     """Return the drift of the scores from the earlier rows to the external test.
 
-    Scores on rows that a model has learnt are overconfident. So where there is a fit that has seen
-    neither the validation rows nor the test, its scores on those two are compared.
+    `train_only` is a fit of the same model that has seen neither the validation rows nor the test.
+    If there is one, its scores on those two are compared. Otherwise the audited fit's scores on the
+    training rows and on the test are.
     """
     data = subject.data
-    test, earlier = subject.scored
+    seed = subject.seed
+    test, training = subject.scored
     calendar_columns = [data.names.index(name) for name in data.calendar]
-    times = test.rows.X[:, calendar_columns]
-    memorised = _is_memorised(earlier, test)
+    test_times = test.rows.X[:, calendar_columns]
+    memorised = _is_memorised(training, test)
+
     if train_only and subject.validation:
         model = open_stored(data, train_only.fit.card, train_only.content, train_only.control)
         validation = subject.validation()
-        earlier = scored_at_times(validation, model.predict, calendar_columns, times, subject.seed)
-        test = Scored(test.rows, train_only.predictions)
-        shift = largest_shift(earlier, test, subject.seed)
+        earlier = scored_at_times(validation, model.predict, calendar_columns, test_times, seed)
+        later = Scored(test.rows, train_only.predictions)
+        shift = largest_shift(earlier, later, seed)
         return ScoreDrift(shift=shift, audited_fit_memorised=memorised)
 
+    earlier = training
     if calendar_columns and subject.model and subject.model.card.can_predict:
         predict = subject.predictor.predict
-        earlier = scored_at_times(earlier.rows, predict, calendar_columns, times, subject.seed)
-    return ScoreDrift(shift=largest_shift(earlier, test, subject.seed), memorised=memorised)
+        earlier = scored_at_times(training.rows, predict, calendar_columns, test_times, seed)
+    return ScoreDrift(shift=largest_shift(earlier, test, seed), memorised=memorised)
 
 
 def scored_at_times(
@@ -52,34 +64,44 @@ def scored_at_times(
 ) -> Scored:
     """Return a sample of earlier rows, scored as if they had come at a later sample's times.
 
-    It is no news that a model which knows the month scores October unlike the whole year. `times`
-    is [later row, calendar column].
+    `times` is [later row, calendar column]. Each earlier row is given the values of a random later
+    row in the `calendar_columns`.
     """
     sample = rows.take(seeds.sample(len(rows), _MOST_SCORED_ROWS, seed, "score drift"))
+    later_rows = seeds.generator(seed, "times").integers(len(times), size=len(sample))
     X = sample.X.copy()
-    drawn = seeds.generator(seed, "times").integers(len(times), size=len(sample))
-    X[:, calendar_columns] = times[drawn]
+    X[:, calendar_columns] = times[later_rows]
     return Scored(sample, predict(X))
 
 
 def largest_shift(earlier: Scored, later: Scored, seed: int, comparisons: int = 1) -> Shift:
-    """Return the shift of the output that has moved most, in one of so many `comparisons`."""
-    drift = RowShifts(earlier.rows, later.rows, seed, comparisons * later.predictions.shape[1])
+    """Return the shift of the scores, or with several classes, that of the one that moved most.
+
+    `comparisons` is the number of later samples in the run, for which the noise level allows.
+    """
+    outputs = later.predictions.shape[1]
+    row_shifts = RowShifts(earlier.rows, later.rows, seed, comparisons * outputs)
     shifts = [
-        drift.of_scores(before, after)
-        for before, after in zip(earlier.predictions.T, later.predictions.T)
+        row_shifts.of_scores(earlier_scores, later_scores)
+        for earlier_scores, later_scores in zip(earlier.predictions.T, later.predictions.T)
     ]
     return max(shifts, key=lambda shift: shift.psi)
 
 
-def _is_memorised(earlier: Scored, test: Scored) -> bool:
-    """Return whether the model fits the earlier rows so much better that its scores mislead."""
-    return _explained_variance(earlier) - _explained_variance(test) > _MEMORISED_LEAD
+def _is_memorised(training: Scored, test: Scored) -> bool:
+    """Return whether the model fits its training rows so much better that those scores mislead."""
+    return _explained_variance(training) - _explained_variance(test) > _MEMORISED_LEAD
 
 
 def _explained_variance(scored: Scored) -> float:
-    """Return the squared correlation with the target, which no change of level or scale moves."""
-    truth = indicators(scored.rows.y, scored.predictions.shape[1])
-    with np.errstate(all="ignore"):
-        correlations = [np.corrcoef(*pair)[0, 1] for pair in zip(truth.T, scored.predictions.T)]
+    """Return the squared correlation of the scores with the target, averaged over the outputs.
+
+    Unlike R², this is not lowered by scores whose level or scale is off, as drift makes them.
+    """
+    targets = indicators(scored.rows.y, scored.predictions.shape[1])
+    with np.errstate(all="ignore"):  # Constant scores have no correlation, and count as 0.
+        correlations = [
+            np.corrcoef(target, scores)[0, 1]
+            for target, scores in zip(targets.T, scored.predictions.T)
+        ]
     return float(np.mean(np.nan_to_num(correlations) ** 2))

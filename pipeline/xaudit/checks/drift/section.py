@@ -1,4 +1,7 @@
-"""The shifts of the inputs and of the score in the report."""
+"""The report's section on drift: how the external test differs from the earlier rows.
+
+The change in the distribution of one input, or of the score, is called a *shift*.
+"""
 
 from collections.abc import Iterator
 
@@ -12,8 +15,8 @@ from xaudit.checks.screening.records import Screening
 from xaudit.core.wording import number
 
 _MOST_BARS = 6
-_MOST_DETAILED = 3
-_BOX_WIDTH = 0.36
+_MOST_DETAILED_INPUTS = 3
+_BOX_WIDTH = 0.36  # Neighbouring bins are 1 apart.
 
 
 def blocks(page: Page) -> Iterator[Block]:
@@ -27,15 +30,12 @@ def blocks(page: Page) -> Iterator[Block]:
 
 
 def _figure(page: Page, screening: Screening) -> Figure:
-    """Return the largest shifts, and the first few that are raised bin by bin."""
-    raised = [
-        name
-        for finding in page.model.findings
-        if finding.check == "drift" and finding.raised
-        for name in finding.features
-    ]
-    detailed = [name for name in raised if name not in page.data.calendar][:_MOST_DETAILED]
-    details = [
+    """Return a figure of the largest shifts, with the first few flagged inputs bin by bin."""
+    flagged = _flagged_inputs(page)
+    # Calendar features, such as the month, shift by design, so their bins are of no interest.
+    detailed = [name for name in flagged if name not in page.data.calendar]
+    detailed = detailed[:_MOST_DETAILED_INPUTS]
+    bin_charts = [
         shares_chart(page.label(name), screening.drift[name].shares)
         for name in detailed
         if screening.drift[name].shares
@@ -44,34 +44,51 @@ def _figure(page: Page, screening: Screening) -> Figure:
         "The population stability index compares the external test with the earlier parts; 0 is "
         "no change."
     )
-    if (effects := page.find(ShiftEffects)) and detailed:
-        moves = (f"{page.label(name)} {number(effects.moves[name], 2)}" for name in detailed)
+    effects = page.find(ShiftEffects)
+    if effects and detailed:
+        moves = [f"{page.label(name)} {number(effects.moves[name], 2)}" for name in detailed]
         caption += f" Undoing a shift moves predictions, in their SDs, by: {', '.join(moves)}."
-    keys = [Key("earlier", GREY, "box"), Key("external test", BLUE, "box")] if details else []
-    return Figure([_largest_shifts(page, screening, raised), *details], caption, keys)
+    keys = [Key("earlier", GREY, "box"), Key("external test", BLUE, "box")] if bin_charts else []
+    return Figure([_largest_shifts(page, screening, flagged), *bin_charts], caption, keys)
 
 
-def _largest_shifts(page: Page, screening: Screening, raised: list[str]) -> Chart:
-    """Return bars for the score, the inputs that are raised, and the largest other shifts."""
-    drift = screening.drift
-    names = sorted(drift, key=lambda name: (name not in raised, -drift[name].psi))[:_MOST_BARS]
+def _flagged_inputs(page: Page) -> list[str]:
+    """Return the inputs that the drift check's warnings and failures name, the worst first."""
+    names = []
+    for finding in page.model.findings:
+        if finding.check == "drift" and finding.raised:
+            names += finding.features
+    return names
+
+
+def _largest_shifts(page: Page, screening: Screening, flagged: list[str]) -> Chart:
+    """Return bars for the score, then for the `flagged` inputs, then for the largest others."""
+    shift_of = screening.drift
+    ranked = sorted(shift_of, key=lambda name: (name not in flagged, -shift_of[name].psi))
+    names = ranked[:_MOST_BARS]
     labels = [page.label(name) for name in names]
-    shifts = [drift[name] for name in names]
-    if (score := page.find(ScoreDrift)) and not score.memorised:
+    shifts = [shift_of[name] for name in names]
+    score_drift = page.find(ScoreDrift)
+    if score_drift and not score_drift.memorised:
         labels.insert(0, "The model's score")
-        shifts.insert(0, score.shift)
-    values = [shift.psi for shift in shifts]
+        shifts.insert(0, score_drift.shift)
+    indices = [shift.psi for shift in shifts]
     intervals = [(shift.estimate.low, shift.estimate.high) for shift in shifts]
-    return bars("The largest shifts", labels, values, "Stability index", intervals)
+    return bars("The largest shifts", labels, indices, "Stability index", intervals)
 
 
-def shares_chart(name: str, shares: dict[str, tuple[float, float]]) -> Chart:
-    """Return a pair of boxes for each bin: its share of the earlier rows, and of the later."""
-    earlier = []
-    later = []
-    for position, (share_then, share_now) in enumerate(shares.values()):
-        earlier.append((position - _BOX_WIDTH, float(position), 0.0, share_then))
-        later.append((float(position), position + _BOX_WIDTH, 0.0, share_now))
-    marks = [Boxes(earlier, GREY), Boxes(later, BLUE)]
-    levels = Axis(kind="levels", levels=list(shares))
-    return Chart(f"Shares of rows by {name}", levels, Axis("Share of rows"), marks, title=name)
+def shares_chart(label: str, shares: dict[str, tuple[float, float]]) -> Chart:
+    """Return a chart of one input's distribution, with a pair of boxes for each bin.
+
+    `shares` has, by the bin's name, its share of the earlier rows and its share of the later ones.
+    """
+    earlier_boxes = []
+    later_boxes = []
+    for position, (earlier_share, later_share) in enumerate(shares.values()):
+        centre = float(position)
+        # A box is given by its left, right, bottom and top.
+        earlier_boxes.append((centre - _BOX_WIDTH, centre, 0.0, earlier_share))
+        later_boxes.append((centre, centre + _BOX_WIDTH, 0.0, later_share))
+    marks = [Boxes(earlier_boxes, GREY), Boxes(later_boxes, BLUE)]
+    bins = Axis(kind="levels", levels=list(shares))
+    return Chart(f"Shares of rows by {label}", bins, Axis("Share of rows"), marks, title=label)

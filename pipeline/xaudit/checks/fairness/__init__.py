@@ -1,50 +1,54 @@
-"""Fairness: outcomes, errors and flips between the groups of each protected column."""
+"""The fairness check: whether the model treats the groups of a protected column differently.
+
+The config lists the protected columns, such as sex or age, under `checks.protected`. They need not
+be features. For each, the check compares the groups' rates of the favourable decision and their
+errors. It also looks for *flips*, which are decisions that change with the protected value alone,
+and for *proxies*, which are inputs that can stand in for the column.
+"""
 
 from collections.abc import Iterator
-from typing import Any
 
 from xaudit.analysis.declaration import Analysis, ReportSection
-from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check, InPeriods
-from xaudit.checks.fairness import judge, section
+from xaudit.checks.fairness import judge, measure, section
 from xaudit.checks.fairness.records import Bands, Fairness, FairnessLimits
 from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.core.config.source import Problem
 
-_MOST_PROXIES_TRIED = 3
+_MOST_PROXIES_TRIED = 3  # Each remedy costs a fit.
 
 
-def _measure(subject: ModelUnderAudit, *arguments: Any) -> Fairness:
-    """Return the audit's record. The import waits until it is needed."""
-    from xaudit.checks.fairness.measure import measure
-
-    return measure(subject, *arguments)
-
-
-def _arguments(situation: PlanningContext[Bands]) -> tuple | None:
-    """Return the arguments of `measure`, or None if no column is protected."""
-    setup = situation.setup
-    return (setup.protected, situation.settings.bands, setup.adverse) if setup.protected else None
+def _arguments(planning: PlanningContext[Bands]) -> tuple | None:
+    """Return the arguments of `measure.measure`, or None if no column is protected."""
+    setup = planning.setup
+    if not setup.protected:
+        return None
+    return setup.protected, planning.settings.bands, setup.adverse
 
 
-def _problems(situation: PlanningContext[Bands]) -> Iterator[Problem]:
-    """Yield a problem for each protected column or band that cannot be used."""
-    protected = situation.setup.protected
-    bands = situation.settings.bands
-    yield from situation.feature_problems(protected, "checks", "protected", settable=False)
-    yield from situation.feature_problems(bands, "checks", "bands", ordered=True, settable=False)
-    for name in bands.keys() - protected:
-        yield ("checks", "bands", name), f"{name!r} is not listed under checks.protected."
+def _problems(planning: PlanningContext[Bands]) -> Iterator[Problem]:
+    """Yield a problem with the config for each protected column or band that cannot be used."""
+    protected = planning.setup.protected
+    bands = planning.settings.bands
+    yield from planning.feature_problems(protected, "checks", "protected", settable=False)
+    yield from planning.feature_problems(bands, "checks", "bands", ordered=True, settable=False)
+    for name in bands:
+        if name not in protected:
+            yield ("checks", "bands", name), f"{name!r} is not listed under checks.protected."
 
 
 def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
-    """Yield the dropping of protected inputs and their proxies, and never a threshold per group."""
-    inputs = {spec.feature for spec in case.card.inputs}
+    """Yield remedies that drop the protected inputs, or the inputs that stand in for them.
+
+    A threshold for each group is never proposed, since it would itself treat groups differently.
+    """
+    inputs = {model_input.feature for model_input in case.card.inputs}
     protected_inputs = [name for name in case.setup.protected if name in inputs]
     if protected_inputs:
         yield without(protected_inputs)
+    # A finding's first feature is its protected column, and any others are that column's proxies.
     if finding.kind == "proxy":
         yield without([*protected_inputs, *finding.features[1:]])
     elif finding.kind in ("selection", "errors") and not protected_inputs:
@@ -52,17 +56,21 @@ def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
             yield without([name])
 
 
+_MEASUREMENT = Analysis(
+    name="fairness",
+    record=Fairness,
+    compute=measure.measure,
+    arguments=_arguments,
+    settings=Bands,
+    settings_at=("checks",),
+)
 FAIRNESS = Check(
     name="fairness",
     title="Fairness",
     why="People may be treated differently for a protected trait.",
     judge=judge.judge,
     limits=FairnessLimits,
-    measurements=(
-        Analysis(
-            "fairness", Fairness, _measure, _arguments, settings=Bands, settings_at=("checks",)
-        ),
-    ),
+    measurements=(_MEASUREMENT,),
     evidence="fairness",
     charted=("selection", "errors"),
     advice={

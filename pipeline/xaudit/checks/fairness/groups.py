@@ -1,4 +1,4 @@
-"""The groups of a protected column."""
+"""Divides rows into groups by a protected column, such as sex or age."""
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from xaudit.data.rows import Rows
 from xaudit.data.summaries.bins import Bins
 from xaudit.data.summaries.distribution import Distribution
 
-_FEW_NUMBERS = 12  # Up to so many values of a number are groups of their own.
+# A number with no more distinct values than this is taken for a code, with a group for each value.
+_MOST_CODED_VALUES = 12
 _QUARTERS = 4
 
 
@@ -22,18 +23,27 @@ def column_of(data: DataSummary, rows: Rows, name: str) -> tuple[Feature, np.nda
 def groups_of(
     feature: Feature, column: np.ndarray, weights: np.ndarray, starts: list[str] | None
 ) -> tuple[list[str], np.ndarray]:
-    """Return the groups' names, and each row's position among them.
+    """Return the groups' names, and for each row the position of its group among them.
 
-    `starts` are those of the user's bands. Without them, a number is cut into its quarters.
+    `starts` are the values at which the user's bands begin, as the config spells them. Without
+    them, each level is a group, and a number is cut into quarters. Missing values form a group too.
+    Some of the groups may have no rows.
     """
     if starts:
-        edges = np.unique([parse_value(feature, text) for text in starts])
-        words = [show(feature.value(edge)) for edge in edges]
-        middle = [f"{start} to under {end}" for start, end in zip(words, words[1:])]
-        names = ["missing", f"under {words[0]}", *middle, f"{words[-1]} or more"]
-        return names, np.where(np.isnan(column), 0, np.searchsorted(edges, column, "right") + 1)
-    if not feature.has_levels and len(np.unique(column)) <= _FEW_NUMBERS:
+        return _bands(feature, column, starts)
+    if not feature.has_levels and len(np.unique(column)) <= _MOST_CODED_VALUES:
         values, group_of_row = np.unique(column, return_inverse=True)
         return [show(feature.value(value)) for value in values], group_of_row
-    bins = Bins.learn(feature, Distribution.of(column, weights), len(feature.levels) or _QUARTERS)
+    most_bins = len(feature.levels) or _QUARTERS
+    bins = Bins.learn(feature, Distribution.of(column, weights), most_bins)
     return [bins.text(position) for position in range(bins.size)], bins.of(column)
+
+
+def _bands(feature: Feature, column: np.ndarray, starts: list[str]) -> tuple[list[str], np.ndarray]:
+    """Return the names of the user's bands, after one for missing values, and each row's band."""
+    edges = np.unique([parse_value(feature, text) for text in starts])
+    edge_texts = [show(feature.value(edge)) for edge in edges]
+    inner_bands = [f"{start} to under {end}" for start, end in zip(edge_texts, edge_texts[1:])]
+    names = ["missing", f"under {edge_texts[0]}", *inner_bands, f"{edge_texts[-1]} or more"]
+    edges_reached = np.searchsorted(edges, column, side="right")
+    return names, np.where(np.isnan(column), 0, edges_reached + 1)

@@ -1,57 +1,77 @@
-"""The fairness check, for each protected column."""
+"""Judges the differences between the groups of each protected column.
+
+These are the kinds of finding:
+
+- selection: a group gets the favourable decision much less often than the best-treated group.
+- flips: changing the protected column alone changes decisions, or a regression's predictions.
+- errors: the model errs more for one group than for all the other rows.
+- proxy: an input is so closely associated with the column that it can stand in for it.
+- small: a group has too few rows to be judged.
+- adverse: the config does not say which decision is the unfavourable one.
+
+That last fact is never guessed. With two classes and no `adverse`, the rates of both decisions are
+judged, and `selection` fails only if both fail.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, not_applicable, not_run
 from xaudit.checks.bounds import Bound, gravest_first, gravity
 from xaudit.checks.context import CheckContext
-from xaudit.checks.fairness.records import Fairness, FairnessLimits, Protected
+from xaudit.checks.fairness.records import NONE_PROTECTED, Fairness, FairnessLimits, Protected
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, percent
+
+
+class _GroupFinding(NamedTuple):
+    """The finding on one group, before those of a column's groups are merged into one."""
+
+    group: str  # the words by which another group's summary refers to it
+    estimate: Estimate
+    finding: Finding
 
 
 def judge(context: CheckContext, limits: FairnessLimits) -> Iterator[Finding]:
     """Yield the findings on each protected column, and last the one on an unset `adverse`."""
     fairness = context.find(Fairness)
-    if fairness is None and "fairness" in context.model.failures:
-        yield NOT_MEASURED
-        return
     if fairness is None:
-        yield not_applicable("No column is listed under checks.protected.")
+        has_failed = "fairness" in context.model.failures
+        yield NOT_MEASURED if has_failed else not_applicable(NONE_PROTECTED)
         return
     columns = [
-        _ProtectedColumn(context, limits, fairness, name, column)
-        for name, column in fairness.columns.items()
+        _ColumnJudge(context, limits, fairness, name, measured)
+        for name, measured in fairness.columns.items()
     ]
     for column in columns:
         yield from column.findings()
     for name in context.setup.protected:
-        if name not in fairness.columns:
+        if name not in fairness.columns:  # A monitored file may lack the column.
             yield not_run("selection", [name])
-    is_unstated = context.data.classes and context.setup.adverse is None
-    if is_unstated and context.policy.judges_development:
-        yield _unstated_adverse(context, fairness, columns)
+    lacks_adverse = context.data.classes and context.setup.adverse is None
+    if lacks_adverse and context.policy.judges_development:
+        yield _unset_adverse(context, fairness, columns)
 
 
-def _unstated_adverse(
-    context: CheckContext, fairness: Fairness, columns: Sequence["_ProtectedColumn"]
+def _unset_adverse(
+    context: CheckContext, fairness: Fairness, columns: Sequence["_ColumnJudge"]
 ) -> Finding:
-    """Return a warning that `adverse` is missing, which counts if it would settle a disparity."""
+    """Return a warning that `adverse` is unset, which counts only if a disparity depends on it."""
     if fairness.decisions is None:
         summary = "No class is set as adverse, so the groups' rates of decisions are not compared."
         return Finding(status="warn", summary=summary, kind="adverse", advisory=True)
-    unsettled = [
-        column.name
-        for column in columns
-        if sum(finding.raised for finding in column.each_decision(fairness.decisions)) == 1
-    ]
+    undetermined = []
+    for column in columns:
+        findings = column.findings_by_decision(fairness.decisions)
+        if sum(finding.raised for finding in findings) == 1:
+            undetermined.append(column.name)
     summary = "`adverse` is not set, so the groups' rates of both decisions were compared."
-    if unsettled:
-        names = context.named(unsettled)
+    if undetermined:
+        names = context.named(undetermined)
         summary += f" Whether a group of {names} is at a disadvantage depends on it."
-    return Finding(status="warn", summary=summary, kind="adverse", advisory=not unsettled)
+    return Finding(status="warn", summary=summary, kind="adverse", advisory=not undetermined)
 
 
 def _whichever_is_favourable(findings: Sequence[Finding], decisions: Sequence[str]) -> Finding:
@@ -60,42 +80,47 @@ def _whichever_is_favourable(findings: Sequence[Finding], decisions: Sequence[st
     `findings` judge the groups' rates of each decision in turn. A failure stands only if both fail.
     A disparity in the rates of one decision alone is a warning that states its condition.
     """
-    worst, mildest = gravest_first(findings)
-    if not worst.raised:
-        return worst
-    if mildest.raised:
-        return mildest.with_sentence("The other decision's rates are past the limit too.")
-    decision = decisions[findings.index(worst)]
+    graver, milder = gravest_first(findings)
+    if not graver.raised:
+        return graver
+    if milder.raised:
+        return milder.with_sentence("The other decision's rates are past the limit too.")
+    decision = decisions[findings.index(graver)]
     condition = (
         f"That is a disadvantage only if “{decision}” is the favourable decision, and `adverse` "
         "does not say."
     )
     advice = "Name the unfavourable class under `adverse`, which settles this."
-    return worst.with_status("warn").with_sentence(condition).with_advice(advice)
+    return graver.with_status("warn").with_sentence(condition).with_advice(advice)
 
 
-def _gravest_naming_the_rest(by_group: list[tuple[str, Finding]]) -> Finding | None:
-    """Return the gravest of some groups' findings, which names the others that are raised too."""
+def _merged(by_group: list[_GroupFinding]) -> Finding | None:
+    """Return the first of the gravest findings, naming the other groups that are raised too.
+
+    It returns None if there are no findings.
+    """
     if not by_group:
         return None
-    (_, worst), *others = sorted(by_group, key=lambda pair: gravity(pair[1]))
-    also_raised = [group for group, finding in others if finding.raised]
-    return worst.with_sentence(f"Also: {listing(also_raised)}.") if also_raised else worst
+    gravest, *others = sorted(by_group, key=lambda entry: gravity(entry.finding))
+    also_raised = [entry.group for entry in others if entry.finding.raised]
+    if also_raised:
+        return gravest.finding.with_sentence(f"Also: {listing(also_raised)}.")
+    return gravest.finding
 
 
 @dataclass(frozen=True)
-class _ProtectedColumn:
-    """Judges what was measured for one protected column."""
+class _ColumnJudge:
+    """Makes the findings on one protected column."""
 
     context: CheckContext
     limits: FairnessLimits
     fairness: Fairness
-    name: str
+    name: str  # the column's
     measured: Protected
 
     @property
     def label(self) -> str:
-        """Return the column's name in the report."""
+        """Return what the report calls the column."""
         return self.context.named([self.name])
 
     def findings(self) -> Iterator[Finding]:
@@ -103,106 +128,127 @@ class _ProtectedColumn:
         selection = self._selection()
         errors = self._errors()
         small_groups = self._small_groups()
-        yield from filter(None, [selection, self._flips(), errors, self._proxies(), small_groups])
+        for finding in (selection, self._flips(), errors, self._proxies(), small_groups):
+            if finding is not None:
+                yield finding
         if not (selection or errors or small_groups):
-            yield self._too_small(f"{self.label} has no two groups that can be compared.")
-        if selection is None and (self.fairness.favourable or self.fairness.decisions):
+            yield self._too_little_data(f"{self.label} has no two groups that can be compared.")
+        if selection is None and self.fairness.counted_decision:
             yield not_run("selection", [self.name])
 
-    def each_decision(self, decisions: tuple[str, str]) -> list[Finding]:
-        """Return a finding for each of two decisions, or none if no groups can be compared."""
-        first = self._rates_of(decisions[0])
-        second = None
+    def findings_by_decision(self, decisions: tuple[str, str]) -> list[Finding]:
+        """Return a finding on the rates of each of two decisions, or none without any rates."""
+        counted_decision, other_decision = decisions
+        counted = self._rates_of_counted_decision(counted_decision)
+        other = None
         if self.measured.other_way and self.measured.other_way_groups:
             group, reference = self.measured.other_way_groups
-            second = self._ratio(decisions[1], self.measured.other_way, group, reference)
-        if not (first or second):
+            other = self._judge_ratio(other_decision, self.measured.other_way, group, reference)
+        if counted is None and other is None:
             return []
-        # A decision that no group ever gets is equally rare in all of them.
+        # A decision that no group ever gets has no ratios, and is equally rare in all of them.
         summary = f"Every group of {self.label} gets the same decision."
-        alike = Finding(status="pass", summary=summary, kind="selection", features=[self.name])
-        return [first or alike, second or alike]
+        all_alike = Finding(status="pass", summary=summary, kind="selection", features=[self.name])
+        return [counted or all_alike, other or all_alike]
 
     def _selection(self) -> Finding | None:
-        """Return the finding on the groups' rates of decisions, if two can be compared."""
+        """Return the finding on the groups' rates of decisions, or None if none were compared."""
+        if self.fairness.favourable is not None:
+            return self._rates_of_counted_decision(self.fairness.favourable)
         decisions = self.fairness.decisions
         if decisions is None:
-            return self._rates_of(str(self.fairness.favourable))
-        findings = self.each_decision(decisions)
+            return None
+        findings = self.findings_by_decision(decisions)
         return _whichever_is_favourable(findings, decisions) if findings else None
 
-    def _rates_of(self, decision: str) -> Finding | None:
-        """Return the finding on the decision whose rates the groups hold."""
-        reference = str(self.measured.reference)
-        ratios = [(group.name, group.ratio) for group in self.measured.groups if group.ratio]
-        ratios.sort(key=lambda pair: pair[1].value)
-        return _gravest_naming_the_rest(
-            [(group, self._ratio(decision, ratio, group, reference)) for group, ratio in ratios]
-        )
+    def _rates_of_counted_decision(self, decision: str) -> Finding | None:
+        """Return the finding on the ratios that the groups hold, or None if they hold none."""
+        reference = self.measured.reference
+        if reference is None:
+            return None
+        by_group = []
+        for group in self.measured.groups:
+            if group.ratio:
+                finding = self._judge_ratio(decision, group.ratio, group.name, reference)
+                by_group.append(_GroupFinding(group.name, group.ratio, finding))
+        by_group.sort(key=lambda entry: entry.estimate.value)
+        return _merged(by_group)
 
-    def _ratio(self, decision: str, ratio: Estimate, group: str, reference: str) -> Finding:
-        """Return the finding on one group's rate over that of the reference group."""
+    def _judge_ratio(self, decision: str, ratio: Estimate, group: str, reference: str) -> Finding:
+        """Return the finding on one group's rate of a decision over the `reference` group's."""
         limit = self.limits.selection_ratio
+        what = f"the decision “{decision}”"
+        if self.context.is_period and self.fairness.favourable:
+            # A period's finding is read in a mail, far from the page that says which is favourable.
+            what = f"the favourable decision “{decision}”"
         summary = (
-            f"Where {self.label} is {group}, the decision “{decision}” is made "
-            f"{interval(ratio, 2)} times as often as where it is {reference}; the limit is "
-            f"{limit:g}."
+            f"Where {self.label} is {group}, {what} is made {interval(ratio, 2)} times as often as "
+            f"where it is {reference}; the limit is {limit:g}."
         )
-        # The interval allows for the number of tests already.
-        conclusive_only = self.context.policy.conclusive_only
-        bound = Bound(limit, -1, "fail", ideal=1, conclusive_only=conclusive_only)
+        # There is no multiplicity factor, since the interval was measured for all the comparisons.
+        bound = Bound(
+            limit,
+            direction=-1,
+            status="fail",
+            ideal=1,
+            conclusive_only=self.context.policy.conclusive_only,
+        )
         return bound.judge(ratio, summary, "selection", [self.name], self.context.sample.rows)
 
     def _flips(self) -> Finding | None:
-        """Return the finding on flips. What was seen to flip is a fact, so it has no interval."""
+        """Return the finding on flips, or None if none could be tried.
+
+        A flip that was observed is a fact about the model, so its interval plays no part.
+        """
         if self.measured.flips is None:
             return None
         share = self.measured.flips.value
+        limit = self.limits.flips
         rows = f"{self.measured.flipped_rows:,} of {self.measured.probed_rows:,}"
-        effect = f"moves {rows} predictions"
         if self.context.data.classes:
             effect = f"flips {rows} decisions"
+        else:
+            effect = f"moves {rows} predictions"
         summary = (
             f"Changing {self.label} alone {effect} ({percent(share)}); the limit is "
-            f"{percent(self.limits.flips)}."
+            f"{percent(limit)}."
         )
         return Finding(
-            status="fail" if share > self.limits.flips else "pass",
+            status="fail" if share > limit else "pass",
             summary=summary,
             kind="flips",
             features=[self.name],
             value=share,
-            limit=self.limits.flips,
+            limit=limit,
         )
 
     def _errors(self) -> Finding | None:
-        """Return the finding on the group whose errors most exceed those of the other rows."""
+        """Return the finding on the group whose errors most exceed the other rows', or None."""
         limit = self.limits.error_gap
-        gaps = [
-            (group.name, error, gap)
-            for group in self.measured.groups
-            for error, gap in group.gaps.items()
-        ]
+        bound = Bound(limit, ideal=0)
         by_group = []
-        for group, error, gap in sorted(gaps, key=lambda entry: -entry[2].value):
-            summary = (
-                f"Where {self.label} is {group}, the {error} exceeds the other rows' by "
-                f"{interval(gap, 2)}; the limit is {limit:g}."
-            )
-            finding = Bound(limit, ideal=0).judge(gap, summary, "errors", [self.name])
-            by_group.append((f"{group} ({error})", finding))
-        return _gravest_naming_the_rest(by_group)
+        for group in self.measured.groups:
+            for error_name, gap in group.gaps.items():
+                summary = (
+                    f"Where {self.label} is {group.name}, the {error_name} exceeds the other "
+                    f"rows' by {interval(gap, 2)}; the limit is {limit:g}."
+                )
+                finding = bound.judge(gap, summary, "errors", [self.name])
+                by_group.append(_GroupFinding(f"{group.name} ({error_name})", gap, finding))
+        by_group.sort(key=lambda entry: -entry.estimate.value)
+        return _merged(by_group)
 
     def _proxies(self) -> Finding | None:
-        """Return a warning if some of the model's inputs can stand in for the column."""
+        """Return a warning if some of the model's inputs can stand in for the column, or None."""
         limit = self.limits.proxy
-        strengths = self.measured.proxies
-        proxies = [
-            name for name in strengths if strengths[name] > limit and name in self.context.inputs
-        ]
+        proxies = {
+            name: association
+            for name, association in self.measured.proxies.items()
+            if association > limit and name in self.context.inputs
+        }
         if not proxies:
             return None
-        strongest = strengths[proxies[0]]
+        strongest = max(proxies.values())
         summary = (
             f"{self.context.named(proxies)} can stand in for {self.label}: association "
             f"{number(strongest)}, limit {limit:g}."
@@ -217,14 +263,15 @@ class _ProtectedColumn:
         )
 
     def _small_groups(self) -> Finding | None:
-        """Return the finding that names the groups that were not judged, if there are any."""
+        """Return the finding that names the groups that were not judged, or None if all were."""
         small = [group for group in self.measured.groups if not group.judged]
         if not small:
             return None
         sizes = listing(f"{group.name} ({count(group.rows, 'row')})" for group in small)
-        return self._too_small(f"Too few rows to judge where {self.label} is {sizes}.")
+        opening = "There are too few" if self.context.is_period else "Too few"
+        return self._too_little_data(f"{opening} rows to judge where {self.label} is {sizes}.")
 
-    def _too_small(self, summary: str) -> Finding:
+    def _too_little_data(self, summary: str) -> Finding:
         """Return a finding that some of the column's groups cannot be judged."""
         return Finding(
             status="too_little_data", summary=summary, kind="small", features=[self.name]

@@ -1,4 +1,11 @@
-"""How outcomes and errors differ between the groups of each protected column, in an audit."""
+"""Measures how an audited model treats the groups of each protected column.
+
+The groups' rates of decisions come from `rates.py`, which monitoring uses too. An audit adds:
+
+- each group's errors, and their *gaps* to those of all the other rows;
+- *flips*: the rows whose decision changes if they are given another group's value and no more;
+- *proxies*: the features that are associated with the protected column.
+"""
 
 from typing import NamedTuple
 
@@ -7,7 +14,7 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of, groups_of
 from xaudit.checks.fairness.rates import GroupRates
-from xaudit.checks.fairness.records import Fairness, Group
+from xaudit.checks.fairness.records import LEAST_STORED_ASSOCIATION, Fairness, Group
 from xaudit.core import seeds
 from xaudit.core.records import Estimate
 from xaudit.data.records import Feature
@@ -19,18 +26,25 @@ from xaudit.metrics.performance import Scored
 
 _FLIP_BUDGET = 1_000_000  # predictions
 _MOST_FLIP_GROUPS = 50
-_LEAST_MOVE = 0.01  # of a regression's predictions, in their standard deviations
+# A regression's prediction flips if it moves by this share of the predictions' standard deviation.
+_LEAST_MOVE = 0.01
+_ROUNDING_ERROR = 1e-12
 _MOST_PROXY_ROWS = 5000
 _MOST_PROXIES = 6
-_LEAST_PROXY_ASSOCIATION = 0.3
 
 
-class _Error(NamedTuple):
-    by_row: np.ndarray
-    counted: np.ndarray  # whether each row counts towards it
+class _RowErrors(NamedTuple):
+    """One kind of error, such as false positives, for each row of the external test."""
+
+    values: np.ndarray
+    applies: (
+        np.ndarray
+    )  # whether the row can have this error, as only a negative can be a false one
 
 
 class _Flips(NamedTuple):
+    """How many rows flipped. The defaults stand for a column in which no flip can be tried."""
+
     share: Estimate | None = None
     flipped_rows: int = 0
     probed_rows: int = 0
@@ -39,11 +53,15 @@ class _Flips(NamedTuple):
 def measure(
     subject: ModelUnderAudit, protected: list[str], bands: dict[str, list[str]], adverse: int | None
 ) -> Fairness:
-    """Return each protected column's groups, with their rates, errors, flips and proxies."""
+    """Return each protected column's groups, with their rates, errors, flips and proxies.
+
+    `bands` has, for some numeric columns, the values at which their groups start. `adverse` is the
+    position of the unfavourable class, or None if the config names none.
+    """
     data = subject.data
     test = Scored(subject.test, subject.predictions)
     rates = GroupRates(data, test, subject.threshold, adverse, comparisons=len(protected))
-    errors = _errors(subject)
+    errors = _errors_by_name(subject)
     columns = {}
     for name in protected:
         feature, values = column_of(data, subject.test, name)
@@ -62,95 +80,127 @@ def measure(
     return rates.record(columns)
 
 
-def _errors(subject: ModelUnderAudit) -> dict[str, _Error]:
-    """Return the kinds of error that suit the task, by name."""
+def _errors_by_name(subject: ModelUnderAudit) -> dict[str, _RowErrors]:
+    """Return the kinds of error that suit the task, by the names that the report gives them."""
     y = subject.test.y
     weights = subject.test.weights
     every_row = np.ones(len(y), bool)
-    if subject.data.amounts:  # A group with a higher rate has larger errors by chance alone.
+    if subject.data.amounts:
+        # A group with a higher rate has larger absolute errors by chance, so the sign is kept.
         predicted = subject.predictions[:, 0]
         overestimate = (predicted - y) / (np.average(predicted, weights=weights) or 1)
-        return {"overestimate relative to the mean": _Error(overestimate, every_row)}
+        return {"overestimate relative to the mean": _RowErrors(overestimate, every_row)}
     if not subject.data.classes:
-        missed = np.abs(y - subject.predictions[:, 0])
-        relative = missed / (np.average(missed, weights=weights) or 1)
-        return {"absolute error relative to the whole": _Error(relative, every_row)}
+        absolute_errors = np.abs(y - subject.predictions[:, 0])
+        relative_errors = absolute_errors / (np.average(absolute_errors, weights=weights) or 1)
+        return {"absolute error relative to the whole": _RowErrors(relative_errors, every_row)}
     is_wrong = subject.decisions != y
     if subject.data.task == "multiclass":
-        return {"error rate": _Error(is_wrong, every_row)}
+        return {"error rate": _RowErrors(is_wrong, every_row)}
     return {
-        "false positive rate": _Error(is_wrong, y == 0),
-        "false negative rate": _Error(is_wrong, y == 1),
+        "false positive rate": _RowErrors(is_wrong, applies=y == 0),
+        "false negative rate": _RowErrors(is_wrong, applies=y == 1),
     }
 
 
 def _with_errors(
     groups: list[Group],
     group_of_row: np.ndarray,
-    errors: dict[str, _Error],
+    errors: dict[str, _RowErrors],
     rates: GroupRates,
     protected_columns: int,
 ) -> list[Group]:
-    """Return the groups with their mean errors, and the judged ones' gaps to all other rows."""
-    tests = protected_columns * len(errors) * sum(group.judged for group in groups)
-    means = {
-        name: rates.means(error.by_row, group_of_row, error.counted)
+    """Return the groups with their mean errors, and the judged ones with their gaps too.
+
+    `groups` has an entry for each distinct value of `group_of_row`, in rising order.
+    """
+    judged_groups = sum(group.judged for group in groups)
+    tests = protected_columns * len(errors) * judged_groups
+    means_by_error = {
+        name: rates.means(error.values, group_of_row, error.applies)
         for name, error in errors.items()
     }
     completed = []
     for group, position in zip(groups, np.unique(group_of_row), strict=True):
+        mean_errors = {name: float(means[position]) for name, means in means_by_error.items()}
         gaps = {}
-        for name, error in errors.items() if group.judged else ():
-            inside = error.counted & (group_of_row == position)
-            outside = error.counted & (group_of_row != position)
-            if min(inside.sum(), outside.sum()) >= MIN_ROWS:
-                mean_inside = rates.clusters.mean(error.by_row, inside)
-                mean_outside = rates.clusters.mean(error.by_row, outside)
-                gaps[name] = (mean_inside - mean_outside).estimate(tests)
-        mean_errors = {name: float(by_group[position]) for name, by_group in means.items()}
+        if group.judged:
+            gaps = _gaps(group_of_row == position, errors, rates.clusters, tests)
         completed.append(group.model_copy(update={"errors": mean_errors, "gaps": gaps}))
     return completed
+
+
+def _gaps(
+    in_group: np.ndarray, errors: dict[str, _RowErrors], clusters: Clusters, tests: int
+) -> dict[str, Estimate]:
+    """Return a group's mean error minus the other rows', for each error with enough rows of both.
+
+    The intervals are widened so that `tests` of them hold together.
+    """
+    gaps = {}
+    for name, error in errors.items():
+        inside = error.applies & in_group
+        outside = error.applies & ~in_group
+        if min(inside.sum(), outside.sum()) >= MIN_ROWS:
+            gap = clusters.mean(error.values, inside) - clusters.mean(error.values, outside)
+            gaps[name] = gap.estimate(tests)
+    return gaps
 
 
 def _flips(
     subject: ModelUnderAudit, feature: Feature, values: np.ndarray, group_of_row: np.ndarray
 ) -> _Flips:
-    """Return how many decisions, or else predictions, change with another group's median value."""
+    """Return how many rows' outcomes change when they are given any other group's median value."""
     can_be_set = feature.name in subject.data.features and not feature.formula
-    if not can_be_set or (subject.model and not subject.model.card.can_predict):
+    is_column_of_scores = subject.model is not None and not subject.model.card.can_predict
+    if not can_be_set or is_column_of_scores:
         return _Flips()
-    medians = {}
-    for group in np.argsort(-np.bincount(group_of_row), kind="stable")[:_MOST_FLIP_GROUPS]:
-        rising = np.sort(values[group_of_row == group])
-        if len(rising) and not np.isnan(rising[0]):
-            medians[group] = rising[len(rising) // 2]
+    medians = _medians_of_largest_groups(values, group_of_row)
     most_rows = subject.predictor.affordable_rows(len(values), len(medians), _FLIP_BUDGET)
     probed = seeds.sample(len(values), most_rows, subject.seed, "flips")
     rows = subject.test.take(probed)
-    # A forest's vote can sit exactly on the threshold, so whole predictions are compared.
+    # A forest's vote can sit exactly on the threshold, where the last digit decides. So the rows
+    # are scored again here, by the same code as their edited copies.
     before = subject.predictor.predict(rows.X)
     flipped = np.zeros(len(rows), bool)
     for group, median in medians.items():
         edited = rows.X.copy()
         edited[:, subject.data.names.index(feature.name)] = median
         after = subject.predictor.predict_made_up(edited)
-        if subject.data.classes:
-            changed = decide(after, subject.threshold) != decide(before, subject.threshold)
-        else:
-            changed = np.abs(after - before)[:, 0] > max(_LEAST_MOVE * subject.spread, 1e-12)
-        flipped |= changed & (group_of_row[probed] != group)
+        is_in_another_group = group_of_row[probed] != group
+        flipped |= is_in_another_group & _outcome_changes(subject, before, after)
     return _Flips(Clusters(rows).mean(flipped).share(), int(flipped.sum()), len(rows))
 
 
+def _medians_of_largest_groups(values: np.ndarray, group_of_row: np.ndarray) -> dict[int, float]:
+    """Return a middle value that occurs in each of the largest groups, but for the missing one."""
+    largest_first = np.argsort(-np.bincount(group_of_row), kind="stable")
+    medians = {}
+    for group in largest_first[:_MOST_FLIP_GROUPS]:
+        rising = np.sort(values[group_of_row == group])
+        if len(rising) and not np.isnan(rising[0]):
+            medians[group] = rising[len(rising) // 2]
+    return medians
+
+
+def _outcome_changes(subject: ModelUnderAudit, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Return for each row whether two predictions give other decisions, or differ notably."""
+    if subject.data.classes:
+        return decide(after, subject.threshold) != decide(before, subject.threshold)
+    least_move = max(_LEAST_MOVE * subject.spread, _ROUNDING_ERROR)
+    return np.abs(after - before)[:, 0] > least_move
+
+
 def _proxies(subject: ModelUnderAudit, name: str) -> dict[str, float]:
-    """Return the features that go with a column most closely in training, strongest first."""
+    """Return the features that are most associated with a column in training, strongest first."""
     data = subject.data
     feature, values = column_of(data, subject.fitted, name)
     sampled = seeds.sample(len(values), _MOST_PROXY_ROWS, subject.seed, "association")
+    # The protected column goes last, so its associations are the matrix's last row.
     X = np.column_stack([subject.fitted.X[sampled], values[sampled]])
     strengths = association.matrix(X, [*data.columns, feature])[-1, :-1]
-    return {
-        data.names[position]: min(float(strengths[position]), 1.0)
-        for position in np.argsort(-strengths, kind="stable")[:_MOST_PROXIES]
-        if strengths[position] >= _LEAST_PROXY_ASSOCIATION and data.names[position] != name
-    }
+    proxies = {}
+    for position in np.argsort(-strengths, kind="stable")[:_MOST_PROXIES]:
+        if strengths[position] >= LEAST_STORED_ASSOCIATION and data.names[position] != name:
+            proxies[data.names[position]] = min(float(strengths[position]), 1.0)
+    return proxies

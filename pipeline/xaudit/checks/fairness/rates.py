@@ -1,4 +1,12 @@
-"""Compares how often the groups of a protected column get a decision."""
+"""Compares how often the groups of a protected column get a decision, in audits and in monitoring.
+
+The rates are those of the *counted decision*: any but the `adverse` class, or the first of two
+classes if the config names no adverse one. Each group's rate is divided by that of the *reference*
+group, which has the highest rate. Under the four-fifths rule, that ratio must be at least 0.8.
+
+A regression has no decision to count, and nor have many classes without `adverse`. Their groups
+get a mean prediction, and no ratio.
+"""
 
 from typing import NamedTuple
 
@@ -12,14 +20,18 @@ from xaudit.metrics.by_row import decide
 from xaudit.metrics.clusters import Clusters, ratio_of_shares
 from xaudit.metrics.performance import Scored
 
+_COMPARED_DECIMALS = 12  # Rounding errors must not choose between two equal rates.
+
 
 class _Ratios(NamedTuple):
+    """The ratios of the groups' rates of one decision. Groups are known by their positions."""
+
     reference: int  # the group with the highest rate
-    by_group: dict[int, Estimate]  # each group's rate over that
+    by_group: dict[int, Estimate]  # each judged group's rate over that of the reference
 
 
 class GroupRates:
-    """Measures the groups' rates of decisions in one sample, which needs no labels."""
+    """Measures the groups' rates of decisions in one sample of scored rows. It needs no labels."""
 
     def __init__(
         self,
@@ -29,58 +41,60 @@ class GroupRates:
         adverse: int | None,
         comparisons: int,
     ) -> None:
-        """`comparisons` is the number of protected columns, times that of a run's samples."""
+        """Take the sample's decisions at the `threshold`.
+
+        `adverse` is the position of the unfavourable class, or None. `comparisons` is the number of
+        protected columns times the number of samples in the run, for which the intervals allow.
+        """
         self._data = data
         self._adverse = adverse
         self._comparisons = comparisons
         self.clusters = Clusters(sample.rows)
         # With two classes and no `adverse`, either decision may be the favourable one.
-        self._is_unstated = adverse is None and data.rules.has_threshold
-        self._has_decision = self._is_unstated or adverse is not None
-        if self._has_decision:
-            uncounted = 1 if self._is_unstated else adverse
-            self._outcome = decide(sample.predictions, threshold) != uncounted
+        self._either_may_be_favourable = adverse is None and data.rules.has_threshold
+        self._counts_a_decision = self._either_may_be_favourable or adverse is not None
+        # A row's outcome is whether it gets the counted decision, or else its highest prediction.
+        if self._either_may_be_favourable:
+            self._outcomes = decide(sample.predictions, threshold) == 0
+        elif adverse is not None:
+            self._outcomes = decide(sample.predictions, threshold) != adverse
         else:
-            self._outcome = sample.predictions.max(axis=1)
+            self._outcomes = sample.predictions.max(axis=1)
 
     def of_column(
         self, names: list[str], group_of_row: np.ndarray, most_judged: int | None = None
     ) -> Protected:
-        """Return a column's groups with their rates, and without their errors, flips or proxies."""
-        rows = np.bincount(group_of_row, minlength=len(names))
-        largest = np.sort(np.argsort(-rows, kind="stable")[:most_judged])
-        judged = [group for group in largest.tolist() if rows[group] >= MIN_ROWS]
-        ratios = self._ratios(self._outcome, group_of_row, judged) if self._has_decision else None
-        outcomes = self.means(self._outcome, group_of_row)
+        """Return a column's groups with their rates, and without their errors, flips or proxies.
+
+        `group_of_row` has each row's position in `names`. A group is judged if it has enough rows,
+        and is among the `most_judged` largest where that is given. Empty groups are left out.
+        """
+        rows_by_group = np.bincount(group_of_row, minlength=len(names))
+        largest = np.argsort(-rows_by_group, kind="stable")[:most_judged].tolist()
+        judged = [group for group in sorted(largest) if rows_by_group[group] >= MIN_ROWS]
+        ratios = None
+        if self._counts_a_decision:
+            ratios = self._ratios(self._outcomes, group_of_row, judged)
+        mean_outcomes = self.means(self._outcomes, group_of_row)
         groups = [
             Group(
                 name=names[group],
-                rows=rows[group],
+                rows=rows_by_group[group],
                 judged=group in judged,
-                outcome=outcomes[group],
+                outcome=mean_outcomes[group],
                 ratio=ratios.by_group.get(group) if ratios else None,
             )
-            for group in np.flatnonzero(rows).tolist()
+            for group in np.flatnonzero(rows_by_group).tolist()
         ]
         column = Protected(groups=groups, reference=names[ratios.reference] if ratios else None)
-        if not self._data.rules.has_threshold:
-            return column
-        other = self._ratios(~self._outcome, group_of_row, judged)
-        if other is None:
-            return column
-        behind = [group for group in judged if group != other.reference]
-        lowest = min(behind, key=lambda group: other.by_group[group].high)
-        return column.model_copy(
-            update={
-                "other_way": other.by_group[lowest],
-                "other_way_groups": (names[lowest], names[other.reference]),
-            }
-        )
+        if self._data.rules.has_threshold:
+            return self._with_other_decision(column, names, group_of_row, judged)
+        return column
 
     def record(self, columns: dict[str, Protected]) -> Fairness:
-        """Return the record of these columns, which says what decision their rates are of."""
+        """Return the record of these columns, which says of what decision their rates are."""
         classes = [self._data.class_name(name) for name in self._data.classes]
-        if self._is_unstated:
+        if self._either_may_be_favourable:
             return Fairness(favourable=None, columns=columns, decisions=(classes[0], classes[1]))
         if self._adverse is None:
             return Fairness(favourable=None, columns=columns)
@@ -89,32 +103,55 @@ class GroupRates:
         return Fairness(favourable=f"not {classes[self._adverse]}", columns=columns)
 
     def means(
-        self, values: np.ndarray, group_of_row: np.ndarray, counted: np.ndarray | None = None
+        self, values: np.ndarray, group_of_row: np.ndarray, included: np.ndarray | None = None
     ) -> np.ndarray:
-        """Return each group's weighted mean over its `counted` rows, or NaN if it has none."""
+        """Return each group's weighted mean of its rows' values, or NaN for a group without rows.
+
+        If `included` is given, only the rows that it marks are averaged.
+        """
         weights = self.clusters.weights
-        if counted is not None:
-            weights = np.where(counted, weights, 0)
-        totals = np.bincount(group_of_row, weights)
-        return np.bincount(group_of_row, weights * values) / np.where(totals > 0, totals, np.nan)
+        if included is not None:
+            weights = np.where(included, weights, 0)
+        total_weights = np.bincount(group_of_row, weights)
+        weighted_sums = np.bincount(group_of_row, weights * values)
+        return weighted_sums / np.where(total_weights > 0, total_weights, np.nan)
+
+    def _with_other_decision(
+        self, column: Protected, names: list[str], group_of_row: np.ndarray, judged: list[int]
+    ) -> Protected:
+        """Return the column with the most surely low ratio in the rates of the other decision."""
+        ratios = self._ratios(~self._outcomes, group_of_row, judged)
+        if ratios is None:
+            return column
+        compared = [group for group in judged if group != ratios.reference]
+        lowest = min(compared, key=lambda group: ratios.by_group[group].high)
+        return column.model_copy(
+            update={
+                "other_way": ratios.by_group[lowest],
+                "other_way_groups": (names[lowest], names[ratios.reference]),
+            }
+        )
 
     def _ratios(
-        self, decided: np.ndarray, group_of_row: np.ndarray, judged: list[int]
+        self, gets_decision: np.ndarray, group_of_row: np.ndarray, judged: list[int]
     ) -> _Ratios | None:
-        """Return each group's rate over the highest, or None if no two can be compared."""
+        """Return each judged group's rate of a decision over the highest such rate.
+
+        It returns None if fewer than two groups are judged, or none of them gets the decision.
+        """
         if len(judged) < 2:
             return None
-        rates = self.means(decided, group_of_row)
-        # The rounding keeps a last digit from choosing between two equal rates.
-        reference = max(judged, key=lambda group: round(rates[group], 12))
+        rates = self.means(gets_decision, group_of_row)
+        reference = max(judged, key=lambda group: round(rates[group], _COMPARED_DECIMALS))
         if not rates[reference] > 0:
             return None
-        # The reference is picked after the fact, so any pair might have been compared.
-        tests = self._comparisons * len(judged) * (len(judged) - 1) // 2
-        highest = self.clusters.mean(decided, group_of_row == reference)
+        # The reference is picked after the fact, so the intervals allow for every pair of groups.
+        pairs = len(judged) * (len(judged) - 1) // 2
+        tests = self._comparisons * pairs
+        reference_rate = self.clusters.mean(gets_decision, group_of_row == reference)
         by_group = {reference: Estimate(value=1, low=1, high=1)}
         for group in judged:
             if group != reference:
-                rate = self.clusters.mean(decided, group_of_row == group)
-                by_group[group] = ratio_of_shares(rate, highest, tests)
+                rate = self.clusters.mean(gets_decision, group_of_row == group)
+                by_group[group] = ratio_of_shares(rate, reference_rate, tests)
         return _Ratios(reference, by_group)

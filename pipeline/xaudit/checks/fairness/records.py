@@ -1,4 +1,9 @@
-"""Settings, limits and stored form of the fairness check."""
+"""The settings, the limits and the stored records of the fairness check.
+
+The rows are divided into groups by each protected column. The groups' rates are those of the
+*counted decision*. That is the favourable decision if the config names the `adverse` class. With
+two classes and no `adverse`, it is the first class, and the other decision is compared as well.
+"""
 
 from pydantic import Field
 
@@ -6,43 +11,77 @@ from xaudit.analysis.schema.config import Limits
 from xaudit.core.config.fields import Column, ConfigSection, Label, Many, Positive, Share
 from xaudit.core.records import Estimate, Number, Record
 
+NONE_PROTECTED = "No column is listed under checks.protected."
+LEAST_STORED_ASSOCIATION = 0.3  # A feature with a weaker one is not listed among the `proxies`.
+
 
 class Bands(ConfigSection):
+    """The fairness check's key under `checks`."""
+
     bands: dict[Column, Many[Label]] = Field(
-        {}, description="Where each band of a numeric protected column starts; default quartiles."
+        {},
+        description="The value at which each band of a numeric protected column starts. By default "
+        "the column is cut at its quartiles.",
     )
 
 
 class FairnessLimits(Limits):
-    selection_ratio: Share = Field(0.8, description="Least ratio of favourable rates.")
-    error_gap: Positive = Field(0.1, description="A group's error rate above the other rows'.")
-    flips: Share = Field(0, description="Rows whose outcome turns on a protected column alone.")
-    proxy: Share = Field(0.7, description="Association of a feature with a protected column.")
+    """The fairness check's keys under `checks.limits`."""
+
+    selection_ratio: Share = Field(
+        0.8, description="Least ratio of a group's rate of favourable decisions to the highest."
+    )
+    error_gap: Positive = Field(
+        0.1, description="Largest excess of a group's error rate over that of the other rows."
+    )
+    flips: Share = Field(
+        0, description="Largest share of rows whose outcome turns on a protected column alone."
+    )
+    proxy: Share = Field(
+        0.7, description="Largest association of a feature with a protected column."
+    )
 
 
 class Group(Record):
+    """The rows that have one level, or lie in one band, of a protected column."""
+
     name: str
     rows: int
-    judged: bool
-    outcome: Number  # the rate of the decision that `Fairness` names, or else the mean prediction
-    ratio: Estimate | None
-    errors: dict[str, Number] = {}
-    gaps: dict[str, Estimate] = {}  # against all other rows
+    judged: bool  # whether it has enough rows to be compared with the others
+    # The rate of the counted decision. If there is no such decision, this is the mean prediction,
+    # or with many classes the mean probability of the predicted class.
+    outcome: Number
+    ratio: Estimate | None  # that rate over the reference group's; None if it was not compared
+    errors: dict[str, Number] = {}  # the group's mean error, by the name of each kind of error
+    gaps: dict[str, Estimate] = {}  # the same, minus that of all other rows
 
 
 class Protected(Record):
+    """What was measured for one protected column."""
+
     groups: list[Group]
-    reference: str | None
+    reference: str | None  # the group with the highest rate; None if no rates were compared
+    # The share of the probed rows whose decision or prediction changes if they are given another
+    # group's value. It is None if that cannot be tried, as for a column that is not a feature.
     flips: Estimate | None = None
     flipped_rows: int = 0
     probed_rows: int = 0
-    proxies: dict[str, float] = {}
-    other_way: Estimate | None = None  # the worst ratio in the rates of the other decision
+    proxies: dict[str, float] = {}  # by feature, the strongest first: its association with this one
+    # With two classes, this is the lowest ratio between the groups' rates of the other decision,
+    # the one that is not counted.
+    other_way: Estimate | None = None
     other_way_groups: tuple[str, str] | None = None  # that ratio's group, and its reference group
 
 
 class Fairness(Record):
-    favourable: str | None  # known only from `adverse`
+    """What was measured for all the protected columns of one sample."""
+
+    favourable: str | None  # the favourable decision; None unless `adverse` is set
     columns: dict[str, Protected]
-    # Of two decisions without `adverse`: the one whose rate `outcome` is, and the other.
+    # With two classes and no `adverse`, these are the counted decision and the other one.
     decisions: tuple[str, str] | None = None
+
+    @property
+    def counted_decision(self) -> str | None:
+        """Return the decision whose rates the groups hold, or None if they hold none."""
+        return self.decisions[0] if self.decisions else self.favourable

@@ -1,4 +1,7 @@
-"""Each protected column's groups in the report."""
+"""The report's section on fairness: the outcomes and errors of each protected column's groups.
+
+A group's *outcome* is its rate of one decision, or its mean prediction if no decision is counted.
+"""
 
 import math
 from collections.abc import Iterator
@@ -8,22 +11,29 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text, lon
 from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.checks.fairness.records import Fairness, Protected
+from xaudit.checks.fairness.records import (
+    LEAST_STORED_ASSOCIATION,
+    NONE_PROTECTED,
+    Fairness,
+    Group,
+    Protected,
+)
 from xaudit.core.wording import count, interval, listing, number, percent, sentence
 
-_CHARTED = 25
+_MOST_CHARTED_GROUPS = 25
+_UNFOLDED_GROUPS = 12
+_CHART_WIDTH = 310  # Three charts of this width fit side by side.
 
 
 def blocks(page: Page) -> Iterator[Block]:
-    found = page.find(Fairness)
-    if found is None:
-        yield from page.why_absent("fairness") or [
-            Text("No column is listed under checks.protected.", "note")
-        ]
+    """Yield the figures, tables and sentences on each protected column, or why there are none."""
+    fairness = page.find(Fairness)
+    if fairness is None:
+        yield from page.why_absent("fairness") or [Text(NONE_PROTECTED, "note")]
         return
-    decision = found.decisions[0] if found.decisions else found.favourable
-    for name, column in found.columns.items():
-        yield from _protected(page, name, column, decision)
+    for name, column in fairness.columns.items():
+        yield from _groups(page, name, column, fairness.counted_decision)
+        yield Text(_flips_and_proxies(page, name, column))
     yield Text(
         "A difference between groups is not proof of unfair treatment, nor is its absence proof "
         "of fairness.",
@@ -31,57 +41,92 @@ def blocks(page: Page) -> Iterator[Block]:
     )
 
 
-def _protected(page: Page, name: str, column: Protected, decision: str | None) -> Iterator[Block]:
-    errors = list(column.groups[0].errors)
-    style = percent if page.data.classes else number
-    outcome = "Mean confidence" if page.data.classes else "Mean prediction"
-    rows = []
-    for group in column.groups:
-        ratio = (
-            "1"
-            if group.name == column.reference
-            else interval(group.ratio, 2)
-            if group.ratio
-            else ""
-        )
-        rates = ["" if math.isnan(rate) else style(rate) for rate in group.errors.values()]
-        who = [group.name + " (too few to judge)" * (not group.judged), f"{group.rows:,}"]
-        rows.append([*who, style(group.outcome), *[ratio] * bool(column.reference), *rates])
-    head = [page.label(name), "Rows", f"Decided {decision}" if decision else outcome]
-    head += [*[f"Ratio to {column.reference}"] * bool(column.reference), *map(sentence, errors)]
-    if charts := _charts(page, name, column, head[2]):
-        caption = f"By {page.label(name)}, with each group's rows in brackets."
-        if decision and page.config.adverse is not None:
-            caption += f" The favourable decision is “{decision}”."
-        yield Figure(charts, caption)
-        yield Fold("The same as a table, with intervals", [Table(head, rows, 1)])
-    else:
-        yield from long_table(Table(head, rows, 1), 12, "groups")
-    text = "" if name in page.data.features else f"{page.label(name)} is not a feature. "
-    if column.flips:
-        text += (
-            f"Giving a row another group's {page.label(name)}, and changing nothing else, changes "
-            f"{column.flipped_rows:,} of "
-            f"{count(column.probed_rows, 'decision' if page.data.classes else 'prediction')}. "
-        )
-    proxies = [
-        f"{page.label(proxy)} ({number(strength, 2)})" for proxy, strength in column.proxies.items()
-    ]
-    none = "No feature has an association of 0.3 or more with it."
-    yield Text(text + (f"It is associated with {listing(proxies)}." if proxies else none))
+def _groups(page: Page, name: str, column: Protected, decision: str | None) -> Iterator[Block]:
+    """Yield charts and a table of one column's groups, or the table alone if all are too small."""
+    outcome_title = _outcome_title(page, decision)
+    table = _table(page, name, column, outcome_title)
+    charts = _charts(page, name, column, outcome_title)
+    if not charts:
+        yield from long_table(table, _UNFOLDED_GROUPS, "groups")
+        return
+    caption = f"By {page.label(name)}, with each group's rows in brackets."
+    if decision and page.setup.adverse is not None:
+        caption += f" The favourable decision is “{decision}”."
+    yield Figure(charts, caption)
+    yield Fold("The same as a table, with intervals", [table])
 
 
-def _charts(page: Page, name: str, column: Protected, outcome: str) -> list[Chart]:
-    """Of very many groups, those with the lowest outcomes and the highest."""
+def _outcome_title(page: Page, decision: str | None) -> str:
+    """Return the heading for the groups' outcomes, which are rates of `decision` if it is given."""
+    if decision:
+        return f"Decided {decision}"
+    return "Mean confidence" if page.data.classes else "Mean prediction"
+
+
+def _table(page: Page, name: str, column: Protected, outcome_title: str) -> Table:
+    """Return a table of each group's rows, outcome, ratio to the reference group, and errors."""
+    head = [page.label(name), "Rows", outcome_title]
+    if column.reference:
+        head.append(f"Ratio to {column.reference}")
+    head += [sentence(error_name) for error_name in column.groups[0].errors]
+    rows = [_table_row(page, group, column.reference) for group in column.groups]
+    return Table(head, rows, figures_from=1)
+
+
+def _table_row(page: Page, group: Group, reference: str | None) -> list[str]:
+    """Return one group's cells. There is none for a ratio if there is no `reference` group."""
+    as_text = percent if page.data.classes else number
+    name = group.name if group.judged else f"{group.name} (too few to judge)"
+    cells = [name, f"{group.rows:,}", as_text(group.outcome)]
+    if group.name == reference:
+        cells.append("1")
+    elif reference:
+        cells.append(interval(group.ratio, 2) if group.ratio else "")
+    for error in group.errors.values():
+        cells.append("" if math.isnan(error) else as_text(error))
+    return cells
+
+
+def _charts(page: Page, name: str, column: Protected, outcome_title: str) -> list[Chart]:
+    """Return bar charts of the judged groups: one of their outcomes, and one for each error."""
     groups = [group for group in column.groups if group.judged]
-    if len(groups) > _CHARTED:
+    if not groups:
+        return []
+    if len(groups) > _MOST_CHARTED_GROUPS:
+        # The groups with the lowest outcomes are kept, and for comparison the one with the highest.
         groups.sort(key=lambda group: group.outcome)
-        groups = [*groups[: _CHARTED - 1], groups[-1]]
-    names = [f"{group.name} ({group.rows:,})" for group in groups]
-    series = {outcome: [group.outcome for group in groups]}
-    series |= {sentence(e): [g.errors[e] for g in groups] for e in column.groups[0].errors}
-    return [
-        replace(bars(f"{title} by {page.label(name)}", names, values, "", title=title), width=310)
-        for title, values in series.items()
-        if groups
-    ]
+        groups = [*groups[: _MOST_CHARTED_GROUPS - 1], groups[-1]]
+    values_by_title = {outcome_title: [group.outcome for group in groups]}
+    for error_name in groups[0].errors:
+        values_by_title[sentence(error_name)] = [group.errors[error_name] for group in groups]
+
+    bar_names = [f"{group.name} ({group.rows:,})" for group in groups]
+    charts = []
+    for title, values in values_by_title.items():
+        chart = bars(f"{title} by {page.label(name)}", bar_names, values, "", title=title)
+        charts.append(replace(chart, width=_CHART_WIDTH))
+    return charts
+
+
+def _flips_and_proxies(page: Page, name: str, column: Protected) -> str:
+    """Return sentences on how the column itself, or other features, can reach the model."""
+    label = page.label(name)
+    sentences = []
+    if name not in page.data.features:
+        sentences.append(f"{label} is not a feature.")
+    if column.flips:
+        outcomes = count(column.probed_rows, "decision" if page.data.classes else "prediction")
+        sentences.append(
+            f"Giving a row another group's {label}, and changing nothing else, changes "
+            f"{column.flipped_rows:,} of {outcomes}."
+        )
+    if column.proxies:
+        proxies = listing(
+            f"{page.label(proxy)} ({number(association, 2)})"
+            for proxy, association in column.proxies.items()
+        )
+        sentences.append(f"It is associated with {proxies}.")
+    else:
+        least = f"{LEAST_STORED_ASSOCIATION:g}"
+        sentences.append(f"No feature has an association of {least} or more with it.")
+    return " ".join(sentences)

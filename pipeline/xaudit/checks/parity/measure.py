@@ -1,4 +1,9 @@
-"""Compares the scores that production logged with those of the audited model."""
+"""Compares the scores that production logged with those of the audited model.
+
+A log holds only some decimals of each score, so a score *differs* only if it is further from the
+model's than rounding, or cutting off the other digits, explains. If some scores differ, the
+features are searched for *suspects*: ranges or levels in which they differ clearly more often.
+"""
 
 from collections.abc import Callable
 
@@ -12,35 +17,49 @@ from xaudit.data.rows import Rows
 from xaudit.data.summaries.bins import Bins
 from xaudit.models.records import ModelCard
 
-_SHOWN_ROWS = 10
-_SHOWN_FEATURES = 3
-_MOST_DECIMALS = 16
-_PRECISION = 1e-6  # It is relative, since production may work in float32.
-_LEAST_Z = 4  # A bin must stand out this far, since many are searched.
+_MOST_MISMATCHES = 10
+_MOST_SUSPECTS = 3
+_MOST_DECIMALS = 16  # A float64 has no more.
+_RELATIVE_PRECISION = 1e-6  # Production may compute in float32.
+# Logged scores are coarse if fewer steps of their last digit than this span the model's scores.
+_FEWEST_STEPS = 20
+
+_MOST_LEVEL_BINS = 50
+_MOST_NUMBER_BINS = 10
+# Many bins are searched, so a suspect needs a high z-score, and more than a few differing rows.
+_LEAST_Z = 4
+_FEWEST_DIFFERING_IN_BIN = 5
 
 
 def measure_audit(subject: ModelUnderAudit, columns: list[str]) -> Parity:
-    """Return the parity of an audit's rows, whichever part they are in."""
+    """Return the parity of an audit's test and training rows. `columns` hold the logged scores."""
     assert subject.model is not None
     card = subject.model.card
     rows = subject.test
     predictions = subject.predictions
-    if subject.fitted is not rows and card.can_predict:
-        earlier_predictions = subject.predictor.predict_exactly(subject.fitted.X)
-        predictions = np.concatenate([predictions, earlier_predictions])
-        both = zip(rows.arrays().items(), subject.fitted.arrays().values())
-        rows = Rows.from_arrays(
-            {name: np.concatenate([test, earlier]) for (name, test), earlier in both}
-        )
+    has_training_rows = subject.fitted is not subject.test
+    if has_training_rows and card.can_predict:
+        training_predictions = subject.predictor.predict_exactly(subject.fitted.X)
+        predictions = np.concatenate([predictions, training_predictions])
+        rows = _concatenated(subject.test, subject.fitted)
     logged = rows.extra(subject.data, columns)
 
     def name_row(row: int) -> RowRecord:
         return RowRecord(id=rows.label(row), line=rows.lines[row])
 
     parity, differs = compare(predictions, logged, card, name_row)
-    has_score = ~np.isnan(logged).any(axis=1)
-    suspects = find_suspects(subject.data, rows.take(has_score), differs[has_score])
+    is_logged = ~np.isnan(logged).any(axis=1)
+    suspects = find_suspects(subject.data, rows.take(is_logged), differs[is_logged])
     return parity.model_copy(update={"suspects": suspects})
+
+
+def _concatenated(first: Rows, second: Rows) -> Rows:
+    """Return the rows of `first`, followed by those of `second`."""
+    second_arrays = second.arrays()
+    joined = {
+        name: np.concatenate([array, second_arrays[name]]) for name, array in first.arrays().items()
+    }
+    return Rows.from_arrays(joined)
 
 
 def compare(
@@ -52,54 +71,67 @@ def compare(
 ) -> tuple[Parity, np.ndarray]:
     """Return the parity, without suspects, and for each row whether its logged score differs.
 
-    `logged` is [row, column], with NaN where nothing was logged. Monitoring passes the audit's
-    `logs_other_class`, so that production cannot swap the classes unnoticed.
+    `predictions` is [row, output]. `logged` is [row, logged column], with NaN where nothing was
+    logged. `name_row` returns what identifies the row at a position.
+
+    `logs_other_class` says whether production logs the class that the audit does not explain. If it
+    is None, whichever fits better is assumed. Monitoring passes what the audit found, so that
+    production cannot swap the classes unnoticed.
     """
-    compared = np.flatnonzero(~np.isnan(logged).any(axis=1))
-    row_count = len(logged)
-    ours = predictions[compared]
-    logged = logged[compared]
+    differs_by_row = np.zeros(len(logged), bool)
+    logged_rows = np.flatnonzero(~np.isnan(logged).any(axis=1))
+    expected = predictions[logged_rows]
+    logged = logged[logged_rows]
     if logged.shape[1] > 1:
-        if card.class_order:
-            logged = logged[:, card.class_order]
-        logged = logged[:, -ours.shape[1] :]
+        logged = _as_outputs(logged, card, outputs=expected.shape[1])
     elif card.class_order == [1, 0]:
         # The model's own second class is not the explained one, so production may log either.
-        other_class = card.probabilities - ours
+        other_class = _scores_of_other_class(expected, card)
         if logs_other_class is None:
-            logs_other_class = np.abs(other_class - logged).sum() < np.abs(ours - logged).sum()
+            logs_other_class = np.abs(other_class - logged).sum() < np.abs(expected - logged).sum()
         if logs_other_class:
-            ours = other_class
+            expected = other_class
 
-    gap = ours - logged
-    typical_size = np.abs(ours).mean() if len(ours) else 0
-    slack = _PRECISION * np.maximum(np.abs(ours), typical_size)
     decimals, last_digit = _decimals_of(logged)
-    differs_if_rounded = np.abs(gap) > last_digit / 2 + slack
-    # Cutting off digits moves a score towards zero.
-    shortfall = np.where(ours < 0, -gap, gap)
-    differs_if_cut_off = (shortfall < -slack) | (shortfall > last_digit + slack)
-    differs = min(differs_if_rounded, differs_if_cut_off, key=np.sum).any(axis=1)
+    arithmetic_error = _arithmetic_error(expected)
+    differs = _differing_rows(expected, logged, last_digit, arithmetic_error)
+    differs_by_row[logged_rows] = differs
 
-    largest_first = np.argsort(-np.abs(gap).max(axis=1) * differs, kind="stable")
+    distance = np.abs(expected - logged)
+    largest_first = np.argsort(-distance.max(axis=1) * differs, kind="stable")
     worst = []
-    for row in largest_first[: min(differs.sum(), _SHOWN_ROWS)]:
-        column = np.abs(gap[row]).argmax()
-        name = dict(name_row(compared[row]))
-        worst.append(Mismatch(**name, logged=logged[row, column], ours=ours[row, column]))
-    is_rounded = (np.abs(gap) > slack).any()
+    for row in largest_first[: min(differs.sum(), _MOST_MISMATCHES)]:
+        output = distance[row].argmax()
+        identity = dict(name_row(logged_rows[row]))
+        worst.append(Mismatch(**identity, logged=logged[row, output], ours=expected[row, output]))
+
+    # Scores that match exactly are not coarse, however few decimals they have.
+    was_rounded = (distance > arithmetic_error).any()
     parity = Parity(
-        rows=len(compared),
+        rows=len(logged_rows),
         differing=differs.sum(),
         decimals=decimals,
-        coarse=bool(is_rounded and 10.0**-decimals > np.ptp(ours) / 20),
+        coarse=bool(was_rounded and 10.0**-decimals > np.ptp(expected) / _FEWEST_STEPS),
         worst=worst,
         suspects=[],
-        logs_other_class=bool(logs_other_class) if len(compared) else None,
+        logs_other_class=bool(logs_other_class) if len(logged_rows) else None,
     )
-    differs_by_row = np.zeros(row_count, bool)
-    differs_by_row[compared] = differs
     return parity, differs_by_row
+
+
+def _as_outputs(logged: np.ndarray, card: ModelCard, outputs: int) -> np.ndarray:
+    """Return scores that were logged for each class as [row, output], in the audit's order.
+
+    Two classes have a single output, which is the score of the last class.
+    """
+    if card.class_order:
+        logged = logged[:, card.class_order]
+    return logged[:, -outputs:]
+
+
+def _scores_of_other_class(scores: np.ndarray, card: ModelCard) -> np.ndarray:
+    """Return the scores of the other of two classes: 1 - p, or a margin with the opposite sign."""
+    return 1 - scores if card.probabilities else -scores
 
 
 def _decimals_of(logged: np.ndarray) -> tuple[int, np.ndarray]:
@@ -107,36 +139,82 @@ def _decimals_of(logged: np.ndarray) -> tuple[int, np.ndarray]:
 
     A score such as 0.25 may be 0.2500 without its zeros, so it counts as having the usual number.
     """
-    written = np.zeros(logged.shape, int)
+    # A score with d decimals is changed by rounding it to 0, 1, …, d - 1 places, which is d times.
+    decimals = np.zeros(logged.shape, int)
     for places in range(_MOST_DECIMALS):
-        written += np.round(logged, places) != logged
-    distinct = np.unique(logged, return_index=True)[1]
-    usual = int(np.median(written.ravel()[distinct])) if len(logged) else 0
-    return usual, 10.0 ** -np.maximum(written, usual)
+        decimals += np.round(logged, places) != logged
+    usual = 0
+    if len(logged):
+        # Each distinct score counts once, so that many scores of exactly 0 or 1 do not decide.
+        _, first_occurrences = np.unique(logged, return_index=True)
+        usual = int(np.median(decimals.ravel()[first_occurrences]))
+    return usual, 10.0 ** -np.maximum(decimals, usual)
+
+
+def _arithmetic_error(scores: np.ndarray) -> np.ndarray:
+    """Return by how much each score may differ when it is computed with less precision."""
+    # A score near zero is the difference of larger numbers, and has their error.
+    typical_size = np.abs(scores).mean() if len(scores) else 0
+    return _RELATIVE_PRECISION * np.maximum(np.abs(scores), typical_size)
+
+
+def _differing_rows(
+    expected: np.ndarray, logged: np.ndarray, last_digit: np.ndarray, arithmetic_error: np.ndarray
+) -> np.ndarray:
+    """Return for each row whether a logged score differs. All the arguments are [row, output].
+
+    The log may round its scores, or cut their digits off. Whichever explains more is assumed.
+    """
+    differs_if_rounded = np.abs(expected - logged) > last_digit / 2 + arithmetic_error
+    # Cutting off digits moves a score towards zero, by less than one step of its last digit.
+    towards_zero = np.where(expected < 0, logged - expected, expected - logged)
+    moved_away = towards_zero < -arithmetic_error
+    moved_too_far = towards_zero > last_digit + arithmetic_error
+    differs_if_cut_off = moved_away | moved_too_far
+    if differs_if_cut_off.sum() < differs_if_rounded.sum():
+        return differs_if_cut_off.any(axis=1)
+    return differs_if_rounded.any(axis=1)
 
 
 def find_suspects(data: DataSummary, rows: Rows, differs: np.ndarray) -> list[Suspect]:
-    """Return the features with a bin in which the scores differ clearly more often."""
+    """Return the features' bins in which scores differ clearly more often, the clearest first.
+
+    `differs` says for each of the `rows` whether its logged score differs.
+    """
     if differs.all() or not differs.any():
         return []
-    overall_share = differs.mean()
-    ranked = []
+    z_scores = {}
+    suspects = []
     for position, feature in enumerate(data.columns):
-        bins = Bins.learn(feature, rows.distribution(position), 50 if feature.has_levels else 10)
+        most_bins = _MOST_LEVEL_BINS if feature.has_levels else _MOST_NUMBER_BINS
+        bins = Bins.learn(feature, rows.distribution(position), most_bins)
         bin_of_row = bins.of(rows.X[:, position])
-        sizes = np.bincount(bin_of_row, minlength=bins.size)
-        differing = np.bincount(bin_of_row, differs, bins.size)
-        variance = overall_share * (1 - overall_share) * sizes * (1 - sizes / len(rows))
-        z = (differing - overall_share * sizes) / np.maximum(np.sqrt(variance), 1e-9)
-        z[differing < 5] = 0
-        best = int(z.argmax())
-        if z[best] > _LEAST_Z:
+        rows_by_bin = np.bincount(bin_of_row, minlength=bins.size)
+        differing_by_bin = np.bincount(bin_of_row, differs, minlength=bins.size)
+        z_by_bin = _z_scores(rows_by_bin, differing_by_bin)
+        best = int(z_by_bin.argmax())
+        if z_by_bin[best] > _LEAST_Z:
+            z_scores[feature.name] = z_by_bin[best]
             suspect = Suspect(
                 feature=feature.name,
                 text=bins.text(best),
-                share=differing[best] / sizes[best],
-                elsewhere=(differs.sum() - differing[best]) / (len(rows) - sizes[best]),
+                share=differing_by_bin[best] / rows_by_bin[best],
+                elsewhere=differs[bin_of_row != best].mean(),
             )
-            ranked.append((z[best], suspect))
-    ranked.sort(key=lambda pair: -pair[0])
-    return [suspect for _, suspect in ranked[:_SHOWN_FEATURES]]
+            suspects.append(suspect)
+    suspects.sort(key=lambda suspect: -z_scores[suspect.feature])
+    return suspects[:_MOST_SUSPECTS]
+
+
+def _z_scores(rows_by_bin: np.ndarray, differing_by_bin: np.ndarray) -> np.ndarray:
+    """Return how many standard deviations each bin's differing rows lie above their expectation.
+
+    The expectation and variance are hypergeometric, as if the differing rows were spread at random.
+    """
+    all_rows = rows_by_bin.sum()
+    overall_share = differing_by_bin.sum() / all_rows
+    variance = overall_share * (1 - overall_share) * rows_by_bin * (1 - rows_by_bin / all_rows)
+    standard_deviation = np.maximum(np.sqrt(variance), 1e-9)  # An empty bin has none.
+    z_scores = (differing_by_bin - overall_share * rows_by_bin) / standard_deviation
+    z_scores[differing_by_bin < _FEWEST_DIFFERING_IN_BIN] = 0
+    return z_scores

@@ -1,4 +1,11 @@
-"""Threshold: a cut-off that decides almost everyone the same way, or costs more than it need."""
+"""The threshold check: whether a binary model's threshold, or cut-off, gives useful decisions.
+
+A row is *flagged*, which means that it is decided to be of the positive class, if its score reaches
+the threshold. There are two kinds of test:
+
+- one_sided: one of the classes is hardly ever decided, compared with how often it occurs.
+- cost: the config states the costs of errors, and another threshold would clearly cost less.
+"""
 
 from collections.abc import Iterator
 
@@ -13,7 +20,7 @@ from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
 from xaudit.checks.fairness.records import Bands
 from xaudit.checks.threshold import section
-from xaudit.checks.threshold.measure import CutOffs, measure
+from xaudit.checks.threshold.measure import CutOffs, measure_cut_offs
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, number, percent
@@ -21,14 +28,18 @@ from xaudit.metrics.thresholds import ThresholdRule
 
 
 class ThresholdLimits(Limits):
+    """The threshold check's keys under `checks.limits`."""
+
     one_sided: Share = Field(
         0.1, description="Least ratio of how often a class is decided to how often it occurs."
     )
-    excess_cost: Positive = Field(0.05, description="Share of the cost that another cut saves.")
+    excess_cost: Positive = Field(
+        0.05, description="Largest share of the cost that another threshold may save."
+    )
 
 
 def judge(context: CheckContext, limits: ThresholdLimits) -> Iterator[Finding]:
-    """Yield both tests of a threshold, and list the graver one."""
+    """Yield a finding for each test of the threshold, of which only the gravest is listed."""
     if not context.data.rules.has_threshold:
         return
     cut_offs = context.find(CutOffs)
@@ -38,30 +49,43 @@ def judge(context: CheckContext, limits: ThresholdLimits) -> Iterator[Finding]:
     findings = [*_excess_cost(context, cut_offs, limits), _one_sided(context, cut_offs, limits)]
     gravest, *others = gravest_first(findings)
     yield gravest
-    yield from (finding.unlisted() for finding in others)
+    for finding in others:
+        yield finding.unlisted()
 
 
 def _one_sided(context: CheckContext, cut_offs: CutOffs, limits: ThresholdLimits) -> Finding:
-    """Return the finding on the class that is decided less often than is due."""
-    rule = context.setup.threshold
-    intended_rate = rule.rate if isinstance(rule, ThresholdRule) else None
-    due = intended_rate or cut_offs.prevalence
-    decided = cut_offs.flagged
-    rows = cut_offs.flagged_rows
-    is_about_positive = decided.value <= due
-    if not is_about_positive:
-        due = 1 - due
-        decided = Estimate(value=1 - decided.value, low=1 - decided.high, high=1 - decided.low)
-        rows = context.sample.rows - rows
-    name = context.data.class_name(context.data.classes[1 if is_about_positive else 0])
+    """Return the finding on whichever class is decided for a smaller share than expected.
+
+    The expected share is the class's share of the rows, unless the config asks to flag some rate.
+    """
+    setting = context.setup.threshold
+    intended_rate = setting.rate if isinstance(setting, ThresholdRule) else None
+    expected_flagged = intended_rate or cut_offs.prevalence
+    flagged = cut_offs.flagged
+    negative_class, positive_class = context.data.classes
+    if flagged.value <= expected_flagged:
+        class_name = context.data.class_name(positive_class)
+        expected = expected_flagged
+        decided = flagged
+        decided_rows = cut_offs.flagged_rows
+    else:
+        class_name = context.data.class_name(negative_class)
+        expected = 1 - expected_flagged
+        decided = Estimate(value=1 - flagged.value, low=1 - flagged.high, high=1 - flagged.low)
+        decided_rows = context.sample.rows - cut_offs.flagged_rows
+
+    expectation = "meant to be" if intended_rate else "of that class"
     summary = (
-        f"At the threshold {context.model.threshold:.4g}, “{name}” is decided for {rows:,} of "
-        f"{count(context.sample.rows, 'row')} ({percent(decided.value)}), where {percent(due)} "
-        f"are {'meant to be' if intended_rate else 'of that class'}."
+        f"At the threshold {context.model.threshold:.4g}, “{class_name}” is decided for "
+        f"{decided_rows:,} of {count(context.sample.rows, 'row')} ({percent(decided.value)}), "
+        f"where {percent(expected)} are {expectation}."
     )
-    ratio = Estimate(**{end: share / due for end, share in decided})
+    ratio = Estimate(
+        value=decided.value / expected, low=decided.low / expected, high=decided.high / expected
+    )
     finding = Bound(limits.one_sided, direction=-1).judge(ratio, summary, "one_sided")
-    if finding.status == "too_little_data" and not rows:  # That is a fact, and no estimate.
+    # A class that is never decided deserves a warning, however wide the interval is.
+    if finding.status == "too_little_data" and decided_rows == 0:
         finding = finding.with_status("warn")
     # Until someone states a threshold, it is not known that decisions are taken at this one.
     return finding.as_advisory(context.model.threshold_source == "default")
@@ -75,33 +99,41 @@ def _excess_cost(
     if saving is None or cut_offs.cheapest is None:
         return
     threshold = context.model.threshold
-    summary = f"No other threshold costs clearly less than {threshold:.4g}."
-    if saving.value > limits.excess_cost:
+    limit = limits.excess_cost
+    if saving.value > limit:
         summary = (
-            f"At the threshold {threshold:.4g}, errors cost {number(cut_offs.in_use.cost)} per row. "
-            f"One near {number(cut_offs.cheapest, 2)} saves {interval(saving, 2)} of that, on "
-            f"rows that did not pick it; the limit is {limits.excess_cost:g}."
+            f"At the threshold {threshold:.4g}, errors cost {number(cut_offs.in_use.cost)} per "
+            f"row. One near {number(cut_offs.cheapest, 2)} saves {interval(saving, 2)} of that, on "
+            f"rows that did not pick it; the limit is {limit:g}."
         )
-    bound = Bound(limits.excess_cost, ideal=0, multiplicity_factor=context.multiplicity_factor())
+    else:
+        summary = f"No other threshold costs clearly less than {threshold:.4g}."
+    bound = Bound(limit, ideal=0, multiplicity_factor=context.multiplicity_factor())
     yield bound.judge(saving, summary, "cost")
 
 
-def _arguments(situation: PlanningContext[Bands]) -> tuple | None:
-    """Return the arguments of `measure`, or None for a task without a threshold."""
-    if not situation.data.rules.has_threshold:
+def _arguments(planning: PlanningContext[Bands]) -> tuple | None:
+    """Return the arguments of `measure_cut_offs`, or None for a task without a threshold."""
+    if not planning.data.rules.has_threshold:
         return None
-    return situation.setup.costs, situation.setup.protected, situation.settings.bands
+    return planning.setup.costs, planning.setup.protected, planning.settings.bands
 
 
+_MEASUREMENT = Analysis(
+    name="cut_offs",
+    record=CutOffs,
+    compute=measure_cut_offs,
+    arguments=_arguments,
+    settings=Bands,  # The table of thresholds shows the same groups as the fairness check.
+    settings_at=("checks",),
+)
 THRESHOLD = Check(
     name="threshold",
     title="Cut-off",
     why="A model acts only through its threshold.",
     judge=judge,
     limits=ThresholdLimits,
-    measurements=(
-        Analysis("cut_offs", CutOffs, measure, _arguments, settings=Bands, settings_at=("checks",)),
-    ),
+    measurements=(_MEASUREMENT,),
     evidence="cut-off",
     charted=("one_sided", "cost"),
     advice={

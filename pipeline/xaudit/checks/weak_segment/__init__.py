@@ -1,58 +1,32 @@
-"""Weak segment: rows, told by one feature or two, on which the model does worse than it could."""
+"""The weak segment check: a part of the rows on which the model does worse than it could.
 
-from collections.abc import Callable, Iterator
-from typing import Any
+A *segment* is the rows that meet a condition on one feature or two. A large error alone is no
+weakness, since some rows are simply harder to predict. A segment is weak if its predictions are
+biased, or if another model of the run, a *rival*, has a clearly smaller error there.
+"""
 
-from pydantic import Field
+from collections.abc import Iterator
 
 from xaudit.analysis.declaration import Analysis, ReportSection
-from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text
-from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars
-from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
-from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check
 from xaudit.checks.context import CheckContext
-from xaudit.checks.remedies import BOOSTED, Remedy
-from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
-from xaudit.core.config.fields import Positive
+from xaudit.checks.remedies import BOOSTED, Remedy, RemedyCase
+from xaudit.checks.weak_segment import measure, section
+from xaudit.checks.weak_segment.records import (
+    Segment,
+    SegmentLimits,
+    Segments,
+    Weakness,
+    unit_of_bias,
+)
 from xaudit.core.wording import count, interval, number, percent
 from xaudit.data.records import Schema
 from xaudit.data.summaries.bins import MIN_ROWS
-from xaudit.metrics.catalog import metric_title
 
 _MOST_RIVALS = 3
-_FEWEST_ROWS = 4 * MIN_ROWS  # With fewer, a quarter of them cannot be judged.
-
-
-class SegmentLimits(Limits):
-    weak_segment: Positive = Field(
-        0.2,
-        description="A segment's bias in residual SDs (for amounts, as a share of what is "
-        "expected), or the error a rival saves.",
-    )
-
-
-def _measure(subject: ModelUnderAudit, *arguments: Any) -> Segments:
-    """Return the weakest segments. The import waits until it is needed."""
-    from xaudit.checks.weak_segment.measure import measure
-
-    return measure(subject, *arguments)
-
-
-def _rivals(situation: PlanningContext) -> tuple:
-    """Return the argument of `measure`: the other models whose squared errors compare."""
-    comparable = {
-        name: rival.fitted
-        for name, rival in situation.rivals.items()
-        if rival.fitted.fit.card.probabilities
-    }
-    if situation.name not in comparable:
-        return ([],)
-    others = [(name, fitted) for name, fitted in comparable.items() if name != situation.name]
-    return (others[:_MOST_RIVALS],)
+_FEWEST_TEST_ROWS = 4 * MIN_ROWS  # With fewer, a segment of a quarter of them is too small.
 
 
 def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
@@ -62,7 +36,7 @@ def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
     if segments is None:
         yield NOT_MEASURED
         return
-    if not segments.error:
+    if segments.error == 0:
         yield Finding(status="pass", summary="The model makes no error on the external test.")
         return
     for segment in segments.worst:
@@ -70,9 +44,10 @@ def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
         if weakness and weakness.likely and weakness.size.value > limit:
             yield _judge_segment(context, segment, weakness, limit)
             return
-    if context.sample.rows < _FEWEST_ROWS:
+    if context.sample.rows < _FEWEST_TEST_ROWS:
         summary = "The external test is too small to divide."
         yield Finding(status="too_little_data", summary=summary, kind="small")
+    # This pass is listed only if nothing was yielded before it.
     summary = f"Of {count(segments.searched, 'segment')}, none is clearly biased or served better."
     yield Finding(status="pass", summary=summary, limit=limit)
 
@@ -80,8 +55,8 @@ def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
 def _judge_segment(
     context: CheckContext, segment: Segment, weakness: Weakness, limit: float
 ) -> Finding:
-    """Return a warning if other rows have confirmed the weakness, and otherwise a doubt."""
-    conditions = _conditions_in_words(segment, lambda name: context.named([name]))
+    """Return a warning if a weakness is confirmed and clearly past the limit, or else a doubt."""
+    conditions = segment.in_words(lambda name: context.named([name]))
     summary = (
         f"Where {conditions} ({count(segment.rows, 'row')}), "
         f"{_weakness_in_words(context.data, weakness, limit)}."
@@ -95,11 +70,6 @@ def _judge_segment(
     return finding.with_estimate(weakness.size)
 
 
-def _conditions_in_words(segment: Segment, label_of: Callable[[str], str]) -> str:
-    """Return the clause that says which rows a segment has."""
-    return " and ".join(f"{label_of(name)} is {text}" for name, text in segment.conditions)
-
-
 def _weakness_in_words(data: Schema, weakness: Weakness, limit: float) -> str:
     """Return the clause that says what is wrong in a segment."""
     if weakness.rival:
@@ -109,66 +79,57 @@ def _weakness_in_words(data: Schema, weakness: Weakness, limit: float) -> str:
         )
     predicted = number(weakness.predicted)
     observed = number(weakness.observed)
-    means = f"the mean prediction is {predicted} and the mean outcome {observed}"
     if data.classes:
         name = data.class_name(data.outputs[weakness.output])
         means = f"the share of {name} is {observed}, and the {data.score_name} implies {predicted}"
-    return f"{means}: a bias of {interval(weakness.size, 2)} {_unit_of_bias(data)}, limit {limit:g}"
+    else:
+        means = f"the mean prediction is {predicted} and the mean outcome {observed}"
+    return f"{means}: a bias of {interval(weakness.size, 2)} {unit_of_bias(data)}, limit {limit:g}"
 
 
-def _unit_of_bias(data: Schema) -> str:
-    """Return what a segment's bias is measured in."""
-    return "times the prediction" if data.amounts else "residual SDs"
+def _arguments(planning: PlanningContext) -> tuple:
+    """Return the measurement's one argument, which is a list of the rivals' names and fits.
+
+    Squared errors can be compared only between models that predict on the target's own scale.
+    """
+    comparable = {
+        name: model.fitted
+        for name, model in planning.rivals.items()
+        if model.fitted.fit.card.probabilities
+    }
+    rivals = []
+    if planning.name in comparable:
+        rivals = [(name, fitted) for name, fitted in comparable.items() if name != planning.name]
+    return (rivals[:_MOST_RIVALS],)
 
 
-def _blocks(page: Page) -> Iterator[Block]:
-    """Yield a chart of the confirmed segments, and a table of all the candidates."""
-    yield from page.why_absent("segments")
-    segments = page.find(Segments)
-    if segments is None:
-        return
-    rows = []
-    confirmed = []
-    for segment in segments.worst:
-        name = _conditions_in_words(segment, page.label)
-        rows.append((name, f"{segment.rows:,}", number(segment.error), interval(segment.ratio)))
-        if segment.weakness and segment.weakness.confirmed:
-            confirmed.append((name, segment.weakness.size))
-    table = Table(("Segment", "Rows", metric_title(segments.metric), "Times the whole"), rows, 1)
-    text = f"The search covered {count(segments.searched, 'segment')}."
-    if confirmed:
-        chart = bars(
-            "The weakest segments",
-            [name for name, _ in confirmed],
-            [size.value for _, size in confirmed],
-            f"Bias ({_unit_of_bias(page.data)}), or error saved",
-            [(size.low, size.high) for _, size in confirmed],
-        )
-        yield Figure([chart], f"{text} These stood out again on rows that did not pick them.")
-        yield Fold("Their rows and errors", [table])
-        return
-    if any(segment.weakness for segment in segments.worst):
-        text += " No segment stood out again on rows that did not pick it."
-    yield Text(text)
-    if rows:
-        yield Fold("The nearest candidates", [table])
+def _remedies(_case: RemedyCase, _finding: Finding) -> Iterator[Remedy]:
+    """Yield the switch to a more flexible model."""
+    yield Remedy("Use boosted trees, which can follow a segment", BOOSTED)
 
 
+_MEASUREMENT = Analysis(
+    name="segments",
+    record=Segments,
+    compute=measure.measure,
+    arguments=_arguments,
+    compares_models=True,
+)
 WEAK_SEGMENT = Check(
     name="weak_segment",
     title="Weak segment",
     why="The overall score does not hold for these rows.",
     judge=judge,
     limits=SegmentLimits,
-    measurements=(Analysis("segments", Segments, _measure, _rivals, compares_models=True),),
+    measurements=(_MEASUREMENT,),
     evidence="segments",
     charted=("",),
-    remedies=lambda *_: [Remedy("Use boosted trees, which can follow a segment", BOOSTED)],
+    remedies=_remedies,
     advice={
         "": "Find out whether these rows have changed since training. If not, give the model a "
         "feature for them, or let it be more flexible."
     },
     causes=("data_quality.target_marker", "drift", "overfit", "baseline", "calibration"),
     in_periods=None,
-    section=ReportSection("segments", "Segments", _blocks),
+    section=ReportSection("segments", "Segments", section.blocks),
 )

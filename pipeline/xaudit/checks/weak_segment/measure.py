@@ -1,15 +1,29 @@
-"""Where the model does worse than it could. Some rows pick a segment, and others confirm it."""
+"""Finds the segments of the rows in which the model does worse than it could.
+
+Among thousands of segments, some look weak by chance. So the search runs in rounds, in each of
+which some rows *pick* a few segments and other rows must *confirm* them. Each half of the external
+test picks for the other half, and the training rows pick for the whole test.
+
+The search goes by *signals*, which are values by row that average zero where all is well: the
+residual of each output, and then how much smaller each rival model's squared error is.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.weak_segment.records import Segment, Segments, Weakness
-from xaudit.checks.weak_segment.search import Pick, Search, Signals
+from xaudit.checks.weak_segment.search import BinRange, SegmentPick, SegmentSearch
+from xaudit.checks.weak_segment.signals import (
+    Signals,
+    residual_signals,
+    variances_of_amounts,
+    with_rivals_leads,
+)
 from xaudit.core import arrays, seeds
 from xaudit.core.records import Estimate
 from xaudit.data.preparing.split import halves
-from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
 from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.by_row import indicators, row_losses
@@ -17,154 +31,214 @@ from xaudit.metrics.clusters import Clusters, Measured
 from xaudit.metrics.performance import Scored
 from xaudit.models.fits import Fitted
 
-_PICKING_ROWS = 6000
-_TESTS = 60  # a dozen picks, each held to a fifth of the usual rate of false alarms
-_LEAST_SPREAD = 0.2  # of the target's; beside tiny residuals, a harmless bias would look large
-_OUTPUTS, _SCORE_BINS, _KEPT = 5, 20, 5
+_MOST_PICKING_ROWS = 6000
+_FEWEST_CONFIRMING_ROWS = MIN_ROWS / 3
+_MOST_SEARCHED_OUTPUTS = 5  # Of more classes, only the largest are searched for a bias.
+_MOST_STORED_SEGMENTS = 5
+# A confirmation allows for this many tests: there are a dozen picks, and each is held to a fifth of
+# the usual rate of false alarms.
+_CONFIRMATION_TESTS = 60
+# The residuals' standard deviation counts as at least this share of the target's. Beside tiny
+# residuals, a harmless bias would look large.
+_LEAST_RESIDUAL_SD = 0.2
+
+
+class _Round(NamedTuple):
+    """The rows that pick segments in one round of the search, and those that confirm them."""
+
+    picking_rows: Rows
+    signals: Signals  # of the picking rows
+    is_confirming: np.ndarray  # for each row of the external test
 
 
 def measure(subject: ModelUnderAudit, rivals: list[tuple[str, Fitted]]) -> Segments:
-    (test, fitted), data = subject.scored, subject.data
-    search, judge = Search(data, test.rows), _Judge(subject, dict(rivals))
-    half, outputs = halves(test.rows, subject.seed), judge.outputs
-    rounds = [(test.rows.take(own), judge.signals.take(own), ~own) for own in (half, ~half)]
-    if fitted.rows is not test.rows:
-        rounds.append((fitted.rows, _residuals(data, fitted, outputs), np.ones(len(half), bool)))
-    found: dict[tuple, Segment] = {}
-    for rows, signals, confirming in rounds if judge.whole.value > 0 else []:
-        some = seeds.sample(len(rows), _PICKING_ROWS, subject.seed, "segments")
-        for pick in search.picks(rows.take(some), signals.take(some), len(outputs)):
-            if (segment := judge(pick, confirming)) and (
-                pick.conditions not in found or _rank(segment) > _rank(found[pick.conditions])
-            ):
-                found[pick.conditions] = segment
+    """Return the weakest segments. `rivals` are the names and fits of the models to compare."""
+    search = SegmentSearch(subject.data, subject.test)
+    measurer = _SegmentMeasurer(subject, dict(rivals))
+    segments = []
+    if measurer.overall_error.value > 0:
+        segments = _picked_segments(subject, search, measurer)
+    segments.sort(key=_strength_of_evidence, reverse=True)
     return Segments(
-        metric=judge.metric,
-        error=judge.whole.value,
+        metric=measurer.metric,
+        error=measurer.overall_error.value,
         searched=search.size,
-        worst=sorted(found.values(), key=_rank, reverse=True)[:_KEPT],
+        worst=segments[:_MOST_STORED_SEGMENTS],
     )
 
 
-def _rank(segment: Segment) -> tuple[bool, bool, float]:
-    assert segment.weakness is not None
-    return segment.weakness.confirmed, segment.weakness.likely, segment.weakness.size.low
+def _picked_segments(
+    subject: ModelUnderAudit, search: SegmentSearch, measurer: "_SegmentMeasurer"
+) -> list[Segment]:
+    """Return the segments that any round picks, each once and with its strongest evidence."""
+    segments: dict[tuple[BinRange, ...], Segment] = {}
+    for rows, signals, is_confirming in _rounds(subject, measurer):
+        sampled = seeds.sample(len(rows), _MOST_PICKING_ROWS, subject.seed, "segments")
+        for pick in search.picks(rows.take(sampled), signals.take(sampled), len(measurer.outputs)):
+            segment = measurer.measure(pick, is_confirming)
+            if segment is None:
+                continue
+            earlier = segments.get(pick.conditions)
+            if earlier is None or _strength_of_evidence(segment) > _strength_of_evidence(earlier):
+                segments[pick.conditions] = segment
+    return list(segments.values())
 
 
-def _residuals(data: Schema, scored: Scored, outputs: list[int]) -> Signals:
-    """Without what a wrong level or slope accounts for, which is the calibration's to report."""
-    rows, values, variances = scored.rows, [], []
-    truth, root = indicators(rows.y, len(data.outputs)), np.sqrt(rows.weights)
-    for output in outputs:
-        y, p = truth[:, output], scored.predictions[:, output]
-        if not data.probabilities:  # a score stands for the share that is observed around it
-            _, member = arrays.quantile_bands(p, rows.weights, _SCORE_BINS)
-            p = (np.bincount(member, rows.weights * y) / np.bincount(member, rows.weights))[member]
-        trends = [np.ones(len(p)), (p - p.mean()) / (p.std() or 1)]
-        if data.classes:
-            p = np.clip(p, 1e-6, 1 - 1e-6)
-            trends += [p * (1 - p), p * (1 - p) * logit(p)]
-        design = np.column_stack(trends)
-        left = y - p - design @ np.linalg.lstsq(design * root[:, None], (y - p) * root)[0]
-        values.append(left)
-        if data.amounts:
-            variances.append((left**2 + _dispersed(data, rows, p) / rows.weights) / 2)
-            continue
-        variances.append((left**2 + (p * (1 - p) if data.classes else np.mean(left**2))) / 2)
-    return Signals(np.column_stack(values), np.column_stack(variances))
+def _rounds(subject: ModelUnderAudit, measurer: "_SegmentMeasurer") -> list[_Round]:
+    """Return a round for each half of the test, and one for the training rows if there are any."""
+    test = subject.test
+    in_first_half = halves(test, subject.seed)
+    rounds = [
+        _Round(test.take(is_picking), measurer.signals.take(is_picking), ~is_picking)
+        for is_picking in (in_first_half, ~in_first_half)
+    ]
+    _, training = subject.scored
+    if training.rows is not test:
+        # The rivals' predictions are known for the test only, so these rows pick biases alone.
+        signals = residual_signals(subject.data, training, measurer.outputs)
+        rounds.append(_Round(training.rows, signals, np.ones(len(test), bool)))
+    return rounds
 
 
-def _dispersed(data: Schema, rows: Rows, predicted: np.ndarray) -> np.ndarray:
-    """Each row's variance at a weight of 1, by the distribution and Pearson's dispersion."""
-    unit = np.maximum(predicted, 1e-12) ** data.power
-    return unit * np.sum(rows.weights * (rows.y - predicted) ** 2) / unit.sum()
+def _strength_of_evidence(segment: Segment) -> tuple[bool, bool, float]:
+    """Return a key that is highest for a confirmed weakness, and then for a surely large one."""
+    weakness = segment.weakness
+    assert weakness is not None
+    return weakness.confirmed, weakness.likely, weakness.size.low
 
 
-class _Judge:
-    """Measures a pick on the external test."""
+class _SegmentMeasurer:
+    """Measures picked segments on the external test."""
 
     def __init__(self, subject: ModelUnderAudit, rivals: dict[str, Fitted]) -> None:
-        data, test = subject.data, subject.test
-        self._subject, self._clusters, self._rivals = subject, Clusters(test), list(rivals)
-        self.metric = data.rules.segment_error if data.probabilities else "error_rate"
-        self._losses = 1.0 * (subject.decisions != test.y)
-        if data.probabilities:
-            self._losses = row_losses(self.metric, test.y, subject.predictions, data.power)
-        self.whole = self._clusters.mean(self._losses)
-        self._truth = indicators(test.y, len(data.outputs))
-        self.outputs = sorted(
-            np.argsort(-self._truth.sum(axis=0), kind="stable")[:_OUTPUTS].tolist()
-        )
-        own = _residuals(data, subject.scored[0], self.outputs)
-        self._squared = row_losses("mse", test.y, subject.predictions)
-        leads = [
-            self._squared - row_losses("mse", test.y, one.predictions) for one in rivals.values()
-        ]
-        # A rival that wins everywhere is the baseline's to report.
-        leads = [
-            lead - self._squared * max(np.average(lead, weights=test.weights), 0)
-            / (np.average(self._squared, weights=test.weights) or 1)
-            for lead in leads
-        ]  # fmt: skip
-        spreads = [(lead**2 + np.mean(lead**2)) / 2 for lead in leads]
-        self.signals = Signals(
-            np.column_stack([own.values, *leads]), np.column_stack([own.variances, *spreads])
-        )
+        data = subject.data
+        test = subject.test
+        self._subject = subject
+        self._clusters = Clusters(test)
+        self._rival_names = list(rivals)
+        self._outcomes = indicators(test.y, len(data.outputs))  # [row, output]
+        self._squared_errors = row_losses("mse", test.y, subject.predictions)
 
-    def __call__(self, pick: Pick, confirming: np.ndarray) -> Segment | None:
-        subject, mean = self._subject, self._clusters.mean
-        inside, biased = pick.holds(subject.test), pick.signal < len(self.outputs)
-        if inside.sum() < MIN_ROWS or (inside & confirming).sum() < MIN_ROWS / 3:
-            return None
-        values = pick.sign * self.signals.values[:, pick.signal]
-        output = self.outputs[pick.signal if biased else 0]
-        predicted = subject.predictions[:, output]
-        if not subject.data.probabilities:
-            predicted = self._truth[:, output] - pick.sign * values
-        check, size = (self._mean(values, own, biased) for own in (inside & confirming, inside))
-        if biased and subject.data.amounts:
-            size /= mean(predicted, inside)
-        elif biased:
-            target = arrays.weighted_sd(self._truth[:, output], subject.test.weights)
-            spread = max(np.sqrt(mean(values**2).value), _LEAST_SPREAD * float(target))
-            size /= Measured(spread, np.zeros(self._clusters.count), size.clusters)
+        # These are the errors that the report shows. The search itself goes by the signals.
+        if data.probabilities:
+            self.metric = data.rules.segment_error
+            self._errors = row_losses(self.metric, test.y, subject.predictions, data.power)
         else:
-            size /= mean(self._squared, inside)
-        if not np.isfinite(size.value):
+            self.metric = "error_rate"
+            self._errors = (subject.decisions != test.y).astype(float)
+        self.overall_error = self._clusters.mean(self._errors)
+
+        # The first signals are the residuals of these columns of the predictions.
+        largest_first = np.argsort(-self._outcomes.sum(axis=0), kind="stable")
+        self.outputs: list[int] = sorted(largest_first[:_MOST_SEARCHED_OUTPUTS].tolist())
+        scored = Scored(test, subject.predictions)
+        residuals = residual_signals(data, scored, self.outputs)
+        rivals_predictions = [rival.predictions for rival in rivals.values()]
+        self.signals = with_rivals_leads(residuals, scored, rivals_predictions)
+
+    def measure(self, pick: SegmentPick, is_confirming: np.ndarray) -> Segment | None:
+        """Return a picked segment's error and weakness, or None if they cannot be measured.
+
+        `is_confirming` marks the rows of the external test that had no part in picking it.
+        """
+        inside = pick.contains(self._subject.test)
+        confirming = inside & is_confirming
+        if inside.sum() < MIN_ROWS or confirming.sum() < _FEWEST_CONFIRMING_ROWS:
             return None
-        error, first, *second = mean(self._losses, inside), *pick.conditions
-        names = subject.data.names
-        weakness = Weakness(
-            size=size.estimate(),
-            confirmed=check.estimate(_TESTS).low > 0,
-            likely=check.estimate().low > 0,
-            output=output,
-            predicted=mean(predicted, inside).value,
-            observed=mean(self._truth[:, output], inside).value,
-            rival=None if biased else self._rivals[pick.signal - len(self.outputs)],
-        )
-        ratio = (error / self.whole).estimate()
+        weakness = self._weakness(pick, inside, confirming)
+        if weakness is None:
+            return None
+        names = self._subject.data.names
+        conditions = [(names[condition.column], condition.text) for condition in pick.conditions]
+        feature, text = conditions[0]
+        error = self._clusters.mean(self._errors, inside)
+        ratio = (error / self.overall_error).estimate()
         return Segment(
-            feature=names[first.at],
-            text=first.text,
-            also=next(((names[one.at], one.text) for one in second), None),
+            feature=feature,
+            text=text,
+            also=conditions[1] if len(conditions) > 1 else None,
             rows=inside.sum(),
             error=error.value,
             ratio=Estimate(value=ratio.value, low=max(ratio.low, 0), high=ratio.high),
             weakness=weakness,
         )
 
-    def _mean(self, values: np.ndarray, within: np.ndarray, biased: bool) -> Measured:
-        """Rows without one event look certain, so the error is at least what was predicted."""
-        seen, data = self._clusters.mean(values, within), self._subject.data
-        if not (biased and (data.amounts or data.classes and data.probabilities) and seen.error):
-            return seen
-        test, p = self._subject.test, self._subject.predictions
-        variances = (
-            _dispersed(data, test, p[:, 0]) / test.weights
-            if data.amounts
-            else (p * (1 - p)).mean(axis=1)
+    def _weakness(
+        self, pick: SegmentPick, inside: np.ndarray, confirming: np.ndarray
+    ) -> Weakness | None:
+        """Return the weakness for which a segment was picked, or None if its size is undefined.
+
+        `inside` marks the segment's rows, and `confirming` those of them that did not pick it.
+        """
+        signal = self.signals.values[:, pick.signal]
+        # The sign is the one that the picking rows showed, so a weakness has a positive mean.
+        weakness_by_row = pick.sign * signal
+        is_bias = pick.signal < len(self.outputs)
+        output = self.outputs[pick.signal] if is_bias else self.outputs[0]
+        outcome = self._outcomes[:, output]
+        if self._subject.data.probabilities:
+            predicted = self._subject.predictions[:, output]
+        else:
+            predicted = outcome - signal  # the probability that the residual was taken from
+
+        if is_bias:
+            rival = None
+            confirmation = self._mean_residual(weakness_by_row, confirming)
+            size = self._size_of_bias(weakness_by_row, inside, predicted, outcome)
+        else:
+            rival = self._rival_names[pick.signal - len(self.outputs)]
+            confirmation = self._clusters.mean(weakness_by_row, confirming)
+            saved_error = self._clusters.mean(weakness_by_row, inside)
+            size = saved_error / self._clusters.mean(self._squared_errors, inside)
+        if not np.isfinite(size.value):
+            return None
+        return Weakness(
+            size=size.estimate(),
+            confirmed=confirmation.estimate(_CONFIRMATION_TESTS).low > 0,
+            likely=confirmation.estimate().low > 0,
+            output=output,
+            predicted=self._clusters.mean(predicted, inside).value,
+            observed=self._clusters.mean(outcome, inside).value,
+            rival=rival,
         )
+
+    def _size_of_bias(
+        self, residuals: np.ndarray, inside: np.ndarray, predicted: np.ndarray, outcome: np.ndarray
+    ) -> Measured:
+        """Return the mean residual of the rows `inside`, in standard deviations of all residuals.
+
+        For counts and amounts, it is a share of those rows' mean prediction instead.
+        """
+        bias = self._mean_residual(residuals, inside)
+        if self._subject.data.amounts:
+            return bias / self._clusters.mean(predicted, inside)
+        target_sd = float(arrays.weighted_sd(outcome, self._subject.test.weights))
+        residual_sd = np.sqrt(self._clusters.mean(residuals**2).value)
+        # The yardstick is treated as a constant, on which no cluster has any influence.
+        yardstick = max(residual_sd, _LEAST_RESIDUAL_SD * target_sd)
+        return bias / Measured(yardstick, np.zeros(self._clusters.count), bias.clusters)
+
+    def _mean_residual(self, residuals: np.ndarray, within: np.ndarray) -> Measured:
+        """Return the mean residual of the rows that `within` marks.
+
+        Rows without any event have nearly equal residuals, which makes their mean look certain. So
+        its standard error is raised to the one that the predictions imply, if that is larger.
+        """
+        mean = self._clusters.mean(residuals, within)
+        variances = self._implied_variances()
+        if variances is None or not mean.error:
+            return mean
         weights = self._clusters.weights[within]
-        least = np.sqrt(weights**2 @ variances[within]) / weights.sum()
-        return Measured(seen.value, seen.influence * max(least / seen.error, 1), seen.clusters)
+        implied_error = np.sqrt(weights**2 @ variances[within]) / weights.sum()
+        widening = max(implied_error / mean.error, 1)
+        return Measured(mean.value, mean.influence * widening, mean.clusters)
+
+    def _implied_variances(self) -> np.ndarray | None:
+        """Return the variance that each row's prediction implies, or None if it implies none."""
+        data = self._subject.data
+        predictions = self._subject.predictions
+        if data.amounts:
+            return variances_of_amounts(data, self._subject.test, predictions[:, 0])
+        if data.classes and data.probabilities:
+            return (predictions * (1 - predictions)).mean(axis=1)
+        return None

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from xaudit.analysis.schema.remedy import TriedCandidate
 from xaudit.checks.catalog import CHECKS
-from xaudit.checks.remedies import BOOSTED, Remedy, restraints, without
+from xaudit.checks.remedies import BOOSTED, Remedy, regularisations, without
 from xaudit.commands.remedy.trials import FOLDS, Bench, Trial
 from xaudit.metrics import bootstrap
 
@@ -117,7 +117,7 @@ def try_alternatives(bench: Bench, trial: Trial) -> None:
         for remedy in (
             *(without([name]) for name in names),
             without(names[:2]),
-            *restraints(trial.case),
+            *regularisations(trial.case),
         ):
             bench.trial(trial.recipe.plus(remedy))
 

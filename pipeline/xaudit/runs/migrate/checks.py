@@ -1,4 +1,8 @@
-"""Format 1 stored some of the checks' records in other places and shapes."""
+"""The steps that bring the checks' records in results.json from format 1 to the current format.
+
+Each step edits the parsed JSON in place. It is also handed the old run's files, which none of these
+steps needs. Format 1 covers several releases, so a step may find its work done already.
+"""
 
 import math
 from typing import Any
@@ -6,44 +10,67 @@ from typing import Any
 from xaudit.analysis.schema.findings import finding_id
 from xaudit.runs.migrate.old_run import OldRun, Tree
 
-# A fit counts as having memorised its rows if its headline score there leads by this much.
+_KEYS_OF_A_FINDING = {"check", "status", "summary"}
+_HEADLINE_METRICS = ("roc_auc", "gini", "r2")  # A model's headline is the first that it has.
+# A fit counts as having memorised its training rows if its headline metric there exceeds that on
+# the external test by this much.
 _MEMORISED_LEAD = 0.05
 
 
 def add_finding_ids(results: Tree, run: OldRun) -> None:
-    """Give an id to each finding, wherever it stands. The earliest runs have none."""
-
-    def visit(value: Any) -> None:
-        if isinstance(value, list):
-            for item in value:
-                visit(item)
-        elif isinstance(value, dict) and {"check", "status", "summary"} <= value.keys():
-            if not value.get("id"):
-                features = value.get("features", [])
-                value["id"] = finding_id(value["check"], value.get("kind", ""), features)
-        elif isinstance(value, dict):
-            visit(list(value.values()))
-
+    """Give an id to each finding of the models and of the comparison. The first runs had none."""
     for model in results["models"].values():
-        visit(model.get("findings"))
-    visit(results.get("comparison"))
+        _add_ids_within(model.get("findings"))
+    _add_ids_within(results.get("comparison"))
+
+
+def _add_ids_within(value: Any) -> None:
+    """Give an id to each finding that lacks one, at any depth of this JSON value."""
+    if isinstance(value, list):
+        for item in value:
+            _add_ids_within(item)
+    elif isinstance(value, dict):
+        is_finding = value.keys() >= _KEYS_OF_A_FINDING
+        if not is_finding:
+            _add_ids_within(list(value.values()))
+        elif not value.get("id"):
+            features = value.get("features", [])
+            value["id"] = finding_id(value["check"], value.get("kind", ""), features)
 
 
 def move_score_drift(results: Tree, run: OldRun) -> None:
-    """Take the score's drift out of the search for weak segments, into a record of its own."""
+    """Move the drift of each model's scores out of `segments`, into a record of its own."""
     for model in results["models"].values():
         segments = model.get("segments")
         if not segments or "score_drift" not in segments:
             continue
+        is_trained = model["type"] != "loaded"
         model["score_drift"] = {
             "shift": segments.pop("score_drift"),
             "memorised": segments.pop("memorised", False),
-            "audited_fit_memorised": model["type"] != "loaded" and _leads_in_training(model),
+            "audited_fit_memorised": is_trained and _may_have_memorised(model),
         }
 
 
+def _may_have_memorised(model: Tree) -> bool:
+    """Return whether a model scores much better on its training rows, or that is not known."""
+    performance = model.get("performance")
+    if not performance:
+        return True
+    metric = next(name for name in _HEADLINE_METRICS if name in performance["metrics"])
+    training_score = performance["training"][metric]
+    test_score = performance["metrics"][metric]["value"]
+    if training_score is None or test_score is None:
+        return True
+    return bool(training_score - test_score > _MEMORISED_LEAD)
+
+
 def merge_unseen_levels(results: Tree, run: OldRun) -> None:
-    """Join each feature's share of new levels with its excess over the expected share."""
+    """Make one record of the two entries that each feature had on its new levels.
+
+    Format 1 has the share of the test's rows with a new level under `unseen`. Under
+    `unseen_excess`, it may have that share minus the expected one, with an interval.
+    """
     screening = results.get("screening")
     if not screening:
         return
@@ -51,12 +78,16 @@ def merge_unseen_levels(results: Tree, run: OldRun) -> None:
     for name, share in screening["unseen"].items():
         excess = excesses.get(name, {"value": share, "low": share, "high": share})
         expected = share - excess["value"]
-        interval = {"low": excess["low"] + expected, "high": excess["high"] + expected}
-        screening["unseen"][name] = {"share": {"value": share, **interval}, "expected": expected}
+        estimate = {
+            "value": share,
+            "low": excess["low"] + expected,
+            "high": excess["high"] + expected,
+        }
+        screening["unseen"][name] = {"share": estimate, "expected": expected}
 
 
 def add_target_spread(results: Tree, run: OldRun) -> None:
-    """Give a regression its target's standard deviation. The earliest runs have none."""
+    """Give each regression its target's standard deviation. The first runs did not store it."""
     for model in results["models"].values():
         performance = model.get("performance") or {}
         residuals = performance.get("residuals")
@@ -65,20 +96,12 @@ def add_target_spread(results: Tree, run: OldRun) -> None:
 
 
 def target_spread(metrics: Tree) -> float | None:
-    """Return the target's standard deviation that a regression's RMSE and R² imply, if they do."""
+    """Return the target's standard deviation, from R² = 1 - (RMSE / standard deviation)².
+
+    It returns None if either metric is missing, or the model is perfect.
+    """
     r2 = metrics.get("r2", {}).get("value")
     rmse = metrics.get("rmse", {}).get("value")
     if r2 is None or rmse is None or r2 >= 1:
         return None
     return float(rmse / math.sqrt(1 - r2))
-
-
-def _leads_in_training(model: Tree) -> bool:
-    """Return whether a trained model scores much better on its own rows, or that is not known."""
-    performance = model.get("performance")
-    if not performance:
-        return True
-    metric = next(name for name in ("roc_auc", "gini", "r2") if name in performance["metrics"])
-    trained = performance["training"][metric]
-    tested = performance["metrics"][metric]["value"]
-    return trained is None or tested is None or bool(trained - tested > _MEMORISED_LEAD)

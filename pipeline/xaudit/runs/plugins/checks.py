@@ -1,4 +1,9 @@
-"""A user's check: what it is handed, and how its findings join ours."""
+"""A plug-in's check: what the user's function is handed, and how it becomes a `Check`.
+
+A built-in check measures rows in one step, and judges the stored record in another. The user's
+function does both at once. So it runs as the check's measurement, its findings are the record, and
+the check's judge only hands them on.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -24,31 +29,40 @@ if TYPE_CHECKING:
 
 
 class PluginAudit:
-    """The rows and the model that a user's check is handed. Each check gets its own copies.
+    """The argument `audit` of a user's check, as docs/plugins.md describes it.
 
-    The rows are an audit's external test, or a monitored period.
+    `rows` is a DataFrame of an audit's external test, or of a monitored period. `predictions` is
+    [row], or [row, class] for more than two classes. Each check gets its own copies.
     """
 
     def __init__(self, subject: ModelUnderAudit) -> None:
         self._subject = subject
-        self.findings_made = 0
+        self.findings_made = 0  # how often `finding` was called
         data = subject.data
         columns = [*data.columns, *data.extras.values()]
         frame = frames.to_frame(columns, np.column_stack([subject.test.X, subject.test.extras]))
-        # A rule that reads an absent column must raise, and not pass on missing values.
+        # A rule that reads a column which a monitored file lacks must raise an error. If it were
+        # given missing values, it might pass.
         self.rows = frame.drop(columns=list(subject.absent))
         self.predictions = squeezed(subject.predictions).copy()
 
     @cached_property
     def y(self) -> np.ndarray:
-        """Return each row's label. If some lack one, the check is run again without those rows."""
+        """Return each row's label.
+
+        If some monitored rows have none, this ends the check, which is then run on the others.
+        """
         if np.isnan(self._subject.test.y).any():
             raise LabelsMissing
         return self._subject.test.y.copy()
 
     def predict(self, frame: "pd.DataFrame") -> np.ndarray:
-        """Return the model's predictions for rows like `rows`. Derived features are made anew."""
+        """Return the model's predictions for a frame like `rows`, in the shape of `predictions`.
+
+        Derived features are computed anew, so that they follow any change to their sources.
+        """
         predictor = self._subject.predictor
+        # The columns that a monitored file lacks are scored as missing, as they were in `rows`.
         still_absent = self._subject.absent.difference(frame.columns)
         frame = frame.assign(**dict.fromkeys(still_absent, np.nan))
         X = predictor.derivations.refresh(frames.to_matrix(self._subject.data, frame))
@@ -57,36 +71,37 @@ class PluginAudit:
     def finding(
         self, status: str, text: str, features: Iterable[str] = (), advice: str = ""
     ) -> Finding:
-        """Return a finding for the check to yield."""
+        """Return a finding for the check to yield. `features` may also be a single name."""
         if status not in ("warn", "fail", "pass"):
             raise ValueError(f'a finding is "warn", "fail" or "pass", not {status!r}')
-        columns = {fold(entry.column): entry.column for entry in self._subject.data.decisions}
-        names = [features] if isinstance(features, str) else list(features)
-        for name in names:
-            if fold(name) not in columns:
-                raise ValueError(
-                    f"the data has no column {name!r}. {suggest(name, columns.values())}"
-                )
+        names = [features] if isinstance(features, str) else features
+        columns = [self._column_called(name) for name in names]
         self.findings_made += 1
-        return Finding(
-            status=status,
-            summary=str(text),
-            features=[columns[fold(name)] for name in names],
-            advice=str(advice),
-        )
+        return Finding(status=status, summary=str(text), features=columns, advice=str(advice))
+
+    def _column_called(self, name: str) -> str:
+        """Return a column's name as the data spells it, whatever the case of `name`."""
+        # The data's `decisions` say how each column was read, so they name the dropped ones too.
+        columns = {fold(entry.column): entry.column for entry in self._subject.data.decisions}
+        if fold(name) not in columns:
+            raise ValueError(f"the data has no column {name!r}. {suggest(name, columns.values())}")
+        return columns[fold(name)]
 
 
 class PluginFindings(Record):
     """What one of the user's checks yielded."""
 
-    check: str
+    check: str  # the check's name
     findings: list[Finding]
 
 
 @dataclass(frozen=True)
 class PluginCheck:
+    """A function that a plug-in has marked with `@check`."""
+
     function: Callable[[PluginAudit], Any]
-    code: str  # the hash of its plug-in
+    code: str  # the hash of the plug-in's source
+    # A stage with such an argument is never taken from the cache, as the code may read any file.
     runs_user_code = True
 
     @property
@@ -101,36 +116,45 @@ class PluginCheck:
 
     def measurement(self) -> Analysis:
         """Return the stage that calls the user's function."""
-        return Analysis(f"check {self.name}", PluginFindings, _call, lambda _: (self,))
+        return Analysis(
+            name=f"check {self.name}",
+            record=PluginFindings,
+            compute=_call_function,
+            arguments=lambda _: (self,),
+        )
 
     def as_check(self) -> Check:
-        """Return it as a check like ours, for audits and for monitored periods."""
+        """Return it as a check like the built-in ones, for audits and for monitored periods."""
         return replace(
             stand_in(self.name),
             judge=self._judge,
             measurements=(self.measurement(),),
+            # Whether it needs labels shows only when it reads `PluginAudit.y`.
             in_periods=InPeriods(needs_labels=False),
         )
 
     def _judge(self, context: CheckContext, _: Limits) -> list[Finding]:
-        """Return what the function yielded, with the raised findings first."""
+        """Return what the function yielded, the raised findings first, or a pass for nothing."""
         for record in context.sample.records:
             if isinstance(record, PluginFindings) and record.check == self.name:
-                raised_first = sorted(record.findings, key=lambda finding: not finding.raised)
-                passed = Finding(status="pass", summary="The rule raised no finding.")
-                return raised_first or [passed]
+                if not record.findings:
+                    return [Finding(status="pass", summary="The rule raised no finding.")]
+                return sorted(record.findings, key=lambda finding: not finding.raised)
         return [NOT_MEASURED]
 
 
-def _call(subject: ModelUnderAudit, check: PluginCheck) -> PluginFindings:
-    """Return the findings of the user's function, which may yield, return one, or return None."""
+def _call_function(subject: ModelUnderAudit, check: PluginCheck) -> PluginFindings:
+    """Return the findings of the user's function, which may yield some, return one, or neither."""
     audit = PluginAudit(subject)
     with failing_the_stage():
         returned = check.function(audit)
-        if isinstance(returned, Finding):
-            returned = [returned]
-        findings = [] if returned is None else list(returned)
-    forgot_to_yield = audit.findings_made and not findings
+        if returned is None:
+            findings = []
+        elif isinstance(returned, Finding):
+            findings = [returned]
+        else:
+            findings = list(returned)  # If the function is a generator, this is where it runs.
+    forgot_to_yield = audit.findings_made > 0 and not findings
     if forgot_to_yield or not all(isinstance(finding, Finding) for finding in findings):
         raise TypeError("a check must yield what audit.finding(...) returns")
     return PluginFindings(check=check.name, findings=findings)

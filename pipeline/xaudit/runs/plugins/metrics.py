@@ -1,4 +1,4 @@
-"""A user's metric, with the same resamples as ours."""
+"""A plug-in's metric, made into a `Metric` that gets the same bootstrap as the built-in ones."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,53 +17,66 @@ from xaudit.metrics.scorer import Metric, Weighted
 
 
 def as_metric(function: Any, code: str) -> Metric:
-    """Return a function that `@metric` has marked as a metric like ours."""
+    """Return a function that `@metric` has marked as a metric that suits any task.
+
+    `code` is the hash of its plug-in's source.
+    """
     name = function.__name__
-    compute = partial(_per_weighting, function)
+    compute = partial(_value_per_resample, function)
     return Metric(name, metric_phrase(name), function.xaudit_better, "any", compute, code=code)
 
 
 def stage_of(metric: Metric) -> str:
-    """Return the name under which a metric's failure is reported."""
+    """Return the name of the stage that computes a metric, under which a failure is reported."""
     return f"metric {metric.name}"
 
 
 def measurement(metric: Metric) -> Analysis:
-    """Return a stage for this metric alone, so that its failure costs no other."""
+    """Return a stage for this metric alone, so that the other metrics survive its failure."""
     return Analysis(
-        stage_of(metric), Scores, _score, lambda situation: (metric, situation.setup.resamples)
+        name=stage_of(metric),
+        record=Scores,
+        compute=_measure,
+        arguments=lambda planning: (metric, planning.setup.resamples),
     )
 
 
-def _score(subject: ModelUnderAudit, metric: Metric, resamples: int) -> Scores:
+def _measure(subject: ModelUnderAudit, metric: Metric, resamples: int) -> Scores:
     """Return the metric on the external test, for the naive model, and on the training rows."""
-    return score([metric], *subject.scored, subject.threshold, resamples, subject.seed)[0]
+    test, training = subject.scored
+    return score([metric], test, training, subject.threshold, resamples, subject.seed)[0]
 
 
-def _per_weighting(function: Callable[..., float], weighted: Weighted) -> np.ndarray:
-    """Return the user's metric for each resample.
+def _value_per_resample(function: Callable[..., float], weighted: Weighted) -> np.ndarray:
+    """Return the user's metric for each bootstrap resample, with NaN where it is not finite.
 
-    A resample repeats and omits rows, so that a metric which ignores weights gets an interval too.
+    A resample comes as weights: each row's own weight times how often it was drawn. The user's
+    function is given the drawn rows themselves, so that even one which ignores weights gets an
+    interval.
     """
     y = weighted.scorer.y.astype(float)
     predictions = squeezed(weighted.scorer.predictions)
     row_weights = weighted.row_weights
     values = []
-    for weights in weighted.weights:
-        drawn = np.repeat(np.arange(len(y)), np.rint(weights / row_weights).astype(int))
+    for resample_weights in weighted.weights:
+        times_drawn = np.rint(resample_weights / row_weights).astype(int)
+        drawn = np.repeat(np.arange(len(y)), times_drawn)
         with failing_the_stage():
             values.append(float(function(y[drawn], predictions[drawn], row_weights[drawn])))
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def squeezed(predictions: np.ndarray) -> np.ndarray:
-    """Return predictions as [row], or as [row, class] for more than two classes."""
+    """Return [row, output] as a plug-in gets it: as [row] if there is only one output."""
     return predictions[:, 0] if predictions.shape[1] == 1 else predictions
 
 
 @contextmanager
 def failing_the_stage() -> Iterator[None]:
-    """Make our own errors fail only the stage, where they would end the run as bad input."""
+    """Turn an XauditError in the user's code into an ordinary error, which fails only its stage.
+
+    An XauditError stands for bad input, and would otherwise end the whole run.
+    """
     try:
         yield
     except XauditError as error:

@@ -1,6 +1,10 @@
-"""Loads an audit's plug-ins again, and says how they differ from those that it had."""
+"""Loads an audit's plug-ins again for monitoring, and says how they differ from the audit's.
 
-from collections.abc import Callable, Mapping, Sequence
+A plug-in may have been edited, removed or broken since the audit. None of that stops monitoring,
+since everything else must still be tested. It is recorded here, and reported with the results.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import metadata
@@ -10,13 +14,19 @@ from xaudit.core.errors import in_one_line
 from xaudit.core.store.user_code import UserCode
 from xaudit.runs.plugins.loading import ENTRY_POINTS, Plugins, run_entry_point, run_file
 
-INPUT_PREFIX = "plugins."  # A manifest has each plug-in's hash under this and its name.
+# Among a manifest's inputs, a plug-in's hash has this prefix and the plug-in's name as its key.
+INPUT_PREFIX = "plugins."
+
+# This runs a plug-in, and returns its module or function with the hashes of its code.
+_Loader = Callable[[], tuple[object, UserCode]]
 
 
 @dataclass
 class Reloaded:
+    """The plug-ins that could be loaded again, and the names of those that are not as they were."""
+
     plugins: Plugins = field(default_factory=Plugins)
-    changed: list[str] = field(default_factory=list)  # They are run as they are today.
+    changed: list[str] = field(default_factory=list)  # These run in their edited form.
     gone: list[str] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)  # by name: the error on loading it
 
@@ -38,31 +48,39 @@ class Reloaded:
 def reload(paths: Sequence[Path], audit_inputs: Mapping[str, str]) -> Reloaded:
     """Return the plug-ins in these files, and the installed ones that the audit had.
 
-    `audit_inputs` are the hashes in the audit's manifest. No fault of a plug-in is raised, since
-    all else must go on being monitored.
+    `audit_inputs` are the hashes in the audit's manifest. No error of a plug-in is raised.
     """
-    audited = {
+    audited_hashes = {
         key.removeprefix(INPUT_PREFIX): digest
         for key, digest in audit_inputs.items()
         if key.startswith(INPUT_PREFIX)
     }
-    loaders: dict[str, Callable[[], tuple[object, UserCode]]] = {}
-    installed = audited.keys() - {path.name for path in paths}
-    for entry in metadata.entry_points(group=ENTRY_POINTS) if installed else ():
-        if entry.name in installed:
-            loaders[entry.name] = partial(run_entry_point, entry)
-    for path in filter(Path.is_file, paths):
-        loaders[path.name] = partial(run_file, path)
+    file_names = [path.name for path in paths]
+    loaders = _loaders_of_installed(audited_hashes.keys() - file_names)
+    for path in paths:
+        if path.is_file():
+            loaders[path.name] = partial(run_file, path)
 
-    expected = dict.fromkeys([*audited, *(path.name for path in paths)])
-    reloaded = Reloaded(gone=[name for name in expected if name not in loaders])
+    expected_names = dict.fromkeys([*audited_hashes, *file_names])
+    reloaded = Reloaded(gone=[name for name in expected_names if name not in loaders])
     for name, load in loaders.items():
         try:
-            module, code = load()
-            reloaded.plugins.add(name, module, code)
+            loaded, code = load()
+            reloaded.plugins.add(name, loaded, code)
         except (Exception, SystemExit) as error:  # The user's code may raise anything.
             reloaded.broken[name] = in_one_line(error)
             continue
-        if code.source != audited.get(name):
+        if code.source != audited_hashes.get(name):
             reloaded.changed.append(name)
     return reloaded
+
+
+def _loaders_of_installed(names: Collection[str]) -> dict[str, _Loader]:
+    """Return a loader for each of these plug-ins that an installed package provides."""
+    if not names:  # Listing the entry points reads the metadata of every installed package.
+        return {}
+    return {
+        entry.name: partial(run_entry_point, entry)
+        for entry in metadata.entry_points(group=ENTRY_POINTS)
+        if entry.name in names
+    }

@@ -1,0 +1,116 @@
+"""The monotone check: whether predictions move in the directions that the config declares.
+
+With `checks.monotone: {Income: decreasing}`, raising a row's income alone must never raise its
+prediction. The check fails if that is untrue for too many rows of the external test.
+"""
+
+from collections.abc import Iterator
+
+from xaudit.analysis.declaration import Analysis, ReportSection
+from xaudit.analysis.planning_context import PlanningContext
+from xaudit.analysis.schema.findings import Finding
+from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
+from xaudit.checks.bounds import Bound
+from xaudit.checks.context import CheckContext
+from xaudit.checks.monotone import measure, section
+from xaudit.checks.monotone.records import (
+    NONE_DECLARED,
+    Directions,
+    Monotone,
+    MonotoneLimits,
+    Violation,
+)
+from xaudit.checks.remedies import Remedy, RemedyCase, without
+from xaudit.core.config.source import Problem
+from xaudit.core.wording import count, listing, number, percent, sentence
+
+
+def judge(context: CheckContext, limits: MonotoneLimits) -> Iterator[Finding]:
+    """Yield a finding for each declared direction, or one that says why none was tested."""
+    if monotone := context.find(Monotone):
+        for name, violation in monotone.features.items():
+            yield _judge_feature(context, name, violation, limits.monotone)
+    elif "monotone" in context.model.failures:
+        yield NOT_MEASURED
+    elif reason := context.model.impossible.get("monotone"):
+        yield not_applicable(f"{sentence(reason)}.")
+    else:
+        yield not_applicable(NONE_DECLARED)
+
+
+def _judge_feature(context: CheckContext, name: str, violation: Violation, limit: float) -> Finding:
+    """Return the finding on the share of rows that go against one feature's direction."""
+    label = context.named([name])
+    if violation.proven:
+        summary = f"Proven: every tree is {violation.direction} in {label}, so the model is."
+        return Finding(status="pass", summary=summary, features=[name], value=0, limit=limit)
+    wrong_move = "lower" if violation.direction == "increasing" else "raise"
+    summary = (
+        f"For {violation.rows:,} of {count(violation.probed_rows, 'row')} "
+        f"({percent(violation.share.value)}), raising {label} can {wrong_move} the prediction by "
+        f"over {number(violation.tolerance, 2)}, against the declared direction; the limit is "
+        f"{percent(limit)}."
+    )
+    bound = Bound(limit, status="fail")
+    return bound.judge(violation.share, summary, features=[name], rows=violation.probed_rows)
+
+
+def _problems(planning: PlanningContext[Directions]) -> Iterator[Problem]:
+    """Yield a problem with the config for each direction that cannot be tested."""
+    directions = planning.settings.monotone
+    yield from planning.feature_problems(directions, "checks", "monotone", ordered=True)
+    is_multiclass = len(planning.data.outputs) > 1
+    if directions and is_multiclass and planning.setup.adverse_label is None:
+        yield ("checks", "monotone"), "name the class whose probability is meant under `adverse`."
+
+
+def _arguments(planning: PlanningContext[Directions]) -> tuple | None:
+    """Return the measurement's directions and output, or None if no direction is declared."""
+    directions = planning.settings.monotone
+    if not directions:
+        return None
+    is_multiclass = len(planning.data.outputs) > 1
+    output = planning.setup.adverse if is_multiclass else 0
+    return directions, output
+
+
+def _remedies(case: RemedyCase[Directions], finding: Finding) -> Iterator[Remedy]:
+    """Yield remedies that constrain the model in the finding's feature, or drop that feature."""
+    name = finding.features[0]
+    direction = case.settings.monotone[name]
+    constraint = {"monotone": {name: direction}}
+    yield Remedy(f"Make it {direction} in {name}", constraint)
+    # A feature that is derived from this one can undo the constraint.
+    derived = sorted(case.data.with_derived([name]) - {name})
+    if derived:
+        text = f"Make it {direction} in {name}, without {listing(derived)}"
+        yield Remedy(text, {**constraint, "drop": derived})
+    yield without([name])
+
+
+_MEASUREMENT = Analysis(
+    name="monotone",
+    record=Monotone,
+    compute=measure.measure,
+    arguments=_arguments,
+    asks_model=True,
+    settings=Directions,
+    settings_at=("checks",),
+)
+MONOTONE = Check(
+    name="monotone",
+    title="Direction",
+    why="The model contradicts what it is required to do.",
+    judge=judge,
+    limits=MonotoneLimits,
+    measurements=(_MEASUREMENT,),
+    evidence="direction",
+    charted=("",),
+    advice={"": "Refit with this feature under the model's `monotone`."},
+    in_periods=None,
+    tests_only_listed="features",
+    section=ReportSection("direction", "Declared directions", section.blocks),
+    remedies=_remedies,
+    settings=Directions,
+    problems=_problems,
+)
