@@ -1,4 +1,9 @@
-"""Rebuilds a file's own values from our matrix. A `spec` holds the fields of `data.records.Raw`.
+"""Rebuilds a file's own values from xaudit's matrix, for a model that the user trained elsewhere.
+
+Such a model must get each column as pandas would have read it from the file. In the matrix, a level
+is its position, a date is days since 1970, and a missing value is NaN. These floats are the codes.
+A `spec` says how to turn one column's codes back. It holds the fields of `data.records.Raw`, where
+each is explained.
 
 This module also runs in a model's own interpreter, so it must import nothing from xaudit, and keep
 to Python 3.8.
@@ -11,42 +16,55 @@ import re
 import numpy as np
 import pandas as pd
 
+_MICROSECONDS_A_DAY = 86_400e6
+
 
 def frame(specs: dict[str, dict], X: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(
-        {name: column(spec, X[:, at]) for at, (name, spec) in enumerate(specs.items())}
-    )
+    """Return the file's values for X [row, column]. `specs` is by name, in the columns' order."""
+    columns = {name: column(spec, codes) for (name, spec), codes in zip(specs.items(), X.T)}
+    return pd.DataFrame(columns)
 
 
 def column(spec: dict, codes: np.ndarray) -> pd.Series:
-    dtype, gaps = spec["dtype"], np.isnan(codes)
-    gap = None if spec["nulls"] else np.nan
-    missing = gap if spec["missing"] is None else spec["missing"]
+    """Return the file's values for one column's codes."""
+    dtype = spec["dtype"]
+    is_missing = np.isnan(codes)
+    null = None if spec["nulls"] else np.nan
+    missing_value = null if spec["missing"] is None else spec["missing"]
+
     if spec["values"] is not None:
-        cells = [gap if value is None else value for value in spec["values"]]
-        return _spread(spec, [*cells, missing], np.where(gaps, -1, codes).astype(int))
+        levels = [null if value is None else value for value in spec["values"]]
+        positions = np.where(is_missing, -1, codes).astype(int)
+        return _take(spec, [*levels, missing_value], positions)
     if dtype.startswith("datetime"):
-        moments = _moments(codes).dt.tz_localize("UTC").dt.tz_convert(spec["zone"])
-        return moments.astype(dtype)
+        in_utc = _timestamps(codes).dt.tz_localize("UTC")
+        return in_utc.dt.tz_convert(spec["zone"]).astype(dtype)
     if dtype in ("text", "date") or spec["pattern"]:
-        distinct, place = np.unique(codes[~gaps], return_inverse=True)
-        at = np.full(len(codes), -1)
-        at[~gaps] = place
-        return _spread(spec, [*_written(spec, distinct), missing], at)
-    return _typed(pd.Series(np.where(gaps, np.nan if missing is None else missing, codes)), dtype)
+        # Formatting is slow, so each distinct value is formatted only once.
+        distinct, inverse = np.unique(codes[~is_missing], return_inverse=True)
+        positions = np.full(len(codes), -1)
+        positions[~is_missing] = inverse
+        return _take(spec, [*_formatted(spec, distinct), missing_value], positions)
+    missing_number = np.nan if missing_value is None else missing_value
+    return _cast(pd.Series(np.where(is_missing, missing_number, codes)), dtype)
 
 
-def _spread(spec: dict, cells: list, at: np.ndarray) -> pd.Series:
-    distinct = pd.Series(cells)  # pandas gives text the type that this version of it reads text as
-    if spec["categories"] is not None:
-        known = distinct.astype(object).where(distinct.isin(spec["categories"]))
-        distinct = pd.Series(pd.Categorical(known, spec["categories"], spec["ordered"]))
-    taken = distinct.take(at).reset_index(drop=True)
-    return taken if spec["categories"] is not None else _typed(taken, spec["dtype"])
+def _take(spec: dict, values: list, positions: np.ndarray) -> pd.Series:
+    """Return the value at each position, in the file's type. Position -1 is the last value."""
+    distinct = pd.Series(values)  # Text gets the type that this version of pandas reads text as.
+    categories = spec["categories"]
+    if categories is None:
+        return _cast(distinct.take(positions).reset_index(drop=True), spec["dtype"])
+    known = distinct.astype(object).where(distinct.isin(categories))
+    categorical = pd.Series(pd.Categorical(known, categories, spec["ordered"]))
+    return categorical.take(positions).reset_index(drop=True)
 
 
-def _typed(values: pd.Series, dtype: str) -> pd.Series:
-    """As in a file, a gap or a fraction among whole numbers makes them all floats."""
+def _cast(values: pd.Series, dtype: str) -> pd.Series:
+    """Return the values as `dtype`, if that can hold them.
+
+    As when pandas reads a file, a missing value or a fraction makes all whole numbers floats.
+    """
     if dtype in ("text", "date"):
         return values
     if dtype.startswith(("int", "uint", "bool")) and values.isna().any():
@@ -56,22 +74,27 @@ def _typed(values: pd.Series, dtype: str) -> pd.Series:
     return values.astype(dtype)
 
 
-def _moments(days: np.ndarray) -> pd.Series:
-    return pd.Series(np.round(days * 86_400e6).astype("datetime64[us]"))
+def _timestamps(days: np.ndarray) -> pd.Series:
+    return pd.Series(np.round(days * _MICROSECONDS_A_DAY).astype("datetime64[us]"))
 
 
-def _written(spec: dict, codes: np.ndarray) -> list:
-    pattern = spec["pattern"]
+def _formatted(spec: dict, codes: np.ndarray) -> list:
+    """Return numbers or dates as the file has them: as text, as `date`s, or as 20250731."""
     if spec["dtype"] == "date":
-        return list(_moments(codes).dt.date)
-    if "{" in pattern:
-        return [_number(pattern, code, spec.get("all_digits", False)) for code in codes.tolist()]
-    texts = list(_moments(codes).dt.strftime(pattern))
-    return texts if spec["dtype"] == "text" else [int(text) for text in texts]
+        return list(_timestamps(codes).dt.date)
+    pattern = spec["pattern"]
+    is_number_format = "{" in pattern
+    if is_number_format:
+        all_digits = spec.get("all_digits", False)
+        return [_number_as_text(pattern, code, all_digits) for code in codes.tolist()]
+    texts = list(_timestamps(codes).dt.strftime(pattern))
+    if spec["dtype"] == "text":
+        return texts
+    return [int(text) for text in texts]
 
 
-def _number(pattern: str, value: float, all_digits: bool) -> str:
-    """Return the number as text, with more decimals than the pattern has if it needs them."""
+def _number_as_text(pattern: str, value: float, all_digits: bool) -> str:
+    """Return the number in this format. With `all_digits`, it keeps any further decimals."""
     decimals = re.search(r"\.(\d+)f\}", pattern)
     if all_digits and decimals and round(value, int(decimals[1])) != value:
         pattern = pattern.replace(decimals[0], ".15g}")

@@ -1,4 +1,12 @@
-"""What was read, how it was typed, and how it was split."""
+"""The stored description of the data: its columns, how they were written, and how it was split.
+
+All data ends up in one matrix of floats, with a column for each feature. An entry of that matrix is
+called a code. The code of a level is its position in the feature's `levels`, that of a date is days
+since 1970, and that of a missing value is NaN. A number is its own code.
+
+A loaded model is one that the user trained elsewhere. A later file is any file that is read after
+the audit's first one, such as a month to monitor.
+"""
 
 import math
 import re
@@ -14,51 +22,56 @@ from xaudit.core.records import Number, Record, Value
 from xaudit.data.tasks import AMOUNTS, TASKS, Family, Task, TaskRules
 
 Kind = Literal["numeric", "categorical", "boolean", "date"]
+Plain = bool | int | float | str  # a value that JSON can hold
 
 EPOCH = datetime(1970, 1, 1)
+SECONDS_A_DAY = 86_400
+LARGEST_NUMBER = 1e30  # Tree libraries work in float32, which overflows not far beyond this.
 MISSING = "(missing)"
 
 
-Plain = bool | int | float | str
-
-
 def if_set(default: Any = None) -> Any:
-    """A field that is stored only where it is used."""
-    return Field(
-        default, exclude_if=lambda value: value is None if default is None else value == default
-    )
+    """Return a pydantic field that is left out of the stored JSON while it has its default."""
+
+    def is_default(value: Any) -> bool:
+        return value is None if default is None else value == default
+
+    return Field(default, exclude_if=is_default)
 
 
 class Raw(Record):
-    """How to give a loaded model the file's own value for an entry of the matrix."""
+    """How to turn a feature's codes back into the file's own values, for a loaded model."""
 
-    dtype: str = "float64"  # pandas' name for it, or text, or date
-    values: list[Plain | None] | None = None  # by level
-    missing: Plain | None = None  # what stands for a gap, if not NaN
-    nulls: bool = (
-        False  # a gap is None wherever pandas keeps that, as in text from Parquet before 3.0
-    )
-    pattern: str = ""  # that writes a number or a date as text
-    zone: str | None = None
-    categories: list[Plain] | None = None  # for the category dtype
-    ordered: bool = False
-    all_digits: bool = if_set(False)  # A number with more decimals than `pattern` keeps them.
+    dtype: str = "float64"  # pandas' name for the type, or "text", or "date"
+    values: list[Plain | None] | None = None  # the file's value for each level
+    missing: Plain | None = None  # the file's marker for a missing value, such as -999
+    # Whether a missing value is None and not NaN, wherever pandas keeps that difference. It does in
+    # text from a Parquet file, before pandas 3.
+    nulls: bool = False
+    pattern: str = ""  # the format that writes a number or a date as the file's text
+    zone: str | None = None  # the time zone of a timestamp
+    categories: list[Plain] | None = None  # the categories, if pandas' type is `category`
+    ordered: bool = False  # whether those categories are ordered
+    all_digits: bool = if_set(False)  # whether a number keeps decimals that `pattern` would drop
 
     def would_round(self, values: np.ndarray) -> bool:
-        """Say whether `pattern` has too few decimals for some of these numbers."""
-        decimals = re.search(r"\.(\d+)f\}", self.pattern)
-        return bool(decimals and (np.abs(np.round(values, int(decimals[1])) - values) > 0).any())
+        """Return whether `pattern` has too few decimals for some of these numbers."""
+        match = re.search(r"\.(\d+)f\}", self.pattern)
+        if match is None:
+            return False
+        rounding_errors = np.abs(np.round(values, int(match[1])) - values)
+        return bool((rounding_errors > 0).any())
 
 
 class Codebook(Record):
     """What a SAS, SPSS or Stata file declares about the values of one column."""
 
-    labels: dict[str, str] = if_set({})  # by code
+    labels: dict[str, str] = if_set({})  # the label of each stored value, such as "1": "married"
     missing_texts: list[str] = if_set([])
     missing_ranges: list[tuple[float, float]] = if_set([])  # Both ends are included.
 
     def declares_missing(self, values: np.ndarray) -> np.ndarray:
-        """Mark the numbers that stand for a missing value."""
+        """Return a mask of the numbers that stand for a missing value."""
         is_missing = np.zeros(len(values), bool)
         for low, high in self.missing_ranges:
             is_missing |= (low <= values) & (values <= high)
@@ -69,54 +82,57 @@ class Notation(Record):
     """How the audit's file wrote one column. Every later file is read by this record."""
 
     kind: Kind
-    separator: str | None = if_set()  # of that file, and empty if it is not a text file
-    decimal: str | None = if_set()  # The other mark, if any, groups the digits.
+    separator: str | None = if_set()  # the file's separator, or "" if it was not a text file
+    decimal: str | None = if_set()  # the decimal mark, if any cell showed one
     unit: str = if_set("")
-    typical: float | None = if_set()  # The sizes tell 15 from 0.15, and 1,234 from 1.234.
+    # The median and the largest absolute value. They tell 15 from 0.15, and 1,234 from 1.234.
+    typical: float | None = if_set()
     largest: float | None = if_set()
-    fractions: bool = if_set(False)  # The numbers are percent cells as stored: 0.15 for 15%.
-    ticks_a_second: float | None = if_set()  # of a stored duration, such as 1e9
+    fractions: bool = if_set(False)  # whether these were a workbook's percent cells, 0.15 for 15%
+    ticks_a_second: float | None = if_set()  # the unit of a stored duration, such as 1e9 for ns
     day_first: bool | None = if_set()
-    first_year: int | None = if_set()  # of the hundred that two-digit years stand for
-    zone: str | None = if_set()  # a name, an offset, "several", or empty for times without one
-    flag_words: list[str] = if_set([])
-    code_width: int | None = if_set()  # to which whole-number codes are padded with zeros
+    first_year: int | None = if_set()  # the first of the 100 years that two digits stand for
+    zone: str | None = if_set()  # a name, an offset, "several", or "" for times without a zone
+    flag_words: list[str] = if_set([])  # the words that a flag had, such as "no" and "yes"
+    code_width: int | None = if_set()  # the width of whole numbers with leading zeros, as in 007
     codebook: Codebook = if_set(Codebook())
-    labelled: bool = if_set(False)  # The levels are the codebook's labels.
-    merges_codes: bool = if_set(False)  # as a run without notations did, such as a with A
+    labelled: bool = if_set(False)  # whether the levels are the codebook's labels
+    # Whether spellings match loosely, so that `a` is `A` and any word for yes is yes.
+    merges_codes: bool = if_set(False)
 
 
 class Feature(Record):
-    """One column. In the matrix a level is its position in `levels`, a date is days since 1970."""
+    """One column of the matrix."""
 
     name: str
     kind: Kind
     levels: list[str] = []
-    integer: bool = False
-    decimals: int = 0
+    integer: bool = False  # whether all its values are whole numbers, or whole days
+    decimals: int = 0  # how many decimals its values need
     unit: str = ""
-    formula: str | None = None
-    made_of: list[str] = []  # with a formula: the free features that it rests on
-    missing: int = 0
-    raw: Raw | None = if_set()  # where a loaded model takes the column
+    formula: str | None = None  # set for a derived feature, which is computed from others
+    made_of: list[str] = []  # the features without a formula that a derived one depends on
+    missing: int = 0  # the number of rows without a value
+    raw: Raw | None = if_set()  # set if a loaded model takes the column
 
     @property
     def has_levels(self) -> bool:
+        """Return whether the feature's codes are positions in `levels`."""
         return self.kind in ("categorical", "boolean")
 
     def value(self, code: float) -> Value:
-        """A matrix entry in the user's terms."""
+        """Return a code in the user's terms: a level, an ISO date, a number, or None if missing."""
         if math.isnan(code):
             return None
         if self.has_levels:
             return self.levels[int(code)]
         if self.kind == "date":
-            moment = EPOCH + timedelta(seconds=round(code * 86_400))
+            moment = EPOCH + timedelta(seconds=round(code * SECONDS_A_DAY))
             return moment.isoformat(" ").removesuffix(" 00:00:00")
         return float(code)
 
     def code(self, value: Value) -> float:
-        """The inverse of `value`."""
+        """Return the code of a value in the user's terms. This is the inverse of `value`."""
         if value is None:
             return math.nan
         if self.has_levels:
@@ -127,17 +143,22 @@ class Feature(Record):
 
 
 def show(value: Value) -> str:
+    """Return a feature's value as the report prints it."""
     if value is None:
         return MISSING
     return value if isinstance(value, str) else wording.exact(value)
 
 
 class Amounts(Record):
-    """A target of counts or amounts. With an exposure, `y` is a rate, and the weights hold it."""
+    """The distribution of a target that holds counts or amounts, such as claims or their cost.
+
+    With an exposure, such as years insured, the rows' target is the total divided by the exposure,
+    and their weights are multiplied by it.
+    """
 
     distribution: Family
-    power: float  # the variance grows with the mean to this power
-    exposure: str | None
+    power: float  # The variance grows with the mean to this power.
+    exposure: str | None  # the name of the exposure's column
 
 
 class Schema(Record):
@@ -145,106 +166,133 @@ class Schema(Record):
 
     task: Task
     target: str
-    classes: list[str]  # for a binary task: the other class, then the explained one
+    classes: list[str]  # Of two classes, the second is the positive one, which is explained.
     features: dict[str, Feature]
     amounts: Amounts | None = if_set()
-    probabilities: bool = Field(
-        True, exclude=True
-    )  # false for one model's view, if it gives scores
+    # This is false in the copy for a classifier whose scores are not probabilities.
+    probabilities: bool = Field(True, exclude=True)
 
     @cached_property
     def columns(self) -> list[Feature]:
+        """Return the features in the order of the matrix's columns."""
         return list(self.features.values())
 
     @cached_property
     def names(self) -> list[str]:
+        """Return the features' names in the order of the matrix's columns."""
         return list(self.features)
 
     @cached_property
     def free(self) -> list[int]:
-        """Columns that a what-if may set; derived ones follow from them."""
-        return [at for at, feature in enumerate(self.columns) if feature.formula is None]
+        """Return the positions of the features that can be set freely, as they have no formula."""
+        return [index for index, feature in enumerate(self.columns) if feature.formula is None]
 
     @property
     def rules(self) -> TaskRules:
+        """Return the traits and the default metrics of this kind of target."""
         return AMOUNTS if self.amounts else TASKS[self.task]
 
     @property
     def power(self) -> float:
-        """Of the deviance. At 0, that is the squared error."""
+        """Return the Tweedie power of the deviance. At 0, the deviance is the squared error."""
         return self.amounts.power if self.amounts else 0
 
     @property
     def exposure(self) -> str | None:
+        """Return the name of the exposure's column, or None if the target has no exposure."""
         return self.amounts.exposure if self.amounts else None
 
     def as_predicted(self, target: str | None = None, exposure: str | None = None) -> str:
-        """The target's name, or its rate's. The arguments are labels for those columns."""
-        per = f" per unit of {exposure or self.exposure}" * bool(self.exposure)
-        return (target or self.target) + per
+        """Return the name of what is predicted, such as "claims per unit of years".
+
+        `target` and `exposure` are labels to show in the place of those columns' names.
+        """
+        name = target or self.target
+        if self.exposure:
+            return f"{name} per unit of {exposure or self.exposure}"
+        return name
 
     @property
     def score_name(self) -> str:
+        """Return the word for a classifier's output."""
         return "probability" if self.probabilities else "score"
 
     @property
     def outputs(self) -> list[str]:
-        """What each column of a prediction stands for."""
-        return self.classes[self.rules.has_threshold :] or [self.target]
+        """Return the name of each column of a prediction. Of two classes, only one has a column."""
+        if self.rules.has_threshold:
+            return self.classes[1:] or [self.target]
+        return list(self.classes) or [self.target]
 
     def scored(self, probabilities: bool) -> Self:
-        """As it is for a model that gives probabilities, or scores of its own."""
+        """Return a copy for one model, which says whether its scores are probabilities."""
         return self.model_copy(update={"probabilities": probabilities})
 
     def class_name(self, name: str, target: str | None = None) -> str:
-        """A class such as 1 or yes says nothing without its column."""
-        vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
-        return f"{target or self.target} = {name}" if vague else name
+        """Return a class's name for a sentence. One such as 1 or yes becomes "default = 1".
+
+        `target` is a label to show in the place of the target's name.
+        """
+        is_vague = len(name) < 2 or name.isdigit() or name.lower() in ("yes", "no", "true", "false")
+        return f"{target or self.target} = {name}" if is_vague else name
 
     def with_derived(self, names: list[str]) -> set[str]:
-        """These features, and the derived ones that are made of any of them."""
-        return {*names, *(one.name for one in self.columns if set(one.made_of) & set(names))}
+        """Return these names, and those of the derived features that depend on any of them."""
+        inputs = set(names)
+        return inputs | {feature.name for feature in self.columns if inputs & set(feature.made_of)}
 
     def importance_by_input(self, importance: dict[str, float]) -> dict[str, float]:
-        """By free feature, with each derived one's importance shared equally among its inputs."""
-        shares = {self.names[at]: 0.0 for at in self.free}
+        """Return the importance of each `free` feature, by name.
+
+        A derived feature's importance is shared equally among the features that it is made of.
+        """
+        totals = {self.names[index]: 0.0 for index in self.free}
         for name, score in importance.items():
-            for owner in (owners := self.features[name].made_of or [name]):
-                shares[owner] += score / len(owners)
-        return shares
+            inputs = self.features[name].made_of or [name]
+            for input_name in inputs:
+                totals[input_name] += score / len(inputs)
+        return totals
 
 
 class Decision(Record):
     """How a column was read, or why it was set aside."""
 
     column: str
-    used: bool
+    used: bool  # whether it is a feature
     text: str
 
 
 class LeftOut(Record):
+    """The lines of one file that were left out for one reason."""
+
     file: str
     reason: str
     lines: list[int]
 
 
 class Part(Record):
+    """A summary of one part of the rows: train, validation, test or unlabelled."""
+
     rows: int
-    units: int
-    target_mean: Number | None = None
-    class_rows: list[int] = []
-    first: Value = None
-    last: Value = None
+    units: int  # the number of clusters, which are the groups or dates of the split, or else rows
+    target_mean: Number | None = None  # for a regression
+    class_rows: list[int] = []  # the number of rows of each class
+    first: Value = None  # the earliest time, in a split by time
+    last: Value = None  # the latest time, in a split by time
 
 
 class Association(Record):
+    """How strongly two features go together."""
+
     features: tuple[str, str]
-    strength: float
-    measure: str
+    strength: float  # from 0 to 1
+    measure: str  # the name of the statistic
 
 
 class DataSummary(Schema):
-    rows: int
+    """The schema, with the account of how the data was read and split."""
+
+    rows: int  # the number of labelled rows that are used
     files: list[str]
     split_method: str
     split_column: str | None
@@ -253,21 +301,26 @@ class DataSummary(Schema):
     parts: dict[str, Part]
     decisions: list[Decision]
     left_out: list[LeftOut]
-    associations: list[Association]
-    extras: dict[str, Feature]  # not features, but needed: protected, scores, exposure, date
-    id_like: list[str]  # features that look like an id, but were kept
-    calendar: list[str] = if_set([])  # features that only tell the time
-    date_column: str | None = if_set()  # `data.date`, or that of a split by time
-    notations: dict[str, Notation] = if_set({})  # by column, for all that later files may hold
+    associations: list[Association]  # the strong ones, from the strongest
+    # The columns that are kept beside the features: protected ones, scores, exposure and date.
+    extras: dict[str, Feature]
+    id_like: list[str]  # the features that look like an id, but were kept
+    calendar: list[str] = if_set([])  # the features that only tell the time, such as a month
+    date_column: str | None = if_set()  # `data.date`, or else the column of a split by time
+    notations: dict[str, Notation] = if_set({})  # for each column that a later file may hold
 
     def with_features(self, features: dict[str, Feature]) -> "DataSummary":
-        """With these in the place of their namesakes."""
-        own = {key: getattr(self, key) for key in type(self).model_fields}
-        return DataSummary(**own | {"features": self.features | features})
+        """Return a copy in which these features replace those of the same names."""
+        fields = dict(self.fields())
+        fields["features"] = self.features | features
+        return DataSummary(**fields)
 
     def correlated_with(self, name: str, least: float = 0.7) -> list[tuple[str, float]]:
-        return [
-            (pair.features[pair.features[0] == name], pair.strength)
-            for pair in self.associations
-            if name in pair.features and pair.strength >= least
-        ]
+        """Return the name and strength of each feature that goes with this one by `least` or more."""
+        correlated = []
+        for pair in self.associations:
+            if name in pair.features and pair.strength >= least:
+                first, second = pair.features
+                other = second if first == name else first
+                correlated.append((other, pair.strength))
+        return correlated

@@ -1,10 +1,13 @@
-"""The config's `data` and `split` sections."""
+"""The config's sections on the data: `data`, `split` and `periods`.
+
+The description of each key is shown to users, in docs/config.md.
+"""
 
 import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
@@ -12,10 +15,15 @@ from xaudit.core.config.fields import AnyCase, Column, ConfigSection, Files, Lab
 from xaudit.data.records import Kind
 from xaudit.data.tasks import Family, Task
 
-Every = Literal["day", "week", "month", "quarter", "year"]
+Every = Literal["day", "week", "month", "quarter", "year"]  # a kind of period
+# The form in which a loaded model takes a column: as plain "numbers", as the file's own "raw"
+# values, or as "levels" even if those are numbers. Where models differ, the later form here is used.
+InputFormat = Literal["numbers", "raw", "levels"]
 
 
 class Sql(ConfigSection):
+    """A query that supplies the rows, in place of a file."""
+
     url_env: str = Field(
         pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
         description="The environment variable that holds the SQLAlchemy URL.",
@@ -24,13 +32,18 @@ class Sql(ConfigSection):
 
 
 class Periods(ConfigSection):
+    """How dated rows are cut into periods."""
+
     every: Annotated[Every | None, AnyCase] = Field(
         None, description="By default chosen from the span in an audit, and month in monitoring."
     )
 
 
 class Data(ConfigSection):
-    # A query is saved as a file before the config is checked.
+    """Where the rows are, which columns have a role, and how cells are to be read."""
+
+    # The published schema does not require `path`, since `sql` can take its place. The query's rows
+    # are saved as a file, and `path` is set to that, before the config is validated.
     model_config = ConfigDict(json_schema_extra=lambda schema: schema.update(required=["target"]))
 
     path: Files = Field(description="A [data file](files.md), or a folder or pattern of them.")
@@ -82,19 +95,24 @@ class Data(ConfigSection):
 
     @property
     def files(self) -> dict[str, Path]:
-        """The file that each part starts from."""
-        paths = {"train": self.path, "validation": self.validation, "test": self.test}
-        return {
-            part: path for part, path in (paths | {"unlabelled": self.unlabelled}).items() if path
+        """Return the path of each part that has one, by the part's name."""
+        paths = {
+            "train": self.path,
+            "validation": self.validation,
+            "test": self.test,
+            "unlabelled": self.unlabelled,
         }
+        return {part: path for part, path in paths.items() if path}
 
     @property
     def of_amounts(self) -> bool:
+        """Return whether the target is declared to hold counts or amounts."""
         return bool(self.distribution or self.exposure)
 
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
+        """Return Python's own name for the encoding, or raise ValueError."""
         try:
             "".encode(name)
         except LookupError:
@@ -103,6 +121,8 @@ class Data(ConfigSection):
 
 
 class Split(ConfigSection):
+    """How the rows are divided into training, validation and external-test rows."""
+
     method: Annotated[Literal["random", "group", "time", "given"], AnyCase] = Field(
         "random", description="`given` is the default when `data.test` is set."
     )
@@ -116,23 +136,22 @@ class Split(ConfigSection):
     )
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_consistency(self) -> Self:
         if self.method in ("group", "time") and self.column is None:
             raise ValueError(f"a {self.method} split needs `column`.")
         if self.method in ("random", "given") and self.column is not None:
             raise ValueError("`column` needs `method: group` or `method: time`.")
-        if self.test < 1 <= self.validation + self.test:
+        needs_training_rows = self.test < 1
+        if needs_training_rows and self.validation + self.test >= 1:
             raise ValueError("validation and test leave no rows for training.")
         return self
 
 
 @dataclass(frozen=True)
 class ColumnNeeds:
-    """What loaded models and checks want of the data."""
+    """What an audit's loaded models and checks need of the columns, beyond the config's `data`."""
 
-    extras: Sequence[str] = ()  # columns to keep beside the features, if they have another role
-    scores: Sequence[str] = ()  # columns that hold a model's output
-    named: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # by a model's input: its as_read.InputFormat
-    every: Any = None  # the wish of a model that takes all the features
+    extras: Sequence[str] = ()  # the columns to keep even if they are no features
+    scores: Sequence[str] = ()  # the columns that hold a model's output
+    named: Mapping[str, InputFormat] = field(default_factory=dict)  # the models' inputs, by name
+    every: InputFormat | None = None  # the format for all features, if a model names no inputs

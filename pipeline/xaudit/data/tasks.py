@@ -1,4 +1,8 @@
-"""What differs by the kind of target. Metrics are named as in `metrics/catalog.py`."""
+"""The kinds of target, and what differs between them.
+
+A task is a regression, or a binary or multiclass classification. A regression on counts or amounts
+has rules of its own. Metrics are named as in `metrics/catalog.py`.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -16,10 +20,10 @@ class TaskRules:
 
     traits: tuple[Trait, ...]
     selects_by: str  # the metric by which models are chosen
-    headline: tuple[str, ...]  # The first page shows these. The first is 1 for a perfect model.
+    headline: tuple[str, ...]  # for the report's first page; the first is 1 for a perfect model
     shuffle_loss: str  # the loss of permutation importance
     segment_error: str  # the loss by which weak segments are found
-    link: Literal["identity", "sigmoid", "softmax"]  # for a linear model that names none
+    link: Literal["identity", "sigmoid", "softmax"]  # the default for a linear model
 
     @property
     def has_classes(self) -> bool:

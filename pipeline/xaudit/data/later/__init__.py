@@ -1,1 +1,1 @@
-"""Later."""
+"""Reads a later file, such as a month to monitor, in the way that the audit read its own."""

@@ -1,7 +1,8 @@
-"""The few new rows that `xaudit explain` is asked about."""
+"""Reads what `xaudit explain` is asked about: a file of a few new rows, and changes to them."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,51 +20,80 @@ from xaudit.data.settings import Data
 MAX_ROWS = 100
 
 
-def read(
-    path: Path, options: Data, data: DataSummary, hidden: set[str]
-) -> tuple[DataSummary, Rows, list[str]]:
-    """The schema with any new levels added, the rows, and notes on what the model has not seen."""
-    free = [data.columns[at] for at in data.free]
-    names = [feature.name for feature in free]
-    options = options_for(options, free)
-    table = totals.leave_out(files.read(path, options), data.target)
-    given = LaterFileReader(table, options, [*names, *filter(None, [options.id])], data.notations)
-    if lost := [name for name in names if not given.has(name)]:
-        raise DataError(f"{path.name} has no column {lost[0]!r}.")
-    count = len(given.lines)
-    if not 0 < count <= MAX_ROWS:
-        raise DataError(f"{path.name} has {count:,} rows; `explain` takes 1 to {MAX_ROWS}.")
-    X, known, notes = np.full((count, len(data.names)), np.nan), dict(data.features), []
-    for at, feature in zip(data.free, free):
-        known[feature.name], X[:, at] = given.read(feature)
-        given.check_unit(known[feature.name], feature)
-        if new := known[feature.name].levels[len(feature.levels) :]:
-            what = "a level" if feature.name in hidden else ", ".join(map(repr, new))
-            notes.append(f"The model has never seen {what} in {feature.name}.")
-    schema = data.with_features(known)
-    rows = Rows.plain(Derivations(schema).refresh(X), np.full(count, np.nan), np.ones(count))
+class RowsToExplain(NamedTuple):
+    """New rows, as the audit's model takes them."""
+
+    data: DataSummary  # the audit's, with any new levels appended to its features
+    rows: Rows  # Their target is NaN.
+    notes: list[str]  # a sentence on each feature that has new levels
+
+
+def read(path: Path, options: Data, data: DataSummary, hidden: set[str]) -> RowsToExplain:
+    """Return the rows at `path`, read as the audit with this `data` read its own.
+
+    `hidden` names the features whose values the notes must not show.
+    """
+    reader = _open(path, options, data)
+    row_count = len(reader.lines)
+    X = np.full((row_count, len(data.names)), np.nan)
+    features = {}
+    notes = []
+    for position in data.free:
+        audited = data.columns[position]
+        feature, values = reader.read(audited)
+        reader.check_unit(feature, audited)
+        X[:, position] = values
+        features[feature.name] = feature
+        if new_levels := feature.levels[len(audited.levels) :]:
+            shown = "a level" if feature.name in hidden else ", ".join(map(repr, new_levels))
+            notes.append(f"The model has never seen {shown} in {feature.name}.")
+    data = data.with_features(features)
+    Derivations(data).refresh(X)
+
     rows = replace(
-        rows,
-        lines=given.lines,
-        keys=np.zeros(count, np.uint64),
-        extras=np.full((count, len(data.extras)), np.nan),
+        Rows.plain(X, y=np.full(row_count, np.nan), weights=np.ones(row_count)),
+        lines=reader.lines,
+        keys=np.zeros(row_count, np.uint64),
+        extras=np.full((row_count, len(data.extras)), np.nan),
     )
-    if options.id and given.has(options.id):
-        rows = replace(
-            rows, ids=np.array(list(map(given.identifiers(options.id).text, range(count))))
-        )
-    return schema, rows, notes
+    if options.id and reader.has(options.id):
+        ids = reader.identifiers(options.id)
+        rows = replace(rows, ids=np.array([ids.text(row) for row in range(row_count)]))
+    return RowsToExplain(data, rows, notes)
 
 
 def assignment(data: DataSummary, text: str) -> tuple[int, float]:
-    """NAME=VALUE as a column and a matrix entry. An empty value means missing."""
-    for cut in [at for at, character in enumerate(text) if character == "="]:
-        for at in data.free:
-            if fold(data.names[at]) == fold(text[:cut]):
-                value = text[cut + 1 :].strip()
-                return at, parse_value(data.columns[at], value) if value else np.nan
-    settable = [data.names[at] for at in data.free]
+    """Return the column and the matrix entry that NAME=VALUE sets. An empty value is missing."""
+    # A feature's name may itself hold an equals sign, so each one is tried as the divider.
+    dividers = [index for index, character in enumerate(text) if character == "="]
+    for divider in dividers:
+        name = text[:divider]
+        value = text[divider + 1 :].strip()
+        for position in data.free:
+            feature = data.columns[position]
+            if fold(feature.name) == fold(name):
+                code = parse_value(feature, value) if value else np.nan
+                return position, code
+    settable = [data.names[position] for position in data.free]
     raise ConfigError(
         f"--set-feature {text}: expected NAME=VALUE for a feature. "
         f"{suggest(text.split('=')[0], settable)}"
     )
+
+
+def _open(path: Path, options: Data, data: DataSummary) -> LaterFileReader:
+    """Return a reader of the file. Raise DataError if it lacks an input, or has too many rows."""
+    inputs = [data.columns[position] for position in data.free]
+    options = options_for(options, inputs)
+    table = totals.leave_out(files.read(path, options), data.target)
+    names = [feature.name for feature in inputs]
+    if options.id:
+        names.append(options.id)
+    reader = LaterFileReader(table, options, names, data.notations)
+    for feature in inputs:
+        if not reader.has(feature.name):
+            raise DataError(f"{path.name} has no column {feature.name!r}.")
+    row_count = len(reader.lines)
+    if not 0 < row_count <= MAX_ROWS:
+        raise DataError(f"{path.name} has {row_count:,} rows; `explain` takes 1 to {MAX_ROWS}.")
+    return reader

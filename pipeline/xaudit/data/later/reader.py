@@ -1,4 +1,9 @@
-"""Reads the columns of a later file by the record of how the audit read its own."""
+"""Reads the columns of a later file, so that the same data gives the same matrix as in the audit.
+
+A later file is any file after the audit's first: a given test set, a month to monitor, or rows to
+explain. It may come in another format, and write its numbers, dates and levels otherwise. Nothing
+is inferred from it: each column is read by the audit's `Feature` and `Notation` for it.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -7,36 +12,36 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from xaudit.core.arrays import recode
+from xaudit.core import arrays
 from xaudit.core.errors import DataError, suggest
 from xaudit.data.columns import magnitudes
-from xaudit.data.columns.column_typer import LARGEST, ColumnTyper
+from xaudit.data.columns.column_typer import ColumnTyper
 from xaudit.data.columns.composed_dates import composed_date
 from xaudit.data.columns.conventions import AuditConventions
-from xaudit.data.columns.target import find_class
-from xaudit.data.later import levels as later_levels
+from xaudit.data.columns.levels import read_flag
+from xaudit.data.columns.target import class_of_number, find_class
+from xaudit.data.later import stored_values
+from xaudit.data.later.levels import check_no_digits_were_lost, read_later_flag, read_later_levels
+from xaudit.data.later.model_levels import read_model_levels
 from xaudit.data.later.options import LaterOptions
-from xaudit.data.parsing import numbers, spellings, zones
-from xaudit.data.reading.table import (
-    TICKS_A_SECOND,
-    ArrowRows,
-    Cells,
-    TextTable,
-    as_text,
-    flat,
-    names_in_file,
-    renamed,
-    renamed_schema,
-)
+from xaudit.data.parsing import spellings, zones
+from xaudit.data.parsing.numbers import numbers_among
+from xaudit.data.reading import headers
+from xaudit.data.reading.arrow_values import ArrowColumn
+from xaudit.data.reading.cells import Cells
+from xaudit.data.reading.table import ArrowRows, TextTable
 from xaudit.data.records import Feature, Kind, Notation
 from xaudit.data.settings import Data
 
-_SECONDS_A_DAY = 86_400
-_CURRENCIES = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}
+_CURRENCY_SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹"}
 
 
 class LaterFileReader:
-    """`names` are all the columns that will be asked for. The rows may lack some."""
+    """A reader of one later file, or of one batch of its rows.
+
+    `names` are all the columns that will be asked for, of which the file may lack some.
+    `notations` says how the audit's file wrote each column.
+    """
 
     def __init__(
         self,
@@ -46,232 +51,236 @@ class LaterFileReader:
         notations: Mapping[str, Notation],
     ) -> None:
         self.lines = rows.lines
-        self.file = rows.files[0] if isinstance(rows, TextTable) else rows.file
         self._rows = rows
         self._options = options
-        self._audited = AuditConventions(notations)
         if isinstance(options, LaterOptions):
             self._audited = AuditConventions(
                 notations, options.audited_decimal, options.audited_day_first
             )
-        in_file = list(rows.columns) if isinstance(rows, TextTable) else rows.rows.column_names
-        parts = (part for name in names for part in options.dates.get(name, [name]))
-        self._name_in_file = names_in_file(in_file, parts)
+        else:
+            self._audited = AuditConventions(notations)
+        if isinstance(rows, TextTable):
+            self.file = rows.files[0]
+            header = list(rows.columns)
+        else:
+            self.file = rows.file
+            header = rows.rows.column_names
+        needed = [column for name in names for column in self._source_columns(name)]
+        self._name_in_file = headers.names_in_file(header, needed)
 
     def has(self, name: str) -> bool:
-        return set(self._options.dates.get(name, [name])) <= self._name_in_file.keys()
+        """Return whether the file has this column, or all three that this date is made of."""
+        return all(column in self._name_in_file for column in self._source_columns(name))
 
     def read(self, feature: Feature, as_written: bool = False) -> tuple[Feature, np.ndarray]:
-        """Return the feature, with any new levels and the unit that it has here, and its values.
+        """Return one of the audit's features as this file has it, and its column of the matrix.
 
-        `as_written` keeps the local time of dates with a zone.
+        The returned feature has any new levels appended. If the file's numbers are in another unit,
+        it has that unit; see `check_unit`. With `as_written`, dates keep their local time.
         """
         name = feature.name
         notation = self._notation(name, feature.kind)
         if feature.raw and feature.raw.values is not None:
-            return later_levels.of_loaded_model(self._typist(name), feature, notation)
+            return read_model_levels(self._typer(name), feature, notation)
         if feature.kind == "categorical":
-            return later_levels.levels(self._typist(name), feature, notation)
+            return read_later_levels(self._typer(name), feature, notation)
         if feature.kind == "boolean":
-            return feature, later_levels.flags(self._typist(name), feature, notation)
+            return feature, read_later_flag(self._typer(name), feature, notation)
         if feature.kind == "date":
-            return feature, self._dates(name, as_written)
-        return self._numeric(feature, notation)
-
-    def numbers(self, name: str) -> np.ndarray:
-        """Return a column that is no feature, such as the weights, in the audit's unit."""
-        notation = self._notation(name, "numeric")
-        audited = Feature(name=name, kind="numeric", unit=notation.unit)
-        feature, values = self._numeric(audited, notation)
-        self.check_unit(feature, audited)
-        return values
+            return feature, self._read_dates(name, as_written)
+        return self._read_numbers(feature, notation)
 
     def check_unit(self, feature: Feature, audited: Feature) -> None:
-        """Refuse a column that came back from `read` with another unit."""
+        """Raise DataError if the feature that `read` returned has another unit than the audit's."""
         if feature.unit != audited.unit:
             raise DataError(
                 f"{self.file}: {feature.name} is in {feature.unit} here, but was in {audited.unit}."
             )
 
+    def numbers(self, name: str) -> np.ndarray:
+        """Return a numeric column that is no feature, such as the weights, in the audit's unit."""
+        notation = self._notation(name, "numeric")
+        audited = Feature(name=name, kind="numeric", unit=notation.unit)
+        feature, values = self._read_numbers(audited, notation)
+        self.check_unit(feature, audited)
+        return values
+
     def times(self, name: str) -> np.ndarray:
-        """Return the dates that put the rows into periods."""
-        return self._dates(name, as_written=True)
+        """Return the local times by which the rows are put into periods, as days since 1970."""
+        return self._read_dates(name, as_written=True)
 
     def classes(self, name: str, classes: list[str]) -> np.ndarray:
-        """Return each row's position in `classes`, and refuse a class that the audit lacked."""
+        """Return each row's position in the audit's `classes`, or NaN if it has no label.
+
+        Raises DataError for a class that the audit did not have.
+        """
         notation = self._notation(name, "categorical")
         target = Feature(name=name, kind="categorical", levels=classes)
+        typer = self._typer(name)
         if notation.kind == "boolean":
-            truth = later_levels.flags(self._typist(name), target, notation)
-            return truth if spellings.flag_word(classes[1]) in spellings.TRUE else 1 - truth
-        typist = self._typist(name)
-        if notation.kind == "numeric" and typist.column(name).numbers.numeric.all():
-            values = self.numbers(name)
-            distinct, codes = np.unique(values[~np.isnan(values)], return_inverse=True)
-            labels = [f"{value:.15g}" for value in distinct]
-            values[~np.isnan(values)] = codes
+            is_yes = read_later_flag(typer, target, notation)
+            return is_yes if spellings.truth_of(classes[1]) else 1 - is_yes
+        if notation.kind == "numeric" and typer.texts.column(name).number_scan.is_number.all():
+            labels, label_of_row = _numbers_as_labels(self.numbers(name))
         else:
-            target, values = later_levels.levels(typist, target, notation)
+            target, label_of_row = read_later_levels(typer, target, notation)
             labels = target.levels
-        places = [
-            classes.index(label) if label in classes else self._class(label, classes, values == at)
-            for at, label in enumerate(labels)
-        ]
-        return recode(values, places)
+
+        positions = []
+        for code, label in enumerate(labels):
+            if label in classes:
+                positions.append(classes.index(label))
+                continue
+            place = self.place(int(np.argmax(label_of_row == code)))
+            if not notation.merges_codes:
+                hint = suggest(label, classes)
+                raise DataError(f"{place}: the target has no class {label!r}. {hint}")
+            positions.append(find_class(label, classes, place))
+        return arrays.recode(label_of_row, positions)
 
     def identifiers(self, name: str) -> Cells:
-        """Return ids or groups as the audit's file wrote them: 7 or 7.0 may have been 007."""
-        cells = self._table([name]).columns[name]
+        """Return ids or groups as the audit's file wrote them, so that 7 or 7.0 may become 007."""
+        cells = self._as_text_table([name]).columns[name]
         width = self._notation(name, "categorical").code_width
         if width is None:
             return cells
-        later_levels.check_exact(self._typist(name).column(name))
-        as_audited = pc.match_substring_regex(cells.texts, rf"^(\d{{{width},}})?$")
-        if pc.all(as_audited).as_py():
+        check_no_digits_were_lost(self._typer(name).texts.column(name))
+        is_padded_or_empty = pc.match_substring_regex(cells.texts, rf"^(\d{{{width},}})?$")
+        if pc.all(is_padded_or_empty).as_py():
             return cells
-        return cells.respelt([spellings.as_code(text, width) for text in cells.texts.to_pylist()])
+        return cells.with_texts(
+            [spellings.as_code(text, width) for text in cells.texts.to_pylist()]
+        )
 
     def place(self, row: int) -> str:
-        return self._table([]).place(row)
+        """Return a row's file and line, for a message."""
+        return self._as_text_table([]).place(row)
 
-    def _class(self, label: str, classes: list[str], rows: np.ndarray) -> int:
-        """Return the class that an older run took the label for. For any other run, refuse."""
-        place = self.place(int(np.argmax(rows)))
-        if all(notation.merges_codes for notation in self._audited.notations.values()):
-            return find_class(label, classes, place)
-        raise DataError(f"{place}: the target has no class {label!r}. {suggest(label, classes)}")
-
-    def _notation(self, name: str, kind: Kind) -> Notation:
-        return self._audited.notations.get(name) or Notation(kind=kind)
-
-    def _numeric(self, feature: Feature, notation: Notation) -> tuple[Feature, np.ndarray]:
+    def _read_numbers(self, feature: Feature, notation: Notation) -> tuple[Feature, np.ndarray]:
+        """Return what `read` does, for a numeric feature."""
         name = feature.name
         raw = feature.raw
         markers = self._options.missing
-        if raw and raw.dtype != "text":  # A marker such as -999 reaches the model as a number.
-            markers = [marker for marker in markers if not len(numbers.among([marker]))]
-        values = self._stored_numbers(name, markers, notation)
-        units: list[str] = []
-        if values is None:
-            values, units = self._written_numbers(name, markers, notation)
+        if raw and raw.dtype != "text":
+            # A loaded model was trained on a marker such as -999 as a number, so it stays one.
+            markers = [marker for marker in markers if not len(numbers_among([marker]))]
+        values, units = self._numbers_and_units(name, markers, notation)
         if raw and isinstance(raw.missing, int | float):
+            # This marker alone is known to be restored before the model is asked.
             values = np.where(values == raw.missing, np.nan, values)
-        if len(units) < 2:
-            percent_cells = isinstance(self._rows, TextTable) and (
-                self._name_in_file[name] in self._rows.percent_cells
+        if len(units) <= 1:
+            unit = units[0] if units else ""
+            values = magnitudes.on_audited_percent_scale(
+                values, unit, self._has_percent_cells(name), notation, self._place_of_column(name)
             )
-            where = f"{self.file}, column {name!r}"
-            unit = "".join(units)
-            values = magnitudes.in_audited_percent(values, unit, percent_cells, notation, where)
-        if feature.unit and (others := [u for u in units if not _same_unit(u, feature.unit)]):
-            feature = feature.model_copy(update={"unit": others[0]})
+
+        other_units = [unit for unit in units if not _are_one_unit(unit, feature.unit)]
+        if feature.unit and other_units:
+            feature = feature.model_copy(update={"unit": other_units[0]})
         if raw and raw.would_round(values):
-            feature = feature.model_copy(
-                update={"raw": raw.model_copy(update={"all_digits": True})}
-            )
+            unrounded = raw.model_copy(update={"all_digits": True})
+            feature = feature.model_copy(update={"raw": unrounded})
         return feature, values
 
-    def _written_numbers(
+    def _numbers_and_units(
         self, name: str, markers: list[str], notation: Notation
     ) -> tuple[np.ndarray, list[str]]:
-        """Return the column's numbers, and the units that they are written with."""
-        typist = self._typist(name)
+        """Return a column's numbers, with NaN for the `markers`, and the units that they have."""
+        stored = self._stored_column(name)
+        if stored is not None:
+            values = stored_values.as_numbers(stored, markers, notation)
+            if values is not None:
+                return values, []
+
+        typer = self._typer(name)
         if markers != self._options.missing:
             options = self._options.model_copy(update={"missing": markers})
-            typist = ColumnTyper(typist.table, options, self._audited)
-        column = typist.column(name)
-        # Numbers that were 0 and 1 may have been saved as false and true.
-        may_be_flag = notation.largest == 1 and not column.numbers.numeric.any()
-        if may_be_flag and spellings.are_one_flag(column.texts.to_pylist()):
-            return typist.flag(column).values, []
-        typed = typist.read(name, "numeric")
-        if typed.feature.unit == "s" and notation.ticks_a_second:
+            typer = ColumnTyper(typer.table, options, self._audited)
+        column = typer.texts.column(name)
+        # Numbers that were 0 and 1 in the audit may have been saved as false and true.
+        may_be_flag = notation.largest == 1 and not column.number_scan.is_number.any()
+        if may_be_flag and spellings.are_one_flag(column.present_texts.to_pylist()):
+            return read_flag(column).values, []
+        typed = typer.read(name, "numeric")
+        unit = typed.feature.unit
+        if unit == "s" and notation.ticks_a_second:  # The audit's file stored these as durations.
             return typed.values * notation.ticks_a_second, []
-        units = [typed.feature.unit] if typed.feature.unit else column.numbers.distinct_units()
+        units = [unit] if unit else column.number_scan.distinct_units()
         return typed.values, units
 
-    def _stored_numbers(
-        self, name: str, markers: list[str], notation: Notation
-    ) -> np.ndarray | None:
-        """Return the values where the way through text would give the same, much more slowly."""
-        column = self._stored(name)
-        if column is None:
-            return None
-        if pa.types.is_duration(column.type):
-            ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
-            audited = 1 if notation.unit == "s" else notation.ticks_a_second
-            return ticks * audited / TICKS_A_SECOND[column.type.unit] if audited else ticks
-        if pa.types.is_decimal(column.type):  # By way of text, each becomes the nearest float.
-            column = column.cast(pa.string()).cast(pa.float64())
-        if not (pa.types.is_integer(column.type) or column.type == pa.float64()):
-            return None
-        values = column.to_numpy(zero_copy_only=False).astype(float)
-        if markers:
-            values[np.isin(values, numbers.among(markers))] = np.nan
-        if notation.codebook.missing_ranges:
-            values[notation.codebook.declares_missing(values)] = np.nan
-        return None if (np.abs(values) > LARGEST).any() else values
-
-    def _dates(self, name: str, as_written: bool) -> np.ndarray:
+    def _read_dates(self, name: str, as_written: bool) -> np.ndarray:
+        """Return a column of dates as days since 1970: in UTC, or `as_written` in local time."""
         if name in self._options.dates:
-            parts = self._options.dates[name]
-            return composed_date(name, parts, self._typist(*parts)).values
-        column = self._stored(name)
-        if column is not None and pa.types.is_date(column.type):
-            column = column.cast(pa.timestamp("s"))
-        if column is None or not pa.types.is_timestamp(column.type):
-            return self._typist(name).read(name, "date", as_written=as_written).values
-        times = _days(column)
-        offsets = np.broadcast_to(np.nan, len(times))
-        if column.type.tz:
-            local = _days(pc.local_timestamp(column))
-            offsets = local - times
-            times = local
+            columns = self._options.dates[name]
+            return composed_date(name, columns, self._typer(*columns)).values
+        stored = self._stored_column(name)
+        if stored is None or not stored_values.holds_dates(stored):
+            return self._typer(name).read(name, "date", as_written=as_written).values
+        times, offsets = stored_values.local_times_and_offsets(stored)
         audited = self._audited.notations.get(name)
         if as_written:
             return zones.as_written(times, offsets, audited)
-        return zones.as_feature(times, offsets, audited, f"{self.file}, column {name!r}")
+        return zones.as_feature(times, offsets, audited, self._place_of_column(name))
 
-    def _stored(self, name: str) -> pa.Array | pa.ChunkedArray | None:
-        """Return the column with the type that its file gives it, if the file stores types."""
+    def _source_columns(self, name: str) -> tuple[str, ...]:
+        """Return the three columns that a date under `data.dates` is made of, or just `name`."""
+        return self._options.dates.get(name, (name,))
+
+    def _notation(self, name: str, kind: Kind) -> Notation:
+        """Return the audit's notation of a column, or a blank one if the audit did not read it."""
+        return self._audited.notations.get(name) or Notation(kind=kind)
+
+    def _place_of_column(self, name: str) -> str:
+        return f"{self.file}, column {name!r}"
+
+    def _has_percent_cells(self, name: str) -> bool:
+        rows = self._rows
+        return isinstance(rows, TextTable) and self._name_in_file[name] in rows.percent_cells
+
+    def _stored_column(self, name: str) -> ArrowColumn | None:
+        """Return a column with the type that its file gives it, or None if the file has no types."""
+        name_in_file = self._name_in_file[name]
         if isinstance(self._rows, ArrowRows):
-            return self._rows.rows[self._name_in_file[name]]
-        return self._rows.originals[self._name_in_file[name]] if self._rows.schema else None
+            return self._rows.rows[name_in_file]
+        return self._rows.originals[name_in_file] if self._rows.schema else None
 
-    def _typist(self, *names: str) -> ColumnTyper:
-        """Return a typist. In a text file, all columns help to settle marks and date orders."""
+    def _typer(self, *names: str) -> ColumnTyper:
+        """Return a typer that holds at least these columns.
+
+        In a table of text, it holds them all, since they help to settle each other's decimal marks
+        and orders of day and month. Of typed rows, only the named ones are converted to text.
+        """
         if isinstance(self._rows, TextTable):
-            return self._common_typist
-        return ColumnTyper(self._table(list(names)), self._options, self._audited)
+            return self._typer_of_all_columns
+        return ColumnTyper(self._as_text_table(list(names)), self._options, self._audited)
 
     @cached_property
-    def _common_typist(self) -> ColumnTyper:
-        return ColumnTyper(self._table(list(self._name_in_file)), self._options, self._audited)
+    def _typer_of_all_columns(self) -> ColumnTyper:
+        table = self._as_text_table(list(self._name_in_file))
+        return ColumnTyper(table, self._options, self._audited)
 
-    def _table(self, names: list[str]) -> TextTable:
-        """Return these columns under the names that the audit knows them by."""
-        rows = self._rows
-        if isinstance(rows, TextTable):
-            return renamed(rows, names)
-        in_file = {name: self._name_in_file[name] for name in names}
-        originals = {name: rows.rows[spelt] for name, spelt in in_file.items()}
-        with flat(rows.file):
-            columns = {name: Cells.of(as_text(column)) for name, column in originals.items()}
-        first = np.zeros(len(self.lines), np.int8)
-        schema = renamed_schema(rows.rows.schema, in_file)
-        return TextTable(
-            columns, self.lines, [rows.file], first, originals=originals, schema=schema
-        )
+    def _as_text_table(self, names: list[str]) -> TextTable:
+        """Return these columns as text, under the names that the audit knows them by."""
+        if isinstance(self._rows, TextTable):
+            return self._rows.select(names)
+        return self._rows.select_as_texts({name: self._name_in_file[name] for name in names})
 
 
-def _days(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(float)
-    return ticks / (_SECONDS_A_DAY * TICKS_A_SECOND[column.type.unit])
+def _numbers_as_labels(values: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the distinct numbers as names of classes, and each row's position in them or NaN."""
+    is_present = ~np.isnan(values)
+    distinct, positions = np.unique(values[is_present], return_inverse=True)
+    label_of_row = np.full(len(values), np.nan)
+    label_of_row[is_present] = positions
+    return [class_of_number(number) for number in distinct], label_of_row
 
 
-def _same_unit(first: str, second: str) -> bool:
-    """Say whether two units are one, such as EUR and €. Letter case tells only short ones apart."""
+def _are_one_unit(first: str, second: str) -> bool:
+    """Return whether two units are one, such as EUR and €.
+
+    Letter case tells apart only units of one or two letters, such as mW and MW.
+    """
     if len(first) > 2 or len(second) > 2:
         first = first.lower()
         second = second.lower()
-    return _CURRENCIES.get(first, first) == _CURRENCIES.get(second, second)
+    return _CURRENCY_SYMBOLS.get(first, first) == _CURRENCY_SYMBOLS.get(second, second)

@@ -1,4 +1,4 @@
-"""Single values that a user types for a known feature: in a config or on the command line."""
+"""Reads a single value that a user types for a known feature, in a config or on the command line."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,31 +7,40 @@ from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError, suggest
 from xaudit.data.parsing import dates, numbers
 from xaudit.data.parsing.spellings import FALSE, TRUE
-from xaudit.data.records import Feature
+from xaudit.data.records import LARGEST_NUMBER, Feature
 
 
 def parse_value(feature: Feature, text: str) -> float:
-    """The matrix entry for `text`. Numbers have a decimal point; dates must be unambiguous."""
+    """Return the matrix entry for `text`: a level's position, days since 1970, or a number.
+
+    A number must have a decimal point, and a date only one reading. Raises ConfigError otherwise.
+    """
     if feature.has_levels:
-        return float(_level(feature, text))
+        return float(_level_position(feature, text))
     if feature.kind == "date":
-        days = dates.scan([text]).days
-        readings = {float(day[0]) for day in days.values() if not np.isnan(day[0])}
-        if len(readings) != 1:
-            raise ConfigError(f"{feature.name} needs a date such as 2024-01-31, not {text!r}.")
-        return readings.pop()
+        return _days(feature, text)
     value = float(numbers.scan(pa.array([text.strip()])).values(".")[0])
-    if not abs(value) <= 1e30:
+    if np.isnan(value) or abs(value) > LARGEST_NUMBER:
         raise ConfigError(f"{feature.name} needs a number such as 1200.5, not {text!r}.")
     return value
 
 
-def _level(feature: Feature, text: str) -> int:
+def _days(feature: Feature, text: str) -> float:
+    """Return a date as days since 1970, unless its day and month could be swapped."""
+    days_by_order = dates.scan([text]).utc_days
+    readings = {float(days[0]) for days in days_by_order.values() if not np.isnan(days[0])}
+    if len(readings) != 1:
+        raise ConfigError(f"{feature.name} needs a date such as 2024-01-31, not {text!r}.")
+    return readings.pop()
+
+
+def _level_position(feature: Feature, text: str) -> int:
+    """Return the position of a level in any letter case. A flag takes any word for yes or no."""
     if text in feature.levels:
         return feature.levels.index(text)
     if feature.kind == "boolean" and fold(text) in TRUE | FALSE:
         return int(fold(text) in TRUE)
-    for code, level in enumerate(feature.levels):
+    for position, level in enumerate(feature.levels):
         if fold(level) == fold(text):
-            return code
+            return position
     raise ConfigError(f"{feature.name} has no level {text!r}. {suggest(text, feature.levels)}")

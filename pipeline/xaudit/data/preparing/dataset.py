@@ -1,377 +1,356 @@
-"""From the configured files to typed, split rows and the record of how they came about."""
+"""Loads an audit's data: from the configured files to typed, split rows and their summary.
 
-from dataclasses import replace
-from pathlib import Path
-from typing import get_args
+`load` reads the files, the target and the weights, leaves out the rows that cannot be used, splits
+the rest into parts, and then types the features. The split column is that by whose values rows are
+split: a group, a time, or the id in a random split. Rows that share a value of it form a cluster.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from xaudit.core import arrays, seeds
-from xaudit.core.errors import DataError, NoRows
-from xaudit.data.columns import amounts, as_read, target
-from xaudit.data.columns.column_typer import Typed
+from xaudit.core.errors import DataError
+from xaudit.data.columns import amounts, target
 from xaudit.data.columns.composed_dates import composed_date
+from xaudit.data.columns.target import Target
+from xaudit.data.columns.typed import TypedColumn, missing_count
 from xaudit.data.parsing import spellings
-from xaudit.data.preparing import features, identifiers, split
+from xaudit.data.preparing import identifiers
 from xaudit.data.preparing.audit_files import AuditFiles
-from xaudit.data.reading import files, totals
-from xaudit.data.reading.table import PANDAS_INDEX, TextTable, is_nested, stack
-from xaudit.data.records import DataSummary, Decision, Feature, LeftOut, Notation, Part
-from xaudit.data.rows import PARTS, TEST, TRAIN, UNLABELLED, VALIDATION, Rows
+from xaudit.data.preparing.features import choose_features
+from xaudit.data.preparing.parts import assign_parts, check_parts, describe_parts
+from xaudit.data.preparing.sources import read_sources
+from xaudit.data.reading.arrow_values import PANDAS_INDEX
+from xaudit.data.reading.table import TextTable
+from xaudit.data.records import (
+    Amounts,
+    Association,
+    DataSummary,
+    Decision,
+    Feature,
+    LeftOut,
+    Notation,
+)
+from xaudit.data.rows import TEST, TRAIN, UNLABELLED, VALIDATION, Rows
 from xaudit.data.settings import ColumnNeeds, Data, Split
 from xaudit.data.summaries import association, calendar
 
 MIN_ROWS = 20
-_ASSOCIATION_ROWS = 5000
+_SAMPLED_ROWS = 5000  # so many are enough to find associations and calendar features
+_LONGEST_ID = 100
+_KEY_MULTIPLIER = np.uint64(1_000_003)  # a prime, by which the hashes of a row's cells are combined
+
+
+@dataclass(frozen=True)
+class _Outcomes:
+    """The target and the weight of every row of the files."""
+
+    target: Target  # With an exposure, its values are rates.
+    weights: np.ndarray
+    amounts: Amounts | None
+    # For each reason to leave a row out: a mask of the rows to which it applies.
+    unusable: dict[str, np.ndarray]
 
 
 def load(
     options: Data,
-    how: Split,
+    split: Split,
     seed: int,
     needs_validation: bool,
-    wanted: ColumnNeeds = ColumnNeeds(),
+    needs: ColumnNeeds = ColumnNeeds(),
 ) -> tuple[DataSummary, Rows]:
-    by_part, table, notes = _read(options, how, wanted)
-    tables = [rows for of_part in by_part.values() for rows in of_part]
-    clocks = [options.date, how.column if how.method == "time" else None]
-    typist = AuditFiles(tables, table, options, clocks)
-    codes = np.array([PARTS[name] for name in by_part for _ in by_part[name]], np.int8)
-    part = np.repeat(codes, [len(one.lines) for one in tables])
-    made = {name: composed_date(name, of, typist) for name, of in options.dates.items()}
+    """Return the summary of the data and its rows, or raise DataError if it cannot be audited.
 
-    task = "regression" if options.of_amounts else options.task
-    kind = "numeric" if task == "regression" else options.types.get(options.target)
-    labels = target.read(typist.read(options.target, kind), task)
-    weights, described = _weights(options.weight, typist), None
-    key = _split_key(options, how, typist, made)
-    usable = {f"no value for the target {options.target}": ~np.isnan(labels.y)}
-    if options.weight:
-        usable[f"a missing or zero weight in {options.weight}"] = weights > 0
-    if options.of_amounts:
-        described, exposure = amounts.read(labels.y, options, typist, part != UNLABELLED)
-        usable[f"no value for the exposure {options.exposure}"] = ~np.isnan(exposure)
-        exposure = np.where(part == UNLABELLED, 1, exposure)
-        labels = replace(labels, y=labels.y / exposure, note=amounts.note(described))
-        weights = weights * exposure
-    if key:
-        usable[f"no value for {key.feature.name}, which decides the split"] = ~np.isnan(key.values)
-    keep, left_out = _leave_out(usable, table, part == UNLABELLED)
-    labelled = keep & (part != UNLABELLED)
-    if labelled.sum() < MIN_ROWS:
-        raise DataError(f"The data has {labelled.sum()} usable rows; an audit needs {MIN_ROWS}.")
+    `needs_validation` says whether some model is chosen on validation rows, which must then exist.
+    """
+    sources = read_sources(options, split, needs)
+    table = sources.table
+    is_unlabelled = sources.part_of_row == UNLABELLED
+    time_columns = [options.date, split.column if split.method == "time" else None]
+    reader = AuditFiles(sources.files, table, options, time_columns)
+    composed = {name: composed_date(name, parts, reader) for name, parts in options.dates.items()}
 
-    strata = labels.y if labels.classes else np.zeros(len(part))
-    if how.test == 1 and how.method != "given":
-        part[labelled] = TEST
-    elif how.method != "given":
-        part[labelled] = _assign(how, key, strata, labelled, seed)
-    elif options.validation is None and needs_validation:
-        pool = labelled & (part == TRAIN)
-        part[pool] = split.at_random(strata[pool], 0, how.validation, seed)
-    _check_parts(part[labelled], labels, labelled, how, needs_validation)
-    deciding = labelled & (part == TRAIN) if TRAIN in part[labelled] else labelled
-    labels = target.with_positive_last(labels, options.positive, deciding)
+    outcomes = _read_outcomes(reader, is_unlabelled)
+    split_column = _read_split_column(split, reader, composed)
+    is_kept, left_out = _find_usable_rows(outcomes, split_column, table, is_unlabelled)
+    is_labelled = is_kept & ~is_unlabelled
+    if is_labelled.sum() < MIN_ROWS:
+        raise DataError(f"The data has {is_labelled.sum()} usable rows; an audit needs {MIN_ROWS}.")
 
-    notes[options.target] = labels.note
-    chosen = _features(options, typist, made, notes, wanted)
-    aside = [made.get(name) or typist.read(name, options.types.get(name)) for name in wanted.extras]
-    numbers = dict.fromkeys(filter(None, [*wanted.scores, options.exposure]))
-    aside += [typist.read(name, "numeric") for name in numbers if name not in wanted.extras]
-    clock = _clock(options, key if how.method == "time" else None, typist, made)
-    clock = clock and _apart_from_the_features(clock, chosen)
-    if clock and clock.feature.name not in (typed.feature.name for typed in (*chosen, *aside)):
-        aside.append(clock)
-    rows = Rows(
-        X=_matrix([typed.values for typed in chosen], keep),
-        y=labels.y[keep],
-        weights=np.where(labelled, weights, 1.0)[keep],
-        clusters=_units(key, labelled)[keep],
-        part=part[keep],
-        lines=table.lines[keep],
-        ids=_ids(options.id or PANDAS_INDEX, table)[keep],
-        keys=_keys(table, [options.id] if options.id else list(table.columns))[keep],
-        extras=_matrix([typed.values for typed in aside], keep),
+    labels = outcomes.target
+    lacks_validation = needs_validation and options.validation is None
+    part = assign_parts(
+        sources.part_of_row, is_labelled, labels, split_column, split, lacks_validation, seed
     )
-    columns = [
-        typed.feature.model_copy(
-            update={"missing": int(np.count_nonzero(np.isnan(typed.values) & labelled))}
-        )
-        for typed in chosen
+    check_parts(part, is_labelled, labels, split, needs_validation)
+    is_training = is_labelled & (part == TRAIN)
+    if not is_training.any():  # No model is trained, so all rows are test rows.
+        is_training = is_labelled
+    labels = target.with_positive_last(labels, options.positive, is_training)
+
+    roles = sources.roles | {options.target: labels.note}
+    inputs, notes = choose_features(reader, composed, roles, needs)
+    extras = _read_extras(reader, composed, needs)
+    split_times = split_column if split.method == "time" else None
+    times = _read_times(reader, composed, split_times, inputs)
+    if times and times.feature.name not in _names(inputs + extras):
+        extras.append(times)
+
+    rows = Rows(
+        X=_matrix(inputs, is_kept),
+        y=labels.y[is_kept],
+        weights=np.where(is_labelled, outcomes.weights, 1.0)[is_kept],
+        clusters=_clusters(split_column, is_labelled)[is_kept],
+        part=part[is_kept],
+        lines=table.lines[is_kept],
+        ids=_ids(table, options.id)[is_kept],
+        keys=_keys(table, options.id)[is_kept],
+        extras=_matrix(extras, is_kept),
+    )
+    features = [
+        typed.feature.model_copy(update={"missing": missing_count(typed.values[is_labelled])})
+        for typed in inputs
     ]
-    fitted = np.flatnonzero(rows.part <= (VALIDATION if TRAIN in rows.part else TEST))
-    sampled = fitted[seeds.sample(len(fitted), _ASSOCIATION_ROWS, seed, "association")]
-    times = (key.feature, key.values[keep]) if key and how.method == "time" else None
-    timed = [feature.name for feature in columns if feature.kind == "date" and options.test]
-    if clock:
-        when = clock.values[keep]
-        dated = np.flatnonzero((rows.part != UNLABELLED) & ~np.isnan(when))
-        dated = dated[seeds.sample(len(dated), _ASSOCIATION_ROWS, seed, "calendar")]
-        timed = calendar.features(rows.take(dated).X, columns, clock.feature, when[dated])
-    used = {feature.name for feature in columns}
+    feature_names = _names(inputs)
     summary = DataSummary(
         task=labels.task,
         target=options.target,
         classes=labels.classes,
-        amounts=described,
-        features={feature.name: feature for feature in columns},
-        rows=int(labelled.sum()),
+        amounts=outcomes.amounts,
+        features={feature.name: feature for feature in features},
+        rows=int(is_labelled.sum()),
         files=table.files,
-        split_method=how.method,
-        split_column=key.feature.name if key else None,
+        split_method=split.method,
+        split_column=split_column.feature.name if split_column else None,
         weight_column=options.weight,
-        parts=describe_parts(rows, len(labels.classes), times),
-        decisions=[Decision(column=n, used=n in used, text=text) for n, text in notes.items()],
-        left_out=left_out,
-        associations=association.strongest(rows.take(sampled).X, columns),
-        calendar=timed,
-        date_column=clock.feature.name if clock else None,
-        id_column=options.id,
-        extras={typed.feature.name: typed.feature for typed in aside},
-        notations=_notations(typist, options, how, used | {typed.feature.name for typed in aside}),
-        id_like=[
-            typed.feature.name
-            for typed in chosen
-            if typed.feature.name in (*options.types, *wanted.named)
-            and identifiers.sign_of_id(typed)
+        parts=describe_parts(rows, len(labels.classes), _only_rows(split_times, is_kept)),
+        decisions=[
+            Decision(column=name, used=name in feature_names, text=note)
+            for name, note in notes.items()
         ],
+        left_out=left_out,
+        associations=_associations(rows, features, seed),
+        calendar=_calendar_features(rows, features, _only_rows(times, is_kept), options, seed),
+        date_column=times.feature.name if times else None,
+        id_column=options.id,
+        extras={typed.feature.name: typed.feature for typed in extras},
+        notations=_notations_to_store(reader, split, _names(inputs + extras)),
+        id_like=_kept_though_like_ids(inputs, options, needs),
     )
     return summary, rows
 
 
-def _read(
-    options: Data, how: Split, wanted: ColumnNeeds
-) -> tuple[dict[str, list[TextTable]], TextTable, dict[str, str]]:
-    """Return each part's tables, all of them stacked, and a note for each column with a role."""
-    tables = {part: _tables_at(path, options) for part, path in options.files.items()}
-    first = tables["train"][0]
-    roles: dict[str | None, str] = {
-        PANDAS_INDEX: "Not a feature: it is the data frame's index.",
-        options.id: "Not a feature: it names the rows.",
-        options.weight: "Not a feature: it weights the rows.",
-        options.date: "Not a feature: it dates the rows.",
-        how.column: "Not a feature: it decides the split.",
-    }
-    roles = {name: role for name, role in roles.items() if name not in wanted.named}
-    roles = dict.fromkeys(options.drop, "Not a feature: listed under data.drop.") | roles
-    nested = [one.name for one in first.schema or () if is_nested(one.type)]
-    for name in set(nested) & {options.target, *wanted.named}:
-        raise DataError(f"The column {name!r} holds lists or records. Make plain columns of it.")
-    roles = dict.fromkeys(nested, "Not a feature: it holds lists or records.") | roles
-    roles |= dict.fromkeys(wanted.scores, "Not a feature: it holds a model's scores.")
-    if options.exposure in wanted.named:
-        raise DataError(
-            f"A loaded model takes the exposure {options.exposure!r} as an input, so it does not "
-            "predict a rate. Audit it through a `function` that sets that input to 1."
-        )
-    roles[options.exposure] = "Not a feature: it is the exposure."
-    names = list(first.columns)
-    unneeded = {options.target, *filter(None, roles)}
-    optional = [
-        unneeded if part == "unlabelled" else {*options.drop, *wanted.scores}
-        for part in tables
-        for _ in tables[part]
-    ]
-    stacked = stack([table for part in tables for table in tables[part]], names, optional)
-    return tables, stacked, {name: roles.get(name, "") for name in [*names, *options.dates]}
+def _read_outcomes(reader: AuditFiles, is_unlabelled: np.ndarray) -> _Outcomes:
+    """Return the target and the weights. An exposure divides the one and multiplies the other."""
+    options = reader.options
+    task = "regression" if options.of_amounts else options.task
+    kind = "numeric" if task == "regression" else options.types.get(options.target)
+    labels = target.read(reader.read(options.target, kind), task)
+    weights = _read_weights(reader)
+    unusable = {f"no value for the target {options.target}": np.isnan(labels.y)}
+    if options.weight:
+        unusable[f"a missing or zero weight in {options.weight}"] = ~(weights > 0)
+    if not options.of_amounts:
+        return _Outcomes(labels, weights, None, unusable)
+
+    description, exposure = amounts.read(labels.y, options, reader, ~is_unlabelled)
+    unusable[f"no value for the exposure {options.exposure}"] = np.isnan(exposure)
+    exposure = np.where(is_unlabelled, 1, exposure)
+    rates = replace(labels, y=labels.y / exposure, note=amounts.note(description))
+    return _Outcomes(rates, weights * exposure, description, unusable)
 
 
-def _tables_at(path: Path, options: Data) -> list[TextTable]:
-    """Return the rows of a file or folder without their totals, in a table for each format."""
-    tables = files.read_alike(path, options)
-    if not any(len(table.lines) for table in tables):
-        raise NoRows(f"{tables[0].files[0]} has a header and no rows.")
-    return [totals.leave_out(table, options.target) for table in tables]
-
-
-def _notations(
-    typist: AuditFiles, options: Data, how: Split, kept: set[str]
-) -> dict[str, Notation]:
-    """Return the notations of the `kept` columns, and of the others that later files need."""
-    needed = {*kept, options.target, options.weight}
-    needed |= {part for parts in options.dates.values() for part in parts}
-    notations = {name: typist.notations[name] for name in typist.notations if name in needed}
-    # Of ids and groups only the width is kept, since their value labels could be people's names.
-    for name in filter(None, (options.id, how.column)):
-        if name not in notations and name in typist.table.columns:
-            codes = list(filter(None, typist.table.columns[name].texts.to_pylist()))
-            notations[name] = Notation(kind="categorical", code_width=spellings.code_width(codes))
-    return notations
-
-
-def _weights(column: str | None, typist: AuditFiles) -> np.ndarray:
+def _read_weights(reader: AuditFiles) -> np.ndarray:
+    """Return each row's weight, which is 1 without `data.weight`."""
+    column = reader.options.weight
     if column is None:
-        return np.ones(len(typist.table.lines))
-    weights = typist.read(column, "numeric").values
+        return np.ones(len(reader.table.lines))
+    weights = reader.read(column, "numeric").values
     if (weights < 0).any():
-        place = typist.table.place(int(np.argmax(weights < 0)))
+        place = reader.table.place(int(np.argmax(weights < 0)))
         raise DataError(f"{place}, column {column!r}: a weight cannot be negative.")
     return weights
 
 
-def _split_key(
-    options: Data, how: Split, typist: AuditFiles, made: dict[str, Typed]
-) -> Typed | None:
-    name = how.column or (options.id if how.method == "random" else None)
+def _read_split_column(
+    split: Split, reader: AuditFiles, composed: dict[str, TypedColumn]
+) -> TypedColumn | None:
+    """Return the column by whose values the rows are split, or None if they are split one by one."""
+    options = reader.options
+    name = options.id if split.method == "random" else split.column
     if name is None:
         return None
-    if how.method != "time":
-        # As text, since whether a column reads as numbers can change when the file grows.
-        return made.get(name) or typist.read(name, options.types.get(name, "categorical"))
-    key = made.get(name) or typist.read(name, options.types.get(name))
-    if key.feature.has_levels:
+    if name in composed:
+        return composed[name]
+    if split.method != "time":
+        # Groups and ids are read as text, since their inferred kind could change as the file grows.
+        return reader.read(name, options.types.get(name, "categorical"))
+    times = reader.read(name, options.types.get(name))
+    if times.feature.has_levels:
         raise DataError(
-            f"split.column: {name!r} holds text such as {key.feature.levels[:1]}, so it has no "
+            f"split.column: {name!r} holds text such as {times.feature.levels[:1]}, so it has no "
             "order in time. Use a date or a number, or build a date under data.dates."
         )
-    return key
+    return times
 
 
-def _clock(
-    options: Data, key: Typed | None, typist: AuditFiles, made: dict[str, Typed]
-) -> Typed | None:
-    """The column that says when a row happened. `key` is that of a split by time."""
-    if options.date is None:
-        return key
-    dates = made.get(options.date) or typist.read(options.date, "date")
-    if np.isnan(dates.values).all():
-        raise DataError(f"data.date: the column {options.date!r} is empty.")
-    return dates
-
-
-def _apart_from_the_features(clock: Typed, chosen: list[Typed]) -> Typed:
-    """Return the clock, renamed if a loaded model takes that column in another form, as in UTC."""
-    name = clock.feature.name
-    for typed in chosen:
-        if typed.feature.name == name and not arrays.same(typed.values, clock.values).all():
-            feature = clock.feature.model_copy(update={"name": f"{name} (as written)"})
-            return replace(clock, feature=feature)
-    return clock
-
-
-def _leave_out(
-    usable: dict[str, np.ndarray], table: TextTable, exempt: np.ndarray
+def _find_usable_rows(
+    outcomes: _Outcomes,
+    split_column: TypedColumn | None,
+    table: TextTable,
+    is_unlabelled: np.ndarray,
 ) -> tuple[np.ndarray, list[LeftOut]]:
-    keep, left_out = np.ones(len(table.lines), bool), list(table.left_out)
-    for reason, fine in usable.items():
-        left_out += table.listed(keep & ~fine & ~exempt, reason)
-        keep &= fine | exempt
-    return keep, left_out
+    """Return a mask of the rows to keep, and the record of the others, each with its first reason.
+
+    The rows of the unlabelled file are all kept, since they need only their features.
+    """
+    unusable = dict(outcomes.unusable)
+    if split_column:
+        reason = f"no value for {split_column.feature.name}, which decides the split"
+        unusable[reason] = np.isnan(split_column.values)
+    is_kept = np.ones(len(table.lines), bool)
+    left_out = list(table.left_out)
+    for reason, applies in unusable.items():
+        is_dropped = is_kept & applies & ~is_unlabelled
+        left_out += table.as_left_out(is_dropped, reason)
+        is_kept &= ~is_dropped
+    return is_kept, left_out
 
 
-def _assign(
-    how: Split, key: Typed | None, strata: np.ndarray, rows: np.ndarray, seed: int
-) -> np.ndarray:
-    if key is None:
-        return split.at_random(strata[rows], how.test, how.validation, seed)
-    if how.method == "time":
-        return split.by_time(key.values[rows], how)
-    codes, inverse = np.unique(key.values[rows], return_inverse=True)
-    names = [str(key.feature.value(code)).casefold() for code in codes]
-    return split.by_key(names, how, seed)[inverse]
+def _read_extras(
+    reader: AuditFiles, composed: dict[str, TypedColumn], needs: ColumnNeeds
+) -> list[TypedColumn]:
+    """Return the columns that are kept beside the features: those asked for, scores and exposure."""
+    options = reader.options
+    extras = {}
+    for name in needs.extras:
+        extras[name] = composed.get(name) or reader.read(name, options.types.get(name))
+    for numeric_column in (*needs.scores, options.exposure):
+        if numeric_column and numeric_column not in extras:
+            extras[numeric_column] = reader.read(numeric_column, "numeric")
+    return list(extras.values())
 
 
-def _check_parts(
-    part: np.ndarray, labels: target.Target, rows: np.ndarray, how: Split, needs_validation: bool
-) -> None:
-    advice = f"with this {how.method} split; add rows, or change the settings under split."
-    for name in (*["train"] * (how.test < 1), "test", *["validation"] * needs_validation):
-        y = labels.y[rows][part == PARTS[name]]
-        if len(y) < 2:
-            raise DataError(f"The {name} part gets {len(y)} rows {advice}")
-        for code, label in enumerate(labels.classes):
-            if code not in y:
-                raise DataError(
-                    f"The class {label!r} has no row in the {name} part {advice} If it is a "
-                    "misspelling, correct it."
-                    + f" {target.COUNTS_HINT}"
-                    * (target.COUNTS_HINT in labels.note)
-                )
-        if np.ptp(y) == 0:
-            raise DataError(f"The target has a single value in the {name} part {advice}")
+def _read_times(
+    reader: AuditFiles,
+    composed: dict[str, TypedColumn],
+    split_times: TypedColumn | None,
+    inputs: list[TypedColumn],
+) -> TypedColumn | None:
+    """Return when each row happened: `data.date`, or else the times of the split, or else None."""
+    name = reader.options.date
+    times = split_times
+    if name is not None:
+        times = composed.get(name) or reader.read(name, "date")
+        if np.isnan(times.values).all():
+            raise DataError(f"data.date: the column {name!r} is empty.")
+    if times is None:
+        return None
+    # A loaded model may take the same column in another form, as in UTC. The two then need two names.
+    for typed in inputs:
+        is_same_column = typed.feature.name == times.feature.name
+        if is_same_column and not arrays.same(typed.values, times.values).all():
+            return times.with_feature(name=f"{times.feature.name} (as written)")
+    return times
 
 
-def _features(
-    options: Data,
-    typist: AuditFiles,
-    made: dict[str, Typed],
-    notes: dict[str, str],
-    wanted: ColumnNeeds,
-) -> list[Typed]:
-    """The columns without a role, then the derived ones. Fills in their `notes`."""
-    chosen: dict[str, Typed] = {}
-    for name in [name for name, note in notes.items() if not note and name not in options.derived]:
-        kind = options.types.get(name)
-        wishes = [wish for wish in (wanted.named.get(name), wanted.every) if wish]
-        wish = max(wishes, key=get_args(as_read.InputFormat).index, default=None)
-        kept = name in options.types or name in wanted.named
-        typed = made.get(name) or typist.read(name, kind, wish if kept else None)
-        reason = None if kept else features.why_not_a_feature(typed)
-        if wish and not kept and not reason and name not in made:
-            typed = typist.read(name, kind, wish)
-        notes[name] = reason or typed.note
-        if reason is None:
-            features.check_levels(typed.feature)
-            chosen[name] = typed
-    if not chosen:
-        reasons = " ".join(f"{n}: {note}" for n, note in notes.items() if n != options.target)
-        raise DataError(f"No column is left to use as a feature. {reasons[:500]}".strip())
-    derived = list(features.derive(options, chosen, typist.table, typist))
-    notes.update({typed.feature.name: typed.note for typed in derived})
-    return [*chosen.values(), *derived]
+def _names(columns: list[TypedColumn]) -> set[str]:
+    return {typed.feature.name for typed in columns}
 
 
-def _matrix(columns: list[np.ndarray], keep: np.ndarray) -> np.ndarray:
-    X, kept = (
-        np.empty((int(keep.sum()), len(columns)), order="F"),
-        slice(None) if keep.all() else keep,
-    )
-    for at, column in enumerate(columns):
-        X[:, at] = column[kept]
+def _only_rows(typed: TypedColumn | None, mask: np.ndarray) -> TypedColumn | None:
+    """Return the column with only the rows in the mask, or None if there is no column."""
+    return None if typed is None else replace(typed, values=typed.values[mask])
+
+
+def _matrix(columns: list[TypedColumn], is_kept: np.ndarray) -> np.ndarray:
+    """Return the kept rows of the columns as [row, column], stored column by column."""
+    X = np.empty((int(is_kept.sum()), len(columns)), order="F")
+    kept_rows = slice(None) if is_kept.all() else is_kept  # A slice spares a copy of each column.
+    for position, typed in enumerate(columns):
+        X[:, position] = typed.values[kept_rows]
     return X
 
 
-def _units(key: Typed | None, labelled: np.ndarray) -> np.ndarray:
-    own = np.arange(len(labelled))
-    if key is None:
-        return own
-    values = np.floor(key.values) if key.feature.kind == "date" else key.values
-    return np.where(labelled, np.unique(values, return_inverse=True)[1], own + len(own))
+def _clusters(split_column: TypedColumn | None, is_labelled: np.ndarray) -> np.ndarray:
+    """Return each row's cluster, numbered in the order of the split column's values.
+
+    The times of one day are one cluster. An unlabelled row is a cluster of its own.
+    """
+    positions = np.arange(len(is_labelled))
+    if split_column is None:
+        return positions
+    values = split_column.values
+    if split_column.feature.kind == "date":
+        values = np.floor(values)
+    _, clusters = np.unique(values, return_inverse=True)
+    beyond_all_clusters = positions + len(positions)
+    return np.where(is_labelled, clusters, beyond_all_clusters)
 
 
-def _ids(column: str, table: TextTable) -> np.ndarray:
-    if column not in table.columns:
+def _ids(table: TextTable, id_column: str | None) -> np.ndarray:
+    """Return each row's id, or else its index in a data frame, or else an empty text."""
+    cells = table.columns.get(id_column or PANDAS_INDEX)
+    if cells is None:
         return np.full(len(table.lines), "")
-    cells = table.columns[column]
-    return np.array([text[:100] for text in cells.texts.to_pylist()])[cells.codes]
+    return np.array([text[:_LONGEST_ID] for text in cells.texts.to_pylist()])[cells.codes]
 
 
-def _keys(table: TextTable, columns: list[str]) -> np.ndarray:
+def _keys(table: TextTable, id_column: str | None) -> np.ndarray:
+    """Return a hash of each row's id, or else of all its cells, by which another run can find it."""
+    names = {id_column} if id_column else set(table.columns)
     keys = np.zeros(len(table.lines), np.uint64)
-    for name in sorted(set(columns) - {PANDAS_INDEX}):
-        keys *= np.uint64(1_000_003)
+    for name in sorted(names - {PANDAS_INDEX}):
+        keys *= _KEY_MULTIPLIER
         keys += table.columns[name].hashes()
     return keys
 
 
-def describe_parts(
-    rows: Rows, classes: int, times: tuple[Feature, np.ndarray] | None
-) -> dict[str, Part]:
-    parts = {}
-    for name, code in PARTS.items():
-        inside = rows.part == code
-        if not inside.any():
-            continue
-        y, facts = rows.y[inside], {}
-        if code != UNLABELLED:
-            if classes:
-                facts["class_rows"] = np.bincount(y.astype(int), minlength=classes).tolist()
-            else:
-                facts["target_mean"] = np.average(y, weights=rows.weights[inside])
-            if times:
-                feature, when = times[0], times[1][inside]
-                facts |= {"first": feature.value(when.min()), "last": feature.value(when.max())}
-        parts[name] = Part(
-            rows=len(y), units=np.count_nonzero(np.bincount(rows.clusters[inside])), **facts
-        )
-    return parts
+def _associations(rows: Rows, features: list[Feature], seed: int) -> list[Association]:
+    """Return the strong associations among the rows that models learn from, or else the test's."""
+    parts = [TRAIN, VALIDATION] if TRAIN in rows.part else [VALIDATION, TEST]
+    candidates = np.flatnonzero(np.isin(rows.part, parts))
+    sampled = candidates[seeds.sample(len(candidates), _SAMPLED_ROWS, seed, "association")]
+    return association.strongest(rows.take(sampled).X, features)
+
+
+def _calendar_features(
+    rows: Rows, features: list[Feature], times: TypedColumn | None, options: Data, seed: int
+) -> list[str]:
+    """Return the names of the features that only tell the time. `times` has a value for each row."""
+    if times is None:
+        # A test file of its own usually holds later rows, so its dates are expected to differ.
+        if options.test:
+            return [feature.name for feature in features if feature.kind == "date"]
+        return []
+    candidates = np.flatnonzero((rows.part != UNLABELLED) & ~np.isnan(times.values))
+    sampled = candidates[seeds.sample(len(candidates), _SAMPLED_ROWS, seed, "calendar")]
+    return calendar.features(rows.take(sampled).X, features, times.feature, times.values[sampled])
+
+
+def _notations_to_store(reader: AuditFiles, split: Split, kept: set[str]) -> dict[str, Notation]:
+    """Return the notations of the `kept` columns, and of the others that later files may hold."""
+    options = reader.options
+    needed = {*kept, options.target, options.weight}
+    for parts in options.dates.values():
+        needed.update(parts)
+    notations = {name: notation for name, notation in reader.notations.items() if name in needed}
+    # Of ids and groups only the width is stored, since their value labels could be people's names.
+    for name in (options.id, split.column):
+        if name and name not in notations and name in reader.table.columns:
+            codes = [text for text in reader.table.columns[name].texts.to_pylist() if text]
+            notations[name] = Notation(kind="categorical", code_width=spellings.code_width(codes))
+    return notations
+
+
+def _kept_though_like_ids(
+    inputs: list[TypedColumn], options: Data, needs: ColumnNeeds
+) -> list[str]:
+    """Return the features that look like ids, but that the config or a loaded model asks for."""
+    asked_for = {*options.types, *needs.named}
+    return [
+        typed.feature.name
+        for typed in inputs
+        if typed.feature.name in asked_for and identifiers.sign_of_id(typed)
+    ]

@@ -1,4 +1,8 @@
-"""Saves a query's rows as a Parquet file, which is then hashed and read like any other."""
+"""Saves a query's rows as a Parquet file, which is then hashed and read like any other file.
+
+The database's URL may hold a password, so it comes from the environment and no message shows it.
+SQLAlchemy is an optional extra, and is imported only when there is a query.
+"""
 
 import os
 import tempfile
@@ -6,67 +10,96 @@ import uuid
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
 import pyarrow as pa
 
 from xaudit.core.errors import ConfigError, DataError, NoRows
-from xaudit.data.reading import parquet, table
+from xaudit.data.reading import headers, parquet
+from xaudit.data.reading.arrow_values import array_of_decimals
 from xaudit.data.settings import Sql
 
-_ROWS = 50_000
+if TYPE_CHECKING:
+    from sqlalchemy import URL
+
+_ROWS_PER_BATCH = 50_000
+_LONGEST_MESSAGE = 500
 
 
 def save(settings: Sql, path: Path) -> None:
-    """In parts, since a column's type is known only after its last row."""
+    """Run the query, and write its rows to the Parquet file `path`.
+
+    A column's type is known only after its last row. So each batch is saved with the types that it
+    happens to have, and the batches are then merged into one file with common types.
+    """
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        for at, part in enumerate(_parts(settings)):
-            parquet.write(part.to_reader(), Path(folder, f"{at:09}.parquet"))
-        if not (parts := sorted(Path(folder).iterdir())):
+        batch_files = []
+        for number, batch in enumerate(_fetch_batches(settings)):
+            batch_file = Path(folder, f"{number:09}.parquet")
+            parquet.write(batch.to_reader(), batch_file)
+            batch_files.append(batch_file)
+        if not batch_files:
             raise NoRows("data.sql: the query gave no rows.")
-        parquet.write(parquet.stream(parts, "the query's result"), whole := Path(folder, "whole"))
-        whole.rename(path)
+        merged_file = Path(folder, "merged")
+        parquet.write(parquet.stream(batch_files, "the query's result"), merged_file)
+        merged_file.rename(path)
 
 
-def _parts(settings: Sql) -> Iterator[pa.Table]:
+def _fetch_batches(settings: Sql) -> Iterator[pa.Table]:
+    """Yield the query's rows in batches. Its transaction is rolled back at the end."""
     try:
         import sqlalchemy
     except ImportError:
         raise ConfigError("data.sql needs xaudit's sql extra, and the database's driver.") from None
-    name = settings.url_env
-    if not os.environ.get(name):
-        raise ConfigError(f"data.sql.url_env: the environment variable {name} is not set.")
-    try:
-        url = sqlalchemy.make_url(os.environ[name])
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise ConfigError(f"{name} is no URL such as postgresql://user:word@host/db.") from None
-    if "@" in f"{url.host}{url.database}" and url.password:  # the rest would be shown as a host
-        raise ConfigError(f"{name}: write each @ in the password as %40.")
-    if url.get_backend_name() == "sqlite" and not (url.query or Path(url.database or "").is_file()):
-        raise DataError(f"data.sql: there is no database {url.database}.")
+    url = _url_from_environment(settings.url_env)
     try:
         engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
-        with engine.connect() as connection:  # it ends with a rollback
+        with engine.connect() as connection:
             connection.execution_options(stream_results=True, no_parameters=True)
             result = connection.exec_driver_sql(settings.query)
             names = list(result.keys())
-            table.check_names(names, "The query's result")
-            for rows in result.partitions(_ROWS):
-                yield pa.table(list(map(_column, names, zip(*rows))), names)
+            headers.checked_names(names, "The query's result")
+            for rows in result.partitions(_ROWS_PER_BATCH):
+                columns = [_as_arrow(name, cells) for name, cells in zip(names, zip(*rows))]
+                yield pa.table(columns, names)
     except ImportError as error:
         raise ConfigError(f"data.sql: install the database's driver, {error.name}.") from None
     except (sqlalchemy.exc.SQLAlchemyError, OSError, TypeError) as error:
-        said = _without_secrets(str(getattr(error, "orig", None) or error), url)
-        raise DataError(f"data.sql: the database in {name} could not be read: {said}") from None
+        drivers_error = getattr(error, "orig", None) or error
+        reason = _without_secrets(str(drivers_error), url)
+        raise DataError(
+            f"data.sql: the database in {settings.url_env} could not be read: {reason}"
+        ) from None
 
 
-def _column(name: str, cells: Sequence) -> pa.Array:
-    kinds = set(map(type, cells)) - {type(None)}
+def _url_from_environment(variable: str) -> "URL":
+    """Return the database's URL in this environment variable, or raise an error that says why not."""
+    import sqlalchemy
+
+    if not os.environ.get(variable):
+        raise ConfigError(f"data.sql.url_env: the environment variable {variable} is not set.")
     try:
-        if Decimal in kinds and kinds <= {Decimal, int, float}:
-            return table.of_decimals([None if cell is None else Decimal(cell) for cell in cells])
-        if kinds == {uuid.UUID}:
+        url = sqlalchemy.make_url(os.environ[variable])
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise ConfigError(f"{variable} is no URL such as postgresql://user:word@host/db.") from None
+    # What follows an @ in a password is taken for the host, and a driver's error would show it.
+    if url.password and "@" in f"{url.host}{url.database}":
+        raise ConfigError(f"{variable}: write each @ in the password as %40.")
+    # SQLite would create a file that does not exist. With options, the name need not be a path.
+    names_a_file = url.get_backend_name() == "sqlite" and not url.query
+    if names_a_file and not Path(url.database or "").is_file():
+        raise DataError(f"data.sql: there is no database {url.database}.")
+    return url
+
+
+def _as_arrow(name: str, cells: Sequence) -> pa.Array:
+    """Return one column of a batch, whose cells are Python values, as an Arrow array."""
+    types = {type(cell) for cell in cells if cell is not None}
+    try:
+        if Decimal in types and types <= {Decimal, int, float}:
+            return array_of_decimals([None if cell is None else Decimal(cell) for cell in cells])
+        if types == {uuid.UUID}:
             cells = [None if cell is None else str(cell) for cell in cells]
         return pa.array(cells)
     except (pa.ArrowException, OverflowError):
@@ -75,11 +108,23 @@ def _column(name: str, cells: Sequence) -> pa.Array:
         ) from None
 
 
-def _without_secrets(text: str, url: Any) -> str:
-    """Some drivers take the password as an option, or inside a string of options."""
-    options = (one for values in url.normalized_query.values() for one in values)
-    inner = (pair.partition("=")[2] or pair for one in options for pair in one.split(";"))
-    for secret in sorted(filter(None, [url.password, *inner]), key=len, reverse=True):
+def _without_secrets(message: str, url: "URL") -> str:
+    """Return a driver's message in one line, with stars for whatever could be a password."""
+    # The longest go first, so that hiding a short secret does not leave part of a long one.
+    for secret in sorted(filter(None, _possible_secrets(url)), key=len, reverse=True):
         for spelling in (secret, quote(secret, safe=""), quote_plus(secret)):
-            text = text.replace(spelling, "***")
-    return " ".join(text.split())[:500]
+            message = message.replace(spelling, "***")
+    return " ".join(message.split())[:_LONGEST_MESSAGE]
+
+
+def _possible_secrets(url: "URL") -> Iterator[str | None]:
+    """Yield the URL's password and the values of its options.
+
+    Some drivers take the password as an option, or inside one such as `UID=me;PWD=secret`.
+    """
+    yield url.password
+    for options in url.normalized_query.values():
+        for option in options:
+            for setting in option.split(";"):
+                _, _, value = setting.partition("=")
+                yield value or setting

@@ -1,99 +1,51 @@
-"""A table of text cells. Each column holds its distinct texts once, so typing is cheap."""
+"""The table of text cells that a file of any format is read into.
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+Columns are typed from their text, so that the same data gives the same features in every format.
+Where a file stores typed values, as Parquet does, those are kept beside the text.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from xaudit.core.config.fields import fold
 from xaudit.core.errors import DataError
+from xaudit.data.parsing.masks import matches
+from xaudit.data.reading import headers
+from xaudit.data.reading.arrow_values import (
+    as_text,
+    is_nested,
+    is_text,
+    refusing_unreadable_types,
+)
+from xaudit.data.reading.cells import Cells
 from xaudit.data.records import Codebook, LeftOut
 
-MAX_COLUMNS = 5000
-MAX_BYTES = 4 * 2**30
-HEADER_SEARCH_ROWS = 50
-PANDAS_INDEX = "__index_level_0__"
-CODEBOOK = b"xaudit.codebook"  # The key for it in the metadata of an Arrow field.
-TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-
-
-@dataclass(frozen=True)
-class Cells:
-    texts: pa.Array
-    codes: np.ndarray
-
-    @classmethod
-    def of(cls, column: pa.Array | pa.ChunkedArray) -> "Cells":
-        if not pa.types.is_dictionary(column.type):
-            column = pc.dictionary_encode(column.fill_null(""))
-        if isinstance(column, pa.ChunkedArray):
-            column = column.combine_chunks()
-        return cls._distinct(pc.utf8_trim_whitespace(column.dictionary), column.indices.to_numpy())
-
-    @classmethod
-    def join(cls, parts: Sequence["Cells"]) -> "Cells":
-        if len(parts) == 1:
-            return parts[0]
-        starts = np.cumsum([0, *(len(part.texts) for part in parts)])
-        codes = np.concatenate([part.codes + start for part, start in zip(parts, starts)])
-        return cls._distinct(pa.concat_arrays([part.texts for part in parts]), codes)
-
-    @classmethod
-    def _distinct(cls, texts: pa.Array, codes: np.ndarray) -> "Cells":
-        encoded = pc.dictionary_encode(texts)
-        if len(encoded.dictionary) == len(texts):
-            return cls(texts, codes)
-        return cls(encoded.dictionary, encoded.indices.to_numpy()[codes])
-
-    def take(self, keep: np.ndarray) -> "Cells":
-        """The rows marked in `keep`, without the texts that only other rows had."""
-        if keep.all():
-            return self
-        codes = self.codes[keep]
-        used = np.bincount(codes, minlength=len(self.texts)) > 0
-        return Cells(self.texts.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[codes])
-
-    def respelt(self, texts: Sequence[str]) -> "Cells":
-        """Return the same rows with `texts` in the place of the distinct texts."""
-        return Cells._distinct(pa.array(texts, pa.string()), self.codes)
-
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=len(self.texts))
-
-    def blank(self) -> np.ndarray:
-        return flags(pc.equal(self.texts, ""))[self.codes]
-
-    def hashes(self) -> np.ndarray:
-        from pandas.util import hash_array
-
-        own = hash_array(self.texts.to_numpy(zero_copy_only=False), categorize=False)
-        return own.take(self.codes)
-
-    def text(self, row: int) -> str:
-        return str(self.texts[int(self.codes[row])].as_py())
+CODEBOOK_KEY = b"xaudit.codebook"  # the key of a column's codebook in its Arrow field's metadata
+_BLANK_OR_DASHES = "^[-–—]*$"
 
 
 @dataclass(frozen=True)
 class TextTable:
+    """The rows of one or more files, as columns of text."""
+
     columns: dict[str, Cells]
-    lines: np.ndarray
+    lines: np.ndarray  # each row's line in its file
     files: list[str]
-    file_of_row: np.ndarray
-    separator: str = ""  # empty where the file stores typed values
-    categorical: frozenset[str] = field(default_factory=frozenset)
-    originals: dict[str, pa.Array] = field(default_factory=dict)  # untrimmed, or with their types
-    schema: pa.Schema | None = None  # of a file that stores its columns' types
+    file_of_row: np.ndarray  # each row's position in `files`
+    separator: str = ""  # empty unless the file is delimited text, such as CSV
+    categorical: frozenset[str] = frozenset()  # the columns that the file stores as categories
+    # Each column as the file has it: with its type, or with the spaces around its texts.
+    originals: dict[str, pa.Array] = field(default_factory=dict)
+    schema: pa.Schema | None = None  # set if the file stores its columns' types
     from_workbook: bool = False
-    percent_cells: frozenset[str] = frozenset()  # the columns that store 15% as 0.15
-    left_out: tuple[LeftOut, ...] = ()  # the lines that are no cases, such as subtotals
+    # The columns that a workbook shows as percentages. Their text is 15%, and their original 0.15.
+    percent_cells: frozenset[str] = frozenset()
+    left_out: tuple[LeftOut, ...] = ()  # the lines that hold no data, such as subtotals
 
     def take(self, keep: np.ndarray) -> "TextTable":
+        """Return the rows in the mask `keep`."""
         if keep.all():
             return self
         return replace(
@@ -101,155 +53,113 @@ class TextTable:
             columns={name: cells.take(keep) for name, cells in self.columns.items()},
             lines=self.lines[keep],
             file_of_row=self.file_of_row[keep],
-            originals={name: cells.filter(keep) for name, cells in self.originals.items()},
+            originals={name: column.filter(keep) for name, column in self.originals.items()},
         )
 
-    def without(self, marked: np.ndarray, reason: str) -> "TextTable":
-        """Return the table without the marked rows, which it lists as left out."""
-        if not marked.any():
+    def without(self, mask: np.ndarray, reason: str) -> "TextTable":
+        """Return the table without the rows in the mask, which it lists as left out."""
+        if not mask.any():
             return self
-        left_out = (*self.left_out, *self.listed(marked, reason))
-        return replace(self.take(~marked), left_out=left_out)
+        left_out = (*self.left_out, *self.as_left_out(mask, reason))
+        return replace(self.take(~mask), left_out=left_out)
 
-    def listed(self, marked: np.ndarray, reason: str) -> Iterator[LeftOut]:
-        """Yield the lines of the marked rows, file by file."""
-        for at, file in enumerate(self.files):
-            lines = self.lines[marked & (self.file_of_row == at)]
+    def as_left_out(self, mask: np.ndarray, reason: str) -> Iterator[LeftOut]:
+        """Yield a record of the lines in the mask, for each file that has any."""
+        for position, file in enumerate(self.files):
+            lines = self.lines[mask & (self.file_of_row == position)]
             if len(lines):
                 yield LeftOut(file=file, reason=reason, lines=lines.tolist())
+
+    def select(self, names: Iterable[str]) -> "TextTable":
+        """Return those of these columns that the table has in any letter case, spelt as given."""
+        name_in_file = headers.names_in_file(list(self.columns), names)
+
+        def renamed(flagged: frozenset[str]) -> frozenset[str]:
+            return frozenset(name for name, old_name in name_in_file.items() if old_name in flagged)
+
+        return replace(
+            self,
+            columns={name: self.columns[old_name] for name, old_name in name_in_file.items()},
+            originals={name: self.originals[old_name] for name, old_name in name_in_file.items()},
+            categorical=renamed(self.categorical),
+            percent_cells=renamed(self.percent_cells),
+            schema=None if self.schema is None else _select_fields(self.schema, name_in_file),
+        )
+
+    def with_fractions(self) -> "TextTable":
+        """Return the table with the text of its percent cells as stored: 0.15 for 15%."""
+        fractions = {name: Cells.of(self.originals[name]) for name in self.percent_cells}
+        return replace(self, columns=self.columns | fractions, percent_cells=frozenset())
 
     def stored_type(self, name: str) -> pa.DataType:
         """Return the type that the file gives a column's values, which is text in a CSV file."""
         if self.schema is None or name not in self.originals:
             return pa.string()
-        kind = self.originals[name].type
-        return kind.value_type if pa.types.is_dictionary(kind) else kind
+        arrow_type = self.originals[name].type
+        return arrow_type.value_type if pa.types.is_dictionary(arrow_type) else arrow_type
 
     def holds_text(self, name: str) -> bool:
+        """Return whether the file stores a column as text, and not as numbers or dates."""
         return is_text(self.stored_type(name))
 
     def codebook(self, name: str) -> Codebook:
-        """Return the column's value labels and missing values, which most formats do not have."""
+        """Return a column's value labels and missing values. It is empty for most formats."""
         if self.schema is None or name not in self.schema.names:
             return Codebook()
-        notes = self.schema.field(name).metadata or {}
-        return Codebook.model_validate_json(notes.get(CODEBOOK, "{}"))
+        metadata = self.schema.field(name).metadata or {}
+        return Codebook.model_validate_json(metadata.get(CODEBOOK_KEY, "{}"))
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         return f"{self.files[self.file_of_row[row]]}, line {self.lines[row]}"
 
-    def where(self, column: str) -> str:
-        return f"{self.files[0]}, column {column!r}"
+    def place_of_column(self, name: str) -> str:
+        """Return the first file's name and a column's name, for a message."""
+        return f"{self.files[0]}, column {name!r}"
 
 
 @dataclass(frozen=True)
 class ArrowRows:
-    """Rows of a file that stores its values with their types."""
+    """Rows of a file that stores typed values, before any column has been converted to text."""
 
     rows: pa.Table
     file: str
-    skipped: int = 0  # rows before these
+    skipped: int = 0  # the number of the file's rows that come before these
 
     def __reduce__(self) -> tuple:
-        """Arrow would pickle a slice with all the rows that it was cut from."""
-        return ArrowRows, (self.rows.take(np.arange(len(self.rows))), self.file, self.skipped)
+        """Return a compact copy to pickle. Arrow would pickle a slice with all that it is cut from."""
+        copy = self.rows.take(np.arange(len(self.rows)))
+        return ArrowRows, (copy, self.file, self.skipped)
 
     @property
     def lines(self) -> np.ndarray:
+        """Return each row's number in its file, from 1."""
         return np.arange(len(self.rows)) + self.skipped + 1
 
     def as_texts(self) -> TextTable:
+        """Return all columns as text. A column of lists or records is left empty."""
         rows = self.rows
-        categorical = [one.name for one in rows.schema if pa.types.is_dictionary(one.type)]
-        columns = [pa.nulls(len(rows)) if is_nested(one.type) else one for one in rows.columns]
-        with flat(self.file):
-            read = assemble(rows.column_names, columns, self.lines, self.file, "", categorical)
-        return replace(read, schema=rows.schema)
+        categorical = [field.name for field in rows.schema if pa.types.is_dictionary(field.type)]
+        columns = [
+            pa.nulls(len(rows)) if is_nested(column.type) else column for column in rows.columns
+        ]
+        with refusing_unreadable_types(self.file):
+            table = assemble(rows.column_names, columns, self.lines, self.file)
+        return replace(table, categorical=frozenset(categorical), schema=rows.schema)
 
-
-def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
-
-
-def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Return typed values as text. The decimal 1.50 is 1.5."""
-    if column.type == pa.float64() and _are_long_whole_numbers(column):
-        column = column.cast(pa.int64())  # Arrow would write an id of 11 digits with an exponent.
-    texts = column.cast(pa.string())
-    if pa.types.is_decimal(column.type):
-        return pc.replace_substring_regex(texts, r"^(0)E-\d+$|\.0+$|(\.\d*[1-9])0+$", r"\1\2")
-    return texts
-
-
-def _are_long_whole_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
-    smallest, largest = (end or 0 for end in pc.min_max(column).as_py().values())
-    if not 1e9 <= max(-smallest, largest) < 1e15:
-        return False
-    return bool(pc.all(pc.equal(pc.floor(column), column)).as_py())
-
-
-def of_decimals(cells: Sequence[Decimal | None]) -> pa.Array:
-    """Return Decimals as floats, unless all are whole: a long id would not survive a float."""
-    present = (cell for cell in cells if cell is not None)
-    if all(cell.is_finite() and abs(cell) < 10**37 and cell == int(cell) for cell in present):
-        wholes = [None if cell is None else int(cell) for cell in cells]
-        return pa.array(wholes, pa.decimal128(38))
-    return pa.array([None if cell is None else float(cell) for cell in cells], pa.float64())
-
-
-def is_nested(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_nested(getattr(kind, "storage_type", kind)))
-
-
-@contextmanager
-def flat(file: str) -> Iterator[None]:
-    try:
-        yield
-    except pa.ArrowException as error:
-        raise DataError(f"Cannot read {file} as a flat table: {error}") from None
-
-
-def check_size(size: int, path: Path) -> None:
-    if size > MAX_BYTES:
-        raise DataError(
-            f"{path.name} (data.path) unpacks to over the limit of {MAX_BYTES / 2**30:g} GiB."
+    def select_as_texts(self, name_in_file: Mapping[str, str]) -> TextTable:
+        """Return a few columns as text, each under its key in `name_in_file`. No row is left out."""
+        originals = {name: self.rows[old_name] for name, old_name in name_in_file.items()}
+        with refusing_unreadable_types(self.file):
+            columns = {name: Cells.of(as_text(column)) for name, column in originals.items()}
+        return TextTable(
+            columns=columns,
+            lines=self.lines,
+            files=[self.file],
+            file_of_row=np.zeros(len(self.rows), np.int8),
+            originals=originals,
+            schema=_select_fields(self.rows.schema, name_in_file),
         )
-
-
-def flags(mask: pa.Array) -> np.ndarray:
-    return mask.to_numpy(zero_copy_only=False)
-
-
-def find_header(rows: Sequence[Sequence[str]], known: str) -> int | None:
-    """The first row that names the column `known`."""
-    naming = [
-        at for at, row in enumerate(rows[:HEADER_SEARCH_ROWS]) if fold(known) in map(fold, row)
-    ]
-    # A title above the header may hold the same word, but is not as wide.
-    widest = max((filled(rows[at]) for at in naming), default=0)
-    return next((at for at in naming if filled(rows[at]) == widest), None)
-
-
-def header_or_widest(rows: Sequence[Sequence[str]], known: str) -> int:
-    found = find_header(rows, known)
-    if found is not None:
-        return found
-    return max(range(min(len(rows), HEADER_SEARCH_ROWS)), key=lambda at: filled(rows[at]))
-
-
-def filled(row: Iterable[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def check_names(header: Sequence[str], file: str) -> list[str]:
-    """The header's names without the blank ones, refusing repeats."""
-    names = [name.strip() for name in header if name.strip()]
-    if len(names) > MAX_COLUMNS:
-        raise DataError(f"{file} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}.")
-    for name, times in Counter(names).items():
-        if times > 1:
-            raise DataError(f"{file} has {times} columns named {name!r}; rename or remove one.")
-    return names
 
 
 def assemble(
@@ -258,119 +168,69 @@ def assemble(
     lines: np.ndarray,
     file: str,
     separator: str = "",
-    categorical: Iterable[str] = (),
 ) -> TextTable:
-    """Name the columns, and leave out empty rows, empty unnamed columns and repeated headers."""
-    check_names(header, file)
-    named, originals = dict[str, Cells](), {}
-    empty, repeat = np.ones(len(lines), bool), np.ones(len(lines), bool)
-    last_named = max((at for at, name in enumerate(header) if name.strip()), default=-1)
-    for at, (name, column) in enumerate(zip(map(str.strip, header), columns)):
+    """Return one file's columns as a table, under the names in `header`.
+
+    Empty columns without a name are left out, and so are the rows that hold no data. `separator`
+    is given for a delimited file, whose columns are text already.
+    """
+    headers.checked_names(header, file)
+    names = [name.strip() for name in header]
+    last_named = max((position for position, name in enumerate(names) if name), default=-1)
+    cells_by_name = {}
+    originals = {}
+    for position, (name, column) in enumerate(zip(names, columns)):
         cells = Cells.of(column if separator else as_text(column))
-        if name:
-            repeat &= flags(pc.equal(cells.texts, name))[cells.codes] if repeat.any() else False
-        elif cells.blank().all():
-            continue
-        elif at > last_named:
-            row = int(np.argmin(cells.blank()))
-            raise DataError(
-                f"{file}, line {lines[row]}: the field {cells.text(row)!r} has no column name "
-                "above it. Name the column, or quote the cell that holds a separator."
-            )
-        name = name or f"(unnamed column {at + 1})"
-        named[name], originals[name] = cells, column
-        if empty.any():  # A line of dashes under the header is no row either.
-            empty &= flags(pc.match_substring_regex(cells.texts, "^[-–—]*$"))[cells.codes]
-    first = np.zeros(len(lines), np.int8)
-    table = TextTable(named, lines, [file], first, separator, frozenset(categorical), originals)
-    return table.take(~(empty | repeat))
-
-
-def check_same_columns(tables: Sequence[TextTable]) -> None:
-    """Refuse the files of a folder if one has a column that the first lacks."""
-    names = set(map(fold, tables[0].columns))
-    for table in tables:
-        if more := [name for name in table.columns if fold(name) not in names]:
-            raise DataError(f"{tables[0].files[0]} has no column {more[0]!r}, as others have.")
-
-
-def join(tables: Sequence[TextTable]) -> TextTable:
-    """Return one table of text from files that all have the first one's columns."""
-    if len(tables) == 1:
-        return tables[0]
-    names = list(tables[0].columns)
-    alike = [renamed(table, names) for table in tables]
-    return replace(
-        stack(tables, names, [set()] * len(tables)),
-        originals={name: _original_texts(alike, name) for name in names},
-        from_workbook=tables[0].from_workbook,
-        percent_cells=tables[0].percent_cells,
+        if not name:
+            is_blank = cells.equal_to("")
+            if is_blank.all():
+                continue
+            if position > last_named:
+                row = int(np.argmin(is_blank))
+                raise DataError(
+                    f"{file}, line {lines[row]}: the field {cells.text(row)!r} has no column name "
+                    "above it. Name the column, or quote the cell that holds a separator."
+                )
+            name = f"(unnamed column {position + 1})"
+        cells_by_name[name] = cells
+        originals[name] = column
+    table = TextTable(
+        columns=cells_by_name,
+        lines=lines,
+        files=[file],
+        file_of_row=np.zeros(len(lines), np.int8),
+        separator=separator,
+        originals=originals,
     )
+    return table.take(~(_empty_rows(table) | _repeated_headers(table, names)))
 
 
-def names_in_file(in_file: Sequence[str], names: Iterable[str]) -> dict[str, str]:
-    """Return the file's spelling of each of `names` that it has, in any letter case."""
-    spelt = {fold(name): name for name in in_file}
-    exact = set(in_file)
-    return {
-        name: name if name in exact else spelt[fold(name)] for name in names if fold(name) in spelt
-    }
+def _empty_rows(table: TextTable) -> np.ndarray:
+    """Return a mask of the rows with only blanks or dashes, as in a line under the header."""
+    is_empty = np.ones(len(table.lines), bool)
+    for cells in table.columns.values():
+        if not is_empty.any():
+            break
+        is_empty &= matches(cells.texts, _BLANK_OR_DASHES)[cells.codes]
+    return is_empty
 
 
-def renamed(table: TextTable, names: Iterable[str]) -> TextTable:
-    """Return those of the columns `names` that the table has, under these very names."""
-    in_file = names_in_file(list(table.columns), names)
-    return replace(
-        table,
-        columns={name: table.columns[spelt] for name, spelt in in_file.items()},
-        originals={name: table.originals[spelt] for name, spelt in in_file.items()},
-        categorical=frozenset(name for name in in_file if in_file[name] in table.categorical),
-        percent_cells=frozenset(name for name in in_file if in_file[name] in table.percent_cells),
-        schema=None if table.schema is None else renamed_schema(table.schema, in_file),
-    )
+def _repeated_headers(table: TextTable, names: list[str]) -> np.ndarray:
+    """Return a mask of the rows in which every named column holds its own name."""
+    is_header = np.ones(len(table.lines), bool)
+    for name in filter(None, names):
+        if not is_header.any():
+            break
+        is_header &= table.columns[name].equal_to(name)
+    return is_header
 
 
-def with_fractions(table: TextTable) -> TextTable:
-    """Return the table with its percent cells as they are stored, which is 0.15 for 15%."""
-    stored = {name: Cells.of(table.originals[name]) for name in table.percent_cells}
-    return replace(table, columns=table.columns | stored, percent_cells=frozenset())
-
-
-def renamed_schema(schema: pa.Schema, in_file: dict[str, str]) -> pa.Schema:
-    """Return the fields that `in_file` has as values, each named by its key."""
+def _select_fields(schema: pa.Schema, name_in_file: Mapping[str, str]) -> pa.Schema:
+    """Return the fields that `name_in_file` has as its values, each renamed to its key."""
     fields = {field.name.strip(): field for field in schema}
-    kept = [
-        fields[spelt.strip()].with_name(name)
-        for name, spelt in in_file.items()
-        if spelt.strip() in fields
+    selected = [
+        fields[old_name.strip()].with_name(name)
+        for name, old_name in name_in_file.items()
+        if old_name.strip() in fields
     ]
-    return pa.schema(kept, schema.metadata)
-
-
-def _original_texts(tables: Sequence[TextTable], name: str) -> pa.Array:
-    parts = [as_text(table.originals[name]) for table in tables]
-    return pa.chunked_array(parts).combine_chunks()
-
-
-def stack(
-    tables: Sequence[TextTable], names: Sequence[str], optional: Sequence[set[str]]
-) -> TextTable:
-    """One table of the columns `names`. Each file may lack its `optional` columns."""
-    parts: dict[str, list[Cells]] = {name: [] for name in names}
-    for table, may_lack in zip(tables, optional):
-        by_folded = {fold(name): cells for name, cells in table.columns.items()}
-        for name in names:
-            cells = table.columns.get(name) or by_folded.get(fold(name))
-            if cells is None and name not in may_lack:
-                raise DataError(f"{table.files[0]} has no column {name!r}.")
-            parts[name].append(cells or Cells(pa.array([""]), np.zeros(len(table.lines), np.int32)))
-    firsts = np.cumsum([0, *(len(table.files) for table in tables)])
-    return TextTable(
-        {name: Cells.join(cells) for name, cells in parts.items()},
-        np.concatenate([table.lines for table in tables]),
-        [file for table in tables for file in table.files],
-        np.concatenate([table.file_of_row + first for table, first in zip(tables, firsts)]),
-        tables[0].separator,
-        tables[0].categorical,
-        left_out=tuple(lines for table in tables for lines in table.left_out),
-    )
+    return pa.schema(selected, schema.metadata)

@@ -1,150 +1,218 @@
-"""Finds rows of totals in a table, which would pass for very odd cases."""
+"""Finds the rows of totals in an exported table, which would otherwise pass for very odd cases.
+
+A label is a text that speaks of a total, such as "east Total". That alone proves nothing, since
+"Total loss" may be an ordinary level. So a labelled row is only a candidate, and counts as a
+subtotal if its numbers are the sums or the means of the rows beside it. A file's last row is judged
+apart, by simpler rules.
+"""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from xaudit.core.config.fields import fold
 from xaudit.core.errors import DataError
 from xaudit.data.parsing import numbers
-from xaudit.data.reading.table import Cells, TextTable, flags, names_in_file
+from xaudit.data.parsing.masks import matches
+from xaudit.data.reading import headers
+from xaudit.data.reading.cells import Cells
+from xaudit.data.reading.table import TextTable
 
-_LABEL = re.compile(r"((grand|sub) ?)?(totals?|sum|summe|gesamt|gesamtsumme|average|mean):?")
-_WORDS = r"((sub-?)?totals?|sum|(zwischen|gesamt)?summe|(gesamt)?ergebnis|gesamt|average|count)"
-_SUBTOTAL_LABEL = rf"(?i)^{_WORDS}\b|\b{_WORDS}:?$"  # such as "east Total" or "Total for east"
-_FEWEST_ROWS = 20
+_LAST_ROW_LABEL = re.compile(
+    r"((grand|sub) ?)?(totals?|sum|summe|gesamt|gesamtsumme|average|mean):?"
+)
+_TOTAL_WORD = (
+    r"((sub-?)?totals?|sum|(zwischen|gesamt)?summe|(gesamt)?ergebnis|gesamt|average|count)"
+)
+_SUBTOTAL_LABEL = rf"(?i)^{_TOTAL_WORD}\b|\b{_TOTAL_WORD}:?$"  # "Total for east" or "east Total"
+_FEWEST_ROWS = 20  # In a shorter file, the last row is not judged.
+_ROUNDING = 0.0051  # A total may be rounded to cents.
 _REASON = "holding totals"
 
 
+class _LabelledColumn(NamedTuple):
+    """A column in which some texts speak of a total."""
+
+    cells: Cells
+    is_label: np.ndarray  # for each of its distinct texts
+
+    def is_label_of_one_row(self) -> np.ndarray:
+        """Return a mask of the distinct texts that are a label, and occur only once."""
+        return self.is_label & (self.cells.counts() == 1)
+
+
 def leave_out(table: TextTable, target: str) -> TextTable:
-    """Return the table without its subtotals, and refuse a last row that only looks like one.
+    """Return the table without its rows of totals, which it then lists as left out.
 
-    A subtotal has a label such as "east Total", and numbers that sum up the rows beside it.
+    Raises DataError for a row that looks like a total but cannot be shown to be one. `target` is
+    the name of the target's column, which the table may lack.
     """
-    if labels := _labels(table):
-        table = table.without(_subtotals(table, labels), _REASON)
-        _refuse_totals_of_groups(table)
-    target = names_in_file(list(table.columns), [target]).get(target, target)
+    if labelled_columns := _labelled_columns(table):
+        table = table.without(_subtotals(table, labelled_columns), _REASON)
+        _refuse_remaining_subtotals(table)
+    return table.without(_totals_in_last_rows(table, target), _REASON)
+
+
+def _totals_in_last_rows(table: TextTable, target: str) -> np.ndarray:
+    """Return a mask of the files' last rows that are labelled as a total and have no target.
+
+    A last row that looks like a total, but has a target, might be a case. It raises DataError.
+    """
+    target_in_file = headers.names_in_file(list(table.columns), [target]).get(target)
+    target_cells = table.columns[target_in_file] if target_in_file else None
     is_total = np.zeros(len(table.lines), bool)
-    for last in np.flatnonzero(np.diff(table.file_of_row, append=-1)).tolist():
-        in_file = table.file_of_row == table.file_of_row[last]
-        if in_file.sum() < _FEWEST_ROWS:
+    last_rows = np.flatnonzero(np.diff(table.file_of_row, append=-1))
+    for row in last_rows.tolist():
+        in_same_file = table.file_of_row == table.file_of_row[row]
+        if in_same_file.sum() < _FEWEST_ROWS:
             continue
-        labelled = any(_is_label(cells, last) for cells in table.columns.values())
-        if target not in table.columns or not table.columns[target].text(last):
-            is_total[last] = labelled
-        elif labelled or _is_sum(table.columns[target], last, in_file):
-            raise DataError(f"{table.place(last)} looks like a row of totals. Remove it.")
-    return table.without(is_total, _REASON)
+        is_labelled = any(_has_unique_label(cells, row) for cells in table.columns.values())
+        if target_cells is None or not target_cells.text(row):
+            is_total[row] = is_labelled
+        elif is_labelled or _ends_with_its_sum(_as_numbers(target_cells)[in_same_file]):
+            raise DataError(f"{table.place(row)} looks like a row of totals. Remove it.")
+    return is_total
 
 
-def _labels(table: TextTable) -> list[tuple[Cells, np.ndarray]]:
-    """Return each column in which some texts speak of a total, with those texts marked."""
-    labels = []
-    for name, cells in table.columns.items():
-        if table.holds_text(name):
-            is_label = flags(pc.match_substring_regex(cells.texts, _SUBTOTAL_LABEL))
-            if is_label.any():
-                labels.append((cells, is_label))
-    return labels
-
-
-def _refuse_totals_of_groups(table: TextTable) -> None:
-    """Refuse single rows such as "east Total" among those of east, though they do not add up."""
-    for cells, is_label in _labels(table):
-        levels = set(cells.texts.filter(cells.counts() > 1).to_pylist()) - {""}
-        of_groups = [
-            code
-            for code in np.flatnonzero(is_label & (cells.counts() == 1))
-            if re.sub(_SUBTOTAL_LABEL, "", cells.texts[code].as_py()).strip() in levels
-        ]
-        if len(of_groups) > 1:
-            place = table.place(int(np.argmax(np.isin(cells.codes, of_groups))))
-            raise DataError(f"{place} looks like a row of subtotals. Remove such rows.")
-
-
-def _subtotals(table: TextTable, labelled_columns: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
-    """Mark the rows whose label speaks of a total, if every row with that label bears it out."""
-    is_candidate = np.any([is_label[cells.codes] for cells, is_label in labelled_columns], axis=0)
-    is_subtotal = np.zeros(len(table.lines), bool)
-    if not is_candidate[:-1].any():
-        return is_subtotal
-    columns = [_numbers(cells) for cells in table.columns.values()]
-    # A level such as "Total loss" is data. Its rows count in the sums of the second round.
-    for _ in range(2):
-        adds_up = _add_up(columns, is_candidate)
-        is_subtotal[:] = False
-        for cells, is_label in labelled_columns:
-            borne_out = np.bincount(cells.codes, adds_up, len(is_label)) == cells.counts()
-            is_subtotal |= (is_label & borne_out)[cells.codes]
-        is_candidate = is_subtotal | (is_candidate & _has_rare_label(labelled_columns))
-    # Where every block is one row, equal neighbours would pass for subtotals.
-    return is_subtotal if 3 * is_subtotal.sum() <= len(is_subtotal) else np.zeros_like(is_subtotal)
-
-
-def _has_rare_label(labelled_columns: list[tuple[Cells, np.ndarray]]) -> np.ndarray:
-    marked = [
-        (is_label & (cells.counts() == 1))[cells.codes] for cells, is_label in labelled_columns
-    ]
-    return np.any(marked, axis=0)
-
-
-def _add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
-    """Mark the candidate rows in which most numbers sum up the ordinary rows beside them."""
-    rows = np.flatnonzero(is_candidate)
-    filled, agreeing, telling, blank = np.zeros((4, len(rows)), int)
-    for values in columns:
-        stated = values[rows]
-        is_counted = ~is_candidate & ~np.isnan(values)
-        if not is_counted.any() or np.ptp(values[is_counted]) == 0:
-            continue  # Any row has the mean of a constant.
-        edges = np.r_[0, rows, len(values) - 1]
-        sums = np.r_[0, np.cumsum(np.where(is_counted, values, 0))[edges[1:]]]
-        counts = np.r_[0, np.cumsum(is_counted)[edges[1:]]]
-        agrees = _agrees_with_a_block(stated, sums, counts)
-        filled += ~np.isnan(stated)
-        blank += np.isnan(stated)
-        agreeing += agrees
-        telling += agrees & (stated != 0)
-    adds_up = np.zeros(len(is_candidate), bool)
-    # A workbook that was never opened has formulas, but no results for them.
-    has_no_results = (filled == 0) & (blank > 1)
-    adds_up[rows] = has_no_results | ((telling > 0) & (2 * agreeing >= filled))
-    return adds_up
-
-
-def _agrees_with_a_block(stated: np.ndarray, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Mark the numbers that are the sum or the mean of a block of rows beside their own row.
-
-    `sums` and `counts` are running ones: at the start, at each stated number, and at the end.
-    """
-    here = np.arange(len(stated)) + 1
-    # A total right under another one closes an outer group, which began under the last such total.
-    is_outer = counts[here] == counts[here - 1]
-    last_outer = np.maximum.accumulate(np.r_[0, np.where(is_outer, here, 0)])[:-1]
-    agrees = np.zeros(len(stated), bool)
-    for start, end in ((here - 1, here), (here, here + 1), (last_outer, here), (0, here), (0, -1)):
-        total = sums[end] - sums[start]
-        size = counts[end] - counts[start]
-        for summary in (total, total / np.maximum(size, 1)):
-            agrees |= (size > 0) & np.isclose(stated, summary, rtol=1e-4, atol=0.0051)
-    return agrees
-
-
-def _numbers(cells: Cells) -> np.ndarray:
-    return numbers.scan(cells.texts).likeliest_values()[cells.codes]
-
-
-def _is_label(cells: Cells, row: int) -> bool:
-    if not _LABEL.fullmatch(fold(cells.text(row))):
+def _has_unique_label(cells: Cells, row: int) -> bool:
+    """Return whether the row's text is a word such as "Total", which no other row has."""
+    if not _LAST_ROW_LABEL.fullmatch(fold(cells.text(row))):
         return False
     return bool(cells.counts()[cells.codes[row]] == 1)
 
 
-def _is_sum(cells: Cells, row: int, in_file: np.ndarray) -> bool:
-    values = _numbers(cells)
-    total = values[row]
-    rest = values[in_file][:-1]
-    rest = rest[~np.isnan(rest)]
-    return bool(len(rest) and np.isclose(total, rest.sum()) and abs(total) > 2 * np.abs(rest).max())
+def _ends_with_its_sum(values: np.ndarray) -> bool:
+    """Return whether the last value is the sum of the others, and far larger than any of them."""
+    last = values[-1]
+    others = values[:-1]
+    others = others[~np.isnan(others)]
+    if not len(others):
+        return False
+    return bool(np.isclose(last, others.sum()) and abs(last) > 2 * np.abs(others).max())
+
+
+def _labelled_columns(table: TextTable) -> list[_LabelledColumn]:
+    columns = []
+    for name, cells in table.columns.items():
+        if table.holds_text(name):
+            is_label = matches(cells.texts, _SUBTOTAL_LABEL)
+            if is_label.any():
+                columns.append(_LabelledColumn(cells, is_label))
+    return columns
+
+
+def _refuse_remaining_subtotals(table: TextTable) -> None:
+    """Raise DataError for single rows such as "east Total" among rows of east, and "west Total".
+
+    Their numbers do not add up, but they are too regular to be cases.
+    """
+    for column in _labelled_columns(table):
+        cells = column.cells
+        groups = set(cells.texts.filter(cells.counts() > 1).to_pylist()) - {""}
+        codes_of_subtotals = []
+        for code in np.flatnonzero(column.is_label_of_one_row()):
+            rest_of_label = re.sub(_SUBTOTAL_LABEL, "", cells.texts[code].as_py()).strip()
+            if rest_of_label in groups:
+                codes_of_subtotals.append(code)
+        if len(codes_of_subtotals) > 1:
+            first_row = int(np.argmax(np.isin(cells.codes, codes_of_subtotals)))
+            raise DataError(
+                f"{table.place(first_row)} looks like a row of subtotals. Remove such rows."
+            )
+
+
+def _subtotals(table: TextTable, labelled_columns: list[_LabelledColumn]) -> np.ndarray:
+    """Return a mask of the labelled rows whose numbers show them to be subtotals."""
+    row_count = len(table.lines)
+    has_label = np.zeros(row_count, bool)
+    has_unique_label = np.zeros(row_count, bool)
+    for column in labelled_columns:
+        has_label |= column.is_label[column.cells.codes]
+        has_unique_label |= column.is_label_of_one_row()[column.cells.codes]
+    if not has_label[:-1].any():
+        return np.zeros(row_count, bool)
+
+    columns = [_as_numbers(cells) for cells in table.columns.values()]
+    is_subtotal = _confirmed(labelled_columns, _candidates_that_add_up(columns, has_label))
+    # A repeated label that failed, such as "Total loss", is an ordinary level. Its rows were left
+    # out of the sums, so the other labels are tried again with those rows counted.
+    is_candidate = is_subtotal | has_unique_label
+    is_subtotal = _confirmed(labelled_columns, _candidates_that_add_up(columns, is_candidate))
+    # If so many rows pass, the blocks are single rows, and only equal their neighbours.
+    if 3 * is_subtotal.sum() > row_count:
+        return np.zeros(row_count, bool)
+    return is_subtotal
+
+
+def _confirmed(labelled_columns: list[_LabelledColumn], adds_up: np.ndarray) -> np.ndarray:
+    """Return a mask of the rows with a label whose rows are all in the mask `adds_up`."""
+    is_confirmed = np.zeros(len(adds_up), bool)
+    for cells, is_label in labelled_columns:
+        always_adds_up = np.bincount(cells.codes, adds_up, len(is_label)) == cells.counts()
+        is_confirmed |= (is_label & always_adds_up)[cells.codes]
+    return is_confirmed
+
+
+def _candidates_that_add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
+    """Return a mask of the candidates in which at least half the numbers sum up ordinary rows."""
+    candidates = np.flatnonzero(is_candidate)
+    boundaries = np.append(candidates, len(is_candidate) - 1)
+    # For each candidate, these count the columns in which its cell is so.
+    filled = np.zeros(len(candidates), int)
+    blank = np.zeros(len(candidates), int)
+    agreeing = np.zeros(len(candidates), int)
+    agreeing_and_nonzero = np.zeros(len(candidates), int)
+    for values in columns:
+        is_ordinary = ~is_candidate & ~np.isnan(values)
+        if not is_ordinary.any() or np.ptp(values[is_ordinary]) == 0:
+            continue  # In a constant column, every row would be the mean of its neighbours.
+        stated = values[candidates]
+        running_sums = np.append(0, np.cumsum(np.where(is_ordinary, values, 0))[boundaries])
+        running_counts = np.append(0, np.cumsum(is_ordinary)[boundaries])
+        agrees = _agrees_with_a_block(stated, running_sums, running_counts)
+        filled += ~np.isnan(stated)
+        blank += np.isnan(stated)
+        agreeing += agrees
+        agreeing_and_nonzero += agrees & (stated != 0)
+    mostly_agrees = (agreeing_and_nonzero > 0) & (2 * agreeing >= filled)
+    # A workbook that was never opened has formulas for its totals, but no results for them.
+    has_no_results = (filled == 0) & (blank > 1)
+    adds_up = np.zeros(len(is_candidate), bool)
+    adds_up[candidates] = mostly_agrees | has_no_results
+    return adds_up
+
+
+def _agrees_with_a_block(
+    stated: np.ndarray, running_sums: np.ndarray, running_counts: np.ndarray
+) -> np.ndarray:
+    """Return a mask of the `stated` numbers that are the sum or the mean of a block of rows.
+
+    The running sums and counts are those of the ordinary rows: at the table's start, at each stated
+    number, and at the table's end. A block is given by two positions in them.
+    """
+    here = np.arange(len(stated)) + 1
+    # A total right under another one closes an outer group, which began under the last such total.
+    closes_outer_group = running_counts[here] == running_counts[here - 1]
+    outer_totals = np.where(closes_outer_group, here, 0)
+    previous_outer_total = np.maximum.accumulate(np.append(0, outer_totals))[:-1]
+    blocks = [
+        (here - 1, here),  # the rows up to the previous total
+        (here, here + 1),  # the rows down to the next total
+        (previous_outer_total, here),  # the outer group
+        (0, here),  # all the rows above
+        (0, -1),  # the whole table
+    ]
+    agrees = np.zeros(len(stated), bool)
+    for start, end in blocks:
+        total = running_sums[end] - running_sums[start]
+        size = running_counts[end] - running_counts[start]
+        mean = total / np.maximum(size, 1)
+        for summary in (total, mean):
+            agrees |= (size > 0) & np.isclose(stated, summary, rtol=1e-4, atol=_ROUNDING)
+    return agrees
+
+
+def _as_numbers(cells: Cells) -> np.ndarray:
+    """Return each row's number, or NaN where its cell holds none."""
+    return numbers.scan(cells.texts).likeliest_values()[cells.codes]

@@ -1,1 +1,1 @@
-"""Summaries."""
+"""Describes typed columns: by their distributions, bins, associations and periods."""

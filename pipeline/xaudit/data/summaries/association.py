@@ -1,80 +1,121 @@
-"""How strongly each pair of features goes together, from 0 to 1."""
+"""Measures how strongly each pair of features goes together, from 0 to 1.
+
+The statistic depends on the pair's kinds. Two numeric features get the absolute value of Spearman's
+rank correlation. A numeric and a categorical one get the correlation ratio of the numeric one's
+ranks, and two categorical ones get Cramér's V.
+"""
 
 import numpy as np
 
 from xaudit.data.records import Association, Feature
 
-_MOST_LEVELS = 30
-_REPORTED_FROM = 0.5
+_MOST_LEVELS = 30  # Any rarer levels are pooled.
+_WEAKEST_REPORTED = 0.5
 _MOST_REPORTED = 5000
-_MEASURES = ("rank correlation", "correlation ratio", "Cramér's V")
+_FEWEST_ROWS = 10  # Two features need so many rows in common for a rank correlation.
+_NO_VARIATION = 1e-9  # A sum of squares below this is only rounding.
 
 
 def strongest(X: np.ndarray, features: list[Feature]) -> list[Association]:
-    strength = matrix(X, features)
-    first, second = np.nonzero(np.triu(strength, 1) >= _REPORTED_FROM)
-    order = np.argsort(-strength[first, second], kind="stable")[:_MOST_REPORTED]
+    """Return the pairs of features that go together strongly, from the strongest."""
+    strengths = matrix(X, features)
+    firsts, seconds = np.nonzero(np.triu(strengths, 1) >= _WEAKEST_REPORTED)
+    order = np.argsort(-strengths[firsts, seconds], kind="stable")[:_MOST_REPORTED]
     return [
         Association(
-            features=(features[a].name, features[b].name),
-            strength=min(strength[a, b], 1.0),
-            measure=_MEASURES[features[a].has_levels + features[b].has_levels],
+            features=(features[first].name, features[second].name),
+            strength=min(strengths[first, second], 1.0),
+            measure=_name_of_measure(features[first], features[second]),
         )
-        for a, b in zip(first[order], second[order])
+        for first, second in zip(firsts[order], seconds[order])
     ]
 
 
 def matrix(X: np.ndarray, features: list[Feature]) -> np.ndarray:
-    """Spearman's rho, the correlation ratio on ranks, or Cramér's V, by the pair's kinds."""
-    import pandas as pd
+    """Return the strength of every pair of X's columns, as a symmetric [feature, feature]."""
+    import pandas as pd  # It is slow to load, and a stored run is rendered without it.
 
-    ordered = [at for at, feature in enumerate(features) if not feature.has_levels]
-    levelled = [at for at, feature in enumerate(features) if feature.has_levels]
-    ranks = pd.DataFrame(X[:, ordered]).rank(pct=True).to_numpy()
-    known = (~np.isnan(ranks)).astype(float)
-    ranks = np.nan_to_num(ranks - 0.5)
-    codes = {at: common_codes(X[:, at], _MOST_LEVELS) for at in levelled}
-    strength = np.zeros((len(features), len(features)))
+    numeric = [column for column, feature in enumerate(features) if not feature.has_levels]
+    categorical = [column for column, feature in enumerate(features) if feature.has_levels]
+    ranks = pd.DataFrame(X[:, numeric]).rank(pct=True).to_numpy()
+    is_present = (~np.isnan(ranks)).astype(float)
+    ranks = np.nan_to_num(ranks - 0.5)  # A missing value is 0, so that it adds nothing to a sum.
+    codes = {column: common_codes(X[:, column], _MOST_LEVELS) for column in categorical}
+
+    strengths = np.zeros((len(features), len(features)))
     with np.errstate(all="ignore"):
-        strength[np.ix_(ordered, ordered)] = _correlation(ranks, known)
-        for index, at in enumerate(levelled):
-            strength[at, ordered] = strength[ordered, at] = _ratio(codes[at], ranks, known)
-            for other in levelled[:index]:
-                strength[at, other] = strength[other, at] = _cramer(codes[at], codes[other])
-    return np.nan_to_num(strength, posinf=0)
+        strengths[np.ix_(numeric, numeric)] = _rank_correlations(ranks, is_present)
+        for index, column in enumerate(categorical):
+            ratios = _correlation_ratios(codes[column], ranks, is_present)
+            strengths[column, numeric] = ratios
+            strengths[numeric, column] = ratios
+            for other in categorical[:index]:
+                cramers_v = _cramers_v(codes[column], codes[other])
+                strengths[column, other] = cramers_v
+                strengths[other, column] = cramers_v
+    return np.nan_to_num(strengths, posinf=0)
 
 
 def common_codes(column: np.ndarray, most: int) -> np.ndarray:
-    """Levels renumbered from the commonest, missing included; the rare ones share a code."""
-    _, inverse, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), most)[inverse]
+    """Return each row's level, numbered from 0 for the commonest. Missing counts as a level.
+
+    All levels beyond the `most` commonest share the number `most`.
+    """
+    _, level_of_row, counts = np.unique(column, return_inverse=True, return_counts=True)
+    commonest_first = np.argsort(-counts, kind="stable")
+    rank_of_level = np.argsort(commonest_first)
+    return np.minimum(rank_of_level, most)[level_of_row]
 
 
-def _correlation(ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
-    rows, sums = known.T @ known, ranks.T @ known
-    squares = (ranks**2).T @ known - sums**2 / rows
-    rho = np.abs(ranks.T @ ranks - sums * sums.T / rows) / np.sqrt(squares * squares.T)
-    return np.where((rows >= 10) & (np.minimum(squares, squares.T) > 1e-9), rho, 0)
+def _name_of_measure(first: Feature, second: Feature) -> str:
+    if first.has_levels and second.has_levels:
+        return "Cramér's V"
+    if first.has_levels or second.has_levels:
+        return "correlation ratio"
+    return "rank correlation"
 
 
-def _ratio(codes: np.ndarray, ranks: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Adjusted for the number of levels, so that many small levels are not a strong link."""
-    members = np.eye(codes.max() + 1)[:, codes]
-    sums, sizes = members @ ranks, members @ known
-    rows, squares = sizes.sum(axis=0), (ranks**2).sum(axis=0)
-    total = squares - sums.sum(axis=0) ** 2 / rows
-    within = squares - (sums**2 / np.maximum(sizes, 1)).sum(axis=0)
-    explained = 1 - within / total * (rows - 1) / (rows - (sizes > 0).sum(axis=0))
-    return np.where(total > 1e-9, np.sqrt(np.clip(explained, 0, 1)), 0)
+def _rank_correlations(ranks: np.ndarray, is_present: np.ndarray) -> np.ndarray:
+    """Return the absolute correlations [feature, feature] of `ranks` [row, feature].
+
+    Each pair uses the rows in which both are present. So in each matrix below, the entry [i, j] is
+    a figure of feature i over the rows that also have feature j.
+    """
+    row_counts = is_present.T @ is_present
+    sums = ranks.T @ is_present
+    squares = (ranks**2).T @ is_present - sums**2 / row_counts
+    cross_products = ranks.T @ ranks - sums * sums.T / row_counts
+    correlations = np.abs(cross_products) / np.sqrt(squares * squares.T)
+    both_vary = np.minimum(squares, squares.T) > _NO_VARIATION
+    return np.where((row_counts >= _FEWEST_ROWS) & both_vary, correlations, 0)
 
 
-def _cramer(first: np.ndarray, second: np.ndarray) -> float:
-    """With Bergsma's bias correction."""
-    rows, height, width = len(first), first.max() + 1, second.max() + 1
+def _correlation_ratios(codes: np.ndarray, ranks: np.ndarray, is_present: np.ndarray) -> np.ndarray:
+    """Return for each column of `ranks` the root of the share of variance that the levels explain.
+
+    The share is adjusted as R² is, so that many small levels do not make a strong association.
+    """
+    membership = np.eye(codes.max() + 1)[:, codes]  # [level, row]
+    level_sums = membership @ ranks
+    level_sizes = membership @ is_present
+    row_counts = level_sizes.sum(axis=0)
+    level_counts = (level_sizes > 0).sum(axis=0)
+    raw_squares = (ranks**2).sum(axis=0)
+    total_squares = raw_squares - level_sums.sum(axis=0) ** 2 / row_counts
+    within_squares = raw_squares - (level_sums**2 / np.maximum(level_sizes, 1)).sum(axis=0)
+    explained = 1 - within_squares / total_squares * (row_counts - 1) / (row_counts - level_counts)
+    return np.where(total_squares > _NO_VARIATION, np.sqrt(np.clip(explained, 0, 1)), 0)
+
+
+def _cramers_v(first: np.ndarray, second: np.ndarray) -> float:
+    """Return Cramér's V of two columns of level numbers, with Bergsma's correction for bias."""
+    row_count = len(first)
+    height = first.max() + 1
+    width = second.max() + 1
     if min(height, width) < 2:
         return 0.0
-    seen = np.bincount(first * width + second, minlength=height * width).reshape(height, width)
-    phi = (seen**2 / np.outer(seen.sum(axis=1), seen.sum(axis=0))).sum() - 1
-    phi -= (height - 1) * (width - 1) / (rows - 1)
-    size = min(side - (side - 1) ** 2 / (rows - 1) for side in (height, width)) - 1
-    return float(np.sqrt(max(phi, 0) / size))
+    counts = np.bincount(first * width + second, minlength=height * width).reshape(height, width)
+    phi_squared = (counts**2 / np.outer(counts.sum(axis=1), counts.sum(axis=0))).sum() - 1
+    phi_squared -= (height - 1) * (width - 1) / (row_count - 1)
+    corrected_sizes = [size - (size - 1) ** 2 / (row_count - 1) for size in (height, width)]
+    return float(np.sqrt(max(phi_squared, 0) / (min(corrected_sizes) - 1)))

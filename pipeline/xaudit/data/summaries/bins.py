@@ -1,4 +1,4 @@
-"""Coarse bins of one column."""
+"""Coarse bins of one feature: ranges of about equal weight, or its commonest levels."""
 
 from dataclasses import dataclass
 
@@ -7,45 +7,63 @@ import numpy as np
 from xaudit.data.records import Feature, show
 from xaudit.data.summaries.distribution import Distribution
 
-MIN_ROWS = 30
+MIN_ROWS = 30  # A bin or any other group with fewer rows is too small to be judged.
 
 
 @dataclass(frozen=True)
 class Bins:
-    """Bin 0 is missing. Numbers fall in (edge, next edge]; rare levels share the last bin."""
+    """The bins of one feature. Bin 0 holds the missing values.
+
+    For numbers and dates, `cuts` are the rising edges between the bins, and a value on an edge is
+    in the lower bin. For a feature with levels, `cuts` are the codes of the levels that have a bin
+    of their own, and all other levels share the last bin.
+    """
 
     feature: Feature
     cuts: np.ndarray
 
     @classmethod
-    def learn(cls, feature: Feature, seen: Distribution, most: int) -> "Bins":
-        values = seen.values
+    def learn(cls, feature: Feature, distribution: Distribution, most: int) -> "Bins":
+        """Return up to `most` ranges of about equal weight, or the `most` commonest levels."""
+        values = distribution.values
         if feature.has_levels or not len(values):
-            return cls(feature, seen.commonest(most))
-        edges = np.unique(seen.quantiles(np.arange(1, most) / most))
-        if edges[-1] == values.max() > values.min():  # keep what lies below a crowded maximum
-            edges = np.union1d(edges[:-1], values[values < edges[-1]].max())
+            return cls(feature, distribution.commonest(most))
+        edges = np.unique(distribution.quantiles(np.arange(1, most) / most))
+        if edges[-1] == values.max() > values.min():
+            # An edge at the maximum would part nothing. It moves to the next lower value, so that a
+            # maximum which many rows share gets a bin of its own.
+            below_maximum = values[values < edges[-1]].max()
+            edges = np.union1d(edges[:-1], below_maximum)
         return cls(feature, edges)
 
     @property
     def size(self) -> int:
+        """Return the number of bins, including that of the missing values."""
         return len(self.cuts) + 2
 
     def of(self, column: np.ndarray) -> np.ndarray:
+        """Return the bin of each of the feature's values."""
+        is_missing = np.isnan(column)
         if not self.feature.has_levels:
-            return np.where(np.isnan(column), 0, np.searchsorted(self.cuts, column) + 1)
-        lookup = np.full(len(self.feature.levels) + 1, self.size - 1)
-        lookup[self.cuts.astype(int)], lookup[-1] = np.arange(1, len(self.cuts) + 1), 0
-        return lookup[np.where(np.isnan(column), -1, column).astype(int)]
+            return np.where(is_missing, 0, np.searchsorted(self.cuts, column) + 1)
+        # The lookup has an entry for each level, and a last one for a missing value.
+        bin_of_level = np.full(len(self.feature.levels) + 1, self.size - 1)
+        bin_of_level[self.cuts.astype(int)] = np.arange(1, len(self.cuts) + 1)
+        bin_of_level[-1] = 0
+        return bin_of_level[np.where(is_missing, -1, column).astype(int)]
 
-    def text(self, at: int) -> str:
-        words = [show(self.feature.value(cut)) for cut in self.cuts]
-        if at == 0:
+    def text(self, bin_number: int) -> str:
+        """Return a bin in words, such as "over 10, up to 20"."""
+        if bin_number == 0:
             return "missing"
+        cuts = [show(self.feature.value(cut)) for cut in self.cuts]
+        is_last = bin_number > len(cuts)
         if self.feature.has_levels:
-            return words[at - 1] if at <= len(words) else "a rarer level"
-        if not words:
+            return "a rarer level" if is_last else cuts[bin_number - 1]
+        if not cuts:
             return "not missing"
-        if at == 1:
-            return f"up to {words[0]}"
-        return f"over {words[at - 2]}" + (f", up to {words[at - 1]}" if at <= len(words) else "")
+        if bin_number == 1:
+            return f"up to {cuts[0]}"
+        if is_last:
+            return f"over {cuts[-1]}"
+        return f"over {cuts[bin_number - 2]}, up to {cuts[bin_number - 1]}"

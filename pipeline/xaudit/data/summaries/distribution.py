@@ -12,47 +12,59 @@ _MOST_VALUES = 2000
 
 @dataclass(frozen=True)
 class Distribution:
-    values: np.ndarray  # rising, and without missing
-    weights: np.ndarray
-    missing: float  # the weight of the rows without a value
+    """The weighted distribution of one column."""
+
+    values: np.ndarray  # the distinct values in rising order, without NaN
+    weights: np.ndarray  # the total weight of the rows that have each value
+    missing: float  # the total weight of the rows without a value
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray) -> Self:
-        known = ~np.isnan(column)
-        missing = weights[~known].sum()
-        if weights.min() == weights.max():
-            values, counts = np.unique(column[known], return_counts=True)
+        """Return the distribution of a column whose rows have these weights."""
+        is_present = ~np.isnan(column)
+        missing = weights[~is_present].sum()
+        if weights.min() == weights.max():  # Counting is faster than finding each row's value.
+            values, counts = np.unique(column[is_present], return_counts=True)
             return cls(values, counts * float(weights[0]), missing)
-        values, place = np.unique(column[known], return_inverse=True)
-        return cls(values, np.bincount(place, weights[known]), missing)
+        values, value_of_row = np.unique(column[is_present], return_inverse=True)
+        return cls(values, np.bincount(value_of_row, weights[is_present]), missing)
 
     @classmethod
     def of_levels(cls, codes: np.ndarray, weights: np.ndarray) -> Self:
-        """The same without a sort."""
-        weights = np.bincount(np.fmax(codes + 1, 0).astype(int), weights, 1)
-        return cls(
-            np.flatnonzero(weights[1:]).astype(float), weights[1:][weights[1:] > 0], weights[0]
-        )
+        """Return what `of` does for a column of levels, whose codes are 0, 1, 2..., with no sort."""
+        slots = np.fmax(codes + 1, 0).astype(int)  # `fmax` puts NaN into slot 0.
+        totals = np.bincount(slots, weights, minlength=1)
+        by_level = totals[1:]
+        return cls(np.flatnonzero(by_level).astype(float), by_level[by_level > 0], totals[0])
 
     def __add__(self, other: "Distribution") -> "Distribution":
-        values, place = np.unique(np.r_[self.values, other.values], return_inverse=True)
-        weights = np.bincount(place, np.r_[self.weights, other.weights], len(values))
+        """Return the distribution of the rows of both."""
+        all_values = np.concatenate([self.values, other.values])
+        all_weights = np.concatenate([self.weights, other.weights])
+        values, positions = np.unique(all_values, return_inverse=True)
+        weights = np.bincount(positions, all_weights, len(values))
         return Distribution(values, weights, self.missing + other.missing)
 
     def thinned(self, most: int = _MOST_VALUES) -> "Distribution":
-        """Runs of rare values become their median, which moves no share by over 1 / `most`."""
+        """Return a distribution with at most about `most` values.
+
+        Neighbouring rare values are merged into their median, which moves no cumulative share by
+        more than 1 / `most`.
+        """
         if len(self.values) <= most:
             return self
-        running = self.weights.cumsum()
-        run = ((running - self.weights / 2) * (most / running[-1])).astype(int)
-        weights = np.bincount(run, self.weights)
-        weights = weights[weights > 0]
-        middles = np.searchsorted(running, weights.cumsum() - weights / 2)
-        return Distribution(self.values[middles], weights, self.missing)
+        cumulative = self.weights.cumsum()
+        group_of_value = ((cumulative - self.weights / 2) * (most / cumulative[-1])).astype(int)
+        group_weights = np.bincount(group_of_value, self.weights)
+        group_weights = group_weights[group_weights > 0]
+        medians = np.searchsorted(cumulative, group_weights.cumsum() - group_weights / 2)
+        return Distribution(self.values[medians], group_weights, self.missing)
 
     def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        """Return for each share the least value with at least that share of the weight up to it."""
         return arrays.quantiles_of_sorted(self.values, self.weights, shares)
 
     def commonest(self, most: int) -> np.ndarray:
-        """In rising order. Of two that are equally common, the lower comes in first."""
-        return np.sort(self.values[np.argsort(-self.weights, kind="stable")[:most]])
+        """Return the `most` commonest values in rising order. A tie goes to the lower value."""
+        commonest_first = np.argsort(-self.weights, kind="stable")
+        return np.sort(self.values[commonest_first[:most]])
