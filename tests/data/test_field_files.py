@@ -189,7 +189,7 @@ def test_decimals_keep_their_digits(tmp_path):
     save_frame(frame, path := tmp_path / "rows.parquet")
     assert values_of(path, id="id")[:3] == [1.25, 0, None]
     assert load(path, id="id")[1].ids.tolist() == list(map(str, ids))
-    assert sql._column("id", [*ids, None]).to_pylist() == [*ids, None]
+    assert sql._as_arrow("id", [*ids, None]).to_pylist() == [*ids, None]
 
 
 @pytest.mark.parametrize(
@@ -362,7 +362,7 @@ def test_periods_follow_the_written_date_when_a_loaded_model_takes_it_too(tmp_pa
 
 def test_a_query_whose_decimals_are_whole_in_its_first_rows_only(tmp_path, monkeypatch):
     parts = [[Decimal(2)], [None], [Decimal("2.5")]]
-    tables = [pa.table({"c": sql._column("c", cells)}) for cells in parts]
-    monkeypatch.setattr(sql, "_parts", lambda settings: tables)
+    tables = [pa.table({"c": sql._as_arrow("c", cells)}) for cells in parts]
+    monkeypatch.setattr(sql, "_fetch_batches", lambda settings: tables)
     sql.save(None, path := tmp_path / "query.parquet")
     assert pd.read_parquet(path).c.dropna().tolist() == [2, 2.5]

@@ -316,7 +316,7 @@ class DataSummary(Schema):
         return DataSummary(**fields)
 
     def correlated_with(self, name: str, least: float = 0.7) -> list[tuple[str, float]]:
-        """Return the name and strength of each feature that goes with this one by `least` or more."""
+        """Return each feature that goes with this one by `least` or more, with the strength."""
         correlated = []
         for pair in self.associations:
             if name in pair.features and pair.strength >= least:

@@ -17,7 +17,7 @@ from xaudit.data.tasks import Family, Task
 
 Every = Literal["day", "week", "month", "quarter", "year"]  # a kind of period
 # The form in which a loaded model takes a column: as plain "numbers", as the file's own "raw"
-# values, or as "levels" even if those are numbers. Where models differ, the later form here is used.
+# values, or as "levels" even if those are numbers. Where models differ, the later form is used.
 InputFormat = Literal["numbers", "raw", "levels"]
 
 

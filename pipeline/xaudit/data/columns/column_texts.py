@@ -117,7 +117,7 @@ class ColumnTexts:
     def refuse(
         self, mask: np.ndarray, complaint: str, error: type[DataError] = DataError
     ) -> NoReturn:
-        """Raise an error that quotes the first row whose text is in the mask, before `complaint`."""
+        """Raise an error that quotes the first row with a text in the mask, then `complaint`."""
         row = int(np.argmax(self.by_row(mask) == 1))
         raise error(
             f"{self.table.place(row)}, column {self.name!r}: {self.cells.text(row)!r} {complaint}"

@@ -92,7 +92,7 @@ class ColumnTyper:
     def _choose_kind(
         self, column: ColumnTexts, configured: Kind | None, uses_labels: bool
     ) -> InferredKind:
-        """Return the kind that the config or the file gives the column, or else the inferred one."""
+        """Return the kind that the config or the file gives a column, or else the inferred one."""
         if configured:
             return InferredKind(configured, " as configured")
         if column.name in self.table.categorical or column.name in self.options.verbatim:
@@ -158,7 +158,7 @@ class ColumnTyper:
         return TypedColumn(feature, column.by_row(days), note, notation)
 
     def _scan_dates(self, column: ColumnTexts, audited: Notation | None) -> DateScan:
-        """Return the scan of a column that must hold dates, with two-digit years in their century."""
+        """Return the scan of a column that must hold dates, with each year in its century."""
         first_year = self.options.first_year
         if first_year is None and audited:
             first_year = audited.first_year

@@ -29,7 +29,8 @@ from xaudit.data.records import Notation
 from xaudit.data.settings import Data
 
 Convention = TypeVar("Convention", str, bool)  # a decimal mark, or an order of day and month
-# To overturn the audit's convention takes so many texts, and one for every ten that it would change.
+# To overturn the audit's convention takes at least three texts that contradict it, and at least one
+# for every ten ambiguous texts whose reading would change.
 _FEWEST_TEXTS_AGAINST_THE_AUDIT = 3
 _AMBIGUOUS_TEXTS_PER_CONTRADICTION = 10
 
@@ -162,7 +163,7 @@ class Conventions:
         if separator == "," and not has_mark.all():
             return "."
         complaint = "could have a decimal or a thousands mark. Set data.decimal to '.' or ','."
-        column.refuse(has_mark, complaint, Ambiguous)
+        return column.refuse(has_mark, complaint, Ambiguous)
 
     @cached_property
     def _required_marks(self) -> dict[str, set[str]]:

@@ -32,7 +32,7 @@ def level_names(labels: dict[str, str]) -> dict[str, str]:
 
 
 def as_labels(cells: Cells, labels: dict[str, str]) -> Cells:
-    """Return the cells with each code replaced by its level, unless they hold the levels already."""
+    """Return the cells with each code replaced by its level, unless they hold levels already."""
     name_of_code = level_names(labels)
     texts = cells.texts.to_pylist()
     values = set(texts) - {""}

@@ -133,7 +133,7 @@ def _check_numbers_name_one_level(column: ColumnTexts, texts: list[str], levels:
 
 
 def _names_of_new_levels(texts: list[str], feature: Feature, notation: Notation) -> list[str]:
-    """Return the texts padded like the audit's codes, unless that gives one of the audit's levels."""
+    """Return the texts padded like the audit's codes, unless that gives an audited level."""
     audited_levels = set(feature.levels)
     names = []
     for text in texts:

@@ -9,7 +9,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from xaudit.core import arrays
@@ -238,7 +237,7 @@ class LaterFileReader:
         return isinstance(rows, TextTable) and self._name_in_file[name] in rows.percent_cells
 
     def _stored_column(self, name: str) -> ArrowColumn | None:
-        """Return a column with the type that its file gives it, or None if the file has no types."""
+        """Return a column with the type that its file gives it, or None if it gives none."""
         name_in_file = self._name_in_file[name]
         if isinstance(self._rows, ArrowRows):
             return self._rows.rows[name_in_file]

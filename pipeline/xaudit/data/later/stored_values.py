@@ -56,7 +56,7 @@ def local_times_and_offsets(column: ArrowColumn) -> tuple[np.ndarray, np.ndarray
 
 
 def _durations_in_audited_unit(column: ArrowColumn, audited: Notation) -> np.ndarray:
-    """Return durations in the unit of the audit's, or in their own if the audit had plain numbers."""
+    """Return durations in the audit's unit, or in their own if the audit had plain numbers."""
     audited_ticks_a_second = 1 if audited.unit == "s" else audited.ticks_a_second
     if not audited_ticks_a_second:
         return _ticks(column)

@@ -21,7 +21,7 @@ def are_durations(texts: pa.Array) -> np.ndarray:
 
 
 def seconds(texts: pa.Array) -> np.ndarray:
-    """Return the seconds in texts that `are_durations`. A text such as 12:31 is hours and minutes."""
+    """Return the seconds in texts that `are_durations`. 12:31 is hours and minutes."""
     import pandas as pd  # It is slow to load, and few files have durations.
 
     # pandas needs the seconds to be written out, and with a decimal point.

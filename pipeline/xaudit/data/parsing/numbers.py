@@ -157,7 +157,7 @@ def _joined(*parts: pa.Array) -> pa.Array:
 
 
 def numbers_among(texts: list[str]) -> np.ndarray:
-    """Return the values of those texts that are numbers without a unit, with either decimal mark."""
+    """Return the values of those texts that are numbers without a unit, with either mark."""
     if not texts:
         return np.empty(0)
     scanned = scan(pa.array([text.strip() for text in texts], pa.string()))
@@ -166,7 +166,7 @@ def numbers_among(texts: list[str]) -> np.ndarray:
 
 
 def decimals_needed(values: np.ndarray) -> int:
-    """Return how many decimals the values have, but no more than show a thousandth of their spread."""
+    """Return how many decimals the values need, up to a thousandth of their standard deviation."""
     spread = float(np.std(values)) if len(values) else 0.0
     if spread > 0:
         most = int(np.clip(3 - np.floor(np.log10(spread)), 1, 15))

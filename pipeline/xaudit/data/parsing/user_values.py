@@ -1,4 +1,4 @@
-"""Reads a single value that a user types for a known feature, in a config or on the command line."""
+"""Reads one value that a user types for a known feature, in a config or on the command line."""
 
 import numpy as np
 import pyarrow as pa

@@ -16,7 +16,7 @@ _MILLISECONDS_A_DAY = 86_400e3
 
 
 def name_of(offsets: np.ndarray) -> str:
-    """Return the column's zone: its one offset, such as +01:00, or SEVERAL, or "" if it has none."""
+    """Return the column's one offset, such as +01:00, or SEVERAL, or "" if it has no zone."""
     if np.isnan(offsets).all():
         return ""
     if np.isnan(offsets).any():

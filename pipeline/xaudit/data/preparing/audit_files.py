@@ -70,7 +70,7 @@ class AuditFiles:
         except Ambiguous:
             raise
         except DataError:
-            # If one file has a flag or a few numbers, and another has further codes, all are levels.
+            # A flag or a few numbers in one file, with further codes in another, are all levels.
             was_inferred = kind is None and typed.feature.kind in ("numeric", "boolean")
             if was_inferred and self._distinct_value_count(leader, name) <= FEW_VALUES:
                 return self.read(name, "categorical", input_format)
@@ -172,7 +172,7 @@ def _with_levels_in_order(typed: TypedColumn) -> TypedColumn:
 
 
 def _reordered(raw: Raw | None, order: list[int]) -> Raw | None:
-    """Return the record of a model's values with its levels in this order, and all as categories."""
+    """Return a model's record with its levels in this order, and new ones among its categories."""
     if raw is None or raw.values is None:
         return raw
     values = [raw.values[level] for level in order]

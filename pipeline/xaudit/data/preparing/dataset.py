@@ -14,7 +14,7 @@ from xaudit.core.errors import DataError
 from xaudit.data.columns import amounts, target
 from xaudit.data.columns.composed_dates import composed_date
 from xaudit.data.columns.target import Target
-from xaudit.data.columns.typed import TypedColumn, missing_count
+from xaudit.data.columns.typed import TypedColumn
 from xaudit.data.parsing import spellings
 from xaudit.data.preparing import identifiers
 from xaudit.data.preparing.audit_files import AuditFiles
@@ -108,10 +108,7 @@ def load(
         keys=_keys(table, options.id)[is_kept],
         extras=_matrix(extras, is_kept),
     )
-    features = [
-        typed.feature.model_copy(update={"missing": missing_count(typed.values[is_labelled])})
-        for typed in inputs
-    ]
+    features = [_with_missing_counted(typed, is_labelled) for typed in inputs]
     feature_names = _names(inputs)
     summary = DataSummary(
         task=labels.task,
@@ -176,7 +173,7 @@ def _read_weights(reader: AuditFiles) -> np.ndarray:
 def _read_split_column(
     split: Split, reader: AuditFiles, composed: dict[str, TypedColumn]
 ) -> TypedColumn | None:
-    """Return the column by whose values the rows are split, or None if they are split one by one."""
+    """Return the column by whose values the rows are split, or None if they go one by one."""
     options = reader.options
     name = options.id if split.method == "random" else split.column
     if name is None:
@@ -221,7 +218,7 @@ def _find_usable_rows(
 def _read_extras(
     reader: AuditFiles, composed: dict[str, TypedColumn], needs: ColumnNeeds
 ) -> list[TypedColumn]:
-    """Return the columns that are kept beside the features: those asked for, scores and exposure."""
+    """Return the columns to keep beside the features: those asked for, scores and exposure."""
     options = reader.options
     extras = {}
     for name in needs.extras:
@@ -247,7 +244,7 @@ def _read_times(
             raise DataError(f"data.date: the column {name!r} is empty.")
     if times is None:
         return None
-    # A loaded model may take the same column in another form, as in UTC. The two then need two names.
+    # A loaded model may take the same column in another form, as in UTC. Each needs a name.
     for typed in inputs:
         is_same_column = typed.feature.name == times.feature.name
         if is_same_column and not arrays.same(typed.values, times.values).all():
@@ -257,6 +254,12 @@ def _read_times(
 
 def _names(columns: list[TypedColumn]) -> set[str]:
     return {typed.feature.name for typed in columns}
+
+
+def _with_missing_counted(typed: TypedColumn, is_labelled: np.ndarray) -> Feature:
+    """Return the column's feature, with only the labelled rows in its count of missing values."""
+    missing = int(np.count_nonzero(np.isnan(typed.values) & is_labelled))
+    return typed.feature.model_copy(update={"missing": missing})
 
 
 def _only_rows(typed: TypedColumn | None, mask: np.ndarray) -> TypedColumn | None:
@@ -298,7 +301,7 @@ def _ids(table: TextTable, id_column: str | None) -> np.ndarray:
 
 
 def _keys(table: TextTable, id_column: str | None) -> np.ndarray:
-    """Return a hash of each row's id, or else of all its cells, by which another run can find it."""
+    """Return a hash of each row's id, or else of its cells, by which another run can find it."""
     names = {id_column} if id_column else set(table.columns)
     keys = np.zeros(len(table.lines), np.uint64)
     for name in sorted(names - {PANDAS_INDEX}):
@@ -318,7 +321,7 @@ def _associations(rows: Rows, features: list[Feature], seed: int) -> list[Associ
 def _calendar_features(
     rows: Rows, features: list[Feature], times: TypedColumn | None, options: Data, seed: int
 ) -> list[str]:
-    """Return the names of the features that only tell the time. `times` has a value for each row."""
+    """Return the names of the features that only tell the time. `times` is each row's time."""
     if times is None:
         # A test file of its own usually holds later rows, so its dates are expected to differ.
         if options.test:

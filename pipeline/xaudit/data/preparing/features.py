@@ -80,7 +80,7 @@ def _read_candidate(
 
 
 def _input_format(name: str, needs: ColumnNeeds) -> InputFormat | None:
-    """Return the format that serves every loaded model that takes a column, or None if none does."""
+    """Return the format that serves all loaded models that take a column, or None if none does."""
     for input_format in reversed(get_args(InputFormat)):
         if input_format in (needs.named.get(name), needs.every):
             return input_format

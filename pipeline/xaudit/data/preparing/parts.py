@@ -51,7 +51,7 @@ def assign_parts(
 def check_parts(
     part: np.ndarray, is_labelled: np.ndarray, target: Target, split: Split, needs_validation: bool
 ) -> None:
-    """Raise DataError if a needed part has too few rows, lacks a class, or has a constant target."""
+    """Raise DataError if a needed part is too small, lacks a class, or has a constant target."""
     needed_parts = ["train", "test"] if split.test < 1 else ["test"]
     if needs_validation:
         needed_parts.append("validation")

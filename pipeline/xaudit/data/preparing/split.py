@@ -34,7 +34,7 @@ def by_key(keys: list[str], split: Split, seed: int) -> np.ndarray:
 
 
 def at_random(strata: np.ndarray, test: float, validation: float, seed: int) -> np.ndarray:
-    """Return a random part for each row, so that each stratum, such as a class, gets these shares."""
+    """Return a random part for each row. Each stratum, such as a class, gets these shares."""
     shuffled_rows = seeds.generator(seed, "split").permutation(len(strata))
     part = np.full(len(strata), TRAIN, np.int8)
     for stratum in np.unique(strata):
@@ -120,7 +120,7 @@ def folds(
 
 
 def _row_count(share: float, stratum_size: int) -> int:
-    """Return a share of a stratum in rows: at least one, if there is a row for each of the parts."""
+    """Return a share of a stratum in rows: at least one, if there is a row for every part."""
     count = round(share * stratum_size)
     if share > 0 and stratum_size >= 3:
         return max(count, 1)

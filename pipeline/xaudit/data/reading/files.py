@@ -105,7 +105,7 @@ def read_by_format(path: Path, options: Data) -> list[TextTable]:
 
 
 def in_batches(path: Path, options: Data) -> Iterator[TextTable | ArrowRows]:
-    """Yield the rows at `path`: Parquet in batches of a bounded size, and other files one by one."""
+    """Yield the rows at `path`: Parquet in batches of bounded size, and other files one by one."""
     files = members(path)
     if not _is_parquet(files[0]):
         for file in files:
@@ -149,7 +149,7 @@ def _is_parquet(file: Path) -> bool:
 
 
 def _is_hidden(file: Path, root: Path) -> bool:
-    """Return whether the file's name, or that of a folder between it and `root`, marks it as such."""
+    """Return whether the file's name, or that of its folder below `root`, marks it hidden."""
     names = file.absolute().relative_to(root).parts
     return any(name.startswith(_HIDDEN_PREFIXES) for name in names)
 

@@ -49,7 +49,7 @@ def _save_arrow_stream(frame: Any, path: Path) -> None:
 
 
 def _as_parquet_takes_it(field: pa.Field) -> pa.Field:
-    """Return the field, with plain strings for the string views in which polars keeps categories."""
+    """Return the field, with plain strings for the string views of polars' categories."""
     if pa.types.is_dictionary(field.type) and field.type.value_type == pa.string_view():
         return field.with_type(pa.dictionary(pa.int32(), pa.string(), field.type.ordered))
     return field

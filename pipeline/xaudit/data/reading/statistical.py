@@ -90,7 +90,7 @@ def read(path: Path, options: Data) -> pa.Table:
 
 
 def catalog_of(path: Path) -> Path | None:
-    """Return the catalog beside a SAS data set that holds its value labels, or None if none does."""
+    """Return the catalog beside a SAS data set that holds its value labels, or None."""
     if path.suffix.lower() != ".sas7bdat":
         return None
     for candidate in (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")):

@@ -127,7 +127,7 @@ class ArrowRows:
     skipped: int = 0  # the number of the file's rows that come before these
 
     def __reduce__(self) -> tuple:
-        """Return a compact copy to pickle. Arrow would pickle a slice with all that it is cut from."""
+        """Return a compact copy to pickle. Arrow would pickle a slice with its whole table."""
         copy = self.rows.take(np.arange(len(self.rows)))
         return ArrowRows, (copy, self.file, self.skipped)
 
@@ -148,7 +148,7 @@ class ArrowRows:
         return replace(table, categorical=frozenset(categorical), schema=rows.schema)
 
     def select_as_texts(self, name_in_file: Mapping[str, str]) -> TextTable:
-        """Return a few columns as text, each under its key in `name_in_file`. No row is left out."""
+        """Return a few columns as text, each under its key in `name_in_file`, with every row."""
         originals = {name: self.rows[old_name] for name, old_name in name_in_file.items()}
         with refusing_unreadable_types(self.file):
             columns = {name: Cells.of(as_text(column)) for name, column in originals.items()}

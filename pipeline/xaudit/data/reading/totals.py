@@ -196,7 +196,7 @@ def _agrees_with_a_block(
     closes_outer_group = running_counts[here] == running_counts[here - 1]
     outer_totals = np.where(closes_outer_group, here, 0)
     previous_outer_total = np.maximum.accumulate(np.append(0, outer_totals))[:-1]
-    blocks = [
+    blocks: list[tuple[np.ndarray | int, np.ndarray | int]] = [
         (here - 1, here),  # the rows up to the previous total
         (here, here + 1),  # the rows down to the next total
         (previous_outer_total, here),  # the outer group

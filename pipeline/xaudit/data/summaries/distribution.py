@@ -31,7 +31,7 @@ class Distribution:
 
     @classmethod
     def of_levels(cls, codes: np.ndarray, weights: np.ndarray) -> Self:
-        """Return what `of` does for a column of levels, whose codes are 0, 1, 2..., with no sort."""
+        """Return the distribution of a column of levels, whose codes 0, 1, 2... need no sort."""
         slots = np.fmax(codes + 1, 0).astype(int)  # `fmax` puts NaN into slot 0.
         totals = np.bincount(slots, weights, minlength=1)
         by_level = totals[1:]
