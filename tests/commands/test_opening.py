@@ -13,7 +13,7 @@ from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store import hashing
 from xaudit.core.store.cache import Cache
-from xaudit.data.reading import table
+from xaudit.data.reading import limits
 from xaudit.runs.folder import RunFolder
 
 
@@ -31,7 +31,7 @@ def test_a_file_past_the_limit_is_refused_before_it_is_hashed(tmp_path, monkeypa
     small, large = (saved(mixed(rows=rows), tmp_path, f"{rows}.csv") for rows in (50, 500))
     hashed, of_file = [], hashing.of_file
     monkeypatch.setattr(hashing, "of_file", lambda path: hashed.append(path) or of_file(path))
-    monkeypatch.setattr(table, "MAX_BYTES", large.stat().st_size - 1)
+    monkeypatch.setattr(limits, "MAX_BYTES", large.stat().st_size - 1)
     config = {"data": {"path": small, "target": "y", key: large}}
     with pytest.raises(DataError, match=r"500\.csv.*over the limit"):
         run(config, out=tmp_path / "run", cache=tmp_path / "cache")
