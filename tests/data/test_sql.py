@@ -63,9 +63,7 @@ def config(folder, query=QUERY, more=""):
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_query_gives_what_a_file_gives(database, kept, request, tmp_path, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", request.getfixturevalue(database))
-    monkeypatch.setattr(
-        sql, "_ROWS_PER_BATCH", 7
-    )
+    monkeypatch.setattr(sql, "_ROWS_PER_BATCH", 7)
     run, path = tmp_path / "audit", config(tmp_path, more=f"store_rows: {kept}")
     assert cli("run", path, "--out", run, "--only", *NO_EXPLAINER).exit_code == 0
     given = {"models": {"m": {"type": "linear"}}, "resamples": 20}

@@ -82,8 +82,8 @@ def _draws(metric: Metric, folds: list[Scored], threshold: float | None, seed: i
 
 def _folds(
     data: DataSummary, rows: Rows, how: SelectionSettings, seed: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
+) -> list[split.FoldMasks]:
     """Return for each fold a mask of the rows to fit on, and one of the rows to score."""
     if how.method == "validation":
-        return [(rows.part == TRAIN, rows.part == VALIDATION)]
+        return [split.FoldMasks(rows.part == TRAIN, rows.part == VALIDATION)]
     return split.class_folds(data, rows, how.folds, seed)

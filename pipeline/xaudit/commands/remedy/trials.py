@@ -23,7 +23,8 @@ from xaudit.core import seeds
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, DataError
-from xaudit.data.preparing import dataset, split
+from xaudit.data.preparing import split
+from xaudit.data.preparing.parts import describe_parts
 from xaudit.data.rows import TEST, TRAIN, VALIDATION, Rows
 from xaudit.data.summaries import association
 from xaudit.data.workspace import Workspace
@@ -167,9 +168,7 @@ def _folds(space: Workspace) -> list[Workspace]:
         part = np.full(len(pool), TEST, np.int8)
         part[fitting] = np.where(held_out, VALIDATION, TRAIN)
         rows = Rows.from_arrays(pool.arrays() | {"part": part}).take(fitting | scoring)
-        inner = data.model_copy(
-            update={"parts": dataset.describe_parts(rows, len(data.classes), None)}
-        )
+        inner = data.model_copy(update={"parts": describe_parts(rows, len(data.classes), None)})
         spaces.append(
             Workspace(f"{space.cache_key} fold {at}", inner, rows, space.seed, space.threads)
         )

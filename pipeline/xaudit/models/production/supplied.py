@@ -16,7 +16,7 @@ from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError, suggest
 from xaudit.core.store import hashing, user_code
 from xaudit.core.store.user_code import UserCode
-from xaudit.data.settings import Data
+from xaudit.data.settings import Data, InputFormat
 from xaudit.models.production import served
 from xaudit.models.production.facts import Facts
 from xaudit.models.production.interpreter import Remote
@@ -50,7 +50,7 @@ class SuppliedModel:
         )
 
     @property
-    def input_format(self) -> str:
+    def input_format(self) -> InputFormat:
         return "numbers" if self.facts.numeric else "raw"
 
     @property
@@ -70,9 +70,9 @@ class SuppliedModel:
         columns = self.columns or {}
         return [columns[name] for name in (*facts.verbatim, *names) if name in columns]
 
-    def input_formats(self) -> dict[str, str]:
+    def input_formats(self) -> dict[str, InputFormat]:
         """Return how each of the data's columns that it names should be read."""
-        wishes = {}
+        wishes: dict[str, InputFormat] = {}
         for position, (name, column) in enumerate((self.columns or {}).items()):
             if position in self.facts.categorical:
                 wishes[column] = "levels"
