@@ -15,8 +15,9 @@ ROWS = 500
 
 
 def people(rows=ROWS, first=0):
-    """Each id, name, remark, account and salary occurs once, and in no other column."""
-    generator, serial = np.random.default_rng(first), np.arange(first, first + rows)
+    """Return rows in which each id, name, remark and salary is unique, numbered from `first`."""
+    generator = np.random.default_rng(first)
+    serial = np.arange(first, first + rows)
     salary = generator.permutation(rows) * 37.0 + 20_000.375 + first / 1000
     frame = pd.DataFrame(
         {
@@ -36,7 +37,7 @@ def people(rows=ROWS, first=0):
 
 
 def decoded(content, name):
-    """All the text in a file, with that of its attachments, members, arrays and images."""
+    """Return all the text in a file, with that of its attachments, members, arrays and images."""
     if name.endswith(".eml"):
         message = email.message_from_bytes(content, policy=email.policy.default)
         parts = [part for part in message.walk() if not part.is_multipart()]
@@ -58,9 +59,11 @@ def decoded(content, name):
 
 
 def found_in(folder, pattern):
-    """By file: the first match of the pattern, with the text around it."""
+    """Return the pattern's first match in each file that has one, with the text around it."""
     matches = {}
-    for path in filter(lambda path: path.is_file(), folder.rglob("*")):
+    for path in folder.rglob("*"):
+        if not path.is_file():
+            continue
         text = decoded(path.read_bytes(), path.name)
         if match := re.search(pattern, text, re.IGNORECASE):
             around = text[max(match.start() - 80, 0) : match.end() + 40]

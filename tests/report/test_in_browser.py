@@ -1,82 +1,105 @@
 """The credit report in Chromium with JavaScript off, and on paper."""
 
 import io
-import shutil
 
 import pypdf
 import pytest
-from playwright.sync_api import sync_playwright
 
+from tests.report.browsing import for_each, needs_browser, open_page, page_height, page_width
 from xaudit.report import pdf
 
-BROWSER = next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-needs_browser = pytest.mark.skipif(not BROWSER, reason="no Chromium is on the PATH")
+pytestmark = pytest.mark.slow
+
 SECTIONS = {
     "findings", "data", "selection", "performance", "screening", "drift", "segments", "fairness",
     "direction", "shap", "permutation", "agreement", "effects", "pairs", "surrogates", "cases",
     "reproduce", "signoff",
 }  # fmt: skip
+# How the alternative text of each kind of figure starts.
 FIGURES = (
     "ROC", "Precision", "Calibration", "Mean absolute SHAP", "SHAP values of sampled",
     "Rise in loss", "Partial dependence and ALE for Income", "ICE for Income", "SHAP dependence",
     "Two-way", "SHAP waterfall", "LIME", "What-if", "Diagram of the tree",
     "Standardised coefficients",
 )  # fmt: skip
+A4_POINTS = [595, 842]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=BROWSER, args=quiet)
+def assert_links_and_images_work(page, folder):
+    ids = for_each(page, "[id]", "e.id")
+    assert len(ids) == len(set(ids))
+    for target in for_each(page, "a", "e.getAttribute('href')"):
+        file, _, anchor = target.partition("#")
+        if file:
+            assert (folder / file).is_file()
+        else:
+            assert anchor in ids
+    assert all(for_each(page, "img", "e.naturalWidth > 0 && e.alt.length > 0"))
 
 
-def opened(browser, path, width=1280):
-    page = browser.new_page(java_script_enabled=False, viewport={"width": width, "height": 800})
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto(path.as_uri())
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    return page
-
-
-def each(page, selector, expression):
-    return page.eval_on_selector_all(selector, f"all => all.map(e => {expression})")
+def assert_fits_a_phone_and_a_desktop(page):
+    for width in (1280, 390):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page_width(page) <= width
 
 
 @needs_browser
-@pytest.mark.parametrize("name", ["boosted", "logistic", "tree", "index"])
-@pytest.mark.parametrize("width", [390, 1280])
-def test_the_report_is_whole(credit, browser, name, width):
-    page = opened(browser, credit.folder / f"{name}.html", width)
-    ids = each(page, "[id]", "e.id")
-    assert len(ids) == len(set(ids))
-    for target in each(page, "a", "e.getAttribute('href')"):
-        file, _, anchor = target.partition("#")
-        assert (credit.folder / file).is_file() if file else anchor in ids
-    assert all(each(page, "img", "e.naturalWidth > 0 && e.alt.length > 0"))
-    if name != "index":
-        assert set(ids) >= SECTIONS
-        alts = each(page, "img", "e.alt")
-        assert [kind for kind in FIGURES if not any(alt.startswith(kind) for alt in alts)] == []
-        assert not all(each(page, "img", "e.checkVisibility()"))
-        page.check("#unfold")
-        assert all(each(page, "img", "e.checkVisibility()"))
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+@pytest.mark.parametrize("model", ["boosted", "logistic", "tree"])
+def test_a_report_has_every_section_and_figure_and_can_be_unfolded(credit, browser, model):
+    page = open_page(browser, credit.reports[model])
+    assert_links_and_images_work(page, credit.folder)
+    assert set(for_each(page, "[id]", "e.id")) >= SECTIONS
+    alts = for_each(page, "img", "e.alt")
+    assert [kind for kind in FIGURES if not any(alt.startswith(kind) for alt in alts)] == []
+    assert not all(for_each(page, "img", "e.checkVisibility()"))
+    page.check("#unfold")
+    assert all(for_each(page, "img", "e.checkVisibility()"))
+    assert_fits_a_phone_and_a_desktop(page)
+    assert all(for_each(page, "img", "e.checkVisibility()"))
+
+
+@needs_browser
+def test_the_index_is_whole(credit, browser):
+    page = open_page(browser, credit.folder / "index.html")
+    assert_links_and_images_work(page, credit.folder)
+    assert_fits_a_phone_and_a_desktop(page)
+
+
+@needs_browser
+@pytest.mark.parametrize("width", [390, 1280, 1500])
+def test_the_contents_stay_in_view_and_cover_no_heading(credit, browser, width):
+    page = open_page(browser, credit.reports["boosted"], width)
+    page.click("nav >> text=Single cases")
+    contents = page.locator("nav").bounding_box()
+    heading = page.locator("#cases > h2").bounding_box()
+    assert 0 <= contents["y"] < 50
+    assert 0 <= heading["y"] < 800
+    is_above = contents["y"] + contents["height"] <= heading["y"]
+    is_beside = contents["x"] + contents["width"] <= heading["x"]
+    assert is_above or is_beside
+
+
+@needs_browser
+def test_folding_halves_the_report_and_leaves_each_sections_lead(credit, browser):
+    page = open_page(browser, credit.reports["boosted"])
+    after_headings = for_each(page, "main > section:not(#stress) > h2 + *", "e.className")
+    assert set(after_headings) == {"lead"}
+    folded_height = page_height(page)
+    page.check("#unfold")
+    assert folded_height <= page_height(page) / 2
 
 
 def assert_page_one_is_one_a4_sheet(content):
     first, second = pypdf.PdfReader(io.BytesIO(content)).pages[:2]
-    assert list(map(float, first.mediabox[2:])) == pytest.approx([595, 842], abs=1)
-    assert "Automated result" in first.extract_text() and "Run fingerprint" in first.extract_text()
+    assert list(map(float, first.mediabox[2:])) == pytest.approx(A4_POINTS, abs=1)
+    assert "Automated result" in first.extract_text()
+    assert "Run fingerprint" in first.extract_text()
     assert second.extract_text().startswith("Contents")
 
 
 @needs_browser
 def test_page_one_prints_on_one_sheet(credit, browser):
-    page = opened(browser, credit.reports["boosted"])
+    page = open_page(browser, credit.reports["boosted"])
     assert_page_one_is_one_a4_sheet(page.pdf(prefer_css_page_size=True, page_ranges="1-2"))
 
 

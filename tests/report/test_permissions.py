@@ -12,11 +12,12 @@ from xaudit.core.store import run_folder
 from xaudit.core.store.cache import Cache
 
 FILES = {"index.html": b"page", "models/rows.npz": b"rows"}
-TEAM = 54321
+TEAM = 54321  # The id of a group that need not exist.
 
 
 @contextmanager
 def umask(bits):
+    """Set the process's umask for a while."""
     before = os.umask(bits)
     try:
         yield
@@ -25,6 +26,7 @@ def umask(bits):
 
 
 def modes(folder):
+    """Return the distinct permission bits of a folder and of all that it holds."""
     return {stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.rglob("*"))}
 
 
@@ -39,11 +41,15 @@ def test_the_umask_decides_for_the_group_and_others_get_nothing(tmp_path, bits, 
 
 
 def test_a_run_is_closed_while_it_is_written(tmp_path, monkeypatch):
-    seen = []
-    monkeypatch.setattr(os, "fsync", lambda _: seen.extend(map(modes, tmp_path.iterdir())))
+    modes_at_each_file = []
+
+    def note_modes(descriptor):
+        modes_at_each_file.extend(map(modes, tmp_path.iterdir()))
+
+    monkeypatch.setattr(os, "fsync", note_modes)
     with umask(0):
         run_folder.write(tmp_path / "run", FILES)
-    assert seen == [{0o770, 0o660}] * 2
+    assert modes_at_each_file == [{0o770, 0o660}] * 2
 
 
 def test_the_default_cache_is_the_users_alone(tmp_path, monkeypatch):
@@ -63,7 +69,8 @@ def test_an_empty_folder_that_was_closed_to_the_group_stays_so(tmp_path):
 
 @pytest.mark.parametrize("out", ["team", "team/run"])
 def test_a_teams_folder_passes_its_group_on(tmp_path, out):
-    (team := tmp_path / "team").mkdir()
+    team = tmp_path / "team"
+    team.mkdir()
     others = sorted(set(os.getgroups()) - {os.getegid()})
     if os.geteuid() != 0 and not others:
         pytest.skip("needs a second group")
@@ -76,15 +83,22 @@ def test_a_teams_folder_passes_its_group_on(tmp_path, out):
     assert {mode & 0o777 for mode in modes(run)} == {0o770, 0o660}
 
 
+def acl_entry(tag, rights, group_id=2**32 - 1):
+    """Return an entry of a POSIX ACL as Linux stores it. The default id stands for none."""
+    return struct.pack("<HHI", tag, rights, group_id)
+
+
 @pytest.mark.parametrize("out", ["team", "team/run"])
 def test_a_default_acl_lets_its_group_in_whatever_the_umask(tmp_path, out):
-    (team := tmp_path / "team").mkdir()
-    nobody, named_group = 2**32 - 1, struct.pack("<HHI", 8, 5, TEAM)
-    owner, group, mask, others = (
-        struct.pack("<HHI", tag, rights, nobody)
-        for tag, rights in ((1, 7), (4, 0), (16, 5), (32, 5))
-    )
-    acl = struct.pack("<I", 2) + owner + group + named_group + mask + others
+    team = tmp_path / "team"
+    team.mkdir()
+    version = struct.pack("<I", 2)
+    owner = acl_entry(tag=1, rights=0o7)
+    group = acl_entry(tag=4, rights=0)
+    named_group = acl_entry(tag=8, rights=0o5, group_id=TEAM)
+    mask = acl_entry(tag=16, rights=0o5)
+    others = acl_entry(tag=32, rights=0o5)
+    acl = version + owner + group + named_group + mask + others
     try:
         for kind in ("default", "access"):
             os.setxattr(team, f"system.posix_acl_{kind}", acl)

@@ -1,4 +1,4 @@
-"""What the mail, and under `report.mask` or `report.ids` every file, keeps to itself."""
+"""No mailed file names a person, and under `report.mask` or `report.ids` no file at all does."""
 
 import json
 import re
@@ -19,7 +19,7 @@ from xaudit.runs.folder import RunFolder
 from xaudit.runs.pairing import shared_rows
 
 PEOPLE = people()
-PLANTED = r"zq(id|remark|mail)?\d{5}"
+PLANTED = r"zq(id|remark|mail)?\d{5}"  # Every planted id, name, remark and address matches this.
 TREE = {"type": "tree", "params": {"max_leaf_nodes": 8}}
 BOOSTED = {"type": "lightgbm", "params": {"n_estimators": 10}}
 USUAL = {"adverse": "bad", "resamples": 20, "explain": {"reasons": {"csv": True}}}
@@ -30,15 +30,16 @@ def is_mailed(name):
     return name.endswith((".html", ".eml", ".xlsx"))
 
 
-def succeeded(*arguments):
-    done = cli(*arguments)
-    assert done.exit_code == 0, done.stderr
-    return done.stdout
+def output_of(*arguments):
+    """Run a command that must succeed, and return what it printed."""
+    result = cli(*arguments)
+    assert result.exit_code == 0, result.stderr
+    return result.stdout
 
 
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
-    """A run with the default settings, whose parity fails on some rows."""
+    """Return a run with the default settings, whose parity fails on some rows."""
     folder = tmp_path_factory.mktemp("plain")
     saved(SCORE, folder, "live.py")
     frame = PEOPLE.assign(logged=PEOPLE.age / 100 + (PEOPLE.index % 50 == 0) / 10)
@@ -48,6 +49,7 @@ def plain(tmp_path_factory):
     return xaudit.run(config, out=folder / "run", only=["exemplars", "reasons", "tree"], jobs=1)
 
 
+@pytest.mark.slow
 def test_the_reports_go_by_line_and_the_results_say_who_that_is(plain):
     assert not list(filter(is_mailed, found_in(plain.folder, PLANTED)))
     case = plain.results["models"]["m"]["explanations"]["cases"]["cases"][0]
@@ -59,14 +61,7 @@ def test_the_reports_go_by_line_and_the_results_say_who_that_is(plain):
     assert pd.read_csv(plain.folder / "m.reasons.csv").id.isin(PEOPLE.key).all()
 
 
-def test_a_report_that_was_stored_with_ids_is_mailed_without(plain):
-    site = site_of(RunFolder(plain.folder))
-    without_lines = re.sub(r'"line":\d+', '"line":null', site.results.model_dump_json())
-    older = type(site)(site.results.model_validate_json(without_lines), site.origin, site.config)
-    mail = decoded(message.compose(older, lambda name: b"zqid00001").as_bytes(), "report.eml")
-    assert "Single cases" in mail and not re.search(PLANTED, mail)
-
-
+@pytest.mark.slow
 def test_features_that_name_people_are_in_no_report(tmp_path):
     def with_numbers(frame):
         return frame.assign(client_id=7_310_000 + frame.salary.astype(int))
@@ -82,22 +77,25 @@ def test_features_that_name_people_are_in_no_report(tmp_path):
     assert not any(model["failures"] for model in run.results["models"].values())
     later = with_numbers(people(200, 900)).assign(email="zqmail99999@example.org")
     xaudit.monitor(run, later, out=tmp_path / "out/month", jobs=1)
-    succeeded("compare", run.folder, tmp_path / "out/month", "--out", tmp_path / "out/changes")
+    output_of("compare", run.folder, tmp_path / "out/month", "--out", tmp_path / "out/changes")
     leaks = found_in(tmp_path / "out", PLANTED + r"|(?<![\d.])7,?3[34]\d,?\d\d\d\b")
     assert {name: text for name, text in leaks.items() if is_mailed(name)} == {}
-    assert "run/results.json" in leaks and "client_id" in run.reports["m"].read_text()
+    assert "run/results.json" in leaks
+    assert "client_id" in run.reports["m"].read_text()
 
 
+@pytest.mark.slow
 def test_a_finding_on_one_customer_reaches_no_later_report_or_overview(tmp_path):
     frame = people(2400)[["age", "y"]].assign(customer=[f"zqid{n % 30:05d}" for n in range(2400)])
     frame.loc[frame.customer == "zqid00007", "y"] = "bad"
     frame["score"] = np.where(frame.customer == "zqid00007", 0.01, 0.5)
-    keys = {"models": {"m": {"scores": "score"}}, "split": {"test": 1}, "adverse": "good"}
-    first = config_file(tmp_path, frame, checks={"protected": ["customer"]}, **keys)
+    settings = {"models": {"m": {"scores": "score"}}, "split": {"test": 1}, "adverse": "good"}
+    first = config_file(tmp_path, frame, checks={"protected": ["customer"]}, **settings)
     before = xaudit.run(first, out=tmp_path / "runs/before", jobs=1)
     assert re.search(PLANTED, json.dumps(before.results["models"]["m"]["findings"]))
-    succeeded("overview", tmp_path / "runs", "--out", tmp_path / "runs/overview.html")
-    second = config_file(tmp_path, frame, data={"drop": "customer"}, baseline="runs/before", **keys)
+    output_of("overview", tmp_path / "runs", "--out", tmp_path / "runs/overview.html")
+    settings |= {"data": {"drop": "customer"}, "baseline": "runs/before"}
+    second = config_file(tmp_path, frame, **settings)
     xaudit.run(second, out=tmp_path / "runs/after", jobs=1)
     assert list(found_in(tmp_path / "runs/after", PLANTED)) == []
     assert not list(filter(is_mailed, found_in(tmp_path / "runs", PLANTED)))
@@ -110,16 +108,16 @@ def test_a_model_that_would_keep_hidden_names_is_refused(tmp_path, report):
         xaudit.run(config, out=tmp_path / "run")
 
 
-def audit_frame(folder, name, frame=PEOPLE, **config):
+def audit_frame(folder, name, frame=PEOPLE, only=(), **config):
+    """Audit a data frame with a tree and a boosted model, unless the config says otherwise."""
     data = {"target": "y", "id": "key", "date": "day", "derived": {"twice": "2 * salary"}}
     config = USUAL | {"data": data, "models": {"m": TREE, "boosted": BOOSTED}} | config
-    only = config.pop("only", ())
     return xaudit.run(config, data=frame, out=folder / name, jobs=1, only=only)
 
 
 @pytest.fixture(scope="module")
 def twins(tmp_path_factory):
-    """The same audit without anything hidden, and without ids or salaries."""
+    """Return the same audit twice: with nothing hidden, and with ids and salaries hidden."""
     folder = tmp_path_factory.mktemp("twins")
     tested = load(PEOPLE, id="key")[1].of("test").ids
     explain = USUAL["explain"] | {"rows": {"ids": [str(tested[7])]}}
@@ -130,38 +128,45 @@ def twins(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_no_file_of_any_command_names_anybody(twins, tmp_path):
-    run, later = twins[1].folder, people(300, 700)
+    open_run, private_run = twins
+    run = private_run.folder
+    later = people(300, 700)
     shutil.copytree(run, tmp_path / "out/run")
     rows = saved(later[:3], tmp_path)
-    said = succeeded("explain", run, "--rows", rows, "--notice", "--out", tmp_path / "out/letters")
-    said += succeeded("render", run, "--out", tmp_path / "out/copy")
-    said += succeeded("compare", twins[0].folder, run, "--out", tmp_path / "out/changes")
+    printed = output_of("explain", run, "--rows", rows, "--notice", "--out", tmp_path / "out/letters")
+    printed += output_of("render", run, "--out", tmp_path / "out/copy")
+    printed += output_of("compare", open_run.folder, run, "--out", tmp_path / "out/changes")
     xaudit.monitor(run, later, out=tmp_path / "out/month", jobs=1)
-    assert found_in(tmp_path / "out", PLANTED) == {} and not re.search(PLANTED, said)
-    assert found_in(twins[0].folder, PLANTED).keys() >= {"config.json", "dataframe.parquet"}
+    assert found_in(tmp_path / "out", PLANTED) == {}
+    assert not re.search(PLANTED, printed)
+    assert found_in(open_run.folder, PLANTED).keys() >= {"config.json", "dataframe.parquet"}
     salaries = "|".join(f"{int(salary):,}".replace(",", ",?") for salary in later.salary[:3])
     assert found_in(tmp_path / "out/letters", rf"({salaries})\.") == {}
+    # Someone who knows the ids could hash them, and look for the hashes among the rows' keys.
     guesses = pd.util.hash_array(np.array([*PEOPLE.key, *later.key], object))
-    assert np.isin(np.load(twins[0].folder / "models/m.test.npz")["keys"], guesses).all()
+    assert np.isin(np.load(open_run.folder / "models/m.test.npz")["keys"], guesses).all()
     for path in (tmp_path / "out").rglob("*.npz"):
         assert not np.isin(dict(np.load(path)).get("keys", []), guesses).any()
     assert cli("verify", run).exit_code == 0
 
 
 def salaries_in(tree, path=""):
-    """The places in a JSON tree at which somebody's salary, or twice that, stands."""
+    """Return the places in a JSON tree at which somebody's salary, or twice that, stands."""
     if isinstance(tree, dict):
         return {place for key in tree for place in salaries_in(tree[key], f"{path}/{key}")}
     if isinstance(tree, list):
         return {place for item in tree for place in salaries_in(item, path)}
+    # Each salary ends on .375, and so twice a salary ends on .75.
     is_salary = isinstance(tree, float) and tree > 20_000 and tree % 1 in (0.375, 0.75)
     return {path} if is_salary or re.search(r"\d{3}\.(375|75)\b", str(tree)) else set()
 
 
+@pytest.mark.slow
 def test_no_file_ties_a_masked_value_to_a_row(twins):
-    run = twins[1]
-    assert salaries_in(twins[0].results["models"]["m"]["explanations"]["cases"])
+    open_run, run = twins
+    assert salaries_in(open_run.results["models"]["m"]["explanations"]["cases"])
     of_single_rows = "cases|exemplars|counterfactuals|lime|reasons|ice|shap|points"
     places = salaries_in(run.results)
     assert [place for place in places if re.search(f"/({of_single_rows})|tree_cases", place)] == []
@@ -180,46 +185,56 @@ def test_a_shuffle_does_not_depend_on_who_had_which_value():
     data, rows = load(PEOPLE[["salary", "age", "y"]])
     first = stored_rows.shuffled(rows.of("train"), {"salary", "y"}, data)
     swapped = rows.of("train")
-    swapped.X[:, 0], swapped.y[:] = swapped.X[::-1, 0].copy(), swapped.y[::-1].copy()
+    swapped.X[:, 0] = swapped.X[::-1, 0].copy()
+    swapped.y[:] = swapped.y[::-1].copy()
     second = stored_rows.shuffled(swapped, {"salary", "y"}, data)
-    assert np.array_equal(first.X, second.X) and np.array_equal(first.y, second.y)
+    assert np.array_equal(first.X, second.X)
+    assert np.array_equal(first.y, second.y)
 
 
+@pytest.mark.slow
 def test_hiding_changes_no_result_of_monitor_compare_or_explain(twins, tmp_path):
     later = people(400, 700).assign(salary=lambda frame: frame.salary + 6000)
-    months, predictions = [], []
-    for at, run in enumerate(twins):
-        month = xaudit.monitor(run, later, model="m", out=tmp_path / f"{at}/month", jobs=1)
-        months.append([(f["id"], f["summary"]) for f in month.results["models"]["m"]["findings"]])
-        out = tmp_path / f"{at}/why"
-        succeeded("explain", run.folder, "--rows", saved(later[:4], tmp_path), "--out", out)
+    months = []
+    predictions = []
+    for name, run in zip(("open", "private"), twins):
+        month = xaudit.monitor(run, later, model="m", out=tmp_path / name / "month", jobs=1)
+        findings = month.results["models"]["m"]["findings"]
+        months.append([(finding["id"], finding["summary"]) for finding in findings])
+        out = tmp_path / name / "why"
+        output_of("explain", run.folder, "--rows", saved(later[:4], tmp_path), "--out", out)
         cases = read_json(out / "explanation.json")["explanations"]["cases"]["cases"]
         predictions.append([case["prediction"] for case in cases])
-    assert months[0] == months[1] and any(name.startswith("drift") for name, _ in months[0])
+    assert months[0] == months[1]
+    assert any(name.startswith("drift") for name, _ in months[0])
     assert predictions[0] == predictions[1]
-    succeeded("compare", twins[0].folder, twins[1].folder, "--out", tmp_path / "changes")
+    output_of("compare", twins[0].folder, twins[1].folder, "--out", tmp_path / "changes")
     change = read_json(tmp_path / "changes/comparison.json")["models"]["m"]
     assert change["shared_rows"] == twins[0].results["data"]["parts"]["test"]["rows"]
     assert change["mean_shift"] == 0
 
 
+@pytest.mark.slow
 def test_a_run_without_its_frame_is_reproduced_from_a_copy(tmp_path):
     tested = load(PEOPLE, id="key")[1].of("test").ids
     config = {"report": {"mask": ["key", "y"]}, "explain": {"rows": {"ids": [str(tested[9])]}}}
     run = audit_frame(tmp_path, "run", models={"m": TREE}, only=NO_EXPLAINER, **config)
     assert json.loads((run.folder / "config.json").read_text())["explain"]["rows"]["ids"] == []
     cases = run.results["models"]["m"]["explanations"]["cases"]["cases"]
-    assert 9 in [case["row"] for case in cases] and cases[0]["actual"] == "(hidden)"
+    assert 9 in [case["row"] for case in cases]
+    assert cases[0]["actual"] == "(hidden)"
     assert "y" not in np.load(run.folder / "models/m.test.npz")
     assert "--set data.path" in cli("reproduce", run.folder).stderr
     for frame, code in ((PEOPLE, 0), (PEOPLE.assign(age=PEOPLE.age + 1), 1)):
-        frame.to_parquet(copy := tmp_path / "copy.parquet")
-        done = cli("reproduce", run.folder, "--set", f"data.path={copy}", "--jobs", 1)
-        assert done.exit_code == code, done.stdout
+        copy = tmp_path / "copy.parquet"
+        frame.to_parquet(copy)
+        result = cli("reproduce", run.folder, "--set", f"data.path={copy}", "--jobs", 1)
+        assert result.exit_code == code, result.stdout
 
 
 def test_disguised_keys_still_pair_the_rows_of_a_growing_file():
     keys = pd.util.hash_array(PEOPLE.key.to_numpy(object))
     old, new = shared_rows(row_keys.disguised(keys[:300]), row_keys.disguised(keys))
-    assert sorted(old) == list(range(300)) and (old == new).all()
+    assert sorted(old) == list(range(300))
+    assert (old == new).all()
     assert not len(shared_rows(row_keys.disguised(keys[:250]), row_keys.disguised(keys[250:]))[0])

@@ -1,31 +1,51 @@
 """The workbook holds the results' numbers, and users' text as text."""
 
+import io
+
 import openpyxl
 import pandas as pd
 import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, config_file, mixed, read_json
+from tests.report.stored import stored_site, with_model
+from xaudit.analysis.schema.findings import Finding
+from xaudit.report.pages import workbook
 
 
+def has_formula(book):
+    return any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
+
+
+@pytest.mark.slow
 def test_the_sheets_hold_every_models_results(credit):
-    sheets = pd.read_excel(
-        credit.folder / "tables.xlsx", None, index_col="Model", engine="openpyxl"
-    )
+    path = credit.folder / "tables.xlsx"
+    sheets = pd.read_excel(path, sheet_name=None, index_col="Model", engine="openpyxl")
     for name, model in read_json(credit.folder / "results.json")["models"].items():
-        findings, metrics, grades = (sheets[s].loc[name] for s in ("Findings", "Metrics", "Grades"))
-        assert list(findings.Summary) == [one["summary"] for one in model["findings"]]
-        assert dict(zip(metrics.Metric, metrics.Low)) == pytest.approx(
-            {metric: one["low"] for metric, one in model["metrics"].items()}
-        )
-        assert list(grades["P value"]) == pytest.approx([one["p_value"] for one in model["grades"]])
+        summaries = [finding["summary"] for finding in model["findings"]]
+        assert list(sheets["Findings"].loc[name].Summary) == summaries
+        metrics = sheets["Metrics"].loc[name]
+        lows = {metric: estimate["low"] for metric, estimate in model["metrics"].items()}
+        assert dict(zip(metrics.Metric, metrics.Low)) == pytest.approx(lows)
+        p_values = [grade["p_value"] for grade in model["grades"]]
+        assert list(sheets["Grades"].loc[name]["P value"]) == pytest.approx(p_values)
 
 
-def test_no_text_becomes_a_formula(tmp_path):
-    hostile = {"models": {"=1+1": {"type": "linear"}}, "stress": {"=A1\x07": {"age": "+1"}}}
-    run = xaudit.run(
-        config_file(tmp_path, mixed(), **hostile), out=tmp_path / "r", only=NO_EXPLAINER
-    )
+def test_a_findings_text_is_no_formula_and_its_numbers_are_numbers():
+    finding = Finding(status="warn", summary="=A1\x07", value=0.25, limit=float("inf"))
+    page = with_model(stored_site(), "tree", findings=[finding]).page("tree")
+    book = openpyxl.load_workbook(io.BytesIO(workbook.of([page])))
+    headings, cells = book["Findings"].values
+    row = dict(zip(headings, cells))
+    assert (row["Summary"], row["Value"], row["Limit"]) == ("=A1 ", 0.25, None)
+    assert not has_formula(book)
+
+
+@pytest.mark.slow
+def test_no_name_in_the_config_becomes_a_formula(tmp_path):
+    models = {"=1+1": {"type": "linear"}}
+    config = config_file(tmp_path, mixed(), models=models, stress={"=A1\x07": {"age": "+1"}})
+    run = xaudit.run(config, out=tmp_path / "run", only=NO_EXPLAINER)
     book = openpyxl.load_workbook(run.folder / "tables.xlsx")
     assert [cell.value for cell in book["Stress"][2][:2]] == ["=1+1", "=A1 "]
-    assert "f" not in {cell.data_type for sheet in book for row in sheet for cell in row}
+    assert not has_formula(book)

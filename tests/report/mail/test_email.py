@@ -1,91 +1,30 @@
-"""Delivery to a real SMTP server on loopback."""
+"""Delivery to a real SMTP server on loopback, with all that the standards allow it to do."""
 
-import email
-import email.policy
-import socket
-import ssl
-from contextlib import contextmanager
+import asyncio
+import json
+import re
+import shutil
 
 import pytest
-import trustme
-from aiosmtpd.controller import Controller
-from aiosmtpd.smtp import AuthResult
 
 from tests.helpers import cli, config_file, mixed
+from tests.report.canary import decoded
+from tests.report.mail.servers import PASSWORD, Mailbox, free_port, parsed, server
+from tests.report.stored import RELEASED
+from xaudit.report.mail import smtp
 
-PASSWORD = "correct horse battery"
+pytestmark = pytest.mark.slow
 
-
-class Mailbox:
-    def __init__(self):
-        self.received, self.busy_for = [], 0
-
-    async def handle_RCPT(self, server, session, envelope, address, options):
-        if address.startswith("nobody"):
-            return "550 no such user"
-        if address.startswith("busy") and self.busy_for:
-            self.busy_for -= 1
-            return "451 try later"
-        envelope.rcpt_tos.append(address)
-        return "250 OK"
-
-    async def handle_DATA(self, server, session, envelope):
-        self.received.append(envelope)
-        return "250 OK"
+NOT_DELIVERED = 5  # The exit code.
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def server(folder, security="starttls"):
-    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    authority.cert_pem.write_to_path(folder / "ca.pem")
-    secure = {"tls_context": context, "require_starttls": True, "auth_required": True}
-    controller = Controller(
-        Mailbox(),
-        "127.0.0.1",
-        free_port(),
-        ready_timeout=30,
-        authenticator=lambda *given: AuthResult(
-            success=given[-1].password == PASSWORD.encode(), handled=False
-        ),
-        **secure if security == "starttls" else {"ssl_context": context, "auth_require_tls": False},
-    )
-    controller.start()
-    try:
-        yield (
-            controller.handler,
-            {
-                "host": "127.0.0.1",
-                "port": controller.port,
-                "security": security,
-                "user": "audit",
-                "ca_file": str(folder / "ca.pem"),
-                "sender": "Audit <audit@example.org>",
-                "to": "risk@example.org",
-                "retry_seconds": 0,
-            },
-        )
-    finally:
-        controller.stop()
-
-
-@pytest.fixture(autouse=True)
-def _password(monkeypatch):
-    monkeypatch.setenv("XAUDIT_SMTP_PASSWORD", PASSWORD)
-
-
-def send(run, settings):
-    return cli("send", run, *(f"--set=email.{key}={value}" for key, value in settings.items()))
-
-
-def parsed(content):
-    return email.message_from_bytes(content, policy=email.policy.default)
+def send(folder, settings, **changes):
+    """Run `xaudit send` with these keys of `email`."""
+    assignments = [
+        f"--set=email.{key}={json.dumps(value, ensure_ascii=False)}"
+        for key, value in (settings | changes).items()
+    ]
+    return cli("send", folder, *assignments)
 
 
 @pytest.mark.parametrize("security", ["starttls", "tls"])
@@ -96,37 +35,98 @@ def test_the_report_arrives_whole(small_run, tmp_path, security):
     assert attachment.get_payload(decode=True) == small_run.reports["m"].read_bytes()
 
 
-def test_an_unknown_certificate_and_a_wrong_password_send_nothing(small_run, tmp_path, monkeypatch):
+def test_a_report_that_was_stored_with_ids_is_mailed_without(tmp_path):
+    run = shutil.copytree(RELEASED / "format-1-two-months/audit", tmp_path / "audit")
+    loan_id = r"\bL0\d{5}\b"
+    assert re.search(loan_id, decoded((run / "boosted.html").read_bytes(), "boosted.html"))
     with server(tmp_path) as (mailbox, settings):
-        result = send(
-            small_run.folder, {key: value for key, value in settings.items() if key != "ca_file"}
-        )
-        assert result.exit_code == 5 and "CERTIFICATE_VERIFY_FAILED" in result.stderr
-        monkeypatch.setenv("XAUDIT_SMTP_PASSWORD", "wrong horse")
+        assert send(run, settings).exit_code == 0
+    mail = decoded(mailbox.received[0].content, "report.eml")
+    assert "Single cases" in mail
+    assert not re.search(loan_id, mail)
+
+
+def test_an_unknown_certificate_sends_nothing(small_run, tmp_path):
+    with server(tmp_path) as (mailbox, settings):
+        del settings["ca_file"]
         result = send(small_run.folder, settings)
-        assert result.exit_code == 5 and "535" in result.stderr and "horse" not in result.output
+    assert result.exit_code == NOT_DELIVERED
+    assert "CERTIFICATE_VERIFY_FAILED" in result.stderr
     assert not mailbox.received
+
+
+def test_a_wrong_password_sends_nothing_and_is_not_shown(small_run, tmp_path, monkeypatch):
+    monkeypatch.setenv("XAUDIT_SMTP_PASSWORD", "wrong horse")
+    with server(tmp_path) as (mailbox, settings):
+        result = send(small_run.folder, settings)
+    assert result.exit_code == NOT_DELIVERED
+    assert "535" in result.stderr
+    assert "horse" not in result.output
+    assert not mailbox.received
+
+
+def test_a_password_beyond_ascii_works_and_is_never_shown(small_run, tmp_path, monkeypatch):
+    with server(tmp_path, password="pässwörd") as (mailbox, settings):
+        for password, exit_code in (("pässwörd", 0), ("fälsch", NOT_DELIVERED)):
+            monkeypatch.setenv("XAUDIT_SMTP_PASSWORD", password)
+            result = send(small_run.folder, settings)
+            assert result.exit_code == exit_code
+            assert not {"ä", "\\"} & set(result.stderr)
+    assert len(mailbox.received) == 1
 
 
 @pytest.mark.parametrize(("busy_for", "reached"), [(3, ["risk", "busy"]), (4, ["risk"])])
 def test_a_refusal_is_named_and_a_temporary_one_is_retried_a_few_times(
     small_run, tmp_path, busy_for, reached
 ):
+    recipients = ["risk@example.org", "nobody@example.org", "busy@example.org"]
     with server(tmp_path) as (mailbox, settings):
         mailbox.busy_for = busy_for
-        result = send(
-            small_run.folder,
-            settings | {"to": "[risk@example.org, nobody@example.org, busy@example.org]"},
-        )
-    assert result.exit_code == 5 and "nobody@example.org (550" in result.stderr
-    assert [to.split("@")[0] for mail in mailbox.received for to in mail.rcpt_tos] == reached
+        result = send(small_run.folder, settings, to=recipients)
+    assert result.exit_code == NOT_DELIVERED
+    assert "nobody@example.org (550" in result.stderr
+    delivered = [address for envelope in mailbox.received for address in envelope.rcpt_tos]
+    assert delivered == [f"{user}@example.org" for user in reached]
+
+
+@pytest.mark.parametrize(("patience", "exit_code"), [(30, 0), (0.2, NOT_DELIVERED)])
+def test_a_server_that_is_slow_to_confirm_gets_it_once(
+    small_run, tmp_path, monkeypatch, patience, exit_code
+):
+    async def confirm_slowly(self, server, session, envelope):
+        self.received.append(envelope)
+        await asyncio.sleep(4)
+        return "250 OK"
+
+    monkeypatch.setattr(Mailbox, "handle_DATA", confirm_slowly)
+    monkeypatch.setattr(smtp, "_TIMEOUT_SECONDS", 3)
+    monkeypatch.setattr(smtp, "_CONFIRMING_SECONDS", patience)
+    with server(tmp_path) as (mailbox, settings):
+        result = send(small_run.folder, settings)
+    assert result.exit_code == exit_code
+    assert len(mailbox.received) == 1
+    assert ("may have arrived" in result.stderr) == (exit_code == NOT_DELIVERED)
+
+
+def test_names_may_have_commas_and_addresses_other_letters(small_run, tmp_path):
+    named = ['"Doe, Jane" <jane@example.org>', "Müller, Jörg <risk@bücher.example>"]
+    with server(tmp_path) as (mailbox, settings):
+        settings["sender"] = "Risk, Model <a@bücher.example>"
+        assert send(small_run.folder, settings, to=named).exit_code == 0
+        assert send(small_run.folder, settings, to=["jörg@example.org"]).exit_code == 0
+    first, second = mailbox.received
+    assert first.mail_from == "a@xn--bcher-kva.example"
+    assert first.rcpt_tos == ["jane@example.org", "risk@xn--bcher-kva.example"]
+    assert second.rcpt_tos == ["jörg@example.org"]
+    names = [address.display_name for address in parsed(first.content)["To"].addresses]
+    assert names == ["Doe, Jane", "Müller, Jörg"]
 
 
 def test_a_run_sends_on_its_verdict_and_loses_nothing_when_the_server_is_down(tmp_path):
-    def run(name, settings):
+    def audit_with_a_warning(name, settings):
         config = config_file(
             tmp_path,
-            mixed().assign(k=1),
+            mixed().assign(constant=1),
             email=settings,
             name="Crédit\r\nBcc: x@y.z",
             checks={"counts": ["data_quality"]},
@@ -134,20 +134,27 @@ def test_a_run_sends_on_its_verdict_and_loses_nothing_when_the_server_is_down(tm
         return cli("run", config, "--out", tmp_path / name, "--only", "permutation", "--verbose")
 
     with server(tmp_path) as (mailbox, settings):
-        assert run("quiet", settings | {"when": "fail"}).exit_code == 0 and not mailbox.received
-        sent = run("sent", settings | {"when": ["warn", "fail"]})
-        down = run("down", settings | {"port": free_port()})
-        assert (sent.exit_code, down.exit_code) == (0, 5) and "xaudit send" in down.stderr
+        assert audit_with_a_warning("quiet", settings | {"when": "fail"}).exit_code == 0
+        assert not mailbox.received
+        sent = audit_with_a_warning("sent", settings | {"when": ["warn", "fail"]})
+        assert sent.exit_code == 0
+        down = audit_with_a_warning("down", settings | {"port": free_port()})
+        assert down.exit_code == NOT_DELIVERED
+        assert "xaudit send" in down.stderr
         assert send(tmp_path / "down", {"port": settings["port"]}).exit_code == 0
-    assert [mail.rcpt_tos for mail in mailbox.received] == [["risk@example.org"]] * 2
+
+    assert [envelope.rcpt_tos for envelope in mailbox.received] == [["risk@example.org"]] * 2
     assert parsed(mailbox.received[0].content)["Subject"] == "[warn] Crédit  Bcc: x@y.z"
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
-    assert PASSWORD not in sent.output + down.output and PASSWORD.encode() not in stored
+    assert PASSWORD.encode() not in stored
+    assert PASSWORD not in sent.output + down.output
 
 
-def test_the_credit_email_is_small_and_plain(credit):
+def test_the_credit_email_is_small_and_has_nothing_that_mail_programs_drop(credit):
     content = (credit.folder / "report.eml").read_bytes()
-    text, html = (parsed(content).get_body([kind]).get_content() for kind in ("plain", "html"))
-    assert len(content) < 10e6 and len(text) + len(html) < 80e3
+    text = parsed(content).get_body(["plain"]).get_content()
+    html = parsed(content).get_body(["html"]).get_content()
+    assert len(content) < 10e6
+    assert len(text) + len(html) < 80e3
     assert f"Automated result: {credit.verdict}" in text
     assert not any(part in html for part in ("<svg", "<img", "<style", "var(", "flex"))

@@ -1,4 +1,4 @@
-"""Under quiet mail, silence means that all is well."""
+"""Where only new or worse findings are mailed, silence must mean that all is well."""
 
 import json
 import shutil
@@ -8,9 +8,11 @@ import pytest
 import xaudit
 from tests.commands.monitor.months import audited, month
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, read_json, saved
-from tests.report.mail.servers import PASSWORD, free_port, parsed, server
+from tests.report.mail.servers import free_port, parsed, server
 from tests.runs.signing.test_signoff import new_key
 from tests.runs.signing.test_signoff import pytestmark as needs_ssh
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -20,18 +22,19 @@ def stored_audit(tmp_path_factory):
 
 @pytest.fixture
 def audit(stored_audit, tmp_path):
+    """Return a copy of the audit, in a folder where its monitoring runs go too."""
     return shutil.copytree(stored_audit, tmp_path / "runs/audit")
 
 
 @pytest.fixture
-def mail(tmp_path, monkeypatch):
-    """The server's mailbox, and the settings of quiet mail to it."""
-    monkeypatch.setenv("XAUDIT_SMTP_PASSWORD", PASSWORD)
+def mail(tmp_path):
+    """Yield a server's mailbox, and settings that mail it only new or worse findings."""
     with server(tmp_path) as (mailbox, settings):
         yield mailbox, settings | {"when": ["new", "worse"], "retries": 0}
 
 
 def monitor(audit, rows, settings=None, folder=None):
+    """Monitor the rows into a new subfolder of `folder`, with these settings of `email`."""
     folder = folder or audit.parent
     out = folder / f"month-{len(list(folder.glob('month-*')))}"
     overrides = [f"email={json.dumps(settings)}"] if settings else []
@@ -43,6 +46,7 @@ def subjects(mailbox):
 
 
 def raised(run):
+    """Return the ids of a run's warnings and failures."""
     findings = run.results["models"]["m"]["findings"]
     return [finding["id"] for finding in findings if finding["status"] in ("warn", "fail")]
 
@@ -52,8 +56,10 @@ def test_the_next_run_sends_what_was_not_delivered_once(audit, mail):
     down = settings | {"port": free_port()}
     broken = monitor(audit, month(12).assign(debt=0), down)
     still_down = monitor(audit, month(13), down)
-    assert (broken.exit_code, still_down.exit_code, still_down.verdict) == (5, 5, "pass")
-    assert [monitor(audit, month(at), settings).exit_code for at in (14, 15)] == [0, 0]
+    assert broken.exit_code == still_down.exit_code == 5
+    assert still_down.verdict == "pass"
+    assert monitor(audit, month(14), settings).exit_code == 0
+    assert monitor(audit, month(15), settings).exit_code == 0
     (subject,) = subjects(mailbox)
     assert "new: drift (debt)" in subject
     (report,) = parsed(mailbox.received[0].content).iter_attachments()
@@ -65,7 +71,7 @@ def test_only_those_who_missed_it_get_it_later(audit, mail):
     mailbox, settings = mail
     mailbox.busy_for = 1
     settings |= {"to": ["risk@example.org", "busy@example.org"]}
-    runs = [monitor(audit, month(at, times=3), settings) for at in (12, 13)]
+    runs = [monitor(audit, month(number, times=3), settings) for number in (12, 13)]
     assert [run.exit_code for run in runs] == [5, 0]
     assert [envelope.rcpt_tos for envelope in mailbox.received] == [[to] for to in settings["to"]]
 
@@ -108,18 +114,13 @@ def test_an_audits_mail_is_sent_by_its_own_config_and_by_no_other(tmp_path, mail
 def test_a_month_that_cannot_be_tested_is_mailed(audit, mail, tmp_path, content, reason):
     mailbox, settings = mail
     rows = tmp_path / "data.csv" if content is None else saved(content, tmp_path)
-    given = (
-        "--data",
-        rows,
-        "--out",
-        audit.parent / "month",
-        "--set",
-        f"email={json.dumps(settings)}",
-    )
-    assert cli("monitor", audit, *given).exit_code == 2
+    with_mail = f"--set=email={json.dumps(settings)}"
+    result = cli("monitor", audit, "--data", rows, "--out", audit.parent / "month", with_mail)
+    assert result.exit_code == 2
     assert subjects(mailbox) == ["[incomplete] Model audit, monitoring: nothing was tested"]
     body = parsed(mailbox.received[0].content).get_content()
-    assert reason in body and "Ann Other" not in body
+    assert reason in body
+    assert "Ann Other" not in body
 
 
 def test_a_missing_month_is_mailed_late_if_the_server_was_down_too(audit, mail):
@@ -186,21 +187,23 @@ def test_another_models_damage_and_other_programs_files_raise_nothing(audit, sma
 def test_a_deleted_rejection_is_noticed_until_it_is_restored(audit, tmp_path, elsewhere):
     folder = tmp_path / "months" if elsewhere else audit.parent
     folder.mkdir(exist_ok=True)
-    new_key(key := tmp_path / "key")
+    key = tmp_path / "key"
+    new_key(key)
     signers = saved(f"validator {(tmp_path / 'key.pub').read_text()}", tmp_path, "signers")
     for decision in ("approve", "reject"):
         cli("sign", audit, "--key", key, "--role", "validator", "--decision", decision)
     first = monitor(audit, month(12), folder=folder)
     signoffs = audit.with_name("audit.signoffs")
     backup = shutil.copytree(signoffs, tmp_path / "backup")
-    for path in sorted(signoffs.iterdir())[-2:]:
+    for path in sorted(signoffs.iterdir())[-2:]:  # These are the rejection and its signature.
         path.unlink()
     assert raised(monitor(audit, month(13), folder=folder)) == ["approval.altered"]
     shutil.rmtree(first.folder)  # Each run carries forward what the earlier ones saw.
     assert "approval.altered" in raised(xaudit.monitor(audit, month(14), out=folder / "third"))
     if not elsewhere:
         gate = cli("verify", audit, "--allowed-signers", signers, "--require", "validator")
-        assert gate.exit_code == 1 and "missing, though the run" in gate.stdout
+        assert gate.exit_code == 1
+        assert "missing, though the run" in gate.stdout
     shutil.copytree(backup, signoffs, dirs_exist_ok=True)
     assert raised(xaudit.monitor(audit, month(15), out=folder / "fourth")) == ["approval.rejected"]
 
