@@ -8,8 +8,8 @@ from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.masking import HIDDEN
-from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.analysis.schema.publishing import Report
+from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.data.records import Feature
 from xaudit.data.settings import Data
 

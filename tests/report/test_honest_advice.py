@@ -7,10 +7,10 @@ import pytest
 
 from tests.helpers import fitted, known, rows_of, schema_of
 from xaudit.analysis.schema.config import Picking
-from xaudit.explainers.counterfactuals import search, steady
+from xaudit.explainers.counterfactuals import robust, search
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.tree import section as tree_section
-from xaudit.explainers.tree.describe import own_view
+from xaudit.explainers.tree.describe import view_of_model
 from xaudit.explainers.tree.partition import partition
 
 
@@ -22,7 +22,7 @@ def test_a_change_that_leans_on_a_narrow_dip_is_not_suggested():
     X = np.arange(101.0)[:, None]
     picking = Picking(positions=[20], worst_errors=0, nearest_threshold=0, most_typical=0)
     subject = known(risk, X, schema=schema_of(1, "ab"), threshold=0.5, picking=picking)
-    options = steady.find(subject, CounterfactualSettings(), 1)[20]
+    options = robust.find_changes(subject, CounterfactualSettings(), 1)[20]
     assert options
     assert all(option.changes["x0"] > 80 for option in options)
 
@@ -42,7 +42,7 @@ def test_a_region_is_shaded_as_its_rows_are_and_as_the_legend_says():
     # In the larger branch of x2 the risk falls with x0, but on the whole it rises.
     rows = rows_of(X, np.where(X[:, 2], 0.4 + 0.6 * X[:, 0], 0.1 - 0.05 * X[:, 0]))
     subject = fitted(schema_of(3), rows, rows, "tree")
-    view = own_view(subject)
+    view = view_of_model(subject)
     plane = partition(view, set(view.splits), {"x0": 2, "x1": 1, "x2": 0}, 0)
     mean_risks = [rows.y[X[:, 0] == (cell.x[0] >= 0.5)].mean() for cell in plane.cells]
     assert [cell.tone for cell in plane.cells] == pytest.approx(mean_risks, abs=0.02)

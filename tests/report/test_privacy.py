@@ -10,12 +10,9 @@ import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, config_file, load, read_json, saved
-from tests.report.canary import ROWS, decoded, found_in, people
+from tests.report.canary import ROWS, found_in, people
 from xaudit.commands.run import stored_rows
-from xaudit.commands.shared.stored_site import site_of
-from xaudit.report.mail import message
 from xaudit.runs import row_keys
-from xaudit.runs.folder import RunFolder
 from xaudit.runs.pairing import shared_rows
 
 PEOPLE = people()
@@ -135,7 +132,9 @@ def test_no_file_of_any_command_names_anybody(twins, tmp_path):
     later = people(300, 700)
     shutil.copytree(run, tmp_path / "out/run")
     rows = saved(later[:3], tmp_path)
-    printed = output_of("explain", run, "--rows", rows, "--notice", "--out", tmp_path / "out/letters")
+    printed = output_of(
+        "explain", run, "--rows", rows, "--notice", "--out", tmp_path / "out/letters"
+    )
     printed += output_of("render", run, "--out", tmp_path / "out/copy")
     printed += output_of("compare", open_run.folder, run, "--out", tmp_path / "out/changes")
     xaudit.monitor(run, later, out=tmp_path / "out/month", jobs=1)
@@ -144,7 +143,7 @@ def test_no_file_of_any_command_names_anybody(twins, tmp_path):
     assert found_in(open_run.folder, PLANTED).keys() >= {"config.json", "dataframe.parquet"}
     salaries = "|".join(f"{int(salary):,}".replace(",", ",?") for salary in later.salary[:3])
     assert found_in(tmp_path / "out/letters", rf"({salaries})\.") == {}
-    # Someone who knows the ids could hash them, and look for the hashes among the rows' keys.
+    # Someone who knows the ids could look for their hashes among the keys of the rows.
     guesses = pd.util.hash_array(np.array([*PEOPLE.key, *later.key], object))
     assert np.isin(np.load(open_run.folder / "models/m.test.npz")["keys"], guesses).all()
     for path in (tmp_path / "out").rglob("*.npz"):

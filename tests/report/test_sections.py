@@ -41,9 +41,9 @@ def test_a_block_opens_its_section_by_asking_for_attention_and_not_by_its_words(
 
 
 def test_a_failed_stage_opens_its_section():
-    assert sections_of(stored_site(), "tree")["selection"].folded
-    site = with_model(stored_site(), "tree", failures={"challenge": "MemoryError"})
-    assert not sections_of(site, "tree")["selection"].folded
+    assert sections_of(stored_site(), "boosted")["selection"].folded
+    site = with_model(stored_site(), "boosted", failures={"challenge": "MemoryError"})
+    assert not sections_of(site, "boosted")["selection"].folded
 
 
 def test_an_explainer_gives_its_section_a_lead_and_keeps_it_open(monkeypatch):
