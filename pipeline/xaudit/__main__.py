@@ -1,3 +1,5 @@
+"""Makes `python -m xaudit` the same as the `xaudit` command."""
+
 from xaudit.commands.cli import main
 
 main()

@@ -1,6 +1,8 @@
-"""The audit and monitoring, each as one Python call. The command line calls these too.
+"""The Python interface: an audit and a monitoring job, each as one call.
 
-The rest of the package is imported within the calls, so that `--help` is quick.
+The command line calls these functions too. Importing `xaudit` imports this module, so the rest of
+the package is imported only inside the calls. That keeps `xaudit --help` from loading numpy,
+pydantic and the rest.
 """
 
 import json
@@ -12,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from xaudit.commands.shared.exit_codes import ExitCode
 from xaudit.core.errors import ConfigError, naming_system_errors
 from xaudit.core.process import workers
 
@@ -20,25 +23,23 @@ if TYPE_CHECKING:
     from xaudit.core.engine.progress import Progress
 
 PathLike = str | os.PathLike[str]
-_EXIT_ON_FAILED_STAGE = 4
-_EXIT_ON_FAILED_EMAIL = 5
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. `exit_code` is 0, or 4 if a stage failed, or 5 if the email did."""
+    """A finished audit or monitoring run."""
 
     folder: Path
-    reports: dict[str, Path]
-    champion: str | None
-    verdict: str
-    exit_code: int
-    summary: str = field(default="", repr=False)  # The lines that the command line prints.
-    undelivered: str | None = None  # Why the email could not be sent.
+    reports: dict[str, Path]  # This has each model's HTML report, by the model's name.
+    champion: str | None  # This is the selected model, or None if no model could be fitted.
+    verdict: str  # This is "pass", "warn", "fail" or "incomplete".
+    exit_code: int  # This is 0, or 4 if a stage failed, or 5 if the email was not delivered.
+    summary: str = field(default="", repr=False)  # These are the lines that the command prints.
+    undelivered: str | None = None  # This says why the email could not be sent, if so.
 
     @property
     def results(self) -> dict[str, Any]:
-        """Return the content of results.json."""
+        """Return the content of the run's results.json."""
         return json.loads((self.folder / "results.json").read_bytes())
 
 
@@ -56,27 +57,43 @@ def run(
     scheduler: str | None = None,
     progress: "Progress | None" = None,
 ) -> Run:
-    """Run an audit from a YAML file, or from a mapping with the same keys, and return the run.
+    """Run an audit, and return the finished run. Bad input raises a ConfigError or a DataError.
 
-    A DataFrame or Arrow table as `data` takes the place of `data.path`, and a fitted object that
-    of a model or of its `path`. `overrides` are `key=value` texts. `progress` is how the command
-    line draws its bar; without it, progress goes to the logger "xaudit". The other arguments are
-    the flags of `xaudit run`. Bad input raises a ConfigError or a DataError.
+    Args:
+        config: The path of a YAML file, or a mapping with the same keys. In a mapping, a fitted
+            object may take the place of a model's entry, or of its `path`.
+        data: A DataFrame or an Arrow table, to take the place of `data.path`.
+        out: The run's folder, which must be new or empty. By default a dated one in `reports/`.
+        cache: The folder of the stage cache. By default `$XAUDIT_CACHE`, or `~/.cache/xaudit`.
+        jobs: The number of worker threads. By default the number of cores, up to 8.
+        overrides: Changes to the config, such as "explain.lime.samples=1000".
+        only: The explainers to run. By default all those that the config switches on.
+        force: Whether to compute again what the cache already has.
+        scheduler: The address of a Dask scheduler, on whose workers the stages then run.
+        progress: The command line's progress bar. By default progress is logged to "xaudit".
     """
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary:
-        from xaudit.commands.run.steps import audit
+    # Some libraries add warning filters as they are imported, and the caller's must stay as they
+    # are.
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary_folder:
+        from xaudit.commands.run import steps
         from xaudit.core.config.source import Source
         from xaudit.core.engine.progress import Progress
         from xaudit.core.engine.scheduler import Engine
         from xaudit.core.store.cache import Cache
 
-        scratch = Path(temporary)
+        scratch = Path(temporary_folder)
         source = Source.open(_with_models_saved(config, scratch), overrides)
         if data is not None:
-            source.override(f"data.path={_saved_frame(data, scratch)}")
-        engine = Engine(Cache.at(cache), force, workers(jobs), progress or Progress(), scheduler)
+            source.override(f"data.path={_save_frame(data, scratch)}")
+        engine = Engine(
+            cache=Cache.at(cache),
+            force=force,
+            jobs=workers(jobs),
+            progress=progress or Progress(),
+            scheduler=scheduler,
+        )
         folder = None if out is None else Path(out)
-        return audit(source, engine, folder, only, scratch, _summarise)
+        return steps.audit(source, engine, folder, only, scratch, _summarise)
 
 
 @naming_system_errors()
@@ -91,31 +108,36 @@ def monitor(
     scheduler: str | None = None,
     progress: "Progress | None" = None,
 ) -> Run:
-    """Score new rows with a finished audit's model, hold them against it, and return that run.
+    """Score new rows with an audited model, compare them with the audit, and return the new run.
 
-    `data` is a file, folder or pattern, or a DataFrame or Arrow table. Without it, the audit's
-    query is asked again. The other arguments are as for `run`, and the flags of `xaudit monitor`.
+    Args:
+        run: The audit, or its folder.
+        data: The new rows: a file, a folder or a pattern of files, a DataFrame or an Arrow table.
+            By default the audit's SQL query is run again.
+        model: The name of the model. By default the loaded one, or else the champion.
+
+    The other arguments are as for `xaudit.run`.
     """
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary:
-        from xaudit.commands.monitor.steps import monitor
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary_folder:
+        from xaudit.commands.monitor import steps
         from xaudit.core.engine.progress import Progress
         from xaudit.core.engine.scheduler import Engine
         from xaudit.runs.folder import RunFolder
 
-        scratch = Path(temporary)
+        scratch = Path(temporary_folder)
         audit = RunFolder(run.folder if isinstance(run, Run) else Path(run))
         source = audit.source(overrides)
         if isinstance(data, str | os.PathLike):
             source.override(f"data.path={os.fspath(data)}")
         elif data is not None:
-            source.override(f"data.path={_saved_frame(data, scratch)}")
+            source.override(f"data.path={_save_frame(data, scratch)}")
         engine = Engine(jobs=workers(jobs), progress=progress or Progress(), scheduler=scheduler)
         folder = None if out is None else Path(out)
-        return monitor(audit, source, model, folder, scratch, engine, _summarise)
+        return steps.monitor(audit, source, model, folder, scratch, engine, _summarise)
 
 
-def _saved_frame(frame: Any, scratch: Path) -> Path:
-    """Save a DataFrame or an Arrow table, to be read like any file, and return its path."""
+def _save_frame(frame: Any, scratch: Path) -> Path:
+    """Save a DataFrame or an Arrow table, to be read like any data file, and return its path."""
     from xaudit.data.reading.saved_frames import save_frame
     from xaudit.runs.folder import FRAME
 
@@ -126,7 +148,10 @@ def _saved_frame(frame: Any, scratch: Path) -> Path:
 def _with_models_saved(
     config: PathLike | Mapping[str, Any], scratch: Path
 ) -> PathLike | Mapping[str, Any]:
-    """Return the config with a file in the place of each fitted object among its models."""
+    """Return the config with a file in `scratch` in the place of each fitted object.
+
+    As a file, a model is hashed, loaded and stored in the run like any other.
+    """
     if not (isinstance(config, Mapping) and isinstance(config.get("models"), Mapping)):
         return config
     models = {}
@@ -136,12 +161,13 @@ def _with_models_saved(
 
 
 def _with_model_saved(entry: Any, path: Path) -> Any:
-    """Return a model's entry, with a fitted object saved to be hashed and read like any other."""
+    """Return a model's config entry, after saving its fitted object to `path` if it has one."""
     import joblib
 
     settings = dict(entry) if isinstance(entry, Mapping) else {"path": entry}
     model = settings.get("path")
-    if not (callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")):
+    is_fitted = callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")
+    if not is_fitted:
         return entry
     try:
         joblib.dump(model, path)
@@ -151,23 +177,21 @@ def _with_model_saved(entry: Any, path: Path) -> Any:
 
 
 def _summarise(finished: "FinishedRun") -> Run:
-    """Return what a caller is told of a finished run."""
+    """Return the small public record of a finished run."""
     from xaudit.commands.shared import summary
 
     results = finished.results
-    exit_code = 0
+    exit_code = ExitCode.DONE
     if finished.undelivered:
-        exit_code = _EXIT_ON_FAILED_EMAIL
+        exit_code = ExitCode.EMAIL_UNDELIVERED
     elif results.failed:
-        exit_code = _EXIT_ON_FAILED_STAGE
+        exit_code = ExitCode.STAGE_FAILED
     return Run(
         folder=finished.folder,
-        reports={
-            name: finished.folder / f"{model.file}.html" for name, model in results.models.items()
-        },
+        reports={name: finished.report_of(name) for name in results.models},
         champion=results.champion,
         verdict=results.verdict,
-        exit_code=exit_code,
+        exit_code=int(exit_code),
         summary="\n".join(summary.lines(finished)),
         undelivered=finished.undelivered,
     )

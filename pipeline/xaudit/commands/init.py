@@ -1,12 +1,18 @@
-"""Writes a first, commented config for a data file."""
+"""`xaudit init`: writes a first config for a data file, with comments on what to decide next.
+
+The data is read as an audit would read it, so the comments can say how each column was understood.
+The config is filled into text templates, since a YAML library would not write comments.
+"""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from xaudit.analysis.schema.config import Config
 from xaudit.commands.run import opening, reading
+from xaudit.commands.shared.printable import printable_line
 from xaudit.core.config.fields import fold
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
@@ -17,35 +23,37 @@ from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import Data
 
-_FEW_ROWS = 2500
-_COUNTS = {
-    "distribution": "  # the target looks like counts; remove this if it holds classes",
-    "exposure": "  # what each count is a total over, such as years",
+# With fewer rows, a single validation part is too noisy to choose a model on.
+_FEWEST_ROWS_FOR_VALIDATION = 2500
+_LOADED_MODEL_NAME = "live"
+_COMMENTS_ON_COUNT_KEYS = {
+    "distribution": "the target looks like counts; remove this if it holds classes",
+    "exposure": "what each count is a total over, such as years",
 }
-_TEMPLATE = """\
+_CONFIG_TEMPLATE = """\
 # Run it with: xaudit run {file}
 name: {name}
 
 data:
   path: {path}  # relative to this file
   target: {target}  # {task}
-{positive}  # drop: []  # columns that would not be known at the time of the prediction
+{data_keys}  # drop: []  # columns that would not be known at the time of the prediction
   # id: COLUMN  # names rows, and keeps each in its part when the file grows
   # weight: COLUMN
   # missing: ['-999']  # further spellings of "missing"
   # types: {{COLUMN: categorical}}  # or numeric, boolean, date
   # How the columns were read:
-{columns}
+{column_notes}
 
 {models}
-{choices}# about: {{owner: NAME, purpose: TEXT, limits: TEXT}}
+{general_keys}# about: {{owner: NAME, purpose: TEXT, limits: TEXT}}
 # explain:
 #   counterfactuals: {{immutable: [COLUMN]}}
 # checks:
 #   protected: [COLUMN]
 #   monotone: {{COLUMN: decreasing}}
 """
-_TRAINED = """\
+_TRAINED_MODELS = """\
 split:
   method: random  # if rows of one customer or day belong together: group or time, with `column`
 
@@ -59,53 +67,52 @@ models:
   tree: {type: tree, params: {max_leaf_nodes: 12, min_samples_leaf: 0.01}}
   # live: {path: model.joblib}  # the model in production, audited as it is
 """
-_LOADED = """\
+_LOADED_MODEL_TEMPLATE = """\
 split:
   test: 1  # every row is tested, so the model should have been fitted on none of them
 
 models:
-  live:
+  {name}:
 {settings}    # logged: COLUMN  # the scores that production logged, to show that this is that model
     # python: PATH  # the interpreter that it runs in, if it needs other versions
 """
 
 
-def write(
-    data: Path, target: str, out: Path, overrides: list[str], model: Path | None = None
+def write_config(
+    data_file: Path, target: str, out: Path, overrides: Sequence[str], model_file: Path | None
 ) -> None:
+    """Write a config to `out` that trains models on the data, or that audits `model_file` on it."""
     if out.exists():
         raise ConfigError(f"{out} exists already. Choose another --out.")
-    tree: dict[str, Any] = {"data": {"path": data, "target": target}}
-    if model:
-        tree |= {"split": {"test": 1}, "models": {"live": {"path": model}}}
-    inputs = opening.open_inputs(Source.open(tree, overrides), Engine())
-    hints = _for_counts(inputs.config.data)
-    if hints and not model:
-        tree["data"] |= hints
-        inputs = opening.open_inputs(Source.open(tree, overrides), Engine())
-    config, space, models = inputs.config, reading.read(inputs, Engine())[0], _TRAINED
-    if model:
-        reading.try_loaded_models(inputs, space)
-        own = config.models["live"].model_dump(mode="json", exclude_defaults=True)
-        own["path"] = os.path.relpath(model.absolute(), out.absolute().parent)
-        models = _LOADED.format(
-            settings="".join(f"    {k}: {_quoted(v)}\n" for k, v in own.items())
-        )
-    summary = space.data
-    given = config.data.model_dump(mode="json", exclude_defaults=True, exclude={"path", "target"})
-    if summary.task == "binary":
-        given["positive"] = summary.classes[1]
-    notes = [f"{d.column}: {d.text}" for d in summary.decisions if d.column != summary.target]
-    text = _TEMPLATE.format(
-        file=_comment(out.name),
-        name=_quoted(data.name.split(".")[0]),
-        path=_quoted(os.path.relpath(data.absolute(), out.absolute().parent)),
-        target=_quoted(summary.target),
-        task=summary.task,
+    engine = Engine()
+    tree: dict[str, Any] = {"data": {"path": data_file, "target": target}}
+    if model_file:
+        tree["split"] = {"test": 1}
+        tree["models"] = {_LOADED_MODEL_NAME: {"path": model_file}}
+    inputs = opening.open_inputs(Source.open(tree, overrides), engine)
+
+    # A loaded model decides what its target is. For it, these keys are only offered as comments.
+    count_keys = _keys_for_counts(inputs.config.data)
+    if count_keys and not model_file:
+        tree["data"] |= count_keys
+        inputs = opening.open_inputs(Source.open(tree, overrides), engine)
+
+    workspace, _ = reading.read(inputs, engine)
+    data = workspace.data
+    models = _TRAINED_MODELS
+    if model_file:
+        reading.try_loaded_models(inputs, workspace)
+        models = _loaded_model_section(inputs.config, _relative_path(model_file, out))
+    text = _CONFIG_TEMPLATE.format(
+        file=printable_line(out.name),
+        name=_as_yaml(data_file.name.split(".")[0]),
+        path=_as_yaml(_relative_path(data_file, out)),
+        target=_as_yaml(data.target),
+        task=data.task,
+        data_keys="".join(_data_lines(inputs.config.data, data, count_keys)),
+        column_notes="\n".join(_column_notes(data)),
         models=models,
-        choices="".join(_choices(summary, trains=not model)),
-        positive="".join(_data_lines(given, hints)),
-        columns="\n".join(f"  #   {_comment(note)}" for note in notes),
+        general_keys="".join(_general_lines(data, trains_models=model_file is None)),
     )
     try:
         out.write_text(text, encoding="utf-8")
@@ -113,39 +120,73 @@ def write(
         raise StorageError(f"Cannot write {out}: {error.strerror}.") from None
 
 
-def _for_counts(options: Data) -> dict[str, str]:
-    """The keys to suggest, if the target looks like counts and nothing says otherwise."""
-    if options.task or options.of_amounts or options.target in options.types:
+def _keys_for_counts(settings: Data) -> dict[str, str]:
+    """Return the keys of `data` to suggest if the target looks like counts, and otherwise none.
+
+    Nothing is suggested if an override has already said what kind of target it is.
+    """
+    if settings.task or settings.of_amounts or settings.target in settings.types:
         return {}
-    table = files.read(options.path, options)
-    typed = ColumnTyper(table, options).read(options.target, None)
-    if typed.feature.kind != "numeric" or not look_like_counts(typed.values):
+    table = files.read(settings.path, settings)
+    target = ColumnTyper(table, settings).read(settings.target, None)
+    if target.feature.kind != "numeric" or not look_like_counts(target.values):
         return {}
-    named = [name for name in table.columns if fold(name) == "exposure" and name != options.target]
-    return {"distribution": "poisson"} | ({"exposure": named[0]} if named else {})
+    for name in table.columns:
+        if fold(name) == "exposure" and name != settings.target:
+            return {"distribution": "poisson", "exposure": name}
+    return {"distribution": "poisson"}
 
 
-def _data_lines(given: dict[str, Any], hints: dict[str, str]) -> Iterator[str]:
-    for key, value in (hints | given).items():
-        note = _COUNTS[key] if key in hints else ""
-        yield f"  {'# ' * (key not in given)}{key}: {_quoted(value)}{note}\n"
-    if hints and "exposure" not in hints:
-        yield f"  # exposure: COLUMN{_COUNTS['exposure']}\n"
+def _loaded_model_section(config: Config, model_path: str) -> str:
+    """Return the sections `split` and `models` for a loaded model, with any overridden keys."""
+    settings = config.models[_LOADED_MODEL_NAME].model_dump(mode="json", exclude_defaults=True)
+    settings["path"] = model_path
+    lines = [f"    {key}: {_as_yaml(value)}\n" for key, value in settings.items()]
+    return _LOADED_MODEL_TEMPLATE.format(name=_LOADED_MODEL_NAME, settings="".join(lines))
 
 
-def _choices(data: DataSummary, trains: bool) -> Iterator[str]:
-    if trains and data.rows < _FEW_ROWS:
+def _data_lines(settings: Data, data: DataSummary, count_keys: dict[str, str]) -> Iterator[str]:
+    """Yield the lines of `data` after its path and target.
+
+    A key that was used to read the data is written out. One that is only suggested is a comment.
+    """
+    used = settings.model_dump(mode="json", exclude_defaults=True, exclude={"path", "target"})
+    if data.task == "binary":
+        used["positive"] = data.classes[1]
+    for key, value in (count_keys | used).items():
+        line = f"{key}: {_as_yaml(value)}"
+        if key not in used:
+            line = f"# {line}"
+        if key in count_keys:
+            line += f"  # {_COMMENTS_ON_COUNT_KEYS[key]}"
+        yield f"  {line}\n"
+    if count_keys and "exposure" not in count_keys:
+        yield f"  # exposure: COLUMN  # {_COMMENTS_ON_COUNT_KEYS['exposure']}\n"
+
+
+def _column_notes(data: DataSummary) -> Iterator[str]:
+    """Yield a comment for each decision on how to read a column other than the target."""
+    for decision in data.decisions:
+        if decision.column != data.target:
+            yield "  #   " + printable_line(f"{decision.column}: {decision.text}")
+
+
+def _general_lines(data: DataSummary, trains_models: bool) -> Iterator[str]:
+    """Yield the top-level keys that this data calls for."""
+    if trains_models and data.rows < _FEWEST_ROWS_FOR_VALIDATION:
         yield "selection: {method: cross_validation}  # one validation part would be too small\n"
     if data.task == "binary":
-        either = _comment(" or ".join(map(_quoted, data.classes)))
+        either = printable_line(" or ".join(_as_yaml(label) for label in data.classes))
         yield f"# adverse: CLASS  # {either}, whichever goes against the person; notices need it\n"
     elif data.classes:
         yield "# adverse: CLASS  # the unfavourable one, for fairness and reasons\n"
 
 
-def _quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)  # JSON is valid YAML
+def _relative_path(path: Path, config_file: Path) -> str:
+    """Return a path as a config must give it, which is relative to the config's own folder."""
+    return os.path.relpath(path.absolute(), config_file.absolute().parent)
 
 
-def _comment(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+def _as_yaml(value: object) -> str:
+    """Return a value as YAML on one line. JSON is valid YAML, and quotes every text."""
+    return json.dumps(value, ensure_ascii=False)

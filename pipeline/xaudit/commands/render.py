@@ -1,79 +1,44 @@
-"""`xaudit render`, `compare` and `send`: pages from finished runs, without data or models."""
+"""`xaudit render`: rebuilds a run's reports from its stored results, without data or models.
+
+The run's own reports were written before anyone signed it. The rebuilt ones show its sign-offs.
+"""
 
 import shutil
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from xaudit.analysis.display import anonymity
-from xaudit.analysis.schema.publishing import Email
-from xaudit.commands.shared.publishing import parent_of
+from xaudit.commands.shared.stored_site import site_of
 from xaudit.core.store import run_folder
-from xaudit.core.wording import count, sentence
+from xaudit.core.wording import sentence
 from xaudit.report import pdf
-from xaudit.report.mail import message, smtp
-from xaudit.report.mail.outbox import Outbox
-from xaudit.report.pages import changes
-from xaudit.report.pages.html import Site
-from xaudit.runs import comparing
 from xaudit.runs.folder import RunFolder
-from xaudit.runs.overrides import refuse_ignored
 from xaudit.runs.signing import signoff, verify
-from xaudit.runs.validation import validate_section
 
-
-def site_of(run: RunFolder) -> Site:
-    return Site(run.results, run.manifest, run.config, run.branding())
+_MOST_SHOWN_PROBLEMS = 5  # They go on page one, and `xaudit verify` lists them all.
 
 
 def render(run: RunFolder, out: Path, as_pdf: bool, allowed_signers: Path | None) -> Path:
-    site = replace(site_of(run), signoffs=tuple(_signoffs(run, allowed_signers)))
+    """Write the run's reports to the folder `out`, and return that folder's full path.
+
+    A signer is shown as trusted only if the file `allowed_signers` lists their key.
+    """
+    site = replace(site_of(run), signoffs=tuple(_signoff_sentences(run, allowed_signers)))
     run.check_outside(out)
     files = site.reports()
-    return run_folder.write(out, files | (pdf.of_reports(run.results, files) if as_pdf else {}))
+    if as_pdf:
+        files |= pdf.of_reports(run.results, files)
+    return run_folder.write(out, files)
 
 
-def _signoffs(run: RunFolder, allowed_signers: Path | None) -> list[str]:
-    if not any(signoff.folder_of(run.path).glob("*.json*")):
+def _signoff_sentences(run: RunFolder, allowed_signers: Path | None) -> list[str]:
+    """Return a sentence for each sign-off, and for the first problems of a run that has any."""
+    has_signoffs = any(signoff.folder_of(run.path).glob("*.json*"))
+    if not has_signoffs:
         return []
     if not shutil.which("ssh-keygen"):
         return ["It has sign-offs, which cannot be checked without ssh-keygen."]
-    found = verify.verify(run, allowed_signers)
-    return [*map(sentence, found.signoffs), *(f"MISMATCH: {one}" for one in found.problems[:5])]
-
-
-def compare(before: RunFolder, after: RunFolder, out: Path | None) -> Iterator[str]:
-    """Lines for the terminal."""
-    comparison = comparing.compare(before, after.results, after.scores(), after.config)
-    comparison = anonymity.in_comparison(comparison, before.results, before.config)
-    yield from changes.as_lines(comparison, after.config.report.labels)
-    first, second = before.manifest.external_test, after.manifest.external_test
-    if first.fingerprint == second.fingerprint:
-        used = count(len({*first.models, *second.models}), "model")
-        yield f"Both runs use the same external test, on which {used} were scored."
-    if out:
-        before.check_outside(out)
-        after.check_outside(out)
-        page, stored = site_of(after).comparison(comparison), comparison.model_dump_json().encode()
-        folder = run_folder.write(out, {"comparison.html": page, "comparison.json": stored})
-        yield str(folder / "comparison.html")
-
-
-def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
-    """Returns the recipients."""
-    source = run.source(overrides)
-    honoured = [f"email.{key}" for key in Email.model_fields if key != "when"]
-    refuse_ignored(
-        source, honoured, "`xaudit send` sends the stored reports, and does not use this."
-    )
-    email = validate_section(Email, source, "email")
-
-    def file(name: str) -> bytes:
-        if name not in run.manifest.hashes and name.endswith(".pdf"):
-            return pdf.convert(run.read(f"{name.removesuffix('.pdf')}.html"))
-        return run.read(name)
-
-    site = Site(run.results, run.manifest, run.config.model_copy(update={"email": email}))
-    smtp.deliver(message.compose(site, file), email)
-    Outbox(parent_of(run.path)).forget(run.manifest.fingerprint)
-    return email.to
+    verification = verify.verify(run, allowed_signers)
+    sentences = [sentence(valid.describe()) for valid in verification.signoffs]
+    for problem in verification.problems[:_MOST_SHOWN_PROBLEMS]:
+        sentences.append(f"MISMATCH: {problem}")
+    return sentences

@@ -1,4 +1,9 @@
-"""What changed between two runs, from their results and their stored test predictions."""
+"""Says what changed between two runs, from their results and their stored test predictions.
+
+This serves both `xaudit compare` and an audit with a `baseline`, and needs neither data nor models.
+It covers the data, and for each model its metrics, importances, effect curves, decisions, grades
+and findings. "Old" and "before" mean the earlier run, and "new" and "after" the later one.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -19,8 +24,10 @@ from xaudit.runs import finding_changes, pairing
 from xaudit.runs.folder import RunFolder
 
 _TestArrays = Mapping[str, np.ndarray]  # The content of models/MODEL.test.npz.
-# A curve has moved if it has by this share of the leading feature's spread.
-_VISIBLE_SHIFT = 0.1
+# An effect curve counts as changed if it moved by this share of the largest feature's effect.
+_VISIBLE_CURVE_SHIFT = 0.1
+_ROUNDING_ERROR = 1e-12
+# A change in a feature's share of missing values is mentioned if it is larger than this.
 _NOTABLE_CHANGE_IN_MISSING = 0.01
 
 
@@ -43,13 +50,15 @@ def check_comparable(before: DataSummary, after: DataSummary) -> None:
     classes_after = [label.casefold() for label in after.classes]
     if before.task != after.task or classes_before != classes_after:
         raise ConfigError(
-            f"These runs cannot be compared: one explains {_target_of(before)}, and the other "
-            f"{_target_of(after)}."
+            f"These runs cannot be compared: one explains {_describe_target(before)}, and the "
+            f"other {_describe_target(after)}."
         )
 
 
-def _target_of(data: DataSummary) -> str:
-    return f"{data.target} ({listing(data.outputs) if data.classes else data.task})"
+def _describe_target(data: DataSummary) -> str:
+    """Return the target's name with the classes that are explained, as in "Status (bad)"."""
+    explained = listing(data.outputs) if data.classes else data.task
+    return f"{data.target} ({explained})"
 
 
 def compare(
@@ -57,14 +66,18 @@ def compare(
 ) -> Comparison:
     """Return what changed from an earlier run to the one with these results, scores and config.
 
-    Each model is compared with its namesake, or else with the earlier champion.
+    The later run comes in parts, since an audit compares itself with its baseline before it has a
+    folder. `scores` has each of its models' test arrays, as `RunFolder.scores` returns them. A
+    model is compared with the earlier model of the same name, or else with the earlier champion.
     """
     old = earlier.results
     old_scores = earlier.scores()
     check_comparable(old.data, results.data)
     models = {}
     for name, arrays in scores.items():
-        against = name if name in old_scores else old.champion or old.decisive[0]
+        against = name
+        if name not in old_scores:
+            against = old.champion or old.decisive[0]
         if against in old_scores:
             before = _ComparedModel(old.data, old.models[against], old_scores[against])
             after = _ComparedModel(results.data, results.models[name], arrays)
@@ -88,10 +101,12 @@ def _row_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
         )
     old_test = old.parts["test"]
     new_test = new.parts["test"]
-    means = (old_test.target_mean, new_test.target_mean)
-    if None not in means and means[0] != means[1]:
-        yield f"The external test's mean target went from {number(means[0])} to {number(means[1])}."
-    if not (sum(old_test.class_rows) and sum(new_test.class_rows)):
+    old_mean = old_test.target_mean
+    new_mean = new_test.target_mean
+    if old_mean is not None and new_mean is not None and old_mean != new_mean:
+        yield f"The external test's mean target went from {number(old_mean)} to {number(new_mean)}."
+    both_have_class_labels = sum(old_test.class_rows) > 0 and sum(new_test.class_rows) > 0
+    if not both_have_class_labels:
         return
     for name, old_rows, new_rows in zip(new.classes, old_test.class_rows, new_test.class_rows):
         old_share = percent(old_rows / sum(old_test.class_rows))
@@ -131,7 +146,14 @@ def _model_change(
     in_old, in_new = pairing.shared_rows(before.arrays["keys"], after.arrays["keys"])
     old_predictions = before.arrays["predictions"][in_old]
     new_predictions = after.arrays["predictions"][in_new]
-    flipped = before.arrays["decisions"][in_old] != after.arrays["decisions"][in_new]
+    flipped_rows = None
+    mean_shift = None
+    if len(in_old):
+        mean_shift = np.abs(new_predictions - old_predictions).mean()
+    if len(in_old) and after.data.classes:
+        is_flipped = before.arrays["decisions"][in_old] != after.arrays["decisions"][in_new]
+        flipped_rows = is_flipped.sum()
+    # Importances are compared by the first method that both runs have used.
     method = next((method for method in new.importance if method in old.importance), None)
     shapes, shifts = _effect_changes(before, after)
     return ModelChange(
@@ -143,8 +165,8 @@ def _model_change(
         shapes=shapes,
         curve_shifts=shifts,
         shared_rows=len(in_old),
-        flipped_rows=flipped.sum() if after.data.classes and len(in_old) else None,
-        mean_shift=np.abs(new_predictions - old_predictions).mean() if len(in_old) else None,
+        flipped_rows=flipped_rows,
+        mean_shift=mean_shift,
         findings=finding_changes.between(old, new),
         migration=_grade_migration(old, new, old_predictions, new_predictions),
     )
@@ -157,7 +179,8 @@ def _metric_changes(
     old = before.results.metrics
     new = after.results.metrics
     names = [name for name in new if name in old]
-    if before.data.power != after.data.power:  # Deviances of different powers have no common scale.
+    if before.data.power != after.data.power:
+        # Tweedie deviances of different powers have no common scale.
         names = [name for name in names if name != "deviance"]
     differences = pairing.metric_changes(
         [metric for name, metric in metrics_for(after.data).items() if name in names],
@@ -174,7 +197,10 @@ def _metric_changes(
 def _grade_migration(
     old: ModelResults, new: ModelResults, old_predictions: np.ndarray, new_predictions: np.ndarray
 ) -> Migration | None:
-    """Count the shared rows by their grade in each run. A run without grades takes the other's."""
+    """Return how many shared rows went from each rating grade to each, or None without grades.
+
+    If only one run has grades, both runs' predictions are graded by those.
+    """
     old_grading = old.find(Grading) or new.find(Grading)
     new_grading = new.find(Grading) or old_grading
     if not (old_grading and new_grading and len(old_predictions)):
@@ -196,6 +222,7 @@ def _importance_shares(
 
 
 def _shares(importances: dict[str, float]) -> dict[str, float]:
+    """Return each feature's share of the total. A negative importance counts as zero."""
     total = sum(max(importance, 0) for importance in importances.values()) or 1
     return {name: max(importance, 0) / total for name, importance in importances.items()}
 
@@ -203,21 +230,26 @@ def _shares(importances: dict[str, float]) -> dict[str, float]:
 def _effect_changes(
     before: _ComparedModel, after: _ComparedModel
 ) -> tuple[dict[str, tuple[str, str]], dict[str, float]]:
-    """Return, for each partial dependence that visibly moved, its two shapes and its shift."""
+    """Return two dictionaries about the features whose partial dependence visibly moved.
+
+    The first has the words for each curve's shape, before and after. The second has how far it
+    moved.
+    """
     old = before.results.find(PartialDependence)
     new = after.results.find(PartialDependence)
     if not (old and new):
         return {}, {}
     shapes = {}
     shifts = {}
-    visible = max(_VISIBLE_SHIFT * max(new.importances().values()), 1e-12)
+    largest_effect = max(new.importances().values())
+    least_visible_shift = max(_VISIBLE_CURVE_SHIFT * largest_effect, _ROUNDING_ERROR)
     for name, curve in new.effects.items():
         feature = after.data.features[name]
         earlier = old.effects.get(name)
         if earlier is None or before.data.features[name].kind != feature.kind:
             continue
         shift = curve_gap(feature, curve, earlier)
-        if shift > visible:
+        if shift > least_visible_shift:
             shifts[name] = shift
             shapes[name] = (", ".join(earlier.shapes), ", ".join(curve.shapes))
     return shapes, shifts

@@ -1,4 +1,7 @@
-"""Every explainer, measure and check together, for what is asked of them all alike."""
+"""One list of every explainer, validation table and check, for what is asked of all of them alike.
+
+Each of those is a `Declaration`: it may have settings in the config, and a section in the report.
+"""
 
 from collections.abc import Iterator
 
@@ -21,12 +24,15 @@ REPORT_SECTIONS = [declaration.section for declaration in DECLARATIONS if declar
 
 
 def setting_problems(config: Config, setup: ModelSetup) -> Iterator[Problem]:
-    """Yield each setting of an explainer, a measure or a check that does not fit the data."""
-    situation = PlanningContext(setup, NO_SETTINGS)
+    """Yield a config key and a message for each setting that does not fit one model's data.
+
+    This covers the settings of every declaration, and the general keys that name a class.
+    """
+    context = PlanningContext(setup, NO_SETTINGS)
     for declaration in DECLARATIONS:
-        yield from declaration.problems(declaration.with_own_settings(situation, config))
+        yield from declaration.problems(declaration.with_own_settings(context, config))
     if config.adverse is not None and not setup.data.classes:
-        yield situation.unsuited_problem("adverse")
-    yield from situation.class_problems(config.adverse, "adverse")
+        yield context.unsuited_problem("adverse")
+    yield from context.class_problems(config.adverse, "adverse")
     for label in config.notice.decisions:
-        yield from situation.class_problems(label, "notice", "decisions", label)
+        yield from context.class_problems(label, "notice", "decisions", label)

@@ -1,4 +1,13 @@
-"""The config and the results, with the keys that the lists of explainers and checks add."""
+"""The complete pydantic models of a config, of results.json and of explanation.json.
+
+The classes in `analysis/schema/` hold only the general keys, since that package lies below the
+explainers and the checks and cannot import them. Each explainer, validation table and check brings
+its own settings and its own record. This module adds those to the general classes, so that adding
+a check to its catalogue is enough to give it a place in the config and in the results.
+
+Use the classes here to parse or to create a config or results. In type annotations, use the general
+classes of the same names, which these inherit from and which mypy can see.
+"""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
@@ -18,77 +27,109 @@ from xaudit.explainers.tables.grades import Grade, Grading
 from xaudit.explainers.tables.stress import Scenario, Scenarios
 
 
-def _extended(*bases: type[BaseModel], **fields: Any) -> Any:
-    return create_model(bases[-1].__name__, __base__=bases, __module__=__name__, **fields)
+def _extend(
+    general: type[BaseModel], mixins: Iterable[type[BaseModel]] = (), /, **fields: Any
+) -> Any:
+    """Return a subclass of `general`, of the same name, with the keys of `mixins` and `fields`.
+
+    A field is given as its type, or as a pair of its type and its default.
+    """
+    # pydantic lists the keys of the last base first, so the bases go in reverse order.
+    bases = tuple(reversed([general, *mixins]))
+    return create_model(general.__name__, __base__=bases, __module__=__name__, **fields)
 
 
-def _optional(analyses: Iterable[Analysis]) -> dict[str, Any]:
-    return {one.name: (one.record | None, None) for one in analyses}
+def _with_keys(sections: Iterable[type[BaseModel]]) -> list[type[BaseModel]]:
+    """Return those classes of settings that have any key."""
+    return [section for section in sections if section.model_fields]
 
 
-# pydantic takes the keys of the last base first.
-_checks = list(CHECKS.values())[::-1]
-_check_name = Annotated[
+def _record_fields(analyses: Iterable[Analysis]) -> dict[str, Any]:
+    """Return a field for each analysis's record, which is None if the analysis did not run."""
+    return {analysis.name: (analysis.record | None, None) for analysis in analyses}
+
+
+# ---- The config ----
+
+_CheckName = Annotated[
     str,
     named("check"),
     WithJsonSchema({"anyOf": [{"enum": list(CHECKS)}, {"type": "string"}]}),
     Field(description="The finding's check, which may be a plug-in's."),
 ]
-Waiver = _extended(config.Waiver, check=_check_name)
-Limits = _extended(*(c.limits for c in _checks if c.limits is not config.Limits), config.Limits)
-Checks = _extended(
-    *(check.settings for check in _checks if check.settings.model_fields),
+Waiver = _extend(config.Waiver, check=_CheckName)
+Limits = _extend(config.Limits, _with_keys(check.limits for check in CHECKS.values()))
+Checks = _extend(
     config.Checks,
+    _with_keys(check.settings for check in CHECKS.values()),
     limits=(Limits, Limits()),
     waivers=(list[Waiver], config.Checks.model_fields["waivers"]),  # type: ignore[valid-type]
 )
-Explain = _extended(config.Explain, **{name: (kind, kind()) for name, kind in SWITCHES.items()})
-Config = _extended(
-    *(
-        measure.settings
-        for measure in reversed(VALIDATION_TABLES.values())
-        if measure.settings.model_fields
-    ),
+_explainer_sections = {name: (settings, settings()) for name, settings in SWITCHES.items()}
+Explain = _extend(config.Explain, **_explainer_sections)
+Config = _extend(
     config.Config,
+    _with_keys(table.settings for table in VALIDATION_TABLES.values()),
     explain=(Explain, Explain()),
     checks=(Checks, Checks()),
 )
 
 
-class _WithShortcuts(results.ModelResults):
+# ---- The results ----
+
+
+class _Shortcuts(results.ModelResults):
+    """The keys of a model in results.json that repeat a part of a deeper record, for ease of use.
+
+    mypy does not support a decorator on a property, hence the comments that silence it.
+    """
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def periods(self) -> list[SerializeAsAny[Period]]:
-        found = self.watch or self.find(Timeline)
-        return list(found.periods) if found else []
+        """The monitored periods, or else those of the external test."""
+        timeline = self.watch or self.find(Timeline)
+        return list(timeline.periods) if timeline else []
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def grades(self) -> list[Grade]:
-        return found.grades if (found := self.find(Grading)) else []
+        """The rating grades, if the config has any."""
+        grading = self.find(Grading)
+        return grading.grades if grading else []
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def stress(self) -> dict[str, Scenario]:
-        return found.by_name if (found := self.find(Scenarios)) else {}
+        """The outcome of each stress scenario, by its name."""
+        scenarios = self.find(Scenarios)
+        return scenarios.by_name if scenarios else {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def counterfactuals(self) -> list[Counterfactual]:
-        return found.items if (found := self.find(Counterfactuals)) else []
+        """The counterfactuals of the explained rows."""
+        explanation = self.find(Counterfactuals)
+        return explanation.items if explanation else []
 
 
-Explanations = _extended(results.Explanations, **_optional(EXPLAINERS.values()))
-ModelResults = _extended(
-    _WithShortcuts,
+# A measurement is what a check computes. It is about either the data alone or one model.
+_data_measurements = [measurement for measurement in MEASUREMENTS.values() if measurement.of_data]
+_model_measurements = [
+    measurement for measurement in MEASUREMENTS.values() if not measurement.of_data
+]
+
+Explanations = _extend(results.Explanations, **_record_fields(EXPLAINERS.values()))
+ModelResults = _extend(
     results.ModelResults,
+    [_Shortcuts],
     explanations=(Explanations, Explanations()),
-    **_optional(VALIDATION_TABLES.values()),
-    **_optional(one for one in MEASUREMENTS.values() if not one.of_data),
+    **_record_fields(VALIDATION_TABLES.values()),
+    **_record_fields(_model_measurements),
 )
-Results = _extended(
+Results = _extend(
     results.Results,
     models=dict[str, ModelResults],  # type: ignore[valid-type]
-    **_optional(one for one in MEASUREMENTS.values() if one.of_data),
+    **_record_fields(_data_measurements),
 )
-NewRows = _extended(results.NewRows, explanations=Explanations)
+NewRows = _extend(results.NewRows, explanations=Explanations)

@@ -1,4 +1,9 @@
-"""`--set` on a finished run: which keys a command can honour, and whether their values fit."""
+"""Applies `--set KEY=VALUE` to the config of a finished run.
+
+A command on a finished run, such as `monitor` or `explain`, uses only some of the config's keys.
+An override must never be ignored in silence. So each command lists the keys that it honours, and
+the values of those are checked against the run's columns, classes and metrics.
+"""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -13,74 +18,94 @@ from xaudit.runs.declarations import setting_problems
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.validation import validate_stored
 
-# How a later file is written may differ from the audit's.
+# These keys say how a data file is written, which for new rows may differ from the audit's file.
 FILE_KEYS = [
-    f"data.{key}"
-    for key in (
-        "id", "missing", "verbatim", "dates", "decimal", "day_first", "encoding", "separator",
-        "sheet", "first_year",
-    )
-]  # fmt: skip
-PAGE_KEYS = [f"report.{key}" for key in ("title", "labels", "units", "mask", "ids")]
-# These decide no number, and the files that they name need not exist any more.
+    "data.id",
+    "data.missing",
+    "data.verbatim",
+    "data.dates",
+    "data.decimal",
+    "data.day_first",
+    "data.encoding",
+    "data.separator",
+    "data.sheet",
+    "data.first_year",
+]
+# These keys say how a page names things, and what it hides.
+PAGE_KEYS = ["report.title", "report.labels", "report.units", "report.mask", "report.ids"]
+# These keys decide no number of a model. A command that computes a run again removes them, since
+# the files that they name may be gone.
 PUBLISHING_KEYS = ["baseline", "email", "report.logo", "report.templates", "report.pdf"]
 
 
 def refuse_ignored(source: Source, honoured: Collection[str | Location], why: str) -> None:
-    """Raise a ConfigError that names every overridden key outside `honoured`.
+    """Raise a ConfigError that names every overridden key which a command does not honour.
 
-    A key in `honoured` covers all the keys below it. `why` is the sentence for the others.
+    A key in `honoured` is dotted text or a tuple of its parts, and covers all the keys below it.
+    `why` is the message for each key that is refused.
     """
-    allowed = [tuple(key.split(".")) if isinstance(key, str) else key for key in honoured]
-    ignored = [
-        key
-        for overridden in source.overridden
-        for key in _keys_under(overridden, source.value(overridden))
-        if not any(key[: len(prefix)] == prefix for prefix in allowed)
-    ]
-    if ignored:
-        raise source.error((key, why) for key in ignored)
+    prefixes = [tuple(key.split(".")) if isinstance(key, str) else key for key in honoured]
+    problems = []
+    for overridden in source.overridden:
+        for key in _leaf_keys(overridden, source.value(overridden)):
+            is_honoured = any(key[: len(prefix)] == prefix for prefix in prefixes)
+            if not is_honoured:
+                problems.append((key, why))
+    if problems:
+        raise source.error(problems)
 
 
-def _keys_under(at: Location, value: Any) -> Iterator[Location]:
+def _leaf_keys(key: Location, value: Any) -> Iterator[Location]:
+    """Yield the innermost keys that an override sets: `a={b: 1, c: 2}` sets a.b and a.c."""
     if isinstance(value, dict) and value:
-        for key, inner in value.items():
-            yield from _keys_under((*at, key), inner)
+        for name, inner_value in value.items():
+            yield from _leaf_keys((*key, name), inner_value)
     else:
-        yield at
+        yield key
 
 
 def config_with_overrides(run: RunFolder, model: str, source: Source) -> Config:
     """Return the run's config with its overrides, which are checked as an audit would check them.
 
-    Without that, a misspelt column, class or metric would match nothing, and go unnoticed.
+    `source` comes from `run.source`, and `model` names the model that the command is about.
+    Without these checks, a misspelt column, class or metric would match nothing and go unnoticed.
     """
-    config = validate_stored(source)
+    # Overrides may themselves bring in columns, such as `data.date`. A first pass that takes every
+    # name on trust finds those, and a second pass checks all the other names against them.
+    unchecked = validate_stored(source)
     if not source.overridden:
-        return config
-    audited = run.results.models[model]
+        return unchecked
     config = validate_stored(
         source,
-        columns=_known_columns(run, config, model),
-        check=[*CHECKS, *(finding.check for finding in audited.findings)]
-        + [waiver.check for waiver in run.config.checks.waivers]
-        + run.config.checks.counts,
+        columns=_known_columns(run, unchecked, model),
+        check=_known_checks(run, model),
         reported=[*REPORTED, *FLOORS.settings_in(run.config).floors],
     )
-    setup = ModelSetup.resolve(config, run.results.data_for(audited), model)
-    problems = [
-        (at, text) for at, text in setting_problems(config, setup) if source.is_overridden(at)
-    ]
-    if problems:
-        raise source.error(problems)
+    data = run.results.data_for(run.results.models[model])
+    problems = setting_problems(config, ModelSetup.resolve(config, data, model))
+    problems_of_overrides = [(key, text) for key, text in problems if source.is_overridden(key)]
+    if problems_of_overrides:
+        raise source.error(problems_of_overrides)
     return config
 
 
 def _known_columns(run: RunFolder, config: Config, model: str) -> list[str]:
-    """Return the audit's columns, and those that only the later rows need to have."""
-    data, options = run.results.data, config.data
-    audited = [data.target, *data.features, *data.extras]
-    audited += [decision.column for decision in data.decisions]
-    later = [options.date, options.id, options.weight, *config.models[model].logged]
-    later += [part for parts in options.dates.values() for part in parts]
-    return list(dict.fromkeys([*audited, *filter(None, later)]))
+    """Return the audit's columns, and those that the config expects only of the new rows."""
+    data = run.results.data
+    columns = [data.target, *data.features, *data.extras]
+    columns += [decision.column for decision in data.decisions]
+    columns += [name for name in (config.data.date, config.data.id, config.data.weight) if name]
+    columns += config.models[model].logged
+    for date_parts in config.data.dates.values():
+        columns += date_parts
+    return list(dict.fromkeys(columns))
+
+
+def _known_checks(run: RunFolder, model: str) -> list[str]:
+    """Return the built-in checks' names, and those of plug-ins that the run shows to exist."""
+    return [
+        *CHECKS,
+        *(finding.check for finding in run.results.models[model].findings),
+        *(waiver.check for waiver in run.config.checks.waivers),
+        *run.config.checks.counts,
+    ]

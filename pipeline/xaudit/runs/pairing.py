@@ -1,4 +1,9 @@
-"""Pairs the rows that two external tests share, and measures on them how a model has changed."""
+"""Pairs the rows that two runs' external tests share, and measures on them how a model changed.
+
+The external test is the part of the data that no model was trained or selected on. Rows are matched
+by their keys, which are hashes of their ids or cells. Scoring both models on the same rows, and on
+the same bootstrap resamples, gives a far narrower interval than two separate scores would.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,25 +18,35 @@ from xaudit.metrics.performance import paired_differences
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.runs import row_keys
 
-_FEWEST_PAIRS = 30
+# The shared rows stand for the later test only if they are this many, and this share of it.
+_FEWEST_SHARED_ROWS = 30
+_LEAST_SHARED_FRACTION = 0.5
 
 
 @dataclass(frozen=True)
 class ScoredRows:
     """One model's predictions for an external test."""
 
-    keys: np.ndarray
-    predictions: np.ndarray  # [row, output]
-    threshold: float | None
-    outcomes: Rows | None  # This is None where the run keeps no outcomes.
+    keys: np.ndarray  # (n_rows,)
+    predictions: np.ndarray  # (n_rows, n_outputs)
+    threshold: float | None  # This is None unless the model decides between two classes.
+    outcomes: Rows | None  # The targets, weights and clusters, or None if the run keeps none.
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], threshold: float | None) -> Self:
-        """Return the rows that a run stores in models/MODEL.test.npz."""
+        """Return the rows that a run stores in models/MODEL.test.npz.
+
+        That file always has `keys`, `predictions` and `decisions`. If the run may keep outcomes, it
+        has the target as `y` and each row's cluster as `units`. It has `weights` and `exposure`
+        where the data has such columns, and a row counts by the product of the two.
+        """
         outcomes = None
         if "y" in arrays:
-            no_features = np.empty((len(arrays["y"]), 0))
-            outcomes = Rows.plain(no_features, arrays["y"], arrays["mass"], arrays["units"])
+            row_count = len(arrays["y"])
+            ones = np.ones(row_count)
+            weights = arrays.get("weights", ones) * arrays.get("exposure", ones)
+            no_features = np.empty((row_count, 0))
+            outcomes = Rows.plain(no_features, arrays["y"], weights, arrays["units"])
         return cls(arrays["keys"], arrays["predictions"], threshold, outcomes)
 
 
@@ -41,12 +56,13 @@ def metric_changes(
     """Return the later score minus the earlier one on the shared rows, by the metric's name.
 
     The outcomes are the later test's, or else the earlier one's. The result is empty if neither has
-    any, or if the shared rows are too few to stand for the later test. `config` is the later run's.
+    any, or if too few rows are shared. `config` is the later run's, and sets the resampling.
     """
     in_before, in_after = shared_rows(before.keys, after.keys)
-    if len(in_after) < max(len(after.keys) / 2, _FEWEST_PAIRS):
+    if len(in_after) < max(_LEAST_SHARED_FRACTION * len(after.keys), _FEWEST_SHARED_ROWS):
         return {}
-    # In the later test's order, the resamples do not depend on whether the keys are disguised.
+    # The pairs come in the order of their keys. They are put in the later test's order, so that the
+    # resamples are the same whether or not the keys are disguised.
     order = np.argsort(in_after)
     in_before = in_before[order]
     in_after = in_after[order]
@@ -61,26 +77,37 @@ def metric_changes(
     return paired_differences(metrics, earlier, later, rows, config.resamples, config.seed)
 
 
-def shared_rows(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the shared rows' positions among the old keys, and among the new.
+def shared_rows(old_keys: np.ndarray, new_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shared rows' positions among the old keys, and their positions among the new.
 
-    One run may have disguised its keys and the other not, so that is tried if nothing is shared.
+    One run may have disguised its keys for privacy while the other has not. So if no key is
+    shared, each side is disguised in turn, and matched again.
     """
-    positions = _common(old, new)
-    if not len(positions[0]):
-        positions = _common(row_keys.disguised(old), new)
-    if not len(positions[0]):
-        positions = _common(old, row_keys.disguised(new))
-    return positions
-
-
-def _common(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    _, in_old, in_new = np.intersect1d(_distinct(old), _distinct(new), return_indices=True)
+    in_old, in_new = _match(old_keys, new_keys)
+    if not len(in_old):
+        in_old, in_new = _match(row_keys.disguised(old_keys), new_keys)
+    if not len(in_old):
+        in_old, in_new = _match(old_keys, row_keys.disguised(new_keys))
     return in_old, in_new
 
 
-def _distinct(keys: np.ndarray) -> np.ndarray:
-    """Return the keys with their repeats numbered, so that each pairs with one in the other run."""
+def _match(old_keys: np.ndarray, new_keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the keys that both arrays have, in the one and in the other."""
+    _, in_old, in_new = np.intersect1d(
+        _make_distinct(old_keys), _make_distinct(new_keys), return_indices=True
+    )
+    return in_old, in_new
+
+
+def _make_distinct(keys: np.ndarray) -> np.ndarray:
+    """Return the keys with 1 added to a key's first repeat, 2 to its second, and so on.
+
+    Duplicate rows have equal keys. After this, the nth copy in one run pairs with the nth copy in
+    the other. The keys are 64-bit hashes, so a raised key is all but sure to meet no other.
+    """
     order = np.argsort(keys, kind="stable")
-    repeat = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return keys + repeat[np.argsort(order)].astype(np.uint64)
+    sorted_keys = keys[order]
+    first_position = np.searchsorted(sorted_keys, sorted_keys)
+    repeat_number = np.empty(len(keys), np.uint64)
+    repeat_number[order] = np.arange(len(keys)) - first_position
+    return keys + repeat_number

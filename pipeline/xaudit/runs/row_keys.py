@@ -1,22 +1,30 @@
-"""Row keys from which nobody can tell whose rows they are."""
+"""Disguises row keys, so that nobody can tell from them whose rows they are.
+
+A row's key is a 64-bit hash of its id, or else of its cells. A run stores the keys so that a later
+run can find the same rows. But anyone who guesses an id can hash it and confirm the guess, so a run
+that hides ids or masks columns stores disguised keys in their place.
+"""
 
 import base64
 import hashlib
 
 import numpy as np
 
-_SECRET_ROWS = 32
+# The secret is made from so many keys, all of which someone would have to guess at once.
+_ROWS_IN_SECRET = 32
+_SIPHASH_KEY_LENGTH = 16
 
 
 def disguised(keys: np.ndarray) -> np.ndarray:
     """Return the keys, hashed again under a secret that is stored nowhere.
 
-    A plain key is a hash of an id or of a row's cells, so one right guess would confirm it. The
-    secret is made of the first rows' keys together. Two runs that begin with the same rows, as
+    The secret is made of the first rows' keys together. Two runs that begin with the same rows, as
     those of a growing file do, therefore still give a row the same key.
     """
-    from pandas.util import hash_array
+    from pandas.util import hash_array  # Reading a run does not otherwise need pandas.
 
-    secret = hashlib.sha256(keys[:_SECRET_ROWS].tobytes()).digest()
-    siphash_key = base64.b85encode(secret)[:16].decode()
-    return hash_array(keys.astype(str).astype(object), hash_key=siphash_key, categorize=False)
+    secret = hashlib.sha256(keys[:_ROWS_IN_SECRET].tobytes()).digest()
+    siphash_key = base64.b85encode(secret)[:_SIPHASH_KEY_LENGTH].decode()
+    # pandas uses its keyed hash, SipHash, only for an array of Python objects.
+    keys_as_text = keys.astype(str).astype(object)
+    return hash_array(keys_as_text, hash_key=siphash_key, categorize=False)

@@ -1,4 +1,11 @@
-"""A run's config in its two stored forms: as the user stated it, and with every default."""
+"""The two forms in which a run stores its config.
+
+- The resolved config, in config.json, has every key, with the defaults filled in.
+- The stated config, in stated.json, has only the keys that the user wrote.
+
+Both are needed, because stating a key can matter even at its default value. A stated threshold of
+0.5, for example, overrules a loaded model's own threshold, and an unstated one does not.
+"""
 
 import json
 from pathlib import Path
@@ -9,17 +16,18 @@ from xaudit.analysis.schema.config import Config
 RESOLVED = "config.json"
 STATED = "stated.json"
 
-Tree = dict[str, Any]
+Tree = dict[str, Any]  # A config as nested dictionaries, the way that JSON or YAML holds it.
 
 
 def files(config: Config) -> dict[str, bytes]:
-    """Return the two files in which a run stores its config, by name."""
+    """Return the content of the two files in which a run stores its config, by file name."""
+    resolved = config.model_dump_json(indent=1)
     stated = json.dumps(stated_keys(config), indent=1, ensure_ascii=False)
-    return {RESOLVED: config.model_dump_json(indent=1).encode(), STATED: stated.encode()}
+    return {RESOLVED: resolved.encode(), STATED: stated.encode()}
 
 
 def stated_keys(config: Config) -> Tree:
-    """Return the keys that the config's file, what it extends, and any overrides have set."""
+    """Return the keys that the config's file, the files that it extends, and `--set` have set."""
     return config.model_dump(mode="json", exclude_unset=True)
 
 
@@ -27,39 +35,40 @@ def starting_point(stated: Tree, resolved: Config) -> Tree:
     """Return the keys from which a later command arrives at the same config as the run did.
 
     Besides the stated keys, these are all that differ from this version's defaults, so that a
-    changed default never alters a finished run. The models are always named, so that an override
-    of one model's key keeps the rest.
+    changed default never alters a finished run.
     """
     keys = resolved.model_dump(mode="json", exclude_defaults=True)
+    # Even the default models are named. Otherwise an override of one model's key would make that
+    # model the only one.
     keys["models"] = {
         name: model.model_dump(mode="json", exclude_defaults=True)
         for name, model in resolved.models.items()
     }
-    return _united(keys, stated)
+    return _merge(keys, stated)
 
 
-def _united(first: Tree, second: Tree) -> Tree:
-    """Return a tree with the keys of both, at every depth."""
-    united = dict(first)
+def _merge(first: Tree, second: Tree) -> Tree:
+    """Return a tree with the keys of both, at every depth. Where they differ, `second` wins."""
+    merged = dict(first)
     for key, value in second.items():
         if isinstance(value, dict) and isinstance(first.get(key), dict):
-            united[key] = _united(first[key], value)
+            merged[key] = _merge(first[key], value)
         else:
-            united[key] = value
-    return united
+            merged[key] = value
+    return merged
 
 
 def relative_to_run(config: Config, scratch: Path) -> Config:
-    """Return the config with each temporary file named as it will lie in the run's folder.
+    """Return the config with each file in `scratch` named as it will lie in the run's folder.
 
-    Such files hold what was handed over in Python, or the answer to a query.
+    `scratch` is the job's temporary folder. It holds the data frame or the fitted objects that
+    were passed in Python, or the answer to a query, all of which the run keeps at its top level.
     """
-    data = config.data
-    if data.path.is_relative_to(scratch):
-        data = data.model_copy(update={"path": Path(data.path.name)})
-    changes: Tree = {"data": data}
+    if config.data.path.is_relative_to(scratch):
+        data = config.data.model_copy(update={"path": Path(config.data.path.name)})
+        config = config.model_copy(update={"data": data})
     for name, model in config.models.items():
         if model.path and model.path.is_relative_to(scratch):
-            models = changes.setdefault("models", dict(config.models))
-            models[name] = model.model_copy(update={"path": Path(model.path.name)})
-    return config.model_copy(update=changes)
+            renamed = model.model_copy(update={"path": Path(model.path.name)})
+            config = config.model_copy(update={"models": config.models | {name: renamed}})
+    return config

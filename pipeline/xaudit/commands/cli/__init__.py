@@ -1,10 +1,36 @@
-"""The commands. Each imports the heavy libraries late, so that help and errors come at once."""
+"""The command line: each command's flags, what it prints, and its exit code.
+
+A command here is a function whose docstring and annotations Typer turns into its help. It imports
+the module that does the work only when it is called. So `--help` and a mistyped flag are answered
+at once, and no command loads the libraries of another.
+"""
+
+from collections.abc import Callable
 
 import typer
 
 from xaudit.commands.cli import auditing, housekeeping, monitoring, reviewing, signing
 from xaudit.commands.cli.terminal import StrictCommand
 from xaudit.core import process
+
+# `xaudit --help` lists the commands in this order.
+_COMMANDS: list[Callable[..., None]] = [
+    auditing.run,
+    auditing.demo,
+    auditing.init,
+    auditing.validate,
+    monitoring.monitor,
+    monitoring.overview,
+    reviewing.explain,
+    reviewing.compare,
+    reviewing.remedy,
+    signing.sign,
+    signing.verify,
+    reviewing.reproduce,
+    reviewing.render,
+    reviewing.send,
+    housekeeping.schema,
+]
 
 app = typer.Typer(
     help="From one YAML file to a model audit report.",
@@ -13,19 +39,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    auditing.run, auditing.demo, auditing.init, auditing.validate, monitoring.monitor,
-    monitoring.overview, reviewing.explain,
-    reviewing.compare, reviewing.remedy, signing.sign, signing.verify,
-    reviewing.reproduce, reviewing.render,
-    reviewing.send, housekeeping.schema,
-):  # fmt: skip
-    app.command(cls=StrictCommand)(command)
+for _command in _COMMANDS:
+    app.command(cls=StrictCommand)(_command)
 app.add_typer(housekeeping.cache, name="cache")
-app.callback()(housekeeping.version_option)
+app.callback()(housekeeping.declare_version_flag)
 
 
 def main() -> None:
-    """Run the `xaudit` command."""
+    """Run the `xaudit` command, and exit the process with its exit code."""
     process.mark_as_command_line()
     app(prog_name="xaudit")

@@ -1,80 +1,85 @@
-"""The commands run, demo, init and validate."""
+"""The command line of `run`, `demo`, `init` and `validate`, which start from a config or data.
+
+A docstring here is the command's help. Each command imports its work late, to keep `--help` quick.
+"""
 
 import traceback
 from importlib import resources
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from xaudit.commands import api
-from xaudit.commands.cli import running
-from xaudit.commands.cli.running import FailOn, Out, Scheduler, Timeout
-from xaudit.commands.cli.terminal import (
-    CacheFolder,
-    Jobs,
-    Overrides,
-    command,
-    complain,
-    say,
-    watching,
-)
-from xaudit.core import wording
+from xaudit.commands.cli import options
+from xaudit.commands.cli.outcome import report_run
+from xaudit.commands.cli.terminal import command, echo, echo_error, report_error, showing_progress
+from xaudit.commands.shared.exit_codes import ExitCode
 from xaudit.core.errors import XauditError
 
 
 @command
 def run(
     configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML files.")],
-    out: Out = None,
-    cache: CacheFolder = None,
-    jobs: Jobs = None,
-    overrides: Overrides = None,
+    out: options.NewRunFolder = None,
+    cache: options.CacheFolder = None,
+    jobs: options.Jobs = None,
+    overrides: options.Overrides = None,
     only: Annotated[
         list[str] | None, typer.Option(help="Run just these explainers: shap,pdp.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Recompute what is cached.")] = False,
-    fail_on: FailOn = None,
-    scheduler: Scheduler = None,
+    fail_on: options.FailOn = None,
+    scheduler: options.Scheduler = None,
     verbose: Annotated[
         bool, typer.Option("--verbose", help="Log failed stages' tracebacks.")
     ] = False,
-    timeout: Timeout = None,
+    timeout: options.Timeout = None,
 ) -> int:
     """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
-    from xaudit.core.store.run_folder import file_stems
-
-    explainers = [name.strip() for entry in only or () for name in entry.split(",")]
-    codes = []
-    for config, stem in zip(configs, file_stems(config.stem for config in configs)):
-        folder = out / stem if out and len(configs) > 1 else out
+    explainers = []
+    for comma_separated in only or ():
+        explainers += [name.strip() for name in comma_separated.split(",")]
+    exit_codes: list[int] = []
+    for config, folder in zip(configs, _run_folders(configs, out)):
         try:
-            with watching(verbose) as progress:
+            with showing_progress(verbose) as progress:
                 finished = api.run(
                     config,
                     out=folder,
                     cache=cache,
                     jobs=jobs,
-                    overrides=running.with_timeout(overrides, timeout),
+                    overrides=options.with_timeout(overrides, timeout),
                     only=explainers,
                     force=force,
                     scheduler=scheduler,
                     progress=progress,
                 )
         except XauditError as error:
-            codes.append(complain(error))
+            exit_codes.append(report_error(error))
         except Exception:  # A fault in xaudit must not keep the other configs from running.
-            say(f"{config}: unexpected error\n{traceback.format_exc()}", error=True)
-            codes.append(1)
+            echo_error(f"{config}: unexpected error\n{traceback.format_exc()}")
+            exit_codes.append(ExitCode.FAILED)
         else:
-            codes.append(running.announce(finished, fail_on))
-    return max(codes)
+            exit_codes.append(report_run(finished, fail_on))
+    return max(exit_codes)
 
 
-def demo(out: Out = None, cache: CacheFolder = None, jobs: Jobs = None) -> None:
+def _run_folders(configs: list[Path], out: Path | None) -> list[Path | None]:
+    """Return each config's run folder, or None for the default. Several share `out` as parent."""
+    from xaudit.core.store.run_folder import file_stems
+
+    if out is None or len(configs) == 1:
+        return [out] * len(configs)
+    return [out / stem for stem in file_stems(config.stem for config in configs)]
+
+
+def demo(
+    out: options.NewRunFolder = None, cache: options.CacheFolder = None, jobs: options.Jobs = None
+) -> None:
     """Audit three credit-risk models on bundled data."""
-    run([Path(str(resources.files("xaudit.configs") / "credit.yaml"))], out, cache, jobs)
+    config = Path(str(resources.files("xaudit.configs") / "credit.yaml"))
+    run([config], out=out, cache=cache, jobs=jobs)  # This call exits with the audit's exit code.
 
 
 @command
@@ -83,33 +88,21 @@ def init(
     target: Annotated[str, typer.Option(help="The column to predict.")],
     out: Annotated[Path, typer.Option(help="The config to write.")] = Path("xaudit.yaml"),
     model: Annotated[Path | None, typer.Option(help="A fitted model to audit as it is.")] = None,
-    overrides: Overrides = None,
+    overrides: options.Overrides = None,
 ) -> None:
     """Write a commented config for a data file."""
-    from xaudit.commands import init as write_config
+    from xaudit.commands.init import write_config
 
-    write_config.write(data, target, out, overrides or [], model)
-    say(f"Wrote {out}. Next: xaudit run {out}")
+    write_config(data, target, out, overrides or (), model)
+    echo(f"Wrote {out}. Next: xaudit run {out}")
 
 
 @command
 def validate(
-    config: Annotated[Path, typer.Argument(help="A YAML file.")], overrides: Overrides = None
+    config: Annotated[Path, typer.Argument(help="A YAML file.")],
+    overrides: options.Overrides = None,
 ) -> None:
     """Check a config against its data, and try its loaded models. Nothing is fitted."""
-    from xaudit.commands.run import idle_settings, opening, reading
-    from xaudit.commands.shared import querying
-    from xaudit.core.config.source import Source
-    from xaudit.core.engine.scheduler import Engine
+    from xaudit.commands.validate import validate as validate_config
 
-    source = Source.open(config, overrides or ())
-    with TemporaryDirectory() as scratch:
-        querying.fetch(source, Path(scratch))
-        inputs = opening.open_inputs(source, Engine())
-        idle_settings.refuse(source, inputs.config)
-        space, _ = reading.read(inputs, Engine())
-    reading.try_loaded_models(inputs, space)
-    rows = wording.count(space.data.rows, "row")
-    features = wording.count(len(space.data.features), "feature")
-    models = wording.count(len(inputs.config.models), "model")
-    say(f"{config} is valid: {space.data.task}, {rows}, {features}, {models}.")
+    echo(validate_config(config, overrides or ()))

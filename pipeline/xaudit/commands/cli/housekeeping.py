@@ -1,48 +1,39 @@
-"""cache, schema and --version."""
+"""The command line of `cache`, `schema` and `--version`.
+
+A docstring here is the command's help. Each command imports its work late, to keep `--help` quick.
+"""
 
 import json
+import math
 from importlib import metadata
 from typing import Annotated, Literal
 
 import typer
 
-from xaudit.commands.cli.terminal import CacheFolder, StrictCommand, command, say
+from xaudit.commands.cli import options
+from xaudit.commands.cli.terminal import StrictCommand, command, echo
+
+_BYTES_PER_MB = 1e6
+_BYTES_PER_GB = 1e9
 
 cache = typer.Typer(help="Look at the stage cache, or shrink it.", no_args_is_help=True)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        say(f"xaudit {metadata.version('xaudit')}")
-        raise typer.Exit
-
-
-def version_option(
-    version: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, help="Print the version."
-        ),
-    ] = False,
-) -> None:
-    pass
-
-
 @cache.command(cls=StrictCommand)
 @command
-def info(folder: CacheFolder = None) -> None:
+def info(folder: options.CacheFolder = None) -> None:
     """Show where the cache is, and its size."""
     from xaudit.core.store.cache import Cache
 
-    store = Cache.at(folder)
-    usage = store.usage()
-    say(f"{store.folder}: {usage.entries:,} entries, {usage.size / 1e6:,.1f} MB")
+    stage_cache = Cache.at(folder)
+    usage = stage_cache.usage()
+    echo(f"{stage_cache.folder}: {usage.entries:,} entries, {usage.size / _BYTES_PER_MB:,.1f} MB")
 
 
 @cache.command(cls=StrictCommand)
 @command
 def prune(
-    folder: CacheFolder = None,
+    folder: options.CacheFolder = None,
     max_gb: Annotated[
         float | None, typer.Option(min=0, help="Keep the newest up to this size.")
     ] = None,
@@ -53,10 +44,12 @@ def prune(
     """Remove entries: all of them, unless told what to keep. Safe during a run."""
     from xaudit.core.store.cache import Cache
 
-    unlimited = float("inf")
-    size = max_gb * 1e9 if max_gb is not None else 0 if days is None else unlimited
-    removed = Cache.at(folder).prune(size, unlimited if days is None else days)
-    say(f"Removed {removed.entries:,} entries, {removed.size / 1e6:,.1f} MB")
+    if max_gb is None and days is None:
+        max_gb = 0
+    max_bytes = math.inf if max_gb is None else max_gb * _BYTES_PER_GB
+    max_days = math.inf if days is None else days
+    removed = Cache.at(folder).prune(max_bytes, max_days)
+    echo(f"Removed {removed.entries:,} entries, {removed.size / _BYTES_PER_MB:,.1f} MB")
 
 
 @command
@@ -67,10 +60,29 @@ def schema(
     from xaudit.analysis.schema.manifest import Manifest
     from xaudit.runs.formats import Config, Results
 
+    # A config's schema says what xaudit reads, and the other two say what it writes.
     if of == "config":
-        described = Config.model_json_schema()
+        json_schema = Config.model_json_schema()
+    elif of == "results":
+        json_schema = Results.model_json_schema(mode="serialization")
     else:
-        described = (Results if of == "results" else Manifest).model_json_schema(
-            mode="serialization"
-        )
-    say(json.dumps(described, indent=1))
+        json_schema = Manifest.model_json_schema(mode="serialization")
+    echo(json.dumps(json_schema, indent=1))
+
+
+def _print_version(is_asked_for: bool) -> None:
+    """Print the version and exit, if --version was given."""
+    if is_asked_for:
+        echo(f"xaudit {metadata.version('xaudit')}")
+        raise typer.Exit
+
+
+def declare_version_flag(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Do nothing. Typer takes the flags of `xaudit` itself from this function's parameters."""

@@ -1,4 +1,7 @@
-"""The commands monitor and overview."""
+"""The command line of `monitor` and `overview`, which follow models after their audits.
+
+A docstring here is the command's help. Each command imports its work late, to keep `--help` quick.
+"""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,39 +9,39 @@ from typing import Annotated
 import typer
 
 from xaudit.commands import api
-from xaudit.commands.cli import running
-from xaudit.commands.cli.running import FailOn, Out, Scheduler, Timeout
-from xaudit.commands.cli.terminal import Jobs, Model, Overrides, RunPath, command, say, watching
+from xaudit.commands.cli import options
+from xaudit.commands.cli.outcome import report_run
+from xaudit.commands.cli.terminal import command, echo, showing_progress
 
 
 @command
 def monitor(
-    run: RunPath,
+    run: options.RunPath,
     data: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Or a folder or pattern. By default the audit's query."),
     ] = None,
-    out: Out = None,
-    model: Model = None,
-    fail_on: FailOn = None,
-    overrides: Overrides = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    timeout: Timeout = None,
+    out: options.NewRunFolder = None,
+    model: options.ModelName = None,
+    fail_on: options.FailOn = None,
+    overrides: options.Overrides = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+    timeout: options.Timeout = None,
 ) -> int:
-    """Score new rows with a run's model, and hold them against that run."""
-    with watching() as progress:
+    """Score new rows with an audit's model, and compare them with that audit."""
+    with showing_progress() as progress:
         finished = api.monitor(
             run,
             data,
             out=out,
             model=model,
             jobs=jobs,
-            overrides=running.with_timeout(overrides, timeout),
+            overrides=options.with_timeout(overrides, timeout),
             scheduler=scheduler,
             progress=progress,
         )
-    return running.announce(finished, fail_on)
+    return report_run(finished, fail_on)
 
 
 @command
@@ -48,7 +51,6 @@ def overview(
     days: Annotated[int, typer.Option(min=1, help="After which an audit is overdue.")] = 365,
 ) -> None:
     """Write one page on all the models that have runs in a folder."""
-    from xaudit.commands.overview.steps import write
+    from xaudit.commands.overview.steps import write_overview
 
-    for line in write(folder, out, days):
-        say(line)
+    echo("\n".join(write_overview(folder, out, days)))

@@ -1,60 +1,55 @@
-"""Commands on a finished run."""
+"""The command line of `explain`, `compare`, `remedy`, `reproduce`, `render` and `send`.
 
-from datetime import datetime
+These all start from a finished run, and leave it as it is. A docstring here is the command's help.
+Each command imports its work late, to keep `--help` quick.
+"""
+
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
-from xaudit.commands.cli.terminal import (
-    AllowedSigners,
-    CacheFolder,
-    Jobs,
-    Model,
-    Overrides,
-    RunPath,
-    command,
-    say,
-    watching,
-)
+from xaudit.commands.cli import options
+from xaudit.commands.cli.terminal import command, echo, showing_progress
+from xaudit.commands.shared.exit_codes import ExitCode
 from xaudit.core import wording
 from xaudit.core.errors import ConfigError
 from xaudit.core.process import workers
 
-_SHOWN_DIFFERENCES = 20
-
-
-def _beside(run: Path, purpose: str) -> Path:
-    run = run.resolve()
-    return run.with_name(f"{run.name}.{purpose}-{datetime.now():%Y%m%d-%H%M%S-%f}")
+_MOST_SHOWN_DIFFERENCES = 20
 
 
 @command
 def explain(
-    run: RunPath,
+    run: options.RunPath,
     rows: Annotated[Path, typer.Option(help="A file with the rows to explain.")],
-    model: Model = None,
+    model: options.ModelName = None,
     set_feature: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="Ask a what-if.")
     ] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="By default a new folder beside the run.")
-    ] = None,
+    out: options.FolderBesideRun = None,
     notice: Annotated[
         bool, typer.Option("--notice", help="Also write a page for each person.")
     ] = False,
-    overrides: Overrides = None,
+    overrides: options.Overrides = None,
 ) -> None:
     """Explain new rows with a run's model, without retraining."""
-    from xaudit.commands.explain import steps as explain_rows
+    from xaudit.commands.explain import steps
     from xaudit.runs.folder import RunFolder
 
     if not rows.is_file():
         raise ConfigError(f"--rows: there is no file {rows}.")
-    out = out or _beside(run, "explain")
-    given = rows, model, set_feature or (), out, overrides or (), notice
-    say("\n".join(explain_rows.explain(RunFolder(run), *given)))
+    lines = steps.explain(
+        RunFolder(run),
+        rows_file=rows,
+        model=model,
+        feature_assignments=set_feature or (),
+        out=out or options.folder_beside(run, "explain"),
+        overrides=overrides or (),
+        with_notices=notice,
+    )
+    echo("\n".join(lines))
 
 
 @command
@@ -66,23 +61,21 @@ def compare(
     ] = None,
 ) -> None:
     """Say what changed from one run to another."""
-    from xaudit.commands import render as republish
+    from xaudit.commands.compare import compare as compare_runs
     from xaudit.runs.folder import RunFolder
 
-    for line in republish.compare(RunFolder(before), RunFolder(after), out):
-        say(line)
+    for line in compare_runs(RunFolder(before), RunFolder(after), out):
+        echo(line)
 
 
 @command
 def remedy(
-    run: RunPath,
-    out: Annotated[
-        Path | None, typer.Option(help="By default a new folder beside the run.")
-    ] = None,
-    model: Model = None,
-    overrides: Overrides = None,
-    cache: CacheFolder = None,
-    jobs: Jobs = None,
+    run: options.RunPath,
+    out: options.FolderBesideRun = None,
+    model: options.ModelName = None,
+    overrides: options.Overrides = None,
+    cache: options.CacheFolder = None,
+    jobs: options.Jobs = None,
 ) -> None:
     """Try the remedies for a run's findings, and write the config that does best."""
     from xaudit.commands.remedy import steps
@@ -90,56 +83,64 @@ def remedy(
     from xaudit.core.store.cache import Cache
     from xaudit.runs.folder import RunFolder
 
-    with watching() as progress, TemporaryDirectory() as scratch:
-        engine = Engine(Cache.at(cache), jobs=workers(jobs), progress=progress)
-        given = model, out or _beside(run, "remedy"), overrides or (), Path(scratch)
-        lines = steps.remedy(RunFolder(run), *given, engine)
-    say("\n".join(lines))
+    with showing_progress() as progress, TemporaryDirectory() as scratch:
+        lines = steps.remedy(
+            RunFolder(run),
+            model=model,
+            out=out or options.folder_beside(run, "remedy"),
+            overrides=overrides or (),
+            scratch=Path(scratch),
+            engine=Engine(Cache.at(cache), jobs=workers(jobs), progress=progress),
+        )
+    echo("\n".join(lines))
 
 
 @command
-def reproduce(run: RunPath, overrides: Overrides = None, jobs: Jobs = None) -> int:
+def reproduce(
+    run: options.RunPath, overrides: options.Overrides = None, jobs: options.Jobs = None
+) -> int:
     """Recompute a run without the cache and compare. Exits with 1 if a result differs."""
-    from xaudit.commands.reproduce import TOLERANCE, reproduce
+    from xaudit.commands.reproduce import RELATIVE_TOLERANCE
+    from xaudit.commands.reproduce import reproduce as reproduce_run
     from xaudit.core.engine.scheduler import Engine
     from xaudit.runs.folder import RunFolder
 
-    with watching() as progress, TemporaryDirectory() as scratch:
-        engine = Engine(jobs=workers(jobs), progress=progress)
-        differences, notes = reproduce(RunFolder(run), overrides or (), engine, Path(scratch))
-    if not differences:
-        say(f"Reproduced: every result agrees to a relative {TOLERANCE:g}.")
-        return 0
-    heading = f"NOT REPRODUCED: {wording.count(len(differences), 'difference')}"
-    say("\n".join([heading, *differences[:_SHOWN_DIFFERENCES], *notes]))
-    return 1
+    with showing_progress() as progress, TemporaryDirectory() as scratch:
+        engine = Engine(cache=None, jobs=workers(jobs), progress=progress)
+        outcome = reproduce_run(RunFolder(run), overrides or (), engine, Path(scratch))
+    if not outcome.differences:
+        echo(f"Reproduced: every result agrees to a relative {RELATIVE_TOLERANCE:g}.")
+        return ExitCode.DONE
+    echo(f"NOT REPRODUCED: {wording.count(len(outcome.differences), 'difference')}")
+    for line in [*outcome.differences[:_MOST_SHOWN_DIFFERENCES], *outcome.software_changes]:
+        echo(line)
+    return ExitCode.FAILED
 
 
 @command
 def render(
-    run: RunPath,
-    out: Annotated[
-        Path | None, typer.Option(help="By default a new folder beside the run.")
-    ] = None,
+    run: options.RunPath,
+    out: options.FolderBesideRun = None,
     pdf: Annotated[
         bool, typer.Option("--pdf", help="Also write PDF; needs the pdf extra.")
     ] = False,
-    allowed_signers: AllowedSigners = None,
+    allowed_signers: options.AllowedSigners = None,
 ) -> None:
     """Rebuild a run's reports, with its sign-offs, and without its data or models."""
-    from xaudit.commands import render as republish
+    from xaudit.commands.render import render as render_run
     from xaudit.runs.folder import RunFolder
 
-    folder = republish.render(RunFolder(run), out or _beside(run, "render"), pdf, allowed_signers)
-    say(str(folder / "index.html"))
+    out = out or options.folder_beside(run, "render")
+    folder = render_run(RunFolder(run), out, pdf, allowed_signers)
+    echo(str(folder / "index.html"))
 
 
 @command
-def send(run: RunPath, overrides: Overrides = None) -> None:
+def send(run: options.RunPath, overrides: options.Overrides = None) -> None:
     """Email a run, with its config's email settings and any --set email.KEY=VALUE."""
-    from xaudit.commands import render as republish
+    from xaudit.commands.send import send as send_run
     from xaudit.runs.folder import RunFolder
 
-    with watching():
-        recipients = republish.send(RunFolder(run), overrides or ())
-    say(f"Sent to {wording.listing(recipients)}.")
+    with showing_progress():  # This lets the user see the log of any retries.
+        recipients = send_run(RunFolder(run), overrides or ())
+    echo(f"Sent to {wording.listing(recipients)}.")

@@ -1,16 +1,17 @@
-"""What commands share: options, logging, and turning errors into sentences and exit codes."""
+"""How every command deals with the terminal: printing, progress, errors and exit codes."""
 
 import functools
 import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
+from typing import TYPE_CHECKING, Any, ParamSpec, TextIO
 
 import typer
 from typer.core import TyperCommand
 
+from xaudit.commands.shared.exit_codes import ExitCode
+from xaudit.commands.shared.printable import printable_line
 from xaudit.core.errors import (
     Aborted,
     DeliveryError,
@@ -23,71 +24,81 @@ if TYPE_CHECKING:
     from xaudit.core.engine.progress import Progress
 
 Arguments = ParamSpec("Arguments")
-Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
-]
-CacheFolder = Annotated[
-    Path | None, typer.Option("--cache", help="By default $XAUDIT_CACHE, or ~/.cache/xaudit.")
-]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Workers; by default the cores, up to 8.")]
-Model = Annotated[str | None, typer.Option(help="By default the loaded one, or the champion.")]
-AllowedSigners = Annotated[Path | None, typer.Option(help="An OpenSSH allowed-signers file.")]
-RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 
 
 class StrictCommand(TyperCommand):
-    """Refuses a repeated flag of which only the last value would count."""
+    """A command that refuses a repeated flag, of which Typer would keep only the last value."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for parameter in given:
+        """Fail on a repeated flag that takes one value, and otherwise parse as Typer does."""
+        # The parser's third result lists a parameter once for each time that it was given.
+        _, _, given_parameters = self.make_parser(ctx).parse_args(list(args))
+        for parameter in given_parameters:
             takes_one_value = not (parameter.multiple or getattr(parameter, "is_flag", False))
-            if takes_one_value and given.count(parameter) > 1:
+            if takes_one_value and given_parameters.count(parameter) > 1:
                 ctx.fail(f"{parameter.opts[0]} is given more than once, and takes only one value.")
         return super().parse_args(ctx, args)
 
 
-def say(text: str, error: bool = False) -> None:
-    """Control characters in a user's names must not reach the terminal."""
-    shown = "".join(c if c.isprintable() or c == "\n" else " " for c in text)
-    stream = sys.stderr if error else sys.stdout
-    encoding = stream.encoding or "utf-8"
-    print(shown.encode(encoding, "backslashreplace").decode(encoding), file=stream)
-
-
-def complain(error: XauditError) -> int:
-    say(str(error), error=True)
-    return (
-        5
-        if isinstance(error, DeliveryError)
-        else 1
-        if isinstance(error, StorageError | Aborted)
-        else 2
-    )
-
-
 def command(function: Callable[Arguments, int | None]) -> Callable[Arguments, None]:
-    """The function returns its exit code."""
+    """Decorate a command, so that it exits with the code that it returns, or with 0 for None.
+
+    An error that is the user's to fix is printed as a sentence, without a traceback.
+    """
 
     @functools.wraps(function)
-    def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
+    def run_and_exit(*args: Arguments.args, **kwargs: Arguments.kwargs) -> None:
         try:
             with naming_system_errors():
-                code = function(*args, **kwargs)
+                exit_code = function(*args, **kwargs)
         except XauditError as error:
-            code = complain(error)
-        raise typer.Exit(code or 0)
+            exit_code = report_error(error)
+        raise typer.Exit(int(exit_code or ExitCode.DONE))
 
-    return guarded
+    return run_and_exit
+
+
+def report_error(error: XauditError) -> ExitCode:
+    """Print an error's message, and return the exit code for its kind."""
+    echo_error(str(error))
+    if isinstance(error, DeliveryError):
+        return ExitCode.EMAIL_UNDELIVERED
+    if isinstance(error, StorageError | Aborted):
+        return ExitCode.FAILED
+    return ExitCode.BAD_INPUT
+
+
+def echo(text: str) -> None:
+    """Print a text to standard output."""
+    _print_safely(text, sys.stdout)
+
+
+def echo_error(text: str) -> None:
+    """Print a text to standard error."""
+    _print_safely(text, sys.stderr)
+
+
+def _print_safely(text: str, stream: TextIO) -> None:
+    """Print a text without control characters, and with escapes for what the stream cannot encode.
+
+    The text may quote names from the user's data, which must not be able to steer the terminal.
+    """
+    printable = "\n".join(printable_line(line) for line in text.split("\n"))
+    encoding = stream.encoding or "utf-8"
+    print(printable.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 @contextmanager
-def watching(verbose: bool = False) -> Iterator["Progress"]:
-    """A bar on a terminal; timestamped lines anywhere else."""
-    from xaudit.core.engine import progress
+def showing_progress(verbose: bool = False) -> Iterator["Progress"]:
+    """Log to standard error for the duration, and yield the object that stages report to.
 
-    handler, log = logging.StreamHandler(sys.stderr), logging.getLogger("xaudit")
+    Progress is a bar on a terminal. Anywhere else, or if `verbose`, it is lines with timestamps.
+    """
+    from xaudit.core.engine import progress  # It loads pydantic, which `--help` does not need.
+
+    handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    log = logging.getLogger("xaudit")
     log.addHandler(handler)
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
     try:

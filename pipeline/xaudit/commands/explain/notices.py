@@ -1,4 +1,8 @@
-"""`xaudit explain --notice`: a letter for each person, and what its sender must know first."""
+"""Prepares the notices of `xaudit explain --notice`, and warns whoever is about to send them.
+
+A notice is a letter that tells a person the decision on them. If that is the adverse one, it gives
+the main reasons, and changes that would reverse it. `report/pages/notice.py` renders the letter.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,7 +24,8 @@ from xaudit.report.pages.notice import Letter
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval
 
-_OFFERED_CHANGES = 2
+_MOST_SUGGESTIONS = 2  # A letter offers at most so many ways to reverse the decision.
+_MOST_LISTED_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -28,22 +33,24 @@ class Sender:
     """Whoever is about to send notices from one model of a run."""
 
     run: RunFolder
-    config: Config  # It is the run's, as `--set` left it.
+    config: Config  # This is the run's config, with any overrides.
     model_name: str
 
     def cautions(self, letters: list[Letter]) -> list[str]:
         """Return every reason to think again before the letters go out, as sentences."""
-        cautions = [*self._on_the_model(), *self._on_protected_traits(letters)]
-        silent = [letter for letter in letters if letter.is_adverse and not letter.reasons]
-        if silent:
-            cautions.append(f"no reason could be given in {_files(silent)}.")
+        cautions = [*self._cautions_on_model(), *self._cautions_on_protected_traits(letters)]
+        unexplained = [letter for letter in letters if letter.is_adverse and not letter.reasons]
+        if unexplained:
+            cautions.append(f"no reason could be given in {_files(unexplained)}.")
         return [f"Before you send: {caution}" for caution in cautions]
 
-    def _on_the_model(self) -> Iterator[str]:
+    def _cautions_on_model(self) -> Iterator[str]:
+        """Yield a caution if the model did not pass its audit, or has lost its approval."""
         name = self.model_name
-        model = self.run.results.models[self.model_name]
+        model = self.run.results.models[name]
         if model.verdict == "fail":
-            failures = [f.id for f in model.findings if f.counts and f.status == "fail"]
+            open_findings = [finding for finding in model.findings if finding.counts]
+            failures = [finding.id for finding in open_findings if finding.status == "fail"]
             yield f"the model {name!r} failed its audit, on {listing(failures)}."
         elif model.verdict == "incomplete":
             yield f"the audit of the model {name!r} is incomplete."
@@ -52,10 +59,12 @@ class Sender:
         except ConfigError as error:
             yield f"the audit's sign-offs could not be checked. {error}"
             return
+        # Not every team signs its audits, so the lack of any sign-off is no cause for a caution.
         if standing.state not in ("approved", "unsigned"):
             yield f"the model {name!r} is not approved. {standing.text}"
 
-    def _on_protected_traits(self, letters: list[Letter]) -> Iterator[str]:
+    def _cautions_on_protected_traits(self, letters: list[Letter]) -> Iterator[str]:
+        """Yield a caution for each feature in the letters that bears on a protected trait."""
         for feature, relation in self._sensitive_features().items():
             if citing := [letter for letter in letters if feature in letter.reason_features]:
                 yield f"{feature}, which {relation}, is given as a reason in {_files(citing)}."
@@ -63,22 +72,28 @@ class Sender:
                 yield f"a change of {feature}, which {relation}, is suggested in {_files(asking)}."
 
     def _sensitive_features(self) -> dict[str, str]:
-        """Return by feature how it bears on a protected column. `--set` cannot unprotect one."""
+        """Return each feature that bears on a protected trait, with words that say how.
+
+        An override can protect more columns, and cannot take the protection from any.
+        """
         config = self.config
         data = self.run.results.data
-        protected = list(
-            dict.fromkeys([*self.run.config.checks.protected, *config.checks.protected])
-        )
-        fairness = self.run.results.models[self.model_name].find(Fairness)
-        proxy_limit = FAIRNESS.limits_in(config).proxy
-        relations = dict.fromkeys(protected, "is a protected trait")
-        for trait in protected:
+        traits = list(dict.fromkeys([*self.run.config.checks.protected, *config.checks.protected]))
+        # A feature keeps the first relation that is found, so the closest ones come first.
+        relations = dict.fromkeys(traits, "is a protected trait")
+        for trait in traits:
             for name in sorted(masks.with_derived([trait], config, data)):
                 relations.setdefault(name, f"is derived from the protected trait {trait}")
-            inputs = data.features[trait].made_of if trait in data.features else []
-            for name in (*inputs, *config.data.dates.get(trait, ())):
+            formula_inputs = data.features[trait].made_of if trait in data.features else []
+            date_parts = config.data.dates.get(trait, ())
+            for name in (*formula_inputs, *date_parts):
                 relations.setdefault(name, f"goes into the protected trait {trait}")
-        for trait, column in fairness.columns.items() if fairness else ():
+
+        fairness = self.run.results.models[self.model_name].find(Fairness)
+        if fairness is None:
+            return relations
+        proxy_limit = FAIRNESS.limits_in(config).proxy
+        for trait, column in fairness.columns.items():
             for name, strength in column.proxies.items():
                 if strength > proxy_limit:
                     relations.setdefault(name, f"can stand in for the protected trait {trait}")
@@ -91,7 +106,9 @@ def check_possible(setup: ModelSetup, config: Config) -> None:
     if not classes:
         raise ConfigError("--notice needs a decision: classes, and one of them as `adverse`.")
     if setup.adverse is None:
-        choices = listing((f"--set adverse={name}" for name in classes), "or", most=4)
+        choices = listing(
+            (f"--set adverse={name}" for name in classes), "or", most=_MOST_LISTED_CLASSES
+        )
         raise ConfigError(
             f"--notice has to know which class of {setup.data.target} goes against the "
             f"person, and `adverse` does not say. Add {choices}."
@@ -101,16 +118,23 @@ def check_possible(setup: ModelSetup, config: Config) -> None:
 
 
 def suggestions(
-    subject: ModelUnderAudit, situation: PlanningContext, config: Config
+    subject: ModelUnderAudit, context: PlanningContext, config: Config
 ) -> dict[int, list[Counterfactual]]:
-    """Return the changes to offer, by row that gets the adverse decision."""
-    data = situation.data
-    settings, adverse = COUNTERFACTUALS.arguments_for(situation, config) or ()
-    unspoken = masks.hidden(config, data) | anonymity.identifying(config, data)
-    held = [*settings.immutable, *(name for name in data.names if name in unspoken)]
-    by_row = robust.find_changes(subject, settings.model_copy(update={"immutable": held}), adverse)
-    return {row: options[:_OFFERED_CHANGES] for row, options in by_row.items()}
+    """Return changes that would reverse the decision, for each row that gets the adverse one.
+
+    A letter must not show a masked feature, or one that names people, so those are not changed.
+    """
+    data = context.data
+    arguments = COUNTERFACTUALS.arguments_for(context, config)
+    assert arguments is not None  # `check_possible` has made sure that there is an adverse class.
+    settings, adverse = arguments
+    never_shown = masks.hidden(config, data) | anonymity.identifying(config, data)
+    immutable = [*settings.immutable, *(name for name in data.names if name in never_shown)]
+    settings = settings.model_copy(update={"immutable": immutable})
+    changes_by_row = robust.find_changes(subject, settings, adverse)
+    return {row: changes[:_MOST_SUGGESTIONS] for row, changes in changes_by_row.items()}
 
 
 def _files(letters: list[Letter]) -> str:
+    """Return the file names of all these letters, as a list within a sentence."""
     return listing((letter.file for letter in letters), most=len(letters))

@@ -1,4 +1,9 @@
-"""Explains new rows with a finished run's model, without retraining."""
+"""Explains new rows with a finished run's model, without retraining.
+
+The new rows are read as the audit read its data. Every local explainer, which is one that explains
+single rows, then runs on them as it did on the audit's own picked rows. The outcome is a page and a
+JSON file, and on request a notice: a letter for each person about the decision on them.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,9 +18,8 @@ from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.config import Config, Picking
 from xaudit.analysis.schema.results import WhatIfPrediction
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.commands.explain import notices, training_rows
-from xaudit.commands.run import outputs
-from xaudit.commands.shared.stored_site import site_of
+from xaudit.commands.explain import notices, settings, training_rows
+from xaudit.commands.explain.training_rows import TrainingRows
 from xaudit.core import seeds
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.engine.workers import single_threaded
@@ -33,13 +37,15 @@ from xaudit.metrics.by_row import decide
 from xaudit.models import fast_path
 from xaudit.models.production.served import open_stored
 from xaudit.report.pages import notice
-from xaudit.report.pages.html import Site
 from xaudit.runs import formats, saved_model
 from xaudit.runs.folder import RunFolder
-from xaudit.runs.overrides import FILE_KEYS, PAGE_KEYS, config_with_overrides, refuse_ignored
 
-_PROBED_ROWS = 1000
-_SHUFFLED_NOTE = (
+_PAGE = "explanation.html"
+_RECORD = "explanation.json"
+# So many training rows are put after the new ones, to give the explainers each feature's range.
+_PADDING_ROWS = 1000
+_SHOWN_DIGITS = 4
+_NOTE_ON_SHUFFLED_ROWS = (
     "The audited data cannot be read again, and the run keeps its masked columns shuffled among "
     "the rows. So no similar rows are shown, and reasons are measured against training rows in "
     "which those columns are independent of the others. Predictions are exact."
@@ -49,168 +55,177 @@ _SHUFFLED_NOTE = (
 def explain(
     run: RunFolder,
     rows_file: Path,
-    name: str | None,
-    assignments: Sequence[str],
+    model: str | None,
+    feature_assignments: Sequence[str],
     out: Path,
     overrides: Sequence[str] = (),
     with_notices: bool = False,
 ) -> list[str]:
-    """Write the explanation of new rows, and any notices. Return lines for the terminal."""
-    name = saved_model.choose_model(run, name)
+    """Write the explanation of new rows to the folder `out`, and return lines for the terminal.
+
+    `model` is by default the loaded model, or else the champion. `feature_assignments` are texts
+    such as "Income=200", which together make one what-if that is predicted for every row.
+    """
+    # Check the arguments, and read the new rows.
+    model = saved_model.choose_model(run, model)
     training_rows.check_stored(run)
     run.check_outside(out)
-    site = _site(run, name, overrides, with_notices)
-    hidden = site.private_page(name).hidden
-    data, rows, notes = new_rows.read(rows_file, site.config.data, run.results.data, hidden)
-    situation = PlanningContext(
-        ModelSetup.resolve(site.config, data, name),
-        NO_SETTINGS,
-        run.results.models[name],
-        new_rows=len(rows),
-    )
+    site = settings.site_with_overrides(run, model, overrides, with_notices)
+    config = site.config
+    hidden_columns = site.private_page(model).hidden
+    data, rows, notes = new_rows.read(rows_file, config.data, run.results.data, hidden_columns)
+    setup = ModelSetup.resolve(config, data, model)
+    context = PlanningContext(setup, NO_SETTINGS, run.results.models[model], new_rows=len(rows))
     if with_notices:
-        notices.check_possible(situation.setup, site.config)
-    changes = dict(new_rows.assignment(data, text) for text in assignments)
-    if len(changes) < len(assignments):
-        raise ConfigError("--set-feature names one feature more than once. Give it one value.")
-    training, is_shuffled = training_rows.of_run(run)
+        notices.check_possible(setup, config)
+    new_values = _parse_assignments(data, feature_assignments)
+    training = training_rows.read(run)
+    if training.is_shuffled:
+        notes = [*notes, _NOTE_ON_SHUFFLED_ROWS]
+
+    # Explain them.
     with single_threaded():
-        subject = _subject(run, name, data, rows, training)
-        explained = _explained(subject, situation, site.config, is_shuffled)
-        what_ifs = _supposed(subject, changes) if changes else []
-        options = notices.suggestions(subject, situation, site.config) if with_notices else {}
-    answer = formats.NewRows(
+        subject = _open_model(run, model, data, rows, training.rows)
+        records = _run_local_explainers(subject, context, config, training)
+        what_ifs = _predict_what_ifs(subject, new_values) if new_values else []
+        suggestions = notices.suggestions(subject, context, config) if with_notices else {}
+    explanation = formats.NewRows(
         run=run.manifest.fingerprint,
-        model=name,
-        notes=[*notes, _SHUFFLED_NOTE] if is_shuffled else notes,
-        explanations=formats.Explanations(**explained),
+        model=model,
+        notes=notes,
+        explanations=formats.Explanations(**records),
         what_ifs=what_ifs,
     )
-    mask = masks.mask_of(site.config, data)
-    answer = masks.applied(answer, replace(mask, columns=mask.columns | hidden))
+    mask = masks.mask_of(config, data)
+    explanation = masks.applied(explanation, replace(mask, columns=mask.columns | hidden_columns))
+
+    # Write the pages. `data` also has the levels that only the new rows have.
     site = replace(site, results=run.results.model_copy(update={"data": data}))
-    page = site.of_new_rows(answer)
+    page = site.of_new_rows(explanation)
     cases = page.record(Cases).cases
     letters = []
     if with_notices:
-        letters = [notice.letter_for(case, page.record(Reasons), options) for case in cases]
-        cautions = notices.Sender(run, site.config, name).cautions(letters)
-        answer = answer.model_copy(update={"notes": [*cautions, *answer.notes]})
+        letters = [notice.letter_for(case, page.record(Reasons), suggestions) for case in cases]
+        cautions = notices.Sender(run, config, model).cautions(letters)
+        explanation = explanation.model_copy(update={"notes": [*cautions, *explanation.notes]})
     files = {letter.file: notice.render(page, letter, site.branding) for letter in letters}
-    files["explanation.html"] = site.new_rows(answer)
-    files["explanation.json"] = answer.model_dump_json().encode()
+    files[_PAGE] = site.new_rows(explanation)
+    files[_RECORD] = explanation.model_dump_json().encode()
     folder = run_folder.write(out, files)
-    lines = [_line(case, what_ifs) for case in cases]
-    if letters:
+
+    lines = [_describe_outcome(case, what_ifs) for case in cases]
+    if with_notices:
         lines = [f"{line} ({folder / letter.file})" for line, letter in zip(lines, letters)]
-    return [*answer.notes, *lines, str(folder / "explanation.html")]
+    return [*explanation.notes, *lines, str(folder / _PAGE)]
 
 
-def _explained(
-    subject: ModelUnderAudit, situation: PlanningContext, config: Config, is_shuffled: bool
-) -> dict[str, Record]:
-    """Return each local explainer's record. Shuffled rows are nobody's, so none is an exemplar."""
-    records = {}
-    for name, explainer in EXPLAINERS.items():
-        if not (explainer.local and explainer.is_on(config)):
-            continue
-        arguments = explainer.arguments_for(situation, config)
-        if arguments is None or (is_shuffled and explainer is EXEMPLARS):
-            continue
-        record = explainer.compute(subject, *arguments)
-        if is_shuffled and isinstance(record, TreeCases):
-            cases = [case.model_copy(update={"exemplars": []}) for case in record.cases]
-            record = record.model_copy(update={"cases": cases})
-        records[name] = record
-    return records
+def _parse_assignments(data: DataSummary, assignments: Sequence[str]) -> dict[int, float]:
+    """Return the encoded value that each `NAME=VALUE` text sets, by the feature's column in X."""
+    new_values = dict(new_rows.assignment(data, text) for text in assignments)
+    if len(new_values) < len(assignments):
+        raise ConfigError("--set-feature names one feature more than once. Give it one value.")
+    return new_values
 
 
-def _line(case: Case, what_ifs: list[WhatIfPrediction]) -> str:
-    """Return a case's decision or prediction for the terminal, with that of its what-if."""
-    line = f"{case.id}: {case.decision or number(case.prediction[0], 4)}"
-    for what_if in what_ifs:
-        if what_if.row == case.row:
-            outcome = what_if.decision or number(what_if.prediction[0], 4)
-            line += f"; with the features set: {outcome}"
-    return line
-
-
-def _honoured_keys(with_notices: bool) -> list[str]:
-    """Return the config keys that can change what `explain` writes."""
-    keys = [*FILE_KEYS, *PAGE_KEYS, "report.templates", "report.logo", "adverse"]
-    keys += ["checks.protected", "explain.tree.enabled"]
-    for name, explainer in EXPLAINERS.items():
-        if explainer.local and explainer.has_config_section:
-            keys += [f"explain.{name}.{key}" for key in explainer.settings.model_fields]
-    keys.remove("explain.reasons.csv")
-    return [*keys, "notice", "checks.limits.proxy"] if with_notices else keys
-
-
-def _site(run: RunFolder, model: str, overrides: Sequence[str], with_notices: bool) -> Site:
-    """Return the run's pages as `--set` changes them. It can add to a mask, and never lift one."""
-    source = run.source(overrides)
-    why = "`xaudit explain` does not use this"
-    why += "." if with_notices else ", or does so only with --notice."
-    refuse_ignored(source, _honoured_keys(with_notices), why)
-    config = config_with_overrides(run, model, source)
-    masked = list(dict.fromkeys([*run.config.report.mask, *config.report.mask]))
-    report = config.report.model_copy(update={"mask": masked})
-    site = replace(site_of(run), config=config.model_copy(update={"report": report}))
-    new_paths = {
-        key: getattr(report, key) if source.is_overridden(("report", key)) else None
-        for key in ("templates", "logo")
-    }
-    if not any(new_paths.values()):
-        return site
-    if missing := [path for path in new_paths.values() if path and not path.exists()]:
-        raise ConfigError(f"--set: there is nothing at {missing[0]}.")
-    added = outputs.branding(
-        config.model_copy(update={"report": report.model_copy(update=new_paths)})
-    )
-    return replace(site, branding={**site.branding, **added})
-
-
-def _subject(
+def _open_model(
     run: RunFolder, name: str, data: DataSummary, rows: Rows, training: Rows
 ) -> ModelUnderAudit:
-    """The new rows come first; training rows behind them give grids and spreads their range."""
+    """Return the run's model, set up so that the explainers pick exactly the new rows.
+
+    Explainers take their grids and scales from the test rows, and a few new rows are too few for
+    that. So the test rows here are the new rows, followed by a sample of the training rows.
+    """
     audited = run.results.models[name]
     assert audited.fit is not None
     card = audited.fit.card
     if not card.can_predict:
         raise ConfigError("That model is a column of scores, which cannot score new rows.")
     data = data.scored(card.probabilities)
-    loaded = open_stored(
-        data, card, saved_model.read_model_file(run, name), saved_model.control_rows(run, name)
-    )
-    fitted = training.of(*(audited.fit.parts or PARTS))
-    behind = fitted.take(seeds.sample(len(fitted), _PROBED_ROWS, run.config.seed, "behind"))
-    test = Rows.from_arrays(
-        {key: np.concatenate([own, behind.arrays()[key]]) for key, own in rows.arrays().items()}
-    )
-    predictions = loaded.predict(test.X)
-    picking = Picking(
+    content = saved_model.read_model_file(run, name)
+    model = open_stored(data, card, content, saved_model.control_rows(run, name))
+
+    seed = run.config.seed
+    fitted = training.of(*(audited.fit.parts or PARTS))  # A loaded model names no parts.
+    padding = fitted.take(seeds.sample(len(fitted), _PADDING_ROWS, seed, "behind"))
+    test = _concatenate(rows, padding)
+    predictions = model.predict(test.X)
+    predictor, _ = fast_path.choose(model, test.X, predictions, 1, np.vstack([test.X, fitted.X]))
+    only_new_rows = Picking(
         positions=list(range(len(rows))), worst_errors=0, nearest_threshold=0, most_typical=0
     )
-    predictor, _ = fast_path.choose(loaded, test.X, predictions, 1, np.vstack([test.X, fitted.X]))
-    threshold, seed = audited.threshold, run.config.seed
     return ModelUnderAudit(
-        data, predictor, test, predictions, fitted, threshold, seed, picking, model=loaded
+        data=data,
+        predictor=predictor,
+        test=test,
+        predictions=predictions,
+        fitted=fitted,
+        threshold=audited.threshold,
+        seed=seed,
+        picking=only_new_rows,
+        model=model,
     )
 
 
-def _supposed(subject: ModelUnderAudit, changes: dict[int, float]) -> list[WhatIfPrediction]:
-    data, X = subject.data, subject.test.X[list(subject.cases)]
-    X[:, list(changes)] = list(changes.values())
-    predictions = subject.predictor.predict_exactly(subject.predictor.derivations.refresh(X))
-    return [
-        WhatIfPrediction(
-            row=row,
-            changes={data.names[at]: data.columns[at].value(code) for at, code in changes.items()},
-            prediction=prediction,
-            decision=data.classes[int(decide(prediction, subject.threshold))]
-            if data.classes
-            else None,
+def _concatenate(first: Rows, second: Rows) -> Rows:
+    """Return the rows of `first`, followed by those of `second`."""
+    tails = second.arrays()
+    arrays = {name: np.concatenate([head, tails[name]]) for name, head in first.arrays().items()}
+    return Rows.from_arrays(arrays)
+
+
+def _run_local_explainers(
+    subject: ModelUnderAudit, context: PlanningContext, config: Config, training: TrainingRows
+) -> dict[str, Record]:
+    """Return the record of each local explainer that is on and applies, by the explainer's name.
+
+    Exemplars are training rows that resemble the explained one. Shuffled rows describe no real
+    person, so with those no exemplars are given.
+    """
+    records = {}
+    for name, explainer in EXPLAINERS.items():
+        if not (explainer.local and explainer.is_on(config)):
+            continue
+        arguments = explainer.arguments_for(context, config)
+        if arguments is None or (training.is_shuffled and explainer is EXEMPLARS):
+            continue
+        record = explainer.compute(subject, *arguments)
+        if training.is_shuffled and isinstance(record, TreeCases):
+            cases = [case.model_copy(update={"exemplars": []}) for case in record.cases]
+            record = record.model_copy(update={"cases": cases})
+        records[name] = record
+    return records
+
+
+def _predict_what_ifs(
+    subject: ModelUnderAudit, new_values: dict[int, float]
+) -> list[WhatIfPrediction]:
+    """Return each new row's prediction with the given columns of X set to the given values."""
+    data = subject.data
+    X = subject.test.X[list(subject.cases)]
+    changes = {}
+    for column, encoded_value in new_values.items():
+        X[:, column] = encoded_value
+        changes[data.names[column]] = data.columns[column].value(encoded_value)
+    X = subject.predictor.derivations.refresh(X)  # Derived features follow the changed ones.
+    what_ifs = []
+    for row, prediction in zip(subject.cases, subject.predictor.predict_exactly(X)):
+        decision = None
+        if data.classes:
+            decision = data.classes[int(decide(prediction, subject.threshold))]
+        what_ifs.append(
+            WhatIfPrediction(row=row, changes=changes, prediction=prediction, decision=decision)
         )
-        for row, prediction in zip(subject.cases, predictions)
-    ]
+    return what_ifs
+
+
+def _describe_outcome(case: Case, what_ifs: list[WhatIfPrediction]) -> str:
+    """Return a row's decision or prediction for the terminal, with that of its what-if."""
+    line = f"{case.id}: {_decision_or_number(case)}"
+    for what_if in what_ifs:
+        if what_if.row == case.row:
+            line += f"; with the features set: {_decision_or_number(what_if)}"
+    return line
+
+
+def _decision_or_number(outcome: Case | WhatIfPrediction) -> str:
+    return outcome.decision or number(outcome.prediction[0], _SHOWN_DIGITS)

@@ -1,6 +1,12 @@
-"""The training rows of a finished audit, against which new rows are explained."""
+"""Gets hold of a finished audit's training rows, against which new rows are explained.
+
+A run usually stores these rows. If it masks a column, it stores them with that column's values
+shuffled among the rows, so that no value can be tied to a person. The true rows are then read from
+the audited files again, for as long as those are there unchanged.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,52 +21,60 @@ from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.runs.overrides import PUBLISHING_KEYS
 
 
+class TrainingRows(NamedTuple):
+    """A run's training rows, as well as they can be had."""
+
+    rows: Rows
+    is_shuffled: bool  # If so, the masked columns' values do not belong to the rows they are in.
+
+
 def check_stored(run: RunFolder) -> None:
-    """Raise a ConfigError if the run keeps no training rows."""
-    if run.manifest.hashes.keys().isdisjoint({ROWS, SHUFFLED_ROWS}):
+    """Raise a ConfigError if the run keeps no training rows, either true or shuffled."""
+    if ROWS not in run.manifest.hashes and SHUFFLED_ROWS not in run.manifest.hashes:
         raise ConfigError(
             "The run was made with `store_rows: false`, so it has no rows to compare with."
         )
 
 
-def of_run(run: RunFolder) -> tuple[Rows, bool]:
-    """Return the rows, and whether their masked columns are shuffled.
-
-    A run does not keep which row has which masked value. The audited files do, so those are read
-    again for as long as they are there unchanged.
-    """
+def read(run: RunFolder) -> TrainingRows:
+    """Return the run's true training rows if they can be had, and otherwise the shuffled ones."""
     if ROWS in run.manifest.hashes:
-        return Rows.from_arrays(run.arrays(ROWS)), False
-    stored = Rows.from_arrays(run.arrays(SHUFFLED_ROWS))
+        return TrainingRows(Rows.from_arrays(run.arrays(ROWS)), is_shuffled=False)
+    shuffled = Rows.from_arrays(run.arrays(SHUFFLED_ROWS))
     try:
-        audited = _read_again(run)
+        true_rows = _read_audited_files(run)
     except (XauditError, OSError):
-        return stored, True
-    if audited is None or not _are_the_same_rows(run, stored, audited):
-        return stored, True
-    return replace(audited, ids=stored.ids), False
+        true_rows = None
+    if true_rows is None or not _are_the_same_rows(run, shuffled, true_rows):
+        return TrainingRows(shuffled, is_shuffled=True)
+    # The stored ids are empty if the run hides them, and must stay so.
+    return TrainingRows(replace(true_rows, ids=shuffled.ids), is_shuffled=False)
 
 
-def _read_again(run: RunFolder) -> Rows | None:
+def _read_audited_files(run: RunFolder) -> Rows | None:
     """Return the training rows from the audited files, or None if any of those has changed."""
     if run.config.data.sql:
         return None
+    # Joining leaves an absolute path as it is, and finds a relative one inside the run.
     digests = {files.digest(run.path / path) for path in run.config.data.files.values()}
     if not digests <= set(run.manifest.inputs.values()):
         return None
     source = run.source(())
     source.remove(*PUBLISHING_KEYS)
-    space, _ = reading.read(opening.open_inputs(source, Engine()), Engine())
-    return space.background if space.data.features == run.results.data.features else None
+    engine = Engine()
+    workspace, _ = reading.read(opening.open_inputs(source, engine), engine)
+    if workspace.data.features != run.results.data.features:
+        return None
+    return workspace.background
 
 
-def _are_the_same_rows(run: RunFolder, stored: Rows, audited: Rows) -> bool:
+def _are_the_same_rows(run: RunFolder, shuffled: Rows, true_rows: Rows) -> bool:
     """Return whether the rows agree in their order, their parts and every unmasked feature."""
     data = run.results.data
     hidden = masks.hidden(run.config, data)
-    shown = [at for at, name in enumerate(data.names) if name not in hidden]
+    unmasked = [column for column, name in enumerate(data.names) if name not in hidden]
     return (
-        np.array_equal(stored.lines, audited.lines)
-        and np.array_equal(stored.part, audited.part)
-        and np.array_equal(stored.X[:, shown], audited.X[:, shown], equal_nan=True)
+        np.array_equal(shuffled.lines, true_rows.lines)
+        and np.array_equal(shuffled.part, true_rows.part)
+        and np.array_equal(shuffled.X[:, unmasked], true_rows.X[:, unmasked], equal_nan=True)
     )

@@ -1,14 +1,19 @@
-"""Decides which runs are about one model, and so share a row of the overview."""
+"""Decides which runs are about the same model, and so share a row of the overview.
+
+A monitoring run names its audit, so those two belong together for certain. Whether a later audit
+replaces an earlier one has to be inferred from their names, targets and features. When in doubt,
+each keeps its own row, since a model that vanished from the page would be the worse mistake.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from xaudit.analysis.schema.config import Config
-from xaudit.core.store import hashing
-from xaudit.runs.folder import MANIFEST, RunFolder
+from xaudit.runs.folder import RunFolder
 
 _DEFAULT_NAME = Config.model_fields["name"].default
-_LEAST_SHARED_FEATURES = 0.5  # A re-audit may add or drop features, but not replace most of them.
+# A later audit of the same model may add or drop features, but it keeps more than this share.
+_LEAST_SHARED_FEATURES = 0.5
 
 
 @dataclass
@@ -16,92 +21,111 @@ class ModelHistory:
     """One model of one audit, with the runs that belong to it."""
 
     model: str
-    audit: RunFolder | None  # It is None if only the monitoring runs are in the folder.
+    audit: RunFolder | None  # This is None if only its monitoring runs are in the folder.
     monitoring: list[RunFolder] = field(default_factory=list)
-    earlier: list[RunFolder] = field(default_factory=list)  # of the audits that this one replaced
+    # These are the audits that this one has replaced, with their own monitoring runs.
+    earlier: list[RunFolder] = field(default_factory=list)
 
     @property
     def runs(self) -> list[RunFolder]:
-        """All of them, oldest first."""
-        return [*self.earlier, *filter(None, [self.audit]), *self.monitoring]
+        """Return all the runs, oldest first."""
+        if self.audit is None:
+            return [*self.earlier, *self.monitoring]
+        return [*self.earlier, self.audit, *self.monitoring]
 
     @property
     def first(self) -> RunFolder:
-        """The audit, or else the first run that monitors it."""
+        """Return the audit, or else the first run that monitors it."""
         return self.audit or self.monitoring[0]
 
 
-def started(run: RunFolder) -> tuple[str, str]:
-    """Return a key that puts runs in order of time, also within one second."""
-    watches = [model.watch for model in run.results.models.values() if model.watch]
-    return run.manifest.started, max((watch.run_started for watch in watches), default="")
-
-
 def histories(runs: list[RunFolder]) -> list[ModelHistory]:
-    """Return one history for each model that is in use or up for use.
+    """Return a history for each model that is in use, or is a candidate for use.
 
-    A re-audit takes over the row of the audit before it. An audit that is still being monitored
-    keeps its own row, since its model is still the one that runs.
+    A later audit takes over the row of the audit that it replaces. An audit that is still being
+    monitored keeps its own row, since its model is still the one in production.
     """
     current: list[ModelHistory] = []
-    for history in _by_audit(sorted(runs, key=started)):
-        for older in list(current):
-            if not _replaces(history, older):
-                continue
+    for history in _history_per_audit(sorted(runs, key=_start_time)):
+        replaced = [older for older in current if _replaces(history, older)]
+        for older in replaced:
             if older.model == history.model:
-                history.earlier = sorted([*history.earlier, *older.runs], key=started)
-            elif older.monitoring:
-                continue
-            current.remove(older)
+                history.earlier = sorted([*history.earlier, *older.runs], key=_start_time)
+                current.remove(older)
+            elif not older.monitoring:  # This was an earlier champion that never went into use.
+                current.remove(older)
         current.append(history)
     return current
 
 
-def _by_audit(runs: list[RunFolder]) -> list[ModelHistory]:
-    """Return each audit's deciding or monitored models, oldest audit first."""
-    audits = {}
-    by_key = {}
+def _start_time(run: RunFolder) -> tuple[str, str]:
+    """Return a key that sorts runs by the time at which they started.
+
+    The manifest has that time to the second. A monitoring run also has it to the microsecond.
+    """
+    precise_times = [
+        model.watch.run_started for model in run.results.models.values() if model.watch
+    ]
+    return run.manifest.started, max(precise_times, default="")
+
+
+def _history_per_audit(runs: list[RunFolder]) -> list[ModelHistory]:
+    """Return a history for each audit's loaded models, champion and monitored models.
+
+    The oldest audit comes first. Audits are not yet linked to one another.
+    """
+    audits = {run.manifest_hash: run for run in runs if not run.results.monitoring}
+    by_audit_and_model = {}
+    for audit_hash, audit in audits.items():
+        for model in audit.results.decisive:
+            by_audit_and_model[audit_hash, model] = ModelHistory(model, audit)
     for run in runs:
         if not run.results.monitoring:
-            audit_hash = hashing.of_file(run.path / MANIFEST)
-            audits[audit_hash] = run
-            for model in run.results.decisive:
-                by_key[audit_hash, model] = ModelHistory(model, run)
-    for run in runs:
-        if monitoring := run.results.monitoring:
-            (model,) = run.results.models
-            unlisted = ModelHistory(model, audits.get(monitoring.run))
-            by_key.setdefault((monitoring.run, model), unlisted).monitoring.append(run)
-    return sorted(by_key.values(), key=lambda history: started(history.first))
+            continue
+        audit_hash = run.results.monitoring.run
+        (model,) = run.results.models  # A monitoring run has exactly one model.
+        if (audit_hash, model) not in by_audit_and_model:
+            by_audit_and_model[audit_hash, model] = ModelHistory(model, audits.get(audit_hash))
+        by_audit_and_model[audit_hash, model].monitoring.append(run)
+    return sorted(by_audit_and_model.values(), key=lambda history: _start_time(history.first))
 
 
 def _replaces(newer: ModelHistory, older: ModelHistory) -> bool:
     """Return whether `newer` is a later audit for the purpose that `older` served."""
-    if newer.first is older.first:
+    if newer.first is older.first:  # These are two models of one audit.
         return False
-    if older.monitoring and started(older.monitoring[-1]) > started(newer.first):
+    if older.monitoring and _start_time(older.monitoring[-1]) > _start_time(newer.first):
         return False
-    old, new = older.first.results, newer.first.results
+    old = older.first.results
+    new = newer.first.results
     if old.name != new.name or old.data.target != new.data.target:
         return False
     if new.comparison and new.comparison.baseline == older.first.manifest.fingerprint:
         return True
-    if new.name == _DEFAULT_NAME:  # The name says nothing, so all else must agree.
-        return old.data.names == new.data.names and _sources(newer) == _sources(older)
-    shared = old.data.features.keys() & new.data.features.keys()
-    return len(shared) > _LEAST_SHARED_FEATURES * min(len(old.data.names), len(new.data.names))
+    if new.name == _DEFAULT_NAME:  # The user gave no name, so everything else must agree.
+        return old.data.names == new.data.names and _origins(newer.first) == _origins(older.first)
+    shared_features = old.data.features.keys() & new.data.features.keys()
+    fewest_features = min(len(old.data.names), len(new.data.names))
+    return len(shared_features) > _LEAST_SHARED_FEATURES * fewest_features
 
 
-def _sources(history: ModelHistory) -> list[object]:
-    """Return where an audit's data and models came from, and what was asked of those models."""
-    config, hashes = history.first.config, history.first.manifest.inputs
-
-    def place(key: str, path: Path | None) -> object:
-        # What was handed over in Python has no place of its own, so its content stands for it.
-        return path if path is None or path.is_absolute() else hashes.get(key)
-
-    sources = [config.data.sql or place("data.path", config.data.path)]
+def _origins(run: RunFolder) -> list[object]:
+    """Return where a run's data and models came from, and the models' settings, for comparison."""
+    config = run.config
+    origins: list[object] = [config.data.sql or _file_origin(run, "data.path", config.data.path)]
     for name, model in config.models.items():
-        sources += [name, model.model_dump(exclude={"path"})]
-        sources.append(place(f"models.{name}.path", model.path))
-    return sources
+        origins.append(name)
+        origins.append(model.model_dump(exclude={"path"}))
+        origins.append(_file_origin(run, f"models.{name}.path", model.path))
+    return origins
+
+
+def _file_origin(run: RunFolder, key: str, path: Path | None) -> Path | str | None:
+    """Return what identifies the file that a config key names: its path, or else its hash.
+
+    An object that was passed in Python is stored inside the run, under a relative path that is the
+    same in every run. Only its content can tell it from another.
+    """
+    if path is None or path.is_absolute():
+        return path
+    return run.manifest.inputs.get(key)

@@ -1,8 +1,11 @@
-"""`xaudit overview`: where every model in a folder of runs stands."""
+"""Writes the overview: one page with a row for each model that has runs in a folder.
+
+`grouping.py` decides which runs share a row. A damaged run is listed apart, and it makes the row of
+any model that it may belong to "incomplete", since it may hide a finding.
+"""
 
 import os
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -12,7 +15,7 @@ from xaudit.analysis.display import anonymity
 from xaudit.commands.overview import grouping
 from xaudit.commands.overview.grouping import ModelHistory
 from xaudit.core.errors import ConfigError
-from xaudit.core.store import hashing, run_folder
+from xaudit.core.store import run_folder
 from xaudit.core.wording import count
 from xaudit.report.pages import overview
 from xaudit.report.pages.overview import Damaged, Entry, Seen
@@ -20,52 +23,58 @@ from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, closed_folders, look
 from xaudit.runs.signing import approval, verify
 
 
-def write(folder: Path, out: Path, days: int) -> Iterator[str]:
-    """Write the overview of the runs in a folder, and yield lines for the terminal."""
+def write_overview(folder: Path, out: Path, max_audit_age: int) -> list[str]:
+    """Write the overview of the runs in a folder to the file `out`, and return lines to print.
+
+    A model is overdue if its last audit is more than `max_audit_age` days old.
+    """
     if not folder.is_dir():
         raise ConfigError(f"There is no folder {folder}.")
-    _check_writable(out)
-    sound, damaged = [], {}
+    _check_replaceable(out)
+    intact_runs = []
+    damaged_runs = {}
     for run in _runs_in(folder):
-        if problem := _damage(run):
-            damaged[run] = Damaged(run.path.relative_to(folder).as_posix(), problem)
-        elif REMEDY not in run.manifest.hashes:  # A proposal is no model in use.
-            sound.append(run)
+        if problem := _first_damage(run):
+            damaged_runs[run] = Damaged(run.path.relative_to(folder).as_posix(), problem)
+        elif REMEDY not in run.manifest.hashes:  # What `xaudit remedy` proposes is not yet in use.
+            intact_runs.append(run)
+
     today = datetime.now(UTC).date()
-    histories = grouping.histories(sound)
-    entries = [_entry(history, list(damaged), out, today, days) for history in histories]
-    namesakes = Counter(entry.name for entry in entries)
-    for position, (entry, history) in enumerate(zip(entries, histories)):
-        if namesakes[entry.name] > 1:
-            where = history.first.path.relative_to(folder).as_posix()
-            entries[position] = replace(entry, title=f"{entry.title} ({where})")
-    run_folder.replace_file(out, overview.page(entries, list(damaged.values()), today))
-    overdue = sum(bool(entry.overdue) for entry in entries)
-    yield f"{count(len(entries), 'model')}, {overdue} overdue; {count(len(damaged), 'damaged run')}"
-    yield str(out)
+    histories = grouping.histories(intact_runs)
+    entries = [
+        _entry(history, list(damaged_runs), out, today, max_audit_age) for history in histories
+    ]
+    entries = _with_distinct_names(entries, histories, folder)
+    run_folder.replace_file(out, overview.page(entries, list(damaged_runs.values()), today))
+
+    models = count(len(entries), "model")
+    overdue = sum(1 for entry in entries if entry.overdue)
+    return [f"{models}, {overdue} overdue; {count(len(damaged_runs), 'damaged run')}", str(out)]
 
 
-def _check_writable(out: Path) -> None:
-    """Raise a ConfigError unless `out` is free, or holds an earlier overview."""
-    if any(map(looks_like_a_run, out.resolve().parents)):
+def _check_replaceable(out: Path) -> None:
+    """Raise a ConfigError unless `out` lies outside any run, and is new or an earlier overview."""
+    if any(looks_like_a_run(parent) for parent in out.resolve().parents):
         raise ConfigError(f"{out} is inside a run, which must stay as it is. Choose another --out.")
     if os.path.lexists(out) and not overview.is_replaceable(out):
         raise ConfigError(f"{out} exists, and is not an earlier overview. Choose another --out.")
 
 
 def _runs_in(folder: Path) -> list[RunFolder]:
-    """Return the runs at any depth, and the closed folders that may be runs."""
-    closed = map(RunFolder, closed_folders(folder, at_any_depth=True))
-    runs = {*RunFolder.find(folder, at_any_depth=True), *closed}
+    """Return the runs at any depth, and the folders that are closed to us and may be runs."""
+    runs = set(RunFolder.find(folder, at_any_depth=True))
+    runs.update(RunFolder(path) for path in closed_folders(folder, at_any_depth=True))
     return sorted(runs, key=lambda run: run.path)
 
 
-def _damage(run: RunFolder) -> str | None:
-    """Return the first thing that is wrong with a run, or None if it is whole."""
+def _first_damage(run: RunFolder) -> str | None:
+    """Return the first thing that is wrong with a run, or None if it is intact and can be read."""
     try:
         problem = next(verify.file_problems(run), None)
         if problem is None:
-            _ = run.results, run.config
+            # Reading these raises an error if this version of xaudit cannot understand them.
+            _ = run.results
+            _ = run.config
     except ConfigError as error:
         return str(error)
     except OSError as error:
@@ -74,67 +83,87 @@ def _damage(run: RunFolder) -> str | None:
 
 
 def _entry(
-    history: ModelHistory, damaged: list[RunFolder], out: Path, today: date, days: int
+    history: ModelHistory, damaged_runs: list[RunFolder], out: Path, today: date, max_audit_age: int
 ) -> Entry:
-    model, runs = history.model, history.runs
-    latest = runs[-1]
-    monitoring = latest.results.monitoring
+    """Return a model's row of the overview, whose links are relative to the page at `out`."""
+    model = history.model
+    latest = history.runs[-1]
     if history.audit:
-        audited = history.audit.manifest.started[:10]
+        audit_day = history.audit.day
         standing = approval.assess(history.audit, model, today, latest.path.absolute().parent)
         approval_text = standing.text
-    else:
+    else:  # The audit lies elsewhere, so all that is known of it comes from its monitoring runs.
+        monitoring = latest.results.monitoring
         assert monitoring is not None
-        audited = monitoring.audited
+        audit_day = monitoring.audited
         standing = monitoring.approval
         approval_text = f"{standing.text} As its last monitoring run saw it."
-    age = (today - date.fromisoformat(audited)).days
-    overdue = ""
-    if age > days:
-        overdue = f"The last audit is {age:,} days old."
+
+    audit_age = (today - date.fromisoformat(audit_day)).days
+    why_overdue = ""
+    if audit_age > max_audit_age:
+        why_overdue = f"The last audit is {audit_age:,} days old."
     elif standing.state == "expired":
-        overdue = "Its approval has ended."
+        why_overdue = "Its approval has ended."
+
     findings = anonymity.for_reports(latest.results, latest.config).models[model].findings
     open_findings = [finding for finding in findings if finding.counts]
     return Entry(
         title=latest.results.name,
         model=model,
-        runs=[_seen(run, model, out) for run in runs],
-        findings=[(finding, _since(finding.id, runs, model)) for finding in open_findings],
+        runs=[_trend_point(run, model, out) for run in history.runs],
+        findings=[(finding, _raised_since(finding.id, history)) for finding in open_findings],
         approval=approval_text,
-        audited=audited,
-        overdue=overdue,
-        has_damaged_run=any(_may_belong(run, history) for run in damaged),
+        audited=audit_day,
+        overdue=why_overdue,
+        has_damaged_run=any(_may_belong_to(run, history) for run in damaged_runs),
     )
 
 
-def _may_belong(damaged: RunFolder, history: ModelHistory) -> bool:
+def _with_distinct_names(
+    entries: list[Entry], histories: list[ModelHistory], folder: Path
+) -> list[Entry]:
+    """Return the entries, with the folder of its audit added to each title that is not unique."""
+    uses_of_name = Counter(entry.name for entry in entries)
+    distinct = []
+    for entry, history in zip(entries, histories):
+        if uses_of_name[entry.name] > 1:
+            location = history.first.path.relative_to(folder).as_posix()
+            entry = replace(entry, title=f"{entry.title} ({location})")
+        distinct.append(entry)
+    return distinct
+
+
+def _may_belong_to(damaged: RunFolder, history: ModelHistory) -> bool:
     """Return whether a damaged run may be this model's audit, or one of its monitoring runs."""
     if history.audit:
-        audit_hash = hashing.of_file(history.audit.path / MANIFEST)
+        audit_hash = history.audit.manifest_hash
     else:
         audit_hash = history.monitoring[0].manifest.inputs["run"]
-    manifest = damaged.path / MANIFEST
-    if os.access(manifest, os.R_OK) and hashing.of_file(manifest) == audit_hash:
+    if os.access(damaged.path / MANIFEST, os.R_OK) and damaged.manifest_hash == audit_hash:
         return True
+    # A run of which nothing can be read is taken to belong to the models whose runs lie beside it.
     is_beside = any(run.path.parent == damaged.path.parent for run in history.runs)
     return damaged.may_monitor(audit_hash, if_unknown=is_beside)
 
 
-def _seen(run: RunFolder, model: str, out: Path) -> Seen:
-    results = run.results.models[model]
-    link = quote(os.path.relpath(run.path / f"{results.file}.html", out.absolute().parent))
-    return Seen(run.manifest.started[:10], results.verdict, bool(run.results.monitoring), link)
+def _trend_point(run: RunFolder, model: str, out: Path) -> Seen:
+    """Return a run's day and verdict, with a link to its report from the page at `out`."""
+    model_results = run.results.models[model]
+    report = run.path / f"{model_results.file}.html"
+    link = quote(os.path.relpath(report, out.absolute().parent))
+    is_monitoring = run.results.monitoring is not None
+    return Seen(run.day, model_results.verdict, is_monitoring, link)
 
 
-def _since(finding_id: str, runs: list[RunFolder], model: str) -> str:
-    """Return the day from which every run has raised a finding that the last one raises."""
-    days = []
-    for run in reversed(runs):
-        findings = run.results.models[model].findings
+def _raised_since(finding_id: str, history: ModelHistory) -> str:
+    """Return the day since which a finding of the latest run has been raised without a break."""
+    first_day = history.runs[-1].day
+    for run in reversed(history.runs):
+        findings = run.results.models[history.model].findings
         raised = [finding for finding in findings if finding.id == finding_id and finding.raised]
         if not raised:
             break
-        day = run.manifest.started[:10]
-        days.append(min(day, raised[0].since or day))
-    return days[-1]
+        # A finding may carry an earlier day, from a baseline that lies outside this folder.
+        first_day = min(run.day, raised[0].since or run.day)
+    return first_day

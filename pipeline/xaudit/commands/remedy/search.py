@@ -1,143 +1,144 @@
-"""Tries remedies alone and together, and keeps those that lower the burden of findings."""
+"""Searches greedily for the remedies that leave a model with the lowest burden of findings.
 
-from collections.abc import Iterable, Iterator
+The burden is the number of findings per fold of a trial, in which a failure weighs more than a
+warning. Each round tries every remedy for the current findings alone, and then the best remedy for
+each finding all together. The trial with the lowest burden starts the next round.
+"""
+
 from dataclasses import replace
+from typing import NamedTuple
 
-from xaudit.analysis.schema.remedy import TriedCandidate
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.catalog import CHECKS
-from xaudit.checks.remedies import BOOSTED, Remedy, regularisations, without
-from xaudit.commands.remedy.trials import FOLDS, Bench, Trial
-from xaudit.metrics import bootstrap
+from xaudit.checks.remedies import BOOSTED, Remedy, RemedyCase
+from xaudit.commands.remedy.folds import FOLDS
+from xaudit.commands.remedy.trials import Trial, TrialRunner, input_features
 
-_ROUNDS, _ALTERNATIVES = 4, 4
-_NOISE = 1 / FOLDS + 1e-9  # one warning in one fold
-_FAIRER, _AS_WELL = 0.01, 0.001
+_MOST_ROUNDS = 4
+# Burdens that differ by one warning in one fold count as equal. The small addend covers rounding.
+_BURDEN_NOISE = 1 / FOLDS + 1e-9
+# Scores that differ by this share count as equal.
+_SCORE_NOISE = 0.001
 
 
-def best(bench: Bench, original: Trial) -> Trial | None:
-    """None if nothing is clearly better."""
+class Challengers(NamedTuple):
+    """The remedies that train a new model in the place of a loaded one, on the same features."""
+
+    linear: Remedy
+    boosted: Remedy
+
+
+def find_best(runner: TrialRunner, original: Trial) -> Trial | None:
+    """Return the trial to recommend, or None if none is clearly better than the model as it is."""
     assert original.case is not None
-    ends = [_descend(bench, original)]
-    if not original.case.spec.type and ends[0].findings:
-        ends += [
-            _descend(bench, bench.trial(original.recipe.plus(one)))
-            for one in _challengers(original)
-        ]
-    chosen = _least_burdened(ends)
-    for step in reversed(chosen.recipe.steps):  # a later remedy may have made an earlier needless
-        if "type" not in step.keys or original.case.spec.type:
-            lighter = bench.trial(chosen.recipe.less(step))
-            no_worse = lighter.tried.burden <= chosen.tried.burden and lighter.merit >= chosen.merit
-            chosen = lighter if no_worse else chosen
-    return chosen if _improves(chosen, original) else None
+    is_loaded = not original.case.spec.type
+    finalists = [_descend(runner, original)]
+    if is_loaded and finalists[0].findings:
+        for challenger in challengers(original.case):
+            start = runner.run(original.recipe.plus(challenger))
+            finalists.append(_descend(runner, start))
+    best = _without_needless_remedies(runner, _least_burdened(finalists), is_loaded)
+    return best if _is_improvement(best, original) else None
 
 
-def _descend(bench: Bench, current: Trial, looks_ahead: bool = True) -> Trial:
-    for _ in range(_ROUNDS):
-        each = [
-            [(remedy, bench.trial(current.recipe.plus(remedy))) for remedy in offers]
-            for offers in _offers(current)
-        ]
-        alone = [trial for tried in each for _, trial in tried]
-        # For each finding, the remedy that does most for it; then all of those at once.
-        leaders = []
-        for finding, tried in zip(current.findings, each):
-            curing = [
-                t
-                for _, t in tried
-                if t.case
-                and t.tried.findings.get(finding.id, 0) < current.tried.findings[finding.id]
-            ]
-            leaders += [
-                remedy for remedy, trial in tried if curing and trial is _least_burdened(curing)
-            ]
-        together = bench.trial(current.recipe.plus(*{one.text: one for one in leaders}.values()))
-        step = _least_burdened([*alone, together])
-        if looks_ahead and not _improves(step, current):
-            # A cure may bring on another finding, which has a cure of its own.
-            cured = (bench.trial(current.recipe.plus(one)) for one in leaders)
-            step = _least_burdened([step, *(_descend(bench, one, False) for one in cured)])
-        if not _improves(step, current):
+def challengers(loaded: RemedyCase) -> Challengers:
+    """Return the remedies that replace a loaded model."""
+    used = input_features(loaded)
+    unused = []
+    if used:  # A column of scores has no known inputs, so its challengers get every feature.
+        unused = [name for name in loaded.data.names if name not in used]
+    return Challengers(
+        Remedy("Train a linear challenger in its place", {"type": "linear", "drop": unused}),
+        Remedy("Train a challenger of boosted trees in its place", BOOSTED | {"drop": unused}),
+    )
+
+
+def _descend(runner: TrialRunner, current: Trial, may_follow_cures: bool = True) -> Trial:
+    """Add remedies round by round while the burden falls, and return the last trial.
+
+    A cure for one finding may cause another, which may have a cure too. So if a round brings no
+    improvement, and `may_follow_cures`, the search goes on from each cure, one level deep.
+    """
+    for _ in range(_MOST_ROUNDS):
+        trials = []
+        cures = []
+        for finding in current.findings:
+            remedies = _remedies_for(current, finding)
+            trials_alone = [runner.run(current.recipe.plus(remedy)) for remedy in remedies]
+            trials += trials_alone
+            cures += _best_cures(current, finding, remedies, trials_alone)
+        distinct_cures = {cure.text: cure for cure in cures}.values()
+        trials.append(runner.run(current.recipe.plus(*distinct_cures)))
+        best = _least_burdened(trials)
+
+        if may_follow_cures and not _is_improvement(best, current):
+            followed = []
+            for cure in cures:
+                cured = runner.run(current.recipe.plus(cure))
+                followed.append(_descend(runner, cured, may_follow_cures=False))
+            best = _least_burdened([best, *followed])
+        if not _is_improvement(best, current):
             break
-        current = step
+        current = best
     return current
 
 
-def _offers(trial: Trial) -> Iterator[list[Remedy]]:
-    """By finding. A loaded model can only be recalibrated."""
-    for finding in trial.findings if trial.case else ():
-        assert trial.case is not None
-        check = CHECKS.get(finding.check)
-        offers: Iterable[Remedy] = ()
-        if check:
-            settings = trial.case.settings.narrowed_to(check.settings)
-            offers = check.remedies(replace(trial.case, settings=settings), finding)
-        yield [
-            one
-            for one in offers
-            if trial.case.spec.type or one.keys.keys() == {"calibrate"}
-            if trial.recipe.plus(one).key != trial.recipe.key
-        ]
+def _remedies_for(trial: Trial, finding: Finding) -> list[Remedy]:
+    """Return the remedies that a finding's check proposes, and that would change the config."""
+    case = trial.case
+    check = CHECKS.get(finding.check)
+    if case is None or check is None:  # A plug-in's check proposes no remedies.
+        return []
+    case_for_check = replace(case, settings=case.settings.narrowed_to(check.settings))
+    remedies = list(check.remedies(case_for_check, finding))
+    if not case.spec.type:  # A loaded model cannot be fitted again, but it can be recalibrated.
+        remedies = [remedy for remedy in remedies if set(remedy.keys) == {"calibrate"}]
+    return [remedy for remedy in remedies if trial.recipe.plus(remedy).key != trial.recipe.key]
 
 
-def _challengers(loaded: Trial) -> Iterator[Remedy]:
-    assert loaded.case is not None
-    taken = {spec.feature for spec in loaded.case.card.inputs}
-    same = {"drop": [name for name in loaded.case.data.names if taken and name not in taken]}
-    yield Remedy("Train a linear challenger in its place", {"type": "linear"} | same)
-    yield Remedy("Train a challenger of boosted trees in its place", BOOSTED | same)
+def _best_cures(
+    current: Trial, finding: Finding, remedies: list[Remedy], trials: list[Trial]
+) -> list[Remedy]:
+    """Return the least burdened of the remedies that make a finding show in fewer folds.
+
+    `trials` has each remedy's trial. The result is empty if no remedy helps. It has more than one
+    remedy only if those come to the same config, and so share their trial.
+    """
+    folds_before = current.record.findings[finding.id]
+    curing = [
+        trial
+        for trial in trials
+        if trial.succeeded and trial.record.findings.get(finding.id, 0) < folds_before
+    ]
+    if not curing:
+        return []
+    best = _least_burdened(curing)
+    return [remedy for remedy, trial in zip(remedies, trials) if trial is best]
+
+
+def _without_needless_remedies(runner: TrialRunner, best: Trial, is_loaded: bool) -> Trial:
+    """Return the trial without each remedy that a later one has made needless."""
+    for remedy in reversed(best.recipe.remedies):
+        if is_loaded and "type" in remedy.keys:  # The other remedies build on this challenger.
+            continue
+        without = runner.run(best.recipe.minus(remedy))
+        if without.burden <= best.burden and without.merit >= best.merit:
+            best = without
+    return best
 
 
 def _least_burdened(trials: list[Trial]) -> Trial:
-    """Of those within noise of the least, the first that scores as well as any."""
-    sound = [one for one in trials if one.case] or trials[:1]
-    least = min(one.tried.burden for one in sound)
-    light = [one for one in sound if not one.tried.burden > least + _NOISE]
-    top = max(one.merit for one in light)
-    return next(one for one in light if one.merit >= top - _AS_WELL * abs(top))
+    """Return the trial with the lowest burden. Near ties are decided by score, then by order."""
+    audited = [trial for trial in trials if trial.succeeded]
+    if not audited:
+        return trials[0]
+    lowest_burden = min(trial.burden for trial in audited)
+    lightest = [trial for trial in audited if trial.burden <= lowest_burden + _BURDEN_NOISE]
+    best_merit = max(trial.merit for trial in lightest)
+    good_enough = best_merit - _SCORE_NOISE * abs(best_merit)
+    return next((trial for trial in lightest if trial.merit >= good_enough), lightest[0])
 
 
-def _improves(trial: Trial, on: Trial) -> bool:
-    return bool(on.findings) and trial.tried.burden < on.tried.burden - _NOISE
-
-
-def try_alternatives(bench: Bench, trial: Trial) -> None:
-    """Less discriminatory ones: without protected inputs, then also without what goes with them."""
-    assert trial.case is not None
-    protected = trial.case.setup.protected
-    if not trial.case.spec.type:
-        trial = bench.trial(trial.recipe.plus(list(_challengers(trial))[-1]))
-    if trial.case and (
-        used := [n for n in protected if n in {s.feature for s in trial.case.card.inputs}]
-    ):
-        trial = bench.trial(trial.recipe.plus(without(used)))
-    if trial.case:
-        ranks = zip(*map(trial.case.associated, protected))
-        names = list(dict.fromkeys(name for rank in ranks for name in rank))[:_ALTERNATIVES]
-        for remedy in (
-            *(without([name]) for name in names),
-            without(names[:2]),
-            *regularisations(trial.case),
-        ):
-            bench.trial(trial.recipe.plus(remedy))
-
-
-def compared(trials: list[Trial]) -> tuple[list[TriedCandidate], int | None]:
-    """Each against the best score without a leak; and the fairest within noise of that."""
-    honest = [
-        one for one in trials if one.case and not any(f.check == "leakage" for f in one.findings)
-    ]
-    top, found = max(honest or trials[:1], key=lambda one: one.merit), []
-    for one in trials:
-        behind = None
-        if one.metric:
-            gaps = one.metric.gain * (top.draws - one.draws)
-            behind = bootstrap.estimate(gaps[0], gaps[1:], one.units)
-        found.append(one.tried.model_copy(update={"behind": behind}))
-    bar = (found[0].lowest_ratio or 0) + _FAIRER
-    close = [
-        at
-        for at, one in enumerate(found)
-        if one.eligible and one.behind and one.behind.low <= 0 and (one.lowest_ratio or 0) > bar
-    ]
-    return found, max(close, key=lambda at: found[at].lowest_ratio or 0, default=None)
+def _is_improvement(trial: Trial, earlier: Trial) -> bool:
+    """Return whether the earlier trial had findings, and this one's burden is clearly lower."""
+    return bool(earlier.findings) and trial.burden < earlier.burden - _BURDEN_NOISE

@@ -1,4 +1,8 @@
-"""From a run with findings to a recommended config, its audit, and the page on both."""
+"""From a run with findings to a recommended config, the audit of that config, and a page on both.
+
+The search for remedies uses only the train and validation rows. The external test is then scored
+once, by an ordinary audit of the recommended config, with the original run as its baseline.
+"""
 
 import copy
 import time
@@ -8,11 +12,13 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from xaudit.analysis.schema.remedy import RemedySearch
-from xaudit.commands.remedy import recipes, search
+from xaudit.commands.remedy import alternatives, recipes, search
+from xaudit.commands.remedy.folds import FOLDS
 from xaudit.commands.remedy.recipes import Recipe, Tree
-from xaudit.commands.remedy.trials import FOLDS, Bench
+from xaudit.commands.remedy.trials import TrialRunner
 from xaudit.commands.run import concluding, idle_settings, opening, steps
 from xaudit.commands.run.plan import AuditPlan
+from xaudit.commands.shared.printable import printable_line
 from xaudit.commands.shared.publishing import Destination, publish
 from xaudit.commands.shared.stored_site import site_of
 from xaudit.core.config.source import Source
@@ -31,11 +37,11 @@ REMEDIED_CONFIG = "remedied.yaml"
 
 @dataclass(frozen=True)
 class Recommendation:
-    """What the search tried, with the model's config before it and, if one is better, after."""
+    """The outcome of a search for remedies."""
 
-    search: RemedySearch
-    before: Tree
-    after: Tree | None = None
+    search: RemedySearch  # This is the record of all that was tried.
+    before: Tree  # This is the config as it was.
+    after: Tree | None = None  # This is the recommended config, or None if nothing is better.
 
 
 def remedy(
@@ -46,11 +52,12 @@ def remedy(
     scratch: Path,
     engine: Engine,
 ) -> list[str]:
-    """Search for remedies, write what was found to `out`, and return lines for the terminal.
+    """Search for remedies, write the outcome to the folder `out`, and return lines to print.
 
-    If a config is recommended, `out` is also the run that audits it.
+    If a config is recommended, `out` is also the run that audits it. `model` is by default the
+    loaded model, or else the champion. `scratch` is an empty temporary folder.
     """
-    place = Destination(out, is_default=False, began=time.perf_counter())
+    destination = Destination(out, is_default=False, start_clock=time.perf_counter())
     started = datetime.now(UTC)
     name = saved_model.choose_model(run, model)
     run.check_outside(out)
@@ -58,27 +65,76 @@ def remedy(
     if recommendation.after is None:
         return _write_search_alone(run, recommendation.search, out)
 
-    against_run = {"baseline": str(run.path.absolute()), "email": None}
-    source = Source(recommendation.after | against_run, REMEDIED_CONFIG, Path.cwd())
-    plan = steps.compute(opening.open_inputs(source, engine), engine, run)
+    # Audit the recommended config. It is only a proposal, so nobody is emailed about it.
+    tree = recommendation.after | {"baseline": str(run.path.absolute()), "email": None}
+    inputs = opening.open_inputs(Source(tree, REMEDIED_CONFIG, Path.cwd()), engine)
+    plan = steps.compute(inputs, engine, run)
     results = concluding.conclude(plan, run, started.date())
-    site, files = steps.assemble(plan, results, run, started, place, scratch, engine)
+    site, files = steps.assemble(plan, results, run, started, destination, scratch, engine)
 
-    record = recommendation.search.model_copy(update={"change": _change(run, plan, name)})
-    remedies = record.tried[record.recommended or 0].steps
-    remedied_text = recipes.as_yaml(recommendation.after)
-    difference = remedy_page.difference(recipes.as_yaml(recommendation.before), remedied_text)
+    # Add the search's own files. Its page takes the place of the audit's index.
+    record = recommendation.search.model_copy(update={"change": _score_change(run, plan, name)})
+    assert record.recommended is not None
+    remedies = record.tried[record.recommended].steps
+    remedied_yaml = recipes.as_yaml(recommendation.after)
+    difference = remedy_page.difference(recipes.as_yaml(recommendation.before), remedied_yaml)
     earlier_site = replace(site_of(run), images=site.images)
     files["index.html"] = remedy_page.page(earlier_site, record, results, difference)
     files[REMEDY] = record.model_dump_json().encode()
-    files[REMEDIED_CONFIG] = (_heading(remedies) + remedied_text).encode()
-    folder = publish(site, files, place, plan.times).folder
+    files[REMEDIED_CONFIG] = (_heading(remedies) + remedied_yaml).encode()
+    folder = publish(site, files, destination, plan.times).folder
     return [
         f"{name}: from {run.results.models[name].verdict} to {results.models[name].verdict}",
-        *(f"  {text}" for text in remedies),
+        *(f"  {description}" for description in remedies),
         str(folder / REMEDIED_CONFIG),
         str(folder / "index.html"),
     ]
+
+
+def recommend(
+    run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, today: date
+) -> Recommendation:
+    """Try the remedies for the findings of the model `name`, and return the best config.
+
+    All that the search learns from the external test is whether any finding counts.
+    """
+    stated = recipes.stated_config(run, overrides)
+    fingerprint = run.manifest.fingerprint
+    if not any(finding.counts for finding in run.results.models[name].findings):
+        notes = ["No finding of the run counts, so nothing was tried."]
+        record = RemedySearch(
+            run=fingerprint, model=name, metric="", folds=FOLDS, tried=[], notes=notes
+        )
+        return Recommendation(record, stated)
+
+    before = stated | {"models": {name: stated["models"][name]}}
+    base, notes = _starting_config(before, name)
+    _check_unchanged(run, name, base, engine)
+    runner = TrialRunner(engine, _simpler_models(run, name, stated), today)
+    original = runner.run(Recipe(base, name))
+    best = search.find_best(runner, original)
+    if original.record.lowest_ratio is not None:
+        alternatives.try_alternatives(runner, best or original)
+    elif run.results.data.classes and run.config.checks.protected and "adverse" not in stated:
+        notes.append("Fairer alternatives are looked for only when `adverse` is set.")
+    if not original.findings:
+        notes.append("No finding shows in most folds of the train and validation rows.")
+
+    trials = runner.trials
+    candidates = alternatives.compare_with_best(trials)
+    assert original.metric is not None
+    record = RemedySearch(
+        run=fingerprint,
+        model=name,
+        metric=original.metric.name,
+        folds=FOLDS,
+        tried=candidates,
+        recommended=next((index for index, trial in enumerate(trials) if trial is best), None),
+        fairest=alternatives.fairest_position(candidates),
+        notes=notes,
+    )
+    after = _without_idle_settings(best.recipe.tree) if best else None
+    return Recommendation(record, before, after)
 
 
 def _write_search_alone(run: RunFolder, record: RemedySearch, out: Path) -> list[str]:
@@ -88,68 +144,32 @@ def _write_search_alone(run: RunFolder, record: RemedySearch, out: Path) -> list
     return ["Nothing is recommended.", *record.notes, str(folder / "index.html")]
 
 
-def recommend(
-    run: RunFolder, name: str, overrides: Sequence[str], engine: Engine, today: date
-) -> Recommendation:
-    """Try the remedies for a model's findings, and return the best config.
+def _starting_config(config: Tree, name: str) -> tuple[Tree, list[str]]:
+    """Return the config that the search starts from, and notes for the user on how it differs.
 
-    All that the search learns from the external test is whether any finding counts.
+    It has rows to train on, and no waivers or responses that are about models other than `name`.
     """
-    stated = recipes.of_run(run, overrides)
-    fingerprint = run.manifest.fingerprint
-    if not any(finding.counts for finding in run.results.models[name].findings):
-        notes = ["No finding of the run counts, so nothing was tried."]
-        record = RemedySearch(
-            run=fingerprint, model=name, metric="", folds=FOLDS, tried=[], notes=notes
-        )
-        return Recommendation(record, stated)
-    before = stated | {"models": {name: stated["models"][name]}}
-    base, notes = _to_search_from(before, name)
-    _check_unchanged(run, name, base, engine)
-    bench = Bench(engine, _rivals(run, name, stated), today)
-    original = bench.trial(Recipe(base, name))
-    chosen = search.best(bench, original)
-    if original.tried.lowest_ratio is not None:
-        search.try_alternatives(bench, chosen or original)
-    elif run.results.data.classes and run.config.checks.protected and "adverse" not in stated:
-        notes.append("Fairer alternatives are looked for only when `adverse` is set.")
-    if not original.findings:
-        notes.append("No finding shows in most folds of the train and validation rows.")
-    trials = list(bench.trials.values())
-    tried, fairest = search.compared(trials)
-    assert original.metric is not None
-    record = RemedySearch(
-        run=fingerprint,
-        model=name,
-        metric=original.metric.name,
-        folds=FOLDS,
-        tried=tried,
-        recommended=next((index for index, trial in enumerate(trials) if trial is chosen), None),
-        fairest=fairest,
-        notes=notes,
-    )
-    after = _without_idle_settings(chosen.recipe.tree) if chosen else None
-    return Recommendation(record, before, after)
-
-
-def _to_search_from(config: Tree, name: str) -> tuple[Tree, list[str]]:
-    """Return the config with rows to train on and no entries for other models, and notes on it."""
     config = copy.deepcopy(config)
     notes = []
     if config.get("split", {}).get("test") == 1:
         del config["split"]["test"]
         notes.append("The run tested every row, so a fifth of them is now the external test.")
     checks = config.get("checks", {})
-    for key in {"waivers", "responses"} & checks.keys():
-        checks[key] = [entry for entry in checks[key] if entry.get("model", name) == name]
+    for key in ("waivers", "responses"):
+        if key in checks:
+            checks[key] = [entry for entry in checks[key] if entry.get("model") in (None, name)]
     return config, notes
 
 
 def _without_idle_settings(tree: Tree) -> Tree:
-    """Remove the settings that a remedy has left without an effect, which `run` would refuse."""
+    """Return the config without the settings that a remedy has left without an effect.
+
+    `xaudit run` would refuse a config that has any.
+    """
     source = Source(tree, REMEDIED_CONFIG, Path.cwd())
-    for at, _ in idle_settings.find(validate_stored(source)):
-        source.section(*map(str, at[:-1])).pop(at[-1], None)
+    for key, _ in idle_settings.find(validate_stored(source)):
+        *section_names, name = (str(part) for part in key)
+        source.section(*section_names).pop(name, None)
     return source.tree
 
 
@@ -166,8 +186,10 @@ def _check_unchanged(run: RunFolder, name: str, tree: Tree, engine: Engine) -> N
     assert model.fit is not None
     card = model.fit.card
     if name in inputs.supplied and card.served:
-        form = inputs.supplied[name].form  # It may lie elsewhere than it did in the audit.
-        served = card.served.model_copy(update={"path": form.path, "python": form.python})
+        # Opening the model checks that it still gives its audited predictions. It is opened from
+        # where it lies today, which --set may have changed.
+        serving = inputs.supplied[name].serving
+        served = card.served.model_copy(update={"path": serving.path, "python": serving.python})
         open_stored(
             run.results.data_for(model),
             card.model_copy(update={"served": served}),
@@ -176,21 +198,27 @@ def _check_unchanged(run: RunFolder, name: str, tree: Tree, engine: Engine) -> N
         )
 
 
-def _rivals(run: RunFolder, name: str, stated: Tree) -> dict[str, Tree]:
-    """Return the entries of the simpler trained models, each with the parameters that won."""
+def _simpler_models(run: RunFolder, name: str, stated: Tree) -> dict[str, Tree]:
+    """Return the config entries of the trained models that are simpler than the model `name`.
+
+    Each has the parameters that won in the run, and no grid, so that a trial fits it only once.
+    """
     models = run.results.models
     complexity = {other: model.fit.card.complexity for other, model in models.items() if model.fit}
-    rivals = {}
+    entries = {}
     for other in complexity:
         selection = models[other].selection
         if selection and complexity[other] < complexity[name]:
             entry = {key: value for key, value in stated["models"][other].items() if key != "grid"}
-            rivals[other] = entry | {"params": selection.winner.params}
-    return rivals
+            entries[other] = entry | {"params": selection.winner.params}
+    return entries
 
 
-def _change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
-    """Return the remedied model's selection metric minus the run's, on the external test."""
+def _score_change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
+    """Return the remedied model's selection metric minus the original's, on the external test.
+
+    This is None if the two cannot be compared, as when too few test rows are shared.
+    """
     audited = run.results.models[name]
     remedied = plan.audited.get(name)
     had_probabilities = run.results.data_for(audited).probabilities
@@ -203,9 +231,8 @@ def _change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
 
 
 def _heading(remedies: list[str]) -> str:
-    """Return the YAML comment that lists the remedies. A line break in one must not end it."""
-    lines = ["# The remedied config.\n"]
-    for text in remedies:
-        printable = "".join(letter if letter.isprintable() else " " for letter in text)
-        lines.append(f"# - {printable}\n")
-    return "".join(lines)
+    """Return the YAML comment that lists the remedies at the top of the recommended config."""
+    lines = ["# The remedied config."]
+    # A remedy may quote a column's name, and a line break in that must not end the comment.
+    lines += [f"# - {printable_line(description)}" for description in remedies]
+    return "\n".join(lines) + "\n"

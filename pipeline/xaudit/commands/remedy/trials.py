@@ -1,8 +1,14 @@
-"""Audits a candidate on folds of the train and validation rows. The external test stays out."""
+"""Tries one recipe, which is a config with some remedies applied, and sums up how it fares.
 
-from collections import Counter
+A trial is a quick audit on each fold of the train and validation rows. The external test stays out.
+Its main outcome is the burden: the number of findings per fold, in which a failure weighs more than
+a warning.
+"""
+
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +21,7 @@ from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.fairness.records import Fairness
 from xaudit.checks.remedies import RemedyCase
 from xaudit.checks.screening.records import Screening
+from xaudit.commands.remedy.folds import FOLDS, fold_workspaces
 from xaudit.commands.remedy.recipes import Recipe, Tree
 from xaudit.commands.run import concluding, opening, reading
 from xaudit.commands.run.opening import Inputs
@@ -23,171 +30,256 @@ from xaudit.core import seeds
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, DataError
-from xaudit.data.preparing import split
-from xaudit.data.preparing.parts import describe_parts
-from xaudit.data.rows import TEST, TRAIN, VALIDATION, Rows
+from xaudit.data.rows import TEST
 from xaudit.data.summaries import association
 from xaudit.data.workspace import Workspace
 from xaudit.metrics import bootstrap
 from xaudit.metrics.performance import resampled
 from xaudit.metrics.scorer import Metric, Scorer
 
-FOLDS = 3
-_RESAMPLES, _ASSOCIATED_ROWS = 100, 5000
-_FAILURE = 3  # in warnings. A leak weighs as much, since it flatters every other check.
+_RESAMPLES = 100  # This is fewer than an audit takes, since a search makes dozens of trials.
+_MOST_ROWS_FOR_ASSOCIATION = 5000
+# A failure weighs as much as three warnings. So does a leak, since it flatters every other check.
+_FAILURE_WEIGHT = 3
+# No finding that a remedy could cure depends on these sections of the config.
+_SKIPPED_SECTIONS = ("deployment_model", "baseline", "email", "report", "explain", "stress")
 
 
 @dataclass(frozen=True)
 class Trial:
+    """How one recipe fared. If it could not be audited, only the first two fields are set."""
+
     recipe: Recipe
-    tried: TriedCandidate
-    findings: list[Finding] = field(default_factory=list)  # that count in most folds
-    case: RemedyCase | None = None
-    metric: Metric | None = None
-    draws: np.ndarray = field(default_factory=lambda: np.empty(0))  # its score, then resampled
-    units: float = 0
+    record: TriedCandidate  # This is what remedy.json stores of the trial.
+    findings: list[Finding] = field(default_factory=list)  # These count in most of the folds.
+    case: RemedyCase | None = None  # This is what the checks need to propose further remedies.
+    metric: Metric | None = None  # This is the metric by which models are selected.
+    # This has the metric's mean over the folds, followed by that mean on each bootstrap resample.
+    draws: np.ndarray = field(default_factory=lambda: np.empty(0))
+    clusters: float = 0  # This is the effective number of independent rows behind the score.
+
+    @property
+    def succeeded(self) -> bool:
+        """Return whether the recipe could be audited."""
+        return self.case is not None
+
+    @property
+    def burden(self) -> float:
+        """Return the weighted number of findings per fold, or NaN for a trial that failed."""
+        return self.record.burden
 
     @property
     def merit(self) -> float:
-        return self.metric.gain * self.tried.score if self.metric else -np.inf
+        """Return the score, with its sign set so that higher is better."""
+        if self.metric is None:
+            return -np.inf
+        return self.metric.gain * self.record.score
 
 
-@dataclass
-class Bench:
-    engine: Engine
-    rivals: dict[str, Tree]  # the run's simpler models, which the baseline check needs
-    today: date
-    trials: dict[str, Trial] = field(default_factory=dict)
-    _tested: np.ndarray | None = None
+@dataclass(frozen=True)
+class _FoldOutcome:
+    """The audit of a recipe's model on one fold."""
 
-    def trial(self, recipe: Recipe) -> Trial:
-        if (key := recipe.key) not in self.trials:
-            steps = [step.text for step in recipe.steps]
-            self.engine.progress.note(f"trying: {'; '.join(steps) or 'the model as it is'}")
-            try:
-                self.trials[key] = self._run(recipe, steps)
-            except (ConfigError, DataError) as error:
-                if not self.trials:
-                    raise
-                said = str(error).splitlines()[0].rpartition(": ")[2]
-                self.trials[key] = Trial(recipe, TriedCandidate(steps=steps, error=said))
-        return self.trials[key]
+    model: ModelResults
+    screening: Screening | None  # This is the record of the fold's data-quality measurements.
+    metric: Metric
+    draws: np.ndarray  # This has the score, followed by the score on each bootstrap resample.
+    clusters: float
 
-    def _run(self, recipe: Recipe, steps: list[str]) -> Trial:
-        engine = replace(self.engine, progress=self.engine.progress.silent())
-        inputs = opening.open_inputs(Source(self._quick(recipe), "remedy", Path.cwd()), engine)
-        space, read = reading.read(inputs, engine)
+
+class TrialRunner:
+    """Runs the trials of one search, and remembers them so that no config is tried twice."""
+
+    def __init__(self, engine: Engine, rivals: dict[str, Tree], today: date) -> None:
+        """Prepare a search. `rivals` are the config entries of the run's simpler models.
+
+        The rivals are fitted in every trial, since the baseline check compares the model with them.
+        """
+        self._progress = engine.progress
+        self._engine = replace(engine, progress=engine.progress.silent())
+        self._rivals = rivals
+        self._today = today
+        self._trial_by_key: dict[str, Trial] = {}
+        self._test_lines: np.ndarray | None = None  # The first trial's external test, by line.
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Return every trial so far, in the order in which they were made."""
+        return list(self._trial_by_key.values())
+
+    def run(self, recipe: Recipe) -> Trial:
+        """Return the trial of a recipe, which records the error if it cannot be audited.
+
+        The first recipe is the model as it is. If even that cannot be audited, the error is raised.
+        """
+        key = recipe.key
+        if key in self._trial_by_key:
+            return self._trial_by_key[key]
+        self._progress.note(f"trying: {'; '.join(recipe.descriptions) or 'the model as it is'}")
+        try:
+            trial = self._audit_on_folds(recipe)
+        except (ConfigError, DataError) as error:
+            if not self._trial_by_key:
+                raise
+            # A message may start with a file and a key, which mean nothing for a trial's config.
+            reason = str(error).splitlines()[0].rpartition(": ")[2]
+            trial = Trial(recipe, TriedCandidate(steps=recipe.descriptions, error=reason))
+        self._trial_by_key[key] = trial
+        return trial
+
+    def _audit_on_folds(self, recipe: Recipe) -> Trial:
+        """Audit a recipe's model on each fold, and return the sum of those audits."""
+        source = Source(self._quick_config(recipe), "remedy", Path.cwd())
+        inputs = opening.open_inputs(source, self._engine)
+        space, read_stage = reading.read(inputs, self._engine)
+        self._check_same_external_test(space)
+        # A check needs permutation importance to judge a feature that looks like an id. Otherwise
+        # no explainer is needed, but naming none would mean all, so the cheapest is named.
         inputs = replace(inputs, only=["permutation" if space.data.id_like else "coefficients"])
-        tested = space.rows.lines[space.rows.part == TEST]
-        self._tested = tested if self._tested is None else self._tested
-        if not np.isin(tested, self._tested).all():
-            raise DataError("It would change which rows are the external test.")
-        models, draws, units = [], [], 0.0
-        for at, inner in enumerate(_folds(space)):
-            plan = AuditPlan(inputs, inner, read)
-            others = {
-                s
-                for name in inputs.config.models
-                if name != recipe.name
-                for s in plan.analyses[name]
-            }
-            engine.run([s for s in plan.stages if s not in others], inner, plan.runtime)
-            results = concluding.without_models(plan)
-            models.append(model := concluding.judged(plan, results, recipe.name, self.today))
-            for stage, error in model.failures.items():
-                raise DataError(f"The stage {stage} failed ({error.replace(': ', ', ')}).")
-            audited, test = plan.audited[recipe.name], inner.part("test")
-            scorer = Scorer(test.y, audited.fitted.predictions, audited.threshold)
-            draws.append(resampled(plan.metric, scorer, test, _RESAMPLES, at))
-            units += bootstrap.effective_clusters(test, bool(space.data.classes))
-        counted = [f for model in models for f in model.findings if f.counts]
-        folds, mean = Counter(f.id for f in counted), np.nanmean(draws, axis=0)
-        case = self._case(recipe, inputs, space, model, model.find(Screening, results))
-        inputs_ = {spec.feature for spec in case.card.inputs}
-        usual = list({f.id: f for f in counted if 2 * folds[f.id] > FOLDS}.values())
-        tried = TriedCandidate(
-            steps=steps,
-            findings=folds,
-            burden=sum(
-                _FAILURE if f.status == "fail" or f.check == "leakage" else 1 for f in counted
-            )
-            / FOLDS,
-            score=mean[0],
-            lowest_ratio=_lowest_ratio(models),
-            eligible=inputs_.isdisjoint(space.data.with_derived(inputs.config.checks.protected))
-            and not any(f.check == "leakage" for f in usual),
-        )
-        return Trial(recipe, tried, usual, case, plan.metric, mean, units)
+        outcomes = []
+        for number, fold in enumerate(fold_workspaces(space)):
+            plan = AuditPlan(inputs, fold, read_stage)
+            outcomes.append(self._audit_fold(plan, recipe.model, number))
 
-    def _quick(self, recipe: Recipe) -> Tree:
-        """A rival has no feature that the candidate must do without."""
+        models = [outcome.model for outcome in outcomes]
+        findings = [finding for model in models for finding in model.findings if finding.counts]
+        folds_by_id = Counter(finding.id for finding in findings)
+        finding_by_id = {finding.id: finding for finding in findings}
+        usual_findings = [
+            finding for finding in finding_by_id.values() if folds_by_id[finding.id] > FOLDS / 2
+        ]
+        draws = np.nanmean([outcome.draws for outcome in outcomes], axis=0)
+        case = self._remedy_case(recipe.model, inputs, space, outcomes[-1])
+        protected = space.data.with_derived(inputs.config.checks.protected)
+        uses_protected = not input_features(case).isdisjoint(protected)
+        record = TriedCandidate(
+            steps=recipe.descriptions,
+            findings=folds_by_id,
+            burden=sum(_weight(finding) for finding in findings) / FOLDS,
+            score=draws[0],
+            lowest_ratio=_lowest_selection_ratio(models),
+            eligible=not uses_protected and not has_leak(usual_findings),
+        )
+        clusters = sum(outcome.clusters for outcome in outcomes)
+        return Trial(recipe, record, usual_findings, case, outcomes[-1].metric, draws, clusters)
+
+    def _quick_config(self, recipe: Recipe) -> Tree:
+        """Return a recipe's config with the rivals added, and without what a trial can spare."""
         tree = recipe.tree
-        dropped = tree["models"][recipe.name].get("drop", [])
-        for name, entry in self.rivals.items():
-            tree["models"][name] = entry | {"drop": list({*entry.get("drop", []), *dropped})}
-            tree["models"][name]["drop"].sort()
-        for key in ("deployment_model", "baseline", "email", "report", "explain", "stress"):
-            tree.pop(key, None)
+        dropped = tree["models"][recipe.model].get("drop", [])
+        for name, entry in self._rivals.items():
+            # For a fair comparison, a rival may not use a feature that the model must do without.
+            tree["models"][name] = entry | {"drop": sorted({*entry.get("drop", []), *dropped})}
+        for section in _SKIPPED_SECTIONS:
+            tree.pop(section, None)
         return tree | {"resamples": _RESAMPLES}
 
-    def _case(
-        self,
-        recipe: Recipe,
-        inputs: Inputs,
-        space: Workspace,
-        model: ModelResults,
-        screening: Screening | None,
+    def _check_same_external_test(self, space: Workspace) -> None:
+        """Raise a DataError if a remedy would move a row that the search has seen into the test."""
+        test_lines = space.rows.lines[space.rows.part == TEST]
+        if self._test_lines is None:
+            self._test_lines = test_lines
+        if not np.isin(test_lines, self._test_lines).all():
+            raise DataError("It would change which rows are the external test.")
+
+    def _audit_fold(self, plan: AuditPlan, name: str, fold_number: int) -> _FoldOutcome:
+        """Run one fold's stages, and return the findings and the score of the model `name`."""
+        # The rivals only need to be fitted, and are not analysed.
+        skipped = {stage for rival in self._rivals for stage in plan.analysis_stages[rival]}
+        stages = [stage for stage in plan.stages if stage not in skipped]
+        self._engine.run(stages, plan.space, plan.runtime)
+        results = concluding.results_without_models(plan)
+        model = concluding.judge_model(plan, results, name, self._today)
+        if model.failures:
+            stage_name, error = next(iter(model.failures.items()))
+            # `run` keeps only what follows a message's last colon, so this one must have none.
+            raise DataError(f"The stage {stage_name} failed ({error.replace(': ', ', ')}).")
+        audited = plan.audited[name]
+        test = plan.space.part("test")
+        scorer = Scorer(test.y, audited.fitted.predictions, audited.threshold)
+        return _FoldOutcome(
+            model=model,
+            screening=model.find(Screening, results),
+            metric=plan.metric,
+            # The fold's number is the seed, so all trials share their resamples and can be paired.
+            draws=resampled(plan.metric, scorer, test, _RESAMPLES, fold_number),
+            clusters=bootstrap.effective_clusters(test, bool(plan.space.data.classes)),
+        )
+
+    def _remedy_case(
+        self, name: str, inputs: Inputs, space: Workspace, outcome: _FoldOutcome
     ) -> RemedyCase:
-        assert model.fit is not None
-        data, card, pool = space.data, model.fit.card, space.part(*space.training_parts)
-        taken = [name for name in data.names if name in {spec.feature for spec in card.inputs}]
-
-        def associated(name: str) -> list[str]:
-            rows = pool.take(seeds.sample(len(pool), _ASSOCIATED_ROWS, space.seed, "association"))
-            feature, column = column_of(data, rows, name)
-            strengths = association.matrix(np.c_[rows.X, column], [*data.columns, feature])[-1]
-            ranked = sorted(taken, key=lambda one: -strengths[data.names.index(one)])
-            return [one for one in ranked if one != name]
-
-        markers = {name: one.value for name, one in screening.markers.items()} if screening else {}
-        spec = inputs.config.models[recipe.name]
-        setup = ModelSetup.resolve(inputs.config, data, recipe.name)
+        """Return what a check may know of the model `name` when it proposes remedies."""
+        assert outcome.model.fit is not None
+        card = outcome.model.fit.card
+        used_features = {model_input.feature for model_input in card.inputs}
+        markers = {}  # These are numbers such as -999 that seem to stand for a missing value.
+        if outcome.screening:
+            markers = {column: marker.value for column, marker in outcome.screening.markers.items()}
         return RemedyCase(
-            setup, inputs.config.checks, data, spec, card, markers, self.rivals, associated
+            ModelSetup.resolve(inputs.config, space.data, name),
+            inputs.config.checks,
+            space.data,
+            inputs.config.models[name],
+            card,
+            markers,
+            self._rivals,
+            partial(_features_by_association, space, used_features),
         )
 
 
-def _folds(space: Workspace) -> list[Workspace]:
-    """Each fold is the test of an audit whose other rows are split into train and validation."""
-    data, pool, spaces = space.data, space.part(*space.training_parts), []
-    advice = "remedies need more rows outside the external test"
-    for at, (fitting, scoring) in enumerate(
-        split.class_folds(data, pool, FOLDS, space.seed, advice)
-    ):
-        held_out = split.class_folds(data, pool.take(fitting), 4, space.seed, advice)[-1][1]
-        part = np.full(len(pool), TEST, np.int8)
-        part[fitting] = np.where(held_out, VALIDATION, TRAIN)
-        rows = Rows.from_arrays(pool.arrays() | {"part": part}).take(fitting | scoring)
-        inner = data.model_copy(update={"parts": describe_parts(rows, len(data.classes), None)})
-        spaces.append(
-            Workspace(f"{space.cache_key} fold {at}", inner, rows, space.seed, space.threads)
-        )
-    return spaces
+def input_features(case: RemedyCase) -> set[str]:
+    """Return the names of the features that the model takes."""
+    return {model_input.feature for model_input in case.card.inputs}
 
 
-def _lowest_ratio(models: list[ModelResults]) -> float | None:
-    """Of the groups' favourable rates, pooled over the folds."""
-    rates: dict[str, dict[str, list[tuple[float, int]]]] = {}
-    for found in filter(None, (model.find(Fairness) for model in models)):
-        for name, column in found.columns.items() if found.favourable else ():
-            for group in (one for one in column.groups if one.judged):
-                rates.setdefault(name, {}).setdefault(group.name, []).append(
-                    (group.outcome, group.rows)
-                )
-    pooled = [
-        [np.average(pairs[:, 0], weights=pairs[:, 1]) for pairs in map(np.array, groups.values())]
-        for groups in rates.values()
-    ]
-    return min(
-        (float(min(own) / max(own)) for own in pooled if max(own) > 0 and own[1:]), default=None
-    )
+def has_leak(findings: list[Finding]) -> bool:
+    """Return whether any of the findings says that a feature gives the target away."""
+    return any(finding.check == "leakage" for finding in findings)
+
+
+def _weight(finding: Finding) -> int:
+    """Return what a finding adds to the burden."""
+    if finding.status == "fail" or has_leak([finding]):
+        return _FAILURE_WEIGHT
+    return 1
+
+
+def _features_by_association(space: Workspace, features: set[str], column_name: str) -> list[str]:
+    """Return the features other than a column, with the most strongly associated with it first."""
+    data = space.data
+    pool = space.part(*space.training_parts)
+    rows = pool.take(seeds.sample(len(pool), _MOST_ROWS_FOR_ASSOCIATION, space.seed, "association"))
+    column_feature, values = column_of(data, rows, column_name)
+    # The column may be no feature, so it is appended, and the matrix's last row is about it.
+    matrix = association.matrix(np.column_stack([rows.X, values]), [*data.columns, column_feature])
+    strength = dict(zip(data.names, matrix[-1]))
+    others = [name for name in data.names if name in features and name != column_name]
+    return sorted(others, key=lambda name: -strength[name])
+
+
+def _lowest_selection_ratio(fold_models: list[ModelResults]) -> float | None:
+    """Return the lowest selection ratio of any protected column, or None if there is none.
+
+    A column's selection ratio is its groups' lowest rate of favourable decisions over their
+    highest. Each group's rate is pooled over the folds.
+    """
+    # For each protected column and each of its groups, this has a rate and a row count per fold.
+    measured: dict[str, dict[str, list[tuple[float, int]]]] = defaultdict(lambda: defaultdict(list))
+    for model in fold_models:
+        fairness = model.find(Fairness)
+        if fairness is None or not fairness.favourable:
+            continue
+        for name, column in fairness.columns.items():
+            for group in column.groups:
+                if group.judged:
+                    measured[name][group.name].append((group.outcome, group.rows))
+    ratios = []
+    for groups in measured.values():
+        pooled_rates = []
+        for fold_measurements in groups.values():
+            rates, row_counts = zip(*fold_measurements)
+            pooled_rates.append(np.average(rates, weights=row_counts))
+        if len(pooled_rates) > 1 and max(pooled_rates) > 0:
+            ratios.append(float(min(pooled_rates) / max(pooled_rates)))
+    return min(ratios, default=None)

@@ -1,126 +1,156 @@
-"""From finished stages to results: agreement, findings, verdicts and changes."""
+"""Turns the records of an audit's finished stages into its results.
+
+The stages only measure. Here each check judges those measurements and makes its findings, the
+findings give each model its verdict, and the run is compared with its baseline. This is cheap and
+is never cached, so a changed limit or waiver needs no stage to be computed again.
+"""
 
 from datetime import date
 
-import numpy as np
-
 from xaudit.analysis.display import anonymity, masks
+from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.checks import finalising, verdict
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
 from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.decisions import Decisions
+from xaudit.commands.run import stored_scores
 from xaudit.commands.run.plan import AuditPlan
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.explainers.agreement import compute as agreement
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.explainers.tables.catalog import VALIDATION_TABLES
-from xaudit.metrics.by_row import decide
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.records import Scores
-from xaudit.runs import comparing, finding_changes, formats, row_keys
+from xaudit.runs import comparing, finding_changes, formats
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.plugins.checks import PluginFindings
 
 
 def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Results:
-    results = without_models(plan)
-    results.models.update({name: judged(plan, results, name, today) for name in plan.fittings})
-    if not results.failed:
-        worst = verdict.worst(results.models[name].verdict for name in results.decisive)
+    """Return the results of an audit whose stages have ended, with its masks applied.
+
+    `baseline` is an earlier run to compare with. `today` decides which waivers have expired.
+    """
+    results = results_without_models(plan)
+    models = {name: judge_model(plan, results, name, today) for name in plan.fittings}
+    results = results.model_copy(update={"models": models})
+    if not results.failed:  # After a failed stage, the verdict stays "incomplete".
+        worst = verdict.worst(models[name].verdict for name in results.decisive)
         results = results.model_copy(update={"verdict": worst})
     if baseline:
-        comparison = comparing.compare(baseline, results, scores(plan), plan.config)
-        # The earlier findings may quote a feature that this run has rightly dropped.
-        comparison = anonymity.in_comparison(comparison, baseline.results, baseline.config)
-        results = results.model_copy(update={"comparison": comparison})
-        for name, change in comparison.models.items():
-            day, model = baseline.manifest.started[:10], results.models[name]
-            findings = finding_changes.with_histories(model.findings, change.findings, day)
-            results.models[name] = model.model_copy(update={"findings": findings})
+        results = _with_comparison(plan, results, baseline)
     return masks.applied(results, masks.mask_of(plan.config, results.data))
 
 
-def without_models(plan: AuditPlan) -> Results:
+def results_without_models(plan: AuditPlan) -> Results:
+    """Return the part of the results that is about the data and the run as a whole."""
+    deployments = [stage.result for stage in plan.deployment_stages if stage.result]
     results: Results = formats.Results(
         name=plan.config.name,
         verdict="incomplete",
         champion=plan.champion,
         data=plan.space.data,
         models={},
-        deployment=next((stage.result for stage in plan.deployments if stage.result), None),
-        **{stage.name: stage.result for stage in plan.of_data},
+        deployment=deployments[0] if deployments else None,
+        **{stage.name: stage.result for stage in plan.data_stages},
     )
     return results
 
 
-def scores(plan: AuditPlan) -> dict[str, dict[str, np.ndarray]]:
-    """Return each model's predictions for the external test, by row key, as a run stores them."""
-    data = plan.space.data
-    test = plan.space.part("test")
-    mask = masks.mask_of(plan.config, data)
-    keys = row_keys.disguised(test.keys) if mask else test.keys
-    outcomes = {}
-    revealed = {data.target, data.weight_column, data.exposure}
-    if data.split_column != data.id_column:
-        revealed.add(data.split_column)
-    if plan.config.store_rows and mask.columns.isdisjoint(revealed):  # for paired comparisons
-        outcomes = {"y": test.y, "mass": test.weights, "units": test.clusters}
-    return {
-        name: {
-            **outcomes,
-            "keys": keys,
-            "predictions": one.fitted.predictions,
-            "decisions": decide(one.fitted.predictions, one.threshold) * bool(data.classes),
-        }
-        for name, one in plan.audited.items()
-    }
+def judge_model(plan: AuditPlan, results: Results, name: str, today: date) -> ModelResults:
+    """Return one model's complete results, with the findings of every check and its verdict.
 
-
-def judged(plan: AuditPlan, results: Results, name: str, today: date) -> ModelResults:
-    config, situation, records = plan.config, plan.situation(name), plan.records(name)
-    model, performance = situation.model, situation.model.performance
-    for added in records.values():
-        if performance and type(added) is Scores:
-            performance = performance.including(added)
-    off = [
-        one for one in EXPLAINERS.values() if model.fit and not one.is_on(config, plan.inputs.only)
-    ]
-    possible = (
-        one for one in (EXPLAINERS | VALIDATION_TABLES | MEASUREMENTS).values() if one not in off
-    )
-    impossible = {
-        one.name: reason
-        for one in possible
-        if model.fit
-        and (reason := one.why_impossible(model.fit.card))
-        and one.arguments_for(situation, config) is not None
-    }
-    model = model.model_copy(
-        update={
-            "selection": plan.contest.shown(name),
-            "performance": performance,
-            "impossible": impossible,
-            "agreement": agreement.compare(results.data, model),
-            "left_out": [
-                one.name for one in off if one.arguments_for(situation, config) is not None
-            ],
-        }
-    )
-    checks = [*CHECKS.values(), *(rule.as_check() for rule in plan.inputs.plugins.checks.values())]
-    of_plugins = [record for record in records.values() if isinstance(record, PluginFindings)]
+    `results` need hold no more than `results_without_models` gives.
+    """
+    model = _model_without_findings(plan, results, name)
+    plugins = plan.inputs.plugins
+    records = plan.records(name).values()
+    plugin_findings = [record for record in records if isinstance(record, PluginFindings)]
     context = CheckContext(
         data=results.data_for(model),
         model=model,
-        sample=Sample.of_external_test(results, model).with_records(*of_plugins),
-        setup=situation.setup,
-        settings=NO_SETTINGS,
-        metrics=METRICS | plan.inputs.plugins.metrics,
+        sample=Sample.of_external_test(results, model).with_records(*plugin_findings),
+        setup=plan.setups[name],
+        settings=NO_SETTINGS,  # Each check gets its own settings as it is judged.
+        metrics=METRICS | plugins.metrics,
     )
-    judgements = [finalising.judge(check, context, config) for check in checks]
-    decisions = Decisions.about(name, config.checks, today)
+    checks = [*CHECKS.values(), *(check.as_check() for check in plugins.checks.values())]
+    judgements = [finalising.judge(check, context, plan.config) for check in checks]
+    decisions = Decisions.about(name, plan.config.checks, today)
     findings, unsettled = finalising.finalise(judgements, context, decisions)
-    judgement = verdict.verdict(findings, model.failures)
     return model.model_copy(
-        update={"findings": findings, "unsettled": unsettled, "verdict": judgement}
+        update={
+            "findings": findings,
+            "unsettled": unsettled,
+            "verdict": verdict.verdict(findings, model.failures),
+        }
     )
+
+
+def _model_without_findings(plan: AuditPlan, results: Results, name: str) -> ModelResults:
+    """Return a model's records, with what can be said only once every stage has ended."""
+    context = plan.context(name)
+    model = context.model
+    performance = model.performance
+    for record in plan.records(name).values():
+        # Each plug-in's metric is computed by a stage of its own, and is listed with the others.
+        if performance and type(record) is Scores:
+            performance = performance.including(record)
+    switched_off = _switched_off(plan, context)
+    return model.model_copy(
+        update={
+            "selection": plan.contest.selection_of(name),
+            "performance": performance,
+            "agreement": agreement.compare(results.data, model),
+            "left_out": switched_off,
+            "impossible": _impossible_analyses(plan, context, switched_off),
+        }
+    )
+
+
+def _switched_off(plan: AuditPlan, context: PlanningContext) -> list[str]:
+    """Return the explainers that apply to a model, and that the config or --only switched off."""
+    if not context.model.fit:
+        return []
+    names = []
+    for explainer in EXPLAINERS.values():
+        is_on = explainer.is_on(plan.config, plan.inputs.only)
+        if not is_on and explainer.arguments_for(context, plan.config) is not None:
+            names.append(explainer.name)
+    return names
+
+
+def _impossible_analyses(
+    plan: AuditPlan, context: PlanningContext, switched_off: list[str]
+) -> dict[str, str]:
+    """Return why each analysis that was asked for cannot run on this kind of model, by its name.
+
+    A column of scores, for example, cannot predict for changed rows, which most explainers need.
+    """
+    fit = context.model.fit
+    if not fit:
+        return {}
+    reasons = {}
+    for analysis in [*EXPLAINERS.values(), *VALIDATION_TABLES.values(), *MEASUREMENTS.values()]:
+        reason = analysis.why_impossible(fit.card)
+        if not reason or analysis.name in switched_off:
+            continue
+        if analysis.arguments_for(context, plan.config) is not None:
+            reasons[analysis.name] = reason
+    return reasons
+
+
+def _with_comparison(plan: AuditPlan, results: Results, baseline: RunFolder) -> Results:
+    """Return the results with what changed since the baseline, and with each finding's history."""
+    scores = stored_scores.arrays_by_model(plan)
+    comparison = comparing.compare(baseline, results, scores, plan.config)
+    # The baseline's findings may quote a feature that names people, even if this run dropped it.
+    comparison = anonymity.in_comparison(comparison, baseline.results, baseline.config)
+    models = dict(results.models)
+    for name, change in comparison.models.items():
+        findings = finding_changes.with_histories(
+            models[name].findings, change.findings, baseline.day
+        )
+        models[name] = models[name].model_copy(update={"findings": findings})
+    return results.model_copy(update={"comparison": comparison, "models": models})

@@ -1,4 +1,8 @@
-"""Makes an audit's config fit for `report.mask` and `report.ids`, or says why it cannot be."""
+"""Makes sure that an audit can keep the promises of `report.mask` and `report.ids: false`.
+
+Those settings promise that no file of the run ties a hidden value or an id to a row. The run stores
+its config and its models, so neither may hold such values.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,10 +17,11 @@ from xaudit.data.records import DataSummary
 from xaudit.data.workspace import Workspace
 
 
-def settled(inputs: Inputs, space: Workspace) -> Inputs:
+def without_hidden_ids(inputs: Inputs, space: Workspace) -> Inputs:
     """Return the inputs with a config that names no hidden id, since the run will store it.
 
-    Raise a ConfigError if the saved model itself would hold what must be hidden.
+    The rows that `explain.rows.ids` picks are picked by their positions instead. This raises a
+    ConfigError if the results or the saved model would have to hold what must be hidden.
     """
     config = inputs.config
     if problems := list(_problems(config, space.data)):
@@ -24,9 +29,11 @@ def settled(inputs: Inputs, space: Workspace) -> Inputs:
     picking = config.explain.rows
     if not (picking.ids and masks.mask_of(config, space.data).hides_ids):
         return inputs
-    by_id = np.flatnonzero(np.isin(space.part("test").ids, picking.ids)).tolist()
-    positions = [at for at in picking.positions if at < len(space.part("test"))]
-    positions = list(dict.fromkeys([*positions, *by_id]))
+    test = space.part("test")
+    # The default position may lie beyond a small test. Once it is stated, it would be refused.
+    positions = [position for position in picking.positions if position < len(test)]
+    positions_of_ids = np.flatnonzero(np.isin(test.ids, picking.ids)).tolist()
+    positions = list(dict.fromkeys([*positions, *positions_of_ids]))
     if len(positions) > MOST_PICKED:
         advice = f"with hidden ids, these and `positions` may pick {MOST_PICKED} rows together."
         raise inputs.source.error([(("explain", "rows", "ids"), advice)])
@@ -44,7 +51,9 @@ def _problems(config: Config, data: DataSummary) -> Iterator[Problem]:
         )
         yield ("report", "mask" if config.report.ids else "ids"), advice
     for name in sorted(anonymity.identifying(config, data)):
-        if data.features[name].formula or (config.report.ids and name not in config.report.mask):
+        must_be_hidden = name in config.report.mask or not config.report.ids
+        is_derived = bool(data.features[name].formula)  # Its source column is the one to name.
+        if is_derived or not must_be_hidden:
             continue
         advice = (
             f"the feature {name!r} names people or is free text, and a model that takes it keeps "

@@ -1,4 +1,12 @@
-"""Which trained model is the champion, and which candidates are within noise of the best."""
+"""Picks the champion: the trained model that an audit recommends.
+
+Each trained model enters with its winner, which is its best set of parameters. The winners are
+ranked by their score on held-out rows, never on the external test. A loaded model may have been
+fitted on those held-out rows, so it does not compete.
+
+All candidates were scored on the same bootstrap resamples. Their differences are therefore paired,
+and a candidate is "within noise" if the interval of its difference from the best includes zero.
+"""
 
 import numpy as np
 
@@ -9,41 +17,66 @@ from xaudit.models.records import Selection
 
 
 class Contest:
-    """By held-out score. A loaded model may have seen those rows, so it cannot compete."""
+    """The ranking of an audit's trained models, once all their fitting stages have ended."""
 
     def __init__(self, fittings: dict[str, Fitting], prefer: str) -> None:
-        self._fittings, self._prefer = fittings, prefer
-        chosen = ((name, one.selection) for name, one in fittings.items() if one.audited)
-        self._entries = {name: selection for name, selection in chosen if selection}
-        self._ranked = sorted(
-            self._entries, key=lambda n: -self._entries[n].gain * self._entries[n].winner.score
-        )
+        """Rank the models. Unless `prefer` is "best", the simplest within noise is the champion."""
+        self._fittings = fittings
+        self._prefer = prefer
+        self._selections: dict[str, Selection] = {}
+        for name, fitting in fittings.items():
+            if fitting.audited and fitting.selection:
+                self._selections[name] = fitting.selection
+        self._ranking = sorted(self._selections, key=self._merit, reverse=True)
 
     @property
     def champion(self) -> str | None:
-        if not self._ranked:
-            return next((name for name, one in self._fittings.items() if one.audited), None)
-        if self._prefer == "best":
-            return self._ranked[0]
-        close = [name for name in self._ranked if (s := self.shown(name)) and s.winner.within_noise]
-        return min(close or self._ranked[:1], key=self._complexity)
+        """Return the champion's name, or None if no model could be fitted or loaded.
 
-    def shown(self, name: str) -> Selection | None:
-        """With each candidate held against the best of all models."""
-        selection = self._fittings[name].selection
-        if not selection or not self._ranked:
+        If no model was trained, the first loaded one stands in.
+        """
+        if not self._ranking:
+            return next((name for name, fitting in self._fittings.items() if fitting.audited), None)
+        best = self._ranking[0]
+        if self._prefer == "best":
+            return best
+        within_noise = [name for name in self._ranking if self._is_within_noise(name)]
+        return min(within_noise, key=self._complexity, default=best)
+
+    def selection_of(self, name: str) -> Selection | None:
+        """Return a model's candidates, each with how far it is behind the best of all models.
+
+        This is None for a loaded model, and for one of which no candidate could be scored.
+        """
+        fitting = self._fittings[name]
+        selection = fitting.selection
+        if not selection or not self._ranking:
             return selection
         candidates = [
-            one.model_copy(update={"behind": self._behind(arrays, selection.gain)})
-            for one, arrays in zip(selection.candidates, self._fittings[name].draws)
+            candidate.model_copy(update={"behind": self._behind_best(arrays, selection.gain)})
+            for candidate, arrays in zip(selection.candidates, fitting.draws)
         ]
         return selection.model_copy(update={"candidates": candidates})
 
-    def _behind(self, own: dict[str, np.ndarray], gain: int) -> Estimate:
-        leader = self._ranked[0]
-        best = self._fittings[leader].draws[self._entries[leader].best]
-        gaps = gain * (best["draws"] - own["draws"])
-        return bootstrap.estimate(gaps[0], gaps[1:], own["units"].item())
+    def _behind_best(self, arrays: dict[str, np.ndarray], gain: int) -> Estimate:
+        """Return by how much a candidate scores worse than the best, given its stage's arrays.
+
+        Their "draws" are the candidate's score, followed by its score on each resample. Their
+        "units" is the effective number of clusters among the scored rows.
+        """
+        leader = self._ranking[0]
+        best_arrays = self._fittings[leader].draws[self._selections[leader].best]
+        differences = gain * (best_arrays["draws"] - arrays["draws"])
+        return bootstrap.estimate(differences[0], differences[1:], arrays["units"].item())
+
+    def _merit(self, name: str) -> float:
+        """Return the score of a model's winner, with its sign set so that higher is better."""
+        selection = self._selections[name]
+        return selection.gain * selection.winner.score
+
+    def _is_within_noise(self, name: str) -> bool:
+        selection = self.selection_of(name)
+        return selection is not None and bool(selection.winner.within_noise)
 
     def _complexity(self, name: str) -> int:
         audited = self._fittings[name].audited

@@ -1,4 +1,16 @@
-"""The stages that lead to one model's audited fit: select, fit, and keep or revert."""
+"""Plans the stages that lead to one model's audited fit, and reads their results.
+
+A loaded model has a single stage, which opens it. A model that xaudit trains has these:
+
+- A candidate stage scores one set of parameters from the grid on held-out rows.
+- The best candidate, the winner, is fitted twice: on the train rows alone, and on the train and
+  validation rows together.
+- The retraining stage compares those two fits. The one on more rows is audited, unless it is
+  clearly worse, in which case the audit reverts to the train-only fit.
+
+A stage's arguments are given as a function, which the engine calls once the stages that it needs
+have ended. If that function returns None, the stage is skipped.
+"""
 
 from functools import cached_property, partial
 from typing import Any
@@ -27,15 +39,16 @@ class Fitting:
 
     def __init__(self, name: str, inputs: Inputs, space: Workspace, metric: Metric) -> None:
         self.name = name
-        self.spec = inputs.config.models[self.name]
-        self.code = inputs.code[self.name].cache_key
+        self.settings = inputs.config.models[self.name]
+        self.code = inputs.code[self.name].cache_key  # This is a hash of the user's own code.
         self._selection_settings = inputs.config.selection
         self._stated_threshold = inputs.config.threshold_of(name)
         self._resamples = inputs.config.resamples
         self._space = space
         self._metric = metric
         self._candidates: list[Stage[Candidate]] = []
-        self._fits: dict[tuple[str, ...], Stage[Fit]] = {}  # By the parts that each is fitted on.
+        # The key of a fit is the parts of the data that it is fitted on.
+        self._fits: dict[tuple[str, ...], Stage[Fit]] = {}
         if supplied := inputs.supplied.get(self.name):
             self._plan_loading(supplied)
         else:
@@ -57,19 +70,23 @@ class Fitting:
         candidates = [stage.result for stage in self._candidates if stage.result]
         if not candidates:
             return None
+        # A metric's gain is 1 if higher is better, and -1 if lower is.
         best = int(np.argmax([self._metric.gain * candidate.score for candidate in candidates]))
         method = self._selection_settings.method
         return Selection.by(self._metric, method=method, candidates=candidates, best=best)
 
     @property
     def draws(self) -> list[Arrays]:
-        """Return each scored candidate's score on the resamples that all models share."""
+        """Return the arrays of each scored candidate, in the order of `selection.candidates`.
+
+        They hold the candidate's score on the bootstrap resamples that all models share.
+        """
         return [stage.arrays for stage in self._candidates if stage.result]
 
     @property
     def train_only(self) -> Fitted | None:
         """Return a fit that has not seen the validation rows, if there are such rows."""
-        return fitted(self._fits[_TRAIN_ONLY]) if len(self._fits) > 1 else None
+        return fitted_model(self._fits[_TRAIN_ONLY]) if len(self._fits) > 1 else None
 
     @property
     def threshold(self) -> Threshold | None:
@@ -83,8 +100,10 @@ class Fitting:
     def audited(self) -> AuditedFit | None:
         """Return the fit to audit, if there is one. Ask only once the stages have ended."""
         is_reverted = self.retraining.result and self.retraining.result.reverted
-        kept = fitted(self._fits[_TRAIN_ONLY if is_reverted else self._space.training_parts])
-        if kept is None or (self.spec.type and not self.selection):
+        parts = _TRAIN_ONLY if is_reverted else self._space.training_parts
+        kept = fitted_model(self._fits[parts])
+        could_not_be_scored = self.settings.type and not self.selection
+        if kept is None or could_not_be_scored:
             return None
         return AuditedFit(kept, self._threshold_value)
 
@@ -93,7 +112,7 @@ class Fitting:
         if self.selection is None:
             return None
         winner = self.selection.winner
-        return self.spec.type, winner.params, winner.rounds, parts, self.spec.shaping
+        return self.settings.type, winner.params, winner.rounds, parts, self.settings.shaping
 
     @property
     def _threshold_value(self) -> float | None:
@@ -103,9 +122,12 @@ class Fitting:
     @cached_property
     def _has_one_candidate(self) -> bool:
         """Return whether nothing is left to choose. Such a model is fitted first, then scored."""
-        return len(self.spec.candidates) == 1 and not self.spec.early_stopping
+        return len(self.settings.candidates) == 1 and not self.settings.early_stopping
 
     def _plan_loading(self, supplied: SuppliedModel) -> None:
+        """Plan the one stage of a loaded model, which takes the place of its final fit."""
+        # No cache key can cover what a model in a folder or in another interpreter may read.
+        reads_other_files = bool(supplied.serving.path or self.settings.python)
         self._fits[self._space.training_parts] = Stage(
             "load",
             self.name,
@@ -113,15 +135,17 @@ class Fitting:
             Fit,
             lambda: (self.name, supplied, self._stated_threshold),
             code=self.code,
-            fresh=bool(supplied.serving.path or self.spec.python),  # It reads other files.
+            fresh=reads_other_files,
         )
 
     def _plan_training(self) -> None:
+        """Plan the fits and the candidates of a trained model, and which of them come first."""
+        # Without validation rows, these two are the same, and there is only one fit.
         for parts in dict.fromkeys([self._space.training_parts, _TRAIN_ONLY]):
             title = f"fit on {' + '.join(parts)}"
             arguments = partial(self._fit_arguments, parts)
             self._fits[parts] = Stage(title, self.name, fits.fit, Fit, arguments, code=self.code)
-        for number, params in enumerate(self.spec.candidates, 1):
+        for number, params in enumerate(self.settings.candidates, 1):
             title = f"candidate {number}"
             arguments = partial(self._candidate_arguments, params)
             self._candidates.append(
@@ -134,40 +158,45 @@ class Fitting:
                 stage.needs = self._candidates
 
     def _fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
+        """Return the arguments of `fits.fit` on these parts, or None if no candidate was scored."""
         if self._has_one_candidate:
-            return self.spec.type, self.spec.candidates[0], None, parts, self.spec.shaping
+            settings = self.settings
+            rounds = None  # Only early stopping sets the number of boosting rounds.
+            return settings.type, settings.candidates[0], rounds, parts, settings.shaping
         return self.winner_fit_arguments(parts)
 
     def _candidate_arguments(self, params: dict[str, Any]) -> tuple | None:
         """Return the arguments of `fits.score_candidate`, or None if its only fit has failed."""
         # No score depends on `prefer`, so a change of it must not change the stage's cache key.
-        settings = self._selection_settings.model_copy(update={"prefer": "best"})
-        finished_fit = None
+        selection = self._selection_settings.model_copy(update={"prefer": "best"})
+        finished_fit = None  # If there is one, the stage scores it and need not fit again.
         if self._has_one_candidate:
-            train_only = fitted(self._fits[_TRAIN_ONLY])
+            train_only = fitted_model(self._fits[_TRAIN_ONLY])
             if train_only is None:
                 return None
-            if settings.method == "validation":
+            if selection.method == "validation":
                 finished_fit = train_only
-        spec = self.spec.model_copy(update={"params": params, "grid": {}})
-        return spec, settings, self._metric, self._stated_threshold, finished_fit
+        candidate = self.settings.model_copy(update={"params": params, "grid": {}})
+        return candidate, selection, self._metric, self._stated_threshold, finished_fit
 
     def _retraining_arguments(self) -> tuple | None:
         """Return the arguments of `fits.compare_retraining`, or None unless there are two fits."""
         train_only = self.train_only
-        retrained = fitted(self._fits[self._space.training_parts])
+        retrained = fitted_model(self._fits[self._space.training_parts])
         if not (train_only and retrained and self.selection):
             return None
         return self._metric, self._threshold_value, self._resamples, train_only, retrained
 
 
-def fitted(stage: Stage[Fit]) -> Fitted | None:
+def fitted_model(stage: Stage[Fit]) -> Fitted | None:
     """Return the model that a stage has fitted or loaded, or None if it has not."""
     if stage.result is None:
         return None
     predictions = stage.arrays["predictions"]
     control = ControlRows.from_arrays(stage.arrays)
     key = stage.key
-    if stage.fresh:  # The stage's key cannot cover all that this model reads.
+    if stage.fresh:
+        # The stage's key cannot cover all that this model reads. Later stages are cached under
+        # this key, so the model's predictions go into it.
         key += hashing.of_bytes(predictions.tobytes() + control.predictions.tobytes())
     return Fitted(key, stage.result, stage.arrays["model"].tobytes(), predictions, control)

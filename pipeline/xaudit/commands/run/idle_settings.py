@@ -1,7 +1,10 @@
-"""Finds settings that the rest of a config leaves without an effect.
+"""Finds idle settings: those that the rest of a config leaves without an effect.
 
-Whoever writes one believes that it applies, so it is refused. A setting that a config inherits
-through `extends` is left alone, since a shared base serves configs of every kind.
+An example is `selection.folds` without cross-validation. Whoever writes such a setting believes
+that it applies, so it is refused. A setting that a config inherits through `extends` is left alone,
+since a shared base serves configs of every kind.
+
+A key is given as a tuple, such as ("selection", "folds").
 """
 
 from collections.abc import Collection, Iterator
@@ -10,91 +13,112 @@ from pydantic import BaseModel
 
 from xaudit.analysis.schema.config import Config
 from xaudit.core.config.source import Problem, Source
+from xaudit.core.config.yaml_tree import Location
 from xaudit.data.reading import files
 from xaudit.metrics.thresholds import DEFAULT_THRESHOLD
 
+_IdleKey = tuple[Location, str]  # This is a key, and the clause that says why it has no effect.
 _FAIRNESS_LIMITS = ("selection_ratio", "error_gap", "flips", "proxy")
 
 
 def refuse(source: Source, config: Config, only: Collection[str] = ()) -> None:
-    """Raise one ConfigError that names every setting without an effect."""
+    """Raise one ConfigError that names every setting without an effect, if there is any.
+
+    `config` was validated from `source`. `only` has the explainers that --only asks for.
+    """
     problems = [
-        (at, reason)
-        for at, reason in find(config)
-        if at not in source.inherited or source.is_overridden(at)
+        (key, message)
+        for key, message in find(config)
+        if source.is_overridden(key) or key not in source.inherited
     ]
-    for key, reason in files.idle_keys(config.data.files.values(), config.data):
-        at = ("data", key)
-        # The key may be meant for the config's own file, for which another one stands in.
-        is_for_other_file = at in source.inherited or source.is_overridden(("data", "path"))
-        if source.is_overridden(at) or not is_for_other_file:
-            problems.append((at, f"this has no effect, since {reason}."))
+    problems += _idle_file_keys(source, config)
     for name in only:
         if not getattr(config.explain, name).enabled:
-            problems.append(
-                (("explain", name, "enabled"), f"--only asks for {name}, which is off.")
-            )
+            key = ("explain", name, "enabled")
+            problems.append((key, f"--only asks for {name}, which is off."))
     if problems:
         raise source.error(problems)
 
 
 def find(config: Config) -> Iterator[Problem]:
-    """Yield each setting that differs from its default to no effect, with the reason."""
-    for section in (_of_split, _of_models, _of_checks, _of_email):
-        for at, reason in section(config):
-            yield at, f"this has no effect, since {reason}."
+    """Yield each key that differs from its default to no effect, with a message."""
+    for find_in_section in (_idle_split_keys, _idle_model_keys, _idle_limits, _idle_email_keys):
+        for key, reason in find_in_section(config):
+            yield key, _message(reason)
 
 
-def _is_set(section: BaseModel, key: str) -> bool:
-    return getattr(section, key) != type(section).model_fields[key].default
+def _message(reason: str) -> str:
+    return f"this has no effect, since {reason}."
 
 
-def _of_split(config: Config) -> Iterator[Problem]:
-    data, split = config.data, config.split
-    if data.test and _is_set(split, "test") and split.test < 1:
+def _differs_from_default(section: BaseModel, name: str) -> bool:
+    return getattr(section, name) != type(section).model_fields[name].default
+
+
+def _idle_file_keys(source: Source, config: Config) -> Iterator[Problem]:
+    """Yield each key of `data` that the kind of data file has no use for, as CSV has no `sheet`."""
+    for name, reason in files.idle_keys(config.data.files.values(), config.data):
+        key = ("data", name)
+        # If --set swaps the data file, the key may well be right for the config's own file.
+        may_be_for_other_file = key in source.inherited or source.is_overridden(("data", "path"))
+        if source.is_overridden(key) or not may_be_for_other_file:
+            yield key, _message(reason)
+
+
+def _idle_split_keys(config: Config) -> Iterator[_IdleKey]:
+    """Yield the shares under `split` for parts that are not drawn from the data."""
+    data = config.data
+    split = config.split
+    if data.test and _differs_from_default(split, "test") and split.test < 1:
         yield ("split", "test"), "`data.test` gives the test rows"
-    if _is_set(split, "validation") and split.validation > 0:
+    if _differs_from_default(split, "validation") and split.validation > 0:
         if data.validation:
             yield ("split", "validation"), "`data.validation` gives the validation rows"
         elif split.test == 1:
             yield ("split", "validation"), "`split.test: 1` tests every row"
 
 
-def _of_models(config: Config) -> Iterator[Problem]:
+def _idle_model_keys(config: Config) -> Iterator[_IdleKey]:
+    """Yield the idle keys about training, selecting and thresholding models."""
     models = config.models.values()
-    if _is_set(config.selection, "folds") and config.selection.method != "cross_validation":
+    selection = config.selection
+    if _differs_from_default(selection, "folds") and selection.method != "cross_validation":
         yield ("selection", "folds"), "`selection.method` is not `cross_validation`"
     if config.deployment_model and not any(model.type for model in models):
         yield ("deployment_model",), "no model is trained"
-    has_number = isinstance(config.threshold, float) and config.threshold != DEFAULT_THRESHOLD
-    if has_number and all(model.threshold is not None for model in models):
+    # A rule is not idle in this case, since it may hold the costs by which models are compared.
+    is_number = isinstance(config.threshold, float) and config.threshold != DEFAULT_THRESHOLD
+    if is_number and all(model.threshold is not None for model in models):
         yield ("threshold",), "every model has a threshold of its own"
     for name, model in config.models.items():
-        for key in model.params.keys() & model.grid.keys():
-            yield ("models", name, "params", key), "`grid` lists the values to try for it"
-        for key in ("columns", "levels", "missing"):
-            if model.scores and _is_set(model, key):
-                yield ("models", name, key), "a column of scores is given no inputs"
+        for parameter in model.params.keys() & model.grid.keys():
+            yield ("models", name, "params", parameter), "`grid` lists the values to try for it"
+        for input_key in ("columns", "levels", "missing"):
+            if model.scores and _differs_from_default(model, input_key):
+                yield ("models", name, input_key), "a column of scores is given no inputs"
 
 
-def _of_checks(config: Config) -> Iterator[Problem]:
+def _idle_limits(config: Config) -> Iterator[_IdleKey]:
+    """Yield the limits under `checks.limits` that no finding could ever be judged by."""
     limits = config.checks.limits
-    for key in ("drift", "leakage"):
-        failing = getattr(limits, f"{key}_fail")
-        if _is_set(limits, key) and getattr(limits, key) > failing:
-            yield (
-                ("checks", "limits", key),
-                f"the check fails earlier, at `{key}_fail: {failing:g}`",
-            )
+    for name in ("drift", "leakage"):  # These checks have one limit to warn, and one to fail.
+        warning_limit = getattr(limits, name)
+        failing_limit = getattr(limits, f"{name}_fail")
+        if _differs_from_default(limits, name) and warning_limit > failing_limit:
+            reason = f"the check fails earlier, at `{name}_fail: {failing_limit:g}`"
+            yield ("checks", "limits", name), reason
     if not config.checks.protected:
-        for key in _FAIRNESS_LIMITS:
-            if _is_set(limits, key):
-                yield ("checks", "limits", key), "`checks.protected` names no column"
+        for name in _FAIRNESS_LIMITS:
+            if _differs_from_default(limits, name):
+                yield ("checks", "limits", name), "`checks.protected` names no column"
 
 
-def _of_email(config: Config) -> Iterator[Problem]:
+def _idle_email_keys(config: Config) -> Iterator[_IdleKey]:
+    """Yield the keys under `email` for a kind of security that is not in use."""
     email = config.email
-    if email and email.ca_file and email.security == "none":
+    if email is None:
+        return
+    if email.ca_file and email.security == "none":
         yield ("email", "ca_file"), "`security: none` checks no certificate"
-    if email and _is_set(email, "password_env") and not email.user:
+    if _differs_from_default(email, "password_env") and not email.user:
         yield ("email", "password_env"), "there is no `user` to log in as"

@@ -1,10 +1,16 @@
-"""Opens a config and its plug-ins, and finds what is wrong before the data is read."""
+"""Validates a config, and opens its plug-ins and loaded models, before the data is read.
+
+This is where a `Source`, the config as the user wrote it, becomes the typed `Config` that the rest
+of an audit uses. Of the data, only the header is read, to check the names of columns. Problems are
+collected and raised together, so that a user can mend them all in one go.
+"""
 
 import json
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -29,118 +35,173 @@ from xaudit.runs.plugins.loading import Plugins
 from xaudit.runs.saved_model import read_stamp
 from xaudit.runs.validation import validate
 
-_READING_KEYS = ("path", "target", "encoding", "separator", "sheet")
+# These keys of `data` are all that it takes to read a file's header.
+_HEADER_KEYS = ("path", "target", "encoding", "separator", "sheet")
 
 
 @dataclass(frozen=True)
 class Inputs:
     """Everything that decides an audit's results."""
 
-    source: Source
+    source: Source  # This is kept so that later errors can name the config's lines.
     config: Config
     plugins: Plugins
-    only: Collection[str]
-    files: dict[str, str]  # hashes, by the config key that names each
-    code: dict[str, UserCode]  # by model
-    supplied: dict[str, SuppliedModel]  # the loaded models
+    only: Collection[str]  # These are the explainers to run. If it is empty, the config decides.
+    files: dict[str, str]  # This has each input file's hash, by the config key that names it.
+    code: dict[str, UserCode]  # This has the user's own code that each model runs, by model.
+    supplied: dict[str, SuppliedModel]  # These are the loaded models, by name.
+
+
+class _HeaderRequest(NamedTuple):
+    """How to read the data file's header, and the key under which the cache keeps it."""
+
+    settings: Data
+    cache_key: str
 
 
 def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> Inputs:
-    """Of the data, it reads the header only. Raises one ConfigError with every problem."""
-    for name in set(only) - set(SWITCHES):
-        raise ConfigError(
-            f"--only: there is no explainer {name!r}. {suggest(name, sorted(SWITCHES))}"
-        )
-    plugins, columns = loading.load(source), _columns(source, engine)
-    metrics, checks = [*SELECTING, *plugins.metrics], [*CHECKS, *plugins.checks]
-    reported = [*REPORTED, *plugins.metrics]
-    config, problems = validate(
-        source, columns=columns, metric=metrics, reported=reported, check=checks
-    )
-    problems += _formula_problems(source, columns)
-    if config and not find_spec("weasyprint"):
-        wanted = {
-            ("report", "pdf"): config.report.pdf,
-            ("email", "attach"): config.email and config.email.attach == "pdf",
-        }
-        problems += [(at, "install xaudit with its pdf extra.") for at in wanted if wanted[at]]
-    if config is None or problems:
-        raise source.error(
-            [*problems, *estimators.problems(_well_formed_models(source), None, False)]
-        )
-    supplied = {}
-    for name, spec in config.models.items():
-        try:
-            if not spec.type:
-                supplied[name] = open_supplied(spec, config.data, columns or [], read_stamp)
-        except (ConfigError, OSError) as error:
-            problems.append((("models", name), str(error)))
-    if problems:
-        raise source.error(problems)
+    """Return the inputs of an audit, or raise one ConfigError that names every problem."""
+    for name in only:
+        if name not in SWITCHES:
+            advice = suggest(name, sorted(SWITCHES))
+            raise ConfigError(f"--only: there is no explainer {name!r}. {advice}")
+    plugins = loading.load(source)
+    columns = _column_names(source, engine)
+    config = _validate(source, plugins, columns)
+    supplied = _open_loaded_models(source, config, columns or [])
     config = _with_verbatim_columns(config, supplied.values())
-    code = {name: user_code.trace(spec.modules) for name, spec in config.models.items()}
+    code = {name: user_code.trace(model.modules) for name, model in config.models.items()}
     code |= {name: model.code for name, model in supplied.items()}
-    return Inputs(source, config, plugins, only, file_hashes(config), code, supplied)
+    return Inputs(source, config, plugins, only, hash_files(config), code, supplied)
 
 
-def _with_verbatim_columns(config: Config, models: Iterable[SuppliedModel]) -> Config:
-    """Return the config with the columns in which a model has a level such as NA."""
-    wanted = [column for model in models for column in model.verbatim_columns]
-    if not wanted:
-        return config
-    verbatim = list(dict.fromkeys([*config.data.verbatim, *wanted]))
-    return config.model_copy(update={"data": config.data.model_copy(update={"verbatim": verbatim})})
-
-
-def file_hashes(config: Config) -> dict[str, str]:
-    data = {
-        f"data.{'path' if part == 'train' else part}": p for part, p in config.data.files.items()
-    }
-    models = {f"models.{name}.path": spec.file for name, spec in config.models.items() if spec.file}
+def hash_files(config: Config) -> dict[str, str]:
+    """Return the hash of each data file and model file, by the config key that names it."""
+    hashes = {}
     try:
-        hashes = {key: files.digest(path) for key, path in data.items()}
-        return hashes | {key: hashing.of_path(path) for key, path in models.items()}
+        for part, path in config.data.files.items():
+            key = "data.path" if part == "train" else f"data.{part}"
+            hashes[key] = files.digest(path)
+        for name, model in config.models.items():
+            if model.file:
+                hashes[f"models.{name}.path"] = hashing.of_path(model.file)
     except OSError as error:
         raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return hashes
 
 
-def header_key(source: Source) -> tuple[Data, str] | None:
-    """How to read the data's header, and its cache key. None if the config does not say."""
-    given = source.section("data")
-    reading = {"target": ""} | {key: given[key] for key in _READING_KEYS if key in given}
-    try:
-        options = Data.model_validate(reading, context={"folder": source.folder})
-        file = files.digest(options.path), options.path.name
-    except (ValidationError, OSError):
-        return None
-    return options, key_of("header", file, options.model_dump(exclude={"path"}))
+def _validate(source: Source, plugins: Plugins, columns: list[str] | None) -> Config:
+    """Return the typed config, or raise a ConfigError. `columns` is None if they are unknown."""
+    config, problems = validate(
+        source,
+        columns=columns,
+        metric=[*SELECTING, *plugins.metrics],
+        reported=[*REPORTED, *plugins.metrics],
+        check=[*CHECKS, *plugins.checks],
+    )
+    if columns:
+        problems += _formula_problems(source, columns)
+    if config:
+        problems += _pdf_problems(config)
+    if config is None or problems:
+        # Models' parameters are normally checked once the task is known. The audit will not get
+        # that far, so whatever can be said without the task is added here.
+        problems += estimators.problems(_well_formed_models(source), None, False)
+        raise source.error(problems)
+    return config
 
 
-def _columns(source: Source, engine: Engine) -> list[str] | None:
-    """With those that the config makes. Cached, since it may mean reading a whole workbook."""
-    if (found := header_key(source)) is None:
-        return None
-    options, key = found
-    if (entry := engine.recall(key)) is None:
-        entry = {"names": pack(json.dumps(files.read_names(options.path, options)).encode())}
-        if header_key(source) == found:
-            engine.remember(key, entry)
-    made = [*source.section("data", "dates"), *source.section("data", "derived")]
-    return [*json.loads(entry["names"].tobytes()), *map(str, made)]
-
-
-def _formula_problems(source: Source, columns: list[str] | None) -> Iterator[Problem]:
+def _formula_problems(source: Source, columns: list[str]) -> Iterator[Problem]:
+    """Yield a problem for each formula under `data.derived` that cannot be parsed."""
     for name, formula in source.section("data", "derived").items():
+        if not isinstance(formula, str):  # Validation has reported this already.
+            continue
         try:
-            if columns and isinstance(formula, str):
-                derived.parse(formula, columns)
+            derived.parse(formula, columns)
         except ConfigError as error:
             yield ("data", "derived", name), str(error)
 
 
+def _pdf_problems(config: Config) -> Iterator[Problem]:
+    """Yield a problem for each key that asks for a PDF, if the library for that is missing."""
+    if find_spec("weasyprint"):
+        return
+    advice = "install xaudit with its pdf extra."
+    if config.report.pdf:
+        yield ("report", "pdf"), advice
+    if config.email and config.email.attach == "pdf":
+        yield ("email", "attach"), advice
+
+
 def _well_formed_models(source: Source) -> dict[str, ModelSettings]:
+    """Return the settings of those models that are valid in themselves, in an invalid config."""
     models = {}
-    for name, spec in source.section("models").items():
+    for name, entry in source.section("models").items():
         with suppress(ValidationError):
-            models[name] = ModelSettings.model_validate(spec)
+            models[name] = ModelSettings.model_validate(entry)
     return models
+
+
+def _open_loaded_models(
+    source: Source, config: Config, columns: list[str]
+) -> dict[str, SuppliedModel]:
+    """Return the models that the config loads, by name, or raise one ConfigError for all."""
+    supplied = {}
+    problems: list[Problem] = []
+    for name, model in config.models.items():
+        if model.type:  # Only a model that xaudit trains has a type.
+            continue
+        try:
+            supplied[name] = open_supplied(model, config.data, columns, read_stamp)
+        except (ConfigError, OSError) as error:
+            problems.append((("models", name), str(error)))
+    if problems:
+        raise source.error(problems)
+    return supplied
+
+
+def _with_verbatim_columns(config: Config, models: Iterable[SuppliedModel]) -> Config:
+    """Return the config with those columns added to `data.verbatim` that a loaded model needs so.
+
+    A model may know a level such as "NA", which must then not be read as a missing value.
+    """
+    needed = [column for model in models for column in model.verbatim_columns]
+    if not needed:
+        return config
+    verbatim = list(dict.fromkeys([*config.data.verbatim, *needed]))
+    data = config.data.model_copy(update={"verbatim": verbatim})
+    return config.model_copy(update={"data": data})
+
+
+def _column_names(source: Source, engine: Engine) -> list[str] | None:
+    """Return the data file's columns and those that the config derives, or None without a file.
+
+    The header is cached, since getting it may mean reading a whole workbook.
+    """
+    request = _header_request(source)
+    if request is None:
+        return None
+    cached = engine.recall(request.cache_key)
+    if cached is not None:
+        header = json.loads(cached["names"].tobytes())
+    else:
+        header = files.read_names(request.settings.path, request.settings)
+        is_file_unchanged = _header_request(source) == request
+        if is_file_unchanged:
+            engine.remember(request.cache_key, {"names": pack(json.dumps(header).encode())})
+    derived_names = [*source.section("data", "dates"), *source.section("data", "derived")]
+    return [*header, *(str(name) for name in derived_names)]
+
+
+def _header_request(source: Source) -> _HeaderRequest | None:
+    """Return how to read the data's header, or None if the config does not say that validly."""
+    stated = source.section("data")
+    keys = {key: stated[key] for key in _HEADER_KEYS if key in stated}
+    keys.setdefault("target", "")  # A missing target is reported later, with the other problems.
+    try:
+        settings = Data.model_validate(keys, context={"folder": source.folder})
+        file_identity = (files.digest(settings.path), settings.path.name)
+    except (ValidationError, OSError):
+        return None
+    cache_key = key_of("header", file_identity, settings.model_dump(exclude={"path"}))
+    return _HeaderRequest(settings, cache_key)

@@ -1,4 +1,15 @@
-"""Every stage of an audit, with what it needs. The engine finds the order."""
+"""Lists every stage of an audit, with the stages that it needs. The engine finds the order.
+
+A stage is one cached call of a function. An audit has these:
+
+- the fitting stages of each model, which `fitting.py` plans;
+- a stage for each analysis of the data alone, such as the screening for leaks;
+- a stage for each analysis of each model: its performance, each explainer, and what each check
+  measures;
+- with `deployment_model`, a last fit of the champion on all rows.
+
+No stage judges anything. `concluding.py` makes the findings once all the stages have ended.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -42,7 +53,7 @@ class AuditPlan:
     """The stages of one audit. Once the engine has run them, it also gives their results."""
 
     def __init__(self, inputs: Inputs, space: Workspace, read: Stage) -> None:
-        """Plan the stages that follow `read`, which has put the data into `space`."""
+        """Plan the stages that follow the stage `read`, which has put the data into `space`."""
         self.inputs = inputs
         self.config = inputs.config
         self.space = space
@@ -54,18 +65,24 @@ class AuditPlan:
         self.fittings = {name: Fitting(name, inputs, space, self.metric) for name in names}
         self.fitting_stages = [stage for name in names for stage in self.fittings[name].stages]
         analyses = self._wanted_analyses()
-        self.of_data = [
+        self.data_stages = [
             Stage(analysis.name, None, analysis.compute, analysis.record)
             for analysis in analyses
             if analysis.of_data
         ]
-        self.analyses = {name: self._analysis_stages(name, analyses) for name in names}
-        self.deployments = []
+        self.analysis_stages = {name: self._plan_analyses(name, analyses) for name in names}
+        self.deployment_stages = []
         if self.config.deployment_model:
-            self.deployments = [self._deployment_stage(name) for name in names]
-        self.stages: list[Stage] = [*self.fitting_stages, *self.of_data, *self.deployments]
-        self.stages += [stage for name in names for stage in self.analyses[name]]
+            self.deployment_stages = [self._plan_deployment(name) for name in names]
+
+        self.stages: list[Stage] = [
+            *self.fitting_stages,
+            *self.data_stages,
+            *self.deployment_stages,
+        ]
+        self.stages += [stage for name in names for stage in self.analysis_stages[name]]
         modules = [module for model in self.config.models.values() for module in model.modules]
+        # The runtime says how a worker gets ready, and what it must have in common with us.
         self.runtime = Runtime(load_libraries, partial(_environment, modules))
 
     @property
@@ -90,7 +107,7 @@ class AuditPlan:
 
     def records(self, model: str) -> dict[str, Any]:
         """Return the records of a model's finished analyses, by their names."""
-        return {stage.name: stage.result for stage in self.analyses[model] if stage.result}
+        return {stage.name: stage.result for stage in self.analysis_stages[model] if stage.result}
 
     def results(self, model: str) -> ModelResults:
         """Return a model's results as far as its stages have come, without any findings."""
@@ -104,7 +121,7 @@ class AuditPlan:
             if stage.model in (None, model) and stage.time and stage.time.error
         }
         return formats.ModelResults(
-            type=fitting.spec.type or "loaded",
+            type=fitting.settings.type or "loaded",
             file=self.file_stems[model],
             selection=fitting.selection,
             retraining=fitting.retraining.result,
@@ -116,20 +133,24 @@ class AuditPlan:
             **records,
         )
 
-    def situation(self, model: str, with_rivals: bool = False) -> PlanningContext:
-        """Return what a model's analyses are told, as yet without any settings of their own."""
-        situation = PlanningContext(
+    def context(self, model: str, with_rivals: bool = False) -> PlanningContext:
+        """Return what an analysis of this model may know, as yet without its own settings.
+
+        `with_rivals` adds the other models, for an analysis that compares them. Their incumbent,
+        which is the model to beat, is the first loaded model, or else the champion.
+        """
+        context = PlanningContext(
             self.setups[model],
             NO_SETTINGS,
             model=self.results(model),
             metric=self.metric,
-            of_data={stage.name: stage.result for stage in self.of_data if stage.result},
+            of_data={stage.name: stage.result for stage in self.data_stages if stage.result},
         )
         if not with_rivals:
-            return situation
+            return context
         loaded = (name for name in self.audited if not self.config.models[name].type)
         return replace(
-            situation,
+            context,
             rivals=self.audited,
             train_only=self.fittings[model].train_only,
             incumbent=next(loaded, self.champion),
@@ -151,13 +172,14 @@ class AuditPlan:
             analyses.append(REFERENCE)
         analyses += [plugin_metrics.measurement(metric) for metric in plugins.metrics.values()]
         analyses += [check.measurement() for check in plugins.checks.values()]
-        # The first explainers use every thread, so with these last, the workers finish together.
+        # The catalogue's first explainers can use every thread. Started last, they keep all the
+        # cores busy at the end, when no other stage is left.
         for explainer in reversed(EXPLAINERS.values()):
             if explainer.is_on(self.config, self.inputs.only):
                 analyses.append(explainer)
         return analyses
 
-    def _analysis_stages(self, model: str, analyses: list[Analysis]) -> list[Stage]:
+    def _plan_analyses(self, model: str, analyses: list[Analysis]) -> list[Stage]:
         """Return a model's stage for each analysis, linked to the stages that it waits for."""
         stages = {}
         for analysis in analyses:
@@ -171,11 +193,12 @@ class AuditPlan:
                 needs = list(self.fittings[model].stages)
             needs += [stages[needed] for needed in analysis.needs if needed in stages]
             if analysis is not FAST_PATH:
-                # A model that hangs or dies in that stage would do so again in every other.
+                # The fast-path stage is the first to call the model. If the model hangs or
+                # crashes there, it would do so in every other stage, so those fail with it.
                 stage.basis = stages[FAST_PATH]
                 needs.append(stage.basis)
             needed_names = {needed.name for needed in analysis.needs}
-            needs += [shared for shared in self.of_data if shared.name in needed_names]
+            needs += [other for other in self.data_stages if other.name in needed_names]
             stage.needs = needs
         return list(stages.values())
 
@@ -184,14 +207,15 @@ class AuditPlan:
         audited = self.fittings[model].audited
         if not audited or analysis.why_impossible(audited.fitted.fit.card):
             return None
-        situation = self.situation(model, with_rivals=analysis.compares_models)
-        arguments = analysis.arguments_for(situation, self.config)
+        context = self.context(model, with_rivals=analysis.compares_models)
+        arguments = analysis.arguments_for(context, self.config)
         if arguments is None:
             return None
+        # Only a local explainer is told which rows are picked, so no other's cache key has that.
         picking = self.config.explain.rows if analysis.local else None
         return audited, picking, analysis.compute, *arguments
 
-    def _deployment_stage(self, model: str) -> Stage[Fit]:
+    def _plan_deployment(self, model: str) -> Stage[Fit]:
         """Return the stage that fits a model on all rows, if it turns out to be the champion."""
         fitting = self.fittings[model]
 
@@ -200,8 +224,9 @@ class AuditPlan:
                 return None
             return fitting.winner_fit_arguments((*self.space.training_parts, "test"))
 
-        needs = self.fitting_stages
-        return Stage("deployment", model, fits.fit, Fit, arguments, needs, fitting.code)
+        return Stage(
+            "deployment", model, fits.fit, Fit, arguments, self.fitting_stages, code=fitting.code
+        )
 
 
 def _analyse(

@@ -1,11 +1,15 @@
-"""The first stage: reads, types and splits the data, and checks the config against it."""
+"""The first stage of an audit: reads, types and splits the data, and checks the config against it.
+
+The outcome is a `Workspace`, which holds the rows and is handed to every later stage.
+"""
 
 import warnings
+from typing import Any
 
 from xaudit.analysis.schema.config import Config
 from xaudit.checks.catalog import CHECKS
-from xaudit.commands.run import misfits
-from xaudit.commands.run.opening import Inputs, file_hashes
+from xaudit.commands.run import data_conflicts
+from xaudit.commands.run.opening import Inputs, hash_files
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.engine.stage import Stage
 from xaudit.core.errors import ConfigError, DataError
@@ -17,8 +21,9 @@ from xaudit.data.workspace import Workspace
 from xaudit.models import estimators
 from xaudit.models.production import loading
 
-# The forms in which loaded models take a column. Where they differ, the later one here is read.
-_INPUT_FORMS = ("numbers", "raw", "levels")
+# A loaded model takes a column in one of these formats. A column is read only once, so where two
+# models differ, the format that comes later here is used.
+_INPUT_FORMATS = ("numbers", "raw", "levels")
 
 
 def read(inputs: Inputs, engine: Engine) -> tuple[Workspace, Stage]:
@@ -32,14 +37,15 @@ def read(inputs: Inputs, engine: Engine) -> tuple[Workspace, Stage]:
     space = Workspace(
         stage.key, stage.result, Rows.from_arrays(stage.arrays), config.seed, engine.jobs
     )
-    problems = list(misfits.find(inputs, space))
+    problems = list(data_conflicts.find(inputs, space))
     is_weighted = bool(config.data.weight or config.data.exposure)
-    models_and_target = (config.models, space.data.task, is_weighted, space.data.power)
-    # Checking the models' parameters imports their libraries, so a success is cached.
-    key = key_of("models are valid", models_and_target, inputs.code)
+    arguments = (config.models, space.data.task, is_weighted, space.data.power)
+    # Checking the models' parameters imports their libraries, which is slow, so a success is
+    # cached. If there are other problems, they are checked anyway, to name all problems at once.
+    key = key_of("models are valid", arguments, inputs.code)
     if problems or engine.recall(key) is None:
         with engine.required_step("model settings"):
-            problems += estimators.problems(*models_and_target)
+            problems += estimators.problems(*arguments)
         if problems:
             raise inputs.source.error(problems)
         engine.remember(key, {})
@@ -59,48 +65,55 @@ def try_loaded_models(inputs: Inputs, space: Workspace) -> None:
 def _read_data(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
     """Run the stage that reads the files, or take it from the cache, and return it."""
     config = inputs.config
-    options = config.data
+    settings = config.data
     trains = any(model.type for model in config.models.values())
     needs_validation = trains and config.selection.method == "validation"
-    wanted = _wanted_columns(inputs)
+    column_needs = _column_needs(inputs)
 
     def load() -> tuple[DataSummary, Arrays]:
-        from xaudit.data.preparing import dataset
+        from xaudit.data.preparing import dataset  # It loads pandas, which a cached run can spare.
 
-        summary, rows = dataset.load(options, config.split, config.seed, needs_validation, wanted)
-        if file_hashes(config) != inputs.files:
-            raise DataError(f"{options.path} changed while it was being read. Run again.")
+        summary, rows = dataset.load(
+            settings, config.split, config.seed, needs_validation, column_needs
+        )
+        if hash_files(config) != inputs.files:
+            raise DataError(f"{settings.path} changed while it was being read. Run again.")
         return summary, rows.arrays()
 
     stage = Stage("data", None, load, DataSummary)
-    # The cache knows the files by their content and names, wherever they lie.
+    # The cache key has the files' content and names, and not their folders, so files may be moved.
     hashes = {key: digest for key, digest in inputs.files.items() if key.startswith("data.")}
-    names = [path.name for path in options.files.values()]
-    settings = options.model_dump(exclude={"path", "sql", "validation", "test", "unlabelled"})
+    names = [path.name for path in settings.files.values()]
+    other_keys = settings.model_dump(exclude={"path", "sql", "validation", "test", "unlabelled"})
     engine.run_here(
-        stage, hashes, names, settings, config.split, config.seed, needs_validation, wanted
+        stage, hashes, names, other_keys, config.split, config.seed, needs_validation, column_needs
     )
     return stage
 
 
-def _wanted_columns(inputs: Inputs) -> ColumnNeeds:
+def _column_needs(inputs: Inputs) -> ColumnNeeds:
     """Return the columns that loaded models and checks need, and the form that they need."""
-    models = inputs.supplied.values()
-    scores = [name for model in models for name in (*model.spec.scores, *model.spec.logged)]
-    requests = [request for model in models for request in model.input_formats().items()]
-    form_by_column = dict(sorted(requests, key=lambda request: _INPUT_FORMS.index(request[1])))
-    forms_of_all = [model.input_format for model in models if model.columns is None]
+    score_columns = []
+    requests: list[tuple[str, Any]] = []  # Each is a column, and a model's format for it.
+    formats_for_every_column = []
+    for model in inputs.supplied.values():
+        score_columns += [*model.spec.scores, *model.spec.logged]
+        requests += model.input_formats().items()
+        if model.columns is None:  # This model does not name its inputs, and so takes all.
+            formats_for_every_column.append(model.input_format)
+    requests.sort(key=lambda request: _INPUT_FORMATS.index(request[1]))
+    format_by_column = dict(requests)  # The last request for a column wins.
     return ColumnNeeds(
-        extras=[name for name in _checked_columns(inputs.config) if name not in form_by_column],
-        scores=list(dict.fromkeys(scores)),
-        named=form_by_column,
-        every=max(forms_of_all, key=_INPUT_FORMS.index, default=None),
+        extras=[name for name in _checked_columns(inputs.config) if name not in format_by_column],
+        scores=list(dict.fromkeys(score_columns)),
+        named=format_by_column,
+        every=max(formats_for_every_column, key=_INPUT_FORMATS.index, default=None),
     )
 
 
 def _checked_columns(config: Config) -> list[str]:
     """Return the columns that a check reads, though they are dropped or have another role."""
     data = config.data
-    no_features = {*data.drop, data.id, data.weight, data.exposure, data.date, config.split.column}
+    not_features = {*data.drop, data.id, data.weight, data.exposure, data.date, config.split.column}
     checked = [name for check in CHECKS.values() for name in check.columns(config.checks)]
-    return [name for name in checked if name in no_features]
+    return [name for name in checked if name in not_features]

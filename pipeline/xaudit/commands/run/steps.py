@@ -1,4 +1,4 @@
-"""One audit, from its config to a finished folder."""
+"""One audit, from its config to a finished folder. `_audit` shows the steps in order."""
 
 import time
 from collections.abc import Callable, Collection
@@ -20,6 +20,7 @@ from xaudit.commands.run.opening import Inputs
 from xaudit.commands.run.plan import AuditPlan
 from xaudit.commands.shared import querying
 from xaudit.commands.shared.alerting import mailing_failure
+from xaudit.commands.shared.branding import read_branding
 from xaudit.commands.shared.publishing import Destination, FinishedRun, publish, serialise
 from xaudit.commands.shared.supervision import run_supervised
 from xaudit.core.config.source import Source
@@ -32,6 +33,7 @@ from xaudit.runs.comparing import check_comparable
 from xaudit.runs.folder import RESULTS, RunFolder
 
 Summary = TypeVar("Summary")
+_BYTES_PER_GB = 1e9
 
 
 def audit(
@@ -42,31 +44,27 @@ def audit(
     scratch: Path,
     summarise: Callable[[FinishedRun], Summary],
 ) -> Summary:
-    """Run an audit under supervision, and return its summary. If it stops, that is mailed.
+    """Run an audit under supervision, and return its summary. If it breaks down, that is mailed.
 
-    `scratch` holds temporary input files, which the run has to keep. The audit may run in another
-    process, so `summarise` picks what has to come back from there.
+    Args:
+        source: The config as the user wrote it, with any overrides.
+        engine: What runs the stages, with its cache and workers.
+        out: The run's folder, or None for a dated one under reports/.
+        only: The explainers to run, or nothing for all that the config switches on.
+        scratch: A temporary folder. It holds any data frame or fitted object that was passed in
+            Python, and gets the answer to a query. The run keeps copies of these.
+        summarise: What makes the summary. The audit may run in another process, from which only
+            the summary is sent back.
     """
-    if out:
+    if out:  # This comes first, since a folder that is taken is no failure worth an email.
         run_folder.check_free(out)
     topic = _mail_topic(source)
 
-    def job(supervised: Engine) -> Summary:
-        return summarise(_audit(source, supervised, out, only, scratch, topic))
+    def job(supervised_engine: Engine) -> Summary:
+        return summarise(_audit(source, supervised_engine, out, only, scratch, topic))
 
     with mailing_failure(source, "audit", topic, out):
         return run_supervised(job, source, engine)
-
-
-def _mail_topic(source: Source) -> str:
-    """Return what the mail of this config's audits has in common from run to run."""
-    if source.lines:
-        identity = str(source.folder / Path(source.origin).name)
-    else:  # A mapping has no file, so only its readers tell it from another.
-        identity = str(source.section("email").get("to"))
-    name = source.tree.get("name")
-    target = source.section("data").get("target")
-    return hashing.of_values("audit", identity, str(name), str(target))
 
 
 def _audit(
@@ -77,9 +75,11 @@ def _audit(
     scratch: Path,
     topic: str,
 ) -> FinishedRun:
-    """Compute an audit, write its folder and send its mail."""
-    clock = time.perf_counter()
+    """Compute an audit, write its folder, send its email, and return the finished run."""
+    start_clock = time.perf_counter()
     started = datetime.now(UTC)
+
+    # Find every mistake that can be found before the work begins.
     if source.section("data").get("sql"):
         with engine.required_step("query"):
             querying.fetch(source, scratch)
@@ -87,18 +87,31 @@ def _audit(
         inputs = opening.open_inputs(source, engine, only)
     config = inputs.config
     idle_settings.refuse(source, config, only)
-    place = Destination.choose(out, config.name, started, clock)
+    destination = Destination.choose(out, config.name, started, start_clock)
     baseline = RunFolder(config.baseline) if config.baseline else None
-    outputs.branding(config)  # A mistake in a template should show before the work is done.
+    read_branding(config.report.logo, config.report.templates)  # This checks the templates.
 
     plan = compute(inputs, engine, baseline)
     results = concluding.conclude(plan, baseline, started.date())
 
-    site, files = assemble(plan, results, baseline, started, place, scratch, engine)
-    finished = publish(site, files, place, plan.times, topic)
+    site, files = assemble(plan, results, baseline, started, destination, scratch, engine)
+    finished = publish(site, files, destination, plan.times, topic)
     if engine.cache:
-        engine.cache.prune(config.cache.max_gb * 1e9)
+        engine.cache.prune(config.cache.max_gb * _BYTES_PER_GB)
     return finished
+
+
+def compute(inputs: Inputs, engine: Engine, baseline: RunFolder | None = None) -> AuditPlan:
+    """Read the data, run every stage, and return the plan, which then holds their results.
+
+    `baseline` is an earlier run to compare with. If that is not possible, this says so early.
+    """
+    space, read_stage = reading.read(inputs, engine)
+    if baseline:
+        check_comparable(baseline.results.data, space.data)
+    plan = AuditPlan(confidentiality.without_hidden_ids(inputs, space), space, read_stage)
+    engine.run(plan.stages, space, plan.runtime)
+    return plan
 
 
 def assemble(
@@ -106,25 +119,36 @@ def assemble(
     results: Results,
     baseline: RunFolder | None,
     started: datetime,
-    place: Destination,
+    destination: Destination,
     scratch: Path,
     engine: Engine,
 ) -> tuple[Site, dict[str, bytes]]:
-    """Return what the pages are made from, and the files that go beside them."""
-    branding = outputs.branding(plan.config)
-    files = {RESULTS: serialise(results), **branding, **outputs.stored(plan, scratch)}
-    origin = provenance.describe(plan, files[RESULTS], started, place.folder, baseline)
+    """Return the site from which the run's pages are rendered, and its other files by name."""
+    branding = read_branding(plan.config.report.logo, plan.config.report.templates)
+    results_json = serialise(results)
+    origin = provenance.describe(plan, results_json, started, destination.folder, baseline)
     images = ImageMaker(engine.cache, engine.force, engine.progress.drawing)
     config = stored_config.relative_to_run(plan.config, scratch)
     site = Site(results, origin, config, branding, images)
-    return site, files | outputs.of_explainers(site)
+    files = {
+        RESULTS: results_json,
+        **branding,
+        **outputs.model_and_data_files(plan, scratch),
+        **outputs.explainer_files(site),
+    }
+    return site, files
 
 
-def compute(inputs: Inputs, engine: Engine, baseline: RunFolder | None = None) -> AuditPlan:
-    """Read the data, run every stage, and return the plan that holds their results."""
-    space, read = reading.read(inputs, engine)
-    if baseline:
-        check_comparable(baseline.results.data, space.data)
-    plan = AuditPlan(confidentiality.settled(inputs, space), space, read)
-    engine.run(plan.stages, space, plan.runtime)
-    return plan
+def _mail_topic(source: Source) -> str:
+    """Return a hash that is the same for every audit of this config.
+
+    An email that could not be delivered is sent by the next job with the same topic.
+    """
+    is_from_file = bool(source.lines)
+    if is_from_file:
+        identity = str(source.folder / Path(source.origin).name)
+    else:  # A mapping has no path, so it is told from another by who gets its email.
+        identity = str(source.section("email").get("to"))
+    name = source.tree.get("name")
+    target = source.section("data").get("target")
+    return hashing.of_values("audit", identity, str(name), str(target))

@@ -1,4 +1,8 @@
-"""The rows that a run folder keeps, less what `report.mask` and `report.ids` hide."""
+"""The training rows as a run stores them, for `xaudit explain` and for monitoring.
+
+Whatever `report.mask` and `report.ids` hide is taken out first. A masked column cannot simply be
+left out, since the model needs it. Its values are shuffled among the rows instead.
+"""
 
 from dataclasses import replace
 
@@ -13,16 +17,16 @@ from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.runs.folder import ROWS
 
-# It has a name of its own, so that nothing takes these rows for real ones.
+# Shuffled rows have a file name of their own, so that no code can mistake them for real ones.
 SHUFFLED_ROWS = "models/rows.shuffled.npz"
 
 
 def files(rows: Rows, config: Config, data: DataSummary) -> dict[str, bytes]:
-    """Return the file of the training rows by its name, or none with `store_rows: false`."""
+    """Return the content of the rows' file by its name, or nothing with `store_rows: false`."""
     if not config.store_rows:
         return {}
     mask = masks.mask_of(config, data)
-    if mask:
+    if mask:  # A key is a hash of the row's id or cells, by which a guess could be confirmed.
         rows = replace(rows, keys=np.zeros_like(rows.keys))
     if mask.hides_ids:
         rows = replace(rows, ids=np.full(len(rows), ""))
@@ -32,34 +36,35 @@ def files(rows: Rows, config: Config, data: DataSummary) -> dict[str, bytes]:
 
 
 def shuffled(rows: Rows, hidden: set[str], data: DataSummary) -> Rows:
-    """Return the rows with each hidden column's values dealt out anew within each part.
+    """Return the rows with each hidden column's values shuffled within each part of the data.
 
-    A column keeps its distribution. It is sorted before it is dealt, so the result does not depend
-    on which row had which value, and knowing the permutation undoes nothing.
+    A column keeps its distribution. It is sorted before it is shuffled, so the result does not
+    depend on which row had which value, and knowing the permutation undoes nothing.
     """
 
-    def dealt(name: str | None, column: np.ndarray) -> np.ndarray:
+    def shuffle_if_hidden(name: str | None, column: np.ndarray) -> np.ndarray:
         if name not in hidden:
             return column
         generator = seeds.generator(0, "shuffled rows", name)
         result = np.empty_like(column)
         for part in np.unique(rows.part):
-            members = rows.part == part
-            result[members] = generator.permutation(np.sort(column[members]))
+            in_part = rows.part == part
+            result[in_part] = generator.permutation(np.sort(column[in_part]))
         return result
 
-    def by_column(names: list[str], matrix: np.ndarray) -> np.ndarray:
+    def shuffle_columns(names: list[str], matrix: np.ndarray) -> np.ndarray:
         result = matrix.copy(order="F")
-        for at, name in enumerate(names):
-            result[:, at] = dealt(name, matrix[:, at])
+        for column, name in enumerate(names):
+            result[:, column] = shuffle_if_hidden(name, matrix[:, column])
         return result
 
+    # A row's weight is its sample weight times its exposure, so it would give either one away.
     weighted_by = data.exposure if data.exposure in hidden else data.weight_column
     return replace(
         rows,
-        X=Derivations(data).refresh(by_column(data.names, rows.X)),
-        extras=by_column(list(data.extras), rows.extras),
-        y=dealt(data.target, rows.y),
-        weights=dealt(weighted_by, rows.weights),
-        clusters=dealt(data.split_column, rows.clusters),
+        X=Derivations(data).refresh(shuffle_columns(data.names, rows.X)),
+        extras=shuffle_columns(list(data.extras), rows.extras),
+        y=shuffle_if_hidden(data.target, rows.y),
+        weights=shuffle_if_hidden(weighted_by, rows.weights),
+        clusters=shuffle_if_hidden(data.split_column, rows.clusters),
     )

@@ -1,9 +1,10 @@
-"""The last steps of any run: its pages, its folder and its email."""
+"""The last steps of an audit or a monitoring job: its pages, manifest, folder and email."""
 
 import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 from xaudit.analysis.schema.manifest import Manifest
 from xaudit.analysis.schema.results import Results
@@ -17,83 +18,133 @@ from xaudit.report.pages import workbook
 from xaudit.report.pages.html import Site
 from xaudit.runs import stored_config
 from xaudit.runs.finding_changes import alerts
-from xaudit.runs.folder import MANIFEST
+from xaudit.runs.folder import EMAIL, MANIFEST
 
 _DEFAULT_PARENT = Path("reports")
 
 
 @dataclass(frozen=True)
 class FinishedRun:
+    """A run that has been written, and what became of its email."""
+
     folder: Path
     results: Results
     manifest: Manifest
-    sent: int = 0  # the number of messages, with those that earlier runs could not deliver
-    undelivered: str | None = None
+    emails_sent: int = 0  # This includes those that earlier runs could not deliver.
+    undelivered: str | None = None  # This says why an email could not be sent, if so.
+
+    def report_of(self, model: str) -> Path:
+        """Return the path of a model's HTML report."""
+        return self.folder / f"{self.results.models[model].file}.html"
 
 
 @dataclass(frozen=True)
 class Destination:
+    """Where a run is going to be written, and when the work on it began."""
+
     folder: Path
-    is_default: bool  # then it gets a number if it is taken
-    began: float  # by the performance counter
+    # If the user gave no --out and another run takes the name meanwhile, a number is added to it.
+    is_default: bool
+    start_clock: float  # This is a reading of `time.perf_counter`.
 
     @classmethod
-    def choose(cls, out: Path | None, name: str, started: datetime, began: float) -> "Destination":
-        """Without `out`, a dated one. Refuses now what could not be written after the work."""
-        dated = f"{run_folder.file_stems([name])[0].lower()}-{started:%Y%m%d-%H%M%S}"
-        run_folder.check_free(out or _DEFAULT_PARENT / f".{dated}")
-        return cls(out or _DEFAULT_PARENT / dated, out is None, began)
+    def choose(cls, out: Path | None, name: str, started: datetime, start_clock: float) -> Self:
+        """Return `out`, or by default a folder under reports/ with the run's name and time.
+
+        This raises an error if the folder cannot be written, so call it before the work is done.
+        """
+        if out:
+            run_folder.check_free(out)
+            return cls(out, is_default=False, start_clock=start_clock)
+        (stem,) = run_folder.file_stems([name])
+        folder_name = f"{stem.lower()}-{started:%Y%m%d-%H%M%S}"
+        # The default name may be taken without harm. Checking a hidden twin tests only the parent.
+        run_folder.check_free(_DEFAULT_PARENT / f".{folder_name}")
+        return cls(_DEFAULT_PARENT / folder_name, is_default=True, start_clock=start_clock)
 
 
 def parent_of(out: Path | None) -> Path:
-    """Return the folder that a run goes into, where its history and undelivered mail lie."""
-    return (out.absolute().parent if out else _DEFAULT_PARENT).absolute()
+    """Return the folder that a run goes into, where earlier runs and undelivered mail lie too."""
+    if out is None:
+        return _DEFAULT_PARENT.absolute()
+    return out.absolute().parent
 
 
 def serialise(results: Results) -> bytes:
+    """Return the content of results.json."""
     return results.model_dump_json().encode() + b"\n"
 
 
 def publish(
     site: Site,
     files: dict[str, bytes],
-    place: Destination,
+    destination: Destination,
     stages: list[StageTime],
     topic: str = "",
 ) -> FinishedRun:
-    """Write the run, and then send its mail and what earlier runs on `topic` could not deliver."""
-    results, email, reporting = site.results, site.config.email, time.perf_counter()
-    tables = workbook.of([site.page(name) for name in results.models])
-    files = site.reports() | {workbook.NAME: tables} | files | stored_config.files(site.config)
-    if site.config.report.pdf or (email and email.attach == "pdf"):
-        files |= pdf.of_reports(results, files)
-    mail = message.compose(site, files.__getitem__)
-    files["report.eml"] = mail.as_bytes()
+    """Render a run's pages, write its folder, send its email, and return the finished run.
+
+    `files` has the content of the run's other files by name, and may replace a rendered page.
+    `topic` identifies the recurring job. Any email that an earlier run on the same topic could not
+    deliver is sent along with this one.
+    """
+    rendering_clock = time.perf_counter()
+    files = _with_pages(site, files)
+    mail = message.compose(site, lambda name: files[name])
+    files[EMAIL] = mail.as_bytes()
     manifest = Manifest(
         **dict(site.origin),
         hashes={name: hashing.of_bytes(files[name]) for name in sorted(files)},
-        seconds=round(time.perf_counter() - place.began, 3),
-        report_seconds=round(time.perf_counter() - reporting, 3),
+        seconds=_seconds_since(destination.start_clock),
+        report_seconds=_seconds_since(rendering_clock),
         stages=stages,
     )
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
-    outbox = Outbox(parent_of(place.folder))
-    events = {results.verdict, *(change.state for change in alerts(results))}
-    # The mail is kept first, so that no finished run can hold a finding that nobody will hear of.
-    kept = (
-        outbox.keep(mail, topic, manifest.fingerprint) if email and email.is_due(events) else None
-    )
+
+    # The email goes into the outbox before the run is written. If the process dies in between, no
+    # finished run is left with a finding that nobody will hear of.
+    email = site.config.email
+    outbox = Outbox(parent_of(destination.folder))
+    queued_mail = None
+    if email and email.is_due(_events(site.results)):
+        queued_mail = outbox.keep(mail, topic, manifest.fingerprint)
     try:
-        folder = run_folder.write(place.folder, files, place.is_default)
+        folder = run_folder.write(destination.folder, files, destination.is_default)
     except StorageError:
-        if kept:
-            kept.unlink(missing_ok=True)
+        if queued_mail:
+            queued_mail.unlink(missing_ok=True)
         raise
-    finished = FinishedRun(folder, results, manifest)
+
+    finished = FinishedRun(folder, site.results, manifest)
     if email is None:
         return finished
-    topics = [topic, results.monitoring.fingerprint] if results.monitoring else [topic]
+    topics = [topic]
+    if (
+        site.results.monitoring
+    ):  # The audit's own email may be waiting still, under its fingerprint.
+        topics.append(site.results.monitoring.fingerprint)
     try:
-        return replace(finished, sent=outbox.send(topics, email))
+        return replace(finished, emails_sent=outbox.send(topics, email))
     except DeliveryError as error:
         return replace(finished, undelivered=str(error))
+
+
+def _with_pages(site: Site, files: dict[str, bytes]) -> dict[str, bytes]:
+    """Return the files together with the reports, the workbook, the config and any PDFs."""
+    config = site.config
+    tables = workbook.of([site.page(name) for name in site.results.models])
+    files = {**site.reports(), workbook.NAME: tables, **files, **stored_config.files(config)}
+    attaches_pdf = config.email is not None and config.email.attach == "pdf"
+    if config.report.pdf or attaches_pdf:
+        files |= pdf.of_reports(site.results, files)
+    return files
+
+
+def _events(results: Results) -> set[str]:
+    """Return what `email.when` is matched with: the verdict, and "new" or "worse" for findings."""
+    return {results.verdict, *(change.state for change in alerts(results))}
+
+
+def _seconds_since(clock: float) -> float:
+    """Return the seconds since a reading of `time.perf_counter`, to the millisecond."""
+    return round(time.perf_counter() - clock, 3)

@@ -1,4 +1,8 @@
-"""Turns a config's `data.sql` into a file."""
+"""Runs a config's SQL query, and saves the answer as the config's data file.
+
+This happens before the config is validated, since validation checks the names of columns against
+the file's header. From then on, the rest of a job needs to know only `data.path`.
+"""
 
 from pathlib import Path
 
@@ -11,15 +15,21 @@ from xaudit.runs.validation import validate_section
 
 
 def fetch(source: Source, scratch: Path) -> None:
-    """Sets `data.path`, unless an override has. The file lasts as long as `scratch`."""
-    data = source.section("data")
+    """Save the answer to `data.sql` in the folder `scratch`, and make it the source's `data.path`.
+
+    Without a query, this does nothing. If an override gives `data.path`, that file takes the place
+    of the query, which is removed from the source.
+    """
     if ("data", "path") in source.overridden:
-        data.pop("sql", None)
+        source.remove("data.sql")
+    data = source.section("data")
     if is_null(data.get("sql")):
         return
     if not is_null(data.get("path")):
         raise source.error([(("data", "sql"), "give either this or `path`.")])
     settings = validate_section(Sql, source, "data", "sql")
-    if not (path := scratch / QUERY).exists():  # a supervisor may start the job again
+    path = scratch / QUERY
+    # A supervisor starts a job again after a crash, and the job must then get the same rows.
+    if not path.exists():
         sql.save(settings, path)
     data["path"] = str(path)

@@ -1,4 +1,4 @@
-"""The few lines in which the terminal tells how a run went."""
+"""The closing summary that the terminal shows after an audit or a monitoring job."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ def lines(finished: FinishedRun) -> Iterator[str]:
     """Yield the verdict, each model's score and report, and what was mailed."""
     results = finished.results
     seconds = finished.manifest.seconds
-    yield f"{results.name}: {results.verdict} ({seconds:.1f} s; {_work(finished)})"
+    yield f"{results.name}: {results.verdict} ({seconds:.1f} s; {_describe_work(finished)})"
     if results.monitoring:
         for sentence in results.monitoring.not_tested:
             yield f"  {sentence}"
@@ -21,13 +21,14 @@ def lines(finished: FinishedRun) -> Iterator[str]:
         yield f"  {results.monitoring.approval.text}"
     else:
         yield f"  All models: {finished.folder / 'index.html'}"
-    if finished.sent == 1:
+    if finished.emails_sent == 1:
         yield "  The email was sent."
-    elif finished.sent:
-        yield f"  {finished.sent} emails were sent, with those that earlier runs could not deliver."
+    elif finished.emails_sent:
+        count = finished.emails_sent
+        yield f"  {count} emails were sent, with those that earlier runs could not deliver."
 
 
-def _work(finished: FinishedRun) -> str:
+def _describe_work(finished: FinishedRun) -> str:
     """Return how many rows were monitored, or how much of an audit came from the cache."""
     if finished.results.monitoring:
         return wording.count(finished.results.data.rows, "row")
@@ -36,18 +37,19 @@ def _work(finished: FinishedRun) -> str:
 
 
 def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
-    """Yield a model's verdict and score, its failed stages, its news and its report's path."""
+    """Yield a model's verdict and score, its failed stages, changed findings and report's path."""
     results = finished.results
     model = results.models[name]
     title = f"{name} (champion)" if name == results.champion else name
     heading = f"  {title}: {model.verdict}"
-    metric = results.data.rules.headline[0]
+    metric = results.data.rules.headline[0]  # This is the task's main metric, such as ROC AUC.
     if score := model.metrics.get(metric):
         heading += f", {metric_title(metric)} {wording.interval(score)}"
     yield heading
     for stage, error in model.failures.items():
         yield f"    stage {stage} failed: {error}"
-    if model.watch:
+    if model.watch:  # Only a monitoring run has this record.
         for change in model.watch.changes:
-            yield f"    {change.state}: {change.after.summary if change.after else change.id}"
-    yield f"    {finished.folder / model.file}.html"
+            description = change.after.summary if change.after else change.id
+            yield f"    {change.state}: {description}"
+    yield f"    {finished.report_of(name)}"

@@ -1,4 +1,8 @@
-"""Where a run's sign-offs leave it."""
+"""Works out which of a run's sign-offs are in force, and whether they leave a model approved.
+
+A reviewer changes their mind by signing again. A sign-off is therefore in force until the same key
+signs in the same role about the same model. Nobody can end another person's sign-off.
+"""
 
 from datetime import date
 from pathlib import Path
@@ -8,60 +12,75 @@ from xaudit.core.wording import listing
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import verify
 from xaudit.runs.signing.signoff import Statement
-from xaudit.runs.signing.verify import Signed
-
-
-def standing(signed: list[Signed]) -> list[Signed]:
-    """Each key's last word in each role, on each model."""
-    last: list[Signed] = []
-    for one in signed:
-        mine = [
-            o
-            for o in last
-            if (o.key, o.statement.role.casefold()) == (one.key, one.statement.role.casefold())
-        ]
-        ended = [
-            o
-            for o in mine
-            if None in (o.statement.model, one.statement.model)
-            or o.statement.model == one.statement.model
-        ]
-        last = [*(o for o in last if o not in ended), one]
-    return last
-
-
-def about(model: str, signed: list[Signed], run: RunFolder) -> list[Signed]:
-    """An approval that names no model is of the run's own; such a rejection is of all."""
-    usual = {"approve": run.results.decisive[0], "reject": model}
-    return [
-        o for o in standing(signed) if (o.statement.model or usual[o.statement.decision]) == model
-    ]
-
-
-def is_current(statement: Statement, today: date) -> bool:
-    return statement.decision == "approve" and (statement.expires or today) >= today
+from xaudit.runs.signing.verify import ValidSignoff
 
 
 def assess(run: RunFolder, model: str, today: date, monitored_in: Path | None = None) -> Approval:
-    """Return where the model's sign-offs leave it. Whose keys they are is not checked.
+    """Return the state of a model's approval, with a sentence about it.
 
-    `monitored_in` is a folder of monitoring runs, which may have seen a sign-off that is gone.
+    Whose keys have signed is not checked; the deployment gate does that. `monitored_in` is a folder
+    of monitoring runs, which may have seen a sign-off that has since been deleted.
     """
-    found = verify.verify(run, None, monitored_in=monitored_in)
-    if found.problems:
-        return Approval(state="altered", text=f"The audit is not as it was: {found.problems[0]}.")
-    last = [one.statement for one in about(model, found.signed, run)]
-    if not last:
+    verification = verify.verify(run, None, monitored_in=monitored_in)
+    if verification.problems:
+        text = f"The audit is not as it was: {verification.problems[0]}."
+        return Approval(state="altered", text=text)
+    statements = [signoff.statement for signoff in in_force(run, model, verification.signoffs)]
+    if not statements:
         return Approval(state="unsigned", text="The audit has no sign-off for this model.")
-    if rejections := [one for one in last if one.decision == "reject"]:
-        who = listing(f"{one.role} on {one.signed[:10]}" for one in rejections)
+
+    rejections = [statement for statement in statements if statement.decision == "reject"]
+    if rejections:
+        who = listing(f"{rejection.role} on {rejection.day}" for rejection in rejections)
         return Approval(state="rejected", text=f"The audit was rejected by {who}.")
-    current = [one for one in last if is_current(one, today)]
-    roles = {one.role.casefold() for one in current}
-    if lapsed := [one for one in last if one.role.casefold() not in roles]:
-        who = listing(f"{one.role} ended on {one.expires}" for one in lapsed)
-        return Approval(state="expired", text=f"The approval by {who}.")
-    who = listing(
-        f"{one.role} {f'until {one.expires}' if one.expires else 'with no end'}" for one in current
-    )
+
+    # An expired approval does not matter if another key has a current one in the same role.
+    current = [statement for statement in statements if not statement.has_expired(today)]
+    current_roles = {statement.role.casefold() for statement in current}
+    lapsed = [
+        statement for statement in statements if statement.role.casefold() not in current_roles
+    ]
+    if lapsed:
+        endings = listing(f"{statement.role} ended on {statement.expires}" for statement in lapsed)
+        return Approval(state="expired", text=f"The approval by {endings}.")
+    who = listing(_role_and_term(statement) for statement in current)
     return Approval(state="approved", text=f"Approved by {who}.")
+
+
+def in_force(run: RunFolder, model: str, signoffs: list[ValidSignoff]) -> list[ValidSignoff]:
+    """Return the sign-offs about a model that no later one has replaced, even if expired.
+
+    `signoffs` are all those of the run, oldest first.
+    """
+    latest: list[ValidSignoff] = []
+    for signoff in signoffs:
+        latest = [earlier for earlier in latest if not _replaces(signoff, earlier)]
+        latest.append(signoff)
+    return [signoff for signoff in latest if _is_about(signoff.statement, model, run)]
+
+
+def _replaces(later: ValidSignoff, earlier: ValidSignoff) -> bool:
+    """Return whether two sign-offs have the same key and role, and may be about the same model."""
+    if later.key != earlier.key or not later.statement.has_role(earlier.statement.role):
+        return False
+    if later.statement.model is None or earlier.statement.model is None:
+        return True
+    return later.statement.model == earlier.statement.model
+
+
+def _is_about(statement: Statement, model: str, run: RunFolder) -> bool:
+    """Return whether a statement applies to a model.
+
+    A rejection that names no model applies to all. An approval that names none applies only to the
+    model that the run's verdict is chiefly about.
+    """
+    if statement.model:
+        return statement.model == model
+    return statement.decision == "reject" or model == run.results.decisive[0]
+
+
+def _role_and_term(approval: Statement) -> str:
+    """Return words such as "validator until 2027-06-30"."""
+    if approval.expires:
+        return f"{approval.role} until {approval.expires}"
+    return f"{approval.role} with no end"

@@ -1,8 +1,9 @@
-"""A reviewer's decision, signed with an SSH key and stored beside the run, never inside it."""
+"""Writes a sign-off: a reviewer's decision on a run, signed with an SSH key.
 
-import subprocess
-import sys
-import tempfile
+A run never changes, so its sign-offs lie beside it, in the folder RUN.signoffs. Each is a JSON
+statement called TIME-ROLE-CHECKSUM.json, with its signature under the same name plus ".sig".
+"""
+
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal
@@ -14,66 +15,128 @@ from xaudit.core.records import Record
 from xaudit.core.store import hashing
 from xaudit.core.store.run_folder import file_stems
 from xaudit.models.production.served import suffix_of
-from xaudit.runs.folder import MANIFEST, RunFolder
+from xaudit.runs.folder import RunFolder
+from xaudit.runs.signing import ssh
 
-NAMESPACE = "xaudit"
+Decision = Literal["approve", "reject"]
+# An approval of a model with one of these verdicts counts for deployment only if it gives a reason.
+VERDICTS_THAT_NEED_A_REASON = ("fail", "incomplete")
+_CHECKSUM_DIGITS = 8
 
 
 class Statement(Record):
-    format: Literal[1] = 1
-    manifest: str  # its SHA-256, which covers every file of the run
-    fingerprint: str
-    role: str
-    decision: Literal["approve", "reject"]
+    """What a reviewer signs. The fields with a default are optional in a stored statement."""
+
+    format: Literal[1] = 1  # Statements are numbered apart from the format of runs.
+    manifest: str  # This is the SHA-256 of the run's manifest, which covers every file of the run.
+    fingerprint: str  # This is the run's fingerprint, which its reports print.
+    role: str  # This is the capacity in which the reviewer signs, such as "validator".
+    decision: Decision
     conditions: list[str]
-    expires: date | None
-    signed: str
-    # Older statements lack these.
-    model: str | None = None  # a rejection without one is of the whole run
+    expires: date | None  # This is an approval's last day, or None if it has no end.
+    signed: str  # This is the time of signing, in ISO format and in UTC.
+    model: str | None = None  # A rejection that names no model is of the whole run.
     model_hash: str | None = None
-    verdict: str | None = None
-    findings: dict[str, str] = {}  # the open ones' statuses, by id
+    verdict: str | None = None  # This is the model's automated verdict.
+    findings: dict[str, str] = {}  # This has the status of each open finding, by its id.
     reason: str = ""
-    previous: dict[str, str] = {}  # the hashes of the sign-offs before it, by file name
+    previous: dict[str, str] = {}  # This has the hash of each earlier statement, by its file name.
+
+    @property
+    def day(self) -> str:
+        """Return the day of signing, as in "2027-03-31"."""
+        return self.signed.partition("T")[0]
+
+    def has_role(self, role: str) -> bool:
+        """Return whether the statement was made in this role, in any letter case."""
+        return self.role.casefold() == role.casefold()
+
+    def has_expired(self, today: date) -> bool:
+        """Return whether the statement's last day has passed."""
+        return self.expires is not None and self.expires < today
 
 
-def folder_of(run: Path) -> Path:
-    run = run.resolve()
-    return run.with_name(f"{run.name}.signoffs")
+def folder_of(run_path: Path) -> Path:
+    """Return the folder that holds a run's sign-offs, which need not exist."""
+    run_path = run_path.resolve()
+    return run_path.with_name(f"{run_path.name}.signoffs")
 
 
-def ssh_keygen(
-    *arguments: str | Path, content: bytes | None = b""
-) -> subprocess.CompletedProcess[bytes]:
-    """Without `content` it keeps the terminal, to ask for a passphrase or a touch."""
-    said = None if content is None and sys.stderr.isatty() else subprocess.PIPE
-    try:
-        command = ["ssh-keygen", "-Y", *arguments]
-        return subprocess.run(command, input=content, stdout=subprocess.PIPE, stderr=said)
-    except FileNotFoundError:
-        raise ConfigError("Signatures need ssh-keygen from OpenSSH 8.7 or later.") from None
+def checksum(signature: bytes) -> str:
+    """Return the short hash of a signature with which its statement's file name ends.
+
+    ssh-keygen overlooks changes to some bytes of a signature, and this makes those show.
+    """
+    return hashing.of_bytes(signature)[:_CHECKSUM_DIGITS]
 
 
 def model_hashes(run: RunFolder, name: str) -> list[str]:
-    """Of the model's file in the run, and of the one that was supplied."""
-    model, manifest = run.results.models[name], run.manifest
-    stored = f"models/{model.file}.{suffix_of(model.fit.card)}" if model.fit else ""
-    found = manifest.inputs.get(f"models.{name}.path"), manifest.hashes.get(stored)
-    return list(filter(None, found))
+    """Return the hashes of a model's file as it was supplied, and as the run stores it.
+
+    A trained model was not supplied, and a column of scores has no file, so there may be fewer.
+    """
+    model = run.results.models[name]
+    hashes = [run.manifest.inputs.get(f"models.{name}.path")]
+    if model.fit:
+        hashes.append(run.manifest.hashes.get(f"models/{model.file}.{suffix_of(model.fit.card)}"))
+    return [digest for digest in hashes if digest]
 
 
 def sign(
     run: RunFolder,
     key: Path,
     role: str,
-    decision: Literal["approve", "reject"],
+    decision: Decision,
     conditions: list[str],
     expires: date | None,
     model: str | None = None,
     reason: str = "",
 ) -> Path:
+    """Write a signed statement beside the run, and return its path.
+
+    Without `model`, an approval is of the model that the run's verdict is chiefly about, and a
+    rejection is of the whole run.
+    """
     now = datetime.now(UTC)
-    if expires and expires < now.date():
+    _check_arguments(run, role, decision, expires, model, now.date())
+    model_name = model or run.results.decisive[0]
+    model_results = run.results.models[model_name]
+    open_findings = [finding for finding in model_results.findings if finding.counts]
+    folder = folder_of(run.path)
+    earlier_statements = sorted(folder.glob("[!.]*.json"))
+    statement = Statement(
+        manifest=run.manifest_hash,
+        fingerprint=run.manifest.fingerprint,
+        role=role,
+        decision=decision,
+        conditions=conditions,
+        expires=expires,
+        signed=now.isoformat(timespec="seconds"),
+        model=model_name if decision == "approve" else model,
+        model_hash=next(iter(model_hashes(run, model_name)), None),
+        verdict=model_results.verdict,
+        findings={finding.id: finding.status for finding in open_findings},
+        reason=reason.strip(),
+        previous={path.name: hashing.of_file(path) for path in earlier_statements},
+    )
+    content = statement.model_dump_json(indent=1).encode() + b"\n"
+    signature = ssh.sign(key, content)
+    (role_stem,) = file_stems([role])
+    path = folder / f"{now:%Y%m%d-%H%M%S-%f}-{role_stem}-{checksum(signature)}.json"
+    _write(path, content, signature)
+    return path
+
+
+def _check_arguments(
+    run: RunFolder,
+    role: str,
+    decision: Decision,
+    expires: date | None,
+    model: str | None,
+    today: date,
+) -> None:
+    """Raise a ConfigError for a flag of `xaudit sign` that cannot be used."""
+    if expires and expires < today:
         raise ConfigError(f"--expires: {expires} has passed.")
     if expires and decision == "reject":
         raise ConfigError("--expires is for an approval. A rejection stands until you sign again.")
@@ -82,65 +145,31 @@ def sign(
     models = run.results.models
     if model is not None and model not in models:
         raise ConfigError(f"--model: the run has no model {model!r}. {suggest(model, models)}")
-    name = model or run.results.decisive[0]
-    statement = Statement(
-        model=name if decision == "approve" else model,
-        model_hash=next(iter(model_hashes(run, name)), None),
-        verdict=models[name].verdict,
-        findings={one.id: one.status for one in models[name].findings if one.counts},
-        reason=reason.strip(),
-        previous={
-            p.name: hashing.of_file(p) for p in sorted(folder_of(run.path).glob("[!.]*.json"))
-        },
-        fingerprint=run.manifest.fingerprint,
-        manifest=hashing.of_file(run.path / MANIFEST),
-        role=role,
-        decision=decision,
-        conditions=conditions,
-        expires=expires,
-        signed=now.isoformat(timespec="seconds"),
-    )
-    content = statement.model_dump_json(indent=1).encode() + b"\n"
-    signature = _signature(key, content)
-    file = f"{now:%Y%m%d-%H%M%S-%f}-{file_stems([role])[0]}-{checksum(signature)}.json"
-    path = folder_of(run.path) / file
+
+
+def _write(path: Path, statement: bytes, signature: bytes) -> None:
+    """Write a statement to `path` and its signature beside it, or else neither."""
+    signature_file = ssh.signature_path(path)
     try:
         path.parent.mkdir(exist_ok=True)
-        signature_of(path).write_bytes(signature)
-        path.write_bytes(content)
+        signature_file.write_bytes(signature)
+        path.write_bytes(statement)
     except OSError as error:
-        for written in (signature_of(path), path):
-            written.unlink(missing_ok=True)
+        signature_file.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
         raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
-    return path
 
 
-def _signature(key: Path, content: bytes) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "statement")).write_bytes(content)
-        arguments = "sign", "-q", "-f", key.expanduser().absolute(), "-n", NAMESPACE, path
-        if (signed := ssh_keygen(*arguments, content=None)).returncode:
-            said = (signed.stderr or b"see above").decode(errors="replace").strip()
-            raise ConfigError(f"Cannot sign with {key}: {said}")
-        return signature_of(path).read_bytes()
+def latest_decision(run: RunFolder) -> str | None:
+    """Return the latest decision on a run in a few words, or None if it has no sign-off.
 
-
-def checksum(signature: bytes) -> str:
-    """Ends the file's name, since ssh-keygen overlooks changes to some bytes of a signature."""
-    return hashing.of_bytes(signature)[:8]
-
-
-def signature_of(statement: Path) -> Path:
-    return statement.with_name(f"{statement.name}.sig")
-
-
-def latest_decision(run: Path) -> str | None:
-    """As its file says; only `verify` checks the signature."""
-    for path in sorted(folder_of(run).glob("*.json"), reverse=True):
+    This reports what the statement says, and does not check its signature.
+    """
+    for path in sorted(folder_of(run.path).glob("*.json"), reverse=True):
         try:
             statement = Statement.model_validate_json(path.read_bytes())
         except (ValidationError, OSError):
             continue
-        if statement.manifest == hashing.of_file(run / MANIFEST):
-            return f"{statement.decision}, by {statement.role}, on {statement.signed[:10]}"
+        if statement.manifest == run.manifest_hash:
+            return f"{statement.decision}, by {statement.role}, on {statement.day}"
     return None

@@ -1,0 +1,37 @@
+"""`xaudit send`: emails a finished run, whatever its verdict."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from xaudit.analysis.schema.publishing import Email
+from xaudit.commands.shared.publishing import parent_of
+from xaudit.report import pdf
+from xaudit.report.mail import message, smtp
+from xaudit.report.mail.outbox import Outbox
+from xaudit.report.pages.html import Site
+from xaudit.runs.folder import RunFolder
+from xaudit.runs.overrides import refuse_ignored
+from xaudit.runs.validation import validate_section
+
+# `email.when` decides whether a run mails itself. This command always sends.
+_HONOURED_KEYS = [f"email.{key}" for key in Email.model_fields if key != "when"]
+
+
+def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
+    """Send the run's email by its config's settings and `overrides`, and return the recipients."""
+    source = run.source(overrides)
+    why = "`xaudit send` sends the stored reports, and does not use this."
+    refuse_ignored(source, _HONOURED_KEYS, why)
+    email = validate_section(Email, source, "email")
+    site = Site(run.results, run.manifest, run.config.model_copy(update={"email": email}))
+    smtp.deliver(message.compose(site, partial(_read_attachment, run)), email)
+    # If the run's own email was waiting for another attempt, it must not go out a second time.
+    Outbox(parent_of(run.path)).forget(run.manifest.fingerprint)
+    return email.to
+
+
+def _read_attachment(run: RunFolder, name: str) -> bytes:
+    """Return a file of the run. A PDF that the run lacks is made from the HTML report."""
+    if name.endswith(".pdf") and name not in run.manifest.hashes:
+        return pdf.convert(run.read(f"{name.removesuffix('.pdf')}.html"))
+    return run.read(name)
