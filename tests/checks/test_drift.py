@@ -1,0 +1,105 @@
+"""The drift check's findings on hand-built shifts, in an audit and in a monitored period."""
+
+import pytest
+
+from tests.checks.hand_built import audit_context, finalised, listed, period_context, standings
+from xaudit.checks.catalog import DRIFT
+from xaudit.checks.drift.records import ScoreDrift, ShiftEffects
+from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
+
+
+def shift(psi, **fields):
+    """Return a shift of this stability index, measured on many rows."""
+    return Shift(**{"psi": psi, "noise": 0.005, "noise_ceiling": 0.02, "arm": 0.02} | fields)
+
+
+def inputs(**shifts):
+    """Return the record of these shifts of the inputs."""
+    return InputComparison(drift=shifts, unseen={})
+
+
+@pytest.mark.parametrize("context", [audit_context, period_context])
+@pytest.mark.parametrize(
+    ("psi", "effect", "standing"), [(0.18, 0.5, "warn"), (0.6, 0.5, "fail"), (0.6, 0.1, "advisory")]
+)
+def test_the_size_sets_the_status_and_the_effect_whether_it_counts(context, psi, effect, standing):
+    records = inputs(income=shift(psi)), ShiftEffects(moves={"income": effect})
+    assert standings(listed(DRIFT, context(*records))) == {"drift:income": standing}
+
+
+def test_an_audit_has_one_finding_for_the_drifted_inputs_and_the_score():
+    records = inputs(income=shift(0.18), debt=shift(0.2)), ScoreDrift(shift=shift(0.15))
+    (finding,) = listed(DRIFT, audit_context(*records)).values()
+    assert finding.summary == (
+        "The external test differs from the training rows in debt and income and in the model's "
+        "score: stability index up to 0.200, limit 0.1."
+    )
+
+
+def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
+    context = period_context(
+        inputs(income=shift(0.18), debt=shift(0.2)),
+        ShiftEffects(moves={"income": 0.9, "debt": 0.3}, mean_moves={"income": 0.04}),
+        ScoreDrift(shift=shift(0.15)),
+    )
+    findings = listed(DRIFT, context)
+    assert {name: finding.follows for name, finding in findings.items()} == {
+        "drift:income": None,
+        "drift:debt": "drift:income",
+        "drift.score": "drift:income",
+    }
+    assert findings["drift:income"].summary == (
+        "income differs from training: stability index 0.180, limit 0.1. That moves the mean "
+        "prediction by +0.040. Also: debt."
+    )
+
+
+@pytest.mark.parametrize(
+    ("cause", "in_audit", "in_period"),
+    [
+        ("empty", "debt is empty in the external test:", "debt is empty:"),
+        ("constant", "to one value in the external test:", "has collapsed to one value:"),
+        ("gaps", "more often in the external test than in", "far more often than in training:"),
+    ],
+)
+def test_a_broken_input_is_told_by_its_cause(cause, in_audit, in_period):
+    record = inputs(debt=shift(3, cause=cause))
+    assert in_audit in listed(DRIFT, audit_context(record))["drift:debt"].summary
+    assert in_period in listed(DRIFT, period_context(record))[f"drift.{cause}:debt"].summary
+
+
+@pytest.mark.parametrize(
+    ("factor", "expected"), [(12, {"drift.unit:debt": "fail"}), (2, {"drift:debt": "warn"})]
+)
+def test_in_a_period_only_a_large_factor_is_a_new_unit(factor, expected):
+    record = inputs(debt=shift(0.18, cause="unit", factor=factor))
+    assert standings(listed(DRIFT, period_context(record))) == expected
+
+
+def test_a_calendar_feature_is_advisory_in_an_audit_and_ignored_in_a_period():
+    record = inputs(month=shift(5), income=shift(0.01))
+    assert standings(listed(DRIFT, audit_context(record))) == {"drift:month": "advisory"}
+    assert standings(listed(DRIFT, period_context(record))) == {"drift": "pass"}
+
+
+def test_a_lost_input_is_left_to_the_data_quality_check():
+    faults = FeedFaults(lost=["debt"], new_units={}, nearly_constant=[])
+    context = period_context(inputs(debt=shift(9, cause="empty"), income=shift(0.01)), faults)
+    assert standings(listed(DRIFT, context)) == {"drift": "pass"}
+
+
+@pytest.mark.parametrize("context", [audit_context, period_context])
+def test_a_shift_near_the_limit_is_kept_with_a_sentence_that_names_its_input(context):
+    (unsettled,) = finalised(DRIFT, context(inputs(income=shift(0.09)))).unsettled
+    assert unsettled.summary == "The stability index of income is 0.0900; the limit is 0.1."
+
+
+def test_noise_that_could_hide_a_failure_is_no_pass():
+    record = inputs(income=shift(0.05, noise=0.15, noise_ceiling=0.4))
+    assert standings(listed(DRIFT, audit_context(record))) == {"drift": "too_little_data"}
+
+
+def test_scores_are_called_memorised_only_if_they_are():
+    memorised = ScoreDrift(shift=shift(2), memorised=True)
+    assert "memorised" in listed(DRIFT, audit_context(inputs(), memorised))["drift"].summary
+    assert "memorised" not in listed(DRIFT, audit_context(inputs()))["drift"].summary
