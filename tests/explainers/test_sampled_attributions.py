@@ -17,43 +17,67 @@ from xaudit.models import predictor
 SEEDS = range(20)
 
 
-def reseeded(subject):
-    return (replace(subject, seed=seed, shared=Memo()) for seed in SEEDS)
-
-
 @pytest.fixture(scope="module")
-def trees():
+def subject():
+    """Return a tree model with many rows, twelve of which are picked by position."""
     subject = trained(mixed(rows=12_000), "lightgbm", {"n_estimators": 20}, positive="bad")
     return replace(subject, picking=Picking(positions=list(range(12))))
 
 
-@pytest.mark.parametrize("value_function", ["path_dependent", "interventional"])
-def test_heavy_trees_get_shap_values_on_a_sample(trees, monkeypatch, value_function):
+def with_each_seed(subject):
+    """Yield the subject with each of SEEDS, so that it draws other samples."""
+    for seed in SEEDS:
+        yield replace(subject, seed=seed, shared=Memo())
+
+
+def make_trees_too_costly(monkeypatch):
+    """Allow the kernels so little time that they have to sample, as for very large trees."""
+    monkeypatch.setattr(predictor, "_USUAL_WORK", 0.5)
+
+
+def reasons_by_row_and_feature(record):
+    """Return all reasons in a record of reason codes, by (row, feature)."""
+    by_key = {}
+    for case in record.cases:
+        for reason in case.reasons:
+            by_key[case.row, reason.feature] = reason
+    return by_key
+
+
+@pytest.mark.parametrize(
+    "value_function", ["path_dependent", pytest.param("interventional", marks=pytest.mark.slow)]
+)
+def test_costly_trees_get_shap_values_on_a_sample(subject, monkeypatch, value_function):
     settings = ShapSettings(interaction_rows=0, value_function=value_function, background=2000)
-    exact, held = shap.explain(trees, settings), []
-    monkeypatch.setattr(predictor, "_USUAL_WORK", 0.5)
-    for subject in reseeded(trees):
-        found = shap.explain(subject, settings)
-        assert found.exact and found.path == "tree kernels" and found.rows < exact.rows
-        held.append(np.abs(found.mean_absolute - exact.mean_absolute) <= found.sampling_error)
-        if value_function == "path_dependent":
-            for own, whole in zip(found.cases, exact.cases, strict=True):
-                assert own.contributions == pytest.approx(whole.contributions)
-    assert exact.sampling_error is None and np.mean(held) >= 0.93
+    on_every_row = shap.explain(subject, settings)
+    assert on_every_row.sampling_error is None
+
+    make_trees_too_costly(monkeypatch)
+    is_within_error = []
+    for reseeded in with_each_seed(subject):
+        sampled = shap.explain(reseeded, settings)
+        assert sampled.exact
+        assert sampled.path == "tree kernels"
+        assert sampled.rows < on_every_row.rows
+        errors = np.abs(sampled.mean_absolute - on_every_row.mean_absolute)
+        is_within_error.append(errors <= sampled.sampling_error)
+        if value_function == "path_dependent":  # These values need no sample of a background.
+            for case, exact_case in zip(sampled.cases, on_every_row.cases, strict=True):
+                assert case.contributions == pytest.approx(exact_case.contributions)
+    assert np.mean(is_within_error) >= 0.93
 
 
-def test_heavy_trees_get_reasons_against_a_sample(trees, monkeypatch):
-    def by_feature(found):
-        return {(case.row, r.feature): r for case in found.cases for r in case.reasons}
+def test_costly_trees_get_reasons_against_a_sample(subject, monkeypatch):
+    exact = reasons_by_row_and_feature(reasons.explain(subject, ReasonSettings(), adverse=1))
 
-    exact, scores = by_feature(reasons.explain(trees, ReasonSettings(), 1)), []
-    monkeypatch.setattr(predictor, "_USUAL_WORK", 0.5)
-    for subject in reseeded(trees):
-        found = reasons.explain(subject, ReasonSettings(), 1)
-        assert found.reference.startswith("a sample of") and found.path == "tree kernels"
-        scores += [
-            (own.contribution - exact[key].contribution) / own.standard_error
-            for key, own in by_feature(found).items()
-            if key in exact
-        ]
-    assert 0.7 < np.sqrt(np.mean(np.square(scores))) < 1.35
+    make_trees_too_costly(monkeypatch)
+    z_scores = []
+    for reseeded in with_each_seed(subject):
+        record = reasons.explain(reseeded, ReasonSettings(), adverse=1)
+        assert record.reference.startswith("a sample of")
+        assert record.path == "tree kernels"
+        for key, reason in reasons_by_row_and_feature(record).items():
+            if key in exact:
+                error = reason.contribution - exact[key].contribution
+                z_scores.append(error / reason.standard_error)
+    assert 0.7 < np.sqrt(np.mean(np.square(z_scores))) < 1.35

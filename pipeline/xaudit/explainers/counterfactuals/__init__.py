@@ -1,7 +1,10 @@
-"""The cheapest change to a row that reaches a goal."""
+"""Counterfactuals: the cheapest change to a row with which its prediction reaches a goal.
+
+This file declares the explainer. `goal.py` and `problem.py` define what is searched for, and
+`search.py` chooses among the three searches: `tree_proof.py`, `linear_proof.py` and `heuristic.py`.
+"""
 
 from collections.abc import Iterator
-from typing import Any
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
@@ -10,42 +13,63 @@ from xaudit.explainers.base import CaseContribution, Explainer
 from xaudit.explainers.counterfactuals import section
 from xaudit.explainers.counterfactuals.records import Counterfactuals, CounterfactualSettings
 
-
-def _explain(subject: ModelUnderAudit, *arguments: Any) -> Counterfactuals:
-    from xaudit.explainers.counterfactuals.search import explain
-
-    return explain(subject, *arguments)
-
-
-def _arguments(s: PlanningContext[CounterfactualSettings]) -> tuple:
-    """Return the settings, with the protected columns held fixed, and the adverse class."""
-    settings, features = s.settings, s.data.features
-    protected = [] if settings.change_protected else s.setup.protected
-    held = [n for name in protected if name in features for n in features[name].made_of or [name]]
-    immutable = list(dict.fromkeys([*settings.immutable, *held]))
-    return settings.model_copy(update={"immutable": immutable}), s.setup.adverse
+_CONFIG_PATH = ("explain", "counterfactuals")
+# These settings state a goal that makes sense for only one kind of task.
+_TASK_OF_GOAL_KEY = {
+    "to_class": "multiclass",
+    "change": "regression",
+    "percent": "regression",
+    "range": "regression",
+}
 
 
-def _problems(s: PlanningContext[CounterfactualSettings]) -> Iterator[Problem]:
-    settings, at = s.settings, ("explain", "counterfactuals")
-    goals = {"multiclass": ["to_class"], "regression": ["change", "percent", "range"]}
-    for task, keys in goals.items():
-        given = [key for key in keys if getattr(settings, key) is not None]
-        yield from (s.unsuited_problem(*at, key) for key in given if task != s.data.task)
-    yield from s.class_problems(settings.to_class, *at, "to_class")
-    features = [
-        name for name in settings.immutable if name in s.data.features
-    ]  # others cannot move
-    yield from s.feature_problems(features, *at, "immutable")
-    yield from s.feature_problems(settings.bounds, *at, "bounds", ordered=True)
-    yield from s.feature_problems(settings.direction, *at, "direction", ordered=True)
+def _explain(
+    subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None
+) -> Counterfactuals:
+    """Return the counterfactuals of the picked rows."""
+    # The search loads numba, which reading a stored run does not need.
+    from xaudit.explainers.counterfactuals import search
+
+    return search.explain(subject, settings, adverse)
+
+
+def _arguments(
+    context: PlanningContext[CounterfactualSettings],
+) -> tuple[CounterfactualSettings, int | None]:
+    """Return the settings with the protected columns made immutable, and the adverse class."""
+    settings = context.settings
+    immutable = list(settings.immutable)
+    if not settings.change_protected:
+        for name in context.setup.protected:
+            if name in context.data.features:
+                # A derived feature stays fixed only if all the features that it is made of do.
+                immutable += context.data.features[name].made_of or [name]
+    without_repeats = list(dict.fromkeys(immutable))
+    return settings.model_copy(update={"immutable": without_repeats}), context.setup.adverse
+
+
+def _problems(context: PlanningContext[CounterfactualSettings]) -> Iterator[Problem]:
+    """Yield a config problem for each setting that does not suit the data."""
+    settings = context.settings
+    for key, task in _TASK_OF_GOAL_KEY.items():
+        if getattr(settings, key) is not None and context.data.task != task:
+            yield context.unsuited_problem(*_CONFIG_PATH, key)
+    yield from context.class_problems(settings.to_class, *_CONFIG_PATH, "to_class")
+
+    # A column that is not a feature never changes, so it does no harm to list it as immutable.
+    immutable_features = [name for name in settings.immutable if name in context.data.features]
+    yield from context.feature_problems(immutable_features, *_CONFIG_PATH, "immutable")
+    yield from context.feature_problems(settings.bounds, *_CONFIG_PATH, "bounds", ordered=True)
+    yield from context.feature_problems(
+        settings.direction, *_CONFIG_PATH, "direction", ordered=True
+    )
 
 
 COUNTERFACTUALS = Explainer(
-    "counterfactuals",
-    Counterfactuals,
-    _explain,
-    _arguments,
+    name="counterfactuals",
+    record=Counterfactuals,
+    compute=_explain,
+    arguments=_arguments,
     local=True,
     settings=CounterfactualSettings,
     problems=_problems,

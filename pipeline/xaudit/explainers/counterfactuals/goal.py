@@ -1,4 +1,12 @@
-"""What a counterfactual has to reach. It is resolved for each row on its own."""
+"""The goal that a counterfactual has to reach. Each row has its own, given its prediction.
+
+For a classifier the goal is another decision, cleared by the configured margin. For a regression it
+is a change in the prediction, or a range for it.
+
+A prediction has one output for a regression or a binary task, and one for each class otherwise. A
+class is given by its position in the schema's list. The adverse class is the decision that the
+config calls unfavourable, such as a refused loan.
+"""
 
 from dataclasses import dataclass
 
@@ -9,65 +17,103 @@ from xaudit.data.columns.target import find_class
 from xaudit.data.records import Schema
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
-_LEAST_MARGIN = 1e-7  # with no margin at all, a tie must still not count as a flip
+_MIN_MARGIN = 1e-7  # Even with a margin of 0, a tie must not count as another decision.
 _DEFAULT_PERCENT = 10
+_SIZE_OF_ZERO = 1e-7  # A percentage of a prediction of 0 is taken of this, so that it is a change.
 
 
 @dataclass(frozen=True)
 class Goal:
-    """The output must lie in [low, high]; with `lead`, its lead over every other class must."""
+    """An interval [low, high] in which one output of the prediction must lie."""
 
-    text: str
+    text: str  # the goal in words, for the report
     output: int
     low: float = -np.inf
     high: float = np.inf
-    lead: bool = False
+    is_lead: bool = False  # If so, the interval is for the output's lead over every other class.
 
     def shortfall(self, predictions: np.ndarray) -> np.ndarray:
+        """Return how far each prediction [..., output] misses the goal: 0 or less if it is met."""
         value = predictions[..., self.output]
-        if self.lead:
-            value = value - np.delete(predictions, self.output, axis=-1).max(axis=-1)
+        if self.is_lead:
+            rivals = np.delete(predictions, self.output, axis=-1)
+            value = value - rivals.max(axis=-1)
         return np.maximum(self.low - value, value - self.high)
 
     def met(self, predictions: np.ndarray) -> np.ndarray:
+        """Return whether each prediction [..., output] meets the goal."""
         return self.shortfall(predictions) <= 0
 
+    @property
+    def finite_ends(self) -> list[float]:
+        """Return those of `low` and `high` that are finite."""
+        return [end for end in (self.low, self.high) if np.isfinite(end)]
 
-def resolve(
+
+def goal_for(
     schema: Schema,
     settings: CounterfactualSettings,
     prediction: np.ndarray,
     threshold: float | None,
-    adverse: int | None = None,
+    adverse: int | None,
 ) -> Goal:
-    """For classes: away from the `adverse` one, or without that, to the other decision."""
-    margin = max(settings.margin, _LEAST_MARGIN)
+    """Return the goal for a row with this prediction [output].
+
+    A classifier's goal leads away from the `adverse` class, so a row may meet it already. If that
+    class is None, the goal is to change the row's decision. Only a binary task has a threshold.
+    """
     if schema.task == "binary":
         assert threshold is not None
-        other, explained = map(schema.class_name, schema.classes)
-        if prediction[0] >= threshold if adverse is None else adverse == 1:
-            limit = threshold - settings.margin
-            text = f"the {schema.score_name} of {explained} at {limit:.4g} or less"
-            return Goal(f"decide “{other}”, with {text}", 0, high=threshold - margin)
-        text = f"its {schema.score_name} at {threshold + settings.margin:.4g} or more"
-        return Goal(f"decide “{explained}”, with {text}", 0, low=threshold + margin)
+        return _binary_goal(schema, settings.margin, prediction[0], threshold, adverse)
     if schema.task == "multiclass":
-        likeliest, second = np.argsort(-prediction, kind="stable")[:2].tolist()
-        wanted = second if adverse in (None, likeliest) else likeliest
-        if settings.to_class is not None:
-            wanted = find_class(
-                settings.to_class, schema.classes, "explain.counterfactuals.to_class"
-            )
-        name = schema.class_name(schema.classes[wanted])
-        text = f"decide “{name}”, ahead of every other class by {settings.margin:g}"
-        return Goal(text, wanted, low=margin, lead=True)
+        return _multiclass_goal(schema, settings, prediction, adverse)
+    return _regression_goal(schema, settings, prediction[0])
+
+
+def _binary_goal(
+    schema: Schema, margin: float, score: float, threshold: float, adverse: int | None
+) -> Goal:
+    """Return the goal that the positive class's score lies below the threshold, or above it."""
+    negative, positive = map(schema.class_name, schema.classes)
+    clearance = max(margin, _MIN_MARGIN)
+    is_decided_positive = score >= threshold
+    must_fall = is_decided_positive if adverse is None else adverse == 1
+    if must_fall:
+        condition = f"the {schema.score_name} of {positive} at {threshold - margin:.4g} or less"
+        return Goal(f"decide “{negative}”, with {condition}", output=0, high=threshold - clearance)
+    condition = f"its {schema.score_name} at {threshold + margin:.4g} or more"
+    return Goal(f"decide “{positive}”, with {condition}", output=0, low=threshold + clearance)
+
+
+def _multiclass_goal(
+    schema: Schema, settings: CounterfactualSettings, prediction: np.ndarray, adverse: int | None
+) -> Goal:
+    """Return the goal that one class leads all others: the configured one, or else the nearest."""
+    likeliest, runner_up = np.argsort(-prediction, kind="stable")[:2].tolist()
+    if settings.to_class is not None:
+        wanted = find_class(settings.to_class, schema.classes, "explain.counterfactuals.to_class")
+    elif adverse is None or adverse == likeliest:
+        wanted = runner_up
+    else:  # The row's decision is favourable already.
+        wanted = likeliest
+    name = schema.class_name(schema.classes[wanted])
+    text = f"decide “{name}”, ahead of every other class by {settings.margin:g}"
+    return Goal(text, output=wanted, low=max(settings.margin, _MIN_MARGIN), is_lead=True)
+
+
+def _regression_goal(schema: Schema, settings: CounterfactualSettings, predicted: float) -> Goal:
+    """Return the goal that the prediction lands in a range, or moves by at least some amount."""
     name = schema.as_predicted()
     if settings.range:
         low, high = settings.range
-        return Goal(f"{name} between {wording.exact(low)} and {wording.exact(high)}", 0, low, high)
-    percent = settings.percent or _DEFAULT_PERCENT
-    change = settings.change or (abs(prediction[0]) or _LEAST_MARGIN) * percent / 100
-    limit = float(prediction[0] + change)
+        text = f"{name} between {wording.exact(low)} and {wording.exact(high)}"
+        return Goal(text, output=0, low=low, high=high)
+
+    change = settings.change
+    if change is None:
+        size = abs(predicted) or _SIZE_OF_ZERO
+        change = size * (settings.percent or _DEFAULT_PERCENT) / 100
+    limit = float(predicted + change)
     if change > 0:
-        return Goal(f"{name} of at least {wording.number(limit, 4)}", 0, low=limit)
-    return Goal(f"{name} of at most {wording.number(limit, 4)}", 0, high=limit)
+        return Goal(f"{name} of at least {wording.number(limit, 4)}", output=0, low=limit)
+    return Goal(f"{name} of at most {wording.number(limit, 4)}", output=0, high=limit)

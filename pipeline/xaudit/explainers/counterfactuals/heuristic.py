@@ -1,124 +1,262 @@
-"""A search for any model: add changes greedily, or start from real rows, then shrink the result."""
+"""A search for counterfactuals that works with any model, but proves nothing.
+
+It needs only predictions, of which it has a budget. It first finds some changes that meet the goal,
+in two ways: by a beam search that changes one more feature in each round, and by copying values
+from the nearest training rows that meet the goal. It then shrinks each of those as far as the goal
+stays met, and returns the cheapest.
+
+A row's shortfall is how far its prediction misses the goal. It is 0 or less if the goal is met.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from xaudit.core import arrays
 from xaudit.explainers.counterfactuals.problem import Changes, SearchProblem
 
+_MIN_BUDGET = 2000  # A slow model's budget is scaled down, but not below so many predictions.
+
+# For each feature, the beam search tries its commonest levels, or else these quantiles of the
+# training values and these moves up and down, in standard deviations.
+_MAX_LEVELS = 20
 _QUANTILES = np.linspace(0, 1, 13)
-_NUDGES = np.array([0.03, 0.1, 0.25, 0.5, 1])
-_MOST_LEVELS = 20
-_MOST_CHANGES = 8
-_BEAM = 2
-_FEWEST_PREDICTIONS = 2000
-_POLISHED = 4
-_SHRINK_POINTS = 24
+_MOVES = np.array([0.03, 0.1, 0.25, 0.5, 1])
+_MAX_CHANGED_FEATURES = 8
+_BEAM_WIDTH = 2
+# A change that costs more than the best so far may still shrink below it, but hardly from beyond
+# this multiple.
+_MAX_COST_RATIO = 1.5
+_SHRUNK_FROM_BEAM = 4  # So many of the beam search's cheapest solutions are shrunk.
+
+_REAL_ROWS_TRIED = 20
+_SHRUNK_FROM_REAL_ROWS = 2
+
+# To shrink a changed number, these shares of the change are tried. The last three serve to creep up
+# to the exact place where the goal is met.
+_SHARES_OF_CHANGE = np.r_[np.linspace(0, 1, 24), 0.99, 0.997, 0.999]
+
+
+class _Moves(NamedTuple):
+    """Changes of a single feature, as arrays with one entry for each."""
+
+    columns: np.ndarray
+    values: np.ndarray
+    costs: np.ndarray
+
+
+class _PartialSolution(NamedTuple):
+    """Changes that bring the row closer to its goal without meeting it."""
+
+    changes: Changes
+    shortfall: float
+    progress_per_cost: float = 0.0
 
 
 def search(problem: SearchProblem) -> Changes | None:
-    searcher = _Searcher(problem)
-    starts = sorted(searcher.greedy(), key=problem.cost)[:_POLISHED] + searcher.from_real_rows()
-    results = sorted((searcher.shrink(start) for start in starts), key=problem.cost)
-    return next((changes for changes in results if problem.is_confirmed(changes)), None)
+    """Return the cheapest changes found that meet the goal, or None if none were found."""
+    scorer = _BudgetedScorer(problem)
+    from_beam = sorted(_BeamSearch(problem, scorer).run(), key=problem.cost)[:_SHRUNK_FROM_BEAM]
+    starts = from_beam + _copy_from_real_rows(problem, scorer)
+    shrunk = [_shrink(problem, scorer, changes) for changes in starts]
+    for changes in sorted(shrunk, key=problem.cost):
+        if problem.is_confirmed(changes):
+            return changes
+    return None
 
 
-class _Searcher:
+class _BudgetedScorer:
+    """Scores rows for one search, until its budget of predictions is spent."""
+
     def __init__(self, problem: SearchProblem) -> None:
-        self.problem, self.left = problem, problem.space.settings.budget
-        self.left = min(self.left, max(problem.predictor.scaled(self.left), _FEWEST_PREDICTIONS))
+        self._problem = problem
+        budget = problem.space.settings.budget
+        self.predictions_left = min(budget, max(problem.predictor.scaled(budget), _MIN_BUDGET))
 
     def shortfalls(self, X: np.ndarray) -> np.ndarray:
-        """Rows past the budget are not scored, and count as failures."""
-        paid = min(len(X), self.left)
-        self.left -= paid
-        result = np.full(len(X), np.inf)
-        if paid:
-            predictions = self.problem.predictor.predict_made_up(X[:paid])
-            result[:paid] = self.problem.goal.shortfall(predictions)
-        return result
+        """Return each row's shortfall, which is infinite for the rows beyond the budget.
 
-    def try_each(self, changes: Changes, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        X = np.tile(self.problem.edited(changes), (len(values), 1))
+        The derived features in X are overwritten.
+        """
+        scored_count = min(len(X), self.predictions_left)
+        self.predictions_left -= scored_count
+        shortfalls = np.full(len(X), np.inf)
+        if scored_count:
+            predictions = self._problem.predictor.predict_made_up(X[:scored_count])
+            shortfalls[:scored_count] = self._problem.goal.shortfall(predictions)
+        return shortfalls
+
+    def shortfalls_after(
+        self, changes: Changes, columns: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        """Return for each i the shortfall after `changes`, with `columns[i]` set to `values[i]`."""
+        X = np.tile(self._problem.edited(changes), (len(values), 1))
         X[np.arange(len(values)), columns] = values
         return self.shortfalls(X)
 
-    def options(self, at: int) -> np.ndarray:
-        problem = self.problem
-        seen, distance = problem.space.seen[at], problem.space.subject.distance
-        if at in problem.space.listed:
-            return problem.allowed(at, problem.space.real.distribution(at).commonest(_MOST_LEVELS))
-        nudges = problem.x[at] + distance.spreads[at] * np.r_[_NUDGES, -_NUDGES]
-        spread_out = seen[(_QUANTILES * (len(seen) - 1)).astype(int)]
-        return problem.rounded(at, np.r_[nudges, spread_out, problem.limits(at)])
 
-    def greedy(self) -> list[Changes]:
-        """Each round keeps the states that gain most per cost, and the one that gains most."""
-        problem = self.problem
-        options = {at: self.options(at) for at in problem.mutable}
-        if not any(map(len, options.values())):
+class _BeamSearch:
+    """A search that extends its few best partial solutions by one more feature in each round."""
+
+    def __init__(self, problem: SearchProblem, scorer: _BudgetedScorer) -> None:
+        self._problem = problem
+        self._scorer = scorer
+        self._first_shortfall = float(problem.goal.shortfall(problem.prediction))
+        self._reserve = scorer.predictions_left // 3  # This much is left for shrinking.
+        self._solutions: list[Changes] = []
+
+    def run(self) -> list[Changes]:
+        """Return all changes found that meet the goal."""
+        moves = _moves_to_try(self._problem)
+        if moves is None:
             return []
-        columns = np.repeat(list(options), [len(values) for values in options.values()])
-        values = np.concatenate(list(options.values()))
-        costs = np.concatenate([problem.costs(at, own) for at, own in options.items()])
-        start, reserve = float(problem.goal.shortfall(problem.prediction)), self.left // 3
-        beam: list[tuple[Changes, float]] = [({}, start)]
-        found: list[Changes] = []
-        for _ in range(_MOST_CHANGES):
-            limit, grown = min(map(problem.cost, found), default=np.inf), {}
-            for changes, before in beam:
-                total = problem.cost(changes) + costs
-                open_ = np.flatnonzero(~np.isin(columns, list(changes)) & (total < 1.5 * limit))
-                if not len(open_) or (changes and self.left - len(open_) < reserve):
-                    continue
-                after = self.try_each(changes, columns[open_], values[open_])
-                done, closer = open_[after <= 0], (after > 0) & (after < before)
-                for at in np.unique(columns[done]):
-                    best = min(done[columns[done] == at], key=total.__getitem__)
-                    found.append(changes | {int(at): float(values[best])})
-                merit = (start - after[closer]) / total[open_[closer]]
-                for index in np.r_[np.argsort(-merit)[:_BEAM], np.argsort(after[closer])[:1]]:
-                    option = open_[closer][index]
-                    state = changes | {int(columns[option]): float(values[option])}
-                    grown[frozenset(state.items())] = (merit[index], state, after[closer][index])
-            ranked = sorted(grown.values(), key=lambda entry: -entry[0])
-            kept = ranked[:_BEAM] + sorted(ranked[_BEAM:], key=lambda entry: entry[2])[:1]
-            beam = [(state, shortfall) for _, state, shortfall in kept]
-        return found
+        beam = [_PartialSolution({}, self._first_shortfall)]
+        for _ in range(_MAX_CHANGED_FEATURES):
+            best_cost = min(map(self._problem.cost, self._solutions), default=np.inf)
+            extensions = {}  # Two partial solutions can be extended to the same changes.
+            for partial in beam:
+                for extension in self._extend(partial, moves, _MAX_COST_RATIO * best_cost):
+                    extensions[frozenset(extension.changes.items())] = extension
+            beam = _best_of(list(extensions.values()))
+        return self._solutions
 
-    def from_real_rows(self) -> list[Changes]:
-        """Reaches goals that no single change moves towards."""
-        problem, space = self.problem, self.problem.space
-        donors = space.real.X[np.flatnonzero(problem.goal.met(space.real_predictions))]
-        donors = donors[np.argsort(space.subject.distance.between(problem.x, donors))[:20]]
-        X = np.tile(problem.x, (len(donors), 1))
-        for at in problem.mutable:
-            wanted = np.round(np.clip(donors[:, at], *problem.limits(at)) * problem.ticks(at))
-            wanted /= problem.ticks(at)
-            X[:, at] = np.where(np.isin(wanted, problem.allowed(at, wanted)), wanted, X[:, at])
-        return [
-            {at: float(x[at]) for at in problem.mutable if not arrays.same(x[at], problem.x[at])}
-            for x in X[self.shortfalls(X.copy()) <= 0][:2]
-        ]
+    def _extend(
+        self, partial: _PartialSolution, moves: _Moves, cost_limit: float
+    ) -> list[_PartialSolution]:
+        """Add each move to a partial solution, keep those that meet the goal, and return the best.
 
-    def shrink(self, changes: Changes) -> Changes:
-        """Again and again, make the single retreat that saves most and still meets the goal."""
-        problem, changes = self.problem, dict(changes)
-        while changes and self.left:
-            columns, values, savings = [], [], []
-            for at, value in changes.items():
-                nearer = np.empty(0)
-                if not problem.space.schema.columns[at].has_levels:
-                    shares = np.r_[np.linspace(0, 1, _SHRINK_POINTS), 0.99, 0.997, 0.999]
-                    nearer = problem.rounded(at, problem.x[at] + shares * (value - problem.x[at]))
-                now = problem.cost({at: value})
-                columns += [at] * (len(nearer) + 1)
-                values += [*nearer, problem.x[at]]
-                savings += [*(now - problem.costs(at, nearer)), now]
-            works = self.try_each(changes, np.array(columns), np.array(values)) <= 0
-            best = int(np.argmax(np.where(works, savings, 0)))
-            if not works[best] or savings[best] <= 0:
-                break
-            changes[columns[best]] = float(values[best])
-            if arrays.same(np.array(values[best]), problem.x[columns[best]]):
-                del changes[columns[best]]
-        return changes
+        Those returned are still partial: the ones that gain most per cost, and the one that gets
+        closest to the goal.
+        """
+        total_costs = self._problem.cost(partial.changes) + moves.costs
+        is_unchanged = ~np.isin(moves.columns, list(partial.changes))
+        tried = np.flatnonzero(is_unchanged & (total_costs < cost_limit))
+        is_first_round = not partial.changes
+        spends_reserve = self._scorer.predictions_left - len(tried) < self._reserve
+        if not len(tried) or (spends_reserve and not is_first_round):
+            return []
+        columns = moves.columns[tried]
+        values = moves.values[tried]
+        costs = total_costs[tried]
+        shortfalls = self._scorer.shortfalls_after(partial.changes, columns, values)
+
+        def with_move(move: int) -> Changes:
+            return partial.changes | {int(columns[move]): float(values[move])}
+
+        meets_goal = shortfalls <= 0
+        for column in np.unique(columns[meets_goal]):
+            solving = np.flatnonzero(meets_goal & (columns == column))
+            self._solutions.append(with_move(solving[costs[solving].argmin()]))
+
+        closer = np.flatnonzero((shortfalls > 0) & (shortfalls < partial.shortfall))
+        progress_per_cost = (self._first_shortfall - shortfalls[closer]) / costs[closer]
+        most_efficient = np.argsort(-progress_per_cost)[:_BEAM_WIDTH]
+        closest = np.argsort(shortfalls[closer])[:1]
+        extensions = []
+        for index in [*most_efficient, *closest]:
+            move = closer[index]
+            extension = _PartialSolution(
+                with_move(move), shortfalls[move], progress_per_cost[index]
+            )
+            extensions.append(extension)
+        return extensions
+
+
+def _best_of(partials: list[_PartialSolution]) -> list[_PartialSolution]:
+    """Return the next beam: those that gain most per cost, and the closest of the others."""
+    ranked = sorted(partials, key=lambda partial: -partial.progress_per_cost)
+    others = sorted(ranked[_BEAM_WIDTH:], key=lambda partial: partial.shortfall)
+    return ranked[:_BEAM_WIDTH] + others[:1]
+
+
+def _moves_to_try(problem: SearchProblem) -> _Moves | None:
+    """Return the single changes that the beam search combines, or None if none is allowed."""
+    values = [_values_to_try(problem, column) for column in problem.mutable]
+    counts = [len(column_values) for column_values in values]
+    if not any(counts):
+        return None
+    costs = list(map(problem.costs, problem.mutable, values))
+    return _Moves(np.repeat(problem.mutable, counts), np.concatenate(values), np.concatenate(costs))
+
+
+def _values_to_try(problem: SearchProblem, column: int) -> np.ndarray:
+    """Return a few allowed values of a column: some near the row's, and some across its range."""
+    space = problem.space
+    if column in space.discrete:
+        commonest = space.real_rows.distribution(column).commonest(_MAX_LEVELS)
+        return problem.allowed_values(column, commonest)
+    standard_deviation = space.subject.distance.spreads[column]
+    nearby = problem.x[column] + standard_deviation * np.r_[_MOVES, -_MOVES]
+    training_values = space.training_values[column]
+    quantiles = training_values[(_QUANTILES * (len(training_values) - 1)).astype(int)]
+    return problem.allowed_when_rounded(column, np.r_[nearby, quantiles, problem.limits(column)])
+
+
+def _copy_from_real_rows(problem: SearchProblem, scorer: _BudgetedScorer) -> list[Changes]:
+    """Return changes that meet the goal by taking the values of a nearby row that meets it.
+
+    This reaches goals that no single change moves towards, which the beam search cannot.
+    """
+    space = problem.space
+    donors = space.real_rows.X[np.flatnonzero(problem.goal.met(space.real_predictions))]
+    nearest_first = np.argsort(space.subject.distance.between(problem.x, donors))
+    donors = donors[nearest_first[:_REAL_ROWS_TRIED]]
+
+    # Each donor gives those of its values that are allowed, after they are brought within limits.
+    X = np.tile(problem.x, (len(donors), 1))
+    for column in problem.mutable:
+        ticks_per_unit = problem.ticks_per_unit(column)
+        within_limits = np.clip(donors[:, column], *problem.limits(column))
+        wanted = np.round(within_limits * ticks_per_unit) / ticks_per_unit
+        is_allowed = np.isin(wanted, problem.allowed_values(column, wanted))
+        X[is_allowed, column] = wanted[is_allowed]
+
+    meets_goal = scorer.shortfalls(X.copy()) <= 0
+    solutions = []
+    for x in X[meets_goal][:_SHRUNK_FROM_REAL_ROWS]:
+        is_same = arrays.same(x, problem.x)
+        changed = [column for column in problem.mutable if not is_same[column]]
+        solutions.append({column: float(x[column]) for column in changed})
+    return solutions
+
+
+def _shrink(problem: SearchProblem, scorer: _BudgetedScorer, changes: Changes) -> Changes:
+    """Return cheaper changes that still meet the goal, or else the same ones.
+
+    Each round moves back the one feature that saves the most, until none can be moved back.
+    """
+    changes = dict(changes)
+    while changes and scorer.predictions_left:
+        retreats = _retreats(problem, changes)
+        meets_goal = scorer.shortfalls_after(changes, retreats.columns, retreats.values) <= 0
+        savings = np.where(meets_goal, -retreats.costs, 0)
+        best = savings.argmax()
+        if savings[best] <= 0:
+            break
+        column = int(retreats.columns[best])
+        if arrays.same(retreats.values[best], problem.x[column]):
+            del changes[column]
+        else:
+            changes[column] = float(retreats.values[best])
+    return changes
+
+
+def _retreats(problem: SearchProblem, changes: Changes) -> _Moves:
+    """Return moves that each take one changed feature part or all of the way back.
+
+    Their costs are relative to `changes`, so a saving is negative.
+    """
+    columns: list[int] = []
+    values: list[float] = []
+    costs: list[float] = []
+    for column, value in changes.items():
+        original = problem.x[column]
+        nearer = np.empty(0)
+        if not problem.space.schema.columns[column].has_levels:
+            part_way = original + _SHARES_OF_CHANGE * (value - original)
+            nearer = problem.allowed_when_rounded(column, part_way)
+        current_cost = problem.cost({column: value})
+        columns += [column] * (len(nearer) + 1)
+        values += [*nearer, original]
+        costs += [*(problem.costs(column, nearer) - current_cost), -current_cost]
+    return _Moves(np.array(columns), np.array(values), np.array(costs))

@@ -1,6 +1,13 @@
-"""The allowed changes to a row and their cost. Every search works within this one definition.
+"""Which changes to a row are allowed, and what they cost. Every search works within this.
 
-New values have the data's own precision from the start, so what is printed is what was scored.
+A counterfactual changes some features of a row so that its prediction reaches a goal. Each changed
+feature costs the distance that it moves (in standard deviations, or 1 for another level), plus a
+fixed charge. A new value must keep to the config's constraints, and is never a missing value.
+
+New numbers have the data's own decimals from the start, so that what is printed is what was scored.
+They are whole multiples of a tick, which is one unit of the last decimal, such as a cent.
+
+A feature is given by its column in the encoded rows, where a level is its code and NaN is missing.
 """
 
 import copy
@@ -14,168 +21,251 @@ from xaudit.core import seeds
 from xaudit.core.arrays import first_tick
 from xaudit.core.memo import Memo
 from xaudit.data.parsing.user_values import parse_value
-from xaudit.explainers.counterfactuals import goal
+from xaudit.explainers.counterfactuals.goal import goal_for
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings, Status
 from xaudit.models import probing
 
-Changes = dict[int, float]
-_USUAL_DISTANCE_ROWS = 20
-_NEIGHBOUR_CELLS = 2**19
+Changes = dict[int, float]  # the new value of each changed column
+
+_USUAL_DISTANCE_ROWS = 20  # The usual distance to the data is the median for so many test rows.
+_REAL_ROW_CELLS = 2**19  # The sample of training rows has at most so many values in all.
+_MAX_SCORED_REAL_ROWS = 5000
 
 
 @dataclass(frozen=True)
 class Answer:
-    changes: Changes | None
-    proven: bool = False
-    lower_bound: float | None = None
+    """The result of a search for one row."""
+
+    changes: Changes | None  # None if no change was found, and empty if the row needs none
+    proven: bool = False  # whether no change is cheaper, or for None, whether none exists
+    lower_bound: float | None = None  # No change that meets the goal costs less, if this is known.
 
 
 class SearchSpace:
-    """What holds for all rows: the levels and ranges seen in training, and the constraints."""
+    """What the searches for all rows of one model share: the constraints and the training data."""
 
     def __init__(
         self, subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None = None
     ) -> None:
+        """Take the position of the unfavourable class as `adverse`, if the config names one."""
+        self.subject = subject
+        self.schema = subject.data
+        self.settings = settings
         self.adverse = adverse
-        self.subject, self.settings, self.schema = subject, settings, subject.data
-        self.seen = {at: subject.fitted.distribution(at).values for at in self.schema.free}
-        self.mutable = [
-            at
-            for at, seen in self.seen.items()
-            if len(seen) and self.schema.names[at] not in settings.immutable
-        ]
-        fitted, self.shared = subject.fitted, Memo()
-        # The features that can only take a value that was seen.
-        self.listed = {at for at in self.seen if self.schema.columns[at].has_levels}
-        if subject.model and subject.model.takes_frames:
-            self.listed |= probing.features_taken_as_codes(
-                self.schema, subject.predictor.predict_exactly, fitted.X[0], self.seen
-            )
-        most = _NEIGHBOUR_CELLS // fitted.X.shape[1]
-        picked = seeds.sample(len(fitted), most, subject.seed, "real rows")
-        self.real = replace(fitted.take(picked), weights=np.ones(len(picked)))
+        self.cache = Memo()  # A search may keep here what holds for every row.
+
+        # These are the sorted, distinct values of each column that is not derived from others.
+        self.training_values = {
+            column: subject.fitted.distribution(column).values for column in self.schema.free
+        }
+        self.mutable: list[int] = []  # the columns that may change
+        for column, values in self.training_values.items():
+            if len(values) and self.schema.names[column] not in settings.immutable:
+                self.mutable.append(column)
+        self.discrete = self._discrete_columns()  # These can only take one of the training values.
+
+        # This sample of the training rows shows what real rows look like. They all count alike.
+        max_rows = _REAL_ROW_CELLS // subject.fitted.X.shape[1]
+        sampled = seeds.sample(len(subject.fitted), max_rows, subject.seed, "real rows")
+        self.real_rows = replace(subject.fitted.take(sampled), weights=np.ones(len(sampled)))
 
     def distance_to_data(self, x: np.ndarray) -> float:
-        return float(self.subject.distance.between(x, self.real.X).min())
+        """Return the distance from the row `x` [column] to the nearest of `real_rows`."""
+        return float(self.subject.distance.between(x, self.real_rows.X).min())
 
     def usual_distance(self) -> float:
-        """The median for rows that really occurred, to compare a counterfactual with."""
+        """Return the median `distance_to_data` of test rows, to compare a counterfactual's with."""
         rows = self.subject.sampled_test(_USUAL_DISTANCE_ROWS, "usual distance")
         return float(np.median([self.distance_to_data(x) for x in rows.X]))
 
     @cached_property
     def real_predictions(self) -> np.ndarray:
-        return self.subject.predictor.predict(self.real.X[:5000])
+        """Return the predictions [row, output] for `real_rows`, or for the first few thousand."""
+        return self.subject.predictor.predict(self.real_rows.X[:_MAX_SCORED_REAL_ROWS])
+
+    def _discrete_columns(self) -> set[int]:
+        """Return the columns that have levels, or whose numbers the model reads as codes."""
+        subject = self.subject
+        columns = {column for column in self.schema.free if self.schema.columns[column].has_levels}
+        if subject.model and subject.model.takes_frames:
+            columns |= probing.features_taken_as_codes(
+                self.schema,
+                subject.predictor.predict_exactly,
+                subject.fitted.X[0],
+                self.training_values,
+            )
+        return columns
 
 
 class SearchProblem:
+    """The search for one row's counterfactual: its goal, its allowed changes and their costs.
+
+    Methods that take `constrained=False` ignore the config's `immutable`, `bounds` and `direction`,
+    and allow anything within the training range.
+    """
+
     def __init__(self, space: SearchSpace, row: int) -> None:
+        """Take the row's position in the external test."""
         subject = space.subject
-        self.space, self.row, self.predictor = space, row, subject.predictor
-        self.x, self.prediction = subject.test.X[row], subject.predictions[row]
-        self.goal = goal.resolve(
+        self.space = space
+        self.predictor = subject.predictor
+        self.row = row
+        self.x = subject.test.X[row]  # [column]
+        self.prediction = subject.predictions[row]  # [output]
+        self.goal = goal_for(
             space.schema, space.settings, self.prediction, subject.threshold, space.adverse
         )
         self.mutable = space.mutable
 
     @property
     def already_met(self) -> bool:
+        """Return whether the row meets its goal without any change."""
         return bool(self.goal.met(self.prediction))
 
-    def without(self, held: list[int]) -> "SearchProblem":
+    def with_fixed(self, fixed_column: int) -> "SearchProblem":
+        """Return the same problem with one more column that may not change."""
         narrower = copy.copy(self)
-        narrower.mutable = [at for at in self.mutable if at not in held]
+        narrower.mutable = [column for column in self.mutable if column != fixed_column]
         return narrower
 
-    def limits(self, at: int, constrained: bool = True) -> tuple[float, float]:
-        """The lowest and highest new value. Both are NaN if a direction has no starting point."""
-        feature, settings = self.space.schema.columns[at], self.space.settings
-        low, high = self.space.seen[at][[0, -1]]
+    def limits(self, column: int, constrained: bool = True) -> tuple[float, float]:
+        """Return the lowest and the highest new value of a column.
+
+        If the column may move in only one direction, and the row's value is missing, one limit is
+        NaN. No value is then allowed.
+        """
+        low, high = self.space.training_values[column][[0, -1]]
         if not constrained:
             return low, high
+        feature = self.space.schema.columns[column]
+        settings = self.space.settings
         if feature.name in settings.bounds:
             low, high = (parse_value(feature, text) for text in settings.bounds[feature.name])
-        if settings.direction.get(feature.name) == "increase":
-            low = np.maximum(low, self.x[at])
-        if settings.direction.get(feature.name) == "decrease":
-            high = np.minimum(high, self.x[at])
+        direction = settings.direction.get(feature.name)
+        if direction == "increase":
+            low = np.maximum(low, self.x[column])
+        elif direction == "decrease":
+            high = np.minimum(high, self.x[column])
         return low, high
 
-    def ticks(self, at: int) -> float:
-        """Allowed values per unit: new values are whole multiples of its inverse."""
-        return 10.0 ** self.space.schema.columns[at].decimals
+    def ticks_per_unit(self, column: int) -> float:
+        """Return how many allowed numbers there are in one unit, such as 100 for two decimals."""
+        return 10.0 ** self.space.schema.columns[column].decimals
 
-    def allowed(self, at: int, values: np.ndarray, constrained: bool = True) -> np.ndarray:
-        """Those of `values` that the feature may change to, sorted."""
-        if at not in (self.mutable if constrained else self.space.seen) or not len(
-            self.space.seen[at]
-        ):
+    def allowed_values(
+        self, column: int, values: np.ndarray, constrained: bool = True
+    ) -> np.ndarray:
+        """Return those of `values` that the column may change to, sorted and without repeats."""
+        training_values = self.space.training_values.get(column, np.empty(0))
+        is_fixed = constrained and column not in self.mutable
+        if is_fixed or not len(training_values):
             return np.empty(0)
-        low, high = self.limits(at, constrained)
-        if at in self.space.listed:
-            values = np.intersect1d(values, self.space.seen[at])
-        return np.unique(values[(low <= values) & (values <= high) & (values != self.x[at])])
+        if column in self.space.discrete:
+            values = np.intersect1d(values, training_values)
+        low, high = self.limits(column, constrained)
+        is_allowed = (low <= values) & (values <= high) & (values != self.x[column])
+        return np.unique(values[is_allowed])
 
-    def rounded(self, at: int, values: np.ndarray) -> np.ndarray:
-        ticks = self.ticks(at)
-        return self.allowed(at, np.round(values * ticks) / ticks + 0.0)
+    def allowed_when_rounded(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Return the `allowed_values` among these, once each is rounded to the nearest tick."""
+        ticks_per_unit = self.ticks_per_unit(column)
+        rounded = value_of_tick(np.round(values * ticks_per_unit), ticks_per_unit)
+        return self.allowed_values(column, rounded)
 
-    def cheapest_values(self, at: int, edges: np.ndarray, constrained: bool = True) -> np.ndarray:
-        """The cheapest allowed value in each interval (edge, next edge], or each allowed level."""
-        seen = self.space.seen.get(at, np.empty(0))
-        if at in self.space.listed or not len(seen):
-            return self.allowed(at, seen, constrained)
-        low, high = self.limits(at, constrained)
-        starts = np.maximum(np.nextafter(np.append(-np.inf, edges), np.inf), low)
+    def cheapest_values(
+        self, column: int, edges: np.ndarray, constrained: bool = True
+    ) -> np.ndarray:
+        """Return the cheapest allowed value in each interval into which `edges` cut a column.
+
+        The edges are sorted, and an interval includes its upper end, as a tree's split does. For a
+        discrete column, every allowed value is returned.
+        """
+        training_values = self.space.training_values.get(column, np.empty(0))
+        if column in self.space.discrete or not len(training_values):
+            return self.allowed_values(column, training_values, constrained)
+
+        low, high = self.limits(column, constrained)
+        just_above_edges = np.nextafter(np.append(-np.inf, edges), np.inf)
+        starts = np.maximum(just_above_edges, low)
         ends = np.minimum(np.append(edges, np.inf), high)
-        aim = seen[len(seen) // 2] if np.isnan(self.x[at]) else self.x[at]
-        ticks = self.ticks(at)
-        first, last = first_tick(starts, ticks), -first_tick(-ends, ticks)
-        fits = first <= last
-        nearest = np.clip(np.round(aim * ticks), first[fits], last[fits]) / ticks + 0.0
-        return self.allowed(at, nearest, constrained)
+        ticks_per_unit = self.ticks_per_unit(column)
+        first_ticks = first_tick(starts, ticks_per_unit)
+        last_ticks = last_tick(ends, ticks_per_unit)
+        has_a_tick = first_ticks <= last_ticks
 
-    def costs(self, at: int, values: np.ndarray) -> np.ndarray:
-        moved = self.space.subject.distance.along(at, self.x[at], values)
-        return moved + self.space.settings.change_cost
+        origin = self.x[column]
+        if np.isnan(origin):  # Every value costs the same, so the most central ones are taken.
+            origin = training_values[len(training_values) // 2]
+        origin_tick = np.round(origin * ticks_per_unit)
+        nearest_ticks = np.clip(origin_tick, first_ticks[has_a_tick], last_ticks[has_a_tick])
+        nearest = value_of_tick(nearest_ticks, ticks_per_unit)
+        return self.allowed_values(column, nearest, constrained)
+
+    def costs(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Return the cost of changing the column to each of these values."""
+        distances = self.space.subject.distance.along(column, self.x[column], values)
+        return distances + self.space.settings.change_cost
 
     def cost(self, changes: Changes) -> float:
-        return float(sum(self.costs(at, np.array([value]))[0] for at, value in changes.items()))
+        """Return the cost of all these changes together."""
+        costs = [self.costs(column, np.array([value]))[0] for column, value in changes.items()]
+        return float(sum(costs))
 
     def edited(self, changes: Changes) -> np.ndarray:
+        """Return the row [column] after the changes, with its derived features recomputed."""
         x = self.x.copy()
         x[list(changes)] = list(changes.values())
         return self.predictor.derivations.refresh(x[None])[0]
 
-    def rescore(self, changes: Changes) -> np.ndarray:
-        """By the model's own library, on the values as they are printed."""
-        columns = self.space.schema.columns
-        printed = {at: columns[at].code(columns[at].value(value)) for at, value in changes.items()}
-        return self.predictor.predict_exactly(self.edited(printed)[None])[0]
+    def predict_as_printed(self, changes: Changes) -> np.ndarray:
+        """Return the prediction [output] of the model's own library, for the values as printed."""
+        as_printed = {}
+        for column, code in changes.items():
+            feature = self.space.schema.columns[column]
+            as_printed[column] = feature.code(feature.value(code))
+        return self.predictor.predict_exactly(self.edited(as_printed)[None])[0]
 
     def is_confirmed(self, changes: Changes) -> bool:
-        within = all(len(self.allowed(at, np.array([value]))) for at, value in changes.items())
-        return within and bool(self.goal.met(self.rescore(changes)))
+        """Return whether the changes are allowed, and meet the goal by `predict_as_printed`."""
+        for column, value in changes.items():
+            if not len(self.allowed_values(column, np.array([value]))):
+                return False
+        return bool(self.goal.met(self.predict_as_printed(changes)))
 
     def to_record(
         self, changes: Changes | None, status: Status, lower_bound: float | None = None
     ) -> Counterfactual:
-        subject, names, output = self.space.subject, self.space.schema.names, self.goal.output
+        """Return the stored form of these changes. None means that no change was found."""
+        subject = self.space.subject
+        names = self.space.schema.names
+        output = self.goal.output
+        changed = sorted(changes or {})
+        recomputed = self.predictor.derivations.affected_by(changes or {})
+        held_fixed = [column for column in self.space.mutable if column not in self.mutable]
         edited = self.edited(changes or {})
-        original, new = subject.values(self.x), subject.values(edited)
-        derived = self.predictor.derivations.affected_by(changes or {})
+        new_values = subject.values(edited)
         return Counterfactual(
             row=self.row,
             goal=self.goal.text,
             status=status,
-            original=original,
+            original=subject.values(self.x),
             original_prediction=self.prediction[output],
-            changes={names[at]: new[names[at]] for at in sorted(changes or {})},
-            recomputed={names[at]: new[names[at]] for at in derived},
-            prediction=None if changes is None else self.rescore(changes)[output],
+            changes={names[column]: new_values[names[column]] for column in changed},
+            recomputed={names[column]: new_values[names[column]] for column in recomputed},
+            prediction=None if changes is None else self.predict_as_printed(changes)[output],
             output=output,
             cost=None if changes is None else self.cost(changes),
             lower_bound=lower_bound,
-            without=[names[at] for at in self.space.mutable if at not in self.mutable],
+            without=[names[column] for column in held_fixed],
             distance_to_data=None if changes is None else self.space.distance_to_data(edited),
         )
+
+
+def last_tick(values: np.ndarray, ticks_per_unit: float) -> np.ndarray:
+    """Return for each value the greatest whole number of ticks that is not above it."""
+    return -first_tick(-values, ticks_per_unit)
+
+
+def value_of_tick(ticks: np.ndarray, ticks_per_unit: float) -> np.ndarray:
+    """Return the numbers that so many ticks stand for."""
+    return ticks / ticks_per_unit + 0.0  # Adding 0 turns -0.0, which would be printed, into 0.0.

@@ -1,4 +1,9 @@
-"""Settings and stored form of counterfactuals."""
+"""The settings and the stored results of counterfactuals.
+
+A counterfactual is a change to a row with which its prediction reaches a goal, such as the other
+decision. Its cost is the distance that it moves the row, in standard deviations or 1 for another
+level, plus a charge for each changed feature.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -12,61 +17,88 @@ from xaudit.core.records import Array, Record, Value
 
 
 class CounterfactualSettings(Method):
+    """The cheapest change to each picked row that reaches a goal."""
+
     immutable: Many[Column] = Field([], description="Features that may not change.")
     change_protected: bool = Field(False, description="Let `checks.protected` columns change.")
     bounds: dict[Column, tuple[Label, Label]] = Field(
-        {}, description="`[lowest, highest]` new value; by default the training range."
+        {},
+        description="The `[lowest, highest]` new value, by feature; by default the training range.",
     )
     direction: dict[Column, Annotated[Literal["increase", "decrease"], AnyCase]] = Field(
-        {}, description="The only way in which a feature may move."
+        {}, description="The only direction in which a feature may move, by feature."
     )
     margin: float = Field(
-        0.02, ge=0, lt=0.5, description="Probability by which a change must clear the threshold."
+        0.02,
+        ge=0,
+        lt=0.5,
+        description="The probability by which a change must clear the threshold, or lead the "
+        "other classes.",
     )
     to_class: Label | None = Field(
-        None, description="Multiclass goal; by default each row's second most likely class."
+        None,
+        description="The class to reach in a multiclass task. By default it is each row's "
+        "second most likely one.",
     )
-    change: float | None = Field(None, description="Regression goal: move by this amount.")
+    change: float | None = Field(
+        None, description="A regression's goal: to move the prediction by this amount."
+    )
     percent: float | None = Field(
-        None, description="Regression goal: move by this percentage. The default goal is 10."
+        None,
+        description="A regression's goal: to move the prediction by this percentage. If no goal "
+        "is set, this is 10.",
     )
-    range: tuple[float, float] | None = Field(None, description="Regression goal: land in here.")
-    change_cost: float = Field(0.1, ge=0, description="Charge per changed feature.")
-    alternatives: int = Field(3, ge=1, le=10, description="Most counterfactuals per row.")
-    budget: Budget = Field(50_000, description="Most predictions in one heuristic search.")
+    range: tuple[float, float] | None = Field(
+        None, description="A regression's goal: a prediction within `[lowest, highest]`."
+    )
+    change_cost: float = Field(
+        0.1,
+        ge=0,
+        description="What each changed feature costs, besides the distance that it moves.",
+    )
+    alternatives: int = Field(3, ge=1, le=10, description="The most counterfactuals for one row.")
+    budget: Budget = Field(50_000, description="The most predictions in one search without proof.")
     steps: int = Field(
-        100_000, ge=0, description="Most search nodes in one proof, for trees and linear models."
+        100_000,
+        ge=0,
+        description="The most search nodes in one proof, for trees and linear models.",
     )
 
     @model_validator(mode="after")
-    def _one_goal(self) -> Self:
-        if sum(goal is not None for goal in (self.change, self.percent, self.range)) > 1:
+    def _check_regression_goal(self) -> Self:
+        """Return the settings if they have at most one goal for a regression, and it is sound."""
+        goals = [goal for goal in (self.change, self.percent, self.range) if goal is not None]
+        if len(goals) > 1:
             raise ValueError("set only one of change, percent and range.")
-        if 0 in (self.change, self.percent):
+        if self.change == 0 or self.percent == 0:
             raise ValueError("a goal of no change needs no counterfactual.")
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("range must be [lowest, highest].")
         return self
 
 
+# The first two are proven for the allowed changes. The other two come from a search without proof.
 Status = Literal["proven_minimal", "proven_impossible", "best_found", "none_found"]
 
 
 class Counterfactual(Record):
-    row: int
-    goal: str
+    """One change to one row, or the finding that there is none. Values go by feature name."""
+
+    row: int  # the row's position in the external test
+    goal: str  # in words
     status: Status
-    original: dict[str, Value]
+    original: dict[str, Value]  # the whole row before the change
     original_prediction: float
-    changes: dict[str, Value]
-    recomputed: dict[str, Value]
+    changes: dict[str, Value]  # the new values; empty if none are needed, or none were found
+    recomputed: dict[str, Value]  # the new values of the derived features that follow them
+    # The prediction after the change. Like `cost` and `distance_to_data`, None if none was found.
     prediction: float | None
-    output: int
+    output: int  # the output that the predictions are of; in a multiclass task, the goal's class
     cost: float | None
-    lower_bound: float | None
+    lower_bound: float | None  # No change that meets the goal costs less, if this is known.
     without: list[str]  # features held fixed so that this alternative differs from earlier ones
-    distance_to_data: float | None
-    rounded: dict[str, Value] | None = None  # the same change in rounder values, also re-scored
+    distance_to_data: float | None  # from the changed row to the nearest training row
+    rounded: dict[str, Value] | None = None  # the changes in rounder values, if those work too
     rounded_prediction: float | None = None
 
     def masked(self, mask: Mask) -> Self:
@@ -75,26 +107,30 @@ class Counterfactual(Record):
             "original": mask.row(self.original),
             "changes": mask.row(self.changes),
             "recomputed": mask.row(self.recomputed),
-            "rounded": self.rounded and mask.row(self.rounded),
+            "rounded": None if self.rounded is None else mask.row(self.rounded),
         }
         return self.model_copy(update=update)
 
 
 class WhatIf(Record):
-    row: int
+    """One row's prediction as one feature takes several values, and all others stay."""
+
+    row: int  # the row's position in the external test
     feature: str
-    output: int
+    output: int  # the output that the predictions are of
     values: list[Value]
-    predictions: Array
-    goal: list[float]
+    predictions: Array  # one for each value
+    goal: list[float]  # the predictions at which the goal begins or ends; empty for multiclass
 
 
 class Counterfactuals(Explanation):
-    items: list[Counterfactual]
+    """The counterfactuals of all picked rows."""
+
+    items: list[Counterfactual]  # for each row its best one, and then its alternatives
     what_ifs: list[WhatIf]
-    usual_distance: float
-    immutable: list[str]
-    change_cost: float
+    usual_distance: float  # the median distance from a real test row to the nearest training row
+    immutable: list[str]  # the features that could not change, protected columns included
+    change_cost: float  # the charge for each changed feature
 
     def masked(self, mask: Mask) -> Self:
         """Return the record without hidden features' curves, which pass through the row's value."""

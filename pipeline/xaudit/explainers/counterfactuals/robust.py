@@ -1,4 +1,11 @@
-"""Counterfactuals that a person can count on: they hold for nearby values too."""
+"""Robust counterfactuals, which can be offered to a person in the notice of an adverse decision.
+
+The cheapest change often lies just across one of the model's thresholds, and may stop working if
+the person overshoots it, or if any other number drifts a little. A change is robust if it turns the
+decision as it is printed, and also for nearly all random values nearby.
+
+The adverse class is the unfavourable decision, given by its position in the list of classes.
+"""
 
 import math
 from dataclasses import replace
@@ -12,78 +19,116 @@ from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
 from xaudit.metrics.by_row import decide
 
-_MARGINS = (0.05, 0.1, 0.2)  # tried in turn, after the configured one
-_DRAWS, _HOLDS = 200, 0.95
-_FURTHER, _WOBBLE = 0.2, 0.02  # in SDs: past a changed number, and around any other
+# A row without a robust change is searched again, for changes that clear the threshold by these.
+_WIDER_MARGINS = (0.05, 0.1, 0.2)
+_NEARBY_DRAWS = 200
+_MIN_SHARE_TURNED = 0.95  # So many of the nearby rows must get the favourable decision.
+# In standard deviations, a changed number may go this much further, and any other drift this much.
+_MAX_OVERSHOOT = 0.2
+_MAX_DRIFT = 0.02
 
 
 def find_changes(
     subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int
 ) -> dict[int, list[Counterfactual]]:
-    """Return steady changes in readable numbers, by row that gets the adverse decision.
+    """Return robust changes in readable numbers, for each picked row with the adverse decision.
 
-    None of them asks for a value to be left out.
+    A row's list is empty if none was found. No change asks for a value to be left out.
     """
-    found = {
-        row: list[Counterfactual]() for row in subject.cases if subject.decisions[row] == adverse
-    }
-    for margin in (settings.margin, *(one for one in _MARGINS if one > settings.margin)):
-        if not (waiting := [row for row, own in found.items() if not own]):
+    adverse_rows = [row for row in subject.cases if subject.decisions[row] == adverse]
+    changes_by_row: dict[int, list[Counterfactual]] = {row: [] for row in adverse_rows}
+    wider_margins = [margin for margin in _WIDER_MARGINS if margin > settings.margin]
+    for margin in [settings.margin, *wider_margins]:
+        rows_left = [row for row in adverse_rows if not changes_by_row[row]]
+        if not rows_left:
             break
-        picking = subject.picking.model_copy(update={"positions": waiting})
-        wider = settings.model_copy(update={"margin": margin})
-        for item in search.explain(replace(subject, picking=picking), wider, adverse).items:
-            rounder = item.model_copy(update={"changes": item.rounded or item.changes})
-            usable = (
-                _readable(subject, settings, candidate)
-                for candidate in (rounder, item)
-                if candidate.changes and None not in candidate.changes.values()
-            )
-            found[item.row] += [one for one in usable if is_robust(subject, one, adverse)][:1]
-    return found
-
-
-def _readable(
-    subject: ModelUnderAudit, settings: CounterfactualSettings, item: Counterfactual
-) -> Counterfactual:
-    """Return the change with its numbers rounded away from the old ones, within any bounds."""
-    changes = dict(item.changes)
-    for name, new in item.changes.items():
-        if not isinstance(new, float):
-            continue
-        decimals = wording.letter_decimals(new)
-        if round(new, decimals) == new:
-            continue
-        scale = 10**decimals
-        candidates = [math.ceil(new * scale) / scale, math.floor(new * scale) / scale]
-        old = item.original[name]
-        if isinstance(old, float) and new < old:
-            candidates.reverse()
-        if name in settings.bounds:
-            feature = subject.data.features[name]
-            low, high = (parse_value(feature, text) for text in settings.bounds[name])
-            candidates = [value for value in candidates if low <= value <= high]
-        changes[name] = candidates[0] if candidates else new
-    return item.model_copy(update={"changes": changes})
+        picking = subject.picking.model_copy(update={"positions": rows_left})
+        with_margin = settings.model_copy(update={"margin": margin})
+        counterfactuals = search.explain(replace(subject, picking=picking), with_margin, adverse)
+        for item in counterfactuals.items:
+            if item.row not in rows_left:  # The picking's other rules may add rows.
+                continue
+            robust_item = _robust_form(subject, settings, item, adverse)
+            if robust_item is not None:
+                changes_by_row[item.row].append(robust_item)
+    return changes_by_row
 
 
 def is_robust(subject: ModelUnderAudit, item: Counterfactual, adverse: int) -> bool:
     """Return whether the change turns the decision as it stands, and for most nearby values."""
-    data, own = subject.data, subject.test.X[item.row]
-    X, generator = np.tile(own, (_DRAWS, 1)), subject.generator("steady", own)
+    predictor = subject.predictor
+    original = subject.test.X[item.row]
+    changed = original.copy()
     for name, value in item.changes.items():
-        X[:, data.names.index(name)] = data.features[name].code(value)
-    as_offered = subject.predictor.derivations.refresh(X[:1].copy())
-    if decide(subject.predictor.predict_exactly(as_offered), subject.threshold)[0] == adverse:
+        changed[subject.data.names.index(name)] = subject.data.features[name].code(value)
+
+    as_offered = predictor.derivations.refresh(changed[None].copy())
+    if decide(predictor.predict_exactly(as_offered), subject.threshold)[0] == adverse:
         return False
-    for at in data.free:
-        feature, seen = data.columns[at], subject.fitted.distribution(at)
-        changed = feature.name in item.changes
-        if feature.has_levels or not len(seen.values):
+    nearby = _draw_nearby(subject, original, changed)
+    decisions = decide(predictor.predict_made_up(nearby), subject.threshold)
+    return bool((decisions != adverse).mean() >= _MIN_SHARE_TURNED)
+
+
+def _robust_form(
+    subject: ModelUnderAudit, settings: CounterfactualSettings, item: Counterfactual, adverse: int
+) -> Counterfactual | None:
+    """Return the counterfactual in its rounder or else its exact numbers, if either is robust."""
+    for changes in (item.rounded, item.changes):
+        if not changes or None in changes.values():
             continue
-        way = np.sign(X[0, at] - own[at]) if changed else 0
-        low, high = sorted((0, way * _FURTHER)) if abs(way) == 1 else (-_WOBBLE, _WOBBLE)
-        moves = generator.uniform(low, high, _DRAWS) * arrays.weighted_sd(seen.values, seen.weights)
-        X[:, at] += moves.round(feature.decimals)
-    decided = decide(subject.predictor.predict_made_up(X), subject.threshold)
-    return bool((decided != adverse).mean() >= _HOLDS)
+        readable = dict(changes)
+        for name, value in changes.items():
+            if isinstance(value, float):
+                readable[name] = _readable_number(subject, settings, item, name, value)
+        candidate = item.model_copy(update={"changes": readable})
+        if is_robust(subject, candidate, adverse):
+            return candidate
+    return None
+
+
+def _readable_number(
+    subject: ModelUnderAudit,
+    settings: CounterfactualSettings,
+    item: Counterfactual,
+    name: str,
+    new_value: float,
+) -> float:
+    """Return a feature's new value with no more decimals than belong in a letter.
+
+    It is rounded away from the original value, so that the change still suffices. If the configured
+    bounds forbid that, it is rounded the other way, or else not at all.
+    """
+    decimals = wording.letter_decimals(new_value)
+    if round(new_value, decimals) == new_value:
+        return new_value
+    scale = 10**decimals
+    candidates = [math.ceil(new_value * scale) / scale, math.floor(new_value * scale) / scale]
+    original = item.original[name]
+    if isinstance(original, float) and new_value < original:
+        candidates.reverse()
+    if name in settings.bounds:
+        feature = subject.data.features[name]
+        low, high = (parse_value(feature, text) for text in settings.bounds[name])
+        candidates = [value for value in candidates if low <= value <= high]
+    return candidates[0] if candidates else new_value
+
+
+def _draw_nearby(subject: ModelUnderAudit, original: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """Return random rows [draw, column] near the changed row [column]. Levels stay as they are."""
+    generator = subject.generator("steady", original)
+    nearby = np.tile(changed, (_NEARBY_DRAWS, 1))
+    for column in subject.data.free:
+        feature = subject.data.columns[column]
+        training = subject.fitted.distribution(column)
+        if feature.has_levels or not len(training.values):
+            continue
+        if changed[column] > original[column]:
+            moves = generator.uniform(0, _MAX_OVERSHOOT, _NEARBY_DRAWS)
+        elif changed[column] < original[column]:
+            moves = generator.uniform(-_MAX_OVERSHOOT, 0, _NEARBY_DRAWS)
+        else:  # The number is unchanged, or fills in a missing value.
+            moves = generator.uniform(-_MAX_DRIFT, _MAX_DRIFT, _NEARBY_DRAWS)
+        standard_deviation = arrays.weighted_sd(training.values, training.weights)
+        nearby[:, column] += (moves * standard_deviation).round(feature.decimals)
+    return nearby

@@ -1,13 +1,18 @@
-"""Counterfactuals for each explained row, with alternatives and what-if curves."""
+"""Finds the counterfactuals of the picked rows: the cheapest change, and some alternatives.
+
+For tree ensembles and additive models, the cheapest change can be proven. Any other model gets a
+heuristic search. An alternative is the cheapest change that leaves alone the costliest feature of
+each change before it, so that it is a different piece of advice.
+"""
 
 import math
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.analysis import grids
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.counterfactuals import heuristic, linear_proof, tree_proof
+from xaudit.explainers.counterfactuals.curves import what_if_curves
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import (
     Counterfactual,
@@ -17,26 +22,42 @@ from xaudit.explainers.counterfactuals.records import (
     WhatIf,
 )
 from xaudit.models.additive import Additive
-from xaudit.models.predictor import Edit
 from xaudit.models.tree_predictor import TreePredictor
 
-_WHAT_IFS = 3
-_ROUNDING_COST = 0.1
-_WHAT_IF_POINTS, _WHAT_IF_LEVELS = 60, 10
-_ALTERNATIVE_SHARE = 10  # an alternative is not proven, so it gets this much less work
+_ALTERNATIVE_STEPS_DIVISOR = 10  # An alternative is not reported as proven, so it gets fewer steps.
+# Rounding may add this share to a counterfactual's cost, and move each number by this share of it.
+_ROUNDING_TOLERANCE = 0.1
+
+
+class _Solution(NamedTuple):
+    """Changes that meet the goal, with the problem that they were found for."""
+
+    problem: SearchProblem  # An alternative's problem holds more features fixed.
+    changes: Changes
 
 
 def explain(
     subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None = None
 ) -> Counterfactuals:
+    """Return the counterfactuals and what-if curves of the picked rows.
+
+    `adverse` is the position of the unfavourable class, or None if the config names none.
+    """
     space = SearchSpace(subject, settings, adverse)
     items: list[Counterfactual] = []
     what_ifs: list[WhatIf] = []
     for row in subject.cases:
         problem = SearchProblem(space, row)
-        found = list(_alternatives(problem))
-        items += [record for record, _ in found]
-        what_ifs += _what_ifs(problem, [changes for _, changes in found])
+        answer = solve(problem, settings.steps)
+        if answer.changes:
+            best, *alternatives = _with_alternatives(problem, answer)
+            rounded = [_rounded(solution) for solution in alternatives]
+            items.append(_record_of_best(problem, best.changes, answer))
+            items += [other.problem.to_record(other.changes, "best_found") for other in rounded]
+            what_ifs += what_if_curves(problem, [solution.changes for solution in (best, *rounded)])
+        else:  # The row needs no change, or none was found.
+            items.append(problem.to_record(answer.changes, _status(answer), answer.lower_bound))
+            what_ifs += what_if_curves(problem, [])
     return Counterfactuals(
         path=subject.predictor.path,
         items=items,
@@ -48,108 +69,100 @@ def explain(
 
 
 def solve(problem: SearchProblem, steps: int) -> Answer:
-    """Proofs need every input of the model to move on its own, which derived features do not."""
-    predictor = problem.predictor
+    """Return the cheapest change found, by a proof of at most `steps` where the model has one."""
     if problem.already_met:
-        return Answer({}, True, 0.0)
-    if steps and not predictor.derivations.affected_by(problem.mutable):
-        if isinstance(predictor, TreePredictor) and _covered(problem):
+        return Answer({}, proven=True, lower_bound=0.0)
+    predictor = problem.predictor
+    # The proofs move each input of the model on its own, which a derived feature cannot do.
+    moves_derived_features = bool(predictor.derivations.affected_by(problem.mutable))
+    if not steps or moves_derived_features:
+        return Answer(heuristic.search(problem))
+
+    if isinstance(predictor, TreePredictor):
+        if tree_proof.applies(problem.goal, predictor.link) and _kernels_cover_limits(problem):
             return tree_proof.solve(problem, predictor, steps)
-        if isinstance(predictor, Additive):
-            answer = linear_proof.solve(problem, predictor, steps)
-            if answer.proven or answer.changes is not None:
-                return answer
+    elif isinstance(predictor, Additive) and linear_proof.applies(problem.goal, predictor.link):
+        answer = linear_proof.solve(problem, predictor, steps)
+        if answer.proven or answer.changes is not None:
+            return answer
     return Answer(heuristic.search(problem))
 
 
-def _covered(problem: SearchProblem) -> bool:
-    """Whether the kernels hold for every allowed value, which `bounds` may put past the data."""
-    ends = {at: problem.rounded(at, np.array(problem.limits(at))) for at in problem.mutable}
-    return all(problem.predictor.covers(at, values).all() for at, values in ends.items())
+def _kernels_cover_limits(problem: SearchProblem) -> bool:
+    """Return whether the tree kernels are known to match the model on all allowed values.
+
+    For a model inside a pipeline that is known only within the data, which `bounds` may exceed.
+    """
+    for column in problem.mutable:
+        limits = problem.allowed_when_rounded(column, np.array(problem.limits(column)))
+        if not problem.predictor.covers(column, limits).all():
+            return False
+    return True
 
 
-def _alternatives(problem: SearchProblem) -> Iterator[tuple[Counterfactual, Changes]]:
-    """The cheapest, then others that each do without the main change of all those before."""
-    settings = problem.space.settings
-    answer = solve(problem, settings.steps)
-    status: Status = "proven_minimal" if answer.proven else "best_found"
+def _status(answer: Answer) -> Status:
+    """Return the stored status of a search's answer."""
     if answer.changes is None:
-        status = "proven_impossible" if answer.proven else "none_found"
-    if not answer.changes:
-        yield problem.to_record(answer.changes, status, answer.lower_bound), {}
-        return
-    found = [(problem, answer.changes)]
-    while len(found) < settings.alternatives:
-        last, changes = found[-1]
-        costs = {at: problem.cost({at: value}) for at, value in changes.items()}
-        narrower = last.without([max(costs, key=costs.__getitem__)])
-        if not (other := solve(narrower, settings.steps // _ALTERNATIVE_SHARE).changes):
+        return "proven_impossible" if answer.proven else "none_found"
+    return "proven_minimal" if answer.proven else "best_found"
+
+
+def _with_alternatives(problem: SearchProblem, answer: Answer) -> list[_Solution]:
+    """Return the answer's changes and their alternatives, with the cheapest first."""
+    assert answer.changes
+    settings = problem.space.settings
+    solutions = [_Solution(problem, answer.changes)]
+    while len(solutions) < settings.alternatives:
+        latest = solutions[-1]
+        costs = {column: problem.cost({column: value}) for column, value in latest.changes.items()}
+        costliest = max(costs, key=lambda column: costs[column])
+        narrower = latest.problem.with_fixed(costliest)
+        changes = solve(narrower, settings.steps // _ALTERNATIVE_STEPS_DIVISOR).changes
+        if not changes:
             break
-        found.append((narrower, other))
-    if not answer.proven:  # a search that was cut short may do better with fewer features
-        found.sort(key=lambda entry: problem.cost(entry[1]))
-    best = found[0][1]
-    record, rounder = problem.to_record(best, status, answer.lower_bound), round_off(problem, best)
-    if rounder != best:
-        rounded = problem.to_record(rounder, "best_found")
-        record = record.model_copy(
-            update={"rounded": rounded.changes, "rounded_prediction": rounded.prediction}
-        )
-    yield record, best
-    for narrower, changes in found[1:]:
-        changes = round_off(narrower, changes)
-        yield narrower.to_record(changes, "best_found"), changes
+        solutions.append(_Solution(narrower, changes))
+    if not answer.proven:  # A search that was cut short may do better with fewer features.
+        solutions.sort(key=lambda solution: problem.cost(solution.changes))
+    return solutions
 
 
-def round_off(problem: SearchProblem, changes: Changes) -> Changes:
-    """The roundest values nearby that still meet the goal, at a little more cost."""
-    ceiling = problem.cost(changes) * (1 + _ROUNDING_COST)
-    for at, value in changes.items():
-        feature = problem.space.schema.columns[at]
-        if feature.kind != "numeric" or value == 0:
-            continue
-        for decimals in range(-int(np.floor(np.log10(abs(value)))), feature.decimals):
-            step = 10.0**-decimals
-            nearby = [
-                round(way(value / step) * step, decimals) + 0.0 for way in (math.floor, math.ceil)
-            ]
-            nearby = [near for near in nearby if abs(near - value) <= _ROUNDING_COST * abs(value)]
-            tries = sorted((changes | {at: near} for near in nearby), key=problem.cost)
-            if fit := next(
-                (t for t in tries if problem.cost(t) <= ceiling and problem.is_confirmed(t)), None
-            ):
-                changes = fit
-                break
+def _record_of_best(problem: SearchProblem, changes: Changes, answer: Answer) -> Counterfactual:
+    """Return the record of a row's cheapest change: exactly, and in rounder numbers if possible."""
+    record = problem.to_record(changes, _status(answer), answer.lower_bound)
+    rounder_changes = _rounded(_Solution(problem, changes)).changes
+    if rounder_changes == changes:
+        return record
+    rounder = problem.to_record(rounder_changes, "best_found")
+    return record.model_copy(
+        update={"rounded": rounder.changes, "rounded_prediction": rounder.prediction}
+    )
+
+
+def _rounded(solution: _Solution) -> _Solution:
+    """Return the solution in the roundest nearby numbers that work and cost little more."""
+    problem = solution.problem
+    changes = solution.changes
+    max_cost = problem.cost(changes) * (1 + _ROUNDING_TOLERANCE)
+    for column, value in solution.changes.items():
+        if problem.space.schema.columns[column].kind == "numeric" and value != 0:
+            changes = _with_number_rounded(problem, changes, column, max_cost)
+    return _Solution(problem, changes)
+
+
+def _with_number_rounded(
+    problem: SearchProblem, changes: Changes, column: int, max_cost: float
+) -> Changes:
+    """Return the changes with one number cut to as few digits as still meet the goal."""
+    value = changes[column]
+    decimals_for_one_digit = -int(np.floor(np.log10(abs(value))))  # This is -3 for thousands.
+    for decimals in range(decimals_for_one_digit, problem.space.schema.columns[column].decimals):
+        step = 10.0**-decimals
+        candidates = []
+        for multiple in (math.floor(value / step), math.ceil(value / step)):
+            rounded = round(multiple * step, decimals) + 0.0  # Adding 0 turns -0.0 into 0.0.
+            if abs(rounded - value) <= _ROUNDING_TOLERANCE * abs(value):
+                candidates.append(changes | {column: rounded})
+        for candidate in sorted(candidates, key=problem.cost):
+            if problem.cost(candidate) <= max_cost and problem.is_confirmed(candidate):
+                return candidate
     return changes
-
-
-def _what_ifs(problem: SearchProblem, answers: list[Changes]) -> list[WhatIf]:
-    """The row's prediction along the changed features, or along those that move it most."""
-    space, goal = problem.space, problem.goal
-    new_values: Changes = {}
-    for changes in answers:
-        new_values = changes | new_values
-    order = list(dict.fromkeys(at for changes in answers for at in changes))
-    points = {}
-    for at in order[:_WHAT_IFS] or space.mutable or space.schema.free:
-        feature = space.schema.columns[at]
-        most = _WHAT_IF_LEVELS if feature.has_levels else _WHAT_IF_POINTS
-        grid = grids.build(feature, space.real.distribution(at), most)
-        points[at] = np.unique([*grid.points, problem.x[at], new_values.get(at, problem.x[at])])
-    edits = (Edit.grid([at], values) for at, values in points.items())
-    curves = [
-        WhatIf(
-            row=problem.row,
-            feature=space.schema.names[at],
-            output=goal.output,
-            values=[space.schema.columns[at].value(point) for point in values],
-            predictions=curve[:, 0, goal.output],
-            goal=[] if goal.lead else [end for end in (goal.low, goal.high) if np.isfinite(end)],
-        )
-        for (at, values), curve in zip(
-            points.items(), problem.predictor.what_if(problem.x[None], edits)
-        )
-    ]
-    if not order:
-        curves.sort(key=lambda curve: -np.ptp(curve.predictions))
-    return curves[:_WHAT_IFS]

@@ -1,4 +1,8 @@
-"""A row's counterfactuals as sentences, and its what-if plots."""
+"""Counterfactuals in the report: a table of a row's changes, and its what-if curves.
+
+A counterfactual is the cheapest change to a row with which its prediction reaches a goal. A what-if
+curve shows the row's prediction as one feature varies, and all others stay as they are.
+"""
 
 from collections.abc import Iterator
 
@@ -11,6 +15,7 @@ from xaudit.analysis.display.fact_sheet import LocalSheet
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import Scale
 from xaudit.analysis.schema.cases import Case
+from xaudit.core.records import Value
 from xaudit.core.wording import listing, number, sentence
 from xaudit.explainers.counterfactuals.records import (
     Counterfactual,
@@ -20,11 +25,11 @@ from xaudit.explainers.counterfactuals.records import (
 )
 from xaudit.explainers.tree import with_tree_steps
 
-_UNMET = {
+_MAX_LISTED_CHANGES = 50  # Advice is of no use unless it is complete, so this is in effect all.
+_TEXT_IF_UNREACHED = {
     "proven_impossible": "It is proven that no allowed change reaches the goal",
     "none_found": "The search found no allowed change that reaches the goal, though one may exist",
 }
-
 
 SHEET = LocalSheet(
     name="counterfactuals",
@@ -36,28 +41,95 @@ SHEET = LocalSheet(
 
 
 def note(page: Page) -> str:
-    found = page.record(Counterfactuals)
+    """Return the sentences that explain the cost and the distance, once for all rows."""
+    counterfactuals = page.record(Counterfactuals)
     return (
         "A counterfactual costs its distance in standard deviations (1 for another level), plus "
-        f"{found.change_cost:g} per changed feature; each was re-scored "
+        f"{counterfactuals.change_cost:g} per changed feature; each was re-scored "
         f"by the model as printed. Real external-test rows typically lie "
-        f"{number(found.usual_distance, 2)} from the nearest training row."
+        f"{number(counterfactuals.usual_distance, 2)} from the nearest training row."
     )
 
 
-def _terms(page: Page) -> str:
-    """Every constraint that a proof assumed, and what the goal's number is."""
-    settings, fixed = (
-        page.config.explain.section(CounterfactualSettings),
-        page.record(Counterfactuals).immutable,
+def blocks(page: Page, case: Case) -> Iterator[Block]:
+    """Yield one row's counterfactuals, their constraints, and the row's what-if curves."""
+    counterfactuals = page.record(Counterfactuals)
+    items = [item for item in counterfactuals.items if item.row == case.row]
+    best = items[0]
+    if best.status in _TEXT_IF_UNREACHED:
+        yield Text(f"{_TEXT_IF_UNREACHED[best.status]}: {best.goal}.")
+        yield Text(_describe_constraints(page), "note")
+    elif best.changes:
+        yield _table(page, items)
+        yield Text(_describe_constraints(page), "note")
+    else:
+        yield Text(f"The row already meets the goal: {best.goal}.")
+
+    row_curves = [curve for curve in counterfactuals.what_ifs if curve.row == case.row]
+    shown_curves = [curve for curve in row_curves if not page.is_masked(curve.feature)]
+    if shown_curves:
+        yield _what_if_figure(page, shown_curves, items)
+
+
+def describe_change(page: Page, item: Counterfactual) -> str:
+    """Return a counterfactual as a sentence, with a second one for its rounder form, if any."""
+    changes = []
+    for name, new_value in item.changes.items():
+        old_text = page.cell(name, item.original[name])
+        changes.append(f"{page.label(name)} from {old_text} to {page.cell(name, new_value)}")
+    before = page.prediction(item.original_prediction or 0)
+    after = page.prediction(item.prediction or 0)
+    text = (
+        f"Changing {listing(changes, most=_MAX_LISTED_CHANGES)} takes the "
+        f"{page.quantity(item.output)} from {before} to {after}."
     )
-    rules = [f"{page.labels(fixed, len(fixed))} may not change"] * bool(fixed)
-    rules += [f"{page.label(name)} may only {way}" for name, way in settings.direction.items()]
-    rules += [f"{page.label(n)} stays from {a} to {b}" for n, (a, b) in settings.bounds.items()]
-    rules.append(
-        f"{'other ' * bool(settings.bounds)}new values lie within the training range, at the "
-        "data's precision"
-    )
+
+    rounded = []
+    for name, value in (item.rounded or {}).items():
+        if value != item.changes[name]:
+            rounded.append(f"{page.label(name)} at {page.cell(name, value)}")
+    if rounded and item.rounded_prediction is not None:
+        reached = page.prediction(item.rounded_prediction)
+        text += f" Rounded, with {listing(rounded, most=_MAX_LISTED_CHANGES)}, it gives {reached}."
+    return text
+
+
+def _table(page: Page, items: list[Counterfactual]) -> Table:
+    """Return a table of one row's counterfactuals, of which the first is the best."""
+    best = items[0]
+    rows = []
+    for item in items:
+        status = _describe_status(item) if item is best else "alternative"
+        cost = number(item.cost, 2)
+        distance = number(item.distance_to_data, 2)
+        rows.append((describe_change(page, item), status, cost, distance))
+    head = ("Counterfactual", "Status", "Cost", "Distance to real data")
+    return Table(head, rows, figures_from=2, caption=f"Goal: {best.goal}")
+
+
+def _describe_status(best: Counterfactual) -> str:
+    """Return what is known of whether a row's best counterfactual is the cheapest possible."""
+    if best.status == "proven_minimal":
+        return "proven cheapest"
+    if best.lower_bound:
+        return f"best found; none costs under {number(best.lower_bound, 2)}"
+    return "best found"
+
+
+def _describe_constraints(page: Page) -> str:
+    """Return every constraint that the search kept to, and why the goal is past the threshold."""
+    settings = page.config.explain.section(CounterfactualSettings)
+    immutable = page.record(Counterfactuals).immutable  # These include the protected columns.
+    rules = []
+    if immutable:
+        rules.append(f"{page.labels(immutable, most=len(immutable))} may not change")
+    for name, direction in settings.direction.items():
+        rules.append(f"{page.label(name)} may only {direction}")
+    for name, (low, high) in settings.bounds.items():
+        rules.append(f"{page.label(name)} stays from {low} to {high}")
+    new_values = "other new values" if settings.bounds else "new values"
+    rules.append(f"{new_values} lie within the training range, at the data's precision")
+
     text = f"Allowed changes: {'; '.join(rules)}."
     if page.model.threshold is not None and settings.margin:
         text += (
@@ -67,89 +139,50 @@ def _terms(page: Page) -> str:
     return text
 
 
-def describe_change(page: Page, item: Counterfactual) -> str:
-    changes = [
-        f"{page.label(n)} from {page.cell(n, item.original[n])} to {page.cell(n, new)}"
-        for n, new in item.changes.items()
-    ]
-    before, after = (page.prediction(p or 0) for p in (item.original_prediction, item.prediction))
-    text = (
-        f"Changing {listing(changes, most=50)} takes the {page.quantity(item.output)} from "
-        f"{before} to {after}."
+def _what_if_figure(page: Page, curves: list[WhatIf], items: list[Counterfactual]) -> Figure:
+    """Return one row's what-if curves side by side, on a common axis."""
+    y_limits = span(*(curve.predictions for curve in curves), curves[0].goal)
+    charts = [_what_if_chart(page, curve, items, y_limits) for curve in curves]
+
+    widest = max(curves, key=lambda curve: np.ptp(curve.predictions))
+    comparison = " furthest of these:" if len(curves) > 1 else ""
+    caption = (
+        f"With everything else fixed, {page.label(widest.feature)} moves this row's "
+        f"{page.quantity(widest.output)}{comparison} "
+        f"between {number(widest.predictions.min())} and {number(widest.predictions.max())}."
     )
-    if item.rounded and item.rounded_prediction is not None:
-        rounded = [
-            f"{page.label(name)} at {page.cell(name, new)}"
-            for name, new in item.rounded.items()
-            if new != item.changes[name]
-        ]
-        if rounded:
-            reached = page.prediction(item.rounded_prediction)
-            text += f" Rounded, with {listing(rounded, most=50)}, it gives {reached}."
-    return text
+    keys = [Key("this row", INK, "dot")]
+    if items[0].changes:
+        keys.append(Key("the suggested value alone", ORANGE, "dot"))
+    if widest.goal:
+        keys.append(Key("goal", GREY, "dashes"))
+    return Figure(charts, caption, keys)
 
 
-def blocks(page: Page, case: Case) -> Iterator[Block]:
-    found = page.record(Counterfactuals)
-    items = [item for item in found.items if item.row == case.row]
-    first = items[0]
-    if first.status in _UNMET:
-        yield Text(f"{_UNMET[first.status]}: {first.goal}.")
-    elif not first.changes:
-        yield Text(f"The row already meets the goal: {first.goal}.")
-    else:
-        rows = [
-            (
-                describe_change(page, i),
-                _status(i, i is first),
-                number(i.cost, 2),
-                number(i.distance_to_data, 2),
-            )
-            for i in items
-        ]
-        head = ("Counterfactual", "Status", "Cost", "Distance to real data")
-        yield Table(head, rows, 2, f"Goal: {first.goal}")
-    if first.status in _UNMET or first.changes:
-        yield Text(_terms(page), "note")
-    curves = [c for c in found.what_ifs if c.row == case.row and not page.is_masked(c.feature)]
-    if curves:
-        limits = span(*(curve.predictions for curve in curves), curves[0].goal)
-        widest = max(curves, key=lambda curve: np.ptp(curve.predictions))
-        yield Figure(
-            [_what_if(page, curve, items, limits) for curve in curves],
-            f"With everything else fixed, {page.label(widest.feature)} moves this row's "
-            f"{page.quantity(widest.output)}{' furthest of these:' * (len(curves) > 1)} "
-            f"between {number(widest.predictions.min())} and {number(widest.predictions.max())}.",
-            [
-                Key("this row", INK, "dot"),
-                *[Key("the suggested value alone", ORANGE, "dot")] * bool(first.changes),
-                *[Key("goal", GREY, "dashes")] * bool(widest.goal),
-            ],
-        )
-
-
-def _status(item: Counterfactual, first: bool) -> str:
-    if item.status == "proven_minimal":
-        return "proven cheapest"
-    if not first:
-        return "alternative"
-    return "best found" + (
-        f"; none costs under {number(item.lower_bound, 2)}" if item.lower_bound else ""
-    )
-
-
-def _what_if(
-    page: Page, curve: WhatIf, items: list[Counterfactual], limits: tuple[float, float]
+def _what_if_chart(
+    page: Page, curve: WhatIf, items: list[Counterfactual], y_limits: tuple[float, float]
 ) -> Chart:
-    name, scale = curve.feature, with_tree_steps(page, Scale.of(page, curve.feature, curve.values))
-    marks: list[Mark] = [
-        *(Guide(end, dashed=True) for end in curve.goal),
-        *scale.curves(curve.values, [curve.predictions], BLUE, 1.5),
-    ]
-    suggested = [item.changes[name] for item in items if name in item.changes][:1]
-    for values, colour in (([items[0].original[name]], INK), (suggested, ORANGE)):
+    """Return one curve, with dots at the row's own value and at the first suggested one."""
+    name = curve.feature
+    scale = with_tree_steps(page, Scale.of(page, name, curve.values))
+
+    def dots_at(values: list[Value], colour: str) -> Dots:
         heights = [curve.predictions[curve.values.index(value)] for value in values]
-        marks.append(Dots(scale.place(values), heights, colour, 7.5))
+        return Dots(scale.place(values), heights, colour, size=7.5)
+
+    suggested = [item.changes[name] for item in items if name in item.changes]
+    marks: list[Mark] = [Guide(end, dashed=True) for end in curve.goal]
+    marks += scale.curves(curve.values, [curve.predictions], BLUE, width=1.5)
+    marks.append(dots_at([items[0].original[name]], INK))
+    marks.append(dots_at(suggested[:1], ORANGE))
+
     label = page.label(name)
-    y = Axis(sentence(page.quantity(curve.output)), limits)
-    return Chart(f"What-if curve for {label}", scale.axis, y, marks, 300, 190, f"What if: {label}")
+    return Chart(
+        alt=f"What-if curve for {label}",
+        x=scale.axis,
+        y=Axis(sentence(page.quantity(curve.output)), y_limits),
+        marks=marks,
+        width=300,
+        height=190,
+        title=f"What if: {label}",
+    )

@@ -1,76 +1,126 @@
-"""The proven cheapest change for a tree ensemble.
+"""Proves which change is the cheapest for a tree ensemble.
 
-The model is constant between its thresholds, so each feature has a short list of options: stay, or
-move to the cheapest allowed value of another cell.
+The model is constant between its thresholds. So each feature has a short list of options: to stay,
+or to move to the cheapest allowed value between two other thresholds. A branch-and-bound search
+finds the cheapest choice of one option per feature that meets the goal.
+
+The search may run out of steps. It is therefore run with a cost limit that rises, so that whenever
+it stops, everything below the last limit that it completed is ruled out.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
 from xaudit.explainers.counterfactuals import heuristic
+from xaudit.explainers.counterfactuals.goal import Goal
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem
 from xaudit.models.tree_predictor import TreePredictor
-from xaudit.models.trees import branch_and_bound
-from xaudit.models.trees.branch_and_bound import MarginGoal
-from xaudit.models.trees.links import invert_link
+from xaudit.models.trees.branch_and_bound import LEAD_LINKS, BranchAndBound, MarginGoal
+from xaudit.models.trees.links import Link, margin_interval
 
-_GROWTH = 1.2
-_DIVE_STEPS = 300
+# Each cost limit is the last one times this factor, plus this increment.
+_LIMIT_FACTOR = 1.2
+_LIMIT_INCREMENT = 0.05
+_LAST_ATTEMPT_STEPS = 300  # So many steps are kept for a search without a rising limit.
+
+
+def applies(goal: Goal, link: Link) -> bool:
+    """Return whether the search can judge the goal on margins that have this link."""
+    return not goal.is_lead or link in LEAD_LINKS
 
 
 def solve(problem: SearchProblem, predictor: TreePredictor, steps: int) -> Answer:
-    forest = predictor.forest
-    values, costs = [], []
-    for at, own in enumerate(problem.x):
-        moves = np.empty(0)
-        if at in problem.mutable and at in forest.used:
-            moves = problem.cheapest_values(at, forest.edges.get(at, moves))
-        prices = problem.costs(at, moves)
-        order = np.argsort(prices, kind="stable")
-        values.append(np.append(own, moves[order]))
-        costs.append(np.append(0, prices[order]))
-    search = branch_and_bound.BranchAndBound(
-        forest, [forest.bin(at, options) for at, options in enumerate(values)], costs
-    )
-    target = _target(problem, predictor)
+    """Return the cheapest change, or if the steps run out, the best found and a lower bound."""
+    search = _TreeSearch(problem, predictor)
+    last_attempt_steps = min(steps, _LAST_ATTEMPT_STEPS)
+    answer = search.with_rising_limit(steps - last_attempt_steps)
+    if not answer.proven:
+        answer = search.last_attempt(answer, last_attempt_steps)
 
-    def as_changes(picks: np.ndarray | None) -> Changes | None:
-        if picks is None:
-            return None
-        return {at: float(values[at][pick]) for at, pick in enumerate(picks) if pick}
-
-    # The cost limit rises, so that whenever the steps run out, all below it is ruled out.
-    best, proven, dive_steps = None, False, min(steps, _DIVE_STEPS)
-    ceiling, steps = sum(own[-1] for own in costs) + 1, steps - dive_steps
-    bound = limit = min((own[1] for own in costs if len(own) > 1), default=0.0)
-    while not proven and steps > 0:
-        limit = min(limit * _GROWTH + 0.05, ceiling)
-        outcome = search.run(target, limit, steps)
-        best, steps = as_changes(outcome.choice), steps - outcome.steps_used
-        proven = outcome.finished and (best is not None or limit == ceiling)
-        if outcome.finished and not proven:
-            bound = limit
-    if not proven:  # a short dive often finds some answer, or shows that there is none
-        dive = search.run(target, np.inf if best is None else problem.cost(best), dive_steps)
-        best, proven = best if dive.choice is None else as_changes(dive.choice), dive.finished
-
-    if proven and best is None:
+    changes = answer.changes
+    if answer.proven and changes is None:
         return Answer(None, proven=True)
-    if best is not None and not problem.is_confirmed(best):  # met the goal only within rounding
-        bound = problem.cost(best) if proven else bound
-        best, proven = None, False
-    if proven and best is not None:
-        return Answer(best, True, problem.cost(best))
-    found = [changes for changes in (best, heuristic.search(problem)) if changes is not None]
-    return Answer(min(found, key=problem.cost, default=None), lower_bound=bound)
+    if answer.proven and changes is not None:
+        answer = replace(answer, lower_bound=problem.cost(changes))
+    if changes is not None and not problem.is_confirmed(changes):
+        changes = None  # The changes met only the search's goal, which is slightly wider.
+    elif answer.proven:
+        return answer
+
+    candidates = [option for option in (changes, heuristic.search(problem)) if option is not None]
+    cheapest = min(candidates, key=problem.cost, default=None)
+    return Answer(cheapest, proven=False, lower_bound=answer.lower_bound)
 
 
-def _target(problem: SearchProblem, predictor: TreePredictor) -> MarginGoal:
-    """The goal in margins, a little wider, so that rounding never hides a solution."""
-    goal, link = problem.goal, predictor.link
+class _TreeSearch:
+    """The branch-and-bound search for one row, in terms of changes and their costs."""
+
+    def __init__(self, problem: SearchProblem, predictor: TreePredictor) -> None:
+        """List each feature's options, cheapest first. Option 0 is the row's own value."""
+        self._problem = problem
+        self._goal = _margin_goal(problem.goal, predictor)
+        self._values: list[np.ndarray] = []  # by column, and then by option
+        self._costs: list[np.ndarray] = []
+        forest = predictor.forest
+        bins = []
+        for column, current_value in enumerate(problem.x):
+            new_values = np.empty(0)
+            if column in problem.mutable and column in forest.used:
+                thresholds = forest.edges.get(column, np.empty(0))
+                new_values = problem.cheapest_values(column, thresholds)
+            costs = problem.costs(column, new_values)
+            cheapest_first = np.argsort(costs, kind="stable")
+            self._values.append(np.append(current_value, new_values[cheapest_first]))
+            self._costs.append(np.append(0, costs[cheapest_first]))
+            bins.append(forest.bin(column, self._values[column]))
+        self._search = BranchAndBound(forest, bins, self._costs)
+
+    def with_rising_limit(self, steps: int) -> Answer:
+        """Return what is known after searching under higher and higher limits for so many steps."""
+        above_every_cost = sum(costs[-1] for costs in self._costs) + 1
+        cheapest_moves = [costs[1] for costs in self._costs if len(costs) > 1]
+        lower_bound = min(cheapest_moves, default=0.0)
+        limit = lower_bound
+        changes = None
+        while steps > 0:
+            limit = min(limit * _LIMIT_FACTOR + _LIMIT_INCREMENT, above_every_cost)
+            result = self._search.run(self._goal, limit, steps)
+            steps -= result.steps_used
+            changes = self._changes_of(result.choice)
+            if result.finished:
+                if changes is not None or limit == above_every_cost:
+                    return Answer(changes, proven=True, lower_bound=lower_bound)
+                lower_bound = limit
+        return Answer(changes, proven=False, lower_bound=lower_bound)
+
+    def last_attempt(self, so_far: Answer, steps: int) -> Answer:
+        """Return the answer after a search that is limited only by the best change so far.
+
+        Even a few steps of this often find some change, or show that there is none.
+        """
+        limit = np.inf if so_far.changes is None else self._problem.cost(so_far.changes)
+        result = self._search.run(self._goal, limit, steps)
+        changes = so_far.changes if result.choice is None else self._changes_of(result.choice)
+        return Answer(changes, proven=result.finished, lower_bound=so_far.lower_bound)
+
+    def _changes_of(self, choice: np.ndarray | None) -> Changes | None:
+        """Return the changes that a choice of each column's option makes, or None for None."""
+        if choice is None:
+            return None
+        return {
+            column: float(self._values[column][option])
+            for column, option in enumerate(choice)
+            if option != 0
+        }
+
+
+def _margin_goal(goal: Goal, predictor: TreePredictor) -> MarginGoal:
+    """Return the goal for the model's raw score, widened so that rounding hides no solution."""
     rounding = predictor.precision / 10
-    if goal.lead:
-        lead_scale = branch_and_bound.LEAD_LINKS.index(link)
-        return MarginGoal(goal.output, goal.low - rounding, np.inf, True, lead_scale)
-    slack = rounding * max(abs(end) for end in (goal.low, goal.high) if np.isfinite(end))
-    low, high = invert_link(link, goal.low - slack), invert_link(link, goal.high + slack)
-    return MarginGoal(goal.output, low, high, False, 0)
+    if goal.is_lead:
+        lead_link = LEAD_LINKS.index(predictor.link)
+        return MarginGoal(goal.output, goal.low - rounding, np.inf, True, lead_link)
+    widening = rounding * max(map(abs, goal.finite_ends))
+    low, high = margin_interval(predictor.link, goal.low - widening, goal.high + widening)
+    return MarginGoal(goal.output, low, high)

@@ -1,4 +1,12 @@
-"""A row's largest SHAP values towards the adverse class, against a named group of other rows."""
+"""Computes reason codes: a row's largest SHAP values towards the adverse decision.
+
+The values are interventional, which means that they compare the row's features with those of a
+reference group of training rows. So a reason says that this value counts more towards the decision
+than the group's values do. The adverse class is given by its position in the list of classes.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,99 +14,180 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import wording
 from xaudit.data.rows import Rows
 from xaudit.explainers.reasons.records import (
-    MOST_REASONS,
+    MAX_REASONS,
     Reason,
     ReasonCase,
     Reasons,
     ReasonSettings,
 )
 from xaudit.explainers.shap import attribution
+from xaudit.explainers.shap.attribution import Attribution
 from xaudit.metrics.by_row import decide
-from xaudit.models.predictor import affordable_repeats
+from xaudit.models.predictor import USUAL_BUDGET, affordable_repeats
 
-_NEAR_SHARE = 0.1
-_FEWEST = 40
+_NEAR_THRESHOLD_SHARE = 0.1  # The group near the threshold is this share of the training rows.
+_ROUNDING_SHARE = 1e-9  # A value below this share of the row's largest is rounding error.
+# A sample of the reference group is cut into so many batches, whose spread gives standard errors.
+_BATCHES = 20
+_MIN_SAMPLE_SIZE = 2 * _BATCHES
+
+
+class _AdverseScore(NamedTuple):
+    """Which output of the model measures how adverse a prediction is."""
+
+    output: int
+    sign: int  # 1 if a higher value is more adverse, and -1 if a lower one is
 
 
 def explain(subject: ModelUnderAudit, settings: ReasonSettings, adverse: int) -> Reasons:
-    data = subject.data
-    output, sign = (adverse, 1) if data.task == "multiclass" else (0, 1 if adverse else -1)
+    """Return the reasons of the picked rows that get the adverse decision.
+
+    With the setting `csv`, the record also has those of every other test row that gets it.
+    """
+    score = _adverse_score(subject, adverse)
     rows = np.flatnonzero(subject.decisions == adverse)
     if not settings.csv:
         rows = np.intersect1d(rows, list(subject.cases)).astype(int)
-    group, reference = _reference(subject, settings, adverse, output, sign)
+    group, group_text = _reference_group(subject, settings, adverse, score)
     if not len(rows):
         return Reasons(
-            adverse=data.classes[adverse], reference=reference, unit="", cases=[],
+            adverse=subject.data.classes[adverse],
+            reference=group_text,
+            unit="",
+            cases=[],
             every_row=[] if settings.csv else None,
-        )  # fmt: skip
-    small = attribution.small_background(group, settings.background, subject.seed)
-    found = (
-        _fast(subject, rows, group, settings)
-        or attribution.checked_general(subject, rows, small)[0]
-    )
-    if found.background < len(group):
-        reference = f"a sample of {found.background:,} of {reference}"
-    cases = []
-    for index, row in enumerate(rows.tolist()):
-        against = sign * found.values[index, :, output]
-        reasons = [
-            Reason(
-                feature=data.names[found.columns[at]],
-                value=data.columns[found.columns[at]].value(subject.test.X[row, found.columns[at]]),
-                contribution=against[at],
-                standard_error=None if found.errors is None else found.errors[index, at, output],
-            )
-            for at in np.argsort(-against, kind="stable")[:MOST_REASONS]
-            if against[at] > 1e-9 * np.abs(against).max()
-        ]
-        risk = subject.predictions[row, output]
-        cases.append(
-            ReasonCase(
-                row=row,
-                id=subject.test.label(row),
-                line=subject.test.lines[row],
-                prediction=risk if sign > 0 else data.probabilities - risk,
-                reasons=reasons,
-            )
         )
+
+    shap = _by_fast_path(subject, rows, group, settings)
+    if shap is None:
+        shap = _by_general_path(subject, rows, group, settings)
+    if shap.background_size < len(group):
+        group_text = f"a sample of {shap.background_size:,} of {group_text}"
+    cases = [_case(subject, shap, score, index, row) for index, row in enumerate(rows.tolist())]
     return Reasons(
-        path=found.path,
-        adverse=data.classes[adverse],
-        reference=reference,
-        unit=found.unit(data),
+        path=shap.path,
+        adverse=subject.data.classes[adverse],
+        reference=group_text,
+        unit=shap.unit(subject.data),
         cases=[case for case in cases if case.row in subject.cases],
         every_row=cases if settings.csv else None,
     )
 
 
-def _fast(
+def _adverse_score(subject: ModelUnderAudit, adverse: int) -> _AdverseScore:
+    """Return the adverse class's output. A binary model's only output is that of class 1."""
+    if subject.data.task == "multiclass":
+        return _AdverseScore(output=adverse, sign=1)
+    return _AdverseScore(output=0, sign=1 if adverse == 1 else -1)
+
+
+def _reference_group(
+    subject: ModelUnderAudit, settings: ReasonSettings, adverse: int, score: _AdverseScore
+) -> tuple[Rows, str]:
+    """Return the training rows that a row is compared with, and their description."""
+    training = subject.fitted
+    if settings.reference == "all":
+        return training, f"all {wording.count(len(training), 'training row')}"
+
+    predictions = subject.fitted_predictions
+    favourable = np.flatnonzero(decide(predictions, subject.threshold) != adverse)
+    if not len(favourable):
+        raise ValueError("no training row is past the threshold, so there is no reference group")
+    adversity = score.sign * predictions[favourable, score.output]
+    most_adverse_first = favourable[np.argsort(-adversity, kind="stable")]
+    group_size = max(round(_NEAR_THRESHOLD_SHARE * len(training)), 1)
+    group = training.take(np.sort(most_adverse_first[:group_size]))
+    return group, f"the {wording.count(len(group), 'training row')} just past the threshold"
+
+
+def _by_fast_path(
     subject: ModelUnderAudit, rows: np.ndarray, group: Rows, settings: ReasonSettings
-) -> attribution.Attribution | None:
-    """Against the whole group, or against a sample of it where the trees are heavy."""
-    predictor = subject.predictor
-    if len(group) <= _FEWEST or affordable_repeats(
-        0, attribution.estimated_work(predictor, len(rows), group)
-    ):
-        checked = attribution.checked_fast(subject, rows, group)
-        return checked[0] if checked else None
-    each = attribution.estimated_work(predictor, 1, group.take(np.arange(1)))
-    most = max(affordable_repeats(0, 2 * len(rows) * each), settings.background, _FEWEST)
-    return attribution.checked_by_parts(
-        subject, rows, attribution.small_background(group, most, subject.seed)
+) -> Attribution | None:
+    """Return the SHAP values of these test rows by kernels or a closed form, or else None.
+
+    They are against the whole group, or against a sample of it if the trees are too large for that.
+    """
+    work = attribution.estimated_work(subject.predictor, len(rows), group)
+    if len(group) <= _MIN_SAMPLE_SIZE or affordable_repeats(USUAL_BUDGET, work) >= 1:
+        return attribution.by_checked_fast_path(subject, rows, group)
+
+    one_reference_row = group.take(np.arange(1))
+    work_per_pair = attribution.estimated_work(subject.predictor, 1, one_reference_row)
+    # Counting the work twice spends half of the usual budget.
+    affordable = affordable_repeats(USUAL_BUDGET, 2 * len(rows) * work_per_pair)
+    sample_size = max(affordable, settings.background, _MIN_SAMPLE_SIZE)
+    sample = attribution.sample_background(group, sample_size, subject.seed)
+    return _against_sample(subject, rows, sample)
+
+
+def _against_sample(subject: ModelUnderAudit, rows: np.ndarray, sample: Rows) -> Attribution | None:
+    """Return fast-path values against a sample of the group, with standard errors, or else None.
+
+    The values are a weighted mean over the reference rows. So they are computed against each batch
+    of the sample, and the spread between the batches gives the standard errors.
+    """
+    by_batch = []
+    batch_weights = []
+    for first_row in range(_BATCHES):
+        batch = sample.take(np.arange(first_row, len(sample), _BATCHES))
+        shap = attribution.by_checked_fast_path(subject, rows, batch)
+        if shap is None:
+            return None
+        by_batch.append(shap)
+        batch_weights.append(batch.weights.sum())
+
+    shares = np.array(batch_weights) / sample.weights.sum()
+    batch_values = np.array([shap.values for shap in by_batch])
+    values = np.tensordot(shares, batch_values, axes=1)
+    weighted_squares = np.tensordot(shares**2, (batch_values - values) ** 2, axes=1)
+    variance = weighted_squares * _BATCHES / (_BATCHES - 1)
+    return replace(
+        by_batch[0],
+        values=values,
+        base=shares @ [shap.base for shap in by_batch],
+        background_size=len(sample),
+        standard_errors=np.sqrt(variance),
     )
 
 
-def _reference(
-    subject: ModelUnderAudit, settings: ReasonSettings, adverse: int, output: int, sign: int
-) -> tuple[Rows, str]:
-    fitted = subject.fitted
-    if settings.reference == "all":
-        return fitted, f"all {wording.count(len(fitted), 'training row')}"
-    predicted = subject.fitted_predictions
-    passed = np.flatnonzero(decide(predicted, subject.threshold) != adverse)
-    if not len(passed):
-        raise ValueError("no training row is past the threshold, so there is no reference group")
-    closest = np.argsort(-sign * predicted[passed, output], kind="stable")
-    group = fitted.take(np.sort(passed[closest[: max(round(_NEAR_SHARE * len(fitted)), 1)]]))
-    return group, f"the {wording.count(len(group), 'training row')} just past the threshold"
+def _by_general_path(
+    subject: ModelUnderAudit, rows: np.ndarray, group: Rows, settings: ReasonSettings
+) -> Attribution:
+    """Return the SHAP values of these test rows from predictions alone, against a small sample."""
+    sample = attribution.sample_background(group, settings.background, subject.seed)
+    shap = attribution.by_general_path(subject, subject.test.X[rows], sample)
+    shap.check(subject.predictions[rows], subject.predictor.precision)  # It raises if they are off.
+    return shap
+
+
+def _case(
+    subject: ModelUnderAudit, shap: Attribution, score: _AdverseScore, index: int, row: int
+) -> ReasonCase:
+    """Return the reasons of the row that is at `index` in `shap`, and at `row` in the test."""
+    contributions = score.sign * shap.values[index, :, score.output]
+    rounding_error = _ROUNDING_SHARE * np.abs(contributions).max()
+    reasons = []
+    for position in np.argsort(-contributions, kind="stable")[:MAX_REASONS]:
+        if contributions[position] <= rounding_error:  # Nothing more counts towards the decision.
+            break
+        column = shap.columns[position]
+        feature = subject.data.columns[column]
+        errors = shap.standard_errors
+        reason = Reason(
+            feature=feature.name,
+            value=feature.value(subject.test.X[row, column]),
+            contribution=contributions[position],
+            standard_error=None if errors is None else errors[index, position, score.output],
+        )
+        reasons.append(reason)
+
+    prediction = subject.predictions[row, score.output]
+    if score.sign < 0:  # The model predicts the other class of the two.
+        prediction = 1 - prediction if subject.data.probabilities else -prediction
+    return ReasonCase(
+        row=row,
+        id=subject.test.label(row),
+        line=subject.test.lines[row],
+        prediction=prediction,
+        reasons=reasons,
+    )

@@ -1,4 +1,8 @@
-"""Settings and stored form of reason codes."""
+"""The settings and the stored results of reason codes.
+
+A reason is a feature whose value counts towards a row's adverse, or unfavourable, decision. Its
+size is its SHAP value against a reference group of training rows.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -10,44 +14,57 @@ from xaudit.analysis.schema.results import Explanation
 from xaudit.core.config.fields import AnyCase
 from xaudit.core.records import Record, Value
 
-MOST_REASONS = 4
+MAX_REASONS = 4
 
 
 class ReasonSettings(Method):
+    """The features that count most towards each picked row's adverse decision."""
+
     reference: Annotated[Literal["all", "near_threshold"], AnyCase] = Field(
-        "all", description="All training rows, or the tenth of them just past the threshold."
+        "all",
+        description="What a row is compared with: all training rows, or the tenth of them that "
+        "only just get the other decision.",
     )
     background: int = Field(
         64,
         ge=2,
         le=10_000,
-        description="Reference rows for an opaque model; the fewest for heavy trees.",
+        description="How many of those rows are sampled for a model without a fast path. Very "
+        "large trees use at least so many.",
     )
     csv: bool = Field(
-        False, description="Write the reasons of every adverse external-test row; needs `adverse`."
+        False,
+        description="Write a file with the reasons of every external-test row that gets the "
+        "adverse decision. This needs `adverse`.",
     )
 
 
 class Reason(Record):
+    """One feature of one row that counts towards the decision."""
+
     feature: str
     value: Value
-    contribution: float
-    standard_error: float | None
+    contribution: float  # its SHAP value towards the decision, which is always positive
+    standard_error: float | None  # None if the contribution is exact
 
     def masked(self, mask: Mask) -> Self:
-        """Return the reason without a hidden value."""
+        """Return the reason without its value, if the feature is hidden."""
         return self.model_copy(update={"value": mask.value(self.feature, self.value)})
 
 
 class ReasonCase(RowRecord):
-    row: int
-    prediction: float
-    reasons: list[Reason]
+    """One row's reasons."""
+
+    row: int  # its position in the external test
+    prediction: float  # the probability, or else the score, of the class that was decided
+    reasons: list[Reason]  # with the largest first
 
 
 class Reasons(Explanation):
-    adverse: str | None  # if the config names none, the reasons are those for the positive class
-    reference: str
-    unit: str
-    cases: list[ReasonCase]
-    every_row: list[ReasonCase] | None
+    """The reasons of the rows that get the adverse decision."""
+
+    adverse: str | None  # If the config names no such class, the reasons explain the positive one.
+    reference: str  # the rows that each row was compared with, in words
+    unit: str  # of the contributions, such as "log-odds"; empty if no row gets the decision
+    cases: list[ReasonCase]  # for the picked rows
+    every_row: list[ReasonCase] | None  # for the whole external test, or None without `csv`

@@ -1,6 +1,20 @@
-"""SHAP values by the best route that the model allows, checked for additivity on every row."""
+"""Computes SHAP values, by a fast path where the model has one, and else by the general path.
 
-from dataclasses import dataclass, replace
+SHAP values share out the gap between a row's prediction and a base value among its features. They
+differ in what stands in for a feature that is left out:
+
+- Interventional values take it from background rows, and the base value is those rows' average.
+- Path-dependent values, which only trees have, follow both sides of each split on it, in proportion
+  to the training rows. They need no background, and a `background` of None asks for them.
+
+The fast paths are the tree kernels, and the closed form of an additive model. They are exact, and
+explain the margin: the raw score, such as log-odds, that a link function turns into the prediction.
+The general path needs only predictions, and explains those.
+
+The values must add up to the model's own predictions. This additivity is checked on every row.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,36 +31,37 @@ from xaudit.models.trees import interventional_shap, path_shap, work
 from xaudit.models.trees.links import Link, apply_link
 from xaudit.models.wrapped.predictors import Combined
 
-_PARTS = 20
-
 
 class NotAdditive(ArithmeticError):
-    pass
+    """SHAP values that add up to the model's predictions could not be had in the way asked for."""
 
 
 @dataclass(frozen=True)
 class Attribution:
-    """link(base + values summed over `columns`) is the prediction."""
+    """The SHAP values of some rows. A row's prediction is `link(base + the sum of its values)`."""
 
-    path: str
-    columns: list[int]
-    values: np.ndarray  # [row, column, output]
-    base: np.ndarray
+    path: str  # how they were computed, such as "tree kernels" or "general"
+    columns: list[int]  # the features that have values, by their position in a row
+    values: np.ndarray  # [row, position in `columns`, output]
+    base: np.ndarray  # [output]
     link: Link
-    background: int  # 0 for path-dependent values
-    errors: np.ndarray | None = None
+    background_size: int  # the number of background rows, which is 0 for path-dependent values
+    standard_errors: np.ndarray | None = None  # laid out like `values`; None if those are exact
 
     def unit(self, schema: Schema) -> str:
+        """Return the name of the values' unit, such as "log-odds"."""
         return unit_of(self.link, schema)
 
     def check(self, predictions: np.ndarray, precision: float) -> float:
-        """The largest gap to the model's own predictions; raises if it is more than rounding."""
-        rebuilt = apply_link(self.link, self.base + self.values.sum(axis=1))
-        error = float(np.abs(rebuilt - predictions).max(initial=0))
-        scale = max(
-            np.abs(predictions).max(initial=0), np.abs(apply_link(self.link, self.base)).max()
-        )
-        if not error <= precision * scale:
+        """Return by how much the summed values miss the rows' predictions [row, output], at most.
+
+        Raises NotAdditive if that is more than the share `precision` of the largest prediction.
+        """
+        summed = apply_link(self.link, self.base + self.values.sum(axis=1))
+        error = float(np.abs(summed - predictions).max(initial=0))
+        base_prediction = apply_link(self.link, self.base)
+        scale = max(np.abs(predictions).max(initial=0), np.abs(base_prediction).max())
+        if not error <= precision * scale:  # Written like this, the test also catches NaN.
             raise NotAdditive(f"SHAP values miss the predictions by up to {error:.2g}")
         return error
 
@@ -54,128 +69,133 @@ class Attribution:
 def by_fast_path(
     subject: ModelUnderAudit, X: np.ndarray, background: Rows | None
 ) -> Attribution | None:
-    """Exact values from kernels or a closed form; path-dependent without a background.
+    """Return the exact values of the rows X, or None if no fast path gives them.
 
-    None if the model has neither, or if hybrid rows would break a derived feature.
+    Interventional values mix two rows' features. A fast path would mix the derived features too,
+    and score impossible rows, so a model that has any gets None unless `background` is None.
     """
-    predictor, columns = subject.predictor, list(range(X.shape[1]))
-    if isinstance(predictor, TreePredictor) and background is None:
+    predictor = subject.predictor
+    columns = list(range(X.shape[1]))
+    if background is None:
+        if not isinstance(predictor, TreePredictor):
+            return None
         values = path_shap.values(predictor.forest, X, predictor.threads)
         base = path_shap.base_value(predictor.forest)
-        return Attribution(predictor.path, columns, values, base, predictor.link, 0)
-    if background is None or predictor.derivations or not has_exact_values(predictor):
+        return Attribution(predictor.path, columns, values, base, predictor.link, background_size=0)
+
+    if predictor.derivations or not has_exact_values(predictor):
         return None
-    values = _against(predictor, X, background)
-    whole = background is subject.fitted
-    margins = subject.fitted_margins if whole else predictor.margin(background.X)
+    values = _interventional_values(predictor, X, background)
+    # The training rows' margins are computed only once, for all explainers.
+    is_all_training_rows = background is subject.fitted
+    margins = subject.fitted_margins if is_all_training_rows else predictor.margin(background.X)
     base = np.average(margins, axis=0, weights=background.weights)
     return Attribution(predictor.path, columns, values, base, predictor.link, len(background))
 
 
-def by_kernel(subject: ModelUnderAudit, background: Rows | None, X: np.ndarray) -> Attribution:
-    if (found := by_fast_path(subject, X, background)) is None:
-        raise NotAdditive("its kernels do not give this model's SHAP values")
-    return found
+def by_checked_fast_path(
+    subject: ModelUnderAudit, rows: np.ndarray, background: Rows | None
+) -> Attribution | None:
+    """Return `by_fast_path` for these positions in the test, or None if that is not additive."""
+    attribution = by_fast_path(subject, subject.test.take(rows).X, background)
+    if attribution is None:
+        return None
+    try:
+        attribution.check(subject.predictions[rows], subject.predictor.precision)
+    except NotAdditive:
+        return None
+    return attribution
+
+
+def by_general_path(subject: ModelUnderAudit, X: np.ndarray, background: Rows) -> Attribution:
+    """Return the interventional values of the rows X, from the model's predictions alone.
+
+    They are exact for few features, and else estimated. Derived features get no values: they are
+    recomputed from their inputs, which get the credit.
+    """
+    predictor = subject.predictor
+    columns = subject.data.free
+    values = np.empty((len(X), len(columns), len(subject.data.outputs)))
+    standard_errors = None
+    if len(columns) <= shapley.MAX_EXACT_PLAYERS:
+        for row, x in enumerate(X):
+            values[row] = shapley.exact_values(predictor, x, background)
+    else:
+        standard_errors = np.empty_like(values)
+        for row, x in enumerate(X):
+            generator = subject.generator("shap", x)
+            values[row], standard_errors[row] = shapley.sampled_values(
+                predictor, x, background, generator
+            )
+    return Attribution(
+        path="general",
+        columns=columns,
+        values=values,
+        base=np.average(predictor.predict(background.X), axis=0, weights=background.weights),
+        link="identity",
+        background_size=len(background),
+        standard_errors=standard_errors,
+    )
 
 
 def has_exact_values(predictor: Predictor) -> bool:
-    """SHAP values of an average are the average of its members', if they share one scale."""
+    """Return whether a fast path gives this predictor's SHAP values.
+
+    The values of an average of models are the average of theirs, provided that no member applies a
+    link before it is averaged.
+    """
     if isinstance(predictor, Combined) and predictor.shares:
-        return all(one.link == "identity" and has_exact_values(one) for one in predictor.members)
+        members = predictor.members
+        return all(member.link == "identity" and has_exact_values(member) for member in members)
     return isinstance(predictor, TreePredictor | Additive)
 
 
-def estimated_work(predictor: Predictor, rows: int, background: Rows | None) -> float:
-    """Of `fast`, in the unit of `Predictor.work`."""
+def estimated_work(predictor: Predictor, row_count: int, background: Rows | None) -> float:
+    """Return about how many nanoseconds `by_fast_path` takes. Only trees take any to speak of."""
     if isinstance(predictor, Combined):
-        return sum(estimated_work(member, rows, background) for member in predictor.members)
+        return sum(estimated_work(member, row_count, background) for member in predictor.members)
     if not isinstance(predictor, TreePredictor):
         return 0
     if background is None:
-        return rows * work.path_shap_time(predictor.forest)
-    return interventional_shap.estimated_time(predictor.forest, rows, len(background))
+        return row_count * work.path_shap_time(predictor.forest)
+    return interventional_shap.estimated_time(predictor.forest, row_count, len(background))
 
 
-def _against(predictor: Predictor, X: np.ndarray, background: Rows) -> np.ndarray:
+def values_up_to_constant(predictor: Predictor, X: np.ndarray, anchor: np.ndarray) -> np.ndarray:
+    """Return SHAP values [row, feature, output] that are off by a constant for each feature.
+
+    That suffices to compare two sets of rows, and needs no background rows. Trees give their
+    path-dependent values, and an additive model is explained against the one row `anchor`
+    [1, feature], so equal anchors give equal constants. `has_exact_values` must hold.
+    """
     if isinstance(predictor, Combined):
-        each = [_against(member, X, background) for member in predictor.members]
-        return np.average(each, 0, predictor.shares)
+        by_member = [values_up_to_constant(member, X, anchor) for member in predictor.members]
+        return np.average(by_member, axis=0, weights=predictor.shares)
+    if isinstance(predictor, TreePredictor):
+        return path_shap.values(predictor.forest, X, predictor.threads)
+    return _interventional_values(predictor, X, Rows.plain(anchor, np.zeros(1), np.ones(1)))
+
+
+def sample_background(rows: Rows, max_rows: int, seed: int) -> Rows:
+    """Return a random sample of the rows to serve as the background, or all if they are few."""
+    return rows.take(seeds.sample(len(rows), max_rows, seed, "background"))
+
+
+def _interventional_values(predictor: Predictor, X: np.ndarray, background: Rows) -> np.ndarray:
+    """Return the exact values [row, feature, output] of a predictor that `has_exact_values`."""
+    if isinstance(predictor, Combined):
+        by_member = [_interventional_values(member, X, background) for member in predictor.members]
+        return np.average(by_member, axis=0, weights=predictor.shares)
     if isinstance(predictor, TreePredictor):
         return interventional_shap.values(
             predictor.forest, X, background.X, background.weights, predictor.threads
         )
+
+    # In a sum of terms, a feature's value is its term less that term's mean over the background.
     assert isinstance(predictor, Additive)
-    usual = (
-        np.average(predictor.term(at, column), 0, background.weights)
-        for at, column in enumerate(background.X.T)
-    )
-    return np.stack([predictor.term(at, X[:, at]) - own for at, own in enumerate(usual)], axis=1)
-
-
-def values_up_to_constant(predictor: Predictor, X: np.ndarray, anchor: np.ndarray) -> np.ndarray:
-    """Of an exact predictor, without a background: right but for a constant per feature.
-
-    Equal `anchor` rows [1, feature] give equal constants.
-    """
-    if isinstance(predictor, Combined):
-        each = [values_up_to_constant(member, X, anchor) for member in predictor.members]
-        return np.average(each, 0, predictor.shares)
-    if isinstance(predictor, TreePredictor):
-        return path_shap.values(predictor.forest, X, predictor.threads)
-    return _against(predictor, X, Rows.plain(anchor, np.zeros(1), np.ones(1)))
-
-
-def small_background(rows: Rows, most: int, seed: int) -> Rows:
-    return rows.take(seeds.sample(len(rows), most, seed, "background"))
-
-
-def by_general_path(subject: ModelUnderAudit, X: np.ndarray, background: Rows) -> Attribution:
-    predictor, free = subject.predictor, subject.data.free
-    values = np.empty((len(X), len(free), len(subject.data.outputs)))
-    errors = None if len(free) <= shapley.EXACT_UP_TO else np.empty_like(values)
-    for row, x in enumerate(X):
-        if errors is None:
-            values[row] = shapley.exact(predictor, x, background)
-        else:
-            generator = subject.generator("shap", x)
-            values[row], errors[row] = shapley.sampled(predictor, x, background, generator)
-    base = np.average(predictor.predict(background.X), axis=0, weights=background.weights)
-    return Attribution("general", free, values, base, "identity", len(background), errors)
-
-
-def checked_fast(
-    subject: ModelUnderAudit, rows: np.ndarray, background: Rows | None
-) -> tuple[Attribution, float] | None:
-    """The fast values with their additivity error, or None if the general route is needed."""
-    found = by_fast_path(subject, subject.test.take(rows).X, background)
-    if found is None:
-        return None
-    try:
-        return found, found.check(subject.predictions[rows], subject.predictor.precision)
-    except NotAdditive:
-        return None
-
-
-def checked_by_parts(
-    subject: ModelUnderAudit, rows: np.ndarray, sample: Rows
-) -> Attribution | None:
-    """Against a sample of a background, with standard errors from how its parts differ."""
-    parts = [sample.take(np.arange(at, len(sample), _PARTS)) for at in range(_PARTS)]
-    checked = [found[0] for part in parts if (found := checked_fast(subject, rows, part))]
-    if len(checked) < _PARTS:
-        return None
-    shares = np.array([part.weights.sum() for part in parts]) / sample.weights.sum()
-    each = np.array([found.values for found in checked])
-    values = np.tensordot(shares, each, 1)
-    variance = np.tensordot(shares**2, (each - values) ** 2, 1) * _PARTS / (_PARTS - 1)
-    base = shares @ [found.base for found in checked]
-    return replace(
-        checked[0], values=values, base=base, background=len(sample), errors=np.sqrt(variance)
-    )
-
-
-def checked_general(
-    subject: ModelUnderAudit, rows: np.ndarray, background: Rows
-) -> tuple[Attribution, float]:
-    found = by_general_path(subject, subject.test.X[rows], background)
-    return found, found.check(subject.predictions[rows], subject.predictor.precision)
+    by_feature = []
+    for column in range(X.shape[1]):
+        background_terms = predictor.term(column, background.X[:, column])
+        mean_term = np.average(background_terms, axis=0, weights=background.weights)
+        by_feature.append(predictor.term(column, X[:, column]) - mean_term)
+    return np.stack(by_feature, axis=1)

@@ -1,4 +1,9 @@
-"""Settings and stored form of SHAP values. An array's last axis is the output."""
+"""The settings and the stored results of SHAP.
+
+A SHAP value is a feature's share of the gap between a row's prediction and a base value. It is on
+the scale that `Shap.unit` names, such as log-odds. An array's last axis is the model's output, of
+which a multiclass task has one for each class, and any other task has one.
+"""
 
 from typing import Annotated, Literal, Self
 
@@ -13,61 +18,79 @@ from xaudit.core.records import Array, Record, Value
 
 
 class ShapSettings(Method):
+    """Each feature's additive share of each prediction."""
+
     value_function: Annotated[Literal["auto", "path_dependent", "interventional"], AnyCase] = Field(
-        "auto", description="`auto` is path-dependent for trees, else interventional."
+        "auto",
+        description="`auto` is path-dependent for trees. Other models are always interventional.",
     )
     background: int = Field(
-        64, ge=2, le=10_000, description="Background rows for a model without a fast path."
+        64,
+        ge=2,
+        le=10_000,
+        description="How many training rows serve as the background where all would cost too much.",
     )
-    interaction_rows: int = Field(1000, ge=0, description="Rows sampled for interactions.")
+    interaction_rows: int = Field(
+        1000, ge=0, description="The most rows on which interactions are measured; 0 for none."
+    )
     budget: Budget = 2_000_000
 
 
 class ShapPoints(Record):
-    """Sampled rows, sorted by value so that features cannot be joined back into rows."""
+    """One feature in sampled rows, sorted by value so that features cannot be joined into rows."""
 
-    values: list[Value]  # none for a masked feature
-    shap: Array
+    values: list[Value]  # the feature's value in each row; empty for a masked feature
+    shap: Array  # [row, output]
 
 
 class ShapCase(Record):
-    row: int
-    contributions: Array  # [feature, output]
-    standard_errors: Array | None
-    total: Array
+    """The SHAP values of one picked row."""
+
+    row: int  # its position in the external test
+    contributions: Array  # [feature, output], for `Shap.features`
+    standard_errors: Array | None  # laid out likewise; None if the values are exact
+    total: Array  # [output]: the base value plus all contributions
 
 
 class PairStrength(Record):
+    """How strongly two features interact."""
+
     features: tuple[str, str]
-    strength: float
+    strength: float  # the mean size of what they add together, beyond what each adds alone
 
 
 class Shap(Ranked):
+    """A model's SHAP values on the external test."""
+
     title = "SHAP"
+    # A feature that is left out either follows the trees' branches, or comes from background rows.
     value_function: Literal["path_dependent", "interventional"]
-    exact: bool
+    exact: bool  # whether each row's values are exact, and not estimated
     unit: str
-    base: Array
-    base_prediction: Array
-    base_meaning: str
-    features: list[str]
-    rows: int
+    base: Array  # [output], in `unit`
+    base_prediction: Array  # [output]: the base value on the scale of the predictions
+    base_meaning: str  # what the base value is the average of, in words
+    features: list[str]  # those that have values; the general path leaves out derived ones
+    rows: int  # how many rows `mean_absolute` is over
     mean_absolute: Array  # [feature, output]
-    standard_error: float | None
-    sampling_error: float | None = None  # 95%, of the least certain `mean_absolute`
-    additivity_error: float
-    points: dict[str, ShapPoints]
-    interactions: list[PairStrength]
-    interaction_rows: int
+    standard_error: float | None  # the root mean square for a single value; None if `exact`
+    # Half the 95% interval of the least certain `mean_absolute`, or None if all of them are exact.
+    sampling_error: float | None = None
+    additivity_error: float  # the most by which a row's summed values miss its prediction
+    points: dict[str, ShapPoints]  # by feature, with the most important first
+    interactions: list[PairStrength]  # with the strongest first
+    interaction_rows: int  # how many rows the interactions were measured on
     cases: list[ShapCase]
 
     def importances(self) -> dict[str, float]:
+        """Return each feature's mean absolute value, averaged over the outputs."""
         return dict(zip(self.features, self.mean_absolute.mean(axis=1).tolist()))
 
     def masked(self, mask: Mask) -> Self:
         """Return the record without the hidden features' values.
 
-        A case's contribution would find its own point among them, and so its value.
+        Otherwise a reader could look a picked row's contribution up among the points, and learn
+        its value. The points are sorted anew, since their order also follows the values.
         """
         points = dict(self.points)
         for name in mask.columns & points.keys():

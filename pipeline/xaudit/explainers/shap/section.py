@@ -1,20 +1,33 @@
-"""SHAP in the report: over all rows, and as a waterfall for one."""
+"""SHAP in the report, over all rows: which features matter, and which pairs interact.
+
+A SHAP value is a feature's share of the gap between a row's prediction and a base value. Each
+output of the model gets two charts: bars of the features' mean absolute values, and a beeswarm, in
+which each sampled row is a dot for each feature, coloured by the feature's value.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from xaudit.analysis.display.blocks import Block, Figure, Key, Section, Table, Text
-from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Guide, Mark
-from xaudit.analysis.display.colours import BLUE, DIVERGING, GREY, INK, ORANGE, shades
+from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide
+from xaudit.analysis.display.colours import DIVERGING, GREY, INK, shades
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars, side_notes
-from xaudit.analysis.schema.cases import Case
-from xaudit.core.wording import count, number, percent, sentence, signed
+from xaudit.analysis.display.plots import bars
+from xaudit.core.wording import count, number, percent, sentence
+from xaudit.data.records import Feature
 from xaudit.explainers.shap.records import Shap, ShapPoints
 
-_BARS, _STEPS = 12, 8
+_MAX_FEATURES = 12
+_MAX_PAIRS = 5
+_SMALLEST_STATED_ERROR = 1e-16  # No float64 sum can be promised to be more exact than this.
+
+_SWARM_WIDTH = 0.76  # Neighbouring swarms are 1 apart.
+_SWARM_BIN_EDGES = 30  # How crowded a swarm is gets counted between so many edges.
+# The fractional parts of this number's multiples spread evenly over [0, 1), without being random.
+_GOLDEN_RATIO_CONJUGATE = 0.618034
+
 SHEET = FactSheet(
     name="SHAP",
     compatibility="any model; exact for trees and linear models",
@@ -27,137 +40,149 @@ SHEET = FactSheet(
 
 
 def blocks(page: Page) -> list[Block]:
+    """Return the section on SHAP, which says why if the stage has no result."""
     shap = page.find(Shap)
-    return [Section("shap", "SHAP", list(_shap(page, shap)) if shap else page.why_absent("shap"))]
+    content = list(_content(page, shap)) if shap else page.why_absent("shap")
+    return [Section("shap", "SHAP", content)]
 
 
-def _shap(page: Page, shap: Shap) -> Iterator[Block]:
-    names = list(shap.points)[:_BARS]
-    labels, unit = [page.label(name) for name in names], page.scale_name(shap.unit)
-    keys = [Key("low to high value", DIVERGING, "box"), Key("a level", GREY, "dot")]
-    if not all(shap.points[name].values for name in names):
-        keys[1] = Key("a level, or a hidden value", GREY, "dot")
-    keys.append(Key("missing", INK, "dot"))
+def _content(page: Page, shap: Shap) -> Iterator[Block]:
+    """Yield the figures, the interactions, a note on the method, and its fact sheet."""
     for output in page.plotted_outputs:
-        means = dict(zip(shap.features, shap.mean_absolute[:, output]))
-        first, total = max(names, key=means.__getitem__), sum(means.values())
-        swarms = [
-            _swarm(page, name, shap.points[name], output, at) for at, name in enumerate(names)
-        ]
-        of_class = f" for {page.data.outputs[output]}" * (page.data.task == "multiclass")
-        sizes, along = [means[name] for name in names], f"Mean absolute SHAP value ({unit})"
-        alt, axes = (
-            "Mean absolute SHAP value by feature",
-            (Axis(kind="levels", levels=labels), Axis(f"SHAP value ({unit})")),
-        )
-        charts = [
-            bars(alt, labels, sizes, along, title=f"Average size{of_class}"),
-            Chart(
-                "SHAP values of sampled rows",
-                *axes,
-                [Guide(0), *swarms],
-                title=f"Row by row{of_class}",
-            ),
-        ]
-        caption = (
-            f"{page.label(first)} contributes most{of_class}: {number(means[first])} on average, "
-            f"{percent(means[first] / (total or 1))} of the total. "
-            f"Each dot is one of {count(len(shap.points[first].shap), 'row')}; to the right, it "
-            f"adds to the {page.quantity(output)}."
-        )
-        yield Figure(charts, caption if total > 0 else "No feature contributes anything.", keys)
+        yield _importance_figure(page, shap, output)
     if shap.interactions:
-        rows = [
-            (page.labels(pair.features), number(pair.strength, 2)) for pair in shap.interactions[:5]
-        ]
-        how = (
-            "estimated, so weak ones are overstated" if shap.path == "general" else "path-dependent"
-        )
-        caption = (
-            "Strongest interactions among the leading features, on "
-            f"{count(shap.interaction_rows, 'row')} ({how})"
-        )
-        yield Table(("Pair", f"Mean absolute joint effect ({unit})"), rows, 1, caption)
+        yield _interactions_table(page, shap)
     elif shap.path == "closed form":
         yield Text(f"In {page.scale_name(shap.unit)}, this model has no interactions.")
-    accuracy = (
-        "They are exact"
-        if shap.exact
-        else f"They are estimates with a typical standard error of {number(shap.standard_error, 2)}"
-    )
-    derived = [name for name in shap.features if page.data.features[name].formula]
-    yield Text(
-        f"{sentence(shap.value_function.replace('_', '-'))} values; the base value is "
-        f"{shap.base_meaning}. {accuracy}, and add up to "
-        f"every row's prediction within {max(shap.additivity_error, 1e-16):.0e}. "
-        f"{page.basis(shap, shap.rows, 'Their average size', shap.sampling_error)}"
-        + " Derived features get shares of their own here; the other methods credit their inputs."
-        * bool(derived),
-        "note",
-    )
+    yield Text(_describe_method(page, shap), "note")
     yield fact_sheets(SHEET)
 
 
-def _swarm(page: Page, name: str, points: ShapPoints, output: int, at: int) -> Dots:
-    feature, values = page.data.features[name], points.shap[:, output]
-    codes = np.array([feature.code(value) for value in points.values])
-    if not points.values:  # The feature is masked.
-        codes = np.zeros(len(values))
-    known = np.sort(codes[~np.isnan(codes)])
-    ranks = (np.searchsorted(known, codes) + np.searchsorted(known, codes, "right")) / (
-        2 * max(len(known), 1)
+def _importance_figure(page: Page, shap: Shap, output: int) -> Figure:
+    """Return the bars and the beeswarm of the leading features, for one output."""
+    names = list(shap.points)[:_MAX_FEATURES]
+    labels = [page.label(name) for name in names]
+    unit = page.scale_name(shap.unit)
+    for_class = f" for {page.data.outputs[output]}" if page.data.task == "multiclass" else ""
+    mean_sizes = dict(zip(shap.features, shap.mean_absolute[:, output]))
+
+    bar_chart = bars(
+        "Mean absolute SHAP value by feature",
+        labels,
+        [mean_sizes[name] for name in names],
+        f"Mean absolute SHAP value ({unit})",
+        title=f"Average size{for_class}",
     )
-    if len(known) and (reach := np.ptp(ranks[~np.isnan(codes)])):
-        ranks = (ranks - ranks[~np.isnan(codes)].min()) / reach
-    colours = shades(
-        np.where(np.isnan(codes), np.nan, ranks),
-        (GREY, GREY) if feature.kind == "categorical" or not points.values else DIVERGING,
-    )
-    # Dots fan out where they crowd.
-    slot = np.digitize(values, np.linspace(values.min(), values.max(), 30))
-    crowding = np.sqrt(np.bincount(slot)[slot] / np.bincount(slot).max())
-    fan = (np.arange(len(values)) * 0.618034) % 1 - 0.5
-    order = np.argsort(fan * 7 % 1, kind="stable")  # so that no colour is always on top
-    return Dots(
-        (at + 0.76 * fan * crowding)[order], values[order], [colours[n] for n in order], 2.8, 0.8
+    swarms = [
+        _swarm(page.data.features[name], shap.points[name], output, position)
+        for position, name in enumerate(names)
+    ]
+    beeswarm = Chart(
+        alt="SHAP values of sampled rows",
+        x=Axis(kind="levels", levels=labels),
+        y=Axis(f"SHAP value ({unit})"),
+        marks=[Guide(0), *swarms],
+        title=f"Row by row{for_class}",
     )
 
+    total_size = sum(mean_sizes.values())
+    if total_size > 0:
+        leader = max(names, key=lambda name: mean_sizes[name])
+        caption = (
+            f"{page.label(leader)} contributes most{for_class}: {number(mean_sizes[leader])} on "
+            f"average, {percent(mean_sizes[leader] / total_size)} of the total. "
+            f"Each dot is one of {count(len(shap.points[leader].shap), 'row')}; to the right, it "
+            f"adds to the {page.quantity(output)}."
+        )
+    else:
+        caption = "No feature contributes anything."
 
-def waterfall(page: Page, case: Case, output: int) -> tuple[Chart, str]:
-    shap = page.record(Shap)
-    own = next(found for found in shap.cases if found.row == case.row)
-    values, base, total = own.contributions[:, output], shap.base[output], own.total[output]
-    order = np.argsort(-np.abs(values), kind="stable")
-    shown, rest = (
-        (order, []) if len(order) <= _STEPS + 1 else (order[:_STEPS], list(order[_STEPS:]))
+    has_masked_feature = any(not shap.points[name].values for name in names)
+    keys = [
+        Key("low to high value", DIVERGING, "box"),
+        Key("a level, or a hidden value" if has_masked_feature else "a level", GREY, "dot"),
+        Key("missing", INK, "dot"),
+    ]
+    return Figure([bar_chart, beeswarm], caption, keys)
+
+
+def _swarm(feature: Feature, points: ShapPoints, output: int, position: int) -> Dots:
+    """Return one feature's dots, which fan out from its position on the axis where they crowd."""
+    shap = points.shap[:, output]
+    bins = np.digitize(shap, np.linspace(shap.min(), shap.max(), _SWARM_BIN_EDGES))
+    dots_per_bin = np.bincount(bins)
+    crowding = np.sqrt(dots_per_bin[bins] / dots_per_bin.max())
+    offsets = (np.arange(len(shap)) * _GOLDEN_RATIO_CONJUGATE) % 1 - 0.5
+    places = position + _SWARM_WIDTH * offsets * crowding
+
+    # The points are sorted by value. They are drawn in a scrambled order, or else the colour of the
+    # high values would always lie on top.
+    order = np.argsort((offsets * 7) % 1, kind="stable")
+    colours = _dot_colours(feature, points)
+    return Dots(places[order], shap[order], [colours[dot] for dot in order], size=2.8, alpha=0.8)
+
+
+def _dot_colours(feature: Feature, points: ShapPoints) -> list[str]:
+    """Return each dot's colour: by the rank of its value, or grey for a level or a hidden value."""
+    is_masked = not points.values
+    if is_masked:
+        return shades(np.zeros(len(points.shap)), (GREY, GREY))
+    ranks = _relative_ranks(np.array([feature.code(value) for value in points.values]))
+    return shades(ranks, (GREY, GREY) if feature.kind == "categorical" else DIVERGING)
+
+
+def _relative_ranks(codes: np.ndarray) -> np.ndarray:
+    """Return ranks from 0 for the lowest code to 1 for the highest, and NaN for a missing one.
+
+    Equal codes share their mean rank. If all are equal, that is 0.5.
+    """
+    is_missing = np.isnan(codes)
+    if is_missing.all():
+        return codes
+    known = np.sort(codes[~is_missing])
+    count_below = np.searchsorted(known, codes, "left")
+    count_up_to = np.searchsorted(known, codes, "right")
+    ranks = np.where(is_missing, np.nan, (count_below + count_up_to) / (2 * len(known)))
+    lowest = np.nanmin(ranks)
+    highest = np.nanmax(ranks)
+    if lowest == highest:
+        return ranks
+    return (ranks - lowest) / (highest - lowest)
+
+
+def _interactions_table(page: Page, shap: Shap) -> Table:
+    """Return a table of the pairs of features that interact most."""
+    rows = [
+        (page.labels(pair.features), number(pair.strength, 2))
+        for pair in shap.interactions[:_MAX_PAIRS]
+    ]
+    method = (
+        "estimated, so weak ones are overstated" if shap.path == "general" else "path-dependent"
     )
-    features = [shap.features[at] for at in shown]
-    names = [f"{page.label(name)} = {page.cell(name, case.values[name])}" for name in features]
-    steps, texts = list(values[shown]), [signed(values[at], 2) for at in shown]
-    if own.standard_errors is not None:
-        texts = [
-            f"{text} ±{number(own.standard_errors[at, output], 1)}"
-            for text, at in zip(texts, shown)
-        ]
-    if rest:
-        names.append(count(len(rest), "other feature"))
-        steps.append(values[rest].sum())
-        texts.append(signed(steps[-1], 2))
-    ends = base + np.cumsum([0, *steps])
-    corners = [(at - 0.34, at + 0.34, ends[at], ends[at + 1]) for at in range(len(steps))]
-    label = f"From base value (dashed) to prediction, in {page.scale_name(shap.unit)}"
-    axis, notes = side_notes(label, texts, ends)
-    boxes = Boxes(corners, [ORANGE if step > 0 else BLUE for step in steps])
-    marks: list[Mark] = [Guide(base, dashed=True), Guide(total), boxes, *notes]
-    chart = Chart("SHAP waterfall", Axis(kind="levels", levels=names), axis, marks, title="SHAP")
+    caption = (
+        "Strongest interactions among the leading features, on "
+        f"{count(shap.interaction_rows, 'row')} ({method})"
+    )
+    head = ("Pair", f"Mean absolute joint effect ({page.scale_name(shap.unit)})")
+    return Table(head, rows, figures_from=1, caption=caption)
 
-    def end(value: float, prediction: float) -> str:
-        word = page.data.score_name if page.data.classes else "prediction"
-        differs = abs(value - prediction) >= 1e-6 * (1 + abs(value))
-        return number(value) + f" ({word} {number(prediction)})" * bool(differs)
 
+def _describe_method(page: Page, shap: Shap) -> str:
+    """Return the sentences on what kind of values these are, and how exact they are."""
+    if shap.exact:
+        accuracy = "They are exact"
+    else:
+        standard_error = number(shap.standard_error, 2)
+        accuracy = f"They are estimates with a typical standard error of {standard_error}"
+    additivity_error = max(shap.additivity_error, _SMALLEST_STATED_ERROR)
     text = (
-        f"SHAP ({shap.value_function.replace('_', '-')}) leads from "
-        f"{end(base, shap.base_prediction[output])} to {end(total, case.prediction[output])}"
+        f"{sentence(shap.value_function.replace('_', '-'))} values; the base value is "
+        f"{shap.base_meaning}. {accuracy}, and add up to "
+        f"every row's prediction within {additivity_error:.0e}. "
+        f"{page.basis(shap, shap.rows, 'Their average size', shap.sampling_error)}"
     )
-    return chart, text + (f"; the largest step is {names[0]}." if values.any() else ".")
+    if any(page.data.features[name].formula for name in shap.features):
+        text += (
+            " Derived features get shares of their own here; the other methods credit their inputs."
+        )
+    return text

@@ -72,6 +72,14 @@ def invert_link(link: Link, prediction: float) -> float:
     return prediction
 
 
+def margin_interval(link: Link, low: float, high: float) -> tuple[float, float]:
+    """Return the ends of the margins at which a model with one output predicts `low` to `high`."""
+    if isinstance(link, MonotoneLink) and np.isfinite(high):
+        # Such a link may stay at `high` for a while. The interval ends only where it rises above.
+        high = np.nextafter(high, np.inf)
+    return invert_link(link, low), invert_link(link, high)
+
+
 def _sigmoid(margin: np.ndarray) -> np.ndarray:
     """Return 1 / (1 + exp(-margin)).
 
