@@ -1,4 +1,4 @@
-"""Small numeric helpers that several layers share."""
+"""Small helpers on NumPy arrays: for batches, rows, weighted quantiles and missing values."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -45,7 +45,7 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 def take_rows(array: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Return these rows stored by column, which is how nearly every method reads them."""
+    """Return a copy of these rows, laid out by column, as nearly every method reads them."""
     return array.T.take(positions, axis=-1).T
 
 
@@ -126,12 +126,14 @@ def same(left: np.ndarray, right: np.ndarray | float) -> np.ndarray:
 
 
 def first_tick(values: np.ndarray, ticks: float) -> np.ndarray:
-    """Return for each value the least whole k with `k / ticks >= value`, as floats compare.
+    """Return for each value the number of the first grid point that is not below it.
 
-    `ticks` is the number of grid points per unit, such as 100 for cents.
+    Grid point k lies at `k / ticks`, so `ticks` is 100 for a grid of cents. Unlike
+    `ceil(values * ticks)`, the result is right even where that product is rounded.
     """
     nearest = np.round(values * ticks)
-    return nearest + (nearest / ticks < values)
+    is_too_low = nearest / ticks < values
+    return nearest + is_too_low.astype(float)
 
 
 def sigmoid(margin: np.ndarray) -> np.ndarray:

@@ -1,8 +1,15 @@
-"""Errors that are the user's to fix. They print as sentences, by default with exit code 2."""
+"""The errors that xaudit raises on purpose, and helpers for their messages.
+
+The command line prints each as a plain sentence, and exits with code 2 unless its class says
+otherwise.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+
+_MOST_LISTED_OPTIONS = 12
+_LONGEST_ERROR_LINE = 400
 
 
 class XauditError(Exception):
@@ -64,14 +71,17 @@ def naming_system_errors() -> Iterator[None]:
 
 
 def suggest(word: str, options: Iterable[str]) -> str:
-    """A sentence that offers the closest option, or lists the first few."""
+    """Return a sentence that offers the option closest to `word`, or else lists the first few."""
     by_folded = {option.casefold(): option for option in options}
     close = get_close_matches(word.casefold(), by_folded, n=1)
     if close:
         return f"Did you mean {by_folded[close[0]]!r}?"
     names = list(by_folded.values())
-    return f"Choose from: {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}."
+    if len(names) > _MOST_LISTED_OPTIONS:
+        names = [*names[:_MOST_LISTED_OPTIONS], "..."]
+    return f"Choose from: {', '.join(names)}."
 
 
 def in_one_line(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:400]
+    """Return an exception's type and message as one line of limited length."""
+    return " ".join(f"{type(error).__name__}: {error}".split())[:_LONGEST_ERROR_LINE]

@@ -1,4 +1,4 @@
-"""Values that threads share."""
+"""A thread-safe store of values that are costly to compute, and that several stages need."""
 
 import threading
 from collections.abc import Callable

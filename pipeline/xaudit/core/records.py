@@ -1,7 +1,11 @@
-"""The base of all records: frozen, and strict JSON in which null stands for "no number"."""
+"""The base of all records, and the field types that they share.
+
+A record is a frozen pydantic model in which a result is cached and stored. It is written as strict
+JSON, which has no NaN, so null stands for an undefined number.
+"""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Annotated, Any, Final, Literal, Self, cast
 
 import numpy as np
@@ -19,6 +23,7 @@ def _to_lists(array: np.ndarray) -> Any:
     return array.tolist()
 
 
+# An array of floats of any shape: NumPy's in memory, and nested lists on disk.
 Array = Annotated[
     np.ndarray,
     PlainValidator(lambda value: np.array(value, dtype=np.float64)),
@@ -37,11 +42,14 @@ Number = Annotated[
 Value = float | str | None
 
 
-FORMAT: Final = 2  # of what this version stores
-Format = Literal[1, 2]  # those that it can read
+FORMAT: Final = 2  # the version of the file format in which runs are written
+Format = Literal[1, 2]  # the versions that can be read
 
 
 class Record(BaseModel):
+    """An immutable result, which can be written as JSON and read back without any change."""
+
+    # Validators are built on first use, since a command needs only a few of the many records.
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="null", defer_build=True)
 
     def fields(self) -> Iterator[tuple[str, Any]]:
@@ -55,8 +63,14 @@ class Record(BaseModel):
 
 
 class Estimate(Record):
-    """A value with its 95% bootstrap interval."""
+    """A value with the ends of its 95% confidence interval."""
 
     value: Number
     low: Number
     high: Number
+
+    def transformed(self, function: Callable[[float], float]) -> "Estimate":
+        """Return the estimate with an increasing function applied to its value and its ends."""
+        return Estimate(
+            value=function(self.value), low=function(self.low), high=function(self.high)
+        )

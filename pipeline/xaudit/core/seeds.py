@@ -1,4 +1,8 @@
-"""Random streams that depend on what they are for, never on the order of work."""
+"""Random streams that depend on what they are for, and never on the order of work.
+
+Each use of randomness names its purpose, such as "split", and gets a seed that is a hash of that
+and the run's seed. Results therefore repeat whichever stages run, and on however many threads.
+"""
 
 import hashlib
 

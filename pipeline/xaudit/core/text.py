@@ -1,4 +1,4 @@
-"""Bytes to text, for data files and configs."""
+"""Decodes the bytes of a data file or a config, whose encoding is seldom stated."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ def decode(content: bytes, encodings: Sequence[str] = USUAL_ENCODINGS) -> str | 
 
     cp1252 is the last choice, since nearly any UTF-8 is valid in it too, and may look tidier so.
     """
+    # An infinite threshold accepts every encoding that can decode the bytes, however odd the text.
     fitting = charset_normalizer.from_bytes(
         content, cp_isolation=list(encodings), threshold=math.inf, preemptive_behaviour=False
     )

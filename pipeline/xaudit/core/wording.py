@@ -1,4 +1,4 @@
-"""Numbers and lists as they read in a sentence."""
+"""Formats numbers, intervals and lists for the sentences of reports and messages."""
 
 import math
 from collections.abc import Iterable
@@ -32,18 +32,20 @@ def exact(value: float) -> str:
         return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
     # A value such as 20.310000000000002 is only what arithmetic has left of 20.31.
     short = f"{value:.15g}"
-    return repr(float(short) if len(short) <= 12 else float(value))
+    if len(short) <= 12:
+        return repr(float(short))
+    return repr(float(value))
 
 
 def letter_decimals(value: float) -> int:
-    """Return how many decimals of a value belong in a letter: cents, or four leading digits."""
+    """Return the decimals to show in a letter to a customer: two, or enough for four digits."""
     magnitude = math.floor(math.log10(abs(value))) if abs(value) > 1e-12 else 0
     return max(2, 3 - magnitude)
 
 
 def in_full(value: float) -> str:
     """Return a number with all its digits and no exponent. A year gets no thousands mark."""
-    digits = Decimal(repr(float(value) + 0.0)).normalize()
+    digits = Decimal(repr(float(value) + 0.0)).normalize()  # Adding 0.0 turns -0.0 into 0.0.
     return f"{digits:,f}" if abs(value) >= 10_000 else f"{digits:f}"
 
 
@@ -63,7 +65,7 @@ def from_to(first: float, second: float, digits: int = 3) -> str:
 
 
 def fit(r2: float, digits: int = 3) -> str:
-    """Return an R². How far below zero it lies tells a reader nothing, so that is left out."""
+    """Return an R². How far below zero it lies tells a reader nothing, so that is omitted."""
     return "0 or less (it explains nothing)" if r2 <= 0 else number(r2, digits)
 
 
@@ -78,7 +80,8 @@ def percent(share: float) -> str:
 
 def count(amount: int, noun: str) -> str:
     """Return an amount with its noun, such as "1 row" or "1,200 rows"."""
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+    plural_ending = "" if amount == 1 else "s"
+    return f"{amount:,} {noun}{plural_ending}"
 
 
 def listing(items: Iterable[str], joiner: str = "and", most: int = 8) -> str:

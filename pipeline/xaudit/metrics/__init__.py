@@ -1,1 +1,6 @@
-"""Metrics and their intervals. `catalog.py` has one entry for each."""
+"""Turns outcomes and predictions into metrics with confidence intervals.
+
+`catalog` lists the metrics, and `scorer` computes them under many weightings of the rows at once.
+Intervals come from resampling (`bootstrap`), or for means and ratios from the delta method
+(`clusters`). `performance` measures an audit's external test, and `by_period` a monitored period.
+"""

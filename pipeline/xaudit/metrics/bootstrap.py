@@ -1,4 +1,9 @@
-"""The cluster bootstrap. A cluster is a row, or a whole group or date where the split uses them."""
+"""Confidence intervals by the cluster bootstrap.
+
+A cluster is a row, or a whole group or date where the split uses them. A resample draws as many
+clusters as there are, with replacement. No rows are copied for it: each row's weight is multiplied
+by how often its cluster was drawn. A statistic's values on the resamples are its draws.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -47,9 +52,8 @@ def effective_clusters(rows: Rows, classifies: bool = False) -> float:
         weightings = [rows.weights * (rows.y == code) for code in np.unique(rows.y)]
     else:
         weightings = [rows.weights]
-    fewest = min(
-        effective_count(np.bincount(rows.cluster_codes, weighting)) for weighting in weightings
-    )
+    cluster_weights = [np.bincount(rows.cluster_codes, weighting) for weighting in weightings]
+    fewest = min(map(effective_count, cluster_weights))
     return max(fewest, MIN_CLUSTERS)
 
 
@@ -77,6 +81,3 @@ def estimate(
         value = np.nan
     low, high = np.clip(interval(value, draws, clusters), *within)
     return Estimate(value=value, low=low, high=high)
-
-
-units = effective_clusters

@@ -36,6 +36,7 @@ def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray, power: float =
         return _tweedie_deviance(y, np.maximum(predictions[..., 0], _SMALLEST_MEAN), power)
     if loss == "log_loss":
         if outputs == 1:
+            # This is the prediction where y is 1, and one minus it where y is 0.
             true_class_probability = np.abs(predictions[..., 0] - (1 - y))
         else:
             true_class_probability = predictions[..., np.arange(len(y)), y.astype(int)]

@@ -1,7 +1,8 @@
-"""Whether predictions come true as often, or as high, as they say.
+"""Measures calibration: whether outcomes are as frequent, or as high, as predicted.
 
-The level is observed over predicted in all. The slope is that of the outcome's regression on the
-prediction, and is 1 for a calibrated model. The gaps compare the two within bands of predictions.
+The level is observed over predicted in sum. The slope is that of the outcome's regression on the
+prediction, and is 1 for a calibrated model. The gaps are observed minus predicted within bands
+of rows that have similar predictions.
 """
 
 import numpy as np
@@ -112,8 +113,11 @@ def _logistic_slope(truth: np.ndarray, probability: np.ndarray, clusters: Cluste
     information = (design.T * (weights * fitted * (1 - fitted))) @ design
     if _is_singular(information):
         return _UNDEFINED
-    influence = clusters.sums(np.linalg.solve(information, gradients.T)[1])
-    by_class = [effective_count(clusters.sums(weights * side)) for side in (truth, 1 - truth)]
+    _, influence_on_slope = np.linalg.solve(information, gradients.T)
+    influence = clusters.sums(influence_on_slope)
+    by_class = [
+        effective_count(clusters.sums(weights * is_class)) for is_class in (truth, 1 - truth)
+    ]
     return Measured(slope, influence, min(by_class)).estimate()
 
 

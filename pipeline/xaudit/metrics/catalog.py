@@ -1,6 +1,9 @@
-"""Every metric, in the order of the report.
+"""Every built-in metric, in the order of the report.
 
-Each private function here returns one metric's value for each weighting of a Weighted.
+A metric is computed for many weightings of the rows at once, such as bootstrap resamples. So each
+private function here takes a `Weighted`, and returns an array with a value for each weighting. Its
+`by_class` holds the weights [weighting, class] of the correct decisions, the actual rows and all
+decisions.
 """
 
 from collections.abc import Callable
@@ -35,6 +38,7 @@ def _average_precision(weighted: Weighted) -> np.ndarray:
 
 
 def _cost(false_positive: float, false_negative: float, weighted: Weighted) -> np.ndarray:
+    """Return the mean cost per row. The errors on the first class are the false positives."""
     correct, actual, _ = weighted.by_class
     return (actual - correct) @ [false_positive, false_negative] / actual.sum(axis=1)
 
@@ -77,6 +81,7 @@ def _f1(weighted: Weighted) -> np.ndarray:
 
 
 def _r2(weighted: Weighted) -> np.ndarray:
+    # Centring first keeps the variance exact for a target that is far from zero.
     centred = weighted.scorer.y - weighted.scorer.y.mean()
     variance = weighted.mean(centred**2) - weighted.mean(centred) ** 2
     target_varies = variance > 1e-12 * np.mean(centred**2)
@@ -120,13 +125,14 @@ _LISTED = (
     _loss(
         "mse",
         "mean squared error",
-        targets="none",
+        targets="none",  # It is never reported, and serves only as a loss for explainers.
         compute=partial(_mean_loss, "mse"),
         selects=False,
     ),
     _loss("mae", "mean absolute error", targets="numbers", compute=partial(_mean_loss, "mae")),
 )
 METRICS = {metric.name: metric for metric in _LISTED}
+# The names that `selection.metric` may take, and those of the metrics that a report can show.
 SELECTING = ["auto", *(metric.name for metric in _LISTED if metric.selects)]
 REPORTED = [metric.name for metric in _LISTED if metric.targets != "none"]
 

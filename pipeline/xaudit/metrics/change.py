@@ -1,4 +1,7 @@
-"""The change between two estimates that come from different rows."""
+"""The change between two estimates that come from different rows, such as a month and the audit.
+
+The rows are independent, so the distances from each value to its interval's ends add as squares.
+"""
 
 import math
 
@@ -18,18 +21,20 @@ def ratio(now: Estimate, then: Estimate) -> Estimate:
     """Return `now` over `then`, which must be above zero, with an interval by the delta method."""
     value = now.value / then.value
     low, high = sorted([then.low * value, then.high * value])
-    gaps = difference(now, Estimate(value=now.value, low=low, high=high))
-    return Estimate(**{end: value + gap / then.value for end, gap in gaps})
+    # The ratio is off by (now - value * then) / then. That numerator is 0, but has an interval.
+    scaled_then = Estimate(value=now.value, low=low, high=high)
+    return difference(now, scaled_then).transformed(lambda error: value + error / then.value)
 
 
 def lost_skill(schema: Schema, now: Estimate, then: Estimate) -> Estimate | None:
     """Return the share of the headline metric's lead over chance that is gone.
 
-    Returns None if there was no clear lead to lose.
+    That metric is the ROC AUC for a classifier, and R² or the Gini for a regression. Returns None
+    if there was no clear lead to lose.
     """
     chance = 0.5 if schema.classes else 0.0
-    lead_now = Estimate(**{end: score - chance for end, score in now})
-    lead_then = Estimate(**{end: score - chance for end, score in then})
+    lead_now = now.transformed(lambda score: score - chance)
+    lead_then = then.transformed(lambda score: score - chance)
     if not (lead_then.low > 0 and math.isfinite(lead_now.low)):
         return None
     kept = ratio(lead_now, lead_then)

@@ -40,6 +40,7 @@ def half_widths(critical: float, skewness: np.ndarray | float) -> np.ndarray:
     """
     skewness = np.clip(skewness, -_MAX_SKEWNESS, _MAX_SKEWNESS)
     skewness = np.where(np.abs(skewness) > 1e-6, skewness, 1e-6)
+    # The formula divides by the skewness, which the line above therefore keeps away from 0.
     ends = [3 / skewness * (np.cbrt(1 + skewness * (z - skewness / 6)) - 1) for z in (Z95, -Z95)]
     return np.abs(ends) * critical / Z95
 
@@ -49,8 +50,8 @@ class Measured:
     """A statistic, with each cluster's influence on it."""
 
     value: float
-    influence: np.ndarray
-    clusters: float  # the effective number behind the value
+    influence: np.ndarray  # by cluster
+    clusters: float  # the effective number of clusters behind the value
 
     def __sub__(self, other: "Measured") -> "Measured":
         """Return the difference of two statistics of the same clusters."""
@@ -128,15 +129,17 @@ def ratio_of_shares(numerator: Measured, denominator: Measured, tests: int = 1) 
     if error_product > 1e-24:
         correlation = numerator.influence @ denominator.influence / error_product
 
-    def quadratic(top_end: float, bottom_end: float) -> tuple[float, float, float]:
-        """Return a, c and b + sqrt(b² - ac) for the equation a r² - 2 b r + c = 0."""
+    def roots(top_end: float, bottom_end: float) -> tuple[float, float]:
+        """Return the two roots of a r² - 2 b r + c = 0, for these ends of the two intervals."""
         covariance = correlation * abs((top.value - top_end) * (bottom.value - bottom_end))
         a = bottom_end * (2 * bottom.value - bottom_end)
         b = top.value * bottom.value - covariance
         c = top_end * (2 * top.value - top_end)
-        return a, c, b + np.sqrt(max(b**2 - a * c, 0))
+        b_plus_root = b + np.sqrt(max(b**2 - a * c, 0))
+        smaller = c / (b_plus_root or 1)  # This form also holds where a is 0.
+        larger = b_plus_root / a if a else np.inf
+        return smaller, larger
 
-    _, c, b_plus_root = quadratic(top.low, bottom.high)
-    low = c / (b_plus_root or 1)  # This form of the smaller root also holds where a is 0.
-    a, _, b_plus_root = quadratic(top.high, max(bottom.low, 1e-9))
-    return Estimate(value=top.value / bottom.value, low=low, high=b_plus_root / a)
+    low, _ = roots(top.low, bottom.high)
+    _, high = roots(top.high, max(bottom.low, 1e-9))
+    return Estimate(value=top.value / bottom.value, low=low, high=high)

@@ -1,7 +1,12 @@
-"""Performance on the external test, beside a naive model that predicts the training average."""
+"""Measures a model on the external test, beside a naive model that predicts the training average.
+
+Every metric gets a bootstrap interval. A metric's draws are an array whose first entry is its value
+on the rows as they are, and whose other entries are its values on the resamples.
+"""
 
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +27,7 @@ from xaudit.metrics.thresholds import Costs
 _CURVE_POINTS = 150
 _SCATTER_POINTS = 1500
 _HISTOGRAM_BINS = 40
-# Each metric's values by its name: first on the rows as they are, then on each resample.
-_Draws = dict[str, np.ndarray]
+_Draws = dict[str, np.ndarray]  # each metric's draws, by its name
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,15 @@ class Scored:
     """Rows with a model's predictions for them."""
 
     rows: Rows
-    predictions: np.ndarray
+    predictions: np.ndarray  # [row, output]
+
+
+class ScoresWithDraws(NamedTuple):
+    """A model's scores, and the draws behind their intervals."""
+
+    scores: Scores
+    model_draws: _Draws
+    naive_draws: _Draws
 
 
 def measure(
@@ -63,7 +75,7 @@ def measure(
             schema.outputs, scorer.rankings, truth.T, test.predictions.T
         )
     ]
-    confusion = scorer.confusion(rows.weights[None])[0]
+    (confusion,) = scorer.confusion(rows.weights[None])
     return Performance(**common_fields, classes=classes, confusion=confusion)
 
 
@@ -74,8 +86,8 @@ def score(
     threshold: float | None,
     resamples: int,
     seed: int,
-) -> tuple[Scores, _Draws, _Draws]:
-    """Return the scores, then the model's resampled values, and then the naive model's."""
+) -> ScoresWithDraws:
+    """Return these metrics for the model and the naive model, and on the `fitted` training rows."""
     rows = test.rows
     model = Scorer(rows.y, test.predictions, threshold)
     naive = _naive_scorer(test, fitted.rows, threshold)
@@ -91,13 +103,13 @@ def score(
     training_values = training.values(metrics, fitted.rows.weights[None], fitted.rows.weights)
     scores = Scores(
         metrics={
-            metric.name: never_certain(metric, estimate(metric, model_draws), rows)
+            metric.name: with_interval_at_a_bound(metric, estimate(metric, model_draws), rows)
             for metric in metrics
         },
         baseline={metric.name: estimate(metric, naive_draws) for metric in metrics},
         training={name: values[0] for name, values in training_values.items()},
     )
-    return scores, model_draws, naive_draws
+    return ScoresWithDraws(scores, model_draws, naive_draws)
 
 
 def paired_differences(
@@ -146,7 +158,7 @@ def resampled(metric: Metric, scorer: Scorer, rows: Rows, resamples: int, seed: 
     return draws[metric.name]
 
 
-def never_certain(metric: Metric, estimate: Estimate, rows: Rows) -> Estimate:
+def with_interval_at_a_bound(metric: Metric, estimate: Estimate, rows: Rows) -> Estimate:
     """Return the estimate, with Wilson's interval if its value is at a bound of the metric.
 
     A perfect score is the same in every resample, so its bootstrap interval has no width.
@@ -154,9 +166,16 @@ def never_certain(metric: Metric, estimate: Estimate, rows: Rows) -> Estimate:
     lowest, highest = metric.range
     if estimate.value not in metric.range or np.isinf(highest - lowest):
         return estimate
-    rows_of_rarest_class = np.unique(rows.y, return_counts=True)[1].min()
-    share = Measured(float(estimate.value == highest), np.zeros(1), rows_of_rarest_class).share()
-    return Estimate(**{field: lowest + (highest - lowest) * value for field, value in share})
+    # The value is treated as a proportion of 0 or 1, and its interval is scaled to the metric.
+    proportion = 1.0 if estimate.value == highest else 0.0
+    wilson = Measured(proportion, np.zeros(1), rows_of_rarest_class(rows.y)).share()
+    return wilson.transformed(lambda share: lowest + (highest - lowest) * share)
+
+
+def rows_of_rarest_class(y: np.ndarray) -> int:
+    """Return the number of rows in the rarest of the classes that occur."""
+    _, row_counts = np.unique(y, return_counts=True)
+    return int(row_counts.min())
 
 
 def draws_of(

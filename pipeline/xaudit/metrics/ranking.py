@@ -56,14 +56,16 @@ class Ranking:
         # them (kind 1), and the negatives between this step and the one before (kind 2).
         is_step = np.bincount(self._rank[~self._is_negative], minlength=len(self.scores)) > 0
         step_count = is_step.sum() + 1
-        step = (is_step.cumsum() - is_step)[self._rank]
-        kind = np.where(self._is_negative, np.where(is_step[self._rank], 1, 2), 0)
+        steps_above_score = is_step.cumsum() - is_step
+        step = steps_above_score[self._rank]
+        kind_if_negative = np.where(is_step[self._rank], 1, 2)
+        kind = np.where(self._is_negative, kind_if_negative, 0)
         self._sum_by_step = GroupSums(kind * step_count + step, 3 * step_count)
 
     def tallies(self, weights: np.ndarray) -> np.ndarray:
         """Return the positives' and the negatives' weight at each of `scores`, as [2, score]."""
         score_count = len(self.scores)
-        group = self._rank + score_count * self._is_negative
+        group = np.where(self._is_negative, self._rank + score_count, self._rank)
         return np.bincount(group, weights, 2 * score_count).reshape(2, -1)
 
     def steps(self, weights: np.ndarray) -> StepWeights:

@@ -19,13 +19,16 @@ class Curve(Record):
 class Calibration(Record):
     """Observed against predicted values, in up to ten bands of equal weight by prediction."""
 
-    predicted: Array
-    observed: Array
-    rows: list[int]
-    slope: Estimate
-    level: Estimate | None = None  # observed over predicted, for a class on its rarer side
-    rarer: bool = True  # whether that side is the class itself
-    gaps: list[Estimate] = []  # observed minus predicted, with intervals that hold together
+    predicted: Array  # each band's mean prediction
+    observed: Array  # each band's mean outcome
+    rows: list[int]  # each band's number of rows
+    slope: Estimate  # the slope of the outcome on the prediction, which is 1 if calibrated
+    # The mean outcome over the mean prediction. If most rows have the class, it is that of not
+    # having the class, and `rarer` is false.
+    level: Estimate | None = None
+    rarer: bool = True
+    # Each band's observed minus predicted. The intervals hold for all bands together.
+    gaps: list[Estimate] = []
 
 
 class ClassPerformance(Record):
@@ -72,7 +75,11 @@ class Performance(Scores):
 
     def including(self, more: Scores) -> Self:
         """Return a copy that also has the scores of further metrics."""
-        merged = {field: getattr(self, field) | added for field, added in more}
+        merged = {
+            "metrics": self.metrics | more.metrics,
+            "baseline": self.baseline | more.baseline,
+            "training": self.training | more.training,
+        }
         return self.model_copy(update=merged)
 
 
@@ -88,9 +95,11 @@ class ByMetric(Record):
     @classmethod
     def by(cls, metric: Metric, **fields: Any) -> Self:
         """Return a record with these fields that compares by this metric."""
-        return cls(metric=metric.name, better=metric.better if metric.code else None, **fields)
+        direction_to_store = metric.better if metric.runs_user_code else None
+        return cls(metric=metric.name, better=direction_to_store, **fields)
 
     @property
     def gain(self) -> int:
         """Return 1 if higher values of the metric are better, and -1 if lower ones are."""
-        return 1 if (self.better or METRICS[self.metric].better) == "higher" else -1
+        better = self.better or METRICS[self.metric].better
+        return 1 if better == "higher" else -1

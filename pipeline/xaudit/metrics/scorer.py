@@ -64,7 +64,8 @@ class Scorer:
         self.y = y
         self.predictions = predictions
         self.threshold = threshold
-        self.classes = max(predictions.shape[1], 2)
+        self.classes = max(predictions.shape[1], 2)  # Two classes have a single output.
+        # Given the name of a loss, this returns each row's, and computes it only once.
         self.losses = cache(partial(row_losses, y=y, predictions=predictions))
 
     def value(self, metric: Metric, weights: np.ndarray) -> float:

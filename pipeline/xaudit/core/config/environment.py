@@ -1,4 +1,7 @@
-"""Puts the environment's values in the place of `${NAME}`."""
+"""Replaces each `${NAME}` in a config with the value of that environment variable.
+
+`$${NAME}` stands for the text `${NAME}` itself.
+"""
 
 import os
 import re
@@ -7,23 +10,51 @@ from typing import Any
 
 from xaudit.core.config.yaml_tree import Location
 
-_NAME = re.compile(r"(\$?)\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
-_PROSE = [("name",), ("about",), ("notice",), ("checks", "waivers"), ("checks", "responses")]
-_PROSE += [("report", key) for key in ("title", "sections", "labels", "units")]
+_REFERENCE = re.compile(r"(?P<escape>\$?)\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)\}")
+# These keys hold prose, in which a reference to a variable that is not set is just text.
+_PROSE_KEYS: list[Location] = [
+    ("name",),
+    ("about",),
+    ("notice",),
+    ("checks", "waivers"),
+    ("checks", "responses"),
+    ("report", "title"),
+    ("report", "sections"),
+    ("report", "labels"),
+    ("report", "units"),
+]
 
 
-def fill_in(tree: Any, at: Location = ()) -> Iterator[tuple[Location, str]]:
-    """Changes the tree, and yields each name that is not set. In prose, such a one is just text."""
-    for key, value in list(tree.items() if isinstance(tree, dict) else enumerate(tree)):
+def fill_in(tree: dict | list, location: Location = ()) -> Iterator[tuple[Location, str]]:
+    """Replace the references in the tree, in place, and yield a problem for each unset variable.
+
+    Nothing happens until the result is iterated. `location` is that of `tree` within the config.
+    """
+    items: list[tuple[Any, Any]] = list(tree.items() if isinstance(tree, dict) else enumerate(tree))
+    for key, value in items:
+        value_location = (*location, key)
         if isinstance(value, dict | list):
-            yield from fill_in(value, (*at, key))
-        elif isinstance(value, str) and (names := _NAME.findall(value)):
-            tree[key] = type(value)(_NAME.sub(_value, value))
-            prose = any((*at, key)[: len(start)] == start for start in _PROSE)
-            for escape, name in names:
-                if not (escape or prose or name in os.environ):
-                    yield (*at, key), f"the environment variable {name} is not set."
+            yield from fill_in(value, value_location)
+        elif isinstance(value, str) and _REFERENCE.search(value):
+            # The text keeps its type, which says whether it was quoted or may stand for a number.
+            tree[key] = type(value)(_REFERENCE.sub(_replacement, value))
+            if not _is_prose(value_location):
+                for name in _unset_variables(value):
+                    yield value_location, f"the environment variable {name} is not set."
 
 
-def _value(match: re.Match) -> str:
-    return match[0][1:] if match[1] else os.environ.get(match[2], match[0])
+def _replacement(reference: re.Match[str]) -> str:
+    """Return the text for a reference. One to a variable that is not set stays as it is."""
+    if reference["escape"]:
+        return reference[0].removeprefix("$")
+    return os.environ.get(reference["name"], reference[0])
+
+
+def _unset_variables(text: str) -> Iterator[str]:
+    for reference in _REFERENCE.finditer(text):
+        if not reference["escape"] and reference["name"] not in os.environ:
+            yield reference["name"]
+
+
+def _is_prose(location: Location) -> bool:
+    return any(location[: len(key)] == key for key in _PROSE_KEYS)

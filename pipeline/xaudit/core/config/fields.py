@@ -1,11 +1,19 @@
-"""The building blocks of the schema: strict sections, column names, paths and free values."""
+"""The pydantic types that settings are declared with: strict sections, columns, paths and labels.
+
+Some of them are checked against pydantic's validation context, a dictionary that may hold:
+
+- "folder": the config's folder, which paths are relative to.
+- "columns": the names of the data's columns.
+- any further key, with the names that a field of the type `named(key)` may take.
+
+A check is skipped if its key is absent, as when the config of a stored run is read.
+"""
 
 import glob
 import os
 import re
 import unicodedata
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
@@ -22,78 +30,87 @@ from pydantic import (
 from xaudit.core.config.yaml_tree import Unquoted
 from xaudit.core.errors import suggest
 
-_NULLS = ("", "~", "null")
+_YAML_NULLS = ("", "~", "null")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,30}")
 _FLOAT = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 Item = TypeVar("Item")
-Part = TypeVar("Part", bound="ConfigSection")
+SectionType = TypeVar("SectionType", bound="ConfigSection")
 
 
 def fold(text: str) -> str:
-    """The form in which two spellings of a name or label are compared."""
+    """Return a name or label in the form that ignores its letter case, spacing and Unicode form."""
     return unicodedata.normalize("NFC", " ".join(text.split()).casefold())
 
 
 def is_null(value: Any) -> bool:
-    return value is None or (isinstance(value, Unquoted) and value in _NULLS)
+    """Return whether a config's value is None, or is written in YAML as nothing, ~ or null."""
+    return value is None or (isinstance(value, Unquoted) and value in _YAML_NULLS)
 
 
 class ConfigSection(BaseModel):
+    """The base of every section of a config. It is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _empty_means_default(cls, given: Any) -> Any:
+    def _drop_empty_keys(cls, given: Any) -> Any:
+        """Return the section without its known keys that are null, so that their defaults hold."""
         if not isinstance(given, dict):
             return given
-        return {k: v for k, v in given.items() if not (is_null(v) and k in cls.model_fields)}
+        return {
+            key: value
+            for key, value in given.items()
+            if not (is_null(value) and key in cls.model_fields)
+        }
 
-    def narrowed_to(self, kind: type[Part]) -> Part:
-        """Return those of this section's keys that `kind` declares, as an instance of `kind`."""
-        values = {key: getattr(self, key) for key in kind.model_fields}
-        return cast(Part, kind.model_construct(self.model_fields_set & values.keys(), **values))
+    def narrowed_to(self, section_type: type[SectionType]) -> SectionType:
+        """Return an instance of `section_type` with this section's values for its keys."""
+        values = {key: getattr(self, key) for key in section_type.model_fields}
+        stated_keys = self.model_fields_set & values.keys()
+        return cast(SectionType, section_type.model_construct(stated_keys, **values))
 
 
 NO_SETTINGS = ConfigSection()
 
 
-def _typed(value: Any) -> Any:
-    """Types for values that no schema covers, such as a model's parameters."""
-    if isinstance(value, list | tuple):
-        return [_typed(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
-    if not isinstance(value, Unquoted):
-        if value is None or isinstance(value, str | int | float):
-            return value
-        raise ValueError("expected text, a number, true, false or null.")
-    if is_null(value) or value == "None":
-        return None
-    if value.lower() in ("true", "false"):
-        return value.lower() == "true"
-    if _INTEGER.fullmatch(value):
-        return int(value)
-    return float(value) if _FLOAT.fullmatch(value) else str(value)
+def named(context_key: str) -> AfterValidator:
+    """Return a validator that allows the names under this key of the context, in any case."""
+
+    def validate(name: str, info: ValidationInfo) -> str:
+        allowed = _context(info).get(context_key)
+        if allowed is None:
+            return name
+        for allowed_name in allowed:
+            if fold(allowed_name) == fold(name):
+                return str(allowed_name)
+        raise ValueError(f"{name!r} is not allowed. {suggest(name, allowed)}")
+
+    return AfterValidator(validate)
 
 
-def _column(name: str, info: ValidationInfo) -> str:
-    """The name as the data spells it. Unchecked when the data could not be opened."""
-    columns = (info.context or {}).get("columns")
-    if columns is None or name in columns:
-        return name
-    for column in columns:
-        if fold(column) == fold(name):
-            return str(column)
-    raise ValueError(f"the data has no column {name!r}. {suggest(name, columns)}")
+def choices(names: Iterable[str]) -> str:
+    """Return the names as a list in Markdown, for the description of a key."""
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def matching(pattern: Path) -> list[Path]:
+    """Return the paths that match a pattern such as exports/*.csv, in sorted order.
+
+    The folders that exist are taken as they are spelt, even if their names hold brackets.
+    """
+    pattern = pattern.absolute()
+    existing_folder = next(filter(_is_folder, pattern.parents))
+    return sorted(existing_folder.glob(str(pattern.relative_to(existing_folder))))
 
 
 def existing_file(path: Path, info: ValidationInfo) -> Path:
-    context = info.context or {}
-    if "folder" not in context:
+    """Return the path joined to the config's folder, or raise ValueError unless it is a file."""
+    resolved = _resolved(path, info)
+    if resolved is None:
         return path
-    resolved = Path(context["folder"], path.expanduser())
     try:
         if resolved.is_file():
             return resolved
@@ -104,69 +121,105 @@ def existing_file(path: Path, info: ValidationInfo) -> Path:
     raise ValueError(f"there is no file {resolved}. {hint}".strip())
 
 
-def _folder(path: Path, info: ValidationInfo) -> Path:
-    context = info.context or {}
-    if "folder" not in context:
+def _existing_folder(path: Path, info: ValidationInfo) -> Path:
+    resolved = _resolved(path, info)
+    if resolved is None:
         return path
-    resolved = Path(context["folder"], path.expanduser())
-    if not os.path.isdir(resolved):  # noqa: PTH112 (it never raises)
+    if not _is_folder(resolved):
         raise ValueError(f"there is no folder {resolved}.")
     return resolved
 
 
-def _file_or_folder(path: Path, info: ValidationInfo) -> Path:
-    with suppress(ValueError):
-        return _folder(path, info)
+def _existing_file_or_folder(path: Path, info: ValidationInfo) -> Path:
+    resolved = _resolved(path, info)
+    if resolved is not None and _is_folder(resolved):
+        return resolved
     return existing_file(path, info)
 
 
-def _files(path: Path, info: ValidationInfo) -> Path:
-    folder = (info.context or {}).get("folder")
-    if folder and glob.has_magic(str(path)) and matching(resolved := folder / path.expanduser()):
+def _existing_file_folder_or_pattern(path: Path, info: ValidationInfo) -> Path:
+    resolved = _resolved(path, info)
+    if resolved is not None and glob.has_magic(str(path)) and matching(resolved):
         return resolved
-    return _file_or_folder(path, info)
+    return _existing_file_or_folder(path, info)
 
 
-def matching(pattern: Path) -> list[Path]:
-    """A folder that exists is taken as it is spelt, even with brackets in its name."""
-    root = next(folder for folder in pattern.absolute().parents if os.path.isdir(folder))  # noqa: PTH112
-    return sorted(root.glob(str(pattern.absolute().relative_to(root))))
+def _context(info: ValidationInfo) -> dict[str, Any]:
+    return info.context or {}
 
 
-def _label(value: Any) -> Any:
+def _resolved(path: Path, info: ValidationInfo) -> Path | None:
+    """Return the path joined to the config's folder, or None if paths are not to be checked."""
+    folder = _context(info).get("folder")
+    return None if folder is None else Path(folder, path.expanduser())
+
+
+def _is_folder(path: Path) -> bool:
+    # Unlike `Path.is_dir`, this does not raise where the path is too long or may not be read.
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+def _existing_column(name: str, info: ValidationInfo) -> str:
+    """Return a column's name as the data spells it, or raise ValueError if the data lacks it."""
+    columns = _context(info).get("columns")
+    if columns is None or name in columns:
+        return name
+    for column in columns:
+        if fold(column) == fold(name):
+            return str(column)
+    raise ValueError(f"the data has no column {name!r}. {suggest(name, columns)}")
+
+
+def _with_inferred_types(value: Any) -> Any:
+    """Return the value with its unquoted texts as the numbers, booleans or None that they spell."""
+    if isinstance(value, list | tuple):
+        return [_with_inferred_types(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _with_inferred_types(item) for key, item in value.items()}
+    if isinstance(value, Unquoted):
+        return _value_of_unquoted(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise ValueError("expected text, a number, true, false or null.")
+
+
+def _value_of_unquoted(text: Unquoted) -> Any:
+    if is_null(text) or text == "None":
+        return None
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    if _FLOAT.fullmatch(text):
+        return float(text)
+    return str(text)
+
+
+def _boolean_as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def named(kind: str) -> AfterValidator:
-    """One of the context's names of this kind. A stored config, which has none, is trusted."""
-
-    def known(name: str, info: ValidationInfo) -> str:
-        names = (info.context or {}).get(kind, [name])
-        if match := next((one for one in names if fold(one) == fold(name)), None):
-            return match
-        raise ValueError(f"{name!r} is not allowed. {suggest(name, names)}")
-
-    return AfterValidator(known)
-
-
-def choices(names: Iterable[str]) -> str:
-    return ", ".join(f"`{name}`" for name in names)
-
-
-def _listed(value: Any) -> Any:
+def _scalar_as_list(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
 
-Free = Annotated[Any, BeforeValidator(_typed)]
-Column = Annotated[str, AfterValidator(_column)]
+def _in_lower_case(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+# A value whose type is not declared, such as a model's parameter.
+Free = Annotated[Any, BeforeValidator(_with_inferred_types)]
+Column = Annotated[str, AfterValidator(_existing_column)]
 File = Annotated[Path, AfterValidator(existing_file)]
-Folder = Annotated[Path, AfterValidator(_folder)]
-FileOrFolder = Annotated[Path, AfterValidator(_file_or_folder)]
-Files = Annotated[Path, AfterValidator(_files)]  # a file, a folder, or a pattern such as *.csv
-Label = Annotated[str, BeforeValidator(_label)]
+Folder = Annotated[Path, AfterValidator(_existing_folder)]
+FileOrFolder = Annotated[Path, AfterValidator(_existing_file_or_folder)]
+Files = Annotated[Path, AfterValidator(_existing_file_folder_or_pattern)]
+# A level or a class. From Python, it may also be given as a number or a boolean.
+Label = Annotated[str, BeforeValidator(_boolean_as_text)]
 Share = Annotated[float, Field(ge=0, le=1)]
-Positive = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(ge=0)]  # Zero is allowed too.
 Position = Annotated[int, Field(ge=0)]
-Many = Annotated[list[Item], BeforeValidator(_listed)]  # one item needs no brackets
-# Lets a fixed choice be typed in any letter case.
-AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+# A list, for which a single item needs no brackets.
+Many = Annotated[list[Item], BeforeValidator(_scalar_as_list)]
+# Added to a `Literal` of lower-case words, this lets them be typed in any letter case.
+AnyCase = BeforeValidator(_in_lower_case)

@@ -1,4 +1,9 @@
-"""A config as the user gave it, with the place that each value came from."""
+"""A config as the user gave it, before validation, with the place that each value came from.
+
+A value comes from the config's own file, from a file that it `extends`, or from an override on the
+command line (`--set key=value`). An error message names that place. A location is the path to a
+value, as a tuple of keys and list positions, such as ("data", "drop", 0).
+"""
 
 import copy
 import os
@@ -13,38 +18,54 @@ from xaudit.core.config.yaml_tree import Location
 from xaudit.core.errors import ConfigError
 from xaudit.core.text import decode
 
-Problem = tuple[Location, str]
+Problem = tuple[Location, str]  # where a config is wrong, and how
 MAX_BYTES = 1_000_000
-_MOST_EXTENDED = 10
-_FILE_KEYS: set[Location] = {("data", key) for key in ("path", "validation", "test", "unlabelled")}
-_FILE_KEYS |= {("report", "logo"), ("report", "templates"), ("email", "ca_file")}
-_FILE_KEYS |= {("baseline",), ("plugins",)}
+_MAX_EXTENDED_CONFIGS = 10
+# The keys that hold paths. In an extended config or an override, those are relative to another
+# folder than the config's own, so they have to be made absolute before validation.
+_PATH_KEYS: set[Location] = {
+    ("data", "path"),
+    ("data", "validation"),
+    ("data", "test"),
+    ("data", "unlabelled"),
+    ("report", "logo"),
+    ("report", "templates"),
+    ("email", "ca_file"),
+    ("baseline",),
+    ("plugins",),
+}
+_PATH_KEYS_OF_A_MODEL = ("path", "scorecard", "function")
 
 
 @dataclass
 class Source:
+    """A config's values as nested dictionaries and lists, and where each was written."""
+
     tree: dict[str, Any]
-    origin: str
-    folder: Path
-    lines: dict[Location, int] = field(default_factory=dict)
-    overridden: set[Location] = field(default_factory=set)
-    inherited: dict[Location, str] = field(default_factory=dict)  # the file of each such line
+    origin: str  # the name of its file, for messages
+    folder: Path  # the folder that its paths are relative to
+    lines: dict[Location, int] = field(default_factory=dict)  # empty unless it is from a file
+    overridden: set[Location] = field(default_factory=set)  # the keys that overrides have set
+    # For each value that comes from an extended config: the name of that config's file.
+    inherited: dict[Location, str] = field(default_factory=dict)
 
     @classmethod
     def open(
         cls, config: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str] = ()
     ) -> "Source":
+        """Return the config in a YAML file or a mapping, with `overrides` such as "seed=1"."""
         if isinstance(config, Mapping):
             source = cls(copy.deepcopy(dict(config)), "config", Path.cwd())
         else:
             source = cls._read(Path(config))
-        source._complete(_MOST_EXTENDED)
+        source._complete(depth=0)
         for assignment in overrides:
             source.override(assignment)
         return source
 
     @classmethod
     def _read(cls, path: Path) -> "Source":
+        """Return the content of one YAML file, just as it is written."""
         try:
             with path.open("rb") as file:
                 content = file.read(MAX_BYTES + 1)
@@ -52,7 +73,8 @@ class Source:
             raise ConfigError(f"Cannot read the config {path}: {error.strerror}.") from None
         if len(content) > MAX_BYTES:
             raise ConfigError(f"{path}: a config may hold at most {MAX_BYTES:,} bytes.")
-        if (text := decode(content)) is None:
+        text = decode(content)
+        if text is None:
             raise ConfigError(f"{path}: this is not text. Save it as UTF-8.")
         tree, lines = yaml_tree.parse(text, str(path))
         if not isinstance(tree, dict):
@@ -63,103 +85,154 @@ class Source:
         return cls(tree, str(path), path.absolute().parent, lines)
 
     def _complete(self, depth: int) -> None:
-        """With the environment's values, and with what it extends."""
-        if problems := list(environment.fill_in(self.tree)):
+        """Fill in the environment's variables, and merge in the config that this one extends.
+
+        `depth` is the number of configs that lead to this one by extending each other.
+        """
+        problems = list(environment.fill_in(self.tree))
+        if problems:
             raise self.error(problems)
-        if is_null(name := self.tree.pop("extends", None)):
+        base_path = self.tree.pop("extends", None)
+        if is_null(base_path):
             return
-        if not isinstance(name, str | os.PathLike):
+        if not isinstance(base_path, str | os.PathLike):
             raise self.error([(("extends",), "expected the path of one config.")])
-        if not depth:
-            circle = f"over {_MOST_EXTENDED} configs extend each other, perhaps in a circle."
-            raise self.error([(("extends",), circle)])
-        base = self._read(self.folder / Path(name).expanduser())
-        base._complete(depth - 1)
-        self.tree = _merged(_anchored(base.tree, (), base.folder), self.tree)
-        for at in base.lines.keys() - self.lines.keys():
-            self.lines[at], self.inherited[at] = base.lines[at], base.inherited.get(at, base.origin)
+        if depth == _MAX_EXTENDED_CONFIGS:
+            text = f"over {_MAX_EXTENDED_CONFIGS} configs extend each other, perhaps in a circle."
+            raise self.error([(("extends",), text)])
+        base = self._read(self.folder / Path(base_path).expanduser())
+        base._complete(depth + 1)
+        self.tree = _merged(_with_absolute_paths(base.tree, (), base.folder), self.tree)
+        for location in base.lines.keys() - self.lines.keys():
+            self.lines[location] = base.lines[location]
+            self.inherited[location] = base.inherited.get(location, base.origin)
 
     def override(self, assignment: str) -> None:
-        """Apply `a.b=value`. A path given this way is relative to the working folder."""
-        key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
+        """Apply an override such as `seed=1`. A path in it is relative to the working folder."""
+        key, equals_sign, text = assignment.partition("=")
+        if not equals_sign or not key.strip():
             raise ConfigError(f"--set {assignment}: expected KEY=VALUE, such as seed=1.")
-        at = tuple(key.strip().split("."))
+        location = tuple(key.strip().split("."))
+        *section_names, name = location
         section = self.tree
-        for name in at[:-1]:
-            if not isinstance(section.get(name), dict):
-                section[name] = {}
-            section = section[name]
-        is_path = text and _names_a_file(at) and at != ("plugins",)
-        value = text if is_path else yaml_tree.parse(text, f"--set {key}")[0]
-        value = _anchored(value, at, Path.cwd())
-        undone = [earlier for earlier in self.overridden if earlier[: len(at)] == at]
-        if undone and section.get(at[-1]) != value:
-            lost = ".".join(map(str, undone[0]))
-            raise ConfigError(f"{lost} is given twice, so the first would have no effect.")
-        section[at[-1]] = value
-        self.overridden.add(at)
+        for section_name in section_names:
+            if not isinstance(section.get(section_name), dict):
+                section[section_name] = {}
+            section = section[section_name]
 
-    def remove(self, *keys: str) -> None:
-        """Take these dotted keys away, where they are set, so that their defaults hold."""
-        for key in keys:
-            *sections, name = key.split(".")
-            self.section(*sections).pop(name, None)
+        # A path is not parsed, since YAML would misread its * or [. But `plugins` may be a list.
+        if text and _holds_a_path(location) and location != ("plugins",):
+            value = text
+        else:
+            value, _ = yaml_tree.parse(text, f"--set {key}")
+        value = _with_absolute_paths(value, location, Path.cwd())
+        for earlier in self.overridden:
+            if _is_within(earlier, location) and section.get(name) != value:
+                raise ConfigError(
+                    f"{_dotted(earlier)} is given twice, so the first would have no effect."
+                )
+        section[name] = value
+        self.overridden.add(location)
 
-    def is_overridden(self, at: Location) -> bool:
+    def remove(self, *dotted_keys: str) -> None:
+        """Remove keys such as "data.sheet" where they are set, so that their defaults hold."""
+        for key in dotted_keys:
+            *section_names, name = key.split(".")
+            self.section(*section_names).pop(name, None)
+
+    def is_overridden(self, location: Location) -> bool:
         """Return whether an override sets this key, a section above it, or a key below it."""
-        return any(key[: len(at)] == at or at[: len(key)] == key for key in self.overridden)
+        return any(
+            _is_within(key, location) or _is_within(location, key) for key in self.overridden
+        )
 
-    def value(self, at: Location) -> Any:
+    def value(self, location: Location) -> Any:
         """Return the value of a key, or None if it is absent."""
-        return self.section(*map(str, at[:-1])).get(at[-1])
+        *section_names, name = location
+        return self.section(*map(str, section_names)).get(name)
 
-    def section(self, *keys: str) -> dict:
-        """Empty if it is absent or malformed."""
+    def section(self, *names: str) -> dict:
+        """Return the section that these keys lead to, or an empty one if they lead to none."""
         section = self.tree
-        for key in keys:
-            section = inner if isinstance(inner := section.get(key), dict) else {}
+        for name in names:
+            inner = section.get(name)
+            if not isinstance(inner, dict):
+                return {}
+            section = inner
         return section
 
     def error(self, problems: Iterable[Problem]) -> ConfigError:
-        """One error that lists every problem, in file order."""
-        located = sorted(self._locate(at, text) for at, text in problems)
-        return ConfigError("\n".join(dict.fromkeys(text for _, text in located)))
+        """Return one error with a line for each distinct problem, in the order of the file."""
+        located = sorted(self._line_and_message(location, text) for location, text in problems)
+        distinct_messages = dict.fromkeys(message for _, message in located)
+        return ConfigError("\n".join(distinct_messages))
 
-    def _locate(self, at: Location, text: str) -> tuple[int, str]:
-        key = ".".join(map(str, at))
-        ancestors = [at[:length] for length in range(len(at), -1, -1)]
-        introduced = at not in self.lines and any(set_[: len(at)] == at for set_ in self.overridden)
-        if introduced or self.overridden.intersection(ancestors):
+    def _line_and_message(self, location: Location, text: str) -> tuple[int, str]:
+        """Return a problem's line, or 0 if it has none, and its text with the place in front."""
+        key = _dotted(location)
+        if self._comes_from_an_override(location):
             return 0, f"--set {key}: {text}"
-        known = next((part for part in ancestors if part in self.lines), ())
-        line, origin = self.lines.get(known, 0), self.inherited.get(known, self.origin)
-        return line, f"{origin}{f':{line}' if line else ''}: {key}: {text}"
+        # A key that is missing has no line, so the nearest section above it is named.
+        written = location
+        while written and written not in self.lines:
+            written = written[:-1]
+        file = self.inherited.get(written, self.origin)
+        line = self.lines.get(written, 0)
+        place = f"{file}:{line}" if line else file
+        return line, f"{place}: {key}: {text}"
+
+    def _comes_from_an_override(self, location: Location) -> bool:
+        """Return whether an override set this value, or created this section for a key in it."""
+        if any(_is_within(location, key) for key in self.overridden):
+            return True
+        is_in_a_file = location in self.lines
+        return not is_in_a_file and any(_is_within(key, location) for key in self.overridden)
 
 
-def _names_a_file(at: Location) -> bool:
-    of_model = len(at) == 3 and at[0] == "models" and at[2] in ("path", "scorecard", "function")
-    return of_model or at in _FILE_KEYS
+def _dotted(location: Location) -> str:
+    return ".".join(map(str, location))
 
 
-def _anchored(value: Any, at: Location, folder: Path) -> Any:
-    """With every path in it taken as relative to `folder`."""
+def _is_within(location: Location, section: Location) -> bool:
+    """Return whether `location` is that of `section`, or lies below it."""
+    return location[: len(section)] == section
+
+
+def _key_of_a_model(location: Location) -> str | int | None:
+    """Return KEY if the location is models.NAME.KEY, and otherwise None."""
+    if len(location) == 3 and location[0] == "models":
+        return location[2]
+    return None
+
+
+def _holds_a_path(location: Location) -> bool:
+    return location in _PATH_KEYS or _key_of_a_model(location) in _PATH_KEYS_OF_A_MODEL
+
+
+def _with_absolute_paths(value: Any, location: Location, folder: Path) -> Any:
+    """Return the value at `location`, with every path in it joined to `folder`."""
     if isinstance(value, dict):
-        return {key: _anchored(inner, (*at, key), folder) for key, inner in value.items()}
+        return {
+            key: _with_absolute_paths(inner, (*location, key), folder)
+            for key, inner in value.items()
+        }
     if isinstance(value, list):
-        return [_anchored(inner, at, folder) for inner in value]
-    interpreter = at[:1] + at[2:] == ("models", "python") and os.sep in str(value)
-    if isinstance(value, str) and not is_null(value) and (_names_a_file(at) or interpreter):
+        return [_with_absolute_paths(item, location, folder) for item in value]
+    if not isinstance(value, str) or is_null(value):
+        return value
+    # A model's interpreter is a path only if it has a slash. A bare name is looked up in PATH.
+    is_path_of_interpreter = _key_of_a_model(location) == "python" and os.sep in value
+    if _holds_a_path(location) or is_path_of_interpreter:
         return str(folder / Path(value).expanduser())
     return value
 
 
-def _merged(base: dict, own: dict) -> dict:
-    """Key by key. An empty value takes the base's away."""
-    merged = base | own
-    for key in base.keys() & own.keys():
-        if isinstance(base[key], dict) and isinstance(own[key], dict):
-            merged[key] = _merged(base[key], own[key])
-        elif is_null(own[key]):
+def _merged(base: dict, extending: dict) -> dict:
+    """Return the two merged key by key. The extending one wins, and its null removes a key."""
+    merged = base | extending
+    for key in base.keys() & extending.keys():
+        if isinstance(base[key], dict) and isinstance(extending[key], dict):
+            merged[key] = _merged(base[key], extending[key])
+        elif is_null(extending[key]):
             del merged[key]
     return merged

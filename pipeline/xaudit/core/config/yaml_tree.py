@@ -1,65 +1,92 @@
-"""YAML as plain containers of text, with the line of every key.
+"""Parses YAML into plain dictionaries and lists of text, with the line of every key.
 
-YAML 1.1 would read the label `no` as false and `010` as 8, so scalars stay text here and the
-schema gives them their types.
+YAML 1.1 would read the label `no` as false and `010` as 8. So every scalar stays text here, and
+gets its type later, from the setting that it is for.
 """
 
-import itertools
 from typing import Any
 
 import yaml
 
 from xaudit.core.errors import ConfigError
 
+# With aliases, a few lines of YAML can stand for billions of values, so both are limited.
 MAX_NODES = 100_000
 MAX_DEPTH = 30
 
-Location = tuple[str | int, ...]
+Location = tuple[str | int, ...]  # the keys and list positions that lead to a value
 
 
 class Unquoted(str):
     """A scalar written without quotes, which may therefore stand for a number or null."""
 
 
-def parse(source: str, origin: str) -> tuple[Any, dict[Location, int]]:
-    """The tree, with aliases and `<<` expanded, and the line of each place in it."""
-    lines: dict[Location, int] = {}
-    visits = itertools.count()
+def parse(text: str, origin: str) -> tuple[Any, dict[Location, int]]:
+    """Return the YAML's content, and the line of each location in it, or raise ConfigError.
 
-    def plain(node: yaml.Node, at: Location) -> Any:
-        if next(visits) >= MAX_NODES or len(at) > MAX_DEPTH:
-            raise ConfigError(
-                f"{origin}: with its aliases expanded, a config may hold at most "
-                f"{MAX_NODES:,} values, nested {MAX_DEPTH} deep."
-            )
-        lines.setdefault(at, node.start_mark.line + 1)
-        if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else Unquoted(node.value)
-        if isinstance(node, yaml.SequenceNode):
-            return [plain(item, (*at, index)) for index, item in enumerate(node.value)]
-        merged, own = {}, {}
-        for key_node, value in node.value:
-            line, key = key_node.start_mark.line + 1, key_node.value
-            if not isinstance(key, str):
-                raise ConfigError(f"{origin}:{line}: a key must be plain text.")
-            if key in own:
-                where = f"is already set on line {lines[*at, key]}"
-                raise ConfigError(f"{origin}:{line}: {key!r} {where}. Keep one of the two.")
-            lines[*at, key] = line
-            if key == "<<" and isinstance(value, yaml.MappingNode):
-                merged.update(plain(value, (*at, key)))
-            else:
-                own[key] = plain(value, (*at, key))
-        return merged | own
-
+    Aliases and merges (`<<`) are expanded. The content of an empty text is None. `origin` names the
+    text in messages.
+    """
     try:
-        root = yaml.compose(source, Loader=yaml.BaseLoader)
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
     except RecursionError:
         raise ConfigError(f"{origin}: a config may be nested at most {MAX_DEPTH} deep.") from None
     except (yaml.YAMLError, ValueError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        mark = getattr(error, "problem_mark", None)
+        line = mark.line + 1 if mark else 1
+        problem = getattr(error, "problem", error)
         raise ConfigError(
-            f"{origin}:{mark.line + 1 if mark else 1}: this is not valid YAML: {problem}. Indent "
-            "with spaces, and put text that holds symbols in single quotes."
+            f"{origin}:{line}: this is not valid YAML: {problem}. Indent with spaces, and put text "
+            "that holds symbols in single quotes."
         ) from None
-    return root and plain(root, ()), lines
+    if root is None:
+        return None, {}
+    converter = _NodeConverter(origin)
+    return converter.convert(root, ()), converter.lines
+
+
+class _NodeConverter:
+    """Turns PyYAML's nodes into plain values, and collects their lines on the way."""
+
+    def __init__(self, origin: str) -> None:
+        self.lines: dict[Location, int] = {}
+        self._origin = origin
+        self._node_count = 0
+
+    def convert(self, node: yaml.Node, location: Location) -> Any:
+        """Return the node at this location as a text, a list or a dictionary."""
+        self._node_count += 1
+        if self._node_count > MAX_NODES or len(location) > MAX_DEPTH:
+            raise ConfigError(
+                f"{self._origin}: with its aliases expanded, a config may hold at most "
+                f"{MAX_NODES:,} values, nested {MAX_DEPTH} deep."
+            )
+        self.lines.setdefault(location, node.start_mark.line + 1)  # A key's own line comes first.
+        if isinstance(node, yaml.ScalarNode):
+            return node.value if node.style else Unquoted(node.value)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.convert(item, (*location, index)) for index, item in enumerate(node.value)]
+        return self._convert_mapping(node, location)
+
+    def _convert_mapping(self, node: yaml.Node, location: Location) -> dict[str, Any]:
+        """Return a mapping's keys and values. Its own keys win over those that `<<` merges in."""
+        merged_in = {}
+        written = {}
+        for key_node, value_node in node.value:
+            key = key_node.value
+            line = key_node.start_mark.line + 1
+            if not isinstance(key, str):
+                raise ConfigError(f"{self._origin}:{line}: a key must be plain text.")
+            key_location = (*location, key)
+            if key in written:
+                raise ConfigError(
+                    f"{self._origin}:{line}: {key!r} is already set on line "
+                    f"{self.lines[key_location]}. Keep one of the two."
+                )
+            self.lines[key_location] = line
+            value = self.convert(value_node, key_location)
+            if key == "<<" and isinstance(value, dict):
+                merged_in.update(value)
+            else:
+                written[key] = value
+        return merged_in | written

@@ -1,4 +1,7 @@
-"""Says how far a run is: as log lines, or as a bar on a terminal."""
+"""Shows how far a run is: as log lines, or as a bar on a terminal.
+
+A run consists of stages, each a cached piece of work. The engine tells a `Progress` of each event.
+"""
 
 import logging
 import time
@@ -11,7 +14,7 @@ import rich.progress
 from xaudit.core.records import Record
 
 log = logging.getLogger("xaudit")
-TICK_SECONDS = 0.2
+TICK_SECONDS = 0.2  # how often whoever waits for a stage calls `Progress.tick`
 _SIGN_OF_LIFE_SECONDS = 30
 
 
@@ -19,10 +22,10 @@ class StageTime(Record):
     """How long a stage took, and how it ended."""
 
     name: str
-    model: str | None
+    model: str | None  # None for a stage that serves all models
     seconds: float
-    cached: bool
-    error: str | None = None
+    cached: bool  # whether its result came from the cache
+    error: str | None = None  # why it failed, or None if it succeeded
 
 
 def title(model: str | None, stage: str) -> str:

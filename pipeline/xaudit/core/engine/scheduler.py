@@ -1,4 +1,9 @@
-"""Starts each stage as soon as those that it needs have ended."""
+"""The engine, which starts each stage as soon as those that it needs have ended.
+
+A stage is a call of a function whose result is cached by its arguments. The engine takes the result
+from the cache if it can, and otherwise has a thread or a Dask cluster compute it. If a stage hangs
+or crashes the process, `supervisor` starts the whole run again, and each such start is an attempt.
+"""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,7 +32,8 @@ class Engine:
     jobs: int = 1
     progress: Progress = field(default_factory=Progress)
     scheduler: str | None = None  # the address of a Dask scheduler
-    # The supervisor fills these two from earlier attempts at the same run, by the stages' titles.
+    # The supervisor fills these two from earlier attempts, by the stages' titles: the stages that
+    # finished, and those that hung or crashed and must not be run again.
     ended: Mapping[str, StageTime] = field(default_factory=dict)
     given_up: Mapping[str, StageOutcome] = field(default_factory=dict)
 
@@ -43,11 +49,13 @@ class Engine:
             while waiting or pool.running:
                 unfinished = {*waiting, *pool.running}
                 ready = (stage for stage in waiting if unfinished.isdisjoint(stage.needs))
-                if stage := next(ready, None):
-                    waiting.remove(stage)
-                    self._start(stage, shared, pool)
+                next_stage = next(ready, None)
+                if next_stage:
+                    waiting.remove(next_stage)
+                    self._start(next_stage, shared, pool)
                 else:
-                    self._end(*pool.wait_for_next())
+                    finished_stage, outcome = pool.wait_for_next()
+                    self._end(finished_stage, outcome)
 
     def run_here(self, stage: Stage, *identity: object) -> None:
         """Run a stage in this thread, and let its errors end the run.
@@ -59,7 +67,8 @@ class Engine:
             return
         started = time.perf_counter()
         with self.required_step(stage.title), workers.single_threaded():
-            result = stage.function(*stage.arguments() or ())
+            arguments = stage.arguments() or ()
+            result = stage.function(*arguments)
             entry = workers.entry_of(result)
         self._end(stage, StageOutcome(entry, seconds=time.perf_counter() - started))
 
@@ -122,11 +131,13 @@ class Engine:
         started = time.perf_counter()
         stage.identify(*identity)
         earlier = self.ended.get(stage.title)
-        if earlier and self.cache and (entry := self.cache.get(stage.key)):
+        entry = self.cache.get(stage.key) if earlier and self.cache else None
+        if earlier and entry:
             self._end(stage, StageOutcome(entry, seconds=earlier.seconds), cached=True)
             stage.time = earlier
             return True
-        if not stage.fresh and (entry := self.recall(stage.key)):
+        entry = None if stage.fresh else self.recall(stage.key)
+        if entry:
             seconds = time.perf_counter() - started
             self._end(stage, StageOutcome(entry, seconds=seconds), cached=True)
             return True
@@ -141,7 +152,8 @@ class Engine:
             if not cached:
                 self.remember(stage.key, outcome.entry)
             stage.arrays = dict(outcome.entry)
-            stage.result = stage.record.model_validate_json(stage.arrays.pop("record").tobytes())
+            record_as_json = stage.arrays.pop("record").tobytes()
+            stage.result = stage.record.model_validate_json(record_as_json)
         stage.time = StageTime(
             name=stage.name,
             model=stage.model,
@@ -197,6 +209,7 @@ class _StagePool:
 
     @cached_property
     def _workers(self) -> tuple[workers.ComputeStage, ThreadPool]:
+        """Start the workers, and return the function that computes a stage, and its threads."""
         scheduler = self._engine.scheduler
         backend = workers.started(self._shared, self._runtime, scheduler)
         compute = self._resources.enter_context(backend)

@@ -1,4 +1,4 @@
-"""One cached piece of work, and what it waits for."""
+"""A stage: one cached piece of a run's work, such as fitting a model or running an explainer."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -23,13 +23,13 @@ class Stage(Generic[Result]):
     """
 
     name: str
-    model: str | None
+    model: str | None  # the name of the model that it is for, or None if it serves all
     function: Callable[..., Result | tuple[Result, Arrays]]
     record: type[Result]
-    arguments: Callable[[], tuple | None] = tuple
+    arguments: Callable[[], tuple | None] = tuple  # By default there are none.
     needs: Sequence["Stage"] = ()
     code: str = ""  # the hash of any code of the user's that it runs
-    fresh: bool = False  # It reads what no key can cover, so it is never taken from the cache.
+    fresh: bool = False  # whether it is never taken from the cache, as its key misses some input
     basis: "Stage | None" = None  # one of `needs`, without which it cannot succeed
     # The engine fills in the rest. A stage that was skipped has no time.
     key: str = ""

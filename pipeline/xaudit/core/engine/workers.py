@@ -1,4 +1,8 @@
-"""Where a stage is computed: in this process, or on an existing Dask cluster."""
+"""Computes a stage's function: in this process, or on an existing Dask cluster.
+
+Either way the numeric libraries are held to one thread per stage, so that results do not depend
+on the machine. Dask is an optional extra, and is imported only if a cluster is asked for.
+"""
 
 import logging
 import pickle
@@ -69,7 +73,9 @@ def single_threaded() -> AbstractContextManager:
 
 def entry_of(result: Record | tuple[Record, Arrays]) -> Arrays:
     """Return a stage's result, which is a record alone or with arrays, as a cache entry."""
-    record, arrays = result if isinstance(result, tuple) else (result, {})
+    if not isinstance(result, tuple):
+        result = (result, {})
+    record, arrays = result
     return {"record": pack(record.model_dump_json().encode()), **arrays}
 
 

@@ -1,4 +1,8 @@
-"""A content-addressed store: one uncompressed .npz per entry, written by rename."""
+"""The cache of stages' results, which several runs may use at the same time.
+
+An entry's key is a hash of all that its content depends on, so an entry never goes stale. Each is
+one uncompressed .npz file, which is written under a temporary name and then renamed.
+"""
 
 import os
 import time
@@ -7,6 +11,7 @@ import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +45,11 @@ class Usage:
     size: int
 
 
+class _CachedFile(NamedTuple):
+    path: Path
+    status: os.stat_result
+
+
 class Cache:
     """A folder of entries. Each is some named arrays, stored under the key of what made them."""
 
@@ -58,7 +68,8 @@ class Cache:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
             # A zip file's checksums do not cover its list of members, so the entry has its own.
-            if arrays.pop("_contents").tolist() != [key, *arrays]:
+            listed_contents = arrays.pop("_contents").tolist()
+            if listed_contents != [key, *arrays]:
                 return None
         except (OSError, ValueError, EOFError, KeyError, RuntimeError, zipfile.BadZipFile):
             return None
@@ -94,7 +105,8 @@ class Cache:
         for path, status in self._listing("*.xaudit-partial"):
             if now - status.st_mtime > _ABANDONED_AFTER_SECONDS:
                 path.unlink(missing_ok=True)
-        newest_first = sorted(self._listing("*.xaudit.npz"), key=lambda file: -file[1].st_mtime)
+        entries = self._listing("*.xaudit.npz")
+        newest_first = sorted(entries, key=lambda file: file.status.st_mtime, reverse=True)
         size_so_far = 0
         removed_sizes = []
         for path, status in newest_first:
@@ -107,10 +119,10 @@ class Cache:
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.xaudit.npz"
 
-    def _listing(self, pattern: str) -> list[tuple[Path, os.stat_result]]:
+    def _listing(self, pattern: str) -> list[_CachedFile]:
         """Return the files whose names match, each with its status."""
         files = []
         for path in self.folder.glob(pattern):
             with suppress(FileNotFoundError):  # Another run may prune at the same time.
-                files.append((path, path.stat()))
+                files.append(_CachedFile(path, path.stat()))
         return files

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic_core import to_json
 
 _PACKAGE = Path(__file__).parents[2]
+# The distributions whose version can change a result, and is therefore part of every cache key.
 _LIBRARIES = (
     "xaudit", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "xgboost",
     "xgboost-cpu", "numba", "matplotlib", "jinja2", "joblib", "pydantic", "python-calamine",

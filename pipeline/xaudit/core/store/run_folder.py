@@ -1,4 +1,7 @@
-"""Writes a folder whole or not at all, and never over another."""
+"""Writes a run's folder whole or not at all, and never over another.
+
+The files go into a hidden staging folder beside it, which is renamed once they are all on disk.
+"""
 
 import io
 import os
@@ -92,7 +95,8 @@ def _create_staging(staging: Path, folder: Path) -> None:
     An empty `folder` may have been prepared for a team. A folder that is made inside it inherits
     its group and its default ACL, and keeps them when it is moved out.
     """
-    if not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK)) or any(folder.iterdir()):
+    is_usable = folder.is_dir() and os.access(folder, os.R_OK | os.W_OK)
+    if not is_usable or any(folder.iterdir()):
         private.create_folder(staging)
         return
     inside = folder / staging.name

@@ -47,6 +47,7 @@ def trace(modules: Iterable[str], script: bytes = b"") -> UserCode:
     For an installed package that is only imported, the version stands for the source.
     """
     named_packages = {_package_of(module) for module in modules}
+    # The packages are traced through their imports. The script's hash has the empty name.
     waiting = [*named_packages, *_imported_packages(script)]
     visited = {*_OUR_LIBRARIES, *sys.stdlib_module_names}
     hashes = {"": [hashing.of_bytes(script)]} if script else {}
@@ -64,10 +65,7 @@ def trace(modules: Iterable[str], script: bytes = b"") -> UserCode:
             hashes[package] = [hashing.of_file(file) for file in files]
             _unload_if_edited(package, files, hashes[package])
         if not is_installed:
-            for file in files:
-                for imported in _imported_packages(file.read_bytes()):
-                    waiting.append(imported)
-                    _importers.setdefault(imported, set()).add(package)
+            waiting += _record_imports(package, files)
         if package in named_packages and not files and package in sys.modules:
             # Code that was typed into a notebook has no file, so it never counts as unchanged.
             hashes[package] = [uuid.uuid4().hex]
@@ -95,6 +93,14 @@ def beside(script: Path) -> Iterator[None]:
 
 
 _distributions_by_package = cache(metadata.packages_distributions)
+
+
+def _record_imports(package: str, files: list[Path]) -> list[str]:
+    """Return the packages that this package's files import, and note it as their importer."""
+    imports = [name for file in files for name in _imported_packages(file.read_bytes())]
+    for imported in imports:
+        _importers.setdefault(imported, set()).add(package)
+    return imports
 
 
 def _package_of(module: str) -> str:
