@@ -9,7 +9,7 @@ from tests.helpers import fitted, known, rows_of, schema_of
 from xaudit.analysis.schema.config import Picking
 from xaudit.explainers.counterfactuals import robust, search
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
-from xaudit.explainers.tree import section as tree_section
+from xaudit.explainers.tree import figures as tree_figures
 from xaudit.explainers.tree.describe import view_of_model
 from xaudit.explainers.tree.partition import partition
 
@@ -49,5 +49,5 @@ def test_a_region_is_shaded_as_its_rows_are_and_as_the_legend_says():
 
     page = SimpleNamespace(data=subject.data, quantity=str)
     tree = SimpleNamespace(tone_range=(0, 1))
-    (key,) = tree_section._keys(page, tree)
-    assert tree_section._colours(page, tree, [0, 1]) == [key.colours[0], key.colours[-1]]
+    (key,) = tree_figures.legend(page)
+    assert tree_figures.tone_colours(page, tree, [0, 1]) == [key.colours[0], key.colours[-1]]

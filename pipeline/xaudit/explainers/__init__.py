@@ -1,1 +1,9 @@
-"""One home per method: its settings, record, computation, fact sheet and section."""
+"""The methods that describe a model. Unlike the checks, they never judge it.
+
+Each method has one file or folder, which holds its settings, its stored record, its computation
+and its part of the report. `base.py` says what a method declares, and `catalog.py` lists them all.
+
+A computation is a pure function of `subject`, the model under audit, and of the method's settings.
+The shapes of arrays are written with named axes, such as [row, output]. A model has one output for
+each class if there are more than two classes, and otherwise a single output.
+"""

@@ -1,4 +1,8 @@
-"""Every explainer, in the report's order. A new one needs its file or folder, and a line here."""
+"""The list of all explainers. To add one, write its file or folder and import it here.
+
+The imports are the list: every `Explainer` among this module's names is collected below. Their
+order is the order of the report, so the linter must neither sort nor remove them.
+"""
 
 # ruff: noqa: F401, I001
 from xaudit.explainers.base import Explainer
@@ -16,5 +20,9 @@ from xaudit.explainers.reasons import REASONS
 from xaudit.explainers.tree_cases import TREE_CASES
 from xaudit.explainers.exemplars import EXEMPLARS
 
-EXPLAINERS = {entry.name: entry for entry in list(vars().values()) if isinstance(entry, Explainer)}
+_IMPORTED = list(globals().values())
+
+EXPLAINERS = {entry.name: entry for entry in _IMPORTED if isinstance(entry, Explainer)}
+
+# The settings class of each explainer that can be switched off under `explain` in the config.
 SWITCHES = {name: entry.settings for name, entry in EXPLAINERS.items() if entry.has_config_section}

@@ -1,107 +1,187 @@
-"""Ranks the features by each method, and compares the rankings and the curves."""
+"""Compares how the methods rank the features, and compares ALE with partial dependence.
+
+The *main methods* explain the model itself: SHAP, permutation, partial dependence and ALE. The
+rankings of usable surrogates are compared too, but they raise no dispute. A *dispute* is a feature
+that one main method counts among the top features and another ranks far lower.
+"""
 
 import itertools
 
 import numpy as np
 
 from xaudit.analysis.schema.results import Agreement, Dispute, MethodPair, ModelResults
-from xaudit.data.records import DataSummary, Feature
+from xaudit.data.records import DataSummary, Feature, Value
 from xaudit.explainers.effects.records import Effect, Ice, LocalEffects, PartialDependence
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.explainers.surrogate.compute import Surrogates
 
-_TOP = 5
-_CURVE_GAP = 0.3  # of the larger of the two curves' spreads
-_WORTH_A_FLAG = 0.1  # of the leading feature's spread
+_MAX_TOP_FEATURES = 5
+_MIN_DISPUTED_PLACES = 2  # Two features that merely swap places are no dispute.
+_TIE_DIGITS = 10  # Importances that agree to this many digits of the largest one are tied.
+# A feature's two curves disagree if the gap between them exceeds all three of these limits.
+_GAP_SHARE_OF_EFFECT = 0.3  # of the larger of the two curves' standard deviations
+_GAP_SHARE_OF_LEADER = 0.1  # of the standard deviation of the most important feature's curve
+_ROUNDING_NOISE = 1e-12
+# A feature interacts strongly if this share of its ICE curves' variance differs between rows.
+_STRONG_INTERACTION_SHARE = 0.3
+
+_Ranks = dict[str, float]  # by feature, with 1 for the most important
 
 
-def compare(data: DataSummary, found: ModelResults) -> Agreement | None:
-    importance = found.importance
-    main = list(importance)
-    for fit in copies.fits if (copies := found.find(Surrogates)) else []:
-        if fit.usable:
-            importance[f"{fit.kind} surrogate"] = fit.importance
-    if len(importance) < 2:
+def compare(data: DataSummary, model: ModelResults) -> Agreement | None:
+    """Return how far the methods agree, or None if fewer than two have ranked the features."""
+    main_importances = model.importance
+    importances = main_importances | _surrogate_importances(model)
+    if len(importances) < 2:
         return None
-    importance = {method: data.importance_by_input(scores) for method, scores in importance.items()}
-    names = [data.names[at] for at in data.free]
-    top = max(min(_TOP, len(names) // 2), 1)
-    ranks = {
-        method: dict(zip(names, rank(np.array([scores[name] for name in names]))))
-        for method, scores in importance.items()
-    }
-    leaders = {method: set(sorted(names, key=by.__getitem__)[:top]) for method, by in ranks.items()}
-    pairs = [
-        MethodPair(
-            methods=(first, second),
-            rank_correlation=_correlation(*(list(ranks[m].values()) for m in (first, second))),
-            top_overlap=len(leaders[first] & leaders[second]) / top,
-        )
-        for first, second in itertools.combinations(ranks, 2)
-    ]
-    disputes = []
-    for name in names if main else []:
-        places = {method: ranks[method][name] for method in main}
-        best, worst = min(places.values()), max(places.values())
-        if best <= top and worst - best >= max(top, 2):
-            disputes.append(Dispute(feature=name, ranks=places, cause=_cause(data, found, name)))
+    ranks = {method: _rank_features(data, scores) for method, scores in importances.items()}
+    main_ranks = {method: ranks[method] for method in main_importances}
+    # The top is at most half of the features, or any two rankings would have most of it in common.
+    top_count = max(min(_MAX_TOP_FEATURES, len(data.free) // 2), 1)
+    method_pairs = itertools.combinations(ranks, 2)
     return Agreement(
-        top=top, ranks=ranks, pairs=pairs, disputes=disputes, curve_gaps=_curve_gaps(data, found)
+        top=top_count,
+        ranks=ranks,
+        pairs=[_compare_pair(methods, ranks, top_count) for methods in method_pairs],
+        disputes=_find_disputes(data, model, main_ranks, top_count),
+        curve_gaps=_disagreeing_curves(data, model),
     )
 
 
+def _surrogate_importances(model: ModelResults) -> dict[str, dict[str, float]]:
+    """Return the features' importances in each usable surrogate, by a name for that surrogate."""
+    surrogates = model.find(Surrogates)
+    if surrogates is None:
+        return {}
+    return {f"{fit.kind} surrogate": fit.importance for fit in surrogates.fits if fit.usable}
+
+
+def _rank_features(data: DataSummary, importance: dict[str, float]) -> _Ranks:
+    """Return the features' ranks. A derived feature has none, and counts towards its inputs."""
+    by_input = data.importance_by_input(importance)
+    names = [data.names[column] for column in data.free]
+    return dict(zip(names, rank(np.array([by_input[name] for name in names]))))
+
+
 def rank(scores: np.ndarray) -> list[float]:
-    """1 for the largest. Scores that differ only by rounding share their mean rank."""
-    rounded = np.round(scores / (np.abs(scores).max() or 1), 10)
-    _, tie, sizes = np.unique(-rounded, return_inverse=True, return_counts=True)
-    return (np.cumsum(sizes) - (sizes - 1) / 2)[tie].tolist()
+    """Return each score's rank, with 1 for the largest. Tied scores share their mean rank."""
+    largest = np.abs(scores).max() or 1
+    rounded = np.round(scores / largest, _TIE_DIGITS)
+    # `scipy.stats.rankdata` gives the same ranks. But this also runs when every stage is cached,
+    # and importing `scipy.stats` would add about 0.6 seconds to such a run.
+    _, tie_group, group_sizes = np.unique(-rounded, return_inverse=True, return_counts=True)
+    last_ranks = np.cumsum(group_sizes)
+    mean_ranks = last_ranks - (group_sizes - 1) / 2
+    return mean_ranks[tie_group].tolist()
 
 
-def curve_gap(feature: Feature, first: Effect, second: Effect) -> float:
-    """Root mean square gap between two centred curves, over the first one's data."""
-    by_value = dict(zip(second.values, second.mean))
-    known = [at for at, value in enumerate(second.values) if value is not None]
-    gaps, mass = [], []
-    for value, mean, share in zip(first.values, first.mean, first.mass):
-        other = by_value.get(value)
-        if other is None and value is not None and known and not feature.has_levels:
-            x = [feature.code(second.values[at]) for at in known]
-            other = np.array([np.interp(feature.code(value), x, y) for y in second.mean[known].T])
-        if other is not None and share > 0:
-            gaps.append(mean - other)
-            mass.append(share)
-    if not gaps:
-        return 0.0
-    centred = np.array(gaps) - np.average(gaps, axis=0, weights=mass)
-    return float(np.sqrt(np.average(centred**2, axis=0, weights=mass)).mean())
+def _compare_pair(methods: tuple[str, str], ranks: dict[str, _Ranks], top_count: int) -> MethodPair:
+    """Return the rank correlation of two methods, and the share of their top features in common."""
+    first = ranks[methods[0]]
+    second = ranks[methods[1]]
+    in_common = _top_features(first, top_count) & _top_features(second, top_count)
+    return MethodPair(
+        methods=methods,
+        rank_correlation=_correlation(list(first.values()), list(second.values())),
+        top_overlap=len(in_common) / top_count,
+    )
+
+
+def _top_features(ranks: _Ranks, top_count: int) -> set[str]:
+    return set(sorted(ranks, key=lambda name: ranks[name])[:top_count])
 
 
 def _correlation(first: list[float], second: list[float]) -> float:
+    """Return Pearson's correlation, or NaN if either list is constant."""
     if np.ptp(first) == 0 or np.ptp(second) == 0:
         return np.nan
     return float(np.corrcoef(first, second)[0, 1])
 
 
-def _curve_gaps(data: DataSummary, found: ModelResults) -> dict[str, float]:
-    pdp, ale = found.find(PartialDependence), found.find(LocalEffects)
-    if not (pdp and ale):
-        return {}
-    leading, flagged = max(pdp.importances().values()), {}
-    for name, curve in pdp.effects.items():
-        if local := ale.effects.get(name):
-            gap = curve_gap(data.features[name], curve, local)
-            size = max(curve.importance, local.importance)
-            if gap > max(_CURVE_GAP * size, _WORTH_A_FLAG * leading, 1e-12):
-                flagged[name] = gap
-    return flagged
+def _find_disputes(
+    data: DataSummary, model: ModelResults, ranks: dict[str, _Ranks], top_count: int
+) -> list[Dispute]:
+    """Return the features that one method of `ranks` puts at the top, and another far lower."""
+    if not ranks:
+        return []
+    disputes = []
+    for column in data.free:
+        name = data.names[column]
+        rank_by_method = {method: ranks[method][name] for method in ranks}
+        best = min(rank_by_method.values())
+        worst = max(rank_by_method.values())
+        if best <= top_count and worst - best >= max(top_count, _MIN_DISPUTED_PLACES):
+            cause = _likely_cause(data, model, name)
+            disputes.append(Dispute(feature=name, ranks=rank_by_method, cause=cause))
+    return disputes
 
 
-def _cause(data: DataSummary, found: ModelResults, name: str) -> str:
+def _likely_cause(data: DataSummary, model: ModelResults, name: str) -> str:
+    """Return a sentence on why the methods may rank the named feature differently."""
     if data.correlated_with(name):
         return "It goes together with other features, and the methods share credit differently."
-    if (shuffled := found.find(Permutation)) and not shuffled.single[name].difference.low > 0:
-        return "It moves the predictions, but shuffling it does not clearly raise the loss."
-    curves = ice.features.get(name) if (ice := found.find(Ice)) else None
-    if curves and curves.interaction_share.mean() > 0.3:
+    if permutation := model.find(Permutation):
+        raises_loss = permutation.single[name].difference.low > 0
+        if not raises_loss:
+            return "It moves the predictions, but shuffling it does not clearly raise the loss."
+    ice = model.find(Ice)
+    ice_curves = ice.features.get(name) if ice else None
+    if ice_curves and ice_curves.interaction_share.mean() > _STRONG_INTERACTION_SHARE:
         return "Its effect differs from row to row, which an average curve understates."
     return "No correlation or interaction accounts for it; the methods measure different things."
+
+
+def _disagreeing_curves(data: DataSummary, model: ModelResults) -> dict[str, float]:
+    """Return the `curve_gap` of each feature whose ALE and partial dependence clearly differ."""
+    pdp = model.find(PartialDependence)
+    ale = model.find(LocalEffects)
+    if pdp is None or ale is None:
+        return {}
+    leading_importance = max(pdp.importances().values())
+    gaps = {}
+    for name, pdp_curve in pdp.effects.items():
+        ale_curve = ale.effects.get(name)
+        if ale_curve is None:
+            continue
+        limit = max(
+            _GAP_SHARE_OF_EFFECT * max(pdp_curve.importance, ale_curve.importance),
+            _GAP_SHARE_OF_LEADER * leading_importance,
+            _ROUNDING_NOISE,
+        )
+        gap = curve_gap(data.features[name], pdp_curve, ale_curve)
+        if gap > limit:
+            gaps[name] = gap
+    return gaps
+
+
+def curve_gap(feature: Feature, first: Effect, second: Effect) -> float:
+    """Return the root mean square difference of two curves, once any constant shift is removed.
+
+    The curves are compared at the first one's points, weighted by their shares of the rows. The
+    result is the mean over the outputs, or 0 if the curves cannot be compared at any point.
+    """
+    differences = []
+    shares = []
+    for value, first_mean, share in zip(first.values, first.mean, first.mass):
+        second_mean = _height_at(feature, second, value)
+        if second_mean is not None and share > 0:
+            differences.append(first_mean - second_mean)
+            shares.append(share)
+    if not differences:
+        return 0.0
+    centred = np.array(differences) - np.average(differences, axis=0, weights=shares)
+    return float(np.sqrt(np.average(centred**2, axis=0, weights=shares)).mean())
+
+
+def _height_at(feature: Feature, curve: Effect, value: Value) -> np.ndarray | None:
+    """Return the curve's height [output] at a value, or None if it has none there.
+
+    A number between two points is interpolated. A level or a missing value must be a point.
+    """
+    if value in curve.values:
+        return curve.mean[curve.values.index(value)]
+    numeric_points = [point for point, other in enumerate(curve.values) if other is not None]
+    if value is None or feature.has_levels or not numeric_points:
+        return None
+    x = [feature.code(curve.values[point]) for point in numeric_points]
+    return np.array([np.interp(feature.code(value), x, y) for y in curve.mean[numeric_points].T])

@@ -1,4 +1,15 @@
-"""Restates a linear predictor's weights on the user's features."""
+"""States a linear model's coefficients in terms of the user's features and units.
+
+The model's *margin*, which is its prediction before the link function, is an intercept plus one
+part for each feature. There are two kinds of such a model:
+
+- A `LinearPredictor` has known weights on encoded inputs, such as standardised numbers and one-hot
+  levels. The encoding is undone here.
+- `ProbedTerms` is any other model whose predictions were found to add up like that, such as a
+  pipeline or a scorecard. Its coefficients are read from its margins at chosen values.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,126 +19,212 @@ from xaudit.core import arrays, wording
 from xaudit.core.records import Array, Record
 from xaudit.data.records import Feature, if_set, show
 from xaudit.data.rows import Rows
+from xaudit.data.summaries.distribution import Distribution
 from xaudit.models.additive import Additive, ProbedTerms
 from xaudit.models.encoding import MAX_ONE_HOT
 from xaudit.models.linear_predictor import LinearPredictor
 from xaudit.models.records import Input
 from xaudit.models.scales import unit_of
 
+AGAINST = ", against "  # In a term's text, this stands between a value and its reference value.
+_CURVE_QUANTILES = np.array([0.1, 0.9])  # where a number is reported if its effect is not linear
+_ROUNDING_NOISE = 1e-12  # A probed term that moves the margin by less is left out.
+_MAX_NAMED_LEVELS = 3
+
 
 class Term(Record):
+    """One coefficient: a number's slope, or the effect of one value against a reference value.
+
+    Every array has one entry for each output.
+    """
+
     feature: str
-    text: str
+    text: str  # what the coefficient is for, such as "per unit" or "rent, against owner"
     coefficient: Array
-    standardised: Array
-    odds_ratio: Array | None
-    factor: Array | None = if_set()  # on the prediction, where the link is a logarithm
+    standardised: Array  # the coefficient times the standard deviation of its input
+    odds_ratio: Array | None  # exp(coefficient), only if the margin is in log-odds
+    factor: Array | None = if_set()  # exp(coefficient), only if the link is a logarithm
 
 
 class Coefficients(Explanation):
-    unit: str = ""
-    intercept: Array
+    """The intercept and the terms of a linear model."""
+
+    unit: str  # the scale of the coefficients, such as "log-odds"
+    intercept: Array  # [output]: the margin with every number at 0 and every level at its reference
     terms: list[Term]
 
 
+class _ProbedTerm(NamedTuple):
+    """A coefficient that was read from the model's margins."""
+
+    text: str
+    coefficient: np.ndarray  # [output]
+    input_values: np.ndarray  # what the coefficient multiplies in each training row
+
+
 def explain(subject: ModelUnderAudit) -> Coefficients:
+    """Return the coefficients of the audited model, which must be of one of the two kinds."""
     if isinstance(subject.predictor, LinearPredictor):
-        return describe(subject.predictor, subject.fitted)
+        return from_weights(subject.predictor, subject.fitted)
     assert isinstance(subject.predictor, ProbedTerms)
-    return _read_off(subject.predictor, subject.fitted)
+    return _from_margins(subject.predictor, subject.fitted)
 
 
-def _read_off(predictor: ProbedTerms, fitted: Rows) -> Coefficients:
-    """A slope where a term is straight, and else its values against a usual one."""
-    terms, intercept = [], predictor.intercept.copy()
-    for at, feature in enumerate(predictor.schema.columns):
-        seen, column = fitted.distribution(at), fitted.X[:, at]
-        if not len(seen.values):
-            intercept += predictor.term(at, column[:1])[0]
+def from_weights(predictor: LinearPredictor, training: Rows) -> Coefficients:
+    """Return a term for each encoded input. The `training` rows give the standard deviations."""
+    encoder = predictor.encoder
+    intercept = predictor.intercept.copy()
+    terms = []
+    for column, feature in enumerate(predictor.schema.columns):
+        values = training.X[:, column]
+        inputs = {index: encoder.inputs[index] for index in predictor.inputs_of[column]}
+        reference = _reference_text(feature, list(inputs.values()), values, training.weights)
+        for index, encoded in inputs.items():
+            # The model sees (value - center) / scale, which is undone to get the user's units.
+            coefficient = predictor.weights[index] / encoded.scale
+            intercept -= coefficient * encoded.center
+            encoded_sd = arrays.weighted_sd(encoder.column(index, values), training.weights)
+            text = _input_text(feature, encoded, reference)
+            terms.append(_term(predictor, feature, text, coefficient, encoded_sd * encoded.scale))
+    return _coefficients(predictor, intercept, terms)
+
+
+def _reference_text(
+    feature: Feature, inputs: list[Input], values: np.ndarray, weights: np.ndarray
+) -> str:
+    """Return the value that a feature's 0/1 inputs are compared with.
+
+    For levels this is the commonest one. For a number, whose only such input marks missing values,
+    it is the value that they are filled with. The text is empty if nothing is filled.
+    """
+    if feature.kind == "categorical":
+        levels = [None, *feature.levels]
+        level_of_row = np.nan_to_num(values + 1).astype(int)  # Missing values get 0.
+        return show(levels[int(np.bincount(level_of_row, weights).argmax())])
+    for encoded in inputs:
+        if encoded.fill is not None:
+            return show(feature.value(encoded.fill))
+    return ""
+
+
+def _input_text(feature: Feature, encoded: Input, reference: str) -> str:
+    """Return what the coefficient of an encoded input stands for."""
+    if encoded.role == "level":
+        levels = wording.listing(map(show, encoded.levels), "or", _MAX_NAMED_LEVELS)
+        return f"{levels}{AGAINST}{reference}"
+    if encoded.role == "missing":
+        return f"missing{AGAINST}{reference}"
+    if encoded.role == "code" and feature.kind == "categorical":
+        return "per step of its code"
+    if feature.kind == "boolean":
+        return f"{feature.levels[1]}{AGAINST}{feature.levels[0]}"
+    return _slope_text(feature)
+
+
+def _slope_text(feature: Feature) -> str:
+    if feature.kind == "date":
+        return "per day"
+    return f"per {feature.unit or 'unit'}"
+
+
+def _from_margins(predictor: ProbedTerms, training: Rows) -> Coefficients:
+    """Return a slope for each feature whose effect is linear, and contrasts for all else.
+
+    A *contrast* is the change in the margin between a reference value and another value. The
+    reference is the commonest level, or a number's median.
+    """
+    intercept = predictor.intercept.copy()
+    terms = []
+    for column, feature in enumerate(predictor.schema.columns):
+        values = training.X[:, column]
+        distribution = training.distribution(column)
+        if len(distribution.values) == 0:  # Every value is missing, so the feature is a constant.
+            intercept += _margin_part(predictor, column, np.nan)
             continue
-        usual = seen.commonest(1) if feature.has_levels else seen.quantiles(np.array([0.5]))
-        base, against = predictor.term(at, usual)[0], f"against {show(feature.value(usual[0]))}"
-        intercept += base
-        found, others = [], np.array([np.nan] * bool(seen.missing))
-        if feature.has_levels:
-            others = np.append(np.setdiff1d(seen.commonest(MAX_ONE_HOT), usual), others)
-        elif predictor.is_straight(at) and len(seen.values) > 1:
-            low, high = predictor.term(at, seen.values[[0, -1]])
-            slope = (high - low) / np.ptp(seen.values)
-            intercept -= slope * usual[0]
-            found.append((_per_unit(feature), slope, np.where(np.isnan(column), usual, column)))
-        else:
-            others = np.append(np.setdiff1d(seen.quantiles(np.array([0.1, 0.9])), usual), others)
-        for value, change in zip(others, predictor.term(at, others) - base):
-            beyond = (column - value) * (value - usual) >= 0
-            flag = arrays.same(column, value) | (beyond & (not feature.has_levels))
-            found.append((f"{show(feature.value(value))}, {against}", change, flag))
-        terms += [
-            _term(predictor, feature, text, size, arrays.weighted_sd(varies, fitted.weights))
-            for text, size, varies in found
-            if np.abs(size * np.ptp(varies * 1.0)).max() > 1e-12
-        ]
-    return _record(predictor, intercept, terms)
+        reference = _reference_value(feature, distribution)
+        intercept += _margin_part(predictor, column, reference)
+
+        probed_terms = []
+        takes_slope = not feature.has_levels and len(distribution.values) > 1
+        has_slope = takes_slope and predictor.is_straight(column)
+        if has_slope:
+            at_minimum, at_maximum = predictor.term(column, distribution.values[[0, -1]])
+            slope = (at_maximum - at_minimum) / np.ptp(distribution.values)
+            intercept -= slope * reference
+            filled_values = np.where(np.isnan(values), reference, values)
+            probed_terms.append(_ProbedTerm(_slope_text(feature), slope, filled_values))
+        for value in _contrasted_values(feature, distribution, reference, has_slope):
+            probed_terms.append(_contrast(predictor, column, value, reference, values))
+
+        for text, coefficient, input_values in probed_terms:
+            if np.abs(coefficient).max() * np.ptp(input_values) > _ROUNDING_NOISE:
+                input_sd = arrays.weighted_sd(input_values, training.weights)
+                terms.append(_term(predictor, feature, text, coefficient, input_sd))
+    return _coefficients(predictor, intercept, terms)
 
 
-def _record(predictor: Additive, intercept: np.ndarray, terms: list[Term]) -> Coefficients:
-    unit = unit_of(predictor.link, predictor.schema)
-    return Coefficients(path=predictor.path, unit=unit, intercept=intercept, terms=terms)
+def _margin_part(predictor: ProbedTerms, column: int, value: float) -> np.ndarray:
+    """Return the feature's part of the margin [output] at one value."""
+    return predictor.term(column, np.array([value]))[0]
+
+
+def _reference_value(feature: Feature, distribution: Distribution) -> float:
+    """Return the commonest level, or the median of a number."""
+    if feature.has_levels:
+        return distribution.commonest(1)[0]
+    return distribution.quantiles(np.array([0.5]))[0]
+
+
+def _contrasted_values(
+    feature: Feature, distribution: Distribution, reference: float, has_slope: bool
+) -> list[float]:
+    """Return the values that get a contrast with the reference. NaN stands for missing."""
+    if feature.has_levels:
+        candidates = distribution.commonest(MAX_ONE_HOT)
+    elif has_slope:
+        candidates = np.empty(0)
+    else:
+        candidates = distribution.quantiles(_CURVE_QUANTILES)
+    values = np.setdiff1d(candidates, [reference]).tolist()
+    if distribution.missing:
+        values.append(np.nan)
+    return values
+
+
+def _contrast(
+    predictor: ProbedTerms, column: int, value: float, reference: float, training_values: np.ndarray
+) -> _ProbedTerm:
+    """Return the change in the margin from `reference` to `value`.
+
+    Its input marks the rows that have the value. For a number, it also marks those that lie beyond
+    the value, as seen from the reference.
+    """
+    feature = predictor.schema.columns[column]
+    change = _margin_part(predictor, column, value) - _margin_part(predictor, column, reference)
+    is_marked = arrays.same(training_values, value)
+    if not feature.has_levels:
+        is_marked |= (training_values - value) * (value - reference) >= 0
+    text = f"{show(feature.value(value))}{AGAINST}{show(feature.value(reference))}"
+    return _ProbedTerm(text, change, is_marked.astype(float))
 
 
 def _term(
-    predictor: Additive, feature: Feature, text: str, coefficient: np.ndarray, spread: np.ndarray
+    predictor: Additive, feature: Feature, text: str, coefficient: np.ndarray, input_sd: np.ndarray
 ) -> Term:
+    """Return a term's record, with the ratio that the model's link makes of the coefficient."""
     with np.errstate(over="ignore"):
         ratio = np.exp(coefficient)
     return Term(
         feature=feature.name,
         text=text,
         coefficient=coefficient,
-        standardised=coefficient * spread,
+        standardised=coefficient * input_sd,
         odds_ratio=ratio if predictor.link == "sigmoid" else None,
         factor=ratio if predictor.link == "exp" else None,
     )
 
 
-def describe(predictor: LinearPredictor, fitted: Rows) -> Coefficients:
-    """A standardised coefficient is the change per standard deviation of its input."""
-    encoder, terms, intercept = predictor.encoder, [], predictor.intercept.copy()
-    for column, feature in enumerate(predictor.schema.columns):
-        values = fitted.X[:, column]
-        inputs = [encoder.inputs[at] for at in predictor.inputs_of[column]]
-        reference = _reference(feature, inputs, values, fitted.weights)
-        for at in predictor.inputs_of[column]:
-            spec, weights = encoder.inputs[at], predictor.weights[at]
-            per_unit = weights / spec.scale
-            intercept -= per_unit * spec.center
-            spread = arrays.weighted_sd(encoder.column(at, values), fitted.weights) * spec.scale
-            text = _meaning(feature, spec, reference)
-            terms.append(_term(predictor, feature, text, per_unit, spread))
-    return _record(predictor, intercept, terms)
-
-
-def _reference(
-    feature: Feature, inputs: list[Input], values: np.ndarray, weights: np.ndarray
-) -> str:
-    """What a flag is compared with: the value that fills gaps, or the commonest level."""
-    if feature.kind != "categorical":
-        return "".join(show(feature.value(spec.fill)) for spec in inputs if spec.fill is not None)
-    mass = np.bincount(np.nan_to_num(values + 1).astype(int), weights)
-    return show([None, *feature.levels][int(mass.argmax())])
-
-
-def _meaning(feature: Feature, spec: Input, reference: str) -> str:
-    if spec.role == "level":
-        return f"{wording.listing(map(show, spec.levels), 'or', 3)}, against {reference}"
-    if spec.role == "missing":
-        return f"missing, against {reference}"
-    if spec.role == "code" and feature.kind == "categorical":
-        return "per step of its code"
-    if feature.kind == "boolean":
-        return f"{feature.levels[1]}, against {feature.levels[0]}"
-    return _per_unit(feature)
-
-
-def _per_unit(feature: Feature) -> str:
-    return "per day" if feature.kind == "date" else f"per {feature.unit or 'unit'}"
+def _coefficients(predictor: Additive, intercept: np.ndarray, terms: list[Term]) -> Coefficients:
+    """Return the model's record, with the name of the scale on which its terms add up."""
+    unit = unit_of(predictor.link, predictor.schema)
+    return Coefficients(path=predictor.path, unit=unit, intercept=intercept, terms=terms)

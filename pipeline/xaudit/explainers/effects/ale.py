@@ -1,6 +1,17 @@
-"""Accumulated local effects (Apley and Zhu): rows only ever move to neighbouring values."""
+"""Computes accumulated local effects (ALE), after Apley and Zhu.
 
-from dataclasses import dataclass
+A numeric feature is cut into bins. Each row is predicted at the lower and the upper edge of its
+bin, and the mean difference is the bin's local effect. The curve is the running sum of those
+effects. Since a row only ever moves to nearby values, it stays realistic even if features are
+correlated. Levels are first put in order, and a row is then moved to the two neighbouring levels.
+
+In this module the edges or levels are the points of a grid, and a *step* leads to a point from the
+point before it. The one exception is a missing number, which is the last point of its grid and is
+reached by a step from the median.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,165 +23,275 @@ from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
 from xaudit.data.summaries.distribution import Distribution
-from xaudit.explainers.effects import averages, level_order
+from xaudit.explainers.effects import averages
+from xaudit.explainers.effects.level_order import LevelOrder, level_positions
 from xaudit.explainers.effects.records import AleSettings, Effect, LocalEffects
 from xaudit.metrics import bootstrap
 from xaudit.models.predictor import Edit
 
-_ORDERING_ROWS = 2000
-_BAND_UNITS = _TRIAL_ROWS = 1000
+_ORDERING_ROWS = 2000  # the sample from which the levels' order is found
+_TRIAL_ROWS = 1000
+_MAX_ROWS_WITHOUT_TRIAL = 4 * _TRIAL_ROWS  # Up to here a trial could save too little.
+_MAX_BUNDLES = 1000  # See `_Resamples`.
 
 
 @dataclass(frozen=True)
-class _Steps:
-    """Each row is moved to a lower and a higher point. Step s leads from `origin[s]` to s + 1."""
+class _Plan:
+    """The predictions that one feature's curve needs, as positions in its grid."""
 
     grid: Grid
-    moves: np.ndarray  # [lower or higher, row], positions in the grid
-    origin: np.ndarray
-    own: np.ndarray | None = None  # for levels: where the row itself stands, or -1
+    moves: np.ndarray  # [2, row]: the lower and the upper point that each row is moved to
+    step_origins: np.ndarray  # Step s leads from the point `step_origins[s]` to the point s + 1.
+    # This is None for a number. A row whose level is too rare for the grid has -1.
+    level_of_row: np.ndarray | None = None
+
+
+class _Differences(NamedTuple):
+    """Measured changes of the prediction, each of which belongs to one row and one step."""
+
+    rows: np.ndarray
+    steps: np.ndarray
+    changes: np.ndarray  # [difference, output]
+
+
+class _Resamples(NamedTuple):
+    """Bootstrap resamples of the rows.
+
+    Rows that must be resampled together, such as those of one group, form a cluster. To save time,
+    clusters are dealt at random into a limited number of bundles, and whole bundles are drawn. That
+    leaves the variance of a mean as it is.
+    """
+
+    bundle_of_row: np.ndarray
+    # How often each bundle is drawn, [resample, bundle]. Resample 0 is the original sample.
+    counts: np.ndarray
 
 
 def explain(subject: ModelUnderAudit, settings: AleSettings) -> LocalEffects:
-    """A trial on few rows shows how many make the bands narrow enough."""
-    tested, cost = len(subject.test), 2 * len(subject.data.free)
-    most = subject.predictor.affordable_rows(tested, cost, settings.budget)
-    if most <= 4 * _TRIAL_ROWS or sampling.is_cheap(subject, tested, cost, settings.budget):
-        return _on_rows(subject, settings, most)
-    trial = _on_rows(subject, settings, _TRIAL_ROWS)
-    widest = max(map(_half_band, trial.effects.values()), default=0)
-    needed = _TRIAL_ROWS * (widest / (averages.TOLERANCE * subject.spread or 1)) ** 2
-    return trial if needed <= _TRIAL_ROWS else _on_rows(subject, settings, int(min(needed, most)))
+    """Return the ALE curve of each feature, with a 95% confidence band.
+
+    If the whole test would take too long, a trial on few rows shows how many rows are needed to
+    make the bands narrow enough.
+    """
+    test_size = len(subject.test)
+    predictions_per_row = 2 * len(subject.data.free)
+    max_rows = subject.predictor.affordable_rows(test_size, predictions_per_row, settings.budget)
+    is_cheap = sampling.is_cheap(subject, test_size, predictions_per_row, settings.budget)
+    if is_cheap or max_rows <= _MAX_ROWS_WITHOUT_TRIAL:
+        return _explain_on_sample(subject, settings, max_rows)
+
+    trial = _explain_on_sample(subject, settings, _TRIAL_ROWS)
+    widest_band = max(map(_band_half_width, trial.effects.values()), default=0)
+    tolerance = (averages.TOLERANCE * subject.spread) or 1
+    # A band narrows with the square root of the number of rows.
+    needed_rows = _TRIAL_ROWS * (widest_band / tolerance) ** 2
+    if needed_rows <= _TRIAL_ROWS:
+        return trial
+    return _explain_on_sample(subject, settings, int(min(needed_rows, max_rows)))
 
 
-def _half_band(effect: Effect) -> float:
+def _band_half_width(effect: Effect) -> float:
+    """Return the band's mean half-width over the data, for the output whose band is widest."""
     assert effect.low is not None and effect.high is not None
-    return np.average((effect.high - effect.low) / 2, 0, effect.mass).max()
+    half_widths = (effect.high - effect.low) / 2
+    return np.average(half_widths, axis=0, weights=effect.mass).max()
 
 
-def _on_rows(subject: ModelUnderAudit, settings: AleSettings, affordable: int) -> LocalEffects:
-    data, predictor = subject.data, subject.predictor
-    picked = seeds.sample(len(subject.test), affordable, subject.seed, "ale")
-    rows = subject.sampled_test(affordable, "ale")
-    order = level_order.LevelOrder(data, subject.sampled_test(_ORDERING_ROWS, "level order").X)
-    plans, skipped = {}, {}
-    for at in data.free:
-        feature, column = data.columns[at], rows.X[:, at]
-        if arrays.same(column, column[0]).all():
-            skipped[feature.name] = grids.CONSTANT
-        elif feature.has_levels:
-            grid = grids.build(feature, rows.distribution(at), settings.bins)
-            plans[at] = _level_steps(grid, order(at, grid.points), column)
-        else:
-            plans[at] = _number_steps(feature, column, rows.distribution(at), settings)
+def _explain_on_sample(
+    subject: ModelUnderAudit, settings: AleSettings, sample_size: int
+) -> LocalEffects:
+    """Return the curves of all features, from a sample of the external test."""
+    # The same seed and purpose give the positions of the rows that `sampled_test` returns.
+    positions = seeds.sample(len(subject.test), sample_size, subject.seed, "ale")
+    rows = subject.sampled_test(sample_size, "ale")
+    unedited = subject.predictions[positions]
+    average = averages.mean_prediction(subject)
+    resamples = _draw_resamples(rows, settings.resamples, subject.seed)
+    clusters = bootstrap.effective_clusters(rows)
 
-    average = np.average(subject.predictions, axis=0, weights=subject.test.weights)
-    bundle, counts = _resamples(rows, settings.resamples, subject.seed)
-    units = bootstrap.effective_clusters(rows)
-    edits = (Edit([at], plan.grid.points[:, None], plan.moves) for at, plan in plans.items())
+    plans = _plan_features(subject, rows, settings)
+    edits = (
+        Edit([column], plan.grid.points[:, None], plan.moves) for column, plan in plans.items()
+    )
+    predictions_by_plan = subject.predictor.what_if(rows.X, edits)
     effects = {}
-    for plan, (lower, higher) in zip(plans.values(), predictor.what_if(rows.X, edits)):
-        row, step, change = _differences(plan, lower, subject.predictions[picked], higher)
-        curves = _accumulate(plan, step, change, rows.weights[row], bundle[row], counts) + average
-        low, high = bootstrap.interval(curves[0], curves[1:], units)
+    for plan, (lower, upper) in zip(plans.values(), predictions_by_plan):
+        differences = _differences(plan, lower, unedited, upper)
+        curves = _accumulate(plan, differences, rows.weights, resamples) + average
+        curve = curves[0]
+        low, high = bootstrap.interval(curve, curves[1:], clusters)
         effects[plan.grid.feature.name] = Effect(
             values=plan.grid.values,
-            mean=curves[0],
+            mean=curve,
             mass=plan.grid.shares,
-            importance=plan.grid.importance(curves[0]),
-            shapes=plan.grid.shapes(curves[0], subject.spread),
+            importance=plan.grid.importance(curve),
+            shapes=plan.grid.shapes(curve, subject.spread),
             levels_left_out=plan.grid.levels_left_out,
             low=low,
             high=high,
-            bin_rows=_rows_per_point(plan, step),
+            bin_rows=_rows_per_point(plan, differences),
         )
+
+    constant = [subject.data.names[column] for column in subject.data.free if column not in plans]
     return LocalEffects(
-        path=predictor.path, effects=effects, skipped=skipped, rows=len(rows), average=average
+        path=subject.predictor.path,
+        effects=effects,
+        skipped=dict.fromkeys(constant, grids.CONSTANT),
+        rows=len(rows),
+        average=average,
     )
 
 
-def _number_steps(
-    feature: Feature, column: np.ndarray, seen: Distribution, settings: AleSettings
-) -> _Steps:
-    edges = values = seen.values
+def _plan_features(subject: ModelUnderAudit, rows: Rows, settings: AleSettings) -> dict[int, _Plan]:
+    """Return a plan by column, for the features that are neither derived nor constant."""
+    level_order = LevelOrder(subject.data, subject.sampled_test(_ORDERING_ROWS, "level order").X)
+    plans = {}
+    for column in subject.data.free:
+        feature = subject.data.columns[column]
+        values = rows.X[:, column]
+        if arrays.same(values, values[0]).all():
+            continue
+        distribution = rows.distribution(column)
+        if feature.has_levels:
+            grid = grids.build(feature, distribution, settings.bins)
+            plans[column] = _plan_levels(grid, level_order.argsort(column, grid.points), values)
+        else:
+            plans[column] = _plan_numbers(feature, values, distribution, settings)
+    return plans
+
+
+def _plan_levels(grid: Grid, order: np.ndarray, values: np.ndarray) -> _Plan:
+    """Return the plan for a feature with levels, whose grid is first rearranged by `order`."""
+    ordered_grid = replace(grid, points=grid.points[order], shares=grid.shares[order])
+    level_of_row = level_positions(ordered_grid.points, values)
+    last_point = len(order) - 1
+    moves = np.clip([level_of_row - 1, level_of_row + 1], 0, last_point)
+    return _Plan(ordered_grid, moves, np.arange(last_point), level_of_row)
+
+
+def _plan_numbers(
+    feature: Feature, values: np.ndarray, distribution: Distribution, settings: AleSettings
+) -> _Plan:
+    """Return the plan for a number or a date."""
+    edges = _bin_edges(feature, distribution, settings)
+    grid = grids.over(feature, edges, distribution)
+    step_origins = np.arange(len(grid.points) - 1)
+    if distribution.missing:
+        number_shares = grid.shares[:-1]
+        median_point = np.searchsorted(number_shares.cumsum(), number_shares.sum() / 2)
+        step_origins[-1] = median_point
+    upper_points = _upper_edges(edges, values)
+    # No step leads to point 0, so a row whose upper point is 0 stays there.
+    origin_by_point = np.append(0, step_origins)
+    lower_points = origin_by_point[upper_points]
+    return _Plan(grid, np.array([lower_points, upper_points]), step_origins)
+
+
+def _bin_edges(feature: Feature, distribution: Distribution, settings: AleSettings) -> np.ndarray:
+    """Return the rising bin edges, from the feature's minimum to its maximum."""
+    distinct_values = distribution.values
     if feature.name in settings.edges:
-        given = [parse_value(feature, text) for text in settings.edges[feature.name]]
-        edges = np.union1d(np.clip(given, edges[0], edges[-1]), edges[[0, -1]])
-        # An empty bin has no local effect, so it joins the next one.
-        edges = edges[np.union1d(0, np.maximum(np.searchsorted(edges, values), len(edges) > 1))]
-    elif len(edges) > settings.bins + 1:
-        shares = np.linspace(0, 1, settings.bins + 1)
-        edges = np.unique(seen.quantiles(shares))
-    grid = grids.over(feature, edges, seen)
-    higher = np.maximum(np.searchsorted(edges, column), len(edges) > 1)  # missing sorts last
-    origin = np.arange(len(grid.points) - 1)
-    if seen.missing:  # missing is one step away from the median
-        origin[-1] = np.searchsorted(grid.shares[:-1].cumsum(), grid.shares[:-1].sum() / 2)
-    return _Steps(grid, np.array([np.append(0, origin)[higher], higher]), origin)
+        configured = [parse_value(feature, text) for text in settings.edges[feature.name]]
+        minimum, maximum = distinct_values[[0, -1]]
+        edges = np.union1d(np.clip(configured, minimum, maximum), [minimum, maximum])
+        # An empty bin has no local effect. Dropping its upper edge merges it with the next bin.
+        kept = np.union1d(0, _upper_edges(edges, distinct_values))
+        return edges[kept]
+    if len(distinct_values) <= settings.bins + 1:
+        return distinct_values
+    return np.unique(distribution.quantiles(np.linspace(0, 1, settings.bins + 1)))
 
 
-def _level_steps(grid: Grid, order: np.ndarray, column: np.ndarray) -> _Steps:
-    grid = Grid(grid.feature, grid.points[order], grid.shares[order], grid.levels_left_out)
-    own = level_order.positions(grid.points, column)
-    moves = np.clip([own - 1, own + 1], 0, len(order) - 1)
-    return _Steps(grid, moves, np.arange(len(order) - 1), own)
+def _upper_edges(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the position of the upper edge of each value's bin, or `len(edges)` if it is missing.
+
+    A bin includes its upper edge, and the first bin includes its lower edge too.
+    """
+    positions = np.searchsorted(edges, values)
+    if len(edges) > 1:
+        return np.maximum(positions, 1)
+    return positions
 
 
 def _differences(
-    plan: _Steps, lower: np.ndarray, own: np.ndarray, higher: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(row, step, change in prediction). A level's rows measure the steps on both its sides."""
-    if plan.own is None:
-        row = np.flatnonzero(plan.moves[1] > 0)
-        return row, plan.moves[1][row] - 1, (higher - lower)[row]
-    down = np.flatnonzero(plan.own > 0)
-    up = np.flatnonzero((plan.own >= 0) & (plan.own < len(plan.origin)))
-    return (
-        np.concatenate([down, up]),
-        np.concatenate([plan.own[down] - 1, plan.own[up]]),
-        np.concatenate([(own - lower)[down], (higher - own)[up]]),
+    plan: _Plan, lower: np.ndarray, unedited: np.ndarray, upper: np.ndarray
+) -> _Differences:
+    """Return the changes of the prediction across each step.
+
+    The arrays [row, output] are the predictions at each row's lower point, at its actual value,
+    and at its upper point. A number's row measures the step across its bin. A level's row measures
+    two steps: the one up to its level, and the one on to the next level.
+    """
+    if plan.level_of_row is None:
+        upper_points = plan.moves[1]
+        rows = np.flatnonzero(upper_points > 0)
+        return _Differences(rows, upper_points[rows] - 1, (upper - lower)[rows])
+
+    levels = plan.level_of_row
+    last_level = len(plan.step_origins)
+    moved_down = np.flatnonzero(levels > 0)
+    moved_up = np.flatnonzero((levels >= 0) & (levels < last_level))
+    return _Differences(
+        rows=np.concatenate([moved_down, moved_up]),
+        steps=np.concatenate([levels[moved_down] - 1, levels[moved_up]]),
+        changes=np.concatenate([(unedited - lower)[moved_down], (upper - unedited)[moved_up]]),
     )
 
 
-def _resamples(rows: Rows, resamples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's bundle, and how often each bundle counts: once in line 0, then as resampled.
-
-    Units are dealt at random into bundles, which leaves the variance of a mean as it is.
-    """
+def _draw_resamples(rows: Rows, resample_count: int, seed: int) -> _Resamples:
+    """Return the original sample, followed by `resample_count` bootstrap resamples."""
     generator = seeds.generator(seed, "ale band")
-    unit_of, units = rows.cluster_codes, rows.cluster_codes.max() + 1
-    bundles = min(units, _BAND_UNITS)
-    drawn = generator.integers(bundles, size=(resamples, bundles))
-    counts = [np.ones(bundles), *(np.bincount(draw, minlength=bundles) for draw in drawn)]
-    return (generator.permutation(units) % bundles)[unit_of], np.array(counts)
+    cluster_count = rows.cluster_codes.max() + 1
+    bundle_count = min(cluster_count, _MAX_BUNDLES)
+    draws = generator.integers(bundle_count, size=(resample_count, bundle_count))
+    resampled_counts = [np.bincount(draw, minlength=bundle_count) for draw in draws]
+    bundle_of_cluster = generator.permutation(cluster_count) % bundle_count
+    return _Resamples(
+        bundle_of_row=bundle_of_cluster[rows.cluster_codes],
+        counts=np.array([np.ones(bundle_count), *resampled_counts]),
+    )
 
 
 def _accumulate(
-    plan: _Steps,
-    step: np.ndarray,
-    change: np.ndarray,
-    weights: np.ndarray,
-    bundle: np.ndarray,
-    counts: np.ndarray,
+    plan: _Plan, differences: _Differences, row_weights: np.ndarray, resamples: _Resamples
 ) -> np.ndarray:
-    """Centred curves [resample, point, output]."""
-    steps, bundles = len(plan.origin), counts.shape[1]
-
-    def resampled(values: np.ndarray) -> np.ndarray:
-        sums = np.bincount(bundle * steps + step, values, bundles * steps)
-        return counts @ sums.reshape(bundles, steps)
-
-    mass = resampled(weights)[..., None]
-    sums = np.stack([resampled(weights * output) for output in change.T], axis=-1)
-    # A resample that misses a bin keeps the bin's own estimate.
-    local = np.where(mass > 0, sums / np.maximum(mass, 1e-300), sums[0] / mass[0])
-    curves = np.zeros((len(counts), steps + 1, change.shape[1]))
-    for at, origin in enumerate(plan.origin):
-        curves[:, at + 1] = curves[:, origin] + local[:, at]
+    """Return the curves [resample, point, output], each centred on 0."""
+    local_effects = _local_effects(plan, differences, row_weights, resamples)
+    resample_count, step_count, output_count = local_effects.shape
+    curves = np.zeros((resample_count, step_count + 1, output_count))
+    for step, origin in enumerate(plan.step_origins):
+        curves[:, step + 1] = curves[:, origin] + local_effects[:, step]
     return curves - np.average(curves, axis=1, weights=plan.grid.shares, keepdims=True)
 
 
-def _rows_per_point(plan: _Steps, step: np.ndarray) -> list[int]:
-    """For a level its rows; for an edge, the rows in the bin that ends there."""
-    members = step + 1 if plan.own is None else plan.own[plan.own >= 0]
-    return np.bincount(members, minlength=len(plan.grid.points)).tolist()
+def _local_effects(
+    plan: _Plan, differences: _Differences, row_weights: np.ndarray, resamples: _Resamples
+) -> np.ndarray:
+    """Return the weighted mean change across each step, as [resample, step, output]."""
+    step_count = len(plan.step_origins)
+    bundle_count = resamples.counts.shape[1]
+    # Each combination of a bundle and a step gets a number, so that one `bincount` sums them all.
+    cells = resamples.bundle_of_row[differences.rows] * step_count + differences.steps
+
+    def sum_by_step(values: np.ndarray) -> np.ndarray:
+        """Return the sums [resample, step] of `values` [difference]."""
+        by_cell = np.bincount(cells, values, bundle_count * step_count)
+        return resamples.counts @ by_cell.reshape(bundle_count, step_count)
+
+    weights = row_weights[differences.rows]
+    total_weights = sum_by_step(weights)[..., None]
+    sums = np.stack([sum_by_step(weights * changes) for changes in differences.changes.T], axis=-1)
+    # A resample that has no row in some step keeps the original sample's estimate for it.
+    has_rows = total_weights > 0
+    resampled_means = sums / np.where(has_rows, total_weights, 1)
+    original_means = sums[0] / total_weights[0]
+    return np.where(has_rows, resampled_means, original_means)
+
+
+def _rows_per_point(plan: _Plan, differences: _Differences) -> list[int]:
+    """Return how many rows have each level, or lie in the bin that ends at each edge."""
+    if plan.level_of_row is None:
+        point_of_row = differences.steps + 1
+    else:
+        point_of_row = plan.level_of_row[plan.level_of_row >= 0]
+    return np.bincount(point_of_row, minlength=len(plan.grid.points)).tolist()

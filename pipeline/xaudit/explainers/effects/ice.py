@@ -1,56 +1,110 @@
-"""Individual conditional expectation: partial dependence before it is averaged."""
+"""Computes individual conditional expectation (ICE): one row's prediction along one feature.
+
+Only the curves of a few rows are stored. Those of a larger sample measure interaction: if a feature
+interacts with no other, all rows' curves are parallel, and they coincide once each is centred.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from xaudit.analysis import grids, sampling
+from xaudit.analysis.grids import Grid
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import arrays
+from xaudit.data.rows import Rows
 from xaudit.explainers.effects import averages
 from xaudit.explainers.effects.records import Ice, IceCurves, IceSettings
 from xaudit.models.predictor import USUAL_BUDGET, Edit
 
-_SPREAD_ROWS = 500
+_MAX_SAMPLE_ROWS = 500
+# Curves that vary by less than this differ only by rounding. The first limit is a share of the
+# predictions' standard deviation, and the second serves if that is 0.
+_RELATIVE_NOISE = 1e-9
+_NOISE_VARIANCE = 1e-28
 
 
 def explain(subject: ModelUnderAudit, settings: IceSettings) -> Ice:
-    data, test, predictor = subject.data, subject.test, subject.predictor
-    shown = [row for row in settings.positions if row < len(test)]
-    every = {
-        at: grids.build(data.columns[at], test.distribution(at), settings.points)
-        for at in data.free
-    }
-    varied = {at: grid for at, grid in every.items() if len(grid.points) > 1}
-    points = sum(len(grid.points) for grid in varied.values())
-    edits = [Edit.grid([at], grid.points) for at, grid in varied.items()]
-    if sampling.is_cheap(subject, min(_SPREAD_ROWS, len(test)), points, USUAL_BUDGET):
-        others = subject.sampled_test(_SPREAD_ROWS, "ice")
-        found = predictor.what_if(np.concatenate([test.X[shown], others.X]), edits)
-    else:
-        most = predictor.affordable_rows(sampling.FIRST_ROWS, points, USUAL_BUDGET)
-        others = test.take(first := sampling.order(subject)[:most])
-        found = (
-            np.hstack([own, averages.shared_curves(subject, edit, first)])
-            for edit, own in zip(edits, predictor.what_if(test.X[shown], edits))
-        )
+    """Return the configured rows' curves along every feature that takes more than one value."""
+    test = subject.test
+    shown_rows = [row for row in settings.positions if row < len(test)]
+    grid_by_column = _varying_grids(subject, settings.points)
+    edits = [Edit.grid([column], grid.points) for column, grid in grid_by_column.items()]
+    sample, curves_by_edit = _predict_curves(subject, shown_rows, edits)
+
     features = {}
-    for (at, grid), curves in zip(varied.items(), found):
-        sampled = curves[:, len(shown) :]
-        centred = sampled - np.average(sampled, axis=0, weights=grid.shares)
-        variance = arrays.weighted_sd(centred.swapaxes(0, 1), others.weights) ** 2
-        between = np.average(variance, axis=0, weights=grid.shares)
-        total = np.average(centred**2, axis=(0, 1), weights=np.outer(grid.shares, others.weights))
-        moves = total > (1e-9 * subject.spread) ** 2 + 1e-28
-        features[data.names[at]] = IceCurves(
+    for (column, grid), curves in zip(grid_by_column.items(), curves_by_edit):
+        shown_curves = curves[:, : len(shown_rows)]
+        sample_curves = curves[:, len(shown_rows) :]
+        spread, interaction_share = _measure_interaction(subject, grid, sample, sample_curves)
+        features[grid.feature.name] = IceCurves(
             values=grid.values,
-            curves=curves[:, : len(shown)].swapaxes(0, 1),
-            own=[grid.feature.value(code) for code in test.X[shown, at]],
-            spread=np.sqrt(between),
-            interaction_share=np.divide(between, total, out=np.zeros_like(total), where=moves),
+            curves=shown_curves.swapaxes(0, 1),
+            own=[grid.feature.value(code) for code in test.X[shown_rows, column]],
+            spread=spread,
+            interaction_share=interaction_share,
         )
     return Ice(
-        path=predictor.path,
-        rows=shown,
-        predictions=subject.predictions[shown],
-        spread_rows=len(others),
+        path=subject.predictor.path,
+        rows=shown_rows,
+        predictions=subject.predictions[shown_rows],
+        spread_rows=len(sample),
         features=features,
     )
+
+
+def _varying_grids(subject: ModelUnderAudit, max_points: int) -> dict[int, Grid]:
+    """Return a grid by column, for the features that are neither derived nor constant."""
+    grid_by_column = {}
+    for column in subject.data.free:
+        feature = subject.data.columns[column]
+        grid = grids.build(feature, subject.test.distribution(column), max_points)
+        if len(grid.points) > 1:
+            grid_by_column[column] = grid
+    return grid_by_column
+
+
+def _predict_curves(
+    subject: ModelUnderAudit, shown_rows: list[int], edits: list[Edit]
+) -> tuple[Rows, Iterator[np.ndarray]]:
+    """Return a sample of the test, and for each edit the predictions [point, row, output].
+
+    Along the axis of rows, the shown rows come first, and those of the sample follow.
+    """
+    test = subject.test
+    predictor = subject.predictor
+    predictions_per_row = sum(len(edit.index) for edit in edits)
+    sample_size = min(_MAX_SAMPLE_ROWS, len(test))
+    if sampling.is_cheap(subject, sample_size, predictions_per_row, USUAL_BUDGET):
+        sample = subject.sampled_test(sample_size, "ice")
+        return sample, predictor.what_if(np.concatenate([test.X[shown_rows], sample.X]), edits)
+
+    # For a slow model, take the rows that partial dependence samples first, to share predictions.
+    sample_size = predictor.affordable_rows(sampling.FIRST_ROWS, predictions_per_row, USUAL_BUDGET)
+    positions = sampling.order(subject)[:sample_size]
+    shown_curves_by_edit = predictor.what_if(test.X[shown_rows], edits)
+    curves_by_edit = (
+        np.hstack([shown_curves, averages.row_curves(subject, edit, positions)])
+        for edit, shown_curves in zip(edits, shown_curves_by_edit)
+    )
+    return test.take(positions), curves_by_edit
+
+
+def _measure_interaction(
+    subject: ModelUnderAudit, grid: Grid, sample: Rows, curves: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how much the sample's curves [point, row, output] differ once they are centred.
+
+    The first array [output] is the standard deviation between the curves. The second is the share
+    of the curves' whole variance that this makes up, or 0 if the curves are flat.
+    """
+    centred = curves - np.average(curves, axis=0, weights=grid.shares)
+    variance_by_point = arrays.weighted_sd(centred.swapaxes(0, 1), sample.weights) ** 2
+    variance_between_rows = np.average(variance_by_point, axis=0, weights=grid.shares)
+    cell_weights = np.outer(grid.shares, sample.weights)
+    total_variance = np.average(centred**2, axis=(0, 1), weights=cell_weights)
+
+    has_effect = total_variance > (_RELATIVE_NOISE * subject.spread) ** 2 + _NOISE_VARIANCE
+    share = np.zeros_like(total_variance)
+    share[has_effect] = variance_between_rows[has_effect] / total_variance[has_effect]
+    return np.sqrt(variance_between_rows), share

@@ -1,62 +1,105 @@
-"""Orders a feature's levels so that neighbours have similar rows, as ALE needs."""
+"""Puts a feature's levels in an order in which neighbouring levels have similar rows.
+
+Accumulated local effects move each row only to neighbouring values, so they need such an order.
+Following Apley and Zhu, the distance between two levels is how much their rows differ in all the
+other features. Classical multidimensional scaling then places the levels on a line.
+"""
 
 import numpy as np
 
 from xaudit.data.records import Schema
 from xaudit.data.summaries.association import common_codes
 
-_BINS = 32
-_MOST_FEATURES = 100
+_BINS = 32  # The other features are compared by histograms with this many bins.
+_MAX_COMPARED_FEATURES = 100
 
 
 class LevelOrder:
+    """Orders the levels of any feature, judging by the rows X [row, feature]."""
+
     def __init__(self, schema: Schema, X: np.ndarray) -> None:
-        self._compared = np.array(schema.free[:_MOST_FEATURES])
-        self._has_levels = np.array([schema.columns[at].has_levels for at in self._compared])
         self._X = X
-        self._bins = np.column_stack(
-            [
-                common_codes(X[:, at], _BINS - 1) if levelled else _quantile_bins(X[:, at])
-                for at, levelled in zip(self._compared, self._has_levels)
-            ]
-        ) + _BINS * np.arange(len(self._compared))
+        self._columns = np.array(schema.free[:_MAX_COMPARED_FEATURES])
+        self._has_levels = np.array([schema.columns[column].has_levels for column in self._columns])
+        binned_columns = []
+        for column, has_levels in zip(self._columns, self._has_levels):
+            if has_levels:
+                binned_columns.append(common_codes(X[:, column], _BINS - 1))
+            else:
+                binned_columns.append(_quantile_bins(X[:, column]))
+        # Bins are numbered on from one feature to the next, so that one `bincount` counts them all.
+        first_bins = _BINS * np.arange(len(self._columns))
+        self._bins = np.column_stack(binned_columns) + first_bins
 
-    def __call__(self, at: int, levels: np.ndarray) -> np.ndarray:
-        """Positions into `levels`, along the first axis of a classical scaling.
-
-        Two levels are as far apart as their rows' distributions, summed over the other features:
-        the Kolmogorov-Smirnov distance for numbers, and total variation for levels.
-        """
+    def argsort(self, column: int, levels: np.ndarray) -> np.ndarray:
+        """Return the indices that put `levels`, which are codes of this column, in order."""
         if len(levels) < 3:
             return np.arange(len(levels))
-        member = positions(levels, self._X[:, at])
-        cells = _BINS * len(self._compared)
-        slots = (self._bins + (member[:, None] + 1) * cells).ravel()
-        counts = np.bincount(slots, minlength=(len(levels) + 1) * cells)[cells:]
-        shares = counts.reshape(len(levels), -1, _BINS)[:, self._compared != at].astype(float)
-        shares /= np.maximum(shares.sum(axis=2, keepdims=True), 1)
-        levelled = self._has_levels[self._compared != at]
-        plain, running = shares[:, levelled], shares[:, ~levelled].cumsum(axis=2)
-        apart = np.array(
-            [
-                np.abs(plain - one).sum(axis=(1, 2)) / 2 + np.abs(running - two).max(axis=2).sum(1)
-                for one, two in zip(plain, running)
-            ]
-        )
-        centring = np.eye(len(levels)) - 1 / len(levels)
-        axis = np.linalg.eigh(-centring @ apart**2 @ centring)[1][:, -1]
-        # The sign of an eigenvector is arbitrary.
-        return np.argsort(axis.round(9) * (1 if axis[0] <= axis[-1] else -1), kind="stable")
+        coordinates = _scale_to_line(self._distances(column, levels))
+        # Rounding keeps levels that tie in their given order, on any machine.
+        return np.argsort(coordinates.round(9), kind="stable")
+
+    def _distances(self, column: int, levels: np.ndarray) -> np.ndarray:
+        """Return the distances [level, level], summed over the other features.
+
+        A feature with levels adds the total variation distance between the two levels' histograms.
+        A numeric feature adds the Kolmogorov-Smirnov distance.
+        """
+        is_other = self._columns != column
+        counts = self._histograms(column, levels)[:, is_other]
+        shares = counts / np.maximum(counts.sum(axis=2, keepdims=True), 1)
+        has_levels = self._has_levels[is_other]
+        level_shares = shares[:, has_levels]
+        cumulative_shares = shares[:, ~has_levels].cumsum(axis=2)
+
+        distances = np.empty((len(levels), len(levels)))
+        for level in range(len(levels)):
+            total_variation = np.abs(level_shares - level_shares[level]).sum(axis=(1, 2)) / 2
+            kolmogorov_smirnov = np.abs(cumulative_shares - cumulative_shares[level]).max(axis=2)
+            distances[level] = total_variation + kolmogorov_smirnov.sum(axis=1)
+        return distances
+
+    def _histograms(self, column: int, levels: np.ndarray) -> np.ndarray:
+        """Return the counts of rows, as [level, compared feature, bin]."""
+        # Group 0 collects the rows whose level is not among `levels`, and is dropped at the end.
+        group_of_row = level_positions(levels, self._X[:, column]) + 1
+        group_count = len(levels) + 1
+        bins_per_group = _BINS * len(self._columns)
+        cells = self._bins + group_of_row[:, None] * bins_per_group
+        counts = np.bincount(cells.ravel(), minlength=group_count * bins_per_group)
+        return counts.reshape(group_count, len(self._columns), _BINS)[1:]
 
 
-def positions(levels: np.ndarray, column: np.ndarray) -> np.ndarray:
-    """Where each row's level stands in `levels`, or -1. Missing is a level like the others."""
-    wanted, codes = (np.where(np.isnan(a), 0, a + 1).astype(int) for a in (levels, column))
-    lookup = np.full(max(wanted.max(), codes.max()) + 1, -1)
-    lookup[wanted] = np.arange(len(levels))
-    return lookup[codes]
+def level_positions(levels: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the position of each value in `levels`, or -1 if it is not there.
+
+    Both arrays hold level codes. NaN, for a missing value, counts as a level like any other.
+    """
+    level_keys = _lookup_keys(levels)
+    value_keys = _lookup_keys(values)
+    position_by_key = np.full(max(level_keys.max(), value_keys.max()) + 1, -1)
+    position_by_key[level_keys] = np.arange(len(levels))
+    return position_by_key[value_keys]
 
 
-def _quantile_bins(column: np.ndarray) -> np.ndarray:
-    ordered = np.sort(column)  # missing sorts last
-    return np.searchsorted(ordered[np.arange(1, _BINS) * len(column) // _BINS], column)
+def _lookup_keys(codes: np.ndarray) -> np.ndarray:
+    """Return level codes as array indices: 0 for NaN, and otherwise the code plus 1."""
+    return np.where(np.isnan(codes), 0, codes + 1).astype(int)
+
+
+def _quantile_bins(values: np.ndarray) -> np.ndarray:
+    """Return each value's bin, of `_BINS` with about equal counts. Missing values sort last."""
+    edge_ranks = np.arange(1, _BINS) * len(values) // _BINS
+    return np.searchsorted(np.sort(values)[edge_ranks], values)
+
+
+def _scale_to_line(distances: np.ndarray) -> np.ndarray:
+    """Return each item's first coordinate in a classical scaling of `distances` [item, item]."""
+    item_count = len(distances)
+    centring = np.eye(item_count) - 1 / item_count
+    _, eigenvectors = np.linalg.eigh(-centring @ distances**2 @ centring)
+    coordinates = eigenvectors[:, -1]
+    # The sign of an eigenvector is arbitrary, so it is fixed by the first and the last item.
+    if coordinates[0] <= coordinates[-1]:
+        return coordinates
+    return -coordinates

@@ -1,4 +1,6 @@
-"""Two-way partial dependence."""
+"""The report's section on two-way partial dependence, with a heat map for each pair of features."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,61 +12,106 @@ from xaudit.core.wording import count, number
 from xaudit.data.records import Value, show
 from xaudit.explainers.effects.records import PartialDependence, Surface
 
+_ROUNDING_NOISE = 1e-9  # An interaction below this share of a surface's range is none at all.
+_MAX_TICK_LENGTH = 6  # A longer number is rounded.
+_HEAT_MAP_WIDTH = 560
+
+
+class _HeatMapAxis(NamedTuple):
+    """The feature along one side of a heat map, with a text for each of its grid points."""
+
+    feature: str
+    ticks: list[str]
+
+    @property
+    def text_length(self) -> int:
+        """Return how many characters the ticks have in all."""
+        return sum(len(tick) for tick in self.ticks)
+
 
 def section(page: Page, pdp: PartialDependence) -> Section:
-    joint = [s for s in pdp.surfaces if s.strength > 1e-9 * np.ptp(s.mean)]
-    shown = [surface for surface in joint if page.withheld.isdisjoint(surface.features)]
-    figures = [[_figure(page, s, output) for output in page.most_moved(s.mean)] for s in shown]
-    blocks: list[Block] = [own[0] for own in figures]
-    if others := [figure for own in figures for figure in own[1:]]:
-        blocks.append(Fold("The other classes", others))
-    if not joint:
+    """Return the section on the pairs of features that interact. `pdp` must have a surface."""
+    interacting = [surface for surface in pdp.surfaces if _has_interaction(surface)]
+    blocks: list[Block] = []
+    other_classes = []
+    for surface in interacting:
+        if not page.withheld.isdisjoint(surface.features):
+            continue  # The ticks would show values that could name people.
+        figures = [_figure(page, surface, output) for output in page.most_moved(surface.mean)]
+        blocks.append(figures[0])
+        other_classes.extend(figures[1:])
+    if other_classes:
+        blocks.append(Fold("The other classes", other_classes))
+    if not interacting:
         blocks.append(Text("In each pair, the two effects simply add up."))
-    error = max(surface.sampling_error or 0 for surface in pdp.surfaces)
+
+    largest_error = max(surface.sampling_error or 0 for surface in pdp.surfaces)
     note = (
         f"The least additive of {count(pdp.pairs_screened, 'pair')} among the leading features. "
-        f"{page.basis(pdp, pdp.surface_rows, error=error)}"
+        f"{page.basis(pdp, pdp.surface_rows, error=largest_error)}"
     )
-    return Section("pairs", "Two features together", [*blocks, Text(note, "note")])
+    blocks.append(Text(note, "note"))
+    return Section("pairs", "Two features together", blocks)
 
 
-def _short(value: Value) -> str:
-    text = "missing" if value is None else show(value)
-    return number(value) if isinstance(value, float) and len(text) > 6 else text
+def _has_interaction(surface: Surface) -> bool:
+    return bool(surface.strength > _ROUNDING_NOISE * np.ptp(surface.mean))
 
 
 def _figure(page: Page, surface: Surface, output: int) -> Figure:
-    mean, names = surface.mean[..., output], list(surface.features)
-    texts = [[_short(value) for value in values] for values in surface.values]
-    # The longer labels go down the side, where there is room.
-    if sum(map(len, texts[1])) > sum(map(len, texts[0])):
-        mean, names, texts = mean.T, names[::-1], texts[::-1]
-    cells = list(np.ndindex(mean.shape))
-    corners = [(row - 0.5, row + 0.5, column - 0.5, column + 0.5) for row, column in cells]
-    colours = shades((mean.ravel() - mean.min()) / (np.ptp(mean) or 1), SEQUENTIAL)
-    down, across = (page.with_unit(name) for name in names)
-    chart = Chart(
-        f"Two-way partial dependence on {down} and {across}",
-        Axis(down, kind="levels", levels=texts[0]),
-        Axis(across, kind="levels", levels=texts[1]),
-        [Boxes(corners, colours, edge="white")],
-        width=560,
-        title=f"{down}, down the side, and {across}",
-    )
+    """Return the heat map of one output, with its caption and legend."""
+    mean = surface.mean[..., output]
+    side = _HeatMapAxis(surface.features[0], [_tick_text(value) for value in surface.values[0]])
+    bottom = _HeatMapAxis(surface.features[1], [_tick_text(value) for value in surface.values[1]])
+    if bottom.text_length > side.text_length:
+        # The longer ticks go down the side, where there is room for them.
+        side, bottom = bottom, side
+        mean = mean.T
 
-    def cell(at: int) -> str:
-        row, column = cells[at]
+    def describe_cell(flat_index: np.intp) -> str:
+        """Return a cell's value, with the values of both features there."""
+        row, column = np.unravel_index(flat_index, mean.shape)
         return (
-            f"{number(mean.item(row, column))} ({page.label(names[0])} {texts[0][row]}, "
-            f"{page.label(names[1])} {texts[1][column]})"
+            f"{number(mean[row, column])} ({page.label(side.feature)} {side.ticks[row]}, "
+            f"{page.label(bottom.feature)} {bottom.ticks[column]})"
         )
 
+    has_several_outputs = surface.mean.shape[-1] > 1
+    on_average = "on average over all classes" if has_several_outputs else "on average"
     caption = (
-        f"The average {page.quantity(output)} ranges from {cell(int(mean.argmin()))} to "
-        f"{cell(int(mean.argmax()))}. It departs from the sum of the two separate effects by "
-        f"{number(surface.strength, 2)} on "
-        f"average{' over all classes' * (mean.size < surface.mean.size)}."
+        f"The average {page.quantity(output)} ranges from {describe_cell(mean.argmin())} to "
+        f"{describe_cell(mean.argmax())}. It departs from the sum of the two separate effects by "
+        f"{number(surface.strength, 2)} {on_average}."
     )
-    return Figure(
-        [chart], caption, [Key(f"{number(mean.min())} to {number(mean.max())}", SEQUENTIAL, "box")]
+    key = Key(f"{number(mean.min())} to {number(mean.max())}", SEQUENTIAL, "box")
+    return Figure([_heat_map(page, mean, side, bottom)], caption, [key])
+
+
+def _heat_map(page: Page, mean: np.ndarray, side: _HeatMapAxis, bottom: _HeatMapAxis) -> Chart:
+    """Return a chart with a coloured cell for each value of `mean` [side, bottom]."""
+    corners = [
+        (row - 0.5, row + 0.5, column - 0.5, column + 0.5) for row, column in np.ndindex(mean.shape)
+    ]
+    value_range = np.ptp(mean) or 1
+    colours = shades((mean.ravel() - mean.min()) / value_range, SEQUENTIAL)
+    side_label = page.with_unit(side.feature)
+    bottom_label = page.with_unit(bottom.feature)
+    # A chart with levels on x is drawn turned, so that x runs down the side.
+    return Chart(
+        alt=f"Two-way partial dependence on {side_label} and {bottom_label}",
+        x=Axis(side_label, kind="levels", levels=side.ticks),
+        y=Axis(bottom_label, kind="levels", levels=bottom.ticks),
+        marks=[Boxes(corners, colours, edge="white")],
+        width=_HEAT_MAP_WIDTH,
+        title=f"{side_label}, down the side, and {bottom_label}",
     )
+
+
+def _tick_text(value: Value) -> str:
+    """Return a grid point as a short text."""
+    if value is None:
+        return "missing"
+    text = show(value)
+    if isinstance(value, float) and len(text) > _MAX_TICK_LENGTH:
+        return number(value)
+    return text

@@ -1,7 +1,12 @@
-"""Partial dependence: the mean prediction when every row is given the same value."""
+"""Computes partial dependence: the mean prediction when every row is given the same value.
+
+Each feature gets a curve over a grid of its values. Pairs of the most important features are then
+screened on coarse grids, and those that interact most get a two-way surface on finer grids.
+"""
 
 import itertools
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,102 +14,150 @@ from xaudit.analysis import grids
 from xaudit.analysis.grids import Grid
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.explainers.effects import averages, level_order
+from xaudit.explainers.effects.averages import AverageCurve
 from xaudit.explainers.effects.records import Effect, PartialDependence, PdpSettings, Surface
 from xaudit.metrics.by_row import indicators
-from xaudit.models.predictor import USUAL_BUDGET, Edit
+from xaudit.models.predictor import Edit
 
-_SCREENED_FEATURES = 6
-_SCREEN_POINTS, _SCREEN_ROWS = 6, 500
-_SURFACE_POINTS, _SURFACE_ROWS = 10, 5000
+
+@dataclass(frozen=True)
+class _Resolution:
+    """How much work goes into two-way surfaces."""
+
+    points: int  # the most grid points along each of the two features
+    max_rows: int
+    budget_divisor: int  # The surfaces together get the method's budget divided by this.
+
+
+_SCREENING = _Resolution(points=6, max_rows=500, budget_divisor=8)
+_PLOTTING = _Resolution(points=10, max_rows=5000, budget_divisor=4)
+_SCREENED_FEATURES = 6  # Six features make 15 pairs.
 
 
 def explain(subject: ModelUnderAudit, settings: PdpSettings) -> PartialDependence:
-    predictor, names = subject.predictor, subject.data.names
-    every = _grids(subject, subject.data.free, settings.points, settings.grid)
-    varied = {at: grid for at, grid in every.items() if len(grid.points) > 1}
-    edits = [Edit.grid([at], grid.points) for at, grid in varied.items()]
-    curves = averages.along(subject, edits, len(subject.test), settings.budget)
+    """Return the partial dependence on each feature, and on the pairs that interact most."""
+    names = subject.data.names
+    test_size = len(subject.test)
+    all_grids = _build_grids(subject, subject.data.free, settings.points, settings.grid)
+    varying = {column: grid for column, grid in all_grids.items() if len(grid.points) > 1}
+    constant_columns = [column for column in all_grids if column not in varying]
+
+    edits = [Edit.grid([column], grid.points) for column, grid in varying.items()]
+    curves = averages.average_curves(subject, edits, test_size, settings.budget)
     effects = {
-        names[at]: Effect(
-            values=grid.values,
-            mean=curve.mean,
-            sampling_error=curve.error,
-            mass=grid.shares,
-            importance=grid.importance(curve.mean),
-            shapes=grid.shapes(curve.mean, subject.spread),
-            levels_left_out=grid.levels_left_out,
-            observed=_observed(subject, at, grid) if grid.feature.has_levels else None,
-        )
-        for (at, grid), curve in zip(varied.items(), curves)
+        column: _effect(subject, column, varying[column], curve)
+        for column, curve in zip(varying, curves)
     }
 
-    leading = sorted(varied, key=lambda at: -effects[names[at]].importance)[:_SCREENED_FEATURES]
-    pairs = list(itertools.combinations(leading, 2)) if settings.pairs else []
-    screened = surfaces(subject, pairs, _SCREEN_POINTS, _SCREEN_ROWS, settings.budget // 8)
-    order = np.argsort([-surface.strength for surface in screened], kind="stable")
-    chosen = [pairs[at] for at in order[: settings.pairs]]
-    strongest = surfaces(subject, chosen, _SURFACE_POINTS, _SURFACE_ROWS, settings.budget // 4)
+    pairs = _pairs_to_screen(effects) if settings.pairs else []
+    surfaces = _strongest_surfaces(subject, pairs, settings)
+    surface_rows = [surface.rows for surface in surfaces]
     return PartialDependence(
-        path=predictor.path,
-        effects=effects,
-        skipped={names[at]: grids.CONSTANT for at in every if at not in varied},
-        rows=min((curve.rows for curve in curves), default=len(subject.test)),
-        average=np.average(subject.predictions, axis=0, weights=subject.test.weights),
-        surfaces=sorted(strongest, key=lambda surface: -surface.strength),
-        surface_rows=min(
-            (s.rows for s in strongest), default=min(len(subject.test), _SURFACE_ROWS)
-        ),
+        path=subject.predictor.path,
+        effects={names[column]: effect for column, effect in effects.items()},
+        skipped={names[column]: grids.CONSTANT for column in constant_columns},
+        rows=min((curve.rows for curve in curves), default=test_size),
+        average=averages.mean_prediction(subject),
+        surfaces=surfaces,
+        surface_rows=min(surface_rows, default=min(test_size, _PLOTTING.max_rows)),
         pairs_screened=len(pairs),
     )
 
 
-def surfaces(
+def _build_grids(
     subject: ModelUnderAudit,
-    pairs: list[tuple[int, int]],
-    points: int,
-    most_rows: int,
-    budget: int = USUAL_BUDGET,
-) -> list[Surface]:
-    """Two-way curves. Strength is the root mean square of what the two do not add up to."""
-    grid_of = _grids(subject, {at for pair in pairs for at in pair}, points, {})
-    edits = [
-        Edit.grid(pair, np.array(list(itertools.product(*(grid_of[at].points for at in pair)))))
-        for pair in pairs
-    ]
-    found = []
-    for pair, flat in zip(pairs, averages.along(subject, edits, most_rows, budget)):
-        first, second = (grid_of[at] for at in pair)
-        mean = flat.mean.reshape(len(first.points), len(second.points), -1)
-        joint = mean - np.average(mean, axis=0, weights=first.shares)
-        joint -= np.average(joint, axis=1, weights=second.shares)[:, None]
-        squares = np.average(joint**2, axis=(0, 1), weights=np.outer(first.shares, second.shares))
-        found.append(
-            Surface(
-                features=(first.feature.name, second.feature.name),
-                values=(first.values, second.values),
-                mean=mean,
-                rows=flat.rows,
-                sampling_error=flat.error,
-                strength=np.sqrt(squares).mean(),
-            )
-        )
-    return found
-
-
-def _grids(
-    subject: ModelUnderAudit, columns: Iterable[int], most: int, given: dict[str, list[str]]
+    columns: Iterable[int],
+    max_points: int,
+    configured_points: dict[str, list[str]],
 ) -> dict[int, Grid]:
-    features, test = subject.data.columns, subject.test
-    return {
-        at: grids.build(features[at], test.distribution(at), most, given.get(features[at].name))
-        for at in columns
-    }
+    """Return a grid by column: the points that the config gives, or else observed values."""
+    grid_by_column = {}
+    for column in columns:
+        feature = subject.data.columns[column]
+        distribution = subject.test.distribution(column)
+        configured = configured_points.get(feature.name)
+        grid_by_column[column] = grids.build(feature, distribution, max_points, configured)
+    return grid_by_column
 
 
-def _observed(subject: ModelUnderAudit, at: int, grid: Grid) -> np.ndarray:
-    test, size = subject.test, len(grid.points) + 1
-    member = level_order.positions(grid.points, test.X[:, at]) + 1
-    truth = indicators(test.y, len(subject.data.outputs))
-    sums = np.column_stack([np.bincount(member, test.weights * y, size) for y in truth.T])
+def _effect(subject: ModelUnderAudit, column: int, grid: Grid, curve: AverageCurve) -> Effect:
+    """Return the stored form of one feature's curve."""
+    return Effect(
+        values=grid.values,
+        mean=curve.mean,
+        sampling_error=curve.error,
+        mass=grid.shares,
+        importance=grid.importance(curve.mean),
+        shapes=grid.shapes(curve.mean, subject.spread),
+        levels_left_out=grid.levels_left_out,
+        observed=_observed_means(subject, column, grid) if grid.feature.has_levels else None,
+    )
+
+
+def _observed_means(subject: ModelUnderAudit, column: int, grid: Grid) -> np.ndarray:
+    """Return the mean actual outcome [level, output], which is NaN for a level without rows."""
+    test = subject.test
+    # Group 0 collects the rows whose level is not on the grid, and is dropped at the end.
+    group_of_row = level_order.level_positions(grid.points, test.X[:, column]) + 1
+    group_count = len(grid.points) + 1
+    outcomes = indicators(test.y, len(subject.data.outputs))
+    sums = np.column_stack(
+        [np.bincount(group_of_row, test.weights * outcome, group_count) for outcome in outcomes.T]
+    )
+    weights = np.bincount(group_of_row, test.weights, group_count)
     with np.errstate(invalid="ignore"):
-        return (sums / np.bincount(member, test.weights, size)[:, None])[1:]
+        means = sums / weights[:, None]
+    return means[1:]
+
+
+def _pairs_to_screen(effects: dict[int, Effect]) -> list[tuple[int, int]]:
+    """Return every pair of the most important columns."""
+    by_importance = sorted(effects, key=lambda column: -effects[column].importance)
+    return list(itertools.combinations(by_importance[:_SCREENED_FEATURES], 2))
+
+
+def _strongest_surfaces(
+    subject: ModelUnderAudit, pairs: list[tuple[int, int]], settings: PdpSettings
+) -> list[Surface]:
+    """Return the surfaces of the pairs that interact most, from the strongest down."""
+    screened = _surfaces(subject, pairs, _SCREENING, settings.budget)
+    by_strength = np.argsort([-surface.strength for surface in screened], kind="stable")
+    chosen_pairs = [pairs[index] for index in by_strength[: settings.pairs]]
+    surfaces = _surfaces(subject, chosen_pairs, _PLOTTING, settings.budget)
+    return sorted(surfaces, key=lambda surface: -surface.strength)
+
+
+def _surfaces(
+    subject: ModelUnderAudit, pairs: list[tuple[int, int]], resolution: _Resolution, budget: int
+) -> list[Surface]:
+    """Return the two-way partial dependence for each pair of columns."""
+    columns = set(itertools.chain.from_iterable(pairs))
+    grid_by_column = _build_grids(subject, columns, resolution.points, configured_points={})
+    edits = []
+    for first, second in pairs:
+        points = itertools.product(grid_by_column[first].points, grid_by_column[second].points)
+        edits.append(Edit.grid([first, second], np.array(list(points))))
+    surface_budget = budget // resolution.budget_divisor
+    curves = averages.average_curves(subject, edits, resolution.max_rows, surface_budget)
+    return [
+        _surface(grid_by_column[first], grid_by_column[second], curve)
+        for (first, second), curve in zip(pairs, curves)
+    ]
+
+
+def _surface(first: Grid, second: Grid, curve: AverageCurve) -> Surface:
+    """Return the stored form of a curve whose points are all combinations of two grids."""
+    mean = curve.mean.reshape(len(first.points), len(second.points), -1)
+    # Centring along both axes removes the two separate effects, and leaves the interaction.
+    interaction = mean - np.average(mean, axis=0, weights=first.shares)
+    interaction -= np.average(interaction, axis=1, weights=second.shares)[:, None]
+    cell_shares = np.outer(first.shares, second.shares)
+    mean_square = np.average(interaction**2, axis=(0, 1), weights=cell_shares)
+    return Surface(
+        features=(first.feature.name, second.feature.name),
+        values=(first.values, second.values),
+        mean=mean,
+        rows=curve.rows,
+        sampling_error=curve.error,
+        strength=np.sqrt(mean_square).mean(),
+    )

@@ -1,7 +1,16 @@
-"""Tabular LIME (Ribeiro et al. 2016): a sparse linear fit on neighbours of one row."""
+"""Computes tabular LIME (Ribeiro et al. 2016): a sparse linear fit around one row.
+
+Each feature gives one *condition* that the explained row meets: that the value lies in the same
+quartile as the row's, or has the same level. *Neighbours* are made-up rows, in which each feature
+is drawn from its training values. A ridge regression of their predictions on the conditions that
+they meet gives each condition a weight. Neighbours that meet more conditions count more in it.
+
+The fit is repeated with other seeds, to see whether the same conditions lead each time.
+"""
 
 import itertools
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,19 +24,40 @@ from xaudit.core.config.fields import Share
 from xaudit.core.records import Number, Record
 from xaudit.data.records import Feature, show
 
+# These three are the defaults of the `lime` package, so that the results can be compared.
+_KERNEL_WIDTH = 0.75  # times the square root of the number of features
+_SCREENING_PENALTY = 0.01
+_FINAL_PENALTY = 1.0
+
+_LEADING_CONDITIONS = 3  # Stability is judged by this many conditions of each fit.
+_MIN_STABILITY = 0.6
+# LIME needs few predictions. Its sample is cut only for a model that is this many times slower
+# than the budgets assume, and never to fewer neighbours than the minimum.
+_TOLERATED_SLOWDOWN = 20
+_MIN_NEIGHBOURS = 500
+
 
 class LimeSettings(Method):
+    """The config's section `explain.lime`."""
+
     samples: int = Field(
-        5000, ge=100, le=1_000_000, description="Neighbours per row; fewer if dear."
+        5000,
+        ge=100,
+        le=1_000_000,
+        description="How many neighbours each row gets. A very slow model gets fewer.",
     )
-    features: int = Field(8, ge=1, le=50, description="Conditions in an explanation.")
-    seeds: int = Field(3, ge=2, le=50, description="Repeats that measure stability.")
-    min_r2: Share = Field(0.7, description="Local R² below which a fit is unreliable.")
+    features: int = Field(8, ge=1, le=50, description="The most conditions in an explanation.")
+    seeds: int = Field(
+        3, ge=2, le=50, description="How often the fit is made, to measure its stability."
+    )
+    min_r2: Share = Field(0.7, description="A fit with a lower local R² is marked as unreliable.")
 
 
 class LimeCondition(Record):
+    """A condition that the explained row meets, with its weight in the local fit."""
+
     feature: str
-    text: str
+    text: str  # such as "90 < Income ≤ 125"
     weight: float
 
     def masked(self, mask: Mask) -> Self:
@@ -38,146 +68,211 @@ class LimeCondition(Record):
 
 
 class LimeCase(Record):
-    row: int
+    """The explanation of one output for one row."""
+
+    row: int  # its position in the external test
     output: int
-    conditions: list[LimeCondition]
+    conditions: list[LimeCondition]  # from the largest absolute weight down
     intercept: float
-    local_prediction: float
-    r2: Number
-    stability: Number
-    reliable: bool
+    local_prediction: float  # what the fit predicts for the row itself
+    r2: Number  # weighted, on the neighbours; NaN if their predictions are all equal
+    stability: Number  # the share of the leading conditions' weight that recurs across seeds
+    reliable: bool  # whether both `r2` and `stability` are high enough
 
 
 class Lime(Explanation):
-    samples: int
+    """LIME's explanations of all the explained rows."""
+
+    samples: int  # how many neighbours each fit had
     seeds: int
     min_r2: float
     cases: list[LimeCase]
 
 
-_COMPARED = 3  # leading conditions whose recurrence is the stability
-_STABLE = 0.6
-_DEAR, _FEWEST_SAMPLES = 20, 500
+@dataclass(frozen=True)
+class _RowCondition:
+    """What a neighbour must have in one feature to count as like the explained row."""
+
+    column: int
+    feature: Feature
+    value: float  # the explained row's value, as it stands in the matrix
+    # A number must lie in the quartile (low, high]. With None, the value must be the row's.
+    quartile: tuple[float, float] | None
+
+    def is_met(self, values: np.ndarray) -> np.ndarray:
+        """Return for each of the feature's values whether it meets the condition."""
+        if self.quartile is None:
+            return arrays.same(values, self.value)
+        low, high = self.quartile
+        return (low < values) & (values <= high)
+
+    @property
+    def text(self) -> str:
+        """Return the condition as it is shown, such as "90 < Income ≤ 125"."""
+        name = self.feature.name
+        if self.quartile is None:
+            return f"{name} = {self._show(self.value)}"
+        low, high = self.quartile
+        if high == np.inf:
+            return f"{name} > {self._show(low)}"
+        if low == -np.inf:
+            return f"{name} ≤ {self._show(high)}"
+        return f"{self._show(low)} < {name} ≤ {self._show(high)}"
+
+    def _show(self, code: float) -> str:
+        return show(self.feature.value(code))
+
+
+class _Neighbours(NamedTuple):
+    """The made-up rows around one explained row."""
+
+    meets: np.ndarray  # [neighbour, condition]: 1 if the neighbour meets the condition, or else 0
+    predictions: np.ndarray  # [neighbour, output]
+
+
+class _LocalFit(NamedTuple):
+    """A linear model of the neighbours' predictions."""
+
+    # By the index of each chosen condition, from the largest absolute weight down.
+    weights: dict[int, float]
+    intercept: float
+    r2: float
 
 
 def explain(subject: ModelUnderAudit, settings: LimeSettings) -> Lime:
-    data = subject.data
-    quartiles = [_quartiles(subject, at) for at in data.free]
-    # Its budget is small, so only the very dearest predictions cut it.
-    samples = subject.predictor.scaled(_DEAR * settings.samples)
-    samples, cases = min(settings.samples, max(samples, _FEWEST_SAMPLES)), []
+    """Return an explanation of every output for each row that was picked to be explained."""
+    affordable = subject.predictor.scaled(_TOLERATED_SLOWDOWN * settings.samples)
+    neighbour_count = min(settings.samples, max(affordable, _MIN_NEIGHBOURS))
+    cases = []
     for row in subject.cases:
-        x = subject.test.X[row]
-        draws = [
-            _neighbours(subject, x, quartiles, samples, repeat) for repeat in range(settings.seeds)
-        ]
-        for output in range(len(data.outputs)):
-            fits = [_fit(same, scores[:, output], settings.features) for same, scores in draws]
-            chosen, weights, intercept, r2 = fits[0]
-            stability = _stability([dict(zip(fit[0][:_COMPARED], abs(fit[1]))) for fit in fits])
-            conditions = [
-                LimeCondition(
-                    feature=data.names[data.free[at]],
-                    text=_condition(data.columns[data.free[at]], quartiles[at], x[data.free[at]]),
-                    weight=weight,
-                )
-                for at, weight in zip(chosen, weights)
-            ]
-            cases.append(
-                LimeCase(
-                    row=row,
-                    output=output,
-                    conditions=conditions,
-                    intercept=intercept,
-                    local_prediction=intercept + weights.sum(),
-                    r2=r2,
-                    stability=stability,
-                    reliable=bool(r2 >= settings.min_r2 and stability >= _STABLE),
-                )
-            )
+        cases += _explain_row(subject, row, neighbour_count, settings)
     return Lime(
         path=subject.predictor.path,
-        samples=samples,
+        samples=neighbour_count,
         seeds=settings.seeds,
         min_r2=settings.min_r2,
         cases=cases,
     )
 
 
-def _stability(leaders: list[dict[int, float]]) -> float:
-    """By weight, since the order of conditions that hardly matter is noise."""
-    pairs = list(itertools.permutations(leaders, 2))
-    recurring = sum(weight for own, other in pairs for at, weight in own.items() if at in other)
-    total = sum(weight for own, _ in pairs for weight in own.values())
-    return recurring / total if total else 1.0
+def _explain_row(
+    subject: ModelUnderAudit, row: int, neighbour_count: int, settings: LimeSettings
+) -> list[LimeCase]:
+    """Return an explanation of each output for one test row, from the fit with the first seed."""
+    x = subject.test.X[row]
+    conditions = [_row_condition(subject, column, x[column]) for column in subject.data.free]
+    neighbours_by_seed = [
+        _draw_neighbours(subject, x, conditions, neighbour_count, repeat)
+        for repeat in range(settings.seeds)
+    ]
+    cases = []
+    for output in range(len(subject.data.outputs)):
+        fits = [_fit(neighbours, output, settings.features) for neighbours in neighbours_by_seed]
+        fit = fits[0]
+        stability = _stability(fits)
+        weighted_conditions = [
+            LimeCondition(
+                feature=conditions[index].feature.name, text=conditions[index].text, weight=weight
+            )
+            for index, weight in fit.weights.items()
+        ]
+        case = LimeCase(
+            row=row,
+            output=output,
+            conditions=weighted_conditions,
+            intercept=fit.intercept,
+            local_prediction=fit.intercept + sum(fit.weights.values()),
+            r2=fit.r2,
+            stability=stability,
+            reliable=bool(fit.r2 >= settings.min_r2 and stability >= _MIN_STABILITY),
+        )
+        cases.append(case)
+    return cases
 
 
-def _quartiles(subject: ModelUnderAudit, at: int) -> np.ndarray | None:
-    seen = subject.fitted.distribution(at)
-    if subject.data.columns[at].has_levels or not len(seen.values):
-        return None
-    return np.unique(seen.quantiles(np.array([0.25, 0.5, 0.75])))
+def _row_condition(subject: ModelUnderAudit, column: int, value: float) -> _RowCondition:
+    """Return the condition that a row with this value meets. Quartiles are the training rows'."""
+    feature = subject.data.columns[column]
+    distribution = subject.fitted.distribution(column)
+    if feature.has_levels or np.isnan(value) or len(distribution.values) == 0:
+        return _RowCondition(column, feature, value, quartile=None)
+    inner_edges = np.unique(distribution.quantiles(np.array([0.25, 0.5, 0.75])))
+    edges = np.concatenate([[-np.inf], inner_edges, [np.inf]])
+    index = np.searchsorted(inner_edges, value)
+    return _RowCondition(column, feature, value, quartile=(edges[index], edges[index + 1]))
 
 
-def _bounds(edges: np.ndarray, value: float) -> tuple[float, float]:
-    at = int(np.searchsorted(edges, value))
-    return np.r_[-np.inf, edges][at], np.r_[edges, np.inf][at]
-
-
-def _neighbours(
+def _draw_neighbours(
     subject: ModelUnderAudit,
     x: np.ndarray,
-    quartiles: list[np.ndarray | None],
-    count: int,
+    conditions: list[_RowCondition],
+    neighbour_count: int,
     repeat: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each neighbour shares the row's bin in each feature, and its predictions.
+) -> _Neighbours:
+    """Return neighbours of the row `x`, of which the first is the row itself.
 
-    Each feature is drawn from its own training values, so whole numbers and gaps stay real.
+    Each cell is copied from a random training row, so that whole numbers stay whole, and missing
+    values are as common as in the data. `repeat` selects the seed.
     """
-    fitted, free = subject.fitted, subject.data.free
+    training = subject.fitted
     generator = subject.generator("lime", x, repeat)
-    if np.ptp(fitted.weights) == 0:
-        donors = generator.integers(len(fitted), size=(count, len(x)))
+    shape = (neighbour_count, len(x))
+    if np.ptp(training.weights) == 0:
+        donor_rows = generator.integers(len(training), size=shape)
     else:
-        donors = generator.choice(
-            len(fitted), (count, len(x)), p=fitted.weights / fitted.weights.sum()
-        )
-    X = np.array([column.take(rows) for column, rows in zip(fitted.X.T, donors.T)]).T
+        probabilities = training.weights / training.weights.sum()
+        donor_rows = generator.choice(len(training), shape, p=probabilities)
+    X = np.array([values.take(rows) for values, rows in zip(training.X.T, donor_rows.T)]).T
     X[0] = x
-    same = np.empty((count, len(free)), order="F")
-    for index, (at, edges) in enumerate(zip(free, quartiles)):
-        if edges is None or np.isnan(x[at]):
-            same[:, index] = arrays.same(X[:, at], x[at])
-        else:
-            low, high = _bounds(edges, x[at])
-            same[:, index] = (low < X[:, at]) & (X[:, at] <= high)
-    return same, subject.predictor.predict_made_up(X)
+
+    meets = np.empty((neighbour_count, len(conditions)), order="F")
+    for index, condition in enumerate(conditions):
+        meets[:, index] = condition.is_met(X[:, condition.column])
+    return _Neighbours(meets, subject.predictor.predict_made_up(X))
 
 
-def _fit(
-    same: np.ndarray, scores: np.ndarray, most: int
-) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """(features by falling weight, their weights, intercept, weighted R²)"""
-    width = 0.75 * np.sqrt(same.shape[1])
-    kernel = np.exp(-(same.shape[1] - same.sum(axis=1)) / (2 * width**2))
-    means, mean_score = kernel @ same / kernel.sum(), kernel @ scores / kernel.sum()
-    centred, target = same - means, scores - mean_score
-    gram, moment = (centred.T * kernel) @ centred, centred.T @ (kernel * target)
-    screened = np.linalg.solve(gram + 0.01 * np.eye(len(gram)), moment)
-    chosen = np.argsort(-np.abs(screened), kind="stable")[:most]
-    weights = np.linalg.solve(gram[np.ix_(chosen, chosen)] + np.eye(len(chosen)), moment[chosen])
-    unexplained = kernel @ (target - centred[:, chosen] @ weights) ** 2
-    r2 = 1 - unexplained / (kernel @ target**2) if np.ptp(scores) > 0 else np.nan
-    order = np.argsort(-np.abs(weights), kind="stable")
-    return chosen[order], weights[order], mean_score - means[chosen] @ weights, r2
+def _fit(neighbours: _Neighbours, output: int, max_conditions: int) -> _LocalFit:
+    """Return a ridge fit of one output, on the conditions that weigh most in a fit on them all."""
+    # This import is slow, and commands that only read a stored run never need it.
+    from sklearn.linear_model import Ridge
+
+    meets = neighbours.meets
+    predictions = neighbours.predictions[:, output]
+    condition_count = meets.shape[1]
+    # The squared distance from the explained row is the number of conditions that are not met.
+    squared_distances = condition_count - meets.sum(axis=1)
+    kernel_width = _KERNEL_WIDTH * np.sqrt(condition_count)
+    closeness = np.exp(-squared_distances / (2 * kernel_width**2))
+
+    screening = Ridge(alpha=_SCREENING_PENALTY).fit(meets, predictions, sample_weight=closeness)
+    chosen = _largest_first(screening.coef_)[:max_conditions]
+    design = meets[:, chosen]
+    ridge = Ridge(alpha=_FINAL_PENALTY).fit(design, predictions, sample_weight=closeness)
+
+    predictions_vary = np.ptp(predictions) > 0
+    r2 = ridge.score(design, predictions, sample_weight=closeness) if predictions_vary else np.nan
+    order = _largest_first(ridge.coef_)
+    weights = dict(zip(chosen[order].tolist(), ridge.coef_[order].tolist()))
+    return _LocalFit(weights, ridge.intercept_, r2)
 
 
-def _condition(feature: Feature, edges: np.ndarray | None, value: float) -> str:
-    if edges is None or np.isnan(value):
-        return f"{feature.name} = {show(feature.value(value))}"
-    low, high = _bounds(edges, value)
-    if high == np.inf:
-        return f"{feature.name} > {show(feature.value(low))}"
-    start = "" if low == -np.inf else f"{show(feature.value(low))} < "
-    return f"{start}{feature.name} ≤ {show(feature.value(high))}"
+def _largest_first(weights: np.ndarray) -> np.ndarray:
+    """Return the indices that sort the weights by falling absolute value."""
+    return np.argsort(-np.abs(weights), kind="stable")
+
+
+def _stability(fits: list[_LocalFit]) -> float:
+    """Return the share of one fit's leading conditions that lead in another, over all pairs.
+
+    Conditions count by their absolute weight, since the order of the unimportant ones is noise.
+    """
+    recurring_weight = 0.0
+    total_weight = 0.0
+    for fit, other_fit in itertools.permutations(fits, 2):
+        other_leaders = list(other_fit.weights)[:_LEADING_CONDITIONS]
+        for condition in list(fit.weights)[:_LEADING_CONDITIONS]:
+            weight = abs(fit.weights[condition])
+            total_weight += weight
+            if condition in other_leaders:
+                recurring_weight += weight
+    return recurring_weight / total_weight if total_weight else 1.0

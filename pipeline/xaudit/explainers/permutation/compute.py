@@ -1,4 +1,9 @@
-"""Shuffles each feature, and each group of features that go together."""
+"""Computes permutation importance on the external test.
+
+Shuffling a feature's column breaks its link with the target, and the rise in loss shows how much
+the model relies on it. Strongly associated features can stand in for each other, so each group of
+them is also shuffled as one. A *column set* is what is shuffled together: one feature or one group.
+"""
 
 from typing import Annotated, Literal
 
@@ -13,118 +18,187 @@ from xaudit.core import seeds
 from xaudit.core.config.fields import AnyCase, Share
 from xaudit.core.records import Array, Estimate, Record
 from xaudit.data.records import DataSummary
+from xaudit.data.rows import Rows
 from xaudit.metrics import bootstrap
 from xaudit.metrics.by_row import row_losses
 from xaudit.models.predictor import Edit
 
+_RESAMPLES = 200  # the bootstrap draws behind the intervals
+# The sampling error that may remain, as a share of the larger of the loss and its largest rise.
+_TOLERANCE = 0.05
+
+_LossName = Annotated[Literal["auto", "log_loss", "brier", "mse", "mae", "deviance"], AnyCase]
+
 
 class PermutationSettings(Method):
-    repeats: int = Field(10, ge=2, le=200, description="Shuffles per feature.")
-    loss: Annotated[Literal["auto", "log_loss", "brier", "mse", "mae", "deviance"], AnyCase] = (
-        Field("auto", description="`auto` is `log_loss`, `mse`, or with a distribution `deviance`.")
+    """The config's section `explain.permutation`."""
+
+    repeats: int = Field(10, ge=2, le=200, description="How often each feature is shuffled.")
+    loss: _LossName = Field(
+        "auto",
+        description="`auto` is `log_loss` for classes, `deviance` with `data.distribution`, and "
+        "otherwise `mse`.",
     )
-    group_above: Share = Field(0.7, description="Association from which features form a group.")
+    group_above: Share = Field(
+        0.7, description="Features that are associated this strongly are also shuffled as one."
+    )
     budget: Budget = 4_000_000
 
 
 class Shuffled(Record):
+    """What shuffling one feature, or one group of features, does to the loss."""
+
     features: list[str]
-    difference: Estimate
-    ratio: Estimate
-    repeats: Array
+    difference: Estimate  # the loss after shuffling minus the original loss
+    ratio: Estimate  # the loss after shuffling over the original loss
+    repeats: Array  # the difference in each of the shuffles
 
 
 class Permutation(Ranked):
+    """The permutation importance of every feature, and of each group of associated features."""
+
     title = "permutation"
-    loss: str
-    original: float
-    rows: int
-    single: dict[str, Shuffled]
+    loss: str  # its name, such as "log_loss"
+    original: float  # the loss without shuffling
+    rows: int  # how many test rows were used
+    single: dict[str, Shuffled]  # by feature
     groups: list[Shuffled]
 
     def importances(self) -> dict[str, float]:
+        """Return each feature's mean rise in loss."""
         return {name: result.difference.value for name, result in self.single.items()}
 
 
-_RESAMPLES = 200
-_TOLERANCE = 0.05  # of the loss, or of the largest rise if that is more
+class _Shuffler:
+    """Measures the losses of batches of test rows, and keeps the totals of all batches so far."""
+
+    def __init__(
+        self, subject: ModelUnderAudit, column_sets: list[list[int]], loss: str, repeats: int
+    ) -> None:
+        self._subject = subject
+        self._column_sets = column_sets
+        self._loss = loss
+        # Every column set gets the same shuffles, so that all are compared on equal terms.
+        self._shuffles = shuffles(len(subject.test), repeats, subject.seed)
+        # The rises in loss times the rows' weights, summed over the rows: [column set, repeat].
+        self.total_rises = np.zeros((len(column_sets), repeats))
+
+    def measure(self, positions: np.ndarray | slice) -> np.ndarray:
+        """Return the losses of these test rows, and add their rises to `total_rises`.
+
+        The result has a line for each row. It holds the row's mean rise in loss for each column
+        set, and last the row's original loss. Shuffled values come from the whole test.
+        """
+        test = self._subject.test
+        predictor = self._subject.predictor
+        power = self._subject.data.power
+        X = test.X[positions]
+        y = test.y[positions]
+        # A fast path differs from the model in the last digits, so it also predicts the unshuffled
+        # rows. On the general path, which is the budgeted one, the stored predictions serve.
+        unshuffled = (
+            self._subject.predictions[positions] if predictor.budgeted else predictor.predict(X)
+        )
+        original_losses = row_losses(self._loss, y, unshuffled, power)
+
+        donor_rows = self._shuffles[:, positions]
+        edits = (Edit(columns, test.X[:, columns], donor_rows) for columns in self._column_sets)
+        losses = np.empty((len(self._column_sets) + 1, len(X)))
+        losses[-1] = original_losses
+        for index, shuffled in enumerate(predictor.what_if(X, edits)):
+            rises = row_losses(self._loss, y, shuffled, power) - original_losses  # [repeat, row]
+            losses[index] = rises.mean(axis=0)
+            self.total_rises[index] += rises @ test.weights[positions]
+        return losses.T
 
 
 def explain(subject: ModelUnderAudit, settings: PermutationSettings) -> Permutation:
-    data, predictor = subject.data, subject.predictor
-    loss = settings.loss if settings.loss != "auto" else data.rules.shuffle_loss
-    sets = [[at] for at in data.free] + correlated_groups(data, settings.group_above)
-    test, cost = subject.test, len(sets) * settings.repeats
-    # Every feature gets the same shuffles, so that features are compared on equal terms.
-    orders, weighted = shuffles(len(test), settings.repeats, subject.seed), []
+    """Return the rise in loss for each feature and each group, with 95% intervals."""
+    data = subject.data
+    loss = data.rules.shuffle_loss if settings.loss == "auto" else settings.loss
+    single_columns = [[column] for column in data.free]
+    column_sets = single_columns + correlated_groups(data, settings.group_above)
 
-    def rises(positions: np.ndarray | slice) -> np.ndarray:
-        """[row, set], and then the row's loss as it is. New values come from the whole test."""
-        X, y, donors = test.X[positions], test.y[positions], orders[:, positions]
-        own = subject.predictions[positions] if predictor.budgeted else predictor.predict(X)
-        before = row_losses(loss, y, own, data.power)
-        by_row, by_repeat = np.empty((len(sets) + 1, len(X))), []
-        by_row[-1] = before
-        edits = (Edit(columns, test.X[:, columns], donors) for columns in sets)
-        for at, predictions in enumerate(predictor.what_if(X, edits)):
-            growth = row_losses(loss, y, predictions, data.power) - before
-            by_row[at] = growth.mean(axis=0)
-            by_repeat.append(growth @ test.weights[positions])
-        weighted.append(by_repeat)
-        return by_row.T
-
-    if sampling.is_cheap(subject, len(test), cost, settings.budget):
-        rows, by_row = test, rises(slice(None))
-    else:
-        most = predictor.affordable_rows(len(test), cost, settings.budget)
-        found = sampling.until_precise(subject, most, rises, lambda mean: _TOLERANCE * mean.max())
-        rows, by_row = test.take(found.positions), found.values
-    by_repeat = np.sum(weighted, axis=0) / rows.weights.sum()
+    shuffler = _Shuffler(subject, column_sets, loss, settings.repeats)
+    rows, losses = _measure_enough_rows(subject, shuffler, settings.budget)
+    original_loss = np.average(losses[:, -1], weights=rows.weights)
+    rises_by_set = shuffler.total_rises / rows.weights.sum()
 
     generator = seeds.generator(subject.seed, "permutation interval")
-    draws = bootstrap.means(by_row, rows, _RESAMPLES, generator)
-    original = np.average(by_row[:, -1], weights=rows.weights)
-    units = bootstrap.effective_clusters(rows)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        results = [
-            Shuffled(
-                features=[data.names[at] for at in columns],
-                difference=bootstrap.estimate(repeats.mean(), drawn, units),
-                ratio=bootstrap.estimate(
-                    1 + repeats.mean() / original, 1 + drawn / draws[:, -1], units
-                ),
-                repeats=repeats,
+    resampled = bootstrap.means(losses, rows, _RESAMPLES, generator)
+    clusters = bootstrap.effective_clusters(rows)
+    results = []
+    for index, columns in enumerate(column_sets):
+        rise = rises_by_set[index].mean()
+        resampled_rises = resampled[:, index]
+        # A perfect model has a loss of 0, which leaves the ratio undefined.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            resampled_ratios = 1 + resampled_rises / resampled[:, -1]
+            result = Shuffled(
+                features=[data.names[column] for column in columns],
+                difference=bootstrap.estimate(rise, resampled_rises, clusters),
+                ratio=bootstrap.estimate(1 + rise / original_loss, resampled_ratios, clusters),
+                repeats=rises_by_set[index],
             )
-            for columns, repeats, drawn in zip(sets, by_repeat, draws.T)
-        ]
+        results.append(result)
+
     return Permutation(
-        path=predictor.path,
+        path=subject.predictor.path,
         loss=loss,
-        original=original,
+        original=original_loss,
         rows=len(rows),
-        single={result.features[0]: result for result in results[: len(data.free)]},
-        groups=results[len(data.free) :],
+        single={result.features[0]: result for result in results[: len(single_columns)]},
+        groups=results[len(single_columns) :],
     )
 
 
-def shuffles(rows: int, repeats: int, seed: int) -> np.ndarray:
-    return np.array(
-        [seeds.generator(seed, "shuffle", at).permutation(rows) for at in range(repeats)]
+def _measure_enough_rows(
+    subject: ModelUnderAudit, shuffler: _Shuffler, budget: int
+) -> tuple[Rows, np.ndarray]:
+    """Return the rows that were used, and their losses as `_Shuffler.measure` gives them.
+
+    Every test row is used if that is cheap. Otherwise rows are added until the error is small.
+    """
+    test = subject.test
+    predictions_per_row = shuffler.total_rises.size
+    if sampling.is_cheap(subject, len(test), predictions_per_row, budget):
+        return test, shuffler.measure(slice(None))
+    max_rows = subject.predictor.affordable_rows(len(test), predictions_per_row, budget)
+    sample = sampling.until_precise(
+        subject, max_rows, shuffler.measure, lambda means: _TOLERANCE * means.max()
     )
+    return test.take(sample.positions), sample.values
 
 
-def correlated_groups(data: DataSummary, least: float) -> list[list[int]]:
-    """Sets of features that are linked by associations of at least `least`."""
+def shuffles(row_count: int, repeats: int, seed: int) -> np.ndarray:
+    """Return a permutation of the rows for each repeat, as [repeat, row]."""
+    generators = [seeds.generator(seed, "shuffle", repeat) for repeat in range(repeats)]
+    return np.array([generator.permutation(row_count) for generator in generators])
+
+
+def correlated_groups(data: DataSummary, min_strength: float) -> list[list[int]]:
+    """Return the groups of columns that chains of strong associations link.
+
+    A group has at least two columns. Derived features are left out, since they cannot be shuffled.
+    """
+    # This import is slow, and commands that only read a stored run never need it.
     from scipy.sparse import coo_array, csgraph
 
-    position = {data.names[at]: at for at in data.free}
-    links = [
-        [position[name] for name in pair.features]
-        for pair in data.associations
-        if pair.strength >= least and all(name in position for name in pair.features)
-    ]
+    column_by_name = {data.names[column]: column for column in data.free}
+    links = []
+    for association in data.associations:
+        can_be_shuffled = all(name in column_by_name for name in association.features)
+        if can_be_shuffled and association.strength >= min_strength:
+            links.append([column_by_name[name] for name in association.features])
     if not links:
         return []
-    graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(data.names),) * 2)
-    _, label = csgraph.connected_components(graph, directed=False)
-    return [np.flatnonzero(label == at).tolist() for at in np.flatnonzero(np.bincount(label) > 1)]
+
+    column_count = len(data.names)
+    graph = coo_array(
+        (np.ones(len(links)), np.transpose(links)), shape=(column_count, column_count)
+    )
+    _, component_of_column = csgraph.connected_components(graph, directed=False)
+    linked_components = np.flatnonzero(np.bincount(component_of_column) > 1)
+    return [
+        np.flatnonzero(component_of_column == component).tolist() for component in linked_components
+    ]

@@ -1,7 +1,12 @@
-"""Fits a linear model and a tree to the model's predictions, and judges them on other rows."""
+"""Computes the surrogates, and judges whether each copies the audited model well enough to use.
+
+A surrogate is a linear model or a small tree that is fitted to the audited model's predictions. Its
+*fidelity* is how closely it reproduces them on rows that it was not fitted on. That is R², except
+for a *crisp* tree, which copies decided classes and is judged by how often it decides alike.
+"""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,206 +14,173 @@ from pydantic import Field
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Method
 from xaudit.analysis.schema.results import Explanation
-from xaudit.core import arrays, seeds, wording
+from xaudit.core import arrays, wording
 from xaudit.core.config.fields import AnyCase, Share
 from xaudit.core.records import Number, Record
-from xaudit.data.preparing.split import halves
-from xaudit.explainers.coefficients import compute as coefficients
-from xaudit.explainers.coefficients.compute import Coefficients
-from xaudit.explainers.tree import describe
-from xaudit.explainers.tree.records import TreeDescription, TreeSettings
-from xaudit.explainers.tree.view import TreeView
+from xaudit.explainers.coefficients.compute import Coefficients, from_weights
+from xaudit.explainers.surrogate import fitting
+from xaudit.explainers.tree.describe import describe
+from xaudit.explainers.tree.records import MAX_DIAGRAM_LEAVES, TreeDescription, TreeSettings
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.performance import Scored, default_score, plain_metric
-from xaudit.models import encoding
-from xaudit.models.encoding import Encoder, InputNeeds
-from xaudit.models.linear_predictor import LinearPredictor
-from xaudit.models.model import Model
-from xaudit.models.records import ModelCard
+
+_ROUNDING_NOISE = 1e-12
 
 
 class SurrogateSettings(Method):
-    min_fidelity: Share = Field(0.7, description="R² below which a surrogate is unusable.")
-    leaves: int = Field(8, ge=2, le=64, description="Leaves of the pruned surrogate tree.")
+    """The config's section `explain.surrogate`."""
+
+    min_fidelity: Share = Field(
+        0.7, description="A surrogate that copies the model with a lower R² is unusable."
+    )
+    leaves: int = Field(8, ge=2, le=64, description="The most leaves that the surrogate tree has.")
     tree: Annotated[Literal["probabilistic", "crisp"], AnyCase] = Field(
         "probabilistic", description="Whether the tree copies probabilities or decided classes."
     )
 
 
 class SurrogateFit(Record):
+    """One surrogate, with how well it copies the model. A regression has no decisions to share."""
+
     kind: Literal["linear", "logistic", "tree"]
-    r2: Number
-    agreement: float | None
-    majority_share: float | None
-    score: Number
+    r2: Number  # against the model's predictions; NaN if those do not vary
+    agreement: float | None  # the share of the rows that it decides as the model does
+    majority_share: float | None  # the share of the rows that get the model's commonest decision
+    score: Number  # `Surrogates.metric`, against the true target
     usable: bool
-    reason: str
-    importance: dict[str, float]
+    reason: str  # why it is usable or not, as a clause
+    importance: dict[str, float]  # by feature
+    # A surrogate has one of these two, according to its kind.
     coefficients: Coefficients | None = None
     tree: TreeDescription | None = None
 
 
 class Surrogates(Explanation):
-    metric: str
-    model_score: Number
-    trained_on: str
+    """The linear and the tree surrogate, and the rows that they were fitted and judged on."""
+
+    metric: str  # the name of the metric in `model_score` and in each fit's `score`
+    model_score: Number  # the audited model's, on the judged rows
+    trained_on: str  # which rows they were fitted on, in words
     training_rows: int
     judged_rows: int
     min_fidelity: float
     fits: list[SurrogateFit]
 
 
-_MOST_TRAINING_CELLS = 2**24
-_INVERSE_PENALTY, _MOST_NEWTON_UNKNOWNS = 100, 600
-
-
 @dataclass(frozen=True)
-class Halves:
-    """Neither was seen by the black box, and they share no unit."""
+class _Assessment:
+    """The fields of `SurrogateFit` that come from comparing a surrogate with the model."""
 
-    training: Scored
-    judged: Scored
-    trained_on: str
+    r2: float
+    agreement: float | None
+    majority_share: float | None
+    score: float
+    usable: bool
+    reason: str
 
 
 def explain(subject: ModelUnderAudit, settings: SurrogateSettings) -> Surrogates:
-    data, halves = subject.data, split(subject)
-    judged, metric = halves.judged, plain_metric(data)
-    linear, tree = _fit_linear(subject, halves.training), fit_tree(subject, settings)
-    terms = [linear.term(at, column) for at, column in enumerate(halves.training.rows.X.T)]
-    spreads = [arrays.weighted_sd(term, halves.training.rows.weights).mean() for term in terms]
-    description = describe.describe(tree, judged.rows, TreeSettings(leaves=32), subject.seed)
-    crisp = tree.kind == "crisp"
-    fits = [
-        SurrogateFit(
-            kind="logistic" if data.classes else "linear",
-            **_judge(subject, judged, linear.predict(judged.rows.X), settings, crisp=False),
-            importance=dict(zip(data.names, spreads)),
-            coefficients=coefficients.describe(linear, halves.training.rows),
-        ),
-        SurrogateFit(
-            kind="tree",
-            **_judge(subject, judged, tree.predict(judged.rows.X), settings, crisp),
-            importance=description.importance,
-            tree=description,
-        ),
-    ]
+    """Return a linear and a tree surrogate, each with whether it can stand in for the model."""
+    split = fitting.split_rows(subject)
+    judged = split.judged
     return Surrogates(
-        metric=metric,
-        model_score=default_score(data, judged.rows, judged.predictions),
-        trained_on=halves.trained_on,
-        training_rows=len(halves.training.rows),
+        metric=plain_metric(subject.data),
+        model_score=default_score(subject.data, judged.rows, judged.predictions),
+        trained_on=split.trained_on,
+        training_rows=len(split.training.rows),
         judged_rows=len(judged.rows),
         min_fidelity=settings.min_fidelity,
-        fits=fits,
+        fits=[_linear_surrogate(subject, settings), _tree_surrogate(subject, settings)],
     )
 
 
-def split(subject: ModelUnderAudit) -> Halves:
-    """Made once, since unlabelled rows have to be scored by the model."""
-    return subject.shared("halves", lambda: _split(subject))
-
-
-def _split(subject: ModelUnderAudit) -> Halves:
-    test, unlabelled = subject.test, subject.unlabelled
-    most = _MOST_TRAINING_CELLS // (test.X.shape[1] * 4 * len(subject.data.outputs))
-    if unlabelled is not None and len(unlabelled):
-        rows = unlabelled.take(seeds.sample(len(unlabelled), most, subject.seed, "surrogate"))
-        training = Scored(rows, subject.predictor.predict_exactly(rows.X))
-        return Halves(training, Scored(test, subject.predictions), "the unlabelled rows")
-    first = halves(test, subject.seed)
-    taught = np.flatnonzero(first)[seeds.sample(int(first.sum()), most, subject.seed, "surrogate")]
-    training, judged = (Scored(test.take(at), subject.predictions[at]) for at in (taught, ~first))
-    return Halves(training, judged, "one half of the external test")
-
-
-def fit_tree(subject: ModelUnderAudit, settings: SurrogateSettings) -> TreeView:
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
-    training = split(subject).training
-    rows = training.rows
-    encoder = Encoder(subject.data, encoding.fit(subject.data, rows, InputNeeds(0, True, False)))
-    crisp = bool(subject.data.classes) and settings.tree == "crisp"
-    unfitted = (DecisionTreeClassifier if crisp else DecisionTreeRegressor)(
-        max_leaf_nodes=settings.leaves,
-        min_samples_leaf=max(len(rows) // 200, 1),
-        random_state=subject.seed,
-    )
-    targets = decide(training.predictions, subject.threshold) if crisp else training.predictions
-    estimator = subject.shared(
-        ("surrogate tree", crisp, settings.leaves, subject.threshold),
-        lambda: unfitted.fit(encoder(rows.X), targets, sample_weight=rows.weights),
-    )
-    # A crisp tree's leaves count decisions, so its majority is the decision.
-    threshold = 0.5 if crisp else subject.threshold
-    return TreeView(subject.data, estimator, encoder, rows, targets, threshold)
-
-
-def _fit_linear(subject: ModelUnderAudit, training: Scored) -> LinearPredictor:
-    from sklearn.linear_model import LinearRegression
-
-    data, rows, targets = subject.data, training.rows, training.predictions
-    inputs = encoding.fit(data, rows, InputNeeds())
-    design = Encoder(data, inputs)(rows.X)
-    if data.classes:
-        estimator = soft_logistic(design, targets, rows.weights)
-    else:
-        estimator = LinearRegression().fit(design, targets[:, 0], sample_weight=rows.weights)
-    card = ModelCard(library="sklearn", estimator=type(estimator).__name__, inputs=inputs)
-    return LinearPredictor(Model(data, card, estimator))
-
-
-def soft_logistic(design: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Any:
-    """Logistic regression on probabilities [row, class], or on the positive class's alone."""
-    from sklearn.linear_model import LogisticRegression
-
-    model = LogisticRegression(C=_INVERSE_PENALTY)
-    if design.shape[1] * targets.shape[1] <= _MOST_NEWTON_UNKNOWNS:
-        # The usual tolerance leaves a rare level's coefficient wrong in its third digit.
-        model.set_params(solver="newton-cholesky", tol=1e-7)
-    shares = np.hstack([1 - targets, targets]) if targets.shape[1] == 1 else targets
-    return model.fit(  # each row stands once per class, weighted by its probability
-        np.tile(design, (shares.shape[1], 1)),
-        np.repeat(np.arange(shares.shape[1]), len(design)),
-        sample_weight=(shares.T * (weights / weights.mean())).ravel(),
+def _linear_surrogate(subject: ModelUnderAudit, settings: SurrogateSettings) -> SurrogateFit:
+    """Return the linear surrogate. A feature's importance is its term's standard deviation."""
+    split = fitting.split_rows(subject)
+    training_rows = split.training.rows
+    linear = fitting.fit_linear(subject)
+    importance = {}
+    for column, name in enumerate(subject.data.names):
+        term = linear.term(column, training_rows.X[:, column])
+        importance[name] = arrays.weighted_sd(term, training_rows.weights).mean()
+    predictions = linear.predict(split.judged.rows.X)
+    assessment = _assess(subject, split.judged, predictions, settings.min_fidelity, is_crisp=False)
+    return SurrogateFit(
+        kind="logistic" if subject.data.classes else "linear",
+        importance=importance,
+        coefficients=from_weights(linear, training_rows),
+        **vars(assessment),
     )
 
 
-def _judge(
+def _tree_surrogate(subject: ModelUnderAudit, settings: SurrogateSettings) -> SurrogateFit:
+    """Return the tree surrogate. Importance is a feature's share of the decrease in impurity."""
+    judged = fitting.split_rows(subject).judged
+    tree = fitting.fit_tree(subject, settings.leaves, settings.tree)
+    description = describe(tree, judged.rows, TreeSettings(leaves=MAX_DIAGRAM_LEAVES), subject.seed)
+    predictions = tree.predict(judged.rows.X)
+    is_crisp = tree.kind == "crisp"
+    assessment = _assess(subject, judged, predictions, settings.min_fidelity, is_crisp)
+    return SurrogateFit(
+        kind="tree", importance=description.importance, tree=description, **vars(assessment)
+    )
+
+
+def _assess(
     subject: ModelUnderAudit,
     judged: Scored,
-    copied: np.ndarray,
-    settings: SurrogateSettings,
-    crisp: bool,
-) -> dict:
-    data, rows, original = subject.data, judged.rows, judged.predictions
-    missed = np.average((original - copied) ** 2, axis=0, weights=rows.weights).sum()
-    varies = np.ptp(original, axis=0).any()
-    r2 = 1 - missed / (arrays.weighted_sd(original, rows.weights) ** 2).sum() if varies else np.nan
-    measure, fidelity, agreement, majority = "R²", r2, None, None
-    if data.classes:
-        decided = decide(original, subject.threshold)
-        agrees = decided == decide(copied, 0.5 if crisp else subject.threshold)
-        agreement = float(np.average(agrees, weights=rows.weights))
-        majority = float(np.bincount(decided, rows.weights).max() / rows.weights.sum())
-        if crisp:
-            measure = "agreement beyond the majority class"
-            fidelity = (agreement - majority) / (1 - majority) if majority < 1 else np.nan
+    surrogate_predictions: np.ndarray,
+    min_fidelity: float,
+    is_crisp: bool,
+) -> _Assessment:
+    """Return how well a surrogate's predictions [row, output] copy the model's in `judged`."""
+    model_varies = np.ptp(judged.predictions, axis=0).any()
+    r2 = _r2(judged, surrogate_predictions) if model_varies else np.nan
+    fidelity_name = "R²"
+    fidelity = r2
 
-    usable, limit = False, f"{settings.min_fidelity:g}"
-    if not varies:
+    agreement = None
+    majority_share = None
+    fails_to_beat_majority = False
+    if subject.data.classes:
+        agreement, majority_share = _agreement(subject, judged, surrogate_predictions, is_crisp)
+        fails_to_beat_majority = agreement <= majority_share + _ROUNDING_NOISE
+        if is_crisp and not fails_to_beat_majority:
+            fidelity_name = "agreement beyond the majority class"
+            fidelity = (agreement - majority_share) / (1 - majority_share)
+
+    usable = False
+    if not model_varies:
         reason = "the model's predictions do not vary"
-    elif agreement is not None and majority is not None and agreement <= majority + 1e-12:
+    elif fails_to_beat_majority:
         reason = "it agrees with the model no more often than always naming the majority class"
     else:
-        usable = bool(fidelity >= settings.min_fidelity)
-        verdict = "reaches" if usable else "is below"
-        reason = f"its {measure} of {wording.fit(fidelity)} {verdict} the required {limit}"
-    return {
-        "r2": r2,
-        "agreement": agreement,
-        "majority_share": majority,
-        "score": default_score(data, rows, copied),
-        "usable": usable,
-        "reason": reason,
-    }
+        usable = bool(fidelity >= min_fidelity)
+        verb = "reaches" if usable else "is below"
+        reason = (
+            f"its {fidelity_name} of {wording.fit(fidelity)} {verb} the required {min_fidelity:g}"
+        )
+    score = default_score(subject.data, judged.rows, surrogate_predictions)
+    return _Assessment(r2, agreement, majority_share, score, usable, reason)
+
+
+def _r2(judged: Scored, surrogate_predictions: np.ndarray) -> float:
+    """Return the share of the variance of the model's predictions that the surrogate explains."""
+    weights = judged.rows.weights
+    squared_errors = (judged.predictions - surrogate_predictions) ** 2
+    unexplained = np.average(squared_errors, axis=0, weights=weights).sum()
+    total = (arrays.weighted_sd(judged.predictions, weights) ** 2).sum()
+    return 1 - unexplained / total
+
+
+def _agreement(
+    subject: ModelUnderAudit, judged: Scored, surrogate_predictions: np.ndarray, is_crisp: bool
+) -> tuple[float, float]:
+    """Return the share of rows that are decided alike, and that of the commonest decision."""
+    weights = judged.rows.weights
+    model_decisions = decide(judged.predictions, subject.threshold)
+    surrogate_threshold = fitting.CRISP_THRESHOLD if is_crisp else subject.threshold
+    surrogate_decisions = decide(surrogate_predictions, surrogate_threshold)
+    agreement = np.average(model_decisions == surrogate_decisions, weights=weights)
+    majority_share = np.bincount(model_decisions, weights).max() / weights.sum()
+    return float(agreement), float(majority_share)

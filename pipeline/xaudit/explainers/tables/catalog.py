@@ -1,6 +1,8 @@
-"""The analyses that have no switch and judge nothing, in the report's order.
+"""The list of all validation tables. To add one, write its file and import it here.
 
-A new one needs its file, and a line here. Its settings become keys at the top of the config.
+The imports are the list: every `Analysis` among this module's names is collected below. Their order
+is the order of the report, so the linter must neither sort nor remove them. A table's settings
+become keys at the top level of the config.
 """
 
 # ruff: noqa: F401, I001
@@ -10,6 +12,6 @@ from xaudit.explainers.tables.experience import EXPERIENCE
 from xaudit.explainers.tables.swaps import SWAPS
 from xaudit.explainers.tables.stress import SCENARIOS
 
-VALIDATION_TABLES = {
-    entry.name: entry for entry in list(vars().values()) if isinstance(entry, Analysis)
-}
+_IMPORTED = list(globals().values())
+
+VALIDATION_TABLES = {entry.name: entry for entry in _IMPORTED if isinstance(entry, Analysis)}

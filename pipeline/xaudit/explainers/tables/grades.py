@@ -1,10 +1,17 @@
-"""The grade table: how each band of scores turned out, and how the rows spread over the bands."""
+"""The grade table of a binary model: how the rows in each band of scores turned out.
+
+A *grade* is a band of scores, as on a bank's rating scale, and an *event* is a row of the positive
+class. Each grade's observed rate of events is compared with its mean prediction by Jeffreys' test,
+whose p-value is small if the model understates the rate.
+"""
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from pydantic import Field, field_validator
+from scipy.special import betainc
 
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Fold, Sheet, Table, Text
@@ -16,152 +23,210 @@ from xaudit.core.config.fields import ConfigSection, Many
 from xaudit.core.config.source import Problem
 from xaudit.core.records import Number, Record
 from xaudit.core.wording import count, number, percent
-from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import effective_count
 
-_LEVEL = 0.05
-
-
-class Grade(Record):
-    """Counts are of rows, and everything else is weighted."""
-
-    up_to: float | None
-    rows: int
-    events: int
-    share: float
-    predicted: Number
-    observed: Number
-    p_value: Number
-    lift: Number
-    gain: float  # the share of all events that is in this grade or a higher one
-
-
-class Grading(Record):
-    edges: list[float]
-    grades: list[Grade]
-    concentration: float  # Herfindahl's index
-
-
-def grade_of(edges: list[float], scores: np.ndarray) -> np.ndarray:
-    """From 0. A score on an edge is in the lower grade."""
-    return np.searchsorted(edges, scores)
-
-
-def measure(subject: ModelUnderAudit, stated: list[float]) -> Grading:
-    test, scores, probabilities = (
-        subject.test,
-        subject.predictions[:, 0],
-        subject.data.probabilities,
-    )
-    if stated:
-        edges = [edge for edge in stated if edge < 1 or not probabilities]
-    else:
-        deciles, _ = arrays.quantile_bands(scores, test.weights, 10)
-        edges = deciles.tolist()
-    member = grade_of(edges, scores)
-    grades = [
-        _grade(test, scores, member, at, edge, probabilities)
-        for at, edge in enumerate([*edges, None])
-    ]
-    return Grading(edges=edges, grades=grades, concentration=sum(one.share**2 for one in grades))
-
-
-def _grade(
-    test: Rows, scores: np.ndarray, member: np.ndarray, at: int, edge: float | None, tested: bool
-) -> Grade:
-    from scipy.special import betainc
-
-    own, events = member == at, test.weights * test.y
-    weights = test.weights[own]
-    predicted, observed = (weights @ v[own] / (weights.sum() or np.nan) for v in (scores, test.y))
-    rows = effective_count(weights)
-    jeffreys = betainc(rows * observed + 0.5, rows * (1 - observed) + 0.5, predicted)
-    return Grade(
-        up_to=edge,
-        rows=own.sum(),
-        events=test.y[own].sum(),
-        share=weights.sum() / test.weights.sum(),
-        predicted=predicted,
-        observed=observed,
-        p_value=jeffreys if tested else np.nan,
-        lift=observed * test.weights.sum() / events.sum(),
-        gain=events[member >= at].sum() / events.sum(),
-    )
+_SIGNIFICANCE_LEVEL = 0.05
 
 
 class GradeSettings(ConfigSection):
+    """The key `grades`, at the top level of the config."""
+
     grades: Many[float] = Field(
-        [], max_length=100, description="The grades' upper edges, rising; by default deciles."
+        [],
+        max_length=100,
+        description="The grades' upper edges, in rising order. By default the grades are deciles.",
     )
 
     @field_validator("grades")
     @classmethod
-    def _rising(cls, edges: list[float]) -> list[float]:
-        for lower, upper in zip(edges, edges[1:]):
+    def _require_rising(cls, edges: list[float]) -> list[float]:
+        for lower, upper in pairwise(edges):
             if upper <= lower:
                 raise ValueError(f"the edges must rise, and {upper:g} comes after {lower:g}.")
         return edges
 
 
-def _problems(s: PlanningContext[GradeSettings]) -> Iterator[Problem]:
-    edges = s.settings.grades
-    if edges and not s.data.rules.has_threshold:
-        yield s.unsuited_problem("grades")
-    elif edges and s.setup.trains_every_model:
-        for edge in edges:
-            if not 0 < edge <= 1:
-                yield ("grades",), f"expected probabilities such as 0.05, not {edge:g}."
-                break
+class Grade(Record):
+    """One grade of the external test. `rows` and `events` are counts; all else is weighted.
+
+    A grade without rows has NaN for its rates.
+    """
+
+    up_to: float | None  # its highest score, or None for the last grade
+    rows: int
+    events: int
+    share: float  # of all rows
+    predicted: Number  # the mean score
+    observed: Number  # the rate of events
+    p_value: Number  # of Jeffreys' test; NaN if the scores are not probabilities
+    lift: Number  # its rate of events over that of all rows
+    gain: float  # the share of all events that is in this grade or a higher one
+
+
+class Grading(Record):
+    """The whole grade table."""
+
+    edges: list[float]  # the scores that divide the grades
+    grades: list[Grade]  # from the lowest scores up
+    concentration: float  # Herfindahl's index: the sum of the grades' squared shares
+
+
+def grade_of(edges: list[float], scores: np.ndarray) -> np.ndarray:
+    """Return each score's grade, counted from 0. A score on an edge is in the lower grade."""
+    return np.searchsorted(edges, scores)
+
+
+def measure(subject: ModelUnderAudit, configured_edges: list[float]) -> Grading:
+    """Return the grade table of the external test. Without configured edges, it has deciles."""
+    scores = subject.predictions[:, 0]
+    if not configured_edges:
+        decile_edges, _ = arrays.quantile_bands(scores, subject.test.weights, 10)
+        edges = decile_edges.tolist()
+    elif subject.data.probabilities:
+        # No probability exceeds 1, so an edge there would only add an empty grade.
+        edges = [edge for edge in configured_edges if edge < 1]
+    else:
+        edges = list(configured_edges)
+
+    grade_of_row = grade_of(edges, scores)
+    grades = [
+        _measure_grade(subject, grade_of_row, index, upper_edge)
+        for index, upper_edge in enumerate([*edges, None])
+    ]
+    concentration = sum(grade.share**2 for grade in grades)
+    return Grading(edges=edges, grades=grades, concentration=concentration)
+
+
+def _measure_grade(
+    subject: ModelUnderAudit, grade_of_row: np.ndarray, index: int, upper_edge: float | None
+) -> Grade:
+    """Return the record of the grade with this index."""
+    test = subject.test
+    is_member = grade_of_row == index
+    weights = test.weights[is_member]
+    grade_weight = weights.sum() or np.nan  # An empty grade gets NaN for its rates.
+    predicted = weights @ subject.predictions[is_member, 0] / grade_weight
+    observed = weights @ test.y[is_member] / grade_weight
+    p_value = np.nan
+    if subject.data.probabilities:
+        p_value = _jeffreys_p_value(predicted, observed, effective_count(weights))
+
+    weighted_events = test.weights * test.y
+    return Grade(
+        up_to=upper_edge,
+        rows=is_member.sum(),
+        events=test.y[is_member].sum(),
+        share=weights.sum() / test.weights.sum(),
+        predicted=predicted,
+        observed=observed,
+        p_value=p_value,
+        lift=observed * test.weights.sum() / weighted_events.sum(),
+        gain=weighted_events[grade_of_row >= index].sum() / weighted_events.sum(),
+    )
+
+
+def _jeffreys_p_value(predicted: float, observed: float, sample_size: float) -> float:
+    """Return the probability that the true rate is at most `predicted`, under Jeffreys' prior."""
+    events = sample_size * observed
+    non_events = sample_size * (1 - observed)
+    return betainc(events + 0.5, non_events + 0.5, predicted)
+
+
+def _problems(context: PlanningContext[GradeSettings]) -> Iterator[Problem]:
+    """Yield a problem if grades are configured but the target or the scores do not suit them."""
+    edges = context.settings.grades
+    if not edges:
+        return
+    if not context.data.rules.has_threshold:
+        yield context.unsuited_problem("grades")
+    elif context.setup.trains_every_model:  # Only a loaded model can have scores on another scale.
+        improbable = [edge for edge in edges if not 0 < edge <= 1]
+        if improbable:
+            yield ("grades",), f"expected probabilities such as 0.05, not {improbable[0]:g}."
 
 
 def _blocks(page: Page) -> Iterator[Block]:
+    """Yield the table and a note on it. They are folded unless the user configured the grades."""
     yield from page.why_absent("grading")
-    if not (found := page.find(Grading)):
+    grading = page.find(Grading)
+    if grading is None:
         return
-    tested, grades = page.data.probabilities, found.grades
-    rows = [
-        [str(at), "" if g.up_to is None else number(g.up_to), f"{g.rows:,}", f"{g.events:,}"]
-        + (
-            [number(g.predicted), number(g.observed), *[_p(g.p_value)] * tested]
-            + [number(g.lift, 2), percent(g.gain)]
-            if g.rows
-            else [""] * (4 + tested)
-        )
-        for at, g in enumerate(grades, 1)
-    ]
-    head = ["Grade", "Up to", "Rows", "Events", "Predicted" if tested else "Mean score", "Observed"]
-    head += [*["Jeffreys p"] * tested, "Lift", "Events from here up"]
-    filled, low = sum(g.rows > 0 for g in grades), sum(g.p_value < _LEVEL for g in grades)
+    grades = grading.grades
     title = f"The table of {count(len(grades), 'grade')}"
     note = (
         f"An event is a row of {page.quoted(page.data.classes[1])}. The Herfindahl index is "
-        f"{number(found.concentration)}; even grades would give {number(1 / len(grades))}."
+        f"{number(grading.concentration)}; even grades would give {number(1 / len(grades))}."
     )
-    if tested:
-        title += f": {low or 'none'} with p under {_LEVEL:g}"
+    if page.data.probabilities:
+        significant_count = sum(grade.p_value < _SIGNIFICANCE_LEVEL for grade in grades)
+        tested_count = sum(grade.rows > 0 for grade in grades)
+        by_chance = number(_SIGNIFICANCE_LEVEL * tested_count, 1)
+        title += f": {significant_count or 'none'} with p under {_SIGNIFICANCE_LEVEL:g}"
         note += (
             " A small p means that a grade's rate is understated. By chance, "
-            f"{number(_LEVEL * filled, 1)} of these grades would be under {_LEVEL:g}."
+            f"{by_chance} of these grades would be under {_SIGNIFICANCE_LEVEL:g}."
         )
-    table: list[Block] = [Table(head, rows, 1), Text(note, "note")]
-    yield from table if GRADING.settings_in(page.config).grades else [Fold(title, table)]
+
+    content: list[Block] = [_table(grades, page.data.probabilities), Text(note, "note")]
+    if GRADING.settings_in(page.config).grades:
+        yield from content
+    else:
+        yield Fold(title, content)
 
 
-def _p(value: float) -> str:
-    return "" if math.isnan(value) else "under 0.001" if value < 0.001 else f"{value:.3f}"
+def _table(grades: list[Grade], has_p_values: bool) -> Table:
+    """Return a table with a row for each grade. An empty grade has only its edge and counts."""
+    head = ["Grade", "Up to", "Rows", "Events"]
+    if has_p_values:
+        head += ["Predicted", "Observed", "Jeffreys p"]
+    else:
+        head += ["Mean score", "Observed"]
+    head += ["Lift", "Events from here up"]
+
+    rows = []
+    for grade_number, grade in enumerate(grades, start=1):
+        upper_edge = "" if grade.up_to is None else number(grade.up_to)
+        row = [str(grade_number), upper_edge, f"{grade.rows:,}", f"{grade.events:,}"]
+        if grade.rows:
+            row += [number(grade.predicted), number(grade.observed)]
+            if has_p_values:
+                row.append(_p_value_text(grade.p_value))
+            row += [number(grade.lift, 2), percent(grade.gain)]
+        else:
+            row += [""] * (len(head) - len(row))
+        rows.append(row)
+    return Table(head, rows, figures_from=1)
+
+
+def _p_value_text(p_value: float) -> str:
+    if math.isnan(p_value):
+        return ""
+    if p_value < 0.001:
+        return "under 0.001"
+    return f"{p_value:.3f}"
 
 
 def _sheets(page: Page) -> Iterator[Sheet]:
-    if found := page.find(Grading):
-        yield Sheet("Grades", [{"grade": at, **dict(g)} for at, g in enumerate(found.grades, 1)])
+    """Yield the workbook's sheet, with a row for each grade."""
+    if grading := page.find(Grading):
+        rows = [
+            {"grade": grade_number, **dict(grade)}
+            for grade_number, grade in enumerate(grading.grades, start=1)
+        ]
+        yield Sheet("Grades", rows)
+
+
+def _arguments(context: PlanningContext[GradeSettings]) -> tuple | None:
+    """Return the arguments of `measure`, or None if the target is not binary."""
+    return (context.settings.grades,) if context.data.rules.has_threshold else None
 
 
 GRADING: Analysis[GradeSettings] = Analysis(
-    "grading",
-    Grading,
-    measure,
-    lambda s: (s.settings.grades,) if s.data.rules.has_threshold else None,
-    section=ReportSection("calibration", "", _blocks, _sheets),
+    name="grading",
+    record=Grading,
+    compute=measure,
+    arguments=_arguments,
+    section=ReportSection(id="calibration", title="", blocks=_blocks, sheets=_sheets),
     settings=GradeSettings,
     problems=_problems,
 )

@@ -1,4 +1,8 @@
-"""Stress: predictions and decisions under the config's named changes of inputs."""
+"""Stress scenarios: how the predictions and decisions change if some inputs change for all rows.
+
+The config names each scenario and lists its changes, as in `downturn: {Income: "-20%"}`. The whole
+external test is changed like that and predicted again.
+"""
 
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
@@ -20,60 +24,13 @@ from xaudit.core.wording import apart, count, exact, listing, percent
 from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature, show
 from xaudit.data.rows import Rows
+from xaudit.explainers.base import STRESS
 from xaudit.metrics.by_row import decide
-
-_Given = dict[str, dict[str, str]]
-
-
-class Change(Record):
-    kind: Literal["percent", "add", "set"]
-    value: Value
-
-    @classmethod
-    def parse(cls, feature: Feature, text: str) -> Self:
-        text = text.strip()
-        signed = text.replace("\N{MINUS SIGN}", "-")
-        if feature.has_levels or not signed.startswith(("+", "-")):
-            if not feature.has_levels and text.endswith("%") and not text.startswith("="):
-                raise ConfigError(f"say which way, such as +{text} or -{text}.")
-            given = text if feature.has_levels else signed.removeprefix("=")
-            return cls(kind="set", value=feature.value(parse_value(feature, given)))
-        if (relative := text.endswith("%")) and feature.kind == "date":
-            raise ConfigError("a date moves by days, such as +30.")
-        amount = Feature(name=feature.name, kind="numeric")
-        size = parse_value(amount, signed[1:].removesuffix("%")) * (1 if text[0] == "+" else -1)
-        return cls(kind="percent" if relative else "add", value=size)
-
-    def applied(self, feature: Feature, column: np.ndarray) -> np.ndarray:
-        if self.kind == "set":
-            return np.full(len(column), feature.code(self.value))
-        assert isinstance(self.value, float)
-        return column + self.value if self.kind == "add" else column * (1 + self.value / 100)
-
-    @property
-    def text(self) -> str:
-        if self.kind == "set" or not isinstance(self.value, float):
-            return f"set to {show(self.value)}"
-        return f"{'+' * (self.value >= 0)}{exact(self.value)}{'%' * (self.kind == 'percent')}"
-
-
-class Scenario(Record):
-    changes: dict[str, Change]
-    mean_before: float
-    mean_after: float
-    decided_before: float | None = None  # the share of rows that get the output's class
-    decided_after: float | None = None
-    flipped_rows: int | None = None
-    outside_rows: int  # that it pushes out of the training range of some feature
-
-
-class Scenarios(Record):
-    output: int
-    rows: int
-    by_name: dict[str, Scenario]
 
 
 class StressSettings(ConfigSection):
+    """The key `stress`, at the top level of the config."""
+
     stress: dict[str, Annotated[dict[Column, Label], Field(min_length=1)]] = Field(
         {},
         max_length=100,
@@ -81,106 +38,229 @@ class StressSettings(ConfigSection):
     )
 
 
-def _problems(s: PlanningContext[StressSettings]) -> Iterator[Problem]:
-    for name, changes in s.settings.stress.items():
-        misused = list(s.feature_problems(list(changes), "stress", name))
-        yield from misused
-        for column, text in changes.items() if not misused else ():
+class InputChange(Record):
+    """What a scenario does to one feature: scale it by a percentage, add to it, or set it."""
+
+    kind: Literal["percent", "add", "set"]
+    value: Value  # the percentage, the amount to add (in days for a date), or the new value
+
+    @classmethod
+    def parse(cls, feature: Feature, text: str) -> Self:
+        """Return the change that the config writes as `text`, or raise a `ConfigError`.
+
+        A sign makes a change relative, as in "-20%" or "+500". Anything else sets the feature. To
+        set a negative number, the text starts with an equals sign, as in "=-500".
+        """
+        text = text.strip()
+        if feature.has_levels:
+            return cls._set_to(feature, text)
+
+        text = text.replace("\N{MINUS SIGN}", "-")
+        is_percentage = text.endswith("%")
+        if text.startswith("="):
+            return cls._set_to(feature, text.removeprefix("="))
+        if not text.startswith(("+", "-")):
+            if is_percentage:
+                raise ConfigError(f"say which way, such as +{text} or -{text}.")
+            return cls._set_to(feature, text)
+
+        if is_percentage and feature.kind == "date":
+            raise ConfigError("a date moves by days, such as +30.")
+        # The amount is a plain number, even if the feature is a date.
+        plain_number = Feature(name=feature.name, kind="numeric")
+        amount = parse_value(plain_number, text[1:].removesuffix("%"))
+        if text.startswith("-"):
+            amount = -amount
+        return cls(kind="percent" if is_percentage else "add", value=amount)
+
+    @classmethod
+    def _set_to(cls, feature: Feature, text: str) -> Self:
+        return cls(kind="set", value=feature.value(parse_value(feature, text)))
+
+    def apply(self, feature: Feature, values: np.ndarray) -> np.ndarray:
+        """Return the feature's column of the matrix after this change."""
+        if self.kind == "set":
+            return np.full(len(values), feature.code(self.value))
+        assert isinstance(self.value, float)
+        if self.kind == "add":
+            return values + self.value
+        return values * (1 + self.value / 100)
+
+    @property
+    def text(self) -> str:
+        """Return the change as the report shows it, such as "-20%" or "set to rent"."""
+        if self.kind == "set":
+            return f"set to {show(self.value)}"
+        assert isinstance(self.value, float)
+        plus_sign = "+" if self.value >= 0 else ""
+        percent_sign = "%" if self.kind == "percent" else ""
+        return f"{plus_sign}{exact(self.value)}{percent_sign}"
+
+
+class Scenario(Record):
+    """The external test before and after one scenario. Means and shares are weighted."""
+
+    changes: dict[str, InputChange]  # by feature
+    mean_before: float  # the mean prediction for `Scenarios.output`
+    mean_after: float
+    # The next three are None for a regression.
+    decided_before: float | None = None  # the share of the rows that get that output's class
+    decided_after: float | None = None
+    flipped_rows: int | None = None  # how many rows get another decision
+    outside_rows: int  # how many rows have a changed value outside the training range
+
+
+class Scenarios(Record):
+    """The results of all the configured scenarios."""
+
+    output: int  # the output whose predictions are reported
+    rows: int  # the size of the external test
+    by_name: dict[str, Scenario]
+
+
+def measure(
+    subject: ModelUnderAudit, configured: dict[str, dict[str, str]], output: int
+) -> Scenarios:
+    """Return the result of each scenario, which `configured` gives as texts by feature."""
+    # Whole rows are predicted, and not only the change as in `what_if`. A forest's vote can sit
+    # exactly on the threshold, where the rounding of a difference would flip the decision.
+    predictions_before = subject.predictor.predict(subject.test.X)
+    features = subject.data.features
+    scenarios = {}
+    for scenario_name, texts in configured.items():
+        changes = {name: InputChange.parse(features[name], text) for name, text in texts.items()}
+        scenarios[scenario_name] = _run_scenario(subject, changes, predictions_before, output)
+    return Scenarios(output=output, rows=len(subject.test), by_name=scenarios)
+
+
+def _run_scenario(
+    subject: ModelUnderAudit, changes: dict[str, InputChange], before: np.ndarray, output: int
+) -> Scenario:
+    """Return what the changes do. `before` holds the unchanged predictions [row, output]."""
+    data = subject.data
+    test = subject.test
+    changed_X = _apply_changes(subject, changes)
+    after = subject.predictor.predict(changed_X)
+
+    decided_before = None
+    decided_after = None
+    flipped_rows = None
+    if data.classes:
+        old_decisions = decide(before, subject.threshold)
+        new_decisions = decide(after, subject.threshold)
+        class_code = data.classes.index(data.outputs[output])
+        decided_before = np.average(old_decisions == class_code, weights=test.weights)
+        decided_after = np.average(new_decisions == class_code, weights=test.weights)
+        flipped_rows = (old_decisions != new_decisions).sum()
+    return Scenario(
+        changes=changes,
+        mean_before=np.average(before[:, output], weights=test.weights),
+        mean_after=np.average(after[:, output], weights=test.weights),
+        decided_before=decided_before,
+        decided_after=decided_after,
+        flipped_rows=flipped_rows,
+        outside_rows=_leaves_training_range(subject.fitted, test.X, changed_X).sum(),
+    )
+
+
+def _apply_changes(subject: ModelUnderAudit, changes: dict[str, InputChange]) -> np.ndarray:
+    """Return the test's matrix after the changes, with its derived features computed again."""
+    X = subject.test.X.copy()
+    for name, change in changes.items():
+        column = subject.data.names.index(name)
+        X[:, column] = change.apply(subject.data.features[name], X[:, column])
+    return subject.predictor.derivations.refresh(X)
+
+
+def _leaves_training_range(training: Rows, X: np.ndarray, changed_X: np.ndarray) -> np.ndarray:
+    """Return for each row whether any of its changed values lies outside the training range."""
+    is_changed = ~arrays.same(X, changed_X)
+    is_outside = np.zeros(len(X), bool)
+    for column in np.flatnonzero(is_changed.any(axis=0)).tolist():
+        training_values = training.distribution(column).values  # distinct, in rising order
+        if len(training_values) == 0:
+            continue
+        values = changed_X[:, column]
+        is_beyond = (values < training_values[0]) | (values > training_values[-1])
+        is_outside |= is_changed[:, column] & is_beyond
+    return is_outside
+
+
+def _problems(context: PlanningContext[StressSettings]) -> Iterator[Problem]:
+    """Yield a problem for each feature or change of a scenario that does not fit the data."""
+    scenarios = context.settings.stress
+    for scenario_name, texts in scenarios.items():
+        feature_problems = list(context.feature_problems(list(texts), "stress", scenario_name))
+        if feature_problems:
+            yield from feature_problems
+            continue
+        for name, text in texts.items():
             try:
-                Change.parse(s.data.features[column], text)
+                InputChange.parse(context.data.features[name], text)
             except ConfigError as error:
-                yield ("stress", name, column), str(error)
-    if s.settings.stress and len(s.data.outputs) > 1 and s.setup.adverse_label is None:
+                yield ("stress", scenario_name, name), str(error)
+    if scenarios and len(context.data.outputs) > 1 and context.setup.adverse_label is None:
         yield ("stress",), "name the class whose probability is meant under `adverse`."
 
 
-def _arguments(s: PlanningContext[StressSettings]) -> tuple | None:
-    return (s.settings.stress, s.setup.leading_output) if s.settings.stress else None
-
-
-def measure(subject: ModelUnderAudit, given: _Given, output: int) -> Scenarios:
-    """Whole predictions, not differences: a forest's vote can sit exactly on the threshold."""
-    data, test, predictor = subject.data, subject.test, subject.predictor
-    before, found = predictor.predict(test.X), {}
-    for name, texts in given.items():
-        changes = {key: Change.parse(data.features[key], text) for key, text in texts.items()}
-        X = test.X.copy()
-        for key, change in changes.items():
-            at = data.names.index(key)
-            X[:, at] = change.applied(data.columns[at], X[:, at])
-        X = predictor.derivations.refresh(X)
-        after, decisions = predictor.predict(X), {}
-        if data.classes:
-            old, new = (decide(one, subject.threshold) for one in (before, after))
-            code = data.classes.index(data.outputs[output])
-            decisions = {
-                "decided_before": np.average(old == code, weights=test.weights),
-                "decided_after": np.average(new == code, weights=test.weights),
-                "flipped_rows": (old != new).sum(),
-            }
-        found[name] = Scenario(
-            changes=changes,
-            mean_before=np.average(before[:, output], weights=test.weights),
-            mean_after=np.average(after[:, output], weights=test.weights),
-            outside_rows=_pushed_outside(subject.fitted, test.X, X).sum(),
-            **decisions,
-        )
-    return Scenarios(output=output, rows=len(test), by_name=found)
-
-
-def _pushed_outside(fitted: Rows, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    outside, moved = np.zeros(len(after), bool), ~arrays.same(before, after)
-    for at in np.flatnonzero(moved.any(axis=0)).tolist():
-        if len(seen := fitted.distribution(at).values):
-            outside |= moved[:, at] & ((after[:, at] < seen[0]) | (after[:, at] > seen[-1]))
-    return outside
-
-
-def _described(page: Page, scenario: Scenario) -> str:
-    return listing(f"{page.label(name)} {one.text}" for name, one in scenario.changes.items())
-
-
 def _blocks(page: Page) -> Iterator[Block]:
+    """Yield a table with a row for each scenario, and a note on how to read it."""
     yield from page.why_absent("scenarios")
-    if not (found := page.find(Scenarios)):
+    scenarios = page.find(Scenarios)
+    if scenarios is None:
         return
-    rows = []
-    for name, one in found.by_name.items():
-        row = [
-            name,
-            _described(page, one),
-            " to ".join(apart(one.mean_before, one.mean_after)),
-        ]
-        if one.decided_before is not None and one.decided_after is not None:
-            shares = f"{percent(one.decided_before)} to {percent(one.decided_after)}"
-            row += [shares, f"{one.flipped_rows:,}"]
-        rows.append([*row, f"{one.outside_rows:,}"])
-    decided = [f"Decided {page.class_name(page.data.outputs[found.output])}", "Flipped"]
-    head = ["Scenario", "Changes", f"Mean {page.quantity(found.output)}"]
-    yield Table([*head, *decided * bool(page.data.classes), "Out of range"], rows, 2)
+    head = ["Scenario", "Changes", f"Mean {page.quantity(scenarios.output)}"]
+    if page.data.classes:
+        head += [f"Decided {page.class_name(page.data.outputs[scenarios.output])}", "Flipped"]
+    head.append("Out of range")
+    rows = [_table_row(page, name, scenario) for name, scenario in scenarios.by_name.items()]
+    yield Table(head, rows, figures_from=2)
     yield Text(
-        f"On all {count(found.rows, 'row')} of the external test. Beyond the training range, trees "
-        "go flat and lines go on, so what a scenario does to those rows is a guess.",
+        f"On all {count(scenarios.rows, 'row')} of the external test. Beyond the training range, "
+        "trees go flat and lines go on, so what a scenario does to those rows is a guess.",
         "note",
     )
 
 
+def _table_row(page: Page, name: str, scenario: Scenario) -> list[str]:
+    mean_before, mean_after = apart(scenario.mean_before, scenario.mean_after)
+    row = [name, _describe_changes(page, scenario), f"{mean_before} to {mean_after}"]
+    if scenario.decided_before is not None and scenario.decided_after is not None:
+        row.append(f"{percent(scenario.decided_before)} to {percent(scenario.decided_after)}")
+        row.append(f"{scenario.flipped_rows:,}")
+    row.append(f"{scenario.outside_rows:,}")
+    return row
+
+
+def _describe_changes(page: Page, scenario: Scenario) -> str:
+    """Return a scenario's changes in words, such as "Income -20% and Debt +500"."""
+    return listing(f"{page.label(name)} {change.text}" for name, change in scenario.changes.items())
+
+
 def _sheets(page: Page) -> Iterator[Sheet]:
-    if found := page.find(Scenarios):
+    """Yield the workbook's sheet, with a row for each scenario."""
+    if scenarios := page.find(Scenarios):
         rows = [
-            {"scenario": name, **dict(one), "changes": _described(page, one)}
-            for name, one in found.by_name.items()
+            {"scenario": name, **dict(scenario), "changes": _describe_changes(page, scenario)}
+            for name, scenario in scenarios.by_name.items()
         ]
         yield Sheet("Stress", rows)
 
 
+def _arguments(context: PlanningContext[StressSettings]) -> tuple | None:
+    """Return the arguments of `measure`, or None if the config has no scenarios."""
+    if not context.settings.stress:
+        return None
+    return (context.settings.stress, context.setup.leading_output)
+
+
 SCENARIOS = Analysis(
-    "scenarios",
-    Scenarios,
-    measure,
-    _arguments,
+    name="scenarios",
+    record=Scenarios,
+    compute=measure,
+    arguments=_arguments,
     asks_model=True,
-    section=ReportSection("stress", "", _blocks, _sheets),
+    section=ReportSection(id=STRESS.id, title="", blocks=_blocks, sheets=_sheets),
     settings=StressSettings,
     problems=_problems,
 )

@@ -1,6 +1,11 @@
-"""Conditions on one feature: merging them, testing values, and wording them."""
+"""Tests, combines and words the conditions of a tree's splits.
+
+A `Clause` is a condition on one feature: a range of numbers, or a set of levels. Whether a missing
+value meets it is stated separately, since a tree may send missing values down either branch.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,46 +13,55 @@ from xaudit.core import wording
 from xaudit.data.records import Feature, show
 from xaudit.explainers.tree.records import Clause
 
+_MAX_NAMED_LEVELS = 12
+_SECONDS_PER_DAY = 86_400
+_MIN_BOUND_DIGITS = 6
+_MAX_BOUND_DIGITS = 17  # This many digits give any float exactly.
 
-def holds(clause: Clause, feature: Feature, codes: np.ndarray) -> np.ndarray:
-    met = np.full(codes.shape, clause.present)
+
+class _ShownBound(NamedTuple):
+    """A short value that stands for a split's exact threshold in a text."""
+
+    text: str
+    is_on_lower_side: bool  # whether the short value itself is at most the threshold
+
+
+def holds(clause: Clause, feature: Feature, values: np.ndarray) -> np.ndarray:
+    """Return whether each value meets the clause. Levels are given as codes, and missing as NaN."""
+    is_met = np.full(values.shape, clause.present)
     if clause.levels is not None:
-        met &= np.isin(codes, [feature.code(level) for level in clause.levels]) != clause.negated
+        level_codes = [feature.code(level) for level in clause.levels]
+        is_met &= np.isin(values, level_codes, invert=clause.negated)
     if clause.above is not None:
-        met &= codes > clause.above
+        is_met &= values > clause.above
     if clause.up_to is not None:
-        met &= codes <= clause.up_to
-    return np.where(np.isnan(codes), clause.missing, met)
+        is_met &= values <= clause.up_to
+    return np.where(np.isnan(values), clause.missing, is_met)
 
 
 def opposite(clause: Clause) -> Clause:
-    """Of one side of a split."""
-    change: dict = {"above": clause.up_to, "up_to": clause.above, "negated": not clause.negated}
-    if clause.levels is None:
-        change["negated"] = False
-        if clause.above is None and clause.up_to is None:
-            change["present"] = not clause.present
-    return clause.model_copy(update=change | {"missing": not clause.missing})
+    """Return the clause that the other values meet. The given one may have at most one bound."""
+    changes: dict[str, object] = {"missing": not clause.missing}
+    if clause.levels is not None:
+        changes["negated"] = not clause.negated
+    elif clause.above is not None or clause.up_to is not None:
+        changes["above"] = clause.up_to
+        changes["up_to"] = clause.above
+    else:
+        changes["present"] = not clause.present
+    return clause.model_copy(update=changes)
 
 
-def both(first: Clause, second: Clause) -> Clause:
-    levels, negated = second.levels, second.negated
-    if first.levels is not None and second.levels is not None:
-        negated = first.negated and second.negated
-        named = dict.fromkeys([*first.levels, *second.levels])
-        levels = [
-            level
-            for level in named
-            if negated
-            or all(
-                (level in c.levels) != c.negated for c in (first, second) if c.levels is not None
-            )
-        ]
+def intersection(first: Clause, second: Clause) -> Clause:
+    """Return the clause, without a text, that is met where two clauses on one feature both are."""
+    lower_bounds = [clause.above for clause in (first, second) if clause.above is not None]
+    upper_bounds = [clause.up_to for clause in (first, second) if clause.up_to is not None]
+    levels, negated = _intersect_levels(first, second)
     return Clause(
         feature=first.feature,
         text="",
-        above=max((c.above for c in (first, second) if c.above is not None), default=None),
-        up_to=min((c.up_to for c in (first, second) if c.up_to is not None), default=None),
+        above=max(lower_bounds, default=None),
+        up_to=min(upper_bounds, default=None),
         levels=levels,
         negated=negated,
         present=first.present and second.present,
@@ -55,51 +69,93 @@ def both(first: Clause, second: Clause) -> Clause:
     )
 
 
-def worded(clause: Clause, feature: Feature, seen: np.ndarray) -> Clause:
-    """`seen` are the feature's sorted values: the words divide them exactly as the clause does."""
+def _intersect_levels(first: Clause, second: Clause) -> tuple[list[str] | None, bool]:
+    """Return the fields `levels` and `negated` of two clauses' intersection."""
+    if first.levels is None:
+        return second.levels, second.negated
+    if second.levels is None:
+        return first.levels, first.negated
+    named_levels = list(dict.fromkeys([*first.levels, *second.levels]))
+    if first.negated and second.negated:
+        return named_levels, True
+    admitted = [level for level in named_levels if _admits(first, level) and _admits(second, level)]
+    return admitted, False
+
+
+def _admits(clause: Clause, level: str) -> bool:
+    """Return whether a level meets a clause that lists levels."""
+    is_listed = level in (clause.levels or [])
+    return not is_listed if clause.negated else is_listed
+
+
+def with_text(clause: Clause, feature: Feature, known_values: np.ndarray) -> Clause:
+    """Return the clause with its text, such as "30 < Age ≤ 45 or missing".
+
+    Bounds are rounded, but only so far that the text still divides `known_values`, the feature's
+    sorted values, exactly as the clause does.
+    """
+    return clause.model_copy(update={"text": _text(clause, feature, known_values)})
+
+
+def _text(clause: Clause, feature: Feature, known_values: np.ndarray) -> str:
     name = feature.name
-    if not clause.present or (clause.levels == [] and not clause.negated):
-        return clause.model_copy(update={"text": f"{name} is missing"})
+    admits_no_level = clause.levels == [] and not clause.negated
+    if not clause.present or admits_no_level:
+        return f"{name} is missing"
+
     if clause.levels:
-        text = _levels(clause, feature)
+        verb = "is not" if clause.negated else "is"
+        text = f"{name} {verb} {wording.listing(clause.levels, 'or', most=_MAX_NAMED_LEVELS)}"
     elif clause.above is not None or clause.up_to is not None:
-        text = _range(clause, feature, seen)
+        text = _range_text(clause, feature, known_values)
+    elif clause.missing:
+        return f"{name} is anything"
     else:
-        text = f"{name} is {'anything' if clause.missing else 'not missing'}"
-        return clause.model_copy(update={"text": text})
-    # Where the data has no gaps, the rule's `missing` field and the code still say where they go.
-    if feature.missing and clause.missing != clause.negated:
+        return f"{name} is not missing"
+
+    # "is a" leaves missing values out, and "is not a" takes them in. In both forms the words
+    # "or missing" reverse that. They are left out if the data has no missing values.
+    reverses_default = clause.missing != clause.negated
+    if feature.missing and reverses_default:
         text += " or missing"
-    return clause.model_copy(update={"text": text})
+    return text
 
 
-def _levels(clause: Clause, feature: Feature) -> str:
-    levels = clause.levels or []
-    return f"{feature.name} is {'not ' * clause.negated}{wording.listing(levels, 'or', most=12)}"
-
-
-def _range(clause: Clause, feature: Feature, seen: np.ndarray) -> str:
-    end = ""
+def _range_text(clause: Clause, feature: Feature, known_values: np.ndarray) -> str:
+    """Return the text of a clause that has a lower bound, an upper bound, or both."""
+    text = feature.name
     if clause.up_to is not None:
-        value, inclusive = _short(clause.up_to, feature, seen)
-        end = f" {'≤' if inclusive else '<'} {value}"
+        upper = _shown_bound(clause.up_to, feature, known_values)
+        operator = "≤" if upper.is_on_lower_side else "<"
+        text = f"{text} {operator} {upper.text}"
     if clause.above is None:
-        return f"{feature.name}{end}"
-    value, inclusive = _short(clause.above, feature, seen)
-    if end:
-        return f"{value} {'<' if inclusive else '≤'} {feature.name}{end}"
-    return f"{feature.name} {'>' if inclusive else '≥'} {value}"
+        return text
+
+    lower = _shown_bound(clause.above, feature, known_values)
+    if clause.up_to is None:
+        operator = ">" if lower.is_on_lower_side else "≥"
+        return f"{text} {operator} {lower.text}"
+    operator = "<" if lower.is_on_lower_side else "≤"
+    return f"{lower.text} {operator} {text}"
 
 
-def _short(threshold: float, feature: Feature, seen: np.ndarray) -> tuple[str, bool]:
-    """A short value next to the threshold, and whether that value itself is still below it."""
+def _shown_bound(threshold: float, feature: Feature, known_values: np.ndarray) -> _ShownBound:
+    """Return a short value near the threshold, such that no known value lies between the two."""
     if feature.integer:
-        return show(feature.value(math.floor(threshold))), True
+        return _ShownBound(show(feature.value(math.floor(threshold))), is_on_lower_side=True)
     if feature.kind == "date":
-        return show(feature.value(math.floor(threshold * 86_400) / 86_400)), True
-    below = np.searchsorted(seen, threshold, "right")
-    for digits in range(6, 18):
-        short = float(f"{threshold:.{digits}g}")
-        if np.searchsorted(seen, short, "right" if short <= threshold else "left") == below:
+        whole_second = math.floor(threshold * _SECONDS_PER_DAY) / _SECONDS_PER_DAY
+        return _ShownBound(show(feature.value(whole_second)), is_on_lower_side=True)
+
+    lower_count = np.searchsorted(known_values, threshold, "right")
+    for digits in range(_MIN_BOUND_DIGITS, _MAX_BOUND_DIGITS + 1):
+        rounded = float(f"{threshold:.{digits}g}")
+        is_on_lower_side = bool(rounded <= threshold)
+        # The text will say "≤ rounded" in the first case, and "< rounded" in the second.
+        if is_on_lower_side:
+            shown_lower_count = np.searchsorted(known_values, rounded, "right")
+        else:
+            shown_lower_count = np.searchsorted(known_values, rounded, "left")
+        if shown_lower_count == lower_count:
             break
-    return show(short), short <= threshold
+    return _ShownBound(show(rounded), is_on_lower_side)

@@ -1,6 +1,12 @@
-"""Everything global that a tree says about itself."""
+"""Builds the description of a whole decision tree: diagram, rules, importance and instability.
+
+The diagram shows the tree pruned to a few leaves. A pruned tree is given as `splits`, the set of
+the nodes that still split; every other node that they lead to counts as a leaf.
+"""
 
 import heapq
+from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,120 +21,178 @@ from xaudit.explainers.tree.records import (
     TreeDescription,
     TreeSettings,
 )
-from xaudit.explainers.tree.view import TreeView
+from xaudit.explainers.tree.view import NO_NODE, ROOT, TreeView, tone_of
 from xaudit.metrics.performance import default_score, plain_metric
 
-MAX_WRITTEN_LEAVES = 1000
-_DIAGRAM_DEPTH = 5
-_IMPURITIES = {"gini": "Gini impurity", "entropy": "entropy", "log_loss": "entropy"}
-_IMPURITIES |= {"absolute_error": "mean absolute error", "poisson": "Poisson deviance"}
+# For a larger tree, the rules, the text and the code are those of the pruned tree.
+_MAX_WRITTEN_LEAVES = 1000
+_MAX_DIAGRAM_DEPTH = 5  # A deeper diagram would be wider than the page.
+# By scikit-learn's `criterion`. Its other criteria are forms of the mean squared error.
+_IMPURITY_NAMES = {
+    "gini": "Gini impurity",
+    "entropy": "entropy",
+    "log_loss": "entropy",
+    "absolute_error": "mean absolute error",
+    "poisson": "Poisson deviance",
+}
+
+
+class _CandidateSplit(NamedTuple):
+    """A split that pruning may keep next. The one with the largest gain sorts first."""
+
+    negated_gain: float
+    node: int
+    depth: int
 
 
 def explain(subject: ModelUnderAudit, settings: TreeSettings) -> ModelTree:
+    """Return the description of an audited model that is a single tree."""
     tree = describe(view_of_model(subject), subject.test, settings, subject.seed)
     return ModelTree(path="the tree itself", tree=tree)
 
 
 def view_of_model(subject: ModelUnderAudit) -> TreeView:
-    assert subject.model is not None
-    model, rows = subject.model, subject.fitted
-    targets = rows.y.astype(int) if subject.data.classes else rows.y
+    """Return the view of an audited model that is a single tree."""
+    model = subject.model
+    assert model is not None
+    rows = subject.fitted
     return TreeView(
-        subject.data, model.estimator, model.encoder, rows, targets, subject.threshold,
-        model.card.class_order,
-    )  # fmt: skip
-
-
-def describe(view: TreeView, unseen: Rows, settings: TreeSettings, seed: int) -> TreeDescription:
-    """`unseen` are labelled rows that the tree was not grown on; they price the pruning."""
-    view.also_divide(unseen.X)
-    shown = prune(view, settings.leaves)
-    complete = len(view.splits) < MAX_WRITTEN_LEAVES
-    written = view.splits if complete else shown
-    by_feature = np.zeros(len(view.schema.names))
-    for node in view.splits:
-        by_feature[view.column(node)] += view.gains[node]
-    importance = dict(zip(view.schema.names, by_feature / (by_feature.sum() or 1)))
-    unsteady = instability.measure(view, settings.refits, seed)
-    weight = view.nodes.weighted_n_node_samples
-    regression = view.kind == "regression"
-    return TreeDescription(
-        kind=view.kind,
-        impurity=_IMPURITIES.get(view.estimator.criterion, "mean squared error"),
-        importance=importance,
-        diagram=_diagram(view, shown),
-        pruning=_pruning(view, shown, unseen),
-        complete=complete,
-        rules=[
-            LeafRule(
-                leaf=node,
-                clauses=[view.worded(clause) for clause in merged.values()],
-                rows=view.nodes.n_node_samples[node],
-                share=weight[node] / weight[0],
-                value=view.values[node],
-                outcome=view.outcome(node),
-            )
-            for node, merged in view.leaves(written)
-        ],
-        text=writing.text(view, written),
-        code=writing.code(view, written),
-        partition=partition.partition(view, shown, importance, seed),
-        tone_range=(view.values.min(), view.values.max()) if regression else (0, 1),
-        cuts=_cuts(view, written),
-        refits=settings.refits,
-        refit_rows=unsteady.rows,
-        recurrences=unsteady.recurrences,
-        root_features=unsteady.root_features,
+        schema=subject.data,
+        estimator=model.estimator,
+        encoder=model.encoder,
+        rows=rows,
+        targets=rows.y.astype(int) if subject.data.classes else rows.y,
+        threshold=subject.threshold,
+        class_order=model.card.class_order,
     )
 
 
-def prune(view: TreeView, leaves: int) -> set[int]:
-    """The splits to keep: from the root, always the one that lowers impurity most."""
+def describe(view: TreeView, held_out: Rows, settings: TreeSettings, seed: int) -> TreeDescription:
+    """Return the description of a tree.
+
+    `held_out` are labelled rows that it was not grown on. They show what the pruning costs.
+    """
+    view.keep_texts_exact_for(held_out.X)
+    shown_splits = prune(view, settings.leaves)
+    leaf_count = len(view.splits) + 1
+    is_complete = leaf_count <= _MAX_WRITTEN_LEAVES
+    written_splits = view.splits if is_complete else shown_splits
+    importance = _importance(view)
+    refits = instability.measure(view, settings.refits, seed)
+    return TreeDescription(
+        kind=view.kind,
+        impurity=_IMPURITY_NAMES.get(view.estimator.criterion, "mean squared error"),
+        importance=importance,
+        diagram=_diagram(view, shown_splits),
+        pruning=_pruning_cost(view, shown_splits, held_out),
+        complete=is_complete,
+        rules=_rules(view, written_splits),
+        text=writing.as_text(view, written_splits),
+        code=writing.as_code(view, written_splits),
+        partition=partition.partition(view, shown_splits, importance, seed),
+        tone_range=(0, 1) if view.schema.classes else (view.values.min(), view.values.max()),
+        cuts=_thresholds_by_feature(view, written_splits),
+        refits=settings.refits,
+        refit_rows=refits.rows,
+        recurrences=refits.recurrences,
+        root_features=refits.root_features,
+    )
+
+
+def prune(view: TreeView, max_leaves: int) -> set[int]:
+    """Return the splits to keep, chosen from the root by the largest decrease in impurity."""
     kept: set[int] = set()
-    frontier = [(0.0, 0, 0)] if view.splits else []
-    while frontier and len(kept) + 1 < leaves:
-        _, node, depth = heapq.heappop(frontier)
-        kept.add(node)
-        for child in (int(view.left[node]), int(view.right[node])):
-            if child in view.splits and depth + 1 < _DIAGRAM_DEPTH:
-                heapq.heappush(frontier, (-view.gains[child], child, depth + 1))
+    candidates = []
+    if ROOT in view.splits:
+        candidates.append(_CandidateSplit(-view.gains[ROOT], ROOT, depth=0))
+    max_splits = max_leaves - 1
+    while candidates and len(kept) < max_splits:
+        best = heapq.heappop(candidates)
+        kept.add(best.node)
+        child_depth = best.depth + 1
+        for child in (int(view.left[best.node]), int(view.right[best.node])):
+            if child in view.splits and child_depth < _MAX_DIAGRAM_DEPTH:
+                heapq.heappush(candidates, _CandidateSplit(-view.gains[child], child, child_depth))
     return kept
 
 
-def _cuts(view: TreeView, splits: set[int]) -> dict[str, list[float]]:
-    cuts: dict[str, set[float]] = {}
-    for node in splits:
-        if (cut := view.sides(node)[0].up_to) is not None and np.isfinite(cut):
-            cuts.setdefault(view.schema.names[view.column(node)], set()).add(float(cut))
-    return {name: sorted(cuts[name]) for name in view.schema.names if name in cuts}
+def _importance(view: TreeView) -> dict[str, float]:
+    """Return each feature's share of the whole tree's decrease in impurity."""
+    gain_by_column = np.zeros(len(view.schema.names))
+    for split in view.splits:
+        gain_by_column[view.column(split)] += view.gains[split]
+    total_gain = gain_by_column.sum() or 1
+    return dict(zip(view.schema.names, gain_by_column / total_gain))
 
 
-def _pruning(view: TreeView, shown: set[int], rows: Rows) -> Pruning:
-    ends = np.arange(view.nodes.node_count)
-    for node, parent in enumerate(view.parent):  # a parent always comes before its children
-        if parent >= 0 and parent not in shown:
-            ends[node] = ends[parent]
-    metric, leaves = plain_metric(view.schema), view.leaf_of(rows.X)
+def _diagram(view: TreeView, splits: set[int]) -> list[DiagramNode]:
+    """Return the boxes of the pruned tree, in the order of the nodes' indices."""
+    nodes = [ROOT]
+    for split in splits:
+        nodes += [int(view.left[split]), int(view.right[split])]
+    nodes.sort()
 
+    boxes = []
+    for node in nodes:
+        rows = view.nodes.n_node_samples[node]
+        tone = tone_of(view.values[node])
+        if node in splits:
+            yes_branch, no_branch = view.branches(node)
+            if yes_branch.clause.negated:  # Ask the question that has no "not" in it.
+                yes_branch, no_branch = no_branch, yes_branch
+            box = DiagramNode(
+                text=view.with_text(yes_branch.clause).text,
+                rows=rows,
+                yes=nodes.index(yes_branch.child),
+                no=nodes.index(no_branch.child),
+                tone=tone,
+            )
+        elif node in view.splits:
+            box = DiagramNode(text=f"{view.outcome(node)} (pruned)", rows=rows, tone=tone)
+        else:
+            box = DiagramNode(text=view.outcome(node), rows=rows, tone=tone)
+        boxes.append(box)
+    return boxes
+
+
+def _pruning_cost(view: TreeView, splits: set[int], rows: Rows) -> Pruning:
+    """Return the scores of the whole tree and of the pruned tree on these rows."""
+    # A row that reaches a node of the whole tree gets no further than this in the pruned tree.
+    pruned_node = np.arange(view.nodes.node_count)
+    for node, parent in enumerate(view.parent):  # A parent always comes before its children.
+        if parent != NO_NODE and parent not in splits:
+            pruned_node[node] = pruned_node[parent]
+    leaf_of_row = view.leaf_of(rows.X)
     return Pruning(
         leaves=len(view.splits) + 1,
-        shown_leaves=len(shown) + 1,
-        metric=metric,
-        score=default_score(view.schema, rows, view.values[leaves]),
-        shown_score=default_score(view.schema, rows, view.values[ends[leaves]]),
+        shown_leaves=len(splits) + 1,
+        metric=plain_metric(view.schema),
+        score=default_score(view.schema, rows, view.values[leaf_of_row]),
+        shown_score=default_score(view.schema, rows, view.values[pruned_node[leaf_of_row]]),
     )
 
 
-def _diagram(view: TreeView, shown: set[int]) -> list[DiagramNode]:
-    order = sorted({0, *(int(c[n]) for n in shown for c in (view.left, view.right))})
-    nodes = []
-    for node in order:
-        text, yes, no = view.outcome(node) + " (pruned)" * (node in view.splits), None, None
-        if node in shown:
-            # Ask the question that has no "not" in it.
-            sides = list(zip(view.sides(node), (view.left[node], view.right[node])))
-            (clause, first), (_, second) = sorted(sides, key=lambda side: side[0].negated)
-            text, yes, no = view.worded(clause).text, order.index(first), order.index(second)
-        rows = view.nodes.n_node_samples[node]
-        nodes.append(DiagramNode(text=text, rows=rows, yes=yes, no=no, tone=view.tone(node)))
-    return nodes
+def _rules(view: TreeView, splits: set[int]) -> list[LeafRule]:
+    """Return a rule for each leaf, from left to right."""
+    node_weights = view.nodes.weighted_n_node_samples
+    return [
+        LeafRule(
+            leaf=leaf,
+            clauses=[view.with_text(clause) for clause in clause_by_feature.values()],
+            rows=view.nodes.n_node_samples[leaf],
+            share=node_weights[leaf] / node_weights[ROOT],
+            value=view.values[leaf],
+            outcome=view.outcome(leaf),
+        )
+        for leaf, clause_by_feature in view.leaves(splits)
+    ]
+
+
+def _thresholds_by_feature(view: TreeView, splits: set[int]) -> dict[str, list[float]]:
+    """Return the rising thresholds of each numeric feature that the tree splits on."""
+    thresholds: dict[str, set[float]] = defaultdict(set)
+    for split in splits:
+        left, _ = view.branches(split)
+        if left.clause.up_to is not None:
+            thresholds[left.clause.feature].add(left.clause.up_to)
+    return {name: sorted(thresholds[name]) for name in view.schema.names if name in thresholds}

@@ -1,22 +1,24 @@
-"""A decision tree: diagram, partition, importance, rules, text, code and instability."""
+"""Shows a decision tree in the report, whether it is the audited model or a surrogate.
 
-from collections.abc import Iterator, Sequence
+The figures come first: the diagram, the features' importance, and the partition of a plane. The
+rules, the tree as text and as code, and its instability follow.
+"""
 
-import numpy as np
+from collections.abc import Iterator
 
-from xaudit.analysis.display import lettering
-from xaudit.analysis.display.blocks import Block, Code, Figure, Fold, Key, Table, Text, long_table
-from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Line, Mark, Note, join_lines
-from xaudit.analysis.display.colours import CLASSES, DIVERGING, GREY, shades
+from xaudit.analysis.display.blocks import Block, Code, Figure, Fold, Table, Text, long_table
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.core.wording import count, from_to, listing, percent, sentence
-from xaudit.explainers.tree.records import LeafRule, ModelTree, Partition, TreeDescription
+from xaudit.core.wording import count, from_to, listing, percent
+from xaudit.explainers.tree import figures
+from xaudit.explainers.tree.records import LeafRule, ModelTree, TreeDescription
 from xaudit.metrics.catalog import metric_phrase
 
-_BOX_WIDTH, _BOX_HEIGHT, _COLUMN, _ROW = 124, 54, 152, 60
-_LISTED_RULES = 200
+_MAX_BARS = 12
+_MAX_TABLED_RULES = 200
+_UNFOLDED_RULES = 12
+
 SHEET = FactSheet(
     name="decision trees",
     relation="ante-hoc",
@@ -31,196 +33,116 @@ SHEET = FactSheet(
 
 
 def blocks(page: Page) -> list[Block]:
-    found = page.find(ModelTree)
-    return [*describe(page, found.tree), fact_sheets(SHEET)] if found else page.why_absent("tree")
+    """Return the blocks on an audited model that is a tree, or the reason why there are none."""
+    model_tree = page.find(ModelTree)
+    if model_tree is None:
+        return page.why_absent("tree")
+    return [*describe(page, model_tree.tree), fact_sheets(SHEET)]
 
 
 def describe(page: Page, tree: TreeDescription) -> Iterator[Block]:
+    """Yield all the figures, tables and texts about one tree."""
+    used_features = [name for name in page.ranked_features if tree.importance[name] > 0]
+    yield Figure([figures.diagram(page, tree)], _diagram_caption(tree), figures.legend(page))
+    if used_features:
+        yield _importance_figure(page, tree, used_features)
+    if tree.partition and page.withheld.isdisjoint(tree.partition.features):
+        yield figures.partition_figure(page, tree, tree.partition)
+    yield from _rule_blocks(page, tree, used_features)
+    yield Fold("The tree as text", [Code(tree.text)])
+    yield Fold("The tree as Python code", [Code(tree.code)])
+    if tree.recurrences:
+        yield from _instability_blocks(page, tree)
+
+
+def _diagram_caption(tree: TreeDescription) -> str:
+    """Return the tree's size, and what it costs if the diagram is pruned."""
     pruning = tree.pruning
-    text = f"The tree has {_leaves(pruning.leaves)}; “yes” goes up."
+    caption = f"The tree has {_count_leaves(pruning.leaves)}; “yes” goes up."
     if pruning.shown_leaves < pruning.leaves:
-        text += (
-            f" It is shown pruned to {_leaves(pruning.shown_leaves)}, which would take its "
+        caption += (
+            f" It is shown pruned to {_count_leaves(pruning.shown_leaves)}, which would take its "
             f"{metric_phrase(pruning.metric)} on unseen rows "
             f"{from_to(pruning.score, pruning.shown_score)}."
         )
-    yield Figure([_diagram(page, tree)], text, _keys(page, tree))
-    used = [name for name in page.ranked_features if tree.importance[name] > 0]
-    if used:
-        first = max(used, key=tree.importance.__getitem__)
-        shown = sorted(used, key=lambda name: -tree.importance[name])[:12]
-        shown = [name for name in used if name in shown]
-        shares, along = (
-            [tree.importance[n] for n in shown],
-            f"Share of the decrease in {tree.impurity}",
-        )
-        chart = bars("Impurity importance", list(map(page.label, shown)), shares, along)
-        yield Figure(
-            [chart],
-            f"Splits on {page.label(first)} account for {percent(tree.importance[first])} of the "
-            f"decrease in {tree.impurity}. The tree uses {count(len(used), 'feature')}.",
-        )
-    if tree.partition and page.withheld.isdisjoint(tree.partition.features):
-        yield _partition(page, tree, tree.partition)
+    return caption
+
+
+def _count_leaves(amount: int) -> str:
+    return "1 leaf" if amount == 1 else f"{amount:,} leaves"
+
+
+def _importance_figure(page: Page, tree: TreeDescription, used_features: list[str]) -> Figure:
+    """Return bars for the most important features, in the order that `used_features` has."""
+    leading = sorted(used_features, key=lambda name: -tree.importance[name])[:_MAX_BARS]
+    plotted = [name for name in used_features if name in leading]
+    chart = bars(
+        "Impurity importance",
+        [page.label(name) for name in plotted],
+        [tree.importance[name] for name in plotted],
+        f"Share of the decrease in {tree.impurity}",
+    )
+    caption = (
+        f"Splits on {page.label(leading[0])} account for {percent(tree.importance[leading[0]])} of "
+        f"the decrease in {tree.impurity}. The tree uses {count(len(used_features), 'feature')}."
+    )
+    return Figure([chart], caption)
+
+
+def _rule_blocks(page: Page, tree: TreeDescription, used_features: list[str]) -> Iterator[Block]:
+    """Yield the table of rules, from the largest leaf down, with notes on what it leaves out."""
     if not tree.complete:
         yield Text(
             "The tree is too large to write out, so its rules, text and code are those of the "
             "pruned diagram.",
             "caution",
         )
-    rules = sorted(tree.rules, key=lambda rule: -rule.share)[:_LISTED_RULES]
+    if any(page.data.features[name].missing for name in used_features):
+        on_missing = "A missing value meets a rule only where it says “or missing” or “is not”"
+    else:
+        on_missing = "These features have no missing values here; the code says where one would go"
+    tabled_rules = sorted(tree.rules, key=lambda rule: -rule.share)[:_MAX_TABLED_RULES]
     rows = [
         (_conditions(page, rule), rule.outcome, f"{rule.rows:,}", percent(rule.share))
-        for rule in rules
+        for rule in tabled_rules
     ]
-    caption = (
-        "One rule per leaf. A missing value meets a rule only where it says “or missing” or “is "
-        "not”"
-    )
-    if not any(page.data.features[name].missing for name in used):
-        caption = (
-            "One rule per leaf. These features have no missing values here; the code says where "
-            "one would go"
-        )
-    yield from long_table(Table(("If", "Then", "Rows", "Share"), rows, 2, caption), 12, "rules")
-    if len(rules) < len(tree.rules):
+    head = ("If", "Then", "Rows", "Share")
+    table = Table(head, rows, figures_from=2, caption=f"One rule per leaf. {on_missing}")
+    yield from long_table(table, _UNFOLDED_RULES, "rules")
+
+    untabled_count = len(tree.rules) - len(tabled_rules)
+    if untabled_count:
         yield Text(
-            f"The {len(tree.rules) - len(rules):,} smallest leaves are in results.json and in the "
-            "text below.",
+            f"The {untabled_count:,} smallest leaves are in results.json and in the text below.",
             "note",
         )
-    yield Fold("The tree as text", [Code(tree.text)])
-    yield Fold("The tree as Python code", [Code(tree.code)])
-    if tree.recurrences:
-        caption = (
-            f"Instability: the tree was grown again on {tree.refits} resamples of "
-            f"{count(tree.refit_rows, 'row')}"
-        )
-        head = ("Place", "Split", "Refits that test this feature or level there")
-        again = [(r.place, _relabelled(page, r.split), percent(r.share)) for r in tree.recurrences]
-        yield Table(head, again, 2, caption)
-        own = next((step.feature for rule in tree.rules for step in rule.clauses[:1]), None)
-        others = [
-            f"{page.label(n)} ({percent(s)})" for n, s in tree.root_features.items() if n != own
-        ]
-        if others:
-            yield Text(f"Other refits split first on {listing(others)}.")
-
-
-def _leaves(amount: int) -> str:
-    return f"{amount:,} {'leaf' if amount == 1 else 'leaves'}"
-
-
-def _relabelled(page: Page, condition: str) -> str:
-    labelled = [name for name in page.config.report.labels if condition.startswith(f"{name} ")]
-    name = max(labelled, key=len, default=None)
-    return page.relabel(name, condition) if name else condition
 
 
 def _conditions(page: Page, rule: LeafRule) -> str:
-    return (
-        "; and ".join(page.relabel(clause.feature, clause.text) for clause in rule.clauses)
-        or "always"
+    """Return a rule's clauses as one text."""
+    if not rule.clauses:  # The tree has no split.
+        return "always"
+    return "; and ".join(page.relabel(clause.feature, clause.text) for clause in rule.clauses)
+
+
+def _instability_blocks(page: Page, tree: TreeDescription) -> Iterator[Block]:
+    """Yield how often the top splits recur in the refits, and which other roots those have."""
+    caption = (
+        f"Instability: the tree was grown again on {tree.refits} resamples of "
+        f"{count(tree.refit_rows, 'row')}"
     )
-
-
-def _colours(
-    page: Page, tree: TreeDescription, tones: Sequence[float], pale: bool = False
-) -> list[str]:
-    if page.data.task == "multiclass":
-        colours = [CLASSES[int(tone) % len(CLASSES)] for tone in tones]
-    else:
-        low, high = tree.tone_range
-        colours = shades((np.array(tones) - low) / (high - low or 1), DIVERGING)
-    return _paler(colours) if pale else colours
-
-
-def _paler(colours: Sequence[str]) -> list[str]:
-    return [shades([0.6], ("#ffffff", colour))[0] for colour in colours]
-
-
-def _keys(page: Page, tree: TreeDescription) -> list[Key]:
-    if page.data.task == "multiclass":
-        return (
-            [Key(name, CLASSES[at], "box") for at, name in enumerate(page.data.classes)]
-            if len(page.data.classes) <= len(CLASSES)
-            else []
-        )
-    return [Key(f"{page.quantity()}, low to high", DIVERGING, "box")]
-
-
-def _diagram(page: Page, tree: TreeDescription) -> Chart:
-    """From left to right, with one line of the page per leaf, so that text keeps its size."""
-    nodes = tree.diagram
-    places: dict[int, tuple[float, float]] = {}
-    lines: list[tuple[list[float], list[float]]] = []
-    notes: list[Mark] = []
-
-    def lay_out(at: int, depth: int) -> float:
-        node, x = nodes[at], depth * _COLUMN + 2
-        if node.yes is None or node.no is None:
-            y = -_ROW * (sum(nodes[other].yes is None for other in places) + 0.5)
-        else:
-            upper, lower = lay_out(node.yes, depth + 1), lay_out(node.no, depth + 1)
-            y, fork = (upper + lower) / 2, x + _BOX_WIDTH + 5
-            lines.append(([x + _BOX_WIDTH, fork], [y, y]))
-            lines.append(([x + _COLUMN, fork, fork, x + _COLUMN], [upper, upper, lower, lower]))
-            notes.append(Note(fork + 11, upper + 8, "yes", size=10))
-            notes.append(Note(fork + 11, lower - 8, "no", size=10))
-        places[at] = x, y
-        return y
-
-    lay_out(0, 0)
-    fills = _colours(page, tree, [node.tone for node in nodes], pale=True)
-    for at, (x, y) in places.items():
-        text = lettering.wrap(_relabelled(page, nodes[at].text), _BOX_WIDTH - 8, 10.5, 3)
-        notes.append(
-            Note(x + _BOX_WIDTH / 2, y, f"{text}\n{count(nodes[at].rows, 'row')}", size=10.5)
-        )
-    boxes = Boxes(
-        [(x, x + _BOX_WIDTH, y - _BOX_HEIGHT / 2, y + _BOX_HEIGHT / 2) for x, y in places.values()],
-        [fills[at] if nodes[at].yes is None else "#ffffff" for at in places],
-        edge=GREY,
-    )
-    width = max(x for x, _ in places.values()) + _BOX_WIDTH + 4
-    height = _ROW * tree.pruning.shown_leaves
-    marks = [
-        Line(*join_lines([x for x, _ in lines], [y for _, y in lines]), GREY, 1),
-        boxes,
-        *notes,
+    head = ("Place", "Split", "Refits that test this feature or level there")
+    rows = [
+        (recurrence.place, figures.with_label(page, recurrence.split), percent(recurrence.share))
+        for recurrence in tree.recurrences
     ]
-    axes = Axis(limits=(0, width), kind="hidden"), Axis(limits=(-height, 0), kind="hidden")
-    alt = "Diagram of the tree; the rules below say the same"
-    return Chart(alt, *axes, marks, int(width) + 16, height + 6)
+    yield Table(head, rows, figures_from=2, caption=caption)
 
-
-def _partition(page: Page, tree: TreeDescription, plane: Partition) -> Figure:
-    corners = np.array([(*cell.x, *cell.y) for cell in plane.cells])
-    features = [page.data.features[name] for name in plane.features]
-    x, y = (
-        Axis(
-            page.with_unit(f.name),
-            (ends.min(), ends.max()),
-            "date" if f.kind == "date" else "number",
-        )
-        for f, ends in zip(features, (corners[:, :2], corners[:, 2:]))
-    )
-    fills = _colours(page, tree, [cell.tone for cell in plane.cells], pale=True)
-    marks: list[Mark] = [Boxes(corners, fills, edge="white")]
-    if shown := bool(plane.points) and not any(map(page.is_masked, plane.features)):
-        places = ([f.code(point[at]) for point in plane.points] for at, f in enumerate(features))
-        colours = _colours(page, tree, [point[2] for point in plane.points])
-        marks.append(Dots(next(places), next(places), colours, 4.5, outlined=True))
-    text = (
-        f"On {page.labels(plane.features)}, the tree divides the plotted range into "
-        f"{count(len(plane.cells), 'region')}."
-    )
-    text += f" The dots are {count(len(plane.points), 'row')} that it was grown on." * shown
-    text += (
-        " It also splits on other features, so a region has the mean of its predictions there."
-        * plane.others_used
-    )
-    keys = _keys(page, tree)
-    keys += [Key("the same for a region", _paler(DIVERGING), "box")] * (len(page.data.outputs) == 1)
-    alt = f"Partition of the plane of {page.labels(plane.features)}"
-    return Figure([Chart(alt, x, y, marks, height=300)], sentence(text), keys)
+    root_feature = tree.rules[0].clauses[0].feature  # Every rule starts with the root's split.
+    other_roots = [
+        f"{page.label(name)} ({percent(share)})"
+        for name, share in tree.root_features.items()
+        if name != root_feature
+    ]
+    if other_roots:
+        yield Text(f"Other refits split first on {listing(other_roots)}.")

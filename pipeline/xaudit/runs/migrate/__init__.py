@@ -22,6 +22,7 @@ from fnmatch import fnmatchcase
 from xaudit.runs.migrate import (
     checks,
     comparisons,
+    explanations,
     line_numbers,
     models,
     monitoring,
@@ -51,6 +52,7 @@ STEPS: list[tuple[str, Callable[[Tree, OldRun], None]]] = [
     ("config.json", thresholds.unset_default),
     ("results.json", thresholds.add_sources),
     ("results.json", models.add_forms),
+    ("results.json", explanations.add_missing_fields),
     ("results.json", line_numbers.add_lines),
 ]
 

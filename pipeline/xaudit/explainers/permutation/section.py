@@ -1,0 +1,77 @@
+"""The report's section on permutation importance: the rise in loss when a feature is shuffled."""
+
+from collections.abc import Iterable, Iterator
+
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Table, Text
+from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
+from xaudit.core.wording import count, from_to, interval
+from xaudit.explainers.permutation.compute import Permutation, Shuffled
+from xaudit.metrics.catalog import metric_phrase
+
+_MAX_BARS = 12
+_ROUNDING_NOISE = 1e-9  # A rise below this share of the largest one is none at all.
+_SHEET = FactSheet(
+    name="permutation importance",
+    form="rise in loss per feature or group",
+    caveats="Measures what this model relies on, not what the data could tell. Correlated features "
+    "hide each other, and shuffling them makes unreal rows.",
+)
+
+
+def blocks(page: Page) -> list[Block]:
+    """Return a subsection with the results, or with the reason why there are none."""
+    permutation = page.find(Permutation)
+    content = list(_results(page, permutation)) if permutation else page.why_absent("permutation")
+    return [Section("permutation", "Permutation importance", content)]
+
+
+def _results(page: Page, permutation: Permutation) -> Iterator[Block]:
+    """Yield a figure of the leading features, and tables of the groups and of all features."""
+    names = [name for name in page.ranked_features if name in permutation.single]
+    yield _figure(page, permutation, names)
+    if permutation.groups:
+        yield _table(page, permutation.groups, "Features that go together, shuffled as one")
+    single_features = [permutation.single[name] for name in names]
+    yield Fold("Every feature's rise and ratio", [_table(page, single_features)])
+    repeats = len(single_features[0].repeats)
+    basis = page.basis(permutation, permutation.rows)
+    yield Text(f"The mean of {repeats} shuffles. {basis}", "note")
+    yield fact_sheets(_SHEET)
+
+
+def _figure(page: Page, permutation: Permutation, names: list[str]) -> Figure:
+    """Return bars for the features with the largest rises, in the order that `names` has."""
+    rises = permutation.importances()
+    leading = sorted(names, key=lambda name: -rises[name])[:_MAX_BARS]
+    plotted = [name for name in names if name in leading]
+    estimates = [permutation.single[name].difference for name in plotted]
+    loss = metric_phrase(permutation.loss)
+    chart = bars(
+        "Rise in loss when a feature is shuffled",
+        [page.label(name) for name in plotted],
+        [estimate.value for estimate in estimates],
+        f"Rise in {loss}, with 95% interval",
+        intervals=[(estimate.low, estimate.high) for estimate in estimates],
+    )
+
+    largest_rise = rises[leading[0]]
+    noise = _ROUNDING_NOISE * abs(largest_rise)
+    clear_count = sum(result.difference.low > noise for result in permutation.single.values())
+    caption = (
+        f"Shuffling {page.label(leading[0])} matters most: it takes the {loss} "
+        f"{from_to(permutation.original, permutation.original + largest_rise)}. The rise is "
+        f"clearly above zero for {clear_count} of {count(len(names), 'feature')}."
+    )
+    return Figure([chart], caption)
+
+
+def _table(page: Page, results: Iterable[Shuffled], caption: str = "") -> Table:
+    """Return a table with a row for each shuffled feature or group."""
+    head = ("Shuffled", "Rise in loss", "Permuted ÷ original")
+    rows = [
+        (page.labels(result.features), interval(result.difference, 2), interval(result.ratio))
+        for result in results
+    ]
+    return Table(head, rows, figures_from=1, caption=caption)
