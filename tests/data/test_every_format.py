@@ -12,11 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xaudit
-from tests.commands.monitor.months import opened
+from tests.commands.monitor.months import gathered, opened
 from tests.data.formats import WRITERS
 from tests.helpers import NO_EXPLAINER, load
-from xaudit.commands.monitor import reading
-from xaudit.core.engine.scheduler import Engine
 
 ROWS = 240
 
@@ -66,11 +64,11 @@ def audit(path, model, folder, **data):
 
 def monitored(audited, path):
     """The predictions, ids, labels and weights that monitoring gathers."""
-    rows = reading.gather(reading.job_for(audited, ()), path, Engine(jobs=1))
-    assert rows.failure is None and not rows.absent
-    (period,) = rows.periods.values()
-    predictions = np.vstack(rows.kept["predictions"])[:, -1]
-    return predictions, np.concatenate(rows.kept["keys"]), period.column("y"), period.weights
+    rows = gathered(audited, path)
+    assert rows.failure is None and not rows.absent_columns
+    (period,) = rows.periods
+    predictions = rows.stored_predictions[:, -1]
+    return predictions, rows.stored_keys, period.values.labels, period.values.weights
 
 
 @pytest.mark.parametrize("seed", range(len(WRITERS)), ids=WRITERS)
@@ -81,9 +79,11 @@ def test_a_trained_model_predicts_the_same_from_every_format(seed, tmp_path):
     assert len(audited.data.features) == 6
     for form in some_formats(seed):
         predictions, keys, y, weights = monitored(audited, written(frame, form, tmp_path / form))
-        tested = pd.Index(keys).get_indexer(audited.tested["keys"])
+        tested = pd.Index(keys).get_indexer(audited.test_arrays["keys"])
         assert (tested >= 0).all(), form
-        assert_allclose(predictions[tested], audited.tested["predictions"][:, -1], err_msg=form)
+        assert_allclose(
+            predictions[tested], audited.test_arrays["predictions"][:, -1], err_msg=form
+        )
         assert_array_equal(y, frame.y, form)
         assert_allclose(weights, frame.weight, err_msg=form)
 

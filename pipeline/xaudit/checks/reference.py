@@ -1,8 +1,14 @@
-"""What the model learnt from, summed up so that monitoring needs no rows of it."""
+"""The reference: a summary of the training rows, against which monitoring holds new rows.
+
+It has each column's distribution, and the mean and spread of each feature's SHAP values. An audit
+that may not store its training rows stores this summary in their place. For any other audit,
+monitoring makes it from the stored rows.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+from pydantic import ConfigDict, Field
 
 from xaudit.analysis.declaration import Analysis
 from xaudit.analysis.model_under_audit import ModelUnderAudit
@@ -19,48 +25,57 @@ from xaudit.models.predictor import Predictor, affordable_repeats
 from xaudit.models.scales import unit_of
 
 SAMPLED_ROWS = 2000  # So many rows of each period are kept whole, to explain the score's move.
+_SAMPLED_TRAINING_ROWS = 2 * SAMPLED_ROWS  # They are explained only once, so there can be more.
 _FEWEST_EXPLAINED_ROWS = 100
-_PERIODS_PER_BUDGET = 12
+_PERIODS_PER_BUDGET = 12  # A year of months may cost as much as one explainer in an audit.
 
 
 class ReferenceColumn(Record):
     """One column's distribution in the training rows."""
 
-    values: Array
-    mass: Array
-    missing: float
-    one_off_share: float  # of a column with levels: the chance that a further row has a new one
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    values: Array  # the distinct numbers or level codes, in rising order
+    weights: Array = Field(alias="mass")  # the total weight of the rows that have each value
+    missing: float  # the total weight of the rows that have no value
+    one_off_share: float  # the chance that a further row has a new level; 0 for a number
 
 
-class Contributions(Record):
-    """A summary of SHAP values, [feature, output]. A mean is known only up to a constant."""
+class ShapSummary(Record):
+    """The mean and the standard deviation of some rows' SHAP values.
 
-    basis: str  # Two summaries can be compared if they agree in this and in their unit.
-    unit: str
-    means: Array
-    spreads: Array
-    size: float
+    The means are known only up to a constant, so only the difference of two summaries has a
+    meaning. Two summaries can be compared if they have the same `basis` and `unit`.
+    """
+
+    basis: str  # the method that computed the values, such as the tree kernels
+    unit: str  # such as log-odds
+    means: Array  # [feature, output]
+    spreads: Array  # the standard deviations, [feature, output]
+    size: float  # the effective number of rows
 
 
 class Reference(Record):
-    size: float  # the number of equal, independent rows that the training rows are worth
-    columns: dict[str, ReferenceColumn]  # the features and the protected columns
-    contributions: Contributions | None = None
+    """The summary of one model's training rows."""
+
+    size: float  # the effective number of independent rows
+    columns: dict[str, ReferenceColumn]  # the features and the protected columns, by name
+    contributions: ShapSummary | None = None  # None unless the model has exact SHAP values
 
     def summary(self, name: str) -> ColumnSummary:
         """Return a column in the form in which it is compared with a period's."""
         column = self.columns[name]
-        return ColumnSummary(Distribution(column.values, column.mass, column.missing), self.size)
+        return ColumnSummary(Distribution(column.values, column.weights, column.missing), self.size)
 
 
 def file_of(stem: str) -> str:
-    """Return the name of the file that holds a model's reference."""
+    """Return the path within a run of the reference of the model whose files have this stem."""
     return f"models/{stem}.reference.json"
 
 
-def of_columns(data: DataSummary, rows: Rows, protected: list[str]) -> Reference:
-    """Return the reference of these training rows, without contributions."""
-    rows = without_exposure(data, rows)
+def summarise_columns(data: DataSummary, training: Rows, protected: list[str]) -> Reference:
+    """Return the reference of these training rows, without their SHAP values."""
+    rows = _without_exposure(data, training)
     columns = {}
     for name in dict.fromkeys([*data.names, *protected]):
         feature, values = column_of(data, rows, name)
@@ -69,64 +84,80 @@ def of_columns(data: DataSummary, rows: Rows, protected: list[str]) -> Reference
             distribution = distribution.thinned()
         columns[name] = ReferenceColumn(
             values=distribution.values,
-            mass=distribution.weights,
+            weights=distribution.weights,
             missing=distribution.missing,
             one_off_share=one_off_share(values, rows) if feature.has_levels else 0,
         )
-    return Reference(size=size_of(data, rows.weights, rows.clusters), columns=columns)
+    return Reference(size=effective_size(data, rows.weights, rows.clusters), columns=columns)
 
 
-def without_exposure(data: DataSummary, rows: Rows) -> Rows:
-    """Return the rows with the user's own weights, since new rows may have no exposure yet."""
-    return replace(rows, weights=rows.weights / rows.exposure(data))
+def effective_size(data: DataSummary, weights: np.ndarray, groups: np.ndarray | None) -> float:
+    """Return how many independent rows of equal weight some rows are worth.
 
-
-def size_of(data: DataSummary, weights: np.ndarray, groups: np.ndarray | None) -> float:
-    """Return how many equal, independent rows these are worth. A group counts as one."""
+    `groups` has each row's group, or is None if that is unknown. If the audit split its data by
+    groups, each of them counts as a single row.
+    """
     if data.split_method != "group" or groups is None:
         return effective_count(weights)
-    return effective_count(np.bincount(np.unique(groups, return_inverse=True)[1], weights))
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    return effective_count(np.bincount(group_of_row, weights))
 
 
-def sample_of(data: DataSummary, rows: Rows, seed: int) -> Rows:
-    """Return the training rows whose SHAP values a period's are compared with."""
-    sampled = seeds.sample(len(rows), 2 * SAMPLED_ROWS, seed, "reference")
-    return without_exposure(data, rows.take(sampled))
+def sample_training_rows(data: DataSummary, training: Rows, seed: int) -> Rows:
+    """Return the sample of the training rows whose SHAP values a period's are compared with."""
+    sampled = seeds.sample(len(training), _SAMPLED_TRAINING_ROWS, seed, "reference")
+    return _without_exposure(data, training.take(sampled))
 
 
-def contributions(
+def summarise_shap(
     predictor: Predictor, rows: Rows, reference: Reference, seed: int
-) -> Contributions | None:
-    """Return a summary of these rows' SHAP values, or None if the model has no exact form."""
-    from xaudit.explainers.shap import attribution
+) -> ShapSummary | None:
+    """Return a summary of these rows' SHAP values, or None if the model has no exact ones."""
+    from xaudit.explainers.shap import attribution  # It loads numba.
 
     if not attribution.has_exact_values(predictor):
         return None
-    affordable = affordable_repeats(
-        0, attribution.estimated_work(predictor, _PERIODS_PER_BUDGET, None)
-    )
-    most_rows = max(affordable, _FEWEST_EXPLAINED_ROWS)
-    rows = rows.take(seeds.sample(len(rows), most_rows, seed, "contributions"))
-    distributions = [reference.summary(name).distribution for name in predictor.schema.names]
-    anchor = [column.commonest(1)[0] if len(column.values) else np.nan for column in distributions]
-    values = attribution.values_up_to_constant(predictor, rows.X, np.array([anchor]))
-    return Contributions(
+    work_per_row = attribution.estimated_work(predictor, _PERIODS_PER_BUDGET, None)
+    most_rows = max(affordable_repeats(0, work_per_row), _FEWEST_EXPLAINED_ROWS)
+    explained = rows.take(seeds.sample(len(rows), most_rows, seed, "contributions"))
+    # The anchor row sets the unknown constant. It comes from the reference, so that the training
+    # rows and every period share that constant.
+    anchor = [_commonest_value(reference, name) for name in predictor.schema.names]
+    values = attribution.values_up_to_constant(predictor, explained.X, np.array([anchor]))
+    return ShapSummary(
         basis=predictor.path,
         unit=unit_of(predictor.link, predictor.schema),
-        means=np.average(values, 0, rows.weights),
-        spreads=arrays.weighted_sd(values, rows.weights),
-        size=effective_count(rows.weights),
+        means=np.average(values, axis=0, weights=explained.weights),
+        spreads=arrays.weighted_sd(values, explained.weights),
+        size=effective_count(explained.weights),
     )
+
+
+def _commonest_value(reference: Reference, name: str) -> float:
+    """Return a column's commonest value in training, or NaN if it was always missing."""
+    distribution = reference.summary(name).distribution
+    return distribution.commonest(1)[0] if len(distribution.values) else np.nan
+
+
+def _without_exposure(data: DataSummary, rows: Rows) -> Rows:
+    """Return the rows weighted by the column of weights alone.
+
+    An audit multiplies the weights by the exposure, but new rows may have no exposure yet.
+    """
+    return replace(rows, weights=rows.weights / rows.exposure(data))
 
 
 def _measure(subject: ModelUnderAudit, protected: list[str]) -> Reference:
-    """Return the whole reference, for an audit that does not store its rows as they are."""
-    reference = of_columns(subject.data, subject.fitted, protected)
-    sample = sample_of(subject.data, subject.fitted, subject.seed)
-    summary = contributions(subject.predictor, sample, reference, subject.seed)
-    return reference.model_copy(update={"contributions": summary})
+    """Return the whole reference, for an audit that does not store its training rows."""
+    reference = summarise_columns(subject.data, subject.fitted, protected)
+    sample = sample_training_rows(subject.data, subject.fitted, subject.seed)
+    shap_summary = summarise_shap(subject.predictor, sample, reference, subject.seed)
+    return reference.model_copy(update={"contributions": shap_summary})
 
 
 REFERENCE = Analysis(
-    "reference", Reference, _measure, lambda situation: (situation.setup.protected,)
+    name="reference",
+    record=Reference,
+    compute=_measure,
+    arguments=lambda context: (context.setup.protected,),
 )

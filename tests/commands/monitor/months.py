@@ -9,20 +9,22 @@ from scipy.special import expit
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, config_file
-from xaudit.commands.monitor import concluding, reading
 from xaudit.commands.monitor.audited import AuditedModel
-from xaudit.commands.monitor.measuring import PeriodMeasurer
+from xaudit.commands.monitor.concluding import conclude
+from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
+from xaudit.commands.monitor.steps import read_rows
 from xaudit.core.engine.scheduler import Engine
 from xaudit.runs.folder import RunFolder
+from xaudit.runs.plugins.loading import Plugins
 from xaudit.runs.plugins.reloading import reload
 
 BOOSTED = {"m": {"type": "lightgbm", "params": {"n_estimators": 40, "num_leaves": 6}}}
 
 
-def month(at, rows=2000, seed=0, times=1.0):
-    """From January 2020. `times` multiplies everyone's risk."""
-    generator = np.random.default_rng([seed, at])
-    start = pd.Timestamp("2020-01-01") + pd.DateOffset(months=at)
+def month(number, rows=2000, seed=0, times=1.0):
+    """Return a month of loans, counted from January 2020. `times` multiplies everyone's risk."""
+    generator = np.random.default_rng([seed, number])
+    start = pd.Timestamp("2020-01-01") + pd.DateOffset(months=number)
     frame = pd.DataFrame(
         {
             "booked": start + pd.to_timedelta(generator.integers(28, size=rows), "D"),
@@ -39,32 +41,70 @@ def month(at, rows=2000, seed=0, times=1.0):
     return frame
 
 
+def first_months(count, rows):
+    """Return the first `count` months in one frame, each with so many rows."""
+    return pd.concat([month(number, rows) for number in range(count)], ignore_index=True)
+
+
+def for_task(task, frame):
+    """Return a month's rows with the target of another task, an exposure and weights."""
+    generator = np.random.default_rng(len(frame))
+    rate = np.exp(frame.debt.fillna(10) / 15 - 1)
+    years = generator.uniform(0.2, 1, len(frame))
+    targets = {
+        "binary": frame.y,
+        "regression": 10 * rate + generator.normal(size=len(frame)),
+        "counts": generator.poisson(rate * years),
+        "multiclass": np.where(
+            frame.age + generator.normal(0, 15, len(frame)) > 65, "old", frame.y
+        ),
+    }
+    return frame.assign(y=targets[task], years=years, w=frame.age % 3 + 1)
+
+
 def audited(folder, frame=None, data=None, **config):
-    frame = pd.concat([month(at, 1000) for at in range(12)]) if frame is None else frame
-    usual = {"models": BOOSTED, "adverse": "bad", "threshold": 0.25, "resamples": 200}
-    usual |= {
+    """Audit a frame, by default the year 2020, and return the run's folder.
+
+    `data` adds to the config's section of that name, and `config` replaces its other keys.
+    """
+    if frame is None:
+        frame = first_months(12, 1000)
+    defaults = {
+        "models": BOOSTED,
+        "adverse": "bad",
+        "threshold": 0.25,
+        "resamples": 200,
         "checks": {"protected": ["sex"]},
         "data": {"date": "booked", "drop": ["sex"]} | (data or {}),
     }
-    path = config_file(folder, frame, **usual | config)
+    path = config_file(folder, frame, **defaults | config)
     return xaudit.run(path, out=folder / "audit", only=NO_EXPLAINER).folder
 
 
 def opened(folder):
+    """Return the model of the audit in this folder, ready to be monitored."""
     run = RunFolder(folder)
     return AuditedModel(run, run.results.decisive[0], run.config)
 
 
-def examined(audit, frame, seen="2025-01-01 00:00:00.000000"):
-    """The model's results, without earlier runs, and without drawing or writing anything."""
-    with tempfile.TemporaryDirectory() as folder:
-        frame.to_parquet(path := Path(folder, "rows.parquet"), index=False)
+def gathered(audit, path):
+    """Return the rows of a file as monitoring reads and scores them."""
+    return read_rows(audit, path, Plugins(), (), Engine(jobs=1))
+
+
+def examined(audit, frame, run_started="2025-01-01 00:00:00.000000"):
+    """Return the model's results on a frame, without earlier runs, and without writing a run."""
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        frame.to_parquet(folder / "rows.parquet", index=False)
         plugins = reload(audit.config.plugins, audit.run.manifest.inputs)
-        job = reading.job_for(audit, (), plugins.plugins)
-        rows = reading.gather(job, path, Engine())
-        measurer = PeriodMeasurer(audit, job, rows, seen, 1, plugins.plugins.metrics)
-        return concluding.conclude(measurer, plugins, Path(folder), "").models[audit.name]
+        rows = read_rows(audit, folder / "rows.parquet", plugins.plugins, (), Engine())
+        measurer = PeriodMeasurer(audit, rows, run_started, 1, plugins.plugins.metrics)
+        return conclude(measurer, plugins, folder, audit_hash="").models[audit.name]
 
 
 def counted(model):
-    return {one.id: one for one in model.findings if one.counts and not one.follows}
+    """Return the findings that count and that follow from no other, by id."""
+    return {
+        finding.id: finding for finding in model.findings if finding.counts and not finding.follows
+    }

@@ -48,7 +48,7 @@ def test_each_months_figures(audit, rows):
     frame = pd.concat([month(at, rows).assign(income=lambda f: f.income * 0.8) for at in (12, 13)])
     booster, X = design(audit.run.path, frame)
     frame = frame.assign(p=booster.predict(X), bad=frame.y == "bad")
-    model, trained = examined(audit, frame), audit.rows.X[:, 0]
+    model, trained = examined(audit, frame), audit.training_rows.X[:, 0]
     assert model.metrics["roc_auc"].value == pytest.approx(peer.roc_auc_score(frame.bad, frame.p))
     by_month = frame.groupby(frame.booked.dt.strftime("%Y-%m-01"))
     for period, (start, own) in zip(model.periods, by_month, strict=True):
@@ -63,7 +63,7 @@ def test_each_months_figures(audit, rows):
         assert [group.favourable for group in period.groups["sex"]] == pytest.approx(favoured)
         for seen, then, now in (
             (period.input_drift["income"], trained, own.income),
-            (period.score_drift.value, audit.tested["predictions"][:, 0], own.p),
+            (period.score_drift.value, audit.test_arrays["predictions"][:, 0], own.p),
         ):
             edges = np.quantile(then, np.arange(1, 10) / 10, method="inverted_cdf")
             assert seen == pytest.approx(psi(then, now, edges), rel=0.02)
@@ -72,7 +72,7 @@ def test_each_months_figures(audit, rows):
 def test_what_moved_the_score_is_lightgbms_own_shap(tmp_path):
     training = pd.concat([month(at, 400) for at in range(12)])
     audit, frame = opened(audited(tmp_path, training)), month(12).assign(debt=lambda f: f.debt + 8)
-    earlier = training.iloc[audit.rows.lines - 2]
+    earlier = training.iloc[audit.training_rows.lines - 2]
     (booster, then), now = design(audit.run.path, earlier), design(audit.run.path, frame)[1]
     old, new = (booster.predict(X, pred_contrib=True)[:, :-1] for X in (then, now))
     moves = examined(audit, frame).periods[0].moves

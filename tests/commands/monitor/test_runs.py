@@ -23,7 +23,7 @@ from tests.helpers import ROOT, cli, mixed, read_json, saved
 from tests.report.mail.servers import PASSWORD, server
 from tests.runs.signing.test_signoff import new_key
 from tests.runs.signing.test_signoff import pytestmark as needs_ssh
-from xaudit.commands.monitor import history
+from xaudit.commands.monitor.judging.run_findings import stale_rows
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval
 
@@ -81,10 +81,8 @@ def test_rows_that_stop_arriving(audit, tmp_path):
     runs = [watch(audit, month(at, 500), tmp_path) for at in (12, 12, 13)]
     since = [run.results["models"]["m"]["watch"]["newest"] for run in runs]
     assert since[0] == since[1] < since[2]
-    assert not list(history.stale("2024-01-01", "2024-02-10", "month"))
-    assert [f.id for f in history.stale("2024-01-01", "2024-02-20", "month")] == [
-        "data_quality.stale"
-    ]
+    assert not list(stale_rows("2024-01-01", "2024-02-10", "month"))
+    assert [f.id for f in stale_rows("2024-01-01", "2024-02-20", "month")] == ["data_quality.stale"]
 
 
 @needs_ssh

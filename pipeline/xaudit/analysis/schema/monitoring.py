@@ -1,4 +1,9 @@
-"""What a monitoring run adds to results.json."""
+"""The records that a monitoring run adds to results.json.
+
+`Monitoring` describes the audit that the new rows were held against. `ModelMonitoring` holds the
+model's periods and open findings, including those of earlier monitoring runs. A field with an
+alias is stored under that alias.
+"""
 
 from typing import Literal
 
@@ -15,72 +20,84 @@ class Approval(Record):
     """The state of the audit's sign-offs."""
 
     state: Literal["approved", "unsigned", "expired", "rejected", "altered"]
-    text: str
+    text: str  # the state as a sentence
 
 
 class Monitoring(Record):
-    """The audit that the rows were held against."""
+    """The audit that the new rows were held against, and what could not be tested on them."""
 
-    run: str  # the SHA-256 of its manifest
-    fingerprint: str
-    audited: str
-    verdict: Verdict
+    run: str  # the SHA-256 of the audit's manifest
+    fingerprint: str  # the audit's fingerprint
+    audited: str  # the day of the audit
+    verdict: Verdict  # the audit's verdict on the model
     approval: Approval
-    notes: list[str]  # what could not be done, and why
-    not_tested: list[str] = []  # The gaps that a reader must know before trusting the verdict.
+    notes: list[str]  # lesser caveats, a sentence each
+    not_tested: list[str] = []  # what a reader must know before trusting the verdict
 
 
 class GroupRate(Record):
-    """How often one group of a protected column gets a decision."""
+    """How often one group of a protected column gets the favourable decision.
+
+    Where the config names no adverse class, the rate is that of the first class.
+    """
 
     name: str
     rows: int
-    favourable: float  # the rate of the decision that is, or without `adverse` may be, favourable
-    ratio: Estimate | None  # to the group with the highest rate, which itself has none
+    favourable: float  # the share of the group's rows that get the decision
+    ratio: Estimate | None  # that share over the highest group's; None for the highest itself
 
 
 class FeatureMove(Record):
-    """How a feature moved the score."""
+    """How far one feature has moved the score between the training rows and a period."""
 
-    contribution: Estimate | None = None  # the change in its mean SHAP value
-    spreads: tuple[float, float] | None = None  # of its SHAP values, then and now
-    prediction: Number | None = None  # of a drifted feature: what its shift adds to the mean
-    effect: float | None = None  # the same row by row, in the predictions' SDs
+    # These two are set if the model has exact SHAP values.
+    contribution: Estimate | None = None  # the change in the feature's mean SHAP value
+    spreads: tuple[float, float] | None = None  # their standard deviation: (training, period)
+    # These two are set if the feature has drifted. They compare the period's predictions with
+    # those that it would have if the feature still had its distribution from training.
+    prediction: Number | None = None  # the mean difference
+    effect: float | None = None  # the root mean square difference, in the predictions' SDs
 
 
 class ReplacedFigures(Record):
-    """Earlier figures for the same period."""
+    """A period's figures from an earlier run, which a later run has measured anew."""
 
-    seen: str
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    run_started: str = Field(alias="seen")  # when the earlier run started
     rows: int
-    labelled: int
+    labelled: int  # the number of rows whose outcome was known then
     metrics: dict[str, Estimate]
 
 
 class MonitoredPeriod(Period):
     """A period's figures and findings, as one monitoring run measured them."""
 
-    seen: str  # when that run started
-    first: str  # its earliest row's time, or without dates `seen`
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    run_started: str = Field(alias="seen")  # when that run started
+    # The times of the earliest and the latest row. Without dates, both are a run's start.
+    first: str
     last: str
-    digest: str  # of its inputs, in any order
-    fair_labels: bool  # whether the labelled rows are like the rest
-    moves: dict[str, FeatureMove]
-    unit: str  # of the contributions
-    shares: dict[str, dict[str, tuple[float, float]]]  # of drifted inputs: by bin, then and now
+    digest: str  # a hash of the rows' inputs in any order, by which undated rows are recognised
+    fair_labels: bool  # whether the rows that have a label are like those that have none
+    moves: dict[str, FeatureMove]  # by input
+    unit: str  # the unit of the SHAP values in `moves`, such as log-odds
+    # For the inputs that have drifted most: each bin's share of the rows, as (training, period).
+    shares: dict[str, dict[str, tuple[float, float]]]
     groups: dict[str, list[GroupRate]]  # by protected column
-    parity: Parity | None = None  # It is None unless the rows have the logged scores.
-    tested: list[str] = []  # the checks that could be run
-    tested_on_labels: list[str] = []  # those of them that judged the labelled rows only
-    findings: list[Finding] = []  # those of their tests that did not pass clearly
-    replaced: list[ReplacedFigures] = []
+    parity: Parity | None = None  # None unless the rows have the scores that production logged
+    tested: list[str] = []  # the names of the checks that could be run
+    tested_on_labels: list[str] = []  # those of these checks that judged only labelled rows
+    findings: list[Finding] = []  # the results of these checks, except for clear passes
+    replaced: list[ReplacedFigures] = []  # the oldest first
 
 
 class OpenFinding(Record):
-    """A finding that has counted, and has not passed clearly since."""
+    """A finding that has counted towards a verdict, and has not passed clearly since."""
 
     since: str  # the day on which a run first raised it
-    announced: Finding  # as it was when it was last new or worse
+    announced: Finding  # the finding as it stood when it was last reported as new or worse
 
 
 class ModelMonitoring(Record):
@@ -89,10 +106,10 @@ class ModelMonitoring(Record):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     run_started: str = Field(alias="seen")
-    periods: list[MonitoredPeriod]  # with those of the earlier runs beside this one
-    output: int
-    metrics: dict[str, Estimate]  # on all of this run's labelled rows
-    audited: dict[str, Estimate]
-    newest: str  # when a run last brought later rows than those before it
+    periods: list[MonitoredPeriod]  # this run's and the earlier runs', in order of time
+    output: int  # the column of the predictions that the periods' means and rates are about
+    metrics: dict[str, Estimate]  # the metrics on all of this run's labelled rows
+    audited: dict[str, Estimate]  # the metrics on the audit's external test
+    newest: str  # the start of the last run that brought later rows than the runs before it
     open: dict[str, OpenFinding]  # by the finding's id
-    changes: list[FindingChange]  # since the run before
+    changes: list[FindingChange]  # what became of each finding since the run before

@@ -1,4 +1,8 @@
-"""A model's results in one period of time."""
+"""The stored figures of one period of time, such as a month.
+
+An audit cuts its external test into periods if the rows have dates. Monitoring does the same with
+new rows, and adds to this record in `analysis.schema.monitoring`.
+"""
 
 from xaudit.core.records import Estimate, Number, Record, Value
 from xaudit.data.records import if_set
@@ -6,14 +10,22 @@ from xaudit.data.settings import Every
 
 
 class Period(Record):
-    start: Value
-    every: Every | None = None  # none for a range of numbers, or for rows without dates
+    """A model's figures on the rows of one period.
+
+    Where a model has an output for each of several classes, `predicted`, `flagged` and
+    `score_drift` are about its leading output: the adverse class's, or else the last.
+    """
+
+    start: Value  # the first day, or the lowest value where the time is a mere number
+    every: Every | None = None  # the period's length; None unless the rows have dates
     rows: int
-    labelled: int
-    metrics: dict[str, Estimate]  # empty where too few rows have a label
-    predicted: Number  # the mean, of the class or amount that the report is about
-    levels: dict[str, Estimate] = {}  # observed over predicted: by class, of two for the rarer
-    bias: Estimate | None = if_set()  # of a regression: actual minus predicted
-    flagged: Estimate | None = None  # the share of rows that are decided for that class
-    score_drift: Estimate | None = None
-    input_drift: dict[str, Number] = {}  # stability indices
+    labelled: int  # the number of rows whose outcome is known
+    metrics: dict[str, Estimate]  # by name; empty where too few rows have a label
+    predicted: Number  # the mean prediction
+    # The observed total over the predicted one, by class or under the target's name. Of two
+    # classes, only the rarer has an entry.
+    levels: dict[str, Estimate] = {}
+    bias: Estimate | None = if_set()  # the mean of actual minus predicted, in a regression
+    flagged: Estimate | None = None  # the share of rows that are decided for the output's class
+    score_drift: Estimate | None = None  # the population stability index of the scores
+    input_drift: dict[str, Number] = {}  # the population stability index, by input

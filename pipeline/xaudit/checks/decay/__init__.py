@@ -1,4 +1,11 @@
-"""Decay: performance that falls within the external test, or from the audit to a later period."""
+"""The decay check: whether a model's performance falls over time.
+
+It measures which share of its lead over chance the model has lost, in the task's headline metric.
+An audit compares the latest third of its external test with the earliest third. Monitoring compares
+each period with the audit's external test.
+
+`measure` computes the figures by period, and `section` shows them. Monitoring uses both as well.
+"""
 
 from collections.abc import Iterator
 
@@ -15,62 +22,71 @@ from xaudit.checks.decay import section
 from xaudit.checks.decay.measure import Timeline, measure_timeline
 from xaudit.checks.screening import SCREENING
 from xaudit.core.config.fields import Positive
+from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, percent
 from xaudit.metrics.catalog import metric_title
 from xaudit.metrics.change import lost_skill
 
+_TOO_LITTLE_DATA = Finding(
+    status="too_little_data", summary="There are too few rows or dates to show a trend."
+)
+
 
 class DecayLimits(Limits):
-    decay: Positive = Field(0.1, description="Share of its lead over chance that a model loses.")
+    """The decay check's key under `checks.limits`."""
+
+    decay: Positive = Field(
+        0.1, description="The share of its lead over chance that a model may lose."
+    )
 
 
 def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
-    """Yield the finding on the headline metric.
-
-    A sample is held against its reference. Without one, its latest third is held against its
-    earliest, which needs dates.
-    """
+    """Yield the finding on the headline metric. An audit of rows without dates has none."""
     metric = context.data.rules.headline[0]
     if context.reference:
-        earlier = context.reference.metrics.get(metric)
-        later = context.sample.metrics.get(metric)
+        audited = context.reference.metrics.get(metric)
+        yield _judge_loss(context, limits, audited, context.sample.metrics.get(metric))
     elif timeline := context.find(Timeline):
-        earlier = timeline.early
-        later = timeline.late
-    else:
-        if context.data.date_column:
-            yield NOT_MEASURED
-        return
+        yield _judge_loss(context, limits, timeline.early, timeline.late)
+    elif context.data.date_column:
+        yield NOT_MEASURED
 
-    lost = lost_skill(context.data, later, earlier) if earlier and later else None
-    if not (earlier and later and lost):
-        summary = "There are too few rows or dates to show a trend."
-        yield Finding(status="too_little_data", summary=summary)
-        return
-    comparison = "less" if lost.value > 0 else "more"
+
+def _judge_loss(
+    context: CheckContext, limits: DecayLimits, earlier: Estimate | None, later: Estimate | None
+) -> Finding:
+    """Return the finding on two values of the headline metric. None means too few labels."""
+    if earlier is None or later is None:
+        return _TOO_LITTLE_DATA
+    lost = lost_skill(context.data, later, earlier)
+    if lost is None:
+        return _TOO_LITTLE_DATA
     if context.reference:
         scores = f"{interval(later)}, where the audit had {interval(earlier)}"
     else:
         scores = (
             f"{interval(earlier)} in the test's earliest third, and {interval(later)} in its latest"
         )
+    title = metric_title(context.data.rules.headline[0])
+    less_or_more = "less" if lost.value > 0 else "more"
     summary = (
-        f"{metric_title(metric)} is {scores}: {percent(abs(lost.value))} {comparison} of a lead "
-        f"over chance, limit {percent(limits.decay)} less."
+        f"{title} is {scores}: {percent(abs(lost.value))} {less_or_more} of a lead over chance, "
+        f"limit {percent(limits.decay)} less."
     )
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
-    yield bound.judge(lost, summary)
+    return bound.judge(lost, summary)
 
 
-def _arguments(situation: PlanningContext) -> tuple | None:
+def _timeline_arguments(context: PlanningContext) -> tuple | None:
     """Return the arguments of `measure_timeline`, or None for rows without dates."""
-    if not situation.data.date_column:
+    if not context.data.date_column:
         return None
-    screening = situation.of_data.get(SCREENING.name)
-    drift = screening.drift if screening else {}
-    inputs = drift.keys() - situation.data.calendar
-    most_shifted_first = sorted(inputs, key=lambda name: (-drift[name].psi, name))
-    setup = situation.setup
+    screening = context.of_data.get(SCREENING.name)
+    shifts = screening.drift if screening else {}
+    # A feature that only tells the time, such as the month, shifts in every period by design.
+    inputs = shifts.keys() - context.data.calendar
+    most_shifted_first = sorted(inputs, key=lambda name: (-shifts[name].psi, name))
+    setup = context.setup
     return setup.periods.every, setup.costs, setup.leading_output, most_shifted_first
 
 
@@ -81,10 +97,10 @@ DECAY = Check(
     judge=judge,
     limits=DecayLimits,
     measurements=(
-        Analysis("timeline", Timeline, measure_timeline, _arguments, needs=(SCREENING,)),
+        Analysis("timeline", Timeline, measure_timeline, _timeline_arguments, needs=(SCREENING,)),
     ),
     evidence="periods",
-    charted=("",),
+    charted=("",),  # The check has a single test, whose kind is the empty string.
     advice={"": "Refit on recent rows, and monitor it. See which inputs have moved."},
     causes=("data_quality.target_marker", "drift"),
     in_periods=InPeriods(needs_rows=False, causes=BROKEN_FEEDS),

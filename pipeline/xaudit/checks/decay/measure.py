@@ -1,4 +1,8 @@
-"""Measures a period, whether of the external test or of monitored rows."""
+"""Measures a model period by period.
+
+`measure_period` gives the figures of one period, both in an audit and in monitoring.
+`measure_timeline` cuts an audit's external test into periods, and measures each of them.
+"""
 
 from collections.abc import Mapping
 
@@ -8,7 +12,7 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.periods import Period
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.screening.records import Shift
-from xaudit.checks.screening.stability import SCORE, ColumnSummary, between
+from xaudit.checks.screening.stability import SCORE, ColumnSummary, shift_between
 from xaudit.core import arrays
 from xaudit.core.errors import DataError
 from xaudit.core.records import Estimate, Record, Value
@@ -19,17 +23,18 @@ from xaudit.metrics.by_period import PeriodScorer
 from xaudit.metrics.performance import Scored
 from xaudit.metrics.thresholds import Costs
 
-MOST_PERIODS = 1000
-_MOST_INPUTS = 3
+MOST_PERIODS = 1000  # More would take long to measure, and could not be read in a chart.
+_MOST_FOLLOWED_INPUTS = 3
 
 
 class Timeline(Record):
-    """The external test, period by period."""
+    """An audit's external test, period by period."""
 
     periods: list[Period]
-    output: int
-    early: Estimate | None  # the headline metric on the test's earliest third
-    late: Estimate | None  # the same on its latest third
+    output: int  # the column of the predictions that the periods' means and rates are about
+    # The headline metric on the test's earliest and latest third; None with too few labels.
+    early: Estimate | None
+    late: Estimate | None
 
 
 def measure_period(
@@ -41,7 +46,11 @@ def measure_period(
     score_shift: Shift | None,
     input_shifts: Mapping[str, Shift],
 ) -> Period:
-    """Return a period's figures. `scored` has all of its rows, and `labelled` those with labels."""
+    """Return the figures of the period that begins at `start` and has the length `every`.
+
+    `scored` has all of the period's rows. `labelled` has those with a label, and is None if there
+    are none. The caller measures the shifts, since it knows what the period is compared with.
+    """
     rows = scored.rows
     return Period(
         start=start,
@@ -65,54 +74,88 @@ def measure_timeline(
     output: int,
     inputs: list[str],
 ) -> Timeline:
-    """Return the external test's periods.
+    """Return the periods of the external test. Rows without a time belong to none of them.
 
-    The score's drift is against the whole test, and that of the first `inputs` against training.
+    `every` is the periods' length, or None to choose a suitable one. `output` is the column of the
+    predictions to follow. `inputs` are ordered by interest, and only the first few are followed.
     """
-    data = subject.data
-    test = subject.test
-    scorer = PeriodScorer(data, subject.threshold, costs, output, subject.seed)
-    clock, times = column_of(data, test, str(data.date_column))
-    dated = np.flatnonzero(~np.isnan(times))
-    times = times[dated]
-    every = (every or periods.suitable(times)) if clock.kind == "date" else None
-    start_of_row = periods.starts(times, every) if every else periods.ranges(times)
+    time_feature, all_times = column_of(subject.data, subject.test, str(subject.data.date_column))
+    dated_rows = np.flatnonzero(~np.isnan(all_times))
+    times = all_times[dated_rows]
+    if time_feature.kind == "date":
+        every = every or periods.suitable(times)
+        start_of_row = periods.starts(times, every)
+    else:
+        every = None
+        start_of_row = periods.ranges(times)
     starts = np.unique(start_of_row)
     if len(starts) > MOST_PERIODS:
         raise DataError(f"periods.every: that gives over {MOST_PERIODS:,} periods.")
 
-    all_scores = ColumnSummary.of(subject.predictions[:, output], test.weights)
-    training = {
-        name: ColumnSummary.of(column_of(data, subject.fitted, name)[1], subject.fitted.weights)
-        for name in inputs[:_MOST_INPUTS]
-    }
-
-    def period_from(start: float) -> Period:
-        members = dated[start_of_row == start]
-        rows = test.take(members)
-        scored = Scored(rows, subject.predictions[members])
-        score_shift = None
-        input_shifts = {}
-        if len(rows) >= MIN_ROWS:
-            scores = ColumnSummary.of(scored.predictions[:, output], rows.weights)
-            score_shift = between(SCORE, all_scores, scores, subject.seed)
-            for name, then in training.items():
-                feature, column = column_of(data, rows, name)
-                now = ColumnSummary.of(column, rows.weights)
-                input_shifts[name] = between(feature, then, now, subject.seed)
-        return measure_period(
-            scorer, clock.value(start), every, scored, scored, score_shift, input_shifts
-        )
-
-    def headline_of(members: np.ndarray) -> Estimate | None:
-        metrics = scorer.metrics(test.take(members), subject.predictions[members])
-        return metrics.get(data.rules.headline[0])
-
+    scorer = PeriodScorer(subject.data, subject.threshold, costs, output, subject.seed)
+    test = _ExternalTest(subject, scorer, inputs[:_MOST_FOLLOWED_INPUTS])
+    by_period = [
+        test.period(dated_rows[start_of_row == start], time_feature.value(start), every)
+        for start in starts
+    ]
     early = None
     late = None
-    if len(dated):
+    if len(dated_rows):
         first_cut, last_cut = arrays.quantiles(times, np.ones(len(times)), np.array([1, 2]) / 3)
-        early = headline_of(dated[times <= first_cut])
-        late = headline_of(dated[(times >= last_cut) & (times > first_cut)])
-    by_period = [period_from(start) for start in starts]
+        early = test.headline_metric(dated_rows[times <= first_cut])
+        # With few distinct times the cuts can coincide, and no row may be in both thirds.
+        late = test.headline_metric(dated_rows[(times >= last_cut) & (times > first_cut)])
     return Timeline(periods=by_period, output=output, early=early, late=late)
+
+
+class _ExternalTest:
+    """Measures parts of an audit's external test, each given by the positions of its rows."""
+
+    def __init__(self, subject: ModelUnderAudit, scorer: PeriodScorer, inputs: list[str]) -> None:
+        self._subject = subject
+        self._scorer = scorer
+        self._all_scores = ColumnSummary.of(
+            subject.predictions[:, scorer.output], subject.test.weights
+        )
+        self._training_inputs = {}
+        for name in inputs:
+            _, column = column_of(subject.data, subject.fitted, name)
+            self._training_inputs[name] = ColumnSummary.of(column, subject.fitted.weights)
+
+    def period(self, positions: np.ndarray, start: Value, every: Every | None) -> Period:
+        """Return the figures of the period that has these rows."""
+        scored = self._take(positions)
+        has_enough_rows = len(positions) >= MIN_ROWS
+        return measure_period(
+            self._scorer,
+            start,
+            every,
+            scored=scored,
+            labelled=scored,
+            score_shift=self._score_shift(scored) if has_enough_rows else None,
+            input_shifts=self._input_shifts(scored) if has_enough_rows else {},
+        )
+
+    def headline_metric(self, positions: np.ndarray) -> Estimate | None:
+        """Return the task's headline metric on these rows, or None if they are too few."""
+        scored = self._take(positions)
+        metrics = self._scorer.metrics(scored.rows, scored.predictions)
+        return metrics.get(self._subject.data.rules.headline[0])
+
+    def _take(self, positions: np.ndarray) -> Scored:
+        """Return these rows with their predictions."""
+        return Scored(self._subject.test.take(positions), self._subject.predictions[positions])
+
+    def _score_shift(self, period: Scored) -> Shift:
+        """Return the shift from the whole test's scores to a period's."""
+        scores = ColumnSummary.of(period.predictions[:, self._scorer.output], period.rows.weights)
+        return shift_between(SCORE, self._all_scores, scores, self._subject.seed)
+
+    def _input_shifts(self, period: Scored) -> dict[str, Shift]:
+        """Return each followed input's shift from the training rows to a period."""
+        shifts = {}
+        for name, in_training in self._training_inputs.items():
+            feature, column = column_of(self._subject.data, period.rows, name)
+            in_period = ColumnSummary.of(column, period.rows.weights)
+            shifts[name] = shift_between(feature, in_training, in_period, self._subject.seed)
+        return shifts

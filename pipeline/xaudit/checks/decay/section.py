@@ -1,7 +1,11 @@
-"""Charts and a table of results by period, for audits and for monitoring."""
+"""Shows a model's figures period by period: as charts, as a table and as a sheet of the workbook.
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+A series is one figure followed over the periods, such as the ROC AUC. Each series becomes a chart,
+and a column of the table. An audit's report and a monitoring page both use them.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,140 +21,234 @@ from xaudit.data.records import Feature
 from xaudit.data.summaries import periods as calendar
 from xaudit.metrics.catalog import metric_title
 
-_UNKNOWN = Estimate(value=np.nan, low=np.nan, high=np.nan)
-_LEVEL, _BIAS = "Observed over predicted", "Actual minus predicted"
-_Series = dict[str, Callable[[Period], Estimate | None]]
+_UNFOLDED_CHARTS = 3
+_CHART_WIDTH = 310
+_CHART_HEIGHT = 170
+_UNKNOWN = Estimate(value=np.nan, low=np.nan, high=np.nan)  # A chart leaves such a point out.
 
 
-def _is_ordered_by_id(page: Page) -> bool:
-    return page.data.id_column is not None and page.data.date_column == page.data.id_column
+@dataclass(frozen=True)
+class _Series:
+    """One figure, followed over the periods."""
+
+    title: str
+    estimates: Sequence[Estimate | None]  # one for each period; None where it was not measured
+    guide: float = np.nan  # the height of a dashed line across the chart; NaN for no line
+    axis_shows_zero: bool = False
+    digits: int = 2  # the significant digits in the table
 
 
 def blocks(page: Page) -> Iterator[Block]:
+    """Yield an audit's charts and table of periods, or why it has none."""
     yield from page.why_absent("timeline")
-    if page.find(Timeline) and _is_ordered_by_id(page):
+    timeline = page.find(Timeline)
+    if timeline is None:
+        return
+    if _is_ordered_by_id(page):
         yield Text("The periods are ranges of ids, so they are in results.json alone.", "note")
-    elif (found := page.find(Timeline)) and found.periods:
-        charts = figure(page, found.periods, found.output, page.model.metrics, "the whole test")
-        first, rest = charts.charts[:3], charts.charts[3:]
-        note = "The score's drift is against the whole test, and the inputs' against training."
-        yield replace(charts, charts=first)
-        more: list[Block] = [Figure(rest, note)] if rest else []
-        more.append(table(page, found.periods, found.output))
-        yield Fold("Drift and volume, and the same as a table", more)
+        return
+    if not timeline.periods:
+        return
+    whole = figure(page, timeline.periods, timeline.output, page.model.metrics, "the whole test")
+    yield replace(whole, charts=whole.charts[:_UNFOLDED_CHARTS])
+    folded: list[Block] = []
+    if further_charts := whole.charts[_UNFOLDED_CHARTS:]:
+        caption = "The score's drift is against the whole test, and the inputs' against training."
+        folded.append(Figure(further_charts, caption))
+    folded.append(table(page, timeline.periods, timeline.output))
+    yield Fold("Drift and volume, and the same as a table", folded)
 
 
 def figure(
-    page: Page, periods: Sequence[Period], output: int, usual: dict[str, Estimate], whose: str
+    page: Page,
+    periods: Sequence[Period],
+    output: int,
+    reference_metrics: dict[str, Estimate],
+    reference_name: str,
 ) -> Figure:
-    """`usual` has the metrics to draw as a line across, and `whose` says what they are."""
+    """Return a figure with a chart for each series, and one for the number of rows.
+
+    `output` is the column of the predictions that the periods are about. The headline metric in
+    `reference_metrics` is drawn as a dashed line, which the legend calls `reference_name`.
+    """
     metric = page.data.rules.headline[0]
-    title = metric_title(metric)
-    guides = {title: usual.get(metric, _UNKNOWN).value, _LEVEL: 1, _BIAS: 0}
-    charts = [
-        _chart(
-            periods,
-            name,
-            [of(one) or _UNKNOWN for one in periods],
-            guides.get(name.split(",")[0], np.nan),
-        )
-        for name, of in _series(page, periods, output).items()
-    ]
-    scored = [one for one in periods if np.isfinite(one.metrics.get(metric, _UNKNOWN).value)]
-    caption = "No period has enough labels for a score."
-    if scored:
-        ends = dict.fromkeys(
-            f"{interval(one.metrics[metric])}" + f" in {name_of(one)}" * bool(one.every)
-            for one in (scored[0], scored[-1])
-        )
-        caption = f"{title} {'goes from' if len(ends) > 1 else 'is'} {' to '.join(ends)}."
+    reference_score = reference_metrics.get(metric, _UNKNOWN).value
+    volume = _Series("Rows", [_exact(period.rows) for period in periods], axis_shows_zero=True)
+    all_series = [*_measured_series(page, periods, output, reference_score), volume]
     keys = [
         Key("with its 95% interval", BLUE, "dot"),
-        Key(f"{whose}; as predicted", GREY, "dashes"),
+        Key(f"{reference_name}; as predicted", GREY, "dashes"),
     ]
-    return Figure(charts, caption, keys)
+    charts = [_chart(periods, series) for series in all_series]
+    return Figure(charts, _trend_in_words(periods, metric), keys)
 
 
 def table(page: Page, periods: Sequence[Period], output: int) -> Table:
-    series = _series(page, periods, output)
-    del series["Rows"]
-    rows = [
-        [name_of(one), f"{one.rows:,}", percent(one.labelled / one.rows)]
-        + [
-            interval(found, 2 if at else 3) if (found := of(one)) else ""
-            for at, of in enumerate(series.values())
-        ]
-        for one in periods
-    ]
-    return Table(["Period", "Rows", "Labelled", *series], rows, 1)
-
-
-def name_of(period: Period) -> str:
-    return calendar.name(period.start, period.every)
-
-
-def _series(page: Page, periods: Sequence[Period], output: int) -> _Series:
-    metric = page.data.rules.headline[0]
-    series: _Series = {metric_title(metric): lambda one: one.metrics.get(metric)}
-    levelled = [name for one in periods for name in one.levels]
-    of = (
-        page.data.outputs[output]
-        if page.data.outputs[output] in levelled
-        else "".join(levelled[:1])
-    )
-    series[_LEVEL + f", {page.class_name(of)}" * (of in page.data.classes)] = lambda p: (
-        p.levels.get(of)
-    )
-    series[_BIAS] = lambda one: one.bias
-    if page.data.classes:
-        series[f"Decided {page.class_name(page.data.outputs[output])}"] = lambda one: one.flagged
-    else:
-        series["Mean prediction"] = lambda one: _exact(one.predicted)
-    series["Drift of the score"] = lambda one: one.score_drift
-    series["Largest drift of an input"] = lambda one: (
-        _exact(max(one.input_drift.values())) if one.input_drift else None
-    )
-    series["Rows"] = lambda one: _exact(one.rows)
-    return {name: of for name, of in series.items() if any(map(of, periods))}
-
-
-def _exact(value: float) -> Estimate:
-    return Estimate(value=value, low=value, high=value)
-
-
-def _chart(periods: Sequence[Period], title: str, seen: list[Estimate], guide: float) -> Chart:
-    dated = all(one.every for one in periods)
-    time = Feature(name="", kind="date" if dated else "numeric")
-    numbered = not dated and isinstance(periods[0].start, str)  # files without dates, in turn
-    x = [at if numbered else time.code(one.start) for at, one in enumerate(periods, 1)]
-    values, ends = [one.value for one in seen], [[one.low, one.high] for one in seen]
-    marks: list[Mark] = [Guide(guide, dashed=True)] if np.isfinite(guide) else []
-    marks += [Line(*join_lines([[at, at] for at in x], ends), INK, 1), Line(x, values, BLUE, 1.2)]
-    marks.append(Dots(x, values, BLUE, 5))
-    air = calendar.DAYS[periods[0].every or "day"] / 2
-    along = Axis(
-        "Run" * numbered,
-        span(x, *([min(x) - air, max(x) + air],) * (dated or numbered)),
-        "date" if dated else "whole" if numbered else "number",
-    )
-    zero = 0 if "rift" in title or title == "Rows" else np.nan
-    alt = f"{title} by period, from {number(values[0])} to {number(values[-1])}"
-    return Chart(alt, along, Axis("", span(np.array(ends), guide, zero)), marks, 310, 170, title)
+    """Return a table with a row for each period, and a column for each series."""
+    all_series = _measured_series(page, periods, output)
+    rows = []
+    for position, period in enumerate(periods):
+        cells = [name_of(period), f"{period.rows:,}", percent(period.labelled / period.rows)]
+        for series in all_series:
+            estimate = series.estimates[position]
+            cells.append(interval(estimate, series.digits) if estimate else "")
+        rows.append(cells)
+    head = ["Period", "Rows", "Labelled", *(series.title for series in all_series)]
+    return Table(head, rows, figures_from=1)
 
 
 def sheets(page: Page) -> Iterator[Sheet]:
-    if _is_ordered_by_id(page) and not page.model.watch:
-        return
-    found = page.model.watch or page.find(Timeline)
-    periods = found.periods if found else []
-    rows = [
-        {key: getattr(one, key) for key in ("start", "rows", "labelled", "predicted")}
-        | {
-            name: found.value
-            for name, found in (*one.metrics.items(), *one)
-            if isinstance(found, Estimate)
-        }
-        | {f"observed over predicted: {name}": level.value for name, level in one.levels.items()}
-        for one in periods
+    """Yield the workbook's sheet of periods, whether they are monitored or an audit's own."""
+    monitoring = page.model.watch
+    if monitoring:
+        yield Sheet("Periods", [_sheet_row(period) for period in monitoring.periods])
+    elif not _is_ordered_by_id(page):
+        timeline = page.find(Timeline)
+        periods = timeline.periods if timeline else []
+        yield Sheet("Periods", [_sheet_row(period) for period in periods])
+
+
+def name_of(period: Period) -> str:
+    """Return what a period is called on a page, such as "2027-03" or "week of 2027-03-01"."""
+    return calendar.name(period.start, period.every)
+
+
+def _is_ordered_by_id(page: Page) -> bool:
+    """Return whether the ids serve as the time. Naming a period would then show a person's id."""
+    return page.data.id_column is not None and page.data.date_column == page.data.id_column
+
+
+def _sheet_row(period: Period) -> dict[str, object]:
+    """Return a period's figures without their intervals, by column name."""
+    row: dict[str, object] = {
+        "start": period.start,
+        "rows": period.rows,
+        "labelled": period.labelled,
+        "predicted": period.predicted,
+    }
+    estimates = {
+        **period.metrics,
+        "bias": period.bias,
+        "flagged": period.flagged,
+        "score_drift": period.score_drift,
+    }
+    for name, estimate in estimates.items():
+        if estimate:
+            row[name] = estimate.value
+    for name, level in period.levels.items():
+        row[f"observed over predicted: {name}"] = level.value
+    return row
+
+
+def _trend_in_words(periods: Sequence[Period], metric: str) -> str:
+    """Return a sentence on a metric in the first and in the last period that has it."""
+    scored = [
+        period for period in periods if np.isfinite(period.metrics.get(metric, _UNKNOWN).value)
     ]
-    yield Sheet("Periods", rows)
+    if not scored:
+        return "No period has enough labels for a score."
+    first = _score_in_words(scored[0], metric)
+    last = _score_in_words(scored[-1], metric)
+    if first == last:
+        return f"{metric_title(metric)} is {first}."
+    return f"{metric_title(metric)} goes from {first} to {last}."
+
+
+def _score_in_words(period: Period, metric: str) -> str:
+    """Return a period's metric with its interval, and with the period's name if it has dates."""
+    score = interval(period.metrics[metric])
+    return f"{score} in {name_of(period)}" if period.every else score
+
+
+def _measured_series(
+    page: Page, periods: Sequence[Period], output: int, reference_score: float = np.nan
+) -> list[_Series]:
+    """Return the series that have a value in some period, with the headline metric first."""
+    metric = page.data.rules.headline[0]
+    scores = [period.metrics.get(metric) for period in periods]
+    input_drifts = [_largest_input_drift(period) for period in periods]
+    candidates = [
+        _Series(metric_title(metric), scores, guide=reference_score, digits=3),
+        _level_series(page, periods, output),
+        _Series("Actual minus predicted", [period.bias for period in periods], guide=0),
+        _prediction_series(page, periods, output),
+        _score_drift_series(page, periods, output),
+        _Series("Largest drift of an input", input_drifts, axis_shows_zero=True),
+    ]
+    return [series for series in candidates if any(series.estimates)]
+
+
+def _level_series(page: Page, periods: Sequence[Period], output: int) -> _Series:
+    """Return observed over predicted for the output, or else for the class that has it measured."""
+    outcome = page.data.outputs[output]
+    measured_outcomes = [name for period in periods for name in period.levels]
+    if measured_outcomes and outcome not in measured_outcomes:
+        outcome = measured_outcomes[0]
+    title = "Observed over predicted"
+    if outcome in page.data.classes:
+        title += f", {page.class_name(outcome)}"
+    return _Series(title, [period.levels.get(outcome) for period in periods], guide=1)
+
+
+def _prediction_series(page: Page, periods: Sequence[Period], output: int) -> _Series:
+    """Return the share that is decided for the output's class, or else the mean prediction."""
+    if not page.data.classes:
+        return _Series("Mean prediction", [_exact(period.predicted) for period in periods])
+    class_name = page.class_name(page.data.outputs[output])
+    return _Series(f"Decided {class_name}", [period.flagged for period in periods])
+
+
+def _score_drift_series(page: Page, periods: Sequence[Period], output: int) -> _Series:
+    """Return the score's stability index. The title names its class if the model has several."""
+    title = "Drift of the score"
+    if len(page.data.outputs) > 1:
+        title += f", {page.class_name(page.data.outputs[output])}"
+    return _Series(title, [period.score_drift for period in periods], axis_shows_zero=True)
+
+
+def _largest_input_drift(period: Period) -> Estimate | None:
+    """Return the largest stability index of a period's inputs, or None if it has none."""
+    return _exact(max(period.input_drift.values())) if period.input_drift else None
+
+
+def _exact(value: float) -> Estimate:
+    """Return a value as an estimate whose interval has no width."""
+    return Estimate(value=value, low=value, high=value)
+
+
+def _chart(periods: Sequence[Period], series: _Series) -> Chart:
+    """Return a series as a line through dots, each with a vertical bar for its interval."""
+    x, time_axis = _time_axis(periods)
+    estimates = [estimate or _UNKNOWN for estimate in series.estimates]
+    values = [estimate.value for estimate in estimates]
+    intervals = [[estimate.low, estimate.high] for estimate in estimates]
+    bar_x, bar_y = join_lines([[position, position] for position in x], intervals)
+
+    marks: list[Mark] = []
+    if np.isfinite(series.guide):
+        marks.append(Guide(series.guide, dashed=True))
+    marks.append(Line(bar_x, bar_y, INK, width=1))
+    marks.append(Line(x, values, BLUE, width=1.2))
+    marks.append(Dots(x, values, BLUE, size=5))
+
+    zero = [0] if series.axis_shows_zero else []
+    value_axis = Axis("", span(np.array(intervals), series.guide, zero))
+    alt = f"{series.title} by period, from {number(values[0])} to {number(values[-1])}"
+    return Chart(alt, time_axis, value_axis, marks, _CHART_WIDTH, _CHART_HEIGHT, series.title)
+
+
+def _time_axis(periods: Sequence[Period]) -> tuple[list[float], Axis]:
+    """Return each period's position on the horizontal axis, and that axis."""
+    # The axis extends by half a period at each end, so that a single period has room too.
+    margin = calendar.DAYS[periods[0].every or "day"] / 2
+    if all(period.every for period in periods):
+        date = Feature(name="", kind="date")
+        days = [date.code(period.start) for period in periods]
+        return days, Axis("", span(min(days) - margin, max(days) + margin), "date")
+    if isinstance(periods[0].start, str):
+        # Monitored rows without dates start at the time of their run, and are shown in turn.
+        turns = [float(turn) for turn in range(1, len(periods) + 1)]
+        return turns, Axis("Run", span(1 - margin, len(periods) + margin), "whole")
+    counter = Feature(name="", kind="numeric")
+    starts = [counter.code(period.start) for period in periods]
+    return starts, Axis("", span(starts), "number")

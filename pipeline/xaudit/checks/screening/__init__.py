@@ -1,69 +1,31 @@
-"""The measurement that leakage, overlap, drift and data quality share."""
+"""Screening: what an audit measures on its data alone, before it looks at any model.
 
-from collections.abc import Iterator
+It is no check itself. The checks of leakage, overlap, drift and data quality all read its record.
+
+- `measure` runs every measurement, and `records` has what is stored of them.
+- `leaks` measures how far the features give the target away.
+- `stability` measures how far a column has shifted, and `faults` whether it looks broken.
+- `unseen` measures the levels that training lacks.
+- `markers` finds numbers such as -999 that stand for "missing".
+- `section` shows the results in the report.
+
+Monitoring uses `stability` and `unseen` for each of its periods too.
+"""
 
 from xaudit.analysis.declaration import Analysis
-from xaudit.analysis.display.blocks import Block, Figure, Table, Text, long_table
-from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars
 from xaudit.checks.screening.records import Screening
-from xaudit.core.wording import count, interval, number, percent
-from xaudit.data.preparing.split import halves
+from xaudit.checks.screening.section import blocks
 from xaudit.data.workspace import Workspace
 
-_SHOWN = 8
+__all__ = ["SCREENING", "blocks"]
 
 
 def _measure(space: Workspace) -> Screening:
-    from xaudit.checks.screening.measure import screen
+    """Return the screening of an audit's data."""
+    # It loads pandas, which commands that only read a run do without.
+    from xaudit.checks.screening.measure import screen_workspace
 
-    earlier, test = space.background, space.part("test")
-    if not space.training_parts:
-        half = halves(test, space.seed)
-        earlier, test = test.take(half), test.take(~half)
-    return screen(space.data, earlier, test, space.seed)
+    return screen_workspace(space)
 
 
 SCREENING = Analysis("screening", Screening, _measure, of_data=True)
-
-
-def blocks(page: Page) -> Iterator[Block]:
-    yield from page.why_absent("screening")
-    if found := page.find(Screening):
-        names = sorted(found.power, key=lambda name: -found.power[name].value)[:_SHOWN]
-        power = [found.power[name] for name in names]
-        chart = bars(
-            "Predictive power of single features",
-            [page.label(name) for name in names],
-            [p.value for p in power],
-            "Predictive power (1 is perfect)",
-            [(p.low, p.high) for p in power],
-        )
-        how = "with classes weighted equally" if page.data.classes else "in ranks of the target"
-        yield Figure(
-            [chart],
-            f"The strongest single feature is {page.label(names[0])}, with a predictive power of "
-            f"{interval(power[0], 2)}: the share of the naive baseline's squared error that it "
-            f"removes on its own, {how}.",
-        )
-        if found.formula:
-            yield Text(
-                f"A linear formula of {page.labels(found.formula)} settles the target.",
-                "caution",
-            )
-        if "train" in page.data.parts:
-            yield Text(
-                f"Of the external test, {count(found.repeated_rows, 'row')} "
-                f"({percent(found.repeated.value)}) match a train or validation row in every "
-                "feature."
-            )
-    pairs = [
-        (page.labels(pair.features), pair.measure, number(pair.strength))
-        for pair in page.data.associations[:100]
-    ]
-    if pairs:
-        yield from long_table(
-            Table(("Features that go together", "Measure", "Strength"), pairs, 2), 6, "pairs"
-        )
-    else:
-        yield Text("No two features have an association of 0.5 or more.")

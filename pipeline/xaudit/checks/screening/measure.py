@@ -1,118 +1,173 @@
-"""What the data alone gives away: leaks, repeated rows, drift, markers and unseen levels."""
+"""Screens an audit's data for leaks, repeated rows, drift, markers and unseen levels.
 
-from typing import TypeVar
+Nearly all of these compare the external test with the earlier rows, which are those that a model
+may learn from.
+"""
 
 import numpy as np
 import pandas as pd
 
 from xaudit.checks.screening import leaks
 from xaudit.checks.screening.markers import find_marker
-from xaudit.checks.screening.records import Marker, Repeats, Screening, UnseenLevels
+from xaudit.checks.screening.records import (
+    Giveaway,
+    Marker,
+    Repeats,
+    Screening,
+    Shift,
+    UnseenLevels,
+)
 from xaudit.checks.screening.stability import RowShifts
 from xaudit.checks.screening.unseen import one_off_share, unseen_levels
 from xaudit.core import arrays, seeds
+from xaudit.data.preparing.split import halves
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
+from xaudit.data.workspace import Workspace
 from xaudit.metrics.clusters import Clusters
 
-Entry = TypeVar("Entry")
+
+def screen_workspace(space: Workspace) -> Screening:
+    """Return the screening of an audit's data, however that is split."""
+    test = space.part("test")
+    if space.training_parts:
+        return screen(space.data, space.background, test, space.seed)
+    # Every row is tested here. A feature's predictive power must be judged on other rows than it
+    # was learnt from, so one half of the test stands in for the earlier rows.
+    in_first_half = halves(test, space.seed)
+    return screen(space.data, test.take(in_first_half), test.take(~in_first_half), space.seed)
 
 
-def screen(schema: DataSummary, fitted: Rows, test: Rows, seed: int) -> Screening:
-    """Return every measurement of the external test against the earlier rows, `fitted`."""
-    clusters = Clusters(test)
-    power_of = leaks.Power(schema, fitted, test)
-    shift_of = RowShifts(fitted, test, seed, len(schema.columns))
-    powers = {}
-    shifts = {}
-    giveaways = {}
-    unseen = {}
-    constant = []
-    for position, feature in enumerate(schema.columns):
-        name = feature.name
-        earlier = fitted.X[:, position]
-        later = test.X[:, position]
-        powers[name] = power_of(feature, position)
-        shifts[name] = shift_of.of_input(feature, earlier, later, fitted.distribution(position))
-        if schema.classes:
-            giveaways[name] = leaks.giveaway(schema, position, (fitted, test))
-        if feature.has_levels:
-            unseen[name] = _unseen(schema, position, fitted, test, clusters)
-        training = earlier if "train" in schema.parts else np.concatenate([earlier, later])
-        if arrays.same(training, earlier[0]).all():
-            constant.append(name)
-
-    earlier_hashes = _hashes(fitted)
-    later_hashes = _hashes(test)
-    is_repeated = pd.Index(later_hashes).isin(earlier_hashes)
-    shared_ids = set(np.intersect1d(test.ids, fitted.ids).tolist()) - {""}
+def screen(data: DataSummary, earlier: Rows, test: Rows, seed: int) -> Screening:
+    """Return every measurement of the external test against the earlier rows."""
+    power = leaks.PredictivePower(data, earlier, test)
+    earlier_hashes = _hash_features(earlier)
+    test_hashes = _hash_features(test)
+    is_repeated = pd.Index(test_hashes).isin(earlier_hashes)
+    repeats = None
+    if is_repeated.any():
+        repeats = _measure_repeats(
+            earlier_hashes, earlier, test_hashes[is_repeated], test.y[is_repeated], seed
+        )
     return Screening(
-        power=powers,
-        formula=leaks.formula(schema, fitted, test, seed),
-        giveaways=_without_none(giveaways),
-        repeated=clusters.mean(is_repeated).share(),
+        power={name: power.of_feature(position) for position, name in enumerate(data.names)},
+        formula=leaks.find_formula(data, earlier, test, seed),
+        giveaways=_giveaways(data, earlier, test),
+        repeated=Clusters(test).mean(is_repeated).share(),
         repeated_rows=is_repeated.sum(),
-        repeats=_repeats(
-            earlier_hashes, fitted, later_hashes[is_repeated], test.y[is_repeated], seed
-        ),
-        shared_ids=len(shared_ids) if schema.id_column else 0,
-        drift=shifts,
-        constant=constant,
-        unseen=_without_none(unseen),
-        markers=_markers(schema, fitted, test),
+        repeats=repeats,
+        shared_ids=_count_shared_ids(earlier, test) if data.id_column else 0,
+        drift=_shifts(data, earlier, test, seed),
+        constant=_constant_features(data, earlier, test),
+        unseen=_unseen_levels(data, earlier, test),
+        markers=_markers(data, earlier, test),
     )
 
 
-def _without_none(by_name: dict[str, Entry | None]) -> dict[str, Entry]:
-    """Return the entries that hold something."""
-    return {name: entry for name, entry in by_name.items() if entry is not None}
+def _giveaways(data: DataSummary, earlier: Rows, test: Rows) -> dict[str, Giveaway]:
+    """Return the rows whose class a feature gives away, by feature. A regression has none."""
+    if not data.classes:
+        return {}
+    giveaways = {}
+    for position, name in enumerate(data.names):
+        if giveaway := leaks.find_giveaway(data, position, earlier, test):
+            giveaways[name] = giveaway
+    return giveaways
 
 
-def _unseen(
-    schema: DataSummary, position: int, fitted: Rows, test: Rows, clusters: Clusters
-) -> UnseenLevels | None:
-    """Return one feature's levels that only the external test has, if there are any."""
-    return unseen_levels(
-        schema.columns[position],
-        earlier=fitted.distribution(position),
-        later=test.distribution(position),
-        expected=lambda: one_off_share(fitted.X[:, position], fitted),
-        share_of=lambda codes: clusters.mean(np.isin(test.X[:, position], codes)).share(),
-    )
+def _shifts(data: DataSummary, earlier: Rows, test: Rows, seed: int) -> dict[str, Shift]:
+    """Return each feature's shift from the earlier rows to the test."""
+    shifts = RowShifts(earlier, test, seed, tests=len(data.columns))
+    return {
+        feature.name: shifts.of_input(
+            feature, earlier.X[:, position], test.X[:, position], earlier.distribution(position)
+        )
+        for position, feature in enumerate(data.columns)
+    }
 
 
-def _markers(schema: DataSummary, fitted: Rows, test: Rows) -> dict[str, Marker]:
+def _constant_features(data: DataSummary, earlier: Rows, test: Rows) -> list[str]:
+    """Return the features with a single value in training, or in all rows if all are tested."""
+    constant = []
+    for position, name in enumerate(data.names):
+        column = earlier.X[:, position]
+        if "train" not in data.parts:
+            column = np.concatenate([column, test.X[:, position]])
+        if arrays.same(column, column[0]).all():
+            constant.append(name)
+    return constant
+
+
+def _unseen_levels(data: DataSummary, earlier: Rows, test: Rows) -> dict[str, UnseenLevels]:
+    """Return the levels that only the external test has, by feature."""
+    clusters = Clusters(test)
+
+    def of_feature(position: int) -> UnseenLevels | None:
+        return unseen_levels(
+            data.columns[position],
+            earlier=earlier.distribution(position),
+            later=test.distribution(position),
+            expected=lambda: one_off_share(earlier.X[:, position], earlier),
+            share_of=lambda codes: clusters.mean(np.isin(test.X[:, position], codes)).share(),
+        )
+
+    unseen = {}
+    for position, feature in enumerate(data.columns):
+        levels = of_feature(position) if feature.has_levels else None
+        if levels:
+            unseen[feature.name] = levels
+    return unseen
+
+
+def _markers(data: DataSummary, earlier: Rows, test: Rows) -> dict[str, Marker]:
     """Return the numbers that stand for "missing" in a regression's target and in the features."""
     markers = {}
-    if not schema.classes:
-        totals = np.concatenate([rows.y * rows.exposure(schema) for rows in (fitted, test)])
-        markers[schema.target] = find_marker(totals.round(9) if schema.exposure else totals)
-    for position, feature in enumerate(schema.columns):
+    if not data.classes:
+        markers[data.target] = find_marker(_targets_as_written(data, earlier, test))
+    for position, feature in enumerate(data.columns):
         if feature.kind == "numeric" and feature.formula is None:
-            column = np.concatenate([fitted.X[:, position], test.X[:, position]])
+            column = np.concatenate([earlier.X[:, position], test.X[:, position]])
             markers[feature.name] = find_marker(column)
-    return _without_none(markers)
+    return {name: marker for name, marker in markers.items() if marker is not None}
 
 
-def _hashes(rows: Rows) -> np.ndarray:
+def _targets_as_written(data: DataSummary, earlier: Rows, test: Rows) -> np.ndarray:
+    """Return all rows' targets as the file has them, and not per unit of exposure."""
+    totals = np.concatenate([rows.y * rows.exposure(data) for rows in (earlier, test)])
+    # Dividing by the exposure and multiplying again can change the last digits.
+    return totals.round(9) if data.exposure else totals
+
+
+def _count_shared_ids(earlier: Rows, test: Rows) -> int:
+    """Return how many ids occur in both sets of rows. An empty id does not count."""
+    return int(np.count_nonzero(np.intersect1d(test.ids, earlier.ids) != ""))
+
+
+def _hash_features(rows: Rows) -> np.ndarray:
     """Return a hash of each row's features. Adding 0.0 makes -0.0 hash like 0.0."""
     return arrays.hash_rows(column + 0.0 for column in rows.X.T)
 
 
-def _repeats(
-    earlier_hashes: np.ndarray, fitted: Rows, repeated: np.ndarray, y: np.ndarray, seed: int
-) -> Repeats | None:
-    """Return how often the repeated test rows, given by their hashes, repeat the target too."""
-    if not len(repeated):
-        return None
-    with_targets = pd.Index(arrays.hash_rows([y + 0.0], start=repeated))
+def _measure_repeats(
+    earlier_hashes: np.ndarray,
+    earlier: Rows,
+    repeated_hashes: np.ndarray,
+    repeated_targets: np.ndarray,
+    seed: int,
+) -> Repeats:
+    """Return how often the test rows that repeat an earlier row's features repeat its target too.
 
-    def share_with_a_twin(earlier_y: np.ndarray) -> float:
-        twins = arrays.hash_rows([earlier_y + 0.0], start=earlier_hashes)
-        return float(with_targets.isin(twins).mean())
+    Those test rows are given by the hashes of their features, and by their targets.
+    """
+    repeated = pd.Index(arrays.hash_rows([repeated_targets + 0.0], start=repeated_hashes))
 
+    def share_with_same_target(earlier_targets: np.ndarray) -> float:
+        hashes_with_target = arrays.hash_rows([earlier_targets + 0.0], start=earlier_hashes)
+        return float(repeated.isin(hashes_with_target).mean())
+
+    shuffled_targets = seeds.generator(seed, "repeats").permutation(earlier.y)
     return Repeats(
-        usual=1 - one_off_share(earlier_hashes, fitted),
-        same_target=share_with_a_twin(fitted.y),
-        by_chance=share_with_a_twin(seeds.generator(seed, "repeats").permutation(fitted.y)),
+        usual=1 - one_off_share(earlier_hashes, earlier),
+        same_target=share_with_same_target(earlier.y),
+        by_chance=share_with_same_target(shuffled_targets),
     )

@@ -1,94 +1,113 @@
-"""What is measured on the inputs alone, whatever the model."""
+"""The records of what is measured on the inputs alone, whatever the model.
+
+Most of them compare a sample with earlier rows. In an audit the sample is the external test, and in
+monitoring it is a period. The earlier rows are those that the model learnt from.
+"""
 
 from typing import Literal
+
+from pydantic import ConfigDict, Field
 
 from xaudit.core.records import Estimate, Record
 from xaudit.data.records import if_set
 
+# The ways in which an input can look broken: it has another "unit", is "constant", is "empty", or
+# is missing far more often than before ("gaps"). The empty string means none of these.
 Cause = Literal["", "unit", "constant", "empty", "gaps"]
 
 
 class Shift(Record):
-    """A population stability index, and what sampling alone would give."""
+    """A column's population stability index, and what sampling alone would give."""
 
-    psi: float
-    noise: float  # the index that sampling gives on average
-    noise_ceiling: float  # an index that sampling rarely exceeds
-    arm: float = 0  # half the width of its 95% interval
-    cause: Cause = if_set("")  # It is set where the input looks broken.
-    factor: float | None = if_set()  # of a change of unit
-    shares: dict[str, tuple[float, float]] = if_set({})  # of a notable shift: by bin, then and now
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+    psi: float  # the population stability index
+    noise: float  # the index that sampling alone gives on average
+    noise_ceiling: float  # an index that sampling alone rarely exceeds
+    half_width: float = Field(0, alias="arm")  # half the width of the index's 95% interval
+    cause: Cause = if_set("")  # how the input looks broken, if it does
+    factor: float | None = if_set()  # by how much the values have grown, if the cause is "unit"
+    # For a notable shift: the shares of the bins that moved most, as (earlier rows, sample).
+    shares: dict[str, tuple[float, float]] = if_set({})
 
     @property
     def beyond_noise(self) -> bool:
-        """Return whether sampling is unlikely to account for it."""
+        """Return whether sampling alone is unlikely to give such an index."""
         return self.psi > self.noise_ceiling
 
     @property
     def estimate(self) -> Estimate:
-        """Return the index with its interval. Sampling only adds, so the low end is without it."""
-        low = max(self.psi - self.noise - self.arm, 0)
-        return Estimate(value=self.psi, low=low, high=self.psi + self.arm)
+        """Return the index with its interval.
+
+        Sampling can only add to an index, so the noise is taken off the low end.
+        """
+        low = max(self.psi - self.noise - self.half_width, 0)
+        return Estimate(value=self.psi, low=low, high=self.psi + self.half_width)
 
 
 class UnseenLevels(Record):
     """The levels of one feature that a sample has and the earlier rows lack."""
 
-    share: Estimate  # of the sample's rows
-    expected: float  # the share that the earlier rows' own one-off levels predict
-    examples: list[str] = if_set([])  # the commonest of them, where they may be shown
+    share: Estimate  # the share of the sample's rows that have such a level
+    expected: float  # the share to expect, given how many levels occur only once in earlier rows
+    examples: list[str] = if_set([])  # the commonest of these levels, if they may be shown
 
 
 class InputComparison(Record):
-    """A sample's inputs against those of the earlier rows, by feature."""
+    """A sample's inputs against those of the earlier rows."""
 
-    drift: dict[str, Shift]
-    unseen: dict[str, UnseenLevels]
+    drift: dict[str, Shift]  # by feature
+    unseen: dict[str, UnseenLevels]  # by feature, for those that have new levels
 
 
 class FeedFaults(Record):
-    """What is known about a later file's inputs from how it is written."""
+    """What the monitored files show to be wrong with the inputs, whatever their values."""
 
-    lost: list[str]  # inputs that it has no column for
-    new_units: dict[str, str]  # by input: the unit that it is written in
-    # In these, one value nearly filled training too, so a period with no other is not broken.
+    lost: list[str]  # the inputs for which a file has no column
+    new_units: dict[str, str]  # the unit that is written now, by input whose unit has changed
+    # The inputs in which a single value nearly filled the training rows. Such an input is not
+    # taken for broken when a period has no other value.
     nearly_constant: list[str]
 
 
 class Giveaway(Record):
-    """Rows that one feature sets apart, and that nearly all have one class."""
+    """Rows that one feature sets apart, and that nearly all have the same class."""
 
-    text: str
-    label: str
+    text: str  # what the feature is in these rows, such as a level or "missing"
+    label: str  # the class that nearly all of them have
     rows: int
-    others: int  # of these rows, those of another class
-    odds: float  # of the class there, over its odds in all rows
+    others: int  # how many of these rows have another class
+    odds: float  # the odds of the class in these rows, over its odds in all rows
 
 
 class Marker(Record):
-    """A number that stands for "missing"."""
+    """A number that seems to stand for "missing", such as -999."""
 
     value: float
-    rows: int
+    rows: int  # how many rows have it
 
 
 class Repeats(Record):
-    """How far the repeated test rows are more than a coincidence."""
+    """The evidence on whether test rows that repeat a training row are a mere coincidence.
 
-    usual: float  # share of training rows that repeat a row of another group or date
-    same_target: float  # share of the repeated rows that have a twin with their target
-    by_chance: float  # the same, with the training targets shuffled
+    A row repeats another if the two are equal in every feature.
+    """
+
+    usual: float  # the share of training rows that repeat a training row of another cluster
+    same_target: float  # the share of the repeating test rows that repeat the target too
+    by_chance: float  # that share again, after the training rows' targets were shuffled
 
 
 class Screening(InputComparison):
     """All that an audit measures on its data."""
 
-    power: dict[str, Estimate]
-    formula: list[str]  # features of whose linear combination the target is a monotone function
-    giveaways: dict[str, Giveaway] = {}
-    repeated: Estimate
-    repeated_rows: int
-    repeats: Repeats | None = None
-    shared_ids: int
-    constant: list[str]
-    markers: dict[str, Marker] = {}  # by feature or target
+    power: dict[str, Estimate]  # by feature: how well it predicts the target alone, up to 1
+    # The features of a linear formula that gives the target or its order, if there is one.
+    formula: list[str]
+    giveaways: dict[str, Giveaway] = {}  # by feature
+    repeated: Estimate  # the share of test rows that equal a training row in every feature
+    repeated_rows: int  # the number of such rows
+    repeats: Repeats | None = None  # None if there is no such row
+    shared_ids: int  # how many ids occur in both the training rows and the test
+    constant: list[str]  # the features that have a single value in training
+    markers: dict[str, Marker] = {}  # by feature, or under the target's name

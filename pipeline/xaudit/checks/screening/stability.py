@@ -1,27 +1,50 @@
-"""The population stability index between earlier rows and later ones."""
+"""The population stability index (PSI) of a column, between earlier rows and later ones.
+
+The column is cut into bins: the deciles of the earlier rows, or its levels, and a bin for missing
+values. With p and q a bin's share of the earlier and of the later rows, the index is the sum over
+the bins of (q - p) * ln(q / p). It is 0 for equal shares, and 0.1 is a common limit.
+
+Sampling alone gives an index above 0, and the more so the fewer rows there are. This noise is
+simulated, by drawing both samples from one and the same distribution many times.
+
+`RowShifts` computes the index from rows. `shift_between` computes it from summaries of the two
+columns, for which the rows need not be in memory.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammainccinv
 
-from xaudit.checks.screening.records import Cause, Shift
-from xaudit.core import arrays, seeds
+from xaudit.checks.screening import faults
+from xaudit.checks.screening.records import Shift
+from xaudit.core import seeds
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
-from xaudit.data.summaries.bins import MIN_ROWS, Bins
+from xaudit.data.summaries.bins import Bins
 from xaudit.data.summaries.distribution import Distribution
 from xaudit.metrics.clusters import Z95, Clusters, effective_count
 
-_BINS, _MOST_LEVELS, _ROWS_PER_LEVEL = 10, 500, 3
-_FALSE_ALARMS = 0.005  # for all the features of a run
-_DRAWS = 300
-_SHUFFLED_UNITS = range(6, 2000)  # fewer say nothing of their spread; more are as good as rows
-_NOTABLE, _SHOWN_BINS = 0.05, 12
-_SURE_FACTOR, _LEAST_FACTOR = 10, 1.5
+SCORE = Feature(name="score", kind="numeric")  # It describes a model's scores as a column.
 
+_BINS = 10
+_MOST_LEVEL_BINS = 500
+_FEWEST_ROWS_PER_LEVEL = 3  # A level must be expected so often in the smaller sample to get a bin.
+_FLOAT32_PRECISION = 1e-7
 
-SCORE = Feature(name="score", kind="numeric")  # describes a model's scores as a column
+_DRAWS = 300  # of the simulation of noise
+_FALSE_ALARM_RATE = 0.005  # the chance that noise exceeds its ceiling in any test of a run
+# The noise between whole groups or dates is simulated if their number lies in this range. Fewer
+# say nothing about how they vary, and more can be treated like independent rows.
+_FEWEST_SHUFFLED_CLUSTERS = 6
+_TOO_MANY_TO_SHUFFLE = 2000
+
+_LEAST_CHARTED_INDEX = 0.05  # The bins' shares are stored only for a larger shift.
+_MOST_CHARTED_BINS = 12
+
+_ROUNDING_STEPS = 10.0 ** np.arange(6, -7, -1)  # from a million down to a millionth
+_VALUES_TRIED_FOR_ROUNDING = 200
 
 
 @dataclass(frozen=True)
@@ -29,194 +52,299 @@ class ColumnSummary:
     """A column's distribution, which stands in for its rows."""
 
     distribution: Distribution
-    size: float  # the number of equal, independent rows that it is worth
+    size: float  # the effective number of independent rows
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray) -> "ColumnSummary":
-        """Return the summary of independent rows."""
+        """Return the summary of a column whose rows are independent."""
         return cls(Distribution.of(column, weights), effective_count(weights))
 
 
-def between(
-    feature: Feature, then: ColumnSummary, now: ColumnSummary, seed: int, tests: int = 1
+def shift_between(
+    feature: Feature, earlier: ColumnSummary, later: ColumnSummary, seed: int, tests: int = 1
 ) -> Shift:
-    """Return the shift from one summary of a column to another, as one of so many `tests`."""
-    distributions = []
-    columns = []
-    rows = []
-    for summary in (then, now):
-        distribution = summary.distribution
-        if not feature.has_levels:
-            distribution = distribution.thinned()
-        weights = np.append(distribution.weights, distribution.missing)
-        distributions.append(distribution)
-        columns.append(np.append(distribution.values, np.nan)[weights > 0])
-        rows.append(weights[weights > 0] / weights.sum() * summary.size)
-    index = _Index(rows, rows, [then.size, now.size], seed, tests)
-    return index.of_input(feature, columns[0], columns[1], distributions[0])
+    """Return the shift from one summary of a column to another.
+
+    `tests` is the number of shifts that the run tests, for which the noise ceiling allows.
+    """
+    earlier_distribution = earlier.distribution
+    later_distribution = later.distribution
+    if not feature.has_levels:
+        earlier_distribution = earlier_distribution.thinned()
+        later_distribution = later_distribution.thinned()
+    earlier_values, earlier_weighting = _as_entries(earlier_distribution, earlier.size)
+    later_values, later_weighting = _as_entries(later_distribution, later.size)
+    index = _StabilityIndex(earlier_weighting, later_weighting, seed, tests)
+    return index.of_input(feature, earlier_values, later_values, earlier_distribution)
 
 
-class _Index:
-    """Each side is a column whose entries have `weights`, and stand for so many `rows`."""
+class _Weighting(NamedTuple):
+    """How the entries of one sample count. An entry is a row, or a distinct value of a summary."""
 
-    def __init__(
-        self,
-        weights: list[np.ndarray],
-        rows: list[np.ndarray],
-        sizes: list[float],
-        seed: int,
-        tests: int,
-    ) -> None:
-        self._weights, self._rows, self._sizes = weights, rows, sizes
-        self._seed, self._tests, self._fewest = seed, tests, round(min(map(np.sum, rows)))
+    weights: np.ndarray  # of each entry
+    rows: np.ndarray  # how many rows each entry stands for
+    size: float  # the effective number of independent rows in the whole sample
+
+
+class _SimulatedShares(NamedTuple):
+    """The bins' shares [draw, bin] in pairs of samples that differ by chance alone."""
+
+    earlier: np.ndarray
+    later: np.ndarray
+
+
+def _as_entries(distribution: Distribution, size: float) -> tuple[np.ndarray, _Weighting]:
+    """Return a distribution's values, with NaN for missing, and how much each of them counts."""
+    values = np.append(distribution.values, np.nan)
+    weights = np.append(distribution.weights, distribution.missing)
+    occurs = weights > 0
+    rows = weights[occurs] / weights.sum() * size
+    return values[occurs], _Weighting(weights=rows, rows=rows, size=size)
+
+
+class _StabilityIndex:
+    """Computes the index of any column of two samples, whose entries are taken as independent."""
+
+    def __init__(self, earlier: _Weighting, later: _Weighting, seed: int, tests: int) -> None:
+        self._earlier = earlier
+        self._later = later
+        self._seed = seed
+        self._tests = tests
+        self._rows_of_smaller_sample = round(min(earlier.rows.sum(), later.rows.sum()))
 
     def of_input(
-        self, feature: Feature, before: np.ndarray, after: np.ndarray, seen: Distribution
+        self,
+        feature: Feature,
+        earlier: np.ndarray,
+        later: np.ndarray,
+        earlier_distribution: Distribution,
     ) -> Shift:
-        """`seen` is the distribution of `before`."""
-        now = Distribution.of(after, self._weights[1])
-        tries = [(before, after)]
-        if not feature.has_levels and (step := _coarser_step(seen, now)):
-            # A change of precision is no drift, whether the values were rounded or cut off.
-            cut = (np.floor(column / step + 1e-6) * step for column in (before, after))
-            tries = [(np.round(before / step) * step, np.round(after / step) * step), tuple(cut)]
-        shifts = [
-            self.index(feature, *columns, seen if columns[0] is before else None)
-            for columns in tries
-        ]
-        shift = min(shifts, key=lambda one: one.psi)
-        cause, factor = _cause(feature, seen, now, shift, self._fewest)
-        return shift.model_copy(update={"cause": cause, "factor": factor})
+        """Return an input's shift, with its cause if the input looks broken.
 
-    def index(
-        self, feature: Feature, before: np.ndarray, after: np.ndarray, seen: Distribution | None
+        `earlier` and `later` hold the input's value for each entry of the two samples.
+        """
+        later_distribution = Distribution.of(later, self._later.weights)
+        step = None
+        if not feature.has_levels:
+            step = _coarser_rounding_step(earlier_distribution, later_distribution)
+        if step:
+            shift = self._shift_at_precision(step, feature, earlier, later)
+        else:
+            shift = self._shift(feature, earlier, later, earlier_distribution)
+        return faults.with_cause(
+            shift, feature, earlier_distribution, later_distribution, self._rows_of_smaller_sample
+        )
+
+    def of_scores(self, earlier: np.ndarray, later: np.ndarray) -> Shift:
+        """Return the shift of one output of a model, given its scores for the two samples."""
+        return self._shift(SCORE, earlier, later)
+
+    def _shift_at_precision(
+        self, step: float, feature: Feature, earlier: np.ndarray, later: np.ndarray
     ) -> Shift:
-        seen = seen or Distribution.of(before, self._weights[0])
-        bins = self._bins(feature, before, after, seen)
-        members = [bins.of(column) for column in (before, after)]
-        if not feature.has_levels:  # float32 must not move a crowded value over its own cut
-            members = [bins.of(column - 1e-7 * np.abs(column)) for column in (before, after)]
-        masses = [np.bincount(m, w, bins.size) for m, w in zip(members, self._weights)]
-        then, now = (mass / mass.sum() for mass in masses)
-        terms = self._terms(then, now)
-        generator, pooled = seeds.generator(self._seed, "drift"), sum(masses) / np.sum(masses)
-        sizes = [max(round(size), 1) for size in self._sizes]
-        by_chance = [[generator.multinomial(size, pooled, _DRAWS) / size for size in sizes]]
-        by_chance += self._by_units(members[0], bins.size)
-        draws = max((self._terms(*pair).sum(axis=1) for pair in by_chance), key=np.mean)
-        # A gamma distribution with the draws' mean and variance gives the far tail.
-        psi, noise = terms.sum(), max(draws.mean(), 1e-12)
-        scale = max(draws.var() / noise, 1e-12)
-        shown = np.sort(np.argsort(-terms, kind="stable")[: _SHOWN_BINS * (psi > _NOTABLE)])
+        """Return the shift once both columns are in whole multiples of `step`.
+
+        A change of precision is no drift. It is not known whether the coarser values were rounded
+        or cut off, so both are tried, and the smaller shift counts.
+        """
+
+        def rounded(column: np.ndarray) -> np.ndarray:
+            return np.round(column / step) * step
+
+        def cut_off(column: np.ndarray) -> np.ndarray:
+            # The small addition keeps 0.3 / 0.1, which is just under 3, from falling to 2.
+            return np.floor(column / step + 1e-6) * step
+
+        if_rounded = self._shift(feature, rounded(earlier), rounded(later))
+        if_cut_off = self._shift(feature, cut_off(earlier), cut_off(later))
+        return min(if_rounded, if_cut_off, key=lambda shift: shift.psi)
+
+    def _shift(
+        self,
+        feature: Feature,
+        earlier: np.ndarray,
+        later: np.ndarray,
+        earlier_distribution: Distribution | None = None,
+    ) -> Shift:
+        """Return the index of two columns with its noise. A given distribution saves a sort."""
+        if feature.has_levels:
+            bins = self._bins_of_levels(feature, earlier, later)
+        else:
+            distribution = earlier_distribution or Distribution.of(earlier, self._earlier.weights)
+            bins = Bins.learn(feature, distribution, _BINS)
+        earlier_bins = _bin_of_each(earlier, bins)
+        earlier_totals = np.bincount(earlier_bins, self._earlier.weights, bins.size)
+        later_totals = np.bincount(_bin_of_each(later, bins), self._later.weights, bins.size)
+        earlier_shares = earlier_totals / earlier_totals.sum()
+        later_shares = later_totals / later_totals.sum()
+        terms = self._terms(earlier_shares, later_shares)
+        psi = terms.sum()
+
+        pooled_shares = (earlier_totals + later_totals) / np.sum([earlier_totals, later_totals])
+        simulations = self._simulate_noise(pooled_shares, earlier_bins)
+        simulated_indices = [self._terms(*shares).sum(axis=1) for shares in simulations]
+        noisiest = max(simulated_indices, key=np.mean)
+        # The draws are too few to show the far tail, so a gamma distribution with their mean and
+        # variance gives it.
+        noise = max(noisiest.mean(), 1e-12)
+        gamma_scale = max(noisiest.var() / noise, 1e-12)
+        gamma_shape = noise / gamma_scale
+        noise_ceiling = gamma_scale * gammainccinv(gamma_shape, _FALSE_ALARM_RATE / self._tests)
+        # With a true shift, the index is about a scaled noncentral chi-squared variable.
+        variance = gamma_scale * (noise + 2 * max(psi - noise, 0))
+
+        charted_shares = {}
+        if psi > _LEAST_CHARTED_INDEX:
+            charted_shares = _shares_that_moved_most(bins, terms, earlier_shares, later_shares)
         return Shift(
             psi=psi,
             noise=noise,
-            noise_ceiling=scale * gammainccinv(noise / scale, _FALSE_ALARMS / self._tests),
-            arm=Z95 * np.sqrt(scale * (noise + 2 * max(psi - noise, 0))),
-            shares={bins.text(at): (then[at], now[at]) for at in shown if then[at] or now[at]},
+            noise_ceiling=noise_ceiling,
+            half_width=Z95 * np.sqrt(variance),
+            shares=charted_shares,
         )
 
-    def _by_units(self, members: np.ndarray, bins: int) -> list[list[np.ndarray]]:
-        """Further pairs of shares [draw, bin] that chance would give."""
-        return []
+    def _bins_of_levels(self, feature: Feature, earlier: np.ndarray, later: np.ndarray) -> Bins:
+        """Return a bin for each level that is common enough in both samples taken together."""
+        rows = np.concatenate([self._earlier.rows, self._later.rows])
+        pooled = Distribution.of(np.concatenate([earlier, later]), rows)
+        expected_rows = pooled.weights / rows.sum() * self._rows_of_smaller_sample
+        common_levels = np.count_nonzero(expected_rows >= _FEWEST_ROWS_PER_LEVEL)
+        return Bins.learn(feature, pooled, int(np.clip(common_levels, _BINS, _MOST_LEVEL_BINS)))
 
-    def _bins(
-        self, feature: Feature, before: np.ndarray, after: np.ndarray, seen: Distribution
-    ) -> Bins:
-        """A level has a bin of its own if both parts together have enough rows of it."""
-        if not feature.has_levels:
-            return Bins.learn(feature, seen, _BINS)
-        rows = np.concatenate(self._rows)
-        joint = Distribution.of(np.concatenate([before, after]), rows)
-        enough = joint.weights / rows.sum() * self._fewest >= _ROWS_PER_LEVEL
-        return Bins.learn(feature, joint, int(np.clip(enough.sum(), _BINS, _MOST_LEVELS)))
+    def _terms(self, earlier_shares: np.ndarray, later_shares: np.ndarray) -> np.ndarray:
+        """Return each bin's term of the index, in the shape of the shares."""
+        earlier = _without_empty_bins(earlier_shares, later_shares, self._earlier.size)
+        later = _without_empty_bins(later_shares, earlier_shares, self._later.size)
+        return (later - earlier) * np.log(later / earlier)
 
-    def _terms(self, then: np.ndarray, now: np.ndarray) -> np.ndarray:
-        """By bin. One that is empty in a part counts as half a row there, or less."""
-        old, new = (
-            np.where(own > 0, own, np.minimum(0.5 / size, np.maximum(other, 1e-300)))
-            for own, other, size in zip((then, now), (now, then), self._sizes)
+    def _simulate_noise(
+        self, pooled_shares: np.ndarray, earlier_bins: np.ndarray
+    ) -> list[_SimulatedShares]:
+        """Return the simulations of noise, of which the noisiest counts.
+
+        Here there is one, in which both samples are drawn row by row with the `pooled_shares`.
+        `earlier_bins` has the bin of each earlier entry, for subclasses that simulate more.
+        """
+        generator = seeds.generator(self._seed, "drift")
+
+        def draw_shares(size: float) -> np.ndarray:
+            rows = max(round(size), 1)
+            return generator.multinomial(rows, pooled_shares, _DRAWS) / rows
+
+        return [_SimulatedShares(draw_shares(self._earlier.size), draw_shares(self._later.size))]
+
+
+class RowShifts(_StabilityIndex):
+    """Computes the index of any column of two sets of rows, which may come in clusters.
+
+    A cluster is a group or a date, if the split uses them. Clusters differ from each other by more
+    than random rows do. So the noise is also simulated by dividing the earlier rows' clusters at
+    random into two samples. `tests` is the number of shifts that the run tests.
+    """
+
+    def __init__(self, earlier: Rows, later: Rows, seed: int, tests: int = 1) -> None:
+        self._earlier_clusters = Clusters(earlier)
+        later_clusters = Clusters(later)
+        super().__init__(
+            _weighting_of_rows(self._earlier_clusters),
+            _weighting_of_rows(later_clusters),
+            seed,
+            tests,
         )
-        return (new - old) * np.log(new / old)
+        earlier_count = self._earlier_clusters.count
+        has_clusters = earlier_count < len(earlier)
+        self._divisions = None
+        if has_clusters and _FEWEST_SHUFFLED_CLUSTERS <= earlier_count < _TOO_MANY_TO_SHUFFLE:
+            later_count = len(np.unique(later.clusters))
+            self._divisions = _random_divisions(earlier_count, later_count, seed)
+
+    def _simulate_noise(
+        self, pooled_shares: np.ndarray, earlier_bins: np.ndarray
+    ) -> list[_SimulatedShares]:
+        """Return the simulation by rows, and the one by clusters if the rows have any."""
+        by_rows = super()._simulate_noise(pooled_shares, earlier_bins)
+        if self._divisions is None:
+            return by_rows
+        clusters = self._earlier_clusters
+        bin_count = len(pooled_shares)
+        cell_of_row = clusters.cluster_codes * bin_count + earlier_bins
+        cell_weights = np.bincount(cell_of_row, clusters.weights, clusters.count * bin_count)
+        weights_by_cluster_and_bin = cell_weights.reshape(clusters.count, bin_count)
+
+        def shares_of(is_member: np.ndarray) -> np.ndarray:
+            totals = is_member @ weights_by_cluster_and_bin
+            return totals / totals.sum(axis=1, keepdims=True)
+
+        by_clusters = _SimulatedShares(shares_of(1 - self._divisions), shares_of(self._divisions))
+        return [*by_rows, by_clusters]
 
 
-class RowShifts(_Index):
-    """Between two sets of rows, which may come in groups or dates."""
-
-    def __init__(self, before: Rows, after: Rows, seed: int, tests: int = 1) -> None:
-        old, new = parts = Clusters(before), Clusters(after)
-        sizes = [
-            effective_count(
-                part.sums(part.weights) if part.count >= _SHUFFLED_UNITS.stop else part.weights
-            )
-            for part in parts
-        ]
-        rows = [np.ones(len(before)), np.ones(len(after))]
-        super().__init__([old.weights, new.weights], rows, sizes, seed, tests)
-        # Groups and dates differ from each other: by how much, the training's own show.
-        self._old, self._shuffles = old, None
-        if old.count in _SHUFFLED_UNITS and old.count < len(before):
-            tested = new.count if new.count < len(after) else len(np.unique(after.clusters))
-            taken = np.arange(old.count) < max(round(old.count * tested / (old.count + tested)), 1)
-            generator = seeds.generator(seed, "drift")
-            self._shuffles = 1.0 * generator.permuted(np.tile(taken, (_DRAWS, 1)), axis=1)
-
-    def of_scores(self, earlier: np.ndarray, later: np.ndarray) -> Shift:
-        """Return the shift of one output of a model."""
-        return self.index(SCORE, earlier, later, None)
-
-    def _by_units(self, members: np.ndarray, bins: int) -> list[list[np.ndarray]]:
-        if self._shuffles is None:
-            return []
-        old, sides = self._old, (1 - self._shuffles, self._shuffles)
-        cells = np.bincount(old.cluster_codes * bins + members, old.weights, old.count * bins)
-        halves = [side @ cells.reshape(old.count, -1) for side in sides]
-        return [[half / half.sum(axis=1, keepdims=True) for half in halves]]
+def _weighting_of_rows(clusters: Clusters) -> _Weighting:
+    """Return how a sample's rows count. Clusters that are too many to shuffle set its size."""
+    if clusters.count >= _TOO_MANY_TO_SHUFFLE:
+        size = effective_count(clusters.sums(clusters.weights))
+    else:
+        size = effective_count(clusters.weights)
+    return _Weighting(clusters.weights, rows=np.ones(len(clusters.weights)), size=size)
 
 
-def _coarser_step(then: Distribution, now: Distribution) -> float | None:
-    """The power of ten to which only one part is rounded, if that is fine beside their spread."""
-    if min(len(then.values), len(now.values)) < 3:
+def _random_divisions(earlier_count: int, later_count: int, seed: int) -> np.ndarray:
+    """Return [draw, earlier cluster], with 1 where a cluster plays a later one and otherwise 0.
+
+    The two sides have the same proportion as the real numbers of earlier and later clusters.
+    """
+    later_share_of_count = round(earlier_count * later_count / (earlier_count + later_count))
+    plays_later = np.arange(earlier_count) < max(later_share_of_count, 1)
+    generator = seeds.generator(seed, "drift")
+    return generator.permuted(np.tile(plays_later, (_DRAWS, 1)), axis=1).astype(float)
+
+
+def _bin_of_each(column: np.ndarray, bins: Bins) -> np.ndarray:
+    """Return the bin of each value of a column."""
+    if bins.feature.has_levels:
+        return bins.of(column)
+    # A common value often is a bin's upper edge. If a file stores it as float32, it may come back
+    # slightly larger, and must not fall into the next bin for that.
+    return bins.of(column - _FLOAT32_PRECISION * np.abs(column))
+
+
+def _without_empty_bins(shares: np.ndarray, other_shares: np.ndarray, size: float) -> np.ndarray:
+    """Return a sample's shares with no zeros, since the index takes their logarithm.
+
+    An empty bin counts as half a row, but never as more than its share in the other sample.
+    """
+    stand_in = np.minimum(0.5 / size, np.maximum(other_shares, 1e-300))
+    return np.where(shares > 0, shares, stand_in)
+
+
+def _shares_that_moved_most(
+    bins: Bins, terms: np.ndarray, earlier_shares: np.ndarray, later_shares: np.ndarray
+) -> dict[str, tuple[float, float]]:
+    """Return the (earlier, later) shares of the bins with the largest terms, by the bins' names."""
+    largest = np.argsort(-terms, kind="stable")[:_MOST_CHARTED_BINS]
+    return {
+        bins.text(position): (earlier_shares[position], later_shares[position])
+        for position in np.sort(largest)
+        if earlier_shares[position] or later_shares[position]
+    }
+
+
+def _coarser_rounding_step(earlier: Distribution, later: Distribution) -> float | None:
+    """Return the power of ten to which only one of two samples is rounded, or None.
+
+    It is None too if the step is so large beside the values' spread that it hides a real shift.
+    """
+    if min(len(earlier.values), len(later.values)) < 3:
         return None
-    steps, (low, high) = 10.0 ** np.arange(6, -7, -1), then.quantiles(np.array([0.1, 0.9]))
-    coarsest = []
-    for part in (then, now):
-        some = part.values[:: len(part.values) // 200 + 1]
-        ticks = some / steps[:, None]
-        fits = (np.abs(ticks - ticks.round()) <= 1e-6 * np.abs(ticks)).all(axis=1)
-        coarsest.append(steps[fits].max(initial=0))
-    step = max(coarsest)
-    return step if min(coarsest) < step <= (high - low) / 2 else None
+    finer, coarser = sorted([_rounding_step(earlier), _rounding_step(later)])
+    low, high = earlier.quantiles(np.array([0.1, 0.9]))
+    return coarser if finer < coarser <= (high - low) / 2 else None
 
 
-def _cause(
-    feature: Feature, then: Distribution, now: Distribution, shift: Shift, rows: int
-) -> tuple[Cause, float | None]:
-    if rows < MIN_ROWS or not len(then.values):
-        return "", None
-    factor = None if feature.kind != "numeric" else _factor(then, now)
-    if factor and (shift.beyond_noise or abs(np.log(factor)) >= np.log(_SURE_FACTOR)):
-        return "unit", factor
-    if not shift.beyond_noise:
-        return "", None
-    if not len(now.values):
-        return "empty", None
-    if len(now.values) == 1 < len(then.values) and not now.missing:
-        return "constant", None
-    was, gaps = (part.missing / (part.missing + part.weights.sum()) for part in (then, now))
-    mostly = gaps > was and (gaps - was) * np.log(gaps / max(was, 0.5 / rows)) > shift.psi / 2
-    return "gaps" if mostly else "", None
-
-
-def _factor(then: Distribution, now: Distribution) -> float | None:
-    """By which the values other than 0 have all been multiplied, if they have."""
-    shares, quantiles = np.array([0.1, 0.3, 0.5, 0.7, 0.9]), []
-    for part in (then, now):
-        sizes, mass = np.abs(part.values[part.values != 0]), part.weights[part.values != 0]
-        if len(sizes) < _BINS:
-            return None
-        quantiles.append(arrays.quantiles(sizes, mass, shares))
-    logs = np.log(quantiles[1] / quantiles[0])
-    middle = np.median(logs)
-    even = np.ptp(logs) < 0.4 * abs(middle)
-    return float(np.exp(middle)) if even and abs(middle) > np.log(_LEAST_FACTOR) else None
+def _rounding_step(distribution: Distribution) -> float:
+    """Return the largest power of ten of which the values are whole multiples, or 0 if none is."""
+    stride = len(distribution.values) // _VALUES_TRIED_FOR_ROUNDING + 1
+    multiples = distribution.values[::stride] / _ROUNDING_STEPS[:, None]
+    is_whole = np.abs(multiples - multiples.round()) <= 1e-6 * np.abs(multiples)
+    return _ROUNDING_STEPS[is_whole.all(axis=1)].max(initial=0)

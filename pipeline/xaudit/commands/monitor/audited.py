@@ -1,4 +1,8 @@
-"""The audited model, and what its audit measured, as the reference for later periods."""
+"""The audited model, and what its audit stored, as the standard for the monitored periods.
+
+A period's inputs are held against the rows that the model learnt from. Its scores and outcomes are
+held against the audit's external test, since a model is overconfident on its training rows.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,32 +17,50 @@ from xaudit.checks.context import Sample
 from xaudit.checks.drift.records import ScoreDrift
 from xaudit.checks.levels import Level, Levels
 from xaudit.checks.reference import Reference
-from xaudit.checks.screening.stability import ColumnSummary
 from xaudit.core.records import Estimate
-from xaudit.data.records import DataSummary
+from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import PARTS, Rows
 from xaudit.metrics.by_period import PeriodScorer, probability_of, watched_classes
 from xaudit.metrics.clusters import Measured, effective_count
 from xaudit.metrics.records import Performance
+from xaudit.models.records import ModelCard
 from xaudit.runs.folder import ROWS, RunFolder
 from xaudit.runs.migrate import monitoring as old_monitoring
 
 
 @dataclass(frozen=True)
 class AuditedModel:
-    run: RunFolder
-    name: str
-    config: Config  # the run's, with any overrides
+    """One model of a finished audit. Its files are read when they are first needed."""
+
+    run: RunFolder  # the audit
+    name: str  # the model's name in it
+    config: Config  # the audit's config, with the overrides of the monitoring run
 
     @property
     def model(self) -> ModelResults:
         """Return what the audit stored about the model."""
         return self.run.results.models[self.name]
 
+    @property
+    def card(self) -> ModelCard:
+        """Return the description of the fitted model."""
+        assert self.model.fit is not None
+        return self.model.fit.card
+
+    @property
+    def day(self) -> str:
+        """Return the day on which the audit started, as an ISO date."""
+        return self.run.manifest.started[:10]
+
     @cached_property
     def data(self) -> DataSummary:
         """Return the description of the audited data."""
         return self.run.results.data_for(self.model)
+
+    @cached_property
+    def columns(self) -> dict[str, Feature]:
+        """Return the features and the other columns that the audit read, by name."""
+        return self.data.extras | self.data.features
 
     @cached_property
     def setup(self) -> ModelSetup:
@@ -53,81 +75,97 @@ class AuditedModel:
         return PeriodScorer(self.data, threshold, setup.costs, setup.leading_output, setup.seed)
 
     @property
-    def date(self) -> str | None:
+    def date_column(self) -> str | None:
         """Return the column that dates the rows. A split by a mere counter gives none."""
-        is_split_by_date = isinstance(self.data.parts["test"].last, str)
-        return self.config.data.date or (self.data.date_column if is_split_by_date else None)
+        if self.config.data.date:
+            return self.config.data.date
+        test_ends_on_a_date = isinstance(self.data.parts["test"].last, str)
+        return self.data.date_column if test_ends_on_a_date else None
 
     @cached_property
     def calendar(self) -> list[str]:
-        """Return the features that only tell the time. Overrides may date an undated audit."""
-        data = self.data
-        dates = [feature.name for feature in data.columns if feature.kind == "date"]
-        parts_of_the_date = self.config.data.dates.get(self.date or "", ())
-        names = data.with_derived([*data.calendar, *dates, *parts_of_the_date])
-        return [name for name in data.names if name in names]
+        """Return the features that are expected to move as time passes, and so do not drift.
 
-    @property
-    def takes_the_calendar(self) -> bool:
-        """Return whether the model's scores move with the time, whoever is scored."""
-        assert self.model.fit is not None
-        return any(spec.feature in self.calendar for spec in self.model.fit.card.inputs)
+        These are all dates, and the features that only tell the rows' time, such as the month.
+        """
+        dates = [feature.name for feature in self.data.columns if feature.kind == "date"]
+        names = self.data.with_derived([*self._time_features, *dates])
+        return [name for name in self.data.names if name in names]
 
     @cached_property
-    def rows(self) -> Rows | None:
-        """Return the rows that the model learnt from, or None if the run does not keep them."""
+    def time_inputs(self) -> list[str]:
+        """Return the features that only tell the rows' time, as far as the model's scores use them.
+
+        If there are any, the scores move with the season even when the population does not.
+        """
+        taken = {spec.feature for spec in self.card.inputs}
+        time_features = self.data.with_derived(self._time_features)
+        if taken.isdisjoint(time_features):
+            return []
+        used = taken.union(*(self.data.features[name].made_of for name in taken))
+        return [name for name in self.data.names if name in time_features and name in used]
+
+    @cached_property
+    def training_rows(self) -> Rows | None:
+        """Return the rows that the model learnt from, or None if the audit did not store them.
+
+        A loaded model may have learnt from none of the audit's rows. All stored rows then stand in.
+        """
         if ROWS not in self.run.manifest.hashes:
             return None
         assert self.model.fit is not None
-        return Rows.from_arrays(self.run.arrays(ROWS)).of(*(self.model.fit.parts or PARTS))
+        parts = self.model.fit.parts or PARTS
+        return Rows.from_arrays(self.run.arrays(ROWS)).of(*parts)
 
     @property
     def has_memorised_its_rows(self) -> bool:
-        """Return whether the model's scores on `rows` are unlike those on new rows."""
+        """Return whether the model's scores on `training_rows` are unlike those on new rows."""
         score_drift = self.model.find(ScoreDrift)
         if score_drift is None:
+            # The audit has not measured it. So it is assumed, unless all rows were test rows.
             return "train" in self.data.parts
         return score_drift.memorised or score_drift.audited_fit_memorised
 
     @cached_property
     def reference(self) -> Reference:
         """Return the summary of the training rows that a period's inputs are held against."""
-        if self.rows is not None:
-            return reference.of_columns(self.data, self.rows, self.run.config.checks.protected)
+        if self.training_rows is not None:
+            audited_as_protected = self.run.config.checks.protected
+            return reference.summarise_columns(self.data, self.training_rows, audited_as_protected)
         file = reference.file_of(self.model.file)
         old_monitoring.require_reference(self.run.manifest, file)
         return self.run.record(Reference, file)
 
     @cached_property
-    def tested(self) -> dict[str, np.ndarray]:
-        """Return the arrays that the run keeps of the external test."""
+    def test_arrays(self) -> dict[str, np.ndarray]:
+        """Return what the audit stored of each external-test row, such as "predictions"."""
         return self.run.arrays(f"models/{self.model.file}.test.npz")
 
     @property
     def has_test_weights(self) -> bool:
-        """Return whether the run keeps its external test's weights, which a mask may hide."""
-        return "weights" in self.tested
+        """Return whether the audit stored weights for its external test. A mask may hide them."""
+        return "weights" in self.test_arrays
 
-    @cached_property
-    def scores(self) -> list[ColumnSummary]:
-        """Return the external test's scores by output, since training scores are overconfident."""
-        by_output = self.tested["predictions"].T
-        return [ColumnSummary.of(scores, self._test_weights) for scores in by_output]
+    @property
+    def test_weights(self) -> np.ndarray:
+        """Return the external test's weights without their exposure, or ones if there are none."""
+        return self.test_arrays.get("weights", np.ones(len(self.test_arrays["predictions"])))
 
     @cached_property
     def external_test(self) -> Sample:
-        """Return the sample that a period's outcomes are held against."""
+        """Return the records of the external test, which a period's outcomes are held against."""
         sample = Sample.of_external_test(self.run.results, self.model)
         performance = self.model.performance
         if performance is None or not self.data.probabilities:
             return sample
         bias = performance.residuals.mean if performance.residuals else None
-        return sample.with_records(self.levels(self._test_ratios(performance), bias))
+        return sample.with_records(self.as_levels(self._test_ratios(performance), bias))
 
-    def levels(self, ratios: dict[str, Estimate], bias: Estimate | None) -> Levels:
-        """Return a period's figures as the calibration check reads them.
+    def as_levels(self, ratios: dict[str, Estimate], bias: Estimate | None) -> Levels:
+        """Return a sample's figures in the form in which the calibration check reads them.
 
-        A bias is measured in the standard deviations that the target had in the external test.
+        `ratios` has observed over predicted, by class or under the target's name. `bias` is a
+        regression's mean error, which is judged in the target's standard deviations in the audit.
         """
         levels = [Level(outcome=name, estimate=ratio) for name, ratio in ratios.items()]
         residuals = self.model.performance.residuals if self.model.performance else None
@@ -136,12 +174,18 @@ class AuditedModel:
         return Levels(levels=levels)
 
     @property
-    def _test_weights(self) -> np.ndarray:
-        """Return the external test's weights, or ones."""
-        return self.tested.get("weights", np.ones(len(self.tested["predictions"])))
+    def _time_features(self) -> list[str]:
+        """Return the columns that only tell the rows' time.
+
+        The audit has listed them if it had dates. Otherwise an override may name the date now.
+        """
+        if self.date_column is None:
+            return self.data.calendar
+        parts_of_the_date = self.config.data.dates.get(self.date_column, ())
+        return [*self.data.calendar, self.date_column, *parts_of_the_date]
 
     def _test_ratios(self, performance: Performance) -> dict[str, Estimate]:
-        """Return the external test's observed over predicted, for what a period measures it of."""
+        """Return the external test's observed over predicted, by the names that a period uses."""
         data = self.data
         if data.amounts:
             return {data.target: performance.metrics["actual_to_expected"]}
@@ -151,15 +195,23 @@ class AuditedModel:
         }
 
     def _test_ratio_of_class(self, performance: Performance, code: int) -> Estimate:
-        """Return one class's observed over predicted in the external test."""
-        predictions = self.tested["predictions"]
+        """Return the external test's observed over predicted for the class at position `code`."""
+        predictions = self.test_arrays["predictions"]
+        # With two classes there is a single output, which is about one of them.
         output = performance.classes[code if predictions.shape[1] > 1 else 0]
-        is_the_outputs_class = output.name == self.data.classes[code]
-        curve = output.calibration
-        if curve and curve.level and curve.rarer == is_the_outputs_class:
-            return curve.level
-        # The audit has the level of the other side only, so this one comes from the prevalence.
-        prevalence = output.prevalence if is_the_outputs_class else 1 - output.prevalence
-        observed = Measured(prevalence, np.zeros(1), effective_count(self._test_weights)).share()
-        predicted = np.average(probability_of(predictions, code), weights=self._test_weights)
-        return Estimate(**{end: share / (predicted or np.nan) for end, share in observed})
+        is_class_of_output = output.name == self.data.classes[code]
+        # The audit stored the ratio either of the output's class (`rarer`) or of all other rows.
+        calibration = output.calibration
+        if calibration and calibration.level and calibration.rarer == is_class_of_output:
+            return calibration.level
+
+        # It stored the other one, so this ratio is computed from the class's share of the rows.
+        prevalence = output.prevalence if is_class_of_output else 1 - output.prevalence
+        observed = Measured(prevalence, np.zeros(1), effective_count(self.test_weights)).share()
+        predicted = np.average(probability_of(predictions, code), weights=self.test_weights)
+        predicted = predicted or np.nan  # A class that is never predicted has no ratio.
+        return Estimate(
+            value=observed.value / predicted,
+            low=observed.low / predicted,
+            high=observed.high / predicted,
+        )

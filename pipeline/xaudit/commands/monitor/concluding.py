@@ -1,6 +1,9 @@
-"""From measured periods and the earlier runs to results."""
+"""Makes the results of a monitoring run from its gathered rows and from the earlier runs.
 
-from collections.abc import Iterator
+The periods are measured and judged, and joined to the earlier runs' periods. The run's findings are
+then those that still stand in that timeline, and those on the run as a whole.
+"""
+
 from datetime import date
 from pathlib import Path
 
@@ -8,18 +11,24 @@ import numpy as np
 
 from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.monitoring import Approval, ModelMonitoring, MonitoredPeriod, Monitoring
-from xaudit.analysis.schema.results import Results
+from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.checks import data_quality, finalising, verdict
 from xaudit.checks.approval import APPROVAL
 from xaudit.checks.base import Check
 from xaudit.checks.context import Sample
 from xaudit.checks.decisions import Decisions
 from xaudit.checks.history import FindingHistory
-from xaudit.commands.monitor import history, run_findings, timeline, untested
 from xaudit.commands.monitor.audited import AuditedModel
-from xaudit.commands.monitor.judging import JudgedPeriod, PeriodJudge, checks_for_periods
-from xaudit.commands.monitor.measuring import PeriodMeasurer
-from xaudit.commands.monitor.period_rows import labels_of
+from xaudit.commands.monitor.history.findings import (
+    history_of,
+    standing_findings,
+    update_open_findings,
+)
+from xaudit.commands.monitor.history.timeline import find_earlier_runs, join_periods, last_arrival
+from xaudit.commands.monitor.judging import run_findings, untested
+from xaudit.commands.monitor.judging.periods import JudgedPeriod, PeriodJudge, checks_for_periods
+from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
+from xaudit.commands.monitor.reading.period_rows import PeriodRows
 from xaudit.data.records import DataSummary, Part
 from xaudit.runs import formats
 from xaudit.runs.migrate import monitoring as old_monitoring
@@ -27,77 +36,60 @@ from xaudit.runs.plugins.reloading import Reloaded
 from xaudit.runs.signing import approval
 
 
-def conclude(measurer: PeriodMeasurer, plugins: Reloaded, parent: Path, audit_hash: str) -> Results:
-    """Return the results of a monitoring run whose earlier runs lie in `parent`."""
+def conclude(
+    measurer: PeriodMeasurer, plugins: Reloaded, history_folder: Path, audit_hash: str
+) -> Results:
+    """Return the results of a monitoring run.
+
+    Its earlier runs lie in `history_folder`, and are known by the hash of their audit's manifest.
+    """
     audit = measurer.audit
-    started = measurer.started
-    today = date.fromisoformat(started[:10])
+    run_started = measurer.run_started
+    today = date.fromisoformat(run_started[:10])
     decisions = Decisions.about(audit.name, audit.config.checks, today)
     judge = PeriodJudge(measurer, checks_for_periods(plugins.plugins), decisions)
-    judged = [judge.judge(measured) for measured in measurer.periods()]
+    judged = [judge.judge(measured) for measured in measurer.measure_periods()]
     periods = [entry.period for entry in judged]
-    data = _data_of_the_run(measurer, periods)
+    data = _describe_new_rows(measurer, periods)
     monitoring = Monitoring(
         run=audit_hash,
         fingerprint=audit.run.manifest.fingerprint,
-        audited=audit.run.manifest.started[:10],
+        audited=audit.day,
         verdict=audit.model.verdict,
-        approval=approval.assess(audit.run, audit.name, today, parent),
-        notes=list(untested.notes(measurer, periods)),
-        not_tested=list(untested.gaps(measurer, judge.checks, judged, plugins, parent)),
+        approval=approval.assess(audit.run, audit.name, today, history_folder),
+        notes=list(untested.caveats(measurer, periods)),
+        not_tested=list(untested.what_was_not_tested(judge, judged, plugins, history_folder)),
     )
 
-    watches, damaged = timeline.earlier(parent, audit_hash, audit.name)
-    all_periods = timeline.merged(watches, periods)
-    newest = timeline.newest(watches, all_periods, started)
+    earlier_runs = find_earlier_runs(history_folder, audit_hash, audit.name)
+    timeline = join_periods(earlier_runs.intact, periods)
+    arrival = last_arrival(earlier_runs.intact, timeline, run_started)
     expects_plugins = old_monitoring.expects_plugins_in_monitoring(audit.run.manifest)
     left_out_limit = data_quality.DATA_QUALITY.limits_in(audit.config).left_out
     faults_of_the_run = [
-        *run_findings.stale(newest, started, measurer.job.every),
-        *run_findings.damaged_history(damaged),
+        *run_findings.stale_rows(arrival, run_started, measurer.gathered.job.every),
+        *run_findings.damaged_history(earlier_runs.damaged),
         *run_findings.altered_plugins(plugins, is_advisory=not expects_plugins),
         *data_quality.rows_left_out(data, left_out_limit),
     ]
-    findings = _standing_findings(all_periods, started, decisions)
-    findings += _findings_of_the_run(judge, faults_of_the_run, monitoring.approval)
-    findings += _lines_of_quiet_checks(judge.checks, judged, findings)
+    findings = _findings_on_periods(timeline, run_started, decisions)
+    findings += _findings_on_the_run(judge, faults_of_the_run, monitoring.approval)
+    findings += _findings_of_quiet_checks(judge.checks, judged, findings)
     findings = finalising.worst_first(findings)
 
-    open_before = watches[-1].open if watches else {}
-    open_now, changes = history.updated_register(
-        open_before, findings, all_periods, today.isoformat()
-    )
-    findings = [
-        history.history_of(
-            finding, _history_in_audit(audit, finding), all_periods, open_now.get(finding.id)
-        ).attached_to(finding)
-        for finding in findings
-    ]
-    watch = ModelMonitoring(
-        run_started=started,
-        periods=all_periods,
+    open_before = earlier_runs.intact[-1].open if earlier_runs.intact else {}
+    open_now, changes = update_open_findings(open_before, findings, timeline, today.isoformat())
+    model_monitoring = ModelMonitoring(
+        run_started=run_started,
+        periods=timeline,
         output=audit.scorer.output,
         metrics=periods[0].metrics if len(periods) == 1 else measurer.metrics_of_all_rows(),
         audited=audit.model.metrics,
-        newest=newest,
+        newest=arrival,
         open=open_now,
         changes=changes,
     )
-    failures = _failures(measurer, judged)
-    unsettled = [
-        finding
-        for finding in periods[-1].findings
-        if not finding.raised and finding not in findings
-    ]
-    model = judge.bare_model.model_copy(
-        update={
-            "failures": failures,
-            "findings": findings,
-            "unsettled": unsettled,
-            "verdict": verdict.verdict(findings, failures),
-            "watch": watch,
-        }
-    )
+    model = _model_results(judge, judged, findings, model_monitoring)
     results: Results = formats.Results(
         name=audit.run.results.name,
         verdict=model.verdict,
@@ -109,23 +101,25 @@ def conclude(measurer: PeriodMeasurer, plugins: Reloaded, parent: Path, audit_ha
     return results
 
 
-def _standing_findings(
-    periods: list[MonitoredPeriod], started: str, decisions: Decisions
+def _findings_on_periods(
+    timeline: list[MonitoredPeriod], run_started: str, decisions: Decisions
 ) -> list[Finding]:
-    """Return the raised findings of all the periods that still stand, under today's waivers."""
-    findings = [decisions.applied_to(finding) for finding in history.standing(periods, started)]
-    # A cause may have been waived since, or have passed in a later period.
-    counting = {finding.id for finding in findings if finding.counts}
+    """Return the timeline's raised findings that still stand, under today's waivers."""
+    standing = standing_findings(timeline, run_started)
+    findings = [decisions.applied_to(finding) for finding in standing]
+    # A finding loses the link to its cause if that was waived since, or passed in a later period.
+    counting_ids = {finding.id for finding in findings if finding.counts}
     return [
-        finding if finding.follows in counting else finding.with_cause(None) for finding in findings
+        finding if finding.follows in counting_ids else finding.with_cause(None)
+        for finding in findings
     ]
 
 
-def _findings_of_the_run(
-    judge: PeriodJudge, faults: list[Finding], audits_approval: Approval
+def _findings_on_the_run(
+    judge: PeriodJudge, faults: list[Finding], audit_approval: Approval
 ) -> list[Finding]:
-    """Return the findings that are about no single period: these faults, and the approval."""
-    context = judge.context_for(Sample(rows=0, clusters=0, metrics={}, records=[audits_approval]))
+    """Return the run's own faults and the finding on its approval, with waivers and advice."""
+    context = judge.context_for(Sample(rows=0, clusters=0, metrics={}, records=[audit_approval]))
     judgements = [
         finalising.stated_by(data_quality.DATA_QUALITY, faults),
         finalising.judge(APPROVAL, context, judge.measurer.audit.config),
@@ -133,75 +127,106 @@ def _findings_of_the_run(
     return finalising.finalise(judgements, context, judge.decisions).listed
 
 
-def _lines_of_quiet_checks(
-    checks: list[Check], judged: list[JudgedPeriod], findings: list[Finding]
+def _findings_of_quiet_checks(
+    checks: list[Check], judged: list[JudgedPeriod], reported: list[Finding]
 ) -> list[Finding]:
-    """Return the lines of each check without `findings`, from the latest period it could test."""
-    lines = []
+    """Return the passes and undecided tests of each check that has no `reported` finding yet.
+
+    They come from the latest period that the check could test. If it could test none, they say why,
+    unless the check is optional.
+    """
+    reported_checks = {finding.check for finding in reported}
+    findings = []
     for check in checks:
         assert check.in_periods is not None
-        if any(finding.check == check.name for finding in findings):
-            continue
         tested = [entry for entry in judged if check.name in entry.period.tested]
-        if tested or not check.in_periods.is_optional:
-            latest = (tested or judged)[-1]
-            lines += [
-                finding
-                for finding in latest.listed
-                if finding.check == check.name and not finding.raised
-            ]
-    return lines
+        if check.name in reported_checks or (check.in_periods.is_optional and not tested):
+            continue
+        latest = tested[-1] if tested else judged[-1]
+        for finding in latest.listed:
+            if finding.check == check.name and not finding.raised:
+                findings.append(finding)
+    return findings
 
 
-def _history_in_audit(audit: AuditedModel, finding: Finding) -> FindingHistory:
-    """Return what the audit knew of a finding, which is nothing if it did not raise it."""
-    same = (other for other in audit.model.findings if other.id == finding.id and other.raised)
-    return FindingHistory.from_run(next(same, None), audit.run.manifest.started[:10])
+def _model_results(
+    judge: PeriodJudge,
+    judged: list[JudgedPeriod],
+    findings: list[Finding],
+    monitoring: ModelMonitoring,
+) -> ModelResults:
+    """Return the model's entry in the results, with its verdict and each finding's history."""
+    audit = judge.measurer.audit
+    findings = [_with_history(finding, audit, monitoring) for finding in findings]
+    failures = _failures(judge.measurer, judged)
+    unsettled = [
+        finding
+        for finding in judged[-1].period.findings
+        if not finding.raised and finding not in findings
+    ]
+    return judge.model_without_figures.model_copy(
+        update={
+            "failures": failures,
+            "findings": findings,
+            "unsettled": unsettled,
+            "verdict": verdict.verdict(findings, failures),
+            "watch": monitoring,
+        }
+    )
+
+
+def _with_history(finding: Finding, audit: AuditedModel, monitoring: ModelMonitoring) -> Finding:
+    """Return a finding with its earlier appearances, in the audit and in the periods."""
+    raised_in_audit = {other.id: other for other in audit.model.findings if other.raised}
+    in_audit = FindingHistory.from_run(raised_in_audit.get(finding.id), audit.day)
+    history = history_of(finding, in_audit, monitoring.periods, monitoring.open.get(finding.id))
+    return history.attached_to(finding)
 
 
 def _failures(measurer: PeriodMeasurer, judged: list[JudgedPeriod]) -> dict[str, str]:
     """Return the error of each stage that failed in any period."""
-    failures = {"scoring": measurer.rows.failure} if measurer.rows.failure else {}
+    failures = {}
+    if measurer.gathered.failure:
+        failures["scoring"] = measurer.gathered.failure
     for entry in judged:
         failures |= entry.failures
-    return failures | measurer.failures
+    return failures | measurer.metric_failures
 
 
-def _data_of_the_run(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -> DataSummary:
-    """Return the audit's description of the data, with the new rows as its one part."""
-    gathering = measurer.rows
-    data = gathering.data
-    rows = sum(period.rows for period in periods)
-    labels = np.concatenate([labels_of(period) for period in gathering.periods.values()])
+def _describe_new_rows(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -> DataSummary:
+    """Return the audit's description of the data, with the new rows as its only part."""
+    gathered = measurer.gathered
+    data = gathered.data
+    row_count = sum(period.rows for period in periods)
+    labels = np.concatenate([period.values.labels for period in gathered.periods])
     part = Part(
-        rows=rows,
-        units=rows,
-        class_rows=[int((labels == code).sum()) for code in range(len(data.classes))],
-        first=periods[0].first if gathering.dated else None,
-        last=periods[-1].last if gathering.dated else None,
+        rows=row_count,
+        units=row_count,
+        class_rows=[np.count_nonzero(labels == code) for code in range(len(data.classes))],
+        first=periods[0].first if gathered.has_dates else None,
+        last=periods[-1].last if gathered.has_dates else None,
     )
-    features = {
-        data.names[position]: data.columns[position].model_copy(update={"missing": missing})
-        for position, missing in _missing_by_column(measurer)
-    }
-    return data.with_features(features).model_copy(
+    inputs = {}
+    for name in gathered.job.inputs:
+        missing = _count_missing(name, gathered.periods)
+        inputs[name] = data.features[name].model_copy(update={"missing": missing})
+    return data.with_features(inputs).model_copy(
         update={
-            "rows": rows,
-            "files": list(gathering.files),
+            "rows": row_count,
+            "files": gathered.files,
             "parts": {"test": part},
-            "left_out": gathering.left_out,
+            "left_out": gathered.left_out,
             "associations": [],
             "calendar": measurer.audit.calendar,
         }
     )
 
 
-def _missing_by_column(measurer: PeriodMeasurer) -> Iterator[tuple[int, int]]:
-    """Yield each input's position, with the number of the run's rows that have no value in it."""
-    periods = list(measurer.rows.periods.values())
-    for position in periods[0].seen:
-        missing = 0.0
-        for period in periods:
-            column = period.seen[position]
-            missing += period.rows * column.missing / (column.missing + column.weights.sum())
-        yield position, round(missing)
+def _count_missing(name: str, periods: list[PeriodRows]) -> int:
+    """Return how many rows lack a value for an input. With weights, it is their weighted share."""
+    missing_rows = 0.0
+    for period in periods:
+        distribution = period.distributions[name]
+        total_weight = distribution.missing + distribution.weights.sum()
+        missing_rows += len(period) * distribution.missing / total_weight
+    return round(missing_rows)

@@ -1,4 +1,8 @@
-"""What a monitoring run was asked to do, checked before any row is read."""
+"""What a monitoring run was asked to do, checked before any row is read.
+
+A monitoring run takes its settings from the audit. The user may override those that monitoring
+uses, and any other override is refused, since it would silently have no effect.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,69 +15,92 @@ from xaudit.core.store import hashing
 from xaudit.runs import overrides, saved_model
 from xaudit.runs.folder import MANIFEST, RunFolder
 
-_LIMITS = (
-    "selection_ratio", "calibration_level", "bias", "drift", "drift_fail", "drift_effect", "decay",
-    "unseen", "left_out",
-)  # fmt: skip
-_HONOURED = [
+_OVERRIDABLE_KEYS = [
     *overrides.FILE_KEYS,
     *overrides.PAGE_KEYS,
-    *(f"data.{key}" for key in ("path", "sql", "date", "weight")),
-    *(
-        f"checks.{key}"
-        for key in ("protected", "counts", "bands", "floors", "waivers", "responses")
-    ),
-    *(f"checks.limits.{key}" for key in _LIMITS),
-    *("periods", "plugins", "seed", "adverse", "timeout", "email", "about.owner", "report.pdf"),
+    "about.owner",
+    "adverse",
+    "checks.bands",
+    "checks.counts",
+    "checks.floors",
+    "checks.limits.bias",
+    "checks.limits.calibration_level",
+    "checks.limits.decay",
+    "checks.limits.drift",
+    "checks.limits.drift_effect",
+    "checks.limits.drift_fail",
+    "checks.limits.left_out",
+    "checks.limits.selection_ratio",
+    "checks.limits.unseen",
+    "checks.protected",
+    "checks.responses",
+    "checks.waivers",
+    "data.date",
+    "data.path",
+    "data.sql",
+    "data.weight",
+    "email",
+    "periods",
+    "plugins",
+    "report.pdf",
+    "seed",
+    "timeout",
 ]
-_IGNORED = (
+_REFUSAL = (
     "monitoring does not use this. It keeps the audit's model, threshold and features; to change "
     "those, audit again."
 )
 
 
 @dataclass(frozen=True)
-class Request:
+class MonitoringRequest:
+    """The checked arguments of a monitoring run."""
+
     run: RunFolder  # the audit
-    model: str
-    source: Source  # The new rows are an override of `data.path`.
-    config: Config
-    out: Path | None
+    model: str  # the name of the model to monitor
+    source: Source  # the audit's config as a tree, with the overrides
+    config: Config  # the same, validated
+    out: Path | None  # the folder to write; None for the default
 
     @classmethod
     def checked(
         cls, run: RunFolder, source: Source, model: str | None, out: Path | None
-    ) -> "Request":
-        """Return the request, or raise a ConfigError for an argument that cannot be used."""
+    ) -> "MonitoringRequest":
+        """Return the request, or raise a ConfigError for an argument that cannot be used.
+
+        Without a `model`, the one that the audit's verdict is about is monitored.
+        """
         name = saved_model.choose_model(run, model)
         if out:
             run.check_outside(out)
-        overrides.refuse_ignored(source, [*_HONOURED, ("models", name, "logged")], _IGNORED)
-        has_path = ("data", "path") in source.overridden
-        if has_path and source.is_overridden(("data", "sql")):
+        overrides.refuse_ignored(source, [*_OVERRIDABLE_KEYS, ("models", name, "logged")], _REFUSAL)
+        has_file = ("data", "path") in source.overridden
+        if has_file and source.is_overridden(("data", "sql")):
             raise source.error([(("data", "sql"), "give either a query or --data, and not both.")])
-        if not has_path and not source.section("data").get("sql"):
+        if not has_file and not source.section("data").get("sql"):
             raise ConfigError("Give the new rows with --data. Only a query can be asked again.")
         return cls(run, name, source, overrides.config_with_overrides(run, name, source), out)
 
     @property
-    def named_columns(self) -> dict[str, str]:
-        """The columns that an override names, by its key. The rows must have them."""
+    def has_file(self) -> bool:
+        """Return whether the new rows were given as a file. Otherwise they come from a query."""
+        return ("data", "path") in self.source.overridden
+
+    def require_named_columns(self, absent_columns: set[str]) -> None:
+        """Raise a ConfigError if an override names one of the columns that the rows lack."""
         data = self.config.data
-        columns: dict[tuple[str, ...], Sequence[str | None]] = {
+        columns_by_key: dict[tuple[str, ...], Sequence[str | None]] = {
             ("data", "date"): [data.date],
             ("data", "id"): [data.id],
             ("data", "weight"): [data.weight],
             ("models", self.model, "logged"): self.config.models[self.model].logged,
         }
-        return {
-            name: ".".join(at)
-            for at, names in columns.items()
-            for name in names
-            if name and self.source.is_overridden(at)
-        }
+        for key, columns in columns_by_key.items():
+            for column in columns:
+                if column in absent_columns and self.source.is_overridden(key):
+                    raise ConfigError(f"--set {'.'.join(key)}: the rows have no column {column!r}.")
 
 
 def mail_topic(run: RunFolder, model: str | None) -> str:
-    """Return what the mail about this model's monitoring has in common from run to run."""
+    """Return a key that all mail about the monitoring of this audit and model has in common."""
     return hashing.of_values("monitoring", hashing.of_file(run.path / MANIFEST), model)

@@ -1,7 +1,7 @@
-"""One monitoring run, from an audit and new rows to a finished folder."""
+"""The steps of one monitoring run, from an audit and new rows to a finished run folder."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
@@ -9,13 +9,16 @@ from typing import TypeVar
 import numpy as np
 
 from xaudit.analysis.display import masks
+from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.manifest import Provenance, TestUse
-from xaudit.analysis.schema.results import Results
-from xaudit.commands.monitor import concluding, reading
 from xaudit.commands.monitor.audited import AuditedModel
-from xaudit.commands.monitor.gathering import Gathering
-from xaudit.commands.monitor.measuring import PeriodMeasurer
-from xaudit.commands.monitor.request import Request, mail_topic
+from xaudit.commands.monitor.concluding import conclude
+from xaudit.commands.monitor.judging.periods import checks_for_periods
+from xaudit.commands.monitor.judging.whole_rows import needs_whole_rows
+from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
+from xaudit.commands.monitor.reading.gathering import GatheredRows, gather
+from xaudit.commands.monitor.reading.job import job_for
+from xaudit.commands.monitor.request import MonitoringRequest, mail_topic
 from xaudit.commands.shared import querying
 from xaudit.commands.shared.alerting import mailing_failure
 from xaudit.commands.shared.fingerprint import fingerprint_of
@@ -28,10 +31,11 @@ from xaudit.commands.shared.publishing import (
 )
 from xaudit.commands.shared.supervision import run_supervised
 from xaudit.core.config.source import Source
+from xaudit.core.config.yaml_tree import Location
 from xaudit.core.engine.progress import StageTime
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.engine.workers import single_threaded
-from xaudit.core.errors import ConfigError, DataError
+from xaudit.core.errors import DataError
 from xaudit.core.store import hashing
 from xaudit.core.store.run_folder import npz_bytes
 from xaudit.data.reading import files
@@ -41,9 +45,12 @@ from xaudit.report.pages.html import Site
 from xaudit.runs import row_keys, stored_config
 from xaudit.runs.folder import MANIFEST, RESULTS, RunFolder
 from xaudit.runs.plugins import reloading
+from xaudit.runs.plugins.loading import Plugins
 from xaudit.runs.signing import verify
 
 Summary = TypeVar("Summary")
+
+_MOST_NAME_CHARACTERS = 45  # of the audit's name, so that "monitoring" fits in a folder's name
 
 
 def monitor(
@@ -55,105 +62,147 @@ def monitor(
     engine: Engine,
     summarise: Callable[[FinishedRun], Summary],
 ) -> Summary:
-    """Monitor new rows under supervision, and return the summary of that run.
+    """Monitor new rows against the audit `run`, and return the summary of the monitoring run.
 
-    `source` is the audit's config, with the rows as an override of `data.path`. Any failure is
-    mailed, but for a slip in the arguments. The work may run in another process, so `summarise`
-    picks what has to come back from there.
+    `source` is the audit's config, with the new rows as an override of `data.path`. `scratch` is a
+    temporary folder. The work may run in another process, so `summarise` picks what has to come
+    back from there. Any failure is mailed, except for a mistake in the arguments.
     """
     with mailing_failure(source, "monitoring", mail_topic(run, model), out):
-        _ = run.results  # A damaged audit is no slip in the arguments.
-    request = Request.checked(run, source, model, out)
+        _ = run.results  # The audit is read here, so that damage to it is mailed.
+    request = MonitoringRequest.checked(run, source, model, out)
     topic = mail_topic(run, request.model)
 
-    def job(supervised: Engine) -> Summary:
-        return summarise(_monitor(request, scratch, supervised, topic))
+    def work(supervised_engine: Engine) -> Summary:
+        return summarise(_run_steps(request, scratch, supervised_engine, topic))
 
     with mailing_failure(source, "monitoring", topic, out):
-        return run_supervised(job, source, engine)
+        return run_supervised(work, source, engine)
 
 
-def _monitor(request: Request, scratch: Path, engine: Engine, topic: str) -> FinishedRun:
-    clock, started = time.perf_counter(), datetime.now(UTC)
-    run, source = request.run, request.source
-    place = Destination.choose(request.out, f"{run.results.name[:45]} monitoring", started, clock)
-    if place.is_default:
-        run.check_outside(place.folder.with_name(f".{place.folder.name}"))
+def read_rows(
+    audit: AuditedModel,
+    path: Path,
+    plugins: Plugins,
+    overridden: Collection[Location],
+    engine: Engine,
+) -> GatheredRows:
+    """Return the scored rows at `path`, with as much of each row as the checks need.
+
+    `overridden` has the config's keys that the user has set for this run.
+    """
+    keeps_every_column = any(needs_whole_rows(check) for check in checks_for_periods(plugins))
+    return gather(job_for(audit, overridden, keeps_every_column), path, engine)
+
+
+def _run_steps(
+    request: MonitoringRequest, scratch: Path, engine: Engine, topic: str
+) -> FinishedRun:
+    """Read the rows, judge their periods, and publish the run. `topic` identifies its mail."""
+    clock_at_start = time.perf_counter()
+    started = datetime.now(UTC)
+    destination = _choose_destination(request, started, clock_at_start)
+    audit_hash = hashing.of_file(request.run.path / MANIFEST)
+
     with engine.required_step("data"):
-        path = _rows_of(source, scratch)
-        data_settings = request.config.data
-        if ("data", "path") in source.overridden:
-            data_settings = data_settings.model_copy(update={"sql": None})
-        data_settings = data_settings.model_copy(update={"path": path})
-        audit = AuditedModel(
-            run, request.model, request.config.model_copy(update={"data": data_settings})
-        )
-        plugins = reloading.reload(audit.config.plugins, run.manifest.inputs)
-        job = reading.job_for(audit, source.overridden, plugins.plugins)
-        inputs = {"run": hashing.of_file(run.path / MANIFEST), "data.path": files.digest(path)}
-        rows = reading.gather(job, path, engine)
-        if files.digest(path) != inputs["data.path"]:
+        path = _fetch_rows(request, scratch)
+        audit = AuditedModel(request.run, request.model, _config_with_rows(request, path))
+        plugins = reloading.reload(audit.config.plugins, request.run.manifest.inputs)
+        rows_hash = files.digest(path)
+        gathered = read_rows(audit, path, plugins.plugins, request.source.overridden, engine)
+        if files.digest(path) != rows_hash:
             raise DataError(f"{path} changed while it was being read. Run again.")
-        for column, key in request.named_columns.items():
-            if column in rows.absent:
-                raise ConfigError(f"--set {key}: the rows have no column {column!r}.")
-    read = time.perf_counter()
+        request.require_named_columns(gathered.absent_columns)
+    clock_after_reading = time.perf_counter()
+
     with engine.required_step("periods"), single_threaded():
-        seen = started.replace(tzinfo=None).isoformat(" ", "microseconds")
-        measurer = PeriodMeasurer(audit, job, rows, seen, engine.jobs, plugins.plugins.metrics)
-        parent = parent_of(place.folder)
-        signoffs_seen = verify.verify(run, None, monitored_in=parent).known_signoffs
-        results = concluding.conclude(measurer, plugins, parent, inputs["run"])
-    seconds = {"data": read - clock, "periods": time.perf_counter() - read}
-    stages = [
-        StageTime(name=n, model=None, seconds=round(s, 3), cached=False) for n, s in seconds.items()
+        history_folder = parent_of(destination.folder)
+        signoffs = verify.verify(request.run, None, monitored_in=history_folder).known_signoffs
+        run_started = started.replace(tzinfo=None).isoformat(" ", "microseconds")
+        plugin_metrics = plugins.plugins.metrics
+        measurer = PeriodMeasurer(audit, gathered, run_started, engine.jobs, plugin_metrics)
+        results = conclude(measurer, plugins, history_folder, audit_hash)
+    stage_times = [
+        _stage_time("data", clock_after_reading - clock_at_start),
+        _stage_time("periods", time.perf_counter() - clock_after_reading),
     ]
 
-    config = stored_config.relative_to_run(audit.config, scratch)
-    branding = {
-        name: content
-        for name, content in run.branding().items()
-        if config.report.templates or name.startswith("branding/logo")
+    assert results.monitoring is not None
+    stored_files = {
+        RESULTS: serialise(results),
+        f"models/{audit.model.file}.test.npz": _predictions_file(audit, gathered),
     }
-    stored = {RESULTS: serialise(results)}
-    stored[f"models/{audit.model.file}.test.npz"] = _scores(audit, rows)
-    origin = _origin(audit, results, inputs | plugins.hashes, stored[RESULTS], started)
-    origin = origin.model_copy(update={"signoffs": signoffs_seen})
-    images = ImageMaker(None, False, engine.progress.drawing)
-    return publish(
-        Site(results, origin, config, branding, images), stored | branding, place, stages, topic
+    input_hashes = {"run": audit_hash, "data.path": rows_hash} | plugins.hashes
+    provenance = Provenance(
+        started=started.isoformat(timespec="seconds"),
+        fingerprint=fingerprint_of(input_hashes, audit.config, stored_files[RESULTS]),
+        seed=audit.config.seed,
+        inputs=input_hashes,
+        code=hashing.of_code(),
+        versions=hashing.versions(),
+        external_test=TestUse(fingerprint=rows_hash, runs=1, models=[]),
+        baseline_decision=results.monitoring.approval.text,
+        signoffs=signoffs,
     )
+    config = stored_config.relative_to_run(audit.config, scratch)
+    branding = _branding_files(request.run, config)
+    images = ImageMaker(None, False, engine.progress.drawing)
+    site = Site(results, provenance, config, branding, images)
+    return publish(site, stored_files | branding, destination, stage_times, topic)
 
 
-def _rows_of(source: Source, scratch: Path) -> Path:
-    """Return the path of the new rows, after asking the query if no file was given."""
-    data = source.section("data")
-    if ("data", "path") not in source.overridden:
-        data.pop("path")
-    querying.fetch(source, scratch)
-    return Path(data["path"])
+def _choose_destination(
+    request: MonitoringRequest, started: datetime, clock_at_start: float
+) -> Destination:
+    """Return where the run is written, or raise a ConfigError if that lies inside the audit."""
+    name = f"{request.run.results.name[:_MOST_NAME_CHARACTERS]} monitoring"
+    destination = Destination.choose(request.out, name, started, clock_at_start)
+    if destination.is_default:
+        # Only the place is checked. A default folder that exists already is given another name.
+        folder = destination.folder
+        request.run.check_outside(folder.with_name(f".{folder.name}"))
+    return destination
 
 
-def _scores(audit: AuditedModel, rows: Gathering) -> bytes:
-    keys = np.concatenate([np.empty(0, np.uint64), *rows.kept["keys"]])
+def _fetch_rows(request: MonitoringRequest, scratch: Path) -> Path:
+    """Return the path of the new rows. A query's answer is first saved in `scratch`."""
+    data_section = request.source.section("data")
+    if not request.has_file:
+        data_section.pop("path")  # That is where the audit saved its own answer to the query.
+    querying.fetch(request.source, scratch)
+    return Path(data_section["path"])
+
+
+def _config_with_rows(request: MonitoringRequest, path: Path) -> Config:
+    """Return the config with the new rows' path, and without a query that was not asked."""
+    data = request.config.data.model_copy(update={"path": path})
+    if request.has_file:
+        data = data.model_copy(update={"sql": None})
+    return request.config.model_copy(update={"data": data})
+
+
+def _stage_time(name: str, seconds: float) -> StageTime:
+    """Return the manifest's entry for a step of the run."""
+    return StageTime(name=name, model=None, seconds=round(seconds, 3), cached=False)
+
+
+def _predictions_file(audit: AuditedModel, gathered: GatheredRows) -> bytes:
+    """Return the file of the first rows' predictions, by which `compare` pairs two runs' rows."""
+    keys = gathered.stored_keys
     if masks.mask_of(audit.config, audit.data):
         keys = row_keys.disguised(keys)
-    predictions = np.vstack([np.empty((0, len(audit.data.outputs))), *rows.kept["predictions"]])
-    decisions = decide(predictions, audit.model.threshold) * bool(audit.data.classes)
+    predictions = gathered.stored_predictions
+    if audit.data.classes:
+        decisions = decide(predictions, audit.model.threshold)
+    else:
+        decisions = np.zeros(len(predictions), int)
     return npz_bytes({"keys": keys, "predictions": predictions, "decisions": decisions})
 
 
-def _origin(
-    audit: AuditedModel, results: Results, inputs: dict[str, str], stored: bytes, started: datetime
-) -> Provenance:
-    assert results.monitoring is not None
-    return Provenance(
-        started=started.isoformat(timespec="seconds"),
-        fingerprint=fingerprint_of(inputs, audit.config, stored),
-        seed=audit.config.seed,
-        inputs=inputs,
-        code=hashing.of_code(),
-        versions=hashing.versions(),
-        external_test=TestUse(fingerprint=inputs["data.path"], runs=1, models=[]),
-        baseline_decision=results.monitoring.approval.text,
-    )
+def _branding_files(audit: RunFolder, config: Config) -> dict[str, bytes]:
+    """Return the audit's logo by its name in a run, and its templates unless they are unset now."""
+    return {
+        name: content
+        for name, content in audit.branding().items()
+        if config.report.templates or name.startswith("branding/logo")
+    }

@@ -1,7 +1,12 @@
-"""The page of a monitoring run."""
+"""The page of a monitoring run: its first page, and the sections that follow.
+
+The page shows the whole timeline, which includes the periods of earlier runs. The sections on the
+inputs and on the groups are about this run's latest period.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from xaudit.analysis.display.blocks import (
     Block,
@@ -17,7 +22,13 @@ from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.colours import BLUE, GREY
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.analysis.schema.monitoring import ModelMonitoring, MonitoredPeriod, Monitoring
+from xaudit.analysis.schema.monitoring import (
+    FeatureMove,
+    GroupRate,
+    ModelMonitoring,
+    MonitoredPeriod,
+    Monitoring,
+)
 from xaudit.checks import parity
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
@@ -28,274 +39,378 @@ from xaudit.metrics.catalog import metric_title
 from xaudit.report.pages import findings, page_one
 from xaudit.report.pages.page_one import Summary, shorten
 
-_BARS, _DRIVERS, _LISTED = 6, 3, 10
+# These keep the first page to one sheet of paper.
+_BARS_ON_PAGE_ONE = 6
+_NAMED_DRIVERS = 3
+_MOST_FACT_CHARACTERS = 300
+_MOST_UNTESTED_CHARACTERS = 420
+
+_UNFOLDED_INPUTS = 10
+_MOST_LABEL_CHARACTERS = 28
+_MOST_CHARTED_GROUPS = 25
 
 
-def _records(page: Page) -> tuple[Monitoring, ModelMonitoring, MonitoredPeriod]:
-    """With this run's latest period."""
-    monitoring, watch = page.results.monitoring, page.model.watch
-    assert monitoring and watch
-    own = [one for one in watch.periods if one.seen == watch.run_started]
-    return monitoring, watch, (own or watch.periods)[-1]
+class _ScoreChanges(NamedTuple):
+    """How much each input has moved the mean score in a period."""
+
+    by_input: dict[str, Estimate]  # the largest change first
+    # Whether these are changes in mean SHAP values. Otherwise they are the effects of the inputs'
+    # drift on the mean prediction, which have no intervals.
+    are_shap: bool
 
 
 def summarise(page: Page) -> Summary:
-    monitoring, watch, latest = _records(page)
-    data, part = page.data, page.data.parts["test"]
-    size = count(data.rows, "row")
-    size += f", from {str(part.first)[:10]} to {str(part.last)[:10]}" * bool(part.first)
-    labelled = sum(one.labelled for one in watch.periods if one.seen == watch.run_started)
+    """Return the content of the first page."""
+    latest = _latest_period(page)
+    # What was not tested comes first, so that nobody reads the tally without it.
+    tally = " ".join([*_audit(page).not_tested, page_one.tally(page)])
+    return Summary(
+        facts=[(name, shorten(text, _MOST_FACT_CHARACTERS)) for name, text in _facts(page) if text],
+        verdict=page.model.verdict,
+        tally=tally,
+        findings=page_one.worst_findings(page),
+        performance=_headline_table(page),
+        drivers=list(_drivers(page, latest)),
+        chart=_changes_chart(page, latest, _BARS_ON_PAGE_ONE),
+        changes=_changes_in_words(_history(page)),
+        untested=_untested(page),
+        tested="the labelled rows",
+        chart_title=_in_period("What moved the score", latest),
+    )
+
+
+def sections(page: Page) -> Iterator[Section]:
+    """Yield the sections after the first page, in order."""
+    history = _history(page)
+    latest = _latest_period(page)
+    yield findings.section(page)
+    if history.changes:
+        yield _changes_section(history)
+    yield _periods_section(page, history)
+    yield from _parity_section(page, history)
+    yield Section("drift", _in_period("Inputs", latest), list(_inputs(page, latest)))
+    group_figures = [
+        _group_figure(page, column, groups) for column, groups in latest.groups.items() if groups
+    ]
+    yield Section("fairness", _in_period("Decisions by group", latest), group_figures)
+    origin = f"{count(page.data.rows, 'row')} came from {listing(page.data.files, most=3)}."
+    yield Section("data", "Data and sources", list(_sources(page)), lead=origin)
+
+
+def _audit(page: Page) -> Monitoring:
+    """Return the record of the audit that the rows were held against."""
+    assert page.results.monitoring is not None
+    return page.results.monitoring
+
+
+def _history(page: Page) -> ModelMonitoring:
+    """Return the model's periods and open findings, up to and including this run."""
+    assert page.model.watch is not None
+    return page.model.watch
+
+
+def _periods_of_this_run(page: Page) -> list[MonitoredPeriod]:
+    """Return the periods whose figures this run measured."""
+    history = _history(page)
+    return [period for period in history.periods if period.run_started == history.run_started]
+
+
+def _latest_period(page: Page) -> MonitoredPeriod:
+    """Return this run's latest period, or the timeline's if the run added none to it."""
+    periods = _periods_of_this_run(page) or _history(page).periods
+    return periods[-1]
+
+
+def _in_period(title: str, period: MonitoredPeriod) -> str:
+    """Return a title with the period's name after it, if the rows have dates."""
+    return f"{title} in {name_of(period)}" if period.every else title
+
+
+def _metric_cell(metrics: dict[str, Estimate], name: str) -> str:
+    """Return a metric with its interval, or "" if it was not measured."""
+    return interval(metrics[name]) if name in metrics else ""
+
+
+def _facts(page: Page) -> list[tuple[str, str]]:
+    """Return the facts at the top of the first page as (name, text). A text may be empty."""
+    audit = _audit(page)
+    rows = count(page.data.rows, "row")
+    part = page.data.parts["test"]
+    if part.first:
+        rows += f", from {str(part.first)[:10]} to {str(part.last)[:10]}"
+    labelled = sum(period.labelled for period in _periods_of_this_run(page))
     assert page.model.fit is not None
-    facts = [
+    return [
         ("Model", f"{page.name} ({page.model.fit.card.estimator})"),
         ("Overdue", findings.overdue(page)),
         ("Owner", page.config.about.owner),
-        (
-            "Audited",
-            f"On {monitoring.audited}: {monitoring.verdict}; run {monitoring.fingerprint[:16]}",
-        ),
-        ("Approval", _approval(page, monitoring)),
-        ("Data", f"{listing(data.files, most=3)}: {size}; {labelled:,} with a label"),
+        ("Audited", f"On {audit.audited}: {audit.verdict}; run {audit.fingerprint[:16]}"),
+        ("Approval", _approval_in_words(page)),
+        ("Data", f"{listing(page.data.files, most=3)}: {rows}; {labelled:,} with a label"),
     ]
-    metrics = [name for name in data.rules.headline if name in watch.metrics]
-    rows = [
-        [name, *(interval(own[metric]) if metric in own else "" for metric in metrics)]
-        for name, own in (("These rows", watch.metrics), ("The audit's test", watch.audited))
-    ]
-    untested = [
-        f"{findings.title(one.check)}: {one.summary}"
-        for one in page.model.findings
-        if one.status == "not_applicable" and one.check != "approval"
-    ]
-    doubts = {
-        findings.title(f.check).lower(): 0
-        for f in page.model.findings
-        if f.status == "too_little_data"
-    }
-    untested += [f"Too close to call: {listing(doubts)}."] * bool(doubts)
-    return Summary(
-        facts=[(name, shorten(text, 300)) for name, text in facts if text],
-        verdict=page.model.verdict,
-        tally=" ".join([*monitoring.not_tested, page_one.tally(page)]),
-        findings=page_one.worst_findings(page),
-        performance=Table(["With 95% intervals", *map(metric_title, metrics)], rows, 1)
-        if metrics
-        else None,
-        drivers=list(_drivers(page, latest)),
-        chart=_moves_chart(page, latest, _BARS),
-        changes=_news(watch),
-        untested=shorten(" ".join([*untested, *monitoring.notes]), 420)
-        or " ".join(monitoring.not_tested)
-        or "Every check could be run.",
-        tested="the labelled rows",
-        chart_title="What moved the score" + f" in {name_of(latest)}" * bool(latest.every),
+
+
+def _approval_in_words(page: Page) -> str:
+    """Return the state of the audit's approval, and whether this run calls it into question."""
+    approval = _audit(page).approval
+    if approval.state != "approved":
+        return approval.text
+    if page.model.verdict == "pass":
+        return f"{approval.text} It still stands."
+    return (
+        f"{approval.text} It has not ended, but was given without what is below: ask the signers."
     )
 
 
-def _news(watch: ModelMonitoring) -> str:
-    states = Counter(one.state for one in watch.changes)
-    tally = listing(f"{amount} {state}" for state, amount in states.items())
-    return f"Findings: {tally}." if tally else "No finding is new, and none was open."
+def _headline_table(page: Page) -> Table | None:
+    """Return the headline metrics of these rows and of the audit, or None without labels."""
+    history = _history(page)
+    names = [name for name in page.data.rules.headline if name in history.metrics]
+    if not names:
+        return None
+    rows = [
+        ["These rows", *(_metric_cell(history.metrics, name) for name in names)],
+        ["The audit's test", *(_metric_cell(history.audited, name) for name in names)],
+    ]
+    return Table(["With 95% intervals", *map(metric_title, names)], rows, figures_from=1)
 
 
-def _approval(page: Page, monitoring: Monitoring) -> str:
-    text = monitoring.approval.text
-    if monitoring.approval.state != "approved":
-        return text
-    if page.model.verdict == "pass":
-        return f"{text} It still stands."
-    return f"{text} It has not ended, but was given without what is below: ask the signers."
+def _untested(page: Page) -> str:
+    """Return a paragraph on the checks that could not be run or decided."""
+    sentences = []
+    undecided_checks = []
+    for finding in page.model.findings:
+        title = findings.title(finding.check)
+        # The approval has a line of its own among the facts.
+        if finding.status == "not_applicable" and finding.check != "approval":
+            sentences.append(f"{title}: {finding.summary}")
+        elif finding.status == "too_little_data":
+            undecided_checks.append(title.lower())
+    if undecided_checks:
+        sentences.append(f"Too close to call: {listing(dict.fromkeys(undecided_checks))}.")
+    audit = _audit(page)
+    sentences += audit.notes
+    if sentences:
+        return shorten(" ".join(sentences), _MOST_UNTESTED_CHARACTERS)
+    return " ".join(audit.not_tested) or "Every check could be run."
 
 
-def _changes(period: MonitoredPeriod) -> tuple[dict[str, Estimate], bool]:
-    """By feature, largest first; and whether they are SHAP's, or else from undoing shifts."""
-    found = {name: one.contribution for name, one in period.moves.items() if one.contribution}
-    by_shap = bool(found)
-    if not by_shap:
-        undone = {n: one.prediction for n, one in period.moves.items() if one.prediction}
-        found = {name: Estimate(value=x, low=x, high=x) for name, x in undone.items()}
-    return dict(sorted(found.items(), key=lambda item: -abs(item[1].value))), by_shap
+def _changes_in_words(history: ModelMonitoring) -> str:
+    """Return a sentence that counts the findings that are new, worse, resolved and so on."""
+    if not history.changes:
+        return "No finding is new, and none was open."
+    counts = Counter(change.state for change in history.changes)
+    return f"Findings: {listing(f'{amount} {state}' for state, amount in counts.items())}."
+
+
+def _score_changes(period: MonitoredPeriod) -> _ScoreChanges:
+    """Return what each input has done to the mean score, by SHAP values if the model has them."""
+    moves = period.moves
+    changes = {name: move.contribution for name, move in moves.items() if move.contribution}
+    are_shap = bool(changes)
+    if not are_shap:
+        for name, move in moves.items():
+            if effect := move.prediction:
+                changes[name] = Estimate(value=effect, low=effect, high=effect)
+    largest_first = sorted(changes, key=lambda name: -abs(changes[name].value))
+    return _ScoreChanges({name: changes[name] for name in largest_first}, are_shap)
 
 
 def _drivers(page: Page, period: MonitoredPeriod) -> Iterator[str]:
-    changes, by_shap = _changes(period)
-    output = _records(page)[1].output
-    unit = (
-        f"in {page.scale_name(period.unit)}" if by_shap else f"in the mean {page.quantity(output)}"
-    )
-    if by_shap:
-        total = signed(sum(one.value for one in changes.values()), 2)
-        yield f"Against the training rows, the mean score has moved by {total} {unit}."
-    clear = [name for name, one in changes.items() if one.low * one.high > 0]
-    for name in clear[:_DRIVERS]:
-        size = interval(changes[name], 2) + f" {unit}" * (not by_shap)
+    """Yield a sentence on the whole move of the score, and one on each input that drives it."""
+    changes, are_shap = _score_changes(period)
+    if are_shap:
+        total = signed(sum(change.value for change in changes.values()), 2)
+        scale = page.scale_name(period.unit)
+        yield f"Against the training rows, the mean score has moved by {total} in {scale}."
+    clear_movers = [name for name, change in changes.items() if change.low > 0 or change.high < 0]
+    for name in clear_movers[:_NAMED_DRIVERS]:
+        size = interval(changes[name], 2)
+        if not are_shap:
+            size += f" in the mean {page.quantity(_history(page).output)}"
         yield f"{page.label(name)} accounts for {size}."
-    if not clear:
+    if not clear_movers:
         yield "No feature has clearly moved it."
 
 
-def _moves_chart(page: Page, period: MonitoredPeriod, most: int) -> Chart | None:
-    changes, by_shap = _changes(period)
-    if not (names := list(changes)[:most]):
+def _changes_chart(page: Page, period: MonitoredPeriod, most_bars: int) -> Chart | None:
+    """Return a bar for each of the inputs that moved the score most, or None if none is known."""
+    changes, are_shap = _score_changes(period)
+    names = list(changes)[:most_bars]
+    if not names:
         return None
-    along = f"Change in the mean SHAP value ({page.scale_name(period.unit)})"
+    if are_shap:
+        axis_label = f"Change in the mean SHAP value ({page.scale_name(period.unit)})"
+    else:
+        axis_label = "Change in the mean prediction"
     return bars(
         f"What moved the score: {page.labels(names)}.",
-        [shorten(page.label(name), 28) for name in names],
+        [shorten(page.label(name), _MOST_LABEL_CHARACTERS) for name in names],
         [changes[name].value for name in names],
-        along if by_shap else "Change in the mean prediction",
+        axis_label,
         [(changes[name].low, changes[name].high) for name in names],
         signed=True,
     )
 
 
-def sections(page: Page) -> Iterator[Section]:
-    monitoring, watch, latest = _records(page)
-    yield findings.section(page)
-    if watch.changes:
-        rows = [
-            [one.id, one.state, watch.open[one.id].since if one.id in watch.open else ""]
-            for one in watch.changes
-        ]
-        table = Table(("Finding", "Is", "Open since"), rows)
-        yield Section("changes", "Since the run before", [table], _news(watch))
-    yield Section(
-        "periods",
-        "Period by period",
-        [
-            by_period.figure(page, watch.periods, watch.output, watch.audited, "the audit's test"),
-            Section(
-                "calibration",
-                "The same as a table",
-                [by_period.table(page, watch.periods, watch.output)],
-            ),
-            Section(
-                "performance", "Every metric", list(_metrics(page, watch)), _score(page, watch)
-            ),
-        ],
-    )
-    when = f" in {name_of(latest)}" * bool(latest.every)
-    yield from _parity_section(page, watch)
-    yield Section("drift", f"Inputs{when}", list(_inputs(page, latest)))
-    yield Section("fairness", f"Decisions by group{when}", list(_groups(page, latest)))
-    read = f"{count(page.data.rows, 'row')} came from {listing(page.data.files, most=3)}."
-    yield Section("data", "Data and sources", list(_sources(page, monitoring)), read)
+def _changes_section(history: ModelMonitoring) -> Section:
+    """Return the section on what became of each finding since the run before."""
+    rows = []
+    for change in history.changes:
+        entry = history.open.get(change.id)
+        rows.append([change.id, change.state, entry.since if entry else ""])
+    table = Table(("Finding", "Is", "Open since"), rows)
+    return Section("changes", "Since the run before", [table], lead=_changes_in_words(history))
 
 
-def _parity_section(page: Page, watch: ModelMonitoring) -> Iterator[Section]:
-    """Yield the latest period in which the logged scores differ, or else the latest with any."""
-    compared = [period for period in watch.periods if period.parity]
-    failing = [period for period in compared if period.parity and period.parity.differing]
-    for period in (failing or compared)[-1:]:
-        assert period.parity is not None
-        title = "Parity with production"
-        if period.every:
-            title += f" in {name_of(period)}"
-        yield Section("parity", title, list(parity.evidence(page, period.parity)))
+def _periods_section(page: Page, history: ModelMonitoring) -> Section:
+    """Return the section with the timeline's charts, its table, and all metrics."""
+    periods = history.periods
+    charts = by_period.figure(page, periods, history.output, history.audited, "the audit's test")
+    table = by_period.table(page, periods, history.output)
+    metrics = list(_all_metrics(page, history))
+    # The findings on calibration and on floors link to the two subsections by their ids.
+    blocks: list[Block] = [
+        charts,
+        Section("calibration", "The same as a table", [table]),
+        Section("performance", "Every metric", metrics, lead=_headline_in_words(page, history)),
+    ]
+    return Section("periods", "Period by period", blocks)
 
 
-def _score(page: Page, watch: ModelMonitoring) -> str:
+def _headline_in_words(page: Page, history: ModelMonitoring) -> str:
+    """Return a sentence on the headline metric now and in the audit, or "" if either is unknown."""
     metric = page.data.rules.headline[0]
-    if metric not in watch.metrics or metric not in watch.audited:
+    if metric not in history.metrics or metric not in history.audited:
         return ""
-    now, then = interval(watch.metrics[metric]), interval(watch.audited[metric])
     return (
-        f"{metric_title(metric)} is {now} on this run's labelled rows, and was {then} in the audit."
+        f"{metric_title(metric)} is {interval(history.metrics[metric])} on this run's labelled "
+        f"rows, and was {interval(history.audited[metric])} in the audit."
     )
 
 
-def _metrics(page: Page, watch: ModelMonitoring) -> Iterator[Block]:
+def _all_metrics(page: Page, history: ModelMonitoring) -> Iterator[Block]:
+    """Yield this run's metrics beside the audit's, and the figures that were replaced."""
     yield from page.why_absent("scoring")
     rows = [
-        [
-            metric_title(name),
-            interval(now),
-            interval(watch.audited[name]) if name in watch.audited else "",
-        ]
-        for name, now in watch.metrics.items()
-    ]
-    table = Table(("Metric", "This run's labelled rows", "The audit's test"), rows, 1)
-    yield table if rows else Text("Too few rows have a label. None is estimated without.", "note")
-    metric = page.data.rules.headline[0]
-    rows = [
-        [name_of(period), one.seen[:16], f"{one.rows:,}", f"{one.labelled:,}"]
-        + [interval(one.metrics[metric]) if metric in one.metrics else ""]
-        for period in watch.periods
-        for one in period.replaced
+        [metric_title(name), interval(estimate), _metric_cell(history.audited, name)]
+        for name, estimate in history.metrics.items()
     ]
     if rows:
+        head = ("Metric", "This run's labelled rows", "The audit's test")
+        yield Table(head, rows, figures_from=1)
+    else:
+        yield Text("Too few rows have a label, and no metric is estimated without labels.", "note")
+    yield from _replaced_figures(page, history)
+
+
+def _replaced_figures(page: Page, history: ModelMonitoring) -> Iterator[Fold]:
+    """Yield the earlier figures of the periods that were measured again, if there are any."""
+    metric = page.data.rules.headline[0]
+    rows = []
+    for period in history.periods:
+        for earlier in period.replaced:
+            to_the_minute = earlier.run_started[:16]
+            sizes = [f"{earlier.rows:,}", f"{earlier.labelled:,}"]
+            score = _metric_cell(earlier.metrics, metric)
+            rows.append([name_of(period), to_the_minute, *sizes, score])
+    if rows:
         head = ("Period", "Measured on", "Rows", "Labelled", metric_title(metric))
-        yield Fold("Earlier figures that later runs replaced", [Table(head, rows, 2)])
+        yield Fold("Earlier figures that later runs replaced", [Table(head, rows, figures_from=2)])
+
+
+def _parity_section(page: Page, history: ModelMonitoring) -> Iterator[Section]:
+    """Yield the latest period in which the logged scores differ, or else the latest with any."""
+    compared = [(period, period.parity) for period in history.periods if period.parity]
+    differing = [(period, record) for period, record in compared if record.differing]
+    if compared:
+        period, record = differing[-1] if differing else compared[-1]
+        title = _in_period("Parity with production", period)
+        yield Section("parity", title, list(parity.evidence(page, record)))
 
 
 def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
-    charts = [shares_chart(page.label(name), shares) for name, shares in period.shares.items()]
-    if charts:
-        keys = [Key("training", GREY, "box"), Key("now", BLUE, "box")]
-        yield Figure(
-            charts, "The inputs that have drifted most, by the bins that moved most.", keys
-        )
-    elif chart := _moves_chart(page, period, _LISTED):
+    """Yield charts of the inputs that have drifted most, and a table of all inputs."""
+    if period.shares:
+        charts = [shares_chart(page.label(name), shares) for name, shares in period.shares.items()]
+        caption = "The inputs that have drifted most, by the bins that moved most."
+        yield Figure(charts, caption, [Key("training", GREY, "box"), Key("now", BLUE, "box")])
+    elif chart := _changes_chart(page, period, _UNFOLDED_INPUTS):
         yield Figure([chart], "No input has clearly drifted past the limit.")
-    rows = []
-    for name in dict.fromkeys([*_changes(period)[0], *period.input_drift]):
-        move, index = period.moves.get(name), period.input_drift.get(name)
-        rows.append(
-            [
-                page.label(name),
-                "by the calendar" if index is None else number(index, 2),
-                interval(move.contribution, 2) if move and move.contribution else "",
-                " to ".join(number(x, 2) for x in move.spreads) if move and move.spreads else "",
-                signed(move.prediction, 2) if move and move.prediction is not None else "",
-            ]
+    names = dict.fromkeys([*_score_changes(period).by_input, *period.input_drift])
+    if names:
+        head = (
+            "Input",
+            "Stability index",
+            "Change in mean SHAP",
+            "Spread of SHAP",
+            "Effect of its drift",
         )
-    head = (
-        "Input",
-        "Stability index",
-        "Change in mean SHAP",
-        "Spread of SHAP",
-        "Effect of its drift",
-    )
-    yield from long_table(Table(head, rows, 1), _LISTED, "inputs") if rows else ()
+        rows = [_input_row(page, period, name) for name in names]
+        yield from long_table(Table(head, rows, figures_from=1), _UNFOLDED_INPUTS, "inputs")
     yield Text(
         "Inputs are held against the rows that the model learnt from, and the score against the "
-        "audit's external test. SHAP values are of up to 2,000 rows, where the model has an exact "
-        "form. The effect of a drift is what the mean prediction would lose if that were undone.",
+        "audit's external test. If the model takes the time as an input, its score is held against "
+        "audited rows at the period's own times. SHAP values are of up to 2,000 rows, where the "
+        "model has an exact form. The effect of a drift is what the mean prediction would lose if "
+        "that were undone.",
         "note",
     )
 
 
-def _groups(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
-    axis = "Favourable share"
+def _input_row(page: Page, period: MonitoredPeriod, name: str) -> list[str]:
+    """Return an input's row in the table of inputs."""
+    move = period.moves.get(name, FeatureMove())
+    # Only the inputs that tell the time have no stability index.
+    index = period.input_drift.get(name)
+    return [
+        page.label(name),
+        "by the calendar" if index is None else number(index, 2),
+        interval(move.contribution, 2) if move.contribution else "",
+        " to ".join(number(spread, 2) for spread in move.spreads or ()),
+        "" if move.prediction is None else signed(move.prediction, 2),
+    ]
+
+
+def _group_figure(page: Page, column: str, groups: list[GroupRate]) -> Figure:
+    """Return the chart of the rates of decisions in one protected column's groups."""
+    axis_label = "Favourable share"
     if page.config.adverse is None and page.data.classes:
-        axis = f"Share decided {page.quoted(page.data.classes[0])}"
-    for name, groups in period.groups.items():
-        if not groups:
-            continue
-        names, rates = [f"{g.name} ({g.rows:,})" for g in groups], [g.favourable for g in groups]
-        chart = bars(f"Decisions by {page.label(name)}", names[:25], rates[:25], axis)
-        lowest = min((g for g in groups if g.ratio), key=lambda g: g.favourable, default=None)
-        caption = f"By {page.label(name)}, with each group's rows in brackets."
-        if lowest and lowest.ratio:
-            caption += (
-                f" The lowest is {lowest.name}, at {percent(lowest.favourable)}: "
-                f"{interval(lowest.ratio, 2)} times the highest."
-            )
-        yield Figure([chart], caption)
+        axis_label = f"Share decided {page.quoted(page.data.classes[0])}"
+    charted = groups[:_MOST_CHARTED_GROUPS]
+    chart = bars(
+        f"Decisions by {page.label(column)}",
+        [f"{group.name} ({group.rows:,})" for group in charted],
+        [group.favourable for group in charted],
+        axis_label,
+    )
+    caption = f"By {page.label(column)}, with each group's rows in brackets."
+    below_the_highest = [group for group in groups if group.ratio]
+    lowest = min(below_the_highest, key=lambda group: group.favourable, default=None)
+    if lowest and lowest.ratio:
+        caption += (
+            f" The lowest is {lowest.name}, at {percent(lowest.favourable)}: "
+            f"{interval(lowest.ratio, 2)} times the highest."
+        )
+    return Figure([chart], caption)
 
 
-def _sources(page: Page, monitoring: Monitoring) -> Iterator[Block]:
-    yield from (Text(note, "caution") for note in monitoring.notes)
-    left = Counter[str]()
+def _sources(page: Page) -> Iterator[Block]:
+    """Yield the caveats, the rows that were left out, and the hashes that identify the run."""
+    audit = _audit(page)
+    for note in audit.notes:
+        yield Text(note, "caution")
+    rows_by_reason: Counter[str] = Counter()
     for entry in page.data.left_out:
-        left[entry.reason] += len(entry.lines)
-    yield from (Text(f"Left out for {why}: {count(rows, 'row')}.") for why, rows in left.items())
-    facts = [
+        rows_by_reason[entry.reason] += len(entry.lines)
+    for reason, rows in rows_by_reason.items():
+        yield Text(f"Left out for {reason}: {count(rows, 'row')}.")
+    hashes = [
         ("Fingerprint", page.origin.fingerprint),
-        ("The audit's fingerprint", monitoring.fingerprint),
+        ("The audit's fingerprint", audit.fingerprint),
         ("SHA-256 of the rows", page.origin.inputs["data.path"]),
     ]
-    yield Table((), facts)
+    yield Table(head=(), rows=hashes)
     yield Text(
         "The model, its encoders and its threshold are the audit's, and nothing was refitted. The "
         "sign-offs' signatures were checked, but not whose keys they are.",

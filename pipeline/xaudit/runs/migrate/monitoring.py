@@ -1,4 +1,9 @@
-"""Supplies what monitoring needs of an audit or a monitoring run of format 1."""
+"""Supplies what monitoring needs of an audit or of a monitoring run of format 1.
+
+The functions that take a parsed JSON file and an `OldRun` are steps of the migration. They edit
+that file's content in place, in memory. The last two functions answer questions that monitoring
+has about an audit of either format.
+"""
 
 import numpy as np
 
@@ -10,74 +15,100 @@ from xaudit.data.rows import Rows
 from xaudit.runs.migrate.checks import target_spread
 from xaudit.runs.migrate.old_run import OldRun, Tree
 
-_ROWS = "models/rows.npz"
+_ROWS_FILE = "models/rows.npz"
 _MOST_CALENDAR_ROWS = 5000
-_CHECKS_OF_OUTCOMES = ("floors", "decay", "calibration")
+_CHECKS_ON_LABELS = ("floors", "decay", "calibration")
 _ONE_OFF_ROWS = 1.5  # A level that weighs no more than so many rows is taken to occur once.
 
 
 def add_date_column(results: Tree, run: OldRun) -> None:
-    """Name the date of a split by time, and the features that follow it, if the run does not."""
+    """Name the date column of a split by time, and the calendar features, if the run does not.
+
+    A calendar feature only tells the time, as the month does. Finding them takes the stored rows.
+    """
     data = results["data"]
     if data["split_method"] != "time" or data.get("date_column"):
         return
     data["date_column"] = data["split_column"]
-    if _ROWS not in run.files:
+    if _ROWS_FILE not in run.files:
         return
-    from xaudit.data.summaries import (
-        calendar,  # It loads pandas, which reading a run otherwise does not.
-    )
+    # It loads pandas, which reading a run otherwise does without.
+    from xaudit.data.summaries import calendar
 
-    rows = Rows.from_arrays(run.arrays(_ROWS))
+    rows = Rows.from_arrays(run.arrays(_ROWS_FILE))
     seed = run.tree("config.json")["seed"]
-    rows = rows.take(seeds.sample(len(rows), _MOST_CALENDAR_ROWS, seed, "calendar"))
+    sample = rows.take(seeds.sample(len(rows), _MOST_CALENDAR_ROWS, seed, "calendar"))
     features = [Feature.model_validate(feature) for feature in data["features"].values()]
-    order = Feature(name="", kind="numeric")
-    data["calendar"] = calendar.features(rows.X, features, order, rows.clusters.astype(float))
+    # The dates are not stored. But in a split by time each date is a cluster, and the clusters are
+    # numbered in order of time.
+    time_feature = Feature(name="", kind="numeric")
+    times = sample.clusters.astype(float)
+    data["calendar"] = calendar.features(sample.X, features, time_feature, times)
 
 
 def add_checks_on_labels(results: Tree, run: OldRun) -> None:
-    """List each period's checks that judged labels, which were always the same three."""
-    for model in results["models"].values():
-        for period in (model.get("watch") or {}).get("periods", []):
+    """List each monitored period's checks that judged labels. Format 1 had only three such."""
+    for monitoring in _monitoring_by_model(results):
+        for period in monitoring["periods"]:
             tested = period.get("tested", [])
-            period["tested_on_labels"] = [name for name in tested if name in _CHECKS_OF_OUTCOMES]
+            period["tested_on_labels"] = [name for name in tested if name in _CHECKS_ON_LABELS]
 
 
 def scale_biases(results: Tree, run: OldRun) -> None:
-    """Restate a monitored regression's bias in the target's standard deviations, as audits do.
+    """Restate a monitored regression's findings on bias in the target's standard deviations.
 
-    Only the findings that later runs compare with are restated.
+    Format 1 stated them in the target's own unit. Only the findings that later runs compare with
+    are restated: the open ones, and those of the periods.
     """
-    data = results["data"]
-    for model in results["models"].values():
-        watch = model.get("watch")
-        is_plain_regression = watch and not data["classes"] and "gini" not in watch["audited"]
-        spread = target_spread(watch["audited"]) if is_plain_regression else None
-        if not spread:
+    if results["data"]["classes"]:
+        return
+    for monitoring in _monitoring_by_model(results):
+        audit_metrics = monitoring["audited"]
+        # Only counts and amounts have a Gini. Their level is a ratio, which has no unit.
+        target_sd = None if "gini" in audit_metrics else target_spread(audit_metrics)
+        if not target_sd:
             continue
-        findings = [entry["announced"] for entry in watch["open"].values()]
-        findings += [finding for period in watch["periods"] for finding in period["findings"]]
+        findings = [entry["announced"] for entry in monitoring["open"].values()]
+        for period in monitoring["periods"]:
+            findings += period["findings"]
         for finding in findings:
-            for key in ("value", "low", "high", "limit"):
-                if finding["id"] == "calibration.level" and finding[key] is not None:
-                    finding[key] /= spread
+            if finding["id"] == "calibration.level":
+                _divide_figures(finding, target_sd)
 
 
 def add_one_off_shares(reference: Tree, run: OldRun) -> None:
-    """Estimate from each column's weights how often its values occur only once."""
+    """Give each column of a model's reference the share of rows whose value occurs only once.
+
+    The rows are not stored, so the share is estimated from the weights of the column's values.
+    """
     for column in reference["columns"].values():
-        shares = np.array(column["mass"], float)
-        shares /= shares.sum() or 1
-        column["one_off_share"] = float(shares[shares <= _ONE_OFF_ROWS / reference["size"]].sum())
+        weights = np.array(column["mass"], float)
+        shares = weights / (weights.sum() or 1)
+        occurs_once = shares <= _ONE_OFF_ROWS / reference["size"]
+        column["one_off_share"] = float(shares[occurs_once].sum())
+
+
+def _monitoring_by_model(results: Tree) -> list[Tree]:
+    """Return each model's record of its monitoring. An audit has none."""
+    return [model["watch"] for model in results["models"].values() if model.get("watch")]
+
+
+def _divide_figures(finding: Tree, divisor: float) -> None:
+    """Divide a finding's value, interval and limit, as far as it has them."""
+    for key in ("value", "low", "high", "limit"):
+        if finding[key] is not None:
+            finding[key] /= divisor
 
 
 def require_reference(manifest: Manifest, file: str) -> None:
-    """Raise a ConfigError for one of the earliest audits, if it kept nothing of its rows."""
+    """Raise a ConfigError if an audit of format 1 lacks `file`, the summary of its training rows.
+
+    The earliest audits did not write that summary, even if they stored no rows.
+    """
     if manifest.format == 1 and file not in manifest.hashes:
         raise ConfigError(
-            "This run has neither its rows nor a summary of them, as an older one with "
-            "`store_rows: false` does not. Audit the model again, and monitor that run."
+            "This run has neither its rows nor a summary of them, since an older release made it "
+            "with `store_rows: false`. Audit the model again, and monitor that run."
         )
 
 

@@ -1,4 +1,9 @@
-"""Runs the checks on each period. What the audit showed, and a reviewer saw, is no news."""
+"""Runs the checks on each measured period.
+
+The checks are those of an audit, under the stricter policy for periods. Monitoring adds two cases
+in which a finding is only advisory, and so leaves the verdict alone: if it rests on labelled rows
+that are unlike the rest, and if the audit already failed the same test.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -15,9 +20,9 @@ from xaudit.checks.decisions import Decisions
 from xaudit.checks.finalising import Judgement
 from xaudit.checks.history import FindingHistory
 from xaudit.checks.policy import period_policy
-from xaudit.commands.monitor import whole_rows
-from xaudit.commands.monitor.measuring import MeasuredPeriod, PeriodMeasurer
-from xaudit.commands.monitor.whole_rows import NEEDS_LABELS, Measurements, NotTestable
+from xaudit.commands.monitor.judging import whole_rows
+from xaudit.commands.monitor.judging.whole_rows import NEEDS_LABELS, Measurements, NotTestable
+from xaudit.commands.monitor.measuring.periods import MeasuredPeriod, PeriodMeasurer
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.wording import percent
 from xaudit.metrics.catalog import METRICS
@@ -26,9 +31,11 @@ from xaudit.runs.plugins.loading import Plugins
 
 
 class JudgedPeriod(NamedTuple):
-    period: MonitoredPeriod  # with the findings that the history needs
-    listed: list[Finding]  # every line that a report would give it, the passes too
-    failures: dict[str, str]  # by stage
+    """A period with the results of the checks."""
+
+    period: MonitoredPeriod  # as it is stored, with the findings that later runs need
+    listed: list[Finding]  # every finding that would have a line in a report, including the passes
+    failures: dict[str, str]  # the error of each measurement that failed, by stage
 
 
 def checks_for_periods(plugins: Plugins) -> list[Check]:
@@ -42,27 +49,33 @@ class PeriodJudge:
     """Judges the periods of one monitoring run."""
 
     measurer: PeriodMeasurer
-    checks: list[Check]
-    decisions: Decisions
+    checks: list[Check]  # from `checks_for_periods`
+    decisions: Decisions  # the config's waivers and responses, as they stand today
 
     @property
-    def bare_model(self) -> ModelResults:
+    def model_without_figures(self) -> ModelResults:
         """Return the audited model without its figures, so that none is taken for a period's."""
         audited = self.measurer.audit.model
-        kept = ("type", "file", "fit", "threshold", "threshold_source")
-        model: ModelResults = formats.ModelResults(**{key: getattr(audited, key) for key in kept})
+        model: ModelResults = formats.ModelResults(
+            type=audited.type,
+            file=audited.file,
+            fit=audited.fit,
+            threshold=audited.threshold,
+            threshold_source=audited.threshold_source,
+        )
         return model
 
     def context_for(self, sample: Sample) -> CheckContext:
         """Return what a check is handed to judge this sample against the audit."""
         audit = self.measurer.audit
+        failures = self.measurer.metric_failures
         return CheckContext(
             data=audit.data.model_copy(update={"calendar": audit.calendar}),
-            model=self.bare_model.model_copy(update={"failures": self.measurer.failures}),
+            model=self.model_without_figures.model_copy(update={"failures": failures}),
             sample=sample,
             setup=audit.setup,
-            settings=NO_SETTINGS,
-            policy=period_policy(len(self.measurer.rows.periods)),
+            settings=NO_SETTINGS,  # `finalising.judge` puts each check's own in their place.
+            policy=period_policy(len(self.measurer.gathered.periods)),
             reference=audit.external_test,
             metrics={**METRICS, **self.measurer.plugin_metrics},
         )
@@ -75,79 +88,91 @@ class PeriodJudge:
         tested_on_labels = []
         failures: dict[str, str] = {}
         for check in self.checks:
-            findings, measurements = self._run(check, measured)
+            findings, measurements = self._run_check(check, measured)
             failures |= measurements.failures
-            if any(finding.status != "not_applicable" for finding in findings):
+            was_tested = any(finding.status != "not_applicable" for finding in findings)
+            if was_tested:
                 tested.append(check.name)
                 if measurements.on_labels:
                     tested_on_labels.append(check.name)
                 findings = [
-                    _dated(self._excused(finding, check, period, measurements.on_labels), period)
+                    self._advisory_if_excused(finding, check, period, measurements.on_labels)
                     for finding in findings
                 ]
+                findings = [_with_period_name(finding, period) for finding in findings]
             judgements.append(Judgement(check, findings))
 
         context = self.context_for(measured.sample)
-        listed, unsettled = finalising.finalise(judgements, context, self.decisions)
+        listed, unlisted = finalising.finalise(judgements, context, self.decisions)
+        # A later run takes a tested check without a stored finding to have passed clearly.
         stored = [
             finding
-            for finding in listed + unsettled
+            for finding in listed + unlisted
             if finding.check in tested and not finding.passed_clearly
         ]
         update = {"tested": tested, "tested_on_labels": tested_on_labels, "findings": stored}
         return JudgedPeriod(period.model_copy(update=update), listed, failures)
 
-    def _run(self, check: Check, measured: MeasuredPeriod) -> tuple[list[Finding], Measurements]:
+    def _run_check(
+        self, check: Check, measured: MeasuredPeriod
+    ) -> tuple[list[Finding], Measurements]:
         """Return what one check states about a period, and what it measured for that."""
         try:
-            measurements = self._measure(check, measured)
+            measurements = self._measure_for(check, measured)
         except NotTestable as reason:
-            untested = finalising.stated_by(check, [not_applicable(str(reason))])
-            return untested.findings, Measurements(on_labels=False)
+            judgement = finalising.stated_by(check, [not_applicable(str(reason))])
+            return judgement.findings, Measurements(on_labels=False)
         if measurements.failures:
-            return finalising.stated_by(check, [NOT_MEASURED]).findings, measurements
-        context = self.context_for(measured.sample.with_records(*measurements.records.values()))
-        return finalising.judge(check, context, self.measurer.audit.config).findings, measurements
+            judgement = finalising.stated_by(check, [NOT_MEASURED])
+        else:
+            sample = measured.sample.with_records(*measurements.records.values())
+            config = self.measurer.audit.config
+            judgement = finalising.judge(check, self.context_for(sample), config)
+        return judgement.findings, measurements
 
-    def _measure(self, check: Check, measured: MeasuredPeriod) -> Measurements:
-        """Return what a check measures besides the period's summaries, or raise NotTestable."""
+    def _measure_for(self, check: Check, measured: MeasuredPeriod) -> Measurements:
+        """Return what a check measures besides the period's records, or raise NotTestable."""
         assert check.in_periods is not None
         if whole_rows.needs_whole_rows(check):
-            return whole_rows.measure(check, self.measurer, measured.gathered, self.bare_model)
+            model = self.model_without_figures
+            return whole_rows.measure(check, self.measurer, measured.rows, model)
         period = measured.figures
         has_outcomes = period.metrics or period.levels or period.bias
         if check.in_periods.needs_labels and not has_outcomes:
             raise NotTestable(NEEDS_LABELS)
         return Measurements(on_labels=check.in_periods.needs_labels)
 
-    def _excused(
+    def _advisory_if_excused(
         self, finding: Finding, check: Check, period: MonitoredPeriod, on_labels: bool
     ) -> Finding:
-        """Return a raised finding as advisory if it rests on skewed labels, or is no news."""
+        """Return a raised finding as advisory, with the reason, if it should not count.
+
+        `on_labels` says whether the check judged only the labelled rows.
+        """
         assert check.in_periods is not None
         if not finding.raised:
             return finding
         if on_labels and not period.fair_labels:
             share = percent(period.labelled / period.rows)
-            excuse = f"Only {share} of the rows have a label, and those are unlike the rest."
-            return finding.with_sentence(excuse).as_advisory()
+            reason = f"Only {share} of the rows have a label, and those are unlike the rest."
+            return finding.with_sentence(reason).as_advisory()
         if check.in_periods.known_failure_is_advisory and self._audit_showed(finding):
             return finding.with_sentence("The audit showed that too.").as_advisory()
         return finding
 
     def _audit_showed(self, finding: Finding) -> bool:
-        """Return whether the audit failed the same test, and the finding is no worse."""
+        """Return whether the audit failed the same test, and the finding is no worse than that."""
         return any(
-            FindingHistory(audited).state_of(finding) != "worse"
-            for audited in self.measurer.audit.model.findings
-            if audited.id == finding.id and audited.status == "fail"
+            FindingHistory(in_audit).state_of(finding) != "worse"
+            for in_audit in self.measurer.audit.model.findings
+            if in_audit.id == finding.id and in_audit.status == "fail"
         )
 
 
-def _dated(finding: Finding, period: MonitoredPeriod) -> Finding:
-    """Return the finding with its period's name, if the rows have dates."""
+def _with_period_name(finding: Finding, period: MonitoredPeriod) -> Finding:
+    """Return the finding with a summary that opens with its period, if the rows have dates."""
     if period.every is None:
         return finding
     name = name_of(period)
-    article = "the " if period.every == "week" else ""
-    return finding.in_period(name, opening=f"In {article}{name}")
+    opening = f"In the {name}" if period.every == "week" else f"In {name}"
+    return finding.in_period(name, opening=opening)

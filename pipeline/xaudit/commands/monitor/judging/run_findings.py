@@ -1,4 +1,7 @@
-"""The findings on a monitoring run as a whole. They are reported under data quality."""
+"""The findings on a monitoring run as a whole, and not on one of its periods.
+
+They have no check of their own, and are reported under the check of data quality.
+"""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -9,34 +12,37 @@ from xaudit.data.settings import Every
 from xaudit.data.summaries.periods import DAYS
 from xaudit.runs.plugins.reloading import Reloaded
 
-_PATIENCE = 1.5  # periods without new rows
+_MOST_PERIODS_WITHOUT_ROWS = 1.5  # A delivery may be half a period late.
 
 
-def stale(since: str, started: str, every: Every) -> Iterator[Finding]:
-    """Yield a warning if no run has brought later rows for too long."""
-    waited = datetime.fromisoformat(started) - datetime.fromisoformat(since)
-    if waited > timedelta(_PATIENCE * DAYS[every]):
+def stale_rows(last_arrival: str, run_started: str, every: Every) -> Iterator[Finding]:
+    """Yield a warning if no run has brought later rows for too long.
+
+    `last_arrival` is the start of the last run that did, and `every` is the length of a period.
+    """
+    waited = datetime.fromisoformat(run_started) - datetime.fromisoformat(last_arrival)
+    if waited > timedelta(days=_MOST_PERIODS_WITHOUT_ROWS * DAYS[every]):
         yield Finding(
             status="warn",
-            summary=f"No later rows have arrived since the run of {since[:10]}.",
+            summary=f"No later rows have arrived since the run of {last_arrival[:10]}.",
             kind="stale",
             advice="Check the job that delivers the data.",
         )
 
 
-def damaged_history(names: list[str]) -> Iterator[Finding]:
+def damaged_history(damaged_runs: list[str]) -> Iterator[Finding]:
     """Yield a warning if an earlier run is damaged, since it may have raised anything."""
-    if names:
+    if damaged_runs:
         summary = (
-            f"The history is not whole, so an open finding may be missing here. These earlier "
-            f"runs are damaged: {listing(names, most=5)}."
+            "The history is not whole, so an open finding may be missing here. These earlier "
+            f"runs are damaged: {listing(damaged_runs, most=5)}."
         )
         advice = "Restore them, or move them out of this folder and monitor their rows again."
         yield Finding(status="warn", summary=summary, kind="history", advice=advice)
 
 
 def altered_plugins(plugins: Reloaded, is_advisory: bool) -> Iterator[Finding]:
-    """Yield a warning if the user's rules are not those that the audit had."""
+    """Yield a warning if a plug-in is gone, broken or not the one that the audit had."""
     if sentences := plugins.differences():
         yield Finding(
             status="warn",

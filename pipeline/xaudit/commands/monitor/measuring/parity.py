@@ -1,0 +1,44 @@
+"""Measures a period's parity: whether the audited model gives the scores that production logged."""
+
+import numpy as np
+
+from xaudit.analysis.schema.masking import RowRecord
+from xaudit.analysis.schema.parity import Parity
+from xaudit.checks.parity.measure import compare, find_suspects
+from xaudit.commands.monitor.audited import AuditedModel
+from xaudit.commands.monitor.reading.gathering import GatheredRows
+from xaudit.commands.monitor.reading.period_rows import PeriodRows
+
+
+def measure_parity(
+    audit: AuditedModel, gathered: GatheredRows, period: PeriodRows
+) -> Parity | None:
+    """Return the period's parity, or None without predictions or a column of logged scores."""
+    logged = period.values.logged
+    predictions = period.values.predictions
+    lines = period.values.lines
+    if logged is None or predictions is None or lines is None:
+        return None
+    # A column that is present but empty is a finding, and one that is absent is merely not tested.
+    lacks_column = not gathered.absent_columns.isdisjoint(audit.setup.logged)
+    if lacks_column and np.isnan(logged).all():
+        return None
+
+    def name_row(row: int) -> RowRecord:
+        if len(gathered.files) == 1:
+            return RowRecord(id=f"line {lines[row]}")
+        return RowRecord(id=f"line {lines[row]} of {period.file_of(row)}")
+
+    # Production must go on logging the class that it logged in the audit.
+    in_audit = audit.model.find(Parity)
+    logs_other_class = in_audit.logs_other_class if in_audit else None
+    parity, differs = compare(predictions, logged, audit.card, name_row, logs_other_class)
+    if not parity.differing:
+        return parity
+
+    # Suspects are the features that set the differing rows apart. Only sampled rows have features.
+    sampled = period.sample.positions
+    has_logged_score = ~np.isnan(logged[sampled]).any(axis=1)
+    rows = period.sample.as_rows().take(has_logged_score)
+    suspects = find_suspects(gathered.data, rows, differs[sampled][has_logged_score])
+    return parity.model_copy(update={"suspects": suspects})

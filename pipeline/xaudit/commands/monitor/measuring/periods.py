@@ -1,0 +1,261 @@
+"""Measures each period of a monitoring run, with the same functions that an audit uses.
+
+The result has two forms: the figures that are stored and shown, and the records that the checks
+judge.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from xaudit.analysis.schema.monitoring import GroupRate, MonitoredPeriod
+from xaudit.analysis.schema.periods import Period
+from xaudit.checks.context import Sample
+from xaudit.checks.decay.measure import measure_period
+from xaudit.checks.drift.records import DriftLimits, ScoreDrift
+from xaudit.checks.fairness.groups import groups_of
+from xaudit.checks.fairness.rates import GroupRates
+from xaudit.checks.fairness.records import Bands, Fairness, Protected
+from xaudit.checks.screening.records import InputComparison, Shift
+from xaudit.commands.monitor.audited import AuditedModel
+from xaudit.commands.monitor.measuring.moves import MoveExplainer, as_shift_effects
+from xaudit.commands.monitor.measuring.parity import measure_parity
+from xaudit.commands.monitor.measuring.shifts import ShiftMeasurer
+from xaudit.commands.monitor.reading.gathering import GatheredRows
+from xaudit.commands.monitor.reading.period_rows import PeriodRows, RowValues
+from xaudit.core import arrays
+from xaudit.core.errors import in_one_line
+from xaudit.core.records import Estimate
+from xaudit.data.records import Feature
+from xaudit.metrics.performance import Scored
+from xaudit.metrics.scorer import Metric
+from xaudit.models.model import Model
+from xaudit.runs.plugins.metrics import stage_of
+
+_DATE = Feature(name="", kind="date")  # Its `value` turns days since 1970 into an ISO date.
+_MOST_CHARTED_INPUTS = 2
+_MOST_JUDGED_GROUPS = 50  # of one protected column; the largest are judged
+
+# The labelled rows count as unlike the rest if they are fewer than this share, and their mean score
+# differs from the rest's by more than both of the two amounts that follow.
+_NEARLY_ALL_LABELLED = 0.95
+_HARMLESS_DIFFERENCE = 0.1  # in standard deviations of the score
+_DIFFERENCE_BY_CHANCE = 2.5  # in standard errors
+
+
+@dataclass(frozen=True)
+class MeasuredPeriod:
+    """A period that is ready to be judged."""
+
+    rows: PeriodRows
+    figures: MonitoredPeriod  # what is stored of it, as yet without findings
+    sample: Sample  # the records that the checks read
+
+
+class PeriodMeasurer:
+    """Measures the periods of one monitoring run, which started at the time `run_started`."""
+
+    def __init__(
+        self,
+        audit: AuditedModel,
+        gathered: GatheredRows,
+        run_started: str,
+        threads: int,
+        plugin_metrics: Mapping[str, Metric],
+    ) -> None:
+        self.audit = audit
+        self.gathered = gathered
+        self.run_started = run_started
+        self.plugin_metrics = plugin_metrics
+        self.metric_failures: dict[str, str] = {}  # the errors of plug-ins' metrics, by stage
+        self.shifts = ShiftMeasurer(audit, gathered)
+        self._threads = threads
+        self._can_score_more_rows = audit.card.can_predict and not gathered.failure
+        self._explainer = None
+        if self._can_score_more_rows:
+            self._explainer = MoveExplainer(audit, self.model, gathered.periods)
+
+    @cached_property
+    def model(self) -> Model:
+        """Return the audited model, opened so that it knows every level of the new rows."""
+        return self.gathered.job.open_model(self.gathered.data)
+
+    def measure_periods(self) -> list[MeasuredPeriod]:
+        """Return every period, the earliest first."""
+        measured = list(arrays.in_threads(self._measure, self.gathered.periods, self._threads))
+        # Plug-ins are run afterwards, since the user's code may not be safe in threads.
+        return [self._with_plugin_metrics(period) for period in measured]
+
+    def metrics_of_all_rows(self) -> dict[str, Estimate]:
+        """Return the metrics on the labelled rows of all the periods together."""
+        by_period = [period.values.outcomes_only() for period in self.gathered.periods]
+        labelled = RowValues.concatenate(by_period).labelled()
+        if labelled is None:
+            return {}
+        metrics = self.audit.scorer.metrics(labelled.rows, labelled.predictions)
+        return metrics | self._plugin_estimates(labelled)
+
+    def _measure(self, rows: PeriodRows) -> MeasuredPeriod:
+        """Return one period's figures and records."""
+        scored = rows.values.scored()
+        labelled = rows.values.labelled()
+        inputs = self.shifts.of_inputs(rows)
+        score_shifts = None
+        fairness = None
+        if scored:
+            model = self.model if self._can_score_more_rows else None
+            score_shifts = self.shifts.of_scores(rows, scored, model)
+            fairness = self._fairness(rows, scored)
+        score_shift = score_shifts.leading if score_shifts else None
+        common_figures = self._common_figures(rows, scored, labelled, score_shift, inputs)
+        figures = self._with_monitoring_figures(common_figures, rows, inputs, fairness)
+        records = [
+            inputs,
+            self.shifts.feed_faults,
+            as_shift_effects(figures.moves),
+            self.audit.as_levels(figures.levels, figures.bias),
+            ScoreDrift(shift=score_shifts.largest) if score_shifts else None,
+            fairness,
+            figures.parity,
+        ]
+        sample = Sample(
+            rows=len(rows),
+            clusters=labelled.rows.cluster_codes.max() + 1 if labelled else len(rows),
+            metrics=figures.metrics,
+            records=[record for record in records if record is not None],
+        )
+        return MeasuredPeriod(rows, figures, sample)
+
+    def _common_figures(
+        self,
+        rows: PeriodRows,
+        scored: Scored | None,
+        labelled: Scored | None,
+        score_shift: Shift | None,
+        inputs: InputComparison,
+    ) -> Period:
+        """Return the figures that an audit has for its own periods too."""
+        start = self._as_date(rows.start)
+        every = self.gathered.job.every if self.gathered.has_dates else None
+        shifts = {
+            name: shift for name, shift in inputs.drift.items() if name not in self.audit.calendar
+        }
+        if scored:
+            scorer = self.audit.scorer
+            return measure_period(scorer, start, every, scored, labelled, score_shift, shifts)
+        return Period(
+            start=start,
+            every=every,
+            rows=len(rows),
+            labelled=rows.values.is_labelled.sum(),
+            metrics={},
+            predicted=np.nan,
+            input_drift={name: shift.psi for name, shift in shifts.items()},
+        )
+
+    def _with_monitoring_figures(
+        self, period: Period, rows: PeriodRows, inputs: InputComparison, fairness: Fairness | None
+    ) -> MonitoredPeriod:
+        """Return the period with what the history and the monitoring page need besides."""
+        drifted = self._drifted_inputs(inputs)
+        shares = {name: inputs.drift[name].shares for name in drifted[:_MOST_CHARTED_INPUTS]}
+        protected_columns = fairness.columns if fairness else {}
+        return MonitoredPeriod(
+            **dict(period.fields()),
+            run_started=self.run_started,
+            first=self._as_date(rows.earliest),
+            last=self._as_date(rows.latest),
+            digest=f"{rows.digest:016x}",
+            fair_labels=_are_labels_representative(rows.values, self.audit.scorer.output),
+            moves=self._explainer.explain(rows, drifted) if self._explainer else {},
+            unit=self._explainer.unit if self._explainer else "",
+            shares={name: by_bin for name, by_bin in shares.items() if by_bin},
+            groups={name: _rates_to_store(column) for name, column in protected_columns.items()},
+            parity=measure_parity(self.audit, self.gathered, rows),
+        )
+
+    def _as_date(self, days: float) -> str:
+        """Return days since 1970 as an ISO date. Rows without dates get the start of the run."""
+        return str(_DATE.value(days)) if self.gathered.has_dates else self.run_started
+
+    def _drifted_inputs(self, inputs: InputComparison) -> list[str]:
+        """Return the inputs that have drifted or have new levels, with the largest shift first."""
+        limits = self.audit.config.checks.limits.narrowed_to(DriftLimits)
+        drifted = []
+        for name, shift in inputs.drift.items():
+            has_moved = limits.exceeded_by(shift) or name in inputs.unseen
+            if has_moved and name not in self.audit.calendar:
+                drifted.append(name)
+        return sorted(drifted, key=lambda name: (-inputs.drift[name].psi, name))
+
+    def _fairness(self, rows: PeriodRows, scored: Scored) -> Fairness | None:
+        """Return the groups' rates of decisions, or None if there are none to compare."""
+        setup = self.audit.setup
+        present = [name for name in setup.protected if name in rows.values.columns]
+        if not present or setup.adverse_or_positive is None:
+            return None
+        comparisons = len(setup.protected) * len(self.gathered.periods)
+        threshold = self.audit.model.threshold
+        rates = GroupRates(setup.data, scored, threshold, setup.adverse, comparisons)
+        bands = self.audit.config.checks.narrowed_to(Bands).bands
+        columns = {}
+        for name in present:
+            feature = self.gathered.columns[name]
+            column = rows.values.columns[name]
+            groups = groups_of(feature, column, scored.rows.weights, bands.get(name))
+            columns[name] = rates.of_column(*groups, most_judged=_MOST_JUDGED_GROUPS)
+        return rates.record(columns)
+
+    def _with_plugin_metrics(self, period: MeasuredPeriod) -> MeasuredPeriod:
+        """Return the period with the plug-ins' metrics beside the built-in ones."""
+        labelled = period.rows.values.labelled() if self.plugin_metrics else None
+        if labelled is None:
+            return period
+        metrics = period.figures.metrics | self._plugin_estimates(labelled)
+        figures = period.figures.model_copy(update={"metrics": metrics})
+        return replace(period, figures=figures, sample=period.sample.with_metrics(metrics))
+
+    def _plugin_estimates(self, labelled: Scored) -> dict[str, Estimate]:
+        """Return the plug-ins' metrics. One that raises is noted as failed, and the rest go on."""
+        estimates: dict[str, Estimate] = {}
+        for metric in self.plugin_metrics.values():
+            try:
+                estimates |= self.audit.scorer.metrics(
+                    labelled.rows, labelled.predictions, only=[metric]
+                )
+            except (Exception, SystemExit) as error:  # The user's code may raise anything.
+                self.metric_failures[stage_of(metric)] = in_one_line(error)
+        return estimates
+
+
+def _are_labels_representative(values: RowValues, output: int) -> bool:
+    """Return whether the labelled rows have scores like the rest, in the column `output`.
+
+    Bad outcomes tend to be known first. The labelled rows then have the higher scores, and the
+    model's performance on them says little about the whole period.
+    """
+    is_labelled = values.is_labelled
+    if values.predictions is None or not 0 < is_labelled.mean() < _NEARLY_ALL_LABELLED:
+        return True
+    scores = values.predictions[:, output]
+    difference = abs(scores[is_labelled].mean() - scores[~is_labelled].mean())
+    difference_in_sds = difference / (scores.std() or 1)
+    standard_error = np.sqrt(1 / is_labelled.sum() + 1 / (~is_labelled).sum())
+    tolerated = max(_HARMLESS_DIFFERENCE, _DIFFERENCE_BY_CHANCE * standard_error)
+    return bool(difference_in_sds <= tolerated)
+
+
+def _rates_to_store(column: Protected) -> list[GroupRate]:
+    """Return the rates of those groups of a protected column that are large enough to judge."""
+    return [
+        GroupRate(
+            name=group.name,
+            rows=group.rows,
+            favourable=group.outcome,
+            ratio=None if group.name == column.reference else group.ratio,
+        )
+        for group in column.groups
+        if group.judged
+    ]

@@ -1,0 +1,166 @@
+"""Hands the new rows to the workers batch by batch, and joins what comes back by period."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from xaudit.checks.decay.measure import MOST_PERIODS
+from xaudit.commands.monitor.reading.batch import (
+    STORED_ROWS,
+    BatchNotes,
+    BatchRows,
+    score_batch,
+    unpack_batch,
+)
+from xaudit.commands.monitor.reading.job import ScoringJob
+from xaudit.commands.monitor.reading.period_rows import PeriodRows
+from xaudit.core.engine import workers
+from xaudit.core.engine.scheduler import Engine
+from xaudit.core.errors import Aborted, ConfigError, DataError, NoRows
+from xaudit.core.store import hashing
+from xaudit.data.preparing.features import check_levels
+from xaudit.data.reading import files
+from xaudit.data.records import DataSummary, Feature, LeftOut
+
+_BATCHES_UNDER_WAY_ON_A_CLUSTER = 4
+
+
+class GatheredRows:
+    """The rows of a monitoring run by period, with what was noticed while they were read."""
+
+    def __init__(self, job: ScoringJob) -> None:
+        self.job = job
+        # The features and the other described columns, with every level that has been met.
+        self.columns: dict[str, Feature] = job.data.extras | job.data.features
+        self.files: list[str] = []
+        self.absent_columns: set[str] = set()  # those that at least one file lacks
+        self.left_out: list[LeftOut] = []
+        self.failure: str | None = None  # the model's first error, if it failed to score a batch
+        self.has_dates = False
+        # The first rows in the files' order, whose predictions the run stores.
+        self.stored_keys = np.empty(0, np.uint64)  # a hash of each row's id, or of its inputs
+        self.stored_predictions = np.empty((0, len(job.data.outputs)))
+        self._periods_by_start: dict[float, PeriodRows] = {}
+
+    @property
+    def periods(self) -> list[PeriodRows]:
+        """Return the periods in order of time."""
+        return [self._periods_by_start[start] for start in sorted(self._periods_by_start)]
+
+    @property
+    def data(self) -> DataSummary:
+        """Return the audit's description of the data, with every level that has been met."""
+        audited = self.job.data
+        return audited.with_features({name: self.columns[name] for name in audited.names})
+
+    def add(self, notes: BatchNotes, rows: BatchRows) -> None:
+        """Add the next batch."""
+        self._add_notes(notes)
+        for name, in_batch in notes.changed_columns.items():
+            self._adopt_column(name, in_batch, rows.periods)
+        for period in rows.periods:
+            if period.start in self._periods_by_start:
+                self._periods_by_start[period.start].extend(period, self.job.data)
+            else:
+                self._periods_by_start[period.start] = period
+        if len(self._periods_by_start) > MOST_PERIODS:
+            raise DataError(f"The rows span over {MOST_PERIODS:,} periods. Set periods.every.")
+        if rows.keys is not None and rows.predictions is not None:
+            room = STORED_ROWS - len(self.stored_keys)
+            self.stored_keys = np.concatenate([self.stored_keys, rows.keys[:room]])
+            self.stored_predictions = np.vstack([self.stored_predictions, rows.predictions[:room]])
+
+    def _add_notes(self, notes: BatchNotes) -> None:
+        """Add what was noticed in a batch, or raise a DataError if its dates do not match."""
+        if self.files and notes.has_dates != self.has_dates:
+            raise DataError(f"Some files have dates and some have none, from {notes.file} on.")
+        self.has_dates = notes.has_dates
+        self.failure = self.failure or notes.failure
+        if notes.file not in self.files:
+            self.files.append(notes.file)
+        self.absent_columns.update(notes.absent_columns)
+        for reason, lines in notes.left_out.items():
+            self.left_out.append(LeftOut(file=notes.file, reason=reason, lines=lines))
+
+    def _adopt_column(self, name: str, in_batch: Feature, periods: list[PeriodRows]) -> None:
+        """Take over a batch's description of a column, and give its `periods` the run's codes.
+
+        A batch numbers its new levels by itself, and earlier batches may have met other ones.
+        """
+        column = _with_levels_of_both(self.columns[name], in_batch)
+        self.columns[name] = column
+        if not column.has_levels:
+            return
+        check_levels(column)
+        code_of_level = {level: code for code, level in enumerate(column.levels)}
+        new_codes = [code_of_level[level] for level in in_batch.levels]
+        for period in periods:
+            period.renumber_levels(name, new_codes, self.job.data)
+
+
+def _with_levels_of_both(so_far: Feature, in_batch: Feature) -> Feature:
+    """Return a batch's column with the levels that were met so far, followed by its new ones."""
+    known_levels = set(so_far.levels)
+    new_codes = [code for code, level in enumerate(in_batch.levels) if level not in known_levels]
+    levels = so_far.levels + [in_batch.levels[code] for code in new_codes]
+    # For a loaded model, `raw.values` has each level as the file writes it, in the same order.
+    raw = in_batch.raw
+    if so_far.raw and so_far.raw.values is not None and raw and raw.values:
+        raw_values = so_far.raw.values + [raw.values[code] for code in new_codes]
+        raw = so_far.raw.model_copy(update={"values": raw_values})
+    return in_batch.model_copy(update={"levels": levels, "raw": raw})
+
+
+def gather(job: ScoringJob, path: Path, engine: Engine) -> GatheredRows:
+    """Read and score the rows at `path`, which is a file, a folder or a pattern, and return them.
+
+    It raises NoRows if there is no row that can be used.
+    """
+    for key, reason in files.idle_keys([path], job.options):
+        raise ConfigError(f"--set data.{key}: this has no effect, since {reason}.")
+    gathered = GatheredRows(job)
+    # Only a few batches are under way at a time, which bounds the memory. They are added in the
+    # files' order, so the result does not depend on which worker ends first.
+    most_under_way = _BATCHES_UNDER_WAY_ON_A_CLUSTER if engine.scheduler else engine.jobs
+    under_way: deque[Future[workers.StageOutcome]] = deque()
+
+    def add_oldest_batch() -> None:
+        outcome = under_way.popleft().result()
+        if outcome.error:
+            raise Aborted(f"The rows of {path.name} could not be read: {outcome.error}.")
+        gathered.add(*unpack_batch(outcome.entry))
+
+    runtime = workers.Runtime(_load_libraries, _describe_software)
+    with (
+        workers.started(job, runtime, engine.scheduler) as compute,
+        ThreadPoolExecutor(most_under_way) as pool,
+    ):
+        rows_before = 0
+        for table in files.in_batches(path, job.options):
+            if len(table.lines):
+                under_way.append(pool.submit(compute, score_batch, (table, rows_before)))
+            rows_before += len(table.lines)
+            if len(under_way) > most_under_way:
+                add_oldest_batch()
+        while under_way:
+            add_oldest_batch()
+    pa.default_memory_pool().release_unused()  # The metrics need the memory that Arrow holds on to.
+
+    if not gathered.periods:
+        message = f"{path.name} has no rows to monitor."
+        if gathered.left_out:
+            message += f" Rows were left out for {gathered.left_out[0].reason}."
+        raise NoRows(message)
+    return gathered
+
+
+def _load_libraries() -> None:
+    """Load nothing ahead, since the model's library is loaded when a worker opens the model."""
+
+
+def _describe_software() -> tuple:
+    """Return the code's hash and the libraries' versions, which every worker must share."""
+    return hashing.of_code(), hashing.versions()

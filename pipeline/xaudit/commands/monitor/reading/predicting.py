@@ -1,0 +1,85 @@
+"""Scores one batch of new rows with the audited model.
+
+A large batch of a tree model goes through our tree kernels, which about halves the time of a
+large month. Their predictions are used only if the model itself agrees on a sample of that batch.
+"""
+
+import numpy as np
+
+from xaudit.commands.monitor.reading.job import ScoringJob
+from xaudit.core import seeds
+from xaudit.data.records import DataSummary
+from xaudit.metrics.by_row import decide
+from xaudit.models.model import Model
+from xaudit.models.predictor import Predictor
+
+_FEWEST_ROWS_FOR_KERNELS = 50_000  # With fewer, loading the kernels takes longer than it saves.
+_VERIFIED_ROWS = 1000
+_TOLERANCE = 1e-9  # The kernels add the trees in another order, so their last digits may differ.
+
+
+def predict(job: ScoringJob, batch_data: DataSummary, X: np.ndarray) -> np.ndarray:
+    """Return the model's predictions [row, output] for a batch.
+
+    `batch_data` describes the batch, and has the new levels that were met in it. Rows with a new
+    level need the model opened with that description, and all others take the faster way.
+    """
+    has_new_value = _has_new_value(job.data, batch_data, X)
+    if not has_new_value.any():
+        return _predict_known_values(job, X)
+    model_with_new_levels = job.open_model(batch_data)
+    if has_new_value.all():
+        return model_with_new_levels.predict(X)
+    predictions = np.empty((len(X), len(batch_data.outputs)))
+    predictions[has_new_value] = model_with_new_levels.predict(X[has_new_value])
+    predictions[~has_new_value] = _predict_known_values(job, X[~has_new_value])
+    return predictions
+
+
+def _has_new_value(audited: DataSummary, batch_data: DataSummary, X: np.ndarray) -> np.ndarray:
+    """Return for each row whether it has a value that the audit's description does not cover."""
+    has_new_value = np.zeros(len(X), bool)
+    for in_audit, in_batch, column in zip(audited.columns, batch_data.columns, X.T):
+        if len(in_batch.levels) > len(in_audit.levels):
+            has_new_value |= column >= len(in_audit.levels)  # New levels get the next codes.
+        elif in_batch.raw != in_audit.raw:
+            # The model takes the file's own values, and this file writes them with more digits.
+            has_new_value[:] = True
+    return has_new_value
+
+
+def _predict_known_values(job: ScoringJob, X: np.ndarray) -> np.ndarray:
+    """Return the predictions for rows without new levels, by the kernels where that pays."""
+    model = job.open_model(job.data)
+    if len(X) < _FEWEST_ROWS_FOR_KERNELS or model.takes_frames:
+        return model.predict(X)
+    verified_rows = seeds.sample(len(X), _VERIFIED_ROWS, job.seed, "verified")
+    expected = model.predict(X[verified_rows])
+    kernel = job.memo("kernel", lambda: _tree_kernel(model, X[verified_rows], expected))
+    if kernel is None:
+        return model.predict(X)
+    predictions = kernel.predict(X)
+    if not np.allclose(predictions[verified_rows], expected, rtol=_TOLERANCE, atol=1e-12):
+        return model.predict(X)
+    if job.threshold is not None:
+        # Where a last digit could change the decision, the model itself has the say.
+        if_lower = decide(predictions - _TOLERANCE, job.threshold)
+        if_higher = decide(predictions + _TOLERANCE, job.threshold)
+        is_close = if_lower != if_higher
+        predictions[is_close] = model.predict(X[is_close])
+    return predictions
+
+
+def _tree_kernel(model: Model, X: np.ndarray, predictions: np.ndarray) -> Predictor | None:
+    """Return the kernel that gives the model's `predictions` for X, or None if none may be used."""
+    # These load numba, which a small month may do without.
+    from xaudit.models.fast_path import choose
+    from xaudit.models.tree_predictor import TreePredictor
+
+    predictor, _ = choose(model, X, predictions)
+    if not isinstance(predictor, TreePredictor):
+        return None
+    # A forest's votes often tie, and ties count in the ranking metrics. Adding the votes in another
+    # order would break those ties.
+    averages_votes = bool(model.schema.classes) and predictor.link == "identity"
+    return None if averages_votes else predictor
