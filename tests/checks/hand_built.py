@@ -46,8 +46,8 @@ def screening(**fields):
 def audit_context(*records, metrics=None, data=None, model=None, **setup):
     """Return the context of an audit that has measured these records.
 
-    The model takes `FEATURES`, and predicts "good" or "bad". `data` and `model` are fields to change
-    in the data's summary and the model's results, and further keywords change the model's setup.
+    The model takes `FEATURES`, and predicts "good" or "bad". `data` and `model` change fields of
+    the data's summary and the model's results, and further keywords change the model's setup.
     """
     features = [Feature(name=name, kind="numeric") for name in FEATURES]
     part = Part(rows=ROWS, units=ROWS, class_rows=[700, 300])

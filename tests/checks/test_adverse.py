@@ -1,4 +1,4 @@
-"""Without `adverse`, nothing calls a decision good or bad."""
+"""Without `adverse`, no audit calls a decision good or bad."""
 
 import numpy as np
 import pandas as pd
@@ -7,17 +7,24 @@ import pytest
 import xaudit
 from tests.helpers import NO_EXPLAINER, compute
 
+pytestmark = pytest.mark.slow
 
-def selection(share_of_women, share_of_men, **config):
-    """The finding on a model that decides “yes” for these shares of the two groups."""
-    place = np.arange(4000)
-    is_woman = place % 2 == 0
-    decided = place // 2 % 100 < 100 * np.where(is_woman, share_of_women, share_of_men)
-    frame = pd.DataFrame({"a": place % 7, "sex": np.where(is_woman, "f", "m")})
-    frame = frame.assign(score=np.where(decided, 0.9, 0.1), y=np.where(decided, "yes", "no"))
-    positive = config.pop("positive", "yes")
-    if positive == "no":
-        frame["score"] = 1 - frame.score
+
+def selection_finding(share_of_women, share_of_men, positive="yes", **config):
+    """Return the finding on a model that decides "yes" for these shares of the two groups."""
+    position = np.arange(4000)
+    is_woman = position % 2 == 0
+    percentile_in_group = position // 2 % 100
+    gets_yes = percentile_in_group < 100 * np.where(is_woman, share_of_women, share_of_men)
+    score_of_yes = np.where(gets_yes, 0.9, 0.1)
+    frame = pd.DataFrame(
+        {
+            "a": position % 7,
+            "sex": np.where(is_woman, "f", "m"),
+            "score": score_of_yes if positive == "yes" else 1 - score_of_yes,
+            "y": np.where(gets_yes, "yes", "no"),
+        }
+    )
     results = compute(
         frame,
         NO_EXPLAINER,
@@ -38,7 +45,7 @@ def selection(share_of_women, share_of_men, **config):
     ("women", "men", "status"), [(0.3, 0.3, "pass"), (0.2, 0.8, "fail"), (0.05, 0.15, "warn")]
 )
 def test_the_finding_does_not_depend_on_which_class_is_explained(positive, women, men, status):
-    finding = selection(women, men, positive=positive)
+    finding = selection_finding(women, men, positive=positive)
     assert finding.status == status
     if status == "warn":
         assert finding.value == pytest.approx(1 / 3)
@@ -48,9 +55,9 @@ def test_the_finding_does_not_depend_on_which_class_is_explained(positive, women
 
 @pytest.mark.parametrize(("adverse", "status"), [("yes", "pass"), ("no", "fail")])
 def test_a_stated_class_settles_it(adverse, status):
-    assert selection(0.05, 0.15, adverse=adverse).status == status
+    assert selection_finding(0.05, 0.15, adverse=adverse).status == status
 
 
 def test_the_reasons_file_needs_it():
     with pytest.raises(xaudit.ConfigError, match="`adverse`: no or yes"):
-        selection(0.3, 0.3, explain={"reasons": {"csv": True}})
+        selection_finding(0.3, 0.3, explain={"reasons": {"csv": True}})

@@ -73,8 +73,7 @@ def test_no_check_passes_what_was_not_measured(name):
     failures = {measurement.name: "MemoryError" for measurement in check.measurements}
     findings = listed(check, audit_context(model={"failures": failures}))
     statuses = {finding.status for finding in findings.values()}
-    # These two also judge the summary of the data, which needs no stage.
-    if name in ("data_quality", "correlation"):
+    if name == "correlation":  # It judges the summary of the data, which needs no stage.
         assert statuses == {"pass"}
     else:
         assert statuses <= {"not_applicable"}
@@ -205,7 +204,12 @@ def test_each_floor_points_its_metrics_way_and_is_listed():
 
 @pytest.mark.parametrize(
     ("flagged_rows", "source", "standing"),
-    [(250, "config", "pass"), (0, "config", "warn"), (0, "default", "advisory"), (999, "config", "warn")],
+    [
+        (250, "config", "pass"),
+        (0, "config", "warn"),
+        (0, "default", "advisory"),
+        (999, "config", "warn"),
+    ],
 )
 def test_a_threshold_that_decides_nearly_all_alike(flagged_rows, source, standing):
     flagged = estimate(flagged_rows / 1000, 0.001)

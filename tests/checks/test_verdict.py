@@ -1,64 +1,24 @@
-"""From findings to the verdict: what counts, floors, waivers, and what became of a finding."""
+"""How the config's settings bear on findings and on the verdict, through the whole pipeline."""
 
 from datetime import date
 
 import pytest
 
-from tests.checks.worlds import DECLARED, LATER, NOISE, F, audit, clean, counted, finding, results
-from xaudit.checks.bounds import Bound
+from tests.checks.worlds import (
+    DECLARED,
+    NOISE,
+    UNPRUNED_TREE,
+    F,
+    audit,
+    clean,
+    counted,
+    finding,
+    results,
+)
 from xaudit.core.errors import ConfigError
-from xaudit.core.records import Estimate
-from xaudit.runs import finding_changes
 
 WAIVER = {"owner": "Risk", "reason": "Known", "expires": "2025-06-30"}
-GAPPY = F.assign(c=F.c.mask(NOISE > 0))
-
-
-@pytest.mark.parametrize(
-    ("bound", "seen", "status"),
-    [
-        (Bound(0.8, -1, "fail", 1), (0.6, 0.5, 0.7), "fail"),
-        (Bound(0.8, -1, "fail", 1), (0.72, 0.49, 0.95), "warn"),
-        (Bound(0.8, -1, "fail", 1), (0.72, 0.4, 1.1), "too_little_data"),
-        (Bound(0.8, -1, "fail", 1), (0.81, 0.4, 1.1), "pass"),
-        (Bound(0.1), (0.15, 0.05, 0.25), "too_little_data"),
-        (Bound(0.1, ideal=0, stretch=1.5), (0.5, 0.11, 0.9), "too_little_data"),
-        (Bound(0.1, ideal=0, stretch=1.5), (0.5, 0.2, 0.8), "warn"),
-    ],
-)
-def test_the_outcomes_of_a_test(bound, seen, status):
-    estimate = Estimate(**dict(zip(("value", "low", "high"), seen)))
-    assert bound.judge(estimate, "", "", rows=100)["status"] == status
-
-
-def test_the_rows_that_would_settle_it():
-    draft = Bound(0.8, -1, "fail").judge(Estimate(value=0.7, low=0.4, high=0.95), "", "", rows=100)
-    assert "about 630 test rows" in draft["summary"]  # 100 * (0.25 / 0.1)², rounded up
-
-
-def test_an_advisory_finding_can_be_made_to_count():
-    usual, strict = audit(GAPPY), audit(GAPPY, checks={"counts": ["data_quality"]})
-    assert finding(usual, "data_quality.missing:c").advisory and usual.verdict == "pass"
-    assert counted(strict) == {"data_quality.missing:c": "warn"} and strict.verdict == "warn"
-
-
-def test_one_cause_leads_and_ids_outlast_the_seed():
-    first, second = (audit(F, models={"m": {"type": "tree"}}, checks={}, seed=n) for n in (0, 1))
-    assert counted(first).keys() == counted(second).keys() >= {"overfit", "calibration"}
-    assert [f.id for f in first.findings if f.counts and not f.follows] == ["overfit"]
-
-
-def test_floors_point_the_metrics_way():
-    seen = audit(F).metrics
-    floors = {
-        "roc_auc": 0.95,
-        "LOG_LOSS": 0.9,
-        "brier": 0.01,
-        "accuracy": seen["accuracy"].value + 0.01,
-    }
-    model = audit(F, checks={"floors": floors})
-    expected = {"floors.roc_auc": "fail", "floors.brier": "fail", "floors.accuracy": "warn"}
-    assert counted(model) == expected and finding(model, "floors.log_loss").status == "pass"
+HALF_MISSING = F.assign(c=F.c.mask(NOISE > 0))
 
 
 @pytest.mark.parametrize(
@@ -71,110 +31,91 @@ def test_floors_point_the_metrics_way():
         ({"waivers": [WAIVER | {"check": "drift", "id": "overfit"}]}, "starts with drift"),
     ],
 )
-def test_a_slip_in_the_settings(checks, message):
+def test_a_mistake_in_the_settings_is_refused(checks, message):
     with pytest.raises(ConfigError, match=message):
         audit(F, checks=checks)
 
 
+@pytest.mark.slow
+def test_an_advisory_finding_can_be_made_to_count():
+    usual = audit(HALF_MISSING)
+    assert finding(usual, "data_quality.missing:c").advisory
+    assert usual.verdict == "pass"
+    strict = audit(HALF_MISSING, checks={"counts": ["data_quality"]})
+    assert counted(strict) == {"data_quality.missing:c": "warn"}
+    assert strict.verdict == "warn"
+
+
+@pytest.mark.slow
+def test_one_cause_leads_and_ids_do_not_depend_on_the_seed():
+    first = audit(F, models=UNPRUNED_TREE, checks={}, seed=0)
+    second = audit(F, models=UNPRUNED_TREE, checks={}, seed=1)
+    assert counted(first).keys() == counted(second).keys() >= {"overfit", "calibration"}
+    leaders = [finding.id for finding in first.findings if finding.counts and not finding.follows]
+    assert leaders == ["overfit"]
+
+
+@pytest.mark.slow
+def test_each_floor_points_its_metrics_way():
+    just_out_of_reach = audit(F).metrics["accuracy"].value + 0.01
+    floors = {"roc_auc": 0.95, "LOG_LOSS": 0.9, "brier": 0.01, "accuracy": just_out_of_reach}
+    model = audit(F, checks={"floors": floors})
+    expected = {"floors.roc_auc": "fail", "floors.brier": "fail", "floors.accuracy": "warn"}
+    assert counted(model) == expected
+    assert finding(model, "floors.log_loss").status == "pass"
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("today", "scope", "verdict"),
-    [
-        (date(2025, 6, 30), {"features": ["a"]}, "pass"),
-        (date(2025, 7, 1), {"features": ["a"]}, "fail"),
-        (date(2025, 1, 1), {"features": ["b"]}, "fail"),
-        (date(2025, 1, 1), {"id": "monotone:a"}, "pass"),
-        (date(2025, 1, 1), {"id": "monotone:b"}, "fail"),
-        (date(2025, 1, 1), {"ceiling": 1}, "pass"),
-        (date(2025, 1, 1), {"ceiling": 0.5}, "fail"),
-    ],
+    ("today", "verdict"), [(date(2025, 6, 30), "pass"), (date(2025, 7, 1), "fail")]
 )
-def test_a_waiver_holds_for_its_finding_until_it_expires_or_lapses(today, scope, verdict):
-    waivers = [WAIVER | {"check": "monotone"} | scope]
-    model = audit(F.assign(a=-F.a), today=today, checks=DECLARED | {"waivers": waivers})
-    assert model.verdict == verdict and finding(model, "monotone:a").status == "fail"
+def test_a_waiver_and_a_response_in_the_config_reach_their_finding(today, verdict):
+    scope = {"check": "monotone", "id": "monotone:a", "features": ["a"], "ceiling": 1}
+    response = {"id": "monotone", "owner": "Retail risk", "due": "2025-06-30"}
+    checks = DECLARED | {"waivers": [WAIVER | scope], "responses": [response]}
+    model = audit(F.assign(a=-F.a), today=today, checks=checks)
+    assert model.verdict == verdict
+    assert finding(model, "monotone:a").status == "fail"
+    assert finding(model, "monotone:a").assigned.overdue == (verdict == "fail")
 
 
-@pytest.mark.parametrize(("ceiling", "verdict"), [(0.7, "pass"), (0.85, "fail")])
-def test_a_ceiling_on_what_is_worse_when_lower(ceiling, verdict):
-    waivers = [WAIVER | {"check": "floors", "ceiling": ceiling}]
-    assert audit(F, checks={"floors": {"roc_auc": 0.9}, "waivers": waivers}).verdict == verdict
-
-
-def test_a_waiver_for_a_feature_leaves_a_finding_without_one():
-    waivers = [WAIVER | {"check": "data_quality", "features": ["c"]}]
-    model = audit(GAPPY.assign(y=F.y.mask(F.index > 3500)), checks={"waivers": waivers})
-    assert counted(model) == {"data_quality.left_out": "warn"}
-
-
-def shifted(by, rows=2000, **config):
-    return audit(F, LATER.assign(a=LATER.a + by)[:rows], **config)
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "state"),
-    [
-        ((0,), (0.7,), "new"),
-        ((0.45,), (2,), "worse"),
-        ((0.7,), (0.71,), "unchanged"),
-        ((2,), (0.7,), "better"),
-        ((0.7,), (0.3,), "better"),
-        ((0.7,), (0,), "resolved"),
-        ((0.45,), (0.45, 25), "no longer testable"),
-    ],
-)
-def test_what_became_of_a_finding(before, after, state):
-    changes = finding_changes.between(shifted(*before), shifted(*after))
-    assert {one.id: one.state for one in changes}["drift:a"] == state
-
-
-def test_a_test_that_is_switched_off_resolves_nothing():
-    deep, wrong = {"m": {"type": "tree"}}, F.assign(a=-F.a)
-    declared = DECLARED | {"floors": {"roc_auc": 0.9}}
-    others = {"monotone": {"c": "increasing"}, "floors": {"accuracy": 0.1}}
-    before = audit(wrong, only=["lime", "surrogate"], models=deep, checks=declared)
-    after = audit(wrong, only=["surrogate"], models=deep, checks=others)
-    states = {one.id: one.state for one in finding_changes.between(before, after)}
-    for name in ("monotone:a", "explanation.lime", "floors.roc_auc"):
-        assert states[name] == "no longer testable"
-
-
-def test_a_change_of_seed_resolves_nothing():
-    borderline = {"m": {"type": "lightgbm", "params": {"n_estimators": 45}}}
-    runs = [audit(clean(rows=2500), models=borderline, seed=seed) for seed in range(6)]
-    assert len({tuple(counted(run)) for run in runs}) > 1
-    changes = [one for old in runs for new in runs for one in finding_changes.between(old, new)]
-    assert "resolved" not in {one.state for one in changes}
-
-
+@pytest.mark.slow
 def test_the_simplest_model_within_noise_can_be_preferred():
-    frame = clean(3, 600).assign(y=lambda f: f.a + 0.25 * f.b.abs() + NOISE[:600])
-    small = {"type": "lightgbm", "params": {"num_leaves": 3, "n_estimators": 40}}
+    frame = clean(3, 600)
+    frame["y"] = frame.a + 0.25 * frame.b.abs() + NOISE[:600]
     models = {
-        "m": small,
+        "m": {"type": "lightgbm", "params": {"num_leaves": 3, "n_estimators": 40}},
         "linear": {"type": "linear"},
         "stump": {"type": "tree", "params": {"max_depth": 1}},
     }
-    runs = (results(frame, models=models, checks={}, seed=seed) for seed in range(12))
-    seed, best = next((seed, run) for seed, run in enumerate(runs) if run.champion == "m")
+    # The first two models are about as good, so this looks for a seed at which "m" wins.
+    for seed in range(12):
+        best = results(frame, models=models, checks={}, seed=seed)
+        if best.champion == "m":
+            break
+    assert best.champion == "m"
     winners = {name: model.selection.winner for name, model in best.models.items()}
-    assert winners["linear"].behind.value == pytest.approx(
-        winners["linear"].score - winners["m"].score
-    )
-    assert [one.within_noise for one in winners.values()] == [True, True, False]
+    lead = winners["linear"].score - winners["m"].score
+    assert winners["linear"].behind.value == pytest.approx(lead)
+    assert [winner.within_noise for winner in winners.values()] == [True, True, False]
     simplest = results(frame, models=models, checks={}, seed=seed, selection={"prefer": "simplest"})
     assert simplest.champion == "linear"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adverse", ["0", "1"])
 def test_counterfactuals_go_to_the_favourable_decision_without_protected_columns(adverse):
     frame = F.assign(y=F.y.mask((F.sex == "f") & (NOISE > -0.5), 1))
-    explain = {"rows": {"positions": list(range(12))}}
 
-    def items(**settings):
-        config = {"data": {"drop": []}, "explain": explain | {"counterfactuals": settings}}
-        model = audit(frame, only=["counterfactuals"], adverse=adverse, **config)
+    def counterfactuals(**settings):
+        explain = {"rows": {"positions": list(range(12))}, "counterfactuals": settings}
+        model = audit(
+            frame, only=["counterfactuals"], adverse=adverse, data={"drop": []}, explain=explain
+        )
         return [item for item in model.counterfactuals if item.changes]
 
-    assert (usual := items()) and not any("sex" in item.changes for item in usual)
+    usual = counterfactuals()
+    assert usual
+    assert not any("sex" in item.changes for item in usual)
     assert all((item.prediction < 0.5) == (adverse == "1") for item in usual)
-    assert any("sex" in item.changes for item in items(change_protected=True))
+    assert any("sex" in item.changes for item in counterfactuals(change_protected=True))

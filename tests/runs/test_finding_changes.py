@@ -53,11 +53,9 @@ def test_the_state_of_a_warning_in_the_later_run(later, state):
 
 
 def test_a_finding_on_another_feature_is_new_and_comes_first():
-    found = changes([finding("warn", 0.2)], [finding("warn", 0.2, features=("b",))])
-    assert [(change.id, change.state) for change in found] == [
-        ("drift:b", "new"),
-        ("drift:a", "resolved"),
-    ]
+    first, second = changes([finding("warn", 0.2)], [finding("warn", 0.2, features=("b",))])
+    assert (first.id, first.state) == ("drift:b", "new")
+    assert (second.id, second.state) == ("drift:a", "resolved")
 
 
 def test_a_pass_within_noise_of_the_warning_is_no_change_even_if_it_has_no_line():

@@ -17,7 +17,7 @@ from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.checks.base import Check, InPeriods
+from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.drift.records import REPAIR_THE_FEED, shift_effects_in
@@ -28,6 +28,8 @@ from xaudit.core.config.fields import Share
 from xaudit.core.wording import count, exact, listing, percent
 from xaudit.data.records import DataSummary
 
+# In an audit, these tests need the `screening` stage. The others need only the data's summary.
+_SCREENED_KINDS = ("marker", "target_marker", "unseen", "constant")
 _LEAST_SHOWN_SHARE = 0.0005  # A smaller share would be shown as "under 0.1%".
 
 
@@ -52,16 +54,23 @@ def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
     if comparison := context.find(InputComparison):
         yield from _unseen_levels(context, comparison, limits.unseen)
 
-    if context.policy.judges_development:
-        constant_features = screening.constant if screening else []
-        yield from _constant_inputs(context, constant_features)
-        yield from _missing_values(context, constant_features, limits.missing)
-        yield from _rare_class(context.data, limits.rare_class)
-        yield from rows_left_out(context.data, limits.left_out)
-        summary = "Missing values, classes, levels and rows left out are within limits."
-    else:
+    if not context.policy.judges_development:
         summary = "No input is lost, and none has new levels or a new unit past the limit."
-    yield Finding(status="pass", summary=summary)
+        yield Finding(status="pass", summary=summary)
+        return
+
+    constant_features = screening.constant if screening else []
+    yield from _constant_inputs(context, constant_features)
+    yield from _missing_values(context, constant_features, limits.missing)
+    yield from _rare_class(context.data, limits.rare_class)
+    yield from rows_left_out(context.data, limits.left_out)
+    if screening is None:
+        yield NOT_MEASURED
+        for kind in _SCREENED_KINDS:
+            yield not_run(kind)
+    else:
+        summary = "Missing values, classes, levels and rows left out are within limits."
+        yield Finding(status="pass", summary=summary)
 
 
 def _feed_faults(context: CheckContext, faults: FeedFaults) -> Iterator[Finding]:

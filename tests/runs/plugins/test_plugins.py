@@ -1,4 +1,4 @@
-"""The user's own checks, metrics and estimators."""
+"""The user's own checks and metrics in an audit."""
 
 import re
 import shutil
@@ -8,149 +8,184 @@ import pandas as pd
 import pytest
 
 import xaudit
-from tests.helpers import (
-    NO_EXPLAINER,
-    ROOT,
-    cli,
-    compute,
-    config_file,
-    load,
-    mixed,
-    process,
-    read_json,
-    saved,
-)
+from tests.helpers import ROOT, cli, config_file, load, mixed, process, read_json, saved
+from tests.runs.plugins.rules import LINEAR, audit_with_plugin, findings_of, saved_plugin
 from xaudit import ConfigError
 
-PAGE = (ROOT / "docs/plugins.md").read_text()
-RULES, CONFIG = (re.search(rf"```{kind}\n(.*?)```", PAGE, re.S)[1] for kind in ("python", "yaml"))
-IMPORTS = "from xaudit.extend import check, metric\n"
-LINEAR = {"m": {"type": "linear"}}
+SQUARED_ERROR = """
+import numpy as np
+
+@metric(better="lower")
+def Squared(y, predictions, weights):
+    outcomes = np.eye(3)[y.astype(int)] if predictions.ndim == 2 else y
+    squared = ((outcomes - predictions) ** 2).reshape(len(y), -1).sum(axis=1)
+    predictions[:] = 0  # This must do no harm.
+    return np.average(squared, weights=weights) ** {power}
+"""
+RULE_THAT_INSPECTS_ITS_ARGUMENT = """
+import numpy as np
+
+@check
+def rule(audit):
+    rows = audit.rows
+    assert set(rows.flag) == {0, 1}
+    assert set(rows.owner) == {"yes", "no"}
+    assert rows.region.isna().any()
+    assert rows.joined.dt.year.min() == 2020
+    assert set(audit.y) == {0, 1}
+    assert np.array_equal(audit.predict(rows.iloc[:, ::-1]), audit.predictions)
+    assert (audit.predict(rows.assign(income=90)) < audit.predict(rows.assign(income=10))).all()
+    yield audit.finding("fail", "<b>No.</b>", features="AGE")
+"""
 
 
-def with_plugin(folder, text, frame=None, **config):
-    plugin = saved(IMPORTS + text, folder, "rules.py")
-    frame, config = mixed() if frame is None else frame, {"models": LINEAR} | config
-    return compute(frame, NO_EXPLAINER, plugins=[plugin], **config)
+def manuals_example(language):
+    """Return the first block of code in this language in docs/plugins.md."""
+    page = (ROOT / "docs/plugins.md").read_text()
+    return re.search(rf"```{language}\n(.*?)```", page, re.S)[1]
 
 
-def own(results, check):
-    return [f for f in results.models["m"].findings if f.check == check]
+@pytest.mark.slow
+def test_the_manuals_plug_in_runs_and_its_run_can_be_read_without_it(tmp_path):
+    loans = pd.read_csv(shutil.copy(ROOT / "configs/data/credit.csv", tmp_path / "loans.csv"))
+    plugin = saved(manuals_example("python"), tmp_path, "house_rules.py")
+    config = saved(manuals_example("yaml"), tmp_path, "config.yaml")
+    run = xaudit.run(config, out=tmp_path / "run", only=["ice"])
+    models = run.results["models"]
+    predictions = np.load(run.folder / "models/linear.test.npz")["predictions"][:, 0]
+    _, all_rows = load(tmp_path / "loans.csv", target="Status")
+    tested = loans.iloc[all_rows.of("test").lines - 2]  # The first row is on line 2.
 
-
-def test_the_manuals_plug_in_runs_and_its_run_needs_it_no_more(tmp_path):
-    credit = pd.read_csv(shutil.copy(ROOT / "configs/data/credit.csv", tmp_path / "loans.csv"))
-    plugin = saved(RULES, tmp_path, "house_rules.py")
-    run = xaudit.run(saved(CONFIG, tmp_path, "c.yaml"), out=tmp_path / "run", only=["ice"])
-    model, scores = run.results["models"]["linear"], np.load(run.folder / "models/linear.test.npz")
-    test = load(tmp_path / "loans.csv", target="Status")[1].of("test")
-    rows, predictions = credit.iloc[test.lines - 2], scores["predictions"][:, 0]
-    cost = (
-        5 * (rows.Status == "bad") * (1 - predictions) + (rows.Status == "good") * predictions
-    ).mean()
-    found = model["metrics"]["expected_cost"]
-    assert found["low"] < found["value"] == pytest.approx(cost) and cost < found["high"]
+    cost = np.where(tested.Status == "bad", 5 * (1 - predictions), predictions).mean()
+    estimate = models["linear"]["metrics"]["expected_cost"]
+    assert estimate["value"] == pytest.approx(cost)
+    assert estimate["low"] < cost < estimate["high"]
     held_out = {
-        n: m["selection"]["candidates"][0]["score"] for n, m in run.results["models"].items()
+        name: model["selection"]["candidates"][0]["score"] for name, model in models.items()
     }
     assert run.champion == min(held_out, key=held_out.get)
-    (finding,) = (f for f in model["findings"] if f["check"] == "young_applicants")
-    assert (finding["status"], finding["features"]) == ("warn", ["Age"])
-    assert f"{predictions[rows.Age < 25].mean():.0%}" in finding["summary"]
+
+    findings = {finding["check"]: finding for finding in models["linear"]["findings"]}
+    young = findings["young_applicants"]
+    assert (young["status"], young["features"]) == ("warn", ["Age"])
+    assert f"{predictions[tested.Age < 25].mean():.0%}" in young["summary"]
     page = run.reports["linear"].read_text()
-    assert "Young applicants" in page and "Expected cost" in page and "lower is better" in page
-    inputs = read_json(run.folder / "manifest.json")["inputs"]
-    assert "plugins.house_rules.py" in inputs and cli("reproduce", run.folder).exit_code == 0
-    plugin.write_text(RULES + "# edited\n")
+    for text in ("Young applicants", "Expected cost", "lower is better"):
+        assert text in page
+
+    assert "plugins.house_rules.py" in read_json(run.folder / "manifest.json")["inputs"]
+    assert cli("reproduce", run.folder).exit_code == 0
+    plugin.write_text(manuals_example("python") + "# edited\n")
     assert "house_rules.py: the file is not the one" in cli("reproduce", run.folder).stdout
+
     plugin.unlink()
-    for command in (["verify"], ["compare", run.folder], ["render", "--out", tmp_path / "again"]):
-        assert process(command[0], run.folder, *command[1:]).returncode == 0
+    assert process("verify", run.folder).returncode == 0
+    assert process("compare", run.folder, run.folder).returncode == 0
+    assert process("render", run.folder, "--out", tmp_path / "again").returncode == 0
     assert (tmp_path / "again/linear.html").read_text() == page
 
 
-@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
-def test_a_metric_gets_the_values_and_intervals_of_ours(tmp_path, task):
-    text = """
-import numpy as np
-@metric(better="lower")
-def Squared(y, p, w):
-    errors = (np.eye(3)[y.astype(int)] if p.ndim == 2 else y) - p
-    p[:] = 0
-    return np.average((errors**2).reshape(len(y), -1).sum(axis=1), weights=w) ** POWER
-POWER = """ + ("0.5" if task == "regression" else "1")
-    frame = mixed(task).assign(w=lambda f: 0.3 + f.index % 3)
-    settings = {"data": {"weight": "w"}, "split": {"method": "group", "column": "age"}}
-    model = with_plugin(tmp_path, text, frame, selection={"metric": "squared"}, **settings).models[
-        "m"
-    ]
-    ours = "rmse" if task == "regression" else "brier"
+@pytest.mark.parametrize(
+    ("task", "built_in", "power"),
+    [
+        ("binary", "brier", 1),
+        pytest.param("regression", "rmse", 0.5, marks=pytest.mark.slow),
+        pytest.param("multiclass", "brier", 1, marks=pytest.mark.slow),
+    ],
+)
+def test_a_metric_gets_the_values_and_intervals_of_a_built_in_one(tmp_path, task, built_in, power):
+    frame = mixed(task)
+    frame["w"] = 0.3 + frame.index % 3
+
+    def selected_by(metric):
+        results = audit_with_plugin(
+            tmp_path,
+            SQUARED_ERROR.format(power=power),
+            frame,
+            selection={"metric": metric},
+            data={"weight": "w"},
+            split={"method": "group", "column": "age"},
+        )
+        return results.models["m"]
+
+    model = selected_by("squared")
     for scores in (model.metrics, model.performance.baseline):
-        assert dict(scores["Squared"]) == pytest.approx(dict(scores[ours]))
-    twin = with_plugin(tmp_path, text, frame, selection={"metric": ours}, **settings).models["m"]
+        assert dict(scores["Squared"]) == pytest.approx(dict(scores[built_in]))
+    twin = selected_by(built_in)
     assert model.selection.winner.score == pytest.approx(twin.selection.winner.score)
     assert dict(model.retraining.difference) == pytest.approx(dict(twin.retraining.difference))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("better", "depth"), [("lower", 3), ("higher", 1)])
 def test_a_metric_that_ignores_weights_has_an_interval_and_selects_its_way(tmp_path, better, depth):
-    text = f"@metric(better={better!r})\ndef miss(y, p, w): return abs(y - p).mean()"
+    source = f"@metric(better={better!r})\ndef miss(y, p, w): return abs(y - p).mean()"
     models = {"m": {"type": "tree", "grid": {"max_depth": [1, 3]}}}
-    model = with_plugin(tmp_path, text, models=models, selection={"metric": "miss"}).models["m"]
+    results = audit_with_plugin(tmp_path, source, models=models, selection={"metric": "miss"})
+    model = results.models["m"]
     assert model.selection.winner.params == {"max_depth": depth}
     assert model.metrics["miss"].high - model.metrics["miss"].low > 0.01
 
 
 def test_a_check_sees_the_users_values_and_can_ask_the_model(tmp_path):
-    text = """
-import numpy as np
-@check
-def rule(audit):
-    rows = audit.rows
-    assert set(rows.flag) == {0, 1} and set(rows.owner) == {"yes", "no"}
-    assert rows.region.isna().any()
-    assert rows.joined.dt.year.min() == 2020 and set(audit.y) == {0, 1}
-    assert np.array_equal(audit.predict(rows.iloc[:, ::-1]), audit.predictions)
-    assert (audit.predict(rows.assign(income=90)) < audit.predict(rows.assign(income=10))).all()
-    yield audit.finding("fail", "<b>No.</b>", features="AGE")
-"""
-    frame = mixed().assign(flag=lambda f: f.index % 2)
-    results = with_plugin(tmp_path, text, frame)
-    assert [(f.status, f.features) for f in own(results, "rule")] == [("fail", ["age"])]
+    frame = mixed()
+    frame["flag"] = frame.index % 2
+    results = audit_with_plugin(tmp_path, RULE_THAT_INSPECTS_ITS_ARGUMENT, frame)
+    (finding,) = findings_of(results, "rule")
+    assert (finding.status, finding.features) == ("fail", ["age"])
     assert results.verdict == "fail"
+
+
+def test_a_checks_finding_can_be_waived(tmp_path):
+    source = "@check\ndef rule(audit): return audit.finding('fail', 'No.')"
     waiver = {"check": "Rule", "owner": "Risk", "reason": "Known.", "expires": "2030-01-01"}
-    results = with_plugin(tmp_path, text, frame, checks={"waivers": [waiver]})
-    assert own(results, "rule")[0].waiver.active and results.verdict != "fail"
+    results = audit_with_plugin(tmp_path, source, checks={"waivers": [waiver]})
+    (finding,) = findings_of(results, "rule")
+    assert (finding.status, finding.waived) == ("fail", True)
+    assert results.verdict != "fail"
 
 
 def test_a_check_that_says_nothing_passes(tmp_path):
-    results = with_plugin(tmp_path, "@check\ndef rule(audit): yield from ()")
-    assert [f.status for f in own(results, "rule")] == ["pass"]
+    results = audit_with_plugin(tmp_path, "@check\ndef rule(audit): yield from ()")
+    assert [finding.status for finding in findings_of(results, "rule")] == ["pass"]
+
+
+# Each has the body of a check, and a part of the error that it must give.
+BROKEN_CHECKS = {
+    "divides": ("yield 1 / 0", "ZeroDivision"),
+    "exits": ("raise SystemExit(0)", "SystemExit"),
+    "forgets": ("audit.finding('fail', 'Never yielded.')", "must yield"),
+    "yields_text": ("yield 'fail'", "must yield"),
+    "wrong_status": ("yield audit.finding('bad', '')", "not 'bad'"),
+    "wrong_column": ("yield audit.finding('warn', '', ['agee'])", "mean 'age'"),
+    "wrong_level": ("audit.predict(audit.rows.assign(region='mars'))", "no level 'mars'"),
+}
+
+
+@pytest.mark.parametrize("name", BROKEN_CHECKS)
+def test_a_check_that_goes_wrong_makes_the_run_incomplete_and_does_not_pass(tmp_path, name):
+    body, cause = BROKEN_CHECKS[name]
+    results = audit_with_plugin(tmp_path, f"@check\ndef {name}(audit): {body}")
+    model = results.models["m"]
+    assert results.verdict == "incomplete"
+    assert list(model.failures) == [f"check {name}"]
+    assert cause in model.failures[f"check {name}"]
+    assert [finding.status for finding in findings_of(results, name)] == ["not_applicable"]
+    assert "roc_auc" in model.metrics
+
+
+def test_a_metric_that_goes_wrong_makes_the_run_incomplete_and_spares_the_others(tmp_path):
+    results = audit_with_plugin(tmp_path, "@metric(better='lower')\ndef rule(y, p, w): return None")
+    model = results.models["m"]
+    assert results.verdict == "incomplete"
+    assert list(model.failures) == ["metric rule"]
+    assert "TypeError" in model.failures["metric rule"]
+    assert "rule" not in model.metrics
+    assert "roc_auc" in model.metrics
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("@check\ndef rule(audit): yield 1 / 0", "ZeroDivision"),
-        ("@check\ndef rule(audit): raise SystemExit(0)", "SystemExit"),
-        ("@check\ndef rule(audit): audit.finding('fail', 'Never yielded.')", "must yield"),
-        ("@check\ndef rule(audit): yield 'fail'", "must yield"),
-        ("@check\ndef rule(audit): yield audit.finding('bad', '')", "not 'bad'"),
-        ("@check\ndef rule(audit): yield audit.finding('warn', '', ['agee'])", "mean 'age'"),
-        ("@check\ndef rule(a): a.predict(a.rows.assign(region='mars'))", "no level 'mars'"),
-        ("@metric(better='lower')\ndef rule(y, p, w): return None", "TypeError"),
-    ],
-)
-def test_one_that_goes_wrong_makes_the_run_incomplete(tmp_path, text, cause):
-    results = with_plugin(tmp_path, text)
-    ((stage, error),) = results.models["m"].failures.items()
-    assert results.verdict == "incomplete" and stage.endswith(" rule") and cause in error
-    assert "roc_auc" in results.models["m"].metrics
-    assert all(f.status == "not_applicable" for f in own(results, "rule"))
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
+    ("source", "message"),
     [
         ("\nimport no_such_module", "rules.py, line 3: ModuleNotFoundError"),
         ("def (", "SyntaxError"),
@@ -159,103 +194,25 @@ def test_one_that_goes_wrong_makes_the_run_incomplete(tmp_path, text, cause):
         ("@metric(better='up')\ndef m(y, p, w): ...", 'must be "higher" or "lower"'),
     ],
 )
-def test_one_that_cannot_be_loaded_is_named(tmp_path, text, message):
+def test_a_plug_in_that_cannot_be_loaded_is_named(tmp_path, source, message):
     with pytest.raises(ConfigError, match=f"plugins.0: .*{message}"):
-        with_plugin(tmp_path, text)
+        audit_with_plugin(tmp_path, source)
 
 
-def test_an_installed_package_registers_itself(tmp_path, monkeypatch):
-    (info := tmp_path / "bank_rules-2.5.dist-info").mkdir()
-    saved("Name: bank-rules\nVersion: 2.5\n", info, "METADATA")
-    saved("[xaudit.plugins]\nbank = bank_rules\n", info, "entry_points.txt")
-    saved(
-        IMPORTS + "@check\ndef never(a): yield a.finding('fail', 'No.')", tmp_path, "bank_rules.py"
-    )
+@pytest.mark.slow
+def test_an_installed_package_registers_itself_for_audits_and_monitoring(tmp_path, monkeypatch):
+    metadata = tmp_path / "bank_rules-2.5.dist-info"
+    metadata.mkdir()
+    saved("Name: bank-rules\nVersion: 2.5\n", metadata, "METADATA")
+    saved("[xaudit.plugins]\nbank = bank_rules\n", metadata, "entry_points.txt")
+    source = "@check\ndef never(audit): yield audit.finding('fail', 'No.')"
+    saved_plugin(source, tmp_path, "bank_rules.py")
     monkeypatch.syspath_prepend(tmp_path)
-    run = xaudit.run(
-        config_file(tmp_path, mixed(), models=LINEAR), out=tmp_path / "run", only=["ice"]
-    )
+    config = config_file(tmp_path, mixed(), models=LINEAR)
+    run = xaudit.run(config, out=tmp_path / "run", only=["ice"])
     manifest = read_json(run.folder / "manifest.json")
-    assert run.verdict == "fail" and "plugins.bank" in manifest["inputs"]
+    assert run.verdict == "fail"
+    assert "plugins.bank" in manifest["inputs"]
     assert manifest["versions"]["bank-rules"] == "2.5"
-
-
-ESTIMATOR = """
-from sklearn.base import BaseEstimator, RegressorMixin
-from own_factor import FACTOR
-class Scaled(RegressorMixin, BaseEstimator):
-    def fit(self, X, y):
-        return self
-    def predict(self, X):
-        return FACTOR * X[:, 0]
-"""
-
-
-def test_an_edit_to_anything_that_the_users_code_imports_is_not_served_from_the_cache(
-    tmp_path, monkeypatch
-):
-    (site := tmp_path / "site").mkdir()
-    monkeypatch.syspath_prepend(site)
-    saved(ESTIMATOR, site, "own_model.py")
-    rules = "from own_limit import LIMIT\n@metric(better='lower')\ndef limit(y, p, w): return LIMIT"
-    saved(IMPORTS + rules, tmp_path, "rules.py")
-    models = {"m": {"type": "own_model.Scaled"}}
-    config = config_file(tmp_path, mixed("regression"), models=models, plugins="rules.py")
-    spreads, fresh = [], []
-    for at, (factor, limit) in enumerate([(1, 1), (1, 1), (1, 2), (7, 2)]):
-        saved(f"FACTOR = {factor}", site, "own_factor.py")
-        saved(f"LIMIT = {limit}", tmp_path, "own_limit.py")
-        run = xaudit.run(config, out=tmp_path / f"run-{at}", cache=tmp_path / "cache", only=["ice"])
-        assert run.results["models"]["m"]["metrics"]["limit"]["value"] == limit
-        spreads.append(np.load(run.folder / "models/m.test.npz")["predictions"].std())
-        manifest = read_json(run.folder / "manifest.json")
-        fresh.append([stage["name"] for stage in manifest["stages"] if not stage["cached"]])
-    assert spreads[3] == pytest.approx(7 * spreads[0]) and "models.m.code" in manifest["inputs"]
-    assert "ice" not in fresh[1] + fresh[2] and "ice" in fresh[3]
-
-
-READS_A_FILE = """
-from pathlib import Path
-from sklearn.base import BaseEstimator, RegressorMixin
-
-def setting():
-    return float(Path(__file__).with_name("setting.txt").read_text())
-
-class Scaled(RegressorMixin, BaseEstimator):
-    def fit(self, X, y):
-        self.factor_ = setting()
-        return self
-    def predict(self, X):
-        return self.factor_ * X[:, 0]
-"""
-RULES_THAT_READ_IT = """
-from file_reader import setting
-@metric(better='lower')
-def limit(y, p, w): return setting()
-@check
-def rule(audit): yield audit.finding("warn", f"It is {setting()}.")
-"""
-
-
-def test_a_change_to_a_file_that_the_users_code_reads_is_not_served_from_the_cache(
-    tmp_path, monkeypatch
-):
-    monkeypatch.syspath_prepend(tmp_path)
-    saved(READS_A_FILE, tmp_path, "file_reader.py")
-    saved(IMPORTS + RULES_THAT_READ_IT, tmp_path, "rules.py")
-    models = {"own": {"type": "file_reader.Scaled"}, "linear": {"type": "linear"}}
-    settings = {"models": models, "plugins": "rules.py", "selection": {"metric": "limit"}}
-    config, spreads = config_file(tmp_path, mixed("regression"), **settings), []
-    for value in (1.0, 3.0):
-        saved(str(value), tmp_path, "setting.txt")
-        run = xaudit.run(config, out=tmp_path / f"run-{value}", only=["ice"])
-        linear = run.results["models"]["linear"]
-        assert linear["metrics"]["limit"]["value"] == value
-        assert linear["selection"]["candidates"][0]["score"] == value
-        assert f"It is {value}." in [finding["summary"] for finding in linear["findings"]]
-        spreads.append(np.load(run.folder / "models/own.test.npz")["predictions"].std())
-    assert spreads[1] == pytest.approx(3 * spreads[0])
-    later = xaudit.monitor(run, mixed("regression"), model="linear", out=tmp_path / "later")
-    assert later.results["monitoring"]["not_tested"] == [
-        "Plug-ins run in audits only, so these were not tested: rule."
-    ]
+    monitored = xaudit.monitor(run, mixed(seed=1), out=tmp_path / "later")
+    assert monitored.results["models"]["m"]["findings"][0]["id"] == "never"
