@@ -1,4 +1,4 @@
-"""Audits through the whole pipeline: what only looks like a fault, beside faults that are subtle."""
+"""Audits of what only looks like a fault, beside audits of faults that are subtle."""
 
 from typing import NamedTuple
 

@@ -19,7 +19,7 @@ from xaudit.core.config.fields import (
     Folder,
     Label,
     Many,
-    Part,
+    SectionType,
     Position,
     named,
 )
@@ -93,7 +93,7 @@ class Explain(ConfigSection):
 
     rows: Picking = Picking()
 
-    def section(self, kind: type[Part]) -> Part:
+    def section(self, kind: type[SectionType]) -> SectionType:
         """Return the explainer's section that has this type."""
         return next(section for _, section in self if isinstance(section, kind))
 
