@@ -1,138 +1,203 @@
-"""Closed forms for models whose margin is a sum of one term per feature."""
+"""Predictors for additive models, whose margin is an intercept plus one term per feature.
+
+The margin is the prediction before the link function, such as the log-odds. Linear models,
+generalised additive models and scorecards are additive. For them, an edit of one feature changes
+only that feature's term, so what-ifs and SHAP values have a closed form.
+
+`ProbedTerms` finds the terms of a model whose structure is unknown. It takes one base row,
+changes one feature at a time, and records how the margin moves.
+"""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from xaudit.core import arrays
 from xaudit.data.records import Schema
-from xaudit.models.predictor import Edit, Predictor
-from xaudit.models.probing import Ask, Probes
+from xaudit.models.predictor import Edit, Predictor, RowFunction
+from xaudit.models.probing import ROWS_PER_CALL, Probes, single_changes
 from xaudit.models.trees.flat import Unsupported
 from xaudit.models.trees.links import Link, apply_link
 
-_FIRST_ROWS = 8
-_MOST_TABLED = 4096  # a feature with more values is not tabled, if it is a straight line
-_BATCH = 8192
+_SCREENING_ROWS = 8  # So few rows already show that most models are not additive.
+# A feature with more distinct values is probed at only about this many, if its term is a line.
+_MAX_PROBED_VALUES = 4096
+_STRAIGHT_LINE_TOLERANCE = 1e-11  # relative to the largest margin
 
 
 class Additive(Predictor):
+    """A Predictor whose margin is `intercept` plus each feature's `term`."""
+
     path = "closed form"
     budgeted = False
     precision = 1e-9
-    straight = False  # whether each number's term is known to be a straight line
-    intercept: np.ndarray
+    straight = False  # whether every numeric feature's term is known to be a straight line
+    intercept: np.ndarray  # [output]
 
     def term(self, feature: int, values: np.ndarray) -> np.ndarray:
-        """The feature's part of the margin, with an output axis added."""
+        """Return what each of the feature's values [...] adds to the margin, as [..., output]."""
         raise NotImplementedError
 
     def margin(self, X: np.ndarray) -> np.ndarray:
-        return self.intercept + sum(self.term(at, column) for at, column in enumerate(X.T))
+        """Return the sum [row, output] of the intercept and all terms."""
+        terms = (self.term(feature, values) for feature, values in enumerate(X.T))
+        return self.intercept + sum(terms)
 
     def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
-        margin = self.margin(X)
+        """Yield the predictions [variant, row, output] for each edit, by swapping terms."""
+        unedited_margin = self.margin(X)
         for edit in edits:
-            edited = margin
-            for at, column in enumerate(edit.columns):
-                new = self.term(column, edit.table[:, at])[edit.index]
-                edited = edited + (new - self.term(column, X[:, column]))
-            if derived := self.derivations.affected_by(edit.columns):
-                values = self.derivations.follow(X, edit.values())
-                for column in derived:
-                    new = self.term(column, values[column])
-                    edited = edited + (new - self.term(column, X[:, column]))
-            yield apply_link(self.link, edited)
+            margin = unedited_margin
+            for feature, new_term in self._edited_terms(X, edit):
+                margin = margin + (new_term - self.term(feature, X[:, feature]))
+            yield apply_link(self.link, margin)
+
+    def _edited_terms(self, X: np.ndarray, edit: Edit) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each feature that an edit changes, with its new term [variant, row, output]."""
+        for position, feature in enumerate(edit.columns):
+            yield feature, self.term(feature, edit.table[:, position])[edit.index]
+        if derived_features := self.derivations.affected_by(edit.columns):
+            new_values = self.derivations.follow(X, edit.values())
+            for feature in derived_features:
+                yield feature, self.term(feature, new_values[feature])
+
+
+class _TermTable(NamedTuple):
+    """The term of one feature, at the values at which it was probed."""
+
+    values: np.ndarray  # in rising order, with NaN last
+    terms: np.ndarray  # [value, output]
 
 
 class ProbedTerms(Additive):
-    """A term is what a value does to the margin of one row. Unknown values go to the model."""
+    """An additive model whose terms are measured, by varying one feature of a base row.
+
+    `predict` gives the model's predictions, and `margin` gives them before the `link`. The
+    constructor raises Unsupported unless the terms add up to the model's margin on every probe.
+    """
 
     def __init__(
-        self, schema: Schema, predict: Ask, margin: Ask, link: Link, probes: Probes
+        self, schema: Schema, predict: RowFunction, margin: RowFunction, link: Link, probes: Probes
     ) -> None:
         super().__init__(schema, predict)
-        self.link, self._ask = link, margin
-        first = probes.real[np.linspace(0, len(probes.real) - 1, _FIRST_ROWS).astype(int)]
-        margins = self._asked(first)
-        middle = np.abs(margins).sum(axis=1).argmin()  # where a probability has most digits
-        self._base, self.intercept = first[middle], margins[middle]
-        # Most models are no such sum, and these few rows show it.
-        self._hold(self.intercept + sum(self._terms(dict(enumerate(first.T)))), margins)
+        self.link = link
+        self._model_margin = margin
 
-        values = {at: probes.some_values(at, _MOST_TABLED) for at in range(first.shape[1])}
-        self._tables = list(zip(values.values(), self._terms(values)))
-        self._lines: set[int] = set()
-        for at, every in enumerate(probes.values):
-            if len(every) > len(values[at]) and self.is_straight(at):
-                self._lines.add(at)
-            elif len(every) > len(values[at]):
-                self._tables[at] = every, self._terms({at: every})[0]
-        for rows in (probes.odd_rows(), probes.real):
-            self._hold(self.margin(rows), self._asked(rows))
+        positions = np.linspace(0, len(probes.real_rows) - 1, _SCREENING_ROWS).astype(int)
+        screening_rows = probes.real_rows[positions]
+        screening_margins = self._ask_model(screening_rows)
+        # A margin that is recovered from a probability is most precise near 0.
+        base = np.abs(screening_margins).sum(axis=1).argmin()
+        self._base_row = screening_rows[base]
+        self.intercept = screening_margins[base]
+        screening_terms = self._measure_terms(dict(enumerate(screening_rows.T)))
+        self._check_equal(self.intercept + sum(screening_terms), screening_margins)
+
+        self._tables: list[_TermTable] = []  # by feature
+        self._interpolated_features: set[int] = set()
+        self._tabulate_terms(probes)
+        for rows in (probes.unusual_rows(), probes.real_rows):
+            self._check_equal(self.margin(rows), self._ask_model(rows))
 
     def term(self, feature: int, values: np.ndarray) -> np.ndarray:
-        known, terms = self._tables[feature]
-        place = np.minimum(np.searchsorted(known, values), len(known) - 1)
-        result, missed = terms[place], ~arrays.same(known[place], values)
-        if feature in self._lines:
-            last = np.isfinite(known).sum() - 1
-            inside = (known[0] <= values) & (values <= known[last])
-            share = (values[inside, None] - known[0]) / (known[last] - known[0])
-            result[inside] = terms[0] + share * (terms[last] - terms[0])
-            missed &= ~inside
-        if missed.any():
-            new, which = np.unique(values[missed], return_inverse=True)
-            result[missed] = self._terms({feature: new})[0][which]
-        return result
+        """Return the feature's term [..., output]. The model is asked about any new value."""
+        table = self._tables[feature]
+        positions = np.minimum(np.searchsorted(table.values, values), len(table.values) - 1)
+        terms = table.terms[positions]
+        is_unknown = ~arrays.same(table.values[positions], values)
+        if feature in self._interpolated_features:
+            last = np.isfinite(table.values).sum() - 1
+            lowest = table.values[0]
+            highest = table.values[last]
+            is_in_range = (lowest <= values) & (values <= highest)
+            fraction = (values[is_in_range, None] - lowest) / (highest - lowest)
+            terms[is_in_range] = table.terms[0] + fraction * (table.terms[last] - table.terms[0])
+            is_unknown &= ~is_in_range
+        if is_unknown.any():
+            new_values, inverse = np.unique(values[is_unknown], return_inverse=True)
+            (new_terms,) = self._measure_terms({feature: new_values})
+            terms[is_unknown] = new_terms[inverse]
+        return terms
 
     def is_straight(self, feature: int) -> bool:
-        """Over the values that the data has."""
-        known, terms = self._tables[feature]
-        known, terms = known[np.isfinite(known)], terms[np.isfinite(known)]
-        if len(known) < 3:
+        """Return whether the feature's term is a straight line over the values in the data."""
+        table = self._tables[feature]
+        is_number = np.isfinite(table.values)
+        values = table.values[is_number]
+        terms = table.terms[is_number]
+        if len(values) < 3:
             return True
-        chord = terms[0] + (known - known[0])[:, None] / np.ptp(known) * (terms[-1] - terms[0])
-        return bool(np.abs(terms - chord).max() <= 1e-11 * np.abs(terms + self.intercept).max())
+        fraction = (values - values[0])[:, None] / np.ptp(values)
+        line = terms[0] + fraction * (terms[-1] - terms[0])
+        largest_margin = np.abs(terms + self.intercept).max()
+        return bool(np.abs(terms - line).max() <= _STRAIGHT_LINE_TOLERANCE * largest_margin)
 
-    def _terms(self, values: dict[int, np.ndarray]) -> list[np.ndarray]:
-        sizes = [len(own) for own in values.values()]
-        feature, flat = np.repeat(list(values), sizes), np.concatenate(list(values.values()))
-        parts = []
-        for batch in arrays.blocks(len(flat), _BATCH):
-            rows = np.tile(self._base, (batch.stop - batch.start, 1))
-            rows[np.arange(len(rows)), feature[batch]] = flat[batch]
-            parts.append(self._ask(rows) - self.intercept)
-        return np.split(np.concatenate(parts), np.cumsum(sizes)[:-1])
+    def _tabulate_terms(self, probes: Probes) -> None:
+        """Measure each feature's term at all of its values, or at a sample if it is a line."""
+        samples = {
+            feature: probes.sample_values(feature, _MAX_PROBED_VALUES)
+            for feature in range(len(self._base_row))
+        }
+        for values, terms in zip(samples.values(), self._measure_terms(samples)):
+            self._tables.append(_TermTable(values, terms))
+        for feature, all_values in enumerate(probes.values):
+            if len(all_values) == len(samples[feature]):
+                continue
+            if self.is_straight(feature):
+                self._interpolated_features.add(feature)
+            else:
+                (terms,) = self._measure_terms({feature: all_values})
+                self._tables[feature] = _TermTable(all_values, terms)
 
-    def _asked(self, X: np.ndarray) -> np.ndarray:
-        return np.concatenate([self._ask(X[rows]) for rows in arrays.blocks(len(X), _BATCH)])
+    def _measure_terms(self, values_by_feature: dict[int, np.ndarray]) -> list[np.ndarray]:
+        """Return for each feature how its values move the base row's margin, as [value, output]."""
+        changes = [
+            self._model_margin(rows) - self.intercept
+            for _, rows in single_changes(self._base_row, values_by_feature)
+        ]
+        ends = np.cumsum([len(values) for values in values_by_feature.values()])
+        return np.split(np.concatenate(changes), ends[:-1])
 
-    def _hold(self, found: np.ndarray, expected: np.ndarray) -> None:
-        found, expected = apply_link(self.link, found), apply_link(self.link, expected)
-        size = np.maximum(np.abs(expected), np.median(np.abs(expected)))
-        if not (np.abs(found - expected) <= self.precision * size).all():
+    def _ask_model(self, X: np.ndarray) -> np.ndarray:
+        """Return the model's own margins [row, output]."""
+        batches = arrays.blocks(len(X), ROWS_PER_CALL)
+        return np.concatenate([self._model_margin(X[batch]) for batch in batches])
+
+    def _check_equal(self, summed_margins: np.ndarray, model_margins: np.ndarray) -> None:
+        """Raise Unsupported unless both margins give the same predictions."""
+        actual = apply_link(self.link, summed_margins)
+        expected = apply_link(self.link, model_margins)
+        # A prediction near 0 is held to the precision of a typical one.
+        magnitude = np.maximum(np.abs(expected), np.median(np.abs(expected)))
+        if not (np.abs(actual - expected) <= self.precision * magnitude).all():
             raise Unsupported("its columns act together")
 
 
-def probed(schema: Schema, predict: Ask, probes: Probes) -> ProbedTerms:
-    """From its predictions alone, on whichever usual scale they are a sum."""
+def probe_predictions(schema: Schema, predict: RowFunction, probes: Probes) -> ProbedTerms:
+    """Return the terms of a model of which only the predictions are known.
 
-    def margin_for(link: Link) -> Ask:
-        def margin(X: np.ndarray) -> np.ndarray:
-            predictions = predict(X)
-            if link == "identity":
-                return predictions
-            logs = np.log(predictions)
-            if link == "softmax":
-                return logs - logs.mean(axis=1, keepdims=True)
-            return logs - np.log1p(-predictions) if link == "sigmoid" else logs
-
-        return margin
-
-    other: Link = schema.rules.link if schema.classes else "exp"
-    with np.errstate(all="ignore"):
+    The predictions themselves are tried first. Then come the log-odds for a classifier, or the
+    logarithm for a regression. Raises Unsupported if the model is additive on neither scale.
+    """
+    usual_link: Link = schema.rules.link if schema.classes else "exp"
+    with np.errstate(all="ignore"):  # A prediction may have no logarithm.
         try:
             return ProbedTerms(schema, predict, predict, "identity", probes)
         except Unsupported:
-            return ProbedTerms(schema, predict, margin_for(other), other, probes)
+            margin = partial(_recover_margin, predict, usual_link)
+            return ProbedTerms(schema, predict, margin, usual_link, probes)
+
+
+def _recover_margin(predict: RowFunction, link: Link, X: np.ndarray) -> np.ndarray:
+    """Return margins [row, output] to which the link would give the model's predictions."""
+    predictions = predict(X)
+    if link == "identity":
+        return predictions
+    logarithms = np.log(predictions)
+    if link == "softmax":
+        return logarithms - logarithms.mean(axis=1, keepdims=True)
+    if link == "sigmoid":
+        return logarithms - np.log1p(-predictions)
+    return logarithms

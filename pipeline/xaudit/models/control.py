@@ -3,6 +3,9 @@
 A model can change without any change to its own file, through a folder, a helper module, a file
 of coefficients or a new version of its library. Asking it again is the one test that sees all
 of these.
+
+Some control rows are real rows of the external test. The others are made up, so that they reach
+rare values, and so that a run which may store no real row still has some.
 """
 
 from dataclasses import dataclass
@@ -18,10 +21,10 @@ from xaudit.models.model import Model
 
 _REAL_ROWS = 200
 _MADE_UP_ROWS = 300
-_MOST_MADE_UP_ROWS = 1000  # There are more than the usual number if a feature has more levels.
-_ROWS_TRIED_ALONE = 50
+_MAX_MADE_UP_ROWS = 1000  # There are more than the usual number if a feature has more levels.
+_ROWS_TRIED_ALONE = 50  # This many are scored one by one if the model refuses the whole batch.
 # A rounding error can break a tie another way, so a few rows may depend on the rows beside them.
-_MOST_UNSTEADY_SHARE = 0.05
+_MAX_UNREPEATABLE_SHARE = 0.05
 # Another processor may add up a float32 model's terms in another order.
 _RELATIVE_TOLERANCE = 5e-7
 _TOLERANCE_IN_STANDARD_DEVIATIONS = 1e-4
@@ -29,12 +32,15 @@ _TOLERANCE_IN_STANDARD_DEVIATIONS = 1e-4
 
 @dataclass(frozen=True)
 class ControlRows:
+    """Rows with the predictions that a model gave them when it was audited."""
+
     X: np.ndarray  # [row, feature]
     predictions: np.ndarray  # [row, output]
     is_real: np.ndarray  # [row]: whether it is a row of the external test, or else made up
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ControlRows":
+        """Return the rows that `to_arrays` has stored among these arrays."""
         return cls(arrays["control_X"], arrays["control_predictions"], arrays["control_is_real"])
 
     @classmethod
@@ -43,6 +49,7 @@ class ControlRows:
         return cls(np.empty((0, 0)), np.empty((0, 0)), np.empty(0, bool))
 
     def to_arrays(self) -> Arrays:
+        """Return the rows as named arrays, for the cache or a run's folder."""
         return {
             "control_X": self.X,
             "control_predictions": self.predictions,
@@ -66,10 +73,10 @@ class ControlRows:
             ) from None
         differs = _differing_rows(predictions, self.predictions)
         if differs.any():
-            largest_gap = np.abs(predictions - self.predictions).max()
+            largest_difference = np.abs(predictions - self.predictions).max()
             raise ModelChanged(
                 f"It scores {differs.sum():,} of {len(differs):,} stored rows differently, by up "
-                f"to {largest_gap:.3g}."
+                f"to {largest_difference:.3g}."
             )
 
 
@@ -84,14 +91,14 @@ def choose_control_rows(
     test_X = space.part("test").X
     sampled = seeds.sample(len(test_X), _REAL_ROWS, space.seed, "control rows")
     real_predictions = model.predict(test_X[sampled])
-    unsteady = _differing_rows(real_predictions, test_predictions[sampled])
-    if unsteady.mean() > _MOST_UNSTEADY_SHARE:
+    differs = _differing_rows(real_predictions, test_predictions[sampled])
+    if differs.mean() > _MAX_UNREPEATABLE_SHARE:
         raise ConfigError(
-            f"asked twice about the same {len(sampled):,} rows, it gave {unsteady.sum():,} of them "
+            f"asked twice about the same {len(sampled):,} rows, it gave {differs.sum():,} of them "
             "another prediction. A row's prediction must depend on that row alone, and not on "
             "chance or on the rows that are scored with it."
         )
-    made_up_X, made_up_predictions = _score_what_it_accepts(model, _make_up_rows(space))
+    made_up_X, made_up_predictions = _score_accepted_rows(model, _make_up_rows(space))
     X = np.vstack([test_X[sampled], made_up_X])
     return ControlRows(
         X=X,
@@ -107,40 +114,48 @@ def _make_up_rows(space: Workspace) -> np.ndarray:
     that a change to the model's treatment of a rare value shows.
     """
     features = space.data.columns
-    most_levels = max(len(feature.levels) for feature in features)
-    count = min(max(_MADE_UP_ROWS, most_levels + 1), _MOST_MADE_UP_ROWS)
+    largest_level_count = max(len(feature.levels) for feature in features)
+    count = min(max(_MADE_UP_ROWS, largest_level_count + 1), _MAX_MADE_UP_ROWS)
     generator = seeds.generator(space.seed, "made-up control rows")
     X = np.empty((count, len(features)))
     for position, feature in enumerate(features):
         column = space.rows.X[:, position]
-        present = column[~np.isnan(column)]
-        required: list[float] = []
-        if feature.has_levels:
-            required.extend(np.flatnonzero(np.bincount(present.astype(int))))
-        elif len(present):
-            required.extend([present.min(), present.max()])
-        if len(present) < len(column):
-            required.insert(0, np.nan)
-        # Sorted, since the seed is known and would tell from which row each value was drawn.
+        required = _required_values(column, feature.has_levels)
+        # The column is sorted first. Otherwise the seed, which is known, would reveal the row
+        # that each value was drawn from.
         values = generator.choice(np.sort(column), count)
         values[: len(required)] = required[:count]
         X[:, position] = generator.permutation(values)
     return Derivations(space.data).refresh(X)
 
 
-def _score_what_it_accepts(model: Model, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _required_values(column: np.ndarray, has_levels: bool) -> list[float]:
+    """Return NaN if the column has a missing value, and then its level codes or its extremes."""
+    present = column[~np.isnan(column)]
+    required: list[float] = []
+    if len(present) < len(column):
+        required.append(np.nan)
+    if has_levels:
+        required.extend(np.flatnonzero(np.bincount(present.astype(int))))
+    elif len(present):
+        required.extend([present.min(), present.max()])
+    return required
+
+
+def _score_accepted_rows(model: Model, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the rows that the model scores, and their predictions.
 
     A model may validate its input, and refuse a combination of values that cannot exist.
     """
     try:
         return X, model.predict(X)
-    except Exception:
+    except Exception:  # The model's own code may raise anything.
         accepted = [row for row in range(_ROWS_TRIED_ALONE) if _accepts(model, X[[row]])]
         return X[accepted], model.predict(X[accepted])
 
 
 def _accepts(model: Model, X: np.ndarray) -> bool:
+    """Return whether the model scores these rows without an error."""
     try:
         model.predict(X)
     except Exception:

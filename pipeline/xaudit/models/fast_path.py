@@ -1,9 +1,15 @@
-"""Picks the fastest Predictor that has just reproduced the model's own predictions."""
+"""Chooses the fastest Predictor that reproduces a model's own predictions.
+
+A fast path evaluates a model without calling it: by the tree kernels, or in closed form for an
+additive model. One is looked for first in the model's structure, and then by probing, which
+means scoring made-up rows. It is accepted only if it gives the model's own predictions on real
+and on made-up rows. Otherwise the model takes the general path, on which it is simply called.
+"""
 
 import copy
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +19,19 @@ from xaudit.models.linear_predictor import LinearPredictor, is_linear
 from xaudit.models.model import INVERSE_LINKS, Model
 from xaudit.models.predictor import Predictor
 from xaudit.models.probing import Probes
+from xaudit.models.records import Calibrator
 from xaudit.models.tree_predictor import TreePredictor, bin_ensemble
 from xaudit.models.trees.flat import Unsupported, in_class_order
-from xaudit.models.wrapped.parts import Component
+from xaudit.models.wrapped.components import Component
 from xaudit.models.wrapped.predictors import Combined
 from xaudit.models.wrapped.unwrap import Unwrapper
-from xaudit.models.wrapped.work import opaque_work
+from xaudit.models.wrapped.work import estimate_work
 
-_PROBES = 1000
+_VERIFICATION_ROWS = 1000
+_SHARE_ON_THRESHOLDS = 0.25  # of the values in those rows, for a model of trees
+# A library writes a threshold beyond this size to send all numbers to the same side.
+_LARGEST_REAL_THRESHOLD = 1e30
+_SMALLEST_SCALE = 1e-300  # This keeps the tolerance positive if every prediction is 0.
 
 
 def choose(
@@ -30,98 +41,170 @@ def choose(
     threads: int = 1,
     every_row: np.ndarray | None = None,
 ) -> tuple[Predictor, str]:
-    """The predictor, and a sentence on why. `predictions` are the model's own, for `X`.
+    """Return the model's Predictor, and a note for the report on why it was chosen.
 
-    `every_row` holds `X` and all others that will be scored; a model's columns are probed on them.
+    `predictions` are the model's own for the rows `X`. `every_row` holds `X` and all other rows
+    that will be explained, and probes are made from its values. By default it is just `X`.
     """
-    probes = cache(lambda: Probes(model.schema, X if every_row is None else every_row))
-    reasons = [] if model.card.can_predict else ["there are only its scores"]
-    for way in (_by_structure, _by_probing) if model.card.can_predict else ():
+    if not model.card.can_predict:
+        return _general_path(model, threads, "there are only its scores")
+    builder = _FastPathBuilder(X if every_row is None else every_row, threads)
+    reasons = []
+    for build in (builder.from_structure, builder.from_predictions):
         try:
-            fast = way(model, probes, threads)
-            rows = _verified(fast, model, X, predictions)
+            predictor = build(model)
+            verified_rows = _verify(predictor, model, X, predictions)
         except Unsupported as reason:
             reasons.append(str(reason))
-        except Exception as error:  # a newer library, or the user's code on a made-up row
+            continue
+        except Exception as error:  # A library may have changed, or a model may refuse a probe.
             reasons.append(f"its structure could not be read ({type(error).__name__})")
-        else:
-            probed = " Probing found that it prepares each column on its own."
-            probed *= probes.cache_info().currsize and not model.card.calibrator
-            return fast, (
-                f"The {fast.path} reproduced the model's own predictions on {rows:,} rows, to a "
-                f"relative {fast.precision:g}.{probed}"
-            )
-    general = Predictor(model.schema, partial(model.predict, threads=threads))
-    with suppress(Exception):  # it only looks like a model that we know
-        general.work = opaque_work(Component((model.opened() or [None])[0], (), False).core())
-    return general, f"The model is explained through its own predictions, because {reasons[0]}."
+            continue
+        note = (
+            f"The {predictor.path} reproduced the model's own predictions on {verified_rows:,} "
+            f"rows, to a relative {predictor.precision:g}."
+        )
+        # A trained model with a calibrator is probed only to see whether that curve rises.
+        if builder.has_probed and not model.card.calibrator:
+            note += " Probing found that it prepares each column on its own."
+        return predictor, note
+    return _general_path(model, threads, reasons[0])
 
 
-def _by_structure(model: Model, probes: Callable[[], Probes], threads: int) -> Predictor:
-    schema, order = model.schema, model.card.class_order
-    for key, its_order in (("recalibrator", None), ("calibrator", order)):
-        if calibrators := getattr(model.card, key):
-            plain = copy.copy(model)
-            plain.card = model.card.model_copy(update={key: None})
-            inner = _by_structure(plain, probes, threads)
-            function = partial(calibrating.apply, calibrators)
-            return Unwrapper(probes(), its_order, threads).mapped(inner, function, model.predict)
-    if model.card.link != "identity":
-        plain = copy.copy(model)
-        plain.card = model.card.model_copy(update={"link": "identity"})
-        inner = _by_structure(plain, probes, threads)
-        if (
-            model.card.link == "log"
-            and inner.link == "identity"
-            and not isinstance(inner, Combined)
-        ):
-            return inner.relinked("exp", model.predict)
-        inverse = INVERSE_LINKS[model.card.link]
-        return Unwrapper(probes(), None, threads).mapped(inner, inverse, model.predict)
-    if not model.takes_frames:
-        if ensemble := model.library.trees(model.estimator):
-            forest = bin_ensemble(in_class_order(ensemble, order), model.encoder, len(schema.names))
-            return TreePredictor(schema, model.predict, forest, threads)
-        if is_linear(model.estimator):
-            return LinearPredictor(model)
-    if not (opened := model.opened()):
-        raise Unsupported("its structure is out of sight, and its columns act together")
-    estimator, hand_over = opened
-    part = Component(
-        estimator, (hand_over,), bool(schema.classes), raw=not model.card.probabilities
-    )
-    return Unwrapper(probes(), order, threads).predictor(part.core(), model.predict)
+def _general_path(model: Model, threads: int, reason: str) -> tuple[Predictor, str]:
+    """Return a Predictor that calls the model, and a note that gives the reason for that."""
+    predictor = Predictor(model.schema, partial(model.predict, threads=threads))
+    with suppress(Exception):  # An estimator may only look like one whose cost is known.
+        if exposed := model.exposed_estimator():
+            component = Component(exposed.estimator, steps=(), classifies=False)
+            predictor.work = estimate_work(component.unwrapped())
+    return predictor, f"The model is explained through its own predictions, because {reason}."
 
 
-def _by_probing(model: Model, probes: Callable[[], Probes], threads: int) -> Predictor:
-    return additive.probed(model.schema, model.predict, probes())
+class _FastPathBuilder:
+    """Builds unverified fast Predictors. Its methods raise Unsupported where there is none."""
+
+    def __init__(self, X: np.ndarray, threads: int) -> None:
+        self._X = X
+        self._threads = threads
+        self._probes: Probes | None = None  # Most models need none, so they are made on demand.
+
+    @property
+    def has_probed(self) -> bool:
+        """Return whether any Predictor so far has needed probes."""
+        return self._probes is not None
+
+    def from_predictions(self, model: Model) -> Predictor:
+        """Return the closed form of a model whose predictions turn out to be additive."""
+        return additive.probe_predictions(model.schema, model.predict, self._probes_for(model))
+
+    def from_structure(self, model: Model) -> Predictor:
+        """Return a Predictor that is read from the estimator's trees or coefficients.
+
+        The steps that follow the estimator are taken off first, from the last one inwards.
+        """
+        card = model.card
+        if card.recalibrator:
+            inner = self.from_structure(_with_card_fields(model, recalibrator=None))
+            return self._add_calibrators(inner, card.recalibrator, None, model)
+        if card.calibrator:
+            inner = self.from_structure(_with_card_fields(model, calibrator=None))
+            return self._add_calibrators(inner, card.calibrator, card.class_order, model)
+        if card.link != "identity":
+            inner = self.from_structure(_with_card_fields(model, link="identity"))
+            return self._add_inverse_link(inner, model)
+        return self._from_estimator(model)
+
+    def _from_estimator(self, model: Model) -> Predictor:
+        """Return a Predictor for a model whose predictions are those of its estimator."""
+        schema = model.schema
+        class_order = model.card.class_order
+        if not model.takes_frames:  # The model's Encoder makes the inputs, so they are known.
+            if ensemble := model.library.trees(model.estimator):
+                ensemble = in_class_order(ensemble, class_order)
+                forest = bin_ensemble(ensemble, model.encoder, len(schema.names))
+                return TreePredictor(schema, model.predict, forest, self._threads)
+            if is_linear(model.estimator):
+                return LinearPredictor(model)
+        exposed = model.exposed_estimator()
+        if exposed is None:
+            raise Unsupported("its structure is out of sight, and its columns act together")
+        component = Component(
+            exposed.estimator,
+            steps=(exposed.prepare,),
+            classifies=bool(schema.classes),
+            gives_margins=not model.card.probabilities,
+        )
+        unwrapper = Unwrapper(self._probes_for(model), class_order, self._threads)
+        return unwrapper.predictor(component.unwrapped(), model.predict)
+
+    def _add_calibrators(
+        self,
+        inner: Predictor,
+        calibrators: list[Calibrator],
+        class_order: list[int] | None,
+        model: Model,
+    ) -> Predictor:
+        """Return `inner` followed by calibrators, which take the classes in `class_order`."""
+        unwrapper = Unwrapper(self._probes_for(model), class_order, self._threads)
+        return unwrapper.transformed(inner, partial(calibrating.apply, calibrators), model.predict)
+
+    def _add_inverse_link(self, inner: Predictor, model: Model) -> Predictor:
+        """Return `inner`, which predicts a logarithm of the target, followed by its inverse."""
+        predicts_its_margin = inner.link == "identity" and not isinstance(inner, Combined)
+        if model.card.link == "log" and predicts_its_margin:
+            return inner.with_link("exp", model.predict)
+        unwrapper = Unwrapper(self._probes_for(model), None, self._threads)
+        return unwrapper.transformed(inner, INVERSE_LINKS[model.card.link], model.predict)
+
+    def _probes_for(self, model: Model) -> Probes:
+        if self._probes is None:
+            self._probes = Probes(model.schema, self._X)
+        return self._probes
 
 
-def _verified(fast: Predictor, model: Model, X: np.ndarray, predictions: np.ndarray) -> int:
-    """On how many rows."""
-    probes = _probes(fast, X)
-    expected = np.concatenate([predictions, model.predict(probes)])
-    found = fast.predict(np.concatenate([X, probes]))
-    if found.shape != expected.shape:
+def _with_card_fields(model: Model, **fields: Any) -> Model:
+    """Return a shallow copy of the model whose card has these fields changed."""
+    changed = copy.copy(model)
+    changed.card = model.card.model_copy(update=fields)
+    return changed
+
+
+def _verify(predictor: Predictor, model: Model, X: np.ndarray, predictions: np.ndarray) -> int:
+    """Return on how many rows the Predictor was found to equal the model, or raise Unsupported."""
+    made_up_rows = _make_up_rows(predictor, X)
+    expected = np.concatenate([predictions, model.predict(made_up_rows)])
+    actual = predictor.predict(np.concatenate([X, made_up_rows]))
+    if actual.shape != expected.shape:
         raise Unsupported("its outputs do not match its classes")
-    error = np.abs(found - expected).max()
-    if not error <= fast.precision * max(np.abs(expected).max(), 1e-300):
+    error = np.abs(actual - expected).max()
+    tolerance = predictor.precision * max(np.abs(expected).max(), _SMALLEST_SCALE)
+    if np.isnan(error) or error > tolerance:
         raise Unsupported(f"the fast form missed its predictions by up to {error:.2g}")
     return len(expected)
 
 
-def _probes(fast: Predictor, X: np.ndarray) -> np.ndarray:
-    """Mixed-up rows like those that what-ifs make, a quarter of their values on a threshold."""
+def _make_up_rows(predictor: Predictor, X: np.ndarray) -> np.ndarray:
+    """Return rows like those of what-ifs, in which each cell comes from another row of `X`."""
     generator = seeds.generator(0, "probes")
-    probes = np.take_along_axis(X, generator.integers(len(X), size=(_PROBES, X.shape[1])), axis=0)
-    if isinstance(fast, TreePredictor):
-        for feature, edges in fast.forest.edges.items():
-            edges = edges[np.abs(edges) < 1e30]
-            if len(edges) and not fast.schema.columns[feature].has_levels:
-                chosen = np.flatnonzero(generator.random(_PROBES) < 0.25)
-                on = generator.choice(edges, len(chosen))
-                on = np.where(chosen % 2, on, np.nextafter(on, np.inf))
-                probes[chosen, feature] = np.where(
-                    fast.covers(feature, on), on, probes[chosen, feature]
-                )
-    return probes
+    source_rows = generator.integers(len(X), size=(_VERIFICATION_ROWS, X.shape[1]))
+    rows = np.take_along_axis(X, source_rows, axis=0)
+    if isinstance(predictor, TreePredictor):
+        _move_onto_thresholds(rows, predictor, generator)
+    return rows
+
+
+def _move_onto_thresholds(
+    rows: np.ndarray, predictor: TreePredictor, generator: np.random.Generator
+) -> None:
+    """Move some numbers in `rows` onto split thresholds or just above, where rounding matters."""
+    for feature, thresholds in predictor.forest.edges.items():
+        thresholds = thresholds[np.abs(thresholds) < _LARGEST_REAL_THRESHOLD]
+        if not len(thresholds) or predictor.schema.columns[feature].has_levels:
+            continue
+        moved_rows = np.flatnonzero(generator.random(len(rows)) < _SHARE_ON_THRESHOLDS)
+        on_threshold = generator.choice(thresholds, len(moved_rows))
+        just_above = np.nextafter(on_threshold, np.inf)
+        values = np.where(moved_rows % 2 == 1, on_threshold, just_above)
+        is_covered = predictor.covers(feature, values)
+        rows[moved_rows[is_covered], feature] = values[is_covered]

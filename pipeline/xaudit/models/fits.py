@@ -1,4 +1,8 @@
-"""What the stages of a model's fit compute. They run on workers, and touch no file."""
+"""The cached stages that lead to a trained model, and the form in which a model is stored.
+
+A stage's function runs on a worker and touches no file. It is given the `Workspace`, which holds
+the split data. It returns a record, and may also return arrays to be cached with the record.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,91 +24,120 @@ from xaudit.models.settings import ModelSettings, SelectionSettings, Shaping
 
 @dataclass(frozen=True)
 class Fitted:
-    """A model in its stored form."""
+    """A trained or loaded model, in the form in which it is handed from stage to stage."""
 
     cache_key: str
     fit: Fit
-    content: bytes
+    content: bytes  # the model's file
     predictions: np.ndarray  # [external-test row, output]
-    control: ControlRows
+    control: ControlRows  # the rows on which it must repeat its predictions when it is reopened
 
 
 @dataclass(frozen=True)
 class AuditedFit:
+    """The fit of a model that the audit examines, with its decision threshold."""
+
     fitted: Fitted
-    threshold: float | None
+    threshold: float | None  # None unless the target has two classes
 
     @property
     def cache_key(self) -> tuple:
+        """Return what identifies this fit in the cache keys of the stages that use it."""
         return self.fitted.cache_key, self.threshold
 
 
 def score_candidate(
     space: Workspace,
     spec: ModelSettings,
-    how: SelectionSettings,
+    settings: SelectionSettings,
     metric: Metric,
     threshold: StatedThreshold | None,
-    ready: Fitted | None,
+    finished_fit: Fitted | None,
 ) -> tuple[Candidate, Arrays]:
+    """Return the held-out score of `spec.params`, with the arrays of `selection.score`.
+
+    `finished_fit` is the fit of these parameters on the train rows, if a stage has made it.
+    """
     trained = None
-    if ready:
-        estimator = LIBRARIES[ready.fit.card.library].load(ready.content)
-        model = Model(space.data, ready.fit.card, estimator)
-        ready.control.check(model)
-        trained = training.Trained(model, None, [])
-    rows, seed = space.part(*space.training_parts), space.seed
+    if finished_fit:
+        card = finished_fit.fit.card
+        model = Model(space.data, card, LIBRARIES[card.library].load(finished_fit.content))
+        finished_fit.control.check(model)
+        trained = training.Trained(model, rounds=None, warnings=[])
+    rows = space.part(*space.training_parts)
     return selection.score(
-        spec, space.data, rows, how, metric, threshold, seed, trained, space.threads
+        spec, space.data, rows, settings, metric, threshold, space.seed, trained, space.threads
     )
 
 
 def fit(
     space: Workspace,
-    kind: str,
+    model_type: str,
     params: dict[str, Any],
     rounds: int | None,
     parts: tuple[str, ...],
     shaping: Shaping,
 ) -> tuple[Fit, Arrays]:
+    """Train a model on these `parts` of the split, and return it as `to_stage_result` does.
+
+    `rounds` is the number of boosting rounds that early stopping found during selection, if any.
+    """
     rows = space.part(*parts)
-    trained = training.train(kind, params, space.data, rows, space.seed, None, rounds, shaping)
+    trained = training.train(
+        model_type, params, space.data, rows, space.seed, rounds=rounds, shaping=shaping
+    )
     model = trained.model
     predictions = model.predict(space.part("test").X, space.threads)
     content = model.library.save(model.estimator)
-    return stored(space, model, content, predictions, parts, trained.warnings)
+    return to_stage_result(space, model, content, predictions, parts, trained.warnings)
 
 
 def compare_retraining(
-    space: Workspace, metric: Metric, threshold: float | None, resamples: int, *fits: Fitted
+    space: Workspace,
+    metric: Metric,
+    threshold: float | None,
+    resamples: int,
+    train_only: Fitted,
+    retrained: Fitted,
 ) -> Retraining:
-    """The one choice that the external test makes: to revert a fit that is clearly worse."""
+    """Compare the fit on the train rows with the fit that also had the validation rows.
+
+    The retrained fit is reverted if it is significantly worse on the external test. This is the
+    only choice that the external test ever makes.
+    """
     test = space.part("test")
-    before, after = (Scorer(test.y, one.predictions, threshold) for one in fits)
+    before = Scorer(test.y, train_only.predictions, threshold)
+    after = Scorer(test.y, retrained.predictions, threshold)
     difference = paired_difference(metric, after, before, test, resamples, space.seed)
+    # `metric.gain` is 1 if higher values are better, and -1 if lower ones are.
+    best_case_gain = max(metric.gain * difference.low, metric.gain * difference.high)
     return Retraining(
         train_only=before.value(metric, test.weights),
         retrained=after.value(metric, test.weights),
         difference=difference,
-        reverted=max(metric.gain * difference.low, metric.gain * difference.high) < 0,
+        reverted=best_case_gain < 0,
     )
 
 
-def stored(
+def to_stage_result(
     space: Workspace,
     model: Model,
     content: bytes,
-    predictions: np.ndarray,
+    test_predictions: np.ndarray,
     parts: tuple[str, ...],
     notes: list[str],
 ) -> tuple[Fit, Arrays]:
-    """`predictions` are for the external test, and `parts` are those that it was fitted on."""
-    if not np.ptp(predictions, axis=0).any():
+    """Return a model's record, and arrays of its file, its test predictions and control rows.
+
+    `content` is the model's file, and `parts` are the parts of the split that it was fitted on.
+    """
+    is_constant = not np.ptp(test_predictions, axis=0).any()
+    if is_constant:
         notes = [*notes, "The model is constant: it predicts the same for every external-test row."]
-    rows = sum(space.data.parts[part].rows for part in parts)
-    record = Fit(card=model.card, parts=list(parts), rows=rows, warnings=notes)
+    row_count = sum(space.data.parts[part].rows for part in parts)
+    record = Fit(card=model.card, parts=list(parts), rows=row_count, warnings=notes)
     if model.card.can_predict:
-        control = choose_control_rows(model, space, predictions)
+        control = choose_control_rows(model, space, test_predictions)
     else:
         control = ControlRows.none()
-    return record, {"model": pack(content), "predictions": predictions, **control.to_arrays()}
+    return record, {"model": pack(content), "predictions": test_predictions, **control.to_arrays()}

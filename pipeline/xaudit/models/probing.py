@@ -1,68 +1,125 @@
-"""Made-up rows that show how a model treats its columns."""
+"""Makes up rows, called probes, that show how a model responds to each of its features.
 
-from collections.abc import Callable
+Probing is how the fast paths learn about a model whose code they cannot read, such as a Pipeline.
+A probe holds only values that occur in the data, though in new combinations, so a model that
+scores the data has no reason to refuse it.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from xaudit.core import arrays, seeds
 from xaudit.data.records import Schema
+from xaudit.models.predictor import RowFunction
 
-Ask = Callable[[np.ndarray], np.ndarray]  # from [row, feature] to [row, anything]
-_ODD_ROWS, _ODD_CELLS = 16_384, 2**21
-_SOME, _COMMONEST = 256, 64
+ROWS_PER_CALL = 8192  # A model is asked about this many probes at a time, to bound the memory.
+_MAX_UNUSUAL_ROWS = 16_384
+_MAX_UNUSUAL_CELLS = 2**21
+_SAMPLED_VALUES = 256
+_COMMONEST_VALUES = 64
+_UNSEEN_VALUES_TRIED = 8
 
 
 class Probes:
-    """They hold only values that `X` has, so a model that scores `X` has no cause to refuse."""
+    """The distinct rows and values of the data `X` [row, feature], from which probes are made."""
 
     def __init__(self, schema: Schema, X: np.ndarray) -> None:
-        self.schema, self.real = schema, arrays.distinct_rows(X)[0]
-        seen = [np.unique(column, return_counts=True) for column in self.real.T]
-        self.values = [values for values, _ in seen]  # sorted, with missing last
-        self._counts = [counts for _, counts in seen]
+        self.schema = schema
+        self.real_rows, _ = arrays.distinct_rows(X)
+        # For each feature, its distinct values in rising order with NaN last, and their counts.
+        self.values: list[np.ndarray] = []
+        self._counts: list[np.ndarray] = []
+        for column in self.real_rows.T:
+            values, counts = np.unique(column, return_counts=True)
+            self.values.append(values)
+            self._counts.append(counts)
 
-    def some_values(self, feature: int, most: int = _SOME) -> np.ndarray:
-        """Every level; of numbers a spread, the ends, missing, and any that may be a marker."""
+    def sample_values(self, feature: int, count: int = _SAMPLED_VALUES) -> np.ndarray:
+        """Return all of a feature's levels, or about `count` of its numbers, in rising order.
+
+        The numbers are spread evenly by rank. They include both extremes, a missing value if there
+        is one, and the commonest values, which is where a marker such as -999 would be.
+        """
         values = self.values[feature]
-        if self.schema.columns[feature].has_levels or len(values) <= most:
+        if self.schema.columns[feature].has_levels or len(values) <= count:
             return values
-        commonest = np.argsort(-self._counts[feature], kind="stable")[:_COMMONEST]
-        spread = np.linspace(0, len(values) - 2, most).astype(int)
-        return values[np.unique(np.r_[spread, commonest, len(values) - 1])]
+        commonest = np.argsort(-self._counts[feature], kind="stable")[:_COMMONEST_VALUES]
+        # The last value may be NaN, in which case the one before it is the largest number.
+        last = len(values) - 1
+        spread = np.linspace(0, last - 1, count).astype(int)
+        return values[np.unique(np.r_[spread, commonest, last])]
 
-    def odd_rows(self) -> np.ndarray:
-        """Rare and extreme values meet here far more often than in real rows."""
+    def unusual_rows(self) -> np.ndarray:
+        """Return rows in which rare and extreme values meet far more often than in real rows.
+
+        Each cell is equally likely to come from a real row, from the feature's distinct values,
+        or from its extremes.
+        """
         generator = seeds.generator(0, "odd rows")
-        count = min(_ODD_ROWS, _ODD_CELLS // len(self.values))
+        count = min(_MAX_UNUSUAL_ROWS, _MAX_UNUSUAL_CELLS // len(self.values))
         rows = np.empty((count, len(self.values)), order="F")
-        for at, values in enumerate(self.values):
-            ends = values[np.r_[0, -1, max(len(values) - 2, 0), self._counts[at].argmin()]]
-            draws = [generator.choice(pool, count) for pool in (self.real[:, at], values, ends)]
-            rows[:, at] = np.choose(generator.integers(3, size=count), draws)
+        for feature, values in enumerate(self.values):
+            second_last = max(len(values) - 2, 0)  # the largest number, if the last value is NaN
+            rarest = int(self._counts[feature].argmin())
+            extremes = values[[0, -1, second_last, rarest]]
+            pools = (self.real_rows[:, feature], values, extremes)
+            draws = [generator.choice(pool, count) for pool in pools]
+            rows[:, feature] = np.choose(generator.integers(len(pools), size=count), draws)
         return rows
 
 
-def along(base: np.ndarray, feature: int, values: np.ndarray) -> np.ndarray:
-    """Copies of the row `base`, each with one of the values."""
-    rows = np.tile(base, (len(values), 1))
-    rows[:, feature] = values
-    return rows
+def single_changes(
+    base_row: np.ndarray, values_by_feature: dict[int, np.ndarray]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield batches of copies of `base_row`, in each of which one feature has one of its values.
+
+    A batch is a pair: the changed feature of each row, and the rows [row, feature].
+    """
+    counts = [len(values) for values in values_by_feature.values()]
+    features = np.repeat(list(values_by_feature), counts)
+    values = np.concatenate(list(values_by_feature.values()))
+    for batch in arrays.blocks(len(values), ROWS_PER_CALL):
+        rows = np.tile(base_row, (batch.stop - batch.start, 1))
+        rows[np.arange(len(rows)), features[batch]] = values[batch]
+        yield features[batch], rows
 
 
-def features_taken_as_codes(schema: Schema, ask: Ask, base: np.ndarray, seen: dict) -> set[int]:
-    """The numbers that the model takes as codes: it refuses a value between those `seen`."""
-    unseen = {}
-    for at, values in seen.items():
-        ticks = 10.0 ** schema.columns[at].decimals
-        between = np.setdiff1d(np.round((values[1:] + values[:-1]) / 2 * ticks) / ticks, values)
-        if not schema.columns[at].has_levels and len(between := between[~np.isnan(between)]):
-            unseen[at] = along(base, at, between[np.linspace(0, len(between) - 1, 8).astype(int)])
+def features_taken_as_codes(
+    schema: Schema, predict: RowFunction, base_row: np.ndarray, known_values: dict[int, np.ndarray]
+) -> set[int]:
+    """Return the numeric features for which the model refuses a value between the known ones.
 
-    def refuses(rows: list[np.ndarray]) -> bool:
+    A Pipeline that one-hot encodes a column of numbers does so. `known_values` holds each
+    feature's distinct values in rising order.
+    """
+    trial_rows = {}
+    for feature, values in known_values.items():
+        if schema.columns[feature].has_levels:
+            continue
+        unseen_values = _values_between(values, schema.columns[feature].decimals)
+        if len(unseen_values):
+            trial_rows[feature] = np.tile(base_row, (len(unseen_values), 1))
+            trial_rows[feature][:, feature] = unseen_values
+
+    def is_refused(*row_blocks: np.ndarray) -> bool:
         try:
-            ask(np.vstack([base, *rows]))
-        except Exception:  # the model's own code may raise anything
+            predict(np.vstack([base_row, *row_blocks]))
+        except Exception:  # The model's own code may raise anything.
             return True
         return False
 
-    return {at for at in unseen if refuses([unseen[at]])} if refuses([*unseen.values()]) else set()
+    # Most models refuse nothing, and a single call shows that.
+    if not is_refused(*trial_rows.values()):
+        return set()
+    return {feature for feature, rows in trial_rows.items() if is_refused(rows)}
+
+
+def _values_between(values: np.ndarray, decimals: int) -> np.ndarray:
+    """Return a few numbers with that many decimals that lie between the values, if any do."""
+    steps_per_unit = 10.0**decimals
+    midpoints = np.round((values[1:] + values[:-1]) / 2 * steps_per_unit) / steps_per_unit
+    unseen = np.setdiff1d(midpoints[~np.isnan(midpoints)], values)
+    if not len(unseen):
+        return unseen
+    return unseen[np.linspace(0, len(unseen) - 1, _UNSEEN_VALUES_TRIED).astype(int)]

@@ -19,8 +19,8 @@ from xaudit.core.config.fields import (
     Folder,
     Label,
     Many,
-    SectionType,
     Position,
+    SectionType,
     named,
 )
 from xaudit.data.settings import Data, Periods, Split

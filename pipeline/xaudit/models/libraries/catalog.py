@@ -1,5 +1,6 @@
-"""Every model library. A new one needs its own file or folder, and a line here."""
+"""Lists every model library. A new one needs its own file or folder, and an import here."""
 
+# The imports below are the list itself, so they must be neither sorted nor removed as unused.
 # ruff: noqa: F401, I001
 import warnings
 from typing import Any
@@ -10,19 +11,31 @@ from xaudit.models.libraries.sklearn import SKLEARN
 from xaudit.models.libraries.xgboost import XGBOOST
 from xaudit.models.libraries.catboost import CATBOOST
 
-LIBRARIES = {one.name: one for one in list(vars().values()) if isinstance(one, Library)}
-MODEL_TYPES = {kind: paths for one in LIBRARIES.values() for kind, paths in one.types.items()}
-AMOUNT_TYPES = {kind: path for one in LIBRARIES.values() for kind, path in one.amount_types.items()}
-STOPPING_TYPES = [kind for one in LIBRARIES.values() if one.stops_early for kind in one.types]
+_IMPORTED = [value for value in list(globals().values()) if isinstance(value, Library)]
+LIBRARIES = {library.name: library for library in _IMPORTED}
+
+# These gather `Library.types` and `Library.amount_types`, and the types that can stop early.
+MODEL_TYPES: dict[str, tuple[str, str]] = {}
+AMOUNT_TYPES: dict[str, str] = {}
+STOPPING_TYPES: list[str] = []
+for _library in _IMPORTED:
+    MODEL_TYPES.update(_library.types)
+    AMOUNT_TYPES.update(_library.amount_types)
+    if _library.stops_early:
+        STOPPING_TYPES.extend(_library.types)
 
 
 def library_of(estimator: Any) -> Library:
-    """For an estimator or its class. Any other package must follow scikit-learn's ways."""
-    return LIBRARIES.get(estimator.__module__.split(".")[0], SKLEARN)
+    """Return the library of an estimator or its class. An unlisted one counts as scikit-learn."""
+    package = estimator.__module__.split(".")[0]
+    return LIBRARIES.get(package, SKLEARN)
 
 
 def load_libraries() -> None:
-    """Those that nearly every audit needs. What they warn of is in the report, or is noise."""
+    """Import the libraries that nearly every audit needs, and silence all libraries' warnings.
+
+    The warnings that matter, such as a fit that did not converge, are stated in the report.
+    """
     import lightgbm
     import sklearn.ensemble
 

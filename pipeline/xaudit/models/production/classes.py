@@ -1,4 +1,9 @@
-"""Settles which class of the target each output of a supplied model stands for."""
+"""Settles which class of the target each output of a supplied model stands for.
+
+The config's `classes` comes first, then the labels in the model's file, then the names of its
+output columns. A model that says none of this is taken to score the target's classes in order,
+and `doubts` then tests that against the labels.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +15,7 @@ from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError, DataError
 from xaudit.data.columns.target import find_class
 from xaudit.data.records import Schema
+from xaudit.models.model import lie_between_0_and_1
 from xaudit.models.production.served import ServedModel
 from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import ModelCard
@@ -102,30 +108,29 @@ def _check_one_column_per_class(
     if is_numeric and columns.shape[1] == len(classes):
         are_classes_named = supplied.spec.classes or _hinted(names or [], classes)
         # A booster's scores are by class even if they are one against all.
-        if (
-            are_classes_named
-            or supplied.facts.coded_classes
-            or (names is None and len(classes) > 2)
-        ):
+        is_booster = supplied.facts.coded_classes
+        is_unnamed_multiclass = names is None and len(classes) > 2
+        if are_classes_named or is_booster or is_unnamed_multiclass:
             return
-        if np.allclose(columns.astype(float).sum(axis=1), 1, 0, 0.02):
+        if np.allclose(columns.astype(float).sum(axis=1), 1, rtol=0, atol=0.02):
             return
     shown = ", ".join(names or map(str, range(columns.shape[1])))
-    way = "Name only that under `scores`" if supplied.spec.scores else "Name it under `output`"
+    advice = "Name only that under `scores`" if supplied.spec.scores else "Name it under `output`"
     raise ConfigError(
-        f"it does not say which of its outputs ({shown}) is the score. {way}, or list them under "
-        "`classes` if there is one for each class."
+        f"it does not say which of its outputs ({shown}) is the score. {advice}, or list them "
+        "under `classes` if there is one for each class."
     )
 
 
 def _gives_probabilities(supplied: SuppliedModel, output: np.ndarray) -> bool:
+    """Return whether its scores lie between 0 and 1, and nothing says they are something else."""
     facts = supplied.facts
     if facts.gives or supplied.spec.scorecard or not facts.may_give_probabilities:
         return False
     values = output.astype(float)
     if np.isin(values, (0, 1)).all() and not facts.role:  # These are bare decisions.
         return False
-    return bool(np.abs(values - 0.5).max() <= 0.5 + 1e-6)
+    return lie_between_0_and_1(values)
 
 
 def _hinted(names: Sequence[str], classes: list[str]) -> list[int] | None:
@@ -140,19 +145,23 @@ def _hinted(names: Sequence[str], classes: list[str]) -> list[int] | None:
 
 
 def _ends_with(name: str, label: str) -> bool:
+    """Return whether the name ends in the label as a whole word or number, perhaps in brackets."""
     boundary = r"(?<![\d.-])" if label.isdigit() else r"(?<![^\W_])"
     return re.search(rf"{boundary}{re.escape(label)}[)\]]?$", name) is not None
 
 
 def _find_all(labels: Sequence, classes: list[str]) -> list[int] | None:
+    """Return the position of each label among the classes, or None if one is not among them."""
     with suppress(DataError):
         return [find_class(str(label), classes, "") for label in labels]
     return None
 
 
 def _are_codes(labels: Sequence) -> bool:
+    """Return whether the labels are 0, 1, and so on, in that order."""
     return [_plain(label) for label in labels] == [str(code) for code in range(len(labels))]
 
 
 def _plain(label: object) -> str:
+    """Return a label as text in lower case, with 1.0 written as 1."""
     return fold(str(label)).removesuffix(".0")

@@ -17,10 +17,11 @@ from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import Rows
 from xaudit.metrics.clusters import Clusters
 from xaudit.models.model import INVERSE_LINKS
-from xaudit.models.production import inputs, served
+from xaudit.models.production import inputs
 from xaudit.models.production.classes import are_certain
 from xaudit.models.production.evidence import Evidence
 from xaudit.models.production.served import ServedModel
+from xaudit.models.production.servers import start_server
 from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Input, TargetLink
 
@@ -237,7 +238,7 @@ def _check_marker(
         if not holders:
             continue
         form = supplied.serving.model_copy(update={"missing": float(marker)})
-        rival = ServedModel(model.schema, model.card, served.start(form, supplied.content))
+        rival = ServedModel(model.schema, model.card, start_server(form, supplied.content))
         lead = evidence.lead_of(rival.predict(evidence.rows.X))
         suspects = [name for name in holders if _looks_like_marker(marker, numbers[name])]
         if (suspects and lead.is_plausible) or lead.is_ahead(100 * len(_MARKERS)):

@@ -1,4 +1,8 @@
-"""What a model's own file says of it."""
+"""The facts that a supplied model's own file states about it.
+
+The classes in `models.standalone` read them from the opened model, as a plain dict, so that they
+can cross from a model's own interpreter. A default means that the file says nothing.
+"""
 
 from typing import Literal
 
@@ -8,36 +12,49 @@ from xaudit.models.records import Form, TargetLink
 
 
 class Facts(Record):
-    """What a model says of itself."""
+    """What a model says of itself. A column's name here is the model's name for it."""
 
-    estimator: str = "scores"
-    role: str = ""  # classifier or regressor, if it says
+    estimator: str = "scores"  # the name of its class
+    role: str = ""  # "classifier" or "regressor"
     form: Form = "other"
+    notes: list[str] = []  # sentences for the report on how the model is read
+
+    # The columns that it takes.
     names: list[str] | None = None
     count: int | None = None
-    unused: list[str] = []
-    optional: list[str] = []  # among `names`, those that it can do without
-    positional: bool = False  # it takes unnamed columns, even if it does not say how many
-    # By its name for a column: text, number, datetime or a dtype. For a scorecard: level or range.
+    unused: list[str] = []  # those of the `names` that it drops at once
+    optional: list[str] = []  # those of the `names` that it can do without
+    positional: bool = False  # It takes unnamed columns, even if it does not say how many.
+
+    # The values that it takes in those columns.
+    # Each column's type is "text", "number", "datetime" or a numpy dtype. In a scorecard, it is
+    # "level" or "range".
     types: dict[str, str] = {}
-    known_levels: dict[str, list[str]] = {}  # by its name for a column: the texts that it encodes
-    verbatim: list[str] = []  # among `names`, those in which NA or NULL is a level
-    numeric: bool = False  # it takes no text, except in its category columns
-    categorical: list[int] = []
-    category_lists: list[list[Plain] | None] = []  # in column order, for the category dtype
-    trained_ranges: list[list[float] | None] = []  # LightGBM's, by column: least and greatest
-    ascii_levels: bool = False  # it stores no others intact
-    classes: list[Plain] | None = None
-    coded_classes: bool = False  # without `classes`, they are 0, 1, ...
-    class_hints: list[str] = []  # without `classes`: names that may end in those of the classes
-    outcome: str | None = None  # its name for what it predicts, which may be an expression
-    link: TargetLink | None = None  # what its output is of the target, if it says
+    known_levels: dict[str, list[str]] = {}  # for each column, the texts that its encoder knows
+    verbatim: list[str] = []  # the columns in which NA or NULL is a level, and no missing value
+    numeric: bool = False  # It takes no text, except in its categorical columns.
+    categorical: list[int] = []  # the positions of its categorical columns
+    # The categories of each column that had pandas' category type in training, in column order.
+    category_lists: list[list[Plain] | None] = []
+    # Each column's least and greatest value in training. Only LightGBM records these.
+    trained_ranges: list[list[float] | None] = []
+    ascii_levels: bool = False  # Its file keeps a category's name intact only if that is ASCII.
+    forgets_marker: bool = False  # Its file omits which number stands for a missing value.
+
+    # What it predicts.
+    classes: list[Plain] | None = None  # its labels, in the order of its scores
+    coded_classes: bool = False  # If it has no `classes`, its scores are for 0, 1, and so on.
+    class_hints: list[str] = []  # If it has no `classes`, these names may end in their labels.
+    outcome: str | None = None  # its name for the target, which may be an expression: log(y)
+    link: TargetLink | None = None  # the function of the target that it predicts
     offset: Literal["", "offset", "exposure"] = ""  # what it was fitted with, beside its columns
-    may_give_probabilities: bool = True
-    gives: Literal["", "margins", "labels"] = ""
-    carries_threshold: bool = False
+    may_give_probabilities: bool = True  # False for a ranking objective, for example
+    gives: Literal["", "margins", "labels"] = ""  # what its scores are, if not probabilities
+
+    # How it decides.
+    carries_threshold: bool = False  # Its maker chose a threshold, and saved that with it.
     threshold: float | None = None
-    forgets_marker: bool = False
-    has_rounds: bool = False  # the config's `rounds` applies to it
-    rounds_in_doubt: bool = False  # it has rounds after its best one, which may or may not be used
-    notes: list[str] = []
+
+    # Which boosting rounds it predicts with.
+    has_rounds: bool = False  # The config's `rounds` applies to it.
+    rounds_in_doubt: bool = False  # It has rounds after its best one, which production may use.

@@ -1,4 +1,10 @@
-"""What a served model is handed for each column, where that is not just the file's value."""
+"""Decides in which form a served model is given each of its columns.
+
+By default, a column is given as pandas reads it from the data file. A model may need another form:
+codes for levels, pandas' category type, a number for a flag or a date, or text for a number. Each
+`_as_...` function here returns the fields of `data.records.Raw` in which that form differs from the
+file's, or None if it does not differ.
+"""
 
 from contextlib import suppress
 
@@ -23,17 +29,18 @@ DATE_NUMBERS = {
     "ordinal": (-719_163, 1),
     "excel": (-25_569, 1),
 }
-_NUMBER = dict(Raw())
+_NUMBER = dict(Raw())  # The feature's own number, as a float.
 _FLAG = dict(Raw(dtype="int64", values=[0, 1]))
 
 
 def for_model(supplied: SuppliedModel, data: Schema, rows: Rows, notes: list[str]) -> list[Input]:
     """Return the model's inputs in its order, and add to `notes` how any of them is converted."""
     spec = supplied.spec
-    columns = _columns(supplied, data, notes)
+    facts = supplied.facts
+    columns = _data_columns(supplied, data, notes)
     features = [data.features[column] for column in columns.values()]
     X = rows.X[:, [data.names.index(feature.name) for feature in features]]
-    lists = _category_lists(supplied, features, X)
+    categories = _categories_by_position(supplied, features, X)
     inputs = []
     for position, (name, feature) in enumerate(zip(columns, features)):
         column = Input(feature=feature.name, role="value", name=name)
@@ -43,16 +50,16 @@ def for_model(supplied: SuppliedModel, data: Schema, rows: Rows, notes: list[str
             inputs.append(as_date_number(column, spec.dates[feature.name]))
             continue
         raw: dict | None
-        if position in lists:
-            raw = _as_category(feature, lists[position], notes)
+        if position in categories:
+            raw = _as_category(feature, categories[position], notes)
         elif labels := spec.levels.get(feature.name):
             raw = _as_codes(feature, labels)
-        elif supplied.facts.numeric:
+        elif facts.numeric:
             raw = _as_number(feature, notes)
-        elif known := supplied.facts.known_levels.get(name):
+        elif known := facts.known_levels.get(name):
             raw = _as_known_text(feature, known, notes)
         else:
-            raw = _as_type(feature, supplied.facts.types.get(name), notes)
+            raw = _as_type(feature, facts.types.get(name), notes)
         inputs.append(column.model_copy(update={"raw": raw}))
     return inputs
 
@@ -66,7 +73,7 @@ def as_date_number(column: Input, number: str) -> Input:
 
 
 def is_guessed_date(supplied: SuppliedModel, feature: Feature, column: Input) -> bool:
-    """Return whether it is a date that is given as days since 1970 for want of a better word."""
+    """Return whether it is a date that is given in days only because no unit is stated."""
     is_stated = feature.name in supplied.spec.dates
     return feature.kind == "date" and column.raw == _NUMBER and not is_stated
 
@@ -78,7 +85,7 @@ def is_guessed_flag(supplied: SuppliedModel, feature: Feature, column: Input) ->
     return is_given_as_flag and is_text and feature.name not in supplied.spec.levels
 
 
-def _columns(supplied: SuppliedModel, data: Schema, notes: list[str]) -> dict[str, str]:
+def _data_columns(supplied: SuppliedModel, data: Schema, notes: list[str]) -> dict[str, str]:
     """Return the data's column for each of the model's names, in the model's order."""
     columns = supplied.columns
     if columns is None:
@@ -90,56 +97,30 @@ def _columns(supplied: SuppliedModel, data: Schema, notes: list[str]) -> dict[st
             )
         if supplied.takes_file_order:
             notes.append("It has no column names, so it is given the features in file order.")
-    for column in set(columns.values()) - set(data.names):
-        raise ConfigError(f"the model needs the column {column!r}, which is not a feature here.")
+    for column in columns.values():
+        if column not in data.names:
+            raise ConfigError(
+                f"the model needs the column {column!r}, which is not a feature here."
+            )
     for key in ("levels", "dates"):
-        for column in getattr(supplied.spec, key).keys() - columns.values():
-            raise ConfigError(f"`{key}` names {column!r}, which is not one of the model's inputs.")
+        for column in getattr(supplied.spec, key):
+            if column not in columns.values():
+                raise ConfigError(
+                    f"`{key}` names {column!r}, which is not one of the model's inputs."
+                )
     return columns
 
 
-def as_numbers(data: Schema, served: list[Input]) -> list[Input] | None:
-    """The same as plain numbers, which the fast paths need. None if some are text."""
-    inputs = []
-    for given in served:
-        feature = data.features[given.feature]
-        raw = Raw(**dict(feature.raw or Raw()) | (given.raw or {}))
-        if (given.center, given.scale) != (0, 1):  # The kernels take a date in days only.
-            return None
-        if raw.values is None:
-            if raw.dtype in ("text", "date") or raw.dtype.startswith("datetime"):
-                return None
-            inputs.append(Input(feature=feature.name, role="value", fill=raw.missing))
-            continue
-        if not feature.has_levels:  # It takes a number as a category.
-            return None
-        by_level = dict(zip([*feature.levels, None], [*raw.values, raw.missing]))
-        if raw.categories is not None:
-            codes: dict = {value: code for code, value in enumerate(raw.categories)}
-            by_level = {level: codes.get(value) for level, value in by_level.items()}
-        by_level = {level: value for level, value in by_level.items() if value is not None}
-        if any(isinstance(value, str) for value in by_level.values()):
-            return None
-        inputs.append(
-            Input(
-                feature=feature.name,
-                role="code",
-                levels=list(by_level),
-                given_as=list(by_level.values()),
-            )
-        )
-    return inputs
-
-
-def _level(feature: Feature, label: str) -> int | None:
+def _level_position(feature: Feature, label: str) -> int | None:
+    """Return the position of the level that a label of the config names, if the data has it."""
     if not feature.has_levels:
         raise ConfigError(f"`levels` needs data.types to be categorical for {feature.name!r}.")
-    with suppress(ConfigError):  # the model may know levels that this data lacks
+    with suppress(ConfigError):  # The model may know levels that this data lacks.
         return int(parse_value(feature, label))
     return None
 
 
-def _category_lists(
+def _categories_by_position(
     supplied: SuppliedModel, features: list[Feature], X: np.ndarray
 ) -> dict[int, list]:
     """Return the categories in the order of their codes, by the position of their column."""
@@ -151,8 +132,9 @@ def _category_lists(
     lists = {}
     for position, categories in zip(positions, facts.category_lists):
         feature = features[position]
-        if facts.ascii_levels and not "".join(map(str, file_values(feature))).isascii():
-            categories = None
+        is_ascii = all(str(value).isascii() for value in file_values(feature))
+        if facts.ascii_levels and not is_ascii:
+            categories = None  # The model's file has garbled them.
         if categories is None and feature.name in stated:
             categories = [_file_value(feature, label) for label in stated[feature.name]]
         if categories is None:
@@ -166,13 +148,13 @@ def _category_lists(
 
 def _file_value(feature: Feature, label: str) -> Plain:
     """Return the file's own value for a label of the config, or the label if the file lacks it."""
-    level = _level(feature, label)
+    level = _level_position(feature, label)
     return label if level is None else file_values(feature)[level]
 
 
 def _as_codes(feature: Feature, labels: list[str]) -> dict:
     """Return how to give each level as its position among the `labels`."""
-    codes = {_level(feature, label): code for code, label in enumerate(labels)}
+    codes = {_level_position(feature, label): code for code, label in enumerate(labels)}
     if codes.keys() == {None}:
         raise ConfigError(
             f"`levels` lists none of the levels of {feature.name!r}, such as {feature.levels[0]!r}."
@@ -189,10 +171,8 @@ def _as_type(feature: Feature, wanted: str | None, notes: list[str]) -> dict | N
     if wanted is None or wanted == in_file:
         return None
     if wanted == "datetime":
-        is_parsed = in_file.startswith("datetime")
-        return (
-            dict(Raw(dtype="datetime64[ns]")) if feature.kind == "date" and not is_parsed else None
-        )
+        needs_parsing = feature.kind == "date" and not in_file.startswith("datetime")
+        return dict(Raw(dtype="datetime64[ns]")) if needs_parsing else None
     if wanted == "text":
         if feature.has_levels:
             return _as_written(feature)
@@ -206,7 +186,7 @@ def _as_type(feature: Feature, wanted: str | None, notes: list[str]) -> dict | N
 
 
 def _as_written(feature: Feature) -> dict:
-    """Return how to give levels as text, also those that pandas would read as numbers or gaps."""
+    """Return how to give levels as text, also those that pandas would read as numbers or as NaN."""
     values = [
         value if isinstance(value, str) else level
         for level, value in zip(feature.levels, file_values(feature))
@@ -220,25 +200,23 @@ def _as_known_text(feature: Feature, known: list[str], notes: list[str]) -> dict
         is_number = feature.raw is None or feature.raw.dtype.startswith(("int", "uint", "float"))
         return _as_type(feature, "text", notes) if is_number else None
     values = _spelt_as_known(feature, known)
-    return (
-        None
-        if values == file_values(feature)
-        else {"dtype": "text", "values": values, "categories": None}
-    )
+    if values == file_values(feature):
+        return None
+    return {"dtype": "text", "values": values, "categories": None}
 
 
 def _spelt_as_known(feature: Feature, known: list) -> list:
     """Return each level as it is written where the model knows text, or else as pandas reads it.
 
-    The two differ for levels such as 01 and None, which pandas reads as a number and as a gap.
+    The two differ for levels such as 01 and None, which pandas reads as a number and as NaN.
     """
     spellings = set(known)
     takes_text = all(isinstance(value, str) for value in known)
     values = []
     for level, value in zip(feature.levels, file_values(feature)):
-        is_read_as_gap = value is None and level in spellings
+        is_read_as_missing = value is None and level in spellings
         is_read_as_number = isinstance(value, int | float) and takes_text
-        values.append(level if is_read_as_gap or is_read_as_number else value)
+        values.append(level if is_read_as_missing or is_read_as_number else value)
     return values
 
 
@@ -251,7 +229,8 @@ def _as_category(feature: Feature, stored: list, notes: list[str]) -> dict:
             f"the model takes {feature.name!r} as a category; set data.types to categorical for it."
         )
     values = _spelt_as_known(feature, stored)
-    if not (known := sum(value in stored for value in values)):
+    known = sum(value in stored for value in values)
+    if known == 0:
         raise ConfigError(
             f"the model knows none of the levels of {feature.name!r}; it has {stored[:4]}."
         )
@@ -264,8 +243,9 @@ def _as_category(feature: Feature, stored: list, notes: list[str]) -> dict:
 
 
 def _as_number(feature: Feature, notes: list[str]) -> dict:
-    """For a model that takes no text, where the file has text with only one reading as a number."""
-    if feature.raw and feature.raw.dtype not in ("text", "date") and feature.kind != "date":
+    """Return how to give a column to a model that takes no text, or raise if nothing says how."""
+    is_number_in_file = feature.raw and feature.raw.dtype not in ("text", "date")
+    if is_number_in_file and feature.kind != "date":
         return {"categories": None}
     if feature.kind == "categorical":
         raise ConfigError(

@@ -1,15 +1,15 @@
-"""Fits a supplied model to the data: its inputs, classes and threshold.
+"""Turns a supplied model into one that the audit can use.
 
-A mismatch here would predict wrongly and silently, so each is an error.
+That settles the model's inputs, the meaning of its classes, any calibration, and its threshold.
+A mismatch in any of these would predict wrongly and silently, so each is a ConfigError.
 """
 
-import re
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.core import seeds
 from xaudit.core.errors import ConfigError, DataError, XauditError, in_one_line
 from xaudit.core.store.cache import Arrays
 from xaudit.core.wording import count, listing
@@ -19,65 +19,185 @@ from xaudit.data.workspace import Workspace
 from xaudit.metrics.by_row import decide
 from xaudit.metrics.thresholds import AnyRule, StatedThreshold, costs_of, pick, resolve
 from xaudit.models import calibrating
-from xaudit.models.fits import stored
-from xaudit.models.libraries.catalog import library_of
+from xaudit.models.fits import to_stage_result
 from xaudit.models.model import Model
-from xaudit.models.production import classes, doubts, inputs, served, thresholds
-from xaudit.models.production.facts import Facts
-from xaudit.models.production.served import ServedModel
+from xaudit.models.production import classes, doubts, inputs, thresholds
+from xaudit.models.production.plain_twin import plain_twin
+from xaudit.models.production.served import ServedModel, class_positions, open_unchecked
+from xaudit.models.production.servers import start_server
 from xaudit.models.production.stamps import Stamp
 from xaudit.models.production.supplied import SuppliedModel
-from xaudit.models.records import Fit, ModelCard, TargetLink
+from xaudit.models.production.target_link import target_link
+from xaudit.models.records import Fit, Input, ModelCard
 from xaudit.models.settings import ModelSettings
 
-_PROBED_ROWS = 2000
+# These keys say how to read a foreign model. The stamp of one that xaudit saved says it all.
+_KEYS_FOR_FOREIGN_MODELS = (
+    "columns",
+    "classes",
+    "levels",
+    "dates",
+    "missing",
+    "rounds",
+    "output",
+    "link",
+)
 
 
-def load(
+class _FirstAnswer(NamedTuple):
+    """A served model, and its answer for the audit's rows before its classes are settled."""
+
+    model: ServedModel
+    output: np.ndarray  # [row] or [row, column]
+    names: list | None  # the names of the output's columns, if it has any
+
+
+def load_for_audit(
+    space: Workspace, name: str, supplied: SuppliedModel, stated: StatedThreshold | None
+) -> tuple[Fit, Arrays]:
+    """Load the model called `name`, and return it in the form in which a trained one is stored.
+
+    `stated` is the threshold, or the rule for one, that the config gives this model.
+    """
+    try:
+        model, notes = _load_with_final_threshold(space, supplied, stated)
+    except (ConfigError, DataError) as error:
+        raise ConfigError(f"models.{name}: {error}") from None
+    is_plain_twin = not (model.card.served or supplied.stamp)
+    content = model.library.save(model.estimator) if is_plain_twin else supplied.content
+    predictions = _predictions(model, space, space.part("test"))
+    fitted_on = space.training_parts if supplied.spec.trained_on_data else ()
+    try:
+        return to_stage_result(space, model, content, predictions, fitted_on, notes)
+    except ConfigError as error:
+        raise ConfigError(f"models.{name}: {error}") from None
+
+
+def _load_with_final_threshold(
+    space: Workspace, supplied: SuppliedModel, stated: StatedThreshold | None
+) -> tuple[Model, list[str]]:
+    """Return the model with any calibrator and with its final threshold, and notes on it."""
+    # Columns of scores need to be filled only in the external test.
+    rows = space.part("test") if supplied.spec.scores else space.part(*space.training_parts, "test")
+    model, notes = _load(supplied, space.data, rows, stated)
+    if method := supplied.spec.calibrate:
+        notes.append(_recalibrate(model, method, space))
+    is_rule = stated is not None and not isinstance(stated.setting, float)
+    if stated and is_rule:
+        _apply_rule(model, supplied, space, stated, notes)
+    if space.data.rules.has_threshold and model.card.threshold is None:
+        raise ConfigError(
+            "its scores are no probabilities, and nothing says where its decision changes. "
+            "Give the cut-off that is used under its `threshold`."
+        )
+    return model, notes
+
+
+def _load(
     supplied: SuppliedModel, data: DataSummary, rows: Rows, stated: StatedThreshold | None
 ) -> tuple[Model, list[str]]:
-    """Return the model, once it has scored `rows`, and notes on it."""
-    spec = supplied.spec
-    facts = supplied.facts
-    notes = list(facts.notes)
+    """Return the model, once it has scored `rows`, and sentences on how it was read."""
+    notes = list(supplied.facts.notes)
     _check_suits_target(supplied, data)
     if supplied.stamp:
-        return _our_own(supplied.stamp, supplied.content, data, stated), notes
+        return _open_stamped(supplied.stamp, supplied.content, data, stated), notes
     card = ModelCard(
-        library="sklearn",
-        estimator=facts.estimator,
+        library="sklearn",  # A served model never calls on its card's library.
+        estimator=supplied.facts.estimator,
         inputs=[],
         served=supplied.serving,
-        form="linear" if spec.scorecard else facts.form,
-        link=_link(supplied, data, notes),
+        form="linear" if supplied.spec.scorecard else supplied.facts.form,
+        link=target_link(supplied, data, notes),
     )
-    names: list | None
-    decided = None
     try:
-        if spec.scores:
-            model = ServedModel(data, card, None)
-            output = scores_of(card, data, rows)
-            names = spec.scores
-        else:
-            model, output, names = _asked(supplied, data, card, rows, notes)
-        if data.classes:
-            model.card = classes.settle(supplied, model, output, names)
-        elif output.size != len(output):
-            shown = listing(names or map(str, range(output.size // len(output))))
-            raise ConfigError(f"it gives the outputs {shown}. Name its prediction under `output`.")
-        predictions = model.to_predictions(output if spec.scores else model.as_output(output))
-        if data.classes and not spec.scores:
-            labels, _ = model.ask("decisions", rows.X)
-            if labels is not None:
-                decided = served.positions(labels, data.classes, model.card)
+        answer = _first_answer(supplied, data, card, rows, notes)
+        model = answer.model
+        predictions = _read_answer(supplied, answer)
+        decided = _own_decisions(model, rows)
     except XauditError as error:
         raise ConfigError(str(error)) from None
     except Exception as error:  # The model's own code may raise anything.
         raise ConfigError(f"the model cannot predict this data: {in_one_line(error)}") from None
     doubts.check(supplied, model, rows, predictions)
-    if data.rules.has_threshold:
+    _settle_decisions(supplied, model, predictions, decided, stated)
+    output = answer.output
+    is_by_class = data.classes and output.size > len(output) and model.card.probabilities
+    if is_by_class and not np.allclose(output.sum(axis=1), 1, rtol=0, atol=1e-4):
+        notes.append("Its scores by class are scaled to sum to 1.")
+    return plain_twin(model, rows, predictions) or model, notes
+
+
+def _first_answer(
+    supplied: SuppliedModel, data: DataSummary, card: ModelCard, rows: Rows, notes: list[str]
+) -> _FirstAnswer:
+    """Settle the model's inputs, and ask it for the scores of `rows`.
+
+    A date is given as the file has it. If the model fails on that, it is tried with parsed dates.
+    """
+    if supplied.spec.scores:
+        model = ServedModel(data, card, server=None)
+        return _FirstAnswer(model, scores_of(card, data, rows), supplied.spec.scores)
+    columns = inputs.for_model(supplied, data, rows, notes)
+    server = start_server(supplied.serving, supplied.content)
+
+    def ask_with(columns: list[Input]) -> _FirstAnswer:
+        model = ServedModel(data, card.model_copy(update={"inputs": columns}), server)
+        return _FirstAnswer(model, *model.ask("scores", rows.X))
+
+    try:
+        return ask_with(columns)
+    except Exception:
+        dates = [
+            column.feature
+            for column in columns
+            if data.features[column.feature].kind == "date" and not column.raw
+        ]
+        if not dates:
+            raise
+        as_parsed = {"raw": dict(Raw(dtype="datetime64[ns]"))}
+        with_parsed_dates = [
+            column.model_copy(update=as_parsed) if column.feature in dates else column
+            for column in columns
+        ]
+        with suppress(Exception):  # If this fails too, the first error is the one to report.
+            answer = ask_with(with_parsed_dates)
+            notes.append(f"It fails on the text of {listing(dates)}, so it is given parsed dates.")
+            return answer
+        raise
+
+
+def _read_answer(supplied: SuppliedModel, answer: _FirstAnswer) -> np.ndarray:
+    """Settle the model's classes on its card, and return its answer as predictions."""
+    model, output, names = answer
+    if model.schema.classes:
+        model.card = classes.settle(supplied, model, output, names)
+    elif output.size != len(output):
+        shown = listing(names or map(str, range(output.size // len(output))))
+        raise ConfigError(f"it gives the outputs {shown}. Name its prediction under `output`.")
+    return model.to_predictions(output if supplied.spec.scores else model.as_output(output))
+
+
+def _own_decisions(model: ServedModel, rows: Rows) -> np.ndarray | None:
+    """Return the position of the class that the model decides for each row, if it decides."""
+    if not (model.schema.classes and model.card.can_predict):
+        return None
+    labels, _ = model.ask("decisions", rows.X)
+    if labels is None:
+        return None
+    return class_positions(labels, model.schema.classes, model.card)
+
+
+def _settle_decisions(
+    supplied: SuppliedModel,
+    model: ServedModel,
+    predictions: np.ndarray,
+    decided: np.ndarray | None,
+    stated: StatedThreshold | None,
+) -> None:
+    """Give a binary model its threshold, and check that any other decides for its top class."""
+    if model.schema.rules.has_threshold:
         scores = predictions[:, 0]
-        threshold = thresholds.of_foreign_model(facts, model.card, scores, decided, stated)
+        threshold = thresholds.of_foreign_model(supplied.facts, model.card, scores, decided, stated)
         if threshold and threshold.source == "config" and not model.card.probabilities:
             _check_divides(predictions, threshold.value)
         model.card = model.card.with_threshold(threshold)
@@ -86,10 +206,6 @@ def load(
             "it does not always decide the class that it scores highest, so its decisions cannot "
             "be audited."
         )
-    is_by_class = data.classes and output.size > len(output) and model.card.probabilities
-    if is_by_class and not np.allclose(output.sum(axis=1), 1, 0, 1e-4):
-        notes.append("Its scores by class are scaled to sum to 1.")
-    return _bare_twin(model, rows, predictions) or model, notes
 
 
 def _check_suits_target(supplied: SuppliedModel, data: DataSummary) -> None:
@@ -124,7 +240,7 @@ def _check_needs_no_keys(stamp: Stamp, spec: ModelSettings) -> None:
         "columns": spec.columns == list(stamp.kinds),
         "classes": spec.classes == stamp.classes,
     }
-    for key in ("columns", "classes", "levels", "dates", "missing", "rounds", "output", "link"):
+    for key in _KEYS_FOR_FOREIGN_MODELS:
         if getattr(spec, key) not in (None, [], {}) and not redundant.get(key):
             raise ConfigError(f"xaudit saved this model, so it needs no `{key}`. Remove that.")
 
@@ -138,108 +254,30 @@ def _check_divides(scores: np.ndarray, threshold: float | None) -> None:
         )
 
 
-def _link(supplied: SuppliedModel, data: DataSummary, notes: list[str]) -> TargetLink:
-    """Return what a regression's output is of the target, by the config or else by its file."""
-    if data.classes:
-        return "identity"
-    link = supplied.spec.link or supplied.facts.link or _link_of_formula(supplied.facts, data)
-    if link != "identity":
-        logarithm_of = data.target if link == "log" else f"1 + {data.target}"
-        notes.append(f"It predicts the logarithm of {logarithm_of}, which the audit undoes.")
-    return link
-
-
-def _link_of_formula(facts: Facts, data: DataSummary) -> TargetLink:
-    """Return the function of the target that stands on the left of a formula, as in log(y) ~ x."""
-    outcome = facts.outcome or ""
-    target = re.escape(data.target)
-    column = rf"""(?:{target}|Q\(["']{target}["']\))"""
-    compact = re.sub(r"\s*\+\s*", "+", outcome)
-    function = r"(?:np\.|numpy\.)?log"
-    if re.fullmatch(rf"{function}\({column}\)", compact):
-        return "log"
-    if re.fullmatch(rf"{function}(?:1p\({column}\)|\({column}\+1\)|\(1\+{column}\))", compact):
-        return "log1p"
-    is_expression = "(" in outcome and re.search(rf"(?<!\w){target}(?!\w)", outcome)
-    is_rate = data.exposure and re.fullmatch(rf"I\({column} / \w+\)", outcome)
-    if is_expression and not is_rate and not re.fullmatch(column, outcome):
-        raise ConfigError(
-            f"it predicts {outcome}, and not {data.target}. Undo that in a `function`, or write "
-            "`link: identity` if the target is on that scale already."
-        )
-    return "identity"
-
-
 def scores_of(card: ModelCard, data: DataSummary, rows: Rows) -> np.ndarray:
-    """[row, column] of the scores that stand in for a model."""
+    """Return the scores [row, column] that stand in for a model, or raise if a row lacks one."""
     assert card.served is not None
     scores = rows.extra(data, card.served.scores)
-    if (gaps := np.isnan(scores).any(axis=1)).any():
+    is_missing = np.isnan(scores).any(axis=1)
+    if is_missing.any():
+        first_line = rows.lines[is_missing][0]
         raise ConfigError(
-            f"{count(gaps.sum(), 'row')} lack a score, the first on line {rows.lines[gaps][0]}. "
+            f"{count(is_missing.sum(), 'row')} lack a score, the first on line {first_line}. "
             "Remove them, or fill them in."
         )
     return scores
 
 
-def _asked(
-    supplied: SuppliedModel, data: DataSummary, card: ModelCard, rows: Rows, notes: list[str]
-) -> tuple[ServedModel, np.ndarray, list | None]:
-    given, server = (
-        inputs.for_model(supplied, data, rows, notes),
-        served.start(supplied.serving, supplied.content),
-    )
-    model = ServedModel(data, card.model_copy(update={"inputs": given}), server)
-    try:
-        return model, *model.ask("scores", rows.X)
-    except Exception:
-        dated = [
-            one.feature
-            for one in given
-            if data.features[one.feature].kind == "date" and not one.raw
-        ]
-        parsed = {"raw": dict(Raw(dtype="datetime64[ns]"))}
-        given = [one.model_copy(update=parsed) if one.feature in dated else one for one in given]
-        model = ServedModel(data, card.model_copy(update={"inputs": given}), server)
-        with suppress(Exception):
-            if dated:
-                answer = model.ask("scores", rows.X)
-                notes.append(
-                    f"It fails on the text of {listing(dated)}, so it is given parsed dates."
-                )
-                return model, *answer
-        raise
-
-
-def _our_own(stamp: Stamp, content: bytes, data: Schema, stated: StatedThreshold | None) -> Model:
+def _open_stamped(
+    stamp: Stamp, content: bytes, data: Schema, stated: StatedThreshold | None
+) -> Model:
     """Return a model that xaudit saved, which its stamp describes in full."""
     card = stamp.card_for(data)
     card = card.with_threshold(thresholds.of_stamped_model(card, stated))
-    return served.open_unchecked(data, card, content)
+    return open_unchecked(data, card, content)
 
 
-def _bare_twin(model: ServedModel, rows: Rows, predictions: np.ndarray) -> Model | None:
-    """The same model on plain numbers, which opens the fast paths, if it predicts the same."""
-    numbers = inputs.as_numbers(model.schema, model.card.inputs)
-    if not (isinstance(model.server, served.Local) and numbers and model.card.probabilities):
-        return None
-    library = library_of(type(loaded := model.server.opened.model))
-    card = model.card.model_copy(
-        update={"library": library.name, "inputs": numbers, "served": None}
-    )
-    picks = seeds.generator(0, "twin").integers(len(rows), size=(_PROBED_ROWS, rows.X.shape[1]))
-    mixed = np.take_along_axis(rows.X, picks, axis=0)
-    with suppress(Exception):  # then it is simply asked as it is
-        bare = library.bare(loaded)
-        twin = Model(model.schema, card.model_copy(update={"form": library.form(bare)}), bare)
-        found, same = twin.predict(rows.X), partial(np.allclose, rtol=1e-12, atol=1e-12)
-        alike = (decide(found, card.threshold) == decide(predictions, card.threshold)).all()
-        if alike and same(found, predictions) and same(twin.predict(mixed), model.predict(mixed)):
-            return twin
-    return None
-
-
-def recalibrate(model: Model, method: str, space: Workspace) -> str:
+def _recalibrate(model: Model, method: str, space: Workspace) -> str:
     """Calibrate the model, move its threshold so that it decides as before, and return a note."""
     card = model.card
     data = space.data
@@ -271,7 +309,7 @@ def _apply_rule(
     is_binding = supplied.facts.carries_threshold or is_stamped
     if is_binding and stated.key == "model_key" and not costs_of(stated.setting):
         raise ConfigError(f"it has its own threshold, {card.threshold:.6g}. Remove the rule.")
-    pick_by = partial(_picked, model, supplied, space)
+    pick_by = partial(_pick_threshold, model, supplied, space)
     threshold = resolve(stated, card.resolved_threshold, is_binding=is_binding, pick_by=pick_by)
     model.card = card.with_threshold(threshold)
     if not is_binding:
@@ -281,7 +319,9 @@ def _apply_rule(
         )
 
 
-def _picked(model: Model, supplied: SuppliedModel, space: Workspace, rule: AnyRule) -> float:
+def _pick_threshold(
+    model: Model, supplied: SuppliedModel, space: Workspace, rule: AnyRule
+) -> float:
     """Return the threshold that a rule picks on rows that the model has not been fitted on."""
     card = model.card
     if space.training_parts and not supplied.spec.trained_on_data:
@@ -304,40 +344,3 @@ def _predictions(model: Model, space: Workspace, rows: Rows) -> np.ndarray:
     if model.card.can_predict:
         return model.predict(rows.X, space.threads)
     return model.to_predictions(scores_of(model.card, space.data, rows))
-
-
-def load_for_audit(
-    space: Workspace, name: str, supplied: SuppliedModel, stated: StatedThreshold | None
-) -> tuple[Fit, Arrays]:
-    """Load a model, and return it as a fit is stored, with its predictions for the test."""
-    try:
-        model, notes = _ready_to_decide(space, supplied, stated)
-    except (ConfigError, DataError) as error:
-        raise ConfigError(f"models.{name}: {error}") from None
-    content = supplied.content
-    if not (model.card.served or supplied.stamp):
-        content = model.library.save(model.estimator)
-    predictions = _predictions(model, space, space.part("test"))
-    fitted_on = space.training_parts if supplied.spec.trained_on_data else ()
-    try:
-        return stored(space, model, content, predictions, fitted_on, notes)
-    except ConfigError as error:
-        raise ConfigError(f"models.{name}: {error}") from None
-
-
-def _ready_to_decide(
-    space: Workspace, supplied: SuppliedModel, stated: StatedThreshold | None
-) -> tuple[Model, list[str]]:
-    """Return the model with any calibrator and with its final threshold, and notes on it."""
-    rows = space.part("test") if supplied.spec.scores else space.part(*space.training_parts, "test")
-    model, notes = load(supplied, space.data, rows, stated)
-    if method := supplied.spec.calibrate:
-        notes.append(recalibrate(model, method, space))
-    if stated and not isinstance(stated.setting, float):
-        _apply_rule(model, supplied, space, stated, notes)
-    if space.data.rules.has_threshold and model.card.threshold is None:
-        raise ConfigError(
-            "its scores are no probabilities, and nothing says where its decision changes. "
-            "Give the cut-off that is used under its `threshold`."
-        )
-    return model, notes

@@ -1,4 +1,8 @@
-"""Stamps the models that xaudit saves with their columns, levels, classes and threshold."""
+"""Stamps the models that xaudit saves with their columns, levels, classes and threshold.
+
+A stamp is a JSON record inside the model's own file, where the model's library ignores it. So the
+file still opens in that library, and a later audit can load it without any key in the config.
+"""
 
 import base64
 import json
@@ -30,18 +34,18 @@ class Stamp(Record):
     @classmethod
     def of(cls, card: ModelCard, data: Schema, threshold: Threshold | None) -> Self:
         """Return the stamp of a model that was trained on this data."""
-        kinds = {given.feature: data.features[given.feature].kind for given in card.inputs}
+        kinds = {column.feature: data.features[column.feature].kind for column in card.inputs}
         return cls(card=card.with_threshold(threshold), classes=data.classes, kinds=kinds)
 
     def put_in(self, content: bytes) -> bytes:
         """Return a model's file with this stamp in a place that its library overlooks."""
         text = f"xaudit-card:{base64.b64encode(self.model_dump_json().encode()).decode()}"
-        names = [given.feature for given in self.card.inputs]
-        return LIBRARIES[self.card.library].stamped(content, text, names)
+        names = [column.feature for column in self.card.inputs]
+        return LIBRARIES[self.card.library].add_stamp(content, text, names)
 
     def card_for(self, data: Schema) -> ModelCard:
         """Return the card with this data's spellings of the levels and its order of the classes."""
-        inputs = [self._input_for(given, data) for given in self.card.inputs]
+        inputs = [self._input_for(column, data) for column in self.card.inputs]
         if len(self.classes) != len(data.classes):
             raise ConfigError(f"the model does not suit a {data.task} target with these classes.")
         positions = [find_class(label, self.classes, "its classes") for label in data.classes]
@@ -53,29 +57,30 @@ class Stamp(Record):
         changes = {"inputs": inputs, "class_order": class_order, "threshold": threshold}
         return self.card.model_copy(update=changes)
 
-    def _input_for(self, given: Input, data: Schema) -> Input:
-        feature = data.features.get(given.feature)
-        kind = self.kinds[given.feature]
+    def _input_for(self, column: Input, data: Schema) -> Input:
+        """Return a saved input for use on this data, which must have a feature of the same kind."""
+        feature = data.features.get(column.feature)
+        kind = self.kinds[column.feature]
         if feature is None or feature.kind != kind:
             raise ConfigError(
-                f"the model needs the column {given.feature!r} as a feature of the kind {kind}. "
+                f"the model needs the column {column.feature!r} as a feature of the kind {kind}. "
                 "Set that under data.types."
             )
-        return _respelt(given, feature)
+        return _respelt(column, feature)
 
 
-def _respelt(given: Input, feature: Feature) -> Input:
+def _respelt(column: Input, feature: Feature) -> Input:
     """Return an input that also knows this data's spellings of its levels."""
-    if not given.levels:
-        return given
-    codes = {level: code for code, level in enumerate(given.levels)}
+    if not column.levels:
+        return column
+    codes = {level: code for code, level in enumerate(column.levels)}
     loose = {fold(level): code for level, code in codes.items() if level is not None}
-    raw = feature.raw.values if feature.raw and feature.raw.values else feature.levels
-    for level, value in zip(feature.levels, raw):
+    in_file = feature.raw.values if feature.raw and feature.raw.values else feature.levels
+    for level, value in zip(feature.levels, in_file):
         if level not in codes and (code := loose.get(fold(str(value)))) is not None:
             codes[level] = code
-    given_as = list(codes.values()) if given.role == "code" else None
-    return given.model_copy(update={"levels": list(codes), "given_as": given_as})
+    given_as = list(codes.values()) if column.role == "code" else None
+    return column.model_copy(update={"levels": list(codes), "given_as": given_as})
 
 
 def tree_in(content: bytes) -> dict[str, Any] | None:

@@ -1,4 +1,7 @@
-"""Opens the user's model before the data is read, to learn what it takes."""
+"""Opens a model that the user hands in, before the data is read.
+
+The order matters, since the model says which columns must be read, and whether as text or numbers.
+"""
 
 import inspect
 import io
@@ -6,7 +9,7 @@ import pickle
 import re
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,33 +20,49 @@ from xaudit.core.errors import ConfigError, suggest
 from xaudit.core.store import hashing, user_code
 from xaudit.core.store.user_code import UserCode
 from xaudit.data.settings import Data, InputFormat
-from xaudit.models.production import served
 from xaudit.models.production.facts import Facts
-from xaudit.models.production.interpreter import Remote
-from xaudit.models.production.served import Local
+from xaudit.models.production.servers import LocalServer, Server, start_server
 from xaudit.models.production.stamps import Stamp
 from xaudit.models.records import Served
 from xaudit.models.settings import ModelSettings
 
-_SIGNATURES = {b"tree": "txt", b"{": "json", b"CBM1": "cbm", b"PK": "skops", b"\x08": "onnx"}
-_READ_AS_GAPS = {"NA", "N/A", "n/a", "NULL", "null"}
-_EXTRAS = {"onnxruntime": "onnx"} | {
-    n: n for n in ("catboost", "mlflow", "skops", "statsmodels", "xgboost")
+# The kind of a model's file, by its first bytes. Any other file is taken to be a pickle.
+_KIND_BY_FIRST_BYTES = {
+    b"tree": "txt",  # LightGBM
+    b"{": "json",  # XGBoost
+    b"CBM1": "cbm",  # CatBoost
+    b"PK": "skops",
+    b"\x08": "onnx",
 }
+_READ_AS_MISSING = {"NA", "N/A", "n/a", "NULL", "null"}
+_EXTRA_BY_PACKAGE = {
+    "catboost": "catboost",
+    "mlflow": "mlflow",
+    "onnxruntime": "onnx",
+    "skops": "skops",
+    "statsmodels": "statsmodels",
+    "xgboost": "xgboost",
+}
+# scikit-learn writes its version into the pickle of every estimator.
+_PICKLED_SKLEARN_VERSION = re.compile(rb"(?s)_sklearn_version.{1,12}?(\d+\.\d+\.\d+)")
 
 
 @dataclass(frozen=True)
 class SuppliedModel:
-    spec: ModelSettings
-    serving: Served
-    content: bytes
+    """A model that the user handed in, with all that is known of it before the data is read."""
+
+    spec: ModelSettings  # its entry in the config
+    serving: Served  # how to open it
+    content: bytes  # its file, or for an MLflow folder the hash of the folder
     facts: Facts
-    columns: dict[str, str] | None  # the data's, by the model's name; None for all the features
-    code: UserCode
-    stamp: Stamp | None = None  # for a model that xaudit saved
+    # The data's column for each of the model's names. None means all features, in file order.
+    columns: dict[str, str] | None
+    code: UserCode  # the user's own modules that it runs
+    stamp: Stamp | None = None  # Only a model that xaudit saved has one.
 
     @property
     def cache_key(self) -> str:
+        """Return a hash of the model and its settings, which does not depend on where it lies."""
         settings = self.spec.model_dump(exclude={"path", "scorecard", "logged"})
         return hashing.of_values(
             settings, self.serving, hashing.of_bytes(self.content), self.columns, self.stamp
@@ -51,36 +70,37 @@ class SuppliedModel:
 
     @property
     def input_format(self) -> InputFormat:
+        """Return how to read a column for this model, unless the model says more about it."""
         return "numbers" if self.facts.numeric else "raw"
 
     @property
     def takes_file_order(self) -> bool:
-        """Whether it takes columns by position, and nothing says which."""
+        """Return whether it takes columns by position, while nothing says which they are."""
         return self.columns is None and (self.facts.count is not None or self.facts.positional)
 
     @property
     def verbatim_columns(self) -> list[str]:
-        """The data's columns in which it has a level such as NA, that would be read as a gap."""
+        """Return the data's columns in which a text such as NA is one of the model's levels."""
         facts = self.facts
         levels: dict[str, Sequence] = dict(facts.known_levels)
         if facts.names and len(facts.category_lists) == len(facts.categorical):
             for position, categories in zip(facts.categorical, facts.category_lists):
                 levels[facts.names[position]] = categories or []
-        names = [name for name in levels if _READ_AS_GAPS & set(levels[name])]
+        names = [name for name in levels if _READ_AS_MISSING & set(levels[name])]
         columns = self.columns or {}
         return [columns[name] for name in (*facts.verbatim, *names) if name in columns]
 
     def input_formats(self) -> dict[str, InputFormat]:
         """Return how each of the data's columns that it names should be read."""
-        wishes: dict[str, InputFormat] = {}
+        formats: dict[str, InputFormat] = {}
         for position, (name, column) in enumerate((self.columns or {}).items()):
             if position in self.facts.categorical:
-                wishes[column] = "levels"
+                formats[column] = "levels"
             elif self.facts.types.get(name, "text") not in ("text", "datetime", "level"):
-                wishes[column] = "numbers"
+                formats[column] = "numbers"
             else:
-                wishes[column] = self.input_format
-        return wishes
+                formats[column] = self.input_format
+        return formats
 
 
 def open_supplied(
@@ -97,22 +117,29 @@ def open_supplied(
         for key in ("output", "dates", "rounds"):
             if getattr(spec, key):
                 raise ConfigError(f"`{key}` has no effect on a column of scores. Remove it.")
-        form = Served(kind="scores", scores=spec.scores)
-        return SuppliedModel(spec, form, b"", Facts(), {}, user_code.trace([]))
-    form, content = _form(spec, spec.file)
+        serving = Served(kind="scores", scores=spec.scores)
+        return SuppliedModel(spec, serving, b"", Facts(), columns={}, code=user_code.trace([]))
+    serving, content = _read_model_file(spec, spec.file)
     if stamp := read_stamp(content, spec.file):
-        return SuppliedModel(spec, form, content, Facts(), {}, user_code.trace([]), stamp)
-    with user_code.beside(spec.file) if spec.function else nullcontext():
-        code = user_code.trace([], content if spec.function else b"")
-    server = _started(form, content)
-    if form.kind == "joblib" and isinstance(server, served.Local):
-        code = user_code.trace(_modules_in(server.opened.model))
+        return SuppliedModel(
+            spec, serving, content, Facts(), columns={}, code=user_code.trace([]), stamp=stamp
+        )
+    if spec.function:
+        with user_code.beside(spec.file):
+            code = user_code.trace([], content)
+    else:
+        code = user_code.trace([])
+    server = _start_or_explain(serving, content)
+    if serving.kind == "joblib" and isinstance(server, LocalServer):
+        code = user_code.trace(_modules_named_by(server.opened.model))
     facts = Facts(**server.facts)
     _check_xgboost_keys(spec, facts)
-    return SuppliedModel(spec, form, content, facts, _columns(spec, facts, options, columns), code)
+    data_columns = _match_columns(spec, facts, options, columns)
+    return SuppliedModel(spec, serving, content, facts, data_columns, code)
 
 
 def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:
+    """Refuse `missing` and `rounds` where they do nothing, and ask for `rounds` where needed."""
     if spec.missing is not None and not facts.forgets_marker:
         raise ConfigError("`missing` is for an XGBoost file. Other models know their own marker.")
     if spec.rounds is not None and not facts.has_rounds:
@@ -125,79 +152,102 @@ def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:
         )
 
 
-def _form(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
-    """Return how the model is opened, and the bytes that stand for it."""
-    marker = None if spec.missing in (None, "nan") else float(spec.missing or 0)
-    form = partial(
+def _read_model_file(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
+    """Return how to open the model, and its file's bytes, or the hash of its MLflow folder."""
+    missing_marker = None if spec.missing in (None, "nan") else float(spec.missing or 0)
+    # MLflow predicts with XGBoost's Booster, which uses all rounds.
+    default_rounds = "all" if path.is_dir() else "best"
+    serving = partial(
         Served,
         python=spec.python,
-        missing=marker,
+        missing=missing_marker,
         output=spec.output,
-        rounds=spec.rounds or ("all" if path.is_dir() else "best"),  # MLflow asks a Booster.
+        rounds=spec.rounds or default_rounds,
     )
     if path.is_dir():
         if not (path / "MLmodel").is_file():
             raise ConfigError(f"the folder {path} has no MLmodel file, so it is no MLflow model.")
-        return form(kind="mlflow", path=str(path)), hashing.of_path(path).encode()
+        return serving(kind="mlflow", path=str(path)), hashing.of_path(path).encode()
     content = path.read_bytes()
     if spec.function:
-        return form(kind="py", path=str(path), function=spec.function.rpartition(":")[2]), content
-    kind = next(
-        (kind for start, kind in _SIGNATURES.items() if content.startswith(start)), "joblib"
-    )
-    return form(kind="csv" if spec.scorecard else kind), content
+        function_name = spec.function.rpartition(":")[2]
+        return serving(kind="py", path=str(path), function=function_name), content
+    if spec.scorecard:
+        return serving(kind="csv"), content
+    for first_bytes, kind in _KIND_BY_FIRST_BYTES.items():
+        if content.startswith(first_bytes):
+            return serving(kind=kind), content
+    return serving(kind="joblib"), content
 
 
-def _started(form: Served, content: bytes) -> Local | Remote:
-    failure, server = None, None
+def _start_or_explain(serving: Served, content: bytes) -> Server:
+    """Return a server for the model, or raise a ConfigError that says why it cannot be used."""
+    outcome: Server | BaseException
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
-            server = served.start(form, content)
-        except (Exception, SystemExit) as error:  # opening may run the file's own code
-            failure = error
-    made_with = [getattr(one.message, "original_sklearn_version", "") for one in caught or []]
-    if failure and not form.python:
-        made_with += map(
-            bytes.decode, re.findall(rb"(?s)_sklearn_version.{1,12}?(\d+\.\d+\.\d+)", content)
-        )
-    here = hashing.versions()["scikit-learn"]
-    for version in filter(None, made_with):
-        if version.split(".")[:2] != here.split(".")[:2]:
-            raise ConfigError(
-                f"it was saved with scikit-learn {version}, and this is {here}, where it may "
-                "predict otherwise. Name an interpreter that has its versions under `python`."
-            )
-    if server is None:
-        extra = _EXTRAS.get(str(getattr(failure, "name", "")).split(".")[0])
-        hint = " If it needs other versions or packages, set `python`." * (
-            not form.python and form.kind == "joblib"
-        )
+            outcome = start_server(serving, content)
+        except (Exception, SystemExit) as error:  # Opening may run the file's own code.
+            outcome = error
+    # scikit-learn names the version that saved a model in a warning, if it gets that far.
+    saved_with = [
+        getattr(warning.message, "original_sklearn_version", "") for warning in caught or []
+    ]
+    if isinstance(outcome, BaseException) and not serving.python:
+        saved_with += [version.decode() for version in _PICKLED_SKLEARN_VERSION.findall(content)]
+    for version in filter(None, saved_with):
+        _check_sklearn_version(version)
+    if isinstance(outcome, BaseException):
+        raise ConfigError(_describe_failure(serving, outcome))
+    return outcome
+
+
+def _check_sklearn_version(saved_with: str) -> None:
+    """Refuse a model that another major or minor version of scikit-learn saved."""
+    installed = hashing.versions()["scikit-learn"]
+    if saved_with.split(".")[:2] != installed.split(".")[:2]:
         raise ConfigError(
-            f"this is not a {form.kind} file that can be loaded here: {type(failure).__name__}: "
-            f"{str(failure)[:300].rstrip('.')}."
-            + (f" Install xaudit with its {extra} extra." if extra else hint)
+            f"it was saved with scikit-learn {saved_with}, and this is {installed}, where it may "
+            "predict otherwise. Name an interpreter that has its versions under `python`."
         )
-    return server
 
 
-def _modules_in(model: object) -> set[str]:
-    """Of the classes and functions that a pickle names."""
+def _describe_failure(serving: Served, error: BaseException) -> str:
+    """Return the message for a model that could not be opened, with the likely remedy."""
+    message = (
+        f"this is not a {serving.kind} file that can be loaded here: {type(error).__name__}: "
+        f"{str(error)[:300].rstrip('.')}."
+    )
+    missing_package = str(getattr(error, "name", "")).split(".")[0]  # An ImportError has a name.
+    if extra := _EXTRA_BY_PACKAGE.get(missing_package):
+        return f"{message} Install xaudit with its {extra} extra."
+    if serving.kind == "joblib" and not serving.python:
+        return f"{message} If it needs other versions or packages, set `python`."
+    return message
+
+
+def _modules_named_by(model: object) -> set[str]:
+    """Return the modules of all classes and functions that the model's pickle refers to."""
     modules = set()
 
-    class Walker(pickle.Pickler):
+    class ModuleCollector(pickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
+            """Note the module of a class or function, and let it be pickled as usual."""
             if isinstance(value, type) or inspect.isfunction(value):
                 modules.add(value.__module__)
             return NotImplemented
 
-    with suppress(Exception):  # what was found until then still counts
-        Walker(io.BytesIO()).dump(model)
+    with suppress(Exception):  # If a part cannot be pickled, the modules before it still count.
+        ModuleCollector(io.BytesIO()).dump(model)
     return modules
 
 
-def _columns(
-    spec: ModelSettings, facts: Facts, options: Data, known: list[str]
+def _match_columns(
+    spec: ModelSettings, facts: Facts, options: Data, available: list[str]
 ) -> dict[str, str] | None:
+    """Return the data's column for each of the model's names, in the model's order.
+
+    Returns None if neither the model nor the config names any column.
+    """
     count = len(facts.names) if facts.names else facts.count
     if spec.columns and count not in (None, len(spec.columns)):
         raise ConfigError(
@@ -206,14 +256,12 @@ def _columns(
         )
     if facts.names is None:
         return dict(zip(spec.columns, spec.columns)) or None
-    loose = {
-        re.sub(r"\W", "_", fold(name)): name for name in known
-    }  # as LightGBM and ONNX write them
-    taken = {}
-    for at, name in enumerate(facts.names):
-        own = name if name in known else loose.get(re.sub(r"\W", "_", fold(name)))
-        column = spec.columns[at] if spec.columns else own
-        if own not in (None, column):
+    by_loose_name = {_loose_name(column): column for column in available}
+    matched = {}
+    for position, name in enumerate(facts.names):
+        namesake = name if name in available else by_loose_name.get(_loose_name(name))
+        column = spec.columns[position] if spec.columns else namesake
+        if namesake not in (None, column):
             raise ConfigError(
                 f"`columns` gives it {column!r} where it names {name!r} itself. Remove `columns`."
             )
@@ -221,11 +269,17 @@ def _columns(
             continue
         if column is None:
             raise ConfigError(
-                f"the model needs the column {name!r}, which the data lacks. {suggest(name, known)}"
+                f"the model needs the column {name!r}, which the data lacks. "
+                f"{suggest(name, available)}"
             )
         if column in (options.target, *options.drop):
             raise ConfigError(
                 f"the model needs the column {name!r}, which is the target or under data.drop."
             )
-        taken[name] = column
-    return taken
+        matched[name] = column
+    return matched
+
+
+def _loose_name(name: str) -> str:
+    """Return a name without case or punctuation, which LightGBM and ONNX turn into underscores."""
+    return re.sub(r"\W", "_", fold(name))

@@ -31,9 +31,9 @@ def column_facts(model: Any) -> dict[str, Any]:
     if package(model) == "catboost":
         return _catboost_facts(model)
     if package(model) == "xgboost":
-        facts = _xgboost_facts(_booster_of(model))
+        facts = _xgboost_facts(booster_of(model))
     else:
-        facts = _lightgbm_facts(_booster_of(model))
+        facts = _lightgbm_facts(booster_of(model))
     return {**facts, "numeric": True, "coded_classes": True}
 
 
@@ -43,9 +43,9 @@ def objective_facts(model: Any) -> dict[str, Any]:
         is_mean = catboost_loss(model) in _CATBOOST_EXPONENTIATES
         return {"link": "identity" if is_mean else catboost_link(model)}
     if package(model) == "xgboost":
-        objective = xgboost_objective(_booster_of(model))
+        objective = xgboost_objective(booster_of(model))
     else:
-        header = _lightgbm_header(_booster_of(model))
+        header = _lightgbm_header(booster_of(model))
         objective = header.get("objective", "custom").split()[0]
     return {
         "link": "identity" if objective.endswith(_EXPONENTIATED) else None,
@@ -86,10 +86,17 @@ def xgboost_is_linear(booster: Any) -> bool:
     return '"name":"gblinear"' in booster.save_config()
 
 
-def _booster_of(model: Any) -> Any:
-    return (
-        model.get_booster() if hasattr(model, "get_booster") else getattr(model, "booster_", model)
-    )
+def xgboost_best_rounds(booster: Any) -> int:
+    """Return the number of rounds up to the best one, or 0 if it did not stop early."""
+    best_iteration = booster.attr("best_iteration")
+    return int(best_iteration) + 1 if best_iteration else 0
+
+
+def booster_of(model: Any) -> Any:
+    """Return the booster inside XGBoost's or LightGBM's scikit-learn class, or the model."""
+    if hasattr(model, "get_booster"):
+        return model.get_booster()
+    return getattr(model, "booster_", model)
 
 
 def _catboost_facts(model: Any) -> dict[str, Any]:
@@ -143,6 +150,7 @@ def _lightgbm_facts(booster: Any) -> dict[str, Any]:
 
 
 def _lightgbm_header(booster: Any) -> dict[str, str]:
+    """Return the `key=value` lines that come before the first tree in the booster's text."""
     header = booster.model_to_string(1).partition("\nTree=")[0]
     return dict(re.findall(r"(?m)^(\w+)=(.*)$", header))
 
@@ -153,5 +161,5 @@ def _lightgbm_range(description: str) -> list[float] | None:
         return None
     numbers = [float(text) for text in description.strip("[]").split(":")]
     if not description.startswith("["):
-        numbers = [code for code in numbers if code >= 0]  # The code -1 stands for a gap.
+        numbers = [code for code in numbers if code >= 0]  # The code -1 stands for NaN.
     return [min(numbers), max(numbers)] if numbers else None

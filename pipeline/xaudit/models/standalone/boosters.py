@@ -1,4 +1,4 @@
-"""Asks LightGBM's, XGBoost's and CatBoost's own models for their predictions."""
+"""Opens LightGBM's, XGBoost's and CatBoost's own models. `OpenedModel` documents the methods."""
 
 from __future__ import annotations
 
@@ -6,11 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from .booster_facts import booster_facts, catboost_regression, xgboost_is_linear, xgboost_objective
-from .opened import Opened, as_list
+from .booster_facts import (
+    booster_facts,
+    catboost_regression,
+    xgboost_best_rounds,
+    xgboost_is_linear,
+    xgboost_objective,
+)
+from .opened import OpenedModel, as_list
 
 
-class LightGBMBooster(Opened):
+def load_lightgbm(content: bytes) -> Any:
+    """Return the booster in a LightGBM text file, whichever line ends it was saved with."""
+    import lightgbm
+
+    return lightgbm.Booster(model_str=content.replace(b"\r\n", b"\n").decode())
+
+
+def load_xgboost(content: bytes) -> Any:
+    """Return the booster in an XGBoost JSON file, set to predict on one thread."""
+    import xgboost
+
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
+
+
+class LightGBMBooster(OpenedModel):
     """A `lightgbm.Booster`, from its text file or a pickle."""
 
     def describe(self) -> dict[str, Any]:
@@ -20,7 +40,7 @@ class LightGBMBooster(Opened):
         return self.model.predict(rows, num_threads=1)
 
 
-class XGBoostBooster(Opened):
+class XGBoostBooster(OpenedModel):
     """An `xgboost.Booster`, from its JSON file or a pickle."""
 
     def describe(self) -> dict[str, Any]:
@@ -30,9 +50,9 @@ class XGBoostBooster(Opened):
         if objective == "multi:softmax":  # The same trees then give probabilities.
             booster.set_param({"objective": "multi:softprob"})
         self.is_linear = xgboost_is_linear(booster)
-        if self.form["rounds"] == "all" or self.is_linear:
+        if self.serving["rounds"] == "all" or self.is_linear:
             booster.set_attr(best_iteration=None)
-        self.rounds = int(booster.attr("best_iteration") or -1) + 1  # 0 stands for all of them.
+        self.rounds = xgboost_best_rounds(booster)  # 0 stands for all of them.
         facts = {**booster_facts(booster), "forgets_marker": True, "has_rounds": True}
         if objective == "binary:logitraw":
             facts["gives"] = "margins"
@@ -45,13 +65,13 @@ class XGBoostBooster(Opened):
     def scores(self, rows: Any) -> Any:
         import xgboost
 
-        marker = np.nan if self.form["missing"] is None else self.form["missing"]
+        marker = np.nan if self.serving["missing"] is None else self.serving["missing"]
         if self.is_linear:  # It cannot predict in place.
             return self.model.predict(xgboost.DMatrix(rows, missing=marker, nthread=1))
         return self.model.inplace_predict(rows, iteration_range=(0, self.rounds), missing=marker)
 
 
-class CatBoostModel(Opened):
+class CatBoostModel(OpenedModel):
     """Any CatBoost model, whichever of its classes holds it."""
 
     def describe(self) -> dict[str, Any]:

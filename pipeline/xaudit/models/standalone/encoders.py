@@ -13,7 +13,7 @@ def known_levels(step: Any, columns: list) -> dict[str, list]:
         return {}
     if hasattr(step, "steps"):
         for _, inner in step.steps:
-            if type(inner).__name__ != "SimpleImputer":  # That one only fills gaps.
+            if type(inner).__name__ != "SimpleImputer":  # An imputer leaves the levels as they are.
                 return known_levels(inner, columns)
     elif hasattr(step, "transformers_"):
         levels: dict[str, list] = {}

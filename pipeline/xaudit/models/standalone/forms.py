@@ -1,4 +1,4 @@
-"""Opens a model in any of its forms."""
+"""Reads a model's file by its kind, and wraps the model in the class that knows how to ask it."""
 
 from __future__ import annotations
 
@@ -10,61 +10,52 @@ from types import ModuleType
 from typing import Any
 
 from . import mlflow_folder
-from .boosters import CatBoostModel, LightGBMBooster, XGBoostBooster
+from .boosters import CatBoostModel, LightGBMBooster, XGBoostBooster, load_lightgbm, load_xgboost
 from .onnx_session import OnnxSession
-from .opened import Opened
+from .opened import OpenedModel
 from .statsmodels_results import StatsmodelsResults
 from .wrappers import package
 
 
-def open_model(form: dict, content: bytes) -> Opened:
-    """Return the model, ready to be asked. `form` holds the fields of `models.records.Served`."""
-    model = _READERS[form["kind"]](content, form)
+def open_model(serving: dict, content: bytes) -> OpenedModel:
+    """Return the model, ready to be asked for predictions."""
+    model = _READERS[serving["kind"]](content, serving)
     library = package(model)
-    opened: Opened
+    is_mlflow = serving["kind"] == "mlflow"
+    opened: OpenedModel
     if library == "onnxruntime":
-        graph_file = mlflow_folder.onnx_file(form["path"]) if form["kind"] == "mlflow" else content
-        opened = OnnxSession(model, form, graph_file)
+        graph_file = mlflow_folder.onnx_file(serving["path"]) if is_mlflow else content
+        opened = OnnxSession(model, serving, graph_file)
     elif library == "catboost":
-        opened = CatBoostModel(model, form)
+        opened = CatBoostModel(model, serving)
     elif library == "statsmodels":
-        opened = StatsmodelsResults(model, form)
+        opened = StatsmodelsResults(model, serving)
     elif type(model).__name__ == "Booster":
-        opened = (LightGBMBooster if library == "lightgbm" else XGBoostBooster)(model, form)
+        booster_class = LightGBMBooster if library == "lightgbm" else XGBoostBooster
+        opened = booster_class(model, serving)
     else:
-        opened = Opened(model, form)
-    if form["kind"] == "mlflow":
+        opened = OpenedModel(model, serving)
+    if is_mlflow:
         mlflow_folder.add_facts(opened)
     return opened
 
 
-def _unpickled(content: bytes, form: dict) -> Any:
+def _read_pickle(content: bytes, serving: dict) -> Any:
     try:
         import joblib
-    except ImportError:
+    except ImportError:  # A model's own interpreter need not have joblib.
         return pickle.loads(content)
     return joblib.load(io.BytesIO(content))
 
 
-def _lightgbm(content: bytes, form: dict) -> Any:
-    import lightgbm
-
-    return lightgbm.Booster(model_str=content.replace(b"\r\n", b"\n").decode())
-
-
-def _xgboost(content: bytes, form: dict) -> Any:
-    import xgboost
-
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(content))
-
-
-def _catboost(content: bytes, form: dict) -> Any:
+def _read_catboost(content: bytes, serving: dict) -> Any:
     import catboost
 
     return catboost.CatBoost().load_model(blob=content)
 
 
-def _skops(content: bytes, form: dict) -> Any:
+def _read_skops(content: bytes, serving: dict) -> Any:
+    """Return the model in a skops file, trusting only the classes of the libraries named here."""
     import skops.io
 
     known = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.", "collections.")
@@ -72,7 +63,7 @@ def _skops(content: bytes, form: dict) -> Any:
     return skops.io.loads(content, trusted=[name for name in untrusted if name.startswith(known)])
 
 
-def _onnx(content: bytes, form: dict) -> Any:
+def _read_onnx(content: bytes, serving: dict) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -80,29 +71,33 @@ def _onnx(content: bytes, form: dict) -> Any:
     return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
 
 
-def _mlflow(content: bytes, form: dict) -> Any:
+def _read_mlflow(content: bytes, serving: dict) -> Any:
+    """Return the library's own model if MLflow gives it out, since that gives probabilities."""
     import mlflow.pyfunc
 
-    model = mlflow.pyfunc.load_model(form["path"])
-    with suppress(NotImplementedError):  # the library's own model also gives probabilities
+    model = mlflow.pyfunc.load_model(serving["path"])
+    with suppress(NotImplementedError):
         return model.get_raw_model()
     return model
 
 
-def _function(content: bytes, form: dict) -> Any:
-    module = ModuleType(f"scoring_{abs(hash(form['path']))}")
-    module.__file__, sys.modules[module.__name__] = form["path"], module
-    exec(compile(content, form["path"], "exec"), vars(module))
-    return getattr(module, form["function"])
+def _read_function(content: bytes, serving: dict) -> Any:
+    """Run the user's Python file as a module of its own, and return its scoring function."""
+    module = ModuleType(f"scoring_{abs(hash(serving['path']))}")
+    module.__file__ = serving["path"]
+    sys.modules[module.__name__] = module
+    exec(compile(content, serving["path"], "exec"), vars(module))
+    return getattr(module, serving["function"])
 
 
+# Each reader returns the model, given its file's bytes and the `serving` dict.
 _READERS = {
-    "joblib": _unpickled,
-    "txt": _lightgbm,
-    "json": _xgboost,
-    "cbm": _catboost,
-    "skops": _skops,
-    "onnx": _onnx,
-    "mlflow": _mlflow,
-    "py": _function,
+    "joblib": _read_pickle,
+    "txt": lambda content, serving: load_lightgbm(content),
+    "json": lambda content, serving: load_xgboost(content),
+    "cbm": _read_catboost,
+    "skops": _read_skops,
+    "onnx": _read_onnx,
+    "mlflow": _read_mlflow,
+    "py": _read_function,
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from .opened import Opened
+from .opened import OpenedModel
 from .wrappers import package
 
 _TYPES = {
@@ -24,14 +24,14 @@ def onnx_file(folder: str) -> bytes:
     return Path(folder, _description(folder).flavors["onnx"]["data"]).read_bytes()
 
 
-def add_facts(opened: Opened) -> None:
+def add_facts(opened: OpenedModel) -> None:
     """Add to the facts of the model inside the folder what its signature and flavour say."""
     facts = opened.facts
     if package(opened.model) == "xgboost" and hasattr(opened.model, "missing"):
         facts["forgets_marker"] = True  # MLflow keeps it in XGBoost's own file.
-        if opened.form["missing"] is not None:
-            opened.model.missing = opened.form["missing"]
-    schema = _description(opened.form["path"]).get_input_schema()
+        if opened.serving["missing"] is not None:
+            opened.model.missing = opened.serving["missing"]
+    schema = _description(opened.serving["path"]).get_input_schema()
     if schema is None or schema.is_tensor_spec() or not schema.has_input_names():
         return
     names = [str(column.name) for column in schema.inputs]

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .opened import Opened, output_position
+from .opened import OpenedModel, output_position
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 _FRACTIONS = ("tensor(float)", "tensor(double)", "tensor(float16)")
 _LABEL_ATTRIBUTES = ("classlabels_ints", "classlabels_int64s", "classlabels_strings")
-# A string tensor holds no gap, so a converter writes one of these in its place.
-_SPELLINGS_OF_A_GAP = ("nan", "None", "")
+# A string tensor holds no missing value, so a converter writes one of these in its place.
+_MISSING_SPELLINGS = ("nan", "None", "")
 
 
-class OnnxSession(Opened):
+class OnnxSession(OpenedModel):
     """A graph that takes one tensor of all columns, or one tensor for each column."""
 
-    def __init__(self, session: Any, form: dict, graph_file: bytes) -> None:
+    def __init__(self, session: Any, serving: dict, graph_file: bytes) -> None:
         self.labels, known_texts = _read_graph(graph_file)
-        self.gap = next((text for text in _SPELLINGS_OF_A_GAP if text in known_texts), "nan")
-        super().__init__(session, form)
+        known_spellings = [text for text in _MISSING_SPELLINGS if text in known_texts]
+        self.missing_text = known_spellings[0] if known_spellings else "nan"
+        super().__init__(session, serving)
 
     def describe(self) -> dict[str, Any]:
         self.inputs = self.model.get_inputs()
@@ -47,7 +48,7 @@ class OnnxSession(Opened):
         }
         return {**facts, "names": list(types), "count": len(types), "types": types}
 
-    def handed(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def as_model_input(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows
 
     def scores(self, rows: pd.DataFrame) -> Any:
@@ -78,9 +79,9 @@ class OnnxSession(Opened):
         ]
         labels = [tensor for tensor in others if "label" in tensor.name.lower()] or others
         label = labels[0] if labels else None
-        if self.form["output"] is not None:
+        if self.serving["output"] is not None:
             names = [tensor.name for tensor in outputs]
-            return label, [outputs[output_position(self.form, names)]]
+            return label, [outputs[output_position(self.serving, names)]]
         if len(scores) <= 1:
             return label, scores or [label]
         # skl2onnx can also give each class an output, named with "i" or "s" and its label.
@@ -95,6 +96,7 @@ class OnnxSession(Opened):
         )
 
     def _feed(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Return the array for each of the graph's inputs, by its name."""
         feed = {}
         for tensor in self.inputs:
             columns = rows if self.takes_one_tensor else rows[[tensor.name]]
@@ -106,19 +108,18 @@ class OnnxSession(Opened):
         """Return the columns as a tensor of that type, unless it cannot hold their values."""
         dtype = np.dtype(_DTYPES.get(element_type, element_type))
         if element_type == "string":
-            return np.where(columns.isna(), self.gap, columns.to_numpy(object))
+            return np.where(columns.isna(), self.missing_text, columns.to_numpy(object))
         numbers = columns.astype(float).to_numpy()
         with np.errstate(invalid="ignore"):
             converted = numbers.astype(dtype)
-        if dtype.kind != "f":
-            for row, column in np.argwhere(converted != numbers)[:1]:
-                value = "a gap" if np.isnan(numbers[row, column]) else f"{numbers[row, column]:g}"
-                raise ValueError(
-                    f"the column {columns.columns[column]} holds {value}, which its {element_type} "
-                    "input cannot hold. Prepare such values as production does, in the data or "
-                    "in a `function`"
-                )
-        return converted
+        if dtype.kind == "f" or (converted == numbers).all():
+            return converted
+        row, column = np.argwhere(converted != numbers)[0]
+        value = "a gap" if np.isnan(numbers[row, column]) else f"{numbers[row, column]:g}"
+        raise ValueError(
+            f"the column {columns.columns[column]} holds {value}, which its {element_type} input "
+            "cannot hold. Prepare such values as production does, in the data or in a `function`"
+        )
 
 
 def _read_graph(graph_file: bytes) -> tuple[list | None, set[str]]:

@@ -1,4 +1,13 @@
-"""Run by a model's own interpreter. Only bytes, numbers, text, lists and dicts cross the pipes."""
+"""The script that a model's own interpreter runs, as the other end of a `RemoteServer`.
+
+It reads pickled requests from its standard input, until that is closed:
+
+- ("open", serving, content) opens the model, and is answered with the model's facts.
+- ("scores" or "decisions", specs, cells) is answered with the values and their column names.
+
+Each reply is a pair of an error message and an answer, of which one is None. Only bytes, numbers,
+text, lists and dicts are sent, since the two interpreters may have different versions of numpy.
+"""
 
 from __future__ import annotations
 
@@ -13,10 +22,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+_PICKLE_PROTOCOL = 4
+
 
 def main() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what the model prints is no answer
+    """Answer requests until the standard input ends, which raises an EOFError."""
+    # The replies get the standard output to themselves. What the model prints goes to the log.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     sys.path.pop(0)  # The model's own modules may have the names of those in this folder.
     import numpy as np
 
@@ -24,21 +37,24 @@ def main() -> None:
     file_values = _import_without_xaudit("data", "file_values")
     opened: Any = None
     while True:
-        question, *given = pickle.load(sys.stdin.buffer)
+        question, *arguments = pickle.load(sys.stdin.buffer)
         try:
             if question == "open":
-                sys.path.append(os.path.dirname(given[0]["path"] or ""))  # noqa: PTH120
-                opened = forms.open_model(*given)
+                serving, content = arguments
+                # The user's code may import the modules that lie beside it.
+                sys.path.append(os.path.dirname(serving["path"] or ""))  # noqa: PTH120
+                opened = forms.open_model(serving, content)
+                # The round trip through JSON turns numpy's scalars into Python's.
                 answer = json.loads(json.dumps(opened.facts, default=lambda value: value.item()))
             else:
-                specs, cells = given
+                specs, cells = arguments
                 rows = file_values.frame(specs, np.frombuffer(cells).reshape(-1, len(specs)))
                 values, names = opened.answer(question, rows)
-                answer = None if values is None else values.tolist(), names
-            pickle.dump((None, answer), answers, 4)
+                answer = (None if values is None else values.tolist(), names)
+            pickle.dump((None, answer), replies, _PICKLE_PROTOCOL)
         except Exception as error:
-            pickle.dump((f"{type(error).__name__}: {error}", None), answers, 4)
-        answers.flush()
+            pickle.dump((f"{type(error).__name__}: {error}", None), replies, _PICKLE_PROTOCOL)
+        replies.flush()
 
 
 def _import_without_xaudit(folder: str, module: str) -> ModuleType:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .opened import Opened, as_list
+from .opened import OpenedModel, as_list
 
 _NAMES_OF_A_CONSTANT = ("const", "constant", "intercept", "(intercept)", "bias", "one", "ones")
 # A formula turns an outcome that is no number into columns such as y[no] or C(y)[0].
 _LEVEL_COLUMN = re.compile(r"""(?:[\w.]+|[CQ]\((?:\w+|'[^']*'|"[^"]*")(?:,.*)?\))\[(.*)\]""")
 
 
-class StatsmodelsResults(Opened):
+class StatsmodelsResults(OpenedModel):
     """The results of a fit, whether to a formula, a data frame or an array."""
 
     def describe(self) -> dict[str, Any]:

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from contextlib import suppress
 from typing import Any, Literal
 
 import numpy as np
+
+
+def silence_feature_name_warning() -> None:
+    """Stop scikit-learn from warning when a model that was fitted on a frame is given an array.
+
+    A loaded model is given arrays only once they have been shown to yield its own predictions.
+    """
+    warnings.filterwarnings("ignore", "X does not have valid feature names", module="sklearn")
 
 
 def package(model: Any) -> str:
@@ -35,15 +44,22 @@ def last_step(model: Any) -> Any:
 def form_of(model: Any) -> Literal["linear", "tree", "other"]:
     """Return what the deciding estimator has learnt: one slope per input, one tree, or more."""
     while not hasattr(model, "estimators_"):
-        inner = model.steps[-1][1] if hasattr(model, "steps") else _wrapped(model)
+        inner = _next_towards_decision(model)
         if inner is None:
-            linear = hasattr(model, "coef_") and np.ndim(model.coef_) > 0
-            return "linear" if linear else "tree" if hasattr(model, "tree_") else "other"
+            if hasattr(model, "coef_") and np.ndim(model.coef_) > 0:
+                return "linear"
+            return "tree" if hasattr(model, "tree_") else "other"
         model = inner
-    return "other"
+    return "other"  # It is an ensemble.
+
+
+def _next_towards_decision(model: Any) -> Any:
+    """Return a Pipeline's last step or a wrapper's estimator, and None for any other model."""
+    return model.steps[-1][1] if hasattr(model, "steps") else _wrapped(model)
 
 
 def _wrapped(model: Any) -> Any:
+    """Return the first estimator to which a wrapper hands its rows unchanged, if it is one."""
     if package(model) != "sklearn":
         return None
     name = type(model).__name__
@@ -63,16 +79,19 @@ def own_threshold(model: Any) -> dict[str, Any]:
     """Return the facts of a threshold wrapper, if one makes the model's decisions."""
     if "ThresholdClassifier" in type(model).__name__:
         cut = getattr(model, "best_threshold_", getattr(model, "threshold", None))
-        return {"carries_threshold": cut != "auto", "threshold": None if cut == "auto" else cut}
-    inner = model.steps[-1][1] if hasattr(model, "steps") else _wrapped(model)
-    return (
-        {} if inner is None or hasattr(model, "calibrated_classifiers_") else own_threshold(inner)
-    )
+        if cut == "auto":
+            return {"carries_threshold": False, "threshold": None}
+        return {"carries_threshold": True, "threshold": cut}
+    inner = _next_towards_decision(model)
+    is_calibrator = hasattr(model, "calibrated_classifiers_")  # It ignores an inner threshold.
+    if inner is None or is_calibrator:
+        return {}
+    return own_threshold(inner)
 
 
 def role_of(model: Any) -> str:
     """Return "classifier" or "regressor" if the model says which it is."""
-    with suppress(Exception):  # tags are new in scikit-learn 1.6, and not everything has them
+    with suppress(Exception):  # Tags came with scikit-learn 1.6, and not all models have them.
         return model.__sklearn_tags__().estimator_type or ""
     return getattr(model, "_estimator_type", "")
 
@@ -82,6 +101,8 @@ def unused_columns(model: Any) -> list[str]:
     first: Any = model.steps[0][1] if hasattr(model, "steps") else None
     if not hasattr(first, "transformers_") or not hasattr(first, "feature_names_in_"):
         return []
-    places = first._transformer_to_input_indices
-    used = {at for name, step, _ in first.transformers_ if step != "drop" for at in places[name]}
-    return [name for at, name in enumerate(first.feature_names_in_) if at not in used]
+    used: set[int] = set()
+    for name, transformer, _ in first.transformers_:
+        if transformer != "drop":
+            used.update(first._transformer_to_input_indices[name])
+    return [name for position, name in enumerate(first.feature_names_in_) if position not in used]

@@ -1,55 +1,84 @@
-"""The Predictors of wrapped models."""
+"""The fast Predictors for trees behind a Pipeline, and for combinations of fast models."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from xaudit.data.records import Schema
-from xaudit.models.predictor import Edit, Predictor
-from xaudit.models.probing import Ask, Probes
+from xaudit.models.predictor import Edit, Predictor, RowFunction
+from xaudit.models.probing import Probes
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees.binned import Forest
 from xaudit.models.trees.flat import Ensemble
-from xaudit.models.wrapped.chart import InputMap
+from xaudit.models.wrapped.components import ScoreFunction
+from xaudit.models.wrapped.input_map import InputMap
 
 
 class PreparedTrees(TreePredictor):
-    """Values that were not charted, such as those beyond the data's range, go to the model."""
+    """Evaluates a tree ensemble whose inputs are prepared by code that can only be probed.
+
+    `prepare` turns rows [row, feature] into the ensemble's inputs. An `InputMap` records what it
+    does to the values within the data's range, and those values are said to be covered. A row with
+    any other value is scored by the model itself, through `predict`.
+    """
 
     def __init__(
-        self, ensemble: Ensemble, design: Ask, predict: Ask, probes: Probes, threads: int
+        self,
+        ensemble: Ensemble,
+        prepare: RowFunction,
+        predict: RowFunction,
+        probes: Probes,
+        threads: int,
     ) -> None:
-        chart, schema = InputMap(ensemble, design, probes), probes.schema
-        forest = Forest(ensemble, chart.sources, len(schema.names))
-        super().__init__(schema, predict, forest, threads)
-        self._cells = chart.cells
+        input_map = InputMap(ensemble, prepare, probes)
+        forest = Forest(ensemble, input_map.sources, len(probes.schema.names))
+        super().__init__(probes.schema, predict, forest, threads)
+        self._intervals = input_map.intervals
 
     def covers(self, feature: int, values: np.ndarray) -> np.ndarray:
-        return self._cells[feature].cover(values)
+        """Return for each of a feature's values whether the kernels are known to be right there."""
+        return self._intervals[feature].contain(values)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        predictions, unknown = super().predict(X), ~self._covered(range(X.shape[1]), X)
-        if unknown.any():
-            predictions[unknown] = self.predict_exactly(X[unknown])
+        """Return the predictions [row, output], from the model itself for rows not covered."""
+        predictions = super().predict(X)
+        needs_model = ~self._covers_rows(range(X.shape[1]), X)
+        if needs_model.any():
+            predictions[needs_model] = self.predict_exactly(X[needs_model])
         return predictions
 
     def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
-        rows_covered = self._covered(range(X.shape[1]), X).all()
+        """Yield the predictions [variant, row, output] for each edit of the rows.
 
-        def covered(edit: Edit) -> bool:
-            alone = rows_covered and not self.derivations.affected_by(edit.columns)
-            return bool(alone and self._covered(edit.columns, edit.table).all())
+        An edit goes to the what-if kernel only if all of its values are known to be covered.
+        """
+        are_rows_covered = self._covers_rows(range(X.shape[1]), X).all()
 
-        for fast, run in itertools.groupby(edits, covered):
-            yield from (TreePredictor if fast else Predictor).what_if(self, X, run)
+        def suits_kernel(edit: Edit) -> bool:
+            if not are_rows_covered or self.derivations.affected_by(edit.columns):
+                return False
+            return bool(self._covers_rows(edit.columns, edit.table).all())
 
-    def _covered(self, features: Iterable[int], values: np.ndarray) -> np.ndarray:
-        return np.all([self.covers(at, own) for at, own in zip(features, values.T)], axis=0)
+        # Consecutive edits of one kind stay together, so that the kernel can batch them.
+        for is_for_kernel, consecutive_edits in itertools.groupby(edits, suits_kernel):
+            if is_for_kernel:
+                yield from TreePredictor.what_if(self, X, consecutive_edits)
+            else:
+                yield from Predictor.what_if(self, X, consecutive_edits)
+
+    def _covers_rows(self, features: Iterable[int], table: np.ndarray) -> np.ndarray:
+        """Return whether each row is covered, in a table with one column for each feature."""
+        by_feature = [self.covers(feature, values) for feature, values in zip(features, table.T)]
+        return np.all(by_feature, axis=0)
 
 
 class Combined(Predictor):
-    """Any function of the predictions of fast members. With `shares`, it is their average."""
+    """Combines the predictions of fast `members`, in one of two ways.
+
+    With `shares`, the prediction is the members' weighted average. With a `function`, there is one
+    member, and the prediction is that function of the member's predictions [..., output].
+    """
 
     path = "combined kernels"
     budgeted = False
@@ -57,24 +86,34 @@ class Combined(Predictor):
     def __init__(
         self,
         schema: Schema,
-        predict: Ask,
+        predict: RowFunction,
         members: list[Predictor],
         shares: list[float] | None = None,
-        function: Callable[[np.ndarray], np.ndarray] = lambda mean: mean,
+        function: ScoreFunction | None = None,
     ) -> None:
         super().__init__(schema, predict)
-        self.members, self.shares, self._function = members, shares, function
+        self.members = members
+        self.shares = shares
         self.precision = max(member.precision for member in members)
         self.work = sum(member.work for member in members)
+        self._function = function
 
     def margin(self, X: np.ndarray) -> np.ndarray:
-        return self._combine(member.predict(X) for member in self.members)
+        """Return the predictions [row, output], since a combination has no link of its own."""
+        return self._combine([member.predict(X) for member in self.members])
 
     def what_if(self, X: np.ndarray, edits: Iterable[Edit]) -> Iterator[np.ndarray]:
-        copies = itertools.tee(edits, len(self.members))
-        answers = (member.what_if(X, own) for member, own in zip(self.members, copies))
-        return map(self._combine, zip(*answers))
+        """Yield the predictions [variant, row, output] for each edit of the rows."""
+        edits_by_member = itertools.tee(edits, len(self.members))
+        what_ifs = [
+            member.what_if(X, member_edits)
+            for member, member_edits in zip(self.members, edits_by_member)
+        ]
+        for member_predictions in zip(*what_ifs):
+            yield self._combine(member_predictions)
 
-    def _combine(self, answers: Iterable[np.ndarray]) -> np.ndarray:
-        weighted = [share * own for share, own in zip(self.shares or [1], answers)]
-        return self._function(np.sum(weighted, axis=0))
+    def _combine(self, member_predictions: Iterable[np.ndarray]) -> np.ndarray:
+        shares = self.shares or [1]
+        weighted = [share * predictions for share, predictions in zip(shares, member_predictions)]
+        average = np.sum(weighted, axis=0)
+        return self._function(average) if self._function else average

@@ -1,4 +1,10 @@
-"""Reads CatBoost's JSON model, whether its trees are symmetric or not."""
+"""Converts a CatBoost model to an `Ensemble`, the library-neutral form of a tree model.
+
+The model is read from its JSON format, which has two kinds of tree. A general tree is a nested
+mapping, in which a node has either "split", "left" and "right", or a leaf's "value" and "weight".
+A symmetric, or oblivious, tree uses the same split for all nodes at one depth, and is stored as a
+list of splits and a list of leaves. It is first expanded to the nested kind.
+"""
 
 import json
 import tempfile
@@ -11,57 +17,107 @@ from xaudit.models.standalone.booster_facts import catboost_loss
 from xaudit.models.trees.flat import LEAF, Ensemble, Tree, Unsupported, after_float32_cast
 from xaudit.models.trees.links import Link
 
-_LINKS: dict[str, Link] = {
-    **dict.fromkeys(("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll"), "sigmoid"),
-    **dict.fromkeys(("Poisson", "Tweedie"), "exp"),
+# Every other loss has the identity link.
+_LINK_OF_LOSS: dict[str, Link] = {
+    "Logloss": "sigmoid",
+    "CrossEntropy": "sigmoid",
+    "Focal": "sigmoid",
+    "MultiClassOneVsAll": "sigmoid",
+    "Poisson": "exp",
+    "Tweedie": "exp",
     "MultiClass": "softmax",
 }
 
 
 def convert(model: Any) -> Ensemble:
+    """Return the model as an Ensemble, or raise Unsupported if that cannot be exact."""
     if model.get_cat_feature_indices() or model.get_text_feature_indices():
         raise Unsupported("CatBoost splits on statistics of its levels, and of their combinations")
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_model(path := Path(folder, "model.json"), format="json")
-        stored = json.loads(path.read_bytes())
-    features = stored["features_info"].get("float_features", [])
-    gaps_right = {f["feature_index"]: f["nan_value_treatment"] == "AsTrue" for f in features}
-    scale, offset = stored["scale_and_bias"]
-    roots = stored.get("trees") or [_nested(tree) for tree in stored["oblivious_trees"]]
-    trees = [tree for root in roots for tree in _trees(root, gaps_right, scale)]
+    description = _to_json(model)
+    missing_right_columns = [
+        column["feature_index"]
+        for column in description["features_info"].get("float_features", [])
+        if column["nan_value_treatment"] == "AsTrue"
+    ]
+    scale, offset = description["scale_and_bias"]
+    roots = description.get("trees")
+    if not roots:
+        roots = [_expand_symmetric(tree) for tree in description["oblivious_trees"]]
+    trees = []
+    for root in roots:
+        trees += _convert_tree(root, missing_right_columns, scale)
     loss = catboost_loss(model)
-    if loss == "RMSEWithUncertainty":  # Its second output is the spread.
+    if loss == "RMSEWithUncertainty":  # The first output is the mean, and the second the spread.
         trees = [tree for tree in trees if tree.output == 0]
         offset = offset[:1]
-    return Ensemble(trees, np.array(offset, float), _LINKS.get(loss, "identity"))
+    return Ensemble(trees, np.array(offset, float), _LINK_OF_LOSS.get(loss, "identity"))
 
 
-def _nested(tree: dict, depth: int = 0, leaf: int = 0) -> dict:
-    """A symmetric tree as any other. Its last split is the root, and a leaf's highest bit."""
-    splits, weights = tree["splits"] or [], tree["leaf_weights"]
+def _to_json(model: Any) -> dict[str, Any]:
+    """Return the model's parsed JSON, which CatBoost can only write to a file."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(path, format="json")
+        return json.loads(path.read_bytes())
+
+
+def _expand_symmetric(tree: dict, depth: int = 0, path: int = 0) -> dict:
+    """Return the nested node of a symmetric tree that `path` leads to, by default the root.
+
+    `path` has one bit for each of the `depth` splits so far, which is 1 for going right. At a
+    leaf, that is the leaf's number. The last split in the tree's list is the root's.
+    """
+    splits = tree["splits"] or []
+    leaf_weights = tree["leaf_weights"]
     if depth == len(splits):
-        outputs = len(tree["leaf_values"]) // len(weights)
-        values = tree["leaf_values"][leaf * outputs : (leaf + 1) * outputs]
-        return {"value": values, "weight": weights[leaf]}
-    left, right = (_nested(tree, depth + 1, 2 * leaf + side) for side in (0, 1))
-    return {"split": splits[-1 - depth], "left": left, "right": right}
+        output_count = len(tree["leaf_values"]) // len(leaf_weights)
+        values = tree["leaf_values"][path * output_count : (path + 1) * output_count]
+        return {"value": values, "weight": leaf_weights[path]}
+    return {
+        "split": splits[-1 - depth],
+        "left": _expand_symmetric(tree, depth + 1, 2 * path),
+        "right": _expand_symmetric(tree, depth + 1, 2 * path + 1),
+    }
 
 
-def _trees(root: dict, gaps_right: dict[int, bool], scale: float) -> list[Tree]:
-    """One for each output."""
-    nodes, children = [root], []
-    for node in nodes:  # it grows as it is read
-        children.append(len(nodes) if "split" in node else LEAF)
-        nodes += [node["left"], node["right"]] if "split" in node else []
-    left, splits = np.array(children), [node.get("split", {}) for node in nodes]
+def _list_nodes(root: dict) -> tuple[list[dict], np.ndarray]:
+    """Return the nodes in breadth-first order, and the position of each one's left child.
+
+    A right child directly follows its sibling. A leaf has LEAF in place of a child.
+    """
+    nodes = [root]
+    left_children = []
+    for node in nodes:  # The loop also visits the nodes that it appends.
+        if "split" in node:
+            left_children.append(len(nodes))
+            nodes += [node["left"], node["right"]]
+        else:
+            left_children.append(LEAF)
+    return nodes, np.array(left_children)
+
+
+def _convert_tree(root: dict, missing_right_columns: list[int], scale: float) -> list[Tree]:
+    """Return a nested tree as one Tree for each output, with its values times `scale`."""
+    nodes, left = _list_nodes(root)
+    is_leaf = left == LEAF
+    right = np.where(is_leaf, LEAF, left + 1)
+
+    # Only leaves have a weight, so a split gets the sum of its children's, from the bottom up.
     cover = np.array([node.get("weight", 0.0) for node in nodes], float)
-    for at in np.flatnonzero(left != LEAF)[::-1]:
-        cover[at] = cover[left[at]] + cover[left[at] + 1]
-    values = np.zeros((len(nodes), np.size(nodes[-1]["value"])))
-    for at in np.flatnonzero(left == LEAF):
-        values[at] = nodes[at]["value"]
+    for position in np.flatnonzero(~is_leaf)[::-1]:
+        cover[position] = cover[left[position]] + cover[right[position]]
+
+    output_count = np.size(nodes[-1]["value"])  # The last node is always a leaf.
+    values = np.zeros((len(nodes), output_count))
+    for position in np.flatnonzero(is_leaf):
+        values[position] = nodes[position]["value"]
+
+    splits = [node.get("split", {}) for node in nodes]
     column = np.array([split.get("float_feature_index", LEAF) for split in splits])
-    borders = np.array([split.get("border", 0) for split in splits], np.float32).astype(float)
-    missing_left = np.array([not gaps_right.get(at) for at in column])
-    shape = column, after_float32_cast(borders), missing_left, left, left + (left != LEAF)
-    return [Tree(*shape, own * scale, cover, output) for output, own in enumerate(values.T)]
+    borders = np.array([split.get("border", 0) for split in splits], np.float32)
+    threshold = after_float32_cast(borders.astype(float))
+    missing_left = ~np.isin(column, missing_right_columns)
+    return [
+        Tree(column, threshold, missing_left, left, right, values[:, output] * scale, cover, output)
+        for output in range(output_count)
+    ]

@@ -1,4 +1,12 @@
-"""Reads LightGBM's text model, which unlike its JSON dump keeps infinite thresholds."""
+"""Converts a LightGBM booster to an `Ensemble`, the library-neutral form of a tree model.
+
+The booster is read from its text format, because its JSON dump loses infinite thresholds. That
+text has a header and then one block per tree, each with lines of the form `key=value`. A tree's
+values are lists with one entry per split, or one per leaf.
+
+LightGBM numbers splits and leaves apart. In a converted tree the splits come first, and the
+leaves follow them.
+"""
 
 from typing import Any
 
@@ -7,79 +15,134 @@ import numpy as np
 from xaudit.models.trees.flat import LEAF, ZERO, Ensemble, Tree, Unsupported, bits_set
 from xaudit.models.trees.links import Link
 
-_IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
-_LINKS: dict[str, Link] = {
-    **dict.fromkeys(_IDENTITY, "identity"),
-    **dict.fromkeys(("binary", "multiclassova", "cross_entropy"), "sigmoid"),
-    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+_LINK_OF_OBJECTIVE: dict[str, Link] = {
+    "regression": "identity",
+    "regression_l1": "identity",
+    "huber": "identity",
+    "fair": "identity",
+    "quantile": "identity",
+    "mape": "identity",
+    "binary": "sigmoid",
+    "multiclassova": "sigmoid",
+    "cross_entropy": "sigmoid",
+    "poisson": "exp",
+    "gamma": "exp",
+    "tweedie": "exp",
     "cross_entropy_lambda": "softplus",
     "multiclass": "softmax",
 }
-_CATEGORY_BIT, _DEFAULT_LEFT_BIT = 1, 2
-_MISSING_NONE, _MISSING_ZERO = 0, 1
+
+# A split's `decision_type` is a bit field. It has two flags, and then two bits for its kind of
+# missing value.
+_IS_CATEGORICAL_BIT = 0b0001
+_DEFAULT_LEFT_BIT = 0b0010
+_MISSING_KIND_BITS = 0b1100
+_NOTHING_IS_MISSING = 0b0000
+_ZERO_IS_MISSING = 0b0100
 
 
 def convert(booster: Any) -> Ensemble:
-    text = booster.model_to_string().split("\nend of trees")[0]
-    header, *trees = map(_fields, text.split("\nTree="))
+    """Return the booster as an Ensemble, or raise Unsupported if that cannot be exact."""
+    text, _, _ = booster.model_to_string().partition("\nend of trees")
+    header, *tree_blocks = [_parse_block(block) for block in text.split("\nTree=")]
     objective, *options = header.get("objective", "custom").split()
-    if objective not in _LINKS:
+    if objective not in _LINK_OF_OBJECTIVE:
         raise Unsupported(f"the objective {objective} has no known link")
-    slope = next((float(o.split(":")[1]) for o in options if o.startswith("sigmoid:")), 1.0)
-    outputs = int(header["num_tree_per_iteration"])
+    output_count = int(header["num_tree_per_iteration"])
+    slope = _sigmoid_slope(options)
+    trees = [
+        _convert_tree(block, output=number % output_count, leaf_factor=slope)
+        for number, block in enumerate(tree_blocks)
+    ]
+    is_random_forest = "average_output" in header
     return Ensemble(
-        trees=[_tree(fields, index % outputs, slope) for index, fields in enumerate(trees)],
-        offset=np.zeros(outputs),
-        link="signed_square" if "sqrt" in options else _LINKS[objective],
-        divisor=len(trees) // outputs if "average_output" in header else 1,
+        trees=trees,
+        offset=np.zeros(output_count),
+        # With `reg_sqrt`, the trees are fitted to the square root of the target.
+        link="signed_square" if "sqrt" in options else _LINK_OF_OBJECTIVE[objective],
+        divisor=len(trees) // output_count if is_random_forest else 1,
     )
 
 
-def _fields(block: str) -> dict[str, str]:
-    return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
+def _parse_block(block: str) -> dict[str, str]:
+    """Return the value of each `key=value` line. A line without a value gives an empty one."""
+    pairs = (line.partition("=") for line in block.split("\n"))
+    return {key: value for key, _, value in pairs}
 
 
-def _tree(fields: dict[str, str], output: int, slope: float) -> Tree:
-    if fields.get("is_linear") == "1":
+def _sigmoid_slope(objective_options: list[str]) -> float:
+    """Return the factor by which the raw score is multiplied before the sigmoid."""
+    for option in objective_options:
+        if option.startswith("sigmoid:"):
+            return float(option.removeprefix("sigmoid:"))
+    return 1.0
+
+
+def _numbers(block: dict[str, str], key: str, dtype: type = float) -> np.ndarray:
+    """Return a tree's list of numbers under this key, which is empty if the key is absent."""
+    return np.array(block.get(key, "").split(), dtype)
+
+
+def _convert_tree(block: dict[str, str], output: int, leaf_factor: float) -> Tree:
+    """Return the tree in a block, with the values of its leaves multiplied by `leaf_factor`."""
+    if block.get("is_linear") == "1":
         raise Unsupported("its leaves hold linear models")
+    leaf_values = _numbers(block, "leaf_value") * leaf_factor
+    split_count = len(leaf_values) - 1
 
-    def numbers(key: str, kind: type = float) -> np.ndarray:
-        return np.array(fields.get(key, "").split(), kind)
+    def by_node(by_split: np.ndarray, for_leaves: float) -> np.ndarray:
+        """Return an array by split, extended with the same value for every leaf."""
+        return np.concatenate([by_split, np.full(len(leaf_values), for_leaves, by_split.dtype)])
 
-    values = numbers("leaf_value") * slope
-    splits = len(values) - 1
+    def child_nodes(key: str) -> np.ndarray:
+        """Return each node's child on one side. LightGBM writes leaf k as ~k, which is -k - 1."""
+        children = _numbers(block, key, int)
+        return by_node(np.where(children < 0, split_count + ~children, children), LEAF)
 
-    def with_leaves(by_split: np.ndarray, filler: float) -> np.ndarray:
-        return np.concatenate([by_split, np.full(len(values), filler, by_split.dtype)])
-
-    def children(key: str) -> np.ndarray:
-        child = numbers(key, int)
-        return with_leaves(np.where(child < 0, splits + ~child, child), LEAF)
-
-    decision, threshold = numbers("decision_type", int), numbers("threshold")
-    by_category, missing_type = decision & _CATEGORY_BIT > 0, decision >> 2 & 3
-    words, bounds = numbers("cat_threshold", int), numbers("cat_boundaries", int)
-    listed = {
-        int(node): bits_set(words[bounds[int(threshold[node])] : bounds[int(threshold[node]) + 1]])
-        for node in np.flatnonzero(by_category)
-    }
-    # Where training saw no missing value, a missing one is compared as 0.
-    missing_left = np.where(
-        missing_type == _MISSING_NONE, threshold >= 0, decision & _DEFAULT_LEFT_BIT > 0
-    )
-    outside_zero = np.where(threshold < 0, np.nextafter(-ZERO, -1), ZERO)
-    counts = np.concatenate([numbers("internal_count"), numbers("leaf_count")])
+    decision_types = _numbers(block, "decision_type", int)
+    is_categorical = (decision_types & _IS_CATEGORICAL_BIT) > 0
+    missing_kinds = decision_types & _MISSING_KIND_BITS
+    thresholds = _numbers(block, "threshold")
+    # Where training saw no missing value, LightGBM compares a missing one as 0.
+    default_left = (decision_types & _DEFAULT_LEFT_BIT) > 0
+    missing_left = np.where(missing_kinds == _NOTHING_IS_MISSING, thresholds >= 0, default_left)
+    zero_is_missing = (missing_kinds == _ZERO_IS_MISSING) & ~is_categorical
+    row_counts = np.concatenate([_numbers(block, "internal_count"), _numbers(block, "leaf_count")])
     return Tree(
-        column=with_leaves(numbers("split_feature", int), LEAF),
-        threshold=with_leaves(np.where(np.abs(threshold) <= ZERO, outside_zero, threshold), 0),
-        missing_left=with_leaves(missing_left & ~by_category, False),
-        left=children("left_child"),
-        right=children("right_child"),
-        value=np.concatenate([np.zeros(splits), values]),
-        cover=counts if splits else np.ones(1),
+        column=by_node(_numbers(block, "split_feature", int), LEAF),
+        threshold=by_node(_move_out_of_zero_band(thresholds), 0),
+        missing_left=by_node(missing_left & ~is_categorical, False),
+        left=child_nodes("left_child"),
+        right=child_nodes("right_child"),
+        value=np.concatenate([np.zeros(split_count), leaf_values]),
+        cover=row_counts if split_count else np.ones(1),
         output=output,
-        listed=listed,
-        zero_is_missing=frozenset(
-            np.flatnonzero((missing_type == _MISSING_ZERO) & ~by_category).tolist()
-        ),
+        listed=_left_categories(block, thresholds, is_categorical),
+        zero_is_missing=frozenset(np.flatnonzero(zero_is_missing).tolist()),
     )
+
+
+def _move_out_of_zero_band(thresholds: np.ndarray) -> np.ndarray:
+    """Return thresholds that do not divide the values from -ZERO to ZERO.
+
+    LightGBM reads all of those values as 0, so they must take the same side of every split.
+    """
+    edge_of_band = np.where(thresholds < 0, np.nextafter(-ZERO, -1), ZERO)
+    return np.where(np.abs(thresholds) <= ZERO, edge_of_band, thresholds)
+
+
+def _left_categories(
+    block: dict[str, str], thresholds: np.ndarray, is_categorical: np.ndarray
+) -> dict[int, np.ndarray]:
+    """Return the codes that go left at each categorical split.
+
+    A tree stores all of its bitsets in one list of words. The "threshold" of a categorical split
+    is the number of its bitset.
+    """
+    words = _numbers(block, "cat_threshold", int)
+    starts = _numbers(block, "cat_boundaries", int)
+    codes_by_node = {}
+    for node in np.flatnonzero(is_categorical).tolist():
+        bitset = int(thresholds[node])
+        codes_by_node[node] = bits_set(words[starts[bitset] : starts[bitset + 1]])
+    return codes_by_node
