@@ -1,4 +1,4 @@
-"""Small synthetic data, and short ways into each layer."""
+"""Small made-up tables, and short ways into each layer, for the tests of every package."""
 
 import json
 import subprocess
@@ -41,7 +41,7 @@ NO_EXPLAINER = ["coefficients"]  # for `only`: the cheapest one
 
 
 def mixed(task="binary", rows=600, seed=0):
-    """A column of every kind, with gaps. The target is additive in its link."""
+    """Return a table with a column of every kind, some missing values, and an additive target."""
     generator = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {
@@ -71,6 +71,7 @@ def mixed(task="binary", rows=600, seed=0):
 
 
 def saved(content, folder, name="data.csv"):
+    """Write a data frame, a text or bytes to a file in `folder`, and return its path."""
     path = Path(folder, name)
     if isinstance(content, pd.DataFrame):
         content.to_csv(path, index=False)
@@ -80,6 +81,7 @@ def saved(content, folder, name="data.csv"):
 
 
 def load(content, split=None, target="y", **options):
+    """Read a table as an audit does, and return its summary and its split rows."""
     with tempfile.TemporaryDirectory() as folder:
         path = content if isinstance(content, Path) else saved(content, folder)
         data = Data(path=path, target=target, **options)
@@ -87,6 +89,7 @@ def load(content, split=None, target="y", **options):
 
 
 def rows_of(X, y=None, weights=None, units=None):
+    """Return a matrix as rows of the external test. `units` gives each row's cluster."""
     count = len(X)
     return Rows(
         X=np.array(X, float),
@@ -102,11 +105,13 @@ def rows_of(X, y=None, weights=None, units=None):
 
 
 def schema_of(features, classes=()):
-    """`features` is a list, or a number of numeric features x0, x1, ..."""
+    """Return a summary of these features, or of that many numeric ones named x0, x1, and so on."""
     if isinstance(features, int):
-        features = [Feature(name=f"x{at}", kind="numeric", decimals=3) for at in range(features)]
+        features = [
+            Feature(name=f"x{number}", kind="numeric", decimals=3) for number in range(features)
+        ]
     return DataSummary(
-        task=("regression", None, "binary", "multiclass")[min(len(classes), 3)],
+        task={0: "regression", 2: "binary"}.get(len(classes), "multiclass"),
         target="y",
         classes=list(classes),
         features={feature.name: feature for feature in features},
@@ -117,13 +122,15 @@ def schema_of(features, classes=()):
 
 
 def known(function, X, y=None, weights=None, schema=None, **options):
-    """A subject whose model is a plain function, on the general path."""
-    schema, rows = schema or schema_of(X.shape[1]), rows_of(X, y, weights)
+    """Return a model under audit that is a plain function of X, and so has no fast path."""
+    schema = schema or schema_of(X.shape[1])
+    rows = rows_of(X, y, weights)
     predictor = Predictor(schema, function)
     return ModelUnderAudit(schema, predictor, rows, predictor.predict(rows.X), rows, **options)
 
 
 def fitted(schema, train, test, kind, params=None, **options):
+    """Return a model under audit of the type `kind`, fitted on the `train` rows."""
     model = training.train(kind, params or {}, schema, train, 0).model
     predictions = model.predict(test.X)
     predictor, _ = fast_path.choose(model, test.X, predictions)
@@ -134,16 +141,18 @@ def fitted(schema, train, test, kind, params=None, **options):
 
 
 def trained(frame, kind, params=None, **options):
+    """Return a model under audit of the type `kind`, after reading and splitting `frame`."""
     schema, rows = load(frame, **options)
     return fitted(schema, rows.of("train", "validation"), rows.of("test"), kind, params)
 
 
 def general(subject):
+    """Return a predictor that only calls the model, to hold a fast path against."""
     return Predictor(subject.data, subject.model.predict)
 
 
 def compute(frame, only=(), today=date(2025, 1, 1), **config):
-    """A run's results, without drawing or writing anything."""
+    """Return an audit's results, without drawing or writing anything."""
     with tempfile.TemporaryDirectory() as folder:
         path = frame if isinstance(frame, Path) else saved(frame, folder)
         source = Source.open(
@@ -154,19 +163,20 @@ def compute(frame, only=(), today=date(2025, 1, 1), **config):
 
 
 def supplied(file, spec, **data):
-    """A loaded model as an audit has it, and every row of the file."""
+    """Return the model that the config entry `spec` loads, and every row of the data file."""
     config = {"data": {"path": file, "target": "y", **data}, "split": {"test": 1}}
     inputs = opening.open_inputs(Source.open(config | {"models": {"m": spec}}), Engine())
     space, _ = reading.read(inputs, Engine())
     fit, arrays = loading.load_for_audit(
         space, "m", inputs.supplied["m"], inputs.config.threshold_of("m")
     )
-    content, control = arrays["model"].tobytes(), ControlRows.from_arrays(arrays)
+    content = arrays["model"].tobytes()
+    control = ControlRows.from_arrays(arrays)
     return open_stored(space.data, fit.card, content, control), space.rows
 
 
 def config_file(folder, frame, **config):
-    """One small LightGBM model, unless the config names others."""
+    """Write the data and a config, by default for one small LightGBM model. Return its path."""
     saved(frame, folder)
     tree = {"models": {"m": {"type": "lightgbm", "params": {"n_estimators": 15}}}, "resamples": 50}
     tree |= config | {"data": {"path": "data.csv", "target": "y"} | config.get("data", {})}
@@ -174,16 +184,20 @@ def config_file(folder, frame, **config):
 
 
 def cli(*arguments):
+    """Run a command in this process, and return its exit code and output."""
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 def process(*arguments, **options):
+    """Run a command in a process of its own, and return the finished process."""
     return subprocess.run(
         [*XAUDIT, *map(str, arguments)], capture_output=True, text=True, **options
     )
 
 
 def read_json(path):
+    """Return a JSON file's content, and fail the test if it holds NaN or Infinity."""
+
     def refuse(constant):
         raise AssertionError(f"{constant} is not strict JSON")
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.explainers.test_amounts import options, policies
+from tests.explainers.insurance import options, policies
 from tests.helpers import cli, config_file, mixed
 
 P, RATES = policies(rows=300), {"data": options()}

@@ -7,6 +7,7 @@ import statsmodels.api as sm
 from scipy.stats import chi2
 from sklearn.metrics import mean_tweedie_deviance
 
+from tests.explainers.insurance import options, policies
 from tests.helpers import (
     NO_EXPLAINER,
     SHARED,
@@ -33,27 +34,6 @@ FAMILIES = {
     "tweedie": (1.5, sm.families.Tweedie(var_power=1.5)),
     "gamma": (2, sm.families.Gamma(sm.families.links.Log())),
 }
-
-
-def policies(distribution="poisson", rows=3000, seed=0):
-    generator = np.random.default_rng(seed)
-    frame = pd.DataFrame(generator.normal(size=(rows, 2)).round(2), columns=["a", "b"])
-    frame["area"] = generator.choice(list("pqr"), rows, p=[0.5, 0.3, 0.2])
-    frame["years"] = generator.uniform(0.1, 1, rows).round(3)
-    frame["w"] = generator.integers(1, 4, rows)
-    rate = np.exp(-0.8 + 0.5 * frame.a - 0.25 * frame.b + 0.4 * (frame.area == "q"))
-    counts = generator.poisson(rate * frame.years)
-    frame["y"] = {
-        "poisson": counts,
-        "tweedie": generator.gamma(2 * counts, 150),
-        "gamma": generator.gamma(3 * frame.years, 100 * rate) + 0.01,
-    }[distribution]
-    return frame
-
-
-def options(distribution="poisson", weighted=False):
-    role = {"weight": "w"} if weighted else {"drop": ["w"]}
-    return {"distribution": distribution, "exposure": "years", **role}
 
 
 def reference(frame, fitted, target, exposure, distribution, weights=1):

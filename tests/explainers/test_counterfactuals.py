@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from tests.explainers.goals import reaches_goal
 from tests.helpers import fitted, known, mixed, rows_of, schema_of, trained
 from tests.models.trees.oracles import CLASSES, equal_classes
 from xaudit.analysis.schema.config import Picking
@@ -73,25 +74,6 @@ def varied_settings(task):
             yield CounterfactualSettings(**constraints, **goal)
         else:
             yield CounterfactualSettings(**constraints)
-
-
-def reaches_goal(subject, settings, row, predictions):
-    """Return whether each prediction reaches a row's goal, written again from its definition."""
-    original = subject.predictions[row]
-    if subject.data.task == "binary":
-        # Three votes of five clear 0.5 by 0.1, yet 0.6 - 0.5 < 0.1 in floats. So no gap is taken.
-        if original[0] >= 0.5:
-            return predictions[:, 0] <= 0.5 - settings.margin
-        return predictions[:, 0] >= 0.5 + settings.margin
-    if subject.data.task == "multiclass":
-        runner_up = np.argsort(-original, kind="stable")[1]
-        best_rival = np.delete(predictions, runner_up, axis=1).max(axis=1)
-        return predictions[:, runner_up] - best_rival >= settings.margin
-    if settings.range:
-        low, high = settings.range
-        return (low <= predictions[:, 0]) & (predictions[:, 0] <= high)
-    change = settings.change or abs(original[0]) * (settings.percent or 10) / 100
-    return (predictions[:, 0] - original[0]) / change >= 1
 
 
 def allowed_options(subject, settings, row, column):

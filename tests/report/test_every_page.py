@@ -9,7 +9,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 
 import xaudit
-from tests.explainers.test_amounts import options, policies
+from tests.explainers.insurance import options, policies
 from tests.helpers import ROOT, cli, config_file, mixed, saved
 from tests.report.browsing import for_each, needs_browser, open_page, page_width
 

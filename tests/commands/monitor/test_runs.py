@@ -21,8 +21,7 @@ import xaudit
 from tests.commands.monitor.months import audited, month
 from tests.helpers import ROOT, cli, mixed, read_json, saved
 from tests.report.mail.servers import PASSWORD, server
-from tests.runs.signing.test_signoff import new_key
-from tests.runs.signing.test_signoff import pytestmark as needs_ssh
+from tests.runs.signing.keys import needs_ssh, new_key
 from xaudit.commands.monitor.judging.run_findings import stale_rows
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval

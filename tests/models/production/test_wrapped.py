@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.explainers.test_counterfactuals import reaches
+from tests.explainers.goals import reaches_goal
 from tests.helpers import general
 from tests.models.production import wrapping
 from tests.models.trees import oracles
@@ -75,25 +75,42 @@ def test_shap_values_equal_brute_force(drawn):
         assert_allclose(values, oracles.shapley(worth, len(x)), atol=10 * predictor.precision)
 
 
-def test_counterfactuals_are_proven_and_equal_exhaustive_search(drawn):
-    subject, single = drawn
-    settings, real = CounterfactualSettings(change_cost=0.1), subject.fitted.X
+def cheapest_by_exhaustion(subject, settings, problem, row):
+    """Return the least cost of reaching the goal with any combination of the training values."""
+    original = subject.test.X[row]
+    options = [
+        np.append(np.unique(column[~np.isnan(column)]), value)
+        for column, value in zip(subject.fitted.X.T, original)
+    ]
+    candidates = np.array(list(itertools.product(*options)))
+    reaching = candidates[reaches_goal(subject, settings, row, subject.model.predict(candidates))]
+    is_changed = ~np.isnan(reaching) & (reaching != original)
+    costs = [
+        problem.cost({column: candidate[column] for column in np.flatnonzero(changed)})
+        for candidate, changed in zip(reaching, is_changed)
+    ]
+    return min(costs, default=np.inf)
+
+
+def test_counterfactuals_reach_their_goal_and_proven_ones_are_the_cheapest(drawn):
+    subject, is_single_model = drawn
+    settings = CounterfactualSettings(change_cost=0.1)
     space = SearchSpace(subject, settings)
-    for row, x in enumerate(subject.test.X[:3]):
+    for row, original in enumerate(subject.test.X[:3]):
         problem = SearchProblem(space, row)
-        options = (
-            np.append(np.unique(own[~np.isnan(own)]), x[at]) for at, own in enumerate(real.T)
-        )
-        every = np.array(list(itertools.product(*options)))
-        met = every[reaches(subject, settings, row, subject.model.predict(every))]
-        changes = ({at: v for at, v in enumerate(one) if v == v and v != x[at]} for one in met)
-        cheapest, answer = (
-            min(map(problem.cost, changes), default=np.inf),
-            search.solve(problem, 10**6),
-        )
-        cost = np.inf if answer.changes is None else problem.cost(answer.changes)
-        assert answer.proven or not single
-        assert cost == pytest.approx(cheapest) if answer.proven else cost >= cheapest - 1e-9
+        cheapest = cheapest_by_exhaustion(subject, settings, problem, row)
+        answer = search.solve(problem, 10**6)
+        assert answer.proven or not is_single_model
+        assert (answer.changes is None) == np.isinf(cheapest)
+        if answer.changes is None:
+            continue
+        changed = original.copy()
+        changed[list(answer.changes)] = list(answer.changes.values())
+        assert reaches_goal(subject, settings, row, subject.model.predict(changed[None]))[0]
+        if answer.proven:
+            assert problem.cost(answer.changes) == pytest.approx(cheapest)
+        else:
+            assert problem.cost(answer.changes) >= cheapest - 1e-9
 
 
 MIXINGS = {

@@ -9,8 +9,7 @@ import xaudit
 from tests.commands.monitor.months import audited, month
 from tests.helpers import NO_EXPLAINER, cli, config_file, mixed, read_json, saved
 from tests.report.mail.servers import free_port, parsed, server
-from tests.runs.signing.test_signoff import new_key
-from tests.runs.signing.test_signoff import pytestmark as needs_ssh
+from tests.runs.signing.keys import needs_ssh, new_key
 
 pytestmark = pytest.mark.slow
 

@@ -11,10 +11,11 @@ import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, ROOT, XAUDIT, cli, config_file, mixed, process, saved
-from tests.runs.signing.test_signoff import new_key
-from tests.runs.signing.test_signoff import pytestmark as pytestmark
+from tests.runs.signing.keys import needs_ssh, new_key
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import gate, verify
+
+pytestmark = needs_ssh
 
 ROLES = {"vera": "validator", "omar": "owner", "both": "validator,owner"}
 

@@ -1,18 +1,11 @@
 import shutil
-import subprocess
 
 import pytest
 
 from tests.helpers import cli, read_json
+from tests.runs.signing.keys import needs_ssh, new_key
 
-pytestmark = pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is absent")
-
-
-def new_key(path):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", path], check=True)
-    allowed = path.with_suffix(".allowed")
-    allowed.write_text(f"{path.name}@example.org {path.with_suffix('.pub').read_text()}")
-    return allowed
+pytestmark = needs_ssh
 
 
 def sign(run, key, *more):
