@@ -5,8 +5,6 @@ that may not store its training rows stores this summary in their place. For any
 monitoring makes it from the stored rows.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import ConfigDict, Field
 
@@ -75,7 +73,7 @@ def file_of(stem: str) -> str:
 
 def summarise_columns(data: DataSummary, training: Rows, protected: list[str]) -> Reference:
     """Return the reference of these training rows, without their SHAP values."""
-    rows = _without_exposure(data, training)
+    rows = training.without_exposure(data)
     columns = {}
     for name in dict.fromkeys([*data.names, *protected]):
         feature, values = column_of(data, rows, name)
@@ -106,7 +104,7 @@ def effective_size(data: DataSummary, weights: np.ndarray, groups: np.ndarray | 
 def sample_training_rows(data: DataSummary, training: Rows, seed: int) -> Rows:
     """Return the sample of the training rows whose SHAP values a period's are compared with."""
     sampled = seeds.sample(len(training), _SAMPLED_TRAINING_ROWS, seed, "reference")
-    return _without_exposure(data, training.take(sampled))
+    return training.take(sampled).without_exposure(data)
 
 
 def summarise_shap(
@@ -137,14 +135,6 @@ def _commonest_value(reference: Reference, name: str) -> float:
     """Return a column's commonest value in training, or NaN if it was always missing."""
     distribution = reference.summary(name).distribution
     return distribution.commonest(1)[0] if len(distribution.values) else np.nan
-
-
-def _without_exposure(data: DataSummary, rows: Rows) -> Rows:
-    """Return the rows weighted by the column of weights alone.
-
-    An audit multiplies the weights by the exposure, but new rows may have no exposure yet.
-    """
-    return replace(rows, weights=rows.weights / rows.exposure(data))
 
 
 def _measure(subject: ModelUnderAudit, protected: list[str]) -> Reference:

@@ -6,7 +6,7 @@ folds treat a cluster as a whole.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -115,6 +115,16 @@ class Rows:
         if not data.exposure:
             return np.ones(len(self))
         return self.extra(data, [data.exposure])[:, 0]
+
+    def without_exposure(self, data: DataSummary) -> "Rows":
+        """Return the rows weighted by the column of weights alone, as drift is measured.
+
+        `weights` includes the exposure, which outcomes need. But new rows may have no exposure yet,
+        and an audit and monitoring must measure drift alike.
+        """
+        if not data.exposure:
+            return self
+        return replace(self, weights=self.weights / self.exposure(data))
 
     def label(self, row: int) -> str:
         """Return what the report calls a row: its id, or else its line."""

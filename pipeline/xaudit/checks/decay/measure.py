@@ -49,7 +49,8 @@ def measure_period(
     """Return the figures of the period that begins at `start` and has the length `every`.
 
     `scored` has all of the period's rows. `labelled` has those with a label, and is None if there
-    are none. The caller measures the shifts, since it knows what the period is compared with.
+    are none. Only its weights include any exposure. The caller measures the shifts, since it knows
+    what the period is compared with.
     """
     rows = scored.rows
     return Period(
@@ -114,24 +115,25 @@ class _ExternalTest:
     def __init__(self, subject: ModelUnderAudit, scorer: PeriodScorer, inputs: list[str]) -> None:
         self._subject = subject
         self._scorer = scorer
-        self._all_scores = ColumnSummary.of(
-            subject.predictions[:, scorer.output], subject.test.weights
-        )
+        test_weights = subject.test.without_exposure(subject.data).weights
+        self._all_scores = ColumnSummary.of(subject.predictions[:, scorer.output], test_weights)
+        training = subject.fitted.without_exposure(subject.data)
         self._training_inputs = {}
         for name in inputs:
-            _, column = column_of(subject.data, subject.fitted, name)
-            self._training_inputs[name] = ColumnSummary.of(column, subject.fitted.weights)
+            _, column = column_of(subject.data, training, name)
+            self._training_inputs[name] = ColumnSummary.of(column, training.weights)
 
     def period(self, positions: np.ndarray, start: Value, every: Every | None) -> Period:
         """Return the figures of the period that has these rows."""
-        scored = self._take(positions)
+        labelled = self._take(positions)
+        scored = Scored(labelled.rows.without_exposure(self._subject.data), labelled.predictions)
         has_enough_rows = len(positions) >= MIN_ROWS
         return measure_period(
             self._scorer,
             start,
             every,
             scored=scored,
-            labelled=scored,
+            labelled=labelled,
             score_shift=self._score_shift(scored) if has_enough_rows else None,
             input_shifts=self._input_shifts(scored) if has_enough_rows else {},
         )

@@ -33,10 +33,12 @@ class UndoneShift(NamedTuple):
 def measure_effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
     """Return the effects of these features' shifts from the training rows to the external test."""
     most_rows = subject.predictor.affordable_rows(MOST_PROBED_ROWS, len(names), PREDICTION_BUDGET)
-    rows = subject.sampled_test(most_rows, "drift")
+    rows = subject.sampled_test(most_rows, "drift").without_exposure(subject.data)
+    training = subject.fitted.without_exposure(subject.data)
+    test = subject.test.without_exposure(subject.data)
     positions = [subject.data.names.index(name) for name in names]
     distributions = {
-        position: (subject.fitted.distribution(position), subject.test.distribution(position))
+        position: (training.distribution(position), test.distribution(position))
         for position in positions
     }
     undone = undo_shifts(subject.predictor, rows, distributions, subject.seed)

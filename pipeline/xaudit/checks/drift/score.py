@@ -39,14 +39,16 @@ def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     """
     data = subject.data
     seed = subject.seed
-    test, training = subject.scored
+    test, training = (
+        Scored(scored.rows.without_exposure(data), scored.predictions) for scored in subject.scored
+    )
     calendar_columns = [data.names.index(name) for name in data.calendar]
     test_times = test.rows.X[:, calendar_columns]
     memorised = _is_memorised(training, test)
 
     if train_only and subject.validation:
         model = open_stored(data, train_only.fit.card, train_only.content, train_only.control)
-        validation = subject.validation()
+        validation = subject.validation().without_exposure(data)
         earlier = scored_at_times(validation, model.predict, calendar_columns, test_times, seed)
         later = Scored(test.rows, train_only.predictions)
         shift = largest_shift(earlier, later, seed)

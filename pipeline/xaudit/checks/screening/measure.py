@@ -49,6 +49,7 @@ def screen(data: DataSummary, earlier: Rows, test: Rows, seed: int) -> Screening
         repeats = _measure_repeats(
             earlier_hashes, earlier, test_hashes[is_repeated], test.y[is_repeated], seed
         )
+    populations = (earlier.without_exposure(data), test.without_exposure(data))
     return Screening(
         power={name: power.of_feature(position) for position, name in enumerate(data.names)},
         formula=leaks.find_formula(data, earlier, test, seed),
@@ -57,9 +58,9 @@ def screen(data: DataSummary, earlier: Rows, test: Rows, seed: int) -> Screening
         repeated_rows=is_repeated.sum(),
         repeats=repeats,
         shared_ids=_count_shared_ids(earlier, test) if data.id_column else 0,
-        drift=_shifts(data, earlier, test, seed),
+        drift=_shifts(data, *populations, seed),
         constant=_constant_features(data, earlier, test),
-        unseen=_unseen_levels(data, earlier, test),
+        unseen=_unseen_levels(data, *populations),
         markers=_markers(data, earlier, test),
     )
 
