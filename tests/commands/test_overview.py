@@ -10,6 +10,8 @@ import pytest
 
 import xaudit
 from tests.helpers import NO_EXPLAINER, cli, mixed, saved
+from xaudit.commands.overview import grouping
+from xaudit.runs.folder import RunFolder
 
 
 @pytest.fixture
@@ -66,6 +68,20 @@ def test_a_later_audit_takes_over_the_row(audit, tmp_path, first, second):
     name = audit(**first).results["name"]
     audit(**second)
     assert rows_of_overview(tmp_path) == {f"{name}: m": ["0", "1"]}
+
+
+def test_each_of_two_loaded_models_keeps_its_own_history(tmp_path):
+    frame = mixed(rows=300).assign(
+        old=lambda rows: 1 - rows.age / 100, new=lambda rows: rows.age / 100
+    )
+    models = {name: {"scores": name} for name in ("old", "new")}
+    config = {"data": {"path": saved(frame, tmp_path), "target": "y"}, "models": models}
+    for year in ("first", "second"):
+        xaudit.run(config | {"resamples": 20}, out=tmp_path / "runs" / year, only=NO_EXPLAINER)
+        time.sleep(1)  # A manifest has its start to the second.
+    runs = [RunFolder(folder) for folder in sorted((tmp_path / "runs").iterdir())]
+    runs_by_model = {history.model: history.runs for history in grouping.histories(runs)}
+    assert runs_by_model == {"old": runs, "new": runs}
 
 
 def test_a_baseline_ties_two_audits_without_a_name(audit, tmp_path):

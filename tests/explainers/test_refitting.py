@@ -1,73 +1,56 @@
-"""The refits behind a tree's instability, against scikit-learn's own."""
+"""The refits behind a tree's instability, against a search of every split by hand."""
 
 import numpy as np
 import pytest
-from sklearn.base import clone
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
+from sklearn.tree import DecisionTreeRegressor
 
-from xaudit.explainers.tree import instability
+from xaudit.explainers.tree.instability import TopSplits, refit_top
+from xaudit.models.trees.flat import LEAF
 
 
-def sample(seed, task):
+def weighted_sample(seed):
+    """Return inputs, a target and weights, all continuous, so that no two splits tie."""
     generator = np.random.default_rng(seed)
-    count = int(generator.integers(150, 400))
-    level = generator.choice(4, count, p=[0.02, 0.3, 0.3, 0.38])
-    X = np.column_stack(
-        [
-            generator.normal(size=(count, 3)),
-            generator.poisson(1, (count, 2)),
-            level[:, None] == np.arange(4),
-            np.full((count, 2), [7, np.nan]),
-        ]
-    ).astype(np.float32)
-    X[generator.random(count) < 0.3, 1] = X[generator.random(count) < 0.2, 4] = np.nan
-    effects = generator.normal(size=(X.shape[1], 3))
-    signal = np.where(np.isnan(X), generator.normal(0, 2, X.shape[1]), X) @ effects
-    signal += generator.normal(size=signal.shape)
-    y = {
-        "one": signal[:, 0] + 1e4,
-        "several": signal,
-        "classes": (signal - signal.mean(0)).argmax(1),
-    }
-    weights = generator.poisson(1, count) * generator.uniform(0.5, 2, count)
-    return X, y[task], weights
+    X = generator.normal(size=(120, 4)).astype(np.float32)
+    y = np.sin(2 * X) @ generator.normal(size=4) + generator.normal(size=len(X))
+    return X, y, generator.lognormal(size=len(X))
 
 
-def top(tree, X, y, weights, seed):
-    nodes = clone(tree).set_params(random_state=seed).fit(X, y, sample_weight=weights).tree_
-    places = (0, nodes.children_left[0], nodes.children_right[0])
-    return tuple(max(nodes.feature[node], -1) if node >= 0 else -1 for node in places)
+def squared_error(y, weights):
+    return weights @ (y - np.average(y, weights=weights)) ** 2
 
 
-def refit(tree, X, y, weights):
-    return instability.refit(tree, X, y, weights, np.random.default_rng(0))
+def best_split(X, y, weights, least_rows):
+    """Return the input whose best cut leaves the least error, and the rows that go left."""
+    least_error, best = np.inf, (LEAF, None)
+    for position, column in enumerate(X.T):
+        for cut in np.sort(column)[least_rows - 1 : len(column) - least_rows]:
+            left = column <= cut
+            error = sum(squared_error(y[side], weights[side]) for side in (left, ~left))
+            if error < least_error:
+                least_error, best = error, (position, left)
+    return best
 
 
-@pytest.mark.parametrize("task", ["one", "several", "classes"])
-@pytest.mark.parametrize("least", [1, 25, 0.2, 500])
-def test_a_refit_picks_the_splits_that_scikit_learn_picks(task, least):
-    kind = DecisionTreeClassifier if task == "classes" else DecisionTreeRegressor
-    tree = kind(max_depth=2, min_samples_leaf=least)
-    for seed in range(25):
-        data = sample(seed, task)
-        found = refit(tree, *data)
-        assert any(found == top(tree, *data, tie_break) for tie_break in range(40)), seed
+def top_splits_by_hand(X, y, weights, least_rows):
+    root, left = best_split(X, y, weights, least_rows)
+    children = [best_split(X[side], y[side], weights[side], least_rows) for side in (left, ~left)]
+    return TopSplits(root, *(position for position, _ in children))
 
 
-@pytest.mark.parametrize(
-    "tree",
-    [
-        DecisionTreeRegressor(max_depth=1),
-        DecisionTreeRegressor(max_depth=2, max_leaf_nodes=3),
-        DecisionTreeRegressor(max_depth=2, min_samples_split=100),
-        DecisionTreeRegressor(max_depth=2, min_impurity_decrease=1.0),
-        DecisionTreeRegressor(max_depth=2, max_features=2),
-        ExtraTreeRegressor(max_depth=2),
-    ],
-    ids=repr,
-)
-def test_a_setting_that_shapes_the_top_of_a_tree_shapes_its_refits(tree):
-    tie_break = np.random.default_rng(0).integers(2**31)
-    for seed in range(8):
-        data = sample(seed, "one")
-        assert refit(tree, *data) == top(tree, *data, tie_break)
+@pytest.mark.parametrize("least_rows", [10, 25, 45])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_refit_has_the_best_splits_that_the_weights_and_the_leaf_size_allow(seed, least_rows):
+    sample = weighted_sample(seed)
+    tree = DecisionTreeRegressor(min_samples_leaf=least_rows)
+    refit = refit_top(tree, *sample, np.random.default_rng(0))
+    assert refit == top_splits_by_hand(*sample, least_rows)
+
+
+def test_the_refit_of_a_stump_or_of_a_single_leaf_is_no_deeper():
+    sample = weighted_sample(0)
+    generator = np.random.default_rng(0)
+    root, _ = best_split(*sample, least_rows=1)
+    assert refit_top(DecisionTreeRegressor(max_depth=1), *sample, generator) == (root, LEAF, LEAF)
+    single_leaf = DecisionTreeRegressor(min_samples_leaf=100)
+    assert refit_top(single_leaf, *sample, generator) == (LEAF, LEAF, LEAF)

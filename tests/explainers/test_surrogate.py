@@ -36,7 +36,9 @@ def test_coefficients_are_in_the_users_units():
 
 def test_each_odds_ratio_is_what_the_model_does_for_the_stated_change():
     subject = trained(mixed(), "linear")
-    for term in coefficients.explain(subject).terms:
+    terms = coefficients.explain(subject).terms
+    assert {term.feature for term in terms} == set(subject.data.names)
+    for term in terms:
         at, pair = subject.data.names.index(term.feature), np.tile(subject.test.X[0], (2, 1))
         if term.text.startswith("per"):
             pair[:, at] = 40, 41

@@ -76,7 +76,9 @@ def test_the_rules_as_printed_divide_the_rows_as_the_tree_does():
     rows = rows_of(X, np.sin(X[:, 0] * 3e4) + X[:, 1] / 1e6)
     subject = fitted(schema_of(2), rows, rows, "tree", {"max_leaf_nodes": 60})
     leaves = subject.model.estimator.apply(X)
-    for rule in describe.explain(subject, TreeSettings(refits=2)).tree.rules:
+    rules = describe.explain(subject, TreeSettings(refits=2)).tree.rules
+    assert len(rules) > 1
+    for rule in rules:
         test = " and ".join(c.text for c in rule.clauses).replace("≤", "<=").replace("≥", ">=")
         met = [eval(test.replace(",", ""), {"x0": a, "x1": b}) for a, b in X]
         assert (met == (leaves == rule.leaf)).all()
@@ -97,7 +99,9 @@ def test_importance_and_the_cost_of_pruning_equal_scikit_learns():
 
 def test_ways_into_other_leaves_are_confirmed_by_the_model():
     subject = trained(mixed(), "tree", {"max_leaf_nodes": 10})
-    for case in local.explain(subject, CounterfactualSettings(immutable=["age"])).cases:
+    cases = local.explain(subject, CounterfactualSettings(immutable=["age"])).cases
+    assert len(cases) == len(subject.cases) > 0
+    for case in cases:
         assert case.counterfactuals
         for leaf, item in case.counterfactuals.items():
             x = [

@@ -133,3 +133,9 @@ def test_a_template_overrides_one_block_and_keeps_the_rest():
 def test_a_slip_in_a_template_is_a_config_error(name, content, message):
     with pytest.raises(xaudit.ConfigError, match=message):
         templating.check({f"branding/{name}": content})
+
+
+def test_an_error_while_a_template_runs_is_a_config_error():
+    site = replace(stored_site(), branding={"branding/page.html.j2": b"{{ 1 / 0 }}"})
+    with pytest.raises(xaudit.ConfigError, match="report.templates: division by zero"):
+        site.reports()

@@ -160,17 +160,25 @@ class _ParameterChecker:
             return [f"{class_name} has no such parameter. {suggest(key, self._known_keys)}"]
         if main_name in _EARLY_STOPPING_PARAMETERS:
             return ["set `early_stopping` beside `type` instead."]
-        if self._task == "multiclass" and _sets_regression_loss(main_name, values):
+        # A target of counts is easily taken for a few classes, and a regression's loss shows that.
+        is_for_regression = _sets_regression_loss(main_name, values)
+        if self._task == "multiclass" and is_for_regression and not self._allows(key, values):
             return [
                 "this is for numbers, but the target has classes. Set data.task to regression, "
                 "or data.distribution for counts."
             ]
         if main_name == self.monotone_parameter:
             return ["`monotone` sets this; keep one."]
+        # The checker remembers each key, to notice a later one that is an alias of it.
         first_key = self._first_key_of.setdefault(main_name, key)
         if first_key != key:
             return [f"this is another name for {first_key}; keep one."]
         return self._invalid_values(key, values)
+
+    def _allows(self, key: str, values: list[Any]) -> bool:
+        """Return whether the estimator lists its valid settings, and these are among them."""
+        lists_valid_settings = hasattr(self.estimator, "_parameter_constraints")
+        return lists_valid_settings and not self._invalid_values(key, values)
 
     def _invalid_values(self, key: str, values: list[Any]) -> list[str]:
         """Return scikit-learn's own message for each value that it would refuse when fitting."""

@@ -42,19 +42,24 @@ class ModelHistory:
 def histories(runs: list[RunFolder]) -> list[ModelHistory]:
     """Return a history for each model that is in use, or is a candidate for use.
 
-    A later audit takes over the row of the audit that it replaces. An audit that is still being
-    monitored keeps its own row, since its model is still the one in production.
+    When a later audit replaces an earlier one, each model of the earlier audit meets one of these:
+
+    - The later audit has a model of the same name, which takes over its row and its runs.
+    - It was never monitored, so it never went into use, and its row is dropped.
+    - It was monitored, and keeps a row of its own.
     """
+    per_audit = _history_per_audit(sorted(runs, key=_start_time))
     current: list[ModelHistory] = []
-    for history in _history_per_audit(sorted(runs, key=_start_time)):
-        replaced = [older for older in current if _replaces(history, older)]
+    for newer in per_audit:
+        models_of_audit = {history.model for history in per_audit if history.first is newer.first}
+        replaced = [older for older in current if _replaces(newer, older)]
         for older in replaced:
-            if older.model == history.model:
-                history.earlier = sorted([*history.earlier, *older.runs], key=_start_time)
+            if older.model == newer.model:
+                newer.earlier = sorted([*newer.earlier, *older.runs], key=_start_time)
                 current.remove(older)
-            elif not older.monitoring:  # This was an earlier champion that never went into use.
+            elif older.model not in models_of_audit and not older.monitoring:
                 current.remove(older)
-        current.append(history)
+        current.append(newer)
     return current
 
 
@@ -95,7 +100,7 @@ def _replaces(newer: ModelHistory, older: ModelHistory) -> bool:
     if newer.first is older.first:  # These are two models of one audit.
         return False
     if older.monitoring and _start_time(older.monitoring[-1]) > _start_time(newer.first):
-        return False
+        return False  # The older model was monitored after the newer audit, so it is still in use.
     old = older.first.results
     new = newer.first.results
     if old.name != new.name or old.data.target != new.data.target:

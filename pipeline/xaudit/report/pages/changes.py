@@ -155,7 +155,7 @@ def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
             if metric in _SHOWN_METRICS:
                 yield (
                     f"  {metric_title(metric)} was {interval(moved.before)}, and is "
-                    f"{interval(moved.after)}: {_judgement(metric, moved)}."
+                    f"{interval(moved.after)}: {_judgement(metric, moved) or 'unknown'}."
                 )
         for line in _model_lines(name, change, labels):
             yield f"  {line}"

@@ -125,9 +125,9 @@ def _environment(branding: Branding) -> jinja2.Environment:
     built_in = resources.files("xaudit.templates").iterdir()
     sources = {file.name: file.read_bytes() for file in built_in if file.is_file()}
     for path, content in branding.items():
-        # The user's page extends our base, so the base cannot be replaced.
-        if path != "branding/base.html.j2":
-            sources[PurePosixPath(path).name] = content
+        name = PurePosixPath(path).name
+        if name != "base.html.j2":  # The user's page extends our base, which therefore stays.
+            sources[name] = content
 
     def load(name: str) -> str | None:
         return sources[name].decode() if name in sources else None
@@ -155,7 +155,7 @@ def _as_config_errors(branding: Branding) -> Iterator[None]:
     """Turn a template's error into a ConfigError, unless all templates are xaudit's own."""
     try:
         yield
-    except (jinja2.TemplateError, UnicodeDecodeError) as error:
+    except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError) as error:
         if not any(path.endswith((".j2", ".css")) for path in branding):
             raise
         place = ""

@@ -4,6 +4,7 @@ A run never changes, so its sign-offs lie beside it, in the folder RUN.signoffs.
 statement called TIME-ROLE-CHECKSUM.json, with its signature under the same name plus ".sig".
 """
 
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Literal
@@ -21,6 +22,7 @@ from xaudit.runs.signing import ssh
 Decision = Literal["approve", "reject"]
 # An approval of a model with one of these verdicts counts for deployment only if it gives a reason.
 VERDICTS_THAT_NEED_A_REASON = ("fail", "incomplete")
+_STATEMENTS = "[!.]*.json"  # Hidden files, such as those that macOS adds, are no statements.
 _CHECKSUM_DIGITS = 8
 
 
@@ -103,7 +105,7 @@ def sign(
     model_results = run.results.models[model_name]
     open_findings = [finding for finding in model_results.findings if finding.counts]
     folder = folder_of(run.path)
-    earlier_statements = sorted(folder.glob("[!.]*.json"))
+    earlier_statements = sorted(folder.glob(_STATEMENTS))
     statement = Statement(
         manifest=run.manifest_hash,
         fingerprint=run.manifest.fingerprint,
@@ -155,8 +157,9 @@ def _write(path: Path, statement: bytes, signature: bytes) -> None:
         signature_file.write_bytes(signature)
         path.write_bytes(statement)
     except OSError as error:
-        signature_file.unlink(missing_ok=True)
-        path.unlink(missing_ok=True)
+        for unfinished in (signature_file, path):
+            with suppress(OSError):  # It may never have been made.
+                unfinished.unlink()
         raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
@@ -165,7 +168,7 @@ def latest_decision(run: RunFolder) -> str | None:
 
     This reports what the statement says, and does not check its signature.
     """
-    for path in sorted(folder_of(run.path).glob("*.json"), reverse=True):
+    for path in sorted(folder_of(run.path).glob(_STATEMENTS), reverse=True):
         try:
             statement = Statement.model_validate_json(path.read_bytes())
         except (ValidationError, OSError):
