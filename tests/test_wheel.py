@@ -1,5 +1,6 @@
 """The wheel holds all that the demo needs."""
 
+import pytest
 import os
 import shutil
 import subprocess
@@ -7,6 +8,8 @@ import sys
 import zipfile
 
 from tests.helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_runs_from_the_wheel_alone(tmp_path, credit):

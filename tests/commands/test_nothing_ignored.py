@@ -139,6 +139,7 @@ def test_a_rejection_has_no_last_day(small_run):
     assert "--expires is for an approval" in cli("sign", small_run.folder, *given).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "monitor", "sign"])
 def test_a_full_disk_gives_a_message(small_run, tmp_path, command):
     run = shutil.copytree(small_run.folder, tmp_path / "run")

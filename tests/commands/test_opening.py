@@ -38,6 +38,7 @@ def test_a_file_past_the_limit_is_refused_before_it_is_hashed(tmp_path, monkeypa
     assert large not in hashed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["--help", "verify", "render", "compare", "run"])
 def test_reading_a_run_or_the_cache_loads_neither_scikit_learn_nor_numba(
     small_run, command, tmp_path
@@ -58,6 +59,7 @@ def test_reading_a_run_or_the_cache_loads_neither_scikit_learn_nor_numba(
     )
 
 
+@pytest.mark.slow
 def test_a_run_leaves_the_callers_warning_filters_alone(tmp_path):
     script = (
         "import sys, warnings, xaudit; warnings.simplefilter('always');"

@@ -19,6 +19,8 @@ from xaudit.commands.remedy.steps import recommend
 from xaudit.core.engine.scheduler import Engine
 from xaudit.runs.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 USUAL = {"models": {"m": {"type": "linear"}}, "adverse": "1"}
 
 

@@ -28,6 +28,7 @@ def computed(folder):
     }
 
 
+@pytest.mark.slow
 def test_one_config_gives_one_results_file_and_the_cache_recomputes_only_what_changed(tmp_path):
     frame = mixed(rows=6000)[["income", "region", "y"]]
     config = config_file(tmp_path, frame, models=MODELS, explain=FEW_FIGURES)
@@ -135,6 +136,7 @@ def test_many_configs_and_the_exit_codes(tmp_path):
     assert cli("run", good, "--out", tmp_path / "b", "--fail-on", "fail", *quick).exit_code == 0
 
 
+@pytest.mark.slow
 def test_plain_lines_under_cron_and_a_bar_on_a_terminal(tmp_path):
     pty = pytest.importorskip("pty")
     command = ["run", config_file(tmp_path, mixed()), "--only", "permutation"]

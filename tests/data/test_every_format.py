@@ -71,6 +71,7 @@ def monitored(audited, path):
     return predictions, rows.stored_keys, period.values.labels, period.values.weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(len(WRITERS)), ids=WRITERS)
 def test_a_trained_model_predicts_the_same_from_every_format(seed, tmp_path):
     frame = random_table(seed)
@@ -88,6 +89,7 @@ def test_a_trained_model_predicts_the_same_from_every_format(seed, tmp_path):
         assert_allclose(weights, frame.weight, err_msg=form)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", ["csv", "parquet", "workbook", "sav"])
 def test_a_loaded_pipeline_predicts_the_same_from_every_format(first, tmp_path):
     frame = random_table(len(first))

@@ -6,7 +6,7 @@ import pytest
 from configs.derive_hotel_rooms import rooms_table
 from tests.helpers import NO_EXPLAINER, SHARED, compute, load, needs_shared
 
-pytestmark = needs_shared
+pytestmark = [pytest.mark.slow, needs_shared]
 HOTEL = SHARED / "hotel_bookings.csv.gz"
 SMALL = {"m": {"type": "lightgbm", "params": {"n_estimators": 10}}}
 

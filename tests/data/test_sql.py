@@ -59,6 +59,7 @@ def config(folder, query=QUERY, more=""):
     return saved(f"{text}\nmodels: {{m: {{type: linear}}}}\nresamples: 20\n", folder, "a.yaml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kept", [True, False])
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_a_query_gives_what_a_file_gives(database, kept, request, tmp_path, monkeypatch):
@@ -92,6 +93,7 @@ DROPPING = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "query", "message"),
     [

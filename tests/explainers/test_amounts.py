@@ -154,6 +154,7 @@ CAR = {"exposure": "exposure", "types": {"agecat": "categorical"}}
 FREQUENCY = CAR | {"target": "numclaims", "distribution": "poisson", "drop": ["clm", "claimcst0"]}
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_car_claims_equal_statsmodels():
     frame = pd.read_csv(CLAIMS, dtype={"agecat": str})
@@ -184,6 +185,7 @@ def test_half_the_exposure_doubles_the_rate_and_keeps_the_ranking():
         assert 2 * next(points) == pytest.approx(next(points), rel=1e-4)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_tweedie_audit_runs_every_explainer():
     given = CAR | {"target": "claimcst0", "distribution": "tweedie", "drop": ["clm", "numclaims"]}

@@ -10,6 +10,8 @@ from xaudit.metrics.clusters import Clusters, ratio_of_shares
 from xaudit.metrics.performance import Scored, measure, paired_difference
 from xaudit.metrics.scorer import Scorer
 
+pytestmark = pytest.mark.slow
+
 RUNS = 1000
 # Rows, units, and the spread of the log weights.
 DESIGNS = {

@@ -7,6 +7,7 @@ import pytest
 from tests.commands.monitor.months import audited, counted, examined, month, opened
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [500, 50_000])
 def test_at_most_5_of_100_unchanged_months_raise_a_finding(audit, rows):
     months = [examined(audit, month(at, rows, seed=1)) for at in range(12, 112)]

@@ -122,6 +122,7 @@ def test_thinning_moves_no_share_by_much():
     )
 
 
+@pytest.mark.slow
 def test_intervals_by_sections_cover():
     schema, covered = load(month(0), drop=["booked"])[0], 0
     for seed in range(300):
@@ -189,6 +190,7 @@ def test_an_audit_shows_its_tests_periods_and_finds_decay():
     assert finding(decayed, "decay").counts and len(decayed.periods) == 2
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_hotel_model_decays_as_scikit_learn_says(tmp_path):
     frame = pd.read_csv(SHARED / "hotel_bookings.csv.gz")

@@ -193,6 +193,7 @@ def test_rows_that_cannot_be_used(audit, tmp_path, frame, message):
     assert done.exit_code == 2 and message in done.stderr and not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_figures(audit, tmp_path):
     (tmp_path / "rows").mkdir()
     for at in (12, 13, 14):

@@ -140,6 +140,7 @@ VALUES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=600)
 @given(st.lists(st.tuples(st.sampled_from(list(keys(Config))), VALUES), min_size=1, max_size=2))
 def test_any_value_under_any_key_meets_only_our_errors(folder, entries):

@@ -9,6 +9,8 @@ from distributed import Client, LocalCluster
 import xaudit
 from tests.helpers import XAUDIT, config_file, mixed, saved
 
+pytestmark = pytest.mark.slow
+
 MODELS = {
     "m": {"type": "lightgbm", "params": {"n_estimators": 15}, "grid": {"num_leaves": [3, 5, 7, 9]}},
 }

@@ -12,7 +12,7 @@ import xaudit
 from tests.helpers import XAUDIT, cli, config_file, mixed, process, read_json
 from xaudit.core.engine import progress
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 ESTIMATORS = """
 import ctypes, os, subprocess, sys
 from sklearn.neighbors import KNeighborsClassifier

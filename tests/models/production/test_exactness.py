@@ -19,6 +19,8 @@ from tests.helpers import supplied
 from xaudit import ConfigError, DataError
 from xaudit.metrics.by_row import decide
 
+pytestmark = pytest.mark.slow
+
 ROWS, DRAWS = 240, 150
 DAYS = pd.Timestamp("2024-03-01") + pd.to_timedelta(np.arange(60) * 19, "h")
 NUMBERS = {

@@ -114,6 +114,7 @@ def make(form, folder):
     return {"path": path}, own
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [

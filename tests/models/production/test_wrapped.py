@@ -24,6 +24,8 @@ from xaudit.explainers.shap import attribution
 from xaudit.models.predictor import Edit
 from xaudit.models.trees.links import apply_link
 
+pytestmark = pytest.mark.slow
+
 _WRAPPED = [(task, one) for task, suited in wrapping.SUITED.items() for one in suited]
 # Every core meets a third of the pairs of a task and a wrapper.
 _DRAWS = [

@@ -144,6 +144,7 @@ def test_a_key_is_judged_when_it_signed_and_may_be_listed_twice(run, made, tmp_p
         assert gated(run, tmp_path)[0] == code
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "Australia/Sydney", "America/New_York"])
 def test_a_keys_validity_is_judged_alike_in_every_zone(run, made, tmp_path, zone):
     """Berlin or Sydney is always in summer time, which ssh-keygen overlooks in a local time."""
