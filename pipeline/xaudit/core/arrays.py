@@ -52,9 +52,10 @@ def take_rows(array: np.ndarray, positions: np.ndarray) -> np.ndarray:
 def hash_rows(columns: Iterable[np.ndarray], start: np.ndarray | None = None) -> np.ndarray:
     """Return a 64-bit hash of each row of these float64 columns.
 
-    `start` holds the hashes of further columns of the same rows. Cells are compared by their bits,
-    so -0.0 differs from 0.0, but every NaN counts as infinity. The digests of monitored periods
-    are stored sums of these hashes, so the method cannot change without a migration.
+    `start` is an earlier result for other columns of the same rows, which these are mixed into.
+    Cells are compared by their bits, so -0.0 differs from 0.0, but every NaN counts as infinity.
+    The digests of monitored periods are stored sums of these hashes, so the method cannot change
+    without a migration.
     """
     from pandas.util import hash_array  # A cached run never loads pandas.
 
@@ -143,5 +144,5 @@ def sigmoid(margin: np.ndarray) -> np.ndarray:
 
 def recode(codes: np.ndarray, new_codes: Sequence[float]) -> np.ndarray:
     """Return `new_codes[code]` for each of the codes, which are floats. NaN stays NaN."""
-    lookup = np.array([*new_codes, np.nan])
+    lookup = np.array([*new_codes, np.nan])  # A NaN code becomes -1, which picks this last entry.
     return lookup[np.nan_to_num(codes, nan=-1).astype(int)]

@@ -11,7 +11,7 @@ USUAL_ENCODINGS = ("utf_8", "utf_16", "cp1252")
 def decode(content: bytes, encodings: Sequence[str] = USUAL_ENCODINGS) -> str | None:
     """Return the text without a byte order mark, or None if none of the encodings fits.
 
-    cp1252 is the last choice, since nearly any UTF-8 is valid in it too, and may look tidier so.
+    cp1252 is the last choice, since nearly any UTF-8 is valid in it too, but comes out garbled.
     """
     # An infinite threshold accepts every encoding that can decode the bytes, however odd the text.
     fitting = charset_normalizer.from_bytes(

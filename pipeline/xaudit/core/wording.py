@@ -32,7 +32,7 @@ def exact(value: float) -> str:
         return f"{int(value):,}" if abs(value) >= 10_000 else str(int(value))
     # A value such as 20.310000000000002 is only what arithmetic has left of 20.31.
     short = f"{value:.15g}"
-    if len(short) <= 12:
+    if len(short) <= 12:  # Rounding left only a few digits, so the rest were noise.
         return repr(float(short))
     return repr(float(value))
 
@@ -126,7 +126,8 @@ class Interval(Protocol):
 
 def interval(estimate: Interval, digits: int = 3) -> str:
     """Return an estimate as "0.81 (0.78 to 0.84)", with the same decimals for all three."""
-    if math.isnan(estimate.value) or not estimate.high - estimate.low > 1e-12:
+    has_width = estimate.high - estimate.low > 1e-12  # This is false if either end is NaN.
+    if math.isnan(estimate.value) or not has_width:
         return number(estimate.value, digits)
     parts = (estimate.value, estimate.low, estimate.high)
     largest = max(map(abs, parts))

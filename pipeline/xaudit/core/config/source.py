@@ -21,8 +21,8 @@ from xaudit.core.text import decode
 Problem = tuple[Location, str]  # where a config is wrong, and how
 MAX_BYTES = 1_000_000
 _MAX_EXTENDED_CONFIGS = 10
-# The keys that hold paths. In an extended config or an override, those are relative to another
-# folder than the config's own, so they have to be made absolute before validation.
+# The keys that hold paths. A path in an extended config or in an override is not relative to the
+# main config's folder, so it has to be made absolute before validation.
 _PATH_KEYS: set[Location] = {
     ("data", "path"),
     ("data", "validation"),
@@ -126,6 +126,7 @@ class Source:
         else:
             value, _ = yaml_tree.parse(text, f"--set {key}")
         value = _with_absolute_paths(value, location, Path.cwd())
+        # An override may repeat an earlier one, but may not replace it or the section around it.
         for earlier in self.overridden:
             if _is_within(earlier, location) and section.get(name) != value:
                 raise ConfigError(

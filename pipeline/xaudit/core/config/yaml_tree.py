@@ -10,7 +10,7 @@ import yaml
 
 from xaudit.core.errors import ConfigError
 
-# With aliases, a few lines of YAML can stand for billions of values, so both are limited.
+# With aliases, a few lines of YAML can stand for billions of values, or nest without end.
 MAX_NODES = 100_000
 MAX_DEPTH = 30
 
@@ -61,7 +61,8 @@ class _NodeConverter:
                 f"{self._origin}: with its aliases expanded, a config may hold at most "
                 f"{MAX_NODES:,} values, nested {MAX_DEPTH} deep."
             )
-        self.lines.setdefault(location, node.start_mark.line + 1)  # A key's own line comes first.
+        # A value under a key already has the key's line, which is kept.
+        self.lines.setdefault(location, node.start_mark.line + 1)
         if isinstance(node, yaml.ScalarNode):
             return node.value if node.style else Unquoted(node.value)
         if isinstance(node, yaml.SequenceNode):

@@ -41,7 +41,7 @@ class Progress:
         self._last_message_time = time.monotonic()
 
     def expect(self, stages: int) -> None:
-        """Note that so many more stages will run. The number is negative for skipped ones."""
+        """Add `stages` to the number that will run. It is negative when stages are skipped."""
 
     def started(self, title: str) -> None:
         """Note that a worker has begun a stage."""
@@ -71,7 +71,7 @@ class Progress:
         return _SilentProgress(self)
 
     def drawing(self, figures: int) -> None:
-        """Note that so many figures are about to be drawn."""
+        """Note that this number of figures is about to be drawn."""
         self._say(f"drawing {figures} figures")
 
     def tick(self) -> None:

@@ -58,9 +58,9 @@ class Engine:
                     self._end(finished_stage, outcome)
 
     def run_here(self, stage: Stage, *identity: object) -> None:
-        """Run a stage in this thread, and let its errors end the run.
+        """Run a stage in this thread, without `shared`, and let its errors end the run.
 
-        This is for a stage that reads files. `identity` stands for them in its cache key.
+        This is for a stage that reads files. `identity` stands for those files in its cache key.
         """
         self.progress.expect(1)
         if self._end_from_cache(stage, identity):

@@ -18,8 +18,9 @@ class Stage(Generic[Result]):
     """A call of a function whose result is cached by its arguments.
 
     Once the stages that it `needs` have ended, `arguments()` returns the function's arguments, or
-    None to skip the stage. The function is handed what all stages share, and then those. It returns
-    an instance of `record`, alone or with arrays.
+    None to skip the stage. The engine then calls `function(shared, *arguments)`, where `shared` is
+    one object that all stages get, such as the data. The function returns an instance of `record`,
+    alone or with arrays.
     """
 
     name: str
@@ -28,9 +29,13 @@ class Stage(Generic[Result]):
     record: type[Result]
     arguments: Callable[[], tuple | None] = tuple  # By default there are none.
     needs: Sequence["Stage"] = ()
-    code: str = ""  # the hash of any code of the user's that it runs
-    fresh: bool = False  # whether it is never taken from the cache, as its key misses some input
-    basis: "Stage | None" = None  # one of `needs`, without which it cannot succeed
+    # This is a hash, and not source text. It stands in the cache key for the user's own code that
+    # the stage runs, and is empty if the stage runs none.
+    code: str = ""
+    # Whether the stage is always computed afresh, because its cache key cannot cover all its input.
+    fresh: bool = False
+    # The one of `needs` whose failure fails this stage too. Failures of the others do not stop it.
+    basis: "Stage | None" = None
     # The engine fills in the rest. A stage that was skipped has no time.
     key: str = ""
     result: Result | None = None
@@ -45,7 +50,7 @@ class Stage(Generic[Result]):
     def identify(self, *arguments: object) -> None:
         """Set the cache key from the function and all its arguments.
 
-        The user's own code may read any file, so a stage that runs some is marked as `fresh`.
+        The user's own code may read any file, so a stage that runs such code is marked `fresh`.
         """
         if self.code or any(getattr(value, "runs_user_code", False) for value in arguments):
             self.fresh = True
@@ -53,7 +58,7 @@ class Stage(Generic[Result]):
 
 
 def _identity_of(value: Any) -> Any:
-    """Return what stands for a value in a cache key. An object may offer that as `cache_key`."""
+    """Return what stands for a value in a cache key. That is its `cache_key`, if it has one."""
     if isinstance(value, list | tuple):
         return [_identity_of(item) for item in value]
     if isinstance(value, bytes):

@@ -37,7 +37,8 @@ def supervised(
     """Run the job in child processes until one of them completes it, and return its result.
 
     `timeout` is the limit for one stage, in seconds. `load` imports the numeric libraries. It is
-    called before the fork if imports would count against that limit, or be repeated.
+    called before the fork if there is a timeout, which the imports would otherwise count against,
+    and after a failed attempt, so that each further child need not import them again.
     """
     supervisor = _Supervisor(engine.progress, timeout or float("inf"))
     while True:
@@ -51,7 +52,7 @@ def supervised(
         )
         with _child_process(job, attempt) as (child, events):
             outcome = supervisor.follow(child, events)
-        if outcome is None:
+        if outcome is None:  # The child died or was stopped, so another one takes over.
             continue
         if outcome.error is not None:
             raise outcome.error
@@ -115,7 +116,7 @@ class _Supervisor:
             self._expected_stages += value
         if event == "finished":
             name = title(value.model, value.name)
-            if name in self.ended:
+            if name in self.ended:  # It was already shown in an earlier attempt.
                 return
             self.ended[name] = value
             self.suspects.discard(name)
@@ -135,6 +136,7 @@ class _Supervisor:
         """Give up the stage that was running alone, or make suspects of several."""
         if not running_for:
             raise Aborted(f"The audit failed: {reason}.")
+        # While there are suspects, stages already run one at a time, so a retry would tell no more.
         if len(running_for) == 1 or self.suspects:
             self._give_up(running_for, reason)
         else:
@@ -173,9 +175,9 @@ def _cause_of_death(exit_code: int) -> str:
 def _child_process(
     job: Callable[[Engine], object], engine: Engine
 ) -> Iterator[tuple[BaseProcess, Connection]]:
-    """Start the job in a forked process, and yield that with the pipe of its events.
+    """Start the job in a forked process, and yield the process and the pipe of its events.
 
-    However this process ends, the child ends too, with every process that it started.
+    In whatever way the parent ends, the child ends too, with every process that it started.
     """
     context = multiprocessing.get_context("fork")
     event_reader, event_writer = context.Pipe(duplex=False)

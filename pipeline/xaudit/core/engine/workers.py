@@ -38,8 +38,8 @@ class StageOutcome:
 class Runtime:
     """The software that stages run on."""
 
-    # This imports the numeric libraries. It is called before threads can race to import them, and
-    # because only a library that is loaded can be limited to one thread.
+    # This imports the numeric libraries. It is called before any stage, so that threads do not race
+    # to import them, and because only a loaded library can be limited to one thread.
     load: Callable[[], None]
     # This describes the code and the versions, which every worker of a cluster must share.
     describe: Callable[[], object]
@@ -137,7 +137,7 @@ def _compute(
         entry = entry_of(function(shared, *arguments))
     except (DataError, ConfigError):
         raise
-    except BaseException as error:  # The report and the exit code tell of it.
+    except BaseException as error:  # Only this stage fails, and the report says why.
         log.debug("%s", traceback.format_exc())
         return StageOutcome(error=in_one_line(error), seconds=time.perf_counter() - began)
     return StageOutcome(entry, seconds=time.perf_counter() - began)

@@ -67,7 +67,7 @@ class Cache:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
-            # A zip file's checksums do not cover its list of members, so the entry has its own.
+            # A zip file's checksums do not cover its list of members, so the entry holds a copy.
             listed_contents = arrays.pop("_contents").tolist()
             if listed_contents != [key, *arrays]:
                 return None

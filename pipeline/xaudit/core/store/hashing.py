@@ -47,7 +47,7 @@ def of_values(*values: object) -> str:
 
 @cache
 def of_code() -> str:
-    """Return the hash of our source, by which no stage is ever served from older code."""
+    """Return the hash of xaudit's source, which keeps older code's cache entries out of use."""
     return _of_files(_PACKAGE.rglob("*.py"), _PACKAGE)
 
 

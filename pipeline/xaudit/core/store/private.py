@@ -1,7 +1,7 @@
 """Creates files and folders that users outside the owner's group cannot open.
 
-The mode is given as a thing is created, so there is no moment at which it is open. The system then
-applies the umask or the parent's default ACL, which decide what the group may do.
+The mode is set by the call that creates the file or folder, so others never have access. The system
+then applies the umask or the parent's default ACL, which decide what the group may do.
 """
 
 import os

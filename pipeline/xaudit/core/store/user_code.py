@@ -143,7 +143,7 @@ def _unload_if_edited(package: str, files: list[Path], hashes: list[str]) -> Non
     """Unload a package that was edited, so that its next import runs the new code."""
     if package in _last_file_hashes:
         was_edited = _last_file_hashes[package] != hashes
-    else:
+    else:  # It is traced for the first time, but may have been imported before an edit.
         was_edited = any(file.stat().st_mtime > _PROCESS_STARTED for file in files)
     _last_file_hashes[package] = hashes
     if not was_edited:
@@ -152,7 +152,7 @@ def _unload_if_edited(package: str, files: list[Path], hashes: list[str]) -> Non
     for module in list(sys.modules):
         if _package_of(module) in stale:
             del sys.modules[module]
-    for file in files:  # Python's own check of its bytecode goes by whole seconds.
+    for file in files:  # Python dates bytecode by whole seconds, and so can miss a quick edit.
         with suppress(OSError):
             Path(cache_from_source(str(file))).unlink()
 
