@@ -34,7 +34,7 @@ def column(spec: dict, codes: np.ndarray) -> pd.Series:
 
     if spec["values"] is not None:
         levels = [null if value is None else value for value in spec["values"]]
-        positions = np.where(is_missing, -1, codes).astype(int)
+        positions = np.where(is_missing, -1, codes).astype(int)  # -1 picks `missing_value`.
         return _take(spec, [*levels, missing_value], positions)
     if dtype.startswith("datetime"):
         in_utc = _timestamps(codes).dt.tz_localize("UTC")

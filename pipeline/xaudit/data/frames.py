@@ -61,5 +61,6 @@ def _level_values(feature: Feature) -> list[Any]:
     except ValueError:
         return feature.levels
     numbers = [int(number) if number.is_integer() else number for number in floats]
+    # Python writes `inf` and 1e-05 in lower case, so with `title` such levels stay text.
     is_exact = all(str(number) == level.title() for number, level in zip(numbers, feature.levels))
     return numbers if is_exact else feature.levels

@@ -45,8 +45,8 @@ class Raw(Record):
     dtype: str = "float64"  # pandas' name for the type, or "text", or "date"
     values: list[Plain | None] | None = None  # the file's value for each level
     missing: Plain | None = None  # the file's marker for a missing value, such as -999
-    # Whether a missing value is None and not NaN, wherever pandas keeps that difference. It does in
-    # text from a Parquet file, before pandas 3.
+    # Whether a missing value is None and not NaN, in a column where pandas tells the two apart.
+    # Before pandas 3, text from a Parquet file is such a column.
     nulls: bool = False
     pattern: str = ""  # the format that writes a number or a date as the file's text
     zone: str | None = None  # the time zone of a timestamp
@@ -85,7 +85,8 @@ class Notation(Record):
     separator: str | None = if_set()  # the file's separator, or "" if it was not a text file
     decimal: str | None = if_set()  # the decimal mark, if any cell showed one
     unit: str = if_set("")
-    # The median and the largest absolute value. They tell 15 from 0.15, and 1,234 from 1.234.
+    # The median and the largest absolute value. They show whether a later file's 15% means 15 or
+    # 0.15, and whether its 1,234 is a thousand or about one.
     typical: float | None = if_set()
     largest: float | None = if_set()
     fractions: bool = if_set(False)  # whether these were a workbook's percent cells, 0.15 for 15%
@@ -97,7 +98,8 @@ class Notation(Record):
     code_width: int | None = if_set()  # the width of whole numbers with leading zeros, as in 007
     codebook: Codebook = if_set(Codebook())
     labelled: bool = if_set(False)  # whether the levels are the codebook's labels
-    # Whether spellings match loosely, so that `a` is `A` and any word for yes is yes.
+    # Whether spellings match loosely, so that `a` is `A` and any word for yes is yes. It is set
+    # only for a run that was stored before there were notations, and which matched them that way.
     merges_codes: bool = if_set(False)
 
 
@@ -225,7 +227,7 @@ class Schema(Record):
         return list(self.classes) or [self.target]
 
     def scored(self, probabilities: bool) -> Self:
-        """Return a copy for one model, which says whether its scores are probabilities."""
+        """Return a copy of the schema that says whether one model's scores are probabilities."""
         return self.model_copy(update={"probabilities": probabilities})
 
     def class_name(self, name: str, target: str | None = None) -> str:

@@ -119,8 +119,8 @@ class Rows:
     def without_exposure(self, data: DataSummary) -> "Rows":
         """Return the rows weighted by the column of weights alone, as drift is measured.
 
-        `weights` includes the exposure, which outcomes need. But new rows may have no exposure yet,
-        and an audit and monitoring must measure drift alike.
+        `weights` has been multiplied by the exposure, as metrics of the target need. But monitored
+        rows may have no exposure yet, and an audit and monitoring must measure drift alike.
         """
         if not data.exposure:
             return self

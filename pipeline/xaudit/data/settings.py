@@ -17,7 +17,8 @@ from xaudit.data.tasks import Family, Task
 
 Every = Literal["day", "week", "month", "quarter", "year"]  # a kind of period
 # The form in which a loaded model takes a column: as plain "numbers", as the file's own "raw"
-# values, or as "levels" even if those are numbers. Where models differ, the later form is used.
+# values, or as "levels" even if those are numbers. Where models differ, the last in this list
+# that any of them takes is used.
 InputFormat = Literal["numbers", "raw", "levels"]
 
 
@@ -141,7 +142,7 @@ class Split(ConfigSection):
             raise ValueError(f"a {self.method} split needs `column`.")
         if self.method in ("random", "given") and self.column is not None:
             raise ValueError("`column` needs `method: group` or `method: time`.")
-        needs_training_rows = self.test < 1
+        needs_training_rows = self.test < 1  # With `test: 1`, no model is trained.
         if needs_training_rows and self.validation + self.test >= 1:
             raise ValueError("validation and test leave no rows for training.")
         return self

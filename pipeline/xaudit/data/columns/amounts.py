@@ -16,7 +16,8 @@ from xaudit.data.settings import Data
 from xaudit.data.tasks import Family
 
 _NAMES_OF_DISTRIBUTIONS = {"poisson": "Poisson", "gamma": "gamma", "tweedie": "Tweedie"}
-# In a column of counts, each of 1, 2 and 3 has under this share of the rows of the number before.
+# In a column of counts, each of the smallest values is clearly rarer than the one before it: 1 has
+# under 0.8 times as many rows as 0, and likewise 2 against 1, and 3 against 2.
 _FALLING_COUNTS = 4
 _FALLING_SHARE = 0.8
 

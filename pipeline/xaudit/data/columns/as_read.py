@@ -57,7 +57,8 @@ def for_model(typed: TypedColumn, table: TextTable, input_format: InputFormat) -
     if input_format == "numbers" and is_text_or_date and typed.feature.kind != "categorical":
         return typed
     nulls = _has_none_for_missing(table, typed.feature.name)
-    if typed.feature.has_levels or input_format != "levels":
+    must_become_levels = input_format == "levels" and not typed.feature.has_levels
+    if not must_become_levels:
         for raw, values in _candidate_records(typed, original):
             if _are_equal(file_values.column(dict(raw), values), original):
                 return _with_record(typed, raw.model_copy(update={"nulls": nulls}), values)
@@ -192,7 +193,7 @@ def _text_patterns(typed: TypedColumn, original: pd.Series) -> Iterator[str]:
 
 def _with_record(typed: TypedColumn, raw: Raw, values: np.ndarray) -> TypedColumn:
     """Return the column with a record that was shown to work, and the values that it works on."""
-    if missing_count(values) < typed.feature.missing:
+    if missing_count(values) < typed.feature.missing:  # Markers such as -999 have stayed numbers.
         feature = numeric_feature(typed.feature.name, values, typed.feature.unit)
         note = f"{typed.note} What stands for a gap is kept as a number, as the model gets it."
         typed = replace(typed, feature=feature, note=note)

@@ -40,8 +40,9 @@ class ColumnTexts:
     """One column's texts, with the missing ones told from the rest.
 
     There are two lists of texts, and a mask belongs to one of them. `cells.texts` has all distinct
-    texts, and the masks that are attributes of this class go with it. `present_texts` has only the
-    present ones. The scans go with that, and so do the arguments of the methods.
+    texts, and each mask that is an attribute of this class has an entry for each of them.
+    `present_texts` has only the present ones. The scans, and the masks and values that methods take
+    as arguments, have an entry for each present text.
 
     `markers` are the user's further spellings of "missing", from `data.missing`.
     """
@@ -135,6 +136,7 @@ class ColumnTexts:
         scan = numbers.scan(texts)
         equal_with_point = np.isin(scan.values("."), marker_values)
         equal_with_comma = np.isin(scan.values(","), marker_values)
+        # A text that fits both marks is read with a point, unless the column requires the comma.
         if scan.required_marks() != {","}:
             equal_with_comma &= ~scan.fits["."]
         is_code = matches(texts, r"^0\d") | scan.has_attached_letters

@@ -114,7 +114,7 @@ class ColumnTyper:
         scan = column.number_scan
         units = scan.distinct_units()
         note = f"Read as numbers in {wording.listing(units)}" if units else "Read as numbers"
-        # A number that the file stores as such has a point here, which shows no convention.
+        # A stored number gets its point from the conversion to text, so it shows no convention.
         is_written_as_text = self.table.holds_text(column.name) and not self.table.from_workbook
         shows_mark = (is_written_as_text or mark == ",") and scan.has_mark().any()
         if shows_mark and mark == ",":

@@ -24,9 +24,8 @@ def composed_date(name: str, columns: tuple[str, str, str], reader: ColumnReader
     # Each distinct date is converted only once. One number for each date is quicker to sort.
     sort_keys = parts @ [1e6, 1e3, 1]
     _, first_rows, date_of_row = np.unique(sort_keys, return_index=True, return_inverse=True)
-    days = np.array([dates.from_parts(*date_parts) for date_parts in parts[first_rows]])[
-        date_of_row
-    ]
+    distinct_days = np.array([dates.from_parts(*date_parts) for date_parts in parts[first_rows]])
+    days = distinct_days[date_of_row]
 
     is_invalid = np.isnan(days) & ~np.isnan(parts).any(axis=1)
     if is_invalid.any():
@@ -39,7 +38,7 @@ def composed_date(name: str, columns: tuple[str, str, str], reader: ColumnReader
 
 
 def _read_months(column: str, reader: ColumnReader) -> np.ndarray:
-    """Return each row's month from its number or its English name. Any other text gives 0."""
+    """Return each row's month from its number or its English name. Other text gives month 0."""
     typed = reader.read(column, "categorical")
     month_of_level = [
         float(spellings.number_in(level) or MONTHS.get(level.lower(), 0))

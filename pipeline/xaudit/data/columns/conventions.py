@@ -73,7 +73,7 @@ class Conventions:
             return self._options.decimal
         if column.number_scan.required_marks():
             return self._mark_by_the_column(column)
-        if not column.number_scan.has_mark().any():
+        if not column.number_scan.has_mark().any():  # Whole numbers read alike with either mark.
             return "."
         return self._mark_by_the_audit(column) or self._mark_by_the_file(column)
 
@@ -86,7 +86,7 @@ class Conventions:
         audited_order = self._audited.day_first_of(column.name)
         if required := sorted(scan.required_orders()):
             is_ambiguous = scan.order_matters & scan.fits(True) & scan.fits(False)
-            if audited_order is not None and _are_slips(~scan.fits(audited_order), is_ambiguous):
+            if audited_order is not None and _are_typos(~scan.fits(audited_order), is_ambiguous):
                 return audited_order
             return max(required, key=lambda order: column.share_of_rows(scan.fits(order)))
 
@@ -106,7 +106,7 @@ class Conventions:
         audited_mark = self._audited_mark(column.name)
         if audited_mark is not None:
             is_ambiguous = scan.fits["."] & scan.fits[","] & scan.has_mark()
-            if _are_slips(~scan.fits[audited_mark], is_ambiguous):
+            if _are_typos(~scan.fits[audited_mark], is_ambiguous):
                 return audited_mark
         required = sorted(scan.required_marks())
         return max(required, key=lambda mark: column.share_of_rows(scan.fits[mark]))
@@ -135,8 +135,10 @@ class Conventions:
         if audited_mark := self._audited_mark(column.name):
             changed = _changed_since_the_audit(self._required_marks, self._audited.decimal_of)
             return changed.pop() if len(changed) == 1 else audited_mark
+        # The audit's mark says nothing of this file, so a text file's own columns come first.
         if self._table.separator and len(_union(self._required_marks)) == 1:
             return None
+        # A workbook's true numbers have a point, which is in doubt only if the audit had a comma.
         if self._table.from_workbook and notation.decimal != ",":
             return None
         # The two readings differ a thousandfold, so the size of the audit's numbers can decide.
@@ -208,7 +210,7 @@ def _changed_since_the_audit(
     return changed
 
 
-def _are_slips(contradicts_the_audit: np.ndarray, is_ambiguous: np.ndarray) -> bool:
+def _are_typos(contradicts_the_audit: np.ndarray, is_ambiguous: np.ndarray) -> bool:
     """Return whether the texts that contradict the audit's convention are too few to overturn it.
 
     They are then refused as errors, and do not silently change how the ambiguous texts are read.

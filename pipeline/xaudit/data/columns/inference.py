@@ -35,7 +35,7 @@ def infer_kind(column: ColumnTexts) -> InferredKind:
             return _flag_or_categorical(column, words)
     if column.date_scan and column.share_of_rows(column.date_scan.is_date) >= NEARLY_ALL:
         return InferredKind("date")
-    # A few times of day, such as 09:00 and 14:00, are more likely to be slots than quantities.
+    # A few times of day, such as 09:00 and 14:00, are more likely categories than quantities.
     if not has_few_values:
         share_of_durations = column.share_of_rows(durations.are_durations(column.present_texts))
         if share_of_durations >= NEARLY_ALL:
@@ -67,6 +67,7 @@ def _numeric_or_categorical(column: ColumnTexts, has_few_values: bool) -> Inferr
     share_of_numbers = column.share_of_rows(scan.is_number | is_infinite)
     if share_of_numbers <= 0.5:
         return InferredKind("categorical")
+    # Among few distinct texts, even one that is no number suggests codes, and not a typo.
     if share_of_numbers < (1 if has_few_values else NEARLY_ALL):
         return categorical_since("as only some cells are numbers")
     if scan.would_lose_digits():

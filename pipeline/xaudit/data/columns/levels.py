@@ -15,7 +15,7 @@ from xaudit.data.parsing.masks import matches
 from xaudit.data.parsing.spellings import FALSE, TRUE
 from xaudit.data.records import Feature, Notation
 
-_SHARE_OF_TWO_LETTER_CODES = 0.2  # From this share of the rows, NA is one of those codes.
+_SHARE_OF_TWO_LETTER_CODES = 0.2  # If this share of the rows has codes such as DE, NA is one too.
 
 
 def read_flag(column: ColumnTexts) -> TypedColumn:

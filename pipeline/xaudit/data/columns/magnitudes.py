@@ -10,12 +10,13 @@ import numpy as np
 from xaudit.data.columns.column_texts import Ambiguous
 from xaudit.data.records import Notation
 
-# Two readings differ by a factor of 100 or 1,000, so at most one is within this of the audit's.
+# Two readings differ by a factor of 100 or 1,000, so at most one of them is within this factor of
+# the audit's typical size.
 _TYPICAL_FACTOR = 6
 _FEWEST_ROWS = 10  # Fewer rows may be untypical by chance.
 _SAMPLED_ROWS = 10_000
-_IMPLAUSIBLE_FACTOR = 3  # A reading that exceeds the audit's largest size so many times is wrong.
-_TOO_LARGE_FOR_FRACTIONS = 2
+_IMPLAUSIBLE_FACTOR = 3  # A reading that exceeds the audit's largest size this many times is wrong.
+_TOO_LARGE_FOR_FRACTIONS = 2  # As a fraction, this typical size would be 200%.
 
 
 def typical_and_largest(
@@ -57,7 +58,7 @@ def on_audited_percent_scale(
     has_percent_sign = unit == "%"
     # Rounding removes the error of the arithmetic, by which 0.07 * 100 is not quite 7.
     rescaled = np.round(values / 100, 15) if has_percent_sign else np.round(values * 100, 11)
-    if notation.fractions:
+    if notation.fractions:  # The audit's file had percent cells, which were read as 0.15.
         return rescaled
     if notation.largest is None or notation.typical is None:
         # With no size to go by, a percent cell is taken as the fraction that it stores.
@@ -69,6 +70,7 @@ def on_audited_percent_scale(
         for reading in (values, rescaled):
             if are_typical(reading, notation):
                 return reading
+    # The rows are too few for their median to decide, or neither reading is typical.
     larger_reading = values if has_percent_sign else rescaled
     smaller_reading = rescaled if has_percent_sign else values
     if np.nanmax(np.abs(larger_reading)) > _IMPLAUSIBLE_FACTOR * notation.largest:

@@ -141,6 +141,7 @@ def find_class(label: str, classes: list[str], source: str) -> int:
     folded_label = fold(label)
     folded_classes = [fold(name) for name in classes]
     own_spellings = {folded_label, folded_label.removesuffix(".0")}
+    # The first set that holds both the label and exactly one class decides.
     for synonyms in (own_spellings, TRUE, FALSE):
         matches = [position for position, name in enumerate(folded_classes) if name in synonyms]
         if folded_label in synonyms and len(matches) == 1:

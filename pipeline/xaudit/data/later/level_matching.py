@@ -2,7 +2,7 @@
 
 Another program may write 7.0 for 7, 1 for 01, true for Y, or 2025-07-01 for Jul-25. Each of these
 differences has a key function, which gives equal keys to the two spellings. The keys are tried from
-the safest to the boldest, each on the texts that are still without a match.
+the strictest to the loosest, each on the texts that are still without a match.
 """
 
 import re
@@ -25,9 +25,8 @@ def match_levels(
 ) -> list[int | None]:
     """Return the position in `levels` of each distinct text of a later file, or None if it is new.
 
-    A bolder key never matches a text to a level that the file also holds in the audit's own
-    spelling: a file with both 1 and 01 means two levels. That caution is dropped if letter case
-    "never" matters.
+    The looser keys never match a text to a level that the file also holds in the audit's own
+    spelling: a file with both 1 and 01 means two levels. If `case_matters` is "never", they do.
     """
     matcher = _Matcher(texts, levels)
     held_exactly = set() if case_matters == "never" else set(matcher.positions)

@@ -30,6 +30,7 @@ def read_later_flag(typer: ColumnTyper, feature: Feature, notation: Notation) ->
     """
     column = as_codes_or_labels(typer, feature, notation)
     values = read_flag(column).values
+    # With loose matching, or a kind that the user has set, any word for yes or no is accepted.
     if notation.merges_codes or feature.name in typer.options.types:
         return values
     texts = column.present_texts.to_pylist()
@@ -75,9 +76,10 @@ def read_later_levels(
 
 
 def as_codes_or_labels(typer: ColumnTyper, feature: Feature, notation: Notation) -> ColumnTexts:
-    """Return the column's texts: as value labels if the audit's levels are those, else as codes.
+    """Return the column's texts: as value labels if the audit's levels are labels, else codes.
 
-    A file's own labels come before the audit's, since it may number the same levels otherwise.
+    A file's own labels override the audit's, since it may number the same levels otherwise. If only
+    the later file has labels, they are used where they match the audit's levels better.
     """
     name = feature.name
     files_labels = typer.table.codebook(name).labels
@@ -117,7 +119,7 @@ def check_no_digits_were_lost(column: ColumnTexts) -> None:
 
 
 def _check_numbers_name_one_level(column: ColumnTexts, texts: list[str], levels: list[str]) -> None:
-    """Raise DataError if the file holds a number, such as 1, that two levels are: 1 and 01."""
+    """Raise DataError if the file holds a number that fits two levels, as 1 fits 1 and 01."""
     numbers_in_file = {spellings.number_in(text) for text in texts} - {None}
     level_of_number: dict[object, str] = {}
     for level in levels:

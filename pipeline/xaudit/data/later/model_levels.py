@@ -103,7 +103,8 @@ def _missing_texts(
     if not takes_text:  # Among numbers, a text such as "unknown" can only be a missing value.
         is_missing = is_missing | (~column.is_present & ~column.is_declared_missing)
     missing = set(column.cells.texts.filter(is_missing).to_pylist())
-    # If either file lacks types, it was `read_csv` that said what is missing.
+    # If the audit's file was delimited text, or this file stores no types, the model gets what
+    # `pandas.read_csv` would give it. That function takes texts such as NA for missing values.
     if notation.separator or column.table.schema is None:
         missing.add("")
         missing |= as_read.missing_to_pandas([text for text in candidates if text])

@@ -118,6 +118,7 @@ class LaterFileReader:
         typer = self._typer(name)
         if notation.kind == "boolean":
             is_yes = read_later_flag(typer, target, notation)
+            # The classes are in the audit's order, in which yes need not be the second.
             return is_yes if spellings.truth_of(classes[1]) else 1 - is_yes
         if notation.kind == "numeric" and typer.texts.column(name).number_scan.is_number.all():
             labels, label_of_row = _numbers_as_labels(self.numbers(name))
@@ -131,7 +132,7 @@ class LaterFileReader:
                 positions.append(classes.index(label))
                 continue
             place = self.place(int(np.argmax(label_of_row == code)))
-            if not notation.merges_codes:
+            if not notation.merges_codes:  # Only loose matching accepts another spelling.
                 hint = suggest(label, classes)
                 raise DataError(f"{place}: the target has no class {label!r}. {hint}")
             positions.append(find_class(label, classes, place))
@@ -165,9 +166,9 @@ class LaterFileReader:
             markers = [marker for marker in markers if not len(numbers_among([marker]))]
         values, units = self._numbers_and_units(name, markers, notation)
         if raw and isinstance(raw.missing, int | float):
-            # This marker alone is known to be restored before the model is asked.
+            # Only this marker may become NaN, since `file_values` puts it back for the model.
             values = np.where(values == raw.missing, np.nan, values)
-        if len(units) <= 1:
+        if len(units) <= 1:  # A column with several units has no one scale to convert.
             unit = units[0] if units else ""
             values = magnitudes.on_audited_percent_scale(
                 values, unit, self._has_percent_cells(name), notation, self._place_of_column(name)

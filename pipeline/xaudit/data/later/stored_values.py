@@ -1,7 +1,7 @@
 """Reads numbers and dates directly from a later file that stores their types, as Parquet does.
 
 The audit types every column from its text. For the millions of rows that are monitored that would
-be slow, so these functions give the same values without it.
+be slow, so these functions give the same values without the text.
 """
 
 import numpy as np
@@ -16,9 +16,9 @@ from xaudit.data.records import LARGEST_NUMBER, SECONDS_A_DAY, Notation
 def as_numbers(column: ArrowColumn, markers: list[str], audited: Notation) -> np.ndarray | None:
     """Return the column as floats, or None if it has to be read from its text after all.
 
-    That is so for text, for float32, whose 0.1 only its text gives as 0.1, and for values so large
-    that they must be refused by line. `markers` are the user's spellings of "missing", and
-    `audited` says how the audit's file wrote the column.
+    None is returned for text, for values so large that an error must name their line, and for
+    float32, whose 0.1 would be cast to 0.10000000149. `markers` are the user's spellings of
+    "missing", and `audited` says how the audit's file wrote the column.
     """
     if pa.types.is_duration(column.type):
         return _durations_in_audited_unit(column, audited)

@@ -25,9 +25,9 @@ _DATES_AS_NUMBERS = [
 # A serial date is a spreadsheet's count of days, such as 45839 for 1 July 2025.
 _SERIAL_DATE = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SERIAL_EPOCH = datetime(1899, 12, 30)
-# A larger count is no date of SAS or Stata, which count from 1960: it would lie after 2042.
+# SAS and Stata count days from 1960. As their date, a count this large would lie in 2042 or later.
 _SURELY_A_SERIAL_DATE = 30_000
-_YEARS_FROM_THE_EXPECTED = 30
+_YEARS_FROM_THE_EXPECTED = 30  # half of the 60 years by which the two ways of counting differ
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class DateScan:
         return ~np.isnan(self.local_days[day_first])
 
     def required_orders(self) -> set[bool]:
-        """Return each order for which some text has no other reading, as 31/01/2024 has not."""
+        """Return each order for which some text has no other reading, as with 31/01/2024."""
         return {
             order for order in (True, False) if (self.fits(order) & ~self.fits(not order)).any()
         }
@@ -160,7 +160,7 @@ def _are_days_without_a_year(texts: list[str], known_to_be_dates: bool) -> bool:
     if not numbers or min(numbers) < 1 or max(numbers) > 31:
         return False
     next_year = date.today().year % 100 + 1
-    if max(numbers) <= next_year:
+    if max(numbers) <= next_year:  # They are all plausible as years.
         return False
     # As years, some would lie in the future. That alone is common, as in the dates when loans end,
     # so the years would also have to be very many, or begin long ago.

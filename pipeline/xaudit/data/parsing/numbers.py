@@ -166,7 +166,10 @@ def numbers_among(texts: list[str]) -> np.ndarray:
 
 
 def decimals_needed(values: np.ndarray) -> int:
-    """Return how many decimals the values need, up to a thousandth of their standard deviation."""
+    """Return how many decimals the values need, up to a thousandth of their standard deviation.
+
+    With a standard deviation of 25, for example, they get at most two. At least one is allowed.
+    """
     spread = float(np.std(values)) if len(values) else 0.0
     if spread > 0:
         most = int(np.clip(3 - np.floor(np.log10(spread)), 1, 15))

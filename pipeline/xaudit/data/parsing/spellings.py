@@ -33,7 +33,7 @@ MOST_SPELLINGS_OF_A_FLAG = 24
 
 _THREE_LETTERS = re.compile(r"[^\W\d_]{3}")
 _LETTER_BESIDE_DIGIT = re.compile(r"[^\W\d_]\d|\d[^\W\d_]")
-# These two leave out three digits after a mark, as in 7,000, since those could be thousands.
+# Neither pattern takes 7,000, since a comma before exactly three digits could mark thousands.
 _WHOLE_NUMBER_AS_FLOAT = re.compile(r"(-?\d+)[.,](0|00|0{4,})")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+|,(\d\d?|\d{4,}))?")
 
@@ -63,8 +63,9 @@ def truth_of(text: str) -> bool | None:
 def are_one_flag(texts: Collection[str]) -> bool:
     """Return whether the texts can only be the two answers of one flag.
 
-    Y, yes and YES are one word. The codes T and 1 may mean something else beside Y, whereas words
-    that are written out, such as yes and TRUE, cannot.
+    Spellings of one pair of words, such as Y, yes and NO, are one flag. Several pairs are one flag
+    only if each word is written out somewhere, as in yes, TRUE and no. Beside Y, the codes T and 1
+    may mean something else.
     """
     if len(texts) > MOST_SPELLINGS_OF_A_FLAG:
         return False
@@ -89,6 +90,7 @@ def level_keys(texts: Sequence[str]) -> list[str]:
             return keys
     if len(set(keys)) == len(keys):
         return keys
+    # Some texts differ only in case or spacing. Words are merged, and codes keep their case.
     spelling_counts = Counter(keys)
     return [
         key if spelling_counts[key] == 1 or _is_word(key) else _normalised_in_its_case(text)

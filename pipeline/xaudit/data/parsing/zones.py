@@ -51,7 +51,8 @@ def as_feature(
     and the column, for an error message.
     """
     zone = audited.zone if audited else None
-    if zone == "" or not len(times):
+    audit_had_no_zone = zone == ""  # None, by contrast, means that the audit's zone is not known.
+    if audit_had_no_zone or not len(times):
         return times
     utc = times.copy()
     is_shifted = np.abs(offsets) > 0

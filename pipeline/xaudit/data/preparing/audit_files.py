@@ -67,7 +67,7 @@ class AuditFiles:
         self.notations[name] = typed.notation
         try:
             return self._with_other_files(typed, leader)
-        except Ambiguous:
+        except Ambiguous:  # This DataError needs a setting, and does not suggest levels.
             raise
         except DataError:
             # A flag or a few numbers in one file, with further codes in another, are all levels.

@@ -37,7 +37,7 @@ from xaudit.data.settings import ColumnNeeds, Data, Split
 from xaudit.data.summaries import association, calendar
 
 MIN_ROWS = 20
-_SAMPLED_ROWS = 5000  # so many are enough to find associations and calendar features
+_SAMPLED_ROWS = 5000  # enough to find associations and calendar features
 _LONGEST_ID = 100
 _KEY_MULTIPLIER = np.uint64(1_000_003)  # a prime, by which the hashes of a row's cells are combined
 
@@ -139,7 +139,7 @@ def load(
 
 
 def _read_outcomes(reader: AuditFiles, is_unlabelled: np.ndarray) -> _Outcomes:
-    """Return the target and the weights. An exposure divides the one and multiplies the other."""
+    """Return the target and the weights. With an exposure, the target becomes a rate."""
     options = reader.options
     task = "regression" if options.of_amounts else options.task
     kind = "numeric" if task == "regression" else options.types.get(options.target)
@@ -244,7 +244,8 @@ def _read_times(
             raise DataError(f"data.date: the column {name!r} is empty.")
     if times is None:
         return None
-    # A loaded model may take the same column in another form, as in UTC. Each needs a name.
+    # A loaded model may take the same column with other values, such as in UTC. The times then get
+    # a name of their own.
     for typed in inputs:
         is_same_column = typed.feature.name == times.feature.name
         if is_same_column and not arrays.same(typed.values, times.values).all():

@@ -1,7 +1,8 @@
 """Chooses which columns become features, and computes the derived ones.
 
-A column without a role is a feature, unless it is empty or looks like an id or free text. Even then
-it is kept if the config gives it a kind, or if a loaded model names it as an input.
+A role is another use of a column, such as being the target or the weight. A column without a role
+is a feature, unless it is empty or looks like an id or free text. Even then it is kept if the
+config gives it a kind, or if a loaded model, which the user trained, names it as an input.
 """
 
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from xaudit.data.records import Feature
 from xaudit.data.settings import ColumnNeeds, InputFormat
 
 MAX_LEVELS = 20_000
-_WORDS_IN_FREE_TEXT = 3  # A column whose median level has so many words is prose, and not an id.
+_WORDS_IN_FREE_TEXT = 3  # A column whose median level has this many words is prose, and not an id.
 _SAMPLED_LEVELS = 200
 _LONGEST_LIST_OF_REASONS = 500  # characters
 
@@ -81,6 +82,7 @@ def _read_candidate(
 
 def _input_format(name: str, needs: ColumnNeeds) -> InputFormat | None:
     """Return the format that serves all loaded models that take a column, or None if none does."""
+    # Each format of InputFormat keeps more of the file than the one before it, so the last wins.
     for input_format in reversed(get_args(InputFormat)):
         if input_format in (needs.named.get(name), needs.every):
             return input_format
@@ -96,10 +98,8 @@ def _reason_to_set_aside(typed: TypedColumn) -> str | None:
         return None
     levels = typed.feature.levels
     sampled_levels = levels[:: len(levels) // _SAMPLED_LEVELS + 1]
-    if (
-        levels
-        and np.median([len(level.split()) for level in sampled_levels]) >= _WORDS_IN_FREE_TEXT
-    ):
+    word_counts = [len(level.split()) for level in sampled_levels]
+    if word_counts and np.median(word_counts) >= _WORDS_IN_FREE_TEXT:
         return "Not a feature: it is free text. Make numbers or levels of it, to use it."
     return f"Not a feature: {sign}. To use it, give it a kind under data.types."
 

@@ -30,8 +30,8 @@ _NAME_OF_A_QUANTITY = re.compile(
     r"population|bytes|size|count$|time|date|epoch|seconds|(^|[\W_])(ts|at|usd|eur)$|betrag|umsatz"
 )
 _FEWEST_ROWS = 20  # With fewer, only the name can show an id.
-_SHORTEST_ISSUED_NUMBER = 10_000
-_SHORTEST_WITHOUT_A_NAME = 10_000_000  # eight digits
+_SHORTEST_ISSUED_NUMBER = 10_000  # five digits
+_SHORTEST_WITHOUT_A_NAME = 10_000_000  # eight digits, if the column's name gives no hint
 _FEWEST_ACCOUNTS = 50
 _MOST_ROWS_PER_ACCOUNT = 100
 
@@ -51,6 +51,7 @@ def sign_of_id(typed: TypedColumn) -> str | None:
     if feature.kind != "numeric" or not feature.integer or feature.unit:
         return None
 
+    # A row counter runs from 0 or 1 to the number of rows.
     spans_the_rows = values.min() in (0, 1) and np.ptp(values) == len(values) - 1
     if spans_the_rows or is_named_as_id:
         least_distinct_per_row = 0.9 if is_named_as_id else 1
@@ -64,7 +65,8 @@ def sign_of_id(typed: TypedColumn) -> str | None:
 def _are_issued_numbers(name: str, values: np.ndarray) -> bool:
     """Return whether whole numbers were issued, as account numbers are, and measure nothing.
 
-    An amount spans several lengths or is named as one, whereas issued numbers have one length.
+    Amounts vary in their number of digits, or have a name such as balance. Issued numbers tend to
+    have equally many digits.
     """
     if np.median(values[:1000]) < _SHORTEST_ISSUED_NUMBER or values.min() < 0:
         return False

@@ -26,8 +26,9 @@ def assign_parts(
 ) -> np.ndarray:
     """Return each row's part. Only the rows in the mask `is_labelled` are split.
 
-    `part_by_file` is the part that each row's file is given for. A "given" split keeps that, but
-    takes validation rows from the training file if it `lacks_validation` rows that a model needs.
+    `part_by_file` is the part that each row's file is given for. A "given" split keeps those parts.
+    But with `lacks_validation`, a model needs validation rows and no file has any, so they are
+    drawn from the training file.
     """
     part = part_by_file.copy()
     strata = target.y if target.classes else np.zeros(len(part))
@@ -35,13 +36,13 @@ def assign_parts(
         if lacks_validation:
             is_training = is_labelled & (part == TRAIN)
             part[is_training] = at_random(strata[is_training], 0, split.validation, seed)
-    elif split.test == 1:
+    elif split.test == 1:  # No model is trained, so all rows are test rows.
         part[is_labelled] = TEST
     elif split_column is None:
         part[is_labelled] = at_random(strata[is_labelled], split.test, split.validation, seed)
     elif split.method == "time":
         part[is_labelled] = by_time(split_column.values[is_labelled], split)
-    else:
+    else:  # The split is by group, or is random with an id that pins each row to its part.
         codes, group_of_row = np.unique(split_column.values[is_labelled], return_inverse=True)
         groups = [str(split_column.feature.value(code)).casefold() for code in codes]
         part[is_labelled] = by_key(groups, split, seed)[group_of_row]
@@ -52,7 +53,8 @@ def check_parts(
     part: np.ndarray, is_labelled: np.ndarray, target: Target, split: Split, needs_validation: bool
 ) -> None:
     """Raise DataError if a needed part is too small, lacks a class, or has a constant target."""
-    needed_parts = ["train", "test"] if split.test < 1 else ["test"]
+    is_all_test = split.test == 1  # This is the setting for an audit that trains no model.
+    needed_parts = ["test"] if is_all_test else ["train", "test"]
     if needs_validation:
         needed_parts.append("validation")
     advice = f"with this {split.method} split; add rows, or change the settings under split."

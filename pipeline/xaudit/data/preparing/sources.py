@@ -33,6 +33,7 @@ def read_sources(options: Data, split: Split, needs: ColumnNeeds) -> Sources:
             parts.append(part)
 
     roles = _roles(tables[0], options, split, needs)
+    # These are the columns that a file may lack, though the first training file has them.
     optional_if_labelled = {*options.drop, *needs.scores}
     optional_if_unlabelled = {options.target, *roles}
     optional = [

@@ -120,7 +120,7 @@ def folds(
 
 
 def _row_count(share: float, stratum_size: int) -> int:
-    """Return a share of a stratum in rows: at least one, if there is a row for every part."""
+    """Return a share of a stratum in rows: at least one, if each of three parts can get one."""
     count = round(share * stratum_size)
     if share > 0 and stratum_size >= 3:
         return max(count, 1)

@@ -31,7 +31,7 @@ class Cells:
 
     @classmethod
     def empty(cls, row_count: int) -> "Cells":
-        """Return so many cells without a value."""
+        """Return a column of `row_count` cells without a value."""
         return cls(pa.array([""]), np.zeros(row_count, np.int32))
 
     @classmethod

@@ -31,11 +31,11 @@ from xaudit.data.reading import headers, limits
 from xaudit.data.reading.table import TextTable, assemble
 from xaudit.data.settings import Data
 
-_SAMPLE_SIZE = 2**20  # so many bytes or characters are searched for the header
+_SAMPLE_SIZE = 2**20  # how many bytes or characters are searched for the header
 _SAMPLE_ROWS = 200
-_SNIFFED_CHARACTERS = 20_000  # so many are searched for the separator
+_SNIFFED_CHARACTERS = 20_000  # how many are searched for the separator
 _BLOCK_BYTES = 2**22  # Arrow cannot parse a row that is longer than a block.
-_MOST_GZIP_RATIO = 1032  # No gzip file unpacks to more than so many times its size.
+_MOST_GZIP_RATIO = 1032  # No gzip file unpacks to more than this many times its size.
 _LINE_BREAK = r"\r\n|\r|\n"
 _END_OF_FILE_MARK = "\x1a"  # Old Windows programs end a file with it.
 
@@ -71,6 +71,7 @@ def read(path: Path, options: Data) -> TextTable:
         raise NoRows(f"{path.name} has a header and no rows.")
     columns, lines = _parse(body, layout, has_quotes, path)
 
+    # The header is padded with blank names, or cut, to the width of the rows.
     header = (layout.header + [""] * layout.width)[: layout.width]
     verbatim = {fold(name) for name in options.verbatim}
     for position, (name, column) in enumerate(zip(header, columns)):
@@ -194,17 +195,17 @@ def _parse(
 
     A row with another number of fields is skipped if it is blank, and is an error otherwise.
     """
-    odd_rows: list[arrow_csv.InvalidRow] = []
+    invalid_rows: list[arrow_csv.InvalidRow] = []
 
     def set_aside(row: arrow_csv.InvalidRow) -> str:
-        odd_rows.append(row)
+        invalid_rows.append(row)
         return "skip"
 
     names = [str(position) for position in range(layout.width)]
     try:
         parsed = arrow_csv.read_csv(
             pa.BufferReader(body),
-            # Only on one thread does Arrow number the odd rows.
+            # Arrow gives an invalid row's number only if it parses on one thread.
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator,
@@ -221,10 +222,10 @@ def _parse(
         raise DataError(f"Cannot read {path.name}: {error}") from None
     columns = [column.combine_chunks() for column in parsed.columns]
 
-    is_parsed = np.ones(len(parsed) + len(odd_rows), bool)
-    is_parsed[[row.number - 1 for row in odd_rows]] = False
+    is_parsed = np.ones(len(parsed) + len(invalid_rows), bool)
+    is_parsed[[row.number - 1 for row in invalid_rows]] = False
     lines = layout.header_line + 1 + _lines_before_each_row(columns, is_parsed)
-    for row in odd_rows:
+    for row in invalid_rows:
         if row.text.replace(layout.separator, "").strip('" \t' + _END_OF_FILE_MARK):
             raise DataError(
                 f"{path.name}, line {lines[row.number - 1]} has "
@@ -251,7 +252,8 @@ def _cells_that_hold_whole_rows(column: pa.Array, position: int, layout: _Layout
     """Return a mask of the rows in which two stray quotes have made one cell of several rows.
 
     Such a cell holds the end of one row, then whole rows, and then the start of another. Each of
-    its lines therefore has a known number of separators.
+    its lines therefore has a known number of separators. In the second of four columns, for
+    example, the first line has two, each whole row has three, and the last line has one.
     """
     if layout.width == 1:  # Without separators, nothing tells rows from a text of several lines.
         return np.zeros(len(column), bool)

@@ -7,7 +7,7 @@ from xaudit.core.config.fields import fold
 from xaudit.core.errors import DataError
 from xaudit.data.reading.limits import MAX_COLUMNS
 
-SEARCHED_ROWS = 50  # A title above the header may take up so many rows.
+SEARCHED_ROWS = 50  # A title above the header may take up nearly this many rows.
 
 
 def find(rows: Sequence[Sequence[str]], known_column: str) -> int | None:

@@ -18,5 +18,5 @@ def check_size(size: int, path: Path) -> None:
 
 
 def check_cell_count(cell_count: int, path: Path) -> None:
-    """Raise DataError if so many cells would be too large as a matrix of floats."""
+    """Raise DataError if this many cells would be too large as a matrix of floats."""
     check_size(_BYTES_PER_CELL * cell_count, path)

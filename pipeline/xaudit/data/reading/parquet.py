@@ -105,7 +105,7 @@ def grouped_by_schema(paths: Sequence[Path], name: str) -> list[list[Path]]:
 
 
 def folder_above_partitions(folder: Path) -> Path:
-    """Return the folder itself, or if it is a partition, the nearest folder above it that is none.
+    """Return the nearest folder that is not a partition: this folder, or else one above it.
 
     With that as the root, a single partition such as `month=2026-03` still gives its column.
     """

@@ -74,7 +74,7 @@ def _fetch_batches(settings: Sql) -> Iterator[pa.Table]:
 
 
 def _url_from_environment(variable: str) -> "URL":
-    """Return the database's URL in this environment variable, after checking it for slips."""
+    """Return the database's URL in this environment variable, after checking it for typos."""
     import sqlalchemy
 
     if not os.environ.get(variable):

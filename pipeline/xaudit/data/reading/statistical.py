@@ -111,7 +111,7 @@ def _open(path: Path, options: Data, **keywords: Any) -> tuple[Any, Any]:
         ) from None
     if reader == "read_sav":
         keywords["user_missing"] = True  # Only then does it say which values stand for missing.
-    if options.encoding and reader != "read_por":
+    if options.encoding and reader != "read_por":  # That reader takes no encoding.
         # pyreadstat takes iconv's names, which have a hyphen that Python's lack.
         keywords["encoding"] = options.encoding.replace("iso8859", "iso-8859")
     try:
@@ -174,7 +174,7 @@ def _as_displayed(column: pa.Array, program: str, display_format: str) -> pa.Arr
 
 
 def _timestamps(counts: np.ndarray, epoch: str, unit: str) -> np.ndarray:
-    """Return the moments that lie so many `unit`s after `epoch`."""
+    """Return the moments that lie `counts` steps of `unit` after `epoch`."""
     if unit == "Stata week":
         years, weeks = np.divmod(counts, _STATA_WEEKS_A_YEAR)
         return _timestamps(years, epoch, "Y") + weeks.astype("timedelta64[W]")

@@ -185,7 +185,7 @@ def assemble(
             is_blank = cells.equal_to("")
             if is_blank.all():
                 continue
-            if position > last_named:
+            if position > last_named:  # Cells beyond the header suggest a stray separator.
                 row = int(np.argmin(is_blank))
                 raise DataError(
                     f"{file}, line {lines[row]}: the field {cells.text(row)!r} has no column name "

@@ -1,4 +1,4 @@
-"""Finds the rows of totals in an exported table, which would otherwise pass for very odd cases.
+"""Finds the rows of totals in an exported table, which would otherwise be read as outliers.
 
 A label is a text that speaks of a total, such as "east Total". That alone proves nothing, since
 "Total loss" may be an ordinary level. So a labelled row is only a candidate, and counts as a
@@ -57,11 +57,12 @@ def leave_out(table: TextTable, target: str) -> TextTable:
 def _totals_in_last_rows(table: TextTable, target: str) -> np.ndarray:
     """Return a mask of the files' last rows that are labelled as a total and have no target.
 
-    A last row that looks like a total, but has a target, might be a case. It raises DataError.
+    A last row that looks like a total, but has a target, might be real data. It raises DataError.
     """
     target_in_file = headers.names_in_file(list(table.columns), [target]).get(target)
     target_cells = table.columns[target_in_file] if target_in_file else None
     is_total = np.zeros(len(table.lines), bool)
+    # A file's last row is one after which the file changes. The -1 ends the last file.
     last_rows = np.flatnonzero(np.diff(table.file_of_row, append=-1))
     for row in last_rows.tolist():
         in_same_file = table.file_of_row == table.file_of_row[row]
@@ -105,7 +106,7 @@ def _labelled_columns(table: TextTable) -> list[_LabelledColumn]:
 def _refuse_remaining_subtotals(table: TextTable) -> None:
     """Raise DataError for single rows such as "east Total" among rows of east, and "west Total".
 
-    Their numbers do not add up, but they are too regular to be cases.
+    Their numbers do not add up, but they are too regular to be real data.
     """
     for column in _labelled_columns(table):
         cells = column.cells
@@ -130,7 +131,7 @@ def _subtotals(table: TextTable, labelled_columns: list[_LabelledColumn]) -> np.
     for column in labelled_columns:
         has_label |= column.is_label[column.cells.codes]
         has_unique_label |= column.is_label_of_one_row()[column.cells.codes]
-    if not has_label[:-1].any():
+    if not has_label[:-1].any():  # A label in the last row alone is left to the simpler rules.
         return np.zeros(row_count, bool)
 
     columns = [_as_numbers(cells) for cells in table.columns.values()]
@@ -139,14 +140,15 @@ def _subtotals(table: TextTable, labelled_columns: list[_LabelledColumn]) -> np.
     # out of the sums, so the other labels are tried again with those rows counted.
     is_candidate = is_subtotal | has_unique_label
     is_subtotal = _confirmed(labelled_columns, _candidates_that_add_up(columns, is_candidate))
-    # If so many rows pass, the blocks are single rows, and only equal their neighbours.
+    # If over a third of the rows pass, most would be the total of a single row. They are then more
+    # likely ordinary rows that equal their neighbours.
     if 3 * is_subtotal.sum() > row_count:
         return np.zeros(row_count, bool)
     return is_subtotal
 
 
 def _confirmed(labelled_columns: list[_LabelledColumn], adds_up: np.ndarray) -> np.ndarray:
-    """Return a mask of the rows with a label whose rows are all in the mask `adds_up`."""
+    """Return a mask of the labelled rows, where every row with the same label `adds_up`."""
     is_confirmed = np.zeros(len(adds_up), bool)
     for cells, is_label in labelled_columns:
         always_adds_up = np.bincount(cells.codes, adds_up, len(is_label)) == cells.counts()
@@ -155,10 +157,14 @@ def _confirmed(labelled_columns: list[_LabelledColumn], adds_up: np.ndarray) -> 
 
 
 def _candidates_that_add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
-    """Return a mask of the candidates in which at least half the numbers sum up ordinary rows."""
+    """Return a mask of the candidates in which at least half the numbers sum up ordinary rows.
+
+    An ordinary row is one that is no candidate. `columns` holds each column's numbers, or NaN.
+    """
     candidates = np.flatnonzero(is_candidate)
     boundaries = np.append(candidates, len(is_candidate) - 1)
-    # For each candidate, these count the columns in which its cell is so.
+    # For each candidate, these count its cells that are filled, that are blank, and that agree with
+    # the sum or the mean of some ordinary rows.
     filled = np.zeros(len(candidates), int)
     blank = np.zeros(len(candidates), int)
     agreeing = np.zeros(len(candidates), int)
@@ -189,7 +195,9 @@ def _agrees_with_a_block(
     """Return a mask of the `stated` numbers that are the sum or the mean of a block of rows.
 
     The running sums and counts are those of the ordinary rows: at the table's start, at each stated
-    number, and at the table's end. A block is given by two positions in them.
+    number, and at the table's end. A block is given by two positions in them. For the column 1, 2,
+    total 3, 4, total 4, the running sums are 0, 3, 7, 7. The second total is at position 2, and the
+    block (1, 2) above it has the sum 7 - 3.
     """
     here = np.arange(len(stated)) + 1
     # A total right under another one closes an outer group, which began under the last such total.
@@ -197,8 +205,8 @@ def _agrees_with_a_block(
     outer_totals = np.where(closes_outer_group, here, 0)
     previous_outer_total = np.maximum.accumulate(np.append(0, outer_totals))[:-1]
     blocks: list[tuple[np.ndarray | int, np.ndarray | int]] = [
-        (here - 1, here),  # the rows up to the previous total
-        (here, here + 1),  # the rows down to the next total
+        (here - 1, here),  # the rows between the previous total and this one
+        (here, here + 1),  # the rows between this total and the next one
         (previous_outer_total, here),  # the outer group
         (0, here),  # all the rows above
         (0, -1),  # the whole table

@@ -27,8 +27,8 @@ from xaudit.data.settings import Data
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _SUFFIXES_WITH_READABLE_FORMATS = (".xlsx", ".xlsm")
 _FORMAT_SAMPLE_ROWS = 200
-_FEWEST_DATA_ROWS = 20
-_SHORT_SHEET_FACTOR = 20  # A sheet that is so many times shorter than another is a summary.
+_FEWEST_DATA_ROWS = 20  # A shorter sheet gives way to one that is long enough.
+_SHORT_SHEET_FACTOR = 20  # A sheet that is this many times shorter than another is a summary.
 _SPARSE_SHARE = 0.25  # A column that is filled in no more of the rows than this may be a note.
 _LITERAL_TEXT = re.compile(r'"[^"]*"|\\.')  # In a cell's format, a quoted % scales nothing.
 _TYPED_PERCENTAGE = re.compile(r"\s*(-?\d+(?:\.\d+)?) ?%\s*")
@@ -146,7 +146,8 @@ def _find_data_sheet(sheets: dict[str, Sheet], target: str, path: Path) -> str:
 def _side_note_columns(header: list[str], is_filled: np.ndarray) -> np.ndarray:
     """Return a mask of the columns that hold notes beside the table. `is_filled` is [row, column].
 
-    Such a column is sparse, and either has no name or lies beyond an empty column on the right.
+    Such a column is sparse, which means that few of its cells are filled. It either has no name, or
+    lies to the right of the data, with an empty column in between.
     """
     is_named = np.array([bool(name.strip()) for name in header])
     filled_rows = is_filled.sum(axis=0)
@@ -163,7 +164,7 @@ def _footnote_rows(is_filled: np.ndarray) -> np.ndarray:
     """Return a mask of the notes under the table. `is_filled` is [row, column].
 
     These are the last rows, if an empty row parts them from the table and each has a single cell.
-    In a table of one or two columns, an ordinary row could look like that.
+    A table of one or two columns gets no notes, since an ordinary row could look like one.
     """
     row_count, column_count = is_filled.shape
     is_footnote = np.zeros(row_count, bool)

@@ -12,7 +12,7 @@ from xaudit.data.records import Association, Feature
 _MOST_LEVELS = 30  # Any rarer levels are pooled.
 _WEAKEST_REPORTED = 0.5
 _MOST_REPORTED = 5000
-_FEWEST_ROWS = 10  # Two features need so many rows in common for a rank correlation.
+_FEWEST_ROWS = 10  # Two features need this many rows in common for a rank correlation.
 _NO_VARIATION = 1e-9  # A sum of squares below this is only rounding.
 
 
@@ -39,7 +39,8 @@ def matrix(X: np.ndarray, features: list[Feature]) -> np.ndarray:
     categorical = [column for column, feature in enumerate(features) if feature.has_levels]
     ranks = pd.DataFrame(X[:, numeric]).rank(pct=True).to_numpy()
     is_present = (~np.isnan(ranks)).astype(float)
-    ranks = np.nan_to_num(ranks - 0.5)  # A missing value is 0, so that it adds nothing to a sum.
+    # The ranks are centred, and a missing one becomes 0, so that it adds nothing to a sum.
+    ranks = np.nan_to_num(ranks - 0.5)
     codes = {column: common_codes(X[:, column], _MOST_LEVELS) for column in categorical}
 
     strengths = np.zeros((len(features), len(features)))

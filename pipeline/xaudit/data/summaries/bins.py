@@ -30,8 +30,8 @@ class Bins:
             return cls(feature, distribution.commonest(most))
         edges = np.unique(distribution.quantiles(np.arange(1, most) / most))
         if edges[-1] == values.max() > values.min():
-            # An edge at the maximum would part nothing. It moves to the next lower value, so that a
-            # maximum which many rows share gets a bin of its own.
+            # An edge at the maximum would leave the last bin empty. It moves to the next lower
+            # value, so that a maximum which many rows share gets a bin of its own.
             below_maximum = values[values < edges[-1]].max()
             edges = np.union1d(edges[:-1], below_maximum)
         return cls(feature, edges)
@@ -39,7 +39,7 @@ class Bins:
     @property
     def size(self) -> int:
         """Return the number of bins, including that of the missing values."""
-        return len(self.cuts) + 2
+        return len(self.cuts) + 2  # one for each cut, the last bin, and bin 0
 
     def of(self, column: np.ndarray) -> np.ndarray:
         """Return the bin of each of the feature's values."""

@@ -20,7 +20,10 @@ class Distribution:
 
     @classmethod
     def of(cls, column: np.ndarray, weights: np.ndarray) -> Self:
-        """Return the distribution of a column whose rows have these weights."""
+        """Return the distribution of a column whose rows have these weights.
+
+        The column must have at least one row. A value is kept even if its weight is zero.
+        """
         is_present = ~np.isnan(column)
         missing = weights[~is_present].sum()
         if weights.min() == weights.max():  # Counting is faster than finding each row's value.
@@ -31,9 +34,12 @@ class Distribution:
 
     @classmethod
     def of_levels(cls, codes: np.ndarray, weights: np.ndarray) -> Self:
-        """Return the distribution of a column of levels, whose codes 0, 1, 2... need no sort."""
-        slots = np.fmax(codes + 1, 0).astype(int)  # `fmax` puts NaN into slot 0.
-        totals = np.bincount(slots, weights, minlength=1)
+        """Return the distribution of a column of levels, whose codes 0, 1, 2... need no sort.
+
+        Unlike `of`, this takes an empty column too, and omits a level whose weight is zero.
+        """
+        shifted_codes = np.fmax(codes + 1, 0).astype(int)  # NaN becomes 0, and level k is k + 1.
+        totals = np.bincount(shifted_codes, weights, minlength=1)
         by_level = totals[1:]
         return cls(np.flatnonzero(by_level).astype(float), by_level[by_level > 0], totals[0])
 
@@ -54,6 +60,7 @@ class Distribution:
         if len(self.values) <= most:
             return self
         cumulative = self.weights.cumsum()
+        # The total weight is cut into `most` equal groups, and a value joins that of its midpoint.
         group_of_value = ((cumulative - self.weights / 2) * (most / cumulative[-1])).astype(int)
         group_weights = np.bincount(group_of_value, self.weights)
         group_weights = group_weights[group_weights > 0]
