@@ -37,7 +37,7 @@ class ReportSection:
     title: str
     blocks: Callable[[Page], Iterable[Block]]
     sheets: Callable[[Page], Iterable[Sheet]] = lambda _: ()
-    # The section's conclusion in a sentence. Without one, its first paragraph or caption serves.
+    # The section's conclusion in a sentence. If empty, its first paragraph or caption serves.
     lead: Callable[[Page], str] = lambda _: ""
     # Whether the section is shown in full even when nothing in it is wrong.
     stays_open: Callable[[Page], bool] = lambda _: False
@@ -77,7 +77,8 @@ class Analysis(Declaration[Settings]):
 
     name: str
     record: type[Record]  # The class of what `compute` returns.
-    # Its module must not import scikit-learn or numba at the top, since reading a run loads it.
+    # Reading a run imports this function's module, so the module must not import scikit-learn or
+    # numba at the top.
     compute: Callable[..., Record]
     # This returns the further arguments of `compute`, or None where the analysis does not apply.
     arguments: Callable[[PlanningContext[Settings]], tuple | None] = lambda _: ()
@@ -87,7 +88,7 @@ class Analysis(Declaration[Settings]):
     # Whether it is about the data alone. If so, it runs once for all models, and `compute` gets
     # the data's Workspace in the place of a model.
     of_data: bool = False
-    # Whether it predicts rows of its own making, which a mere column of scores does not allow.
+    # Whether it has the model predict made-up rows. A mere column of scores cannot do that.
     asks_model: bool = False
     needs_probabilities: bool = False
 

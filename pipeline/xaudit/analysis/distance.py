@@ -17,7 +17,7 @@ from xaudit.data.rows import Rows
 class Distance:
     """Distances on the scale of some reference rows, which are usually the training rows.
 
-    `spreads` holds each feature's standard deviation there, or 1 for levels and constants.
+    `spreads` holds each feature's standard deviation in those rows, or 1 for levels and constants.
     """
 
     def __init__(self, schema: Schema, rows: Rows) -> None:
@@ -51,7 +51,7 @@ class Distance:
     def centre(self) -> np.ndarray:
         """Return a row of each feature's median or commonest level in the reference rows.
 
-        A feature that is missing in most of them is NaN.
+        A feature that is missing in most of those rows is NaN.
         """
         centre = np.full(len(self.spreads), np.nan)
         for column, feature in enumerate(self.schema.columns):

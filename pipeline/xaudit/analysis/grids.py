@@ -76,6 +76,7 @@ class Grid:
         if self.feature.has_levels:
             return "by level"
         straight_line = np.interp(x, x[[0, -1]], y[[0, -1]])
+        # Two points always lie on a line, so they are only called rising or falling.
         if len(x) > 2 and np.abs(y - straight_line).max() <= _LINEAR_SHARE * y_range:
             return "linear"
         largest_fall = (np.maximum.accumulate(y) - y).max()
@@ -129,7 +130,7 @@ def over(
 
 
 def _quantile_points(distribution: Distribution, max_points: int) -> np.ndarray:
-    """Return the distinct values among evenly spaced quantiles, or a few more if they are few."""
+    """Return the distinct values among evenly spaced quantiles, topped up if they are too few."""
     probabilities = np.linspace(_TAIL_SHARE, 1 - _TAIL_SHARE, max_points)
     points = np.unique(distribution.quantiles(probabilities))
     if len(points) >= _MIN_POINTS:

@@ -42,7 +42,7 @@ class ModelUnderAudit:
     predictor: Predictor  # The fastest way to predict that was verified against the model.
     test: Rows
     predictions: np.ndarray  # What the model itself predicts for `test`.
-    fitted: Rows  # The rows that it was fitted on, or rows that stand in for them if unknown.
+    fitted: Rows  # The model's training rows, or stand-ins if those are unknown.
     threshold: float | None = None  # None unless the task is binary.
     seed: int = 0
     picking: Picking = Picking()  # Which single rows to explain.
@@ -121,7 +121,7 @@ class ModelUnderAudit:
         return self.test.take(seeds.sample(len(self.test), max_rows, self.seed, purpose))
 
     def _picked_rows(self) -> dict[str, list[int]]:
-        """Return the positions of the rows that each rule picks, by the rule's reason."""
+        """Return the positions of the rows that each key of `explain.rows` picks, by reason."""
         picking = self.picking
         has_listed_id = np.isin(self.test.ids, picking.ids)
         picked = {
@@ -150,7 +150,7 @@ class ModelUnderAudit:
         return row_losses("mse", self.test.y, scores)
 
     def _leads_of_decisions(self) -> np.ndarray:
-        """Return each test row's distance from the threshold, or its lead over the next class."""
+        """Return each test row's distance from the threshold, or its top class's lead."""
         if self.threshold is not None:
             return np.abs(self.predictions[:, 0] - self.threshold)
         ascending = np.sort(self.predictions, axis=1)
@@ -196,11 +196,12 @@ def _open(space: Workspace, fitted: Fitted) -> ModelUnderAudit:
     reference_rows = space.background
     if card.served and card.served.scores:
         # The model is only a column of scores. It cannot predict, so the reference rows are those
-        # that have a score, and their margins are read from the column.
+        # that have a score, and their margins are read from the column. If none has a score, the
+        # test rows stand in.
         has_score = ~np.isnan(reference_rows.extra(data, card.served.scores)).any(axis=1)
         reference_rows = reference_rows.take(has_score) if has_score.any() else test
         shared(_FITTED_MARGINS, lambda: model.to_predictions(scores_of(card, data, reference_rows)))
-    elif fitted.fit.parts:
+    elif fitted.fit.parts:  # They are unknown for some loaded models, which keep the background.
         reference_rows = space.part(*fitted.fit.parts)
 
     return ModelUnderAudit(

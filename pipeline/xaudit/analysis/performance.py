@@ -16,7 +16,7 @@ from xaudit.models.records import FastPath
 def _measure_performance(
     subject: ModelUnderAudit, resamples: int, costs: Costs | None
 ) -> Performance:
-    """Return the model's metrics, with intervals from so many bootstrap resamples."""
+    """Return the model's metrics, with intervals from `resamples` bootstrap draws."""
     test, training = subject.scored
     return measure(subject.data, test, training, subject.threshold, resamples, subject.seed, costs)
 
@@ -28,7 +28,7 @@ def _describe_fast_path(subject: ModelUnderAudit) -> FastPath:
 
 
 def _is_plain_tree(model: Model) -> bool:
-    """Return whether a model is one tree on the encoded features, with predictions as leaves."""
+    """Return whether a model is one tree on the encoded features, with no step after it."""
     card = model.card
     if card.calibrator or card.recalibrator or card.link != "identity":
         return False

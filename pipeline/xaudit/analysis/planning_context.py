@@ -35,7 +35,8 @@ Settings_co = TypeVar("Settings_co", bound=ConfigSection, default=ConfigSection,
 class PlanningContext(Generic[Settings_co]):
     """One model's setup, the settings of the explainer or check, and the results so far.
 
-    While a config is being validated no model has been fitted, so only the first two are given.
+    While a config is being validated no model has been fitted, so only `setup` and `settings` are
+    given.
     """
 
     setup: ModelSetup
@@ -69,6 +70,7 @@ class PlanningContext(Generic[Settings_co]):
         """Yield a problem if the metric `name` cannot be measured. A plug-in's metric passes."""
         metric = METRICS.get(name)
         if metric and not metric.suits(self.data.rules):
+            # A metric for counts and amounts suits a regression once that names its distribution.
             if metric.suits(AMOUNTS) and not self.data.classes:
                 yield key_path, "this needs `data.distribution`."
             else:

@@ -33,8 +33,9 @@ class SampledMean:
 
 
 def is_cheap(subject: ModelUnderAudit, rows: int, predictions_per_row: int, budget: int) -> bool:
-    """Return whether so many rows cost so little that all should be used, and none sampled."""
+    """Return whether `rows` rows cost so little that all should be used, without sampling."""
     predictor = subject.predictor
+    # A predictor that is not `budgeted` is a fast path, which is limited by its estimated time.
     allowance = budget // _CHEAP_BUDGET_DIVISOR if predictor.budgeted else budget
     return predictor.affordable_rows(rows, predictions_per_row, allowance) == rows
 
@@ -54,8 +55,9 @@ def until_precise(
     measure: Callable[[np.ndarray], np.ndarray],
     tolerance: Callable[[np.ndarray], float],
 ) -> SampledMean:
-    """Return the mean of a value over a sample that is doubled until it is precise, or `max_rows`.
+    """Return the mean of a value over a sample of the test rows.
 
+    The sample is doubled until the mean is precise, or the sample has `max_rows` rows.
     `measure` returns the values [row, ...] for some positions in the test, and gets each row once.
     `tolerance` returns the largest error that is acceptable, given the mean so far.
     """

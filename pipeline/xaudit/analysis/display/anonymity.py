@@ -50,7 +50,7 @@ _MESSAGE_FIELDS = frozenset({"failures", "warnings"})
 
 
 def identifying(config: Config, data: DataSummary) -> set[str]:
-    """Return the features whose values name people or are free text, and those made of them."""
+    """Return the features whose values name people or are free text, and any derived ones."""
     ids = {*data.id_like, data.id_column}
     names = [column.name for column in data.columns if column.name in ids or _is_personal(column)]
     return masks.with_derived(names, config, data)
@@ -100,6 +100,7 @@ def _is_personal(feature: Feature) -> bool:
         return False
     if _PERSONAL_NUMBER.fullmatch(name) or _PERSONAL_TEXT.fullmatch(name):
         return True
+    # One level is taken as a sample of them all.
     middle_level = feature.levels[len(feature.levels) // 2]
     return bool(_EMAIL_ADDRESS.fullmatch(middle_level))
 
@@ -108,8 +109,9 @@ class _Rewriter:
     """Copies records, and replaces the values of the identifying features `names` in them.
 
     Only text that concerns such a feature is changed, since another feature may have a level that
-    is spelt alike. A text concerns one if it mentions it, or lies under a dictionary key or in a
-    record that names it. The methods pass the latter down as `in_scope`.
+    is spelt alike. A text concerns a feature if it mentions the feature, or if it is *in scope*: it
+    lies under a dictionary key, or in a record, that names the feature. The methods pass
+    `in_scope` down to the values within.
     """
 
     def __init__(self, data: DataSummary, names: set[str], labels: Mapping[str, str]) -> None:
@@ -158,8 +160,8 @@ class _Rewriter:
         return record.with_fields(fields)
 
     def _text(self, text: str, in_scope: bool) -> str:
-        """Return a text without the features' levels and bounds, if it is about or names one."""
-        if text in self._columns:
+        """Return a text without levels and bounds, if it concerns an identifying feature."""
+        if text in self._columns:  # A column's name stays, even if a level is spelt alike.
             return text
         if in_scope and text in self._stand_ins:
             return self._stand_ins[text]

@@ -10,7 +10,7 @@ from typing import Literal
 
 from xaudit.analysis.display.chart import Chart
 
-# A table is not split in order to fold away so few rows.
+# A table stays whole if its fold would hold no more than this many rows.
 _ROWS_NOT_WORTH_A_FOLD = 3
 
 
@@ -140,7 +140,8 @@ def walk(blocks: Sequence[Block]) -> Iterator[Block]:
 def long_table(table: Table, shown: int, noun: str) -> list[Block]:
     """Return a table of the first `shown` rows, and a fold with the rest.
 
-    The fold's title counts them with the plural `noun`. A table that is hardly longer stays whole.
+    The fold's title counts its rows with the plural `noun`. A table with only a few rows more than
+    `shown` stays whole.
     """
     if len(table.rows) <= shown + _ROWS_NOT_WORTH_A_FOLD:
         return [table]

@@ -17,7 +17,8 @@ HEIGHT = 220
 Numbers = Sequence[float] | np.ndarray
 
 _MARGIN_SHARE = 0.06  # The room at each end of an axis, as a share of the values' range.
-# Values that are all equal have no range. They get a share of their size, or a fixed room at zero.
+# Values that are all equal have no range. Their margin is a share of their absolute value, or a
+# fixed amount if they are zero.
 _MARGIN_SHARE_OF_CONSTANT = 0.05
 _MARGIN_OF_ZERO = 0.5
 
@@ -36,7 +37,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Line:
-    """A line through points. NaN breaks it, so one Line can hold many."""
+    """A line through points. NaN interrupts it, so one Line can hold many separate lines."""
 
     x: Numbers
     y: Numbers

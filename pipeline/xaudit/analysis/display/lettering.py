@@ -22,7 +22,10 @@ def width(text: str, size: float) -> float:
 
 
 def wrap(text: str, room: float, size: float, lines: int) -> str:
-    """Return the text in up to so many lines of `room` pixels. If it is cut, it ends in "…"."""
+    """Return the text in at most `lines` lines, each `room` pixels wide at the font `size`.
+
+    A text that does not fit is cut, and ends in "…".
+    """
     characters = text[:_MAX_CHARACTERS]
     rest = "".join(character if character.isprintable() else " " for character in characters)
     rest = rest.strip()

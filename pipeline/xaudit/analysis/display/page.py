@@ -103,7 +103,10 @@ class Page:
         return labels.get(name, name)
 
     def labels(self, names: Iterable[str], most: int = 8) -> str:
-        """Return the labels of columns as "a, b and c". Of more than `most`, some are counted."""
+        """Return the labels of columns as "a, b and c".
+
+        If there are more than `most`, the list ends in a count, such as "and 3 others".
+        """
         return wording.listing(map(self.label, names), most=most)
 
     def with_unit(self, name: str) -> str:
@@ -129,6 +132,7 @@ class Page:
         """Return a condition such as "age > 30" with the column's label in place of its name."""
         if condition.startswith(name):
             return self.label(name) + condition.removeprefix(name)
+        # The name may also stand within the condition, as in "30 < age ≤ 40".
         return condition.replace(f" {name}", f" {self.label(name)}", 1)
 
     @cached_property
@@ -171,6 +175,7 @@ class Page:
     def prediction(self, value: float) -> str:
         """Return a prediction with enough digits to tell it from the threshold, and from 1."""
         digits = 3 if self.data.classes else 4
+        # Rounding must not turn another value into one of these, as it turns 0.4999 into 0.5.
         misleading = {self.model.threshold}
         if self.data.classes:
             misleading.add(1.0)
@@ -185,7 +190,7 @@ class Page:
 
     def most_moved(self, by_output: np.ndarray) -> list[int]:
         """Return the plotted outputs, led by the one whose values [..., output] vary most."""
-        # Rounding keeps outputs with equal ranges in their order, whatever the arithmetic left.
+        # Outputs whose ranges differ only by floating-point error keep their order.
         ranges = np.ptp(by_output.reshape(-1, by_output.shape[-1]), axis=0).round(12)
         return sorted(self.plotted_outputs, key=lambda output: -ranges[output])
 
@@ -208,8 +213,8 @@ class Page:
     ) -> str:
         """Return a sentence on how many rows a result rests on, and how it was computed.
 
-        The sentence opens with `what`. `error` is the largest sampling error that is left, for a
-        result whose sample was enlarged until it was precise.
+        The sentence opens with `what`. If the result's sample was enlarged until the result was
+        precise, `error` is the largest sampling error that remains.
         """
         test_rows = self.data.parts["test"].rows
         if rows >= test_rows:

@@ -1,7 +1,7 @@
 """The kinds of chart that several sections draw: curves over a feature's values, and bars.
 
 A feature has either levels (categories), which stand at the positions 0, 1, 2 and so on, or
-numbers, among which dates count. `None` is a missing value.
+numbers. Dates are treated as numbers. `None` is a missing value.
 """
 
 from collections.abc import Sequence
@@ -126,8 +126,8 @@ class Scale:
     def _line(self, values: Sequence[Value], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the x and y of the line through a curve's points.
 
-        A tree's line is level, and jumps between two points: at the tree's own threshold if one
-        lies there, and otherwise halfway.
+        A tree's line is horizontal, and jumps between two points: at the tree's own threshold if
+        one lies there, and otherwise halfway.
         """
         x, y = self.clip(values, y)
         if self.cuts is None or len(x) < 2:
@@ -136,7 +136,8 @@ class Scale:
         for left, right in pairwise(x):
             cuts = [cut for cut in self.cuts if left <= cut < right]
             steps.append(cuts[len(cuts) // 2] if cuts else (left + right) / 2)
-        # Each point gives a level segment with two ends, and neighbours meet at a jump.
+        # Each point gives a horizontal segment. With x = [1, 3], y = [5, 7] and a step at 2, the
+        # line runs through (1, 5), (2, 5), (2, 7) and (3, 7).
         return np.r_[x[0], np.repeat(steps, 2), x[-1]], np.repeat(y, 2)
 
 
@@ -180,6 +181,7 @@ def side_notes(
     low, high = span(*values)
     longest_text = max(map(len, texts), default=0)
     share_for_texts = min(_ROOM_PER_CHARACTER * longest_text, _MAX_ROOM_FOR_TEXTS)
+    # If the texts take 20% of the whole axis, it grows by 0.2 / 0.8 of the values' range.
     end = high + (high - low) * share_for_texts / (1 - share_for_texts)
     notes = [Note(position, end, text, "right", size=10) for position, text in enumerate(texts)]
     return Axis(label, (low, end), ticks_until=high), notes

@@ -18,8 +18,8 @@ class MetricChange(Record):
 
     before: Estimate
     after: Estimate
-    # After minus before, from a paired bootstrap on the shared rows. It is None unless those are
-    # most of the test.
+    # After minus before, from a paired bootstrap on the shared rows. It is None unless those rows
+    # make up most of the external test.
     difference: Estimate | None = None
 
 

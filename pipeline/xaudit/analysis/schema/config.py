@@ -33,7 +33,7 @@ from xaudit.metrics.thresholds import (
 )
 from xaudit.models.settings import DEFAULT_MODELS, ModelSettings, SelectionSettings
 
-MOST_PICKED = 100  # No rule may pick more rows than this to be explained singly.
+MOST_PICKED = 100  # No key of `explain.rows` may pick more rows than this.
 
 # The types of keys that several sections have.
 _BUDGET = "Most predictions; fewer for a slow model. See [sampling](methods.md#sampling)."

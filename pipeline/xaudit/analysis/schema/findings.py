@@ -143,7 +143,7 @@ class Finding(Record):
         """Return 1 if a larger value is worse, and -1 if a smaller one is.
 
         This is read from the side of the limit on which the value lies, so it is right only for a
-        raised finding.
+        finding whose value is past its limit.
         """
         value = self.value or 0
         limit = self.limit or 0

@@ -52,7 +52,7 @@ class FeatureMove(Record):
 
     # These two are set if the model has exact SHAP values.
     contribution: Estimate | None = None  # the change in the feature's mean SHAP value
-    spreads: tuple[float, float] | None = None  # their standard deviation: (training, period)
+    spreads: tuple[float, float] | None = None  # the SHAP values' SD: (training, period)
     # These two are set if the feature has drifted. They compare the period's predictions with
     # those that it would have if the feature still had its distribution from training.
     prediction: Number | None = None  # the mean difference
@@ -76,7 +76,7 @@ class MonitoredPeriod(Period):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     run_started: str = Field(alias="seen")  # when that run started
-    # The times of the earliest and the latest row. Without dates, both are a run's start.
+    # The times of the earliest and the latest row. Without dates, both are when a run started.
     first: str
     last: str
     digest: str  # a hash of the rows' inputs in any order, by which undated rows are recognised
@@ -110,6 +110,6 @@ class ModelMonitoring(Record):
     output: int  # the column of the predictions that the periods' means and rates are about
     metrics: dict[str, Estimate]  # the metrics on all of this run's labelled rows
     audited: dict[str, Estimate]  # the metrics on the audit's external test
-    newest: str  # the start of the last run that brought later rows than the runs before it
+    newest: str  # the start of the last run whose rows were later than all those seen before
     open: dict[str, OpenFinding]  # by the finding's id
     changes: list[FindingChange]  # what became of each finding since the run before

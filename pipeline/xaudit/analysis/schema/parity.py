@@ -33,5 +33,5 @@ class Parity(Record):
     worst: list[Mismatch]  # the rows that differ most
     suspects: list[Suspect]
     # Of two classes, production may log the score of the class that the audit does not explain.
-    # This says whether it does, and is None if there was no logged score to tell by.
+    # This says whether production does so, and is None if there was no logged score to tell by.
     logs_other_class: bool | None = None

@@ -15,7 +15,7 @@ class TriedCandidate(Record):
     findings: dict[str, int] = {}  # In how many folds each finding counts, by the finding's id.
     # The mean penalty of its findings per fold: 3 for a failure or a leak, and 1 for a warning.
     burden: Number = float("nan")
-    score: Number = float("nan")  # In the search's metric.
+    score: Number = float("nan")  # Its cross-validated value of `RemedySearch.metric`.
     # How far its score is behind that of the best candidate without a leak. Positive is worse.
     behind: Estimate | None = None
     # The lowest ratio between two groups' rates of favourable decisions, in any protected column.
@@ -35,7 +35,7 @@ class RemedySearch(Record):
     tried: list[TriedCandidate]  # The first is the model as it was.
     recommended: int | None = None  # A position in `tried`, or None if none was clearly better.
     # The position of the fairest candidate that scores within noise of the best one, or None if
-    # that is no fairer than the model as it was.
+    # that candidate is no fairer than the model as it was.
     fairest: int | None = None
     notes: list[str] = []  # Cautions for the reader.
     # The recommended model's `metric` on the external test, minus the audited model's.

@@ -26,7 +26,9 @@ RecordT = TypeVar("RecordT", bound=Record)
 class Explanation(Record):
     """The base of every explainer's record."""
 
-    path: str = "general"  # Which code made the numbers: general, tree kernels or closed form.
+    # Which code made the numbers: "general" asks the model itself for predictions, "tree kernels"
+    # are xaudit's compiled routines for trees, and "closed form" is a formula.
+    path: str = "general"
 
 
 class Ranked(Explanation):
@@ -95,7 +97,8 @@ class ModelResults(Record):
     # Tests that get no line in the report, but did not pass clearly. Later comparisons read them.
     unsettled: list[Finding] = []
     verdict: Verdict = "incomplete"
-    watch: ModelMonitoring | None = if_set()  # Only a monitoring run has this.
+    # The model's monitored periods and open findings. Only a monitoring run has this.
+    watch: ModelMonitoring | None = if_set()
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -115,7 +118,8 @@ class ModelResults(Record):
     def find(self, kind: builtins.type[RecordT], *also: Record) -> RecordT | None:
         """Return the record of exactly this class, or None if no stage has made one.
 
-        The fields of this record are searched, then the explanations, and then those of `also`.
+        The fields of this record are searched, then the explanations, and then the fields of the
+        records in `also`.
         """
         for holder in (self, self.explanations, *also):
             for _, record in holder:
@@ -175,6 +179,7 @@ class Results(Record):
     def decisive(self) -> list[str]:
         """Return the models that the run's verdict is about: the loaded ones, then the champion."""
         loaded = [name for name, model in self.models.items() if model.type == "loaded"]
+        # There is no champion if no model was trained, or if none could be selected.
         champion_or_first = self.champion or next(iter(self.models))
         if champion_or_first in loaded:
             return loaded

@@ -30,7 +30,8 @@ class ModelSetup:
     periods: Periods  # How dated rows are cut into periods.
     resamples: int  # How many bootstrap resamples an interval rests on.
     seed: int
-    trains_every_model: bool  # If so, every score in the audit is a probability.
+    # Whether no model is loaded. If so, every classifier in the audit gives probabilities.
+    trains_every_model: bool
 
     @classmethod
     def resolve(cls, config: Config, data: DataSummary, name: str) -> Self:
@@ -63,7 +64,8 @@ class ModelSetup:
         """Return the position of the adverse class, or else in a binary task the positive one's.
 
         This only serves to tell decisions apart. Nothing that is computed with it may call a
-        decision good or bad unless `adverse` is set. It is None if neither class exists.
+        decision good or bad unless `adverse` is set. It is None if there is no adverse class and
+        the task is not binary.
         """
         if self.adverse is None and self.data.rules.has_threshold:
             return 1
