@@ -55,9 +55,9 @@ class InPeriods:
     needs_rows: bool = True
     # In a period, these take the place of `Check.causes`.
     causes: tuple[str, ...] = ()
-    # If true, the check depends on a setting or a column, and the report omits it without that.
+    # If true, the check needs a setting or a column, and the report omits it where that is absent.
     is_optional: bool = False
-    # If true, a finding is advisory where the audit failed the same test and it is no worse.
+    # If true, a finding is advisory if the audit failed the same test at least as badly.
     known_failure_is_advisory: bool = False
 
 
@@ -79,10 +79,10 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
     # has another one for their kind.
     evidence: str = "findings"
     evidence_by_kind: dict[str, str] = field(default_factory=dict)
-    # That section has a chart for these kinds. For any other, the report draws the finding's value
-    # against its limit.
+    # The linked section has a chart for these kinds. For any other kind, the report draws the
+    # finding's value against its limit.
     charted: tuple[str, ...] = ()
-    # What to do about a finding, by its kind. The entry under "" serves the kinds without one.
+    # What to do about a finding, by its kind. The entry under "" serves the kinds without an entry.
     advice: Mapping[str, str] = field(default_factory=dict)
 
     # A finding of one of these checks, or of one `check.kind`, is a likely cause of this check's
@@ -110,9 +110,9 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
 
 
 def stand_in(name: str) -> Check:
-    """Return a check that has a title and advice for a plug-in's rule, and judges nothing.
+    """Return a placeholder for a plug-in's check, which has a title and advice but judges nothing.
 
-    A stored run knows such a rule by its name alone, and must be shown without the plug-in.
+    A stored run knows such a check by its name alone, and must be shown without the plug-in.
     """
     return Check(
         name=name,

@@ -2,7 +2,8 @@
 
 - naive: the model must beat the *naive model*, which always predicts the training average.
 - simpler: it should beat each simpler model of the same run. A linear model is simpler than a
-  single tree, and that is simpler than anything else. Losing warns, and a tie is advisory.
+  single tree, and that is simpler than anything else. Losing warns, and a tie gives an advisory
+  warning, which does not count towards the verdict.
 """
 
 from collections.abc import Iterator
@@ -96,6 +97,7 @@ def judge(context: CheckContext, limits: BaselineLimits) -> Iterator[Finding]:
         simpler = not_run("simpler")
 
     # If the model does not even beat the average, how it fares against simpler ones adds nothing.
+    # Conversely, a pass against the average needs no line beside a warning about a simpler model.
     if not simpler.raised or naive.status == "fail":
         simpler = simpler.unlisted()
     elif naive.status == "pass":
@@ -128,6 +130,7 @@ def _against_naive(context: CheckContext, skill: Estimate, limits: BaselineLimit
 def _against_simpler(challenge: Challenge, multiplicity_factor: float) -> Finding:
     """Return the finding on the simpler model that wins most surely, or the simplest that ties."""
     # These are the ends of the interval of this model's lead, which is positive where it is better.
+    # The `gain` is 1 if a higher score is better, and -1 if a lower one is.
     least_lead = {}
     most_lead = {}
     for name, difference in challenge.differences.items():
@@ -155,7 +158,7 @@ def _against_simpler(challenge: Challenge, multiplicity_factor: float) -> Findin
     finding = no_worse.judge(difference, summary, "simpler")
     if finding.raised:
         return finding
-    return finding.with_status("warn").as_advisory()
+    return finding.with_status("warn").as_advisory()  # Neither model clearly wins, so it is a tie.
 
 
 def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:

@@ -5,9 +5,9 @@
 - An estimate past the limit whose interval spans it has too little data. If the limit is one that
   fails, it gives an "inconclusive" warning instead.
 
-A run makes many tests, so some would be raised by chance. Where a sound model has an ideal value,
-such as a calibration slope of 1, a finding is therefore raised only if the interval still excludes
-that ideal after it has been widened for the number of tests.
+A finding is *raised* if it warns or fails. A run makes many tests, so some would be raised by
+chance. Where a sound model has an ideal value, such as a calibration slope of 1, a finding is
+therefore raised only if the interval, widened for the number of tests, still excludes that ideal.
 """
 
 import math
@@ -99,7 +99,8 @@ class Bound:
 
 def _rows_to_settle_it(rows: int, half_width: float, excess: float) -> str:
     """Return a sentence on how many rows would narrow the half-width down to the `excess`."""
-    # An interval's width falls with the square root of the number of rows.
+    # An interval's width falls with the square root of the number of rows, so a half-width of twice
+    # the excess needs four times the rows.
     needed = rows * (half_width / excess) ** 2
     if not needed < _MOST_ROWS_TO_SUGGEST:
         return "This is inconclusive, and so near the limit that more rows will hardly settle it."

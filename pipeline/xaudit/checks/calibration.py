@@ -8,7 +8,8 @@ It makes three kinds of test, for each class or for a regression's target:
   Under 1, the predictions are too extreme, and over 1, they are too timid.
 - shape: with the rows sorted by prediction into ten bands, whether any band's outcomes are off.
 
-A monitored period has only its level tested, and that must also have moved since the audit.
+A monitored period has only its level tested. It warns only if the level has also moved since the
+audit.
 """
 
 import math
@@ -80,8 +81,8 @@ def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]
 def _most_telling_first(findings: list[Finding]) -> list[Finding]:
     """Return the findings with the gravest first, or with a slope first if all of them pass."""
     ranked = gravest_first(findings)
-    # In most tests, noise alone takes some band past the limit. So the shapes that are not raised
-    # move to the end.
+    # In most external tests, noise alone takes some band past the limit. So the shape findings
+    # that neither warn nor fail move to the end.
     ranked.sort(key=lambda finding: finding.kind == "shape" and not finding.raised)
     if ranked and ranked[0].status == "pass":
         ranked.sort(key=lambda finding: finding.kind != _SLOPE)
@@ -132,7 +133,8 @@ def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits)
     if bound.direction * change.value <= tolerance:
         if finding.status != "pass":
             summary += " It has moved too little since the audit to count."
-        # This pass has no value, which would lie past the limit and so read as a doubtful pass.
+        # The pass carries no value. The level may lie past the limit, and would then make the
+        # finding look like a doubtful pass.
         return Finding(status="pass", summary=summary, kind="level")
     if finding.raised and change.low <= 0 <= change.high:
         undecided = finding.with_status("too_little_data")
@@ -211,7 +213,8 @@ def _judge_shapes(
     """Yield, for each output, the finding on the band whose outcomes are most surely off."""
     for class_name, curve in _curves(context, performance):
         tolerance = _band_tolerance(context, performance, curve, limits)
-        # A band's gap is observed minus predicted. This is how far its interval lies from zero.
+        # A band's gap is observed minus predicted. Its clearance is how far its interval lies from
+        # zero, and is negative if the interval includes zero.
         clearances = [max(gap.low, -gap.high) for gap in curve.gaps]
         band = max(range(len(clearances)), key=lambda position: clearances[position])
         gap = curve.gaps[band]
@@ -236,7 +239,7 @@ def _band_tolerance(
     context: CheckContext, performance: Performance, curve: Calibration, limits: CalibrationLimits
 ) -> float:
     """Return by how much one band's mean outcome may differ from its mean prediction."""
-    if performance.residuals is None:
+    if performance.residuals is None:  # Only a regression has residuals.
         return limits.calibration_gap
     if context.data.amounts:
         # Chance makes the standard deviation of counts and amounts huge, so their mean is used.

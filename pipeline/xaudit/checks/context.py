@@ -22,7 +22,7 @@ from xaudit.metrics.scorer import Metric
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
-_MOST_NAMED_FEATURES = 5  # Beyond this, a sentence counts the remaining features.
+_MOST_LISTED_COLUMNS = 5  # A longer listing ends in a count, such as "and 3 others".
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Sample:
         )
 
     def with_records(self, *records: Record) -> "Sample":
-        """Return a copy with these further records, which `find` prefers to those it had."""
+        """Return a copy with these further records, which `find` prefers to the existing ones."""
         return replace(self, records=[*records, *self.records])
 
     def with_metrics(self, metrics: Mapping[str, Estimate]) -> "Sample":
@@ -93,6 +93,8 @@ class CheckContext(Generic[Settings_co]):
         This is Bonferroni's correction, as a ratio of critical values. `repeats` is how often the
         check makes this test, such as once for each class. `already_allowed_for` is the number of
         simultaneous tests for which the interval was widened when it was measured.
+
+        With many rows, 20 tests raise the critical value from 1.96 to 3.02, a factor of 1.54.
         """
         tests = self.policy.tests_in_a_run * repeats * already_allowed_for
         clusters = self.sample.clusters
@@ -118,7 +120,10 @@ class CheckContext(Generic[Settings_co]):
             return set()
         return {model_input.feature for model_input in self.model.fit.card.inputs}
 
-    def named(self, features: Iterable[str]) -> str:
-        """Return these features as "a, b and c", by the labels that the report gives them."""
-        labels = [self.setup.labels.get(name, name) for name in features]
-        return wording.listing(labels, most=_MOST_NAMED_FEATURES)
+    def label_of(self, column: str) -> str:
+        """Return what the report calls a column."""
+        return self.setup.labels.get(column, column)
+
+    def listing_of(self, columns: Iterable[str]) -> str:
+        """Return the labels of these columns as "a, b and c"."""
+        return wording.listing(map(self.label_of, columns), most=_MOST_LISTED_COLUMNS)

@@ -44,7 +44,7 @@ def judge(context: CheckContext, limits: CorrelationLimits) -> Iterator[Finding]
 
     strongest, *others = pairs  # The associations are sorted from the strongest.
     summary = (
-        f"{context.named(strongest.features)} go together: {strongest.measure} "
+        f"{context.listing_of(strongest.features)} go together: {strongest.measure} "
         f"{number(strongest.strength)}, limit {limit:g}."
     )
     if others:

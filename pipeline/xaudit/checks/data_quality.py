@@ -45,7 +45,7 @@ class QualityLimits(Limits):
 
 
 def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
-    """Yield the faults of the data, and last a pass, which is listed if there is none."""
+    """Yield the faults of the data, and last a pass, which is listed only if it stands alone."""
     screening = context.find(Screening)
     if faults := context.find(FeedFaults):
         yield from _feed_faults(context, faults)
@@ -54,7 +54,7 @@ def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
     if comparison := context.find(InputComparison):
         yield from _unseen_levels(context, comparison, limits.unseen)
 
-    if not context.policy.judges_development:
+    if not context.policy.judges_development:  # The tests below are not repeated in monitoring.
         summary = "No input is lost, and none has new levels or a new unit past the limit."
         yield Finding(status="pass", summary=summary)
         return
@@ -87,7 +87,7 @@ def _feed_faults(context: CheckContext, faults: FeedFaults) -> Iterator[Finding]
         yield finding.with_sentence(effects.mean_move_in_words(name))
     for name, new_unit in faults.new_units.items():
         audited_unit = context.data.features[name].unit
-        summary = f"{context.named([name])} has the unit {new_unit}, where it had {audited_unit}."
+        summary = f"{context.label_of(name)} has the unit {new_unit}, where it had {audited_unit}."
         yield Finding(status="fail", summary=summary, kind="unit", features=[name])
 
 
@@ -110,7 +110,7 @@ def _markers(context: CheckContext, screening: Screening) -> Iterator[Finding]:
         if len(names) > 1:
             amount = f"up to {amount}"
         summary = (
-            f"{exact(value)} looks like a marker for “missing” in {context.named(names)} "
+            f"{exact(value)} looks like a marker for “missing” in {context.listing_of(names)} "
             f"({amount}), and is read as a number."
         )
         yield Finding(
@@ -143,8 +143,8 @@ def _unseen_levels(
     """Yield the findings on levels that the training rows lack.
 
     A feature with many rare levels always brings some new ones, and their expected share is known.
-    A finding counts only if the share clearly exceeds that by the limit, and if the model relies on
-    the feature. Otherwise it is advisory.
+    A finding counts towards the verdict only if the share clearly exceeds the expected share plus
+    the limit, and if the model relies on the feature. Otherwise it is advisory.
     """
     if not context.sample.has_earlier_rows:
         return
@@ -153,7 +153,7 @@ def _unseen_levels(
     tested_inputs = context.inputs.difference(context.data.calendar)
     unseen = {name: levels for name, levels in comparison.unseen.items() if name in tested_inputs}
 
-    def counts(name: str) -> bool:
+    def affects_verdict(name: str) -> bool:
         is_unexpected = unseen[name].share.low > limit + unseen[name].expected
         return is_unexpected and effects.relies_on(name)
 
@@ -161,12 +161,13 @@ def _unseen_levels(
         for name, levels in unseen.items():
             finding = _unseen_in_one_input(context, name, levels, limit)
             finding = finding.with_sentence(effects.mean_move_in_words(name))
-            yield finding.as_advisory(not counts(name))
+            yield finding.as_advisory(not affects_verdict(name))
         return
 
     opening = "The external test has levels that training lacks in"
-    counting = {name: levels.share.value for name, levels in unseen.items() if counts(name)}
-    advisory = {name: levels.share.value for name, levels in unseen.items() if not counts(name)}
+    shares = {name: levels.share.value for name, levels in unseen.items()}
+    counting = {name: share for name, share in shares.items() if affects_verdict(name)}
+    advisory = {name: share for name, share in shares.items() if not affects_verdict(name)}
     yield from _shares_over_limit(context, counting, limit, "unseen", opening)
     for finding in _shares_over_limit(context, advisory, limit, "unseen", opening):
         yield finding.as_advisory()
@@ -177,7 +178,7 @@ def _unseen_in_one_input(
 ) -> Finding:
     """Return the finding on one input's new levels, which is unlisted if it passes."""
     summary = (
-        f"{percent(levels.share.value)} of the rows have a new level of {context.named([name])}"
+        f"{percent(levels.share.value)} of the rows have a new level of {context.label_of(name)}"
     )
     if levels.examples:
         summary += ", such as " + listing(f"“{level}”" for level in levels.examples)
@@ -203,7 +204,7 @@ def _shares_over_limit(
     amount = percent(largest)
     if len(names) > 1:
         amount = f"up to {amount}"
-    summary = f"{opening} {context.named(names)}: {amount} of rows, limit {percent(limit)}."
+    summary = f"{opening} {context.listing_of(names)}: {amount} of rows, limit {percent(limit)}."
     yield Finding(
         status="warn", summary=summary, kind=kind, features=names, value=largest, limit=limit
     )
@@ -218,7 +219,7 @@ def _constant_inputs(context: CheckContext, constant_features: list[str]) -> Ite
     names = [name for name in constant_features if name in context.inputs]
     if not names:
         return
-    labels = context.named(names)
+    labels = context.listing_of(names)
     if context.knows_training:
         summary = f"Training has one value only in {labels}."
     else:
@@ -237,7 +238,7 @@ def _constant_inputs(context: CheckContext, constant_features: list[str]) -> Ite
 def _missing_values(
     context: CheckContext, constant_features: list[str], limit: float
 ) -> Iterator[Finding]:
-    """Yield an advisory finding on the inputs that are often missing, but for constant ones."""
+    """Yield an advisory finding on the inputs that are often missing, except constant ones."""
     data = context.data
     tested_inputs = context.inputs.difference(constant_features)
     shares = {

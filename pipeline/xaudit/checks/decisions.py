@@ -41,7 +41,10 @@ class Decisions:
         return finding.model_copy(update=update)
 
     def _waiver_for(self, finding: Finding) -> Waived | None:
-        """Return the finding's waiver, or None. Of several, the longest active one is taken."""
+        """Return the finding's waiver, or None.
+
+        Of several, an active one is preferred, and then the one that expires last.
+        """
         states = [
             _state_of(waiver, finding, self.today)
             for waiver in self.waivers

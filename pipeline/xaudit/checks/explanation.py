@@ -37,7 +37,10 @@ class AgreementLimits(Limits):
 
 
 def judge(context: CheckContext, limits: AgreementLimits) -> Iterator[Finding]:
-    """Yield a finding for each unreliable kind of explanation, and last a pass if there is none."""
+    """Yield a finding for each unreliable kind of explanation, and last a pass.
+
+    The report lists the pass only if it lists nothing else for this check.
+    """
     surrogates = context.find(Surrogates)
     lime = context.find(Lime)
     agreement = context.find(Agreement)
@@ -52,7 +55,7 @@ def judge(context: CheckContext, limits: AgreementLimits) -> Iterator[Finding]:
 
 
 def _unusable_surrogates(context: CheckContext, surrogates: Surrogates | None) -> Iterator[Finding]:
-    """Yield a finding on unfaithful surrogates, unless the model can be read without any."""
+    """Yield a finding on unfaithful surrogates, unless the model itself is readable."""
     if surrogates is None:
         yield not_run("surrogate")
         return

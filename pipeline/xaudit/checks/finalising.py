@@ -71,7 +71,7 @@ def finalise(
         listed_by_check.append(Judgement(check, listed))
         unsettled += [finding for finding in unlisted if not finding.passed_clearly]
 
-    # Causes come last, because a finding that is waived explains no other.
+    # Causes are linked after all waivers are known, because a waived finding is never a cause.
     linked = _linked_to_causes(listed_by_check, context)
     return Finalised(worst_first(linked), unsettled)
 
@@ -88,8 +88,8 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 def _with_advice(finding: Finding, check: Check, decisions: Decisions) -> Finding:
     """Return a finding with its advice, and with the final word on whether it is advisory.
 
-    Only a raised finding has advice or is advisory. None is advisory if the config lists its check
-    under `checks.counts`.
+    Only a raised finding has advice or is advisory. A finding is never advisory if the config lists
+    its check under `checks.counts`.
     """
     if not finding.raised:
         return finding.with_advice("").as_advisory(False)
@@ -148,7 +148,10 @@ def _linked_to_causes(judgements: Sequence[Judgement], context: CheckContext) ->
 def _with_cause(
     finding: Finding, check: Check, counting: list[Finding], context: CheckContext
 ) -> Finding:
-    """Return the finding linked to the first of its check's `causes` that is among `counting`."""
+    """Return the finding linked to the first of its check's `causes` that has occurred.
+
+    `counting` has the findings of all checks that count towards the verdict.
+    """
     if not finding.counts:
         return finding
     candidates = [other for other in counting if other.id != finding.id]

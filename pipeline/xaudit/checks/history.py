@@ -23,14 +23,15 @@ class FindingHistory:
     since: str | None = None  # the day of the first run that raised it
     sightings: tuple[Sighting, ...] = ()  # from the earliest
     # If this is set, a finding that keeps its status is worse only once it is this many times as
-    # far past its limit. With many rows, even a trivial change would be beyond noise.
+    # far past its limit as `last` was. With many rows, even a trivial change is beyond noise.
     least_growth: float | None = None
 
     @classmethod
     def from_run(cls, finding: Finding | None, day: str) -> "FindingHistory":
         """Return the history up to and including the run of `day`.
 
-        `finding` is that run's finding, or None if it did not raise it. The history is then empty.
+        `finding` is that run's finding, or None if the run did not raise it, which gives an empty
+        history.
         """
         if finding is None:
             return cls()
@@ -50,12 +51,13 @@ class FindingHistory:
             return "new"
         trend = self.trend_of(current)
         is_graver = _seriousness(current) > _seriousness(last)
-        has_spread = set(current.features) > set(last.features)
-        if is_graver or has_spread or trend > 0:
+        has_more_features = set(current.features) > set(last.features)
+        if is_graver or has_more_features or trend > 0:
             if current.status != last.status or self._has_grown_enough(last, current):
                 return "worse"
             return "unchanged"
-        # With an interval, a milder status may be mere noise, so only the trend can tell.
+        # If the last finding had an interval, a milder status may be mere noise, and only the trend
+        # can show an improvement.
         is_milder = _seriousness(current) < _seriousness(last)
         if trend < 0 or (is_milder and last.low is None):
             return "better"

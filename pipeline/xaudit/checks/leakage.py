@@ -32,7 +32,7 @@ from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.metrics.catalog import metric_title
 
-# In a smaller test than these, a sound model or a strong feature is often flawless by luck.
+# On fewer test rows than these, a sound model or a strong feature is often flawless by luck.
 _FEWEST_ROWS_FOR_PERFECT_MODEL = 200
 _FEWEST_ROWS_FOR_PERFECT_FEATURE = 100
 _MOST_DROPPED_ALONE = 3  # Each feature that a remedy drops on its own costs a fit.
@@ -55,7 +55,7 @@ class LeakageLimits(Limits):
 
 
 def judge(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
-    """Yield the leaks, and last a finding on the strongest feature, for the case of no leak."""
+    """Yield the leaks, and last a finding on the strongest feature, to show if there is none."""
     screening = context.find(Screening)
     if screening is None:
         yield NOT_MEASURED
@@ -89,7 +89,7 @@ def _exact_formula(
     """Yield a failure if the target follows from a linear formula of the model's inputs."""
     features = screening.formula
     if features and context.inputs.issuperset(features):
-        names = context.named(features)
+        names = context.listing_of(features)
         yield Finding(
             status="fail",
             summary=f"The target follows exactly from a linear formula of {names}.",
@@ -123,11 +123,11 @@ def _strong_features(
     else:
         bound = Bound(limits.leakage)
     summary = (
-        f"{context.named([strongest])} alone nearly predicts the target: predictive power "
+        f"{context.label_of(strongest)} alone nearly predicts the target: predictive power "
         f"{number(power[strongest].value)}, limit {bound.limit:g}."
     )
     if others:
-        summary += f" Also over {limits.leakage:g}: {context.named(others)}."
+        summary += f" Also over {limits.leakage:g}: {context.listing_of(others)}."
     yield bound.judge(power[strongest], summary, "feature", strong, context.sample.rows)
 
 
@@ -140,7 +140,7 @@ def _giveaways(
             continue
         rows_of_the_class = giveaway.rows - giveaway.others
         summary = (
-            f"Where {context.named([name])} is {giveaway.text}, "
+            f"Where {context.label_of(name)} is {giveaway.text}, "
             f"{rows_of_the_class:,} of {count(giveaway.rows, 'row')} are "
             f"“{context.data.class_name(giveaway.label)}”: {giveaway.odds:,.0f} times the usual "
             f"odds, limit {limits.leakage_odds:g}."
@@ -184,12 +184,12 @@ def _important_ids(
     for name in context.data.id_like:
         if name in already_reported or name not in permutation.single:
             continue
-        loss_ratio = permutation.single[name].ratio  # with the column shuffled, over without
+        loss_ratio = permutation.single[name].ratio  # shuffled loss over intact loss
         if loss_ratio and loss_ratio.low - 1 > limits.id_importance:
             rise = loss_ratio.value - 1
             summary = (
-                f"{context.named([name])} looks like an id or row counter, yet shuffling it raises "
-                f"the loss by {percent(rise)} (limit {percent(limits.id_importance)})."
+                f"{context.label_of(name)} looks like an id or row counter, yet shuffling it "
+                f"raises the loss by {percent(rise)} (limit {percent(limits.id_importance)})."
             )
             yield Finding(
                 status="fail",
@@ -207,7 +207,7 @@ def _strongest_feature(
     """Return the finding on the highest predictive power, which is listed if no leak is raised."""
     strongest = max(power, key=lambda name: power[name].value)
     clause = (
-        f"The strongest single feature, {context.named([strongest])}, has predictive power "
+        f"The strongest single feature, {context.label_of(strongest)}, has predictive power "
         f"{number(power[strongest].value)}"
     )
     if power[strongest].value > limits.leakage:

@@ -17,7 +17,7 @@ class Level(Record):
     outcome: str  # a class, or the target of a regression
     estimate: Estimate  # observed over predicted, or the bias
     is_complement: bool = False  # If true, the level is that of all the classes but `outcome`.
-    mean_error: Estimate | None = None  # Only a bias has this: itself, in the target's own unit.
+    mean_error: Estimate | None = None  # the bias in the target's own unit; None for a ratio
 
     @classmethod
     def of_bias(cls, target: str, mean_error: Estimate, target_sd: float) -> "Level":
@@ -41,7 +41,7 @@ class Levels(Record):
     levels: list[Level]
 
     def like(self, other: Level) -> Level | None:
-        """Return the level that measures the same thing as another sample's, or None."""
+        """Return the level that measures the same as `other`, from another sample, or None."""
         for level in self.levels:
             if (
                 level.outcome == other.outcome
@@ -56,7 +56,8 @@ def levels_of(data: Schema, performance: Performance) -> Levels:
     """Return the levels of an external test.
 
     For a class that has most of the rows, the level is that of all the other classes together,
-    since a ratio on the commoner side stays near 1 even if the rarer side is far off.
+    since a ratio on the commoner side stays near 1 even if the rarer side is far off. If 99% are
+    predicted and 98% observed, the ratio is 0.99 for that class, but 2 for the others.
     """
     levels = []
     if residuals := performance.residuals:

@@ -19,11 +19,13 @@ from xaudit.checks.screening.records import Repeats, Screening
 from xaudit.core.config.fields import Share
 from xaudit.core.wording import count, percent
 
-# Twins are copies if their targets differ less than this share as often as they would by chance.
+# Twins are copies if the share of them whose targets differ is under this fraction of the share
+# by chance: under 10%, say, where 40% would differ by chance.
 _MOST_DIFFERING_AMONG_COPIES = 0.25
-# That says little unless chance would make at least this many twins differ.
+# That comparison says little unless chance would make at least this many twins differ.
 _FEWEST_DIFFERING_BY_CHANCE = 10
-# If targets agree by chance less often than this, as amounts do, any excess points to copies.
+# If targets agree by chance less often than this, as amounts do, any agreement beyond chance points
+# to copies.
 _RARE_AGREEMENT = 0.25
 
 
@@ -77,9 +79,10 @@ def _judge_repeated_rows(screening: Screening, limit: float) -> Finding:
 
 
 def _exceeds_training_repeats(screening: Screening, repeats: Repeats, limit: float) -> bool:
-    """Return whether test rows repeat training rows clearly more often than those do each other.
+    """Return whether the test rows have twins clearly more often than the training rows do.
 
-    The excess is measured among the rows that would not be repeats by coincidence.
+    The excess is measured among the rows that would not be repeats by coincidence. If 60% of the
+    training rows have a twin and the limit is 5%, the test may exceed 60% by 5% of the other 40%.
     """
     excess = screening.repeated.low - repeats.usual
     return excess > limit * (1 - repeats.usual)
@@ -95,7 +98,11 @@ def _all_twins_are_copies(screening: Screening, repeats: Repeats) -> bool:
 
 
 def _many_are_copies(screening: Screening, repeats: Repeats, limit: float) -> bool:
-    """Return whether the twins that share their target beyond chance exceed the limit alone."""
+    """Return whether the estimated share of true copies in the test exceeds the limit.
+
+    If 30% of the test rows have a twin, and 25% of those share its target where chance gives 5%,
+    then 30% × 20% = 6% of the test are copies.
+    """
     if repeats.by_chance >= _RARE_AGREEMENT:
         return False
     share_of_copies = screening.repeated.low * (repeats.same_target - repeats.by_chance)

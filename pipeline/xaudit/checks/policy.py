@@ -13,8 +13,9 @@ class Policy:
 
     # The number of tests for which intervals are widened, by Bonferroni's correction.
     tests_in_a_run: int
-    # If false, an estimate past a limit that fails gives an "inconclusive" warning while its
-    # interval spans the limit. If true, the whole interval must lie past the limit.
+    # This concerns the limits that fail a model. If false, an estimate past such a limit gives an
+    # "inconclusive" warning while its interval spans the limit. If true, nothing is raised unless
+    # the whole interval lies past the limit.
     conclusive_only: bool
     # If true, each drifted input has a finding of its own, so that a history can follow it. If
     # false, the inputs that drifted share one finding.

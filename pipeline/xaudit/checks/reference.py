@@ -22,10 +22,10 @@ from xaudit.metrics.clusters import effective_count
 from xaudit.models.predictor import Predictor, affordable_repeats
 from xaudit.models.scales import unit_of
 
-SAMPLED_ROWS = 2000  # So many rows of each period are kept whole, to explain the score's move.
+SAMPLED_ROWS = 2000  # This many rows of each period are kept, to explain the score's move.
 _SAMPLED_TRAINING_ROWS = 2 * SAMPLED_ROWS  # They are explained only once, so there can be more.
 _FEWEST_EXPLAINED_ROWS = 100
-_PERIODS_PER_BUDGET = 12  # A year of months may cost as much as one explainer in an audit.
+_PERIODS_PER_BUDGET = 12  # Twelve periods may together take as long as one explainer in an audit.
 
 
 class ReferenceColumn(Record):
@@ -46,7 +46,7 @@ class ShapSummary(Record):
     meaning. Two summaries can be compared if they have the same `basis` and `unit`.
     """
 
-    basis: str  # the method that computed the values, such as the tree kernels
+    basis: str  # the predictor's path that computed the values, such as "tree kernels"
     unit: str  # such as log-odds
     means: Array  # [feature, output]
     spreads: Array  # the standard deviations, [feature, output]
@@ -93,7 +93,7 @@ def effective_size(data: DataSummary, weights: np.ndarray, groups: np.ndarray | 
     """Return how many independent rows of equal weight some rows are worth.
 
     `groups` has each row's group, or is None if that is unknown. If the audit split its data by
-    groups, each of them counts as a single row.
+    groups, each group counts as a single row.
     """
     if data.split_method != "group" or groups is None:
         return effective_count(weights)
@@ -115,6 +115,8 @@ def summarise_shap(
 
     if not attribution.has_exact_values(predictor):
         return None
+    # This is the time that one more row takes, over all the periods that share a budget. Below, a
+    # budget of 0 stands for the usual one.
     work_per_row = attribution.estimated_work(predictor, _PERIODS_PER_BUDGET, None)
     most_rows = max(affordable_repeats(0, work_per_row), _FEWEST_EXPLAINED_ROWS)
     explained = rows.take(seeds.sample(len(rows), most_rows, seed, "contributions"))

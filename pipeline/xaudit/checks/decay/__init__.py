@@ -1,6 +1,8 @@
 """The decay check: whether a model's performance falls over time.
 
 It measures which share of its lead over chance the model has lost, in the task's headline metric.
+A ROC AUC that falls from 0.80 to 0.74 has lost a fifth of its lead of 0.30 over 0.5.
+
 An audit compares the latest third of its external test with the earliest third. Monitoring compares
 each period with the audit's external test.
 
@@ -55,7 +57,10 @@ def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
 def _judge_loss(
     context: CheckContext, limits: DecayLimits, earlier: Estimate | None, later: Estimate | None
 ) -> Finding:
-    """Return the finding on two values of the headline metric. None means too few labels."""
+    """Return the finding on two values of the headline metric.
+
+    A value is None if its rows have too few labels.
+    """
     if earlier is None or later is None:
         return _TOO_LITTLE_DATA
     lost = lost_skill(context.data, later, earlier)

@@ -49,8 +49,8 @@ def measure_period(
     """Return the figures of the period that begins at `start` and has the length `every`.
 
     `scored` has all of the period's rows. `labelled` has those with a label, and is None if there
-    are none. Only its weights include any exposure. The caller measures the shifts, since it knows
-    what the period is compared with.
+    are none. The weights of `labelled` include any exposure, and those of `scored` do not. The
+    caller measures the shifts, since it knows what the period is compared with.
     """
     rows = scored.rows
     return Period(

@@ -179,7 +179,10 @@ def _measured_series(
 
 
 def _level_series(page: Page, periods: Sequence[Period], output: int) -> _Series:
-    """Return observed over predicted for the output, or else for the class that has it measured."""
+    """Return the series of the observed total over the predicted one, for the output's class.
+
+    Of two classes only the rarer has this measured, so the series may be about the other class.
+    """
     outcome = page.data.outputs[output]
     measured_outcomes = [name for period in periods for name in period.levels]
     if measured_outcomes and outcome not in measured_outcomes:
@@ -249,6 +252,7 @@ def _time_axis(periods: Sequence[Period]) -> tuple[list[float], Axis]:
         # Monitored rows without dates start at the time of their run, and are shown in turn.
         turns = [float(turn) for turn in range(1, len(periods) + 1)]
         return turns, Axis("Run", span(1 - margin, len(periods) + margin), "whole")
+    # Here the time is a plain number, and each period is a range of it.
     counter = Feature(name="", kind="numeric")
     starts = [counter.code(period.start) for period in periods]
     return starts, Axis("", span(starts), "number")

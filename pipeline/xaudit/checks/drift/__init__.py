@@ -1,7 +1,7 @@
 """The drift check: inputs or scores whose distribution differs from that of the earlier rows.
 
 An audit compares its external test with the training rows, and monitoring compares each period
-with the audit. The change in one distribution is called a *shift*. It has three measurements:
+with the audit. The change in one distribution is called a *shift*. There are three measurements:
 
 - `screening` gives the size of each input's shift, as a population stability index.
 - `score_drift` gives the same for the model's scores.
@@ -17,7 +17,7 @@ from xaudit.checks.screening import SCREENING
 
 
 def _arguments_of_effects(planning: PlanningContext) -> tuple | None:
-    """Return the features whose shifts may lead to a finding, or None if none can be undone."""
+    """Return the features whose shifts may lead to a finding, or None to skip the stage."""
     screening = planning.of_data.get(SCREENING.name)
     fit = planning.model.fit
     if screening is None or "train" not in planning.data.parts:
@@ -61,7 +61,7 @@ DRIFT = Check(
     limits=DriftLimits,
     measurements=(SCREENING, _SCORE_DRIFT, _SHIFT_EFFECTS),
     evidence="drift",
-    charted=("",),
+    charted=("",),  # In an audit, every finding of this check has the empty kind.
     advice={"": "If the population has really changed, refit on recent rows."},
     causes=("data_quality.unseen", "data_quality.marker"),
     cause_must_name_its_features=True,

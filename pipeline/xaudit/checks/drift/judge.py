@@ -1,8 +1,8 @@
 """Judges the shifts in the distributions of a sample's inputs and score.
 
 A shift's size, its population stability index, decides whether it warns or fails. Its *effect*,
-which is how far it moves the predictions, decides whether it counts or is advisory. An input whose
-shift exceeds the limits is one of these:
+which is how far it moves the predictions, decides whether it counts towards the verdict or is only
+advisory. An input whose shift exceeds the limits is one of these:
 
 - A *calendar* feature, such as the month, which moves with the time by design.
 - *Broken*: its `cause` says that it is in another unit, constant, empty or often missing. That
@@ -73,7 +73,7 @@ def group_under_largest_effect(context: CheckContext, findings: list[Finding]) -
     for finding in findings:
         if finding is leader:
             if other_inputs:
-                finding = finding.with_sentence(f"Also: {context.named(other_inputs)}.")
+                finding = finding.with_sentence(f"Also: {context.listing_of(other_inputs)}.")
         elif belongs_to_group(finding):
             finding = finding.with_cause(leader.id)
         grouped.append(finding)
@@ -107,7 +107,10 @@ class _ShiftJudge:
             self._score = score_drift.shift
 
     def findings(self) -> Iterator[Finding]:
-        """Yield the raised findings, unlisted ones on the rest, and a line if none is raised."""
+        """Yield the warnings and failures, and then unlisted findings on the other shifts.
+
+        If nothing warns or fails, one overall finding follows, as the check's line in the report.
+        """
         shifted = [name for name, shift in self._shifts.items() if self._limits.exceeded_by(shift)]
         shifted.sort(key=lambda name: -self._shifts[name].psi)
         shifted_score = None
@@ -129,7 +132,7 @@ class _ShiftJudge:
             yield self._overall_finding(steady, steady_score)
 
     def _raise_in_groups(self, shifted: list[str], score: Shift | None) -> Iterator[Finding]:
-        """Yield a finding for each broken input, and one each for the other sorts of input.
+        """Yield a finding for each broken input, and one for each other sort of input.
 
         `score` is the score's shift if that exceeds the limits, and otherwise None.
         """
@@ -180,14 +183,14 @@ class _ShiftJudge:
             finding = self._warn_or_fail([score], "The score differs from the audit's", [], _SCORE)
             movers = self._effects.score_movers[:_MOST_NAMED_MOVERS]
             if movers:
-                names = self._context.named(movers)
+                names = self._context.listing_of(movers)
                 finding = finding.with_sentence(f"It was moved most by {names}.")
             yield finding
 
     def _is_broken(self, name: str) -> bool:
         """Return whether an input's shift looks like a fault in its feed."""
         shift = self._shifts[name]
-        if shift.factor:
+        if shift.factor:  # Only a shift that looks like a change of unit has a factor.
             return max(shift.factor, 1 / shift.factor) >= self._policy.least_unit_factor
         if shift.cause == "constant" and self._feed_faults:
             # An input that was nearly constant in training can be constant in a period by chance.
@@ -201,7 +204,7 @@ class _ShiftJudge:
     def _cause_in_words(self, name: str) -> str:
         """Return the clause that says what has happened to an input whose shift has a cause."""
         shift = self._shifts[name]
-        label = self._context.named([name])
+        label = self._context.label_of(name)
         # A period's sentence opens with the period's name, so it need not say where.
         where = "" if self._context.is_period else " in the external test"
         if shift.cause == "unit":
@@ -231,10 +234,10 @@ class _ShiftJudge:
             if self._shifts[name].cause:
                 clause = self._cause_in_words(name)
             else:
-                clause = f"{self._context.named(names)} differs from training"
+                clause = f"{self._context.listing_of(names)} differs from training"
             return self._warn_or_fail(shifts, clause, names)
 
-        subjects = [self._context.named(names)] if names else []
+        subjects = [self._context.listing_of(names)] if names else []
         if score:
             shifts.append(score)
             subjects.append("the model's score")
@@ -256,7 +259,7 @@ class _ShiftJudge:
         """Return one advisory finding on calendar features. `names` has the largest shift first."""
         return Finding(
             status="warn",
-            summary=f"{self._context.named(names)} moved with the time, as the split intends.",
+            summary=f"{self._context.listing_of(names)} moved with the time, as the split intends.",
             features=names,
             value=self._shifts[names[0]].psi,
             limit=self._limits.drift,
@@ -267,9 +270,10 @@ class _ShiftJudge:
     def _warn_or_fail(
         self, shifts: Sequence[Shift], clause: str, names: list[str], kind: str = _DRIFTED
     ) -> Finding:
-        """Return a raised finding, with the surest of some shifts that exceed the limits.
+        """Return a warning or a failure on some shifts, all of which exceed the limits.
 
-        `clause` opens the summary, and `names` are the finding's features.
+        Its evidence is the shift whose interval has the highest low end. `clause` opens the
+        summary, and `names` are the finding's features.
         """
         surest = max(shifts, key=lambda shift: shift.estimate.low)
         bound = self._exceeded_bound(surest)
@@ -288,7 +292,8 @@ class _ShiftJudge:
 
     def _exceeded_bound(self, shift: Shift) -> Bound | None:
         """Return the graver limit that a shift is past, or None if its interval clears neither."""
-        # Where inconclusive findings are allowed, the index less its usual noise is enough.
+        # If the policy allows inconclusive findings, the limit that fails applies as soon as the
+        # index less its average noise is past it. Otherwise the whole interval must be past it.
         conclusive_only = self._policy.conclusive_only
         index = shift.estimate.low if conclusive_only else shift.psi - shift.noise
         if index > self._limits.drift_fail:
@@ -302,7 +307,7 @@ class _ShiftJudge:
     ) -> Iterator[Finding]:
         """Yield an unlisted finding for each shift within the limits, for later comparisons."""
         for name, shift in steady.items():
-            subject = f"The stability index of {self._context.named([name])}"
+            subject = f"The stability index of {self._context.label_of(name)}"
             yield self._within_limits(shift, subject, [name]).unlisted()
         if score:
             kind = _SCORE if self._policy.finding_per_input else _DRIFTED

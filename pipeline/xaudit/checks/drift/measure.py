@@ -163,6 +163,7 @@ def _rebalanced(
     if not shortfall.any():
         return codes
     replacements = generator.choice(len(shortfall), len(codes), p=shortfall / shortfall.sum())
-    # A row stays with a probability of its code's earlier share over its later one.
+    # A row stays with a probability of its code's earlier share over its later one. If a code has
+    # grown from 20% to 50%, two in five of its rows stay.
     leaves = generator.random(len(codes)) * later_shares[codes] > earlier_shares[codes]
     return np.where(leaves, replacements, codes)

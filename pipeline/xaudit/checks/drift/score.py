@@ -26,7 +26,8 @@ from xaudit.models.production.served import open_stored
 Predict = Callable[[np.ndarray], np.ndarray]  # from [row, feature] to [row, output]
 
 _MOST_SCORED_ROWS = 5000
-# Rows count as memorised if the model explains this much more of their variance than of the test's.
+# The training rows count as memorised if the share of the target's variance that the model explains
+# is higher by this much there than in the external test.
 _MEMORISED_LEAD = 0.1
 
 
@@ -34,8 +35,8 @@ def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     """Return the drift of the scores from the earlier rows to the external test.
 
     `train_only` is a fit of the same model that has seen neither the validation rows nor the test.
-    If there is one, its scores on those two are compared. Otherwise the audited fit's scores on the
-    training rows and on the test are.
+    If there is one, its scores on the validation rows are compared with its scores on the test.
+    Otherwise the audited fit's scores on the training rows and on the test are compared.
     """
     data = subject.data
     seed = subject.seed
@@ -79,7 +80,7 @@ def scored_at_times(
 def largest_shift(earlier: Scored, later: Scored, seed: int, comparisons: int = 1) -> Shift:
     """Return the shift of the scores, or with several classes, that of the one that moved most.
 
-    `comparisons` is the number of later samples in the run, for which the noise level allows.
+    `comparisons` is the number of later samples in the run. The noise ceiling rises with it.
     """
     outputs = later.predictions.shape[1]
     row_shifts = RowShifts(earlier.rows, later.rows, seed, comparisons * outputs)

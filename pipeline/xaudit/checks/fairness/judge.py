@@ -9,8 +9,9 @@ These are the kinds of finding:
 - small: a group has too few rows to be judged.
 - adverse: the config does not say which decision is the unfavourable one.
 
-That last fact is never guessed. With two classes and no `adverse`, the rates of both decisions are
-judged, and `selection` fails only if both fail.
+The unfavourable decision is never guessed. With two classes and no `adverse`, the rates of both
+decisions are judged, and `selection` fails only if both fail. The *counted decision* is the one
+whose rates the groups' records hold: the favourable one, or without `adverse` the first class.
 """
 
 from collections.abc import Iterator, Sequence
@@ -65,11 +66,12 @@ def _unset_adverse(
     undetermined = []
     for column in columns:
         findings = column.findings_by_decision(fairness.decisions)
+        # If both decisions show a disparity, or neither does, it does not matter which is adverse.
         if sum(finding.raised for finding in findings) == 1:
             undetermined.append(column.name)
     summary = "`adverse` is not set, so the groups' rates of both decisions were compared."
     if undetermined:
-        names = context.named(undetermined)
+        names = context.listing_of(undetermined)
         summary += f" Whether a group of {names} is at a disadvantage depends on it."
     return Finding(status="warn", summary=summary, kind="adverse", advisory=not undetermined)
 
@@ -115,13 +117,13 @@ class _ColumnJudge:
     context: CheckContext
     limits: FairnessLimits
     fairness: Fairness
-    name: str  # the column's
+    name: str  # the column's name
     measured: Protected
 
     @property
     def label(self) -> str:
         """Return what the report calls the column."""
-        return self.context.named([self.name])
+        return self.context.label_of(self.name)
 
     def findings(self) -> Iterator[Finding]:
         """Yield a finding for each kind of test that has something to say."""
@@ -162,7 +164,7 @@ class _ColumnJudge:
         return _whichever_is_favourable(findings, decisions) if findings else None
 
     def _rates_of_counted_decision(self, decision: str) -> Finding | None:
-        """Return the finding on the ratios that the groups hold, or None if they hold none."""
+        """Return the finding on the groups' rates of the counted decision, or None without any."""
         reference = self.measured.reference
         if reference is None:
             return None
@@ -250,7 +252,7 @@ class _ColumnJudge:
             return None
         strongest = max(proxies.values())
         summary = (
-            f"{self.context.named(proxies)} can stand in for {self.label}: association "
+            f"{self.context.listing_of(proxies)} can stand in for {self.label}: association "
             f"{number(strongest)}, limit {limit:g}."
         )
         return Finding(

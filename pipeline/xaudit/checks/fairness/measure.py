@@ -3,7 +3,7 @@
 The groups' rates of decisions come from `rates.py`, which monitoring uses too. An audit adds:
 
 - each group's errors, and their *gaps* to those of all the other rows;
-- *flips*: the rows whose decision changes if they are given another group's value and no more;
+- *flips*: the rows whose decision changes if they are given another group's value, all else equal;
 - *proxies*: the features that are associated with the protected column.
 """
 
@@ -37,9 +37,8 @@ class _RowErrors(NamedTuple):
     """One kind of error, such as false positives, for each row of the external test."""
 
     values: np.ndarray
-    applies: (
-        np.ndarray
-    )  # whether the row can have this error, as only a negative can be a false one
+    # Whether the row can have this error. Only a negative row can be a false positive, for example.
+    applies: np.ndarray
 
 
 class _Flips(NamedTuple):
@@ -133,9 +132,9 @@ def _with_errors(
 def _gaps(
     in_group: np.ndarray, errors: dict[str, _RowErrors], clusters: Clusters, tests: int
 ) -> dict[str, Estimate]:
-    """Return a group's mean error minus the other rows', for each error with enough rows of both.
+    """Return a group's mean error minus the other rows', for each error that has enough rows.
 
-    The intervals are widened so that `tests` of them hold together.
+    The intervals are widened so that `tests` such intervals hold at once with 95% confidence.
     """
     gaps = {}
     for name, error in errors.items():
@@ -173,7 +172,10 @@ def _flips(
 
 
 def _medians_of_largest_groups(values: np.ndarray, group_of_row: np.ndarray) -> dict[int, float]:
-    """Return a middle value that occurs in each of the largest groups, but for the missing one."""
+    """Return the median of each of the largest groups, except the group of missing values.
+
+    A median is never interpolated, so it is a value that some row of the group has.
+    """
     largest_first = np.argsort(-np.bincount(group_of_row), kind="stable")
     medians = {}
     for group in largest_first[:_MOST_FLIP_GROUPS]:

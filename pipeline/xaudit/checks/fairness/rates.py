@@ -4,8 +4,8 @@ The rates are those of the *counted decision*: any but the `adverse` class, or t
 classes if the config names no adverse one. Each group's rate is divided by that of the *reference*
 group, which has the highest rate. Under the four-fifths rule, that ratio must be at least 0.8.
 
-A regression has no decision to count, and nor have many classes without `adverse`. Their groups
-get a mean prediction, and no ratio.
+A regression has no decision to count, and nor has a multiclass task without `adverse`. Their
+groups get a mean prediction, and no ratio.
 """
 
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class GroupRates:
         """Take the sample's decisions at the `threshold`.
 
         `adverse` is the position of the unfavourable class, or None. `comparisons` is the number of
-        protected columns times the number of samples in the run, for which the intervals allow.
+        protected columns times the number of samples in the run. The intervals widen with it.
         """
         self._data = data
         self._adverse = adverse
@@ -119,7 +119,10 @@ class GroupRates:
     def _with_other_decision(
         self, column: Protected, names: list[str], group_of_row: np.ndarray, judged: list[int]
     ) -> Protected:
-        """Return the column with the most surely low ratio in the rates of the other decision."""
+        """Return the column with `other_way` set, for the decision that is not the counted one.
+
+        Of the groups' ratios for that decision, it is the one whose interval has the lowest top.
+        """
         ratios = self._ratios(~self._outcomes, group_of_row, judged)
         if ratios is None:
             return column

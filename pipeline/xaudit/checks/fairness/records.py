@@ -66,7 +66,8 @@ class Protected(Record):
     flips: Estimate | None = None
     flipped_rows: int = 0
     probed_rows: int = 0
-    proxies: dict[str, float] = {}  # by feature, the strongest first: its association with this one
+    # Each feature's association with the protected column, the strongest first.
+    proxies: dict[str, float] = {}
     # With two classes, this is the lowest ratio between the groups' rates of the other decision,
     # the one that is not counted.
     other_way: Estimate | None = None

@@ -40,7 +40,7 @@ def judge(context: CheckContext, limits: MonotoneLimits) -> Iterator[Finding]:
 
 def _judge_feature(context: CheckContext, name: str, violation: Violation, limit: float) -> Finding:
     """Return the finding on the share of rows that go against one feature's direction."""
-    label = context.named([name])
+    label = context.label_of(name)
     if violation.proven:
         summary = f"Proven: every tree is {violation.direction} in {label}, so the model is."
         return Finding(status="pass", summary=summary, features=[name], value=0, limit=limit)

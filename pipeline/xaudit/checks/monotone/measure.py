@@ -21,8 +21,8 @@ from xaudit.models.trees.flat import in_class_order, is_provably_monotone
 _GRID_POINTS = 20
 _PREDICTION_BUDGET = 1_000_000
 _MOST_STORED_CURVES = 5
-# A smaller step back is ignored. This is a probability, or for any other kind of prediction a share
-# of the predictions' standard deviation.
+# A step back within this tolerance is ignored. For probabilities it is an absolute difference, and
+# for any other kind of prediction a share of the predictions' standard deviation.
 _TOLERANCE = 0.01
 _ROUNDING_ERROR = 1e-12
 # These links turn the sum of the trees into the prediction without changing its direction.
@@ -60,7 +60,7 @@ def _violation(
         predictions = next(subject.predictor.what_if(rows.X, [Edit.grid([position], grid)]))
         curves = predictions[..., output]  # [grid point, row]
         steps_back = _steps_back(curves, direction)
-    else:
+    else:  # The feature is missing in every test row.
         curves = np.empty((0, len(rows)))
         steps_back = np.zeros(len(rows))
 

@@ -38,7 +38,8 @@ def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
         yield _mismatch(context, parity)
     elif context.is_period and (not parity.rows or _has_become_coarse(parity, audited)):
         yield _fault_of_the_log(parity)
-        yield not_run("")  # Such a log cannot show that an earlier mismatch is resolved.
+        # Such a log cannot show that an earlier mismatch, whose kind is empty, is resolved.
+        yield not_run("")
     elif not parity.rows:
         yield Finding(status="too_little_data", summary=f"{_NOT_SHOWN}: there are none.")
     elif parity.coarse and not _sufficed_in_the_audit(parity, audited):
@@ -83,7 +84,7 @@ def _mismatch(context: CheckContext, parity: Parity) -> Finding:
     clause = f"{parity.differing:,} of {logged_scores} {verb} from the model's"
     if parity.suspects:
         likeliest = parity.suspects[0]
-        clause += f", above all where {context.named([likeliest.feature])} is {likeliest.text}"
+        clause += f", above all where {context.label_of(likeliest.feature)} is {likeliest.text}"
     return Finding(
         status="fail",
         summary=_summary(context, "Failed", clause),
@@ -111,7 +112,7 @@ def _fault_of_the_log(parity: Parity) -> Finding:
 
 
 def _sufficed_in_the_audit(parity: Parity, audited: Parity | None) -> bool:
-    """Return whether as many decimals as a period has were enough to show parity in the audit.
+    """Return whether the audit showed parity with no more decimals than a period's log has.
 
     The same decimals can look coarse in a period whose scores happen to vary little.
     """

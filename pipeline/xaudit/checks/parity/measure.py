@@ -21,7 +21,8 @@ _MOST_MISMATCHES = 10
 _MOST_SUSPECTS = 3
 _MOST_DECIMALS = 16  # A float64 has no more.
 _RELATIVE_PRECISION = 1e-6  # Production may compute in float32.
-# Logged scores are coarse if fewer steps of their last digit than this span the model's scores.
+# Logged scores are coarse if the range of the model's scores spans fewer steps of their last digit
+# than this. With one decimal, scores from 0 to 1 span only 10 steps.
 _FEWEST_STEPS = 20
 
 _MOST_LEVEL_BINS = 50
@@ -98,6 +99,7 @@ def compare(
     differs_by_row[logged_rows] = differs
 
     distance = np.abs(expected - logged)
+    # Multiplying by `differs` sends the rows that match to the end.
     largest_first = np.argsort(-distance.max(axis=1) * differs, kind="stable")
     worst = []
     for row in largest_first[: min(differs.sum(), _MOST_MISMATCHES)]:
@@ -135,9 +137,10 @@ def _scores_of_other_class(scores: np.ndarray, card: ModelCard) -> np.ndarray:
 
 
 def _decimals_of(logged: np.ndarray) -> tuple[int, np.ndarray]:
-    """Return the usual number of decimals, and the value of each score's last logged digit.
+    """Return the usual number of decimals, and the place value of each score's last digit.
 
-    A score such as 0.25 may be 0.2500 without its zeros, so it counts as having the usual number.
+    A score such as 0.25 may be 0.2500 without its zeros, so no score counts as having fewer
+    decimals than usual. If four are usual, the place value for 0.25 is 0.0001.
     """
     # A score with d decimals is changed by rounding it to 0, 1, …, d - 1 places, which is d times.
     decimals = np.zeros(logged.shape, int)

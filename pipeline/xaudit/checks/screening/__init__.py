@@ -22,7 +22,7 @@ __all__ = ["SCREENING", "blocks"]
 
 def _measure(space: Workspace) -> Screening:
     """Return the screening of an audit's data."""
-    # It loads pandas, which commands that only read a run do without.
+    # That module loads pandas, which commands that only read a run do without.
     from xaudit.checks.screening.measure import screen_workspace
 
     return screen_workspace(space)

@@ -16,7 +16,9 @@ _COMPARED_QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _FEWEST_VALUES = 10  # The quantiles of fewer distinct values jump too much to show a factor.
 _LEAST_FACTOR = 1.5  # Values that have grown or shrunk by less have merely drifted.
 _SURE_FACTOR = 10  # Such a factor counts even where noise could explain the stability index.
-_MOST_UNEVENNESS = 0.4  # the range of the quantiles' log ratios, as a share of their median
+# A change of unit multiplies all quantiles alike. So the range of their log ratios must be under
+# this share of the median log ratio.
+_MOST_UNEVENNESS = 0.4
 
 
 def with_cause(
@@ -50,6 +52,7 @@ def _loss_of_values(earlier: Distribution, later: Distribution, psi: float, rows
     # empty bin counts as half a row.
     log_ratio = np.log(missing_now / max(missing_before, 0.5 / rows))
     term_of_missing = (missing_now - missing_before) * log_ratio
+    # The cause "gaps" means that added missing values make up most of the index.
     return "gaps" if term_of_missing > psi / 2 else ""
 
 
@@ -59,7 +62,7 @@ def _missing_share(distribution: Distribution) -> float:
 
 
 def _common_factor(earlier: Distribution, later: Distribution) -> float | None:
-    """Return the factor by which all values seem to have been multiplied, or None if by none."""
+    """Return the factor by which all values seem to have been multiplied, or None if none fits."""
     earlier_quantiles = _quantiles_of_magnitudes(earlier)
     later_quantiles = _quantiles_of_magnitudes(later)
     if earlier_quantiles is None or later_quantiles is None:

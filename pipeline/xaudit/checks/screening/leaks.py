@@ -166,6 +166,8 @@ def _surest_group(partition: _Partition, class_of_row: np.ndarray, classes: list
 
     # Adding one row keeps the odds of a group without any exception finite.
     odds = with_class / (without_class + 1)
+    # This divides by the class's odds in all rows. A group with 99 rows of the class and no other
+    # has odds of 99. If the class has 10% of all rows, which is odds of 1/9, the ratio is 891.
     odds_ratios = odds * (len(class_of_row) - class_rows) / class_rows
     is_large = with_class >= np.maximum(_FEWEST_GIVEAWAY_ROWS, _LEAST_SHARE_OF_CLASS * class_rows)
     is_nearly_pure = with_class > _LEAST_ODDS * without_class
@@ -190,6 +192,7 @@ def find_formula(schema: Schema, earlier: Rows, test: Rows, seed: int) -> list[s
     if schema.classes:
         return []
     usable = _complete_numeric_features(schema, earlier, test)
+    # With too few rows for each feature, a formula would fit the earlier rows whatever they are.
     if not 0 < len(usable) < len(earlier) / 2:
         return []
     sample = earlier.take(seeds.sample(len(earlier), _MOST_FORMULA_ROWS, seed, "formula"))

@@ -1,7 +1,8 @@
 """Finds markers: numbers such as -999 that stand for "missing" in a numeric column.
 
-A marker must be repeated. A conventional one must also lie apart from the real values, or be far
-more common than its neighbours. Any other number counts only if it lies very far from all the rest.
+A marker must be repeated. A conventional one, such as 99 or -999, must also lie apart from the real
+values, be negative where they are not, or be negative and far more common than its neighbours.
+Any other number counts only if it lies very far from all the rest.
 """
 
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _FEWEST_ROWS = 3  # A rarer number is more likely an outlier or a typing error.
 _FEWEST_VALUES = 10  # With fewer distinct values, a column says little about what is typical.
 _NEIGHBOURS = 5  # the distinct values on each side with which a value's count is compared
 _SPIKE_FACTOR = 30  # A spike is this many times as common as its neighbours on average.
-_FAR_RANGES = 10  # A far value lies this many times the range of the other values from them.
+_FAR_RANGES = 10  # A far value's distance from the other values is this many times their range.
 
 
 def find_marker(column: np.ndarray) -> Marker | None:

@@ -26,7 +26,7 @@ class Shift(Record):
     noise_ceiling: float  # an index that sampling alone rarely exceeds
     half_width: float = Field(0, alias="arm")  # half the width of the index's 95% interval
     cause: Cause = if_set("")  # how the input looks broken, if it does
-    factor: float | None = if_set()  # by how much the values have grown, if the cause is "unit"
+    factor: float | None = if_set()  # the later values over the earlier, if the cause is "unit"
     # For a notable shift: the shares of the bins that moved most, as (earlier rows, sample).
     shares: dict[str, tuple[float, float]] = if_set({})
 
@@ -93,7 +93,9 @@ class Repeats(Record):
     A row repeats another if the two are equal in every feature.
     """
 
-    usual: float  # the share of training rows that repeat a training row of another cluster
+    # The share of training rows that repeat another training row. If the split uses groups or
+    # dates, the other row must be of another group or date.
+    usual: float
     same_target: float  # the share of the repeating test rows that repeat the target too
     by_chance: float  # that share again, after the training rows' targets were shuffled
 

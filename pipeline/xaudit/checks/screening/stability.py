@@ -35,8 +35,8 @@ _FLOAT32_PRECISION = 1e-7
 
 _DRAWS = 300  # of the simulation of noise
 _FALSE_ALARM_RATE = 0.005  # the chance that noise exceeds its ceiling in any test of a run
-# The noise between whole groups or dates is simulated if their number lies in this range. Fewer
-# say nothing about how they vary, and more can be treated like independent rows.
+# The noise between clusters (whole groups or dates) is simulated if their number lies in this
+# range. Fewer say nothing about how clusters vary. With more, each counts as one independent row.
 _FEWEST_SHUFFLED_CLUSTERS = 6
 _TOO_MANY_TO_SHUFFLE = 2000
 
@@ -65,7 +65,7 @@ def shift_between(
 ) -> Shift:
     """Return the shift from one summary of a column to another.
 
-    `tests` is the number of shifts that the run tests, for which the noise ceiling allows.
+    `tests` is the number of shifts that the run tests. The noise ceiling rises with it.
     """
     earlier_distribution = earlier.distribution
     later_distribution = later.distribution
@@ -184,8 +184,8 @@ class _StabilityIndex:
         simulations = self._simulate_noise(pooled_shares, earlier_bins)
         simulated_indices = [self._terms(*shares).sum(axis=1) for shares in simulations]
         noisiest = max(simulated_indices, key=np.mean)
-        # The draws are too few to show the far tail, so a gamma distribution with their mean and
-        # variance gives it.
+        # The draws are too few to show the far tail, so the ceiling is read from a gamma
+        # distribution with their mean and variance.
         noise = max(noisiest.mean(), 1e-12)
         gamma_scale = max(noisiest.var() / noise, 1e-12)
         gamma_shape = noise / gamma_scale
@@ -281,7 +281,11 @@ class RowShifts(_StabilityIndex):
 
 
 def _weighting_of_rows(clusters: Clusters) -> _Weighting:
-    """Return how a sample's rows count. Clusters that are too many to shuffle set its size."""
+    """Return how a sample's rows count.
+
+    If there are too many clusters to simulate their noise, the effective size counts clusters and
+    not rows.
+    """
     if clusters.count >= _TOO_MANY_TO_SHUFFLE:
         size = effective_count(clusters.sums(clusters.weights))
     else:
@@ -292,10 +296,11 @@ def _weighting_of_rows(clusters: Clusters) -> _Weighting:
 def _random_divisions(earlier_count: int, later_count: int, seed: int) -> np.ndarray:
     """Return [draw, earlier cluster], with 1 where a cluster plays a later one and otherwise 0.
 
-    The two sides have the same proportion as the real numbers of earlier and later clusters.
+    The two sides have the same proportion as the real numbers of earlier and later clusters. With
+    30 earlier and 15 later clusters, 10 of the 30 play later ones.
     """
-    later_share_of_count = round(earlier_count * later_count / (earlier_count + later_count))
-    plays_later = np.arange(earlier_count) < max(later_share_of_count, 1)
+    playing_later = round(earlier_count * later_count / (earlier_count + later_count))
+    plays_later = np.arange(earlier_count) < max(playing_later, 1)
     generator = seeds.generator(seed, "drift")
     return generator.permuted(np.tile(plays_later, (_DRAWS, 1)), axis=1).astype(float)
 
@@ -333,7 +338,8 @@ def _shares_that_moved_most(
 def _coarser_rounding_step(earlier: Distribution, later: Distribution) -> float | None:
     """Return the power of ten to which only one of two samples is rounded, or None.
 
-    It is None too if the step is so large beside the values' spread that it hides a real shift.
+    It is None too if that step is over half the earlier values' range from the 10th to the 90th
+    percentile, since rounding so coarsely would hide a real shift.
     """
     if min(len(earlier.values), len(later.values)) < 3:
         return None

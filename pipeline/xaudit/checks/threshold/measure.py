@@ -44,8 +44,8 @@ class CutOffs(Record):
     flagged_rows: int
     # By protected column and then by group, this has the share that each of the `cuts` flags.
     by_group: dict[str, dict[str, Array]]
-    # With costs, these are the cheapest threshold for this test, and the share of the model's cost
-    # that a better threshold saves on rows that did not pick it.
+    # These two are set if errors have costs. `cheapest` is the cheapest threshold for this test.
+    # `saving` is the share of the cost that a threshold saves on rows that it was not picked on.
     cheapest: float | None = None
     saving: Estimate | None = None
 
@@ -165,6 +165,7 @@ def _rounded_down(thresholds: np.ndarray) -> list[float]:
     """Return the distinct thresholds, rounded down to few digits so that they can be typed in.
 
     Each moves by at most half the way to the next lower one, and by at most a tenth of its size.
+    So 0.4372, with a lower neighbour of 0.41, may move by 0.0136, and becomes 0.43.
     """
     distinct = np.unique(thresholds)
     # The lowest threshold has no lower neighbour, so it is given the whole range as its distance.

@@ -50,7 +50,7 @@ def _lowest_selection_ratios(page: Page, cut_offs: CutOffs) -> dict[str, np.ndar
     adverse = page.setup.adverse
     if adverse is None:
         return {}
-    flagging_is_adverse = adverse == 1
+    flagging_is_adverse = adverse == 1  # The positive class has the position 1.
     ratios = {}
     for name, flagged_by_group in cut_offs.by_group.items():
         if len(flagged_by_group) < 2:

@@ -55,8 +55,11 @@ def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
 def _judge_segment(
     context: CheckContext, segment: Segment, weakness: Weakness, limit: float
 ) -> Finding:
-    """Return a warning if a weakness is confirmed and clearly past the limit, or else a doubt."""
-    conditions = segment.in_words(lambda name: context.named([name]))
+    """Return a warning if a weakness is confirmed and clearly past the limit.
+
+    Otherwise the finding has the status "too_little_data".
+    """
+    conditions = segment.in_words(context.label_of)
     summary = (
         f"Where {conditions} ({count(segment.rows, 'row')}), "
         f"{_weakness_in_words(context.data, weakness, limit)}."
@@ -91,6 +94,7 @@ def _arguments(planning: PlanningContext) -> tuple:
     """Return the measurement's one argument, which is a list of the rivals' names and fits.
 
     Squared errors can be compared only between models that predict on the target's own scale.
+    Those have `card.probabilities` set, which a regression has too.
     """
     comparable = {
         name: model.fitted

@@ -35,8 +35,8 @@ _MOST_PICKING_ROWS = 6000
 _FEWEST_CONFIRMING_ROWS = MIN_ROWS / 3
 _MOST_SEARCHED_OUTPUTS = 5  # Of more classes, only the largest are searched for a bias.
 _MOST_STORED_SEGMENTS = 5
-# A confirmation allows for this many tests: there are a dozen picks, and each is held to a fifth of
-# the usual rate of false alarms.
+# A confirmation's interval is widened as if for this many tests. Three rounds of four picks make 12
+# tests, and a further factor of 5 lowers their joint rate of false alarms from 5% to 1%.
 _CONFIRMATION_TESTS = 60
 # The residuals' standard deviation counts as at least this share of the target's. Beside tiny
 # residuals, a harmless bias would look large.
@@ -168,7 +168,7 @@ class _SegmentMeasurer:
     ) -> Weakness | None:
         """Return the weakness for which a segment was picked, or None if its size is undefined.
 
-        `inside` marks the segment's rows, and `confirming` those of them that did not pick it.
+        `inside` marks the segment's rows, and `confirming` those that had no part in picking it.
         """
         signal = self.signals.values[:, pick.signal]
         # The sign is the one that the picking rows showed, so a weakness has a positive mean.

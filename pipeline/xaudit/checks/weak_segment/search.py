@@ -22,7 +22,8 @@ _LEAST_SEGMENT_SHARE = 0.02
 _MOST_LEVELS = 50
 _QUARTERS = 4
 _HALVES = [(1, 2), (3, 4)]  # Each is a first and a last bin. Bin 0 holds the missing values.
-# Pairs grow with the square of the conditions, so only the strongest large ones are paired.
+# Pairs grow with the square of the conditions, so a condition is paired only if it has a large
+# share of the rows, and is among those with the most extreme z-scores.
 _MOST_PAIRED_CONDITIONS = 160
 _LEAST_PAIRED_SHARE = 0.1
 _PICKS = 2  # A search picks this many single conditions, and as many pairs.
@@ -51,7 +52,7 @@ class BinRange:
             return self.bins.text(self.first)
         # A longer range is the lower or the upper half. Bin b ends at `cuts[b - 1]`.
         feature = self.bins.feature
-        if self.first == 1:
+        if self.first == 1:  # Bin 0 holds the missing values, so the lower half starts at 1.
             return f"up to {show(feature.value(self.bins.cuts[self.last - 1]))}"
         return f"over {show(feature.value(self.bins.cuts[self.first - 2]))}"
 
@@ -96,7 +97,8 @@ class SegmentSearch:
     def picks(self, rows: Rows, signals: Signals, two_sided: int) -> Iterator[SegmentPick]:
         """Yield the single conditions, and then the pairs, that stand out most in these rows.
 
-        The first `two_sided` signals stand out in either direction, and the others only upwards.
+        `two_sided` is the number of leading signals that can stand out in either direction. The
+        others stand out only if their mean is above zero.
         """
         if not self._conditions:
             return
@@ -150,7 +152,8 @@ def _all_conditions(schema: Schema, test: Rows) -> Iterator[tuple[BinRange, int]
         bins = Bins.learn(feature, test.distribution(column), most_bins)
         rows_by_bin = np.bincount(bins.of(test.X[:, column]), minlength=bins.size)
         ranges = [(position, position) for position in range(bins.size)]
-        # Tied values can leave a number with fewer bins than its four quarters and the missing.
+        # A number has halves only if it has all four quarters, besides the bin for missing values.
+        # Tied values can leave it with fewer.
         if not feature.has_levels and bins.size == _QUARTERS + 1:
             ranges += _HALVES
         for first, last in ranges:
