@@ -5,5 +5,6 @@ and its part of the report. `base.py` says what a method declares, and `catalog.
 
 A computation is a pure function of `subject`, the model under audit, and of the method's settings.
 The shapes of arrays are written with named axes, such as [row, output]. A model has one output for
-each class if there are more than two classes, and otherwise a single output.
+each class if there are more than two classes, and otherwise a single output. A *free* feature is
+one that is not derived from others by a formula, and `subject.data.free` lists their columns.
 """

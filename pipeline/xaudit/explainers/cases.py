@@ -38,6 +38,6 @@ CASES = Explainer(
     compute=explain,
     local=True,
     asks_model=False,
-    # The contribution is empty, but it makes "Single cases" say so if this stage fails.
+    # The contribution is empty, but having one makes "Single cases" report this stage's failure.
     in_cases=CaseContribution(),
 )

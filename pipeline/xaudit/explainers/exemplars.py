@@ -28,11 +28,12 @@ from xaudit.explainers.base import CaseContribution, Explainer, settings_only
 from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Edit
 
-# The training rows that are searched, called candidates, are a sample within these three limits.
+# The training rows that are searched, called candidates, are a sample within the next three
+# limits.
 _MAX_CANDIDATES = 5000
 _MAX_CANDIDATE_CELLS = 2**19
 _PREDICTION_BUDGET = 200_000
-_TIE_BREAK_WEIGHT = 0.01  # how much the plain distance between two rows' values counts
+_TIE_BREAK_WEIGHT = 0.01  # the weight of the plain distance between two rows' values
 _SHOWN_FEATURES = 6
 
 _SHEET = LocalSheet(

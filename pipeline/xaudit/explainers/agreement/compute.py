@@ -36,7 +36,7 @@ def compare(data: DataSummary, model: ModelResults) -> Agreement | None:
         return None
     ranks = {method: _rank_features(data, scores) for method, scores in importances.items()}
     main_ranks = {method: ranks[method] for method in main_importances}
-    # The top is at most half of the features, or any two rankings would have most of it in common.
+    # At most half of the features count as the top, or any two rankings would share most of them.
     top_count = max(min(_MAX_TOP_FEATURES, len(data.free) // 2), 1)
     method_pairs = itertools.combinations(ranks, 2)
     return Agreement(
@@ -67,8 +67,8 @@ def rank(scores: np.ndarray) -> list[float]:
     """Return each score's rank, with 1 for the largest. Tied scores share their mean rank."""
     largest = np.abs(scores).max() or 1
     rounded = np.round(scores / largest, _TIE_DIGITS)
-    # `scipy.stats.rankdata` gives the same ranks. But this also runs when every stage is cached,
-    # and importing `scipy.stats` would add about 0.6 seconds to such a run.
+    # `scipy.stats.rankdata` gives the same ranks. But this function runs even when every stage is
+    # cached, and importing `scipy.stats` would add about 0.6 seconds to such a run.
     _, tie_group, group_sizes = np.unique(-rounded, return_inverse=True, return_counts=True)
     last_ranks = np.cumsum(group_sizes)
     mean_ranks = last_ranks - (group_sizes - 1) / 2
@@ -176,7 +176,8 @@ def curve_gap(feature: Feature, first: Effect, second: Effect) -> float:
 def _height_at(feature: Feature, curve: Effect, value: Value) -> np.ndarray | None:
     """Return the curve's height [output] at a value, or None if it has none there.
 
-    A number between two points is interpolated. A level or a missing value must be a point.
+    A number between two points is interpolated. A level or a missing value has a height only if it
+    is one of the curve's points.
     """
     if value in curve.values:
         return curve.mean[curve.values.index(value)]

@@ -27,7 +27,7 @@ from xaudit.models.records import Input
 from xaudit.models.scales import unit_of
 
 AGAINST = ", against "  # In a term's text, this stands between a value and its reference value.
-_CURVE_QUANTILES = np.array([0.1, 0.9])  # where a number is reported if its effect is not linear
+_CURVE_QUANTILES = np.array([0.1, 0.9])  # A number with a curved effect is reported at these.
 _ROUNDING_NOISE = 1e-12  # A probed term that moves the margin by less is left out.
 _MAX_NAMED_LEVELS = 3
 
@@ -94,8 +94,9 @@ def _reference_text(
 ) -> str:
     """Return the value that a feature's 0/1 inputs are compared with.
 
-    For levels this is the commonest one. For a number, whose only such input marks missing values,
-    it is the value that they are filled with. The text is empty if nothing is filled.
+    For a categorical feature, that is its commonest level. A number's only 0/1 input marks its
+    missing values, and is compared with the value that fills them in. The text is empty if the
+    number has no such value.
     """
     if feature.kind == "categorical":
         levels = [None, *feature.levels]
@@ -196,8 +197,8 @@ def _contrast(
 ) -> _ProbedTerm:
     """Return the change in the margin from `reference` to `value`.
 
-    Its input marks the rows that have the value. For a number, it also marks those that lie beyond
-    the value, as seen from the reference.
+    The term's input is 1 in the rows that have the value, and 0 elsewhere. For a number, it is also
+    1 beyond the value: with a reference of 40 and a value of 65, in all rows from 65 up.
     """
     feature = predictor.schema.columns[column]
     change = _margin_part(predictor, column, value) - _margin_part(predictor, column, reference)

@@ -118,7 +118,7 @@ def _table(page: Page, terms: list[Term], intercept: float, output: int) -> Tabl
 
 
 def _ratio_text(ratio: float) -> str:
-    """Return a ratio with three digits, and as many more as it takes to tell it from 1."""
+    """Return a ratio with three digits, and with more if it is near 1, such as 1.00234."""
     if not np.isfinite(ratio):
         return number(ratio)
     # The small addend keeps the logarithm finite for a ratio of exactly 1.

@@ -18,7 +18,7 @@ _MAX_LEVELS = 10
 def what_if_curves(problem: SearchProblem, counterfactuals: list[Changes]) -> list[WhatIf]:
     """Return the curves of the first few features that the row's counterfactuals change.
 
-    Without any counterfactual, they are those of the features that move the prediction most.
+    Without a counterfactual, return the curves of the features that move the prediction most.
     """
     suggested: Changes = {}  # each changed column's value in the first counterfactual that has it
     for changes in counterfactuals:
@@ -56,7 +56,8 @@ def _curves(problem: SearchProblem, columns: list[int], suggested: Changes) -> l
             output=goal.output,
             values=[feature.value(point) for point in points_by_column[column]],
             predictions=predictions[:, 0, goal.output],
-            goal=[] if goal.is_lead else goal.finite_ends,  # A lead is no fixed height to draw.
+            # A goal of leading the other classes has no fixed height that could be drawn.
+            goal=[] if goal.is_lead else goal.finite_ends,
         )
         curves.append(curve)
     return curves

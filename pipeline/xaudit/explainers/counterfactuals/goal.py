@@ -19,7 +19,8 @@ from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 _MIN_MARGIN = 1e-7  # Even with a margin of 0, a tie must not count as another decision.
 _DEFAULT_PERCENT = 10
-_SIZE_OF_ZERO = 1e-7  # A percentage of a prediction of 0 is taken of this, so that it is a change.
+# Any percentage of 0 is no change, so this number stands in for a prediction of 0.
+_SIZE_OF_ZERO = 1e-7
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Goal:
     output: int
     low: float = -np.inf
     high: float = np.inf
-    is_lead: bool = False  # If so, the interval is for the output's lead over every other class.
+    is_lead: bool = False  # If true, the interval is for the output's lead over every other class.
 
     def shortfall(self, predictions: np.ndarray) -> np.ndarray:
         """Return how far each prediction [..., output] misses the goal: 0 or less if it is met."""
@@ -88,7 +89,11 @@ def _binary_goal(
 def _multiclass_goal(
     schema: Schema, settings: CounterfactualSettings, prediction: np.ndarray, adverse: int | None
 ) -> Goal:
-    """Return the goal that one class leads all others: the configured one, or else the nearest."""
+    """Return the goal that one class leads all others.
+
+    That class is `to_class`, or else the row's second most likely one. A row whose decision is not
+    the adverse class keeps its decision, unless `to_class` is set or `adverse` is None.
+    """
     likeliest, runner_up = np.argsort(-prediction, kind="stable")[:2].tolist()
     if settings.to_class is not None:
         wanted = find_class(settings.to_class, schema.classes, "explain.counterfactuals.to_class")

@@ -2,7 +2,7 @@
 
 It needs only predictions, of which it has a budget. It first finds some changes that meet the goal,
 in two ways: by a beam search that changes one more feature in each round, and by copying values
-from the nearest training rows that meet the goal. It then shrinks each of those as far as the goal
+from the nearest training rows that meet the goal. It then shrinks each change as far as the goal
 stays met, and returns the cheapest.
 
 A row's shortfall is how far its prediction misses the goal. It is 0 or less if the goal is met.
@@ -15,7 +15,7 @@ import numpy as np
 from xaudit.core import arrays
 from xaudit.explainers.counterfactuals.problem import Changes, SearchProblem
 
-_MIN_BUDGET = 2000  # A slow model's budget is scaled down, but not below so many predictions.
+_MIN_BUDGET = 2000  # A slow model's budget is scaled down, but not below this many predictions.
 
 # For each feature, the beam search tries its commonest levels, or else these quantiles of the
 # training values and these moves up and down, in standard deviations.
@@ -24,10 +24,10 @@ _QUANTILES = np.linspace(0, 1, 13)
 _MOVES = np.array([0.03, 0.1, 0.25, 0.5, 1])
 _MAX_CHANGED_FEATURES = 8
 _BEAM_WIDTH = 2
-# A change that costs more than the best so far may still shrink below it, but hardly from beyond
-# this multiple.
+# The beam search tries changes that cost up to this multiple of the best solution so far, since
+# shrinking may still make them the cheapest.
 _MAX_COST_RATIO = 1.5
-_SHRUNK_FROM_BEAM = 4  # So many of the beam search's cheapest solutions are shrunk.
+_SHRUNK_FROM_BEAM = 4  # This many of the beam search's cheapest solutions are shrunk.
 
 _REAL_ROWS_TRIED = 20
 _SHRUNK_FROM_REAL_ROWS = 2
@@ -123,15 +123,15 @@ class _BeamSearch:
     def _extend(
         self, partial: _PartialSolution, moves: _Moves, cost_limit: float
     ) -> list[_PartialSolution]:
-        """Add each move to a partial solution, keep those that meet the goal, and return the best.
+        """Try each move on top of a partial solution, and return the best that are still partial.
 
-        Those returned are still partial: the ones that gain most per cost, and the one that gets
-        closest to the goal.
+        The best are those that gain most per cost, and the one that gets closest to the goal.
+        Changes that meet the goal go into `_solutions` instead, the cheapest for each column.
         """
         total_costs = self._problem.cost(partial.changes) + moves.costs
         is_unchanged = ~np.isin(moves.columns, list(partial.changes))
         tried = np.flatnonzero(is_unchanged & (total_costs < cost_limit))
-        is_first_round = not partial.changes
+        is_first_round = not partial.changes  # Single changes may even spend the reserve.
         spends_reserve = self._scorer.predictions_left - len(tried) < self._reserve
         if not len(tried) or (spends_reserve and not is_first_round):
             return []
@@ -202,7 +202,7 @@ def _copy_from_real_rows(problem: SearchProblem, scorer: _BudgetedScorer) -> lis
     nearest_first = np.argsort(space.subject.distance.between(problem.x, donors))
     donors = donors[nearest_first[:_REAL_ROWS_TRIED]]
 
-    # Each donor gives those of its values that are allowed, after they are brought within limits.
+    # A donor's values are clipped to the limits and rounded, and then copied if they are allowed.
     X = np.tile(problem.x, (len(donors), 1))
     for column in problem.mutable:
         ticks_per_unit = problem.ticks_per_unit(column)

@@ -1,7 +1,7 @@
 """Approximates a piece of one feature's term by a straight line, and bounds the line's error.
 
 An additive model's margin, or raw score, is a sum of one term for each feature. The programme in
-`linear_programme.py` can only hold straight lines, so it needs this for every range of values that
+`linear_programme.py` can only hold straight lines, so it needs one for every range of values that
 a number may move to. Positions are whole numbers of ticks, where a tick is one unit of the
 feature's last decimal.
 """
@@ -35,7 +35,8 @@ def fit_piece(
 ) -> LinearPiece:
     """Return the line for a column's term from one tick to another, both included.
 
-    A long piece is only sampled. Between two samples, the term is assumed to lie between theirs.
+    A long piece is only sampled. Between two sampled ticks, the term is assumed to stay between
+    its values at those two.
     """
     tick_count = last_tick - first_tick + 1
     sample_count = min(2 if predictor.straight else _MAX_SAMPLES, tick_count)

@@ -40,7 +40,7 @@ _MIN_SCALE = 1e-300
 
 
 class MarginConstraint(NamedTuple):
-    """The constraint `weights @ margin <= limit`, where the weights go by output."""
+    """The constraint `weights @ margin <= limit`, where there is a weight for each output."""
 
     weights: np.ndarray
     limit: float
@@ -86,7 +86,7 @@ class Programme:
     def __init__(
         self, problem: SearchProblem, predictor: Additive, range_starts: dict[int, set[int]]
     ) -> None:
-        """Take, by column, the further ticks at which a new range is to start."""
+        """Build the programme. `range_starts` has, by column, ticks at which to split a range."""
         self._problem = problem
         self._predictor = predictor
         self._costs: list[float] = []  # by variable, as are the next two
@@ -130,7 +130,8 @@ class Programme:
 
         coefficients = self._margin_coefficients(margin_constraints)
         room = np.array([limit - weights @ start_margin for weights, limit in margin_constraints])
-        # The solver's tolerance is absolute, and the margin's unit is arbitrary.
+        # The constraints are rescaled, since the solver's tolerance is absolute while the margin's
+        # unit is arbitrary.
         largest_coefficients = np.abs(coefficients).max(axis=1)
         scale = np.maximum(np.abs(room), _MIN_RELATIVE_SCALE * largest_coefficients) + _MIN_SCALE
         return optimize.milp(

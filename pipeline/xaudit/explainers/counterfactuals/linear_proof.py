@@ -31,7 +31,7 @@ _MAX_ROUNDS = 100
 _INFEASIBLE = 2  # This is the status with which scipy's `milp` reports that there is no solution.
 _FIRST_TIGHTENING = 2e-6  # This is twice the solver's tolerance.
 _TIGHTENING_GROWTH = 4
-# A cost counts as proven if it lies no further above the lower bound than these together.
+# A cost counts as proven if it exceeds the lower bound by at most the sum of these tolerances.
 _RELATIVE_COST_TOLERANCE = 1e-4
 _ABSOLUTE_COST_TOLERANCE = 1e-6
 _SAME_MARGIN = 1e-9  # Two solutions whose margins differ by less would give the same tangents.
@@ -43,7 +43,7 @@ def applies(goal: Goal, link: Link) -> bool:
 
 
 def solve(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
-    """Return the cheapest change, or what is known of it after `steps` solver nodes a round."""
+    """Return the cheapest change, or what is known of it after `steps` solver nodes per round."""
     goal = problem.goal
     range_starts: dict[int, set[int]] = defaultdict(set)  # by column
     programme = Programme(problem, predictor, range_starts)
@@ -76,7 +76,8 @@ def solve(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
         margin = start_margin + programme.margin_change(variables)
         inexact_moves = programme.inexact_moves(variables)
         for move in inexact_moves:
-            # The chosen tick gets a range of its own with the next one, where the line is exact.
+            # Ranges now start at the term's kinks and around the chosen tick. That tick's range
+            # then has at most two ticks, and a line through two points is exact.
             tick = round(changes[move.column] * problem.ticks_per_unit(move.column))
             range_starts[move.column] |= {*move.piece.kinks, tick - 1, tick, tick + 2}
         if inexact_moves:
@@ -89,10 +90,10 @@ def solve(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
 
 
 def _linear_constraints(goal: Goal, predictor: Additive) -> list[MarginConstraint] | None:
-    """Return the constraints of a goal that is linear in the margins, or None if none meets it."""
+    """Return the constraints of a goal that is linear in the margins, or None if unreachable."""
     if not goal.is_lead:
         return _interval_constraints(goal, predictor.link)
-    # The link is the identity, so each rival's margin must lie so far below the wanted class's.
+    # The link is the identity, so each rival's margin must lie `goal.low` below the wanted one.
     unit_vectors = np.eye(len(predictor.schema.outputs))
     rivals = np.delete(unit_vectors, goal.output, axis=0)
     return [MarginConstraint(rival - unit_vectors[goal.output], -goal.low) for rival in rivals]

@@ -1,4 +1,4 @@
-"""Which changes to a row are allowed, and what they cost. Every search works within this.
+"""Which changes to a row are allowed, and what they cost. Every search keeps to these rules.
 
 A counterfactual changes some features of a row so that its prediction reaches a goal. Each changed
 feature costs the distance that it moves (in standard deviations, or 1 for another level), plus a
@@ -27,8 +27,8 @@ from xaudit.models import probing
 
 Changes = dict[int, float]  # the new value of each changed column
 
-_USUAL_DISTANCE_ROWS = 20  # The usual distance to the data is the median for so many test rows.
-_REAL_ROW_CELLS = 2**19  # The sample of training rows has at most so many values in all.
+_USUAL_DISTANCE_ROWS = 20  # The usual distance to the data is the median for this many test rows.
+_REAL_ROW_CELLS = 2**19  # The sample of training rows has at most this many values in all.
 _MAX_SCORED_REAL_ROWS = 5000
 
 
@@ -37,7 +37,7 @@ class Answer:
     """The result of a search for one row."""
 
     changes: Changes | None  # None if no change was found, and empty if the row needs none
-    proven: bool = False  # whether no change is cheaper, or for None, whether none exists
+    proven: bool = False  # whether it is proven that no change is cheaper, or that none exists
     lower_bound: float | None = None  # No change that meets the goal costs less, if this is known.
 
 
@@ -64,7 +64,7 @@ class SearchSpace:
                 self.mutable.append(column)
         self.discrete = self._discrete_columns()  # These can only take one of the training values.
 
-        # This sample of the training rows shows what real rows look like. They all count alike.
+        # This sample of the training rows shows what real rows look like. It is unweighted.
         max_rows = _REAL_ROW_CELLS // subject.fitted.X.shape[1]
         sampled = seeds.sample(len(subject.fitted), max_rows, subject.seed, "real rows")
         self.real_rows = replace(subject.fitted.take(sampled), weights=np.ones(len(sampled)))
@@ -267,5 +267,5 @@ def last_tick(values: np.ndarray, ticks_per_unit: float) -> np.ndarray:
 
 
 def value_of_tick(ticks: np.ndarray, ticks_per_unit: float) -> np.ndarray:
-    """Return the numbers that so many ticks stand for."""
+    """Return the number that each count of ticks stands for, such as 1.5 for 150 cents."""
     return ticks / ticks_per_unit + 0.0  # Adding 0 turns -0.0, which would be printed, into 0.0.

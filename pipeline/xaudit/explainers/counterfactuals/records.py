@@ -56,7 +56,9 @@ class CounterfactualSettings(Method):
         ge=0,
         description="What each changed feature costs, besides the distance that it moves.",
     )
-    alternatives: int = Field(3, ge=1, le=10, description="The most counterfactuals for one row.")
+    alternatives: int = Field(
+        3, ge=1, le=10, description="The most counterfactuals for one row, the best one included."
+    )
     budget: Budget = Field(50_000, description="The most predictions in one search without proof.")
     steps: int = Field(
         100_000,
@@ -90,7 +92,7 @@ class Counterfactual(Record):
     original: dict[str, Value]  # the whole row before the change
     original_prediction: float
     changes: dict[str, Value]  # the new values; empty if none are needed, or none were found
-    recomputed: dict[str, Value]  # the new values of the derived features that follow them
+    recomputed: dict[str, Value]  # the new values of the derived features that depend on `changes`
     # The prediction after the change. Like `cost` and `distance_to_data`, None if none was found.
     prediction: float | None
     output: int  # the output that the predictions are of; in a multiclass task, the goal's class

@@ -2,7 +2,7 @@
 
 The cheapest change often lies just across one of the model's thresholds, and may stop working if
 the person overshoots it, or if any other number drifts a little. A change is robust if it turns the
-decision as it is printed, and also for nearly all random values nearby.
+decision with its values as printed, and also with nearly all random values near those.
 
 The adverse class is the unfavourable decision, given by its position in the list of classes.
 """
@@ -19,10 +19,10 @@ from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
 from xaudit.metrics.by_row import decide
 
-# A row without a robust change is searched again, for changes that clear the threshold by these.
+# A row without a robust change is searched again, with each of these margins past the threshold.
 _WIDER_MARGINS = (0.05, 0.1, 0.2)
 _NEARBY_DRAWS = 200
-_MIN_SHARE_TURNED = 0.95  # So many of the nearby rows must get the favourable decision.
+_MIN_SHARE_TURNED = 0.95  # This share of the nearby rows must get the favourable decision.
 # In standard deviations, a changed number may go this much further, and any other drift this much.
 _MAX_OVERSHOOT = 0.2
 _MAX_DRIFT = 0.02
@@ -33,7 +33,7 @@ def find_changes(
 ) -> dict[int, list[Counterfactual]]:
     """Return robust changes in readable numbers, for each picked row with the adverse decision.
 
-    A row's list is empty if none was found. No change asks for a value to be left out.
+    A row's list is empty if none was found. No change asks for a missing value.
     """
     adverse_rows = [row for row in subject.cases if subject.decisions[row] == adverse]
     changes_by_row: dict[int, list[Counterfactual]] = {row: [] for row in adverse_rows}
@@ -46,7 +46,7 @@ def find_changes(
         with_margin = settings.model_copy(update={"margin": margin})
         counterfactuals = search.explain(replace(subject, picking=picking), with_margin, adverse)
         for item in counterfactuals.items:
-            if item.row not in rows_left:  # The picking's other rules may add rows.
+            if item.row not in rows_left:  # Rows can be picked by more than their position.
                 continue
             robust_item = _robust_form(subject, settings, item, adverse)
             if robust_item is not None:

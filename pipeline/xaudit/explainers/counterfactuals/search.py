@@ -25,8 +25,9 @@ from xaudit.models.additive import Additive
 from xaudit.models.tree_predictor import TreePredictor
 
 _ALTERNATIVE_STEPS_DIVISOR = 10  # An alternative is not reported as proven, so it gets fewer steps.
-# Rounding may add this share to a counterfactual's cost, and move each number by this share of it.
-_ROUNDING_TOLERANCE = 0.1
+# A counterfactual is also offered in rounder numbers, within these two limits.
+_MAX_EXTRA_COST = 0.1  # as a share of the exact counterfactual's cost
+_MAX_ROUNDING_SHIFT = 0.1  # how far a number may move, as a share of its exact value
 
 
 class _Solution(NamedTuple):
@@ -50,7 +51,7 @@ def explain(
         problem = SearchProblem(space, row)
         answer = solve(problem, settings.steps)
         if answer.changes:
-            best, *alternatives = _with_alternatives(problem, answer)
+            best, *alternatives = _best_and_alternatives(problem, answer)
             rounded = [_rounded(solution) for solution in alternatives]
             items.append(_record_of_best(problem, best.changes, answer))
             items += [other.problem.to_record(other.changes, "best_found") for other in rounded]
@@ -69,7 +70,7 @@ def explain(
 
 
 def solve(problem: SearchProblem, steps: int) -> Answer:
-    """Return the cheapest change found, by a proof of at most `steps` where the model has one."""
+    """Return the cheapest change found. A proof, if the model allows one, gets `steps` steps."""
     if problem.already_met:
         return Answer({}, proven=True, lower_bound=0.0)
     predictor = problem.predictor
@@ -89,11 +90,14 @@ def solve(problem: SearchProblem, steps: int) -> Answer:
 
 
 def _kernels_cover_limits(problem: SearchProblem) -> bool:
-    """Return whether the tree kernels are known to match the model on all allowed values.
+    """Return whether the tree kernels are known to match the model at each column's limits.
 
-    For a model inside a pipeline that is known only within the data, which `bounds` may exceed.
+    The kernels are the compiled code that evaluates the trees, and the proof relies on them. If a
+    pipeline prepares the trees' inputs, the kernels are known to be right only within the data's
+    range. The config's `bounds` may allow values beyond that range.
     """
     for column in problem.mutable:
+        # The limits are rounded, since the search only tries values with the data's decimals.
         limits = problem.allowed_when_rounded(column, np.array(problem.limits(column)))
         if not problem.predictor.covers(column, limits).all():
             return False
@@ -107,8 +111,11 @@ def _status(answer: Answer) -> Status:
     return "proven_minimal" if answer.proven else "best_found"
 
 
-def _with_alternatives(problem: SearchProblem, answer: Answer) -> list[_Solution]:
-    """Return the answer's changes and their alternatives, with the cheapest first."""
+def _best_and_alternatives(problem: SearchProblem, answer: Answer) -> list[_Solution]:
+    """Return the answer's changes and their alternatives, with the cheapest first.
+
+    The setting `alternatives` limits the length of the whole list, the best solution included.
+    """
     assert answer.changes
     settings = problem.space.settings
     solutions = [_Solution(problem, answer.changes)]
@@ -121,7 +128,7 @@ def _with_alternatives(problem: SearchProblem, answer: Answer) -> list[_Solution
         if not changes:
             break
         solutions.append(_Solution(narrower, changes))
-    if not answer.proven:  # A search that was cut short may do better with fewer features.
+    if not answer.proven:  # Without a proof, an alternative may turn out to be the cheapest.
         solutions.sort(key=lambda solution: problem.cost(solution.changes))
     return solutions
 
@@ -142,7 +149,7 @@ def _rounded(solution: _Solution) -> _Solution:
     """Return the solution in the roundest nearby numbers that work and cost little more."""
     problem = solution.problem
     changes = solution.changes
-    max_cost = problem.cost(changes) * (1 + _ROUNDING_TOLERANCE)
+    max_cost = problem.cost(changes) * (1 + _MAX_EXTRA_COST)
     for column, value in solution.changes.items():
         if problem.space.schema.columns[column].kind == "numeric" and value != 0:
             changes = _with_number_rounded(problem, changes, column, max_cost)
@@ -160,7 +167,7 @@ def _with_number_rounded(
         candidates = []
         for multiple in (math.floor(value / step), math.ceil(value / step)):
             rounded = round(multiple * step, decimals) + 0.0  # Adding 0 turns -0.0 into 0.0.
-            if abs(rounded - value) <= _ROUNDING_TOLERANCE * abs(value):
+            if abs(rounded - value) <= _MAX_ROUNDING_SHIFT * abs(value):
                 candidates.append(changes | {column: rounded})
         for candidate in sorted(candidates, key=problem.cost):
             if problem.cost(candidate) <= max_cost and problem.is_confirmed(candidate):

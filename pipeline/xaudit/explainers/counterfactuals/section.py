@@ -25,7 +25,7 @@ from xaudit.explainers.counterfactuals.records import (
 )
 from xaudit.explainers.tree import with_tree_steps
 
-_MAX_LISTED_CHANGES = 50  # Advice is of no use unless it is complete, so this is in effect all.
+_MAX_LISTED_CHANGES = 50  # Advice must be complete, so this limit is never meant to be reached.
 _TEXT_IF_UNREACHED = {
     "proven_impossible": "It is proven that no allowed change reaches the goal",
     "none_found": "The search found no allowed change that reaches the goal, though one may exist",

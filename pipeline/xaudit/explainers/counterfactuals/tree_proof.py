@@ -22,7 +22,7 @@ from xaudit.models.trees.links import Link, margin_interval
 # Each cost limit is the last one times this factor, plus this increment.
 _LIMIT_FACTOR = 1.2
 _LIMIT_INCREMENT = 0.05
-_LAST_ATTEMPT_STEPS = 300  # So many steps are kept for a search without a rising limit.
+_LAST_ATTEMPT_STEPS = 300  # This many steps are kept for a search without a rising limit.
 
 
 def applies(goal: Goal, link: Link) -> bool:
@@ -44,7 +44,7 @@ def solve(problem: SearchProblem, predictor: TreePredictor, steps: int) -> Answe
     if answer.proven and changes is not None:
         answer = replace(answer, lower_bound=problem.cost(changes))
     if changes is not None and not problem.is_confirmed(changes):
-        changes = None  # The changes met only the search's goal, which is slightly wider.
+        changes = None  # They met only the slightly wider goal of `_margin_goal`.
     elif answer.proven:
         return answer
 
@@ -77,7 +77,7 @@ class _TreeSearch:
         self._search = BranchAndBound(forest, bins, self._costs)
 
     def with_rising_limit(self, steps: int) -> Answer:
-        """Return what is known after searching under higher and higher limits for so many steps."""
+        """Return what is known after `steps` steps of searching under ever higher cost limits."""
         above_every_cost = sum(costs[-1] for costs in self._costs) + 1
         cheapest_moves = [costs[1] for costs in self._costs if len(costs) > 1]
         lower_bound = min(cheapest_moves, default=0.0)
@@ -97,7 +97,7 @@ class _TreeSearch:
     def last_attempt(self, so_far: Answer, steps: int) -> Answer:
         """Return the answer after a search that is limited only by the best change so far.
 
-        Even a few steps of this often find some change, or show that there is none.
+        Even a few steps of such a search often find some change, or show that there is none.
         """
         limit = np.inf if so_far.changes is None else self._problem.cost(so_far.changes)
         result = self._search.run(self._goal, limit, steps)

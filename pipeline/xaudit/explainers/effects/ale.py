@@ -31,7 +31,7 @@ from xaudit.models.predictor import Edit
 
 _ORDERING_ROWS = 2000  # the sample from which the levels' order is found
 _TRIAL_ROWS = 1000
-_MAX_ROWS_WITHOUT_TRIAL = 4 * _TRIAL_ROWS  # Up to here a trial could save too little.
+_MAX_ROWS_WITHOUT_TRIAL = 4 * _TRIAL_ROWS  # With so few rows, a trial could save too little.
 _MAX_BUNDLES = 1000  # See `_Resamples`.
 
 
@@ -42,7 +42,7 @@ class _Plan:
     grid: Grid
     moves: np.ndarray  # [2, row]: the lower and the upper point that each row is moved to
     step_origins: np.ndarray  # Step s leads from the point `step_origins[s]` to the point s + 1.
-    # This is None for a number. A row whose level is too rare for the grid has -1.
+    # Each row's point, or -1 if its level is too rare for the grid. It is None for a number.
     level_of_row: np.ndarray | None = None
 
 
@@ -176,7 +176,7 @@ def _plan_numbers(
     edges = _bin_edges(feature, distribution, settings)
     grid = grids.over(feature, edges, distribution)
     step_origins = np.arange(len(grid.points) - 1)
-    if distribution.missing:
+    if distribution.missing:  # The last point is the missing value, reached from the median.
         number_shares = grid.shares[:-1]
         median_point = np.searchsorted(number_shares.cumsum(), number_shares.sum() / 2)
         step_origins[-1] = median_point
@@ -219,8 +219,8 @@ def _differences(
     """Return the changes of the prediction across each step.
 
     The arrays [row, output] are the predictions at each row's lower point, at its actual value,
-    and at its upper point. A number's row measures the step across its bin. A level's row measures
-    two steps: the one up to its level, and the one on to the next level.
+    and at its upper point. For a number, a row measures the step across its bin. For a feature
+    with levels, it measures two steps: the one up to its level, and the one on to the next level.
     """
     if plan.level_of_row is None:
         upper_points = plan.moves[1]

@@ -53,8 +53,8 @@ def average_curves(
 def row_curves(subject: ModelUnderAudit, edit: Edit, positions: np.ndarray) -> np.ndarray:
     """Return the predictions [point, row, output] for the test rows at `positions`.
 
-    `positions` must be a slice of `sampling.order`. Partial dependence and ICE both ask for the
-    slice that comes first, so the predictions for it are cached.
+    `positions` must be a slice of `sampling.order`, the random order in which rows are sampled.
+    Partial dependence and ICE both ask for the first slice, so its predictions are cached.
     """
 
     def predict() -> np.ndarray:

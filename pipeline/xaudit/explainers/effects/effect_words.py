@@ -34,7 +34,7 @@ def describe_average(page: Page, name: str, output: int) -> str:
     curve = page.record(PartialDependence).effects[name]
     values = curve.values
     means = curve.mean[:, output]
-    # A missing number is the curve's last point. It is no part of the shape, and is told apart.
+    # A missing number is the curve's last point. It is described apart from the shape.
     has_missing_number = values[-1] is None and not page.data.features[name].has_levels
     if has_missing_number:
         values = values[:-1]

@@ -68,7 +68,7 @@ class FeatureCurves:
 
 @dataclass(frozen=True)
 class AxisLimits:
-    """The y limits of each kind of panel. All features share them, so that effects compare."""
+    """The y limits of each kind of panel. All features share them, to show relative sizes."""
 
     averages: tuple[float, float]
     ice: tuple[float, float]
@@ -197,7 +197,7 @@ def _legend(page: Page, curves: FeatureCurves, shows_shap: bool) -> list[Key]:
 
 
 def _averages_panel(page: Page, curves: FeatureCurves, output: int, limits: AxisLimits) -> _Panel:
-    """Return the panel of partial dependence and ALE, of which the feature must have either."""
+    """Return the panel of partial dependence and ALE, of which the feature needs at least one."""
     scale = curves.scale
     curve = curves.pdp or curves.ale
     assert curve is not None
@@ -218,7 +218,7 @@ def _averages_panel(page: Page, curves: FeatureCurves, output: int, limits: Axis
 def _describe_pdp(page: Page, name: str, pdp: Effect, output: int) -> list[str]:
     """Return the caption's sentences on partial dependence."""
     sentences = []
-    # The subsection already opens with this sentence for the output that moves most.
+    # For the output that moves most, the feature's subsection already opens with the average.
     if output != page.most_moved(pdp.mean)[0]:
         sentences.append(effect_words.describe_average(page, name, output))
     if observed := effect_words.describe_observed(page, pdp, output):

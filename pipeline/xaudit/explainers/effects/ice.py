@@ -18,10 +18,9 @@ from xaudit.explainers.effects.records import Ice, IceCurves, IceSettings
 from xaudit.models.predictor import USUAL_BUDGET, Edit
 
 _MAX_SAMPLE_ROWS = 500
-# Curves that vary by less than this differ only by rounding. The first limit is a share of the
-# predictions' standard deviation, and the second serves if that is 0.
-_RELATIVE_NOISE = 1e-9
-_NOISE_VARIANCE = 1e-28
+# Curves that vary by less than these limits are flat, apart from rounding error.
+_RELATIVE_NOISE = 1e-9  # as a share of the predictions' standard deviation
+_NOISE_VARIANCE = 1e-28  # This keeps the limit above 0 if the predictions are constant.
 
 
 def explain(subject: ModelUnderAudit, settings: IceSettings) -> Ice:
@@ -96,7 +95,7 @@ def _measure_interaction(
     """Return how much the sample's curves [point, row, output] differ once they are centred.
 
     The first array [output] is the standard deviation between the curves. The second is the share
-    of the curves' whole variance that this makes up, or 0 if the curves are flat.
+    of the curves' total variance that lies between them, or 0 if the curves are flat.
     """
     centred = curves - np.average(curves, axis=0, weights=grid.shares)
     variance_by_point = arrays.weighted_sd(centred.swapaxes(0, 1), sample.weights) ** 2

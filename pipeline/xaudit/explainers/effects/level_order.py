@@ -33,7 +33,7 @@ class LevelOrder:
 
     def argsort(self, column: int, levels: np.ndarray) -> np.ndarray:
         """Return the indices that put `levels`, which are codes of this column, in order."""
-        if len(levels) < 3:
+        if len(levels) < 3:  # Two levels are neighbours in either order.
             return np.arange(len(levels))
         coordinates = _scale_to_line(self._distances(column, levels))
         # Rounding keeps levels that tie in their given order, on any machine.

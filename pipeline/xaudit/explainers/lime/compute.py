@@ -24,7 +24,8 @@ from xaudit.core.config.fields import Share
 from xaudit.core.records import Number, Record
 from xaudit.data.records import Feature, show
 
-# These three are the defaults of the `lime` package, so that the results can be compared.
+# These three are the defaults of the `lime` package, so that the results can be compared. The
+# kernel is the bell curve by which a neighbour's weight falls with its distance from the row.
 _KERNEL_WIDTH = 0.75  # times the square root of the number of features
 _SCREENING_PENALTY = 0.01
 _FINAL_PENALTY = 1.0
@@ -96,7 +97,7 @@ class _RowCondition:
     column: int
     feature: Feature
     value: float  # the explained row's value, as it stands in the matrix
-    # A number must lie in the quartile (low, high]. With None, the value must be the row's.
+    # A number must lie in the quartile (low, high]. If this is None, it must equal `value`.
     quartile: tuple[float, float] | None
 
     def is_met(self, values: np.ndarray) -> np.ndarray:
@@ -232,7 +233,7 @@ def _draw_neighbours(
 
 
 def _fit(neighbours: _Neighbours, output: int, max_conditions: int) -> _LocalFit:
-    """Return a ridge fit of one output, on the conditions that weigh most in a fit on them all."""
+    """Return a ridge fit of one output, on the conditions that weigh most in a first, full fit."""
     # This import is slow, and commands that only read a stored run never need it.
     from sklearn.linear_model import Ridge
 

@@ -94,8 +94,8 @@ class _Shuffler:
         power = self._subject.data.power
         X = test.X[positions]
         y = test.y[positions]
-        # A fast path differs from the model in the last digits, so it also predicts the unshuffled
-        # rows. On the general path, which is the budgeted one, the stored predictions serve.
+        # Both losses must come from the same code. A `budgeted` predictor calls the model itself,
+        # so the stored predictions serve. Any other differs from the model in the last digits.
         unshuffled = (
             self._subject.predictions[positions] if predictor.budgeted else predictor.predict(X)
         )

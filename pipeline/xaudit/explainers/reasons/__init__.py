@@ -21,7 +21,7 @@ _CSV_SETTING = ("explain", "reasons", "csv")
 def _explain(
     subject: ModelUnderAudit, settings: ReasonSettings, decision: int, is_adverse: bool
 ) -> Reasons:
-    """Return the reasons for the class `decision`, which is called adverse only if it is."""
+    """Return the reasons for the class `decision`. The record names it only if `is_adverse`."""
     # The computation loads numba, which reading a stored run does not need.
     from xaudit.explainers.reasons import compute
 

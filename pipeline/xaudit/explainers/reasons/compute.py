@@ -3,6 +3,9 @@
 The values are interventional, which means that they compare the row's features with those of a
 reference group of training rows. So a reason says that this value counts more towards the decision
 than the group's values do. The adverse class is given by its position in the list of classes.
+
+A *fast path* computes the values from the model's structure: compiled kernels for trees, or a
+closed form for an additive model. The *general path* needs only predictions.
 """
 
 from dataclasses import replace
@@ -27,7 +30,7 @@ from xaudit.models.predictor import USUAL_BUDGET, affordable_repeats
 
 _NEAR_THRESHOLD_SHARE = 0.1  # The group near the threshold is this share of the training rows.
 _ROUNDING_SHARE = 1e-9  # A value below this share of the row's largest is rounding error.
-# A sample of the reference group is cut into so many batches, whose spread gives standard errors.
+# A sample of the reference group is cut into this many batches, whose spread gives standard errors.
 _BATCHES = 20
 _MIN_SAMPLE_SIZE = 2 * _BATCHES
 
@@ -42,7 +45,7 @@ class _AdverseScore(NamedTuple):
 def explain(subject: ModelUnderAudit, settings: ReasonSettings, adverse: int) -> Reasons:
     """Return the reasons of the picked rows that get the adverse decision.
 
-    With the setting `csv`, the record also has those of every other test row that gets it.
+    With the setting `csv`, the record also has the reasons of all test rows with that decision.
     """
     score = _adverse_score(subject, adverse)
     rows = np.flatnonzero(subject.decisions == adverse)
@@ -103,9 +106,9 @@ def _reference_group(
 def _by_fast_path(
     subject: ModelUnderAudit, rows: np.ndarray, group: Rows, settings: ReasonSettings
 ) -> Attribution | None:
-    """Return the SHAP values of these test rows by kernels or a closed form, or else None.
+    """Return the SHAP values of these test rows by a fast path, or None if there is none.
 
-    They are against the whole group, or against a sample of it if the trees are too large for that.
+    The reference is the whole group, or a sample of it if the trees would take too long.
     """
     work = attribution.estimated_work(subject.predictor, len(rows), group)
     if len(group) <= _MIN_SAMPLE_SIZE or affordable_repeats(USUAL_BUDGET, work) >= 1:
@@ -156,7 +159,7 @@ def _by_general_path(
     """Return the SHAP values of these test rows from predictions alone, against a small sample."""
     sample = attribution.sample_background(group, settings.background, subject.seed)
     shap = attribution.by_general_path(subject, subject.test.X[rows], sample)
-    shap.check(subject.predictions[rows], subject.predictor.precision)  # It raises if they are off.
+    shap.check(subject.predictions[rows], subject.predictor.precision)  # This raises on a mismatch.
     return shap
 
 
@@ -182,7 +185,7 @@ def _case(
         reasons.append(reason)
 
     prediction = subject.predictions[row, score.output]
-    if score.sign < 0:  # The model predicts the other class of the two.
+    if score.sign < 0:  # The model's only output is for the favourable class, so it is reversed.
         prediction = 1 - prediction if subject.data.probabilities else -prediction
     return ReasonCase(
         row=row,

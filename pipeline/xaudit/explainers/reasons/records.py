@@ -29,8 +29,8 @@ class ReasonSettings(Method):
         64,
         ge=2,
         le=10_000,
-        description="How many of those rows are sampled for a model without a fast path. Very "
-        "large trees use at least so many.",
+        description="How many reference rows are sampled for a model without a fast path. For "
+        "trees too large to use all reference rows, it is the smallest size of the sample.",
     )
     csv: bool = Field(
         False,
@@ -63,7 +63,8 @@ class ReasonCase(RowRecord):
 class Reasons(Explanation):
     """The reasons of the rows that get the adverse decision."""
 
-    adverse: str | None  # If the config names no such class, the reasons explain the positive one.
+    # The adverse class, or None if the config names none. The positive class is then explained.
+    adverse: str | None
     reference: str  # the rows that each row was compared with, in words
     unit: str  # of the contributions, such as "log-odds"; empty if no row gets the decision
     cases: list[ReasonCase]  # for the picked rows

@@ -1,15 +1,17 @@
 """Computes SHAP values, by a fast path where the model has one, and else by the general path.
 
 SHAP values share out the gap between a row's prediction and a base value among its features. They
-differ in what stands in for a feature that is left out:
+compare predictions with and without each feature's value. The two kinds differ in what stands in
+for that value:
 
 - Interventional values take it from background rows, and the base value is those rows' average.
-- Path-dependent values, which only trees have, follow both sides of each split on it, in proportion
-  to the training rows. They need no background, and a `background` of None asks for them.
+- Path-dependent values, which only trees have, follow both sides of each split on the feature, in
+  proportion to the training rows. They need no background, so a `background` of None asks for them.
 
-The fast paths are the tree kernels, and the closed form of an additive model. They are exact, and
-explain the margin: the raw score, such as log-odds, that a link function turns into the prediction.
-The general path needs only predictions, and explains those.
+The fast paths are the tree kernels, which are compiled code that walks the trees, and the closed
+form of an additive model. They are exact, and explain the margin: the raw score, such as log-odds,
+that a link function turns into the prediction. The general path needs only predictions, and
+explains those.
 
 The values must add up to the model's own predictions. This additivity is checked on every row.
 """
@@ -33,7 +35,7 @@ from xaudit.models.wrapped.predictors import Combined
 
 
 class NotAdditive(ArithmeticError):
-    """SHAP values that add up to the model's predictions could not be had in the way asked for."""
+    """The chosen path gives no SHAP values, or none that add up to the model's predictions."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ def by_fast_path(
     """Return the exact values of the rows X, or None if no fast path gives them.
 
     Interventional values mix two rows' features. A fast path would mix the derived features too,
-    and score impossible rows, so a model that has any gets None unless `background` is None.
+    and score impossible rows, so a model with derived features gets only path-dependent values.
     """
     predictor = subject.predictor
     columns = list(range(X.shape[1]))

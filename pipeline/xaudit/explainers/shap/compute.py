@@ -25,7 +25,8 @@ from xaudit.models.trees.links import apply_link
 _MAX_PLOTTED_ROWS = 400
 _MAX_PLOTTED_FEATURES = 60
 
-# Interactions are computed among so many of the most important features, on at least so many rows.
+# Interactions come from the tree kernel (compiled code that walks the trees), or from sampling.
+# Each method has a number of leading features that it pairs, and a minimum number of rows.
 _KERNEL_FEATURES = 30
 _KERNEL_MIN_ROWS = 64  # The kernel takes 64 rows at once, so fewer would cost as much.
 _SAMPLING_FEATURES = 6
@@ -158,7 +159,8 @@ def _interactions_by_sampling(
     """Return some test rows, and their estimated interactions [row, feature, feature, output]."""
     predictor = subject.predictor
     background = sample_background(subject.fitted, settings.background, subject.seed)
-    # A row takes only a small part of this charge, so the interactions spend little of the budget.
+    # Each row is charged several times the predictions that it needs, so that the interactions
+    # spend little of the budget. With 6 features, that is 144 per background row instead of 22.
     charge_per_row = 4 * len(background) * len(among) ** 2
     affordable = predictor.scaled(settings.budget) // charge_per_row
     row_count = min(settings.interaction_rows, max(affordable, _SAMPLING_MIN_ROWS))

@@ -37,7 +37,10 @@ class ShapSettings(Method):
 
 
 class ShapPoints(Record):
-    """One feature in sampled rows, sorted by value so that features cannot be joined into rows."""
+    """One feature's values and SHAP values in some sampled rows.
+
+    They are sorted by value, so that no reader can join several features' points back into rows.
+    """
 
     values: list[Value]  # the feature's value in each row; empty for a masked feature
     shap: Array  # [row, output]
@@ -63,17 +66,22 @@ class Shap(Ranked):
     """A model's SHAP values on the external test."""
 
     title = "SHAP"
-    # A feature that is left out either follows the trees' branches, or comes from background rows.
+    # SHAP compares predictions with and without each feature's value. Without it, path-dependent
+    # values average both branches of each split on the feature. Interventional values take the
+    # feature from background rows, which are training rows.
     value_function: Literal["path_dependent", "interventional"]
     exact: bool  # whether each row's values are exact, and not estimated
     unit: str
     base: Array  # [output], in `unit`
     base_prediction: Array  # [output]: the base value on the scale of the predictions
     base_meaning: str  # what the base value is the average of, in words
-    features: list[str]  # those that have values; the general path leaves out derived ones
+    # The features that have SHAP values. Derived ones have none if `path` is "general".
+    features: list[str]
     rows: int  # how many rows `mean_absolute` is over
     mean_absolute: Array  # [feature, output]
-    standard_error: float | None  # the root mean square for a single value; None if `exact`
+    # The typical standard error of one SHAP value, or None if `exact`. It is the root mean square
+    # of the standard errors of all rows, features and outputs.
+    standard_error: float | None
     # Half the 95% interval of the least certain `mean_absolute`, or None if all of them are exact.
     sampling_error: float | None = None
     additivity_error: float  # the most by which a row's summed values miss its prediction

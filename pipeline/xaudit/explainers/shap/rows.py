@@ -2,7 +2,8 @@
 
 The first of these that works is taken:
 
-1. A fast path (the tree kernels or a closed form) on every row, if that is affordable.
+1. A fast path on every row, if that is affordable. The fast paths are the kernels (compiled code
+   that walks the trees) and the closed form of an additive model.
 2. For trees that are too large for that, the kernels on a sample of the rows.
 3. The general path, which needs only predictions, on a sample of the rows.
 
@@ -37,7 +38,7 @@ class ExplainedRows:
 
     attribution: Attribution
     rows: np.ndarray  # the position in the test of each row of the attribution
-    sample_size: int  # So many of the first rows are the sample, over which means are taken.
+    sample_size: int  # The first `sample_size` rows are the sample, over which means are taken.
     additivity_error: float  # the most by which a row's summed values miss its prediction
     # Half the 95% interval of the least certain mean absolute value, or None if all are exact.
     sampling_error: float | None = None
@@ -99,7 +100,7 @@ def _explain_sample(
 ) -> ExplainedRows:
     """Return the values of a growing sample and of the picked rows, or raise NotAdditive.
 
-    `attribute` returns the values of some rows [row, feature].
+    `attribute` takes rows [row, feature], and returns their SHAP values.
     """
     batches: list[Attribution] = []
 

@@ -24,7 +24,7 @@ _MAX_PAIRS = 5
 _SMALLEST_STATED_ERROR = 1e-16  # No float64 sum can be promised to be more exact than this.
 
 _SWARM_WIDTH = 0.76  # Neighbouring swarms are 1 apart.
-_SWARM_BIN_EDGES = 30  # How crowded a swarm is gets counted between so many edges.
+_SWARM_BIN_EDGES = 30  # A swarm's width follows a histogram with this many edges.
 # The fractional parts of this number's multiples spread evenly over [0, 1), without being random.
 _GOLDEN_RATIO_CONJUGATE = 0.618034
 

@@ -17,7 +17,7 @@ from xaudit.core import arrays
 from xaudit.data.rows import Rows
 from xaudit.models.predictor import Predictor
 
-MAX_EXACT_PLAYERS = 8  # Exact values take every coalition, and so many players have 256.
+MAX_EXACT_PLAYERS = 8  # Exact values take every coalition, and 8 players have 256 of them.
 _CELLS_PER_BATCH = 2**22  # One batch of hybrids then takes 32 MiB.
 
 
@@ -102,7 +102,7 @@ def sampled_interactions(
 
     # That coalition is scored as it is, with each player switched in or out, and with each pair.
     pairs = list(itertools.combinations(range(len(among)), 2))
-    first_single = 1
+    first_single = 1  # Index 0 is the coalition as it is.
     first_pair = first_single + len(among)
     is_switched = np.zeros((first_pair + len(pairs), player_count), bool)
     for position, player in enumerate(among):

@@ -18,7 +18,7 @@ from xaudit.explainers.shap.records import Shap, ShapCase
 
 _MAX_STEPS = 9  # With more features than this, the last step sums up all that are left.
 _BAR_HALF_WIDTH = 0.34  # Neighbouring bars are 1 apart.
-_SAME_VALUE = 1e-6  # A sum of SHAP values that is this close to the prediction is on its scale.
+_SAME_VALUE = 1e-6  # An end of the waterfall this close to its prediction is printed only once.
 
 
 class _Step(NamedTuple):

@@ -40,10 +40,11 @@ class SurrogateSettings(Method):
 
 
 class SurrogateFit(Record):
-    """One surrogate, with how well it copies the model. A regression has no decisions to share."""
+    """One surrogate, with how well it copies the model."""
 
     kind: Literal["linear", "logistic", "tree"]
     r2: Number  # against the model's predictions; NaN if those do not vary
+    # The next two are None for a regression, which makes no decisions.
     agreement: float | None  # the share of the rows that it decides as the model does
     majority_share: float | None  # the share of the rows that get the model's commonest decision
     score: Number  # `Surrogates.metric`, against the true target
@@ -146,6 +147,7 @@ def _assess(
         agreement, majority_share = _agreement(subject, judged, surrogate_predictions, is_crisp)
         fails_to_beat_majority = agreement <= majority_share + _ROUNDING_NOISE
         if is_crisp and not fails_to_beat_majority:
+            # An agreement of 95% against a majority of 80% closes 0.75 of the gap to 100%.
             fidelity_name = "agreement beyond the majority class"
             fidelity = (agreement - majority_share) / (1 - majority_share)
 

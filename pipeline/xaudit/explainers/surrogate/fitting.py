@@ -50,8 +50,9 @@ class SurrogateRows:
 def split_rows(subject: ModelUnderAudit) -> SurrogateRows:
     """Return the rows to fit the surrogates on, and those to judge them on.
 
-    If there are unlabelled rows, they are fitted on, and the whole external test judges. Otherwise
-    the test is cut into two halves. The result is cached, since it may need new predictions.
+    If there are unlabelled rows, the surrogates are fitted on those and judged on the whole
+    external test. Otherwise the test is cut into two halves. The result is cached, since it may
+    need new predictions.
     """
     return subject.shared("halves", lambda: _split_rows(subject))
 

@@ -69,7 +69,8 @@ def _fidelity_table(page: Page, surrogates: Surrogates) -> Table:
 def _show_fit(page: Page, fit: SurrogateFit) -> Iterator[Block]:
     """Yield whether the surrogate is usable, and then its tree or its coefficients.
 
-    They are folded away if it is unusable, or if the audited model can itself be shown like that.
+    These are folded away if the surrogate is unusable, or if the report shows the audited model's
+    own tree or coefficients.
     """
     content: list[Block] = []
     if fit.tree:

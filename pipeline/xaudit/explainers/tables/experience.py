@@ -65,7 +65,8 @@ class _BandTotals:
         self._test = test
         self._predictions = predictions
         self._clusters = Clusters(test)
-        # This is the mean size of an event, with large events counting as they do in a variance.
+        # An event is a cluster's actual total. The typical one is their mean weighted by size, so
+        # totals of 1, 1 and 4 give (1 + 1 + 16) / 6 = 3.
         actual = self._clusters.sums(test.weights * test.y)
         self._typical_event = actual @ actual / actual.sum()
 
@@ -99,7 +100,7 @@ class _BandTotals:
         if total and variance:
             low = _gamma_quantile(total, variance, 0.025)
             further_event = max(variance / total, np.abs(residuals).max())
-        else:
+        else:  # The band has no event, or no spread, from which to judge an event's size.
             low = 0.0
             further_event = self._typical_event
         high = _gamma_quantile(total + further_event, variance + further_event**2, 0.975)

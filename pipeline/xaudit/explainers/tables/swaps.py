@@ -1,10 +1,11 @@
 """Swap sets: the rows that two binary models decide differently, when both flag the same share.
 
 A model *flags* a row if it decides for the positive class. The *incumbent* is the first loaded
-model, or else the champion. Every other model is a *challenger*, and gets the threshold at which it
-flags as many rows as the incumbent does. Rows that only the challenger flags are swapped in, and
-those that only the incumbent flags are swapped out. The challenger is better if more of the rows
-swapped in are *events*, that is, truly of the positive class.
+model, or else the champion, which is the model that the run selected. Every other model is a
+*challenger*, and gets the threshold at which it flags as many rows as the incumbent does. Rows that
+only the challenger flags are swapped in, and those that only the incumbent flags are swapped out.
+The challenger is better if it swaps in more *events* (rows that are truly of the positive class)
+than it swaps out.
 """
 
 from collections.abc import Iterator
@@ -37,7 +38,7 @@ class Swaps(Record):
 
     against: str  # the incumbent's name
     rate: float  # the share of the rows that the incumbent flags
-    own_rate: float  # the challenger's share, which is as near to that as its tied scores allow
+    own_rate: float  # the challenger's share, which is as near to `rate` as its tied scores allow
     only_this: SwapSet  # swapped in
     only_incumbent: SwapSet  # swapped out
 
@@ -102,9 +103,10 @@ def _blocks(page: Page) -> Iterator[Block]:
 
 
 def _swaps_to_show(page: Page) -> dict[str, Swaps]:
-    """Return records by challenger: on the incumbent's page all, and on a challenger's only its.
+    """Return the records to show, by challenger.
 
-    There is nothing to show if the incumbent flags no row.
+    The incumbent's page shows all of them, and a challenger's page shows only its own. There is
+    nothing to show if the incumbent flags no row.
     """
     swaps_by_challenger = {}
     for name, model in page.results.models.items():

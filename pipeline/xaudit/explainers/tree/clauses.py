@@ -113,8 +113,9 @@ def _text(clause: Clause, feature: Feature, known_values: np.ndarray) -> str:
     else:
         return f"{name} is not missing"
 
-    # "is a" leaves missing values out, and "is not a" takes them in. In both forms the words
-    # "or missing" reverse that. They are left out if the data has no missing values.
+    # The words "or missing" are added where a missing value goes against the plain reading. So
+    # "is a" excludes it and "is a or missing" includes it, while "is not a" includes it and
+    # "is not a or missing" excludes it. A feature without missing values never gets those words.
     reverses_default = clause.missing != clause.negated
     if feature.missing and reverses_default:
         text += " or missing"

@@ -157,7 +157,7 @@ def _diagram(view: TreeView, splits: set[int]) -> list[DiagramNode]:
 
 def _pruning_cost(view: TreeView, splits: set[int], rows: Rows) -> Pruning:
     """Return the scores of the whole tree and of the pruned tree on these rows."""
-    # A row that reaches a node of the whole tree gets no further than this in the pruned tree.
+    # For each node of the whole tree, this is the node at which its rows stop in the pruned tree.
     pruned_node = np.arange(view.nodes.node_count)
     for node, parent in enumerate(view.parent):  # A parent always comes before its children.
         if parent != NO_NODE and parent not in splits:

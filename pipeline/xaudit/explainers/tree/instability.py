@@ -119,9 +119,10 @@ def _recurrences(view: TreeView, design: np.ndarray, refits: list[TopSplits]) ->
 def _aligned_with_tree(
     view: TreeView, design: np.ndarray, refits: list[TopSplits]
 ) -> list[TopSplits]:
-    """Return the refits with left and right swapped wherever the root is the tree's, mirrored.
+    """Return the refits, with left and right swapped in those whose root mirrors the tree's root.
 
-    If a feature has two levels, testing the other one divides the rows alike, but swaps the sides.
+    If a feature has two levels, a test of either level divides the rows alike, but with the sides
+    swapped.
     """
     root_input = view.nodes.feature[ROOT]
     if view.encoder.inputs[root_input].role != "level":
@@ -146,7 +147,7 @@ def _equivalent_inputs(
     same_feature = {index for index, encoded in enumerate(inputs) if encoded.feature == feature}
     if inputs[tested].role != "level":
         return same_feature
-    # Another level counts only if it has all of these rows that the tested level does not have.
+    # Another level counts only if it is the exact opposite of the tested one in these rows.
     tested_values = design[rows, tested]
     complements = {index for index in same_feature if (design[rows, index] != tested_values).all()}
     return {tested} | complements

@@ -24,7 +24,7 @@ from xaudit.models.records import Input
 from xaudit.models.trees.flat import after_float32_cast
 
 ROOT = 0
-NO_NODE = -1  # scikit-learn has this for a leaf's children, and we have it for the root's parent.
+NO_NODE = -1  # This stands for a leaf's children, as in scikit-learn, and for the root's parent.
 
 
 class Branch(NamedTuple):
@@ -215,7 +215,7 @@ def _left_clause(
     threshold = threshold * encoded.scale + encoded.center
     if encoded.fill is not None:
         missing_goes_left = bool(encoded.fill <= threshold)
-    if feature.kind == "boolean":
+    if feature.kind == "boolean":  # Its two levels have the values 0 and 1.
         levels = feature.levels[:1] if threshold < 1 else feature.levels
         return Clause(feature=name, text="", levels=levels, missing=missing_goes_left)
     # A split that only sets the missing values apart has an infinite threshold.

@@ -209,7 +209,7 @@ class _EntryPlanner:
         return changes
 
     def _change_to_meet(self, clause: Clause) -> Changes | None:
-        """Return one new value, or no change if the row meets the clause, or None if it cannot."""
+        """Return one new value, or {} if the row meets the clause, or None if no change can."""
         schema = self._problem.space.schema
         column = schema.names.index(clause.feature)
         if clauses.holds(clause, schema.columns[column], self._problem.x[[column]])[0]:
