@@ -46,7 +46,8 @@ def means(
 def effective_clusters(rows: Rows, classifies: bool = False) -> float:
     """Return the effective number of clusters behind an interval.
 
-    A classifier's metrics are only as certain as its rarest class, so that class's number counts.
+    A classifier's metrics are only as certain as its rarest class, so for a classifier this is
+    the smallest effective number among the classes.
     """
     if classifies:
         weightings = [rows.weights * (rows.y == code) for code in np.unique(rows.y)]
@@ -61,8 +62,8 @@ def interval(value: np.ndarray | float, draws: np.ndarray, clusters: float) -> n
     """Return the low and high ends of a 95% interval around `value`.
 
     `draws` holds the statistic's resampled values along its first axis. Those that are not finite
-    are left out. The interval comes from their standard deviation and skewness, since their
-    percentiles are too close together for skewed losses and for few clusters.
+    are ignored. The interval comes from their standard deviation and skewness, since an interval
+    from their percentiles is too narrow for skewed losses and for few clusters.
     """
     with warnings.catch_warnings(action="ignore"):
         deviations = np.where(np.isfinite(draws), draws, np.nan) - value

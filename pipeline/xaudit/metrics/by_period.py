@@ -2,7 +2,7 @@
 
 A period may have thirty rows or millions. Small periods get bootstrap intervals. A large one is cut
 into random sections, and the spread of a metric between those gives its interval. This method of
-batch means costs one more pass over the rows where the bootstrap costs a hundred.
+batch means costs one more pass over the rows, whereas the bootstrap costs a hundred.
 """
 
 from collections.abc import Iterator, Sequence
@@ -65,8 +65,9 @@ class PeriodScorer:
     def levels(self, rows: Rows, predictions: np.ndarray) -> dict[str, Estimate]:
         """Return the mean outcome over the mean prediction, which is 1 for a calibrated model.
 
-        There is one for each of the `watched_classes`, by name, or for a count or an amount, by the
-        target's name. There is none with too few rows, or if the scores are not probabilities.
+        A classifier has a ratio for each of the `watched_classes`, by the class's name. A model of
+        counts or amounts has one, by the target's name. There is none with too few rows, or if the
+        scores are not probabilities.
         """
         schema = self.schema
         if len(rows) < FEWEST_LABELS or not schema.probabilities:
@@ -110,10 +111,10 @@ class PeriodScorer:
     def _by_sections(
         self, sections: int, metrics: list[Metric], rows: Rows, predictions: np.ndarray
     ) -> Iterator[Estimate]:
-        """Yield each metric with an interval from how it differs between so many sections."""
+        """Yield each metric with an interval from its spread between random sections of rows."""
 
         def values_in(members: np.ndarray | slice) -> np.ndarray:
-            """Return each metric's value on these of the rows."""
+            """Return each metric's value on the rows that `members` selects."""
             weights = rows.weights[members]
             scorer = Scorer(rows.y[members], predictions[members], self.threshold)
             return np.ravel(list(scorer.values(metrics, weights[None], weights).values()))
@@ -142,7 +143,8 @@ def _observed_over_predicted(observed: Measured, predicted: Measured) -> Estimat
 def watched_classes(data: DataSummary) -> list[int]:
     """Return the positions of the classes whose observed and predicted shares are compared.
 
-    Of two classes, only the one that is rarer in the external test is, since its ratio moves most.
+    Of two classes, only the one that is rarer in the external test is compared, since its ratio
+    moves most.
     """
     class_rows = data.parts["test"].class_rows
     if len(class_rows) == 2:

@@ -1,8 +1,8 @@
 """Measures calibration: whether outcomes are as frequent, or as high, as predicted.
 
-The level is observed over predicted in sum. The slope is that of the outcome's regression on the
-prediction, and is 1 for a calibrated model. The gaps are observed minus predicted within bands
-of rows that have similar predictions.
+The *level* is the mean outcome over the mean prediction. The *slope* is that of the outcome's
+regression on the prediction. Both are 1 for a calibrated model. The *gaps* are observed minus
+predicted within bands of rows that have similar predictions.
 """
 
 import numpy as np
@@ -26,7 +26,8 @@ def calibrate(truth: np.ndarray, probability: np.ndarray, rows: Rows) -> Calibra
     bands = _band_masks(probability, rows)
     predicted = _band_means(probability, rows, bands)
     observed = [clusters.mean(truth, band).share(tests=len(bands)) for band in bands]
-    # A ratio of two rates near 1 hides any error, so the level is taken on the rarer side.
+    # A ratio of two rates near 1 hides any error, so the level is that of the rarer outcome:
+    # having the class, or not having it.
     class_is_rarer = bool(clusters.mean(truth).value <= 0.5)
     if class_is_rarer:
         level = _level(truth, probability, clusters)

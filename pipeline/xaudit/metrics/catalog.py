@@ -1,9 +1,9 @@
 """Every built-in metric, in the order of the report.
 
 A metric is computed for many weightings of the rows at once, such as bootstrap resamples. So each
-private function here takes a `Weighted`, and returns an array with a value for each weighting. Its
-`by_class` holds the weights [weighting, class] of the correct decisions, the actual rows and all
-decisions.
+private function here takes a `Weighted`, and returns an array with a value for each weighting.
+`Weighted.by_class` holds three arrays [weighting, class]: the weight of the rows that are rightly
+decided as the class, of those that truly have it, and of all that are decided as it.
 """
 
 from collections.abc import Callable
@@ -38,7 +38,7 @@ def _average_precision(weighted: Weighted) -> np.ndarray:
 
 
 def _cost(false_positive: float, false_negative: float, weighted: Weighted) -> np.ndarray:
-    """Return the mean cost per row. The errors on the first class are the false positives."""
+    """Return the mean cost per row. Errors on class 0, the negative, are false positives."""
     correct, actual, _ = weighted.by_class
     return (actual - correct) @ [false_positive, false_negative] / actual.sum(axis=1)
 

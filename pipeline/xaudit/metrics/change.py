@@ -21,7 +21,8 @@ def ratio(now: Estimate, then: Estimate) -> Estimate:
     """Return `now` over `then`, which must be above zero, with an interval by the delta method."""
     value = now.value / then.value
     low, high = sorted([then.low * value, then.high * value])
-    # The ratio is off by (now - value * then) / then. That numerator is 0, but has an interval.
+    # The ratio's error is (now - value * then) / then. The numerator's estimate is 0, and its
+    # interval is that of a difference between `now` and `then` scaled by `value`.
     scaled_then = Estimate(value=now.value, low=low, high=high)
     return difference(now, scaled_then).transformed(lambda error: value + error / then.value)
 
@@ -29,8 +30,9 @@ def ratio(now: Estimate, then: Estimate) -> Estimate:
 def lost_skill(schema: Schema, now: Estimate, then: Estimate) -> Estimate | None:
     """Return the share of the headline metric's lead over chance that is gone.
 
-    That metric is the ROC AUC for a classifier, and R² or the Gini for a regression. Returns None
-    if there was no clear lead to lose.
+    That metric is the ROC AUC for a classifier, and R² or the Gini for a regression. An AUC that
+    falls from 0.9 to 0.8 has lost 0.1 of a lead of 0.4, or 25%. Return None if there was no clear
+    lead to lose.
     """
     chance = 0.5 if schema.classes else 0.0
     lead_now = now.transformed(lambda score: score - chance)

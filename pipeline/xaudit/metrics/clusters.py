@@ -1,8 +1,9 @@
 """Weighted means whose intervals respect clusters, by the delta method.
 
 A cluster is a row, or a whole group or date where the split uses them. A statistic is kept with
-each cluster's influence on it. The root of the influences' sum of squares is the cluster-robust
-standard error, and differences and ratios of statistics get their influences by the chain rule.
+each cluster's influence on it, which is that cluster's part of the statistic's sampling error. The
+root of the influences' sum of squares is the cluster-robust standard error. Differences and ratios
+of statistics get their influences by the chain rule.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from xaudit.core.records import Estimate
 from xaudit.data.rows import Rows
 
 Z95 = 1.959964  # the normal distribution's critical value for a two-sided 95% interval
-_MAX_SKEWNESS = 0.4  # Beyond this, Hall's transformation folds back.
+# Near a skewness of 0.5, the cube root in `half_widths` passes through 0 and becomes erratic.
+_MAX_SKEWNESS = 0.4
 
 
 def effective_count(weights: np.ndarray) -> float:
@@ -83,9 +85,9 @@ class Measured:
         """Return a proportion with Wilson's interval, which has a width even at 0 and at 1."""
         share = self.value
         if self.error > 1e-12 and 0 < share < 1:
-            # So many independent rows would give the same standard error.
+            # This many independent rows would give the same standard error.
             sample_size = share * (1 - share) / self.error**2
-        else:
+        else:  # A standard error of 0 implies no sample size, so the clusters are counted.
             sample_size = max(self.clusters, 1)
         shrinkage = critical_value(self.clusters, tests) ** 2 / sample_size
         centre = share + shrinkage / 2

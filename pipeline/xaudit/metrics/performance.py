@@ -87,7 +87,7 @@ def score(
     resamples: int,
     seed: int,
 ) -> ScoresWithDraws:
-    """Return these metrics for the model and the naive model, and on the `fitted` training rows."""
+    """Return the model's and the naive model's test metrics, and the model's on `fitted` rows."""
     rows = test.rows
     model = Scorer(rows.y, test.predictions, threshold)
     naive = _naive_scorer(test, fitted.rows, threshold)
@@ -134,7 +134,7 @@ def paired_difference(
 
 
 def skill_metric(schema: Schema) -> str:
-    """Return the name of the metric in which a model is held against the naive one."""
+    """Return the name of the metric by which a model is compared with the naive one."""
     return schema.rules.selects_by if schema.probabilities else schema.rules.headline[0]
 
 
@@ -208,12 +208,13 @@ def _naive_scorer(test: Scored, training: Rows, threshold: float | None) -> Scor
     truth = indicators(training.y, test.predictions.shape[1])
     average = np.average(truth, axis=0, weights=training.weights)
     if threshold is not None and not 0 < threshold < 1:
-        threshold = 0.5  # The model's scores are on another scale, but the average is a share.
+        # The model's scores are on another scale, such as points, but the naive model's are shares.
+        threshold = 0.5
     return Scorer(test.rows.y, np.tile(average, (len(test.rows), 1)), threshold)
 
 
 def _skill(schema: Schema, rows: Rows, model_draws: _Draws, naive_draws: _Draws) -> Estimate:
-    """Return the model's relative gain over the naive model, or for amounts its Gini."""
+    """Return the model's relative gain over the naive model, or for counts and amounts its Gini."""
     if schema.amounts:
         skill = model_draws["gini"]
     else:

@@ -71,7 +71,7 @@ class Ranking:
     def steps(self, weights: np.ndarray) -> StepWeights:
         """Return the weights at the ROC curve's steps, for `weights` [weighting, row]."""
         positives, tied_negatives, negatives = np.split(self._sum_by_step(weights), 3, axis=1)
-        negatives += tied_negatives
+        negatives += tied_negatives  # These are now all the negatives since the step before.
         return StepWeights(positives, tied_negatives, negatives.cumsum(axis=1))
 
 
@@ -113,7 +113,8 @@ def average_precision(steps: StepWeights) -> np.ndarray:
 def ks(steps: StepWeights) -> np.ndarray:
     """Return the Kolmogorov-Smirnov distance between the two classes' distributions of scores.
 
-    The positives are furthest ahead at a step, and the negatives just before one.
+    That is the largest difference between the true and the false positive rate. The true positive
+    rate leads by most at a step, and lags by most just before one.
     """
     true_positives = steps.positives.cumsum(axis=1)
     all_positives = true_positives[:, -1:]

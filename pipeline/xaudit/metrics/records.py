@@ -23,8 +23,8 @@ class Calibration(Record):
     observed: Array  # each band's mean outcome
     rows: list[int]  # each band's number of rows
     slope: Estimate  # the slope of the outcome on the prediction, which is 1 if calibrated
-    # The mean outcome over the mean prediction. If most rows have the class, it is that of not
-    # having the class, and `rarer` is false.
+    # The mean outcome over the mean prediction. If most rows have the class, both means are those
+    # of not having the class, and `rarer` is false.
     level: Estimate | None = None
     rarer: bool = True
     # Each band's observed minus predicted. The intervals hold for all bands together.
@@ -60,14 +60,14 @@ class Scores(Record):
     """The values of some metrics, by the metrics' names."""
 
     metrics: dict[str, Estimate]  # the model's, on the external test
-    baseline: dict[str, Estimate]  # the naive model's, on the external test
+    baseline: dict[str, Estimate]  # those of always predicting the training average, on the test
     training: dict[str, Number]  # the model's, on the rows that it was trained on
 
 
 class Performance(Scores):
     """A model's scores, with the curves or residuals behind them."""
 
-    skill: Estimate  # the relative gain over the naive model, or for amounts the Gini
+    skill: Estimate  # the relative gain over the naive model; for counts and amounts, the Gini
     resamples: int
     classes: list[ClassPerformance] = []
     confusion: Array | None = None  # weight by [actual, predicted]

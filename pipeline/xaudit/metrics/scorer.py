@@ -26,7 +26,7 @@ class Metric:
     # This takes the `settings` and then a Weighted, and returns a value for each weighting.
     compute: Callable[..., np.ndarray]
     selects: bool = True  # whether models may be chosen by it
-    code: str = ""  # the hash of a plug-in's source
+    code: str = ""  # the hash of a plug-in's source code; empty for a built-in metric
     of_probabilities: bool = False  # whether it needs scores that are probabilities
     range: tuple[float, float] = (-np.inf, np.inf)
     settings: tuple[float, ...] = ()  # the costs of errors, or the power of a deviance
@@ -64,8 +64,9 @@ class Scorer:
         self.y = y
         self.predictions = predictions
         self.threshold = threshold
-        self.classes = max(predictions.shape[1], 2)  # Two classes have a single output.
-        # Given the name of a loss, this returns each row's, and computes it only once.
+        # This is the number of classes. A binary model has two, but only a single output.
+        self.classes = max(predictions.shape[1], 2)
+        # Given the name of a loss, this returns each row's loss, which is computed only once.
         self.losses = cache(partial(row_losses, y=y, predictions=predictions))
 
     def value(self, metric: Metric, weights: np.ndarray) -> float:
@@ -113,7 +114,7 @@ class ClassWeights(NamedTuple):
 
 
 class Weighted:
-    """The sums that metrics share, for one batch of weightings. That axis always comes first."""
+    """The sums that metrics share, for one batch of weightings, which is always axis 0."""
 
     def __init__(self, scorer: Scorer, weights: np.ndarray, row_weights: np.ndarray) -> None:
         self.scorer = scorer

@@ -1,12 +1,12 @@
 """The decision threshold of a binary model: its settings, their precedence, and the rules.
 
-A binary model decides the positive class where its score is at or above the threshold. A config
-states a threshold as a number, or as a rule that picks one on held-out rows: the best F1 score,
-the best Youden index, the lowest cost of errors, or a given rate of positive decisions.
+A binary model decides the positive class, or *flags* a row, where its score is at or above the
+threshold. A config states a threshold as a number, or as a rule that picks one on held-out rows:
+the best F1 score, the best Youden index, the lowest cost of errors, or a given rate of flags.
 
 Of the thresholds that a model may have, the first in this list wins:
 
-1. a binding threshold in the model's own file;
+1. a binding threshold, which is one that was saved in the model's own file;
 2. the number or rule under `models.NAME.threshold`;
 3. the number or rule under the config's `threshold`;
 4. a threshold that the model's own decisions imply;
@@ -187,7 +187,7 @@ def best_threshold(rule: AnyRule, y: np.ndarray, scores: np.ndarray, weights: np
     flagged_count = int(np.argmax(_merit(rule, true_positive, false_positive)))
     if flagged_count == 0:
         return float(np.nextafter(ranking.scores[0], np.inf))
-    # If every row is flagged, the threshold lies between the lowest score and 0.
+    # If every row is flagged, the threshold is half the lowest score, or that score if negative.
     descending = np.append(ranking.scores, min(ranking.scores[-1], 0))
     return float(descending[flagged_count - 1] + descending[flagged_count]) / 2
 
@@ -203,6 +203,7 @@ def _merit(rule: AnyRule, true_positive: np.ndarray, false_positive: np.ndarray)
         return costs.false_negative * true_positive - costs.false_positive * false_positive
     if isinstance(rule, ThresholdRule) and rule.rate:
         share = flagged / flagged[-1]
+        # The largest share that does not exceed the rate wins, so any above it gets a merit of -1.
         return np.where(share <= rule.rate + _RATE_TOLERANCE, share, -1)
     if rule == "f1":
         return 2 * true_positive / (flagged + true_positive[-1])
