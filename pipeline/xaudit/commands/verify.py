@@ -81,7 +81,7 @@ def verify_run(
         raise ConfigError("A model file needs --require, and --require needs --allowed-signers.")
     if model_file and not model_file.exists():
         raise ConfigError(f"There is no file {model_file}.")
-    # At the gate, a run without a sign-off is not approved, which is another thing than altered.
+    # With required roles, a run without a sign-off is reported as not approved, and not as altered.
     verification = verify.verify(run, allowed_signers, expects_signoff=not required_roles)
     if not required_roles:
         return VerifyOutcome(run, verification, None)

@@ -66,7 +66,10 @@ def run(
 
 
 def _run_folders(configs: list[Path], out: Path | None) -> list[Path | None]:
-    """Return each config's run folder, or None for the default. Several share `out` as parent."""
+    """Return each config's run folder, or None for the default.
+
+    With several configs, `out` is the parent of their folders.
+    """
     from xaudit.core.store.run_folder import file_stems
 
     if out is None or len(configs) == 1:

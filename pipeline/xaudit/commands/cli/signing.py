@@ -48,7 +48,7 @@ def sign(
 
     last_day = expires.date() if expires else None
     path = signoff.sign(folder, key, role, decision, condition or [], last_day, model, reason)
-    name = model or folder.results.decisive[0]
+    name = model or folder.results.decisive[0]  # This is the first loaded model, or the champion.
     verdict = folder.results.models[name].verdict
     echo(f"Signed the run {fingerprint}, whose automated result for {name} is {verdict}: {path}")
     needs_reason = decision == "approve" and verdict in signoff.VERDICTS_THAT_NEED_A_REASON

@@ -24,7 +24,7 @@ from xaudit.report.pages.notice import Letter
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval
 
-_MOST_SUGGESTIONS = 2  # A letter offers at most so many ways to reverse the decision.
+_MOST_SUGGESTIONS = 2  # A letter offers at most this many ways to reverse the decision.
 _MOST_LISTED_CLASSES = 4
 
 
@@ -49,6 +49,7 @@ class Sender:
         name = self.model_name
         model = self.run.results.models[name]
         if model.verdict == "fail":
+            # A finding counts if it bears on the verdict, unlike an advisory or a waived one.
             open_findings = [finding for finding in model.findings if finding.counts]
             failures = [finding.id for finding in open_findings if finding.status == "fail"]
             yield f"the model {name!r} failed its audit, on {listing(failures)}."

@@ -42,7 +42,7 @@ from xaudit.runs.folder import RunFolder
 
 _PAGE = "explanation.html"
 _RECORD = "explanation.json"
-# So many training rows are put after the new ones, to give the explainers each feature's range.
+# This many training rows are put after the new ones, to give the explainers each feature's range.
 _PADDING_ROWS = 1000
 _SHOWN_DIGITS = 4
 _NOTE_ON_SHUFFLED_ROWS = (
@@ -145,11 +145,13 @@ def _open_model(
     model = open_stored(data, card, content, saved_model.control_rows(run, name))
 
     seed = run.config.seed
-    fitted = training.of(*(audited.fit.parts or PARTS))  # A loaded model names no parts.
+    # It is not known which parts of the data a loaded model was fitted on, so all stand in.
+    fitted = training.of(*(audited.fit.parts or PARTS))
     padding = fitted.take(seeds.sample(len(fitted), _PADDING_ROWS, seed, "behind"))
     test = _concatenate(rows, padding)
     predictions = model.predict(test.X)
-    predictor, _ = fast_path.choose(model, test.X, predictions, 1, np.vstack([test.X, fitted.X]))
+    every_row = np.vstack([test.X, fitted.X])
+    predictor, _ = fast_path.choose(model, test.X, predictions, threads=1, every_row=every_row)
     only_new_rows = Picking(
         positions=list(range(len(rows))), worst_errors=0, nearest_threshold=0, most_typical=0
     )

@@ -22,7 +22,7 @@ from xaudit.runs.overrides import PUBLISHING_KEYS
 
 
 class TrainingRows(NamedTuple):
-    """A run's training rows, as well as they can be had."""
+    """A run's training rows: the true ones if they can be had, or else the shuffled ones."""
 
     rows: Rows
     is_shuffled: bool  # If so, the masked columns' values do not belong to the rows they are in.
@@ -53,7 +53,7 @@ def read(run: RunFolder) -> TrainingRows:
 
 def _read_audited_files(run: RunFolder) -> Rows | None:
     """Return the training rows from the audited files, or None if any of those has changed."""
-    if run.config.data.sql:
+    if run.config.data.sql:  # A run with a mask keeps no copy of the answer to its query.
         return None
     # Joining leaves an absolute path as it is, and finds a relative one inside the run.
     digests = {files.digest(run.path / path) for path in run.config.data.files.values()}

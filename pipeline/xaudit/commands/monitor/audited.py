@@ -76,7 +76,10 @@ class AuditedModel:
 
     @property
     def date_column(self) -> str | None:
-        """Return the column that dates the rows. A split by a mere counter gives none."""
+        """Return the column that dates the rows: `data.date`, or else that of a split by time.
+
+        A split by time may also use a plain number, such as a counter, which dates nothing.
+        """
         if self.config.data.date:
             return self.config.data.date
         test_ends_on_a_date = isinstance(self.data.parts["test"].last, str)
@@ -84,7 +87,7 @@ class AuditedModel:
 
     @cached_property
     def calendar(self) -> list[str]:
-        """Return the features that are expected to move as time passes, and so do not drift.
+        """Return the features that are expected to move with time, and are not tested for drift.
 
         These are all dates, and the features that only tell the rows' time, such as the month.
         """
@@ -94,7 +97,7 @@ class AuditedModel:
 
     @cached_property
     def time_inputs(self) -> list[str]:
-        """Return the features that only tell the rows' time, as far as the model's scores use them.
+        """Return the features that only tell the rows' time, and that the scores depend on.
 
         If there are any, the scores move with the season even when the population does not.
         """
@@ -122,7 +125,8 @@ class AuditedModel:
         """Return whether the model's scores on `training_rows` are unlike those on new rows."""
         score_drift = self.model.find(ScoreDrift)
         if score_drift is None:
-            # The audit has not measured it. So it is assumed, unless all rows were test rows.
+            # The audit did not measure this. The model is taken to have memorised its rows, unless
+            # all of them were test rows.
             return "train" in self.data.parts
         return score_drift.memorised or score_drift.audited_fit_memorised
 
@@ -177,7 +181,8 @@ class AuditedModel:
     def _time_features(self) -> list[str]:
         """Return the columns that only tell the rows' time.
 
-        The audit has listed them if it had dates. Otherwise an override may name the date now.
+        An audit with dates has listed them. The date column and its year, month and day are added,
+        since an override may name a date column that the audit did not have.
         """
         if self.date_column is None:
             return self.data.calendar
@@ -200,12 +205,14 @@ class AuditedModel:
         # With two classes there is a single output, which is about one of them.
         output = performance.classes[code if predictions.shape[1] > 1 else 0]
         is_class_of_output = output.name == self.data.classes[code]
-        # The audit stored the ratio either of the output's class (`rarer`) or of all other rows.
+        # The audit stored one ratio for each output. If `rarer` is true, it is the ratio of the
+        # output's class, and otherwise that of not having the class.
         calibration = output.calibration
         if calibration and calibration.level and calibration.rarer == is_class_of_output:
             return calibration.level
 
-        # It stored the other one, so this ratio is computed from the class's share of the rows.
+        # The wanted ratio was not stored, so it is computed from the class's share of the rows.
+        # Given an error of zero, `share` bases its interval on the effective number of rows.
         prevalence = output.prevalence if is_class_of_output else 1 - output.prevalence
         observed = Measured(prevalence, np.zeros(1), effective_count(self.test_weights)).share()
         predicted = np.average(probability_of(predictions, code), weights=self.test_weights)

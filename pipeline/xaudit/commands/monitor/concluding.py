@@ -2,6 +2,9 @@
 
 The periods are measured and judged, and joined to the earlier runs' periods. The run's findings are
 then those that still stand in that timeline, and those on the run as a whole.
+
+A finding is "raised" if it warns or fails. It "counts" if it also bears on the verdict, which an
+advisory or a waived one does not. It "stands" until a later period decides the same test.
 """
 
 from datetime import date
@@ -107,7 +110,8 @@ def _findings_on_periods(
     """Return the timeline's raised findings that still stand, under today's waivers."""
     standing = standing_findings(timeline, run_started)
     findings = [decisions.applied_to(finding) for finding in standing]
-    # A finding loses the link to its cause if that was waived since, or passed in a later period.
+    # `follows` is the id of the finding that is the likely cause. That link is removed if the cause
+    # has since been waived, or has passed in a later period.
     counting_ids = {finding.id for finding in findings if finding.counts}
     return [
         finding if finding.follows in counting_ids else finding.with_cause(None)
@@ -132,8 +136,8 @@ def _findings_of_quiet_checks(
 ) -> list[Finding]:
     """Return the passes and undecided tests of each check that has no `reported` finding yet.
 
-    They come from the latest period that the check could test. If it could test none, they say why,
-    unless the check is optional.
+    They come from the latest period that the check could test. If it could test none, they come
+    from the last period and say why. An optional check that could test none is left out.
     """
     reported_checks = {finding.check for finding in reported}
     findings = []
@@ -159,6 +163,7 @@ def _model_results(
     audit = judge.measurer.audit
     findings = [_with_history(finding, audit, monitoring) for finding in findings]
     failures = _failures(judge.measurer, judged)
+    # These are the last period's tests that did not pass clearly, and have no line in the report.
     unsettled = [
         finding
         for finding in judged[-1].period.findings
@@ -170,7 +175,7 @@ def _model_results(
             "findings": findings,
             "unsettled": unsettled,
             "verdict": verdict.verdict(findings, failures),
-            "watch": monitoring,
+            "watch": monitoring,  # This is the name of a model's monitoring record in results.json.
         }
     )
 
@@ -223,7 +228,10 @@ def _describe_new_rows(measurer: PeriodMeasurer, periods: list[MonitoredPeriod])
 
 
 def _count_missing(name: str, periods: list[PeriodRows]) -> int:
-    """Return how many rows lack a value for an input. With weights, it is their weighted share."""
+    """Return how many rows lack a value for an input.
+
+    With weights, each period adds its number of rows times the share of its weight that is missing.
+    """
     missing_rows = 0.0
     for period in periods:
         distribution = period.distributions[name]

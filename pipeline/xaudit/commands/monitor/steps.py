@@ -140,6 +140,7 @@ def _run_steps(
         inputs=input_hashes,
         code=hashing.of_code(),
         versions=hashing.versions(),
+        # The new rows take the place of an external test, and their earlier uses are not counted.
         external_test=TestUse(fingerprint=rows_hash, runs=1, models=[]),
         baseline_decision=results.monitoring.approval.text,
         signoffs=signoffs,
@@ -158,7 +159,8 @@ def _choose_destination(
     name = f"{request.run.results.name[:_MOST_NAME_CHARACTERS]} monitoring"
     destination = Destination.choose(request.out, name, started, clock_at_start)
     if destination.is_default:
-        # Only the place is checked. A default folder that exists already is given another name.
+        # A default folder whose name is taken gets another name later, which is no error. So the
+        # check is made on an unused name in the same parent folder.
         folder = destination.folder
         request.run.check_outside(folder.with_name(f".{folder.name}"))
     return destination
@@ -200,7 +202,7 @@ def _predictions_file(audit: AuditedModel, gathered: GatheredRows) -> bytes:
 
 
 def _branding_files(audit: RunFolder, config: Config) -> dict[str, bytes]:
-    """Return the audit's logo by its name in a run, and its templates unless they are unset now."""
+    """Return the audit's logo and templates by file name. An override may unset the templates."""
     return {
         name: content
         for name, content in audit.branding().items()

@@ -12,7 +12,8 @@ from xaudit.analysis.schema.config import Config
 from xaudit.runs.folder import RunFolder
 
 _DEFAULT_NAME = Config.model_fields["name"].default
-# A later audit of the same model may add or drop features, but it keeps more than this share.
+# A later audit of the same model may add or drop features. The two audits must still have more than
+# this share of the shorter list of features in common.
 _LEAST_SHARED_FEATURES = 0.5
 
 
@@ -53,6 +54,8 @@ def histories(runs: list[RunFolder]) -> list[ModelHistory]:
     for newer in per_audit:
         models_of_audit = {history.model for history in per_audit if history.first is newer.first}
         replaced = [older for older in current if _replaces(newer, older)]
+        # An older model is left in place if the newer audit has another model of its name, since
+        # that model takes it over in its own turn of the outer loop.
         for older in replaced:
             if older.model == newer.model:
                 newer.earlier = sorted([*newer.earlier, *older.runs], key=_start_time)
@@ -66,7 +69,8 @@ def histories(runs: list[RunFolder]) -> list[ModelHistory]:
 def _start_time(run: RunFolder) -> tuple[str, str]:
     """Return a key that sorts runs by the time at which they started.
 
-    The manifest has that time to the second. A monitoring run also has it to the microsecond.
+    The manifest has that time to the second. A monitoring run also has it to the microsecond, in
+    its model's monitoring record, `watch`.
     """
     precise_times = [
         model.watch.run_started for model in run.results.models.values() if model.watch
@@ -82,7 +86,7 @@ def _history_per_audit(runs: list[RunFolder]) -> list[ModelHistory]:
     audits = {run.manifest_hash: run for run in runs if not run.results.monitoring}
     by_audit_and_model = {}
     for audit_hash, audit in audits.items():
-        for model in audit.results.decisive:
+        for model in audit.results.decisive:  # These are the loaded models and the champion.
             by_audit_and_model[audit_hash, model] = ModelHistory(model, audit)
     for run in runs:
         if not run.results.monitoring:

@@ -61,7 +61,7 @@ def _check_replaceable(out: Path) -> None:
 
 
 def _runs_in(folder: Path) -> list[RunFolder]:
-    """Return the runs at any depth, and the folders that are closed to us and may be runs."""
+    """Return the runs at any depth, and the folders that we may not read, which may be runs."""
     runs = set(RunFolder.find(folder, at_any_depth=True))
     runs.update(RunFolder(path) for path in closed_folders(folder, at_any_depth=True))
     return sorted(runs, key=lambda run: run.path)
@@ -107,6 +107,7 @@ def _entry(
         why_overdue = "Its approval has ended."
 
     findings = anonymity.for_reports(latest.results, latest.config).models[model].findings
+    # A finding counts if it warns or fails, and is neither advisory nor waived.
     open_findings = [finding for finding in findings if finding.counts]
     return Entry(
         title=latest.results.name,
@@ -157,7 +158,7 @@ def _trend_point(run: RunFolder, model: str, out: Path) -> Seen:
 
 
 def _raised_since(finding_id: str, history: ModelHistory) -> str:
-    """Return the day since which a finding of the latest run has been raised without a break."""
+    """Return the day since which a finding of the latest run has warned or failed in every run."""
     first_day = history.runs[-1].day
     for run in reversed(history.runs):
         findings = run.results.models[history.model].findings

@@ -10,7 +10,7 @@ from xaudit.commands.remedy.search import challengers
 from xaudit.commands.remedy.trials import Trial, TrialRunner, has_leak, input_features
 from xaudit.metrics import bootstrap
 
-_MOST_PROXIES = 4  # So many of the features that go with a protected column are dropped in turn.
+_MOST_PROXIES = 4  # Up to this many proxies of the protected columns are dropped, one at a time.
 _LEAST_GAIN_IN_RATIO = 0.01  # An alternative must raise the selection ratio by more than this.
 
 
@@ -18,7 +18,8 @@ def try_alternatives(runner: TrialRunner, trial: Trial) -> None:
     """Make trials of fairer variants of a trial's model, which the runner then holds.
 
     First the protected features are dropped. From there, each variant also drops a proxy, which is
-    a feature that goes with a protected column, or else regularises the model.
+    a feature associated with a protected column, or drops the first two proxies, or regularises
+    the model. If a step cannot be audited, its trial has no `case`, and nothing more is tried.
     """
     assert trial.case is not None
     protected = trial.case.setup.protected
@@ -46,8 +47,8 @@ def try_alternatives(runner: TrialRunner, trial: Trial) -> None:
 def compare_with_best(trials: list[Trial]) -> list[TriedCandidate]:
     """Return each trial's record, with how far its score is behind the best.
 
-    A leak flatters a score, so the best is taken from the trials without one. If all have one, it
-    is the first trial, which is the model as it was.
+    A leak flatters a score, so the best is taken from the trials without a leak. If every trial
+    has one, the first trial stands in for the best. That trial is of the model as it was.
     """
     without_leak = [trial for trial in trials if trial.succeeded and not has_leak(trial.findings)]
     best = max(without_leak, key=lambda trial: trial.merit, default=trials[0])
@@ -73,6 +74,7 @@ def fairest_position(candidates: list[TriedCandidate]) -> int | None:
     for position, candidate in enumerate(candidates):
         is_within_noise = candidate.behind is not None and candidate.behind.low <= 0
         ratio = candidate.lowest_ratio or 0
+        # An eligible candidate is one that uses no protected column and has no leak.
         if candidate.eligible and is_within_noise and ratio > ratio_to_beat:
             fairest = position
             ratio_to_beat = ratio

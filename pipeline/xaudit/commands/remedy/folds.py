@@ -14,7 +14,8 @@ from xaudit.data.rows import TEST, TRAIN, VALIDATION
 from xaudit.data.workspace import Workspace
 
 FOLDS = 3
-# Of the rows that a fold fits on, one in so many is held out to select parameters and thresholds.
+# The rows that a fold fits on are split into this many inner folds. The last of them is held out as
+# validation rows, to select parameters and thresholds.
 _INNER_FOLDS = 4
 _ADVICE = "remedies need more rows outside the external test"
 

@@ -67,7 +67,8 @@ class Recipe:
         other_changes = [remedy for remedy in self.remedies if not _changes_type(remedy)]
         for remedy in [*type_changes, *other_changes]:
             # `logged` and `scores` name columns with the loaded model's own predictions. Once the
-            # entry stops naming them, they must be dropped, or they would become features.
+            # entry stops naming them, they must be dropped, or they would become features. A
+            # recalibrated model loses `logged` too, since it no longer gives the logged scores.
             if _changes_type(remedy) or "calibrate" in remedy.keys:
                 _add_to_list(tree["data"], "drop", entry.pop("logged", []))
             if _changes_type(remedy):
@@ -116,7 +117,7 @@ def _with_type(entry: Tree, model_type: str) -> Tree:
     if "type" not in entry:  # None of a loaded model's keys carries over to a trained one.
         return {"type": model_type}
     kept = list(_KEPT_ACROSS_LIBRARIES)
-    if model_type == "lightgbm":  # Of the types that remedies propose, it has monotone constraints.
+    if model_type == "lightgbm":  # No other type that a remedy proposes takes `monotone`.
         kept.append("monotone")
     return {"type": model_type} | {key: entry[key] for key in kept if key in entry}
 

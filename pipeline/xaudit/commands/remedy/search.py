@@ -3,6 +3,8 @@
 The burden is the number of findings per fold of a trial, in which a failure weighs more than a
 warning. Each round tries every remedy for the current findings alone, and then the best remedy for
 each finding all together. The trial with the lowest burden starts the next round.
+
+A remedy is a "cure" for a finding if it makes that finding show in fewer folds.
 """
 
 from dataclasses import replace
@@ -17,7 +19,7 @@ from xaudit.commands.remedy.trials import Trial, TrialRunner, input_features
 _MOST_ROUNDS = 4
 # Burdens that differ by one warning in one fold count as equal. The small addend covers rounding.
 _BURDEN_NOISE = 1 / FOLDS + 1e-9
-# Scores that differ by this share count as equal.
+# A score counts as equal to the best if it falls short by at most this share of the best score.
 _SCORE_NOISE = 0.001
 
 
@@ -117,11 +119,12 @@ def _best_cures(
 
 
 def _without_needless_remedies(runner: TrialRunner, best: Trial, is_loaded: bool) -> Trial:
-    """Return the trial without each remedy that a later one has made needless."""
+    """Return the trial without each remedy whose removal harms neither burden nor score."""
     for remedy in reversed(best.recipe.remedies):
         if is_loaded and "type" in remedy.keys:  # The other remedies build on this challenger.
             continue
         without = runner.run(best.recipe.minus(remedy))
+        # A trial that failed has a burden of NaN, so it never passes this comparison.
         if without.burden <= best.burden and without.merit >= best.merit:
             best = without
     return best

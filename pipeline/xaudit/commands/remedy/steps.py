@@ -96,7 +96,8 @@ def recommend(
 ) -> Recommendation:
     """Try the remedies for the findings of the model `name`, and return the best config.
 
-    All that the search learns from the external test is whether any finding counts.
+    All that the search learns from the external test is whether any finding counts, which means
+    that it bears on the verdict.
     """
     stated = recipes.stated_config(run, overrides)
     fingerprint = run.manifest.fingerprint
@@ -113,7 +114,7 @@ def recommend(
     runner = TrialRunner(engine, _simpler_models(run, name, stated), today)
     original = runner.run(Recipe(base, name))
     best = search.find_best(runner, original)
-    if original.record.lowest_ratio is not None:
+    if original.record.lowest_ratio is not None:  # Fairness was measured, so it can be improved.
         alternatives.try_alternatives(runner, best or original)
     elif run.results.data.classes and run.config.checks.protected and "adverse" not in stated:
         notes.append("Fairer alternatives are looked for only when `adverse` is set.")

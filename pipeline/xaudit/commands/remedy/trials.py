@@ -2,7 +2,7 @@
 
 A trial is a quick audit on each fold of the train and validation rows. The external test stays out.
 Its main outcome is the burden: the number of findings per fold, in which a failure weighs more than
-a warning.
+a warning. Only findings that count are included, which are those that bear on the verdict.
 """
 
 from collections import Counter, defaultdict
@@ -132,9 +132,9 @@ class TrialRunner:
         source = Source(self._quick_config(recipe), "remedy", Path.cwd())
         inputs = opening.open_inputs(source, self._engine)
         space, read_stage = reading.read(inputs, self._engine)
-        self._check_same_external_test(space)
+        self._pin_external_test(space)
         # A check needs permutation importance to judge a feature that looks like an id. Otherwise
-        # no explainer is needed, but naming none would mean all, so the cheapest is named.
+        # no explainer is needed. An empty `only` would run them all, so the cheapest is named.
         inputs = replace(inputs, only=["permutation" if space.data.id_like else "coefficients"])
         outcomes = []
         for number, fold in enumerate(fold_workspaces(space)):
@@ -174,8 +174,11 @@ class TrialRunner:
             tree.pop(section, None)
         return tree | {"resamples": _RESAMPLES}
 
-    def _check_same_external_test(self, space: Workspace) -> None:
-        """Raise a DataError if a remedy would move a row that the search has seen into the test."""
+    def _pin_external_test(self, space: Workspace) -> None:
+        """Remember the first trial's external test, and raise a DataError if a later one adds rows.
+
+        An added row would be one that the search has already trained or scored on.
+        """
         test_lines = space.rows.lines[space.rows.part == TEST]
         if self._test_lines is None:
             self._test_lines = test_lines
@@ -246,7 +249,7 @@ def _weight(finding: Finding) -> int:
 
 
 def _features_by_association(space: Workspace, features: set[str], column_name: str) -> list[str]:
-    """Return the features other than a column, with the most strongly associated with it first."""
+    """Return the features by their association with a column, strongest first, and without it."""
     data = space.data
     pool = space.part(*space.training_parts)
     rows = pool.take(seeds.sample(len(pool), _MOST_ROWS_FOR_ASSOCIATION, space.seed, "association"))

@@ -36,6 +36,7 @@ def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Result
     models = {name: judge_model(plan, results, name, today) for name in plan.fittings}
     results = results.model_copy(update={"models": models})
     if not results.failed:  # After a failed stage, the verdict stays "incomplete".
+        # The decisive models are the loaded ones and the champion.
         worst = verdict.worst(models[name].verdict for name in results.decisive)
         results = results.model_copy(update={"verdict": worst})
     if baseline:
@@ -95,6 +96,7 @@ def _model_without_findings(plan: AuditPlan, results: Results, name: str) -> Mod
     performance = model.performance
     for record in plan.records(name).values():
         # Each plug-in's metric is computed by a stage of its own, and is listed with the others.
+        # The type must match exactly, since the record of performance is a subclass of Scores.
         if performance and type(record) is Scores:
             performance = performance.including(record)
     switched_off = _switched_off(plan, context)

@@ -30,7 +30,8 @@ def without_hidden_ids(inputs: Inputs, space: Workspace) -> Inputs:
     if not (picking.ids and masks.mask_of(config, space.data).hides_ids):
         return inputs
     test = space.part("test")
-    # The default position may lie beyond a small test. Once it is stated, it would be refused.
+    # A default position may lie beyond the last row of a small test. That is tolerated in a
+    # default, but would be refused in the list that is stated below.
     positions = [position for position in picking.positions if position < len(test)]
     positions_of_ids = np.flatnonzero(np.isin(test.ids, picking.ids)).tolist()
     positions = list(dict.fromkeys([*positions, *positions_of_ids]))

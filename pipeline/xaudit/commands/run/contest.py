@@ -61,8 +61,9 @@ class Contest:
     def _behind_best(self, arrays: dict[str, np.ndarray], gain: int) -> Estimate:
         """Return by how much a candidate scores worse than the best, given its stage's arrays.
 
-        Their "draws" are the candidate's score, followed by its score on each resample. Their
-        "units" is the effective number of clusters among the scored rows.
+        `arrays["draws"]` has the candidate's score, followed by its score on each resample.
+        `arrays["units"]` is the effective number of clusters among the scored rows. `gain` is 1 if
+        a higher score is better, and -1 if a lower one is.
         """
         leader = self._ranking[0]
         best_arrays = self._fittings[leader].draws[self._selections[leader].best]

@@ -22,7 +22,7 @@ from xaudit.runs.declarations import setting_problems
 
 
 def find(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
-    """Yield each setting that cannot be used. A general one is repeated for every model."""
+    """Yield each setting that cannot be used. One that all models share is yielded for each."""
     config = inputs.config
     for name, model in config.models.items():
         context = PlanningContext(ModelSetup.resolve(config, space.data, name), NO_SETTINGS)
@@ -46,9 +46,9 @@ def _threshold_problems(
     # Any key may be written out at its default value, even where it has no effect.
     if config.threshold not in (None, DEFAULT_THRESHOLD) and not context.data.rules.has_threshold:
         yield context.unsuited_problem("threshold")
-    is_tuning_rule = isinstance(config.threshold, str)  # These are "f1" and "youden".
+    is_tuned = isinstance(config.threshold, str)  # "f1" and "youden" tune it on held-out rows.
     is_loaded = not model.type
-    if is_tuning_rule and is_loaded and model.threshold is None:
+    if is_tuned and is_loaded and model.threshold is None:
         advice = f"give a number: the loaded model {context.name!r} is audited as it is, not tuned."
         yield ("threshold",), advice
 
@@ -69,7 +69,7 @@ def _trained_model_problems(model: ModelSettings, context: PlanningContext) -> I
         yield from context.feature_problems(
             features, *entry, key, ordered=key == "monotone", settable=False
         )
-        for name in data.extras.keys() & features:
+        for name in data.extras.keys() & features:  # Extras are read, but are not features.
             yield (*entry, key, name), f"{name!r} is no feature of any model."
     if data.with_derived(model.drop) >= data.features.keys():
         yield (*entry, "drop"), "this leaves no feature."

@@ -40,7 +40,7 @@ class Fitting:
     def __init__(self, name: str, inputs: Inputs, space: Workspace, metric: Metric) -> None:
         self.name = name
         self.settings = inputs.config.models[self.name]
-        self.code = inputs.code[self.name].cache_key  # This is a hash of the user's own code.
+        self.code_hash = inputs.code[self.name].cache_key  # This covers the user's own code.
         self._selection_settings = inputs.config.selection
         self._stated_threshold = inputs.config.threshold_of(name)
         self._resamples = inputs.config.resamples
@@ -126,7 +126,8 @@ class Fitting:
 
     def _plan_loading(self, supplied: SuppliedModel) -> None:
         """Plan the one stage of a loaded model, which takes the place of its final fit."""
-        # No cache key can cover what a model in a folder or in another interpreter may read.
+        # No cache key can cover what a model in a folder or in another interpreter may read. Its
+        # stage is therefore `fresh`, which means that it is never taken from the cache.
         reads_other_files = bool(supplied.serving.path or self.settings.python)
         self._fits[self._space.training_parts] = Stage(
             "load",
@@ -134,23 +135,26 @@ class Fitting:
             loading.load_for_audit,
             Fit,
             lambda: (self.name, supplied, self._stated_threshold),
-            code=self.code,
+            code=self.code_hash,
             fresh=reads_other_files,
         )
 
     def _plan_training(self) -> None:
         """Plan the fits and the candidates of a trained model, and which of them come first."""
-        # Without validation rows, these two are the same, and there is only one fit.
+        # Without validation rows, the two tuples of parts are equal, and there is only one fit.
         for parts in dict.fromkeys([self._space.training_parts, _TRAIN_ONLY]):
             title = f"fit on {' + '.join(parts)}"
             arguments = partial(self._fit_arguments, parts)
-            self._fits[parts] = Stage(title, self.name, fits.fit, Fit, arguments, code=self.code)
+            self._fits[parts] = Stage(
+                title, self.name, fits.fit, Fit, arguments, code=self.code_hash
+            )
         for number, params in enumerate(self.settings.candidates, 1):
             title = f"candidate {number}"
             arguments = partial(self._candidate_arguments, params)
-            self._candidates.append(
-                Stage(title, self.name, fits.score_candidate, Candidate, arguments, code=self.code)
+            candidate = Stage(
+                title, self.name, fits.score_candidate, Candidate, arguments, code=self.code_hash
             )
+            self._candidates.append(candidate)
         if self._has_one_candidate:
             self._candidates[0].needs = [self._fits[_TRAIN_ONLY]]
         else:

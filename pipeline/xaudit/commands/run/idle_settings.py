@@ -26,12 +26,8 @@ def refuse(source: Source, config: Config, only: Collection[str] = ()) -> None:
 
     `config` was validated from `source`. `only` has the explainers that --only asks for.
     """
-    problems = [
-        (key, message)
-        for key, message in find(config)
-        if source.is_overridden(key) or key not in source.inherited
-    ]
-    problems += _idle_file_keys(source, config)
+    idle = [*find(config), *_idle_file_keys(source, config)]
+    problems = [(key, message) for key, message in idle if not _comes_from_base(source, key)]
     for name in only:
         if not getattr(config.explain, name).enabled:
             key = ("explain", name, "enabled")
@@ -47,6 +43,11 @@ def find(config: Config) -> Iterator[Problem]:
             yield key, _message(reason)
 
 
+def _comes_from_base(source: Source, key: Location) -> bool:
+    """Return whether a key's value is inherited through `extends`, and not replaced by --set."""
+    return key in source.inherited and not source.is_overridden(key)
+
+
 def _message(reason: str) -> str:
     return f"this has no effect, since {reason}."
 
@@ -57,20 +58,22 @@ def _differs_from_default(section: BaseModel, name: str) -> bool:
 
 def _idle_file_keys(source: Source, config: Config) -> Iterator[Problem]:
     """Yield each key of `data` that the kind of data file has no use for, as CSV has no `sheet`."""
+    is_file_swapped = source.is_overridden(("data", "path"))
     for name, reason in files.idle_keys(config.data.files.values(), config.data):
         key = ("data", name)
-        # If --set swaps the data file, the key may well be right for the config's own file.
-        may_be_for_other_file = key in source.inherited or source.is_overridden(("data", "path"))
-        if source.is_overridden(key) or not may_be_for_other_file:
-            yield key, _message(reason)
+        if is_file_swapped and not source.is_overridden(key):
+            continue  # The key was written for the config's own file, and may be right for that.
+        yield key, _message(reason)
 
 
 def _idle_split_keys(config: Config) -> Iterator[_IdleKey]:
     """Yield the shares under `split` for parts that are not drawn from the data."""
     data = config.data
     split = config.split
+    # `test: 1` has an effect even beside `data.test`: the audit then requires no train rows.
     if data.test and _differs_from_default(split, "test") and split.test < 1:
         yield ("split", "test"), "`data.test` gives the test rows"
+    # `validation: 0` asks that no validation rows be drawn, and in both cases below none are.
     if _differs_from_default(split, "validation") and split.validation > 0:
         if data.validation:
             yield ("split", "validation"), "`data.validation` gives the validation rows"
@@ -86,7 +89,8 @@ def _idle_model_keys(config: Config) -> Iterator[_IdleKey]:
         yield ("selection", "folds"), "`selection.method` is not `cross_validation`"
     if config.deployment_model and not any(model.type for model in models):
         yield ("deployment_model",), "no model is trained"
-    # A rule is not idle in this case, since it may hold the costs by which models are compared.
+    # The general `threshold` is a number, or a rule for picking one. If every model has its own
+    # threshold, a number is idle. A rule may still give the costs by which models are compared.
     is_number = isinstance(config.threshold, float) and config.threshold != DEFAULT_THRESHOLD
     if is_number and all(model.threshold is not None for model in models):
         yield ("threshold",), "every model has a threshold of its own"

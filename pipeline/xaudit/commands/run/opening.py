@@ -106,7 +106,7 @@ def _validate(source: Source, plugins: Plugins, columns: list[str] | None) -> Co
     if config is None or problems:
         # Models' parameters are normally checked once the task is known. The audit will not get
         # that far, so whatever can be said without the task is added here.
-        problems += estimators.problems(_well_formed_models(source), None, False)
+        problems += estimators.problems(_well_formed_models(source), task=None, weighted=False)
         raise source.error(problems)
     return config
 
@@ -161,7 +161,7 @@ def _open_loaded_models(
 
 
 def _with_verbatim_columns(config: Config, models: Iterable[SuppliedModel]) -> Config:
-    """Return the config with those columns added to `data.verbatim` that a loaded model needs so.
+    """Return the config with `data.verbatim` extended by what loaded models need as written.
 
     A model may know a level such as "NA", which must then not be read as a missing value.
     """

@@ -82,7 +82,7 @@ class AuditPlan:
         ]
         self.stages += [stage for name in names for stage in self.analysis_stages[name]]
         modules = [module for model in self.config.models.values() for module in model.modules]
-        # The runtime says how a worker gets ready, and what it must have in common with us.
+        # The runtime says how a worker gets ready, and what must match this process there.
         self.runtime = Runtime(load_libraries, partial(_environment, modules))
 
     @property
@@ -136,8 +136,8 @@ class AuditPlan:
     def context(self, model: str, with_rivals: bool = False) -> PlanningContext:
         """Return what an analysis of this model may know, as yet without its own settings.
 
-        `with_rivals` adds the other models, for an analysis that compares them. Their incumbent,
-        which is the model to beat, is the first loaded model, or else the champion.
+        `with_rivals` adds the other models, for an analysis that compares them. It also names the
+        incumbent, which is the model to beat: the first loaded model, or else the champion.
         """
         context = PlanningContext(
             self.setups[model],
@@ -167,7 +167,8 @@ class AuditPlan:
         """Return the analyses that the config asks for, in the order in which to start them."""
         plugins = self.inputs.plugins
         analyses = [FAST_PATH, PERFORMANCE, *VALIDATION_TABLES.values(), *MEASUREMENTS.values()]
-        # Where the rows are stored as they are, monitoring reads those in place of a summary.
+        # REFERENCE summarises the training rows for monitoring. That is needed only if the run
+        # stores no rows, or stores them with masked columns.
         if not self.config.store_rows or masks.in_stored_rows(self.config, self.space.data):
             analyses.append(REFERENCE)
         analyses += [plugin_metrics.measurement(metric) for metric in plugins.metrics.values()]
@@ -193,8 +194,9 @@ class AuditPlan:
                 needs = list(self.fittings[model].stages)
             needs += [stages[needed] for needed in analysis.needs if needed in stages]
             if analysis is not FAST_PATH:
-                # The fast-path stage is the first to call the model. If the model hangs or
-                # crashes there, it would do so in every other stage, so those fail with it.
+                # The fast-path stage, which looks for a quicker way to predict, is the first to
+                # call the model. A model that hangs or crashes there would do so in every other
+                # stage too. So it is their `basis`: a stage whose failure makes them fail as well.
                 stage.basis = stages[FAST_PATH]
                 needs.append(stage.basis)
             needed_names = {needed.name for needed in analysis.needs}
@@ -211,7 +213,8 @@ class AuditPlan:
         arguments = analysis.arguments_for(context, self.config)
         if arguments is None:
             return None
-        # Only a local explainer is told which rows are picked, so no other's cache key has that.
+        # Only a local explainer, which explains single rows, is told which rows are picked. So
+        # picking other rows leaves the cache keys of all other analyses as they are.
         picking = self.config.explain.rows if analysis.local else None
         return audited, picking, analysis.compute, *arguments
 
@@ -224,9 +227,8 @@ class AuditPlan:
                 return None
             return fitting.winner_fit_arguments((*self.space.training_parts, "test"))
 
-        return Stage(
-            "deployment", model, fits.fit, Fit, arguments, self.fitting_stages, code=fitting.code
-        )
+        needs = self.fitting_stages
+        return Stage("deployment", model, fits.fit, Fit, arguments, needs, code=fitting.code_hash)
 
 
 def _analyse(

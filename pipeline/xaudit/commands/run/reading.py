@@ -41,7 +41,7 @@ def read(inputs: Inputs, engine: Engine) -> tuple[Workspace, Stage]:
     is_weighted = bool(config.data.weight or config.data.exposure)
     arguments = (config.models, space.data.task, is_weighted, space.data.power)
     # Checking the models' parameters imports their libraries, which is slow, so a success is
-    # cached. If there are other problems, they are checked anyway, to name all problems at once.
+    # cached. With other problems, the parameters are checked anyway, to name all problems at once.
     key = key_of("models are valid", arguments, inputs.code)
     if problems or engine.recall(key) is None:
         with engine.required_step("model settings"):

@@ -44,7 +44,7 @@ def audit(
     scratch: Path,
     summarise: Callable[[FinishedRun], Summary],
 ) -> Summary:
-    """Run an audit under supervision, and return its summary. If it breaks down, that is mailed.
+    """Run an audit under supervision, and return its summary. A breakdown is mailed.
 
     Args:
         source: The config as the user wrote it, with any overrides.
@@ -104,7 +104,8 @@ def _audit(
 def compute(inputs: Inputs, engine: Engine, baseline: RunFolder | None = None) -> AuditPlan:
     """Read the data, run every stage, and return the plan, which then holds their results.
 
-    `baseline` is an earlier run to compare with. If that is not possible, this says so early.
+    `baseline` is an earlier run to compare with. If its data cannot be compared with this audit's,
+    an error is raised before any model is fitted.
     """
     space, read_stage = reading.read(inputs, engine)
     if baseline:

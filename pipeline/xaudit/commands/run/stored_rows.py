@@ -26,7 +26,7 @@ def files(rows: Rows, config: Config, data: DataSummary) -> dict[str, bytes]:
     if not config.store_rows:
         return {}
     mask = masks.mask_of(config, data)
-    if mask:  # A key is a hash of the row's id or cells, by which a guess could be confirmed.
+    if mask:  # A row's key hashes its id or cells, so it could confirm a guess at a hidden value.
         rows = replace(rows, keys=np.zeros_like(rows.keys))
     if mask.hides_ids:
         rows = replace(rows, ids=np.full(len(rows), ""))

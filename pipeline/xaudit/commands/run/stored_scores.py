@@ -41,6 +41,7 @@ def _row_arrays(plan: AuditPlan) -> dict[str, np.ndarray]:
     if data.weight_column and data.weight_column not in mask.columns:
         arrays["weights"] = test.weights / exposure
 
+    # The outcomes are stored only if none of the columns that they would reveal is masked.
     columns_in_outcomes = {data.target, data.weight_column, data.exposure}
     if data.split_column != data.id_column:  # Clusters by id are mere numbers, and reveal no id.
         columns_in_outcomes.add(data.split_column)

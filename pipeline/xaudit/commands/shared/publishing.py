@@ -58,7 +58,8 @@ class Destination:
             return cls(out, is_default=False, start_clock=start_clock)
         (stem,) = run_folder.file_stems([name])
         folder_name = f"{stem.lower()}-{started:%Y%m%d-%H%M%S}"
-        # The default name may be taken without harm. Checking a hidden twin tests only the parent.
+        # A default name that is taken gets a number later, which is no error. So the check is made
+        # on an unused name, and tests only that the parent folder can be written.
         run_folder.check_free(_DEFAULT_PARENT / f".{folder_name}")
         return cls(_DEFAULT_PARENT / folder_name, is_default=True, start_clock=start_clock)
 
@@ -119,9 +120,8 @@ def publish(
     if email is None:
         return finished
     topics = [topic]
-    if (
-        site.results.monitoring
-    ):  # The audit's own email may be waiting still, under its fingerprint.
+    if site.results.monitoring:
+        # The audit's own email may still be waiting in the outbox, under the audit's fingerprint.
         topics.append(site.results.monitoring.fingerprint)
     try:
         return replace(finished, emails_sent=outbox.send(topics, email))

@@ -14,8 +14,11 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.monitoring import MonitoredPeriod, OpenFinding
 from xaudit.checks.history import FindingHistory, sighting
 
-_PERIODS_UNTIL_CLOSED = 3  # After so many without being raised, a finding's return is news again.
-_LEAST_GROWTH = 1.5  # A finding is worse once it is this many times as far past its limit.
+# A finding is closed once this many periods in a row do not raise it. If it returns, it is new.
+_PERIODS_UNTIL_CLOSED = 3
+# A finding is worse once it is over this many times as far past its limit as when it was announced.
+# With a limit of 0.2, a value that was announced at 0.3 is worse beyond 0.35.
+_LEAST_GROWTH = 1.5
 _CHECKS_OF_INPUTS = {"drift", "data_quality"}
 # These kinds of finding on data quality are about a run as a whole, so every run tests them anew.
 _KINDS_ABOUT_A_RUN = ("stale", "left_out", "history", "plugin")
@@ -86,6 +89,7 @@ def update_open_findings(
             state = "unchanged"
         else:
             state = _state_once_it_stops_counting(announced, latest_outcome=outcomes[-1])
+        # A finding that is only better stays open for as long as a recent period has raised it.
         if state == "better" and _Outcome.RAISED in outcomes:
             open_now[finding_id] = entry
         changes.append(FindingChange(id=finding_id, state=state, before=announced, after=None))
@@ -98,7 +102,7 @@ def history_of(
     timeline: list[MonitoredPeriod],
     open_entry: OpenFinding | None,
 ) -> FindingHistory:
-    """Return a finding's earlier appearances: those that the audit knew of, and then by period."""
+    """Return a finding's earlier appearances: first the audit's, then those in periods."""
     in_periods = []
     for period in timeline:
         for candidate in period.findings:

@@ -36,7 +36,7 @@ def find_earlier_runs(folder: Path, audit_hash: str, model: str) -> EarlierRuns:
         except ConfigError:
             damaged.append(run.path.name)
             continue
-        if results and results.watch:
+        if results and results.watch:  # `watch` is a model's monitoring record.
             intact.append(results.watch)
     return EarlierRuns(sorted(intact, key=lambda run: run.run_started), damaged)
 
@@ -78,8 +78,8 @@ def last_arrival(
 
 
 def _overlap(old: MonitoredPeriod, new: MonitoredPeriod) -> bool:
-    """Return whether two periods share days, or without dates have the same inputs."""
-    if old.every and new.every:
+    """Return whether two periods share days or, if either has no dates, have the same inputs."""
+    if old.every and new.every:  # `every`, the length of a period, is None for rows without dates.
         return old.first <= new.last and new.first <= old.last
     return old.digest == new.digest
 
@@ -95,11 +95,11 @@ def _is_remainder_of(new: MonitoredPeriod, old: MonitoredPeriod) -> bool:
 
 
 def _in_place_of(new: MonitoredPeriod, overlapped: list[MonitoredPeriod]) -> MonitoredPeriod:
-    """Return a period with a record of the figures that it replaces, as far as they differ."""
+    """Return `new` with a record of the figures that it replaces, except those equal to its own."""
     records = list(new.replaced)
     for old in overlapped:
         records += [*old.replaced, _as_replaced(old)]
-    # Of several records with the same figures the earliest is kept, since it is entered last.
+    # Of several records with the same figures the earliest is kept, as it enters the dict last.
     latest_first = sorted(records, key=lambda record: record.run_started, reverse=True)
     by_figures = {_figures_key(record): record for record in latest_first}
     by_figures.pop(_figures_key(_as_replaced(new)), None)

@@ -1,8 +1,9 @@
 """Runs the checks on each measured period.
 
 The checks are those of an audit, under the stricter policy for periods. Monitoring adds two cases
-in which a finding is only advisory, and so leaves the verdict alone: if it rests on labelled rows
-that are unlike the rest, and if the audit already failed the same test.
+in which a raised finding, which is a warning or a failure, is only advisory and so leaves the
+verdict alone: if it rests on labelled rows that are unlike the rest, and if the audit already
+failed the same test.
 """
 
 from dataclasses import dataclass, replace
@@ -39,8 +40,11 @@ class JudgedPeriod(NamedTuple):
 
 
 def checks_for_periods(plugins: Plugins) -> list[Check]:
-    """Return every check that has a meaning for a period, with the causes that apply there."""
-    checks = [*CHECKS.values(), *(rule.as_check() for rule in plugins.checks.values())]
+    """Return every check that has a meaning for a period, with the causes that apply there.
+
+    A check's causes are the other checks whose findings may explain its own.
+    """
+    checks = [*CHECKS.values(), *(plugin.as_check() for plugin in plugins.checks.values())]
     return [replace(check, causes=check.in_periods.causes) for check in checks if check.in_periods]
 
 
@@ -145,7 +149,7 @@ class PeriodJudge:
     def _advisory_if_excused(
         self, finding: Finding, check: Check, period: MonitoredPeriod, on_labels: bool
     ) -> Finding:
-        """Return a raised finding as advisory, with the reason, if it should not count.
+        """Return a raised finding as advisory, with the reason, if the verdict should ignore it.
 
         `on_labels` says whether the check judged only the labelled rows.
         """

@@ -18,7 +18,7 @@ _MOST_PERIODS_WITHOUT_ROWS = 1.5  # A delivery may be half a period late.
 def stale_rows(last_arrival: str, run_started: str, every: Every) -> Iterator[Finding]:
     """Yield a warning if no run has brought later rows for too long.
 
-    `last_arrival` is the start of the last run that did, and `every` is the length of a period.
+    `last_arrival` is the start of the last run with later rows. `every` is the length of a period.
     """
     waited = datetime.fromisoformat(run_started) - datetime.fromisoformat(last_arrival)
     if waited > timedelta(days=_MOST_PERIODS_WITHOUT_ROWS * DAYS[every]):
@@ -31,7 +31,7 @@ def stale_rows(last_arrival: str, run_started: str, every: Every) -> Iterator[Fi
 
 
 def damaged_history(damaged_runs: list[str]) -> Iterator[Finding]:
-    """Yield a warning if an earlier run is damaged, since it may have raised anything."""
+    """Yield a warning if an earlier run is damaged, since its findings are then unknown."""
     if damaged_runs:
         summary = (
             "The history is not whole, so an open finding may be missing here. These earlier "

@@ -31,7 +31,7 @@ def what_was_not_tested(
             "stored no rows that could be scored at these times."
         )
     yield from plugins.differences()
-    if lost := _rules_without_their_plugin(measurer.audit, plugins):
+    if lost := _lost_checks_and_metrics(measurer.audit, plugins):
         yield f"These were not tested, since no plug-in has them: {listing(lost, most=5)}."
     for check in filter(needs_whole_rows, judge.checks):
         yield from _untested_check(check, judged)
@@ -79,7 +79,7 @@ def _untested_outcomes(measurer: PeriodMeasurer, periods: list[MonitoredPeriod])
     yield f"Outcomes were not tested{_in_which_periods(untested, len(periods))}: {reason}."
 
 
-def _rules_without_their_plugin(audit: AuditedModel, plugins: Reloaded) -> list[str]:
+def _lost_checks_and_metrics(audit: AuditedModel, plugins: Reloaded) -> list[str]:
     """Return the names of the audit's checks and metrics that no plug-in provides today."""
     available_checks = {*CHECKS, *plugins.plugins.checks}
     # The metric "cost" is built in too, but is made from the config's costs and is in no catalogue.

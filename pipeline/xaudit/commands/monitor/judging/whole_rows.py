@@ -46,8 +46,8 @@ def measure(
 ) -> Measurements:
     """Return a check's measurements of a period, or raise NotTestable.
 
-    A check that has not said that it needs labels sees every row. If it then asks for labels that
-    some rows lack, it starts again on the labelled ones.
+    A check without `needs_labels` sees every row. If it then asks for labels that some rows lack,
+    it is run again on the labelled rows alone.
     """
     assert check.in_periods is not None
     if any(analysis.of_data or analysis.compares_models for analysis in check.measurements):

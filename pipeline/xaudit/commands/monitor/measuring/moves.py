@@ -47,7 +47,7 @@ class MoveExplainer:
         return self._training_shap.unit if self._training_shap else ""
 
     def explain(self, period: PeriodRows, drifted: list[str]) -> dict[str, FeatureMove]:
-        """Return how each input has moved the score. Only the `drifted` ones have their effect."""
+        """Return how each input has moved the score. Only `drifted` inputs get an effect."""
         if len(period) < MIN_ROWS:
             return {}
         moves = self._changes_in_shap(period)
@@ -80,7 +80,8 @@ class MoveExplainer:
         current = self._summarise_shap(period.sample.as_rows())
         if training is None or current is None:
             return {}
-        # A stored summary may come from another method than the one that suits the new rows.
+        # A summary's `basis` is the method that computed its SHAP values. The audit may have used
+        # another method than the one that suits the new rows, and the two cannot be compared.
         if (training.basis, training.unit) != (current.basis, current.unit):
             return {}
         moves = {}
@@ -118,5 +119,5 @@ def _fastest_predictor(model: Model, X: np.ndarray, seed: int) -> Predictor:
     from xaudit.models.fast_path import choose  # It loads numba.
 
     X_verified = X[seeds.sample(len(X), drift.MOST_PROBED_ROWS, seed, "probed")]
-    predictor, _ = choose(model, X_verified, model.predict(X_verified), 1, X)
+    predictor, _ = choose(model, X_verified, model.predict(X_verified), threads=1, every_row=X)
     return predictor

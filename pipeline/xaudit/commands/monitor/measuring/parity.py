@@ -29,7 +29,8 @@ def measure_parity(
             return RowRecord(id=f"line {lines[row]}")
         return RowRecord(id=f"line {lines[row]} of {period.file_of(row)}")
 
-    # Production must go on logging the class that it logged in the audit.
+    # Production may log the probability of either of two classes. It must go on logging the one
+    # that it logged at the time of the audit.
     in_audit = audit.model.find(Parity)
     logs_other_class = in_audit.logs_other_class if in_audit else None
     parity, differs = compare(predictions, logged, audit.card, name_row, logs_other_class)

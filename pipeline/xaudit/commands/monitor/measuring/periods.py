@@ -38,9 +38,10 @@ _DATE = Feature(name="", kind="date")  # Its `value` turns days since 1970 into 
 _MOST_CHARTED_INPUTS = 2
 _MOST_JUDGED_GROUPS = 50  # of one protected column; the largest are judged
 
-# The labelled rows count as unlike the rest if they are fewer than this share, and their mean score
-# differs from the rest's by more than both of the two amounts that follow.
-_NEARLY_ALL_LABELLED = 0.95
+_NEARLY_ALL_LABELLED = 0.95  # From this share of a period's rows, the labels stand for all of them.
+# With fewer labels, the labelled rows are unlike the rest if the two mean scores differ by more
+# than both of these amounts. For 200 rows on each side, a standard error is sqrt(1/200 + 1/200) =
+# 0.1 standard deviations, so a difference of up to 0.25 standard deviations is tolerated.
 _HARMLESS_DIFFERENCE = 0.1  # in standard deviations of the score
 _DIFFERENCE_BY_CHANCE = 2.5  # in standard errors
 

@@ -1,7 +1,8 @@
 """Measures how far a period's inputs and scores have shifted since the audit.
 
-A shift is a population stability index with its noise. The inputs are compared with the audit's
-training rows, and the scores with its external test.
+A shift is a population stability index, together with its noise ceiling: an index that sampling
+alone rarely exceeds. The inputs are compared with the audit's training rows, and the scores with
+its external test.
 """
 
 from functools import cached_property, partial
@@ -27,7 +28,7 @@ from xaudit.metrics.clusters import Measured
 from xaudit.metrics.performance import Scored
 from xaudit.models.model import Model
 
-_NEARLY_CONSTANT_SHARE = 0.8  # A column is nearly constant if one value has more of its rows.
+_NEARLY_CONSTANT_SHARE = 0.8  # In a nearly constant column, one value has over this share.
 _MOST_EXAMPLES = 3  # of new levels, for a finding to name
 
 
@@ -75,8 +76,8 @@ class ShiftMeasurer:
     def rows_to_rescore(self) -> Rows | None:
         """Return audited rows that the model has not memorised, or None if too few are stored.
 
-        These are the training rows if they will do, and otherwise the external-test rows that are
-        among the model's control rows.
+        These are the training rows, unless they are memorised or not stored. Otherwise they are the
+        external-test rows among the control rows, which a run keeps to verify its saved model.
         """
         if self._audit.training_rows is not None and not self._audit.has_memorised_its_rows:
             return self._audit.training_rows
@@ -109,8 +110,9 @@ class ShiftMeasurer:
     ) -> ScoreShifts | None:
         """Return the shifts of a period's scores, or None if they cannot be known.
 
-        `model` is None if it cannot score further rows. That is needed if it takes the time as an
-        input, because its scores in one month are then unlike those of the whole external test.
+        If the model takes the time as an input, its scores in one month are unlike those of the
+        whole external test. Audited rows are then scored again at the period's times, which needs
+        `model`. That argument is None for a model that cannot score further rows.
         """
         if len(period) < MIN_ROWS:
             return None
@@ -154,7 +156,7 @@ class ShiftMeasurer:
         ]
 
     def _new_levels(self, name: str, in_period: ColumnSummary) -> UnseenLevels | None:
-        """Return an input's levels that training lacks, or None. A new month or year is no news."""
+        """Return an input's levels that training lacks, or None. Calendar features have none."""
         feature = self._gathered.columns[name]
         if not feature.has_levels or name in self._audit.calendar:
             return None

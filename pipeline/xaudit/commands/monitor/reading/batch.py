@@ -26,7 +26,7 @@ from xaudit.data.records import DataSummary, Feature
 from xaudit.data.summaries import periods
 from xaudit.data.summaries.distribution import Distribution
 
-STORED_ROWS = 100_000  # A run stores the predictions of its first so many rows.
+STORED_ROWS = 100_000  # A run stores the predictions of its first rows, up to this number.
 
 
 class BatchNotes(Record):
@@ -289,6 +289,7 @@ def _hash_inputs(job: ScoringJob, batch: _TypedBatch) -> np.ndarray:
         if not always_read.issuperset(feature.made_of or [feature.name]):
             column = np.full(len(column), np.nan)
         if feature.has_levels:
+            # New levels have codes from `len(feature.levels)` up. `fmin` also gives NaN that code.
             column = np.fmin(column, len(feature.levels))
         columns.append(column)
     if job.score_columns and batch.values.predictions is not None:

@@ -119,6 +119,7 @@ def gather(job: ScoringJob, path: Path, engine: Engine) -> GatheredRows:
 
     It raises NoRows if there is no row that can be used.
     """
+    # The first key that does not suit these files, such as `sheet` for CSV, is refused.
     for key, reason in files.idle_keys([path], job.options):
         raise ConfigError(f"--set data.{key}: this has no effect, since {reason}.")
     gathered = GatheredRows(job)

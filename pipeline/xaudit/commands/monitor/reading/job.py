@@ -29,12 +29,12 @@ class ScoringJob:
     control: ControlRows  # rows whose audited predictions the model must repeat when it is opened
     threshold: float | None
     protected: list[str]  # the protected columns
-    kept_columns: list[str]  # the columns that are kept for every row, and not only summed up
+    kept_columns: list[str]  # the columns that are kept for every row, and not only summarised
     logged_columns: list[str]  # the columns with the scores that production logged
     date_column: str | None
     every: Every  # the length of a period
     seed: int
-    # It holds the opened model and its fast form, so that a process makes each of them once.
+    # The memo holds the opened model and its faster predictor, so that a process makes each once.
     memo: Memo = field(default_factory=Memo, init=False)
 
     def __reduce__(self) -> tuple:

@@ -1,7 +1,8 @@
 """Scores one batch of new rows with the audited model.
 
-A large batch of a tree model goes through our tree kernels, which about halves the time of a
-large month. Their predictions are used only if the model itself agrees on a sample of that batch.
+A tree model scores a large batch through the tree kernels, which are xaudit's own compiled routines
+for walking trees. That about halves the time to monitor a large month. The kernels' predictions are
+used only if the model itself agrees with them on a sample of the batch.
 """
 
 import numpy as np
@@ -72,7 +73,7 @@ def _predict_known_values(job: ScoringJob, X: np.ndarray) -> np.ndarray:
 
 def _tree_kernel(model: Model, X: np.ndarray, predictions: np.ndarray) -> Predictor | None:
     """Return the kernel that gives the model's `predictions` for X, or None if none may be used."""
-    # These load numba, which a small month may do without.
+    # These modules load numba, which a run with only small batches never needs.
     from xaudit.models.fast_path import choose
     from xaudit.models.tree_predictor import TreePredictor
 
@@ -80,6 +81,6 @@ def _tree_kernel(model: Model, X: np.ndarray, predictions: np.ndarray) -> Predic
     if not isinstance(predictor, TreePredictor):
         return None
     # A forest's votes often tie, and ties count in the ranking metrics. Adding the votes in another
-    # order would break those ties.
+    # order would break those ties. The link of a classifier that averages votes is the identity.
     averages_votes = bool(model.schema.classes) and predictor.link == "identity"
     return None if averages_votes else predictor
