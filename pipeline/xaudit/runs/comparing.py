@@ -24,7 +24,8 @@ from xaudit.runs import finding_changes, pairing
 from xaudit.runs.folder import RunFolder
 
 _TestArrays = Mapping[str, np.ndarray]  # The content of models/MODEL.test.npz.
-# An effect curve counts as changed if it moved by this share of the largest feature's effect.
+# A feature's effect curve, its partial dependence, counts as changed if it moved by more than this
+# share of the largest effect that any feature has.
 _VISIBLE_CURVE_SHIFT = 0.1
 _ROUNDING_ERROR = 1e-12
 # A change in a feature's share of missing values is mentioned if it is larger than this.
@@ -197,9 +198,9 @@ def _metric_changes(
 def _grade_migration(
     old: ModelResults, new: ModelResults, old_predictions: np.ndarray, new_predictions: np.ndarray
 ) -> Migration | None:
-    """Return how many shared rows went from each rating grade to each, or None without grades.
+    """Return the shared rows' counts by old and new rating grade, or None without grades.
 
-    If only one run has grades, both runs' predictions are graded by those.
+    A grade is a band of scores. If only one run has grades, its bands are used for both runs.
     """
     old_grading = old.find(Grading) or new.find(Grading)
     new_grading = new.find(Grading) or old_grading
@@ -232,8 +233,8 @@ def _effect_changes(
 ) -> tuple[dict[str, tuple[str, str]], dict[str, float]]:
     """Return two dictionaries about the features whose partial dependence visibly moved.
 
-    The first has the words for each curve's shape, before and after. The second has how far it
-    moved.
+    The first has the words for each curve's shape, before and after. The second has how far each
+    curve moved.
     """
     old = before.results.find(PartialDependence)
     new = after.results.find(PartialDependence)

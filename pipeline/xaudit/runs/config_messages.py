@@ -12,7 +12,8 @@ from xaudit.metrics.thresholds import THRESHOLD_TAGS, ThresholdRule
 from xaudit.models.settings import ModelSettings
 from xaudit.runs import formats
 
-# pydantic names an error of type by the type and a suffix, as in "int_parsing" or "int_from_float".
+# For a value of the wrong type, pydantic's name for the error is the expected type with a suffix,
+# as in "int_parsing" or "int_from_float".
 _TYPE_ERROR_SUFFIXES = ("_type", "_parsing", "_float")
 _TYPE_DESCRIPTIONS = {
     "int": "a whole number",

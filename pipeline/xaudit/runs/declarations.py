@@ -1,4 +1,4 @@
-"""One list of every explainer, validation table and check, for what is asked of all of them alike.
+"""Lists every explainer, validation table and check, for code that treats them all alike.
 
 Each of those is a `Declaration`: it may have settings in the config, and a section in the report.
 """

@@ -4,6 +4,9 @@ A finding that the later run raises, which means that it warns or fails there, i
 or unchanged. One that only the earlier run raises is not thereby resolved: its test may not have
 run, or may have passed only within noise. To tell these cases apart, a run also stores its
 `unsettled` findings, which have no line in the report and did not pass clearly.
+
+A check may make several tests, which a finding's `kind` tells apart. A test passes clearly if its
+whole interval is within the limit. It is undecided if it was not run, or had too little data.
 """
 
 from collections.abc import Iterator
@@ -27,7 +30,7 @@ def between(earlier: ModelResults, later: ModelResults) -> list[FindingChange]:
 def with_histories(
     findings: list[Finding], changes: list[FindingChange], baseline_day: str
 ) -> list[Finding]:
-    """Return the later run's findings, each with the past of its match in the earlier run.
+    """Return the later run's findings, each with the history of its match in the earlier run.
 
     `changes` come from `between`, and `baseline_day` is the day of the earlier run.
     """
@@ -41,7 +44,7 @@ def with_histories(
 
 def alerts(results: Results) -> Iterator[FindingChange]:
     """Yield the new and worse findings that count towards the run's verdict."""
-    for name in results.decisive:
+    for name in results.decisive:  # These are the models that the verdict is about.
         for change in _stored_changes(results, name):
             if change.state in ("new", "worse") and change.after and change.after.counts:
                 yield change
@@ -55,7 +58,7 @@ def _stored_changes(results: Results, name: str) -> list[FindingChange]:
     model = results.models[name]
     if results.comparison and name in results.comparison.models:
         return results.comparison.models[name].findings
-    if model.watch:
+    if model.watch:  # Only a monitoring run has this record.
         return model.watch.changes
     return [
         FindingChange(id=finding.id, state="new", before=None, after=finding)
@@ -105,9 +108,9 @@ def _name_different_features(first: Finding, second: Finding) -> bool:
 def _state_once_not_raised(
     before: Finding, later_findings: list[Finding]
 ) -> tuple[State, Finding | None]:
-    """Return what became of a finding that is not raised again, and the later one that shows it.
+    """Return what became of a finding that is not raised again, and any later finding as proof.
 
-    It is resolved only if its test ran again and passed clearly.
+    The finding is resolved only if its test ran again and passed clearly.
     """
     same_check = [finding for finding in later_findings if finding.check == before.check]
     related = [finding for finding in same_check if not _name_different_features(finding, before)]
@@ -134,7 +137,9 @@ def _state_once_not_raised(
 
 
 def _findings_that_imply_the_test(before: Finding, same_check: list[Finding]) -> list[Finding]:
-    """Return those of a check's later findings which, if decided, show that a test ran again.
+    """Return those of a check's later findings that can show that the test of `before` ran again.
+
+    Such a finding shows that only if it is not itself undecided.
 
     Most checks make all their tests whenever they run. Others test only the kinds or features that
     the config lists, so a finding on another entry says nothing about this one.

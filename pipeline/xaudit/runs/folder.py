@@ -173,7 +173,7 @@ class RunFolder:
         run_folder.check_free(out)
 
     def may_monitor(self, audit_hash: str, if_unknown: bool = True) -> bool:
-        """Return whether this run, which may be damaged, monitors a certain audit.
+        """Return whether this run, which may be damaged, monitors the audit with this hash.
 
         A monitoring run has the hash of its audit's manifest both in its own manifest and in its
         results, so either file will do. If neither can be read, the answer is `if_unknown`.
@@ -260,7 +260,10 @@ def _is_closed(path: Path) -> bool:
 
 
 def _folders_in(parent: Path, at_any_depth: bool) -> list[Path]:
-    """Return the folders in `parent` that are not hidden. At any depth, `parent` is one of them."""
+    """Return the folders in `parent` that are not hidden.
+
+    With `at_any_depth`, the list also has their subfolders, and `parent` itself.
+    """
     if not at_any_depth:
         return sorted(parent.glob("[!.]*/"))
     folders = [parent]

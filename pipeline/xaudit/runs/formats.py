@@ -88,7 +88,7 @@ class _Shortcuts(results.ModelResults):
     @property
     def periods(self) -> list[SerializeAsAny[Period]]:
         """The monitored periods, or else those of the external test."""
-        timeline = self.watch or self.find(Timeline)
+        timeline = self.watch or self.find(Timeline)  # Only a monitoring run has a `watch`.
         return list(timeline.periods) if timeline else []
 
     @computed_field  # type: ignore[prop-decorator]

@@ -33,8 +33,8 @@ FILE_KEYS = [
 ]
 # These keys say how a page names things, and what it hides.
 PAGE_KEYS = ["report.title", "report.labels", "report.units", "report.mask", "report.ids"]
-# These keys decide no number of a model. A command that computes a run again removes them, since
-# the files that they name may be gone.
+# These keys affect none of a model's results. A command that computes a run again removes them,
+# since the files that they name may be gone.
 PUBLISHING_KEYS = ["baseline", "email", "report.logo", "report.templates", "report.pdf"]
 
 
@@ -83,6 +83,7 @@ def config_with_overrides(run: RunFolder, model: str, source: Source) -> Config:
     )
     data = run.results.data_for(run.results.models[model])
     problems = setting_problems(config, ModelSetup.resolve(config, data, model))
+    # The run's own settings were accepted by its audit, so only the overrides are blamed.
     problems_of_overrides = [(key, text) for key, text in problems if source.is_overridden(key)]
     if problems_of_overrides:
         raise source.error(problems_of_overrides)
@@ -102,7 +103,10 @@ def _known_columns(run: RunFolder, config: Config, model: str) -> list[str]:
 
 
 def _known_checks(run: RunFolder, model: str) -> list[str]:
-    """Return the built-in checks' names, and those of plug-ins that the run shows to exist."""
+    """Return the names of the built-in checks, and of any others that the run mentions.
+
+    Plug-ins are not loaded here, so their checks are known only from the findings and the config.
+    """
     return [
         *CHECKS,
         *(finding.check for finding in run.results.models[model].findings),

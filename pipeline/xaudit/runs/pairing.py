@@ -18,7 +18,8 @@ from xaudit.metrics.performance import paired_differences
 from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.runs import row_keys
 
-# The shared rows stand for the later test only if they are this many, and this share of it.
+# A paired difference needs at least this many shared rows, and at least this fraction of the later
+# run's external test.
 _FEWEST_SHARED_ROWS = 30
 _LEAST_SHARED_FRACTION = 0.5
 
@@ -55,8 +56,9 @@ def metric_changes(
 ) -> dict[str, Estimate]:
     """Return the later score minus the earlier one on the shared rows, by the metric's name.
 
-    The outcomes are the later test's, or else the earlier one's. The result is empty if neither has
-    any, or if too few rows are shared. `config` is the later run's, and sets the resampling.
+    The outcomes are the later test's, or else the earlier one's. The result is empty if neither run
+    stores outcomes, or if too few rows are shared. `config` is the later run's, and sets the
+    resampling.
     """
     in_before, in_after = shared_rows(before.keys, after.keys)
     if len(in_after) < max(_LEAST_SHARED_FRACTION * len(after.keys), _FEWEST_SHARED_ROWS):
@@ -103,7 +105,8 @@ def _make_distinct(keys: np.ndarray) -> np.ndarray:
     """Return the keys with 1 added to a key's first repeat, 2 to its second, and so on.
 
     Duplicate rows have equal keys. After this, the nth copy in one run pairs with the nth copy in
-    the other. The keys are 64-bit hashes, so a raised key is all but sure to meet no other.
+    the other. For example, [70, 20, 70, 70] becomes [70, 20, 71, 72]. The keys are 64-bit hashes,
+    so an incremented key is very unlikely to equal another row's key.
     """
     order = np.argsort(keys, kind="stable")
     sorted_keys = keys[order]

@@ -10,7 +10,7 @@ import hashlib
 
 import numpy as np
 
-# The secret is made from so many keys, all of which someone would have to guess at once.
+# The secret is made from the keys of this many rows. Someone would have to guess them all at once.
 _ROWS_IN_SECRET = 32
 _SIPHASH_KEY_LENGTH = 16
 

@@ -1,4 +1,8 @@
-"""A finished run's model, to score new rows with."""
+"""Reads a finished run's model, so that new rows can be scored with it.
+
+A model's stamp is the description that xaudit saves inside the model's file. Its control rows are
+stored with their audited predictions, to show later that the model still behaves the same.
+"""
 
 from pathlib import Path
 
@@ -14,7 +18,7 @@ from xaudit.runs.migrate import models as old_models
 
 
 def choose_model(run: RunFolder, name: str | None) -> str:
-    """Return the name of the model that is asked for: by default a loaded one, or the champion."""
+    """Return `name` if it is a fitted model. By default, take a loaded model, or the champion."""
     results = run.results
     if results.monitoring:
         raise ConfigError(f"{run.path} is a monitoring run. Give the audit that it was made from.")
@@ -26,12 +30,13 @@ def choose_model(run: RunFolder, name: str | None) -> str:
 
 
 def read_model_file(run: RunFolder, name: str) -> bytes:
-    """Return the bytes of a model's file. A column of scores has none."""
+    """Return the bytes of a model's file. They are empty for a column of scores."""
     model = run.results.models[name]
     assert model.fit is not None
     card = model.fit.card
     if not card.can_predict:
         return b""
+    # A model that names its own Python interpreter is unpickled there, whatever is installed here.
     is_unpickled_here = suffix_of(card) == "joblib" and not (card.served and card.served.python)
     made_with = run.manifest.versions.get("scikit-learn")
     if is_unpickled_here and made_with != hashing.versions().get("scikit-learn"):
@@ -46,7 +51,7 @@ def read_stamp(content: bytes, path: Path) -> Stamp | None:
     tree = stamps.tree_in(content) or old_models.stamp_from_run(content, path)
     if tree is None:
         return None
-    if "format" not in tree:
+    if "format" not in tree:  # The stamps of format 1 did not state their format.
         old_models.upgrade_stamp(tree)
     elif tree["format"] > FORMAT:
         raise ConfigError(f"{path} has format {tree['format']}. Upgrade xaudit to read it.")

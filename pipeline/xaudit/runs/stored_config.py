@@ -34,8 +34,8 @@ def stated_keys(config: Config) -> Tree:
 def starting_point(stated: Tree, resolved: Config) -> Tree:
     """Return the keys from which a later command arrives at the same config as the run did.
 
-    Besides the stated keys, these are all that differ from this version's defaults, so that a
-    changed default never alters a finished run.
+    These are the stated keys, and every key whose value differs from this version's default. So a
+    default that has changed since the run never alters the run's config.
     """
     keys = resolved.model_dump(mode="json", exclude_defaults=True)
     # Even the default models are named. Otherwise an override of one model's key would make that

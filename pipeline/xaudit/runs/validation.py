@@ -2,8 +2,8 @@
 
 Some settings name a thing that the schema cannot know, such as a column of the data or the check of
 a plug-in. The functions here take the valid names as keyword arguments, one list for each kind:
-`columns`, `metric` (to select by), `reported` (any metric) and `check`. The names of a kind that is
-left out, or that is None, are taken on trust.
+`columns`, `metric` (to select by), `reported` (any metric) and `check`. If the list for a kind is
+omitted or None, any name of that kind is accepted.
 """
 
 from collections.abc import Sequence
@@ -26,8 +26,9 @@ def validate(
 ) -> tuple[Config | None, list[Problem]]:
     """Return the config for a new audit, and every problem in it.
 
-    The config is None if it does not fit the schema. If it does, the problems are those of keys
-    that contradict each other. Paths are taken from the source's folder, and must exist.
+    If the source does not fit the schema, the config is None and the problems say why. Otherwise
+    the problems are those of keys that contradict each other. Paths are relative to the source's
+    folder, and must exist.
     """
     tree = _with_implied_split(source.tree)
     context = {"folder": source.folder, **valid_names}

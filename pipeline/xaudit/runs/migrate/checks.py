@@ -13,7 +13,7 @@ from xaudit.runs.migrate.old_run import OldRun, Tree
 _KEYS_OF_A_FINDING = {"check", "status", "summary"}
 _HEADLINE_METRICS = ("roc_auc", "gini", "r2")  # A model's headline is the first that it has.
 # A fit counts as having memorised its training rows if its headline metric there exceeds that on
-# the external test by this much.
+# the external test by more than this.
 _MEMORISED_LEAD = 0.05
 
 
@@ -53,7 +53,7 @@ def move_score_drift(results: Tree, run: OldRun) -> None:
 
 
 def _may_have_memorised(model: Tree) -> bool:
-    """Return whether a model scores much better on its training rows, or that is not known."""
+    """Return True if a model scores much better on its training rows, or if a score is unknown."""
     performance = model.get("performance")
     if not performance:
         return True
@@ -69,7 +69,9 @@ def merge_unseen_levels(results: Tree, run: OldRun) -> None:
     """Make one record of the two entries that each feature had on its new levels.
 
     Format 1 has the share of the test's rows with a new level under `unseen`. Under
-    `unseen_excess`, it may have that share minus the expected one, with an interval.
+    `unseen_excess`, it may have that share minus the expected one, with an interval. For example,
+    a share of 0.10 with an excess of 0.07 (0.05 to 0.09) becomes an expected share of 0.03 and a
+    share of 0.10 (0.08 to 0.12).
     """
     screening = results.get("screening")
     if not screening:

@@ -4,7 +4,10 @@ from xaudit.runs.migrate.old_run import OldRun, Tree
 
 
 def add_missing_fields(results: Tree, run: OldRun) -> None:
-    """Give coefficients their unit, trees their list of cuts, and surfaces their count of rows."""
+    """Give coefficients their `unit`, trees their `cuts`, and surfaces their count of `rows`.
+
+    A surface is the partial dependence on a pair of features.
+    """
     for model in results["models"].values():
         explanations = model.get("explanations") or {}
         unit = _coefficient_unit(results["data"], explanations)
@@ -16,7 +19,7 @@ def add_missing_fields(results: Tree, run: OldRun) -> None:
         for coefficients in filter(None, all_coefficients):
             coefficients["unit"] = coefficients.get("unit") or unit
 
-        # The record of the model's tree, like a surrogate's fit, has the description under "tree".
+        # The tree explainer's record and a surrogate's fit both hold their tree under "tree".
         for holder in filter(None, [explanations.get("tree"), *surrogate_fits]):
             if holder.get("tree"):
                 holder["tree"].setdefault("cuts", {})

@@ -1,6 +1,7 @@
-"""The earliest runs did not store a row's line number, and their reports show the rows' ids.
+"""Supplies the line numbers of rows, which the earliest runs did not store.
 
-A row of data without `data.id` had an id such as "line 12", from which its line can be read.
+The reports of those runs show the rows' ids instead. If the config had no `data.id`, a row's id was
+a text such as "line 12", from which its line number can be read.
 """
 
 import re
@@ -40,7 +41,7 @@ def reports_that_name_people(
     for model in run.tree("results.json")["models"].values():
         rows = list(_row_records(model))
         if any(row.get("line") is not None for row in rows):
-            continue
+            continue  # This model's report is recent enough to name nobody.
         if has_identifying_features or any(_is_true_id(row["id"]) for row in rows):
             stems.add(model["file"])
     return stems

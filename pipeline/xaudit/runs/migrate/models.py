@@ -1,4 +1,9 @@
-"""Supplies what a run of format 1 did not store about its models."""
+"""Supplies what a run of format 1 did not store about its models.
+
+A card describes a fitted model, and its `form` is "linear", "tree" or "other". A stamp is the
+description that xaudit saves inside a model's file. Control rows are stored with their audited
+predictions, to show later that the model still behaves the same.
+"""
 
 import json
 from pathlib import Path
@@ -25,7 +30,7 @@ def add_forms(results: Tree, run: OldRun) -> None:
 
 
 def _add_form(card: Tree) -> None:
-    """Tell a model's form from the name of its estimator's class, unless the card has it."""
+    """Set a card's form from the name of its estimator's class, unless the card has a form."""
     if card.get("form"):
         return
     if card["estimator"].startswith(("Linear", "Logistic", "Ridge", "Lasso", "ElasticNet")):
@@ -46,9 +51,10 @@ def upgrade_stamp(stamp: Tree) -> None:
 
 
 def stamp_from_run(content: bytes, path: Path) -> Tree | None:
-    """Return a stamp of format 1 for a trained model that lies in a run from before the stamps.
+    """Return a stamp of format 1 for a model file that was saved before files had stamps.
 
-    For any other file, return None.
+    The stamp is built from the results of the run in which the file lies, as RUN/models/FILE. It is
+    None if the file is not part of a run, or if xaudit did not train the model.
     """
     run = path.parent.parent
     try:
@@ -61,12 +67,12 @@ def stamp_from_run(content: bytes, path: Path) -> Tree | None:
 
 
 def _stamp_in(results: Tree, stem: str) -> Tree | None:
-    """Return what a run's results say of the model file with this stem, unless it was loaded."""
+    """Return the stamp for the model file with this stem, or None if the user supplied it."""
     by_stem = {model["file"]: model for model in results["models"].values()}
     if stem in by_stem:
         model = by_stem[stem]
         card = model["fit"]["card"]
-    else:
+    else:  # The only other model file is the deployment model, a refit of the champion.
         model = results["models"][results["champion"]]
         card = results["deployment"]["card"]
     if model["type"] == "loaded":

@@ -18,13 +18,14 @@ from xaudit.runs.migrate.old_run import OldRun, Tree
 _ROWS_FILE = "models/rows.npz"
 _MOST_CALENDAR_ROWS = 5000
 _CHECKS_ON_LABELS = ("floors", "decay", "calibration")
-_ONE_OFF_ROWS = 1.5  # A level that weighs no more than so many rows is taken to occur once.
+_ONE_OFF_ROWS = 1.5  # A level that weighs no more than this many rows is taken to occur once.
 
 
 def add_date_column(results: Tree, run: OldRun) -> None:
     """Name the date column of a split by time, and the calendar features, if the run does not.
 
-    A calendar feature only tells the time, as the month does. Finding them takes the stored rows.
+    A calendar feature, such as the month, only tells the time. Such features can be found only if
+    the run has stored its rows.
     """
     data = results["data"]
     if data["split_method"] != "time" or data.get("date_column"):
@@ -32,7 +33,7 @@ def add_date_column(results: Tree, run: OldRun) -> None:
     data["date_column"] = data["split_column"]
     if _ROWS_FILE not in run.files:
         return
-    # It loads pandas, which reading a run otherwise does without.
+    # This module loads pandas, which reading a run otherwise does without.
     from xaudit.data.summaries import calendar
 
     rows = Rows.from_arrays(run.arrays(_ROWS_FILE))
@@ -64,7 +65,8 @@ def scale_biases(results: Tree, run: OldRun) -> None:
         return
     for monitoring in _monitoring_by_model(results):
         audit_metrics = monitoring["audited"]
-        # Only counts and amounts have a Gini. Their level is a ratio, which has no unit.
+        # Among regressions, only those of counts and amounts have a Gini. Their bias is stated as a
+        # ratio, which has no unit and so stays as it is.
         target_sd = None if "gini" in audit_metrics else target_spread(audit_metrics)
         if not target_sd:
             continue
@@ -79,7 +81,9 @@ def scale_biases(results: Tree, run: OldRun) -> None:
 def add_one_off_shares(reference: Tree, run: OldRun) -> None:
     """Give each column of a model's reference the share of rows whose value occurs only once.
 
-    The rows are not stored, so the share is estimated from the weights of the column's values.
+    A reference summarises the training rows of a run that does not store them. So the share is
+    estimated from the weights of the column's values. With 1,000 rows, a value is taken to occur
+    once if it has at most 0.15% of the weight.
     """
     for column in reference["columns"].values():
         weights = np.array(column["mass"], float)
@@ -113,5 +117,8 @@ def require_reference(manifest: Manifest, file: str) -> None:
 
 
 def expects_plugins_in_monitoring(manifest: Manifest) -> bool:
-    """Return whether an audit's plug-ins had to be kept. In format 1, only audits ran them."""
+    """Return whether monitoring should expect to find the plug-ins that an audit ran.
+
+    In format 1 only audits ran plug-ins, so the user had no reason to keep them.
+    """
     return manifest.format > 1

@@ -1,7 +1,8 @@
-"""Supplies the record of how each column was written, which early runs of format 1 lack.
+"""Supplies each column's notation, which early runs of format 1 lack.
 
-Later files are read by that record. It is recovered from the run's features, and from the notes
-that its report gives on each column.
+A notation records how a column was written, such as its decimal mark, so that later data files are
+read in the same way. It is recovered from the run's features, and from the notes that the run's
+report gives on each column.
 """
 
 import re
@@ -20,8 +21,8 @@ _DATE_NOTE = re.compile(
 def add_notations(results: Tree, run: OldRun) -> None:
     """Give each column the notation that its feature and its note imply, if the run has none.
 
-    Such a run matched spellings loosely, so every notation has `merges_codes`. It stored no
-    typical sizes, so its notations have none.
+    Such a run matched spellings loosely, so every notation has `merges_codes`. The run did not
+    store the sizes of a column's numbers, so `typical` and `largest` stay unset.
     """
     data = results["data"]
     if data.get("notations"):

@@ -37,12 +37,13 @@ class PluginAudit:
 
     def __init__(self, subject: ModelUnderAudit) -> None:
         self._subject = subject
-        self.findings_made = 0  # how often `finding` was called
+        # The calls of `finding` are counted, to catch a check that forgets to yield the result.
+        self.findings_made = 0
         data = subject.data
         columns = [*data.columns, *data.extras.values()]
         frame = frames.to_frame(columns, np.column_stack([subject.test.X, subject.test.extras]))
-        # A rule that reads a column which a monitored file lacks must raise an error. If it were
-        # given missing values, it might pass.
+        # A check that reads a column which a monitored file lacks must raise an error. If the check
+        # were given missing values, it might pass.
         self.rows = frame.drop(columns=list(subject.absent))
         self.predictions = squeezed(subject.predictions).copy()
 
@@ -50,7 +51,8 @@ class PluginAudit:
     def y(self) -> np.ndarray:
         """Return each row's label.
 
-        If some monitored rows have none, this ends the check, which is then run on the others.
+        If some monitored rows have no label, this raises `LabelsMissing`. The check is then run
+        again on only the labelled rows.
         """
         if np.isnan(self._subject.test.y).any():
             raise LabelsMissing
@@ -62,7 +64,7 @@ class PluginAudit:
         Derived features are computed anew, so that they follow any change to their sources.
         """
         predictor = self._subject.predictor
-        # The columns that a monitored file lacks are scored as missing, as they were in `rows`.
+        # The columns that a monitored file lacks are scored as missing, as for `predictions`.
         still_absent = self._subject.absent.difference(frame.columns)
         frame = frame.assign(**dict.fromkeys(still_absent, np.nan))
         X = predictor.derivations.refresh(frames.to_matrix(self._subject.data, frame))
@@ -100,8 +102,9 @@ class PluginCheck:
     """A function that a plug-in has marked with `@check`."""
 
     function: Callable[[PluginAudit], Any]
-    code: str  # the hash of the plug-in's source
-    # A stage with such an argument is never taken from the cache, as the code may read any file.
+    code_hash: str  # the hash of the plug-in's source and of its libraries' versions
+    # The engine never takes a stage from the cache if one of the stage's arguments has this flag,
+    # since the user's function may read any file.
     runs_user_code = True
 
     @property
@@ -112,7 +115,7 @@ class PluginCheck:
     @property
     def cache_key(self) -> tuple[str, str]:
         """Return what identifies the check among a stage's arguments."""
-        return self.name, self.code
+        return self.name, self.code_hash
 
     def measurement(self) -> Analysis:
         """Return the stage that calls the user's function."""
@@ -124,17 +127,21 @@ class PluginCheck:
         )
 
     def as_check(self) -> Check:
-        """Return it as a check like the built-in ones, for audits and for monitored periods."""
+        """Return a `Check` like the built-in ones, for audits and for monitored periods."""
         return replace(
             stand_in(self.name),
             judge=self._judge,
             measurements=(self.measurement(),),
-            # Whether it needs labels shows only when it reads `PluginAudit.y`.
+            # Whether the function needs labels shows only when it reads `PluginAudit.y`.
             in_periods=InPeriods(needs_labels=False),
         )
 
     def _judge(self, context: CheckContext, _: Limits) -> list[Finding]:
-        """Return what the function yielded, the raised findings first, or a pass for nothing."""
+        """Return the findings that the function yielded, with the warnings and failures first.
+
+        If the function yielded none, the result is a single passing finding. If it left no record,
+        the result says that the check was not measured.
+        """
         for record in context.sample.records:
             if isinstance(record, PluginFindings) and record.check == self.name:
                 if not record.findings:

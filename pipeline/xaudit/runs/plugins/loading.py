@@ -36,7 +36,8 @@ class Plugins:
 
     metrics: dict[str, Metric] = field(default_factory=dict)
     checks: dict[str, PluginCheck] = field(default_factory=dict)
-    code: dict[str, UserCode] = field(default_factory=dict)  # by the plug-in's name
+    # This has the source hash and the library versions of each plug-in, by the plug-in's name.
+    code: dict[str, UserCode] = field(default_factory=dict)
 
     def add(self, name: str, loaded: object, code: UserCode) -> None:
         """Add the plug-in called `name`, or raise a ConfigError.
@@ -77,7 +78,7 @@ def load(source: Source) -> Plugins:
     """Return the installed plug-ins and the config's, or raise a ConfigError for one that fails.
 
     This runs before the config is validated, since the config may name the plug-ins' checks and
-    metrics. An entry that is no file is skipped here, and the validation then reports it.
+    metrics. A listed path that is not a file is skipped here, and the validation then reports it.
     """
     plugins = Plugins()
     for entry in sorted(metadata.entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):

@@ -16,14 +16,14 @@ from xaudit.metrics.records import Scores
 from xaudit.metrics.scorer import Metric, Weighted
 
 
-def as_metric(function: Any, code: str) -> Metric:
-    """Return a function that `@metric` has marked as a metric that suits any task.
+def as_metric(function: Any, code_hash: str) -> Metric:
+    """Return a `Metric` that suits any task, from a function that is marked with `@metric`.
 
-    `code` is the hash of its plug-in's source.
+    `code_hash` is the hash of the plug-in's source and of its libraries' versions.
     """
     name = function.__name__
     compute = partial(_value_per_resample, function)
-    return Metric(name, metric_phrase(name), function.xaudit_better, "any", compute, code=code)
+    return Metric(name, metric_phrase(name), function.xaudit_better, "any", compute, code=code_hash)
 
 
 def stage_of(metric: Metric) -> str:
@@ -42,7 +42,7 @@ def measurement(metric: Metric) -> Analysis:
 
 
 def _measure(subject: ModelUnderAudit, metric: Metric, resamples: int) -> Scores:
-    """Return the metric on the external test, for the naive model, and on the training rows."""
+    """Return the model's score on the external test, its training score, and a naive model's."""
     test, training = subject.scored
     return score([metric], test, training, subject.threshold, resamples, subject.seed)[0]
 
@@ -51,8 +51,8 @@ def _value_per_resample(function: Callable[..., float], weighted: Weighted) -> n
     """Return the user's metric for each bootstrap resample, with NaN where it is not finite.
 
     A resample comes as weights: each row's own weight times how often it was drawn. The user's
-    function is given the drawn rows themselves, so that even one which ignores weights gets an
-    interval.
+    function is given the drawn rows themselves, so that even a function which ignores weights gets
+    an interval.
     """
     y = weighted.scorer.y.astype(float)
     predictions = squeezed(weighted.scorer.predictions)

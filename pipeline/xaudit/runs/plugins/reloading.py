@@ -1,7 +1,8 @@
 """Loads an audit's plug-ins again for monitoring, and says how they differ from the audit's.
 
 A plug-in may have been edited, removed or broken since the audit. None of that stops monitoring,
-since everything else must still be tested. It is recorded here, and reported with the results.
+since everything else must still be tested. Each such difference is recorded here, and reported with
+the results.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -48,7 +49,8 @@ class Reloaded:
 def reload(paths: Sequence[Path], audit_inputs: Mapping[str, str]) -> Reloaded:
     """Return the plug-ins in these files, and the installed ones that the audit had.
 
-    `audit_inputs` are the hashes in the audit's manifest. No error of a plug-in is raised.
+    `audit_inputs` are the hashes in the audit's manifest. A plug-in's error is not raised, but
+    recorded under `broken`.
     """
     audited_hashes = {
         key.removeprefix(INPUT_PREFIX): digest

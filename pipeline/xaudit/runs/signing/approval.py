@@ -2,6 +2,9 @@
 
 A reviewer changes their mind by signing again. A sign-off is therefore in force until the same key
 signs in the same role about the same model. Nobody can end another person's sign-off.
+
+A sign-off that names no model replaces all earlier ones by its key in its role, and any later one
+by that key in that role replaces it.
 """
 
 from datetime import date
@@ -72,7 +75,7 @@ def _is_about(statement: Statement, model: str, run: RunFolder) -> bool:
     """Return whether a statement applies to a model.
 
     A rejection that names no model applies to all. An approval that names none applies only to the
-    model that the run's verdict is chiefly about.
+    run's main model, which is the first that the user supplied, or else the champion.
     """
     if statement.model:
         return statement.model == model

@@ -2,7 +2,8 @@
 
 A model passes if the run is unaltered, no rejection is in force, and each required role has
 approved that model. An approval counts if it has not expired, if its key may act in the role, and
-if it gives a reason where the audit did not pass. No key may serve for two roles.
+if it gives a reason where the model's verdict is "fail" or "incomplete". No key may serve for two
+roles.
 """
 
 import itertools
@@ -36,8 +37,8 @@ def decide(
 ) -> GateDecision:
     """Return whether all the roles have approved one and the same model of the run.
 
-    With `model_file`, it must be the model in that file. If no model passes, the reasons are those
-    of the first model that was tried.
+    With `model_file`, the approved model must be the one in that file. If no model passes, the
+    reasons are those of the first model that was tried.
     """
     if verification.problems:
         return GateDecision(approved=False, reasons=verification.problems)
@@ -94,7 +95,8 @@ def _flaws(signoff: ValidSignoff, role: str, verdict: str, today: date) -> list[
     statement = signoff.statement
     signer = signoff.signer
     flaws = []
-    # The allowed-signers file is case-sensitive, so both spellings of the role are tried.
+    # The required role and the signed one may differ in letter case. The allowed-signers file is
+    # case-sensitive, so both spellings are tried.
     spellings = {role, statement.role}
     if signer is None or not any(signer.may_sign_as(spelling) for spelling in spellings):
         flaws.append(f"The key {signoff.key} may not act as {role}.")

@@ -2,6 +2,9 @@
 
 A run never changes, so its sign-offs lie beside it, in the folder RUN.signoffs. Each is a JSON
 statement called TIME-ROLE-CHECKSUM.json, with its signature under the same name plus ".sig".
+
+A run may hold several models. Its main model, `results.decisive[0]`, is the first that the user
+supplied, or else the champion, which is the best of the trained ones.
 """
 
 from contextlib import suppress
@@ -38,10 +41,12 @@ class Statement(Record):
     expires: date | None  # This is an approval's last day, or None if it has no end.
     signed: str  # This is the time of signing, in ISO format and in UTC.
     model: str | None = None  # A rejection that names no model is of the whole run.
-    model_hash: str | None = None
+    # The next three fields describe `model`. In a rejection of the whole run, they describe the
+    # run's main model.
+    model_hash: str | None = None  # This is the SHA-256 of the model's file, if it has a file.
     verdict: str | None = None  # This is the model's automated verdict.
-    findings: dict[str, str] = {}  # This has the status of each open finding, by its id.
-    reason: str = ""
+    findings: dict[str, str] = {}  # By id: the status of each finding that bears on that verdict.
+    reason: str = ""  # This is the reviewer's justification of the decision.
     previous: dict[str, str] = {}  # This has the hash of each earlier statement, by its file name.
 
     @property
@@ -67,7 +72,8 @@ def folder_of(run_path: Path) -> Path:
 def checksum(signature: bytes) -> str:
     """Return the short hash of a signature with which its statement's file name ends.
 
-    ssh-keygen overlooks changes to some bytes of a signature, and this makes those show.
+    ssh-keygen still accepts a signature file in which certain bytes have been changed. Such a file
+    no longer matches the checksum in its name, so `verify` notices the change.
     """
     return hashing.of_bytes(signature)[:_CHECKSUM_DIGITS]
 
@@ -75,7 +81,7 @@ def checksum(signature: bytes) -> str:
 def model_hashes(run: RunFolder, name: str) -> list[str]:
     """Return the hashes of a model's file as it was supplied, and as the run stores it.
 
-    A trained model was not supplied, and a column of scores has no file, so there may be fewer.
+    A model that xaudit trained has only the second hash. A column of scores has no model file.
     """
     model = run.results.models[name]
     hashes = [run.manifest.inputs.get(f"models.{name}.path")]
@@ -96,8 +102,7 @@ def sign(
 ) -> Path:
     """Write a signed statement beside the run, and return its path.
 
-    Without `model`, an approval is of the model that the run's verdict is chiefly about, and a
-    rejection is of the whole run.
+    Without `model`, an approval is of the run's main model, and a rejection is of the whole run.
     """
     now = datetime.now(UTC)
     _check_arguments(run, role, decision, expires, model, now.date())
@@ -166,7 +171,8 @@ def _write(path: Path, statement: bytes, signature: bytes) -> None:
 def latest_decision(run: RunFolder) -> str | None:
     """Return the latest decision on a run in a few words, or None if it has no sign-off.
 
-    This reports what the statement says, and does not check its signature.
+    This reports what the statement says, and does not check its signature. Statements that cannot
+    be read, or that are about another run, are skipped.
     """
     for path in sorted(folder_of(run.path).glob(_STATEMENTS), reverse=True):
         try:

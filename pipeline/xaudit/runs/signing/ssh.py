@@ -95,7 +95,8 @@ class Signer:
 def _ssh_keygen(*arguments: str | Path, stdin: bytes | None) -> CompletedProcess[bytes]:
     """Run `ssh-keygen -Y` with these arguments, and return its exit code and its output.
 
-    With None as `stdin`, it keeps the terminal, to ask for a passphrase or the touch of a token.
+    With None as `stdin`, ssh-keygen keeps the terminal, so that it can ask for a passphrase or for
+    the touch of a hardware token.
     """
     is_interactive = stdin is None and sys.stderr.isatty()
     try:

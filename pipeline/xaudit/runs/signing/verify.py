@@ -68,8 +68,8 @@ class Verification:
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # These are worth a mention, and harmless.
     signoffs: list[ValidSignoff] = field(default_factory=list)  # The oldest comes first.
-    # This has the hash of every statement that the run is known to have had, by file name. Those
-    # that are gone are included, so that the next monitoring run goes on missing them.
+    # This has the hash of every statement that the run is known to have had, by file name. Deleted
+    # statements are included, so that the next monitoring run also reports them as missing.
     known_signoffs: dict[str, str] = field(default_factory=dict)
 
 
@@ -135,7 +135,7 @@ def _ignored_files(run: RunFolder) -> list[str]:
 
 
 def _statement_files(folder: Path) -> list[Path]:
-    """Return the statements' paths, oldest first, with those of which only a signature is left."""
+    """Return the statements' paths, oldest first, even where only the signature is left."""
     paths = set(folder.glob("*.json"))
     paths.update(signature.with_suffix("") for signature in folder.glob("*.json.sig"))
     return sorted(paths)
@@ -204,7 +204,8 @@ def _check_none_deleted(
 ) -> None:
     """Add a problem for each sign-off that a monitoring run saw, and that is gone.
 
-    Nothing else can show that the latest sign-off was deleted, since no later one lists it.
+    Nothing else can show that the latest sign-off was deleted, since no later one lists it. Each
+    such sign-off is also added to `verification.known_signoffs`.
     """
     folder_name = signoff.folder_of(audit.path).name
     has_rejection = any(valid.statement.decision == "reject" for valid in verification.signoffs)
