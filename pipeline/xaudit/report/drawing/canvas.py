@@ -21,7 +21,7 @@ FONT_SIZE = 11
 LINE_HEIGHT = 13.5
 _FONT_FAMILY = "Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
 _TEXT_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
-_RASTER_SCALE = 2  # A bitmap has so many pixels for each CSS pixel.
+_RASTER_SCALE = 2  # A bitmap has this many pixels for each CSS pixel, in each direction.
 _RASTER_DPI = 72 * _RASTER_SCALE
 # In shares of the font size: from one line of text to the next, and from its middle to its base.
 _LINE_SPACING = 1.12
@@ -60,7 +60,7 @@ class Canvas:
     def line(
         self, points: np.ndarray, colour: str, width: float, dashed: bool = False, alpha: float = 1
     ) -> None:
-        """Draw a line through `points` [point, x or y]. NaN breaks it."""
+        """Draw a line through `points` [point, x or y]. A point of NaN interrupts the line."""
         pen = self._pen(to_rgba(colour, alpha), width)
         pen.set_dashes(0, [4 * width, 3 * width] if dashed else None)
         self._renderer.draw_path(pen, Path(points.round(2)), _IDENTITY)
@@ -85,7 +85,7 @@ class Canvas:
     def rasterised_dots(
         self, points: np.ndarray, size: float, colours: Sequence[str], alpha: float, edge: str
     ) -> None:
-        """Draw round dots into a bitmap, which for many is smaller than a shape for each."""
+        """Draw round dots into a bitmap. For many dots, that makes a smaller file than shapes."""
         if self._bitmap is None:
             self._bitmap = RendererAgg(
                 round(self._width * _RASTER_SCALE), round(self._height * _RASTER_SCALE), _RASTER_DPI
@@ -129,9 +129,10 @@ class Canvas:
         size: float = FONT_SIZE,
         upright: bool = True,
     ) -> None:
-        """Write lines that are centred on `y`, or on `x` if not `upright` but running upwards.
+        """Write a text, whose lines are together centred on `y` and are aligned at `x`.
 
-        They are stored as escaped text, so the browser draws the letters, in any script.
+        If not `upright`, the text runs upwards, and `x` and `y` swap those roles. It is stored as
+        escaped text, so the browser draws the letters, in any script.
         """
         self._flush_bitmap()
         lines = text.split("\n") if text else []
@@ -158,8 +159,8 @@ class Canvas:
         return {"x": f"{x:.2f}", "y": f"{self._height - y:.2f}"}
 
     def _pen(self, colour: tuple[float, ...], width: float) -> Any:
-        """Return a graphics context for the next shape, which must lie over any bitmap so far."""
-        self._flush_bitmap()
+        """Return a graphics context for the next shape."""
+        self._flush_bitmap()  # The shape must lie over the dots that were rasterised before it.
         pen: Any = self._renderer.new_gc()
         pen.set_foreground(colour, isRGBA=True)
         pen.set_linewidth(width)

@@ -1,7 +1,8 @@
 """Works out a chart's size, its margins and its labels, and where each value lies in pixels.
 
 The horizontal and vertical axes are those on the page. They are the chart's x and y, unless x has
-levels: such a chart is turned, so that the levels' names can be read down its side.
+levels: such a chart is turned, so that the levels' names can be read down its side. Levels are
+the categories of an axis. The side is the image's left margin, and the foot is its bottom margin.
 """
 
 from collections.abc import Sequence
@@ -161,7 +162,7 @@ def _tallest(axis_ticks: list[Tick]) -> float:
 
 
 def _wrapped(axis_ticks: list[Tick], room: float, lines: int) -> list[Tick]:
-    """Return the ticks with their texts in at most so many lines of `room` pixels."""
+    """Return the ticks with their texts wrapped to `room` pixels, in at most `lines` lines."""
     return [Tick(value, lettering.wrap(text, room, FONT_SIZE, lines)) for value, text in axis_ticks]
 
 
@@ -179,7 +180,7 @@ def _x_values(marks: Sequence[Mark]) -> list[Any]:
         match mark:
             case Line() | Dots() | Ribbon():
                 values.append(mark.x)
-            case Boxes() if not mark.strip:
+            case Boxes() if not mark.strip:  # A strip, along the plot's foot, sets no limits.
                 values += [(x0, x1) for x0, x1, _, _ in mark.corners]
     return values
 
@@ -193,6 +194,6 @@ def _y_values(marks: Sequence[Mark]) -> list[Any]:
                 values.append(mark.y)
             case Ribbon():
                 values += [mark.low, mark.high]
-            case Boxes() if not mark.strip:
+            case Boxes() if not mark.strip:  # A strip's y is a share of the plot's height.
                 values += [(y0, y1) for _, _, y0, y1 in mark.corners]
     return values

@@ -17,11 +17,11 @@ _GUIDE_WIDTH = 0.9
 _RIBBON_ALPHA = 0.18
 _MAX_VECTOR_DOTS = 120  # More dots than this make a smaller file as a bitmap.
 
-# Distances in pixels: from the plot to its ticks' texts, between those, and to the image's edge.
-_SIDE_TICK_GAP = 6
-_FOOT_TICK_GAP = 3
-_GAP_BETWEEN_TICKS = 4
-_EDGE_GAP = 2
+# These distances are in pixels. The side is the left margin, and the foot is the bottom margin.
+_SIDE_TICK_GAP = 6  # from the plot to the tick labels at its side
+_FOOT_TICK_GAP = 3  # from the plot to the tick labels at its foot
+_GAP_BETWEEN_TICKS = 4  # between two tick labels at the foot
+_EDGE_GAP = 2  # from an axis's label to the image's edge
 
 # A circle and a diamond, which look equally large.
 _MARKERS = {
@@ -48,7 +48,7 @@ def _draw_chart(chart: Chart) -> bytes:
 
 
 def _draw_grid(canvas: Canvas, layout: Layout) -> None:
-    """Draw a line across the plot at each tick, except at levels."""
+    """Draw a line across the plot at each tick, except on an axis of categories."""
     horizontal = layout.horizontal
     vertical = layout.vertical
     lines = []

@@ -34,7 +34,7 @@ class Tick(NamedTuple):
 
 def along(axis: Axis, limits: tuple[float, float], most: int) -> list[Tick]:
     """Return an axis's ticks: one for each level, or else up to about `most` within the limits."""
-    if axis.kind in ("levels", "hidden"):
+    if axis.kind in ("levels", "hidden"):  # A hidden axis without levels gets no ticks.
         return [Tick(position, level) for position, level in enumerate(axis.levels)]
     low, high = sorted(limits)
     if axis.ticks_until is not None:
@@ -81,6 +81,8 @@ def _number_label(value: float, step: float, largest: float) -> str:
     decimals = max(-int(np.floor(np.log10(step) + 1e-9)), 0)
     if largest >= _SCIENTIFIC_FROM or decimals > _MAX_DECIMALS:
         return f"{value:z.6g}"
+    # A unit is used only if the labels then need at most one decimal. So 2,500,000 is "2.5M" with a
+    # step of 500,000, but "2,500k" with a step of 50,000.
     for unit, suffix in _MAGNITUDES:
         if largest >= max(unit, _ABBREVIATED_FROM) and step >= unit / 10:
             return f"{value / unit:z,g}{suffix}" if value else "0"

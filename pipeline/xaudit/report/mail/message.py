@@ -35,7 +35,7 @@ def compose(site: Site, read_report: Callable[[str], bytes]) -> EmailMessage:
     attachments = {}
     too_large = []
     bytes_left = MAX_ATTACHED_BYTES
-    for model in results.decisive:
+    for model in results.decisive:  # These are the models that the verdict is about.
         name = f"{results.models[model].file}.{file_type}"
         content = read_report(name)
         if len(content) <= bytes_left:
@@ -78,7 +78,7 @@ def policy_for(settings: Email | None) -> "policy.EmailPolicy[EmailMessage]":
 
 
 def _with_headers(subject: str, written: datetime, settings: Email | None) -> EmailMessage:
-    """Return a message without a body. Without settings, a mail program opens it as a draft."""
+    """Return a message without a body. Without `settings`, it is marked as an unsent draft."""
     message = EmailMessage(policy=policy_for(settings))
     # A line break in the user's title would otherwise start a header of its own.
     subject = "".join(character if character.isprintable() else " " for character in subject)
@@ -110,7 +110,7 @@ def _subject(site: Site) -> str:
 
 
 def _news(site: Site) -> str:
-    """Return the checks with new findings and those with worse ones, or that there are none."""
+    """Return a text that names the checks with new or worse findings, or says there are none."""
     findings_by_state: dict[str, list[Finding]] = {}
     for change in alerts(site.results):
         if change.after:

@@ -56,9 +56,9 @@ class Outbox:
     def send(self, topics: Collection[str], settings: Email) -> int:
         """Send the messages on these topics, oldest first, and return their number.
 
-        A run's fingerprint among the `topics` also selects the message about that run. They go by
-        the present settings, since wrong ones may be why they are still here. If any fails, the
-        last DeliveryError is raised, and what was not delivered is kept.
+        A run's fingerprint among the `topics` also selects the message about that run. The messages
+        are sent with the present `settings`, since wrong settings may be why they are still here.
+        If any message fails, the last DeliveryError is raised, and what was not delivered is kept.
         """
         messages = [
             (path, waiting)
@@ -79,7 +79,7 @@ class Outbox:
         return len(messages)
 
     def forget(self, run: str) -> None:
-        """Drop the message about a run that has been sent by other means."""
+        """Delete the waiting message about a run, once that run has been mailed by other means."""
         for path, waiting in self._waiting():
             if waiting.run == run:
                 path.unlink(missing_ok=True)

@@ -21,7 +21,8 @@ from xaudit.core.errors import DeliveryError
 log = logging.getLogger("xaudit")
 
 _DEFAULT_PORTS = {"starttls": 587, "tls": 465, "none": 25}
-# RFC 5321, section 4.5.3.2, says how long to wait: for most answers, and for the last one.
+# RFC 5321, section 4.5.3.2, says how long to wait for most replies, and for the reply that confirms
+# a whole message.
 _TIMEOUT_SECONDS = 300
 _CONFIRMING_SECONDS = 600
 _END_OF_MESSAGE = b"\r\n.\r\n"

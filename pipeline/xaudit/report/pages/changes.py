@@ -2,7 +2,7 @@
 
 The same `Comparison` is shown in a report's section on its baseline, on the page of
 `xaudit compare`, and in the terminal. Shared rows are those that both runs' external tests hold. A
-grade is a band of scores, and the migration counts the shared rows that went from each to each.
+grade is a band of scores, and the migration counts the shared rows by their old and new grade.
 """
 
 import math
@@ -26,7 +26,7 @@ from xaudit.report.pages.findings import title
 _NOTABLE_SHARE = 0.02  # A smaller change in a feature's share of the importance goes unsaid.
 # The terminal shows only these metrics. The first of them that a model has is its leading one.
 _SHOWN_METRICS = ("roc_auc", "deviance", "r2", "log_loss", "rmse")
-_FINGERPRINT_DIGITS = 16  # So many are enough to tell runs apart.
+_FINGERPRINT_DIGITS = 16  # This many digits are enough to tell runs apart.
 
 
 def section(page: Page, comparison: Comparison) -> Section:
@@ -95,11 +95,15 @@ def _difference(moved: MetricChange) -> Estimate:
 def _judgement(metric: str, moved: MetricChange) -> str:
     """Return "better", "worse", "within noise" or "the same".
 
-    The text is empty for a metric that has no better side, and for a plug-in's metric, whose better
-    side a stored run does not know.
+    Return "" if the change cannot be judged, which happens in three cases:
+
+    - The metric is a plug-in's, and a stored run does not say whether higher or lower is better.
+    - The metric is actual over expected, which is best at 1, so neither direction is better.
+    - The change is NaN, as when the metric is undefined in one of the runs.
     """
     change = _difference(moved)
-    if metric not in METRICS or metric == "actual_to_expected" or math.isnan(change.value):
+    has_better_direction = metric in METRICS and metric != "actual_to_expected"
+    if not has_better_direction or math.isnan(change.value):
         return ""
     if change.low > 0 or change.high < 0:
         improvement = METRICS[metric].gain * change.value  # `gain` is -1 if lower is better.
@@ -213,7 +217,10 @@ def _describe_grades(change: ModelChange) -> Iterator[str]:
 
 
 def _describe_importance(change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
-    """Yield whose share of the importance moved, if both runs ranked features by one method."""
+    """Yield a sentence on the features whose share of the importance moved.
+
+    Nothing is yielded unless both runs ranked the features by the same method.
+    """
     if not change.importance_method:
         return
     shifts = {
@@ -232,7 +239,7 @@ def _describe_importance(change: ModelChange, labels: dict[str, str]) -> Iterato
 
 
 def _describe_finding(change: FindingChange) -> str:
-    """Return a finding's state, with its present summary or, if it is gone, its earlier one."""
+    """Return a finding's state, with its summary from the last run in which it warned or failed."""
     if change.after and change.after.raised:
         finding = change.after
         summary = finding.summary

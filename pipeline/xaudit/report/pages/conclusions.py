@@ -2,6 +2,7 @@
 
 A section's lead is the sentence under its heading, which shows even when the rest is folded. A
 finding is linked to the section that holds its evidence, and it counts if it bears on the verdict.
+A gauge is a small chart of a finding's value against its limit.
 """
 
 import re
@@ -32,7 +33,8 @@ def _conclude(page: Page, section: Section) -> Section:
     ]
     section = replace(section, blocks=blocks)
     section = replace(section, lead=_lead(page, section))
-    # This is settled first, since the paragraph that becomes the lead may ask for attention.
+    # The folding is decided before a paragraph is taken out of the blocks to become the lead, since
+    # that paragraph may be the one that needs attention.
     is_open = _is_open(page, section)
     if not section.lead:
         section = _with_first_sentence_as_lead(section)
@@ -50,6 +52,7 @@ def _lead(page: Page, section: Section) -> str:
     # The list of all findings has a lead that already sums them up.
     if counting and section.id != findings.SECTION_ID:
         return f"{_tally(counting)} {lead or counting[0].summary}"
+    # A section of only text is never folded, so it does not borrow a passing finding as its lead.
     passed = [finding for finding in linked if finding.status == "pass"]
     if not lead and passed and _has_detail(section):
         return passed[0].summary

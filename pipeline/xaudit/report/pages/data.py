@@ -19,7 +19,7 @@ _PART_TITLES = {
     "unlabelled": "Unlabelled",
 }
 _MAX_LISTED_LINES = 2000
-# The table of columns shows so many of each kind, and folds the rest.
+# The table of columns shows up to this many of each kind, and folds the rest.
 _SHOWN_NON_FEATURES = 30
 _SHOWN_FEATURES = 5
 
@@ -43,6 +43,7 @@ def _describe_split(data: DataSummary) -> str:
         f"{count(data.rows, 'row')} from {listing(data.files)}, with "
         f"{count(len(data.features), 'feature')}, were {treatment}."
     ]
+    # A cluster, or unit, is all the rows that share one value of the split's column.
     test_clusters = data.parts["test"].units
     if data.split_column and test_clusters < MIN_CLUSTERS:
         sentences.append(
@@ -101,7 +102,7 @@ def _table_of_parts(page: Page) -> Table:
 
 
 def _outcome_cells(page: Page, part: Part) -> list[str]:
-    """Return a part's share of each plotted class, or its mean target. Without labels, blanks."""
+    """Return a part's share of each plotted class, or its mean target, or blanks if unlabelled."""
     if part.class_rows:
         # The outputs are the last classes: in a binary task, only the positive one.
         rows_by_output = part.class_rows[-len(page.data.outputs) :]
@@ -132,6 +133,7 @@ def _table_of_columns(page: Page) -> list[Block]:
     """
     data = page.data
     feature_ranks = {name: rank for rank, name in enumerate(page.ranked_features)}
+    # A decision says how one column was read. A column that is no feature gets the rank -1.
     decisions = sorted(data.decisions, key=lambda decision: feature_ranks.get(decision.column, -1))
     rows = []
     for decision in decisions:

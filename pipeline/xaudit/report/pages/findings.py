@@ -84,7 +84,7 @@ def overdue(page: Page) -> str:
 
 
 def section(page: Page) -> Section:
-    """Return the section "All findings". Those that are advisory or not raised are folded."""
+    """Return the section "All findings". Findings that are advisory or not raised are folded."""
     serious = []
     notes = []
     passed = []
@@ -147,6 +147,7 @@ def _table(page: Page, findings: list[Finding]) -> Table:
 def _row(page: Page, finding: Finding) -> list[Cell]:
     """Return a finding's status, its check with a link to any evidence, and its description."""
     check: Cell = title(finding.check)
+    # There is no evidence to link to if the model was never fitted, or the test was not run.
     if page.model.fit and finding.status != "not_applicable":
         check = Link(title(finding.check), evidence(finding))
     status = "advisory" if finding.advisory else finding.status

@@ -1,4 +1,4 @@
-"""Gives a chart to each raised finding whose section has none for it.
+"""Gives a chart to each raised finding (a warning or a failure) whose section has none for it.
 
 The chart is a gauge: a bar for the finding's value, with its interval, against a dashed line at
 its limit. So whoever follows a finding's link always sees how far past the limit it is.
@@ -58,7 +58,7 @@ def _uncharted_findings(page: Page, section: Section) -> dict[_Test, list[Findin
 
 
 def _gauge(page: Page, group: list[Finding]) -> Figure:
-    """Return a figure with a bar for each of some findings of one test."""
+    """Return a figure with a bar for each finding in `group`, all of which are of one test."""
     names = [
         page.labels(finding.features, _MAX_FEATURES_IN_LABEL) or findings.title(finding.check)
         for finding in group

@@ -63,6 +63,7 @@ class Site:
     def of_new_rows(self, new_rows: NewRows) -> Page:
         """Return a private page that holds the explanations of new rows, and not the audit's."""
         audit_page = self.private_page(new_rows.model)
+        # The audit's failed stages and switched-off explainers say nothing about the new rows.
         update = {"explanations": new_rows.explanations, "failures": {}, "left_out": []}
         models = {new_rows.model: audit_page.model.model_copy(update=update)}
         results = self.results.model_copy(update={"models": models})
@@ -93,6 +94,7 @@ class Site:
 
         It lists the files that are `attached`, and those that were `too_large` for that.
         """
+        # The decisive models are those that the run's verdict is about.
         pages = [self.page(model) for model in self.results.decisive[:_MAX_MODELS_IN_EMAIL]]
         summarise = monitoring.summarise if self.results.monitoring else page_one.summarise
         variables = {

@@ -48,6 +48,7 @@ def _recommendation(main: Page, pages: list[Page]) -> str:
     best_verdict = min((page.model.verdict for page in pages), key=SEVERITY.index)
     role = "the supplied model" if main.model.type == "loaded" else "the champion"
     main_outcome = _describe_verdict(main.model)
+    # `SEVERITY` runs from "pass" to "incomplete", which is graver than "fail".
     if SEVERITY.index(best_verdict) >= SEVERITY.index("fail"):
         return f"Take none as it is: {role}, “{main.name}”, {main_outcome}. Try `xaudit remedy`."
     if main.model.verdict == best_verdict:
@@ -69,7 +70,7 @@ def _describe_verdict(model: ModelResults) -> str:
         return "passes"
     if model.verdict == "incomplete":
         return "has no complete audit"
-    # Findings are stored with the worst first.
+    # A finding counts if it bears on the verdict. Findings are stored with the worst first.
     counting = [finding for finding in model.findings if finding.counts]
     worst = [finding for finding in counting if finding.status == counting[0].status]
     verb = "fails on" if model.verdict == "fail" else "has warnings on"
@@ -78,7 +79,7 @@ def _describe_verdict(model: ModelResults) -> str:
 
 def _held_out_score(model: ModelResults) -> float:
     """Return a model's score in the selection, signed so that higher is better."""
-    if model.selection is None:
+    if model.selection is None:  # A supplied model has no such score, and so comes last.
         return float("-inf")
     return model.selection.gain * model.selection.winner.score
 

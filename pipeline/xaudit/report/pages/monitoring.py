@@ -1,7 +1,8 @@
 """The page of a monitoring run: its first page, and the sections that follow.
 
 The page shows the whole timeline, which includes the periods of earlier runs. The sections on the
-inputs and on the groups are about this run's latest period.
+inputs and on the groups are about this run's latest period. An input is a feature of the model, and
+the score is the model's prediction.
 """
 
 from collections import Counter
@@ -110,7 +111,7 @@ def _history(page: Page) -> ModelMonitoring:
 
 
 def _periods_of_this_run(page: Page) -> list[MonitoredPeriod]:
-    """Return the periods whose figures this run measured."""
+    """Return the periods that this run measured."""
     history = _history(page)
     return [period for period in history.periods if period.run_started == history.run_started]
 
@@ -290,7 +291,7 @@ def _headline_in_words(page: Page, history: ModelMonitoring) -> str:
 
 
 def _all_metrics(page: Page, history: ModelMonitoring) -> Iterator[Block]:
-    """Yield this run's metrics beside the audit's, and the figures that were replaced."""
+    """Yield this run's metrics beside the audit's, and any numbers that later runs replaced."""
     yield from page.why_absent("scoring")
     rows = [
         [metric_title(name), interval(estimate), _metric_cell(history.audited, name)]
@@ -305,7 +306,7 @@ def _all_metrics(page: Page, history: ModelMonitoring) -> Iterator[Block]:
 
 
 def _replaced_figures(page: Page, history: ModelMonitoring) -> Iterator[Fold]:
-    """Yield the earlier figures of the periods that were measured again, if there are any."""
+    """Yield the earlier numbers of the periods that were measured again, if there are any."""
     metric = page.data.rules.headline[0]
     rows = []
     for period in history.periods:
@@ -320,7 +321,11 @@ def _replaced_figures(page: Page, history: ModelMonitoring) -> Iterator[Fold]:
 
 
 def _parity_section(page: Page, history: ModelMonitoring) -> Iterator[Section]:
-    """Yield the latest period in which the logged scores differ, or else the latest with any."""
+    """Yield the section on whether the model gives the scores that production logged.
+
+    It shows the latest period in which they differ, or else the latest in which they were compared.
+    Nothing is yielded if no period has logged scores.
+    """
     compared = [(period, period.parity) for period in history.periods if period.parity]
     differing = [(period, record) for period, record in compared if record.differing]
     if compared:
@@ -361,7 +366,7 @@ def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
 def _input_row(page: Page, period: MonitoredPeriod, name: str) -> list[str]:
     """Return an input's row in the table of inputs."""
     move = period.moves.get(name, FeatureMove())
-    # Only the inputs that tell the time have no stability index.
+    # Only the inputs that follow the calendar, such as the month, have no stability index.
     index = period.input_drift.get(name)
     return [
         page.label(name),
@@ -385,6 +390,7 @@ def _group_figure(page: Page, column: str, groups: list[GroupRate]) -> Figure:
         axis_label,
     )
     caption = f"By {page.label(column)}, with each group's rows in brackets."
+    # The group with the highest rate has no ratio, since the others' ratios are relative to it.
     below_the_highest = [group for group in groups if group.ratio]
     lowest = min(below_the_highest, key=lambda group: group.favourable, default=None)
     if lowest and lowest.ratio:

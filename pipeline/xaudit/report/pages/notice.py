@@ -86,7 +86,7 @@ def render(page: Page, letter: Letter, branding: Branding) -> bytes:
 
 
 def _decision(page: Page, letter: Letter) -> str:
-    """Return the user's words for the letter's decision, or nothing if there are none."""
+    """Return the user's words for the letter's decision, or "" if the config has none."""
     classes = page.data.classes
     for label, text in page.config.notice.decisions.items():
         if classes[find_class(label, classes, "notice.decisions")] == letter.case.decision:

@@ -47,7 +47,7 @@ class Entry:
 
     @property
     def verdict(self) -> Verdict:
-        """Return the latest run's verdict, unless a damaged run may hide a worse one."""
+        """Return the latest run's verdict, or "incomplete" if a damaged run may hide a failure."""
         latest = self.runs[-1].verdict
         return "incomplete" if self.has_damaged_run and latest != "fail" else latest
 

@@ -4,7 +4,8 @@ It must print on one sheet, so each of its lists and texts has a limit on its le
 
 A finding is raised if it warns or fails. A raised finding may follow from another, its likely
 cause. Page one shows only primary findings: those that are raised, not advisory, and follow from
-no other.
+no other. An advisory finding is no reason against using the model. A finding counts towards the
+verdict if it is raised, and neither advisory nor waived.
 """
 
 from collections import Counter
@@ -131,7 +132,10 @@ def tally(page: Page) -> str:
 
 
 def worst_findings(page: Page) -> list[Finding]:
-    """Return the findings that page one lists, with summaries that fit and name their effects."""
+    """Return the findings that page one lists, with shortened summaries.
+
+    Each summary also names the other checks whose findings follow from this one.
+    """
     shown = []
     for finding in _pick_worst(_primary_findings(page)):
         summary = shorten(finding.summary, _FINDING_LENGTH)
@@ -223,6 +227,7 @@ def _describe_adverse_class(page: Page) -> str:
     name = page.class_name(page.data.classes[position])
     how_often = ""
     if cut_offs := page.find(CutOffs):
+        # Only a binary task has cut-offs, and its positive class is at position 1.
         positive_share = cut_offs.in_use.flagged
         share = positive_share if position == 1 else 1 - positive_share
         # Rounding keeps a share of 0 or 1 exact, so that it does not read as "under 0.1%".

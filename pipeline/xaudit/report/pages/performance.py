@@ -63,11 +63,11 @@ def _blocks(page: Page, performance: Performance) -> Iterator[Block]:
     if page.data.amounts:
         yield Fold("Other metrics", [minor_table])
         yield Section(_CALIBRATION_ID, "Actual and expected", [])  # An explainer fills it.
-    elif performance.residuals:
+    elif performance.residuals:  # This is any other regression.
         yield performance_figures.predicted_and_actual(page, performance, performance.residuals)
         residuals = performance_figures.residual_distribution(page, performance.residuals)
         yield Section(_CALIBRATION_ID, "Calibration", [residuals])
-    if performance.confusion is not None:
+    if performance.confusion is not None:  # Only a classifier has a confusion matrix.
         yield performance_figures.ranking_curves(page, performance)
         confusion = _confusion_matrix(page, performance.confusion)
         yield Fold("Other metrics, and the confusion matrix", [minor_table, confusion])
@@ -76,7 +76,10 @@ def _blocks(page: Page, performance: Performance) -> Iterator[Block]:
 
 
 def _minor_metrics(page: Page) -> set[str]:
-    """Return the metrics to fold away. One that has a floor or selects the model is never so."""
+    """Return the metrics to fold away.
+
+    A metric stays in view if the config sets a floor (a required level) for it, or selects by it.
+    """
     minor = set(_MINOR_METRICS)
     if page.data.amounts:
         minor |= _MINOR_METRICS_OF_AMOUNTS
@@ -117,7 +120,7 @@ def _note_on_metrics(page: Page, performance: Performance) -> Text:
 
 
 def _gini_drop(performance: Performance) -> Estimate:
-    """Return the training Gini minus the test's. The interval is only the test's."""
+    """Return the training Gini minus the test's. Its interval has only the test's uncertainty."""
     training = performance.training["gini"]
     test = performance.metrics["gini"]
     return Estimate(value=training - test.value, low=training - test.high, high=training - test.low)

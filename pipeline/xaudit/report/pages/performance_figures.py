@@ -37,10 +37,12 @@ def ranking_curves(page: Page, performance: Performance) -> Figure:
         false_positive_rate = scores.roc.x
         true_positive_rate = scores.roc.y
         roc.append(Line(false_positive_rate, true_positive_rate, colour))
+        # The flagged rows are prevalence * TPR + (1 - prevalence) * FPR of all rows. With a
+        # prevalence of 0.1, a TPR of 0.8 and an FPR of 0.2, that is 0.26.
         rate_difference = true_positive_rate - false_positive_rate
         share_flagged = false_positive_rate + scores.prevalence * rate_difference
         gains.append(Line(share_flagged, true_positive_rate, colour))
-        # The curve is extended level to a recall of 0, where precision is not defined.
+        # The curve is extended horizontally to a recall of 0, where precision is not defined.
         recall = np.r_[0, scores.precision_recall.x]
         precision = np.r_[scores.precision_recall.y[0], scores.precision_recall.y]
         precision_recall.append(Line(recall, precision, colour))

@@ -3,6 +3,9 @@
 The command tries changed versions of an audited model, called candidates, and audits the one that
 it recommends. Below, `old` is the model's results in the original audit, and `new` is those of the
 recommended candidate, or None if nothing is recommended.
+
+A candidate is known by its position in `search.tried`, where position 0 is the unchanged model. Its
+steps are its changes, such as dropping a feature. A finding counts if it bears on the verdict.
 """
 
 import difflib
@@ -136,7 +139,7 @@ def _counts(change: FindingChange) -> bool:
 
 
 def _row_of_change(change: FindingChange) -> list[Cell]:
-    """Return a finding's standing before and after, how it changed, and what it last said."""
+    """Return a finding's badges before and after, how it changed, and what it last said."""
     last_raised = change.after if change.after and change.after.raised else change.before
     assert last_raised is not None
     if change.after:
@@ -201,7 +204,10 @@ def _fairness_figure(search: RemedySearch) -> Figure:
 
 
 def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
-    """Return whether any of the eligible candidates is as good as the best, and fairer."""
+    """Return a caption on the fairest eligible candidate that scores within noise of the best.
+
+    A candidate is eligible if it uses no protected column and has no leak.
+    """
     metric = metric_title(search.metric)
     original = search.tried[0]
     candidates = f"{count(eligible_count, 'candidate')} without a protected input"

@@ -2,7 +2,8 @@
 
 A candidate is a model with one choice of its hyperparameters. Each model keeps its best candidate,
 and the best of those is the champion. The kept candidate is then retrained on the train and
-validation rows together. A model that the user supplied goes through none of this.
+validation rows together. A model that the user supplied goes through none of this,
+and has the type "loaded".
 """
 
 from collections.abc import Iterator
@@ -68,6 +69,7 @@ def _blocks(page: Page) -> Iterator[Block]:
 def _describe_fit(page: Page, fit: Fit) -> Iterator[Text]:
     """Yield which rows the model was fitted on, and any warnings from fitting or loading it."""
     model = page.model
+    # `fit.parts` names the parts of the data, such as "train", on which the model was fitted.
     if model.type == "loaded" and not fit.parts:
         yield Text(
             "Its training rows are not known. If they include rows of the external test, every "
@@ -125,6 +127,7 @@ def _candidates(page: Page, selection: Selection) -> Iterator[Block]:
         method = "on validation"
     else:
         method = f"by {len(selection.winner.fold_scores)}-fold cross-validation"
+    # `gain` is 1 if a higher score is better, and -1 if a lower one is.
     better = "higher" if selection.gain > 0 else "lower"
     yield Text(
         f"Candidates were scored {method}; {better} is better. These scores belong to the models "
@@ -161,6 +164,7 @@ def _against_best(candidate: Candidate) -> str:
         return ""
     if not candidate.within_noise:
         return "worse"
+    # Only a candidate with the best score is behind by exactly 0.
     return "within noise" if candidate.behind.value else "best"
 
 

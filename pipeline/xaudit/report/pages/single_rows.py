@@ -18,7 +18,7 @@ from xaudit.core.wording import count, listing, number
 from xaudit.explainers.base import CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
 
-_MAX_LISTED_VALUES = 100  # Of a row with more features, the most important ones are listed.
+_MAX_LISTED_VALUES = 100  # If a row has more features, only the most important ones are listed.
 
 
 def section(page: Page) -> Section:
@@ -119,7 +119,11 @@ def _explain(page: Page, case: Case) -> Iterator[Block]:
 
 
 def _other_outputs(page: Page, case: Case) -> list[int]:
-    """Return the further classes that get a figure. A case of a rare class shows only its own."""
+    """Return the other outputs, which are classes, for which a case also gets a figure.
+
+    Among very many classes only the largest are plotted. A case whose own class is not one of those
+    gets no further figures.
+    """
     if case.output not in page.plotted_outputs:
         return []
     return [output for output in page.plotted_outputs if output != case.output]

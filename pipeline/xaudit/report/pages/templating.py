@@ -34,7 +34,7 @@ class Document:
     page: Page
     subtitle: str
     sections: Sequence[Section]
-    summary: Summary | None = None  # Its page one, if it has one.
+    summary: Summary | None = None  # The content of its summary page, if it has one.
 
     @property
     def charts(self) -> list[Chart]:

@@ -126,7 +126,7 @@ def _format(worksheet: Any) -> None:
 
 
 def _cell_value(value: object) -> object:
-    """Return a value that Excel can hold, which NaN, infinity and control characters are not."""
+    """Return a value as Excel can hold it: without NaN, infinity or control characters."""
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if isinstance(value, float):
