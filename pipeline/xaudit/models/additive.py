@@ -21,7 +21,7 @@ from xaudit.models.probing import ROWS_PER_CALL, Probes, single_changes
 from xaudit.models.trees.flat import Unsupported
 from xaudit.models.trees.links import Link, apply_link
 
-_SCREENING_ROWS = 8  # So few rows already show that most models are not additive.
+_SCREENING_ROWS = 8  # For most models that are not additive, this many rows show it.
 # A feature with more distinct values is probed at only about this many, if its term is a line.
 _MAX_PROBED_VALUES = 4096
 _STRAIGHT_LINE_TOLERANCE = 1e-11  # relative to the largest margin
@@ -108,7 +108,7 @@ class ProbedTerms(Additive):
         terms = table.terms[positions]
         is_unknown = ~arrays.same(table.values[positions], values)
         if feature in self._interpolated_features:
-            last = np.isfinite(table.values).sum() - 1
+            last = np.isfinite(table.values).sum() - 1  # the position of the largest number
             lowest = table.values[0]
             highest = table.values[last]
             is_in_range = (lowest <= values) & (values <= highest)
@@ -143,7 +143,7 @@ class ProbedTerms(Additive):
         for values, terms in zip(samples.values(), self._measure_terms(samples)):
             self._tables.append(_TermTable(values, terms))
         for feature, all_values in enumerate(probes.values):
-            if len(all_values) == len(samples[feature]):
+            if len(all_values) == len(samples[feature]):  # The table has every value already.
                 continue
             if self.is_straight(feature):
                 self._interpolated_features.add(feature)

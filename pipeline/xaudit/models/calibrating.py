@@ -79,7 +79,8 @@ def _keep_side_of_threshold(
 def _with_top_class(probabilities: np.ndarray, top_class: np.ndarray) -> np.ndarray:
     """Return the nearest probabilities in which each row's `top_class` is the most likely.
 
-    That class and those that have overtaken it share their probability equally.
+    That class and those that have overtaken it share their probability equally. With the first as
+    the top class, (0.3, 0.5, 0.2) becomes (0.4, just below 0.4, 0.2).
     """
     is_top = np.arange(probabilities.shape[-1]) == top_class[..., None]
     # With the top class first and the others in falling order, the running mean rises for as long
@@ -111,8 +112,8 @@ def _fit_sigmoid(y: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) 
     """Return the straight line on the log-odds that best predicts the outcomes `y`, 0 or 1."""
     from sklearn.linear_model import LogisticRegression  # It is slow to import.
 
-    # A forest may predict 0 or 1, which have no log-odds. They move halfway to the nearest other
-    # prediction.
+    # A forest may predict 0 or 1, which have no log-odds. Such a prediction is moved inwards, by
+    # half the distance at which the most extreme other prediction lies from 0 or 1.
     distances = np.minimum(probabilities, 1 - probabilities)
     floor = (distances[distances > 0] / 2).min(initial=_LARGEST_FLOOR)
     floor = max(floor, _SMALLEST_FLOOR)

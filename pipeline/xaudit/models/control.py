@@ -23,7 +23,7 @@ _REAL_ROWS = 200
 _MADE_UP_ROWS = 300
 _MAX_MADE_UP_ROWS = 1000  # There are more than the usual number if a feature has more levels.
 _ROWS_TRIED_ALONE = 50  # This many are scored one by one if the model refuses the whole batch.
-# A rounding error can break a tie another way, so a few rows may depend on the rows beside them.
+# Rounding can differ between batches and settle a tie another way, so a few rows may not repeat.
 _MAX_UNREPEATABLE_SHARE = 0.05
 # Another processor may add up a float32 model's terms in another order.
 _RELATIVE_TOLERANCE = 5e-7
@@ -110,8 +110,8 @@ def choose_control_rows(
 def _make_up_rows(space: Workspace) -> np.ndarray:
     """Return rows whose columns are drawn independently, so that no row is a person's.
 
-    Each column holds its levels or its extremes, and a missing value if the data has one, so
-    that a change to the model's treatment of a rare value shows.
+    Each column includes its levels or its extremes, and a missing value if the data has one. So
+    the rows also detect a change in how the model treats a rare value.
     """
     features = space.data.columns
     largest_level_count = max(len(feature.levels) for feature in features)

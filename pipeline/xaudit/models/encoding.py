@@ -4,6 +4,8 @@ The audit holds rows as a float matrix [row, feature], in which a level is its c
 value is NaN. An estimator may need one-hot columns, filled-in values or standardised numbers
 instead. Such a column is an input, and an `Input` record says how it is made.
 
+Levels are looked up by bin: bin 0 is for a missing value, and a level's bin is its code plus 1.
+
 `fit` chooses the inputs from a model's training rows alone, and an `Encoder` computes them.
 """
 
@@ -68,7 +70,8 @@ def _categorical_inputs(
     common_bins = bins[:MAX_ONE_HOT]
     rare_bins = bins[MAX_ONE_HOT:]
     if needs.scaled and len(bins) > 1:
-        # The commonest level is the reference and has no column. Unseen levels count as it.
+        # An estimator that needs scaling may be linear, and a column for every level would be
+        # collinear with its intercept. So the commonest level has none. Unseen levels count as it.
         common_bins = common_bins[1:]
     groups = [[bin_] for bin_ in sorted(common_bins)]
     if rare_bins:

@@ -84,7 +84,10 @@ def problems(
     if task:
         targets = [(task, power)]
     else:
+        # Where targets suit a model equally well, `min` below reports the problems of the first.
+        # TASKS starts with regression, so reversing it makes those the classifier's problems.
         targets = [(possible_task, 0) for possible_task in reversed(TASKS)]
+        # With a distribution, a `type` may stand for another class, which has other parameters.
         targets.append(("regression", _POISSON_POWER))
     for name, spec in models.items():
         if not spec.type:
@@ -126,10 +129,10 @@ def _model_problems(
     if spec.monotone and not checker.monotone_parameter:
         yield (*location, "monotone"), f"{class_name} has no such constraint. Use a model of trees."
     for key, value in spec.params.items():
-        for message in checker.check(key, [value]):
+        for message in checker.check_and_remember(key, [value]):
             yield (*location, "params", key), message
     for key, values in spec.grid.items():
-        for message in checker.check(key, values):
+        for message in checker.check_and_remember(key, values):
             yield (*location, "grid", key), message
 
 
@@ -152,15 +155,19 @@ class _ParameterChecker:
         self._known_keys = [*self.estimator.get_params(), *self._aliases]
         self._first_key_of: dict[str, str] = {}  # by a parameter's main name
 
-    def check(self, key: str, values: list[Any]) -> list[str]:
-        """Return a message for each thing that is wrong with giving a parameter these values."""
+    def check_and_remember(self, key: str, values: list[Any]) -> list[str]:
+        """Return a message for each thing that is wrong with giving a parameter these values.
+
+        The key is remembered, so that a later key which is an alias of it can be refused.
+        """
         main_name = self._aliases.get(key, key)
         if key not in self._known_keys:
             class_name = type(self.estimator).__name__
             return [f"{class_name} has no such parameter. {suggest(key, self._known_keys)}"]
         if main_name in _EARLY_STOPPING_PARAMETERS:
             return ["set `early_stopping` beside `type` instead."]
-        # A target of counts is easily taken for a few classes, and a regression's loss shows that.
+        # A target of counts is easily mistaken for a few classes, and a regression's loss gives the
+        # mistake away. A loss whose name only looks like one is fine if the classifier allows it.
         is_for_regression = _sets_regression_loss(main_name, values)
         if self._task == "multiclass" and is_for_regression and not self._allows(key, values):
             return [
@@ -169,7 +176,6 @@ class _ParameterChecker:
             ]
         if main_name == self.monotone_parameter:
             return ["`monotone` sets this; keep one."]
-        # The checker remembers each key, to notice a later one that is an alias of it.
         first_key = self._first_key_of.setdefault(main_name, key)
         if first_key != key:
             return [f"this is another name for {first_key}; keep one."]

@@ -1,9 +1,10 @@
 """Chooses the fastest Predictor that reproduces a model's own predictions.
 
-A fast path evaluates a model without calling it: by the tree kernels, or in closed form for an
-additive model. One is looked for first in the model's structure, and then by probing, which
-means scoring made-up rows. It is accepted only if it gives the model's own predictions on real
-and on made-up rows. Otherwise the model takes the general path, on which it is simply called.
+A fast path evaluates a model without calling it: by the tree kernels, which are the compiled
+functions in `trees`, or in closed form for an additive model. A fast path is looked for first in
+the model's structure, and then by probing, which means scoring made-up rows. It is accepted only
+if it gives the model's own predictions on real and on made-up rows. Otherwise the model takes the
+general path, on which it is simply called.
 """
 
 import copy
@@ -68,6 +69,7 @@ def choose(
         if builder.has_probed and not model.card.calibrator:
             note += " Probing found that it prepares each column on its own."
         return predictor, note
+    # The first reason is about the model's structure, so it is the more specific one.
     return _general_path(model, threads, reasons[0])
 
 
@@ -101,7 +103,8 @@ class _FastPathBuilder:
     def from_structure(self, model: Model) -> Predictor:
         """Return a Predictor that is read from the estimator's trees or coefficients.
 
-        The steps that follow the estimator are taken off first, from the last one inwards.
+        Calibrators or an inverse link may follow the estimator. The last of those steps is taken
+        off, the rest of the model is built by recursion, and the step is then put back.
         """
         card = model.card
         if card.recalibrator:

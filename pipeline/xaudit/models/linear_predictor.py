@@ -38,7 +38,8 @@ class LinearPredictor(Additive):
         """Return what each of the feature's values [...] adds to the margin, as [..., output]."""
         levels = self.schema.columns[feature].levels
         if levels and values.size > len(levels) + 1:
-            # It is cheaper to compute the term once for each level, and last for a missing value.
+            # It is cheaper to compute the term once for each level. The term of a missing value is
+            # appended, so the index -1 finds it.
             by_level = self._weighted_inputs(feature, np.append(np.arange(len(levels)), np.nan))
             return by_level[np.where(np.isnan(values), -1, values).astype(int)]
         return self._weighted_inputs(feature, values)

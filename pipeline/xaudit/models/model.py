@@ -4,8 +4,8 @@ The audit holds its rows as a float matrix [row, feature], in which a level is i
 missing value is NaN. A Model encodes that matrix for its estimator, and converts the estimator's
 raw output to predictions [row, output].
 
-A regression has one output. So has a binary target: the score of the explained class. A target
-with more classes has one output for each, in the order of `Schema.classes`.
+A regression has one output. A binary target also has one: the score of the explained class. A
+target with more classes has one output for each, in the order of `Schema.classes`.
 """
 
 from collections.abc import Callable
@@ -118,7 +118,7 @@ def lie_between_0_and_1(values: np.ndarray) -> bool:
 
 
 def _scale_to_sum_of_one(probabilities: np.ndarray) -> np.ndarray:
-    """Rescale the rows that do not sum to 1, as those of a one-against-all model do not."""
+    """Rescale the rows that do not sum to 1, such as those of a one-against-all model."""
     totals = probabilities.sum(axis=1, keepdims=True)
     return np.where(np.abs(totals - 1) > _SUM_TOLERANCE, probabilities / totals, probabilities)
 
@@ -128,7 +128,7 @@ def _reorder_classes(
 ) -> np.ndarray:
     """Return the scores with a column for each class, where column k is `class_order[k]`."""
     if scores.shape[1] == 1:
-        # A lone score is that of the model's second class.
+        # A lone score is that of the model's second class. Unlike `-x`, `0 - x` never gives -0.0.
         of_first_class = 1 - scores if are_probabilities else 0 - scores
         scores = np.hstack([of_first_class, scores])
     if scores.shape[1] != len(class_order):

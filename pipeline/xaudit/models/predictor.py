@@ -121,12 +121,15 @@ class Predictor:
         return predictions
 
     def scaled(self, predictions: int) -> int:
-        """Return a number of predictions, reduced in proportion if this model is a slow one."""
+        """Return a number of predictions, reduced in proportion if this model is a slow one.
+
+        A model that takes twice the time that a budget assumes gets half as many.
+        """
         nanoseconds = max(self.work, _NANOSECONDS_PER_PREDICTION)
         return int(predictions * _NANOSECONDS_PER_PREDICTION / nanoseconds)
 
     def affordable_rows(self, rows: int, predictions_per_row: int, budget: int) -> int:
-        """Return how many of that many `rows` an explainer may use within its budget."""
+        """Return how many rows, up to `rows`, an explainer may use within its budget."""
         if self.budgeted:
             affordable = self.scaled(budget) // max(predictions_per_row, 1)
         else:

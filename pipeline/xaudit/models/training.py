@@ -152,12 +152,13 @@ class _Trainer:
 
         Penalties and minimum leaf sizes are measured against the weighted loss, so a mean of 1
         keeps the unit of the weights from changing the model. A Tweedie deviance also grows with
-        the unit of the target, by the exponent 2 - power, and the weights then cancel that.
+        the unit of the target, by the exponent 2 - power, and the weights then cancel that. For
+        example, a Poisson target (power 1) with a mean of 100 gets a mean weight of 1/100.
         """
         power = self.data.power
         if not power or not library_of(estimator).deviance_params(type(estimator), power):
             return 1.0
-        mean_target = np.average(rows.y, weights=rows.weights) or 1
+        mean_target = np.average(rows.y, weights=rows.weights) or 1  # 0 has no negative power.
         return mean_target ** (power - 2)
 
 
@@ -171,7 +172,7 @@ def _with_class_codes(params: dict[str, Any], classes: list[str]) -> dict[str, A
     for key in params.keys() & _PARAMETERS_BY_CLASS:
         setting = params[key]
         if isinstance(setting, dict):
-            by_code = dict.fromkeys(range(len(classes)), 1)
+            by_code = dict.fromkeys(range(len(classes)), 1)  # An unlisted class has the weight 1.
             for label, value in setting.items():
                 by_code[find_class(str(label), classes, key)] = value
             coded_params[key] = by_code

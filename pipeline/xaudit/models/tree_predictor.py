@@ -111,13 +111,13 @@ class TreePredictor(Predictor):
     def _predict_batch(self, bins: np.ndarray, batch: list[_BinnedEdit]) -> list[np.ndarray]:
         """Return the predictions [variant, row, output] for each edit in the batch."""
         plan = EditPlan.from_edits(batch)
-        edited_features = [new_bins for edit in batch for new_bins in edit.values()]
+        bins_by_edited_feature = [new_bins for edit in batch for new_bins in edit.values()]
         predictions = np.empty((plan.first_variant[-1], len(bins), self.forest.outputs))
 
         def score_block(block: slice) -> None:
             # The kernel takes the new bins of all edits, features and variants in one array.
             stacked = np.empty((plan.first_column[-1], block.stop - block.start), np.uint32)
-            for new_bins, start in zip(edited_features, plan.first_column):
+            for new_bins, start in zip(bins_by_edited_feature, plan.first_column):
                 is_same_for_all_rows = new_bins.shape[1] == 1
                 of_block = new_bins if is_same_for_all_rows else new_bins[:, block]
                 stacked[start : start + len(new_bins)] = of_block

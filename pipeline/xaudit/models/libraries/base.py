@@ -175,7 +175,7 @@ class Library:
         return False
 
     def trees(self, fitted: Any) -> Ensemble | None:
-        """Return the model's trees in the form that the kernels take, or None if it has none.
+        """Return the model's trees in the form that `models.trees` takes, or None if it has none.
 
         Raises Unsupported for trees that cannot be put into that form exactly.
         """

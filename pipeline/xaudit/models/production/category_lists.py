@@ -3,7 +3,10 @@
 LightGBM keeps a list for every column that had pandas' category type, in column order, but does
 not name those columns. They need not be the ones that it splits as categories: an ordered
 category is split as a number, and plain codes can be declared categorical. What it does record
-is each column's range in training, which for such a column is that of the list's codes.
+is each column's range in training. For a column with a list, that is a range of the list's codes.
+
+A placing gives each list to one column, keeping the order of both. Each placing has a cost, and
+the cheapest one is taken.
 """
 
 from collections.abc import Callable
@@ -16,9 +19,11 @@ from xaudit.data.records import Feature
 from xaudit.models.production.facts import Facts
 
 _Placing = tuple[float, tuple[int, ...]]  # A cost, and for each list the position of its column.
-_NOT_DECLARED = 1e-3  # Between equals, a list belongs to a column that is split as a category.
+# This small cost makes a list prefer, among equally good columns, one that is split as a category.
+_NOT_SPLIT_AS_CATEGORY = 1e-3
+# LightGBM cannot take text without a list, so leaving such a column without one outweighs all else.
 _TEXT_WITHOUT_LIST = 1e3
-_TIE = 1e-4
+_TIE = 1e-4  # Placings whose costs differ by less than this are equally good.
 
 
 def place(facts: Facts, features: list[Feature], X: np.ndarray, stated: set[str]) -> list[int]:
@@ -31,20 +36,26 @@ def place(facts: Facts, features: list[Feature], X: np.ndarray, stated: set[str]
     values = [_distinct_values(feature, codes) for feature, codes in zip(features, X.T)]
 
     def cost(index: int, position: int) -> float:
-        """Return what giving the column this list adds to the share of its unknown values."""
+        """Return what giving the column this list adds to the share of its unknown values.
+
+        If the list lacks 1 of the column's 4 values, and 3 of the 4 would be outside the range of
+        training as plain numbers, the cost is 1/4 - 3/4.
+        """
         categories = lists[index] or []
         if not _can_hold(facts, position, categories):
             return np.inf
         feature = features[position]
         spellings = set(categories) | set(map(str, categories))
         known = [value in spellings or name in spellings for value, name in values[position]]
-        total = 1 - np.mean(known) if known else 1.0
-        if feature.name in stated:
-            total -= 1
+        unknown_with_list = 1 - np.mean(known) if known else 1.0
+        if feature.name in stated:  # The config says that its values are no plain numbers.
+            unknown_without_list = 1.0
         else:
-            total -= _share_outside([value for value, _ in values[position]], facts, position)
+            column_values = [value for value, _ in values[position]]
+            unknown_without_list = _share_outside(column_values, facts, position)
+        total = unknown_with_list - unknown_without_list
         if position not in facts.categorical:
-            total += _NOT_DECLARED
+            total += _NOT_SPLIT_AS_CATEGORY
         return float(total)
 
     placings = _two_cheapest(len(lists), len(features), cost)
@@ -65,11 +76,11 @@ def _keeps_values(categories: list | None) -> bool:
 def _two_cheapest(lists: int, columns: int, cost: Callable[[int, int], float]) -> list[_Placing]:
     """Return the two cheapest ways of giving the lists, in order, to columns in order."""
     cost = cache(cost)
-    # For each number of lists, the cheapest placings of so many among the columns so far.
+    # `best[n]` holds the two cheapest placings of the first n lists among the columns so far.
     best: list[list[_Placing]] = [[] for _ in range(lists + 1)]
     best[0].append((0.0, ()))
     for position in range(columns):
-        for placed in reversed(range(lists)):
+        for placed in reversed(range(lists)):  # Counting down, no column is given two lists.
             if best[placed] and np.isfinite(cost(placed, position)):
                 extended = [
                     (total + cost(placed, position), (*positions, position))
@@ -80,6 +91,7 @@ def _two_cheapest(lists: int, columns: int, cost: Callable[[int, int], float]) -
 
 
 def _is_tie(lists: list, first: _Placing, second: _Placing) -> bool:
+    """Return whether the placings cost the same, and differ in a list that changes values."""
     moved = [
         categories
         for categories, here, there in zip(lists, first[1], second[1])
@@ -103,11 +115,16 @@ def _distinct_values(feature: Feature, codes: np.ndarray) -> list[tuple[object, 
 
 def file_values(feature: Feature) -> list:
     """Return the file's own value for each level."""
-    return feature.raw.values or [] if feature.raw else list(feature.levels)
+    if not feature.raw:
+        return list(feature.levels)
+    return feature.raw.values or []
 
 
 def _share_outside(values: list, facts: Facts, position: int) -> float:
-    """Return the share of values that would be beyond the range of training, as plain numbers."""
+    """Return the share of values that would be beyond the range of training, as plain numbers.
+
+    For a column with text, the result is the penalty `_TEXT_WITHOUT_LIST` instead.
+    """
     if any(isinstance(value, str) for value in values):
         return _TEXT_WITHOUT_LIST
     ends = facts.trained_ranges[position]

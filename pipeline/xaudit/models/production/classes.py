@@ -1,8 +1,9 @@
 """Settles which class of the target each output of a supplied model stands for.
 
 The config's `classes` comes first, then the labels in the model's file, then the names of its
-output columns. A model that says none of this is taken to score the target's classes in order,
-and `doubts` then tests that against the labels.
+output columns. Where none of these names the classes, their order is assumed: a single score is
+that of the explained class, and the codes 0, 1, ... are the target's labels 0, 1, ... `doubts` then
+tests that assumption against the data.
 """
 
 import re
@@ -71,8 +72,11 @@ def _positions(
     """Return for each of the model's classes, in its order, its position among the target's."""
     facts = supplied.facts
     labels: Sequence | None = facts.classes
-    if labels is None and not supplied.spec.scores and _find_all(names or [], classes):
-        labels = None if has_one_score else names
+    # A model's output columns can name its classes. The names of columns of scores are the data's,
+    # so they serve only as hints, further down.
+    columns_may_be_labels = labels is None and not supplied.spec.scores
+    if columns_may_be_labels and _find_all(names or [], classes) and not has_one_score:
+        labels = names
     is_named = labels is not None and not _are_codes(labels)
     named_positions = _find_all(labels or [], classes)
     if supplied.spec.classes:
@@ -85,8 +89,9 @@ def _positions(
     elif hinted := _hinted(facts.class_hints or names or [], classes):
         positions = hinted
     elif gives_labels or (has_one_score and not facts.coded_classes):
+        # Decided labels need no order, and a single score is taken to be the explained class's.
         positions = list(range(len(classes)))
-    else:
+    else:  # The model only numbers its classes, so the target's labels must be those numbers.
         positions = _find_all(range(len(classes)), classes)
     if positions is None:
         what = f"has the classes {labels}" if is_named else "only numbers its classes"
@@ -100,8 +105,8 @@ def _positions(
 def _check_one_column_per_class(
     supplied: SuppliedModel, classes: list[str], output: np.ndarray, names: list[str] | None
 ) -> None:
-    """Refuse a table of other things, such as a decision beside a score."""
-    if supplied.facts.classes:
+    """Refuse output columns that are not one per class, such as a decision beside a score."""
+    if supplied.facts.classes:  # A model that lists its classes gives a column for each.
         return
     columns = output.reshape(len(output), -1)
     is_numeric = not any(isinstance(value, str) for value in columns[0])
@@ -112,6 +117,7 @@ def _check_one_column_per_class(
         is_unnamed_multiclass = names is None and len(classes) > 2
         if are_classes_named or is_booster or is_unnamed_multiclass:
             return
+        # Columns that sum to 1 are probabilities by class, even if they were rounded.
         if np.allclose(columns.astype(float).sum(axis=1), 1, rtol=0, atol=0.02):
             return
     shown = ", ".join(names or map(str, range(columns.shape[1])))
@@ -123,12 +129,13 @@ def _check_one_column_per_class(
 
 
 def _gives_probabilities(supplied: SuppliedModel, output: np.ndarray) -> bool:
-    """Return whether its scores lie between 0 and 1, and nothing says they are something else."""
+    """Return whether the scores lie between 0 and 1, and nothing says they are something else."""
     facts = supplied.facts
     if facts.gives or supplied.spec.scorecard or not facts.may_give_probabilities:
         return False
     values = output.astype(float)
-    if np.isin(values, (0, 1)).all() and not facts.role:  # These are bare decisions.
+    # Scores of only 0 and 1 are decisions, unless they come from a classifier, such as a pure tree.
+    if np.isin(values, (0, 1)).all() and not facts.role:
         return False
     return lie_between_0_and_1(values)
 
@@ -145,7 +152,10 @@ def _hinted(names: Sequence[str], classes: list[str]) -> list[int] | None:
 
 
 def _ends_with(name: str, label: str) -> bool:
-    """Return whether the name ends in the label as a whole word or number, perhaps in brackets."""
+    """Return whether the name ends in the label as a whole word or number, perhaps in brackets.
+
+    So p_bad and p(bad) end in "bad", but notbad does not. And p1 ends in "1", but p11 does not.
+    """
     boundary = r"(?<![\d.-])" if label.isdigit() else r"(?<![^\W_])"
     return re.search(rf"{boundary}{re.escape(label)}[)\]]?$", name) is not None
 

@@ -1,7 +1,11 @@
-"""Stops where a model's file leaves its reading open, and the labels do not bear ours out.
+"""Stops the audit where a guess about a supplied model is not supported by the labels.
+
+A model's file may leave open how the model is to be used, such as the order of its columns or the
+unit of a date. One set of answers is a reading of the model. The audit guesses the usual reading,
+and compares its predictions with those of rival readings (see `evidence.py`).
 
 The labels only ever raise a doubt. They never choose a reading, since the model may really be
-wrong. Each message names the key that settles the doubt, and a stated key is not questioned.
+wrong. Each message names the config key that settles the doubt, and a stated key is not questioned.
 """
 
 import itertools
@@ -27,8 +31,9 @@ from xaudit.models.records import Input, TargetLink
 
 _AGAINST_THE_LABELS = -1.645  # Standard errors: one side of a test at 5%.
 _CLEARLY_BETTER = 3.0  # Standard errors.
-_MOST_ORDERS = 200
+_MOST_ORDERS = 200  # the most orders of the columns that are tried as rivals
 _LOGARITHMS: dict[TargetLink, np.ufunc] = {"log": np.log, "log1p": np.log1p}
+# A marker is a number that stands for a missing value. These are the usual ones.
 _MARKERS = (0, -1, -9, -99, -999, -9999, -99999, -999999, 99, 999, 9999, 99999, 999999)
 
 
@@ -48,15 +53,16 @@ def check(supplied: SuppliedModel, model: ServedModel, rows: Rows, predictions: 
 
 
 def _check_link(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
-    """Doubt a regression whose predictions have the level of the target's logarithm."""
+    """Doubt a regression whose mean prediction is near the mean of the target's logarithm."""
     if supplied.spec.link or supplied.facts.link or model.card.link != "identity":
         return
     y = evidence.rows.y
-    level = evidence.predictions.mean()
+    mean_prediction = evidence.predictions.mean()
     with np.errstate(all="ignore"):
         for link, logarithm in _LOGARITHMS.items():
-            has_its_level = abs(level - logarithm(y).mean()) < abs(level - y.mean()) / 4
-            if not has_its_level:
+            distance_to_logarithm = abs(mean_prediction - logarithm(y).mean())
+            is_far_nearer_logarithm = distance_to_logarithm < abs(mean_prediction - y.mean()) / 4
+            if not is_far_nearer_logarithm:
                 continue
             lead = evidence.lead_of(INVERSE_LINKS[link](evidence.predictions))
             if lead.in_error > _CLEARLY_BETTER:
@@ -76,10 +82,13 @@ def _check_rate(
         return
     assert isinstance(data, DataSummary)
     exposure = rows.exposure(data)
-    totals = rows.y * exposure
+    totals = rows.y * exposure  # With an exposure, `y` is a rate.
+    # The weights include the exposure, which totals must not be weighted by.
     clusters = Clusters(replace(rows, weights=rows.weights / exposure))
     miss_as_rates = clusters.mean(predictions * exposure - totals)
     miss_as_totals = clusters.mean(predictions - totals)
+    # To raise a doubt, the predictions as rates must miss the mean total significantly, by over a
+    # tenth of that total, and by over three times as much as they do as totals.
     clear_miss = max(_CLEARLY_BETTER * miss_as_rates.error, 0.1 * clusters.mean(totals).value)
     if abs(miss_as_rates.value) > max(clear_miss, 3 * abs(miss_as_totals.value)):
         raise ConfigError(
@@ -90,9 +99,12 @@ def _check_rate(
 
 
 def _check_class_order(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
+    """Doubt the assumed order of the model's classes, if another order fits the labels better."""
     from scipy.optimize import linear_sum_assignment
 
     classes = model.schema.classes
+    # `as_read` has the class that each of the model's outputs is taken for, and `as_fits` the class
+    # that each fits best.
     as_read = [classes[position] for position in np.argsort(model.card.class_order or [0, 1])]
     if len(classes) == 2:
         if evidence.skill >= _AGAINST_THE_LABELS:
@@ -121,6 +133,7 @@ def _has_guessed_columns(supplied: SuppliedModel, model: ServedModel) -> bool:
 
 
 def _check_column_order(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
+    """Doubt that a model without column names takes its columns in the data file's order."""
     if not _has_guessed_columns(supplied, model):
         return
     given = model.card.inputs
@@ -140,10 +153,12 @@ def _check_column_order(supplied: SuppliedModel, model: ServedModel, evidence: E
                 f"it has no column names, and fits the labels better in the order {names} than "
                 f"in the file's order. {advice}"
             )
-        # A model that is truly wrong goes against the labels most in its own order.
-        is_opposed_by_accident = evidence.skill < 0 and lead.is_behind(len(orders))
+        # A model that is truly reversed goes against the labels most strongly in its own order of
+        # columns. So if the rival goes against them even more, the file's order is suspect.
+        is_rival_more_reversed = evidence.skill < 0 and lead.is_behind(len(orders))
+        # If the order matters, only a clear link with the labels can confirm the file's order.
         is_unconfirmed = lead.changes_predictions and not evidence.shows_skill(len(orders))
-        if is_opposed_by_accident or is_unconfirmed:
+        if is_rival_more_reversed or is_unconfirmed:
             raise ConfigError(
                 "it has no column names, and in the file's order its predictions do not clearly "
                 f"go with the labels. {advice}"
@@ -182,6 +197,7 @@ def _check_dates(supplied: SuppliedModel, model: ServedModel, evidence: Evidence
         feature = model.schema.features[column.feature]
         if not inputs.is_guessed_date(supplied, feature, column):
             continue
+        # The same rows with their dates in reverse order show whether the model responds to dates.
         other_dates = X.copy()
         in_matrix = model.schema.names.index(feature.name)
         other_dates[:, in_matrix] = X[::-1, in_matrix]
@@ -191,7 +207,8 @@ def _check_dates(supplied: SuppliedModel, model: ServedModel, evidence: Evidence
             rival = _predictions_with(model, given, X)
             if rival is None or not evidence.lead_of(rival).is_plausible:
                 continue
-            # Trees do not respond to numbers that all lie beyond those that they were fitted on.
+            # Trees do not respond to numbers that all lie beyond those that they were fitted on. So
+            # a model that responds to days, and not to this unit, was not fitted on this unit.
             if days_matter and np.all(rival == _predictions_with(model, given, other_dates)):
                 continue
             raise ConfigError(
@@ -202,6 +219,7 @@ def _check_dates(supplied: SuppliedModel, model: ServedModel, evidence: Evidence
 
 
 def _check_flags(supplied: SuppliedModel, model: ServedModel, evidence: Evidence) -> None:
+    """Doubt that a flag, which is a pair of words such as no and yes, is coded as 0 and 1."""
     flags = [
         (position, column)
         for position, column in enumerate(model.card.inputs)
@@ -212,7 +230,7 @@ def _check_flags(supplied: SuppliedModel, model: ServedModel, evidence: Evidence
         rival = _predictions_with(model, _replaced(model, position, turned), evidence.rows.X)
         if rival is None:
             continue
-        # Nearly every model codes yes as 1, so it takes clear evidence to doubt that.
+        # Nearly every model codes yes as 1. Counting each rival ten times demands clearer evidence.
         lead = evidence.lead_of(rival)
         if lead.is_ahead(10 * len(flags)):
             no, yes = model.schema.features[column.feature].levels
@@ -226,7 +244,7 @@ def _check_flags(supplied: SuppliedModel, model: ServedModel, evidence: Evidence
 def _check_marker(
     supplied: SuppliedModel, model: ServedModel, evidence: Evidence, rows: Rows
 ) -> None:
-    """Doubt that an XGBoost file, which forgets its marker of a gap, was fitted without one."""
+    """Doubt that an XGBoost model has no marker for missing values, which its file cannot say."""
     if not supplied.facts.forgets_marker or supplied.spec.missing is not None:
         return
     numbers = {}
@@ -237,10 +255,12 @@ def _check_marker(
         holders = [name for name, values in numbers.items() if marker in values]
         if not holders:
             continue
-        form = supplied.serving.model_copy(update={"missing": float(marker)})
-        rival = ServedModel(model.schema, model.card, start_server(form, supplied.content))
+        serving = supplied.serving.model_copy(update={"missing": float(marker)})
+        rival = ServedModel(model.schema, model.card, start_server(serving, supplied.content))
         lead = evidence.lead_of(rival.predict(evidence.rows.X))
         suspects = [name for name in holders if _looks_like_marker(marker, numbers[name])]
+        # A number that looks like a marker raises a doubt unless the labels rule that out. Any
+        # other number needs very clear evidence, so each rival is counted a hundred times.
         if (suspects and lead.is_plausible) or lead.is_ahead(100 * len(_MARKERS)):
             raise ConfigError(
                 f"{(suspects or holders)[0]!r} holds {marker}, and its file does not say whether "
@@ -262,7 +282,10 @@ def _distinct_numbers(feature: Feature, codes: np.ndarray) -> np.ndarray:
 
 
 def _looks_like_marker(marker: int, values: np.ndarray) -> bool:
-    """Return whether it lies far from all other values, or is the only negative one of many."""
+    """Return whether the marker lies far outside the other values, or is the only negative one.
+
+    Being the only negative one counts among ten or more other values. 0 is too common to count.
+    """
     others = values[values != marker]
     if marker == 0 or not len(others) or others.min() < marker < others.max():
         return False
@@ -272,6 +295,7 @@ def _looks_like_marker(marker: int, values: np.ndarray) -> bool:
 
 
 def _replaced(model: ServedModel, position: int, column: Input) -> list[Input]:
+    """Return the model's inputs, with `column` in place of the one at this position."""
     given = list(model.card.inputs)
     given[position] = column
     return given

@@ -1,4 +1,8 @@
-"""Compares how well two readings of one model fit the labels."""
+"""Compares how well two readings of one model fit the labels.
+
+A reading is one way of using a model whose file leaves something open, such as the order of its
+columns. "Ours" is the reading that the audit has guessed, and a rival is any other.
+"""
 
 from dataclasses import dataclass
 
@@ -12,11 +16,12 @@ from xaudit.metrics.clusters import Clusters, Measured
 
 _MOST_ROWS = 4000
 _CLEAR = 2.0  # Standard errors.
-# A rival must raise the rank correlation by this share of it, so that a large file does not
-# make a doubt out of a difference that is too small to matter.
+# A rival's rank correlation must be higher than ours by over 1% of the larger one. Otherwise a
+# large file would raise a doubt over a difference that is significant, but too small to matter.
 _LEAST_GAIN = 0.01
-# The chance that any of several rivals which fit just as well seems to fit better. It is high,
-# since such a rival is as plausible as our reading, and a stop costs the user one key.
+# This is the accepted chance that, among rivals which fit just as well as ours, one seems to fit
+# better. It is high, since such a rival is as plausible as our reading, and since the user can
+# settle a doubt with a single config key.
 _CHANCE_OF_DOUBT = 0.25
 
 
@@ -28,24 +33,26 @@ class Lead:
     in_error: float  # in standard errors of the squared error; 0 for scores without a scale
     gain: float  # in rank correlation, as a share of the larger one
     changes_predictions: bool
-    goes_with_labels: bool  # clearly; blurring a model that goes against them is no gain
+    # Whether the rival itself clearly correlates with the labels. Without this, a rival would seem
+    # better just for blurring a model that goes against them.
+    goes_with_labels: bool
 
     def is_ahead(self, rivals: int) -> bool:
-        """Return whether it fits better than the luckiest of so many equals would."""
+        """Return whether the rival's lead is more than luck would give one of `rivals` equals."""
         if not self.goes_with_labels or self.gain <= _LEAST_GAIN:
             return False
         luck = _by_luck(rivals)
-        # The error shows more than the ranking does where a model is nearly always right. It
-        # does not count alone, since it also falls with any shift that offsets a model's bias.
+        # Where a model is nearly always right, the squared error reveals more than the ranking. But
+        # any shift that offsets a model's bias also lowers it, so the ranking must improve too.
         return self.in_ranking > luck or (self.in_ranking > 1 and self.in_error > luck + 1)
 
     def is_behind(self, rivals: int) -> bool:
-        """Return whether it ranks the rows worse than the unluckiest of so many equals would."""
+        """Return whether the rival trails by more than luck would make one of `rivals` equals."""
         return self.gain < -_LEAST_GAIN and self.in_ranking < -_by_luck(rivals)
 
     @property
     def is_plausible(self) -> bool:
-        """Whether it gives other predictions, which the labels do not rule out."""
+        """Return whether the rival gives other predictions, which the labels do not rule out."""
         clearly_behind = min(self.in_ranking, self.in_error) < -_CLEAR
         clearly_ahead = max(self.in_ranking, self.in_error) > _CLEAR
         return self.changes_predictions and (clearly_ahead or not clearly_behind)
@@ -68,13 +75,13 @@ class Evidence:
 
     @property
     def skill(self) -> float:
-        """The rank correlation of our predictions with the labels, in standard errors."""
+        """Return the rank correlation of our predictions with the labels, in standard errors."""
         return _in_standard_errors(self._agreement)
 
     def shows_skill(self, rivals: int) -> bool:
         """Return whether the predictions go with the labels, or against them, clearly enough.
 
-        It takes more to single out one reading among many rivals.
+        The more `rivals` there are, the stronger the correlation must be.
         """
         return abs(self.skill) > _CLEAR + _by_luck(rivals)
 
@@ -96,16 +103,21 @@ class Evidence:
         )
 
     def _agreement_of(self, predictions: np.ndarray) -> Measured:
+        """Return the rank correlation with the labels, averaged over the outputs."""
         return self._clusters.mean((_standard_ranks(predictions) * self._truth_ranks).mean(axis=1))
 
     def _lead_in_error(self, rival: np.ndarray) -> float:
         our_errors = ((self.predictions - self._truth) ** 2).sum(axis=1)
+        # A rival's predictions may be huge or infinite, and their squares must not overflow.
         rival_errors = ((np.clip(rival, -1e50, 1e50) - self._truth) ** 2).sum(axis=1)
         return _in_standard_errors(self._clusters.mean(our_errors - rival_errors))
 
 
 def _by_luck(rivals: int) -> float:
-    """Return the lead in standard errors that one of so many equal rivals may well have."""
+    """Return the lead in standard errors that luck may give one of this many equal rivals.
+
+    This is Bonferroni's correction. It gives 0.67 for one rival, and 3.02 for 200.
+    """
     from scipy.special import ndtri
 
     return float(-ndtri(_CHANCE_OF_DOUBT / rivals))

@@ -1,9 +1,9 @@
 """Decides in which form a served model is given each of its columns.
 
 By default, a column is given as pandas reads it from the data file. A model may need another form:
-codes for levels, pandas' category type, a number for a flag or a date, or text for a number. Each
-`_as_...` function here returns the fields of `data.records.Raw` in which that form differs from the
-file's, or None if it does not differ.
+codes for levels, pandas' category type, a number for a date or for a flag (a boolean feature), or
+text for a number. Each `_as_...` function here returns the fields of `data.records.Raw` in which
+that form differs from the file's, or None if it does not differ.
 """
 
 from contextlib import suppress
@@ -73,13 +73,13 @@ def as_date_number(column: Input, number: str) -> Input:
 
 
 def is_guessed_date(supplied: SuppliedModel, feature: Feature, column: Input) -> bool:
-    """Return whether it is a date that is given in days only because no unit is stated."""
+    """Return whether the input is a date that is given in days only because no unit is stated."""
     is_stated = feature.name in supplied.spec.dates
     return feature.kind == "date" and column.raw == _NUMBER and not is_stated
 
 
 def is_guessed_flag(supplied: SuppliedModel, feature: Feature, column: Input) -> bool:
-    """Return whether it is a pair of words that is given as 0 and 1 by convention alone."""
+    """Return whether the input is a pair of words, given as 0 and 1 by convention alone."""
     is_given_as_flag = (column.raw or {}).get("values") == _FLAG["values"]
     is_text = feature.raw is None or feature.raw.dtype == "text"
     return is_given_as_flag and is_text and feature.name not in supplied.spec.levels
@@ -127,6 +127,7 @@ def _categories_by_position(
     facts = supplied.facts
     stated = supplied.spec.levels
     positions = facts.categorical
+    # Only LightGBM records ranges, and its lists need not belong to its categorical columns.
     if facts.category_lists and facts.trained_ranges:
         positions = category_lists.place(facts, features, X, set(stated))
     lists = {}
@@ -155,7 +156,7 @@ def _file_value(feature: Feature, label: str) -> Plain:
 def _as_codes(feature: Feature, labels: list[str]) -> dict:
     """Return how to give each level as its position among the `labels`."""
     codes = {_level_position(feature, label): code for code, label in enumerate(labels)}
-    if codes.keys() == {None}:
+    if codes.keys() == {None}:  # None is the position of every label that the data lacks.
         raise ConfigError(
             f"`levels` lists none of the levels of {feature.name!r}, such as {feature.levels[0]!r}."
         )
@@ -222,6 +223,7 @@ def _spelt_as_known(feature: Feature, known: list) -> list:
 
 def _as_category(feature: Feature, stored: list, notes: list[str]) -> dict:
     """Return how to give a column the category type, with the model's `stored` categories."""
+    # A numeric feature has no levels, so the model's categories serve as its values.
     if feature.kind == "numeric" and not any(isinstance(value, str) for value in stored):
         return {"values": stored, "missing": None, "categories": stored, "ordered": False}
     if not feature.has_levels:
@@ -246,7 +248,7 @@ def _as_number(feature: Feature, notes: list[str]) -> dict:
     """Return how to give a column to a model that takes no text, or raise if nothing says how."""
     is_number_in_file = feature.raw and feature.raw.dtype not in ("text", "date")
     if is_number_in_file and feature.kind != "date":
-        return {"categories": None}
+        return {"categories": None}  # It keeps its numbers, and only loses any category type.
     if feature.kind == "categorical":
         raise ConfigError(
             f"the model takes {feature.name!r} as a number. List the levels behind its codes "

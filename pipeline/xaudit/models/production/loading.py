@@ -2,6 +2,9 @@
 
 That settles the model's inputs, the meaning of its classes, any calibration, and its threshold.
 A mismatch in any of these would predict wrongly and silently, so each is a ConfigError.
+
+A model that xaudit saved carries a stamp, which records all of these (see `stamps.py`). Any other
+model is called foreign. A rule is a setting that picks a threshold from data, in place of a number.
 """
 
 from contextlib import suppress
@@ -63,6 +66,7 @@ def load_for_audit(
         model, notes = _load_with_final_threshold(space, supplied, stated)
     except (ConfigError, DataError) as error:
         raise ConfigError(f"models.{name}: {error}") from None
+    # A twin (see `plain_twin.py`) is reopened by its library, so it is saved in that form.
     is_plain_twin = not (model.card.served or supplied.stamp)
     content = model.library.save(model.estimator) if is_plain_twin else supplied.content
     predictions = _predictions(model, space, space.part("test"))
@@ -194,12 +198,13 @@ def _settle_decisions(
     decided: np.ndarray | None,
     stated: StatedThreshold | None,
 ) -> None:
-    """Give a binary model its threshold, and check that any other decides for its top class."""
+    """Give a binary model its threshold, or check that a multiclass one decides its top class."""
     if model.schema.rules.has_threshold:
         scores = predictions[:, 0]
         threshold = thresholds.of_foreign_model(supplied.facts, model.card, scores, decided, stated)
+        # The source "config" is the general `threshold`, which is always a probability.
         if threshold and threshold.source == "config" and not model.card.probabilities:
-            _check_divides(predictions, threshold.value)
+            _check_decides_both_classes(predictions, threshold.value)
         model.card = model.card.with_threshold(threshold)
     elif decided is not None and (decide(predictions, None) != decided).any():
         raise ConfigError(
@@ -245,8 +250,8 @@ def _check_needs_no_keys(stamp: Stamp, spec: ModelSettings) -> None:
             raise ConfigError(f"xaudit saved this model, so it needs no `{key}`. Remove that.")
 
 
-def _check_divides(scores: np.ndarray, threshold: float | None) -> None:
-    """Refuse a threshold that was meant for probabilities, where it decides all scores alike."""
+def _check_decides_both_classes(scores: np.ndarray, threshold: float | None) -> None:
+    """Refuse a threshold that was meant for probabilities, if all scores lie on one side of it."""
     if np.ptp(decide(scores, threshold)) == 0:
         raise ConfigError(
             "the config's threshold is a probability, and its scores are none. Give the cut-off "
@@ -302,11 +307,12 @@ def _apply_rule(
 ) -> None:
     """Give the model the threshold that a rule picks, unless one was saved with it.
 
-    A saved threshold stays, and the rule's costs then only judge it.
+    A saved threshold is binding, so it stays. A rule with costs is then still used to judge that
+    threshold. Any other rule would do nothing, and is refused if it was stated for this very model.
     """
     card = model.card
-    is_stamped = supplied.stamp is not None and card.threshold_source == "model_file"
-    is_binding = supplied.facts.carries_threshold or is_stamped
+    is_saved_in_stamp = supplied.stamp is not None and card.threshold_source == "model_file"
+    is_binding = supplied.facts.carries_threshold or is_saved_in_stamp
     if is_binding and stated.key == "model_key" and not costs_of(stated.setting):
         raise ConfigError(f"it has its own threshold, {card.threshold:.6g}. Remove the rule.")
     pick_by = partial(_pick_threshold, model, supplied, space)
@@ -330,6 +336,7 @@ def _pick_threshold(
             rows = rows.take(~np.isnan(rows.extra(space.data, columns)).any(axis=1))
         if len(rows):
             return pick(rule, rows, _predictions(model, space, rows)[:, 0], card.probabilities)
+    # There are no such rows. For probabilities, costs alone determine the best threshold.
     costs = costs_of(rule)
     if costs and card.probabilities:
         return costs.break_even

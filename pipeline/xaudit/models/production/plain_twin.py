@@ -1,8 +1,9 @@
 """Replaces a served model by its plain twin: the same estimator, given a matrix of numbers.
 
 A served model is given a data frame with the file's own values. Many models take nothing but
-numbers, though, and the fast paths work only on those. A twin is used only if it predicts what
-the served model does, both on the real rows and on rows whose cells were shuffled.
+numbers, though. Given a matrix, their inputs are known, so that a fast path needs no probing. A
+twin is used only if it predicts what the served model does, both on the real rows and on rows
+whose cells were shuffled.
 """
 
 from contextlib import suppress
@@ -25,6 +26,7 @@ _TOLERANCE = 1e-12
 
 def plain_twin(model: ServedModel, rows: Rows, predictions: np.ndarray) -> Model | None:
     """Return the model's twin, or None if it has none. `predictions` are its own, for `rows`."""
+    # A twin needs the estimator in this process, and asks a classifier only for probabilities.
     if not isinstance(model.server, LocalServer) or not model.card.probabilities:
         return None
     features = model.schema.features

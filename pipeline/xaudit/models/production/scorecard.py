@@ -96,9 +96,11 @@ class _Bins:
             for position, (text, _) in enumerate(bins)
             for part in re.split(r"%,%|\|", text)
         ]
+        # `words` are the parts that are neither a number, nor a range, nor a keyword.
         words = {fold(part) for part, _ in self.parts if not _is_number_or_range(part)}
         words -= {*_MISSING_KEYWORDS, *_REST_KEYWORDS}
         has_ranges = any(_RANGE.fullmatch(part) for part, _ in self.parts)
+        # Beside ranges, None can only mean a missing value. Elsewhere it is a common level.
         markers = (*_MISSING_MARKERS, "none") if has_ranges else _MISSING_MARKERS
         marker_bins = [position for part, position in self.parts if fold(part) in markers]
         self.are_all_numbers = words <= set(markers)
@@ -109,6 +111,8 @@ class _Bins:
         if not self.has_marker_as_level:
             self.missing_bins += marker_bins
         elif not self.missing_bins:
+            # NA is a level here, and no bin says `missing`. A missing value may be meant to count
+            # as NA or as `other`, and `points_of` refuses it if their points differ.
             self.missing_bins = marker_bins + self.rest_bins
 
     def points_of(self, cells: pd.Series) -> np.ndarray:
@@ -120,6 +124,7 @@ class _Bins:
             )
         is_in_bin = self._match(cells)
         is_in_bin[:, is_missing] = False
+        # All of the `missing_bins` have the same points, so the first will do, if there is any.
         is_in_bin[self.missing_bins[:1]] |= is_missing
         is_in_bin[self.rest_bins] |= ~is_in_bin.any(axis=0)
         misplaced = np.flatnonzero(is_in_bin.sum(axis=0) != 1)
@@ -151,7 +156,8 @@ class _Bins:
     def _keyword_bins(self, keywords: tuple[str, ...]) -> list[int]:
         """Return the bins that have the first of these keywords that occurs.
 
-        The others are then levels, as Other is beside `else`, or Missing beside `missing`.
+        A keyword in lower case is preferred to one in any other case. Bins that are passed over are
+        plain levels: Other is one if there is an `else`, and Missing is one if there is `missing`.
         """
         for keyword in keywords:
             for spelling in (str, fold):

@@ -1,7 +1,7 @@
-"""A served model is given the data file's own values, just as production gives them.
+"""Scores a served model: one that is given the data file's own values, as in production.
 
-Every other model is given the numbers that an `Encoder` makes. This module also reopens a stored
-model of either kind.
+A server holds such a model, in this process or in another (see `servers.py`). Every other model is
+given the numbers that an `Encoder` makes. This module also reopens a stored model of either kind.
 """
 
 import numpy as np

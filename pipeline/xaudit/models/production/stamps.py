@@ -52,7 +52,9 @@ class Stamp(Record):
         saved_order = self.card.class_order or range(len(self.classes))
         class_order = [saved_order[position] for position in positions] or None
         threshold = self.card.threshold
-        if threshold is not None and positions[0] == 1:  # The data explains the other class.
+        if threshold is not None and positions[0] == 1:
+            # The data explains the other class, which is decided if p < t, or 1 - p > 1 - t. A
+            # threshold is inclusive, so it becomes the next float above 1 - t.
             threshold = float(np.nextafter(1 - threshold, 1))
         changes = {"inputs": inputs, "class_order": class_order, "threshold": threshold}
         return self.card.model_copy(update=changes)
@@ -70,14 +72,14 @@ class Stamp(Record):
 
 
 def _respelt(column: Input, feature: Feature) -> Input:
-    """Return an input that also knows this data's spellings of its levels."""
+    """Return an input that also knows this data's spellings of its levels, as YES for yes."""
     if not column.levels:
         return column
     codes = {level: code for code, level in enumerate(column.levels)}
-    loose = {fold(level): code for level, code in codes.items() if level is not None}
+    code_by_folded_level = {fold(level): code for level, code in codes.items() if level is not None}
     in_file = feature.raw.values if feature.raw and feature.raw.values else feature.levels
     for level, value in zip(feature.levels, in_file):
-        if level not in codes and (code := loose.get(fold(str(value)))) is not None:
+        if level not in codes and (code := code_by_folded_level.get(fold(str(value)))) is not None:
             codes[level] = code
     given_as = list(codes.values()) if column.role == "code" else None
     return column.model_copy(update={"levels": list(codes), "given_as": given_as})

@@ -34,6 +34,7 @@ _KIND_BY_FIRST_BYTES = {
     b"PK": "skops",
     b"\x08": "onnx",
 }
+# These texts are normally read as missing values, but a model may know them as levels.
 _READ_AS_MISSING = {"NA", "N/A", "n/a", "NULL", "null"}
 _EXTRA_BY_PACKAGE = {
     "catboost": "catboost",
@@ -75,7 +76,7 @@ class SuppliedModel:
 
     @property
     def takes_file_order(self) -> bool:
-        """Return whether it takes columns by position, while nothing says which they are."""
+        """Return whether the model takes columns by position, while nothing says which they are."""
         return self.columns is None and (self.facts.count is not None or self.facts.positional)
 
     @property
@@ -83,6 +84,7 @@ class SuppliedModel:
         """Return the data's columns in which a text such as NA is one of the model's levels."""
         facts = self.facts
         levels: dict[str, Sequence] = dict(facts.known_levels)
+        # If the numbers differ, it takes the data to tell which column each list belongs to.
         if facts.names and len(facts.category_lists) == len(facts.categorical):
             for position, categories in zip(facts.categorical, facts.category_lists):
                 levels[facts.names[position]] = categories or []
@@ -91,12 +93,13 @@ class SuppliedModel:
         return [columns[name] for name in (*facts.verbatim, *names) if name in columns]
 
     def input_formats(self) -> dict[str, InputFormat]:
-        """Return how each of the data's columns that it names should be read."""
+        """Return how each of the data's columns that the model names should be read."""
         formats: dict[str, InputFormat] = {}
         for position, (name, column) in enumerate((self.columns or {}).items()):
             if position in self.facts.categorical:
                 formats[column] = "levels"
             elif self.facts.types.get(name, "text") not in ("text", "datetime", "level"):
+                # The model declares a type for this column, and all other types are numeric.
                 formats[column] = "numbers"
             else:
                 formats[column] = self.input_format
@@ -261,7 +264,7 @@ def _match_columns(
     for position, name in enumerate(facts.names):
         namesake = name if name in available else by_loose_name.get(_loose_name(name))
         column = spec.columns[position] if spec.columns else namesake
-        if namesake not in (None, column):
+        if namesake is not None and namesake != column:
             raise ConfigError(
                 f"`columns` gives it {column!r} where it names {name!r} itself. Remove `columns`."
             )

@@ -35,7 +35,8 @@ def _link_of_formula(facts: Facts, data: DataSummary) -> TargetLink:
     # Any other function of the target cannot be undone, except a division by the exposure.
     is_expression = "(" in outcome and re.search(rf"(?<!\w){target}(?!\w)", outcome)
     is_rate = data.exposure and re.fullmatch(rf"I\({column} / \w+\)", outcome)
-    if is_expression and not is_rate and not re.fullmatch(column, outcome):
+    is_target_itself = re.fullmatch(column, outcome)  # Q("target") has brackets too.
+    if is_expression and not is_rate and not is_target_itself:
         raise ConfigError(
             f"it predicts {outcome}, and not {data.target}. Undo that in a `function`, or write "
             "`link: identity` if the target is on that scale already."

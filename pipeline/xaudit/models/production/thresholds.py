@@ -1,4 +1,9 @@
-"""Finds a loaded model's own threshold, and holds the config's against it."""
+"""Finds a loaded model's own threshold, and compares the config's threshold with it.
+
+A threshold, or cut, is the score from which the explained class is decided. One that the model's
+maker chose and saved is binding: the config may repeat it, but not replace it. In place of a
+number, the config may state a rule that picks a threshold from data, which `loading` applies later.
+"""
 
 import numpy as np
 from scipy.special import expit
@@ -26,7 +31,7 @@ def of_foreign_model(
     """
     usual = 0.0 if facts.gives == "margins" else DEFAULT_THRESHOLD
     of_model = _own_threshold(facts, card, scores, decided, usual)
-    if stated is None or not isinstance(stated.setting, float):
+    if stated is None or not isinstance(stated.setting, float):  # The config gives no number.
         if decided is not None and of_model is None:
             raise ConfigError(
                 "its decisions do not follow from its scores by any threshold. Give the one that "
@@ -34,14 +39,19 @@ def of_foreign_model(
             )
         return of_model
     number = stated.setting
-    if card.class_order == [1, 0] and not card.probabilities and facts.gives != "labels":
-        number = float(np.nextafter(-number, np.inf))  # The audit negates such scores.
+    is_own_scale = not card.probabilities and facts.gives != "labels"
+    if is_own_scale and card.class_order == [1, 0]:
+        # High scores mean the other class, so the audit negates them. The explained class is then
+        # decided if -score > -number, and the next float makes that bound inclusive.
+        number = float(np.nextafter(-number, np.inf))
     is_binding = False
     if of_model is not None and decided is not None:
         is_binding = facts.carries_threshold
+        # The config's number is accepted if it gives the same decisions, or is nearly the same.
         if is_binding and not ((scores >= number) == decided).all():
             _refuse_another(of_model, number)
-        # The model's own cut also settles the rows that lie exactly on the usual threshold.
+        # If both are the usual threshold, the model's cut is taken, since it also decides a score
+        # that lies exactly on the threshold as the model does.
         if number == usual and abs(of_model.value - usual) < _SAME_CUT:
             number = of_model.value
     return resolve(stated._replace(setting=number), of_model, is_binding=is_binding)
@@ -93,7 +103,8 @@ def _own_threshold(
 def _cuts_in_file(facts: Facts) -> list[float]:
     """Return where the threshold in the model's file may lie on the explained class's scale.
 
-    It may be for the other class, and for log-odds where the scores are probabilities.
+    The file does not say which scale it means. Its threshold may be for the other class, and it
+    may be in log-odds although the scores are probabilities.
     """
     if facts.threshold is None:
         return []
@@ -112,8 +123,9 @@ def _cut_behind(
 ) -> float | None:
     """Return a threshold that gives exactly these decisions, or None if there is none.
 
-    The first of the `likely` ones that does is taken, and after those the `usual` one. The model
-    may decide a score that equals its threshold either way.
+    The `likely` thresholds are tried first, and then the `usual` one. A model may decide either way
+    on a score that equals its threshold, so one that just misses is moved until it fits. If none
+    fits, the result lies midway between the scores of the two decisions.
     """
     highest_negative = scores[decided == 0].max(initial=-np.inf)
     lowest_positive = scores[decided == 1].min(initial=np.inf)

@@ -88,7 +88,7 @@ def xgboost_is_linear(booster: Any) -> bool:
 
 def xgboost_best_rounds(booster: Any) -> int:
     """Return the number of rounds up to the best one, or 0 if it did not stop early."""
-    best_iteration = booster.attr("best_iteration")
+    best_iteration = booster.attr("best_iteration")  # This is text, so "0" counts as true.
     return int(best_iteration) + 1 if best_iteration else 0
 
 

@@ -28,7 +28,8 @@ def add_facts(opened: OpenedModel) -> None:
     """Add to the facts of the model inside the folder what its signature and flavour say."""
     facts = opened.facts
     if package(opened.model) == "xgboost" and hasattr(opened.model, "missing"):
-        facts["forgets_marker"] = True  # MLflow keeps it in XGBoost's own file.
+        # MLflow saves the model in XGBoost's own format, which omits the missing-value marker.
+        facts["forgets_marker"] = True
         if opened.serving["missing"] is not None:
             opened.model.missing = opened.serving["missing"]
     schema = _description(opened.serving["path"]).get_input_schema()
@@ -42,10 +43,11 @@ def add_facts(opened: OpenedModel) -> None:
     }
     facts["types"] = {**types, **facts.get("types", {})}
     if facts.get("names") is not None or all(name.isdigit() for name in names):
-        return
-    if package(opened.model) == "statsmodels":
+        return  # The model has its own names, or the signature only numbers its columns.
+    if package(opened.model) == "statsmodels":  # `StatsmodelsResults` adds the constant itself.
         names = [name for name in names if name != "const"]
-    # MLflow hands on exactly the signature's columns, in the signature's order.
+    # MLflow hands on exactly the signature's columns, in the signature's order. So those are the
+    # names of MLflow's own wrapper, and of a library's model that takes as many columns.
     if package(opened.model) == "mlflow" or facts.get("count") == len(names):
         facts["names"] = names
         facts["optional"] = schema.optional_input_names()

@@ -10,7 +10,7 @@ import pandas as pd
 from .opened import OpenedModel, output_position
 
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
-_FRACTIONS = ("tensor(float)", "tensor(double)", "tensor(float16)")
+_FLOAT_TENSORS = ("tensor(float)", "tensor(double)", "tensor(float16)")
 _LABEL_ATTRIBUTES = ("classlabels_ints", "classlabels_int64s", "classlabels_strings")
 # A string tensor holds no missing value, so a converter writes one of these in its place.
 _MISSING_SPELLINGS = ("nan", "None", "")
@@ -34,9 +34,11 @@ class OnnxSession(OpenedModel):
             facts["classes"] = sorted(self.labels)  # A map gives its keys in sorted order.
         if self.labels:
             facts["role"] = "classifier"
+        # A graph may give only labels. If those are 0 and 1, they serve as scores as they are.
         if self.label_output is self.score_outputs[0] and self.labels not in (None, [0, 1]):
             facts["gives"] = "labels"
         first = self.inputs[0]
+        # A lone input of the shape [row] or [row, 1] is a single named column instead.
         self.takes_one_tensor = len(self.inputs) == 1 and first.shape[1:] not in ([1], [])
         if self.takes_one_tensor:
             width = first.shape[1] if isinstance(first.shape[1], int) else None
@@ -53,7 +55,7 @@ class OnnxSession(OpenedModel):
 
     def scores(self, rows: pd.DataFrame) -> Any:
         results = self.model.run([tensor.name for tensor in self.score_outputs], self._feed(rows))
-        if isinstance(results[0], list):
+        if isinstance(results[0], list):  # Each row has a map from the labels to their scores.
             return pd.DataFrame(results[0])
         return results[0] if len(results) == 1 else np.column_stack(results)
 
@@ -71,7 +73,7 @@ class OnnxSession(OpenedModel):
         scores = [
             tensor
             for tensor in outputs
-            if tensor.type in _FRACTIONS or tensor.type.startswith("seq(map")
+            if tensor.type in _FLOAT_TENSORS or tensor.type.startswith("seq(map")
         ]
         # skl2onnx can add the constant list of the classes as an output.
         others = [
@@ -83,7 +85,7 @@ class OnnxSession(OpenedModel):
             names = [tensor.name for tensor in outputs]
             return label, [outputs[output_position(self.serving, names)]]
         if len(scores) <= 1:
-            return label, scores or [label]
+            return label, scores or [label]  # Without scores, the labels stand in for them.
         # skl2onnx can also give each class an output, named with "i" or "s" and its label.
         if [tensor.name[1:] for tensor in scores] == [str(name) for name in self.labels or []]:
             return label, scores
@@ -135,7 +137,8 @@ def _read_graph(graph_file: bytes) -> tuple[list | None, set[str]]:
     for constant in graph.initializer:
         if constant.name == "classes":
             labels = onnx.numpy_helper.to_array(constant).ravel().tolist()
-    # Of several classifiers, the members of an ensemble, none need have the labels of the whole.
+    # That constant is preferred to the labels of a classifier node, since such a node may be one
+    # member of an ensemble, with other labels than the whole. Of several nodes, the last counts.
     if labels is None:
         for attribute in _attributes(graph, _LABEL_ATTRIBUTES):
             labels = [text.decode() for text in attribute.strings] or list(attribute.ints)

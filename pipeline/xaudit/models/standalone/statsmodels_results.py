@@ -56,7 +56,8 @@ def _regressor_names(results: Any) -> list[str]:
     a dispersion or the thresholds of an ordinal model come last.
     """
     model = results.model
-    if model.exog_names is None:  # They went with the data, unless they had been asked for.
+    # `remove_data` also removes the names, unless they were looked up, and so cached, before.
+    if model.exog_names is None:
         count = len(results.params) - getattr(model, "k_extra", 0)
         constant = model.data.const_idx
         return ["const" if position == constant else str(position) for position in range(count)]
@@ -92,7 +93,7 @@ def _outcome_facts(model: Any) -> dict[str, Any]:
     if hasattr(model, "k_levels"):  # An ordinal model.
         return {"classes": as_list(model.labels), "role": "classifier"}
     outcome = None
-    with suppress(AttributeError):  # The name goes when the data is removed.
+    with suppress(AttributeError):  # `remove_data` may have removed the name.
         outcome = model.endog_names
     if not isinstance(outcome, list):
         return {"outcome": None if outcome is None else str(outcome)}
@@ -104,6 +105,9 @@ def _outcome_facts(model: Any) -> dict[str, Any]:
 
 
 def _level_of(column: str) -> str:
-    """Return the level that a column stands for. The level of an expression keeps its context."""
+    """Return the level that a column stands for, such as "no" for y[no].
+
+    The column of an expression, such as I(y > 0)[True], is returned whole.
+    """
     match = _LEVEL_COLUMN.fullmatch(column)
     return match[1] if match else column

@@ -79,7 +79,7 @@ def own_threshold(model: Any) -> dict[str, Any]:
     """Return the facts of a threshold wrapper, if one makes the model's decisions."""
     if "ThresholdClassifier" in type(model).__name__:
         cut = getattr(model, "best_threshold_", getattr(model, "threshold", None))
-        if cut == "auto":
+        if cut == "auto":  # This is the default, so the model's maker chose no threshold.
             return {"carries_threshold": False, "threshold": None}
         return {"carries_threshold": True, "threshold": cut}
     inner = _next_towards_decision(model)

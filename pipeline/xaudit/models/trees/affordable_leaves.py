@@ -7,6 +7,10 @@ them is a bitset (see `bits.py`) whose lowest bit is the cheapest.
 To reach a leaf, a row must meet one condition for each feature on the leaf's path. A condition is
 the set of that feature's options that all of the path's splits on it allow. The cost of a leaf is
 the sum, over its conditions, of the cheapest option in each.
+
+As in `nodes.py`, an edge leads from a split to a child, and has that child's number. A path's
+distinct features are numbered from 0 as they first appear, and that number is the feature's slot.
+A path that tests age, income and age again has two slots: 0 for age, and 1 for income.
 """
 
 from typing import NamedTuple
@@ -19,7 +23,7 @@ from xaudit.models.trees.flat import LEAF
 from xaudit.models.trees.jit import helper, kernel
 from xaudit.models.trees.nodes import Nodes, goes_left
 
-_MAX_CONDITION_WORDS = 2**25  # So many words take 256 MiB.
+_MAX_CONDITION_WORDS = 2**25  # This many 64-bit words take 256 MiB.
 _TOO_MANY = -1
 NO_OPTION = -1
 
@@ -36,12 +40,16 @@ class Options(NamedTuple):
 class Leaves(NamedTuple):
     """The affordable leaves of all trees, with their conditions.
 
-    A condition that every affordable option meets is left out.
+    A condition that every affordable option meets is not stored. Leaf i has the conditions from
+    `first_condition[i]` up to `first_condition[i + 1]`.
+
+    `collect` trims `tree` and `value` to the number of leaves. The other three arrays keep the size
+    at which they were allocated, so they end in unused entries, and their lengths mean nothing.
     """
 
     tree: np.ndarray  # by leaf
     value: np.ndarray  # by leaf: what it adds to the margin
-    first_condition: np.ndarray  # by leaf; one more entry holds the number of conditions
+    first_condition: np.ndarray  # by leaf; the entry after the last is the number of conditions
     feature: np.ndarray  # by condition
     options: np.ndarray  # [condition, word]: the options that meet it
 
@@ -52,7 +60,7 @@ class _PathOptions(NamedTuple):
     allowed: np.ndarray  # [depth, word]: the options of the edge's feature that get this far
     cheapest: np.ndarray  # [depth]: the first of those options, or NO_OPTION
     cost: np.ndarray  # [depth]: the least that it costs to get this far
-    slot_is_done: np.ndarray  # by slot: whether the current leaf has its condition on that feature
+    slot_is_done: np.ndarray  # by slot: whether the leaf's condition on that feature is made yet
 
 
 def collect(forest: Forest, options: Options, cost_limit: float) -> Leaves | None:
@@ -127,7 +135,9 @@ def _follow_edge(nodes: Nodes, edge: int, options: Options, path: _PathOptions) 
     split = nodes.parent[edge]
     feature = nodes.feature[split]
     is_left_edge = edge == split + 1
-    previous_depth = nodes.depth[nodes.previous_edge[edge]]  # of the last edge on this feature
+    # `previous_edge` is the nearest edge above that tests the same feature. If there is none, it is
+    # the root, whose depth is 0. No edge leads to a root, so `path` keeps its zeros at that depth.
+    previous_depth = nodes.depth[nodes.previous_edge[edge]]
     is_new_feature = previous_depth == 0
 
     for word in range(path.allowed.shape[1]):
@@ -140,7 +150,9 @@ def _follow_edge(nodes: Nodes, edge: int, options: Options, path: _PathOptions) 
             path.allowed[depth, word_of(option)] |= bit_of(option)
             path.cheapest[depth] = option
 
-    # The feature's cost replaces what it had further up. At depth 0 that is the free option 0.
+    # The feature's new cost replaces the cost that it had further up. For a new feature, the old
+    # cost is that of `cheapest[0]`, which is the free option 0. If no option is left, NO_OPTION
+    # (-1) indexes the last column. That cost is meaningless, and the caller does not use it.
     new_cost = options.costs[feature, path.cheapest[depth]]
     old_cost = options.costs[feature, path.cheapest[previous_depth]]
     path.cost[depth] = path.cost[depth - 1] + new_cost - old_cost
@@ -161,7 +173,8 @@ def _add_conditions(
         path.slot_is_done[slot] = False
     edge = leaf
     while edge != root:
-        # On the way up, a feature's first edge is its lowest, which sums up all its splits.
+        # Walking up, the first edge that is met on a feature is the deepest one. Its `allowed`
+        # options have passed all of the path's splits on that feature, so they are the condition.
         if not path.slot_is_done[nodes.slot[edge]]:
             path.slot_is_done[nodes.slot[edge]] = True
             feature = nodes.feature[nodes.parent[edge]]

@@ -159,7 +159,8 @@ class Forest:
             splits = nodes_by_feature[starts[feature] : starts[feature + 1]]
             edges = np.unique(np.r_[threshold[splits], further_edges.get(feature, [])])
             self.edges[feature] = edges
-            self.widths[feature] = len(edges) + 2  # Two more bins are above all edges, and missing.
+            # A bin ends at each edge. One more lies above all edges, and one is for missing values.
+            self.widths[feature] = len(edges) + 2
             highest_left_bin[splits] = np.searchsorted(edges, threshold[splits]) + 1
         return highest_left_bin
 
@@ -168,8 +169,9 @@ class Forest:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the `table_start` and the `tables` of Nodes, in the trees' own order of nodes.
 
-        A split needs a table if it has a rule other than a threshold, or if its threshold is on an
-        input that does not keep the feature's order, such as a one-hot column.
+        A split needs a table if it has a rule other than a threshold: it lists categories, or
+        treats 0 as missing. It also needs one if its threshold is on an input that does not keep
+        the feature's order, such as a one-hot column.
         """
         # The last entry is for the leaves, whose column is -1.
         is_unordered = np.array([*(not source.keeps_order for source in sources), False])
@@ -216,7 +218,7 @@ class _SplitTables:
         return self._start_by_split[key]
 
     def starts_for(self, tree: Tree, nodes: np.ndarray) -> np.ndarray:
-        """Return `start_for` each of these nodes, all of which split on a plain threshold."""
+        """Return where each of these nodes' tables starts. All split on a plain threshold."""
         # A deep tree repeats the same few splits on its one-hot columns, so each is looked up only
         # once. One complex number can hold a whole split, which lets np.unique compare them.
         splits = (2 * tree.column[nodes] + tree.missing_left[nodes]).astype(complex)

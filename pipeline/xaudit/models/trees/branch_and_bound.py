@@ -101,7 +101,7 @@ class BranchAndBound:
             self._costs[feature, : len(feature_bins)] = feature_costs
 
     def run(self, goal: MarginGoal, cost_limit: float, max_steps: int) -> SearchResult:
-        """Return the cheapest choice under the cost limit that is found in so many steps."""
+        """Return the cheapest choice under the cost limit that is found within `max_steps`."""
         is_affordable = self._costs < cost_limit
         option_counts = is_affordable.sum(axis=1)
         domains = _as_bitsets(is_affordable[:, : option_counts.max()])
@@ -141,7 +141,7 @@ class BranchAndBound:
             branches,
             best_choice,
         )
-        if best_choice[0] == NO_OPTION:
+        if best_choice[0] == NO_OPTION:  # The search never overwrote it.
             return SearchResult(None, finished, steps_used)
         return SearchResult(best_choice, finished, steps_used)
 
@@ -190,6 +190,7 @@ def _search(
                 if leaf != _NO_LEAF:
                     condition = _costliest_unmet_condition(leaves, leaf, costs, state)
 
+        # Without a condition to branch on, these domains hold no better choice.
         if condition != _NO_CONDITION:
             _open_branch(leaves, condition, live_count, open_branches, state, branches)
             open_branches += 1
@@ -256,7 +257,7 @@ def _bound_trees(
         for condition in range(leaves.first_condition[leaf], leaves.first_condition[leaf + 1]):
             feature = leaves.feature[condition]
             option = _cheapest_option_meeting(leaves, condition, state.domains)
-            if option < 0:
+            if option < 0:  # This is NO_OPTION, so the leaf is out of reach.
                 leaf_cost = np.inf
                 break
             holds_candidate &= option == candidate[feature]
@@ -305,7 +306,7 @@ def _can_meet(goal: MarginGoal, lowest: np.ndarray, highest: np.ndarray) -> bool
         if output != goal.output:
             rival = max(rival, lowest[output])
             softmax_total += np.exp(lowest[output] - best)
-    if goal.lead_link == _SOFTMAX:
+    if goal.lead_link == _SOFTMAX:  # Each exponential is divided by that of the goal's output.
         return (1 - np.exp(rival - best)) / softmax_total >= goal.low
     if goal.lead_link == _SIGMOID:  # A kernel cannot call scipy's expit.
         return 1 / (1 + np.exp(-best)) - 1 / (1 + np.exp(-rival)) >= goal.low
@@ -340,7 +341,7 @@ def _costliest_unmet_condition(
 ) -> int:
     """Return the leaf's condition that would add most to the candidate's cost, or _NO_CONDITION."""
     costliest = _NO_CONDITION
-    highest_extra_cost = -1.0
+    highest_extra_cost = -1.0  # An unmet condition counts even if it costs nothing extra.
     for condition in range(leaves.first_condition[leaf], leaves.first_condition[leaf + 1]):
         feature = leaves.feature[condition]
         current_option = state.candidate[feature]

@@ -21,7 +21,7 @@ class Unsupported(Exception):
 
 
 class _ProofFailed(Exception):
-    """A split breaks the order that `is_provably_monotone` looks for."""
+    """A split violates the order that `is_provably_monotone` looks for."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,8 @@ class Ensemble:
 def is_provably_monotone(tree: Tree, column: int, sign: int) -> bool:
     """Return whether the tree provably never falls (`sign` 1) or rises (-1) with the column.
 
-    The proof is that, at each split on the column, no leaf on the left lies beyond one on the
-    right. False only means that this proof fails.
+    The proof is that, at each split on the column, no leaf on the left has a greater value times
+    `sign` than any leaf on the right. False only means that this proof fails.
     """
 
     def value_range(node: int) -> tuple[float, float]:

@@ -11,7 +11,8 @@ If both groups of a pair fail on the same feature, none of their hybrids reaches
 Otherwise, the features that the background fails must come from the explained row, and gain a share
 of the leaf's value. Those that the explained row fails must not come from it, and lose a share.
 
-A failed set is a bitset (see `bits.py`) of the features' slots on the path (see `nodes.py`).
+A failed set is a bitset (see `bits.py`) of slots. A feature's slot is its number among the path's
+distinct features, in the order in which they first appear.
 """
 
 import math
@@ -28,7 +29,8 @@ from xaudit.models.trees.jit import helper, kernel
 from xaudit.models.trees.nodes import Nodes
 from xaudit.models.trees.patterns import find_patterns
 
-# The trees are divided into so many tasks, whatever the number of threads, so that sums repeat.
+# The trees are divided into up to this many tasks, whatever the number of threads. Sums are then
+# always added in the same order, and are rounded in the same way.
 _TASKS = 8
 _CELLS_PER_BLOCK = 2**22  # One task's result for a block of rows then takes 32 MiB.
 _MIN_BLOCK_ROWS = 1024  # The background goes down the trees again with each block.
@@ -165,7 +167,7 @@ def _add_tree(
             _form_groups(groups, depth, nodes.slot[node], is_left_child)
         if nodes.feature[node] != LEAF:
             _assign_keys(nodes, node, rows, groups)
-        elif node != root:
+        elif node != root:  # A tree that is a single leaf gives no feature anything.
             _pair_groups(groups, depth, nodes.slot_count[node], shapley_weights, scratch)
             _share_out_leaf(nodes, root, node, rows, groups, scratch, shap)
 
@@ -220,7 +222,7 @@ def _form_groups(groups: _Groups, depth: int, slot: int, is_left_child: bool) ->
 
     group_count = 0
     for key in range(key_count):
-        groups.group_of_key[key] = 0
+        groups.group_of_key[key] = 0  # `_share_out_leaf` looks up even the keys without rows.
         explained_weight = key_weights[_EXPLAINED, key]
         background_weight = key_weights[_BACKGROUND, key]
         if explained_weight == 0 and background_weight == 0:  # No row has this key.
@@ -339,7 +341,8 @@ def _share_out_leaf(
     parent_keys = groups.keys[parent_depth]
     edge = leaf
     while edge != root:
-        if nodes.previous_edge[edge] == root:  # Each feature counts once, at its first edge.
+        # Each feature counts once, at its topmost edge, whose `previous_edge` is the root.
+        if nodes.previous_edge[edge] == root:
             for key in range(2 * groups.group_count[parent_depth]):
                 share = scratch.shares[nodes.slot[edge], groups.group_of_key[key]]
                 scratch.shap_by_key[key] = nodes.value[leaf] * share

@@ -35,7 +35,7 @@ def values(
 
 
 def estimated_time(forest: Forest, row_count: int, background_count: int) -> float:
-    """Return about how many nanoseconds `values` takes for so many rows."""
+    """Return about how many nanoseconds `values` takes for these numbers of rows."""
     return min(
         _pairwise_time(forest, row_count, background_count),
         _grouped_time(forest, row_count, background_count),
@@ -56,7 +56,8 @@ def _shapley_weights(max_features: int) -> np.ndarray:
     """Return the table [u, w] of (u - 1)! w! / (u + w)!, whose line for u = 0 has no meaning.
 
     That is the Shapley value of each of u features, in a game that is won when all of them are
-    present and w others are absent. Each of those w has minus the entry [w, u].
+    present and w others are absent. Each of those w has minus the entry [w, u]. For u = 2 and
+    w = 1, the two features get 1/6 each, and the third gets -1/3.
     """
     u, w = np.ogrid[: max_features + 1, : max_features + 1]
     return np.exp(gammaln(np.maximum(u, 1)) + gammaln(w + 1) - gammaln(u + w + 1))

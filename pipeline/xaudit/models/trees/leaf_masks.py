@@ -26,7 +26,7 @@ from xaudit.models.trees.simd import LANES, load, nonzero, store, trailing_zeros
 
 _MAX_LEAVES = 64
 _MAX_NODES = 2 * _MAX_LEAVES - 1
-_MAX_VECTORS = 2**19  # So many vectors of masks take up to 256 MiB.
+_MAX_VECTORS = 2**19  # This many vectors of masks take up to 256 MiB.
 
 
 class Masks(NamedTuple):
@@ -59,7 +59,7 @@ class _MaskScratch(NamedTuple):
     # [1 + variant, lane]: a mask with only the bit of the leaf that is reached. The first vector
     # is for the unedited row.
     reached: np.ndarray
-    moved_lanes: np.ndarray  # [variant]: a bit for each tree in which it reaches another leaf
+    moved_lanes: np.ndarray  # [variant]: a bit for each tree in which its leaf has changed
 
 
 def build(forest: Forest) -> Masks | None:
@@ -130,8 +130,8 @@ def _fill_banned(
 ) -> None:
     """Let each split ban, for each bin, the leaves on the side that the bin does not take.
 
-    `bin_counts` goes by feature, and the next three arrays by node. `leaves_below` comes with each
-    leaf's own bit, and is filled in for the splits from the bottom up.
+    `bin_counts` goes by feature, and the next three arrays by node. `leaves_below` is the mask of
+    each node's leaves. The caller sets it for the leaves, and this overwrites it for the splits.
     """
     for node in range(len(leaves_below) - 1, -1, -1):
         feature = nodes.feature[node]
@@ -191,7 +191,7 @@ def _add_bundle(
             variant_count = np.uint64(block.entry_starts[row, edit + 1]) - first_entry
 
             # Find the leaves that are banned by the features which the edit leaves alone.
-            if end_part == first_part + UNSIGNED_ONE:
+            if end_part == first_part + UNSIGNED_ONE:  # The edit sets a single feature.
                 edited = plan.feature[first_part]
                 if first_vector[edited] == 0 or variant_count == 0:  # No leaf can change.
                     continue
@@ -243,7 +243,8 @@ def _find_leaves(
             new_bin = block.new_bins[row, np.uint64(plan.first_column[part]) + variant]
             bans = bans | load(banned, _vector_of_bin(first_vector[plan.feature[part]], new_bin))
         store(scratch.reached, variant + UNSIGNED_ONE, ~bans)
-        reference = variant * is_grid  # This is a position in `reached`, which starts with the row.
+        # In `reached`, position 0 is the unedited row, and position `variant` the variant before.
+        reference = variant * is_grid
         scratch.moved_lanes[variant] = nonzero(bans & load(scratch.reached, reference))
 
 

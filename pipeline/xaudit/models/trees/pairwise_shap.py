@@ -21,9 +21,10 @@ from xaudit.models.trees.flat import LEAF
 from xaudit.models.trees.jit import helper, kernel
 from xaudit.models.trees.nodes import Nodes, child_for
 
-# The trees are divided into so many tasks, whatever the number of threads, so that sums repeat.
+# The trees are divided into up to this many tasks, whatever the number of threads. Sums are then
+# always added in the same order, and are rounded in the same way.
 _TASKS = 8
-_PADDING = 16  # So many spare elements keep threads from sharing a cache line.
+_PADDING = 16  # This many spare elements keep threads from sharing a cache line.
 # The current hybrid takes each feature from one of these.
 _UNDECIDED = 0
 _EXPLAINED = 1

@@ -1,6 +1,6 @@
 """Exact path-dependent SHAP values and interaction values of a tree ensemble.
 
-Path-dependent SHAP needs no background rows. At a split on a feature that is left out of a
+Path-dependent SHAP needs no background rows. At a split on a feature that is not in a
 coalition, it follows both children, each in proportion to its cover: the weight of the training
 rows that reached it. The values explain the margin, which is the model's raw score.
 
@@ -19,7 +19,8 @@ from xaudit.models.trees.patterns import find_patterns
 from xaudit.models.trees.quadrature import Quadrature, cover_shares
 from xaudit.models.trees.simd import LANES
 
-# The trees are divided into up to so many groups, whatever the threads, so that sums repeat.
+# The trees are divided into up to this many groups, whatever the number of threads. Sums are then
+# always added in the same order, and are rounded in the same way.
 _TREE_GROUPS = 4
 _MIN_TREES_PER_GROUP = 16
 _CELLS_PER_BLOCK = 2**21  # One task's result then takes up to 16 MiB.
@@ -58,7 +59,7 @@ def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
         for tree in range(task.trees.start, task.trees.stop):
             # Rows that the tree treats alike have the same pattern, and are explained as one.
             patterns = find_patterns(forest, tree, task.bins)
-            if len(patterns.features):
+            if len(patterns.features):  # A tree that is a single leaf tests no feature.
                 by_pattern = quadrature.values(tree, patterns, feature_count)
                 patterns.add_to_rows(shap[forest.nodes.output[tree]], by_pattern)
         return shap

@@ -21,7 +21,7 @@ from xaudit.models.trees.jit import helper, kernel
 from xaudit.models.trees.nodes import Nodes
 
 MAX_NODES = 129  # Such a tree has 64 splits, which is as many as a key has bits.
-_BLOCK_ROWS = 1024  # Keys are built for so many rows at a time, so that they stay in cache.
+_BLOCK_ROWS = 1024  # Keys are built for this many rows at a time, so that they stay in cache.
 _HALF_KEY_BITS = np.uint64(32)
 
 
@@ -216,9 +216,9 @@ def _build_keys(
 def _clear_unreached_splits(
     row_keys: np.ndarray, block_rows: int, untaken_edges: np.ndarray
 ) -> None:
-    """Clear the bits of the splits below each edge that neither a row nor an explained one takes.
+    """Clear a background row's bits below each untaken edge that this row does not take either.
 
-    No hybrid of the two gets there, so it does not matter which way the row would go.
+    No hybrid of it and an explained row gets there, so it does not matter which way it would go.
     """
     for edge in range(len(untaken_edges)):
         split_bit = untaken_edges[edge, 0]

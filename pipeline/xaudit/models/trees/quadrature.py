@@ -14,7 +14,8 @@ with a coefficient, (o - z) over the factor. So the work is per edge, and not pe
 It is done for a block of 64 rows at once, one in each lane of a vector (see `simd.py`).
 
 A row passes an edge if it meets all of the path's conditions on that edge's feature, down to and
-including the edge. `nodes.py` explains how edges are numbered.
+including the edge. An edge has the number of the child that it leads to. Its `previous_edge` is the
+nearest edge above on the same feature, or the root if there is none (see `nodes.py`).
 """
 
 import math
@@ -84,7 +85,7 @@ def cover_shares(nodes: Nodes) -> np.ndarray:
 
 @cache
 def _gauss_legendre_rules(max_points: int) -> _Rules:
-    """Return the rules with up to so many points."""
+    """Return the rules with 1 to `max_points` points."""
     shape = (max_points + 1, max_points)
     rules = _Rules(points=np.zeros(shape), weights=np.zeros(shape))
     for count in range(1, max_points + 1):
@@ -176,7 +177,7 @@ def _add_trees(
     scratch: _PathScratch,
 ) -> None:
     """Add the values of these trees to `job.result`, in one walk for each block of rows."""
-    scratch.passing[0] = ~_NO_ROWS
+    scratch.passing[0] = ~_NO_ROWS  # At the root, no row has failed on any feature yet.
     for tree in range(first_tree, end_tree):
         root = nodes.roots[tree]
         end = nodes.roots[tree + 1]
@@ -221,7 +222,7 @@ def _compute_edge_terms(
     by that factor and subtracts that coefficient. The factor of an edge to a leaf also holds the
     leaf's value. The terms are for rows that passed the feature's edges further up.
     """
-    scratch.z[0] = 1  # This is for a feature that no edge further up tests.
+    scratch.z[0] = 1  # The root's entry is the z of a feature that no edge further up tests.
     for edge in range(root + 1, end):
         z_above = scratch.z[nodes.previous_edge[edge] - root]
         z = z_above * cover_share[edge]
@@ -259,7 +260,8 @@ def _find_passing_rows(
 @helper
 def _rows_going_left(nodes: Nodes, split: int, bins: np.ndarray, block: int) -> np.uint64:
     """Return the set of a block's rows that go left, given every row's bin of the feature."""
-    if nodes.table_start[split] < 0:  # The bins from `low` to `high` go left.
+    # A split without a table sends the bins from `low` to `high` left. Bin 0 is a missing value.
+    if nodes.table_start[split] < 0:
         block_bins = load(bins, block)
         left = at_most(block_bins, nodes.high[split])
         missing_goes_right = nodes.low[split] > 0

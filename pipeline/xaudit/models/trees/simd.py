@@ -107,7 +107,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     first_element = context.make_array(array_type)(context, builder, array).data
     first_vector = builder.bitcast(first_element, Vector(array_type.dtype).llvm_type.as_pointer())
     offset = context.cast(builder, index, index_type, types.intp)
-    return builder.gep(first_vector, [offset])  # `gep` advances a pointer by so many vectors.
+    return builder.gep(first_vector, [offset])  # `gep` advances a pointer by `offset` vectors.
 
 
 @intrinsic

@@ -38,6 +38,7 @@ def add_leaves(forest: Forest, plan: EditPlan, block: RowBlock) -> None:
     first_column = np.full((edit_count, feature_count), _NOT_EDITED)
     first_column[edit_of_part, plan.feature] = plan.first_column[:-1]
 
+    # The path has up to one split for each level, and the stack up to one set for each variant.
     size = forest.nodes.depth.max() + _VARIANTS_PER_SET + 1
     scratch = _WalkScratch(*np.zeros((3, size), np.int64))
     _walk_trees(forest.nodes, first_column, block, scratch)
@@ -119,7 +120,7 @@ def _walk_variants(
                     scratch.stacked_node[stack_size] = nodes.right[node]
                     scratch.stacked_variants[stack_size] = variants & ~going_left
                     stack_size += 1
-                node += 1
+                node += 1  # The left child is the next node.
                 variants = going_left
 
             change = nodes.value[node] - row_value

@@ -17,7 +17,7 @@ from xaudit.models.trees.bits import UNSIGNED_ONE
 from xaudit.models.trees.jit import kernel
 from xaudit.models.trees.plan import EditPlan, RowBlock
 
-BLOCK_ROWS = 512  # Callers pass about so many rows at a time, so that the arrays stay in cache.
+BLOCK_ROWS = 512  # Callers pass about this many rows at a time, so that the arrays stay in cache.
 
 
 class WhatIfKernel:

@@ -1,14 +1,14 @@
 """Learns, by probing, how a Pipeline's transformers turn features into the inputs of its trees.
 
-The tree kernels need each split restated on one of the user's features. Transformers may run any
-code, so they are treated as a black box, and fed made-up rows:
+The compiled code in `models.trees` needs each split restated on one of the user's features.
+Transformers may run any code, so they are treated as a black box, and fed made-up rows:
 
 1. Changing one feature of a base row at a time shows which feature each input is made from.
 2. Each input is tabulated at all values that its feature has in the data.
 3. The tables must give the inputs of real and of unusual rows. That fails if the transformers mix
    features, and the model then has no fast path.
 4. Between a number's values in the data, the grid is refined until each place is located at which
-   an input crosses a split threshold. This is done to the decimals that the data has.
+   an input crosses a split threshold. Such a crossing is located to the decimals that the data has.
 
 The result divides each feature into intervals, within which all trees take the same paths.
 """
@@ -27,7 +27,7 @@ from xaudit.models.trees.flat import ZERO, Ensemble, Unsupported
 
 _POINTS_OVER_RANGE = 4096  # The first refinement spreads this many over a feature's whole range.
 _POINTS_PER_CROSSING = 16  # Each later one puts this many between two points around a crossing.
-_MAX_NEW_POINTS = 2**22  # A feature that needs more in one refinement is given up.
+_MAX_NEW_POINTS = 2**22  # If a feature needs more in one refinement, there is no fast path.
 _CHECKED_ROWS_PER_CALL = 4 * ROWS_PER_CALL
 # Vector instructions may round the same value in two ways, depending on its place in a batch.
 _RELATIVE_ROUNDING_ERROR = 1e-14
@@ -106,7 +106,7 @@ class InputMap:
         self.sources = [source_of_input[column] for column in range(len(feature_of_input))]
 
     def _find_feature_of_each_input(self) -> np.ndarray:
-        """Return each input's feature. An input that never changes is given to the first."""
+        """Return each input's feature. An input that never changes is assigned to feature 0."""
         base_inputs = self._prepare(self._base_row[None])[0]
         features = range(len(self._features))
         samples = {feature: self._probes.sample_values(feature) for feature in features}
@@ -171,7 +171,7 @@ class InputMap:
         is_crossing = np.zeros(len(curve.points[1:]), bool)
         for column, values in zip(self._inputs_of[feature], curve.inputs.T):
             thresholds_below = np.searchsorted(self._thresholds[column], values)
-            bins = np.where(np.isnan(values), -1, thresholds_below)
+            bins = np.where(np.isnan(values), -1, thresholds_below)  # NaN has a bin of its own.
             is_crossing |= bins[1:] != bins[:-1]
         return is_crossing
 
@@ -219,6 +219,7 @@ class InputMap:
         # A tick is a step in the feature's last decimal, such as a cent.
         ticks_per_unit = 10.0 ** self._features[feature].decimals
         first_ticks = arrays.first_tick(np.nextafter(lows, np.inf), ticks_per_unit)
+        # The last tick below a high is the mirror image of the first tick above its negative.
         last_ticks = -arrays.first_tick(np.nextafter(-highs, np.inf), ticks_per_unit)
         has_room = first_ticks <= last_ticks
         ticks = np.linspace(first_ticks, last_ticks, count)[:, has_room].round()

@@ -20,7 +20,8 @@ class PreparedTrees(TreePredictor):
 
     `prepare` turns rows [row, feature] into the ensemble's inputs. An `InputMap` records what it
     does to the values within the data's range, and those values are said to be covered. A row with
-    any other value is scored by the model itself, through `predict`.
+    any other value is scored by the model itself, through `predict`. Covered rows are scored by the
+    kernels, which are the compiled functions in `models.trees`.
     """
 
     def __init__(
@@ -113,7 +114,7 @@ class Combined(Predictor):
             yield self._combine(member_predictions)
 
     def _combine(self, member_predictions: Iterable[np.ndarray]) -> np.ndarray:
-        shares = self.shares or [1]
+        shares = self.shares or [1]  # With a `function`, the one member has the whole share.
         weighted = [share * predictions for share, predictions in zip(shares, member_predictions)]
         average = np.sum(weighted, axis=0)
         return self._function(average) if self._function else average

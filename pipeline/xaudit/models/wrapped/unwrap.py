@@ -1,8 +1,8 @@
 """Builds the fast Predictor of a wrapped model from the Predictors of its components.
 
 A component is an estimator within the model, together with the steps that prepare its rows. Trees
-go to the tree kernels, and a linear estimator gets a closed form. An average or a calibrator is
-built from the Predictors of what it wraps. Any other component raises Unsupported.
+go to the compiled code in `models.trees`, and a linear estimator gets a closed form. An average or
+a calibrator is built from the Predictors of what it wraps. Any other component raises Unsupported.
 """
 
 from dataclasses import dataclass, replace
@@ -107,7 +107,8 @@ class Unwrapper:
     def _closed_form(self, component: Component, predict: RowFunction) -> Predictor:
         """Return the additive form of a linear estimator, with its preparation included."""
         schema = self.probes.schema
-        if not (component.classifies and hasattr(component.estimator, "decision_function")):
+        has_margins = component.classifies and hasattr(component.estimator, "decision_function")
+        if not has_margins:  # Its margins must then be recovered from its predictions.
             return additive.probe_predictions(schema, predict, self.probes)
         link: Link = "identity" if component.gives_margins else schema.rules.link
         margin = partial(self._scores, replace(component, gives_margins=True))

@@ -68,7 +68,7 @@ class CatBoost(Library):
         return [{"params": {"depth": depth}} for depth in (4, 2)]
 
     def input_needs(self, estimator: Any) -> InputNeeds:
-        """Ask for one-hot columns, since the kernels cannot follow CatBoost's own encoding."""
+        """Ask for one-hot columns, since `convert` cannot follow CatBoost's own encoding."""
         return InputNeeds(takes_missing=True, scaled=False)
 
     def fit(
@@ -120,7 +120,7 @@ class CatBoost(Library):
         return self.load(self.save(loaded))
 
     def trees(self, fitted: Any) -> Ensemble:
-        """Return the model's trees in the form that the kernels take."""
+        """Return the model's trees in the library-neutral form."""
         return convert(fitted)
 
 

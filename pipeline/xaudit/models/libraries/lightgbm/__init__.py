@@ -104,6 +104,7 @@ class LightGBM(Library):
                 "callbacks": [lightgbm.early_stopping(early_stopping.patience, verbose=False)],
             }
         estimator.fit(rows.X, rows.y, categorical_feature=categorical, **options)
+        # The best iteration is 0 if the fit did not stop early.
         return estimator.booster_, estimator.best_iteration_ or None
 
     def predict(self, fitted: Any, design: Any, classifies: bool) -> np.ndarray:
@@ -124,7 +125,7 @@ class LightGBM(Library):
         body, last_key, last_value = content.rpartition(b"\npandas_categorical:")
         names = [_FORBIDDEN_IN_NAMES.sub("_", name) for name in feature_names]
         are_distinct = len(set(names)) == len(names)
-        if are_distinct:
+        if are_distinct:  # Otherwise the inputs keep the names that LightGBM gave them.
             line = f"feature_names={' '.join(names)}".encode()
             # The replacement is a function, so that a backslash in a name is not an escape.
             body = re.sub(rb"feature_names=.*", lambda _: line, body, count=1)
@@ -139,7 +140,7 @@ class LightGBM(Library):
         return "tree" if fitted.num_trees() == 1 else "other"
 
     def trees(self, fitted: Any) -> Ensemble:
-        """Return the booster's trees in the form that the kernels take."""
+        """Return the booster's trees in the library-neutral form."""
         return convert(fitted)
 
     def coded_levels(self, loaded: Any, frame: Any) -> dict[int, list]:

@@ -111,11 +111,12 @@ def _convert_tree(block: dict[str, str], output: int, leaf_factor: float) -> Tre
     return Tree(
         column=by_node(_numbers(block, "split_feature", int), LEAF),
         threshold=by_node(_move_out_of_zero_band(thresholds), 0),
+        # At a split on categories, a missing value always goes right.
         missing_left=by_node(missing_left & ~is_categorical, False),
         left=child_nodes("left_child"),
         right=child_nodes("right_child"),
         value=np.concatenate([np.zeros(split_count), leaf_values]),
-        cover=row_counts if split_count else np.ones(1),
+        cover=row_counts if split_count else np.ones(1),  # A lone leaf may have no count.
         output=output,
         listed=_left_categories(block, thresholds, is_categorical),
         zero_is_missing=frozenset(np.flatnonzero(zero_is_missing).tolist()),

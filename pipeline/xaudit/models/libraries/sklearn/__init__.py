@@ -79,6 +79,7 @@ class ScikitLearn(Library):
             return {"power": power, "link": "log", "alpha": 0, **exact_solver}
         if cls in _trees().HISTOGRAM_BOOSTERS:
             return {"loss": "gamma" if power == GAMMA_POWER else "poisson"}
+        # A classic booster has no Poisson loss. Trees and forests have no `loss` parameter at all.
         is_booster = "loss" in inspect.signature(cls).parameters
         if cls in _trees().TREE_MODELS and not is_booster:
             return {"criterion": "poisson"}
@@ -127,6 +128,7 @@ class ScikitLearn(Library):
             return []  # Their `max_iter` is the number of trees, which they are meant to reach.
         max_iter = getattr(fitted, "max_iter", None)
         iterations = getattr(fitted, "n_iter_", None)
+        # A support vector machine has a `max_iter` of -1 if there is no limit.
         if max_iter and iterations is not None and 0 < max_iter <= np.max(iterations):
             return [f"Fitting stopped at max_iter={max_iter} before it converged."]
         return []
@@ -150,7 +152,7 @@ class ScikitLearn(Library):
         return isinstance(fitted, _trees().SINGLE_TREES)
 
     def trees(self, fitted: Any) -> Ensemble | None:
-        """Return the model's trees in the form that the kernels take, or None if it has none."""
+        """Return the model's trees in the library-neutral form, or None if it has none."""
         return _trees().convert(fitted) if isinstance(fitted, _trees().TREE_MODELS) else None
 
     def coded_levels(self, loaded: Any, frame: Any) -> dict[int, list]:

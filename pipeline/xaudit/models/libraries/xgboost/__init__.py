@@ -141,7 +141,7 @@ class XGBoost(Library):
         return "linear" if xgboost_is_linear(fitted) else "other"
 
     def trees(self, fitted: Any) -> Ensemble:
-        """Return the booster's trees in the form that the kernels take."""
+        """Return the booster's trees in the library-neutral form."""
         return convert(fitted)
 
     def tree_inputs(self, loaded: Any, design: Any, columns: np.ndarray) -> np.ndarray:
