@@ -74,6 +74,14 @@ TABLE = {
     "two models": ([VERA, (*OMAR, "approve", "--model", "deep", "--reason", "x")], TWO, "as owner"),
     "a failing model": ([(*VERA, "approve", "--model", "deep")], ONE, "gives no --reason"),
     "with a reason": ([(*VERA, "approve", "--model", "deep", "--reason", "For now")], ONE, ""),
+    "a rejection of the whole run stays when its signer rejects one model as well": (
+        [VERA, (*OMAR, NO), (*OMAR, NO, "--model", "deep")], ONE, "A rejection by owner"
+    ),
+    "a rejection of the whole run stays when its signer approves another model": (
+        [VERA, (*OMAR, NO), (*OMAR, "approve", "--model", "deep", "--reason", "x")],
+        ONE,
+        "A rejection by owner",
+    ),
     "a rejection of the whole run stays when one model is approved by another": (
         [(*OMAR, NO), (*VERA, "approve", "--model", "deep", "--reason", "x")], ONE, "rejection"
     ),
@@ -88,6 +96,13 @@ def test_the_gate(run, made, case):
     code, reasons = gated(run, made, roles=roles)
     assert code == (6 if reason else 0) and reason in reasons
     assert cli("verify", run).exit_code == 0
+
+
+def test_the_hidden_files_that_macos_adds_are_no_signoffs(run, made):
+    sign(run, made, *VERA)
+    for path in list(run.with_name("run.signoffs").iterdir()):
+        path.with_name(f"._{path.name}").write_bytes(b"\x00\x05\x16\x07")
+    assert gated(run, made) == (0, "")
 
 
 def test_an_approval_holds_through_its_last_day(run, made):

@@ -1,10 +1,9 @@
 """Works out which of a run's sign-offs are in force, and whether they leave a model approved.
 
-A reviewer changes their mind by signing again. A sign-off is therefore in force until the same key
-signs in the same role about the same model. Nobody can end another person's sign-off.
-
-A sign-off that names no model replaces all earlier ones by its key in its role, and any later one
-by that key in that role replaces it.
+A reviewer changes their mind by signing again. For each model, a sign-off is therefore in force
+until the same key signs in the same role about that model. So a rejection of the whole run goes on
+standing for every model that its signer has not approved since. Nobody can end another person's
+sign-off.
 """
 
 from datetime import date
@@ -57,18 +56,15 @@ def in_force(run: RunFolder, model: str, signoffs: list[ValidSignoff]) -> list[V
     """
     latest: list[ValidSignoff] = []
     for signoff in signoffs:
-        latest = [earlier for earlier in latest if not _replaces(signoff, earlier)]
-        latest.append(signoff)
-    return [signoff for signoff in latest if _is_about(signoff.statement, model, run)]
+        if _is_about(signoff.statement, model, run):
+            latest = [earlier for earlier in latest if not _has_same_signer(signoff, earlier)]
+            latest.append(signoff)
+    return latest
 
 
-def _replaces(later: ValidSignoff, earlier: ValidSignoff) -> bool:
-    """Return whether two sign-offs have the same key and role, and may be about the same model."""
-    if later.key != earlier.key or not later.statement.has_role(earlier.statement.role):
-        return False
-    if later.statement.model is None or earlier.statement.model is None:
-        return True
-    return later.statement.model == earlier.statement.model
+def _has_same_signer(later: ValidSignoff, earlier: ValidSignoff) -> bool:
+    """Return whether two sign-offs were made with the same key and in the same role."""
+    return later.key == earlier.key and later.statement.has_role(earlier.statement.role)
 
 
 def _is_about(statement: Statement, model: str, run: RunFolder) -> bool:

@@ -25,7 +25,7 @@ from xaudit.runs.signing import ssh
 Decision = Literal["approve", "reject"]
 # An approval of a model with one of these verdicts counts for deployment only if it gives a reason.
 VERDICTS_THAT_NEED_A_REASON = ("fail", "incomplete")
-_STATEMENTS = "[!.]*.json"  # Hidden files, such as those that macOS adds, are no statements.
+STATEMENT_FILES = "[!.]*.json"  # This skips hidden files, such as those that macOS adds.
 _CHECKSUM_DIGITS = 8
 
 
@@ -110,7 +110,7 @@ def sign(
     model_results = run.results.models[model_name]
     open_findings = [finding for finding in model_results.findings if finding.counts]
     folder = folder_of(run.path)
-    earlier_statements = sorted(folder.glob(_STATEMENTS))
+    earlier_statements = sorted(folder.glob(STATEMENT_FILES))
     statement = Statement(
         manifest=run.manifest_hash,
         fingerprint=run.manifest.fingerprint,
@@ -174,7 +174,7 @@ def latest_decision(run: RunFolder) -> str | None:
     This reports what the statement says, and does not check its signature. Statements that cannot
     be read, or that are about another run, are skipped.
     """
-    for path in sorted(folder_of(run.path).glob(_STATEMENTS), reverse=True):
+    for path in sorted(folder_of(run.path).glob(STATEMENT_FILES), reverse=True):
         try:
             statement = Statement.model_validate_json(path.read_bytes())
         except (ValidationError, OSError):

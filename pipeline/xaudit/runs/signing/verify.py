@@ -23,7 +23,7 @@ from xaudit.core.wording import listing
 from xaudit.runs.folder import MANIFEST, RunFolder, stays_inside
 from xaudit.runs.migrate.signoffs import saw_unnamed_rejection
 from xaudit.runs.signing import signoff, ssh
-from xaudit.runs.signing.signoff import Statement
+from xaudit.runs.signing.signoff import STATEMENT_FILES, Statement
 
 # macOS and Windows leave these files in any folder that someone looks at.
 _FILE_MANAGER_FILES = (".DS_Store", "Thumbs.db")
@@ -136,8 +136,8 @@ def _ignored_files(run: RunFolder) -> list[str]:
 
 def _statement_files(folder: Path) -> list[Path]:
     """Return the statements' paths, oldest first, even where only the signature is left."""
-    paths = set(folder.glob("*.json"))
-    paths.update(signature.with_suffix("") for signature in folder.glob("*.json.sig"))
+    paths = set(folder.glob(STATEMENT_FILES))
+    paths.update(signature.with_suffix("") for signature in folder.glob(f"{STATEMENT_FILES}.sig"))
     return sorted(paths)
 
 
