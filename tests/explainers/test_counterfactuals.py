@@ -290,6 +290,15 @@ def test_a_model_without_proofs_finds_nothing_if_its_only_feature_is_immutable()
     assert {item.status for item in items} == {"none_found"}
 
 
+def test_a_bound_with_more_decimals_than_the_data_is_rounded_inwards():
+    X = np.arange(100.0)[:, None]
+    schema = schema_of([Feature(name="x", kind="numeric", decimals=0)])
+    subject = known(lambda X: 1.0 + (X[:, 0] > 800), X, schema=schema)
+    settings = CounterfactualSettings(bounds={"x": ["0", "900.7"]})
+    answer = search.solve(SearchProblem(SearchSpace(subject, settings), 0), 10**4)
+    assert answer.changes == {0: 801}
+
+
 def test_trees_prove_that_nothing_can_be_done_if_every_feature_is_immutable():
     subject = replace(small_subject("lightgbm", "binary", 0), picking=Picking(positions=[0]))
     items = search.explain(subject, CounterfactualSettings(immutable=list("abcd"))).items

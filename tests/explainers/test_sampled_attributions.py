@@ -32,7 +32,7 @@ def with_each_seed(subject):
 
 def make_trees_too_costly(monkeypatch):
     """Allow the kernels so little time that they have to sample, as for very large trees."""
-    monkeypatch.setattr(predictor, "_USUAL_WORK", 0.5)
+    monkeypatch.setattr(predictor, "_NANOSECONDS_PER_PREDICTION", 0.5)
 
 
 def reasons_by_row_and_feature(record):

@@ -43,7 +43,7 @@ def test_a_scenario_and_its_derived_features(kind, weighted):
 )
 def test_how_a_change_is_written(text, after):
     income = subject_of("linear").data.features["income"]
-    changed = stress.Change.parse(income, text).applied(income, np.array([50.0]))
+    changed = stress.InputChange.parse(income, text).apply(income, np.array([50.0]))
     assert changed == pytest.approx(after)
 
 

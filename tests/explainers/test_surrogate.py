@@ -12,6 +12,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 from tests.helpers import known, mixed, rows_of, schema_of, trained
 from xaudit.explainers.coefficients import compute as coefficients
 from xaudit.explainers.surrogate import compute as surrogate
+from xaudit.explainers.surrogate import fitting
 from xaudit.explainers.surrogate.compute import SurrogateSettings
 
 X = np.random.default_rng(0).normal(5, [1, 100, 1], size=(2000, 3))
@@ -81,24 +82,28 @@ def test_the_logistic_fit_equals_scikit_learns_on_doubled_rows(seed, steepness):
         np.repeat([0, 1], 500),
         np.r_[(1 - targets) * weights, targets * weights] / weights.mean(),
     )
-    found = surrogate.soft_logistic(design, targets[:, None], weights)
+    found = fitting.fit_logistic_to_probabilities(design, targets[:, None], weights)
     assert_allclose(found.coef_, peer.coef_, rtol=1e-3, atol=1e-5)
     assert_allclose(found.predict_proba(design), peer.predict_proba(design), atol=1e-5)
 
 
 @pytest.mark.parametrize("always", [0.0, 1.0])
 def test_the_logistic_fit_copies_a_model_that_is_always_certain(always):
-    found = surrogate.soft_logistic(X - 5, np.full((len(X), 1), always), np.ones(len(X)))
+    found = fitting.fit_logistic_to_probabilities(
+        X - 5, np.full((len(X), 1), always), np.ones(len(X))
+    )
     assert_allclose(found.predict_proba(X - 5)[:, 1], always, atol=1e-6)
 
 
 def test_fidelity_and_scores_equal_scikit_learns_on_rows_that_neither_model_saw():
     subject = trained(mixed(rows=2000), "lightgbm", {"n_estimators": 20})
-    halves, found = surrogate.split(subject), surrogate.explain(subject, SurrogateSettings())
+    halves, found = fitting.split_rows(subject), surrogate.explain(subject, SurrogateSettings())
     lines = [set(rows.lines) for rows in (subject.fitted, halves.training.rows, halves.judged.rows)]
     assert len(set.union(*lines)) == sum(map(len, lines)) == 2000
     judged = halves.judged
-    copied = surrogate.fit_tree(subject, SurrogateSettings()).predict(judged.rows.X)
+    copied = fitting.fit_tree(
+        subject, SurrogateSettings().leaves, SurrogateSettings().tree
+    ).predict(judged.rows.X)
     assert found.fits[1].r2 == pytest.approx(r2_score(judged.predictions, copied))
     assert found.fits[1].agreement == np.mean((copied >= 0.5) == (judged.predictions >= 0.5))
     assert found.fits[1].score == pytest.approx(roc_auc_score(judged.rows.y, copied))

@@ -6,14 +6,13 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from tests.helpers import ROOT, fitted, mixed, rows_of, schema_of, trained
+from tests.helpers import ROOT, compute, fitted, mixed, rows_of, schema_of, trained
 from xaudit.commands.run import opening, steps
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.data.records import Feature
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
-from xaudit.explainers.surrogate import compute as surrogate
-from xaudit.explainers.surrogate.compute import SurrogateSettings
+from xaudit.explainers.surrogate.fitting import fit_tree
 from xaudit.explainers.tree import clauses, describe
 from xaudit.explainers.tree.records import TreeSettings
 from xaudit.explainers.tree_cases import compute as local
@@ -32,7 +31,7 @@ def views(task):
     subject = trained(awkward(task), "tree", {"min_samples_leaf": 4})
     yield subject, describe.view_of_model(subject), subject.model.predict
     for kind in ("crisp", "probabilistic"):
-        view = surrogate.fit_tree(subject, SurrogateSettings(tree=kind, leaves=20))
+        view = fit_tree(subject, max_leaves=20, kind=kind)
         yield subject, view, view.predict
 
 
@@ -113,6 +112,17 @@ def test_ways_into_other_leaves_are_confirmed_by_the_model():
             assert subject.model.estimator.apply(subject.model.encoder(np.array(x))) == [leaf]
             assert (item.prediction >= 0.5) != (item.original_prediction >= 0.5)
             assert "age" not in item.changes
+
+
+def test_ways_into_other_leaves_spare_protected_columns_and_leave_only_the_adverse_class():
+    frame = mixed()
+    frame["y"] = np.where((frame.owner == "no") & (frame.age > 40), "bad", "good")
+    config = {"adverse": "bad", "checks": {"protected": ["owner"]}}
+    results = compute(frame, ["tree"], models={"m": {"type": "tree"}}, **config)
+    cases = results.models["m"].explanations.tree_cases.cases
+    ways = [way for case in cases for way in case.counterfactuals.values()]
+    assert {case.outcome.split()[0] for case in cases} == {"bad", "good"}
+    assert {(*way.changes, way.original_prediction) for way in ways} == {("age", 1)}
 
 
 @pytest.fixture(scope="module")

@@ -33,11 +33,13 @@ def _explain(
     return search.explain(subject, settings, adverse)
 
 
-def _arguments(
-    context: PlanningContext[CounterfactualSettings],
+def search_arguments(
+    context: PlanningContext, settings: CounterfactualSettings
 ) -> tuple[CounterfactualSettings, int | None]:
-    """Return the settings with the protected columns made immutable, and the adverse class."""
-    settings = context.settings
+    """Return the settings with the protected columns made immutable, and the adverse class.
+
+    Every explainer that proposes changes to a row must search with these.
+    """
     immutable = list(settings.immutable)
     if not settings.change_protected:
         for name in context.setup.protected:
@@ -69,7 +71,7 @@ COUNTERFACTUALS = Explainer(
     name="counterfactuals",
     record=Counterfactuals,
     compute=_explain,
-    arguments=_arguments,
+    arguments=lambda context: search_arguments(context, context.settings),
     local=True,
     settings=CounterfactualSettings,
     problems=_problems,

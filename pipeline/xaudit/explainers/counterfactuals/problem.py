@@ -167,10 +167,19 @@ class SearchProblem:
         return np.unique(values[is_allowed])
 
     def allowed_when_rounded(self, column: int, values: np.ndarray) -> np.ndarray:
-        """Return the `allowed_values` among these, once each is rounded to the nearest tick."""
+        """Return the `allowed_values` among these, once each is rounded to the nearest tick.
+
+        A value within the limits stays within them: of whole numbers up to 900.7, it becomes 900.
+        """
         ticks_per_unit = self.ticks_per_unit(column)
-        rounded = value_of_tick(np.round(values * ticks_per_unit), ticks_per_unit)
-        return self.allowed_values(column, rounded)
+        ticks = np.round(values * ticks_per_unit)
+        if len(self.space.training_values.get(column, ())):
+            low, high = self.limits(column)
+            first = first_tick(np.array(low), ticks_per_unit)
+            last = last_tick(np.array(high), ticks_per_unit)
+            nearest_inside = np.clip(ticks, first, last)
+            ticks = np.where((low <= values) & (values <= high), nearest_inside, ticks)
+        return self.allowed_values(column, value_of_tick(ticks, ticks_per_unit))
 
     def cheapest_values(
         self, column: int, edges: np.ndarray, constrained: bool = True

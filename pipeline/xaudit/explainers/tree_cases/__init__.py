@@ -8,6 +8,7 @@ from xaudit.analysis.performance import FAST_PATH
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core.config.fields import ConfigSection
 from xaudit.explainers.base import CaseContribution, Explainer
+from xaudit.explainers.counterfactuals import search_arguments
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 from xaudit.explainers.surrogate import SURROGATE
 from xaudit.explainers.surrogate.compute import Surrogates, SurrogateSettings
@@ -26,15 +27,16 @@ class BorrowedSettings(ConfigSection):
 def _arguments(context: PlanningContext[BorrowedSettings]) -> tuple | None:
     """Return the arguments of `compute.explain`, or None if there is no tree to explain rows by."""
     settings = context.settings
+    for_search = search_arguments(context, settings.counterfactuals)
     if is_single_tree(context.model):
-        return (settings.counterfactuals,)
+        return for_search
     if context.new_rows:
         # The surrogate would have to be grown again on the audit's external test, which is not at
         # hand when `xaudit explain` is given new rows.
         return None
     surrogates = context.model.find(Surrogates)
     if surrogates and any(fit.kind == "tree" and fit.usable for fit in surrogates.fits):
-        return (settings.counterfactuals, settings.surrogate)
+        return (*for_search, settings.surrogate)
     return None
 
 

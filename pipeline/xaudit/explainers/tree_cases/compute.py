@@ -79,18 +79,20 @@ class _LeafEntry(NamedTuple):
 def explain(
     subject: ModelUnderAudit,
     counterfactual_settings: CounterfactualSettings,
+    adverse: int | None = None,
     surrogate_settings: SurrogateSettings | None = None,
 ) -> TreeCases:
     """Return each explained row's path through the tree, and what lies next to it.
 
     With `surrogate_settings` the tree is the surrogate. Without them it is the audited model.
+    `adverse` is the position of the class that a counterfactual leads away from, if it is known.
     """
     if surrogate_settings is None:
         view = view_of_model(subject)
     else:
         view = fit_tree(subject, surrogate_settings.leaves, surrogate_settings.tree)
     view.keep_texts_exact_for(subject.test.X)
-    space = SearchSpace(subject, counterfactual_settings)
+    space = SearchSpace(subject, counterfactual_settings, adverse)
     clauses_by_leaf = dict(view.leaves(view.splits))
     leaf_of_training_row = view.leaf_of(view.rows.X)
 
