@@ -52,6 +52,20 @@ def test_the_state_of_a_warning_in_the_later_run(later, state):
     assert change.state == state
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "state"),
+    [
+        (0.085, 0.115, "unchanged"),
+        (0.115, 0.085, "unchanged"),
+        (0.2, 0.09, "better"),
+        (0.09, 0.2, "worse"),
+    ],
+)
+def test_a_tie_may_cross_its_limit_without_getting_worse(before, after, state):
+    (change,) = changes([finding("warn", before)], [finding("warn", after)])
+    assert change.state == state
+
+
 def test_a_finding_on_another_feature_is_new_and_comes_first():
     first, second = changes([finding("warn", 0.2)], [finding("warn", 0.2, features=("b",))])
     assert (first.id, first.state) == ("drift:b", "new")

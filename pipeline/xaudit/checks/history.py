@@ -68,9 +68,14 @@ class FindingHistory:
         last = self.last
         if last is None or last.value is None or current.value is None:
             return 0
-        # A test with two limits can go from too low to too high, which is a new fault.
         if current.raised and current.direction != last.direction:
-            return 1
+            # A test with two limits can go from too low to too high, which is a new fault.
+            if current.limit != last.limit:
+                return 1
+            # A tie is raised on either side of its one limit. So the value's side shows which way
+            # is worse only in a finding whose whole interval is past that limit.
+            if not _is_clearly_past_limit(last):
+                return 1 if _is_clearly_past_limit(current) else 0
         half_widths = _half_widths([last, current])
         if half_widths:
             noise = math.hypot(*half_widths)
@@ -103,6 +108,13 @@ class FindingHistory:
 def sighting(finding: Finding, day: str) -> Sighting:
     """Return the short record of a finding's appearance on one day."""
     return Sighting(day=day, status=finding.standing, value=finding.value)
+
+
+def _is_clearly_past_limit(finding: Finding) -> bool:
+    """Return whether a raised finding's interval, if it has one, leaves out its limit."""
+    if finding.low is None or finding.high is None or finding.limit is None:
+        return True
+    return not finding.low <= finding.limit <= finding.high
 
 
 def _seriousness(finding: Finding) -> tuple[bool, bool]:
