@@ -1,11 +1,12 @@
 """The wheel holds all that the demo needs."""
 
-import pytest
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
+
+import pytest
 
 from tests.helpers import ROOT
 

@@ -12,7 +12,10 @@ from pyarrow import parquet
 
 from tests.helpers import mixed, process, saved
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="uses Linux resource limits")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux resource limits"),
+]
 DATA = "data: {path: data.csv, target: y}\n"
 
 

@@ -1,5 +1,7 @@
 """A later file is read by the record of the audit, or is refused."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +17,7 @@ from xaudit.data.preparing import dataset
 from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import ColumnNeeds, Data, Split
+from xaudit.runs.migrate import notations
 
 PERCENTAGES = [f"{n}%" for n in range(5, 95, 3)]
 BERLIN = pd.date_range("2025-01-01", periods=12, freq="MS", tz="Europe/Berlin")
@@ -41,8 +44,10 @@ def later(tmp_path):
         options = Data(**{"path": path, "target": "y"} | settings)
         wanted = ColumnNeeds(named={"c": wish} if wish else {})
         summary, _ = dataset.load(options, Split(), 0, True, wanted)
-        stored = summary.model_dump_json(exclude={"notations"} if older else None)
-        summary = DataSummary.model_validate_json(stored)
+        stored = json.loads(summary.model_dump_json(exclude={"notations"} if older else None))
+        if older:
+            notations.add_notations({"data": stored}, run=None)
+        summary = DataSummary.model_validate(stored)
         options = later_options(options)
         rows = next(files.in_batches(file_of(cells, tmp_path, "later", separators[1]), options))
         return summary, LaterFileReader(rows, options, ["c", "other"], summary.notations)

@@ -37,6 +37,22 @@ def assert_holds(stored, opened):
         assert stored == opened
 
 
+def move_to_format_2(results):
+    """Move the values of format 1 to the keys that docs/formats.md gives for format 2."""
+    for change in (results.get("comparison") or {"models": {}})["models"].values():
+        new = [{"state": "new", "after": finding} for finding in change.pop("new_findings")]
+        gone = [{"state": "resolved", "before": f} for f in change.pop("resolved_findings")]
+        change.setdefault("findings", new + gone)
+    for model in results["models"].values():
+        segments = model.get("segments") or {}
+        if "score_drift" in segments:
+            model["score_drift"] = {"shift": segments.pop("score_drift")}
+        if "memorised" in segments:
+            model["score_drift"]["memorised"] = segments.pop("memorised")
+    screening = results.get("screening") or {}
+    assert not screening.pop("unseen_excess", None)  # None of the stored runs has new levels.
+
+
 @pytest.mark.parametrize("name", ["results", "manifest", "config"])
 @pytest.mark.parametrize("run", STORED)
 def test_format_1_opens_whole(run, name, tmp_path):
@@ -44,10 +60,8 @@ def test_format_1_opens_whole(run, name, tmp_path):
     stored = read_json(run / f"{name}.json")
     if name == "config" and stored["threshold"] == 0.5:  # That stood for "not stated".
         stored["threshold"] = None
-    for change in (stored.get("comparison") or {"models": {}})["models"].values():
-        new = [{"state": "new", "after": finding} for finding in change.pop("new_findings")]
-        gone = [{"state": "resolved", "before": f} for f in change.pop("resolved_findings")]
-        change.setdefault("findings", new + gone)
+    if name == "results":
+        move_to_format_2(stored)
     assert_holds(stored, read_json(again))
 
 

@@ -59,6 +59,8 @@ class InPeriods:
     is_optional: bool = False
     # If true, a finding is advisory if the audit failed the same test at least as badly.
     known_failure_is_advisory: bool = False
+    # These limits are for tests that only an audit makes, so `monitor --set` refuses them.
+    audit_only_limits: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,16 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
     def limits_in(self, config: Config) -> CheckLimits:
         """Return this check's own keys under `checks.limits`, and no others."""
         return config.checks.limits.narrowed_to(self.limits)
+
+    def keys_used_in_monitoring(self) -> list[tuple[str, ...]]:
+        """Return the locations in the config of the settings and limits that monitoring reads."""
+        if self.in_periods is None:
+            return []
+        limits = self.limits.model_fields.keys() - self.in_periods.audit_only_limits
+        return [
+            *((*self.settings_at, name) for name in self.settings.model_fields),
+            *(("checks", "limits", name) for name in limits),
+        ]
 
 
 def stand_in(name: str) -> Check:

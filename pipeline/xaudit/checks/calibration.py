@@ -278,5 +278,7 @@ CALIBRATION = Check(
         "shape": "Recalibrate, as `calibrate: isotonic` does, or fit a freer model.",
     },
     causes=("data_quality.target_marker", "drift", "overfit"),
-    in_periods=InPeriods(needs_rows=False, causes=BROKEN_FEEDS),
+    in_periods=InPeriods(
+        needs_rows=False, causes=BROKEN_FEEDS, audit_only_limits=("calibration", "calibration_gap")
+    ),
 )

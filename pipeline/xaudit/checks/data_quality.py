@@ -316,5 +316,7 @@ DATA_QUALITY = Check(
         "rare_class": "Go by average precision and its interval, and collect more of these rows.",
         "left_out": "Find out why these rows lack the value. If not by chance, the scores are off.",
     },
-    in_periods=InPeriods(needs_labels=False, needs_rows=False),
+    in_periods=InPeriods(
+        needs_labels=False, needs_rows=False, audit_only_limits=("missing", "rare_class")
+    ),
 )

@@ -81,7 +81,8 @@ def test_rows_that_stop_arriving(audit, tmp_path):
     since = [run.results["models"]["m"]["watch"]["newest"] for run in runs]
     assert since[0] == since[1] < since[2]
     assert not list(stale_rows("2024-01-01", "2024-02-10", "month"))
-    assert [f.id for f in stale_rows("2024-01-01", "2024-02-20", "month")] == ["data_quality.stale"]
+    (finding,) = stale_rows("2024-01-01", "2024-02-20", "month")
+    assert (finding.kind, finding.status) == ("stale", "warn")
 
 
 @needs_ssh

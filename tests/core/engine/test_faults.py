@@ -14,7 +14,10 @@ import pytest
 from tests.helpers import XAUDIT, cli, config_file, mixed, process, read_json
 from xaudit.core.store.cache import Cache
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="uses Linux signals and mounts")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="uses Linux signals and mounts"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,10 @@ from tests.helpers import ROOT, cli, config_file, mixed, saved
 from xaudit import ConfigError
 
 PYTHON = ROOT / ".venv/older/bin/python"
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(not PYTHON.exists(), reason="`make .venv/older` builds it")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not PYTHON.exists(), reason="`make .venv/older` builds it"),
+]
 FIT = """
 import sys, joblib, numpy, pandas, sklearn
 from sklearn.compose import make_column_transformer

@@ -20,10 +20,11 @@ NOT_DELIVERED = 5  # The exit code.
 
 def send(folder, settings, **changes):
     """Run `xaudit send` with these keys of `email`."""
-    assignments = [
-        f"--set=email.{key}={json.dumps(value, ensure_ascii=False)}"
-        for key, value in (settings | changes).items()
-    ]
+    assignments = []
+    for key, value in (settings | changes).items():
+        # `--set` takes a path as it is written, and any other value as YAML.
+        text = value if key == "ca_file" else json.dumps(value, ensure_ascii=False)
+        assignments.append(f"--set=email.{key}={text}")
     return cli("send", folder, *assignments)
 
 

@@ -109,5 +109,7 @@ DECAY = Check(
     advice={"": "Refit on recent rows, and monitor it. See which inputs have moved."},
     causes=("data_quality.target_marker", "drift"),
     in_periods=InPeriods(needs_rows=False, causes=BROKEN_FEEDS),
-    section=ReportSection("periods", "Period by period", section.blocks, section.sheets),
+    section=ReportSection(
+        "periods", "Period by period", section.blocks, section.sheets, stays_open=lambda _: True
+    ),
 )

@@ -82,7 +82,11 @@ FAIRNESS = Check(
         "adverse": "Name the unfavourable class under `adverse`.",
     },
     in_periods=InPeriods(
-        needs_labels=False, needs_rows=False, is_optional=True, known_failure_is_advisory=True
+        needs_labels=False,
+        needs_rows=False,
+        is_optional=True,
+        known_failure_is_advisory=True,
+        audit_only_limits=("error_gap", "flips", "proxy"),
     ),
     tests_only_listed="features",
     section=ReportSection("fairness", "Fairness", section.blocks),

@@ -9,29 +9,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from xaudit.analysis.schema.config import Config
-from xaudit.core.config.source import Source
+from xaudit.checks.catalog import CHECKS
+from xaudit.core.config.source import Location, Source
 from xaudit.core.errors import ConfigError
 from xaudit.core.store import hashing
 from xaudit.runs import overrides, saved_model
 from xaudit.runs.folder import MANIFEST, RunFolder
 
+# Each check adds its own settings and limits to these.
 _OVERRIDABLE_KEYS = [
     *overrides.FILE_KEYS,
     *overrides.PAGE_KEYS,
     "about.owner",
     "adverse",
-    "checks.bands",
     "checks.counts",
-    "checks.floors",
-    "checks.limits.bias",
-    "checks.limits.calibration_level",
-    "checks.limits.decay",
-    "checks.limits.drift",
-    "checks.limits.drift_effect",
-    "checks.limits.drift_fail",
-    "checks.limits.left_out",
-    "checks.limits.selection_ratio",
-    "checks.limits.unseen",
     "checks.protected",
     "checks.responses",
     "checks.waivers",
@@ -73,7 +64,13 @@ class MonitoringRequest:
         name = saved_model.choose_model(run, model)
         if out:
             run.check_outside(out)
-        overrides.refuse_ignored(source, [*_OVERRIDABLE_KEYS, ("models", name, "logged")], _REFUSAL)
+        of_checks = [key for check in CHECKS.values() for key in check.keys_used_in_monitoring()]
+        honoured: list[str | Location] = [
+            *_OVERRIDABLE_KEYS,
+            *of_checks,
+            ("models", name, "logged"),
+        ]
+        overrides.refuse_ignored(source, honoured, _REFUSAL)
         has_file = ("data", "path") in source.overridden
         if has_file and source.is_overridden(("data", "sql")):
             raise source.error([(("data", "sql"), "give either a query or --data, and not both.")])

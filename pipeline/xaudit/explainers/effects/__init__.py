@@ -55,7 +55,9 @@ PDP = Explainer(
     arguments=settings_only,
     settings=PdpSettings,
     problems=_pdp_problems,
-    section=ReportSection("effects", "How each feature moves the prediction", section.blocks),
+    section=ReportSection(
+        "effects", "How each feature moves the prediction", section.blocks, lead=section.lead
+    ),
 )
 ALE = Explainer(
     name="ale",

@@ -20,6 +20,8 @@ _MAX_FOLDED_FEATURES = 30
 _MAX_FIGURES = 120
 _MAX_LISTED_ICE_ROWS = 10
 
+_OPEN_FEATURES = 2  # The figures of this many leading features are never folded.
+
 _SHEETS = (
     FactSheet(
         name="partial dependence",
@@ -61,6 +63,21 @@ def blocks(page: Page) -> Iterator[Block]:
     if pdp and pdp.surfaces:
         yield pairs.section(page, pdp)
     yield fact_sheets(*_SHEETS)
+
+
+def lead(page: Page) -> str:
+    """Return the section's conclusion: the strongest feature, and how many curves are flat."""
+    pdp = page.find(PartialDependence)
+    if pdp is None or not pdp.effects:
+        return ""
+    curves = pdp.effects
+    strongest = max(curves, key=lambda name: curves[name].importance)
+    flat_count = sum(set(curve.shapes) == {"flat"} for curve in curves.values())
+    verb = "are" if flat_count > 1 else "is"
+    return (
+        f"On average, {page.label(strongest)} moves the prediction most. Of "
+        f"{count(len(curves), 'curve')}, {flat_count or 'none'} {verb} flat."
+    )
 
 
 def _opening_notes(page: Page) -> Iterator[str]:
@@ -134,9 +151,11 @@ def _feature_section(
     if other_figures:
         content.append(Fold("The other classes", other_figures))
     content.extend(effect_words.cautions(page, name, average_curve))
+    rank = page.ranked_features.index(name)
     return Section(
-        id=f"feature-{page.ranked_features.index(name)}",
+        id=f"feature-{rank}",
         title=page.label(name),
         blocks=content,
         lead=effect_words.conclusion(page, name, outputs[0]),
+        stays_open=rank < _OPEN_FEATURES,
     )

@@ -43,7 +43,7 @@ def blocks(page: Page) -> list[Block]:
     """Return the section on SHAP, which says why if the stage has no result."""
     shap = page.find(Shap)
     content = list(_content(page, shap)) if shap else page.why_absent("shap")
-    return [Section("shap", "SHAP", content)]
+    return [Section("shap", "SHAP", content, stays_open=True)]
 
 
 def _content(page: Page, shap: Shap) -> Iterator[Block]:

@@ -278,5 +278,11 @@ EXPERIENCE = Analysis(
     record=Experience,
     compute=measure,
     arguments=_arguments,
-    section=ReportSection(id="calibration", title="", blocks=_blocks, sheets=_sheets),
+    section=ReportSection(
+        id="calibration",
+        title="",
+        blocks=_blocks,
+        sheets=_sheets,
+        stays_open=lambda page: bool(page.data.amounts),
+    ),
 )

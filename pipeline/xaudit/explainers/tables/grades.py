@@ -168,10 +168,15 @@ def _blocks(page: Page) -> Iterator[Block]:
         )
 
     content: list[Block] = [_table(grades, page.data.probabilities), Text(note, "note")]
-    if GRADING.settings_in(page.config).grades:
+    if _has_own_grades(page):
         yield from content
     else:
         yield Fold(title, content)
+
+
+def _has_own_grades(page: Page) -> bool:
+    """Return whether the config gives the grades' edges."""
+    return bool(GRADING.settings_in(page.config).grades)
 
 
 def _table(grades: list[Grade], has_p_values: bool) -> Table:
@@ -226,7 +231,9 @@ GRADING: Analysis[GradeSettings] = Analysis(
     record=Grading,
     compute=measure,
     arguments=_arguments,
-    section=ReportSection(id="calibration", title="", blocks=_blocks, sheets=_sheets),
+    section=ReportSection(
+        id="calibration", title="", blocks=_blocks, sheets=_sheets, stays_open=_has_own_grades
+    ),
     settings=GradeSettings,
     problems=_problems,
 )

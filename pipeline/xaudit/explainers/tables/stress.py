@@ -20,7 +20,7 @@ from xaudit.core.config.fields import Column, ConfigSection, Label
 from xaudit.core.config.source import Problem
 from xaudit.core.errors import ConfigError
 from xaudit.core.records import Record, Value
-from xaudit.core.wording import apart, count, exact, listing, percent
+from xaudit.core.wording import apart, count, exact, from_to, listing, percent
 from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature, show
 from xaudit.data.rows import Rows
@@ -222,6 +222,18 @@ def _blocks(page: Page) -> Iterator[Block]:
     )
 
 
+def _lead(page: Page) -> str:
+    """Return a sentence on the scenario that moves the mean prediction most."""
+    scenarios = page.find(Scenarios)
+    if scenarios is None:
+        return ""
+    by_name = scenarios.by_name
+    name = max(by_name, key=lambda name: abs(by_name[name].mean_after - by_name[name].mean_before))
+    quantity = page.quantity(scenarios.output)
+    movement = from_to(by_name[name].mean_before, by_name[name].mean_after)
+    return f"The scenario “{name}” moves the mean {quantity} most: {movement}."
+
+
 def _table_row(page: Page, name: str, scenario: Scenario) -> list[str]:
     mean_before, mean_after = apart(scenario.mean_before, scenario.mean_after)
     row = [name, _describe_changes(page, scenario), f"{mean_before} to {mean_after}"]
@@ -260,7 +272,14 @@ SCENARIOS = Analysis(
     compute=measure,
     arguments=_arguments,
     asks_model=True,
-    section=ReportSection(id=STRESS.id, title="", blocks=_blocks, sheets=_sheets),
+    section=ReportSection(
+        id=STRESS.id,
+        title="",
+        blocks=_blocks,
+        sheets=_sheets,
+        lead=_lead,
+        stays_open=lambda _: True,
+    ),
     settings=StressSettings,
     problems=_problems,
 )

@@ -261,7 +261,9 @@ def _changes_section(history: ModelMonitoring) -> Section:
         entry = history.open.get(change.id)
         rows.append([change.id, change.state, entry.since if entry else ""])
     table = Table(("Finding", "Is", "Open since"), rows)
-    return Section("changes", "Since the run before", [table], lead=_changes_in_words(history))
+    return Section(
+        "changes", "Since the run before", [table], lead=_changes_in_words(history), stays_open=True
+    )
 
 
 def _periods_section(page: Page, history: ModelMonitoring) -> Section:
@@ -274,7 +276,13 @@ def _periods_section(page: Page, history: ModelMonitoring) -> Section:
     blocks: list[Block] = [
         charts,
         Section("calibration", "The same as a table", [table]),
-        Section("performance", "Every metric", metrics, lead=_headline_in_words(page, history)),
+        Section(
+            "performance",
+            "Every metric",
+            metrics,
+            lead=_headline_in_words(page, history),
+            stays_open=True,
+        ),
     ]
     return Section("periods", "Period by period", blocks)
 
