@@ -108,3 +108,10 @@ def test_any_cells_meet_only_our_errors(cells, kind):
 @given(st.lists(st.floats(-1e14, 1e14), min_size=3, max_size=5, unique=True))
 def test_every_number_comes_back_exactly(values):
     assert typed([repr(value) for value in values]) == ("numeric", values)
+
+
+def test_fiscal_years_that_cross_a_century_are_levels_and_no_months():
+    years = [f"{year}/{(year + 1) % 100:02}" for year in range(1999, 2012)]
+    table = pd.DataFrame({"year": years * 20, "y": ["a", "b"] * 130})
+    summary, _ = load(table)
+    assert sorted(summary.features["year"].levels) == years

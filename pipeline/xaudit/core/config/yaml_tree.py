@@ -71,23 +71,28 @@ class _NodeConverter:
 
     def _convert_mapping(self, node: yaml.Node, location: Location) -> dict[str, Any]:
         """Return a mapping's keys and values. Its own keys win over those that `<<` merges in."""
-        merged_in = {}
+        merged_in: dict[str, Any] = {}
         written = {}
+        key_lines: dict[str, int] = {}
         for key_node, value_node in node.value:
             key = key_node.value
             line = key_node.start_mark.line + 1
             if not isinstance(key, str):
                 raise ConfigError(f"{self._origin}:{line}: a key must be plain text.")
-            key_location = (*location, key)
             if key in written:
                 raise ConfigError(
-                    f"{self._origin}:{line}: {key!r} is already set on line "
-                    f"{self.lines[key_location]}. Keep one of the two."
+                    f"{self._origin}:{line}: {key!r} is already set on line {key_lines[key]}. "
+                    "Keep one of the two."
                 )
-            self.lines[key_location] = line
-            value = self.convert(value_node, key_location)
-            if key == "<<" and isinstance(value, dict):
-                merged_in.update(value)
+            key_lines[key] = line
+            self.lines[(*location, key)] = line
+            value = self.convert(value_node, (*location, key))
+            # `<<` takes a mapping, or a list of mappings of which an earlier one wins.
+            to_merge = value if isinstance(value, list) else [value]
+            is_merge_key = key == "<<" and not key_node.style
+            if is_merge_key and all(isinstance(mapping, dict) for mapping in to_merge):
+                for mapping in reversed(to_merge):
+                    merged_in.update(mapping)
             else:
                 written[key] = value
         return merged_in | written

@@ -44,13 +44,16 @@ class UserCode:
 def trace(modules: Iterable[str], script: bytes = b"") -> UserCode:
     """Return the identity of the packages of `modules`, of a script, and of all that they import.
 
-    For an installed package that is only imported, the version stands for the source.
+    The user's own packages count by their source, and their imports are followed. An installed
+    package counts by its version, and also by its source if it holds one of the `modules`.
+
+    As a side effect, a package that was edited since it was imported is unloaded. Otherwise the
+    old code would run under the identity of the new.
     """
     named_packages = {_package_of(module) for module in modules}
-    # The packages are traced through their imports. The script's hash has the empty name.
     waiting = [*named_packages, *_imported_packages(script)]
     visited = {*_OUR_LIBRARIES, *sys.stdlib_module_names}
-    hashes = {"": [hashing.of_bytes(script)]} if script else {}
+    hashes = {"": [hashing.of_bytes(script)]} if script else {}  # by package; the script has ""
     versions = {}
     while waiting:
         package = waiting.pop()
@@ -60,15 +63,18 @@ def trace(modules: Iterable[str], script: bytes = b"") -> UserCode:
         for distribution in _distributions_by_package().get(package, ()):
             versions[distribution] = metadata.version(distribution)
         files = _source_files(package)
-        is_installed = bool(files) and any(part in _INSTALL_FOLDERS for part in files[0].parts)
-        if package in named_packages or not is_installed:
-            hashes[package] = [hashing.of_file(file) for file in files]
-            _unload_if_edited(package, files, hashes[package])
-        if not is_installed:
-            waiting += _record_imports(package, files)
-        if package in named_packages and not files and package in sys.modules:
+        is_named = package in named_packages
+        if is_named and not files and package in sys.modules:
             # Code that was typed into a notebook has no file, so it never counts as unchanged.
             hashes[package] = [uuid.uuid4().hex]
+            continue
+        is_installed = bool(files) and any(part in _INSTALL_FOLDERS for part in files[0].parts)
+        if is_installed and not is_named:
+            continue
+        hashes[package] = [hashing.of_file(file) for file in files]
+        _unload_if_edited(package, files, hashes[package])
+        if not is_installed:
+            waiting += _record_imports(package, files)
     source = hashing.of_values(sorted(hashes.items())) if hashes else ""
     return UserCode(source, dict(sorted(versions.items())))
 
@@ -110,7 +116,11 @@ def _package_of(module: str) -> str:
 def _was_loaded_beside(module: str, script: Path) -> bool:
     """Return whether a loaded module is the script, a file beside it, or in a package beside it."""
     package = _package_of(module)
-    file = Path(getattr(sys.modules[module], "__file__", None) or "")
+    loaded = sys.modules[module]
+    file_name = getattr(loaded, "__file__", None)
+    if not file_name:  # A folder without __init__.py is a package that has a path, and no file.
+        return hasattr(loaded, "__path__") and script.with_name(package).is_dir()
+    file = Path(file_name)
     if file in (script, script.with_name(f"{package}.py")):
         return True
     return script.with_name(package) in file.parents

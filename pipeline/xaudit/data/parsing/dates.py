@@ -25,9 +25,13 @@ _DATES_AS_NUMBERS = [
 # A serial date is a spreadsheet's count of days, such as 45839 for 1 July 2025.
 _SERIAL_DATE = re.compile(r"\d{5}(?:[.,]\d+)?")
 _SERIAL_EPOCH = datetime(1899, 12, 30)
-# SAS and Stata count days from 1960. As their date, a count this large would lie in 2042 or later.
+# SAS and Stata count days from 1960, and so a count this large would be a date in 2042 or later.
+# That is unlikely, so such a count is taken to be a spreadsheet's.
 _SURELY_A_SERIAL_DATE = 30_000
 _YEARS_FROM_THE_EXPECTED = 30  # half of the 60 years by which the two ways of counting differ
+# A column of months such as Jul-25, some of them in the future, is believed within these limits.
+_MOST_PLAUSIBLE_YEARS = 12
+_EARLIEST_PLAUSIBLE_YEAR = 2015
 
 
 @dataclass(frozen=True)
@@ -144,7 +148,7 @@ def _are_fiscal_years(texts: list[str]) -> bool:
     """Return whether the texts are all years such as 2010/11 and 2011/12, and so are no months."""
     for text in texts:
         match = _TWO_YEARS.fullmatch(text)
-        if not match or int(match[2]) != int(match[1]) + 1:
+        if not match or int(match[2]) != (int(match[1]) + 1) % 100:
             return False
     return len(texts) > 1
 
@@ -162,8 +166,9 @@ def _are_days_without_a_year(texts: list[str], known_to_be_dates: bool) -> bool:
     next_year = date.today().year % 100 + 1
     if max(numbers) <= next_year:  # They are all plausible as years.
         return False
-    # As years, some would lie in the future. That alone is common, as in the dates when loans end,
-    # so the years would also have to be very many, or begin long ago.
-    are_many = len(numbers) > 12
-    begin_long_ago = min(numbers) < 15
+    # As years, some would lie in the future. That alone is common, as in the dates when loans end.
+    # So the numbers are taken for days only if, as years, they would also be implausibly many or
+    # begin implausibly long ago.
+    are_many = len(numbers) > _MOST_PLAUSIBLE_YEARS
+    begin_long_ago = 2000 + min(numbers) < _EARLIEST_PLAUSIBLE_YEAR
     return are_many or (begin_long_ago and not known_to_be_dates)
