@@ -8,7 +8,7 @@ stays met, and returns the cheapest.
 A row's shortfall is how far its prediction misses the goal. It is 0 or less if the goal is met.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -102,7 +102,8 @@ class _BeamSearch:
         self._problem = problem
         self._scorer = scorer
         self._first_shortfall = float(problem.goal.shortfall(problem.prediction))
-        self._reserve = scorer.predictions_left // 3  # This much is left for shrinking.
+        # A third of the budget is kept back, for making the solutions smaller afterwards.
+        self._reserve = scorer.predictions_left // 3
         self._solutions: list[Changes] = []
 
     def run(self) -> list[Changes]:
@@ -128,38 +129,49 @@ class _BeamSearch:
         The best are those that gain most per cost, and the one that gets closest to the goal.
         Changes that meet the goal go into `_solutions` instead, the cheapest for each column.
         """
-        total_costs = self._problem.cost(partial.changes) + moves.costs
-        is_unchanged = ~np.isin(moves.columns, list(partial.changes))
-        tried = np.flatnonzero(is_unchanged & (total_costs < cost_limit))
-        is_first_round = not partial.changes  # Single changes may even spend the reserve.
-        spends_reserve = self._scorer.predictions_left - len(tried) < self._reserve
-        if not len(tried) or (spends_reserve and not is_first_round):
+        tried = self._affordable_moves(partial, moves, cost_limit)
+        if tried is None:
             return []
-        columns = moves.columns[tried]
-        values = moves.values[tried]
-        costs = total_costs[tried]
-        shortfalls = self._scorer.shortfalls_after(partial.changes, columns, values)
+        # From here on, a move is a position in the arrays of `tried`.
+        shortfalls = self._scorer.shortfalls_after(partial.changes, tried.columns, tried.values)
+        total_costs = self._problem.cost(partial.changes) + tried.costs
 
         def with_move(move: int) -> Changes:
-            return partial.changes | {int(columns[move]): float(values[move])}
+            return partial.changes | {int(tried.columns[move]): float(tried.values[move])}
+
+        def progress_per_cost(move: int | np.ndarray) -> Any:
+            return (self._first_shortfall - shortfalls[move]) / total_costs[move]
 
         meets_goal = shortfalls <= 0
-        for column in np.unique(columns[meets_goal]):
-            solving = np.flatnonzero(meets_goal & (columns == column))
-            self._solutions.append(with_move(solving[costs[solving].argmin()]))
+        for column in np.unique(tried.columns[meets_goal]):
+            solving = np.flatnonzero(meets_goal & (tried.columns == column))
+            self._solutions.append(with_move(solving[total_costs[solving].argmin()]))
 
         closer = np.flatnonzero((shortfalls > 0) & (shortfalls < partial.shortfall))
-        progress_per_cost = (self._first_shortfall - shortfalls[closer]) / costs[closer]
-        most_efficient = np.argsort(-progress_per_cost)[:_BEAM_WIDTH]
-        closest = np.argsort(shortfalls[closer])[:1]
-        extensions = []
-        for index in [*most_efficient, *closest]:
-            move = closer[index]
-            extension = _PartialSolution(
-                with_move(move), shortfalls[move], progress_per_cost[index]
-            )
-            extensions.append(extension)
-        return extensions
+        most_efficient = closer[np.argsort(-progress_per_cost(closer))[:_BEAM_WIDTH]]
+        closest = closer[np.argsort(shortfalls[closer])[:1]]
+        return [
+            _PartialSolution(with_move(move), shortfalls[move], progress_per_cost(move))
+            for move in [*most_efficient, *closest]
+        ]
+
+    def _affordable_moves(
+        self, partial: _PartialSolution, moves: _Moves, cost_limit: float
+    ) -> _Moves | None:
+        """Return the moves on further columns that keep a partial solution under the cost limit.
+
+        Returns None if there are none, or if the budget has too few predictions left to try them.
+        """
+        is_on_further_column = ~np.isin(moves.columns, list(partial.changes))
+        is_under_limit = self._problem.cost(partial.changes) + moves.costs < cost_limit
+        chosen = np.flatnonzero(is_on_further_column & is_under_limit)
+        is_first_round = not partial.changes  # Single changes may even spend the reserve.
+        spends_reserve = self._scorer.predictions_left - len(chosen) < self._reserve
+        if not len(chosen) or (spends_reserve and not is_first_round):
+            return None
+        return _Moves(
+            columns=moves.columns[chosen], values=moves.values[chosen], costs=moves.costs[chosen]
+        )
 
 
 def _best_of(partials: list[_PartialSolution]) -> list[_PartialSolution]:

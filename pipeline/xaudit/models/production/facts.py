@@ -15,7 +15,7 @@ class Facts(Record):
     """What a model says of itself. A column's name here is the model's name for it."""
 
     estimator: str = "scores"  # the name of its class
-    role: str = ""  # "classifier" or "regressor"
+    estimator_type: str = ""  # "classifier" or "regressor", or empty if it does not say
     form: Form = "other"
     notes: list[str] = []  # sentences for the report on how the model is read
 
@@ -49,7 +49,8 @@ class Facts(Record):
     link: TargetLink | None = None  # the function of the target that it predicts
     offset: Literal["", "offset", "exposure"] = ""  # what it was fitted with, beside its columns
     may_give_probabilities: bool = True  # False for a ranking objective, for example
-    gives: Literal["", "margins", "labels"] = ""  # what its scores are, if not probabilities
+    # Its scores are a classifier's margins, or class labels, or else values such as probabilities.
+    score_kind: Literal["values", "margins", "labels"] = "values"
 
     # How it decides.
     carries_threshold: bool = False  # Its maker chose a threshold, and saved that with it.

@@ -225,7 +225,7 @@ def _check_suits_target(supplied: SuppliedModel, data: DataSummary) -> None:
         raise ConfigError(f"`link` does not suit a {data.task} target.")
     if supplied.stamp:
         _check_needs_no_keys(supplied.stamp, spec)
-    if facts.role and (facts.role == "classifier") != bool(data.classes):
+    if facts.estimator_type and (facts.estimator_type == "classifier") != bool(data.classes):
         raise ConfigError(f"{facts.estimator} does not suit a {data.task} target.")
     if facts.offset == "exposure" and not data.exposure:
         raise ConfigError(

@@ -58,7 +58,7 @@ class ServedModel(Model):
         """Return whether the model, asked for scores, has answered with class labels."""
         if not self.schema.classes:
             return False
-        says_so = self.server is not None and self.server.facts.get("gives") == "labels"
+        says_so = self.server is not None and self.server.facts.get("score_kind") == "labels"
         return says_so or isinstance(answer.flat[0], str)
 
     def exposed_estimator(self) -> ExposedEstimator | None:

@@ -29,7 +29,7 @@ def of_foreign_model(
     `scores` [row] are for the explained class, and `decided` are the model's own decisions, if it
     makes any. Scores on a scale of their own have no threshold unless one is stated.
     """
-    usual = 0.0 if facts.gives == "margins" else DEFAULT_THRESHOLD
+    usual = 0.0 if facts.score_kind == "margins" else DEFAULT_THRESHOLD
     of_model = _own_threshold(facts, card, scores, decided, usual)
     if stated is None or not isinstance(stated.setting, float):  # The config gives no number.
         if decided is not None and of_model is None:
@@ -39,7 +39,7 @@ def of_foreign_model(
             )
         return of_model
     number = stated.setting
-    is_own_scale = not card.probabilities and facts.gives != "labels"
+    is_own_scale = not card.probabilities and facts.score_kind != "labels"
     if is_own_scale and card.class_order == [1, 0]:
         # High scores mean the other class, so the audit negates them. The explained class is then
         # decided if -score > -number, and the next float makes that bound inclusive.
@@ -92,7 +92,7 @@ def _own_threshold(
             return None
         is_chosen = facts.carries_threshold or abs(cut - usual) > _SAME_CUT
         return Threshold(cut, "model_file" if is_chosen else "default")
-    if card.probabilities or facts.gives == "margins":
+    if card.probabilities or facts.score_kind == "margins":
         return Threshold(usual, "default")
     distinct = np.unique(scores)
     if len(distinct) == 2:  # These scores are the model's decisions.

@@ -55,7 +55,7 @@ class XGBoostBooster(OpenedModel):
         self.rounds = xgboost_best_rounds(booster)  # 0 stands for all of them.
         facts = {**booster_facts(booster), "forgets_marker": True, "has_rounds": True}
         if objective == "binary:logitraw":
-            facts["gives"] = "margins"
+            facts["score_kind"] = "margins"
         if 0 < self.rounds < booster.num_boosted_rounds():
             facts["notes"] = [f"It is audited up to its best round, {self.rounds}."]
             # The scikit-learn classes stop at the best round, and mark the files that they save.
@@ -80,7 +80,7 @@ class CatBoostModel(OpenedModel):
         threshold = float(metadata.get("binclass_probability_threshold", 0.5))
         return {
             "classes": classes,
-            "role": "classifier" if classes else "",
+            "estimator_type": "classifier" if classes else "",
             "carries_threshold": threshold != 0.5,
             "threshold": threshold,
             **booster_facts(self.model),

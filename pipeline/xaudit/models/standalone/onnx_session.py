@@ -33,10 +33,10 @@ class OnnxSession(OpenedModel):
         if score_type.startswith("seq(map") and self.labels:
             facts["classes"] = sorted(self.labels)  # A map gives its keys in sorted order.
         if self.labels:
-            facts["role"] = "classifier"
+            facts["estimator_type"] = "classifier"
         # A graph may give only labels. If those are 0 and 1, they serve as scores as they are.
         if self.label_output is self.score_outputs[0] and self.labels not in (None, [0, 1]):
-            facts["gives"] = "labels"
+            facts["score_kind"] = "labels"
         first = self.inputs[0]
         # A lone input of the shape [row] or [row, 1] is a single named column instead.
         self.takes_one_tensor = len(self.inputs) == 1 and first.shape[1:] not in ([1], [])

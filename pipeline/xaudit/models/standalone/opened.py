@@ -9,7 +9,15 @@ import pandas as pd
 
 from .booster_facts import column_facts, objective_facts
 from .encoders import known_levels
-from .wrappers import form_of, innermost, last_step, own_threshold, package, role_of, unused_columns
+from .wrappers import (
+    estimator_type_of,
+    form_of,
+    innermost,
+    last_step,
+    own_threshold,
+    package,
+    unused_columns,
+)
 
 
 class OpenedModel:
@@ -26,18 +34,18 @@ class OpenedModel:
         model = self.model
         classes = as_list(getattr(model, "classes_", None))
         self.scoring_method = _scoring_method(model, classes)
-        gives = ""
+        score_kind = "values"
         if self.scoring_method == "decision_function":
-            gives = "margins"
+            score_kind = "margins"
         elif self.scoring_method == "predict" and classes:
-            gives = "labels"
+            score_kind = "labels"
         inner = innermost(model)
         facts: dict[str, Any] = {
             "names": as_list(getattr(model, "feature_names_in_", None)),
             "count": getattr(model, "n_features_in_", None),
             "classes": classes,
-            "role": role_of(model),
-            "gives": gives,
+            "estimator_type": estimator_type_of(model),
+            "score_kind": score_kind,
             # In scikit-learn, only a Pipeline can take text.
             "numeric": package(inner) == "sklearn" and not hasattr(inner, "steps"),
             "unused": unused_columns(inner),

@@ -89,9 +89,9 @@ def _outcome_facts(model: Any) -> dict[str, Any]:
     """Return the classes in the order of the scores, or else the name of what is predicted."""
     if hasattr(model, "_ynames_map"):  # A multinomial model.
         columns = [str(name) for _, name in sorted(model._ynames_map.items())]
-        return {"classes": [_level_of(name) for name in columns], "role": "classifier"}
+        return {"classes": [_level_of(name) for name in columns], "estimator_type": "classifier"}
     if hasattr(model, "k_levels"):  # An ordinal model.
-        return {"classes": as_list(model.labels), "role": "classifier"}
+        return {"classes": as_list(model.labels), "estimator_type": "classifier"}
     outcome = None
     with suppress(AttributeError):  # `remove_data` may have removed the name.
         outcome = model.endog_names

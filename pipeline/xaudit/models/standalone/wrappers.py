@@ -89,7 +89,7 @@ def own_threshold(model: Any) -> dict[str, Any]:
     return own_threshold(inner)
 
 
-def role_of(model: Any) -> str:
+def estimator_type_of(model: Any) -> str:
     """Return "classifier" or "regressor" if the model says which it is."""
     with suppress(Exception):  # Tags came with scikit-learn 1.6, and not all models have them.
         return model.__sklearn_tags__().estimator_type or ""
