@@ -10,6 +10,7 @@ from xaudit.report.mail import message, smtp
 from xaudit.report.mail.outbox import Outbox
 from xaudit.report.pages.html import Site
 from xaudit.runs.folder import RunFolder
+from xaudit.runs.migrate.line_numbers import reports_that_name_people
 from xaudit.runs.overrides import refuse_ignored
 from xaudit.runs.validation import validate_section
 
@@ -24,14 +25,23 @@ def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
     refuse_ignored(source, _HONOURED_KEYS, why)
     email = validate_section(Email, source, "email")
     site = Site(run.results, run.manifest, run.config.model_copy(update={"email": email}))
-    smtp.deliver(message.compose(site, partial(_read_attachment, run)), email)
+    smtp.deliver(message.compose(site, partial(_read_attachment, run, site)), email)
     # If the run's own email was waiting for another attempt, it must not go out a second time.
     Outbox(parent_of(run.path)).forget(run.manifest.fingerprint)
     return email.to
 
 
-def _read_attachment(run: RunFolder, name: str) -> bytes:
-    """Return a file of the run. A PDF that the run lacks is made from the HTML report."""
-    if name.endswith(".pdf") and name not in run.manifest.hashes:
-        return pdf.convert(run.read(f"{name.removesuffix('.pdf')}.html"))
-    return run.read(name)
+def _read_attachment(run: RunFolder, site: Site, name: str) -> bytes:
+    """Return a report as HTML or PDF, by its file name.
+
+    It is the stored one, unless that shows people's ids, as those of older runs do. Such a report
+    is built anew. A PDF that the run lacks is made from the HTML report.
+    """
+    stem, _, file_type = name.rpartition(".")
+    if stem in reports_that_name_people(run.manifest, run.as_stored, run.results, run.config):
+        html = site.reports()[f"{stem}.html"]
+    elif name in run.manifest.hashes:
+        return run.read(name)
+    else:
+        html = run.read(f"{stem}.html")
+    return pdf.convert(html) if file_type == "pdf" else html
