@@ -93,7 +93,7 @@ class Toy(Library):
     suffix = "toy"
     types = {"toy": ("toylib.Plane", "toylib.Plane")}
 
-    def fit(self, estimator, rows, categorical, watch):
+    def fit(self, estimator, rows, categorical, early_stopping):
         # The weights are all 1, so they serve as the intercept's column.
         return np.linalg.lstsq(np.c_[rows.X, rows.weights], rows.y)[0], None
 
@@ -101,10 +101,10 @@ class Toy(Library):
         return design @ fitted[:-1] + fitted[-1]
 
     def save(self, fitted):
-        return fitted.tobytes()
+        return " ".join(map(str, fitted)).encode()
 
     def load(self, content):
-        return np.frombuffer(content)
+        return np.array(content.splitlines()[0].split(), float)  # A later line holds the stamp.
 
 TOY = Toy()
 """

@@ -30,6 +30,6 @@ APPROVAL = Check(
     title="Approval",
     why="The model is in use without a decision that covers it.",
     judge=judge,
-    advice={"": "Audit it again, and have that run signed."},
+    advice={"": "Audit it again, and have that run signed."},  # This serves every kind of finding.
     in_periods=None,  # Monitoring judges it once for the whole run, and not for each period.
 )

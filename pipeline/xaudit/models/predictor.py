@@ -79,7 +79,11 @@ class Predictor:
         return self.predict_exactly(X)
 
     def with_link(self, link: Link, predict: RowFunction) -> Self:
-        """Return a copy for the model `predict`, which has the same margin and another link."""
+        """Return a copy for the model `predict`, which has the same margin and another link.
+
+        This is for the fast subclasses, whose `margin` comes from their own trees or terms. Here in
+        the base class, `margin` is the model's prediction itself, so there is no link to replace.
+        """
         relinked = copy.copy(self)
         relinked.link = link
         relinked._predict = predict

@@ -57,7 +57,7 @@ def _costs_problems(config: Config) -> Iterator[Problem]:
     """Yield a problem if models are to be compared by cost, and each has other costs."""
     all_have_costs = all(config.costs_of(name) for name in config.models)
     if config.selection.metric == "cost" and all_have_costs and config.common_costs is None:
-        advice = "the models' costs differ, so give those to compare them by under `threshold`."
+        advice = "the models' costs differ. State under `threshold` the costs to compare them by."
         yield ("selection", "metric"), advice
 
 

@@ -22,7 +22,8 @@ def composed_date(name: str, columns: tuple[str, str, str], reader: ColumnReader
     parts = np.column_stack([years, months, days_of_month])
 
     # Each distinct date is converted only once. One number for each date is quicker to sort.
-    sort_keys = parts @ [1e6, 1e3, 1]
+    # The clipping keeps an impossible day, such as 1001, from taking the key of a real date.
+    sort_keys = np.clip(parts, 0, [9999, 99, 99]) @ [1e6, 1e3, 1]
     _, first_rows, date_of_row = np.unique(sort_keys, return_index=True, return_inverse=True)
     distinct_days = np.array([dates.from_parts(*date_parts) for date_parts in parts[first_rows]])
     days = distinct_days[date_of_row]

@@ -148,7 +148,7 @@ class Library:
         return content.getvalue()
 
     def load(self, content: bytes) -> Any:
-        """Return the fitted model from what `save` or `add_stamp` returned."""
+        """Return the fitted model from the bytes that `save` gave, with or without a stamp."""
         import joblib  # It is slow to import, and most commands do not need it.
 
         return joblib.load(io.BytesIO(content))

@@ -38,7 +38,7 @@ class Facts(Record):
     category_lists: list[list[Plain] | None] = []
     # Each column's least and greatest value in training. Only LightGBM records these.
     trained_ranges: list[list[float] | None] = []
-    ascii_levels: bool = False  # Its file keeps a category's name intact only if that is ASCII.
+    stores_only_ascii: bool = False  # Its file garbles a category's name that is not ASCII.
     forgets_marker: bool = False  # Its file omits which number stands for a missing value.
 
     # What it predicts.

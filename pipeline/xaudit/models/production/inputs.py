@@ -127,14 +127,16 @@ def _categories_by_position(
     facts = supplied.facts
     stated = supplied.spec.levels
     positions = facts.categorical
-    # Only LightGBM records ranges, and its lists need not belong to its categorical columns.
-    if facts.category_lists and facts.trained_ranges:
+    is_lightgbm = bool(facts.trained_ranges)  # No other library records these.
+    if facts.category_lists and is_lightgbm:
+        # LightGBM also has a list for an ordered category, which it splits as a number. So its
+        # lists cannot simply be paired with the columns that it splits as categories.
         positions = category_lists.place(facts, features, X, set(stated))
     lists = {}
     for position, categories in zip(positions, facts.category_lists):
         feature = features[position]
         is_ascii = all(str(value).isascii() for value in file_values(feature))
-        if facts.ascii_levels and not is_ascii:
+        if facts.stores_only_ascii and not is_ascii:
             categories = None  # The model's file has garbled them.
         if categories is None and feature.name in stated:
             categories = [_file_value(feature, label) for label in stated[feature.name]]
@@ -165,7 +167,11 @@ def _as_codes(feature: Feature, labels: list[str]) -> dict:
 
 
 def _as_type(feature: Feature, wanted: str | None, notes: list[str]) -> dict | None:
-    """Return how to give a column the type that the model declares, if the file has another."""
+    """Return how to give a column the type that the model declares, if the file has another.
+
+    `wanted` is "text", "datetime", "number", or a numpy dtype such as "float32". For a scorecard it
+    is "level" or "range", by the kind of bins that the feature has. None means no declared type.
+    """
     in_file = feature.raw.dtype if feature.raw else "float64"
     if wanted in ("level", "range"):  # A scorecard's bins hold levels as they are written.
         return _as_written(feature) if feature.has_levels else None
@@ -200,19 +206,20 @@ def _as_known_text(feature: Feature, known: list[str], notes: list[str]) -> dict
     if not feature.has_levels:
         is_number = feature.raw is None or feature.raw.dtype.startswith(("int", "uint", "float"))
         return _as_type(feature, "text", notes) if is_number else None
-    values = _spelt_as_known(feature, known)
+    values = _values_for_model(feature, known)
     if values == file_values(feature):
         return None
     return {"dtype": "text", "values": values, "categories": None}
 
 
-def _spelt_as_known(feature: Feature, known: list) -> list:
-    """Return each level as it is written where the model knows text, or else as pandas reads it.
+def _values_for_model(feature: Feature, model_levels: list) -> list:
+    """Return the value to give for each level: pandas' value, or the file's text for it.
 
-    The two differ for levels such as 01 and None, which pandas reads as a number and as NaN.
+    The two differ for levels such as 01 and None, which pandas reads as a number and as NaN. The
+    text is given if the levels that the model was trained on show that it expects the text.
     """
-    spellings = set(known)
-    takes_text = all(isinstance(value, str) for value in known)
+    spellings = set(model_levels)
+    takes_text = all(isinstance(value, str) for value in model_levels)
     values = []
     for level, value in zip(feature.levels, file_values(feature)):
         is_read_as_missing = value is None and level in spellings
@@ -230,15 +237,15 @@ def _as_category(feature: Feature, stored: list, notes: list[str]) -> dict:
         raise ConfigError(
             f"the model takes {feature.name!r} as a category; set data.types to categorical for it."
         )
-    values = _spelt_as_known(feature, stored)
-    known = sum(value in stored for value in values)
-    if known == 0:
+    values = _values_for_model(feature, stored)
+    known_count = sum(value in stored for value in values)
+    if known_count == 0:
         raise ConfigError(
             f"the model knows none of the levels of {feature.name!r}; it has {stored[:4]}."
         )
-    if known < len(values):
+    if known_count < len(values):
         notes.append(
-            f"It has never seen {len(values) - known} of the {len(values)} levels of "
+            f"It has never seen {len(values) - known_count} of the {len(values)} levels of "
             f"{feature.name}."
         )
     return {"values": values, "categories": stored, "ordered": False}

@@ -119,7 +119,7 @@ def _xgboost_facts(booster: Any) -> dict[str, Any]:
         "count": booster.num_features(),
         "categorical": categorical,
         "category_lists": [_xgboost_levels(booster, position) for position in categorical],
-        "ascii_levels": True,
+        "stores_only_ascii": True,
     }
 
 

@@ -22,8 +22,9 @@ _TOLERANCE = 1e-9  # The kernels add the trees in another order, so their last d
 def predict(job: ScoringJob, batch_data: DataSummary, X: np.ndarray) -> np.ndarray:
     """Return the model's predictions [row, output] for a batch.
 
-    `batch_data` describes the batch, and has the new levels that were met in it. Rows with a new
-    level need the model opened with that description, and all others take the faster way.
+    `batch_data` describes the batch, and has any levels and decimals that the audit did not meet.
+    Rows with such a value need the model opened with that description. The others take the faster
+    way.
     """
     has_new_value = _has_new_value(job.data, batch_data, X)
     if not has_new_value.any():
@@ -44,7 +45,9 @@ def _has_new_value(audited: DataSummary, batch_data: DataSummary, X: np.ndarray)
         if len(in_batch.levels) > len(in_audit.levels):
             has_new_value |= column >= len(in_audit.levels)  # New levels get the next codes.
         elif in_batch.raw != in_audit.raw:
-            # The model takes the file's own values, and this file writes them with more digits.
+            # `raw` says how to write a number as text again, for a model that takes the file's own
+            # values. A batch changes it if its numbers have more decimals than the audit's had.
+            # The audit's description would round those, so no row may be scored by it.
             has_new_value[:] = True
     return has_new_value
 
@@ -67,6 +70,7 @@ def _predict_known_values(job: ScoringJob, X: np.ndarray) -> np.ndarray:
         if_lower = decide(predictions - _TOLERANCE, job.threshold)
         if_higher = decide(predictions + _TOLERANCE, job.threshold)
         is_close = if_lower != if_higher
+        # `Model.predict` accepts an empty matrix, which this nearly always is.
         predictions[is_close] = model.predict(X[is_close])
     return predictions
 
