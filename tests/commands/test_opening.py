@@ -40,7 +40,7 @@ def test_a_file_past_the_limit_is_refused_before_it_is_hashed(tmp_path, monkeypa
 
 @pytest.mark.slow
 @pytest.mark.parametrize("command", ["--help", "verify", "render", "compare", "run"])
-def test_reading_a_run_or_the_cache_loads_neither_scikit_learn_nor_numba(
+def test_reading_a_run_or_the_cache_loads_no_scikit_learn_numba_or_pandas(
     small_run, command, tmp_path
 ):
     folder, out = small_run.folder, ["--out", tmp_path / "out"]
@@ -52,7 +52,7 @@ def test_reading_a_run_or_the_cache_loads_neither_scikit_learn_nor_numba(
     }.get(command, [])
     script = (
         "import atexit, sys; from xaudit.commands.cli import main;"
-        "atexit.register(lambda: print({'sklearn', 'numba'} & set(sys.modules))); main()"
+        "atexit.register(lambda: print({'sklearn', 'numba', 'pandas'} & set(sys.modules))); main()"
     )
     assert subprocess.check_output([sys.executable, "-c", script, command, *arguments]).endswith(
         b"set()\n"

@@ -47,7 +47,10 @@ Format = Literal[1, 2]  # the versions that can be read
 
 
 class Record(BaseModel):
-    """An immutable result, which can be written as JSON and read back without any change."""
+    """An immutable result, which can be written as JSON and read back.
+
+    JSON has no infinity, so an infinite number is written as null, and read back as NaN.
+    """
 
     # Validators are built on first use, since a command needs only a few of the many records.
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="null", defer_build=True)
@@ -56,8 +59,11 @@ class Record(BaseModel):
         """Yield each field's name and value, and nothing that was cached from them."""
         return ((name, getattr(self, name)) for name in type(self).model_fields)
 
-    def with_fields(self, fields: Mapping[str, Any]) -> Self:
-        """Return a record of this type with these fields, unchecked and with nothing cached."""
+    def rebuilt_from(self, fields: Mapping[str, Any]) -> Self:
+        """Return a record of this type with just these fields, unchecked and with nothing cached.
+
+        No value is taken over from this record, so every field must be given.
+        """
         construct: Any = type(self).model_construct
         return cast(Self, construct(self.model_fields_set, **fields))
 

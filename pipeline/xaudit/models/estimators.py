@@ -90,7 +90,7 @@ def problems(
         # With a distribution, a `type` may stand for another class, which has other parameters.
         targets.append(("regression", _POISSON_POWER))
     for name, spec in models.items():
-        if not spec.type:
+        if not spec.is_trained:
             continue
         # A user's module may exit as it is imported. The stage that fits it will report that.
         with suppress(SystemExit):

@@ -184,6 +184,11 @@ class ModelSettings(Shaping):
     )
 
     @property
+    def is_trained(self) -> bool:
+        """Return whether xaudit trains this model. Otherwise the user supplies it."""
+        return bool(self.type)
+
+    @property
     def candidates(self) -> list[dict[str, Any]]:
         """Return the estimator's parameters for each combination of the grid's values."""
         combinations = itertools.product(*self.grid.values())

@@ -32,7 +32,7 @@ def _split_conflicts(config: Config) -> Iterator[Problem]:
         key = "test" if data.test else "validation"
         yield ("data", key), "a file of its own needs `split.method: given` and `data.test`."
 
-    trained_models = [name for name, model in config.models.items() if model.type]
+    trained_models = [name for name, model in config.models.items() if model.is_trained]
     if not trained_models:
         return
     if split.test == 1:  # `split.test` is a share, so every row is in the external test.

@@ -96,7 +96,7 @@ def _known_columns(run: RunFolder, config: Config, model: str) -> list[str]:
     columns = [data.target, *data.features, *data.extras]
     columns += [decision.column for decision in data.decisions]
     columns += [name for name in (config.data.date, config.data.id, config.data.weight) if name]
-    columns += config.models[model].logged
+    columns += config.models[model].logged  # These hold the scores that production logged.
     for date_parts in config.data.dates.values():
         columns += date_parts
     return list(dict.fromkeys(columns))

@@ -308,6 +308,18 @@ def test_an_exposure_gives_a_rate_and_an_offset_is_refused(tmp_path, kind, remov
         loaded(tmp_path, spec, y, **options)
 
 
+@pytest.mark.parametrize("has_constant", [False, True])
+@pytest.mark.parametrize("remove_data", [False, True])
+def test_a_regressor_that_is_called_bias_is_no_constant(tmp_path, has_constant, remove_data):
+    inputs = X.rename(columns={X.columns[0]: "bias"})
+    design = sm.add_constant(inputs, prepend=False) if has_constant else inputs
+    results = sm.OLS(SIGNAL, design).fit()
+    expected = results.predict()
+    results.save(tmp_path / "model", remove_data)
+    spec = {"path": tmp_path / "model"}
+    assert_allclose(predictions_of(tmp_path, spec, SIGNAL, inputs=inputs), expected)
+
+
 def test_totals_are_not_taken_for_rates(tmp_path):
     years = np.linspace(0.1, 1, ROWS)
     rate = np.exp(2 + SIGNAL / 4)

@@ -157,7 +157,7 @@ class _Rewriter:
             }
         if in_scope and isinstance(record, Decision):  # It may quote a level's other spellings.
             fields["text"] = without_quotations(fields["text"], self._columns)
-        return record.with_fields(fields)
+        return record.rebuilt_from(fields)
 
     def _text(self, text: str, in_scope: bool) -> str:
         """Return a text without levels and bounds, if it concerns an identifying feature."""

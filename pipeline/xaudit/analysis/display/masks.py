@@ -68,5 +68,5 @@ def _applied(value: Any, mask: Mask) -> Any:
         return {key: _applied(item, mask) for key, item in value.items()}
     if not isinstance(value, Record):
         return value
-    record = value.with_fields({field: _applied(item, mask) for field, item in value.fields()})
+    record = value.rebuilt_from({field: _applied(item, mask) for field, item in value.fields()})
     return record.masked(mask) if hasattr(record, "masked") else record

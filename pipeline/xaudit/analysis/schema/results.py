@@ -100,6 +100,11 @@ class ModelResults(Record):
     # The model's monitored periods and open findings. Only a monitoring run has this.
     watch: ModelMonitoring | None = if_set()
 
+    @property
+    def is_loaded(self) -> bool:
+        """Return whether the user supplied this model. Otherwise xaudit trained it."""
+        return self.type == "loaded"
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def metrics(self) -> dict[str, Estimate]:
@@ -178,7 +183,7 @@ class Results(Record):
     @property
     def decisive(self) -> list[str]:
         """Return the models that the run's verdict is about: the loaded ones, then the champion."""
-        loaded = [name for name, model in self.models.items() if model.type == "loaded"]
+        loaded = [name for name, model in self.models.items() if model.is_loaded]
         # There is no champion if no model was trained, or if none could be selected.
         champion_or_first = self.champion or next(iter(self.models))
         if champion_or_first in loaded:

@@ -49,7 +49,7 @@ class ModelSetup:
             periods=config.periods,
             resamples=config.resamples,
             seed=config.seed,
-            trains_every_model=all(model.type for model in config.models.values()),
+            trains_every_model=all(model.is_trained for model in config.models.values()),
         )
 
     @cached_property

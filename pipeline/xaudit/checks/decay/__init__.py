@@ -66,7 +66,7 @@ def _judge_loss(
     lost = lost_skill(context.data, later, earlier)
     if lost is None:
         return _TOO_LITTLE_DATA
-    if context.reference:
+    if context.is_period:
         scores = f"{interval(later)}, where the audit had {interval(earlier)}"
     else:
         scores = (

@@ -69,7 +69,7 @@ def _unmeasured(context: CheckContext) -> Iterator[Finding]:
     """Yield why parity is not shown. A trained model or a column of scores yields nothing."""
     model = context.model
     is_column_of_scores = model.fit is not None and not model.fit.card.can_predict
-    if model.type != "loaded" or is_column_of_scores:
+    if not model.is_loaded or is_column_of_scores:
         return
     if "parity" in model.failures:
         yield NOT_MEASURED

@@ -7,7 +7,6 @@ stored together with the share to expect.
 from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from xaudit.checks.screening.records import UnseenLevels
 from xaudit.core.records import Estimate
@@ -48,7 +47,7 @@ def one_off_share(values: np.ndarray, rows: Rows) -> float:
     That is Good and Turing's estimate of the chance that a further row has a new value. `values`
     has an entry for each of `rows`. A cluster is a row, or a group or date if the split uses them.
     """
-    value_codes, _ = pd.factorize(values, use_na_sentinel=False)
+    _, value_codes = np.unique(values, return_inverse=True)  # All NaNs share one code.
     # Each value is assigned any one of the clusters that have it. It is then shared between
     # clusters exactly if one of its rows lies in a different cluster.
     assigned_cluster = np.empty(value_codes.max() + 1, int)

@@ -122,7 +122,7 @@ def _caption(page: Page, in_use: Cut) -> str:
 def _origin_in_words(page: Page) -> str:
     """Return the clause that says where the model's threshold comes from."""
     setting = page.setup.threshold
-    if page.model.type == "loaded":
+    if page.model.is_loaded:
         return "as the model or the config has it"
     if setting is None:
         return "the default"

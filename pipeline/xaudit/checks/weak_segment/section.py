@@ -1,6 +1,7 @@
 """The report's section on segments: parts of the rows on which the model may do badly.
 
-Some rows pick each candidate segment. It is *confirmed* if other rows show the same weakness.
+Each candidate segment is found on one part of the rows. It is *confirmed* if it shows the same
+weakness on held-out rows.
 """
 
 from collections.abc import Iterator

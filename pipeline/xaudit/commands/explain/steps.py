@@ -101,7 +101,7 @@ def explain(
 
     # Write the pages. `data` also has the levels that only the new rows have.
     site = replace(site, results=run.results.model_copy(update={"data": data}))
-    page = site.of_new_rows(explanation)
+    page = site.page_of_new_rows(explanation)
     cases = page.record(Cases).cases
     letters = []
     if with_notices:
@@ -109,7 +109,7 @@ def explain(
         cautions = notices.Sender(run, config, model).cautions(letters)
         explanation = explanation.model_copy(update={"notes": [*cautions, *explanation.notes]})
     files = {letter.file: notice.render(page, letter, site.branding) for letter in letters}
-    files[_PAGE] = site.new_rows(explanation)
+    files[_PAGE] = site.report_on_new_rows(explanation)
     files[_RECORD] = explanation.model_dump_json().encode()
     folder = run_folder.write(out, files)
 

@@ -23,7 +23,9 @@ def try_alternatives(runner: TrialRunner, trial: Trial) -> None:
     """
     assert trial.case is not None
     protected = trial.case.setup.protected
-    if not trial.case.spec.type:  # A loaded model cannot drop a feature, so a challenger stands in.
+    if (
+        not trial.case.spec.is_trained
+    ):  # A loaded model cannot drop a feature, so a challenger stands in.
         trial = runner.run(trial.recipe.plus(challengers(trial.case).boosted))
     if trial.case is None:
         return

@@ -33,7 +33,7 @@ class Challengers(NamedTuple):
 def find_best(runner: TrialRunner, original: Trial) -> Trial | None:
     """Return the trial to recommend, or None if none is clearly better than the model as it is."""
     assert original.case is not None
-    is_loaded = not original.case.spec.type
+    is_loaded = not original.case.spec.is_trained
     finalists = [_descend(runner, original)]
     if is_loaded and finalists[0].findings:
         for challenger in challengers(original.case):
@@ -93,7 +93,9 @@ def _remedies_for(trial: Trial, finding: Finding) -> list[Remedy]:
         return []
     case_for_check = replace(case, settings=case.settings.narrowed_to(check.settings))
     remedies = list(check.remedies(case_for_check, finding))
-    if not case.spec.type:  # A loaded model cannot be fitted again, but it can be recalibrated.
+    if (
+        not case.spec.is_trained
+    ):  # A loaded model cannot be fitted again, but it can be recalibrated.
         remedies = [remedy for remedy in remedies if set(remedy.keys) == {"calibrate"}]
     return [remedy for remedy in remedies if trial.recipe.plus(remedy).key != trial.recipe.key]
 

@@ -30,7 +30,7 @@ def find(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
         yield from context.metric_problems(config.selection.metric, "selection", "metric")
         yield from context.position_problems(config.explain.rows, "explain", "rows")
         yield from _threshold_problems(config, model, context)
-        if model.type:
+        if model.is_trained:
             yield from _trained_model_problems(model, context)
     yield from _costs_problems(config)
     for row_id in config.explain.rows.ids:
@@ -47,7 +47,7 @@ def _threshold_problems(
     if config.threshold not in (None, DEFAULT_THRESHOLD) and not context.data.rules.has_threshold:
         yield context.unsuited_problem("threshold")
     is_tuned = isinstance(config.threshold, str)  # "f1" and "youden" tune it on held-out rows.
-    is_loaded = not model.type
+    is_loaded = not model.is_trained
     if is_tuned and is_loaded and model.threshold is None:
         advice = f"give a number: the loaded model {context.name!r} is audited as it is, not tuned."
         yield ("threshold",), advice

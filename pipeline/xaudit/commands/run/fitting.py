@@ -102,7 +102,7 @@ class Fitting:
         is_reverted = self.retraining.result and self.retraining.result.reverted
         parts = _TRAIN_ONLY if is_reverted else self._space.training_parts
         kept = fitted_model(self._fits[parts])
-        could_not_be_scored = self.settings.type and not self.selection
+        could_not_be_scored = self.settings.is_trained and not self.selection
         if kept is None or could_not_be_scored:
             return None
         return AuditedFit(kept, self._threshold_value)

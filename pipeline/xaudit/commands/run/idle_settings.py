@@ -87,7 +87,7 @@ def _idle_model_keys(config: Config) -> Iterator[_IdleKey]:
     selection = config.selection
     if _differs_from_default(selection, "folds") and selection.method != "cross_validation":
         yield ("selection", "folds"), "`selection.method` is not `cross_validation`"
-    if config.deployment_model and not any(model.type for model in models):
+    if config.deployment_model and not any(model.is_trained for model in models):
         yield ("deployment_model",), "no model is trained"
     # The general `threshold` is a number, or a rule for picking one. If every model has its own
     # threshold, a number is idle. A rule may still give the costs by which models are compared.

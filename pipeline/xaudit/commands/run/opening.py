@@ -149,7 +149,7 @@ def _open_loaded_models(
     supplied = {}
     problems: list[Problem] = []
     for name, model in config.models.items():
-        if model.type:  # Only a model that xaudit trains has a type.
+        if model.is_trained:
             continue
         try:
             supplied[name] = open_supplied(model, config.data, columns, read_stamp)

@@ -66,7 +66,7 @@ def _read_data(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
     """Run the stage that reads the files, or take it from the cache, and return it."""
     config = inputs.config
     settings = config.data
-    trains = any(model.type for model in config.models.values())
+    trains = any(model.is_trained for model in config.models.values())
     needs_validation = trains and config.selection.method == "validation"
     column_needs = _column_needs(inputs)
 

@@ -49,8 +49,8 @@ _NUMBER_AS_TEXT = re.compile(
 def for_model(typed: TypedColumn, table: TextTable, input_format: InputFormat) -> TypedColumn:
     """Return a column of `table` with the `Raw` record that gives a model the file's own values.
 
-    `typed` is xaudit's own reading of the column. It is returned unchanged if the model takes
-    numbers, and only that reading makes numbers of the file's text.
+    `typed` is xaudit's own reading of the column. If the model needs numbers, but pandas would give
+    text or dates, the model gets xaudit's parsed values, and `typed` is returned unchanged.
     """
     original = _original_values(typed, table)
     is_text_or_date = _dtype_name(original) in ("text", "date")

@@ -13,7 +13,8 @@ from xaudit.data.records import LARGEST_NUMBER, Feature
 def parse_value(feature: Feature, text: str) -> float:
     """Return the matrix entry for `text`: a level's position, days since 1970, or a number.
 
-    A number must have a decimal point, and a date only one reading. Raises ConfigError otherwise.
+    The decimal mark is a point, and never a comma. A text that is no value of the feature, or a
+    date that could be read in two ways, raises a ConfigError.
     """
     if feature.has_levels:
         return float(_level_position(feature, text))

@@ -157,9 +157,11 @@ def _confirmed(labelled_columns: list[_LabelledColumn], adds_up: np.ndarray) -> 
 
 
 def _candidates_that_add_up(columns: list[np.ndarray], is_candidate: np.ndarray) -> np.ndarray:
-    """Return a mask of the candidates in which at least half the numbers sum up ordinary rows.
+    """Return a mask of the candidates that pass as totals of the ordinary rows.
 
-    An ordinary row is one that is no candidate. `columns` holds each column's numbers, or NaN.
+    A candidate passes if at least half of its numbers equal the sum or the mean of a block of
+    ordinary rows, or if all of its numeric cells are blank. An ordinary row is one that is no
+    candidate. `columns` holds each column's numbers, or NaN.
     """
     candidates = np.flatnonzero(is_candidate)
     boundaries = np.append(candidates, len(is_candidate) - 1)
@@ -195,14 +197,23 @@ def _agrees_with_a_block(
     """Return a mask of the `stated` numbers that are the sum or the mean of a block of rows.
 
     The running sums and counts are those of the ordinary rows: at the table's start, at each stated
-    number, and at the table's end. A block is given by two positions in them. For the column 1, 2,
-    total 3, 4, total 4, the running sums are 0, 3, 7, 7. The second total is at position 2, and the
-    block (1, 2) above it has the sum 7 - 3.
+    number, and at the table's end. A block is given by two positions in them. For example:
+
+        row             value   position   running sum
+        (start)                 0          0
+        north A         1
+        north A         2
+        A total         3       1          3    (the block from 0 to 1)
+        north B         4
+        B total         4       2          7    (the block from 1 to 2, which is 7 - 3)
+        north total     7       3          7    (the outer group, from 0 to 3)
+        (end)                   4          7
     """
     here = np.arange(len(stated)) + 1
     # A total right under another one closes an outer group, which began under the last such total.
     closes_outer_group = running_counts[here] == running_counts[here - 1]
     outer_totals = np.where(closes_outer_group, here, 0)
+    # For each total, this is the position of the latest outer total above it, or 0 for the start.
     previous_outer_total = np.maximum.accumulate(np.append(0, outer_totals))[:-1]
     blocks: list[tuple[np.ndarray | int, np.ndarray | int]] = [
         (here - 1, here),  # the rows between the previous total and this one

@@ -7,7 +7,6 @@ given the numbers that an `Encoder` makes. This module also reopens a stored mod
 import numpy as np
 
 from xaudit.core.errors import DataError, ModelChanged, in_one_line
-from xaudit.data import file_values
 from xaudit.data.columns.target import find_class
 from xaudit.data.records import Feature, Raw, Schema
 from xaudit.models.control import ControlRows
@@ -63,6 +62,8 @@ class ServedModel(Model):
 
     def exposed_estimator(self) -> ExposedEstimator | None:
         """Return the user's estimator, unless it is a function or lives in another process."""
+        from xaudit.data import file_values  # It loads pandas, which a cached run does not need.
+
         if not isinstance(self.server, LocalServer) or self.server.serving.kind == "py":
             return None
         opened = self.server.opened

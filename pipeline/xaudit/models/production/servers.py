@@ -14,17 +14,18 @@ import weakref
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from subprocess import PIPE, Popen
-from typing import IO, Any, Literal, NoReturn
+from typing import IO, TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 
 from xaudit.core.store import user_code
-from xaudit.data import file_values
 from xaudit.models import standalone
-from xaudit.models.production.scorecard import Scorecard
 from xaudit.models.records import Served
-from xaudit.models.standalone.forms import open_model
-from xaudit.models.standalone.opened import OpenedModel
+
+# The code that opens a model and rebuilds its rows needs pandas. It is imported only where it is
+# used, since reading a stored run or the cache imports this module and has no use for pandas.
+if TYPE_CHECKING:
+    from xaudit.models.standalone.opened import OpenedModel
 
 Question = Literal["scores", "decisions"]
 # An answer has one entry per row, or is None from a model that makes no decisions. It comes with
@@ -45,6 +46,8 @@ class LocalServer:
 
     def answer(self, question: Question, specs: dict[str, dict], X: np.ndarray) -> Answer:
         """Return the model's answer for the rows [row, input]."""
+        from xaudit.data import file_values
+
         rows = file_values.frame(specs, X)
         # A function or an MLflow folder may keep state between calls, so threads take turns.
         runs_user_code = bool(self.serving.path)
@@ -52,8 +55,12 @@ class LocalServer:
             return self.opened.answer(question, rows)
 
 
-def _open_here(serving: Served, content: bytes) -> OpenedModel:
+def _open_here(serving: Served, content: bytes) -> "OpenedModel":
     """Open the model whose file holds `content`."""
+    from xaudit.models.production.scorecard import Scorecard
+    from xaudit.models.standalone.forms import open_model
+    from xaudit.models.standalone.opened import OpenedModel
+
     if serving.kind == "csv":
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "scorecard.csv")

@@ -72,14 +72,21 @@ class Stamp(Record):
 
 
 def _respelt(column: Input, feature: Feature) -> Input:
-    """Return an input that also knows this data's spellings of its levels, as YES for yes."""
+    """Return an input that also knows this data's spellings of its levels.
+
+    If the model was trained on the levels [no, yes], and this data writes YES, the result has the
+    levels [no, yes, YES]. An input that gives the model a code then gives those as [0, 1, 1].
+    """
     if not column.levels:
         return column
     codes = {level: code for code, level in enumerate(column.levels)}
     code_by_folded_level = {fold(level): code for level, code in codes.items() if level is not None}
+    # Rows are encoded by the name of their level. But that name may have been tidied, so the match
+    # with the model's levels goes by the value in the file.
     in_file = feature.raw.values if feature.raw and feature.raw.values else feature.levels
     for level, value in zip(feature.levels, in_file):
-        if level not in codes and (code := code_by_folded_level.get(fold(str(value)))) is not None:
+        code = code_by_folded_level.get(fold(str(value)))
+        if level not in codes and code is not None:
             codes[level] = code
     given_as = list(codes.values()) if column.role == "code" else None
     return column.model_copy(update={"levels": list(codes), "given_as": given_as})

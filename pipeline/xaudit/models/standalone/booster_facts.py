@@ -38,7 +38,13 @@ def column_facts(model: Any) -> dict[str, Any]:
 
 
 def objective_facts(model: Any) -> dict[str, Any]:
-    """Return what a booster's objective says of the scale of its predictions."""
+    """Return what a booster's objective says of the scale of its predictions.
+
+    The `link` is the function of the target that is still to be undone in a prediction. It is
+    "log" if the booster predicts the target's logarithm, and "identity" if it surely predicts the
+    target itself, as a Poisson model does once the library has undone its own link. It is None if
+    the objective leaves that open: a squared error may have been fitted to either.
+    """
     if package(model) == "catboost":
         is_mean = catboost_loss(model) in _CATBOOST_EXPONENTIATES
         return {"link": "identity" if is_mean else catboost_link(model)}

@@ -10,7 +10,8 @@ from types import ModuleType
 from typing import Any
 
 from . import mlflow_folder
-from .boosters import CatBoostModel, LightGBMBooster, XGBoostBooster, load_lightgbm, load_xgboost
+from .booster_files import load_lightgbm, load_xgboost
+from .boosters import CatBoostModel, LightGBMBooster, XGBoostBooster
 from .onnx_session import OnnxSession
 from .opened import OpenedModel
 from .statsmodels_results import StatsmodelsResults

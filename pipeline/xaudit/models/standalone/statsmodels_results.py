@@ -30,7 +30,7 @@ class StatsmodelsResults(OpenedModel):
         if hasattr(model, "formula"):
             return facts
         names = _regressor_names(self.model)
-        self.constant_position = _constant_position(names)
+        self.constant_position = _constant_position(model, names)
         if self.constant_position is not None:
             del names[self.constant_position]
         unnamed = all(re.fullmatch(r"\d+", name) for name in names)
@@ -46,7 +46,8 @@ class StatsmodelsResults(OpenedModel):
         return np.asarray(self.model.predict(rows))
 
     def decisions(self, rows: Any) -> None:
-        return None
+        """Return None, since statsmodels gives only scores, and never decides a class."""
+        return
 
 
 def _regressor_names(results: Any) -> list[str]:
@@ -67,9 +68,19 @@ def _regressor_names(results: Any) -> list[str]:
     return names[: len(names) - getattr(model, "k_extra", 0)]
 
 
-def _constant_position(names: list[str]) -> int | None:
+def _constant_position(model: Any, names: list[str]) -> int | None:
+    """Return the position of the design's column of ones, or None if it has none.
+
+    A name alone does not prove it, since a real regressor may be called bias.
+    """
     for position, name in enumerate(names):
-        if name.lower() in _NAMES_OF_A_CONSTANT:
+        if name.lower() not in _NAMES_OF_A_CONSTANT:
+            continue
+        if model.exog is not None:
+            is_constant = bool((np.asarray(model.exog)[:, position] == 1).all())
+        else:  # The data was removed. statsmodels itself calls its constant const.
+            is_constant = position == getattr(model.data, "const_idx", None) or name == "const"
+        if is_constant:
             return position
     return None
 

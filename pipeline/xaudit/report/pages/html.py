@@ -60,7 +60,7 @@ class Site:
             )
         return dict(zip(documents, self._render(*documents.values())))
 
-    def of_new_rows(self, new_rows: NewRows) -> Page:
+    def page_of_new_rows(self, new_rows: NewRows) -> Page:
         """Return a private page that holds the explanations of new rows, and not the audit's."""
         audit_page = self.private_page(new_rows.model)
         # The audit's failed stages and switched-off explainers say nothing about the new rows.
@@ -70,9 +70,9 @@ class Site:
         # The features keep the audit's order, since a few rows would rank them poorly.
         return replace(audit_page, results=results, feature_order=tuple(audit_page.ranked_features))
 
-    def new_rows(self, new_rows: NewRows) -> bytes:
+    def report_on_new_rows(self, new_rows: NewRows) -> bytes:
         """Return the HTML file of `xaudit explain`."""
-        page = self.of_new_rows(new_rows)
+        page = self.page_of_new_rows(new_rows)
         sections = single_rows.sections_for_new_rows(page, new_rows)
         (html,) = self._render(Document(page, "Why this case?", sections))
         return html

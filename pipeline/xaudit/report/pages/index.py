@@ -46,7 +46,7 @@ def _recommendation(main: Page, pages: list[Page]) -> str:
     external test's scores choose nothing, since the test would then stop being independent.
     """
     best_verdict = min((page.model.verdict for page in pages), key=SEVERITY.index)
-    role = "the supplied model" if main.model.type == "loaded" else "the champion"
+    role = "the supplied model" if main.model.is_loaded else "the champion"
     main_outcome = _describe_verdict(main.model)
     # `SEVERITY` runs from "pass" to "incomplete", which is graver than "fail".
     if SEVERITY.index(best_verdict) >= SEVERITY.index("fail"):

@@ -95,7 +95,7 @@ def is_too_long(text: str, max_length: int = _TEXT_LENGTH) -> bool:
 
 def role(page: Page) -> str:
     """Return the model's part in the audit: champion, challenger, or audited as supplied."""
-    if page.model.type == "loaded":
+    if page.model.is_loaded:
         return "audited as supplied"
     return "champion" if page.name == page.results.champion else "challenger"
 

@@ -28,7 +28,7 @@ def section(page: Page) -> Section:
 
 def _lead(page: Page) -> str:
     champion = page.results.champion
-    if page.model.type == "loaded":
+    if page.model.is_loaded:
         return f"This model is {page_one.role(page)}."
     if page.name == champion:
         return "This model is the champion."
@@ -44,7 +44,7 @@ def _blocks(page: Page) -> Iterator[Block]:
             yield from page.why_absent(stage)
     if model.selection:
         yield from _candidates(page, model.selection)
-    if model.type == "loaded":
+    if model.is_loaded:
         yield Text("It was not selected, tuned or retrained.")
     if model.fit:
         yield from _describe_fit(page, model.fit)
@@ -70,7 +70,7 @@ def _describe_fit(page: Page, fit: Fit) -> Iterator[Text]:
     """Yield which rows the model was fitted on, and any warnings from fitting or loading it."""
     model = page.model
     # `fit.parts` names the parts of the data, such as "train", on which the model was fitted.
-    if model.type == "loaded" and not fit.parts:
+    if model.is_loaded and not fit.parts:
         yield Text(
             "Its training rows are not known. If they include rows of the external test, every "
             "score here is too good. This data's rows stand in for them below.",

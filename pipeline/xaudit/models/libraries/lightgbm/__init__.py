@@ -19,7 +19,7 @@ from xaudit.models.libraries.base import (
 from xaudit.models.libraries.lightgbm.trees import convert
 from xaudit.models.records import Form
 from xaudit.models.standalone.booster_facts import booster_of
-from xaudit.models.standalone.boosters import load_lightgbm
+from xaudit.models.standalone.booster_files import load_lightgbm
 from xaudit.models.trees.flat import Ensemble
 
 _FORBIDDEN_IN_NAMES = re.compile(r'[\s",:\[\]{}]')

@@ -23,7 +23,7 @@ from xaudit.models.standalone.booster_facts import (
     xgboost_best_rounds,
     xgboost_is_linear,
 )
-from xaudit.models.standalone.boosters import load_xgboost
+from xaudit.models.standalone.booster_files import load_xgboost
 from xaudit.models.trees.flat import Ensemble
 
 # Each objective on the right grows the same trees as the one on the left, but gives probabilities.
