@@ -57,7 +57,10 @@ class Additive(Predictor):
     def _edited_terms(self, X: np.ndarray, edit: Edit) -> Iterator[tuple[int, np.ndarray]]:
         """Yield each feature that an edit changes, with its new term [variant, row, output]."""
         for position, feature in enumerate(edit.columns):
-            yield feature, self.term(feature, edit.table[:, position])[edit.index]
+            # `edit.table` lists each new value once, so each term is computed once. `edit.index` is
+            # [variant, row], and says which line of that table each variant of each row gets.
+            distinct_terms = self.term(feature, edit.table[:, position])
+            yield feature, distinct_terms[edit.index]
         if derived_features := self.derivations.affected_by(edit.columns):
             new_values = self.derivations.follow(X, edit.values())
             for feature in derived_features:
@@ -74,17 +77,23 @@ class _TermTable(NamedTuple):
 class ProbedTerms(Additive):
     """An additive model whose terms are measured, by varying one feature of a base row.
 
-    `predict` gives the model's predictions, and `margin` gives them before the `link`. The
+    `predict` gives the model's predictions, and `model_margin` gives them before the `link`. The
     constructor raises Unsupported unless the terms add up to the model's margin on every probe.
     """
 
     def __init__(
-        self, schema: Schema, predict: RowFunction, margin: RowFunction, link: Link, probes: Probes
+        self,
+        schema: Schema,
+        predict: RowFunction,
+        model_margin: RowFunction,
+        link: Link,
+        probes: Probes,
     ) -> None:
         super().__init__(schema, predict)
         self.link = link
-        self._model_margin = margin
+        self._model_margin = model_margin
 
+        # First comes a cheap screening on a few real rows, which rules out most other models.
         positions = np.linspace(0, len(probes.real_rows) - 1, _SCREENING_ROWS).astype(int)
         screening_rows = probes.real_rows[positions]
         screening_margins = self._ask_model(screening_rows)
@@ -92,9 +101,11 @@ class ProbedTerms(Additive):
         base = np.abs(screening_margins).sum(axis=1).argmin()
         self._base_row = screening_rows[base]
         self.intercept = screening_margins[base]
-        screening_terms = self._measure_terms(dict(enumerate(screening_rows.T)))
+        values_by_feature = dict(enumerate(screening_rows.T))
+        screening_terms = self._measure_terms(values_by_feature)
         self._check_equal(self.intercept + sum(screening_terms), screening_margins)
 
+        # Then every term is tabulated, and their sum is held against the model on all probes.
         self._tables: list[_TermTable] = []  # by feature
         self._interpolated_features: set[int] = set()
         self._tabulate_terms(probes)
@@ -153,9 +164,10 @@ class ProbedTerms(Additive):
 
     def _measure_terms(self, values_by_feature: dict[int, np.ndarray]) -> list[np.ndarray]:
         """Return for each feature how its values move the base row's margin, as [value, output]."""
+        # The edited rows come in batches, each of which may cover several features.
         changes = [
-            self._model_margin(rows) - self.intercept
-            for _, rows in single_changes(self._base_row, values_by_feature)
+            self._model_margin(batch) - self.intercept
+            for _, batch in single_changes(self._base_row, values_by_feature)
         ]
         ends = np.cumsum([len(values) for values in values_by_feature.values()])
         return np.split(np.concatenate(changes), ends[:-1])

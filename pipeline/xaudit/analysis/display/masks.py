@@ -47,6 +47,7 @@ def mask_of(config: Config, data: DataSummary) -> Mask:
 def in_stored_rows(config: Config, data: DataSummary) -> set[str]:
     """Return the hidden columns that a run's stored rows would hold, apart from the ids."""
     stored = {*data.features, *data.extras, data.target, data.weight_column}
+    # A split by group may go by the id. Ids are hidden by a rule of their own, so they stay out.
     if data.split_column != data.id_column:
         stored.add(data.split_column)
     return hidden(config, data) & stored

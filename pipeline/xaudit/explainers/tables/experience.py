@@ -99,6 +99,9 @@ class _BandTotals:
         variance = residuals @ residuals
         if total and variance:
             low = _gamma_quantile(total, variance, 0.025)
+            # Fay and Feuer add the largest single event. The largest residual stands in for that.
+            # It is taken to be at least the typical event, which for a total of independent events
+            # is its variance over its mean: 1 for a Poisson count.
             further_event = max(variance / total, np.abs(residuals).max())
         else:  # The band has no event, or no spread, from which to judge an event's size.
             low = 0.0

@@ -34,10 +34,11 @@ def reports_that_name_people(
 
     Reports stopped showing ids and identifying features when line numbers began to be stored.
     """
-    if manifest.format != 1:
+    if manifest.format != 1:  # Every later format has line numbers.
         return set()
     has_identifying_features = bool(anonymity.identifying(config, results.data))
     stems = set()
+    # This reads the results as they were stored, since `add_lines` has filled in `results`.
     for model in run.tree("results.json")["models"].values():
         rows = list(_row_records(model))
         if any(row.get("line") is not None for row in rows):
