@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import pytest
 import sqlalchemy
+from sqlalchemy import make_url
 
 from tests.helpers import NO_EXPLAINER, cli, compute, mixed, process, read_json, saved
 from tests.report.mail.servers import free_port
@@ -118,3 +119,9 @@ def test_a_failure_is_clear_and_leaves_nothing(postgres, tmp_path, change, query
 def test_a_variable_that_is_not_set(tmp_path, monkeypatch):
     monkeypatch.delenv("WAREHOUSE", raising=False)
     assert "WAREHOUSE is not set" in cli("validate", config(tmp_path)).stderr
+
+
+@pytest.mark.parametrize("options", ["password=YWJj%3D%3D", "odbc=UID%3Dme%3BPWD%3DYWJj"])
+def test_a_password_among_the_options_is_hidden_in_a_drivers_message(options):
+    url = make_url(f"postgresql://me@warehouse/loans?{options}")
+    assert "YWJj" not in sql._without_secrets("Login with YWJj== failed.", url)

@@ -126,5 +126,6 @@ def _possible_secrets(url: "URL") -> Iterator[str | None]:
     for options in url.normalized_query.values():
         for option in options:
             for setting in option.split(";"):
+                yield setting  # This may be a password that has an equals sign of its own.
                 _, _, value = setting.partition("=")
-                yield value or setting
+                yield value
