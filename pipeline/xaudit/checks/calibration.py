@@ -79,11 +79,18 @@ def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]
 
 
 def _most_telling_first(findings: list[Finding]) -> list[Finding]:
-    """Return the findings with the gravest first, or with a slope first if all of them pass."""
-    ranked = gravest_first(findings)
-    # In most external tests, noise alone takes some band past the limit. So the shape findings
-    # that neither warn nor fail move to the end.
-    ranked.sort(key=lambda finding: finding.kind == "shape" and not finding.raised)
+    """Return the findings in order, of which only the first gets a line in the report.
+
+    The gravest comes first. But in most external tests, noise alone takes some band past the limit,
+    so a finding on the shape comes last unless it warns or fails. If the first is then a pass, the
+    slope's findings move to the front, since the slope is the usual summary of calibration.
+    """
+
+    def is_quiet_shape(finding: Finding) -> bool:
+        return finding.kind == "shape" and not finding.raised
+
+    # Each sort keeps the order among equals, and puts False before True.
+    ranked = sorted(gravest_first(findings), key=is_quiet_shape)
     if ranked and ranked[0].status == "pass":
         ranked.sort(key=lambda finding: finding.kind != _SLOPE)
     return ranked
@@ -130,11 +137,13 @@ def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits)
         return finding
 
     change = difference(level.estimate, audited.estimate)
-    if bound.direction * change.value <= tolerance:
+    # The bound's direction is 1 if the level lies above its ideal, and -1 if it lies below.
+    moved_outwards_by = bound.direction * change.value
+    if moved_outwards_by <= tolerance:
         if finding.status != "pass":
             summary += " It has moved too little since the audit to count."
-        # The pass carries no value. The level may lie past the limit, and would then make the
-        # finding look like a doubtful pass.
+        # The pass carries no value. The level may lie past the limit, and a pass with such a value
+        # would not count as clear enough to close an open finding.
         return Finding(status="pass", summary=summary, kind="level")
     if finding.raised and change.low <= 0 <= change.high:
         undecided = finding.with_status("too_little_data")

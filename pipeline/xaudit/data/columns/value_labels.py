@@ -17,8 +17,8 @@ def cover_most_values(cells: Cells, labels: dict[str, str]) -> bool:
     """Return whether enough of a column's distinct values have a label to make those its levels."""
     if not labels:
         return False
-    codes = [text for text in cells.texts.to_pylist() if text]
-    labelled_count = sum(code in labels for code in codes)
+    codes = set(cells.texts.to_pylist()) - {""}
+    labelled_count = sum(spellings.without_point_zero(code) in labels for code in codes)
     return labelled_count > 0 and labelled_count >= _MOSTLY_LABELLED * len(codes)
 
 

@@ -124,6 +124,7 @@ class Forest:
             roots=preorder.roots,
             output=np.array([tree.output for tree in trees]),
             feature=feature[order].astype(np.int32),
+            # The bins from `low` to `high` go left. Bin 0 holds the missing values.
             low=np.where(missing_left[order], 0, 1).astype(np.uint32),
             high=highest_left_bin[order],
             table_start=table_start[order],
@@ -243,13 +244,19 @@ class _SplitTables:
 
     def _input_by_bin(self, source: InputSource) -> np.ndarray:
         """Return the input's value for each of the forest's bins of its feature."""
-        if source.by_bin is not None and source.edges is None:  # The feature is categorical.
-            return source.by_bin
-        upper_ends = np.append(self._edges[source.feature], np.inf)  # Each stands for its bin.
-        if source.by_bin is None or source.edges is None:
-            return np.append(source.fill, upper_ends)
-        intervals = np.searchsorted(source.edges, upper_ends)
-        return np.append(source.if_missing, source.by_bin[intervals + 1])
+        look_up = source.by_bin  # This is None if the input is simply the feature's number.
+        if look_up is None:
+            return np.append(source.fill, self._upper_ends(source.feature))
+        if source.edges is None:  # The feature is categorical, and has a bin for each level.
+            return look_up
+        # The input is looked up by the source's own intervals of a number. The forest's bins are
+        # finer, so each lies within one such interval. Entry 0 of the look-up is for NaN.
+        intervals = np.searchsorted(source.edges, self._upper_ends(source.feature))
+        return np.append(source.if_missing, look_up[intervals + 1])
+
+    def _upper_ends(self, feature: int) -> np.ndarray:
+        """Return the upper end of each of a numeric feature's bins, which can stand for the bin."""
+        return np.append(self._edges[feature], np.inf)
 
 
 def _by_node(by_input: list[float], column: np.ndarray, for_leaf: float) -> np.ndarray:
@@ -264,14 +271,14 @@ def _edges_besides_thresholds(
 
     That is around 0 if some split treats 0 as missing, and wherever a looked-up input changes.
     """
-    edges = {}
+    edges: dict[int, np.ndarray] = {}
     around_zero = np.array([np.nextafter(-ZERO, -1), ZERO])
     for tree in trees:
         for node in tree.zero_is_missing:
             edges[sources[tree.column[node]].feature] = around_zero
     for source in sources:
         if source.edges is not None:
-            edges[source.feature] = source.edges
+            edges[source.feature] = np.union1d(edges.get(source.feature, []), source.edges)
     return edges
 
 
