@@ -48,8 +48,8 @@ def main() -> None:
     machine = f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}"
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in PEERS)
     print(f"{machine}; {versions}")
-    with tempfile.TemporaryDirectory() as scratch:
-        for part in arguments.parts or PARTS:
+    for part in arguments.parts or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
             module = importlib.import_module(f"benchmarks.{part}")
             module.main(arguments.hotel.resolve(), Path(scratch))
 
