@@ -106,11 +106,6 @@ class CheckContext(Generic[Settings_co]):
         return self.reference is not None
 
     @property
-    def knows_training(self) -> bool:
-        """Return whether it is known which rows the model was fitted on."""
-        return bool(self.model.fit and self.model.fit.parts)
-
-    @property
     def inputs(self) -> set[str]:
         """Return the names of the features that the model takes.
 

@@ -220,7 +220,7 @@ def _constant_inputs(context: CheckContext, constant_features: list[str]) -> Ite
     if not names:
         return
     labels = context.listing_of(names)
-    if context.knows_training:
+    if context.model.knows_training:
         summary = f"Training has one value only in {labels}."
     else:
         summary = f"The model takes {labels}, which this data leaves empty or constant."
@@ -231,7 +231,7 @@ def _constant_inputs(context: CheckContext, constant_features: list[str]) -> Ite
         features=names,
         value=len(names),
         limit=0,
-        advisory=context.knows_training,
+        advisory=context.model.knows_training,
     )
 
 

@@ -40,7 +40,7 @@ def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
     if performance is None:
         yield NOT_MEASURED
         return
-    if not context.knows_training:
+    if not context.model.knows_training:
         yield NO_TRAINING_ROWS
         return
     metric = context.data.rules.headline[0]

@@ -42,7 +42,7 @@ def judge(context: CheckContext, limits: OverlapLimits) -> Iterator[Finding]:
     screening = context.find(Screening)
     if screening is None:
         yield NOT_MEASURED
-    elif not context.knows_training:
+    elif not context.model.knows_training:
         yield NO_TRAINING_ROWS
     elif screening.shared_ids:
         ids = count(screening.shared_ids, "id")

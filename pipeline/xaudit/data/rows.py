@@ -82,6 +82,12 @@ class Rows:
         taken = {key: take_rows(array, positions) for key, array in self.arrays().items()}
         return Rows.from_arrays(taken)
 
+    def followed_by(self, other: "Rows") -> "Rows":
+        """Return a copy of these rows, with the `other` rows appended."""
+        tails = other.arrays()
+        joined = {key: np.concatenate([head, tails[key]]) for key, head in self.arrays().items()}
+        return Rows.from_arrays(joined)
+
     def of(self, *parts: str) -> "Rows":
         """Return the rows of the named parts, such as "train" and "validation"."""
         return self.take(np.isin(self.part, [PARTS[part] for part in parts]))

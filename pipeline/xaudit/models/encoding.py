@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xaudit.core import arrays
-from xaudit.data.records import Feature, Schema
+from xaudit.data.records import SECONDS_A_DAY, Feature, Schema
 from xaudit.data.rows import Rows
 from xaudit.models.records import Input
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 MAX_ONE_HOT = 50  # A feature's rarer levels share one column.
 _ANY_NUMBER_OF_LEVELS = 10**9
-_SECONDS_PER_DAY = 86_400
 _MISSING_BIN = 0
 
 
@@ -174,7 +173,7 @@ def _to_series(column: Input, values: np.ndarray) -> "pd.Series":
     import pandas as pd  # It is slow to import, and most commands do not need it.
 
     if column.dtype in ("date", "date text"):
-        dates = pd.Series(pd.to_datetime(np.round(values * _SECONDS_PER_DAY), unit="s"))
+        dates = pd.Series(pd.to_datetime(np.round(values * SECONDS_A_DAY), unit="s"))
         return dates if column.dtype == "date" else dates.astype(str)
     if column.given_as is None:
         return pd.Series(values)

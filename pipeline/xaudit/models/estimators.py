@@ -16,6 +16,7 @@ from typing import Any
 from xaudit.core.config.source import Problem
 from xaudit.core.errors import ConfigError, suggest
 from xaudit.data.tasks import TASKS, Task
+from xaudit.models.libraries.base import POISSON_POWER
 from xaudit.models.libraries.catalog import AMOUNT_TYPES, MODEL_TYPES, library_of
 from xaudit.models.settings import ModelSettings
 
@@ -26,7 +27,6 @@ _REGRESSION_LOSS = re.compile(
     re.IGNORECASE,
 )
 _EARLY_STOPPING_PARAMETERS = ("early_stopping_round", "early_stopping_rounds")
-_POISSON_POWER = 1
 
 
 def estimator_class(model_type: str, task: Task, power: float = 0) -> Any:
@@ -88,7 +88,7 @@ def problems(
         # TASKS starts with regression, so reversing it makes those the classifier's problems.
         targets = [(possible_task, 0) for possible_task in reversed(TASKS)]
         # With a distribution, a `type` may stand for another class, which has other parameters.
-        targets.append(("regression", _POISSON_POWER))
+        targets.append(("regression", POISSON_POWER))
     for name, spec in models.items():
         if not spec.is_trained:
             continue

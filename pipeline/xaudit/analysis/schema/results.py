@@ -105,6 +105,11 @@ class ModelResults(Record):
         """Return whether the user supplied this model. Otherwise xaudit trained it."""
         return self.type == "loaded"
 
+    @property
+    def knows_training(self) -> bool:
+        """Return whether it is known which rows the model was fitted on."""
+        return bool(self.fit and self.fit.parts)
+
     @computed_field  # type: ignore[prop-decorator]
     @property
     def metrics(self) -> dict[str, Estimate]:

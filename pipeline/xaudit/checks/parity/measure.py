@@ -42,7 +42,7 @@ def measure_audit(subject: ModelUnderAudit, columns: list[str]) -> Parity:
     if has_training_rows and card.can_predict:
         training_predictions = subject.predictor.predict_exactly(subject.fitted.X)
         predictions = np.concatenate([predictions, training_predictions])
-        rows = _concatenated(subject.test, subject.fitted)
+        rows = subject.test.followed_by(subject.fitted)
     logged = rows.extra(subject.data, columns)
 
     def name_row(row: int) -> RowRecord:
@@ -52,15 +52,6 @@ def measure_audit(subject: ModelUnderAudit, columns: list[str]) -> Parity:
     is_logged = ~np.isnan(logged).any(axis=1)
     suspects = find_suspects(subject.data, rows.take(is_logged), differs[is_logged])
     return parity.model_copy(update={"suspects": suspects})
-
-
-def _concatenated(first: Rows, second: Rows) -> Rows:
-    """Return the rows of `first`, followed by those of `second`."""
-    second_arrays = second.arrays()
-    joined = {
-        name: np.concatenate([array, second_arrays[name]]) for name, array in first.arrays().items()
-    }
-    return Rows.from_arrays(joined)
 
 
 def compare(

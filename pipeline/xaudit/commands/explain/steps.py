@@ -148,7 +148,7 @@ def _open_model(
     # It is not known which parts of the data a loaded model was fitted on, so all stand in.
     fitted = training.of(*(audited.fit.parts or PARTS))
     padding = fitted.take(seeds.sample(len(fitted), _PADDING_ROWS, seed, "behind"))
-    test = _concatenate(rows, padding)
+    test = rows.followed_by(padding)
     predictions = model.predict(test.X)
     every_row = np.vstack([test.X, fitted.X])
     predictor, _ = fast_path.choose(model, test.X, predictions, threads=1, every_row=every_row)
@@ -166,13 +166,6 @@ def _open_model(
         picking=only_new_rows,
         model=model,
     )
-
-
-def _concatenate(first: Rows, second: Rows) -> Rows:
-    """Return the rows of `first`, followed by those of `second`."""
-    tails = second.arrays()
-    arrays = {name: np.concatenate([head, tails[name]]) for name, head in first.arrays().items()}
-    return Rows.from_arrays(arrays)
 
 
 def _run_local_explainers(

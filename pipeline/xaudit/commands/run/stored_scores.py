@@ -39,7 +39,7 @@ def _row_arrays(plan: AuditPlan) -> dict[str, np.ndarray]:
     # Monitoring needs the sample weights alone, even from a run that keeps no outcomes.
     exposure = test.exposure(data)
     if data.weight_column and data.weight_column not in mask.columns:
-        arrays["weights"] = test.weights / exposure
+        arrays["weights"] = test.without_exposure(data).weights
 
     # The outcomes are stored only if none of the columns that they would reveal is masked.
     columns_in_outcomes = {data.target, data.weight_column, data.exposure}

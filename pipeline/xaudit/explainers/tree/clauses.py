@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from xaudit.core import wording
-from xaudit.data.records import Feature, show
+from xaudit.data.records import SECONDS_A_DAY, Feature, show
 from xaudit.explainers.tree.records import Clause
 
 _MAX_NAMED_LEVELS = 12
-_SECONDS_PER_DAY = 86_400
 _MIN_BOUND_DIGITS = 6
 _MAX_BOUND_DIGITS = 17  # This many digits give any float exactly.
 
@@ -145,7 +144,7 @@ def _shown_bound(threshold: float, feature: Feature, known_values: np.ndarray) -
     if feature.integer:
         return _ShownBound(show(feature.value(math.floor(threshold))), is_on_lower_side=True)
     if feature.kind == "date":
-        whole_second = math.floor(threshold * _SECONDS_PER_DAY) / _SECONDS_PER_DAY
+        whole_second = math.floor(threshold * SECONDS_A_DAY) / SECONDS_A_DAY
         return _ShownBound(show(feature.value(whole_second)), is_on_lower_side=True)
 
     lower_count = np.searchsorted(known_values, threshold, "right")

@@ -12,7 +12,6 @@ import itertools
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -84,7 +83,7 @@ def _check_rate(
     exposure = rows.exposure(data)
     totals = rows.y * exposure  # With an exposure, `y` is a rate.
     # The weights include the exposure, which totals must not be weighted by.
-    clusters = Clusters(replace(rows, weights=rows.weights / exposure))
+    clusters = Clusters(rows.without_exposure(data))
     miss_as_rates = clusters.mean(predictions * exposure - totals)
     miss_as_totals = clusters.mean(predictions - totals)
     # To raise a doubt, the predictions as rates must miss the mean total significantly, by over a

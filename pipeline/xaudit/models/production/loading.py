@@ -86,8 +86,7 @@ def _load_with_final_threshold(
     model, notes = _load(supplied, space.data, rows, stated)
     if method := supplied.spec.calibrate:
         notes.append(_recalibrate(model, method, space))
-    is_rule = stated is not None and not isinstance(stated.setting, float)
-    if stated and is_rule:
+    if stated and not isinstance(stated.setting, float):  # The config gives a rule, not a number.
         _apply_rule(model, supplied, space, stated, notes)
     if space.data.rules.has_threshold and model.card.threshold is None:
         raise ConfigError(

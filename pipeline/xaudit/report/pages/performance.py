@@ -38,11 +38,6 @@ def section(page: Page) -> Section:
     return Section("performance", "Performance on the external test", blocks, lead, stays_open=True)
 
 
-def training_rows_are_known(page: Page) -> bool:
-    """Return whether the model's training metrics are of rows that it was really fitted on."""
-    return bool(page.model.fit and page.model.fit.parts)
-
-
 def _lead(page: Page, performance: Performance) -> str:
     metric = page.data.rules.headline[0]
     return (
@@ -89,7 +84,7 @@ def _minor_metrics(page: Page) -> set[str]:
 
 def _table_of_metrics(page: Page, performance: Performance, metrics: list[str]) -> Table:
     """Return the named metrics of the model, of a naive prediction, and on the training rows."""
-    shows_training = training_rows_are_known(page)
+    shows_training = page.model.knows_training
     head = ["Metric", "This model", "Naive baseline"]
     if shows_training:
         head.append("On its training rows")
@@ -111,7 +106,7 @@ def _note_on_metrics(page: Page, performance: Performance) -> Text:
         f"In brackets: 95% intervals from {performance.resamples} bootstrap resamples.",
         "The naive baseline always predicts the training average.",
     ]
-    if "gini" in performance.metrics and training_rows_are_known(page):
+    if "gini" in performance.metrics and page.model.knows_training:
         drop = interval(_gini_drop(performance), 2)
         sentences.append(f"From development to test, Gini drops by {drop}.")
     if page.data.task == "multiclass":

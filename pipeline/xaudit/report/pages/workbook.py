@@ -16,7 +16,6 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.findings import Finding
 from xaudit.core.wording import sentence
 from xaudit.report.pages import findings
-from xaudit.report.pages.performance import training_rows_are_known
 from xaudit.runs.declarations import REPORT_SECTIONS
 
 NAME = "tables.xlsx"
@@ -89,7 +88,7 @@ def _metric_row(page: Page, metric: str) -> _Row:
     row: dict[str, object] = {"metric": metric, **dict(page.model.metrics[metric])}
     if performance := page.model.performance:
         row["naive baseline"] = performance.baseline[metric].value
-        row["training"] = performance.training[metric] if training_rows_are_known(page) else None
+        row["training"] = performance.training[metric] if page.model.knows_training else None
     return row
 
 
