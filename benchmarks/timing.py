@@ -84,3 +84,10 @@ def print_table(title: str, head: Sequence[str], rows: Sequence[Sequence[str]]) 
     print(f"\n{title}\n")
     for row in (head, ["---"] * len(head), *rows):
         print(f"| {' | '.join(row)} |", flush=True)
+
+
+def share_of(hits: Sequence[bool]) -> str:
+    """Return a text such as "3 of 4 (75.0%)", which is empty if there was nothing to count."""
+    if not hits:
+        return ""
+    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"

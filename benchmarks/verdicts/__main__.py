@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import print_table
+from benchmarks.timing import print_table, share_of
 from benchmarks.verdicts import cases, peers
 from benchmarks.verdicts.cases import Outcome
 from benchmarks.verdicts.faults import FAULTS, Fault
@@ -68,18 +68,11 @@ def _parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def _share(hits: Sequence[bool]) -> str:
-    """Return a text such as "3 of 4 (75.0%)", which is empty if there was nothing to count."""
-    if not hits:
-        return ""
-    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"
-
-
 def _detection_rates(outcomes: list[Outcome], faults: Sequence[Fault]) -> list[str]:
     """Return how often these faults were raised by a right check, for each size."""
     planted = [outcome for outcome in outcomes if outcome.case.fault in faults]
     return [
-        _share([outcome.is_right for outcome in planted if outcome.case.size == size])
+        share_of([outcome.is_right for outcome in planted if outcome.case.size == size])
         for size in _SIZES
     ]
 
@@ -116,8 +109,8 @@ def _print_by_check(outcomes: list[Outcome]) -> None:
 def _print_totals(outcomes_by_name: dict[str, list[Outcome]]) -> None:
     rows = []
     for name, outcomes in outcomes_by_name.items():
-        passed = _share([outcome.verdict == "pass" for outcome in _sound(outcomes)])
-        failed = _share([outcome.verdict == "fail" for outcome in _sound(outcomes)])
+        passed = share_of([outcome.verdict == "pass" for outcome in _sound(outcomes)])
+        failed = share_of([outcome.verdict == "fail" for outcome in _sound(outcomes)])
         rows.append([name, passed, failed, *_detection_rates(outcomes, FAULTS)])
     print_table("In all", ("", "Sound: pass", "Sound: fail", "Gross faults", "Subtle faults"), rows)
 

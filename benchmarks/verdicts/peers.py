@@ -44,7 +44,7 @@ _OUR_CHECKS = {
     },
 }
 PEERS = tuple(_OUR_CHECKS)
-_NO_NETWORK = {"DO_NOT_TRACK": "1", "DISABLE_LATEST_VERSION_CHECK": "1"}
+NO_NETWORK = {"DO_NOT_TRACK": "1", "DISABLE_LATEST_VERSION_CHECK": "1"}
 
 
 def export(case: Case, folder: Path) -> None:
@@ -75,7 +75,7 @@ def ask(peer: str, environment: Path, case: Case, folder: Path) -> Outcome:
         export(case, folder)
         script = Path(__file__).with_name("peer_suites.py")
         command: list[Path | str] = [environment / "bin/python", script, peer, folder]
-        variables = os.environ | _NO_NETWORK | {"OMP_NUM_THREADS": "1"}
+        variables = os.environ | NO_NETWORK | {"OMP_NUM_THREADS": "1"}
         process = subprocess.run(command, capture_output=True, text=True, env=variables)
         if process.returncode:
             return Outcome(

@@ -23,7 +23,7 @@ TASKS = (*CLASSIFICATIONS, *REGRESSIONS)
 SPLITS = ("random", "group", "time")
 MODELS = ("linear", "boosted", "default")
 
-_BOOSTED = {
+BOOSTED = {
     "type": "lightgbm",
     "params": {"n_estimators": 500, "learning_rate": 0.05, "num_leaves": 7},
     "early_stopping": 30,
@@ -103,11 +103,11 @@ def make(table: Table, task: str, split: str, model: str, weighted: bool, seed: 
     generator = np.random.default_rng(seed)
     frame = table.frame.sample(frac=1, random_state=seed, ignore_index=True)
     groups = frame.pop(table.group) if table.group else generator.integers(60, size=len(frame))
-    drivers = _choose_drivers(frame, generator)
+    drivers = choose_drivers(frame, generator)
     is_linear = model == "linear"
     outputs = 3 if task == "multiclass" else 1
     signal = np.column_stack(
-        [_signal(frame, drivers, is_linear, generator, output) for output in range(outputs)]
+        [signal_of(frame, drivers, is_linear, generator, output) for output in range(outputs)]
     )
     world = World(
         task,
@@ -194,7 +194,7 @@ def _add_protected_trait(world: World) -> None:
 def _configure_model(world: World, model: str) -> None:
     """Name the model in the config, and declare the first driver's direction where it must hold."""
     if model == "boosted":
-        world.config["models"] = {"m": _BOOSTED}
+        world.config["models"] = {"m": BOOSTED}
     if model != "linear":
         return
     world.config["models"] = {"m": {"type": "linear"}}
@@ -206,7 +206,7 @@ def _configure_model(world: World, model: str) -> None:
         world.config["checks"]["monotone"] = {driver: "increasing"}
 
 
-def _is_number(column: pd.Series) -> bool:
+def is_number(column: pd.Series) -> bool:
     return column.dtype.kind in "if"
 
 
@@ -215,7 +215,7 @@ def _largest_share(column: pd.Series) -> float:
     return column.value_counts(normalize=True, dropna=False).max()
 
 
-def _choose_drivers(frame: pd.DataFrame, generator: np.random.Generator) -> list[str]:
+def choose_drivers(frame: pd.DataFrame, generator: np.random.Generator) -> list[str]:
     """Return the features that make up the signal, at random.
 
     Many faults edit the first driver, so it is a number with many values, none of them frequent.
@@ -224,12 +224,12 @@ def _choose_drivers(frame: pd.DataFrame, generator: np.random.Generator) -> list
         name
         for name in generator.permutation(frame.columns).tolist()
         if _largest_share(frame[name]) < 0.9
-        and (_is_number(frame[name]) or frame[name].nunique() <= 12)
+        and (is_number(frame[name]) or frame[name].nunique() <= 12)
     ]
     first = next(
         name
         for name in usable
-        if _is_number(frame[name])
+        if is_number(frame[name])
         and frame[name].nunique() > 20
         and _largest_share(frame[name]) < 0.3
     )
@@ -237,12 +237,12 @@ def _choose_drivers(frame: pd.DataFrame, generator: np.random.Generator) -> list
     others = [
         name
         for name in usable
-        if not _is_number(frame[name]) or abs(frame[name].corr(frame[first])) < _TWIN_CORRELATION
+        if not is_number(frame[name]) or abs(frame[name].corr(frame[first])) < _TWIN_CORRELATION
     ]
     return [first, *others[: len(_DRIVER_WEIGHTS) - 1]]
 
 
-def _signal(
+def signal_of(
     frame: pd.DataFrame,
     drivers: list[str],
     is_linear: bool,
@@ -258,7 +258,7 @@ def _signal(
     for name in np.roll(drivers, -output):
         is_first = not terms
         column = frame[name]
-        if not _is_number(column):
+        if not is_number(column):
             codes = pd.factorize(column, use_na_sentinel=False)[0]
             column = pd.Series(generator.permutation(codes.max() + 1)[codes])
         elif not is_linear:

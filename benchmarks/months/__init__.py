@@ -1,0 +1,1 @@
+"""The benchmark of months: how often monitoring is right on real dated tables."""
