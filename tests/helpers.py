@@ -101,6 +101,7 @@ def rows_of(X, y=None, weights=None, units=None):
         ids=np.full(count, ""),
         keys=np.arange(count, dtype=np.uint64),
         extras=np.empty((count, 0)),
+        events=np.zeros(count, int),
     )
 
 

@@ -11,7 +11,7 @@ from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks import finalising
 from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.decisions import Decisions
-from xaudit.checks.policy import AUDIT_POLICY, period_policy
+from xaudit.checks.policy import AUDIT_POLICY, PERIOD_POLICY
 from xaudit.checks.screening.records import Screening
 from xaudit.core.records import Estimate
 from xaudit.data.records import Feature, Part
@@ -86,7 +86,7 @@ def period_context(*records, audited=(), **options):
     """Return the context of a monitored period, whose audit has measured the `audited` records."""
     context = audit_context(*records, **options)
     reference = Sample(rows=ROWS, clusters=ROWS, metrics={}, records=audited)
-    return replace(context, policy=period_policy(periods=1), reference=reference)
+    return replace(context, policy=PERIOD_POLICY, reference=reference)
 
 
 def decisions(today=TODAY, counts=(), waivers=(), responses=()):

@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.checks.hand_built import audit_context, finalised, listed, period_context, standings
+from tests.checks.hand_built import (
+    audit_context,
+    estimate,
+    finalised,
+    listed,
+    period_context,
+    standings,
+)
+from xaudit.analysis.schema.periods import Precedent
 from xaudit.checks.catalog import DRIFT
 from xaudit.checks.drift.records import ScoreDrift, ShiftEffects
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
@@ -20,9 +28,9 @@ def inputs(**shifts):
 
 @pytest.mark.parametrize("context", [audit_context, period_context])
 @pytest.mark.parametrize(
-    ("psi", "effect", "standing"), [(0.18, 0.5, "warn"), (0.6, 0.5, "fail"), (0.6, 0.1, "advisory")]
+    ("psi", "effect", "standing"), [(0.18, 0.5, "warn"), (6, 0.5, "warn"), (0.6, 0.1, "advisory")]
 )
-def test_the_size_sets_the_status_and_the_effect_whether_it_counts(context, psi, effect, standing):
+def test_a_shift_only_warns_and_its_effect_says_whether_it_counts(context, psi, effect, standing):
     records = inputs(income=shift(psi)), ShiftEffects(moves={"income": effect})
     assert standings(listed(DRIFT, context(*records))) == {"drift:income": standing}
 
@@ -32,7 +40,7 @@ def test_an_audit_has_one_finding_for_the_drifted_inputs_and_the_score():
     (finding,) = listed(DRIFT, audit_context(*records)).values()
     assert finding.summary == (
         "The external test differs from the training rows in debt and income and in the model's "
-        "score: stability index up to 0.200, limit 0.1."
+        "score: stability index up to 0.20, limit 0.1."
     )
 
 
@@ -49,31 +57,47 @@ def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
         "drift.score": "drift:income",
     }
     assert findings["drift:income"].summary == (
-        "income differs from training: stability index 0.180, limit 0.1. That moves the mean "
+        "income differs from development: stability index 0.18, limit 0.1. That moves the mean "
         "prediction by +0.040. Also: debt."
     )
 
 
+def test_an_audit_gives_the_effect_an_interval():
+    records = inputs(income=shift(0.4)), ShiftEffects(moves={"income": 0.2})
+    # The index lies between 0.375 and 0.42, and an effect goes with its square root.
+    summary = listed(DRIFT, audit_context(*records))["drift:income"].summary
+    assert "by 0.20 (0.19 to 0.20) of their spread" in summary
+
+
+@pytest.mark.parametrize(("index", "standing"), [(0.05, "pass"), (0.6, "pass"), (1.5, "warn")])
+def test_a_shift_is_held_against_its_season_with_a_margin(index, standing):
+    precedent = Precedent(index=estimate(index), usual=0.3, every="month", is_season_known=True)
+    (finding,) = listed(
+        DRIFT, period_context(inputs(income=shift(4, precedent=precedent)))
+    ).values()
+    assert finding.standing == standing
+    assert "development's own months ran up to 0.30; limit 1.3" in finding.summary
+
+
 @pytest.mark.parametrize(
-    ("cause", "in_audit", "in_period"),
+    ("cause", "size", "allowed", "status", "words"),
     [
-        ("empty", "debt is empty in the external test:", "debt is empty:"),
-        ("constant", "to one value in the external test:", "has collapsed to one value:"),
-        ("gaps", "more often in the external test than in", "far more often than in training:"),
+        ("empty", 1, 0, "fail", "debt is empty"),
+        ("constant", 1, 0.2, "fail", "has collapsed to one value"),
+        ("constant", 0.4, 0.2, "warn", "stuck at one value in 40% of the rows"),
+        ("gaps", 0.2, 0.05, "warn", "in 20% of the rows, limit 5%"),
+        ("gaps", 0.9, 0.05, "fail", "in 90% of the rows, limit 5%"),
+        ("unit", 12, 1.5, "fail", "about 12 times"),
+        ("unit", 1 / 12, 1 / 1.5, "fail", "about 0.083 times"),
+        ("unit", 2, 1.5, "warn", "as if its unit had changed"),
     ],
 )
-def test_a_broken_input_is_told_by_its_cause(cause, in_audit, in_period):
-    record = inputs(debt=shift(3, cause=cause))
-    assert in_audit in listed(DRIFT, audit_context(record))["drift:debt"].summary
-    assert in_period in listed(DRIFT, period_context(record))[f"drift.{cause}:debt"].summary
-
-
-@pytest.mark.parametrize(
-    ("factor", "expected"), [(12, {"drift.unit:debt": "fail"}), (2, {"drift:debt": "warn"})]
-)
-def test_in_a_period_only_a_large_factor_is_a_new_unit(factor, expected):
-    record = inputs(debt=shift(0.18, cause="unit", factor=factor))
-    assert standings(listed(DRIFT, period_context(record))) == expected
+def test_a_broken_input_is_told_by_its_cause(cause, size, allowed, status, words):
+    record = inputs(debt=shift(3, cause=cause, size=estimate(size, 0.01), allowed=allowed))
+    in_audit = listed(DRIFT, audit_context(record))["drift:debt"]
+    in_period = listed(DRIFT, period_context(record))[f"drift.{cause}:debt"]
+    assert in_audit.status == in_period.status == status
+    assert words in in_audit.summary and words in in_period.summary
 
 
 def test_a_calendar_feature_is_advisory_in_an_audit_and_ignored_in_a_period():
@@ -83,7 +107,7 @@ def test_a_calendar_feature_is_advisory_in_an_audit_and_ignored_in_a_period():
 
 
 def test_a_lost_input_is_left_to_the_data_quality_check():
-    faults = FeedFaults(lost=["debt"], new_units={}, nearly_constant=[])
+    faults = FeedFaults(lost=["debt"], new_units={})
     context = period_context(inputs(debt=shift(9, cause="empty"), income=shift(0.01)), faults)
     assert standings(listed(DRIFT, context)) == {"drift": "pass"}
 
@@ -91,7 +115,7 @@ def test_a_lost_input_is_left_to_the_data_quality_check():
 @pytest.mark.parametrize("context", [audit_context, period_context])
 def test_a_shift_near_the_limit_is_kept_with_a_sentence_that_names_its_input(context):
     (unsettled,) = finalised(DRIFT, context(inputs(income=shift(0.09)))).unsettled
-    assert unsettled.summary == "The stability index of income is 0.0900; the limit is 0.1."
+    assert unsettled.summary == "The stability index of income is 0.090, limit 0.1."
 
 
 def test_noise_that_could_hide_a_failure_is_no_pass():

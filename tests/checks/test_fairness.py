@@ -2,9 +2,17 @@
 
 import pytest
 
-from tests.checks.hand_built import audit_context, estimate, listed, period_context, standings
+from tests.checks import hand_built
+from tests.checks.hand_built import estimate, listed, period_context, standings
 from xaudit.checks.catalog import FAIRNESS
 from xaudit.checks.fairness.records import Fairness, Group, Protected
+from xaudit.checks.fairness.traits import named_like_traits
+from xaudit.metrics.clusters import share_of_rows
+
+
+def audit_context(*records, **setup):
+    """Return the context of an audit in which "sex" is protected."""
+    return hand_built.audit_context(*records, protected=["sex"], **setup)
 
 
 def column(ratio, gaps=None, **fields):
@@ -31,17 +39,39 @@ def findings_without_adverse(ratio_of_good, ratio_of_bad):
 
 
 @pytest.mark.parametrize(
-    ("ratio", "in_audit", "in_period"),
+    ("ratio", "status"),
     [
-        (estimate(0.9), "pass", "pass"),
-        (estimate(0.6), "fail", "fail"),
-        (estimate(0.75, 0.1), "warn", "too_little_data"),
+        (estimate(0.9), "pass"),
+        (estimate(0.6), "fail"),
+        (estimate(0.75, 0.1), "warn"),
+        (estimate(0.75, 0.3), "too_little_data"),
     ],
 )
-def test_only_an_audit_raises_an_inconclusive_ratio(ratio, in_audit, in_period):
+def test_an_audit_and_a_period_judge_a_ratio_alike(ratio, status):
     record = with_adverse(column(ratio))
-    assert listed(FAIRNESS, audit_context(record))["fairness.selection:sex"].status == in_audit
-    assert listed(FAIRNESS, period_context(record))["fairness.selection:sex"].status == in_period
+    for context in (audit_context(record), period_context(record, protected=["sex"])):
+        assert listed(FAIRNESS, context)["fairness.selection:sex"].status == status
+
+
+def test_a_trait_that_nobody_listed_is_advisory_and_on_page_one():
+    findings = listed(FAIRNESS, hand_built.audit_context(with_adverse(column(estimate(0.6)))))
+    assert set(standings(findings).values()) == {"advisory"}
+    notice = findings["fairness.unlisted:sex"]
+    assert notice.on_page_one and "is made 0.60" in notice.summary
+
+
+@pytest.mark.parametrize(
+    ("name", "is_trait"),
+    [
+        *[
+            (name, True)
+            for name in ("race", "Sex", "age_cat", "SeniorAge", "marital_status", "AGE")
+        ],
+        *[(name, False) for name in ("veh_age", "mortgage", "Average", "age_of_account", "trace")],
+    ],
+)
+def test_which_names_are_like_traits(name, is_trait):
+    assert bool(named_like_traits([name])) == is_trait
 
 
 @pytest.mark.parametrize(
@@ -68,8 +98,10 @@ def test_a_disparity_in_one_decision_states_its_condition():
     assert "only if “bad” is the favourable decision" in summary
 
 
-def test_one_flip_fails_whatever_its_interval():
-    measured = column(estimate(1), flips=estimate(0.001, 0.005), flipped_rows=1, probed_rows=1000)
+def test_one_flip_fails():
+    measured = column(
+        estimate(1), flips=share_of_rows(0.001, 1000), flipped_rows=1, probed_rows=1000
+    )
     findings = listed(FAIRNESS, audit_context(with_adverse(measured)))
     assert findings["fairness.flips:sex"].status == "fail"
 

@@ -76,11 +76,11 @@ def test_a_failed_stage_makes_any_verdict_incomplete():
     assert verdict([stated("fail")], failures={"shap": "MemoryError"}) == "incomplete"
 
 
-def test_a_warning_explains_a_failure_in_a_period_but_not_in_an_audit():
+def test_a_warning_never_hides_a_failure_as_its_effect():
     in_audit = finalise([stated("warn")], [stated("fail")]).listed
     in_period = finalise([stated("warn")], [stated("fail")], period_context()).listed
-    assert (in_audit[0].id, in_audit[0].follows) == ("effect", None)
-    assert (in_period[0].id, in_period[0].follows) == ("effect", "cause")
+    for findings in (in_audit, in_period):
+        assert (findings[0].id, findings[0].follows) == ("effect", None)
 
 
 def test_a_waived_finding_explains_no_other():

@@ -84,7 +84,7 @@ def test_a_test_that_is_switched_off_resolves_nothing():
 
 
 def test_a_change_of_seed_resolves_nothing():
-    borderline = {"m": {"type": "lightgbm", "params": {"n_estimators": 45}}}
+    borderline = {"m": {"type": "lightgbm", "params": {"n_estimators": 30}}}
     audits = [audit(clean(rows=2500), models=borderline, seed=seed) for seed in range(6)]
     distinct_outcomes = {tuple(counted(model)) for model in audits}
     assert len(distinct_outcomes) > 1

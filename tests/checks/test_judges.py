@@ -164,20 +164,20 @@ def level_in_a_period(level, audited):
 
 
 @pytest.mark.parametrize(
-    ("audited", "status", "ending"),
+    ("level", "usual", "status", "ending"),
     [
-        (estimate(1.0), "warn", "had 1.00 (0.99 to 1.01); it should lie between 0.9 and 1.1."),
-        (estimate(1.45), "pass", "It has moved too little since the audit to count."),
-        (estimate(1.2, 0.5), "too_little_data", "The change since the audit may be noise."),
+        (1.2, 0, "warn", "had 1.00 (0.99 to 1.01); it should lie between 0.9 and 1.1."),
+        (2, 0, "fail", "Its whole interval is past 1.4, the limit that fails."),
+        (0.5, 0, "fail", "Its whole interval is past 0.71, the limit that fails."),
+        (1.2, 0.2, "too_little_data", "Development's own periods strayed by up to 0.20."),
     ],
 )
-def test_a_periods_level_must_have_moved_since_the_audit(audited, status, ending):
+def test_a_periods_level_is_held_against_how_far_developments_strayed(level, usual, status, ending):
     finding = level_in_a_period(
-        Level(outcome="bad", estimate=estimate(1.5)), Level(outcome="bad", estimate=audited)
+        Level(outcome="bad", estimate=estimate(level), usual_half_width=usual),
+        Level(outcome="bad", estimate=estimate(1.0)),
     )
-    assert finding.status == status
-    assert finding.summary.startswith("The event rate of “bad” is 1.50 (1.49 to 1.51) times")
-    assert finding.summary.endswith(ending)
+    assert finding.status == status and finding.summary.endswith(ending)
 
 
 def test_a_periods_bias_and_the_audits_are_stated_in_the_same_unit():
@@ -199,7 +199,7 @@ def test_each_floor_points_its_metrics_way_and_is_listed():
     monitored = listed(catalog.FLOORS, period_context(metrics=metrics), settings)
     clear = {"floors.roc_auc": "fail", "floors.log_loss": "pass"}
     assert standings(audited) == clear | {"floors.brier": "warn"}
-    assert standings(monitored) == clear | {"floors.brier": "too_little_data"}
+    assert standings(monitored) == standings(audited)
 
 
 @pytest.mark.parametrize(

@@ -53,10 +53,9 @@ SOUND = {
     "noise that grows with the target": World(F.assign(y=F.a - F.b + NOISE * np.exp(F.a / 2))),
     "a forest's close fit": World(NUMERIC, config={"models": FOREST, "checks": {}}),
     "a month in a time split": World(
-        F.assign(day=DAYS, month=DAYS.month), config={"split": BY_DAY}
+        clean(seed=1).assign(day=DAYS, month=DAYS.month), config={"split": BY_DAY}
     ),
     "fewer decimals": World(F.assign(a=F.a * 2), LATER.assign(a=(LATER.a * 2).round())),
-    "decimals cut off": World(F.assign(a=F.a * 2), LATER.assign(a=np.floor(LATER.a * 2))),
     "a shift in an unused feature": World(F.assign(k=NOISE), LATER.assign(k=LATER_NOISE + 1)),
     "coarse features that repeat": World(F.round()),
     "missing values as in training": World(F.assign(c=F.c.mask(NOISE > 0))),
@@ -73,6 +72,11 @@ def test_a_sound_model_raises_no_alarm(name):
     model = audit(frame, test, **config)
     assert counted(model) == {}
     assert model.verdict == "pass"
+
+
+def test_decimals_that_are_cut_off_are_no_drift_though_they_lower_the_predictions():
+    model = audit(F.assign(a=F.a * 2), LATER.assign(a=np.floor(LATER.a * 2)))
+    assert counted(model) == {"calibration.level": "warn"}
 
 
 BALANCED = {"m": {"type": "linear", "params": {"class_weight": "balanced"}}}
@@ -149,7 +153,7 @@ def test_a_ratio_whose_interval_spans_the_limit_is_no_pass():
     selection = finding(audit(slightly_unequal), "fairness.selection:sex")
     assert selection.low < selection.value < 0.8 < selection.high < 1
     assert selection.status == "warn"
-    assert "inconclusive: about" in selection.summary
+    assert "more than chance, though the true value may be within the limit" in selection.summary
 
 
 def test_even_a_few_flips_fail():
@@ -186,7 +190,7 @@ def test_losing_to_a_simpler_model_counts_and_a_tie_is_advisory():
     assert "It is worse" in loss.summary
     assert loss.counts
     tie = against_linear(num_leaves=2)
-    assert "not clearly better" in tie.summary
+    assert tie.raised
     assert tie.advisory
 
 

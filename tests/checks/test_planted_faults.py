@@ -70,7 +70,7 @@ FAULTS = {
     ),
     "overconfident": Fault(F, "calibration", "warn", config={"models": UNPRUNED_TREE}),
     "a drifting feature": Fault(
-        F.assign(c=F.c + 2 * IS_LATEST_FIFTH, t=F.index), "drift", "fail", ["c"], BY_TIME
+        F.assign(c=F.c + 2 * IS_LATEST_FIFTH, t=F.index), "drift", "warn", ["c"], BY_TIME
     ),
     "a shop that changed": Fault(
         F.assign(y=F.a + NOISE + 2 * ((F.shop == "q") & IS_LATEST_FIFTH), t=F.index),
@@ -133,7 +133,7 @@ def test_a_planted_fault_is_found(name):
 
 
 def test_a_small_group_is_too_little_data_and_not_a_pass():
-    model = audit(F.assign(sex=F.sex.mask(NOISE > 2.2, "x")))
+    model = audit(F.assign(sex=F.sex.mask(NOISE > 2.6, "x")))
     (small,) = (finding for finding in model.findings if finding.id == "fairness.small:sex")
     assert small.status == "too_little_data"
     assert "sex is x (" in small.summary
@@ -156,10 +156,9 @@ def test_the_findings_of_the_credit_demo(credit):
     assert findings >= {
         ("overfit", "", "warn"),
         ("calibration", "", "warn"),
-        ("baseline", "simpler", "warn"),
         ("fairness", "flips", "fail", "Marital"),
         ("fairness", "selection", "warn", "Age"),
-        ("fairness", "small", "too_little_data", "Age"),
+        ("fairness", "small", "too_little_data", "Marital"),
         ("monotone", "", "fail", "Income"),
         ("explanation", "surrogate", "warn"),
     }

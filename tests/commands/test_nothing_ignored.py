@@ -30,7 +30,7 @@ SCORES = {"models": {"m": {"scores": "age"}}}
             "models.m.params.max_depth",
         ),
         ({"models": {"m": {"scores": "age", "columns": "income"}}}, "models.m.columns"),
-        ({"checks": {"limits": {"drift": 0.5}}}, "checks.limits.drift"),
+        ({"checks": {"limits": {"drift": 0.5, "drift_fail": 0.3}}}, "checks.limits.drift"),
         ({"checks": {"limits": {"selection_ratio": 0.9}}}, "checks.limits.selection_ratio"),
         ({"email": MAIL | {"password_env": "SECRET"}}, "email.password_env"),
     ],

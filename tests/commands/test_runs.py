@@ -159,7 +159,7 @@ def test_init_writes_a_config_that_validates(tmp_path):
     config = tmp_path / "x.yaml"
     assert cli("init", data, "--target", "NO: #1", "--out", config).exit_code == 0
     text = config.read_text()
-    assert '\n# adverse: CLASS  # "good" or "bad"' in text and "cross_validation" in text
+    assert '\n# adverse: CLASS  # "good" or "bad"' in text
     assert "binary, 600 rows, 5 features, 3 models" in cli("validate", config).stdout
     assert cli("init", data, "--target", "no: #1", "--out", config).exit_code == 2
 

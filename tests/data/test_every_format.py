@@ -68,7 +68,10 @@ def monitored(audited, path):
     assert rows.failure is None and not rows.absent_columns
     (period,) = rows.periods
     predictions = rows.stored_predictions[:, -1]
-    return predictions, rows.stored_keys, period.values.labels, period.values.weights
+    # A period's rows are in the order of their hashes, so each is found again by its prediction.
+    values = period.values.take(np.argsort(period.values.predictions[:, -1]))
+    values = values.take(np.argsort(np.argsort(predictions)))
+    return predictions, rows.stored_keys, values.labels, values.weights
 
 
 @pytest.mark.slow

@@ -60,6 +60,8 @@ def test_format_1_opens_whole(run, name, tmp_path):
     stored = read_json(run / f"{name}.json")
     if name == "config" and stored["threshold"] == 0.5:  # That stood for "not stated".
         stored["threshold"] = None
+    if name == "config" and stored["checks"]["limits"]["drift_fail"] == 0.25:  # So did that.
+        stored["checks"]["limits"]["drift_fail"] = None
     if name == "results":
         move_to_format_2(stored)
     assert_holds(stored, read_json(again))
@@ -128,3 +130,8 @@ def test_format_1_explains_a_new_row(tmp_path):
     assert cli("explain", RUN, *arguments).exit_code == 0
     found = read_json(tmp_path / "why/explanation.json")["explanations"]["cases"]["cases"][0]
     assert found["prediction"] == pytest.approx(case["prediction"], abs=1e-12)
+
+
+def test_format_1s_default_for_failing_drift_is_not_taken_to_be_stated():
+    assert read_json(RUN / "config.json")["checks"]["limits"]["drift_fail"] == 0.25
+    assert RunFolder(RUN).config.checks.limits.drift_fail is None

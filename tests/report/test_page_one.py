@@ -53,7 +53,8 @@ def test_what_failed_or_was_not_tested_is_said():
         left_out=["lime"],
     )
     assert summary.tally.startswith("These stages failed, so the audit is not complete: shap.")
-    assert summary.untested == "Too close to call: drift. Switched off: lime. Fairness: Bad."
+    assert summary.untested == "Switched off: lime. Fairness: Bad."
+    assert summary.inconclusive == "Drift: Bad."  # A test that ran is never "not tested".
 
 
 def test_the_index_recommends_by_the_verdict():

@@ -74,7 +74,8 @@ def test_page_one_names_each_cause_once_and_the_adverse_class(credit):
     page_one = page_one_of(credit.reports["boosted"])
     findings = RunFolder(credit.folder).results.models["boosted"].findings
     causes = [finding for finding in findings if finding.counts and not finding.follows]
-    assert page_one.count('class="badge') == len(causes) == 5
+    assert page_one.count('class="badge') == 5 < len(causes)
+    assert "The 5 worst are below" in page_one
     assert "<dt>Adverse class</dt><dd>bad; decided for 24.7% of" in page_one
 
 

@@ -55,14 +55,17 @@ def test_the_state_of_a_warning_in_the_later_run(later, state):
 @pytest.mark.parametrize(
     ("before", "after", "state"),
     [
-        (0.085, 0.115, "unchanged"),
-        (0.115, 0.085, "unchanged"),
+        (0.09, 0.11, "unchanged"),
+        (0.11, 0.09, "unchanged"),
         (0.2, 0.09, "better"),
         (0.09, 0.2, "worse"),
     ],
 )
 def test_a_tie_may_cross_its_limit_without_getting_worse(before, after, state):
-    (change,) = changes([finding("warn", before)], [finding("warn", after)])
+    ties = [
+        finding("warn", value).model_copy(update={"worse": "higher"}) for value in (before, after)
+    ]
+    (change,) = changes(ties[:1], ties[1:])
     assert change.state == state
 
 
@@ -101,7 +104,7 @@ def test_a_finding_keeps_its_first_day_and_its_sightings():
     latest = finding("warn", 0.2)
     for day in ("2025-01-01", "2025-02-01"):
         again = finding("warn", 0.2)
-        (latest,) = finding_changes.with_histories([again], changes([latest], [again]), day)
+        (latest,), _ = finding_changes.with_histories([again], changes([latest], [again]), day)
     assert latest.since == "2025-01-01"
     assert [sighting.day for sighting in latest.history] == ["2025-01-01", "2025-02-01"]
 

@@ -8,7 +8,7 @@ results.json, and the report. So a new explainer or check needs no change anywhe
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Generic, cast
+from typing import Any, Generic, Literal, cast
 
 from typing_extensions import TypeVar
 
@@ -85,6 +85,10 @@ class Analysis(Declaration[Settings]):
     needs: tuple["Analysis", ...] = ()  # The analyses whose records `arguments` reads.
     local: bool = False  # Whether it explains single rows, and so depends on which are picked.
     compares_models: bool = False  # Whether `arguments` reads the context's `rivals`.
+    # Whether it is made a second time on all rows, where the external test is small. "unlabelled"
+    # says that it can also use rows whose outcomes the model may have learnt, as a loaded one may.
+    on_all_rows: Literal["", "labelled", "unlabelled"] = ""
+    uses_further_rows: bool = False  # Whether `compute` calls `subject.with_further_rows`.
     # Whether it is about the data alone. If so, it runs once for all models, and `compute` gets
     # the data's Workspace in the place of a model.
     of_data: bool = False

@@ -51,6 +51,11 @@ class ModelUnderAudit:
     model: Model | None = None  # None if the predictor wraps a plain function.
     path_note: str = ""  # A sentence for the report on why this predictor was chosen.
     absent: frozenset[str] = frozenset()  # The columns that monitored rows lack. They are NaN.
+    further: Scored | None = None  # Rows outside a small test, with predictions like the test's.
+    # How the predictions of the further rows were made: by refits that have not seen those rows, or
+    # by the model itself, which may have learnt their outcomes.
+    further_is_refitted: bool = False
+    includes_further_rows: bool = False  # Whether `test` has had the further rows added to it.
     # Values that are computed once. Copies with another threshold or picking share them.
     shared: Memo = field(default_factory=Memo)
 
@@ -92,6 +97,20 @@ class ModelUnderAudit:
             for row in dict.fromkeys(rows):
                 reasons_by_row.setdefault(row, []).append(reason)
         return reasons_by_row
+
+    @property
+    def has_honest_outcomes(self) -> bool:
+        """Return whether every row of `test` was predicted without knowledge of its outcome."""
+        return self.further_is_refitted or not self.includes_further_rows
+
+    def with_further_rows(self) -> "ModelUnderAudit":
+        """Return a copy whose `test` is followed by the further rows, if there are any."""
+        if self.further is None or self.includes_further_rows:
+            return self
+        joined = Scored(self.test, self.predictions).followed_by(self.further)
+        return replace(
+            self, test=joined.rows, predictions=joined.predictions, includes_further_rows=True
+        )
 
     def output_of(self, row: int) -> int:
         """Return the output that a test row's figures show: in a multiclass task, its top class."""
@@ -174,10 +193,16 @@ def subject_of(space: Workspace, audited: AuditedFit, picking: Picking | None) -
     """
     opened = space.shared(audited.fitted.cache_key, lambda: _open(space, audited.fitted))
     picking_or_default = picking or Picking()
-    return space.shared(
-        (audited.cache_key, picking_or_default.model_dump_json()),
-        lambda: replace(opened, threshold=audited.threshold, picking=picking_or_default),
-    )
+
+    def complete() -> ModelUnderAudit:
+        subject = replace(opened, threshold=audited.threshold, picking=picking_or_default)
+        further = audited.further
+        if further is None:
+            return subject
+        scored = Scored(space.background.take(further.positions), further.predictions)
+        return replace(subject, further=scored, further_is_refitted=further.folds > 0)
+
+    return space.shared((audited.cache_key, picking_or_default.model_dump_json()), complete)
 
 
 def _open(space: Workspace, fitted: Fitted) -> ModelUnderAudit:

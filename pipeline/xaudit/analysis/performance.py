@@ -40,5 +40,6 @@ PERFORMANCE = Analysis(
     record=Performance,
     compute=_measure_performance,
     arguments=lambda context: (context.setup.resamples, context.setup.costs),
+    on_all_rows="labelled",
 )
 FAST_PATH = Analysis(name="fast_path", record=FastPath, compute=_describe_fast_path)

@@ -26,6 +26,7 @@ from xaudit.data.tasks import AMOUNTS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.scorer import Metric
 from xaudit.models.fits import AuditedFit, Fitted
+from xaudit.models.refits import Recipe
 
 # The default lets a function that reads no settings annotate a plain `PlanningContext`.
 Settings_co = TypeVar("Settings_co", bound=ConfigSection, default=ConfigSection, covariant=True)
@@ -45,6 +46,7 @@ class PlanningContext(Generic[Settings_co]):
     metric: Metric | None = None  # The metric by which models are selected.
     # The records about the data alone, which all models share, by the name of their analysis.
     of_data: dict[str, Any] = field(default_factory=dict)
+    recipe: Recipe | None = None  # How to train the model again. A loaded model has none.
     new_rows: int = 0  # How many rows `xaudit explain` was given. In an audit it is 0.
 
     # The next three are given only to an analysis that compares models.

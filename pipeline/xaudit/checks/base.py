@@ -20,20 +20,26 @@ from xaudit.analysis.schema.config import Checks, Config, Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import Remedy, RemedyCase
+from xaudit.core.records import Record
 from xaudit.core.wording import sentence
 
 CheckLimits = TypeVar("CheckLimits", bound=Limits, default=Any)
 
 # These tests, as `check.kind`, find that the feed of an input is broken: the input is absent, in
-# another unit, empty, constant or often missing. In monitoring they explain poor outcomes.
+# another unit, marked as missing, empty, stuck or often missing. In monitoring they explain poor
+# outcomes.
 BROKEN_FEEDS = (
     "data_quality.lost",
     "data_quality.unit",
+    "data_quality.marker",
     "drift.unit",
     "drift.empty",
     "drift.constant",
     "drift.gaps",
 )
+
+
+NEW_SEASON = "Development has not seen this season, so this may be the season, and no fault."
 
 
 class LabelsMissing(BaseException):
@@ -57,8 +63,10 @@ class InPeriods:
     causes: tuple[str, ...] = ()
     # If true, the check needs a setting or a column, and the report omits it where that is absent.
     is_optional: bool = False
-    # If true, a finding is advisory if the audit failed the same test at least as badly.
+    # If true, a finding is advisory if the audit raised the same test about as badly.
     known_failure_is_advisory: bool = False
+    # If true, a season that development has not seen may explain a warning, which then says so.
+    may_be_seasonal: bool = False
     # These limits are for tests that only an audit makes, so `monitor --set` refuses them.
     audit_only_limits: tuple[str, ...] = ()
 
@@ -95,6 +103,12 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
     # This may change the check's findings once more, when their waivers and causes are known.
     regroup: Callable[[CheckContext, list[Finding]], list[Finding]] | None = None
 
+    # Where the external test is small and this record was also measured on all rows, the check
+    # judges those too.
+    on_all_rows: type[Record] | None = None
+    # In a split by time, the refits learn from fewer rows and seasons than the model did, and are
+    # worse calibrated and more overfitted. If this is true, the check then judges the test alone.
+    needs_like_refits: bool = False
     in_periods: InPeriods | None = InPeriods()  # None if the check does not run in monitoring
     # This is set if the check tests only the features, or the kinds, that the config lists. A
     # finding that vanishes because its entry was removed must not be reported as resolved.

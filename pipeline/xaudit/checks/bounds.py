@@ -1,13 +1,16 @@
-"""Holds an estimate and its 95% interval against a limit, and gives the finding its status.
+"""The one rule by which an estimate and its 95% interval give a finding its status.
+
+A test has a *limit*, and an *ideal* value, which a sound model has but for chance. Some tests also
+have a limit that fails.
 
 - An estimate within the limit passes.
-- An estimate whose whole interval lies past the limit warns or fails.
-- An estimate past the limit whose interval spans it has too little data. If the limit is one that
-  fails, it gives an "inconclusive" warning instead.
+- A test fails when its whole interval is past the limit that fails.
+- It warns when the estimate is past the limit, and the interval leaves out the ideal value. A run
+  makes many tests, so for this the interval is widened for their number.
+- An estimate past the limit whose interval still holds the ideal value is *inconclusive*. Its
+  status is "too_little_data", and it does not count.
 
-A finding is *raised* if it warns or fails. A run makes many tests, so some would be raised by
-chance. Where a sound model has an ideal value, such as a calibration slope of 1, a finding is
-therefore raised only if the interval, widened for the number of tests, still excludes that ideal.
+A *required* performance has to be shown, so it warns as soon as the estimate misses it.
 """
 
 import math
@@ -16,7 +19,13 @@ from dataclasses import dataclass
 
 from xaudit.analysis.schema.findings import CheckStatus, Finding
 from xaudit.core.records import Estimate
+from xaudit.core.wording import number
 
+RULE_IN_WORDS = (
+    "A test fails when its whole 95% interval is past a limit that fails. It warns when its "
+    "estimate is past the limit and its interval, widened for the number of tests, leaves out what "
+    "a sound model would show, or as soon as its estimate misses a required performance."
+)
 _MOST_ROWS_TO_SUGGEST = 10**9
 _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
     "fail",
@@ -33,18 +42,22 @@ class Bound:
 
     limit: float
     direction: int = 1  # 1 if a larger value is worse, and -1 if a smaller one is
-    status: CheckStatus = "warn"  # the status of an estimate that is clearly past the limit
-    ideal: float | None = None  # the value that a sound model has but for noise, if there is one
-    # The interval must still exclude the ideal when it is widened by this factor.
+    # The value that a sound model has but for chance. Without one, any value up to the limit is
+    # sound, and the interval must leave out the limit itself.
+    ideal: float | None = None
+    fails_at: float | None = None  # the limit that fails, if the test can fail
+    # The interval must still leave out the ideal when it is widened by this factor.
     multiplicity_factor: float = 1
-    # If true, the widened interval must exclude the limit itself, so nothing is inconclusive.
-    conclusive_only: bool = False
+    # How far a sound model's value strays from the ideal for other reasons than the sampling of
+    # these rows, as half the width of a 95% interval. Real months do differ in this way.
+    ideal_half_width: float = 0
+    is_required: bool = False  # If true, it warns as soon as the estimate is past the limit.
 
     @classmethod
     def around(
         cls, ideal: float, tolerance: float, value: float, multiplicity_factor: float
     ) -> "Bound":
-        """Return the warning bound at `ideal` ± `tolerance`, on the side where `value` lies."""
+        """Return the bound at `ideal` ± `tolerance`, on the side where `value` lies."""
         direction = 1 if value >= ideal else -1
         return cls(
             limit=ideal + direction * tolerance,
@@ -61,51 +74,83 @@ class Bound:
         features: Iterable[str] = (),
         rows: int = 0,
     ) -> Finding:
-        """Return the finding on an estimate, with the status that the module's rules give it.
+        """Return the finding on an estimate, with the status that the module's rule gives it.
 
         `summary`, `kind` and `features` go into the finding. `rows` is the number of rows behind
-        the interval, from which an inconclusive finding works out how many would settle it.
+        the interval. If it is given, an inconclusive finding says how many would settle it.
         """
-        undecided = Finding(
-            status="too_little_data",
+        status = self.status_of(estimate)
+        finding = Finding(
+            status=status,
             summary=summary,
             kind=kind,
             features=list(features),
             limit=self.limit,
-        ).with_estimate(estimate)
-        excess = self.direction * (estimate.value - self.limit)
-        if excess <= 0:
-            return undecided.with_status("pass")
+            ideal=self.ideal,
+            worse="higher" if self.direction > 0 else "lower",
+            inconclusive=status == "too_little_data" and math.isfinite(estimate.value),
+        )
+        remark = self._remark_on(estimate, status, rows)
+        return finding.with_estimate(estimate).with_sentence(remark)
 
-        # The interval may be lopsided, and only its side towards the limit matters.
+    def status_of(self, estimate: Estimate) -> CheckStatus:
+        """Return the status of an estimate. An unknown one has too little data."""
+        if self.direction * (estimate.value - self.limit) <= 0:
+            return "pass"
+        is_missed = self.is_required and math.isfinite(estimate.value)
+        if not (is_missed or self._leaves_out_ideal(estimate)):
+            return "too_little_data"
+        if self.fails_at is not None and self._is_wholly_past(estimate, self.fails_at):
+            return "fail"
+        return "warn"
+
+    def _half_width(self, estimate: Estimate) -> float:
+        """Return the interval's width on the side of the limit, since it may be lopsided."""
         nearer_end = estimate.low if self.direction > 0 else estimate.high
-        half_width = self.direction * (estimate.value - nearer_end)
-        if not self._is_beyond_noise(estimate.value, half_width):
-            return undecided
-        if excess > half_width:
-            return undecided.with_status(self.status)
-        if self.status == "fail":
-            explained = undecided.with_sentence(_rows_to_settle_it(rows, half_width, excess))
-            return explained.model_copy(update={"status": "warn", "inconclusive": True})
-        return undecided
+        return self.direction * (estimate.value - nearer_end)
 
-    def _is_beyond_noise(self, value: float, half_width: float) -> bool:
-        """Return whether the widened interval excludes the value of a sound model."""
-        sound_value = self.limit if self.conclusive_only else self.ideal
-        distance = math.inf if sound_value is None else self.direction * (value - sound_value)
+    def _is_wholly_past(self, estimate: Estimate, limit: float) -> bool:
+        return self.direction * (estimate.value - limit) > self._half_width(estimate)
+
+    def _distance_from_ideal(self, estimate: Estimate) -> float:
+        """Return the distance from the ideal, on the scale of the interval before its widening."""
+        ideal = self.limit if self.ideal is None else self.ideal
+        return self.direction * (estimate.value - ideal) / self.multiplicity_factor
+
+    def _leaves_out_ideal(self, estimate: Estimate) -> bool:
         # If the interval is unknown, the half-width is NaN, and the comparison is false.
-        return distance > half_width * self.multiplicity_factor
+        half_width = math.hypot(self._half_width(estimate), self.ideal_half_width)
+        return self._distance_from_ideal(estimate) > half_width
 
+    def _remark_on(self, estimate: Estimate, status: CheckStatus, rows: int) -> str:
+        """Return a sentence on what the interval adds to the estimate, or "" if it adds nothing."""
+        if status == "fail" and self.fails_at != self.limit:
+            return f"Its whole interval is past {number(self.fails_at, 2)}, the limit that fails."
+        if status == "warn" and not self._is_wholly_past(estimate, self.limit):
+            if self.is_required:
+                return (
+                    "The estimate misses it, though its interval does not rule out that it holds."
+                )
+            return "That is more than chance, though the true value may be within the limit."
+        if status != "too_little_data" or not math.isfinite(estimate.value):
+            return ""
+        needed = self._rows_to_settle(estimate, rows)
+        if not rows < needed < _MOST_ROWS_TO_SUGGEST:
+            return "That may be chance, so it is inconclusive."
+        rounded = _next_with_two_digits(int(needed))
+        return f"That may be chance, so it is inconclusive: about {rounded:,} rows would settle it."
 
-def _rows_to_settle_it(rows: int, half_width: float, excess: float) -> str:
-    """Return a sentence on how many rows would narrow the half-width down to the `excess`."""
-    # An interval's width falls with the square root of the number of rows, so a half-width of twice
-    # the excess needs four times the rows.
-    needed = rows * (half_width / excess) ** 2
-    if not needed < _MOST_ROWS_TO_SUGGEST:
-        return "This is inconclusive, and so near the limit that more rows will hardly settle it."
-    rounded = _next_with_two_digits(int(needed))
-    return f"This is inconclusive: about {rounded:,} test rows would settle it."
+    def _rows_to_settle(self, estimate: Estimate, rows: int) -> float:
+        """Return with how many rows the same estimate would leave out the ideal, or infinity."""
+        # An interval's width falls with the square root of the number of rows, so a half-width of
+        # twice what there is room for needs four times the rows.
+        distance = self._distance_from_ideal(estimate)
+        if distance <= self.ideal_half_width:
+            return math.inf
+        # Only ratios are squared, since a ratio to predictions of almost 0 can be huge.
+        room = distance * math.sqrt(1 - (self.ideal_half_width / distance) ** 2)
+        excess = self._half_width(estimate) / room
+        return rows * excess * excess
 
 
 def _next_with_two_digits(number: int) -> int:

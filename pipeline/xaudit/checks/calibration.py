@@ -8,12 +8,12 @@ It makes three kinds of test, for each class or for a regression's target:
   Under 1, the predictions are too extreme, and over 1, they are too timid.
 - shape: with the rows sorted by prediction into ten bands, whether any band's outcomes are off.
 
-A monitored period has only its level tested. It warns only if the level has also moved since the
-audit.
+A monitored period has only its level tested. That fails if outcomes are far from the predictions.
 """
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
@@ -24,12 +24,14 @@ from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
 from xaudit.checks.levels import Level, Levels, levels_of
+from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number
-from xaudit.metrics.change import difference
+from xaudit.metrics.change import mean_of
 from xaudit.metrics.records import Calibration, Performance
+from xaudit.models.refits import FOLDS
 
 _SLOPE = ""  # The slope is the check's main test, so its kind is empty and its id is `calibration`.
 # One band of a regression may be off by this many times the limit that holds for all its rows.
@@ -55,6 +57,13 @@ class CalibrationLimits(Limits):
     bias: Positive = Field(
         0.1, description="Largest mean error of a regression, in the target's standard deviations."
     )
+    calibration_level_fail: float = Field(
+        1.4,
+        gt=1,
+        description="A monitored period fails if observed over predicted is above this, or below "
+        "its inverse.",
+    )
+    bias_fail: Positive = Field(0.5, description="The `bias` that fails a monitored period.")
 
 
 def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]:
@@ -119,36 +128,53 @@ def _range_in_words(tolerance: float) -> str:
 def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits) -> Finding:
     """Return the finding on one level.
 
-    In a period, a level is raised only if it has also moved that way by the tolerance since the
-    audit, because the reviewer has seen and accepted what the audit had.
+    In a period, it must also lie further from its ideal than development's own periods did.
     """
     audited_levels = context.reference.find(Levels) if context.reference else None
     audited = audited_levels.like(level) if audited_levels else None
     if level.is_bias:
-        tolerance = limits.bias
-        bound = _two_sided_bound(context, level.estimate, ideal=0, tolerance=tolerance)
-        summary = _bias_in_words(level, audited, tolerance)
+        bound = _two_sided_bound(context, level.estimate, ideal=0, tolerance=limits.bias)
+        fails_at = bound.direction * limits.bias_fail
+        summary = _bias_in_words(level, audited, limits.bias)
     else:
         tolerance = limits.calibration_level
         bound = _two_sided_bound(context, level.estimate, ideal=1, tolerance=tolerance)
+        fails_at = limits.calibration_level_fail**bound.direction
         summary = f"{_ratio_in_words(context, level, audited)}; {_range_in_words(tolerance)}."
-    finding = bound.judge(level.estimate, summary, "level")
-    if audited is None:
-        return finding
+    if context.policy.outcomes_fail:
+        bound = replace(bound, fails_at=fails_at)
+    if context.is_period:
+        half_width = math.hypot(level.usual_half_width, _error_of_fitting(context, level))
+        bound = replace(bound, ideal_half_width=half_width)
 
-    change = difference(level.estimate, audited.estimate)
-    # The bound's direction is 1 if the level lies above its ideal, and -1 if it lies below.
-    moved_outwards_by = bound.direction * change.value
-    if moved_outwards_by <= tolerance:
-        if finding.status != "pass":
-            summary += " It has moved too little since the audit to count."
-        # The pass carries no value. The level may lie past the limit, and a pass with such a value
-        # would not count as clear enough to close an open finding.
-        return Finding(status="pass", summary=summary, kind="level")
-    if finding.raised and change.low <= 0 <= change.high:
-        undecided = finding.with_status("too_little_data")
-        return undecided.with_sentence("The change since the audit may be noise.")
+    earlier_levels = [sample.find(Levels) for sample in context.earlier]
+    earlier = [levels and levels.like(level) for levels in earlier_levels]
+    estimates = [level.estimate, *(before.estimate if before else None for before in earlier)]
+    finding = judge_with_earlier(
+        bound,
+        level.estimate,
+        earlier=estimates[1:],
+        pooled=lambda periods: mean_of(list(filter(None, estimates[: periods + 1]))),
+        summary=summary,
+        describe=interval,
+        kind="level",
+    )
+    if finding.inconclusive and level.usual_half_width:
+        usual = number(level.usual_half_width, 2)
+        return finding.with_sentence(f"Development's own periods strayed by up to {usual}.")
     return finding
+
+
+def _error_of_fitting(context: CheckContext, level: Level) -> float:
+    """Return how far a sound model's level is off by the chance of its training rows, at 95%.
+
+    That is the period's own half-width, as it would be with as many rows as the model learnt from.
+    """
+    fit = context.model.fit
+    if fit is None or not fit.parts:
+        return 0
+    half_width = (level.estimate.high - level.estimate.low) / 2
+    return half_width * math.sqrt(context.sample.labelled_rows / fit.rows)
 
 
 def _bias_in_words(level: Level, audited: Level | None, tolerance: float) -> str:
@@ -196,7 +222,6 @@ def _judge_slopes(
     context: CheckContext, performance: Performance, limits: CalibrationLimits
 ) -> Iterator[Finding]:
     """Yield the finding on each output's calibration slope."""
-    tolerance = limits.calibration
     for class_name, curve in _curves(context, performance):
         slope = curve.slope
         if math.isnan(slope.value):
@@ -206,7 +231,14 @@ def _judge_slopes(
         subject = "The calibration slope"
         if class_name:
             subject += f" for {class_name}"
-        summary = f"{subject} is {interval(slope)}; {_range_in_words(tolerance)}."
+        tolerance = limits.calibration
+        limit_in_words = _range_in_words(tolerance)
+        if context.sample.is_all_rows and slope.value < 1:
+            # Overfit takes from the slope in inverse proportion to the rows that a fit learns from.
+            tolerance *= FOLDS / (FOLDS - 1)
+            if slope.value < 1 - limits.calibration:
+                limit_in_words += f", and may be {1 - tolerance:g} for refits on fewer rows"
+        summary = f"{subject} is {interval(slope)}; {limit_in_words}."
         bound = _two_sided_bound(context, slope, ideal=1, tolerance=tolerance)
         finding = bound.judge(slope, summary, _SLOPE)
         if finding.raised:
@@ -287,7 +319,13 @@ CALIBRATION = Check(
         "shape": "Recalibrate, as `calibrate: isotonic` does, or fit a freer model.",
     },
     causes=("data_quality.target_marker", "drift", "overfit"),
+    on_all_rows=Performance,
+    needs_like_refits=True,
     in_periods=InPeriods(
-        needs_rows=False, causes=BROKEN_FEEDS, audit_only_limits=("calibration", "calibration_gap")
+        needs_rows=False,
+        causes=BROKEN_FEEDS,
+        may_be_seasonal=True,
+        known_failure_is_advisory=True,
+        audit_only_limits=("calibration", "calibration_gap"),
     ),
 )

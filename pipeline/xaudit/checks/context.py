@@ -4,12 +4,12 @@ In an audit, the sample is the external test: the rows that had no part in fitti
 model. In monitoring, it is one period of new rows, and the audit's external test is its reference.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 from xaudit.analysis.planning_context import Settings_co
-from xaudit.analysis.schema.results import ModelResults, Results
+from xaudit.analysis.schema.results import AllRows, ModelResults, Results
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.policy import AUDIT_POLICY, Policy
 from xaudit.core import wording
@@ -18,10 +18,14 @@ from xaudit.data.records import DataSummary
 from xaudit.data.rows import MIN_CLUSTERS
 from xaudit.metrics.catalog import METRICS
 from xaudit.metrics.clusters import critical_value
+from xaudit.metrics.records import Performance
 from xaudit.metrics.scorer import Metric
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 
+# Intervals are widened for this many tests. It is the same for every period, so that a month's
+# findings do not depend on how many months are monitored at once.
+_TESTS_OF_A_SAMPLE = 20
 _MOST_LISTED_COLUMNS = 5  # A longer listing ends in a count, such as "and 3 others".
 
 
@@ -40,6 +44,8 @@ class Sample:
     records: Sequence[Record]
     # This is false if every row of an audit is in the test, so that none is left to compare with.
     has_earlier_rows: bool = True
+    labelled_rows: int = 0  # how many of a period's rows have a label
+    is_all_rows: bool = False  # Whether an audit's small test has had further rows added to it.
 
     @classmethod
     def of_external_test(cls, results: Results, model: ModelResults) -> "Sample":
@@ -55,6 +61,18 @@ class Sample:
             records=records,
             has_earlier_rows="train" in results.data.parts,
         )
+
+    def on_all_rows(self, all_rows: AllRows) -> "Sample":
+        """Return an audit's sample with the records on all rows in the place of the test's own."""
+        rows = self.rows + all_rows.rows
+        sample = replace(
+            self.with_records(*all_rows.records()),
+            rows=rows,
+            clusters=round(self.clusters * rows / self.rows),
+            is_all_rows=True,
+        )
+        performance = sample.find(Performance)
+        return sample.with_metrics(performance.metrics) if performance else sample
 
     def with_records(self, *records: Record) -> "Sample":
         """Return a copy with these further records, which `find` prefers to the existing ones."""
@@ -80,6 +98,8 @@ class CheckContext(Generic[Settings_co]):
     settings: Settings_co  # the check's own keys under `checks`
     policy: Policy = AUDIT_POLICY
     reference: Sample | None = None  # for a period, its audit's external test; None in an audit
+    earlier: Sequence[Sample] = ()  # for a period, up to two just before it, from the latest
+    failed_models: Collection[str] = ()  # the run's simpler models whose verdict is "fail"
     # The definition of each known metric, which includes those of plug-ins.
     metrics: Mapping[str, Metric] = field(default_factory=METRICS.copy)
 
@@ -88,7 +108,7 @@ class CheckContext(Generic[Settings_co]):
         return self.sample.find(kind)
 
     def multiplicity_factor(self, repeats: int = 1, already_allowed_for: int = 1) -> float:
-        """Return the factor that widens a 95% interval to allow for all the tests of a run.
+        """Return the factor that widens a 95% interval to allow for all the tests of a sample.
 
         This is Bonferroni's correction, as a ratio of critical values. `repeats` is how often the
         check makes this test, such as once for each class. `already_allowed_for` is the number of
@@ -96,7 +116,7 @@ class CheckContext(Generic[Settings_co]):
 
         With many rows, 20 tests raise the critical value from 1.96 to 3.02, a factor of 1.54.
         """
-        tests = self.policy.tests_in_a_run * repeats * already_allowed_for
+        tests = _TESTS_OF_A_SAMPLE * repeats * already_allowed_for
         clusters = self.sample.clusters
         return critical_value(clusters, tests) / critical_value(clusters, already_allowed_for)
 

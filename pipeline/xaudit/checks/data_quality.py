@@ -20,6 +20,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.drift.broken import FAILING_LOSS
 from xaudit.checks.drift.records import REPAIR_THE_FEED, shift_effects_in
 from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.checks.screening import SCREENING
@@ -30,6 +31,7 @@ from xaudit.data.records import DataSummary
 
 # In an audit, these tests need the `screening` stage. The others need only the data's summary.
 _SCREENED_KINDS = ("marker", "target_marker", "unseen", "constant")
+_FAILING_MARKER_SHARE = 0.1  # An input with a new marker in more of the rows is a broken feed.
 _LEAST_SHOWN_SHARE = 0.0005  # A smaller share would be shown as "under 0.1%".
 
 
@@ -52,10 +54,12 @@ def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
     if screening:
         yield from _markers(context, screening)
     if comparison := context.find(InputComparison):
+        if context.is_period:
+            yield from _new_markers(context, comparison)
         yield from _unseen_levels(context, comparison, limits.unseen)
 
     if not context.policy.judges_development:  # The tests below are not repeated in monitoring.
-        summary = "No input is lost, and none has new levels or a new unit past the limit."
+        summary = "No input is lost, and none has a new marker or unit, or too many new levels."
         yield Finding(status="pass", summary=summary)
         return
 
@@ -124,6 +128,24 @@ def _markers(context: CheckContext, screening: Screening) -> Iterator[Finding]:
         )
 
 
+def _new_markers(context: CheckContext, comparison: InputComparison) -> Iterator[Finding]:
+    """Yield a finding for each input in which a period has a marker that development lacks."""
+    effects = shift_effects_in(context)
+    for name, marker in comparison.markers.items():
+        if marker.share is None or _model_reads_as_missing(context, marker.value):
+            continue
+        summary = (
+            f"{exact(marker.value)} looks like a new marker for “missing” in "
+            f"{context.label_of(name)} ({percent(marker.share.value)} of the rows), and is scored "
+            "as a number."
+        )
+        bound = Bound(0, fails_at=_FAILING_MARKER_SHARE)
+        finding = bound.judge(marker.share, summary, "marker", [name])
+        setting = f"data.missing=[{_as_in_a_config(marker.value)}]"
+        advice = f"If it is one, mend the feed, or have it read as missing with `--set {setting}`."
+        yield finding.with_advice(advice).as_advisory(not effects.relies_on(name))
+
+
 def _model_reads_as_missing(context: CheckContext, value: float) -> bool:
     """Return whether the model was loaded, and itself takes this number to mean "missing"."""
     fit = context.model.fit
@@ -161,7 +183,7 @@ def _unseen_levels(
         for name, levels in unseen.items():
             finding = _unseen_in_one_input(context, name, levels, limit)
             finding = finding.with_sentence(effects.mean_move_in_words(name))
-            yield finding.as_advisory(not affects_verdict(name))
+            yield finding.as_advisory(effects.excuses(finding))
         return
 
     opening = "The external test has levels that training lacks in"
@@ -185,7 +207,10 @@ def _unseen_in_one_input(
     summary += f"; the limit is {percent(limit)}"
     if levels.expected >= _LEAST_SHOWN_SHARE:
         summary += f", on top of the {percent(levels.expected)} that its rare levels predict"
-    finding = Bound(limit + levels.expected).judge(levels.share, f"{summary}.", "unseen", [name])
+    allowed = limit + levels.expected
+    # To the model, an input of which it knows few levels is as good as emptied.
+    bound = Bound(allowed, fails_at=allowed + FAILING_LOSS * (1 - allowed))
+    finding = bound.judge(levels.share, f"{summary}.", "unseen", [name])
     return finding.unlisted() if finding.status == "pass" else finding
 
 
@@ -276,10 +301,11 @@ def _rare_class(data: DataSummary, limit: float) -> Iterator[Finding]:
 
 def rows_left_out(data: DataSummary, limit: float) -> Iterator[Finding]:
     """Yield a warning if a run left out more than the share `limit` of the rows it was given."""
-    left_out = sum(len(entry.lines) for entry in data.left_out)
+    unintended = [entry for entry in data.left_out if not entry.is_intended]
+    left_out = sum(len(entry.lines) for entry in unintended)
     share = left_out / (left_out + data.rows)
     if share > limit:
-        distinct_reasons = dict.fromkeys(entry.reason for entry in data.left_out)
+        distinct_reasons = dict.fromkeys(entry.reason for entry in unintended)
         summary = (
             f"The run left out {count(left_out, 'row')} ({percent(share)}) for "
             f"{listing(distinct_reasons)}; the limit is {percent(limit)}."
@@ -317,6 +343,9 @@ DATA_QUALITY = Check(
         "left_out": "Find out why these rows lack the value. If not by chance, the scores are off.",
     },
     in_periods=InPeriods(
-        needs_labels=False, needs_rows=False, audit_only_limits=("missing", "rare_class")
+        needs_labels=False,
+        needs_rows=False,
+        may_be_seasonal=True,
+        audit_only_limits=("missing", "rare_class"),
     ),
 )

@@ -14,6 +14,7 @@ from typing import NamedTuple, get_args
 
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.findings import CheckStatus, Finding, finding_id
+from xaudit.checks import all_rows
 from xaudit.checks.base import Check, not_applicable
 from xaudit.checks.context import CheckContext
 from xaudit.checks.decisions import Decisions
@@ -42,8 +43,18 @@ def judge(check: Check, context: CheckContext, config: Config) -> Judgement:
     if context.model.fit is None:
         return stated_by(check, [not_applicable("The model could not be fitted.")])
     context = replace(context, settings=check.settings_in(config))
-    findings = check.judge(context, check.limits_in(config))
-    return stated_by(check, findings)
+    limits = check.limits_in(config)
+    judgement = stated_by(check, check.judge(context, limits))
+    measured = context.model.all_rows
+    if not measured or not any(type(record) is check.on_all_rows for record in measured.records()):
+        return judgement
+    if check.needs_like_refits and context.data.split_method == "time":
+        return judgement
+    wider_context = replace(context, sample=context.sample.on_all_rows(measured))
+    on_all_rows = stated_by(check, check.judge(wider_context, limits))
+    return Judgement(
+        check, all_rows.combine(context.data, judgement.findings, on_all_rows.findings)
+    )
 
 
 def stated_by(check: Check, findings: Iterable[Finding]) -> Judgement:
@@ -77,10 +88,11 @@ def finalise(
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Return the findings that count, and then the others, with each group sorted by status."""
+    """Return the findings that count, and then the others: by status, and causes before effects."""
 
-    def rank(finding: Finding) -> tuple[bool, int]:
-        return not finding.counts, _STATUSES_IN_REPORT_ORDER.index(finding.status)
+    def rank(finding: Finding) -> tuple[bool, int, bool]:
+        status = _STATUSES_IN_REPORT_ORDER.index(finding.status)
+        return not finding.counts, status, finding.follows is not None
 
     return sorted(findings, key=rank)
 
@@ -138,16 +150,14 @@ def _linked_to_causes(judgements: Sequence[Judgement], context: CheckContext) ->
 
     linked = []
     for check, findings in judgements:
-        findings = [_with_cause(finding, check, counting, context) for finding in findings]
+        findings = [_with_cause(finding, check, counting) for finding in findings]
         if check.regroup:
             findings = check.regroup(context, findings)
         linked += findings
     return linked
 
 
-def _with_cause(
-    finding: Finding, check: Check, counting: list[Finding], context: CheckContext
-) -> Finding:
+def _with_cause(finding: Finding, check: Check, counting: list[Finding]) -> Finding:
     """Return the finding linked to the first of its check's `causes` that has occurred.
 
     `counting` has the findings of all checks that count towards the verdict.
@@ -155,7 +165,7 @@ def _with_cause(
     if not finding.counts:
         return finding
     candidates = [other for other in counting if other.id != finding.id]
-    if context.policy.cause_must_be_as_grave and finding.status == "fail":
+    if finding.status == "fail":  # Page one shows only the cause, which must not hide a failure.
         candidates = [other for other in candidates if other.status == "fail"]
     if check.cause_must_name_its_features:
         candidates = [other for other in candidates if set(finding.features) <= set(other.features)]

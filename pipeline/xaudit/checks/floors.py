@@ -47,14 +47,8 @@ def _judge_floor(context: CheckContext, metric: str, floor: float) -> Finding:
     gain = context.metrics[metric].gain  # 1 if higher is better, and -1 if lower is
     requirement = "at least" if gain > 0 else "at most"
     summary = f"{metric_title(metric)} is {interval(estimate)}; it must be {requirement} {floor:g}."
-    bound = Bound(
-        floor,
-        direction=-gain,
-        status="fail",
-        multiplicity_factor=context.multiplicity_factor(),
-        conclusive_only=context.policy.conclusive_only,
-    )
-    return bound.judge(estimate, summary, kind=metric, rows=context.sample.rows)
+    bound = Bound(floor, direction=-gain, fails_at=floor, is_required=True)
+    return bound.judge(estimate, summary, kind=metric)
 
 
 def _why_unmeasured(context: CheckContext, metric: str) -> str:

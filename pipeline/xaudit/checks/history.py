@@ -50,7 +50,7 @@ class FindingHistory:
         if last is None:
             return "new"
         trend = self.trend_of(current)
-        is_graver = _seriousness(current) > _seriousness(last)
+        is_graver = seriousness(current) > seriousness(last)
         has_more_features = set(current.features) > set(last.features)
         if is_graver or has_more_features or trend > 0:
             if current.status != last.status or self._has_grown_enough(last, current):
@@ -58,7 +58,7 @@ class FindingHistory:
             return "unchanged"
         # If the last finding had an interval, a milder status may be mere noise, and only the trend
         # can show an improvement.
-        is_milder = _seriousness(current) < _seriousness(last)
+        is_milder = seriousness(current) < seriousness(last)
         if trend < 0 or (is_milder and last.low is None):
             return "better"
         return "unchanged"
@@ -68,20 +68,17 @@ class FindingHistory:
         last = self.last
         if last is None or last.value is None or current.value is None:
             return 0
-        if current.raised and current.direction != last.direction:
-            # A test with two limits can go from too low to too high, which is a new fault.
-            if current.limit != last.limit:
-                return 1
-            # A tie is raised on either side of its one limit. So the value's side shows which way
-            # is worse only in a finding whose whole interval is past that limit.
-            if not _is_clearly_past_limit(last):
-                return 1 if _is_clearly_past_limit(current) else 0
+        if current.raised and current.direction != last.direction and current.limit != last.limit:
+            return 1  # A test with two limits has gone from too low to too high: a new fault.
         half_widths = _half_widths([last, current])
         if half_widths:
             noise = math.hypot(*half_widths)
         else:
             noise = _NOISE_WITHOUT_INTERVALS * abs(last.value)
-        worsening = last.direction * (current.value - last.value)
+        # A tie is raised on either side of its limit, so its value does not show which side is
+        # worse.
+        direction = current.direction if current.worse and not last.worse else last.direction
+        worsening = direction * (current.value - last.value)
         if abs(worsening) <= noise:
             return 0
         return 1 if worsening > 0 else -1
@@ -110,14 +107,7 @@ def sighting(finding: Finding, day: str) -> Sighting:
     return Sighting(day=day, status=finding.standing, value=finding.value)
 
 
-def _is_clearly_past_limit(finding: Finding) -> bool:
-    """Return whether a raised finding's interval, if it has one, leaves out its limit."""
-    if finding.low is None or finding.high is None or finding.limit is None:
-        return True
-    return not finding.low <= finding.limit <= finding.high
-
-
-def _seriousness(finding: Finding) -> tuple[bool, bool]:
+def seriousness(finding: Finding) -> tuple[bool, bool]:
     """Return a key that orders raised findings: advisory ones lowest, then warnings, failures."""
     return not finding.advisory, finding.status == "fail"
 

@@ -8,6 +8,8 @@ It looks for these signs, each of which is one kind of finding:
 - giveaway: one level of an input, or its missing values, nearly settles the class.
 - perfect: the model's headline metric is too good to be true.
 - id: the model relies on a column that looks like an id or a row counter.
+- time: the rows have dates and were split at random, so the model has learnt from the future of its
+  test rows, and would do much worse without that. `holdouts.py` measures this.
 
 The first three are measured by the `screening` stage, on the data alone.
 """
@@ -17,8 +19,8 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import ReportSection
-from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
+from xaudit.checks import holdouts
 from xaudit.checks.base import NO_KNOWN_INPUTS, NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -27,18 +29,19 @@ from xaudit.checks.screening import SCREENING, blocks
 from xaudit.checks.screening.records import Screening
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.records import Estimate
-from xaudit.core.wording import count, number, percent
+from xaudit.core.wording import count, interval, number, percent
+from xaudit.data.records import DataSummary
 from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.metrics.catalog import metric_title
 
-# On fewer test rows than these, a sound model or a strong feature is often flawless by luck.
+# On fewer test rows than these, a sound model is often flawless by luck.
 _FEWEST_ROWS_FOR_PERFECT_MODEL = 200
-_FEWEST_ROWS_FOR_PERFECT_FEATURE = 100
+_IN_STEP = 0.95  # the least association of a counter of days with the date
 _MOST_DROPPED_ALONE = 3  # Each feature that a remedy drops on its own costs a fit.
 
 
-class LeakageLimits(Limits):
+class LeakageLimits(holdouts.SplitLimits):
     """The leakage check's keys under `checks.limits`."""
 
     leakage: Share = Field(0.8, description="Predictive power of one feature that warns.")
@@ -80,7 +83,10 @@ def judge(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
         if leak.kind != "giveaway":
             already_reported.update(leak.features)
     yield from _important_ids(context, limits, already_reported)
-    yield _strongest_feature(context, power, limits)
+    yield from holdouts.judge_split_by_time(context, limits.split_loss)
+    strongest = _strongest_feature(context, power, limits)
+    if not strongest.raised:  # Otherwise this leak, or a surer sign of it, was yielded above.
+        yield strongest
 
 
 def _exact_formula(
@@ -107,28 +113,19 @@ def _strong_features(
 
     `power` has the predictive power of each of the model's inputs.
     """
-    has_enough_rows = context.sample.rows >= _FEWEST_ROWS_FOR_PERFECT_FEATURE
-
-    def is_strong(name: str) -> bool:
-        is_clearly_high = power[name].low > limits.leakage
-        is_nearly_perfect = has_enough_rows and power[name].value > limits.leakage_fail
-        return is_clearly_high or is_nearly_perfect
-
-    strong = sorted(filter(is_strong, power), key=lambda name: -power[name].value)
+    bound = Bound(limits.leakage, fails_at=limits.leakage_fail)
+    strong = [name for name in power if bound.status_of(power[name]) in ("warn", "fail")]
+    strong.sort(key=lambda name: -power[name].value)
     if not strong:
         return
     strongest, *others = strong
-    if power[strongest].value > limits.leakage_fail:
-        bound = Bound(limits.leakage_fail, status="fail")
-    else:
-        bound = Bound(limits.leakage)
     summary = (
         f"{context.label_of(strongest)} alone nearly predicts the target: predictive power "
-        f"{number(power[strongest].value)}, limit {bound.limit:g}."
+        f"{interval(power[strongest])}, limit {limits.leakage:g}."
     )
     if others:
         summary += f" Also over {limits.leakage:g}: {context.listing_of(others)}."
-    yield bound.judge(power[strongest], summary, "feature", strong, context.sample.rows)
+    yield bound.judge(power[strongest], summary, "feature", strong)
 
 
 def _giveaways(
@@ -145,14 +142,8 @@ def _giveaways(
             f"“{context.data.class_name(giveaway.label)}”: {giveaway.odds:,.0f} times the usual "
             f"odds, limit {limits.leakage_odds:g}."
         )
-        yield Finding(
-            status="warn",
-            summary=summary,
-            kind="giveaway",
-            features=[name],
-            value=giveaway.odds,
-            limit=limits.leakage_odds,
-        )
+        bound = Bound(limits.leakage_odds, ideal=1)
+        yield bound.judge(giveaway.odds_with_interval, summary, "giveaway", [name])
 
 
 def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
@@ -168,9 +159,8 @@ def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Fin
             f"{metric_title(metric)} of {number(score.value, 4)} is implausibly perfect (limit "
             f"{limits.perfect:g})."
         )
-        yield Finding(
-            status="warn", summary=summary, kind="perfect", value=score.value, limit=limits.perfect
-        )
+        finding = Finding(status="warn", summary=summary, kind="perfect", limit=limits.perfect)
+        yield finding.with_estimate(score)
 
 
 def _important_ids(
@@ -184,21 +174,30 @@ def _important_ids(
     for name in context.data.id_like:
         if name in already_reported or name not in permutation.single:
             continue
+        if _tells_the_time(context.data, name):  # The day is known when the decision is made.
+            continue
         loss_ratio = permutation.single[name].ratio  # shuffled loss over intact loss
-        if loss_ratio and loss_ratio.low - 1 > limits.id_importance:
-            rise = loss_ratio.value - 1
-            summary = (
-                f"{context.label_of(name)} looks like an id or row counter, yet shuffling it "
-                f"raises the loss by {percent(rise)} (limit {percent(limits.id_importance)})."
-            )
-            yield Finding(
-                status="fail",
-                summary=summary,
-                kind="id",
-                features=[name],
-                value=rise,
-                limit=limits.id_importance,
-            )
+        if loss_ratio is None:
+            continue
+        rise = loss_ratio.transformed(lambda ratio: ratio - 1)
+        summary = (
+            f"{context.label_of(name)} looks like an id or row counter, yet shuffling it raises "
+            f"the loss by {percent(rise.value)} (limit {percent(limits.id_importance)})."
+        )
+        bound = Bound(
+            limits.id_importance,
+            ideal=0,
+            fails_at=limits.id_importance,
+            multiplicity_factor=context.multiplicity_factor(),
+        )
+        finding = bound.judge(rise, summary, "id", [name])
+        yield finding if finding.raised else finding.unlisted()
+
+
+def _tells_the_time(data: DataSummary, name: str) -> bool:
+    """Return whether a counter moves in step with the rows' time, or with a date among them."""
+    in_step = [other for other, _ in data.correlated_with(name, _IN_STEP)]
+    return name in data.calendar or any(data.features[other].kind == "date" for other in in_step)
 
 
 def _strongest_feature(
@@ -206,22 +205,17 @@ def _strongest_feature(
 ) -> Finding:
     """Return the finding on the highest predictive power, which is listed if no leak is raised."""
     strongest = max(power, key=lambda name: power[name].value)
-    clause = (
+    summary = (
         f"The strongest single feature, {context.label_of(strongest)}, has predictive power "
-        f"{number(power[strongest].value)}"
+        f"{interval(power[strongest])}; the limit is {limits.leakage:g}."
     )
-    if power[strongest].value > limits.leakage:
-        summary = f"{clause}, with an interval that spans the limit."
-        finding = Finding(
-            status="too_little_data", summary=summary, kind="feature", limit=limits.leakage
-        )
-    else:
-        finding = Finding(status="pass", summary=f"{clause}.", kind="feature", limit=limits.leakage)
-    return finding.with_estimate(power[strongest])
+    return Bound(limits.leakage).judge(power[strongest], summary, "feature")
 
 
 def _remedies(_: RemedyCase, finding: Finding) -> Iterator[Remedy]:
     """Yield a remedy that drops all the leaking features, and one for each of the first few."""
+    if finding.kind == "time":  # That is a fault of the split, which no change of the model cures.
+        return
     if finding.features:
         yield without(finding.features)
     if len(finding.features) > 1:
@@ -235,7 +229,7 @@ LEAKAGE = Check(
     why="Information that will not be there in use makes every score too good.",
     judge=judge,
     limits=LeakageLimits,
-    measurements=(SCREENING,),
+    measurements=(SCREENING, holdouts.HOLDOUTS),
     evidence="screening",
     remedies=_remedies,
     charted=("feature",),
@@ -243,6 +237,7 @@ LEAKAGE = Check(
         "": "Ask the column's owner whether it is known when the decision is made. If it is not, "
         "list it under data.drop.",
         "perfect": "Look for features that are recorded after the outcome, or that add up to it.",
+        "time": "Split by time, with `split: {method: time, column: …}`, and go by that result.",
         "id": "List it under data.drop, or as data.id.",
     },
     section=ReportSection("screening", "Leakage, overlap and correlation", blocks),

@@ -18,6 +18,8 @@ class Level(Record):
     estimate: Estimate  # observed over predicted, or the bias
     is_complement: bool = False  # If true, the level is that of all the classes but `outcome`.
     mean_error: Estimate | None = None  # the bias in the target's own unit; None for a ratio
+    # For a period: how far this level strayed among development's own periods, beyond sampling.
+    usual_half_width: float = 0
 
     @classmethod
     def of_bias(cls, target: str, mean_error: Estimate, target_sd: float) -> "Level":

@@ -3,14 +3,17 @@
 An id that occurs on both sides fails. A test row that equals a training row in every feature, its
 *twin*, is less clear: with few and coarse features, different people have the same row, and that is
 no leak. So repeated rows count only if they look like copies, and are otherwise advisory.
+
+The rows of one event, such as a night or a customer, are a leak even if they are not copies.
+`holdouts.py` measures what the model would lose if each event lay on one side of the split.
 """
 
 from collections.abc import Iterator
 
 from pydantic import Field
 
-from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
+from xaudit.checks import holdouts
 from xaudit.checks.base import NO_TRAINING_ROWS, NOT_MEASURED, Check
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -29,7 +32,7 @@ _FEWEST_DIFFERING_BY_CHANCE = 10
 _RARE_AGREEMENT = 0.25
 
 
-class OverlapLimits(Limits):
+class OverlapLimits(holdouts.SplitLimits):
     """The overlap check's key under `checks.limits`."""
 
     overlap: Share = Field(
@@ -51,21 +54,34 @@ def judge(context: CheckContext, limits: OverlapLimits) -> Iterator[Finding]:
             status="fail", summary=summary, kind="ids", value=screening.shared_ids, limit=0
         )
     else:
-        yield _judge_repeated_rows(screening, limits.overlap)
+        events = list(holdouts.judge_split_by_event(context, limits.split_loss))
+        repeated = _judge_repeated_rows(context, screening, limits.overlap)
+        if events and events[0].raised:
+            # Removing the copies would leave the rest of each event's rows on both sides.
+            repeated = repeated.with_advice(events[0].advice)
+        yield from events
+        yield repeated
 
 
-def _judge_repeated_rows(screening: Screening, limit: float) -> Finding:
+def _judge_repeated_rows(context: CheckContext, screening: Screening, limit: float) -> Finding:
     """Return the finding on repeated rows, which is advisory if they look like a coincidence."""
     summary = (
         f"{percent(screening.repeated.value)} of the external test "
         f"({count(screening.repeated_rows, 'row')}) repeats a training row in every feature; the "
         f"limit is {percent(limit)}."
     )
-    finding = Bound(limit).judge(screening.repeated, summary, "rows")
+    finding = Bound(limit, ideal=0).judge(screening.repeated, summary, "rows")
     repeats = screening.repeats
     if not finding.raised or repeats is None:
         return finding
-    if _exceeds_training_repeats(screening, repeats, limit):
+    # A random test differs from the training rows only by chance, and those are the larger sample.
+    is_random = context.data.split_method == "random"
+    if is_random and repeats.usual <= limit:
+        sentence = (
+            f"Among the training rows only {percent(repeats.usual)} repeat, so that is chance."
+        )
+        return finding.with_sentence(sentence).as_advisory()
+    if not is_random and _exceeds_training_repeats(screening, repeats, limit):
         return finding.with_sentence(
             f"Among the training rows only {percent(repeats.usual)} repeat."
         )
@@ -115,8 +131,9 @@ OVERLAP = Check(
     why="A test that repeats training rows rewards memory.",
     judge=judge,
     limits=OverlapLimits,
-    measurements=(SCREENING,),
+    measurements=(SCREENING, holdouts.HOLDOUTS),
     evidence="screening",
-    advice={"": "Remove the copies, or split by group or by time."},
+    advice={"": "Split by whatever the repeated rows have in common, such as a customer or a day."},
+    causes=("leakage.time",),
     in_periods=None,
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from xaudit.analysis.schema.config import Config
+from xaudit.checks.fairness.traits import named_like_traits
 from xaudit.commands.run import opening, reading
 from xaudit.commands.shared.printable import printable_line
 from xaudit.core.config.fields import fold
@@ -23,8 +24,6 @@ from xaudit.data.reading import files
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import Data
 
-# With fewer rows, a single validation part is too noisy to choose a model on.
-_FEWEST_ROWS_FOR_VALIDATION = 2500
 _LOADED_MODEL_NAME = "live"
 _COMMENTS_ON_COUNT_KEYS = {
     "distribution": "the target looks like counts; remove this if it holds classes",
@@ -50,7 +49,7 @@ data:
 # explain:
 #   counterfactuals: {{immutable: [COLUMN]}}
 # checks:
-#   protected: [COLUMN]
+#   protected: {protected}
 #   monotone: {{COLUMN: decreasing}}
 """
 _TRAINED_MODELS = """\
@@ -112,7 +111,8 @@ def write_config(
         data_keys="".join(_data_lines(inputs.config.data, data, count_keys)),
         column_notes="\n".join(_column_notes(data)),
         models=models,
-        general_keys="".join(_general_lines(data, trains_models=model_file is None)),
+        protected=_protected_columns(data),
+        general_keys="".join(_general_lines(data)),
     )
     try:
         out.write_text(text, encoding="utf-8")
@@ -171,15 +171,21 @@ def _column_notes(data: DataSummary) -> Iterator[str]:
             yield "  #   " + printable_line(f"{decision.column}: {decision.text}")
 
 
-def _general_lines(data: DataSummary, trains_models: bool) -> Iterator[str]:
+def _general_lines(data: DataSummary) -> Iterator[str]:
     """Yield the top-level keys that this data calls for."""
-    if trains_models and data.rows < _FEWEST_ROWS_FOR_VALIDATION:
-        yield "selection: {method: cross_validation}  # one validation part would be too small\n"
     if data.task == "binary":
         either = printable_line(" or ".join(_as_yaml(label) for label in data.classes))
         yield f"# adverse: CLASS  # {either}, whichever goes against the person; notices need it\n"
     elif data.classes:
         yield "# adverse: CLASS  # the unfavourable one, for fairness and reasons\n"
+
+
+def _protected_columns(data: DataSummary) -> str:
+    """Return what to propose for `checks.protected`: the features that are named like traits."""
+    names = named_like_traits(data.names)
+    if not names:
+        return "[COLUMN]"
+    return printable_line(_as_yaml(names)) + "  # named like protected traits; drop them as inputs"
 
 
 def _relative_path(path: Path, config_file: Path) -> str:

@@ -270,6 +270,7 @@ class LeftOut(Record):
     file: str
     reason: str
     lines: list[int]
+    is_intended: bool = if_set(False)  # If true, the config asks for it, so it is no fault.
 
 
 class Part(Record):
@@ -309,6 +310,11 @@ class DataSummary(Schema):
     id_like: list[str]  # the features that look like an id, but were kept
     calendar: list[str] = if_set([])  # the features that only tell the time, such as a month
     date_column: str | None = if_set()  # `data.date`, or else the column of a split by time
+    # In a random split, a column whose equal values may mark the rows of one event, such as a
+    # night.
+    event_column: str | None = if_set()
+    # Whether each value of `id_column` occurs only once, so that it names a row and not a customer.
+    has_unique_ids: bool = if_set(True)
     notations: dict[str, Notation] = if_set({})  # for each column that a later file may hold
 
     def with_features(self, features: dict[str, Feature]) -> "DataSummary":

@@ -34,6 +34,9 @@ class Rows:
     ids: np.ndarray  # the text in the column `data.id`, or empty if there is no such column
     keys: np.ndarray  # a hash of the row's id, or else of its cells, to find it in another run
     extras: np.ndarray  # like X, for the columns in `DataSummary.extras`
+    # A number that the rows with one value of `DataSummary.event_column` share. It is not stored in
+    # a run, and is 0 where there is no such column.
+    events: np.ndarray
 
     @classmethod
     def plain(
@@ -52,6 +55,7 @@ class Rows:
             ids=np.broadcast_to("", len(y)),
             keys=zeros,
             extras=X[:, :0],
+            events=zeros,
         )
         if clusters is None:
             # Filling in the cached property spares a sort of what may be millions of rows.
@@ -63,6 +67,7 @@ class Rows:
         """Return the rows that were stored as these `arrays`."""
         by_field = dict(arrays)
         by_field["clusters"] = by_field.pop(_STORED_KEY_OF_CLUSTERS)
+        by_field.setdefault("events", np.zeros(len(by_field["y"]), np.int8))
         return cls(**by_field)
 
     def arrays(self) -> dict[str, np.ndarray]:

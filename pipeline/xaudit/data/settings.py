@@ -4,6 +4,8 @@ The description of each key is shown to users, in docs/config.md.
 """
 
 import codecs
+import datetime
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Annotated, Literal, Self
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from xaudit.core.config.fields import AnyCase, Column, ConfigSection, Files, Label, Many
+from xaudit.core.wording import count
 from xaudit.data.records import Kind
 from xaudit.data.tasks import Family, Task
 
@@ -20,6 +23,9 @@ Every = Literal["day", "week", "month", "quarter", "year"]  # a kind of period
 # values, or as "levels" even if those are numbers. Where models differ, the last in this list
 # that any of them takes is used.
 InputFormat = Literal["numbers", "raw", "levels"]
+
+
+_LONGEST_WINDOW_IN_YEARS = 100
 
 
 class Sql(ConfigSection):
@@ -63,6 +69,14 @@ class Data(ConfigSection):
     tweedie_power: float = Field(1.5, gt=1, lt=2, description="1 is Poisson, and 2 is gamma.")
     date: Column | None = Field(
         None, description="When a row happened, for results by period; not a feature."
+    )
+    outcome_window: str | None = Field(
+        None,
+        description="Such as `12 months`, `6 weeks` or `30 days`. The labels of younger rows are "
+        "[not final](monitoring.md#labels).",
+    )
+    as_of: datetime.date | None = Field(
+        None, description="When the labels were taken. By default the last date in the rows."
     )
     validation: Files | None = Field(None, description="Validation rows, for a given split.")
     test: Files | None = Field(None, description="External-test rows, for a given split.")
@@ -110,6 +124,17 @@ class Data(ConfigSection):
         """Return whether the target is declared to hold counts or amounts."""
         return bool(self.distribution or self.exposure)
 
+    @field_validator("outcome_window")
+    @classmethod
+    def _known_window(cls, text: str) -> str:
+        """Return a length of time in the form "12 months", or raise ValueError."""
+        match = re.fullmatch(r"([1-9]\d{0,3}) *(day|week|month|year)s?", text.strip().lower())
+        if match is None or (match[2] == "year" and int(match[1]) > _LONGEST_WINDOW_IN_YEARS):
+            raise ValueError(
+                "expected a number of days, weeks, months or years, as in `12 months`."
+            )
+        return count(int(match[1]), match[2]).replace(",", "")
+
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str) -> str:
@@ -154,5 +179,6 @@ class ColumnNeeds:
 
     extras: Sequence[str] = ()  # the columns to keep even if they are no features
     scores: Sequence[str] = ()  # the columns that hold a model's output
+    forecasts: Sequence[str] = ()  # the columns that hold a forecast for the models to beat
     named: Mapping[str, InputFormat] = field(default_factory=dict)  # the models' inputs, by name
     every: InputFormat | None = None  # the format for all features, if a model names no inputs

@@ -23,7 +23,10 @@ from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.metrics.thresholds import Costs
 
 FEWEST_LABELS = 30
-_RESAMPLES = 100
+# More resamples make an interval depend less on the seed, and a small period can afford them.
+_FEWEST_RESAMPLES = 100
+_MOST_RESAMPLES = 400
+_RESAMPLED_CELLS = 400_000
 _MOST_RESAMPLED_ROWS = 5000
 _FEWEST_SECTIONS = 15
 _MOST_SECTIONS = 30
@@ -103,7 +106,8 @@ class PeriodScorer:
         """Yield each metric with a bootstrap interval."""
         scorer = Scorer(rows.y, predictions, self.threshold)
         generator = seeds.generator(self.seed, "time")
-        (draws,) = draws_of(metrics, [scorer], rows, _RESAMPLES, generator)
+        resamples = min(max(_RESAMPLED_CELLS // len(rows), _FEWEST_RESAMPLES), _MOST_RESAMPLES)
+        (draws,) = draws_of(metrics, [scorer], rows, resamples, generator)
         clusters = bootstrap.effective_clusters(rows, bool(self.schema.classes))
         for metric, values in zip(metrics, draws.values()):
             yield bootstrap.estimate(values[0], values[1:], clusters, metric.range)

@@ -118,6 +118,11 @@ class Clusters:
         return Measured(mean, influence, effective_count(self.sums(weights)))
 
 
+def share_of_rows(share: float, rows: float) -> Estimate:
+    """Return a share of so many independent rows with Wilson's interval."""
+    return Measured(min(share, 1), np.zeros(1), rows).share()
+
+
 def ratio_of_shares(numerator: Measured, denominator: Measured, tests: int = 1) -> Estimate:
     """Return the ratio of two proportions, with an interval built from their Wilson intervals.
 

@@ -37,6 +37,15 @@ class Scored:
     rows: Rows
     predictions: np.ndarray  # [row, output]
 
+    def take(self, which: np.ndarray) -> "Scored":
+        """Return the rows that a mask or an array of positions selects."""
+        return Scored(self.rows.take(which), self.predictions[which])
+
+    def followed_by(self, other: "Scored") -> "Scored":
+        """Return these rows with the `other` rows appended."""
+        predictions = np.concatenate([self.predictions, other.predictions])
+        return Scored(self.rows.followed_by(other.rows), predictions)
+
 
 class ScoresWithDraws(NamedTuple):
     """A model's scores, and the draws behind their intervals."""

@@ -4,7 +4,7 @@ A stage's function runs on a worker and touches no file. It is given the `Worksp
 the split data. It returns a record, and may also return arrays to be cached with the record.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,16 +34,38 @@ class Fitted:
 
 
 @dataclass(frozen=True)
+class FurtherPredictions:
+    """The predictions that `FurtherRows` describes."""
+
+    cache_key: str
+    folds: int
+    positions: np.ndarray  # of the rows, among those that a model may learn from
+    predictions: np.ndarray  # [row, output]
+
+
+@dataclass(frozen=True)
 class AuditedFit:
     """The fit of a model that the audit examines, with its decision threshold."""
 
     fitted: Fitted
     threshold: float | None  # None unless the target has two classes
+    # Predictions for rows outside the external test. Only the stages that use them are given them.
+    further: FurtherPredictions | None = None
 
     @property
     def cache_key(self) -> tuple:
         """Return what identifies this fit in the cache keys of the stages that use it."""
-        return self.fitted.cache_key, self.threshold
+        return self.fitted.cache_key, self.threshold, self.further and self.further.cache_key
+
+    def on_all_rows(self) -> "AuditedFit":
+        """Return the fit as if its further rows followed the external test's."""
+        assert self.further is not None
+        fitted = replace(
+            self.fitted,
+            cache_key=self.fitted.cache_key + self.further.cache_key,
+            predictions=np.concatenate([self.fitted.predictions, self.further.predictions]),
+        )
+        return AuditedFit(fitted, self.threshold)
 
 
 def score_candidate(

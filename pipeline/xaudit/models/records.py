@@ -184,3 +184,12 @@ class FastPath(Record):
     path: str  # the `Predictor.path`, such as "tree kernels" or "general"
     note: str  # a sentence for the report on why that path was taken
     single_tree: bool  # whether the model is one decision tree, which the report can draw
+
+
+class FurtherRows(Record):
+    """How many rows besides the external test have a prediction that the checks can use."""
+
+    rows: int
+    # The number of refits that predicted them. It is 0 for a loaded model, which predicts them
+    # itself. It may have learnt their outcomes, so they then serve only tests without labels.
+    folds: int

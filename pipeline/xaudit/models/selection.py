@@ -51,7 +51,8 @@ def score(
     rows, if it exists already and the validation part is what is held out.
 
     The array "draws" holds the score, and then the score on each resample. The array "units"
-    holds the effective number of independent rows or clusters that were held out.
+    holds the effective number of independent rows or clusters that were held out. The arrays
+    "positions" and "predictions" hold those rows' places among `rows`, and what was predicted.
     """
     folds = _make_folds(data, rows, settings, seed)
     held_out = []
@@ -63,9 +64,12 @@ def score(
         if trained.rounds is not None:
             rounds.append(trained.rounds)
 
+    positions = np.concatenate([np.flatnonzero(fold.is_held_out) for fold in folds])
+    predictions = np.concatenate([scored.predictions for scored in held_out])
+
     threshold = None
     if data.rules.has_threshold:
-        threshold = _resolve_threshold(stated_threshold, rows, folds, held_out)
+        threshold = _resolve_threshold(stated_threshold, rows, positions, predictions)
     threshold_value = threshold.value if threshold else None
 
     draws = _score_with_resamples(metric, held_out, threshold_value, seed)
@@ -81,7 +85,12 @@ def score(
         threshold_source=threshold.source if threshold else None,
     )
     clusters = sum(bootstrap.effective_clusters(fold.rows, bool(data.classes)) for fold in held_out)
-    return candidate, {"draws": _mean_over_folds(draws), "units": np.array([clusters])}
+    return candidate, {
+        "draws": _mean_over_folds(draws),
+        "units": np.array([clusters]),
+        "positions": positions,
+        "predictions": predictions,
+    }
 
 
 def _make_folds(
@@ -105,14 +114,12 @@ def _train_fold(
 
 
 def _resolve_threshold(
-    stated: StatedThreshold | None, rows: Rows, folds: list[_FoldMasks], held_out: list[Scored]
+    stated: StatedThreshold | None, rows: Rows, positions: np.ndarray, predictions: np.ndarray
 ) -> Threshold | None:
     """Return the candidate's threshold. A rule picks it on all held-out predictions together."""
 
     def pick_by(rule: AnyRule) -> float:
-        positions = np.concatenate([np.flatnonzero(fold.is_held_out) for fold in folds])
-        predictions = np.concatenate([scored.predictions[:, 0] for scored in held_out])
-        return thresholds.pick(rule, rows.take(positions), predictions)
+        return thresholds.pick(rule, rows.take(positions), predictions[:, 0])
 
     return thresholds.resolve(stated, pick_by=pick_by)
 

@@ -48,10 +48,11 @@ _METRIC_BY_TASK = ", ".join(f"`{rules.selects_by}` for {task}" for task, rules i
 class SelectionSettings(ConfigSection):
     """How the best candidate of each model, and the champion among the models, are chosen."""
 
-    method: Annotated[Literal["validation", "cross_validation"], AnyCase] = Field(
-        "validation",
+    method: Annotated[Literal["auto", "validation", "cross_validation"], AnyCase] = Field(
+        "auto",
         description="Score candidates on the validation rows, or on folds of the train and "
-        "validation rows together.",
+        "validation rows together. `auto` takes folds where [the test is small]"
+        "(checks.md#small-tables), unless the split is by time.",
     )
     folds: int = Field(5, ge=2, le=50, description="The number of cross-validation folds.")
     metric: Annotated[str, named("metric")] = Field(

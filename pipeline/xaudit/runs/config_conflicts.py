@@ -38,7 +38,7 @@ def _split_conflicts(config: Config) -> Iterator[Problem]:
     if split.test == 1:  # `split.test` is a share, so every row is in the external test.
         yield ("split", "test"), f"this leaves no rows on which to train {trained_models[0]!r}."
     has_validation_rows = split.validation != 0 or data.validation
-    if config.selection.method == "validation" and not has_validation_rows:
+    if config.selection.method != "cross_validation" and not has_validation_rows:
         yield ("split", "validation"), "without validation rows, select by `cross_validation`."
 
 

@@ -29,17 +29,24 @@ def between(earlier: ModelResults, later: ModelResults) -> list[FindingChange]:
 
 def with_histories(
     findings: list[Finding], changes: list[FindingChange], baseline_day: str
-) -> list[Finding]:
-    """Return the later run's findings, each with the history of its match in the earlier run.
+) -> tuple[list[Finding], list[FindingChange]]:
+    """Return the later run's findings and the changes, with each finding's history attached.
 
     `changes` come from `between`, and `baseline_day` is the day of the earlier run.
     """
     earlier_by_id = {change.after.id: change.before for change in changes if change.after}
-    completed = []
-    for finding in findings:
+
+    def with_history(finding: Finding) -> Finding:
         history = FindingHistory.from_run(earlier_by_id.get(finding.id), baseline_day)
-        completed.append(history.attached_to(finding))
-    return completed
+        return history.attached_to(finding)
+
+    completed_changes = [
+        change.model_copy(update={"after": with_history(change.after)})
+        if change.after and change.after in findings
+        else change
+        for change in changes
+    ]
+    return [with_history(finding) for finding in findings], completed_changes
 
 
 def alerts(results: Results) -> Iterator[FindingChange]:

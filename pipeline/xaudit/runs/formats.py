@@ -15,11 +15,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, SerializeAsAny, WithJsonSchema, computed_field, create_model
 
 from xaudit.analysis.declaration import Analysis
+from xaudit.analysis.performance import PERFORMANCE
 from xaudit.analysis.schema import config, results
 from xaudit.analysis.schema.periods import Period
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
 from xaudit.checks.decay.measure import Timeline
 from xaudit.core.config.fields import named
+from xaudit.data.records import if_set
 from xaudit.explainers.catalog import EXPLAINERS, SWITCHES
 from xaudit.explainers.counterfactuals.records import Counterfactual, Counterfactuals
 from xaudit.explainers.tables.catalog import VALIDATION_TABLES
@@ -120,9 +122,14 @@ _model_measurements = [
 ]
 
 Explanations = _extend(results.Explanations, **_record_fields(EXPLAINERS.values()))
+_measurements_on_all_rows = [
+    measurement for measurement in [PERFORMANCE, *_model_measurements] if measurement.on_all_rows
+]
+AllRows = _extend(results.AllRows, **_record_fields(_measurements_on_all_rows))
 ModelResults = _extend(
     results.ModelResults,
     [_Shortcuts],
+    all_rows=(AllRows | None, if_set()),
     explanations=(Explanations, Explanations()),
     **_record_fields(VALIDATION_TABLES.values()),
     **_record_fields(_model_measurements),

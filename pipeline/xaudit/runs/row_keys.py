@@ -21,10 +21,18 @@ def disguised(keys: np.ndarray) -> np.ndarray:
     The secret is made of the first rows' keys together. Two runs that begin with the same rows, as
     those of a growing file do, therefore still give a row the same key.
     """
+    return _siphash(keys.astype(str), keys[:_ROWS_IN_SECRET].tobytes())
+
+
+def under_secret(hashes: np.ndarray, secret: str) -> np.ndarray:
+    """Return 64-bit hashes, hashed again so that only whoever has the secret can repeat that."""
+    return _siphash(hashes.astype("<u8").view("S8"), secret.encode())
+
+
+def _siphash(texts: np.ndarray, secret: bytes) -> np.ndarray:
+    """Return a keyed hash of each text."""
     from pandas.util import hash_array  # Reading a run does not otherwise need pandas.
 
-    secret = hashlib.sha256(keys[:_ROWS_IN_SECRET].tobytes()).digest()
-    siphash_key = base64.b85encode(secret)[:_SIPHASH_KEY_LENGTH].decode()
+    siphash_key = base64.b85encode(hashlib.sha256(secret).digest())[:_SIPHASH_KEY_LENGTH].decode()
     # pandas uses its keyed hash, SipHash, only for an array of Python objects.
-    keys_as_text = keys.astype(str).astype(object)
-    return hash_array(keys_as_text, hash_key=siphash_key, categorize=False)
+    return hash_array(texts.astype(object), hash_key=siphash_key, categorize=False)

@@ -11,7 +11,6 @@ import xaudit
 from tests.helpers import NO_EXPLAINER, config_file
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.concluding import conclude
-from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
 from xaudit.commands.monitor.steps import read_rows
 from xaudit.core.engine.scheduler import Engine
 from xaudit.runs.folder import RunFolder
@@ -99,8 +98,21 @@ def examined(audit, frame, run_started="2025-01-01 00:00:00.000000"):
         frame.to_parquet(folder / "rows.parquet", index=False)
         plugins = reload(audit.config.plugins, audit.run.manifest.inputs)
         rows = read_rows(audit, folder / "rows.parquet", plugins.plugins, (), Engine())
-        measurer = PeriodMeasurer(audit, rows, run_started, 1, plugins.plugins.metrics)
-        return conclude(measurer, plugins, folder, audit_hash="").models[audit.name]
+        return conclude(audit, rows, plugins, folder, run_started, 1).results.models[audit.name]
+
+
+def watch(audit, frame, folder, **options):
+    """Monitor a frame, and return the run. The runs that `folder` holds already are its history."""
+    folder.mkdir(exist_ok=True)
+    numbers = [int(path.name.removeprefix("run-")) for path in folder.glob("run-*")]
+    out = folder / f"run-{max(numbers, default=-1) + 1:02}"
+    return xaudit.monitor(audit.run.path, frame, out=out, **options)
+
+
+def stored(run):
+    """Return the monitored model's results, as the records that a run's folder holds."""
+    (model,) = RunFolder(run.folder).results.models.values()
+    return model
 
 
 def counted(model):

@@ -18,7 +18,11 @@ def test_at_most_5_of_100_unchanged_months_raise_a_finding(audit, rows):
 
 FAULTS = {
     "drift.unit:income": (lambda f: f.assign(income=f.income * 1000), "unit had changed"),
-    "drift:income": (lambda f: f.assign(income=f.income / 2.2), "unit had changed"),
+    "drift:income": (lambda f: f.assign(income=f.income + 20), "income differs"),
+    "data_quality.marker:income": (
+        lambda f: f.assign(income=f.income.mask(f.index % 17 == 0, -999)),
+        "-999",
+    ),
     "drift.empty:debt": (lambda f: f.assign(debt=np.nan), "debt is empty"),
     "drift.constant:debt": (lambda f: f.assign(debt=0), "collapsed to one value"),
     "drift.gaps:debt": (lambda f: f.assign(debt=f.debt.mask(f.index % 2 == 0)), "missing far more"),
@@ -47,7 +51,7 @@ def test_decay_and_a_floor(tmp_path):
     frame.loc[::2, "y"] = np.random.default_rng(0).permutation(frame.y[::2])
     assert {f.id: f.status for f in counted(examined(audit, frame)).values()} == {
         "floors.roc_auc": "fail",
-        "decay": "warn",
+        "decay": "fail",  # Half of the lead is lost.
     }
 
 
@@ -60,7 +64,7 @@ def test_decisions_that_turn_against_a_group(audit):
 
 def test_drift_that_the_model_ignores_is_advisory(tmp_path):
     audit = opened(audited(tmp_path, models={"m": {"type": "linear"}}))
-    model = examined(audit, month(12).assign(age=lambda f: f.age.clip(30, 65)))
+    model = examined(audit, month(12).assign(age=lambda f: f.age // 2 + 24))
     assert model.verdict == "pass" and [f.id for f in model.findings if f.raised] == ["drift:age"]
 
 
@@ -101,7 +105,7 @@ def test_drift_is_found_in_a_month_with_more_values_than_are_kept(audit, seed):
     """The month's highest values lie beyond the last one of its thinned distribution."""
     frame = month(12, rows=6000, seed=seed)
     frame["income"] = 1.6 * frame.income + np.random.default_rng(seed).random(6000)
-    assert "drift:income" in counted(examined(audit, frame))
+    assert "drift.unit:income" in counted(examined(audit, frame))
 
 
 @pytest.mark.parametrize("positive", ["bad", "good"])
@@ -122,3 +126,18 @@ def test_without_adverse_the_rates_of_both_decisions_are_judged(tmp_path, positi
     assert selection(0).status == "pass" and selection(1).status == "fail"
     assert selection(0.1).status == "warn"
     assert "only if “bad” is the favourable decision" in selection(0.1).summary
+
+
+def test_a_segment_far_from_its_predictions_fails_and_is_not_hidden_under_a_warning(audit):
+    frame = month(12, 8000)
+    is_spoilt = (frame.region == "east") & (np.random.default_rng(0).random(8000) < 0.45)
+    model = examined(audit, frame.assign(y=frame.y.mask(is_spoilt, "bad")))
+    finding = counted(model)["weak_segment"]
+    assert (finding.status, finding.features) == ("fail", ["region"])
+
+
+def test_a_segment_does_not_fail_for_an_error_that_all_rows_share(audit):
+    model = examined(audit, month(12, 20_000, times=3))
+    assert [name for name, finding in counted(model).items() if finding.status == "fail"] == [
+        "calibration.level"
+    ]

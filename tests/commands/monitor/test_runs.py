@@ -18,19 +18,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import xaudit
-from tests.commands.monitor.months import audited, month
+from tests.commands.monitor.months import audited, month, watch
 from tests.helpers import ROOT, cli, mixed, read_json, saved
 from tests.report.mail.servers import PASSWORD, server
 from tests.runs.signing.keys import needs_ssh, new_key
 from xaudit.commands.monitor.judging.run_findings import stale_rows
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval
-
-
-def watch(audit, frame, folder, **options):
-    folder.mkdir(exist_ok=True)
-    out = folder / f"run-{len(list(folder.glob('run-*'))):02}"
-    return xaudit.monitor(audit.run.path, frame, out=out, **options)
 
 
 def changes(run):
@@ -63,7 +57,7 @@ def test_a_finding_is_mailed_once_and_stays_open_until_it_passes(audit, tmp_path
     with server(tmp_path) as (mailbox, settings):
         given = [f"email={json.dumps(settings)}", "email.when=[new, worse]"]
         runs = [watch(audit, frame, tmp_path, overrides=given) for frame in months]
-    assert [run.verdict for run in runs] == ["pass", *["warn"] * 4, "pass", "fail"]
+    assert [run.verdict for run in runs] == ["pass", *["fail"] * 4, "pass", "fail"]
     states = [changes(run).get("calibration.level") for run in runs[:6]]
     assert states == [None, "new", "unchanged", "unchanged", "worse", "resolved"]
     mails = [
@@ -231,3 +225,13 @@ def test_what_a_broken_feed_does_to_outcomes_follows_from_it(tmp_path):
     found = xaudit.monitor(run, broken, out=tmp_path / "run", model="boosted")
     causes = {f["id"]: f["follows"] for f in found.results["models"]["boosted"]["findings"]}
     assert causes["decay"] == causes["calibration.level"] == "drift.unit:income"
+
+
+def test_a_finding_is_worse_when_it_fails_again_and_is_better_only_if_it_has_just_improved(
+    audit, tmp_path
+):
+    months = [
+        month(12 + step, 20_000, times=times) for step, times in enumerate([2, 1.2, 1.2, 1.7])
+    ]
+    states = [changes(watch(audit, frame, tmp_path))["calibration.level"] for frame in months]
+    assert states == ["new", "better", "unchanged", "worse"]

@@ -251,7 +251,7 @@ def test_drift_is_measured_against_a_development_file(tmp_path):
     later = saved(FRAME.assign(income=X.income + 25), tmp_path, "later.csv")
     run, scores = audit(tmp_path, pipeline(), only=["ice"], data={"test": later})
     (drift,) = (f for f in run.results["models"]["m"]["findings"] if f["check"] == "drift")
-    assert (drift["status"], drift["features"], len(scores["keys"])) == ("fail", ["income"], len(X))
+    assert (drift["status"], drift["features"], len(scores["keys"])) == ("warn", ["income"], len(X))
     with pytest.raises(ConfigError, match="no rows on which to train"):
         audit(tmp_path, {"type": "linear"})
 

@@ -66,6 +66,31 @@ class Page:
         """Return the record of this class, or None if the run has none for this model."""
         return self.model.find(kind, self.results)
 
+    def find_as_judged(self, kind: type[RecordT], check: str) -> RecordT | None:
+        """Return the record that a check's findings rest on: that of all rows, or the test's."""
+        all_rows = self.model.all_rows
+        if all_rows and any(
+            item.on_all_rows for item in self.model.findings if item.check == check
+        ):
+            for record in all_rows.records():
+                if type(record) is kind:
+                    return record
+        return self.find(kind)
+
+    def further_rows_in_words(self) -> str:
+        """Return what the checks have used besides a small external test, or "" if nothing."""
+        all_rows = self.model.all_rows
+        if all_rows is None or not any(finding.on_all_rows for finding in self.model.findings):
+            return ""
+        rows = wording.count(all_rows.rows, "other row")
+        opening = f"The test is small, so some checks also use {rows}"
+        if not all_rows.folds:
+            return f"{opening}, without their labels."
+        return (
+            f"{opening}, each predicted by a refit that has not seen it. Those checks judge the "
+            "recipe, and not the one fit."
+        )
+
     def record(self, kind: type[RecordT]) -> RecordT:
         """Return the record of this class, which the caller knows to exist."""
         record = self.find(kind)

@@ -87,8 +87,14 @@ class Finding(Record):
     low: float | None = None
     high: float | None = None
     limit: float | None = None
+    ideal: float | None = if_set()  # the value that a sound model has, if there is one
+    worse: Literal["higher", "lower"] | None = if_set()  # on which side of the limit faults lie
 
-    inconclusive: bool = if_set(False)  # If true, it would fail, but its interval spans the limit.
+    # If true, the estimate is past the limit, but that may be chance.
+    inconclusive: bool = if_set(False)
+    # If true, it rests on the train and validation rows too, and not on the external test alone.
+    on_all_rows: bool = if_set(False)
+    on_page_one: bool = if_set(False)  # If true, page one shows it even while it is advisory.
     period: str | None = if_set()  # in monitoring, the name of the period that it is about
     advisory: bool = False
     follows: str | None = None  # the id of the finding that is its likely cause
@@ -142,9 +148,10 @@ class Finding(Record):
     def direction(self) -> int:
         """Return 1 if a larger value is worse, and -1 if a smaller one is.
 
-        This is read from the side of the limit on which the value lies, so it is right only for a
-        finding whose value is past its limit.
+        Where the finding does not say, that is the side of the limit on which its value lies.
         """
+        if self.worse:
+            return 1 if self.worse == "higher" else -1
         value = self.value or 0
         limit = self.limit or 0
         return -1 if value < limit else 1
@@ -187,6 +194,10 @@ class Finding(Record):
     def as_advisory(self, advisory: bool = True) -> Self:
         """Return a copy that is advisory, or with False, a copy that is not."""
         return self.model_copy(update={"advisory": advisory})
+
+    def shown_on_page_one(self) -> Self:
+        """Return a copy that page one shows even while it is advisory."""
+        return self.model_copy(update={"on_page_one": True})
 
     def unlisted(self) -> Self:
         """Return a copy without a line in the report. Later comparisons still see it."""

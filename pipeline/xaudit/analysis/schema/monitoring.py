@@ -12,8 +12,10 @@ from pydantic import ConfigDict, Field
 from xaudit.analysis.schema.comparison import FindingChange
 from xaudit.analysis.schema.findings import Finding, Verdict
 from xaudit.analysis.schema.parity import Parity
-from xaudit.analysis.schema.periods import Period
+from xaudit.analysis.schema.periods import Lead, Period, Precedent
+from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.core.records import Estimate, Number, Record
+from xaudit.data.records import if_set
 
 
 class Approval(Record):
@@ -33,6 +35,10 @@ class Monitoring(Record):
     approval: Approval
     notes: list[str]  # lesser caveats, a sentence each
     not_tested: list[str] = []  # what a reader must know before trusting the verdict
+    # The audit's findings that counted. No period can close them, since the model is unchanged.
+    # They have today's waivers. This is None in a run that did not record them.
+    open_in_audit: list[Finding] | None = None
+    as_of: str | None = if_set()  # with `data.outcome_window`, the day when the labels were taken
 
 
 class GroupRate(Record):
@@ -76,10 +82,17 @@ class MonitoredPeriod(Period):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     run_started: str = Field(alias="seen")  # when that run started
-    # The times of the earliest and the latest row. Without dates, both are when a run started.
+    # The days of the earliest and the latest row. Without dates, both are when a run started.
     first: str
     last: str
     digest: str  # a hash of the rows' inputs in any order, by which undated rows are recognised
+    # How many runs' stored rows were joined to measure it, including the run's own. It is 0 if the
+    # run stored none.
+    joined_runs: int = 0
+    is_season_known: bool | None = None  # whether development has its season; None if unknown
+    lead: Lead | None = None  # None without enough labels
+    precedents: dict[str, Precedent] = {}  # by input, if development has periods
+    segments: list[FixedSegment] = if_set([])  # those that `checks.segments` names
     fair_labels: bool  # whether the rows that have a label are like those that have none
     moves: dict[str, FeatureMove]  # by input
     unit: str  # the unit of the SHAP values in `moves`, such as log-odds
@@ -89,6 +102,8 @@ class MonitoredPeriod(Period):
     parity: Parity | None = None  # None unless the rows have the scores that production logged
     tested: list[str] = []  # the names of the checks that could be run
     tested_on_labels: list[str] = []  # those of these checks that judged only labelled rows
+    # Those of these checks that could not use the rows of earlier runs, whose columns are private.
+    tested_in_part: list[str] = if_set([])
     findings: list[Finding] = []  # the results of these checks, except for clear passes
     replaced: list[ReplacedFigures] = []  # the oldest first
 

@@ -9,6 +9,25 @@ from xaudit.data.records import if_set
 from xaudit.data.settings import Every
 
 
+class Lead(Record):
+    """How far a model is ahead of chance on one sample. See `checks/decay/lead.py`."""
+
+    metric: Estimate  # the headline metric
+    # The metric less its value by chance. For R² the mean error is first taken out, since the
+    # calibration check judges that.
+    observed: Estimate
+    expected: Number  # the lead if outcomes followed the scores as they did in development
+
+
+class Precedent(Record):
+    """How a column of a sample compares with development's own periods."""
+
+    index: Estimate  # the stability index against the season's most similar period, less its noise
+    usual: float  # the largest such index of one of development's periods
+    every: Every  # the length of those periods
+    is_season_known: bool  # If false, development lacks the season, and all its periods were tried.
+
+
 class Period(Record):
     """A model's figures on the rows of one period.
 

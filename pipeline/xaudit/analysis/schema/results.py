@@ -18,7 +18,7 @@ from xaudit.core.records import FORMAT, Array, Estimate, Format, Number, Record,
 from xaudit.data.records import DataSummary, if_set
 from xaudit.metrics.records import Performance
 from xaudit.metrics.thresholds import ThresholdSource
-from xaudit.models.records import FastPath, Fit, Retraining, Selection
+from xaudit.models.records import FastPath, Fit, FurtherRows, Retraining, Selection
 
 RecordT = TypeVar("RecordT", bound=Record)
 
@@ -76,6 +76,17 @@ class Agreement(Record):
     curve_gaps: dict[str, float]
 
 
+class AllRows(FurtherRows):
+    """The measurements that were made again on the external test together with further rows.
+
+    It has a field for each such measurement, which is None if that was not made.
+    """
+
+    def records(self) -> list[Record]:
+        """Return the measurements that were made."""
+        return [record for _, record in self.fields() if isinstance(record, Record)]
+
+
 class ModelResults(Record):
     """All that a run found for one model. A record is None if its stage did not run or failed."""
 
@@ -88,6 +99,7 @@ class ModelResults(Record):
     threshold_source: ThresholdSource | None = None
     fast_path: FastPath | None = None
     performance: Performance | None = None
+    all_rows: AllRows | None = if_set()  # None unless the external test is small.
     explanations: Explanations = Explanations()
     agreement: Agreement | None = None
     failures: dict[str, str] = {}  # The error of each stage that failed.
@@ -167,7 +179,7 @@ class Results(Record):
 
     format: Format = FORMAT
     name: str
-    verdict: Verdict  # The worst among those of the champion and the loaded models.
+    verdict: Verdict  # The worst among those of the loaded models, or else the champion's.
     champion: str | None  # The trained model that was selected, or None if there is none.
     data: DataSummary
     models: dict[str, ModelResults]
@@ -187,10 +199,10 @@ class Results(Record):
 
     @property
     def decisive(self) -> list[str]:
-        """Return the models that the run's verdict is about: the loaded ones, then the champion."""
+        """Return the models that the run's verdict is about: the loaded ones, or else the champion.
+
+        Beside a loaded model, which is in production, the trained ones are only challengers.
+        """
         loaded = [name for name, model in self.models.items() if model.is_loaded]
-        # There is no champion if no model was trained, or if none could be selected.
-        champion_or_first = self.champion or next(iter(self.models))
-        if champion_or_first in loaded:
-            return loaded
-        return [*loaded, champion_or_first]
+        # There is no champion if none could be selected.
+        return loaded or [self.champion or next(iter(self.models))]

@@ -3,10 +3,12 @@
 It measures which share of its lead over chance the model has lost, in the task's headline metric.
 A ROC AUC that falls from 0.80 to 0.74 has lost a fifth of its lead of 0.30 over 0.5.
 
-An audit compares the latest third of its external test with the earliest third. Monitoring compares
-each period with the audit's external test.
+A monitored period, and an audit's test if that is later or given apart, are held against
+development. An audit with dates also holds the latest third of its test against the earliest, and
+reports the graver of the two.
 
-`measure` computes the figures by period, and `section` shows them. Monitoring uses both as well.
+`lead` measures a lead and its loss, and `development` measures an audit's two leads. `measure`
+computes the figures by period, and `section` shows them.
 """
 
 from collections.abc import Iterator
@@ -17,69 +19,137 @@ from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods
-from xaudit.checks.bounds import Bound
+from xaudit.analysis.schema.periods import Lead
+from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
+from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
-from xaudit.checks.decay import section
+from xaudit.checks.decay import development, section
+from xaudit.checks.decay.development import AgainstDevelopment
+from xaudit.checks.decay.lead import allowed_metric, loss_of, mean_lead
 from xaudit.checks.decay.measure import Timeline, measure_timeline
+from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.screening import SCREENING
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, percent
+from xaudit.core.wording import interval, number, percent
 from xaudit.metrics.catalog import metric_title
-from xaudit.metrics.change import lost_skill
 
-_TOO_LITTLE_DATA = Finding(
-    status="too_little_data", summary="There are too few rows or dates to show a trend."
-)
+_TOO_FEW_ROWS = "There are too few rows or dates to show a trend."
+_NO_LEAD = "The model had no clear lead over chance that it could lose."
 
 
 class DecayLimits(Limits):
-    """The decay check's key under `checks.limits`."""
+    """The decay check's keys under `checks.limits`."""
 
     decay: Positive = Field(
         0.1, description="The share of its lead over chance that a model may lose."
     )
+    decay_fail: Positive = Field(
+        0.4, description="The share of that lead whose loss fails a monitored period."
+    )
 
 
 def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
-    """Yield the finding on the headline metric. An audit of rows without dates has none."""
-    metric = context.data.rules.headline[0]
+    """Yield the finding on the headline metric. A random test without dates has none."""
     if context.reference:
-        audited = context.reference.metrics.get(metric)
-        yield _judge_loss(context, limits, audited, context.sample.metrics.get(metric))
-    elif timeline := context.find(Timeline):
-        yield _judge_loss(context, limits, timeline.early, timeline.late)
-    elif context.data.date_column:
-        yield NOT_MEASURED
-
-
-def _judge_loss(
-    context: CheckContext, limits: DecayLimits, earlier: Estimate | None, later: Estimate | None
-) -> Finding:
-    """Return the finding on two values of the headline metric.
-
-    A value is None if its rows have too few labels.
-    """
-    if earlier is None or later is None:
-        return _TOO_LITTLE_DATA
-    lost = lost_skill(context.data, later, earlier)
-    if lost is None:
-        return _TOO_LITTLE_DATA
-    if context.is_period:
-        scores = f"{interval(later)}, where the audit had {interval(earlier)}"
-    else:
-        scores = (
-            f"{interval(earlier)} in the test's earliest third, and {interval(later)} in its latest"
+        yield _against_development(
+            context, limits, context.find(Lead), context.reference.find(Lead)
         )
+        return
+    findings = []
+    if leads := context.find(AgainstDevelopment):
+        finding = _against_development(context, limits, leads.test, leads.development)
+        if finding.raised and not leads.is_held_out:
+            finding = finding.with_sentence(
+                "The model has learnt development's rows, so overfit may be a part of that."
+            )
+        findings.append(finding)
+    if timeline := context.find(Timeline):
+        findings.append(_within_the_test(context, limits, timeline))
+    elif context.data.date_column:
+        findings.append(NOT_MEASURED)
+    yield from gravest_first(findings)[:1]
+
+
+def _against_development(
+    context: CheckContext, limits: DecayLimits, now: Lead | None, then: Lead | None
+) -> Finding:
+    """Return the finding on a sample's lead against development's. Either is None if unknown."""
+    if now is None or then is None:
+        return Finding(status="too_little_data", summary=_TOO_FEW_ROWS)
+    loss = loss_of(now, then)
+    if loss is None:
+        return not_applicable(_NO_LEAD)
     title = metric_title(context.data.rules.headline[0])
-    less_or_more = "less" if lost.value > 0 else "more"
+    where = "" if context.is_period else " on the external test"
     summary = (
-        f"{title} is {scores}: {percent(abs(lost.value))} {less_or_more} of a lead over chance, "
-        f"limit {percent(limits.decay)} less."
+        f"{title} is {interval(now.metric)}{where}, where development had {interval(then.metric)}"
     )
+    summary += _verdict_in_words(
+        context, loss.share.value, allowed_metric(context.data, then, loss), limits.decay
+    )
+    bound = Bound(
+        limits.decay,
+        ideal=0,
+        fails_at=limits.decay_fail if context.policy.outcomes_fail else None,
+        multiplicity_factor=context.multiplicity_factor(),
+    )
+    leads = [now, *(sample.find(Lead) for sample in context.earlier)]
+    losses = [lead and loss_of(lead, then) for lead in leads[1:]]
+
+    def pooled(periods: int) -> Estimate | None:
+        together = loss_of(mean_lead(list(filter(None, leads[: periods + 1]))), then)
+        return together.share if together else None
+
+    return judge_with_earlier(
+        bound,
+        loss.share,
+        earlier=[earlier.share if earlier else None for earlier in losses],
+        pooled=pooled,
+        summary=summary,
+        describe=lambda share: f"{percent(min(share.value, 1))} that is lost",
+    )
+
+
+def _verdict_in_words(
+    context: CheckContext, share: float, allowed: float | None, limit: float
+) -> str:
+    """Return the end of a sentence on two metrics: what the rows allow, and what is lost."""
+    alike = "" if allowed is None else f"; rows as alike as these allow {number(allowed)}"
+    return f"{alike}: {_loss_in_words(context, share)}, limit {percent(limit)}."
+
+
+def _loss_in_words(context: CheckContext, share: float) -> str:
+    """Return a clause on the share of the lead over chance that is lost."""
+    lead = "its lead over chance"
+    if context.data.rules.has_threshold:
+        lead = "its Gini"  # That is twice the ROC AUC's lead over chance.
+    if share <= 0:
+        return f"none of {lead} is lost"
+    return f"all of {lead} is lost" if share >= 1 else f"{percent(share)} of {lead} is lost"
+
+
+def _within_the_test(context: CheckContext, limits: DecayLimits, timeline: Timeline) -> Finding:
+    """Return the finding on the test's latest third against its earliest."""
+    early = timeline.early
+    late = timeline.late
+    if early is None or late is None:
+        return Finding(status="too_little_data", summary=_TOO_FEW_ROWS)
+    if timeline.lost is None:
+        return not_applicable(_NO_LEAD)
+    summary = (
+        f"{metric_title(context.data.rules.headline[0])} is {interval(early)} in the test's "
+        f"earliest third, and {interval(late)} in its latest"
+    )
+    summary += _verdict_in_words(context, timeline.lost.value, timeline.allowed, limits.decay)
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
-    return bound.judge(lost, summary)
+    return bound.judge(timeline.lost, summary)
+
+
+def _development_arguments(planning: PlanningContext) -> tuple | None:
+    """Return the model's recipe, or None if its test or its training rows allow no comparison."""
+    is_apart = planning.data.split_method in ("time", "given") and "train" in planning.data.parts
+    return (planning.recipe,) if is_apart and planning.model.knows_training else None
 
 
 def _timeline_arguments(context: PlanningContext) -> tuple | None:
@@ -103,12 +173,21 @@ DECAY = Check(
     limits=DecayLimits,
     measurements=(
         Analysis("timeline", Timeline, measure_timeline, _timeline_arguments, needs=(SCREENING,)),
+        Analysis(
+            "against_development",
+            AgainstDevelopment,
+            development.measure,
+            _development_arguments,
+            uses_further_rows=True,
+        ),
     ),
     evidence="periods",
-    charted=("",),  # The check has a single test, whose kind is the empty string.
+    charted=("",),  # The check has a single kind of finding, which is the empty string.
     advice={"": "Refit on recent rows, and monitor it. See which inputs have moved."},
-    causes=("data_quality.target_marker", "drift"),
-    in_periods=InPeriods(needs_rows=False, causes=BROKEN_FEEDS),
+    causes=("data_quality.target_marker", "drift", "overfit"),
+    in_periods=InPeriods(
+        needs_rows=False, causes=BROKEN_FEEDS, may_be_seasonal=True, known_failure_is_advisory=True
+    ),
     section=ReportSection(
         "periods", "Period by period", section.blocks, section.sheets, stays_open=lambda _: True
     ),

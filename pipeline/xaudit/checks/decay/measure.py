@@ -9,7 +9,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
-from xaudit.analysis.schema.periods import Period
+from xaudit.analysis.schema.periods import Lead, Period
+from xaudit.checks.decay.development import measure_lead
+from xaudit.checks.decay.lead import ScoreBands, allowed_metric, loss_of
 from xaudit.checks.fairness.groups import column_of
 from xaudit.checks.screening.records import Shift
 from xaudit.checks.screening.stability import SCORE, ColumnSummary, shift_between
@@ -35,6 +37,8 @@ class Timeline(Record):
     # The headline metric on the test's earliest and latest third; None with too few labels.
     early: Estimate | None
     late: Estimate | None
+    lost: Estimate | None = None  # the share of the early lead over chance that is lost, if any
+    allowed: float | None = None  # the metric that the late rows allow, if it is notably lower
 
 
 def measure_period(
@@ -103,10 +107,18 @@ def measure_timeline(
     late = None
     if len(dated_rows):
         first_cut, last_cut = arrays.quantiles(times, np.ones(len(times)), np.array([1, 2]) / 3)
-        early = test.headline_metric(dated_rows[times <= first_cut])
+        early = test.lead(dated_rows[times <= first_cut])
         # With few distinct times the cuts can coincide, and no row may be in both thirds.
-        late = test.headline_metric(dated_rows[(times >= last_cut) & (times > first_cut)])
-    return Timeline(periods=by_period, output=output, early=early, late=late)
+        late = test.lead(dated_rows[(times >= last_cut) & (times > first_cut)])
+    loss = loss_of(late, early) if early and late else None
+    return Timeline(
+        periods=by_period,
+        output=output,
+        early=early.metric if early else None,
+        late=late.metric if late else None,
+        lost=loss.share if loss else None,
+        allowed=allowed_metric(subject.data, early, loss) if early and loss else None,
+    )
 
 
 class _ExternalTest:
@@ -115,6 +127,8 @@ class _ExternalTest:
     def __init__(self, subject: ModelUnderAudit, scorer: PeriodScorer, inputs: list[str]) -> None:
         self._subject = subject
         self._scorer = scorer
+        self._scored = Scored(subject.test, subject.predictions)
+        self._bands = ScoreBands.of(self._scored)
         test_weights = subject.test.without_exposure(subject.data).weights
         self._all_scores = ColumnSummary.of(subject.predictions[:, scorer.output], test_weights)
         training = subject.fitted.without_exposure(subject.data)
@@ -125,7 +139,7 @@ class _ExternalTest:
 
     def period(self, positions: np.ndarray, start: Value, every: Every | None) -> Period:
         """Return the figures of the period that has these rows."""
-        labelled = self._take(positions)
+        labelled = self._scored.take(positions)
         scored = Scored(labelled.rows.without_exposure(self._subject.data), labelled.predictions)
         has_enough_rows = len(positions) >= MIN_ROWS
         return measure_period(
@@ -138,15 +152,10 @@ class _ExternalTest:
             input_shifts=self._input_shifts(scored) if has_enough_rows else {},
         )
 
-    def headline_metric(self, positions: np.ndarray) -> Estimate | None:
-        """Return the task's headline metric on these rows, or None if they are too few."""
-        scored = self._take(positions)
-        metrics = self._scorer.metrics(scored.rows, scored.predictions)
-        return metrics.get(self._subject.data.rules.headline[0])
-
-    def _take(self, positions: np.ndarray) -> Scored:
-        """Return these rows with their predictions."""
-        return Scored(self._subject.test.take(positions), self._subject.predictions[positions])
+    def lead(self, positions: np.ndarray) -> Lead | None:
+        """Return the model's lead over chance on these rows, or None if they are too few."""
+        subject = self._subject
+        return measure_lead(subject.data, self._scored.take(positions), self._bands, subject.seed)
 
     def _score_shift(self, period: Scored) -> Shift:
         """Return the shift from the whole test's scores to a period's."""

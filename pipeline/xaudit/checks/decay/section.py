@@ -13,7 +13,9 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Sheet, Tabl
 from xaudit.analysis.display.chart import Axis, Chart, Dots, Guide, Line, Mark, join_lines, span
 from xaudit.analysis.display.colours import BLUE, GREY, INK
 from xaudit.analysis.display.page import Page
+from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.periods import Period
+from xaudit.checks.decay.development import AgainstDevelopment
 from xaudit.checks.decay.measure import Timeline
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
@@ -39,6 +41,35 @@ class _Series:
 
 
 def blocks(page: Page) -> Iterator[Block]:
+    """Yield an audit's test beside development, and then its charts and table of periods."""
+    yield from page.why_absent("against_development")
+    leads = page.find(AgainstDevelopment)
+    if leads and leads.development and leads.test:
+        yield _against_development(page, leads.development.metric, leads.test.metric)
+    yield from _periods_of_the_test(page)
+
+
+def _against_development(page: Page, development: Estimate, test: Estimate) -> Figure:
+    """Return a figure with a bar for the headline metric in development, and one for the test."""
+    title = metric_title(page.data.rules.headline[0])
+    chart = bars(
+        f"{title} in development and on the external test",
+        ["Development", "External test"],
+        [development.value, test.value],
+        title,
+        [(development.low, development.high), (test.low, test.high)],
+    )
+    how = "the rows that the model has learnt from"
+    if page.record(AgainstDevelopment).is_held_out:
+        how = "random training rows, as predicted by a refit that has not seen them"
+    caption = (
+        f"{title} is {interval(test)} on the external test, and {interval(development)} in "
+        f"development: on {how}."
+    )
+    return Figure([chart], caption)
+
+
+def _periods_of_the_test(page: Page) -> Iterator[Block]:
     """Yield an audit's charts and table of periods, or why it has none."""
     yield from page.why_absent("timeline")
     timeline = page.find(Timeline)

@@ -26,8 +26,8 @@ def _arguments_of_effects(planning: PlanningContext) -> tuple | None:
         return None
     names = []
     for name, shift in screening.drift.items():
-        has_shifted = shift.beyond_noise or shift.cause or name in screening.unseen
-        if has_shifted and name not in planning.data.calendar:
+        has_shifted = shift.beyond_noise or name in screening.unseen or name in screening.markers
+        if shift.cause or (has_shifted and name not in planning.data.calendar):
             names.append(name)
     return (names,) if names else None
 
@@ -67,7 +67,10 @@ DRIFT = Check(
     cause_must_name_its_features=True,
     regroup=judge.group_under_largest_effect,
     in_periods=InPeriods(
-        needs_labels=False, needs_rows=False, causes=("data_quality.unseen", *BROKEN_FEEDS)
+        needs_labels=False,
+        needs_rows=False,
+        may_be_seasonal=True,
+        causes=("data_quality.unseen", *BROKEN_FEEDS),
     ),
     section=ReportSection("drift", "Drift", section.blocks),
 )

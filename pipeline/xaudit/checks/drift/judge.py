@@ -1,14 +1,14 @@
 """Judges the shifts in the distributions of a sample's inputs and score.
 
-A shift's size, its population stability index, decides whether it warns or fails. Its *effect*,
-which is how far it moves the predictions, decides whether it counts towards the verdict or is only
-advisory. An input whose shift exceeds the limits is one of these:
+A shift's size is its population stability index. It is past the limit only if sampling does not
+explain it, and if it is larger than development's own periods lead one to expect. Its *effect* is
+how far it moves the predictions. An input that has shifted is one of these:
 
 - A *calendar* feature, such as the month, which moves with the time by design.
-- *Broken*: its `cause` says that it is in another unit, constant, empty or often missing. That
-  points to a fault in its feed, and counts if the model uses the input at all.
-- *Drifted*: the population has changed. That counts if its effect is over `drift_effect`, and is
-  otherwise *harmless*.
+- *Broken*: its `cause` says that it is in another unit, stuck, empty or often missing. That is a
+  fault in its feed, which can fail, and counts if the model uses the input at all.
+- *Drifted*: the population has changed. That warns at most, since only outcomes can show that it
+  hurts. It counts if its effect is over `drift_effect`, and is otherwise *harmless*.
 
 An audit reports the drifted inputs and the score in one finding. Monitoring gives each its own
 finding, so that a history can follow it, and then groups them under the one that matters most.
@@ -16,22 +16,21 @@ finding, so that a history can follow it, and then groups them under the one tha
 
 from collections.abc import Iterator, Sequence
 
-from xaudit.analysis.schema.findings import CheckStatus, Finding
-from xaudit.checks.base import NOT_MEASURED, not_applicable
-from xaudit.checks.bounds import Bound
+from xaudit.analysis.schema.findings import Finding
+from xaudit.checks.base import NEW_SEASON, NOT_MEASURED, not_applicable
 from xaudit.checks.context import CheckContext
-from xaudit.checks.drift.records import REPAIR_THE_FEED, DriftLimits, ScoreDrift, shift_effects_in
+from xaudit.checks.drift import broken
+from xaudit.checks.drift.records import DriftLimits, ScoreDrift, shift_effects_in
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
-from xaudit.core.wording import listing, number, signed
+from xaudit.core.wording import interval, listing, number, signed
 from xaudit.data.summaries.bins import MIN_ROWS
 
 # These are kinds of finding. In monitoring, a broken input's kind is its shift's `cause`.
 _DRIFTED = ""
 _SCORE = "score"
 
-_SURE_FAULTS = ("unit", "empty", "constant")  # No change of the population has these causes.
-_MISSING_VALUE_FAULTS = ("empty", "gaps")
 _MOST_NAMED_MOVERS = 3
+_MOST_NOISE = 0.25  # Where sampling alone may give a larger index, a pass would mean nothing.
 _CALENDAR_ADVICE = (
     "Make sure that the model is meant to carry these on into times that it has not seen."
 )
@@ -90,12 +89,11 @@ class _ShiftJudge:
         self._policy = context.policy
         self._limits = limits
         self._effects = shift_effects_in(context)
-        self._feed_faults = context.find(FeedFaults)
 
         judged_inputs = context.inputs
-        if self._feed_faults:
+        if feed_faults := context.find(FeedFaults):
             # The data quality check reports a lost input, which covers those derived from it.
-            judged_inputs = judged_inputs - context.data.with_derived(self._feed_faults.lost)
+            judged_inputs = judged_inputs - context.data.with_derived(feed_faults.lost)
         self._shifts = {
             name: shift for name, shift in comparison.drift.items() if name in judged_inputs
         }
@@ -126,7 +124,12 @@ class _ShiftJudge:
             raised = list(self._raise_in_groups(shifted, shifted_score))
         yield from raised
 
-        steady = {name: shift for name, shift in self._shifts.items() if name not in shifted}
+        calendar = self._context.data.calendar if self._context.is_period else []
+        steady = {
+            name: shift
+            for name, shift in self._shifts.items()
+            if name not in shifted and name not in calendar
+        }
         yield from self._unlisted_findings(steady, steady_score)
         if not raised:
             yield self._overall_finding(steady, steady_score)
@@ -137,23 +140,23 @@ class _ShiftJudge:
         `score` is the score's shift if that exceeds the limits, and otherwise None.
         """
         calendar = []
-        broken = []
+        broken_inputs = []
         drifted = []
         harmless = []
         for name in shifted:
-            if name in self._context.data.calendar:
+            if self._is_broken(name) and self._effects.relies_on(name):
+                broken_inputs.append(name)
+            elif name in self._context.data.calendar:
                 calendar.append(name)
-            elif self._is_broken(name) and self._effects.relies_on(name):
-                broken.append(name)
             elif self._has_large_effect(name):
                 drifted.append(name)
             else:
                 harmless.append(name)
 
-        for name in broken:
-            yield self._broken_input(name, kind=_DRIFTED)
+        for name in broken_inputs:
+            yield broken.judge(self._context, name, self._shifts[name], kind=_DRIFTED)
         # A broken input explains a shift of the score, which then needs no finding of its own.
-        if drifted or (score and not broken):
+        if drifted or (score and not broken_inputs):
             yield self._drifted_inputs(drifted, score)
         if harmless:
             yield self._harmless_inputs(harmless)
@@ -166,21 +169,19 @@ class _ShiftJudge:
         `score` is the score's shift if that exceeds the limits, and otherwise None.
         """
         for name in sorted(shifted, key=lambda name: -self._effects.moves.get(name, 0)):
-            cause = self._shifts[name].cause
-            # A date moves by design, and a feature such as the month is constant within a period.
-            # Only missing values are a fault in these.
-            if name in self._context.data.calendar and cause not in _MISSING_VALUE_FAULTS:
-                continue
+            shift = self._shifts[name]
             mean_move = self._effects.mean_move_in_words(name)
             if self._is_broken(name):
-                finding = self._broken_input(name, kind=cause).with_sentence(mean_move)
-                yield finding.as_advisory(not self._effects.relies_on(name))
+                finding = broken.judge(self._context, name, shift, kind=shift.cause)
+                yield finding.with_sentence(mean_move).as_advisory(self._effects.excuses(finding))
+            elif name in self._context.data.calendar:  # It moves by design.
+                continue
             elif self._has_large_effect(name):
                 yield self._drifted_inputs([name]).with_sentence(mean_move)
             else:
                 yield self._harmless_inputs([name])
         if score:
-            finding = self._warn_or_fail([score], "The score differs from the audit's", [], _SCORE)
+            finding = self._warning([score], "The score differs from development", [], _SCORE)
             movers = self._effects.score_movers[:_MOST_NAMED_MOVERS]
             if movers:
                 names = self._context.listing_of(movers)
@@ -188,54 +189,18 @@ class _ShiftJudge:
             yield finding
 
     def _is_broken(self, name: str) -> bool:
-        """Return whether an input's shift looks like a fault in its feed."""
-        shift = self._shifts[name]
-        if shift.factor:  # Only a shift that looks like a change of unit has a factor.
-            return max(shift.factor, 1 / shift.factor) >= self._policy.least_unit_factor
-        if shift.cause == "constant" and self._feed_faults:
-            # An input that was nearly constant in training can be constant in a period by chance.
-            return name not in self._feed_faults.nearly_constant
-        return bool(shift.cause)
+        return broken.is_broken(self._context.data, name, self._shifts[name])
 
     def _has_large_effect(self, name: str) -> bool:
         """Return whether an input's shift moves the predictions enough to count."""
         return self._effects.of(name) > self._limits.drift_effect
 
-    def _cause_in_words(self, name: str) -> str:
-        """Return the clause that says what has happened to an input whose shift has a cause."""
-        shift = self._shifts[name]
-        label = self._context.label_of(name)
-        # A period's sentence opens with the period's name, so it need not say where.
-        where = "" if self._context.is_period else " in the external test"
-        if shift.cause == "unit":
-            return (
-                f"{label} is about {number(shift.factor, 2)} times what it was in training, as if "
-                "its unit had changed"
-            )
-        if shift.cause == "constant":
-            return f"{label} has collapsed to one value{where}"
-        if shift.cause == "empty":
-            return f"{label} is empty{where}"
-        return f"{label} is missing far more often{where} than in training"
-
-    def _broken_input(self, name: str, kind: str) -> Finding:
-        """Return the finding on an input whose feed looks broken."""
-        shift = self._shifts[name]
-        finding = self._warn_or_fail([shift], self._cause_in_words(name), [name], kind)
-        if self._policy.broken_feed_fails and shift.cause in _SURE_FAULTS:
-            finding = finding.with_status("fail")
-        return finding.with_advice(REPAIR_THE_FEED)
-
     def _drifted_inputs(self, names: list[str], score: Shift | None = None) -> Finding:
         """Return one finding on these inputs, and on the score if its shift is given."""
         shifts = [self._shifts[name] for name in names]
         if self._policy.finding_per_input:
-            (name,) = names
-            if self._shifts[name].cause:
-                clause = self._cause_in_words(name)
-            else:
-                clause = f"{self._context.listing_of(names)} differs from training"
-            return self._warn_or_fail(shifts, clause, names)
+            clause = f"{self._context.listing_of(names)} differs from development"
+            return self._warning(shifts, clause, names)
 
         subjects = [self._context.listing_of(names)] if names else []
         if score:
@@ -243,16 +208,31 @@ class _ShiftJudge:
             subjects.append("the model's score")
         what = listing(subjects, joiner="and in")
         clause = f"The external test differs from the training rows in {what}"
-        return self._warn_or_fail(shifts, clause, names)
+        finding = self._warning(shifts, clause, names)
+        if names and self._has_large_effect(names[0]):
+            finding = finding.with_sentence(self._largest_effect_in_words(names, "."))
+        if any(shift.precedent and not shift.precedent.is_season_known for shift in shifts):
+            finding = finding.with_sentence(NEW_SEASON)
+        return finding
+
+    def _largest_effect_in_words(self, names: list[str], ending: str) -> str:
+        """Return a sentence on the largest effect among these inputs, or "" if it is unknown."""
+        name = max(names, key=self._effects.of)
+        effect = self._effects.with_interval(name, self._shifts[name])
+        if effect is None:
+            return ""
+        subject = "That" if len(names) == 1 else f"The shift of {self._context.label_of(name)}"
+        return (
+            f"{subject} moves the predictions by {interval(effect, 2)} of their spread, where "
+            f"{self._limits.drift_effect:g} counts{ending}"
+        )
 
     def _harmless_inputs(self, names: list[str]) -> Finding:
         """Return one advisory finding on inputs whose shifts hardly move the predictions."""
-        name = max(names, key=self._effects.of)
-        effect = number(self._effects.of(name), 2)
-        clause = f"That moves the predictions by only {effect} of their spread"
-        if name in self._effects.mean_moves:
-            clause += f", and their mean by {signed(self._effects.mean_moves[name], 2)}"
-        finding = self._drifted_inputs(names).with_sentence(f"{clause}.")
+        mean_move = self._effects.mean_moves.get(max(names, key=self._effects.of))
+        ending = "." if mean_move is None else f", and their mean by {signed(mean_move, 2)}."
+        finding = self._drifted_inputs(names)
+        finding = finding.with_sentence(self._largest_effect_in_words(names, ending))
         return finding.with_advice(_HARMLESS_ADVICE).as_advisory()
 
     def _calendar_inputs(self, names: list[str]) -> Finding:
@@ -267,40 +247,42 @@ class _ShiftJudge:
             advice=_CALENDAR_ADVICE,
         )
 
-    def _warn_or_fail(
+    def _warning(
         self, shifts: Sequence[Shift], clause: str, names: list[str], kind: str = _DRIFTED
     ) -> Finding:
-        """Return a warning or a failure on some shifts, all of which exceed the limits.
+        """Return the finding on some shifts, all of which exceed the limits.
 
-        Its evidence is the shift whose interval has the highest low end. `clause` opens the
-        summary, and `names` are the finding's features.
+        Its evidence is the shift that is furthest past its limit. `clause` opens the summary, and
+        `names` are the finding's features. It fails only if the config sets `drift_fail`.
         """
-        surest = max(shifts, key=lambda shift: shift.estimate.low)
-        bound = self._exceeded_bound(surest)
-        if bound is None:
-            # Its interval is too wide to clear a limit, but its cause or its size still warrants a
-            # warning. The limit is given as 0, so that the value lies past it as in any warning.
-            finding = Finding(
-                status="warn", summary=f"{clause}.", kind=kind, features=names, limit=0
-            )
-            return finding.with_estimate(surest.estimate)
-        index = number(surest.psi)
-        if len(shifts) > 1:
-            index = f"up to {index}"
-        summary = f"{clause}: stability index {index}, limit {bound.limit:g}."
-        return bound.judge(surest.estimate, summary, kind, names, self._context.sample.rows)
+        limits = self._limits
+        surest = max(shifts, key=lambda shift: shift.judged.low / limits.limit_for(shift))
+        up_to = "up to " if len(shifts) > 1 else ""
+        summary = f"{clause}: stability index {up_to}{self._index_in_words(surest)}."
+        fails = limits.drift_fail is not None and surest.judged.low > limits.drift_fail
+        finding = Finding(
+            status="fail" if fails else "warn",
+            summary=summary,
+            kind=kind,
+            features=names,
+            limit=limits.limit_for(surest),
+            ideal=0,
+            worse="higher",
+        )
+        return finding.with_estimate(surest.judged)
 
-    def _exceeded_bound(self, shift: Shift) -> Bound | None:
-        """Return the graver limit that a shift is past, or None if its interval clears neither."""
-        # If the policy allows inconclusive findings, the limit that fails applies as soon as the
-        # index less its average noise is past it. Otherwise the whole interval must be past it.
-        conclusive_only = self._policy.conclusive_only
-        index = shift.estimate.low if conclusive_only else shift.psi - shift.noise
-        if index > self._limits.drift_fail:
-            return Bound(self._limits.drift_fail, status="fail")
-        if shift.estimate.low > self._limits.drift:
-            return Bound(self._limits.drift)
-        return None
+    def _index_in_words(self, shift: Shift) -> str:
+        """Return a shift's index and its limit, with development's own periods where it has any."""
+        index = number(shift.judged.value, 2)
+        limit = f"{round(self._limits.limit_for(shift), 2):g}"
+        precedent = shift.precedent
+        if precedent is None:
+            return f"{index}, limit {limit}"
+        like = "same season" if precedent.is_season_known else f"most similar {precedent.every}"
+        return (
+            f"{index} against the {like}, where development's own {precedent.every}s ran up to "
+            f"{number(precedent.usual, 2)}; limit {limit}"
+        )
 
     def _unlisted_findings(
         self, steady: dict[str, Shift], score: Shift | None
@@ -320,11 +302,10 @@ class _ShiftJudge:
         if score:
             shifts.append(score)
         if shifts:
-            largest = max(shifts, key=lambda shift: shift.psi)
-            if self._context.is_period:
-                subject = "Nothing has clearly drifted: the largest stability index"
-                return self._within_limits(largest, subject, [])
-            return self._within_limits(largest, "The largest stability index", [], says_limit=False)
+            limit_for = self._limits.limit_for
+            nearest = max(shifts, key=lambda shift: shift.judged.value / limit_for(shift))
+            subject = "Nothing has clearly drifted: the stability index nearest to its limit"
+            return self._within_limits(nearest, subject, [])
         if self._context.sample.rows < MIN_ROWS:
             return not_applicable("There are too few rows.")
         if self._scores_are_memorised:
@@ -332,29 +313,25 @@ class _ShiftJudge:
         return not_applicable("There is no input or score that can be compared.")
 
     def _within_limits(
-        self,
-        shift: Shift,
-        subject: str,
-        names: list[str],
-        kind: str = _DRIFTED,
-        says_limit: bool = True,
+        self, shift: Shift, subject: str, names: list[str], kind: str = _DRIFTED
     ) -> Finding:
-        """Return a pass, or "too little data" if noise could hide a shift past the limits.
+        """Return a pass, or an inconclusive finding if sampling may explain or hide a shift.
 
         `subject` opens the summary, and `names` are the finding's features.
         """
-        limit = self._limits.drift
-        may_be_past_limit = shift.psi - shift.noise > limit
-        could_hide_a_failure = shift.noise_ceiling > self._limits.drift_fail
-        status: CheckStatus = "pass"
-        if may_be_past_limit or could_hide_a_failure:
-            status = "too_little_data"
-        summary = f"{subject} is {number(shift.psi)}"
-        if shift.psi > limit:
-            summary += ", which sampling may account for"
-        if says_limit:
-            summary += f"; the limit is {limit:g}"
+        limit = self._limits.limit_for(shift)
+        is_past_limit = self._limits.is_past_limit(shift)
+        could_hide_a_shift = shift.noise_ceiling > max(_MOST_NOISE, limit)
         finding = Finding(
-            status=status, summary=f"{summary}.", kind=kind, features=names, limit=limit
+            status="too_little_data" if is_past_limit or could_hide_a_shift else "pass",
+            summary=f"{subject} is {self._index_in_words(shift)}.",
+            kind=kind,
+            features=names,
+            limit=limit,
+            inconclusive=is_past_limit,
         )
-        return finding.with_estimate(shift.estimate)
+        if shift.judged.value > limit:
+            finding = finding.with_sentence("Sampling may account for that.")
+        elif could_hide_a_shift:
+            finding = finding.with_sentence("So few rows could hide a shift.")
+        return finding.with_estimate(shift.judged)

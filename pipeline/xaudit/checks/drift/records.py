@@ -5,18 +5,25 @@ stability index. Its *effect* is how far the predictions move, in their own stan
 the input is given back the distribution that it had.
 """
 
+import math
+
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.context import CheckContext
 from xaudit.checks.screening.records import Shift
 from xaudit.core.config.fields import Positive
-from xaudit.core.records import Record
+from xaudit.core.records import Estimate, Record
 from xaudit.core.wording import signed
 from xaudit.data.records import if_set
 
 REPAIR_THE_FEED = "Check the feed that fills this column. Refitting would not cure it."
+# One new month in 13 exceeds the largest of 12 by chance, and a later year differs more than the
+# months of one year do. So development's largest index is multiplied by this margin.
+_MARGIN = 4
 _NEGLIGIBLE_EFFECT = 0.03  # Up to this effect, the model is taken not to use the feature at all.
+_NOTABLE_EFFECT = 0.1  # A fault in a part of the rows counts if it has a larger effect.
 _UNKNOWN_EFFECT = 1.0  # An effect that could not be measured is taken to be large.
 
 
@@ -24,21 +31,31 @@ class DriftLimits(Limits):
     """The drift check's keys under `checks.limits`."""
 
     drift: Positive = Field(0.1, description="Population stability index that warns.")
-    drift_fail: Positive = Field(0.25, description="Population stability index that fails.")
+    drift_fail: Positive | None = Field(
+        None, description="Population stability index that fails. By default a shift only warns."
+    )
     drift_effect: Positive = Field(
         0.15,
         description="A shift counts if it moves the predictions by more than this many of their "
         "standard deviations.",
     )
 
-    def exceeded_by(self, shift: Shift) -> bool:
-        """Return whether a shift is a change of unit, or is past a limit and beyond noise."""
-        if shift.cause == "unit":
-            return True
-        is_clearly_past_warning = shift.estimate.low > self.drift
+    def limit_for(self, shift: Shift) -> float:
+        """Return the limit of a shift's index: `drift`, plus what development's periods showed."""
+        return self.drift + (_MARGIN * shift.precedent.usual if shift.precedent else 0)
+
+    def is_past_limit(self, shift: Shift) -> bool:
+        """Return whether a shift is past its limit, both in its season and against all seasons."""
         # Sampling alone gives an index of `noise` on average, so that much is taken off.
-        is_past_failure = shift.psi - shift.noise > self.drift_fail
-        return shift.beyond_noise and (is_clearly_past_warning or is_past_failure)
+        is_past_overall = shift.psi - shift.noise > self.drift
+        return is_past_overall and shift.judged.value > self.limit_for(shift)
+
+    def exceeded_by(self, shift: Shift) -> bool:
+        """Return whether an input looks broken, or a shift is past its limit and is no chance."""
+        if shift.cause:
+            return True
+        is_unusual = shift.precedent is None or shift.precedent.index.low > shift.precedent.usual
+        return self.is_past_limit(shift) and shift.beyond_noise and is_unusual
 
 
 class ShiftEffects(Record):
@@ -55,9 +72,29 @@ class ShiftEffects(Record):
         """Return the effect of a feature's shift, or a large one if it was not measured."""
         return self.moves.get(name, _UNKNOWN_EFFECT)
 
+    def with_interval(self, name: str, shift: Shift) -> Estimate | None:
+        """Return the effect of a feature's shift with its interval, or None if it was not measured.
+
+        What is uncertain is the size of the shift. An effect grows in step with that, and the
+        stability index with its square, so the index's interval gives the effect's.
+        """
+        if name not in self.moves or shift.psi <= 0:
+            return None
+        effect = self.moves[name]
+        return shift.estimate.transformed(lambda index: effect * math.sqrt(index / shift.psi))
+
     def relies_on(self, name: str) -> bool:
         """Return whether a feature's shift moves the predictions at all, or may do so."""
         return self.of(name) > _NEGLIGIBLE_EFFECT
+
+    def excuses(self, finding: Finding) -> bool:
+        """Return whether a finding on one input's feed moves the predictions too little to count.
+
+        A failure counts if the model uses the input at all. A warning is about a part of the rows,
+        as when a few levels are new, and must make a difference.
+        """
+        least_effect = _NEGLIGIBLE_EFFECT if finding.status == "fail" else _NOTABLE_EFFECT
+        return self.of(finding.features[0]) <= least_effect
 
     def mean_move_in_words(self, name: str) -> str:
         """Return a sentence on how a shift moves the mean prediction, or "" if it is unknown."""

@@ -14,9 +14,13 @@ import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.drift.records import ScoreDrift
+from xaudit.checks.screening.inputs import span_of_later_test, times_of
+from xaudit.checks.screening.over_time import ColumnOverTime, Slices
 from xaudit.checks.screening.records import Shift
-from xaudit.checks.screening.stability import RowShifts
+from xaudit.checks.screening.seasons import Season, Seasons
+from xaudit.checks.screening.stability import SCORE, ColumnSummary, RowShifts
 from xaudit.core import seeds
+from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.metrics.by_row import indicators
 from xaudit.metrics.performance import Scored
@@ -45,21 +49,67 @@ def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     )
     calendar_columns = [data.names.index(name) for name in data.calendar]
     test_times = test.rows.X[:, calendar_columns]
-    memorised = _is_memorised(training, test)
+    memorised = is_memorised(training, test)
 
     if train_only and subject.validation:
         model = open_stored(data, train_only.fit.card, train_only.content, train_only.control)
         validation = subject.validation().without_exposure(data)
         earlier = scored_at_times(validation, model.predict, calendar_columns, test_times, seed)
         later = Scored(test.rows, train_only.predictions)
-        shift = largest_shift(earlier, later, seed)
+        shift = _in_season(largest_shift(earlier, later, seed), data, training, test, memorised)
         return ScoreDrift(shift=shift, audited_fit_memorised=memorised)
 
     earlier = training
     if calendar_columns and subject.model and subject.model.card.can_predict:
         predict = subject.predictor.predict
         earlier = scored_at_times(training.rows, predict, calendar_columns, test_times, seed)
-    return ScoreDrift(shift=largest_shift(earlier, test, seed), memorised=memorised)
+    shift = _in_season(largest_shift(earlier, test, seed), data, training, test, memorised)
+    return ScoreDrift(shift=shift, memorised=memorised)
+
+
+def _in_season(
+    shift: Shift, data: DataSummary, training: Scored, test: Scored, memorised: bool
+) -> Shift:
+    """Return the shift of the scores with its precedent, if the test has seasons of its own."""
+    span = span_of_later_test(data, test.rows)
+    if span is None or memorised:
+        return shift
+    times = times_of(data, training.rows)
+    slices = Slices.of(times)
+    over_time = scores_over_time(training, slices, slices.of_rows(times, len(training.rows)))
+    later = [ColumnSummary.of(scores, test.rows.weights) for scores in test.predictions.T]
+    return with_precedent(shift, later, over_time, Seasons(slices).of(span))
+
+
+def scores_over_time(
+    scored: Scored, slices: Slices, slice_of_row: np.ndarray
+) -> list[ColumnOverTime]:
+    """Return the sums of each output's scores, with only what their precedent needs."""
+    weights = scored.rows.weights / scored.rows.weights.mean()
+    by_output = [
+        ColumnOverTime.of(SCORE, scores, weights, slices, slice_of_row)
+        for scores in scored.predictions.T
+    ]
+    return [ColumnOverTime(cuts=sums.cuts, weights=sums.weights) for sums in by_output]
+
+
+def with_precedent(
+    shift: Shift, later: list[ColumnSummary], over_time: list[ColumnOverTime], season: Season
+) -> Shift:
+    """Return a shift of the scores with the precedent of the output that is furthest from its own.
+
+    `later` and `over_time` have an entry for each output.
+    """
+    precedents = []
+    for output, (summary, sums) in enumerate(zip(later, over_time)):
+        feature = SCORE.model_copy(update={"name": f"(score {output})"})
+        precedents.append(season.precedent(feature, sums, summary.distribution, summary.size))
+    furthest = max(
+        filter(None, precedents),
+        key=lambda precedent: precedent.index.value - precedent.usual,
+        default=None,
+    )
+    return shift.model_copy(update={"precedent": furthest})
 
 
 def scored_at_times(
@@ -77,13 +127,10 @@ def scored_at_times(
     return Scored(sample, predict(X))
 
 
-def largest_shift(earlier: Scored, later: Scored, seed: int, comparisons: int = 1) -> Shift:
-    """Return the shift of the scores, or with several classes, that of the one that moved most.
-
-    `comparisons` is the number of later samples in the run. The noise ceiling rises with it.
-    """
+def largest_shift(earlier: Scored, later: Scored, seed: int) -> Shift:
+    """Return the shift of the scores, or with several classes, that of the one that moved most."""
     outputs = later.predictions.shape[1]
-    row_shifts = RowShifts(earlier.rows, later.rows, seed, comparisons * outputs)
+    row_shifts = RowShifts(earlier.rows, later.rows, seed, outputs)
     shifts = [
         row_shifts.of_scores(earlier_scores, later_scores)
         for earlier_scores, later_scores in zip(earlier.predictions.T, later.predictions.T)
@@ -91,7 +138,7 @@ def largest_shift(earlier: Scored, later: Scored, seed: int, comparisons: int = 
     return max(shifts, key=lambda shift: shift.psi)
 
 
-def _is_memorised(training: Scored, test: Scored) -> bool:
+def is_memorised(training: Scored, test: Scored) -> bool:
     """Return whether the model fits its training rows so much better that those scores mislead."""
     return _explained_variance(training) - _explained_variance(test) > _MEMORISED_LEAD
 

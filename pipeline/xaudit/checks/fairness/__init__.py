@@ -4,6 +4,8 @@ The config lists the protected columns, such as sex or age, under `checks.protec
 be features. For each, the check compares the groups' rates of the favourable decision and their
 errors. It also looks for *flips*, which are decisions that change with the protected value alone,
 and for *proxies*, which are inputs that can stand in for the column.
+
+An input that is named like a protected trait is tested even if it is not listed, as advisory.
 """
 
 from collections.abc import Iterator
@@ -14,6 +16,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check, InPeriods
 from xaudit.checks.fairness import judge, measure, section
 from xaudit.checks.fairness.records import Bands, Fairness, FairnessLimits
+from xaudit.checks.fairness.traits import named_like_traits
 from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.core.config.source import Problem
 
@@ -21,11 +24,16 @@ _MOST_PROXIES_TRIED = 3  # Each remedy costs a fit.
 
 
 def _arguments(planning: PlanningContext[Bands]) -> tuple | None:
-    """Return the arguments of `measure.measure`, or None if no column is protected."""
+    """Return the arguments of `measure.measure`, or None if there is no column to compare by."""
     setup = planning.setup
-    if not setup.protected:
+    assert planning.model.fit is not None
+    inputs = dict.fromkeys(spec.feature for spec in planning.model.fit.card.inputs)
+    # A derived feature is left out, since the column that it is made of is tested.
+    plain_inputs = [name for name in inputs if not setup.data.features[name].formula]
+    columns = list(dict.fromkeys([*setup.protected, *named_like_traits(plain_inputs)]))
+    if not columns:
         return None
-    return setup.protected, planning.settings.bands, setup.adverse
+    return columns, planning.settings.bands, setup.adverse
 
 
 def _problems(planning: PlanningContext[Bands]) -> Iterator[Problem]:
@@ -63,6 +71,7 @@ _MEASUREMENT = Analysis(
     arguments=_arguments,
     settings=Bands,
     settings_at=("checks",),
+    on_all_rows="unlabelled",
 )
 FAIRNESS = Check(
     name="fairness",
@@ -88,6 +97,7 @@ FAIRNESS = Check(
         known_failure_is_advisory=True,
         audit_only_limits=("error_gap", "flips", "proxy"),
     ),
+    on_all_rows=Fairness,
     tests_only_listed="features",
     section=ReportSection("fairness", "Fairness", section.blocks),
     remedies=_remedies,

@@ -7,6 +7,7 @@ These are the kinds of finding:
 - errors: the model errs more for one group than for all the other rows.
 - proxy: an input is so closely associated with the column that it can stand in for it.
 - small: a group has too few rows to be judged.
+- unlisted: an input is named like a protected trait, and the config does not list it.
 - adverse: the config does not say which decision is the unfavourable one.
 
 The unfavourable decision is never guessed. With two classes and no `adverse`, the rates of both
@@ -14,17 +15,25 @@ decisions are judged, and `selection` fails only if both fail. The *counted deci
 whose rates the groups' records hold: the favourable one, or without `adverse` the first class.
 """
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, not_applicable, not_run
 from xaudit.checks.bounds import Bound, gravest_first, gravity
 from xaudit.checks.context import CheckContext
-from xaudit.checks.fairness.records import NONE_PROTECTED, Fairness, FairnessLimits, Protected
+from xaudit.checks.fairness.records import (
+    MOST_PROXY_ROWS,
+    NONE_PROTECTED,
+    Fairness,
+    FairnessLimits,
+    Protected,
+)
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, percent
+from xaudit.data.summaries import association
 
 
 class _GroupFinding(NamedTuple):
@@ -47,13 +56,39 @@ def judge(context: CheckContext, limits: FairnessLimits) -> Iterator[Finding]:
         for name, measured in fairness.columns.items()
     ]
     for column in columns:
-        yield from column.findings()
+        if column.name in context.setup.protected:
+            yield from column.findings()
+        else:
+            yield from _tested_unasked(column)
     for name in context.setup.protected:
         if name not in fairness.columns:  # A monitored file may lack the column.
             yield not_run("selection", [name])
     lacks_adverse = context.data.classes and context.setup.adverse is None
-    if lacks_adverse and context.policy.judges_development:
-        yield _unset_adverse(context, fairness, columns)
+    if lacks_adverse and context.setup.protected and context.policy.judges_development:
+        listed = [column for column in columns if column.name in context.setup.protected]
+        yield _unset_adverse(context, fairness, listed)
+
+
+def _tested_unasked(column: "_ColumnJudge") -> Iterator[Finding]:
+    """Yield the findings on an input that is named like a protected trait, and is not listed.
+
+    Whether the law or the user's policy protects it is not known, so none of them counts. But page
+    one says that the model takes it, with the gravest thing that the tests show.
+    """
+    findings = gravest_first(column.findings())
+    summary = f"The model takes {column.label}, which may be a protected trait."
+    if findings and findings[0].raised:
+        summary += f" {findings[0].summary}"
+    advice = (
+        "If it is protected, list it under checks.protected, so that its findings count, and "
+        "under data.drop, so that the model does not take it."
+    )
+    notice = Finding(
+        status="warn", summary=summary, kind="unlisted", features=[column.name], advice=advice
+    )
+    yield notice.as_advisory().shown_on_page_one()
+    for finding in findings:
+        yield finding.as_advisory() if finding.raised else finding.unlisted()
 
 
 def _unset_adverse(
@@ -187,20 +222,21 @@ class _ColumnJudge:
             f"Where {self.label} is {group}, {what} is made {interval(ratio, 2)} times as often as "
             f"where it is {reference}; the limit is {limit:g}."
         )
-        # There is no multiplicity factor, since the interval was measured for all the comparisons.
-        bound = Bound(
-            limit,
-            direction=-1,
-            status="fail",
-            ideal=1,
-            conclusive_only=self.context.policy.conclusive_only,
-        )
+        judged_groups = sum(entry.judged for entry in self.measured.groups)
+        bound = self._bound(limit, direction=-1, ideal=1, comparisons=math.comb(judged_groups, 2))
+        bound = replace(bound, fails_at=limit)
         return bound.judge(ratio, summary, "selection", [self.name], self.context.sample.rows)
+
+    def _bound(self, limit: float, direction: int, ideal: float, comparisons: int) -> Bound:
+        """Return a bound for an interval that was already widened for a column's `comparisons`."""
+        allowed_for = max(comparisons, 1) * len(self.fairness.columns)
+        factor = self.context.multiplicity_factor(already_allowed_for=allowed_for)
+        return Bound(limit, direction, ideal, multiplicity_factor=factor)
 
     def _flips(self) -> Finding | None:
         """Return the finding on flips, or None if none could be tried.
 
-        A flip that was observed is a fact about the model, so its interval plays no part.
+        With the usual limit of 0, a single flip puts the whole interval past it.
         """
         if self.measured.flips is None:
             return None
@@ -215,19 +251,14 @@ class _ColumnJudge:
             f"Changing {self.label} alone {effect} ({percent(share)}); the limit is "
             f"{percent(limit)}."
         )
-        return Finding(
-            status="fail" if share > limit else "pass",
-            summary=summary,
-            kind="flips",
-            features=[self.name],
-            value=share,
-            limit=limit,
-        )
+        bound = Bound(limit, ideal=0, fails_at=limit)
+        return bound.judge(self.measured.flips, summary, "flips", [self.name])
 
     def _errors(self) -> Finding | None:
         """Return the finding on the group whose errors most exceed the other rows', or None."""
         limit = self.limits.error_gap
-        bound = Bound(limit, ideal=0)
+        comparisons = sum(len(group.gaps) for group in self.measured.groups)
+        bound = self._bound(limit, direction=1, ideal=0, comparisons=comparisons)
         by_group = []
         for group in self.measured.groups:
             for error_name, gap in group.gaps.items():
@@ -244,9 +275,9 @@ class _ColumnJudge:
         """Return a warning if some of the model's inputs can stand in for the column, or None."""
         limit = self.limits.proxy
         proxies = {
-            name: association
-            for name, association in self.measured.proxies.items()
-            if association > limit and name in self.context.inputs
+            name: strength
+            for name, strength in self.measured.proxies.items()
+            if strength > limit and name in self.context.inputs
         }
         if not proxies:
             return None
@@ -255,14 +286,9 @@ class _ColumnJudge:
             f"{self.context.listing_of(proxies)} can stand in for {self.label}: association "
             f"{number(strongest)}, limit {limit:g}."
         )
-        return Finding(
-            status="warn",
-            summary=summary,
-            kind="proxy",
-            features=[self.name, *proxies],
-            value=strongest,
-            limit=limit,
-        )
+        rows = min(self.context.data.rows, MOST_PROXY_ROWS)
+        estimate = association.with_interval(strongest, rows)
+        return Bound(limit, ideal=0).judge(estimate, summary, "proxy", [self.name, *proxies])
 
     def _small_groups(self) -> Finding | None:
         """Return the finding that names the groups that were not judged, or None if all were."""

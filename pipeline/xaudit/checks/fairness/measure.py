@@ -14,7 +14,12 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of, groups_of
 from xaudit.checks.fairness.rates import GroupRates
-from xaudit.checks.fairness.records import LEAST_STORED_ASSOCIATION, Fairness, Group
+from xaudit.checks.fairness.records import (
+    LEAST_STORED_ASSOCIATION,
+    MOST_PROXY_ROWS,
+    Fairness,
+    Group,
+)
 from xaudit.core import seeds
 from xaudit.core.records import Estimate
 from xaudit.data.records import Feature
@@ -29,7 +34,6 @@ _MOST_FLIP_GROUPS = 50
 # A regression's prediction flips if it moves by this share of the predictions' standard deviation.
 _LEAST_MOVE = 0.01
 _ROUNDING_ERROR = 1e-12
-_MOST_PROXY_ROWS = 5000
 _MOST_PROXIES = 6
 
 
@@ -60,7 +64,7 @@ def measure(
     data = subject.data
     test = Scored(subject.test, subject.predictions)
     rates = GroupRates(data, test, subject.threshold, adverse, comparisons=len(protected))
-    errors = _errors_by_name(subject)
+    errors = _errors_by_name(subject) if subject.has_honest_outcomes else {}
     columns = {}
     for name in protected:
         feature, values = column_of(data, subject.test, name)
@@ -197,7 +201,7 @@ def _proxies(subject: ModelUnderAudit, name: str) -> dict[str, float]:
     """Return the features that are most associated with a column in training, strongest first."""
     data = subject.data
     feature, values = column_of(data, subject.fitted, name)
-    sampled = seeds.sample(len(values), _MOST_PROXY_ROWS, subject.seed, "association")
+    sampled = seeds.sample(len(values), MOST_PROXY_ROWS, subject.seed, "association")
     # The protected column goes last, so its associations are the matrix's last row.
     X = np.column_stack([subject.fitted.X[sampled], values[sampled]])
     strengths = association.matrix(X, [*data.columns, feature])[-1, :-1]

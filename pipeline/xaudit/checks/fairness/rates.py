@@ -44,7 +44,7 @@ class GroupRates:
         """Take the sample's decisions at the `threshold`.
 
         `adverse` is the position of the unfavourable class, or None. `comparisons` is the number of
-        protected columns times the number of samples in the run. The intervals widen with it.
+        protected columns, with which the intervals widen.
         """
         self._data = data
         self._adverse = adverse

@@ -27,10 +27,12 @@ _CHART_WIDTH = 310  # Three charts of this width fit side by side.
 
 def blocks(page: Page) -> Iterator[Block]:
     """Yield the figures, tables and sentences on each protected column, or why there are none."""
-    fairness = page.find(Fairness)
+    fairness = page.find_as_judged(Fairness, "fairness")
     if fairness is None:
         yield from page.why_absent("fairness") or [Text(NONE_PROTECTED, "note")]
         return
+    if fairness is not page.find(Fairness):
+        yield Text(page.further_rows_in_words(), "note")
     for name, column in fairness.columns.items():
         yield from _groups(page, name, column, fairness.counted_decision)
         yield Text(_flips_and_proxies(page, name, column))

@@ -51,7 +51,7 @@ def _judge_feature(context: CheckContext, name: str, violation: Violation, limit
         f"over {number(violation.tolerance, 2)}, against the declared direction; the limit is "
         f"{percent(limit)}."
     )
-    bound = Bound(limit, status="fail")
+    bound = Bound(limit, ideal=0, fails_at=limit)
     return bound.judge(violation.share, summary, features=[name], rows=violation.probed_rows)
 
 

@@ -4,12 +4,14 @@ It is no check itself. The checks of leakage, overlap, drift and data quality al
 
 - `measure` runs every measurement, and `records` has what is stored of them.
 - `leaks` measures how far the features give the target away.
-- `stability` measures how far a column has shifted, and `faults` whether it looks broken.
+- `stability` measures how far a column has shifted.
+- `over_time` sums development's columns by time. By those sums, `seasons` tells whether a shift has
+  a precedent, and `faults` whether an input looks broken. `inputs` joins the two.
 - `unseen` measures the levels that training lacks.
 - `markers` finds numbers such as -999 that stand for "missing".
 - `section` shows the results in the report.
 
-Monitoring uses `stability` and `unseen` for each of its periods too.
+Monitoring uses all but `measure`, `leaks` and `section` for each of its periods too.
 """
 
 from xaudit.analysis.declaration import Analysis

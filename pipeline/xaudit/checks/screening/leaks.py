@@ -164,10 +164,10 @@ def _surest_group(partition: _Partition, class_of_row: np.ndarray, classes: list
     with_class = cell_rows.reshape(-1, class_count)
     without_class = with_class.sum(axis=1, keepdims=True) - with_class
 
-    # Adding one row keeps the odds of a group without any exception finite.
-    odds = with_class / (without_class + 1)
-    # This divides by the class's odds in all rows. A group with 99 rows of the class and no other
-    # has odds of 99. If the class has 10% of all rows, which is odds of 1/9, the ratio is 891.
+    # Adding half a row, as Haldane did, keeps the odds of a group without any exception finite.
+    odds = with_class / (without_class + 0.5)
+    # This divides by the class's odds in all rows. A group with 50 rows of the class and no other
+    # has odds of 100. If the class has 10% of all rows, which is odds of 1/9, the ratio is 900.
     odds_ratios = odds * (len(class_of_row) - class_rows) / class_rows
     is_large = with_class >= np.maximum(_FEWEST_GIVEAWAY_ROWS, _LEAST_SHARE_OF_CLASS * class_rows)
     is_nearly_pure = with_class > _LEAST_ODDS * without_class

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from xaudit.checks.screening import leaks
+from xaudit.checks.screening.inputs import in_season, span_of_later_test, times_of
 from xaudit.checks.screening.markers import find_marker
+from xaudit.checks.screening.over_time import MOST_SUMMED_ROWS, InputsOverTime
 from xaudit.checks.screening.records import (
     Giveaway,
     Marker,
@@ -17,7 +19,8 @@ from xaudit.checks.screening.records import (
     Shift,
     UnseenLevels,
 )
-from xaudit.checks.screening.stability import RowShifts
+from xaudit.checks.screening.seasons import Seasons
+from xaudit.checks.screening.stability import ColumnSummary, RowShifts
 from xaudit.checks.screening.unseen import one_off_share, unseen_levels
 from xaudit.core import arrays, seeds
 from xaudit.data.preparing.split import halves
@@ -78,13 +81,21 @@ def _giveaways(data: DataSummary, earlier: Rows, test: Rows) -> dict[str, Giveaw
 
 def _shifts(data: DataSummary, earlier: Rows, test: Rows, seed: int) -> dict[str, Shift]:
     """Return each feature's shift from the earlier rows to the test."""
-    shifts = RowShifts(earlier, test, seed, tests=len(data.columns))
-    return {
-        feature.name: shifts.of_input(
+    span = span_of_later_test(data, test)
+    sample = earlier.take(seeds.sample(len(earlier), MOST_SUMMED_ROWS, seed, "over time"))
+    times = times_of(data, sample) if span else None
+    over_time = InputsOverTime.of(data.columns, sample.X, sample.weights, times)
+    season = Seasons(over_time.slices).of(span)
+    row_shifts = RowShifts(earlier, test, seed, tests=len(data.columns))
+    shifts = {}
+    for position, feature in enumerate(data.columns):
+        shift = row_shifts.of_input(
             feature, earlier.X[:, position], test.X[:, position], earlier.distribution(position)
         )
-        for position, feature in enumerate(data.columns)
-    }
+        later = ColumnSummary(test.distribution(position), row_shifts.later_size)
+        sums = over_time.columns[feature.name]
+        shifts[feature.name] = in_season(shift, feature, later, sums, season)
+    return shifts
 
 
 def _constant_features(data: DataSummary, earlier: Rows, test: Rows) -> list[str]:
@@ -124,7 +135,9 @@ def _markers(data: DataSummary, earlier: Rows, test: Rows) -> dict[str, Marker]:
     """Return the numbers that stand for "missing" in a regression's target and in the features."""
     markers = {}
     if not data.classes:
-        markers[data.target] = find_marker(_targets_as_written(data, earlier, test))
+        # Zeros in a target are real results, such as no claim.
+        targets = _targets_as_written(data, earlier, test)
+        markers[data.target] = find_marker(targets, may_be_zero=False)
     for position, feature in enumerate(data.columns):
         if feature.kind == "numeric" and feature.formula is None:
             column = np.concatenate([earlier.X[:, position], test.X[:, position]])

@@ -4,12 +4,15 @@ Most of them compare a sample with earlier rows. In an audit the sample is the e
 monitoring it is a period. The earlier rows are those that the model learnt from.
 """
 
+import math
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
+from xaudit.analysis.schema.periods import Precedent
 from xaudit.core.records import Estimate, Record
 from xaudit.data.records import if_set
+from xaudit.metrics.clusters import Z95
 
 # The ways in which an input can look broken: it has another "unit", is "constant", is "empty", or
 # is missing far more often than before ("gaps"). The empty string means none of these.
@@ -26,7 +29,11 @@ class Shift(Record):
     noise_ceiling: float  # an index that sampling alone rarely exceeds
     half_width: float = Field(0, alias="arm")  # half the width of the index's 95% interval
     cause: Cause = if_set("")  # how the input looks broken, if it does
-    factor: float | None = if_set()  # the later values over the earlier, if the cause is "unit"
+    # With a cause: the later values over the earlier for "unit", and else the share of the rows
+    # that are missing or stuck. `allowed` is how far that could go by development's own periods.
+    size: Estimate | None = if_set()
+    allowed: float | None = if_set()
+    precedent: Precedent | None = if_set()  # None unless the rows have dates
     # For a notable shift: the shares of the bins that moved most, as (earlier rows, sample).
     shares: dict[str, tuple[float, float]] = if_set({})
 
@@ -44,6 +51,11 @@ class Shift(Record):
         low = max(self.psi - self.noise - self.half_width, 0)
         return Estimate(value=self.psi, low=low, high=self.psi + self.half_width)
 
+    @property
+    def judged(self) -> Estimate:
+        """Return the index that the drift check judges: against the same season, if it can be."""
+        return self.precedent.index if self.precedent else self.estimate
+
 
 class UnseenLevels(Record):
     """The levels of one feature that a sample has and the earlier rows lack."""
@@ -53,11 +65,22 @@ class UnseenLevels(Record):
     examples: list[str] = if_set([])  # the commonest of these levels, if they may be shown
 
 
+class Marker(Record):
+    """A number that seems to stand for "missing", such as -999."""
+
+    value: float
+    rows: int  # how many rows have it
+    # The share of the sample's rows that have it, if it is new: if the earlier rows lack it.
+    share: Estimate | None = if_set()
+
+
 class InputComparison(Record):
     """A sample's inputs against those of the earlier rows."""
 
     drift: dict[str, Shift]  # by feature
     unseen: dict[str, UnseenLevels]  # by feature, for those that have new levels
+    # By feature, or in an audit under the target's name. A period has only those that are new.
+    markers: dict[str, Marker] = {}
 
 
 class FeedFaults(Record):
@@ -65,9 +88,6 @@ class FeedFaults(Record):
 
     lost: list[str]  # the inputs for which a file has no column
     new_units: dict[str, str]  # the unit that is written now, by input whose unit has changed
-    # The inputs in which a single value nearly filled the training rows. Such an input is not
-    # taken for broken when a period has no other value.
-    nearly_constant: list[str]
 
 
 class Giveaway(Record):
@@ -79,12 +99,13 @@ class Giveaway(Record):
     others: int  # how many of these rows have another class
     odds: float  # the odds of the class in these rows, over its odds in all rows
 
-
-class Marker(Record):
-    """A number that seems to stand for "missing", such as -999."""
-
-    value: float
-    rows: int  # how many rows have it
+    @property
+    def odds_with_interval(self) -> Estimate:
+        """Return `odds` with a 95% interval, which is normal on the scale of its logarithm."""
+        # As in `odds` itself, half a row is added to those of another class.
+        error = math.sqrt(1 / (self.rows - self.others) + 1 / (self.others + 0.5))
+        factor = math.exp(Z95 * error)
+        return Estimate(value=self.odds, low=self.odds / factor, high=self.odds * factor)
 
 
 class Repeats(Record):
@@ -112,4 +133,3 @@ class Screening(InputComparison):
     repeats: Repeats | None = None  # None if there is no such row
     shared_ids: int  # how many ids occur in both the training rows and the test
     constant: list[str]  # the features that have a single value in training
-    markers: dict[str, Marker] = {}  # by feature, or under the target's name

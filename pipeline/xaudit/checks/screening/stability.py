@@ -17,7 +17,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainccinv
 
-from xaudit.checks.screening import faults
 from xaudit.checks.screening.records import Shift
 from xaudit.core import seeds
 from xaudit.data.records import Feature
@@ -31,10 +30,9 @@ SCORE = Feature(name="score", kind="numeric")  # It describes a model's scores a
 _BINS = 10
 _MOST_LEVEL_BINS = 500
 _FEWEST_ROWS_PER_LEVEL = 3  # A level must be expected so often in the smaller sample to get a bin.
-_FLOAT32_PRECISION = 1e-7
 
 _DRAWS = 300  # of the simulation of noise
-_FALSE_ALARM_RATE = 0.005  # the chance that noise exceeds its ceiling in any test of a run
+_FALSE_ALARM_RATE = 0.005  # the chance that noise exceeds its ceiling in any test of a sample
 # The noise between clusters (whole groups or dates) is simulated if their number lies in this
 # range. Fewer say nothing about how clusters vary. With more, each counts as one independent row.
 _FEWEST_SHUFFLED_CLUSTERS = 6
@@ -65,7 +63,7 @@ def shift_between(
 ) -> Shift:
     """Return the shift from one summary of a column to another.
 
-    `tests` is the number of shifts that the run tests. The noise ceiling rises with it.
+    `tests` is the number of shifts that the sample is tested for. The noise ceiling rises with it.
     """
     earlier_distribution = earlier.distribution
     later_distribution = later.distribution
@@ -119,21 +117,19 @@ class _StabilityIndex:
         later: np.ndarray,
         earlier_distribution: Distribution,
     ) -> Shift:
-        """Return an input's shift, with its cause if the input looks broken.
-
-        `earlier` and `later` hold the input's value for each entry of the two samples.
-        """
-        later_distribution = Distribution.of(later, self._later.weights)
+        """Return an input's shift. `earlier` and `later` hold its value for each entry."""
         step = None
         if not feature.has_levels:
+            later_distribution = Distribution.of(later, self._later.weights)
             step = _coarser_rounding_step(earlier_distribution, later_distribution)
         if step:
-            shift = self._shift_at_precision(step, feature, earlier, later)
-        else:
-            shift = self._shift(feature, earlier, later, earlier_distribution)
-        return faults.with_cause(
-            shift, feature, earlier_distribution, later_distribution, self._rows_of_smaller_sample
-        )
+            return self._shift_at_precision(step, feature, earlier, later)
+        return self._shift(feature, earlier, later, earlier_distribution)
+
+    @property
+    def later_size(self) -> float:
+        """Return the effective number of independent rows in the later sample."""
+        return self._later.size
 
     def of_scores(self, earlier: np.ndarray, later: np.ndarray) -> Shift:
         """Return the shift of one output of a model, given its scores for the two samples."""
@@ -172,9 +168,9 @@ class _StabilityIndex:
         else:
             distribution = earlier_distribution or Distribution.of(earlier, self._earlier.weights)
             bins = Bins.learn(feature, distribution, _BINS)
-        earlier_bins = _bin_of_each(earlier, bins)
+        earlier_bins = bins.of_stored(earlier)
         earlier_totals = np.bincount(earlier_bins, self._earlier.weights, bins.size)
-        later_totals = np.bincount(_bin_of_each(later, bins), self._later.weights, bins.size)
+        later_totals = np.bincount(bins.of_stored(later), self._later.weights, bins.size)
         earlier_shares = earlier_totals / earlier_totals.sum()
         later_shares = later_totals / later_totals.sum()
         terms = self._terms(earlier_shares, later_shares)
@@ -303,15 +299,6 @@ def _random_divisions(earlier_count: int, later_count: int, seed: int) -> np.nda
     plays_later = np.arange(earlier_count) < max(playing_later, 1)
     generator = seeds.generator(seed, "drift")
     return generator.permuted(np.tile(plays_later, (_DRAWS, 1)), axis=1).astype(float)
-
-
-def _bin_of_each(column: np.ndarray, bins: Bins) -> np.ndarray:
-    """Return the bin of each value of a column."""
-    if bins.feature.has_levels:
-        return bins.of(column)
-    # A common value often is a bin's upper edge. If a file stores it as float32, it may come back
-    # slightly larger, and must not fall into the next bin for that.
-    return bins.of(column - _FLOAT32_PRECISION * np.abs(column))
 
 
 def _without_empty_bins(shares: np.ndarray, other_shares: np.ndarray, size: float) -> np.ndarray:

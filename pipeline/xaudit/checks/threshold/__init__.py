@@ -8,6 +8,7 @@ the threshold. There are two kinds of test:
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from pydantic import Field
 
@@ -83,12 +84,20 @@ def _one_sided(context: CheckContext, cut_offs: CutOffs, limits: ThresholdLimits
     ratio = Estimate(
         value=decided.value / expected, low=decided.low / expected, high=decided.high / expected
     )
-    finding = Bound(limits.one_sided, direction=-1).judge(ratio, summary, "one_sided")
+    bound = Bound(
+        limits.one_sided, direction=-1, ideal=1, multiplicity_factor=context.multiplicity_factor()
+    )
+    finding = bound.judge(ratio, summary, "one_sided")
     # A class that is never decided deserves a warning, however wide the interval is.
-    if finding.status == "too_little_data" and decided_rows == 0:
-        finding = finding.with_status("warn")
+    if decided_rows == 0 and not finding.raised:
+        finding = replace(bound, is_required=True).judge(ratio, summary, "one_sided")
+    if not finding.raised or context.model.threshold_source != "default":
+        return finding
     # Until someone states a threshold, it is not known that decisions are taken at this one.
-    return finding.as_advisory(context.model.threshold_source == "default")
+    unstated = (
+        "Nobody has stated a threshold, so this does not count, but these decisions are of no use."
+    )
+    return finding.with_sentence(unstated).as_advisory().shown_on_page_one()
 
 
 def _excess_cost(

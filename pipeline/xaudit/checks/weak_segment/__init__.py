@@ -3,6 +3,10 @@
 A *segment* is the rows that meet a condition on one feature or two. A large error alone is no
 weakness, since some rows are simply harder to predict. A segment is weak if its predictions are
 biased, or if another model of the run, a *rival*, has a clearly smaller error there.
+
+An audit searches for such segments with `measure`. Those that the user names are fixed beforehand,
+and so are all the segments of a monitored period. `fixed` measures these, and `judge_fixed` judges
+them.
 """
 
 from collections.abc import Iterator
@@ -10,29 +14,40 @@ from collections.abc import Iterator
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.findings import Finding
-from xaudit.checks.base import NOT_MEASURED, Check
+from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
+from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.remedies import BOOSTED, Remedy, RemedyCase
-from xaudit.checks.weak_segment import measure, section
+from xaudit.checks.weak_segment import judge_fixed, measure, named, section
 from xaudit.checks.weak_segment.records import (
+    FixedSegments,
     Segment,
     SegmentLimits,
     Segments,
     Weakness,
-    unit_of_bias,
+    bias_in_words,
 )
-from xaudit.core.wording import count, interval, number, percent
+from xaudit.checks.weak_segment.search import FEWEST_SEGMENT_ROWS
+from xaudit.core.wording import count, percent
 from xaudit.data.records import Schema
-from xaudit.data.summaries.bins import MIN_ROWS
 
 _MOST_RIVALS = 3
-_FEWEST_TEST_ROWS = 4 * MIN_ROWS  # With fewer, a segment of a quarter of them is too small.
+_FEWEST_TEST_ROWS = 4 * FEWEST_SEGMENT_ROWS  # With fewer, a quarter of them is too small a segment.
 
 
 def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
+    """Yield the finding on the segments that were searched, and those on the fixed ones."""
+    if not context.is_period:
+        yield from _judge_search(context, limits.weak_segment)
+    on_fixed = list(judge_fixed.judge(context, limits.weak_segment))
+    if context.is_period and not on_fixed:
+        yield not_applicable("It needs enough labels, and the audit's figures by segment.")
+    yield from on_fixed
+
+
+def _judge_search(context: CheckContext, limit: float) -> Iterator[Finding]:
     """Yield the finding on the worst segment that is past the limit, or that there is none."""
     segments = context.find(Segments)
-    limit = limits.weak_segment
     if segments is None:
         yield NOT_MEASURED
         return
@@ -55,22 +70,23 @@ def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
 def _judge_segment(
     context: CheckContext, segment: Segment, weakness: Weakness, limit: float
 ) -> Finding:
-    """Return a warning if a weakness is confirmed and clearly past the limit.
-
-    Otherwise the finding has the status "too_little_data".
-    """
+    """Return a warning on a weakness that is past the limit, or else that it is inconclusive."""
     conditions = segment.in_words(context.label_of)
     summary = (
         f"Where {conditions} ({count(segment.rows, 'row')}), "
         f"{_weakness_in_words(context.data, weakness, limit)}."
     )
-    if weakness.confirmed and weakness.size.low > limit:
-        features = [name for name, _ in segment.conditions]
-        finding = Finding(status="warn", summary=summary, features=features, limit=limit)
-    else:
-        summary += " That is too close to call."
-        finding = Finding(status="too_little_data", summary=summary, limit=limit)
-    return finding.with_estimate(weakness.size)
+    # The segment was picked for looking weak, so its own interval flatters the evidence. Only the
+    # rows that did not pick it can show that the weakness is no chance.
+    bound = Bound(limit, ideal=0)
+    if context.sample.is_all_rows and context.data.split_method == "time":
+        bound = Bound(limit)  # A refit on the earlier rows alone has small biases of its own.
+    finding = bound.judge(weakness.size, summary)
+    if weakness.confirmed and finding.raised:
+        return finding.model_copy(update={"features": [name for name, _ in segment.conditions]})
+    summary += " Among so many segments that may be chance, so it is inconclusive."
+    update = {"status": "too_little_data", "summary": summary, "inconclusive": True}
+    return finding.model_copy(update=update)
 
 
 def _weakness_in_words(data: Schema, weakness: Weakness, limit: float) -> str:
@@ -80,18 +96,11 @@ def _weakness_in_words(data: Schema, weakness: Weakness, limit: float) -> str:
             f"the model “{weakness.rival}” saves {percent(weakness.size.value)} of the squared "
             f"error; the limit is {percent(limit)}"
         )
-    predicted = number(weakness.predicted)
-    observed = number(weakness.observed)
-    if data.classes:
-        name = data.class_name(data.outputs[weakness.output])
-        means = f"the share of {name} is {observed}, and the {data.score_name} implies {predicted}"
-    else:
-        means = f"the mean prediction is {predicted} and the mean outcome {observed}"
-    return f"{means}: a bias of {interval(weakness.size, 2)} {unit_of_bias(data)}, limit {limit:g}"
+    return bias_in_words(data, weakness, weakness.size, limit)
 
 
 def _arguments(planning: PlanningContext) -> tuple:
-    """Return the measurement's one argument, which is a list of the rivals' names and fits.
+    """Return a list of the rivals' names and fits, and the features that are not to be searched.
 
     Squared errors can be compared only between models that predict on the target's own scale.
     Those have `card.probabilities` set, which a regression has too.
@@ -104,7 +113,14 @@ def _arguments(planning: PlanningContext) -> tuple:
     rivals = []
     if planning.name in comparable:
         rivals = [(name, fitted) for name, fitted in comparable.items() if name != planning.name]
-    return (rivals[:_MOST_RIVALS],)
+    # The cure for a weak segment is to use its feature, which a protected column rules out. The
+    # fairness check compares those groups.
+    return rivals[:_MOST_RIVALS], planning.setup.protected
+
+
+def _arguments_of_named(planning: PlanningContext[named.NamedSegments]) -> tuple | None:
+    """Return the entries of `checks.segments`, or None if there are none."""
+    return (planning.settings.segments,) if planning.settings.segments else None
 
 
 def _remedies(_case: RemedyCase, _finding: Finding) -> Iterator[Remedy]:
@@ -118,6 +134,16 @@ _MEASUREMENT = Analysis(
     compute=measure.measure,
     arguments=_arguments,
     compares_models=True,
+    on_all_rows="labelled",
+)
+_NAMED = Analysis(
+    name="named_segments",
+    record=FixedSegments,
+    compute=measure.measure_named,
+    arguments=_arguments_of_named,
+    settings=named.NamedSegments,
+    settings_at=("checks",),
+    on_all_rows="labelled",
 )
 WEAK_SEGMENT = Check(
     name="weak_segment",
@@ -125,7 +151,7 @@ WEAK_SEGMENT = Check(
     why="The overall score does not hold for these rows.",
     judge=judge,
     limits=SegmentLimits,
-    measurements=(_MEASUREMENT,),
+    measurements=(_MEASUREMENT, _NAMED),
     evidence="segments",
     charted=("",),
     remedies=_remedies,
@@ -134,6 +160,15 @@ WEAK_SEGMENT = Check(
         "feature for them, or let it be more flexible."
     },
     causes=("data_quality.target_marker", "drift", "overfit", "baseline", "calibration"),
-    in_periods=None,
-    section=ReportSection("segments", "Segments", section.blocks),
+    on_all_rows=Segments,
+    in_periods=InPeriods(needs_rows=False, causes=(*BROKEN_FEEDS, "decay"), may_be_seasonal=True),
+    settings=named.NamedSegments,
+    problems=named.problems,
+    columns=lambda settings: named.columns_of(settings.narrowed_to(named.NamedSegments).segments),
+    section=ReportSection(
+        "segments",
+        "Segments",
+        section.blocks,
+        stays_open=lambda page: bool(page.find(FixedSegments)),
+    ),
 )

@@ -4,14 +4,20 @@ A *segment* is the rows that meet a condition on one feature, or on each of two.
 the segments in which the model seems to do badly, and other rows must *confirm* that.
 """
 
+import math
 from collections.abc import Callable
 
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.core.config.fields import Positive
-from xaudit.core.records import Estimate, Record
+from xaudit.core.records import Estimate, Number, Record
+from xaudit.core.wording import interval, number
 from xaudit.data.records import Schema
+
+# A sentence gives the corrected prediction if the correction is over this share of the bias.
+_NOTABLE_CORRECTION = 0.25
 
 
 class SegmentLimits(Limits):
@@ -32,12 +38,15 @@ class Weakness(Record):
     # share of the segment's squared error that the rival saves.
     size: Estimate
     # Whether the weakness also shows on the rows that did not pick the segment: `confirmed` after
-    # allowing for the number of segments that were tried, and `likely` without allowing for it.
+    # allowing for all the segments that were tried, and `likely` only for those of one round.
     confirmed: bool
     likely: bool
     output: int  # the column of the predictions that the next two fields are about
     predicted: float  # the mean prediction in the segment
     observed: float  # the mean outcome in the segment
+    recalibrated: Number = (
+        math.nan
+    )  # the mean prediction, corrected for the overall level and slope
     rival: str | None  # the name of the model that does better, or None for a bias
 
 
@@ -72,6 +81,29 @@ class Segments(Record):
     error: float  # the model's error in the whole external test
     searched: int  # the number of segments that the search covered
     worst: list[Segment]  # the surest and largest weakness first
+
+
+class FixedSegments(Record):
+    """The segments that were fixed beforehand. Those of one entry follow each other."""
+
+    segments: list[FixedSegment]
+
+
+def bias_in_words(
+    data: Schema, means: Weakness | FixedSegment, bias: Estimate, limit: float
+) -> str:
+    """Return the clause that states a segment's mean outcome and prediction, and its bias."""
+    observed = number(means.observed)
+    predicted = number(means.predicted)
+    if data.classes:
+        name = data.class_name(data.outputs[means.output])
+        clause = f"the share of {name} is {observed}, and the {data.score_name} implies {predicted}"
+    else:
+        clause = f"the mean outcome is {observed} and the mean prediction {predicted}"
+    correction = abs(means.recalibrated - means.predicted)
+    if correction > _NOTABLE_CORRECTION * abs(means.observed - means.recalibrated):
+        clause += f", or {number(means.recalibrated)} with the overall level and slope put right"
+    return f"{clause}: a bias of {interval(bias, 2)} {unit_of_bias(data)}, limit {limit:g}"
 
 
 def unit_of_bias(data: Schema) -> str:

@@ -8,7 +8,7 @@ Each segment gets a z-score for each signal: the sum of its rows' values over th
 their variances. Matrix products give those sums for all segments at once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,8 +16,9 @@ import numpy as np
 from xaudit.checks.weak_segment.signals import Signals
 from xaudit.data.records import Schema, show
 from xaudit.data.rows import Rows
-from xaudit.data.summaries.bins import MIN_ROWS, Bins
+from xaudit.data.summaries.bins import Bins
 
+FEWEST_SEGMENT_ROWS = 15
 _LEAST_SEGMENT_SHARE = 0.02
 _MOST_LEVELS = 50
 _QUARTERS = 4
@@ -76,13 +77,17 @@ class SegmentPick:
 class SegmentSearch:
     """The segments of an external test, among which any rows can then pick."""
 
-    def __init__(self, schema: Schema, test: Rows) -> None:
-        fewest_rows = max(MIN_ROWS, _LEAST_SEGMENT_SHARE * len(test))
+    def __init__(self, schema: Schema, test: Rows, left_out: Collection[str] = ()) -> None:
+        """Find the conditions on every feature but those that are `left_out`."""
+        fewest_rows = max(FEWEST_SEGMENT_ROWS, _LEAST_SEGMENT_SHARE * len(test))
         self._least_share = fewest_rows / len(test)
         self._conditions: list[BinRange] = []
         shares = []
         for condition, row_count in _all_conditions(schema, test):
-            if fewest_rows <= row_count < len(test):
+            if (
+                fewest_rows <= row_count < len(test)
+                and schema.names[condition.column] not in left_out
+            ):
                 self._conditions.append(condition)
                 shares.append(row_count / len(test))
         # These are the positions of the conditions that have enough rows to be paired.
@@ -93,6 +98,11 @@ class SegmentSearch:
         """Return the number of segments that a search covers: the conditions, and their pairs."""
         paired = min(len(self._pairable), _MOST_PAIRED_CONDITIONS)
         return len(self._conditions) + paired * (paired - 1) // 2
+
+    @property
+    def single_conditions(self) -> int:
+        """Return the number of segments that have a single condition."""
+        return len(self._conditions)
 
     def picks(self, rows: Rows, signals: Signals, two_sided: int) -> Iterator[SegmentPick]:
         """Yield the single conditions, and then the pairs, that stand out most in these rows.

@@ -20,6 +20,10 @@ from xaudit.metrics.by_row import indicators, row_losses
 from xaudit.metrics.performance import Scored
 
 _SCORE_BANDS = 20
+_MOST_OUTPUTS = 5
+# The residuals' standard deviation counts as at least this share of the target's. Beside tiny
+# residuals, a harmless bias would look large.
+_LEAST_RESIDUAL_SD = 0.2
 _LEAST_PROBABILITY = 1e-6  # The logit of 0 or 1 would be infinite.
 _LEAST_AMOUNT = 1e-12
 
@@ -34,6 +38,18 @@ class Signals:
     def take(self, rows: np.ndarray) -> "Signals":
         """Return the signals of the rows that these positions, or this mask, select."""
         return Signals(self.values[rows], self.variances[rows])
+
+
+def largest_outputs(data: Schema, rows: Rows) -> list[int]:
+    """Return the columns of the predictions to look at: all, or those of the largest classes."""
+    largest_first = np.argsort(-indicators(rows.y, len(data.outputs)).sum(axis=0), kind="stable")
+    return sorted(largest_first[:_MOST_OUTPUTS].tolist())
+
+
+def yardstick_of_bias(residuals: np.ndarray, outcome: np.ndarray, weights: np.ndarray) -> float:
+    """Return the standard deviation of the residuals, in which a segment's bias is measured."""
+    residual_sd = np.sqrt(np.average(residuals**2, weights=weights))
+    return float(max(residual_sd, _LEAST_RESIDUAL_SD * arrays.weighted_sd(outcome, weights)))
 
 
 def residual_signals(data: Schema, scored: Scored, outputs: list[int]) -> Signals:

@@ -12,11 +12,13 @@ import numpy as np
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
-from xaudit.checks import reference
+from xaudit.checks import development, reference
 from xaudit.checks.context import Sample
+from xaudit.checks.development import Development
 from xaudit.checks.drift.records import ScoreDrift
 from xaudit.checks.levels import Level, Levels
 from xaudit.checks.reference import Reference
+from xaudit.checks.weak_segment.named import NamedSegments
 from xaudit.core.records import Estimate
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import PARTS, Rows
@@ -139,6 +141,17 @@ class AuditedModel:
         file = reference.file_of(self.model.file)
         old_monitoring.require_reference(self.run.manifest, file)
         return self.run.record(Reference, file)
+
+    @property
+    def named_segments(self) -> list[str]:
+        """Return the entries of `checks.segments`."""
+        return self.config.checks.narrowed_to(NamedSegments).segments
+
+    @cached_property
+    def development(self) -> Development | None:
+        """Return the audit's summary of development, or None if an older release kept none."""
+        file = development.file_of(self.model.file)
+        return self.run.record(Development, file) if file in self.run.manifest.hashes else None
 
     @cached_property
     def test_arrays(self) -> dict[str, np.ndarray]:

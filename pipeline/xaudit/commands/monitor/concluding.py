@@ -4,11 +4,12 @@ The periods are measured and judged, and joined to the earlier runs' periods. Th
 then those that still stand in that timeline, and those on the run as a whole.
 
 A finding is "raised" if it warns or fails. It "counts" if it also bears on the verdict, which an
-advisory or a waived one does not. It "stands" until a later period decides the same test.
+advisory or a waived one does not. It "stands" until later periods with enough rows clear it.
 """
 
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,17 +21,26 @@ from xaudit.checks.approval import APPROVAL
 from xaudit.checks.base import Check
 from xaudit.checks.context import Sample
 from xaudit.checks.decisions import Decisions
-from xaudit.checks.history import FindingHistory
+from xaudit.checks.history import FindingHistory, seriousness
 from xaudit.commands.monitor.audited import AuditedModel
+from xaudit.commands.monitor.history import ledger
+from xaudit.commands.monitor.history.earlier_runs import EarlierRuns
 from xaudit.commands.monitor.history.findings import (
     history_of,
     standing_findings,
     update_open_findings,
 )
-from xaudit.commands.monitor.history.timeline import find_earlier_runs, join_periods, last_arrival
+from xaudit.commands.monitor.history.timeline import (
+    earlier_periods,
+    last_arrival,
+    periods_before,
+    to_store,
+    with_period,
+)
 from xaudit.commands.monitor.judging import run_findings, untested
 from xaudit.commands.monitor.judging.periods import JudgedPeriod, PeriodJudge, checks_for_periods
 from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
+from xaudit.commands.monitor.reading.gathering import GatheredRows
 from xaudit.commands.monitor.reading.period_rows import PeriodRows
 from xaudit.data.records import DataSummary, Part
 from xaudit.runs import formats
@@ -39,39 +49,77 @@ from xaudit.runs.plugins.reloading import Reloaded
 from xaudit.runs.signing import approval
 
 
-def conclude(
-    measurer: PeriodMeasurer, plugins: Reloaded, history_folder: Path, audit_hash: str
-) -> Results:
-    """Return the results of a monitoring run.
+class Concluded(NamedTuple):
+    """What a monitoring run stores."""
 
-    Its earlier runs lie in `history_folder`, and are known by the hash of their audit's manifest.
-    """
+    results: Results
+    history_files: dict[str, bytes]  # its periods' ledgers, by file name
+
+
+def conclude(
+    audit: AuditedModel,
+    gathered: GatheredRows,
+    plugins: Reloaded,
+    history_folder: Path,
+    run_started: str,
+    threads: int,
+) -> Concluded:
+    """Return what a monitoring run stores. Its earlier runs lie in `history_folder`."""
+    earlier_runs = EarlierRuns(
+        history_folder, audit.run.manifest_hash, audit.name, audit.model.file
+    )
+    joined = []
+    names = [ledger.name_of(period, gathered) for period in gathered.periods]
+    for name, period in zip(names, gathered.periods):
+        parts = earlier_runs.parts_of(name, period, audit.data.names)
+        joined.append(ledger.join(period, parts, audit, gathered, run_started))
+    metrics = plugins.plugins.metrics
+    measurer = PeriodMeasurer(audit, gathered, joined, run_started, threads, metrics)
+    earlier_records = earlier_runs.records(names)
+    results = _results(measurer, plugins, history_folder, earlier_records, earlier_runs.damaged)
+    files = {name: content for period in joined for name, content in period.files.items()}
+    return Concluded(results, files)
+
+
+def _results(
+    measurer: PeriodMeasurer,
+    plugins: Reloaded,
+    history_folder: Path,
+    earlier_runs: list[ModelMonitoring],
+    damaged_runs: list[str],
+) -> Results:
+    """Return the results of a monitoring run, given what its earlier runs stored."""
     audit = measurer.audit
     run_started = measurer.run_started
     today = date.fromisoformat(run_started[:10])
     decisions = Decisions.about(audit.name, audit.config.checks, today)
     judge = PeriodJudge(measurer, checks_for_periods(plugins.plugins), decisions)
-    judged = [judge.judge(measured) for measured in measurer.measure_periods()]
+    timeline = earlier_periods(earlier_runs)
+    judged = []
+    for measured in measurer.measure_periods():
+        judged.append(judge.judge(measured, periods_before(timeline, measured.figures)))
+        timeline = with_period(timeline, judged[-1].period)
     periods = [entry.period for entry in judged]
-    data = _describe_new_rows(measurer, periods)
+    data = _describe_new_rows(measurer)
+    as_of = measurer.gathered.as_of
     monitoring = Monitoring(
-        run=audit_hash,
+        run=audit.run.manifest_hash,
         fingerprint=audit.run.manifest.fingerprint,
         audited=audit.day,
         verdict=audit.model.verdict,
         approval=approval.assess(audit.run, audit.name, today, history_folder),
         notes=list(untested.caveats(measurer, periods)),
         not_tested=list(untested.what_was_not_tested(judge, judged, plugins, history_folder)),
+        open_in_audit=_open_in_audit(audit, decisions),
+        as_of=as_of.isoformat() if as_of else None,
     )
 
-    earlier_runs = find_earlier_runs(history_folder, audit_hash, audit.name)
-    timeline = join_periods(earlier_runs.intact, periods)
-    arrival = last_arrival(earlier_runs.intact, timeline, run_started)
+    arrival = last_arrival(earlier_runs, timeline, run_started)
     expects_plugins = old_monitoring.expects_plugins_in_monitoring(audit.run.manifest)
     left_out_limit = data_quality.DATA_QUALITY.limits_in(audit.config).left_out
     faults_of_the_run = [
         *run_findings.stale_rows(arrival, run_started, measurer.gathered.job.every),
-        *run_findings.damaged_history(earlier_runs.damaged),
+        *run_findings.damaged_history(damaged_runs),
         *run_findings.altered_plugins(plugins, is_advisory=not expects_plugins),
         *data_quality.rows_left_out(data, left_out_limit),
     ]
@@ -80,11 +128,11 @@ def conclude(
     findings += _findings_of_quiet_checks(judge.checks, judged, findings)
     findings = finalising.worst_first(findings)
 
-    open_before = earlier_runs.intact[-1].open if earlier_runs.intact else {}
-    open_now, changes = update_open_findings(open_before, findings, timeline, today.isoformat())
+    previous_run = earlier_runs[-1] if earlier_runs else None
+    open_now, changes = update_open_findings(previous_run, findings, timeline, today.isoformat())
     model_monitoring = ModelMonitoring(
         run_started=run_started,
-        periods=timeline,
+        periods=to_store(timeline, run_started, findings),
         output=audit.scorer.output,
         metrics=periods[0].metrics if len(periods) == 1 else measurer.metrics_of_all_rows(),
         audited=audit.model.metrics,
@@ -104,6 +152,15 @@ def conclude(
     return results
 
 
+def _open_in_audit(audit: AuditedModel, decisions: Decisions) -> list[Finding]:
+    """Return the audit's findings that are not advisory, under today's waivers."""
+    return [
+        decisions.applied_to(finding).model_copy(update={"since": finding.since or audit.day})
+        for finding in audit.model.findings
+        if finding.raised and not finding.advisory
+    ]
+
+
 def _findings_on_periods(
     timeline: list[MonitoredPeriod], run_started: str, decisions: Decisions
 ) -> list[Finding]:
@@ -111,11 +168,15 @@ def _findings_on_periods(
     standing = standing_findings(timeline, run_started)
     findings = [decisions.applied_to(finding) for finding in standing]
     # `follows` is the id of the finding that is the likely cause. That link is removed if the cause
-    # has since been waived, or has passed in a later period.
-    counting_ids = {finding.id for finding in findings if finding.counts}
+    # has since been waived, or has become milder than its effect.
+    counting = {finding.id: finding for finding in findings if finding.counts}
+
+    def keeps_its_cause(finding: Finding) -> bool:
+        cause = counting.get(finding.follows or "")
+        return cause is not None and seriousness(cause) >= seriousness(finding)
+
     return [
-        finding if finding.follows in counting_ids else finding.with_cause(None)
-        for finding in findings
+        finding if keeps_its_cause(finding) else finding.with_cause(None) for finding in findings
     ]
 
 
@@ -198,22 +259,22 @@ def _failures(measurer: PeriodMeasurer, judged: list[JudgedPeriod]) -> dict[str,
     return failures | measurer.metric_failures
 
 
-def _describe_new_rows(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -> DataSummary:
+def _describe_new_rows(measurer: PeriodMeasurer) -> DataSummary:
     """Return the audit's description of the data, with the new rows as its only part."""
     gathered = measurer.gathered
     data = gathered.data
-    row_count = sum(period.rows for period in periods)
+    row_count = sum(map(len, gathered.periods))
     labels = np.concatenate([period.values.labels for period in gathered.periods])
     part = Part(
         rows=row_count,
         units=row_count,
         class_rows=[np.count_nonzero(labels == code) for code in range(len(data.classes))],
-        first=periods[0].first if gathered.has_dates else None,
-        last=periods[-1].last if gathered.has_dates else None,
+        first=measurer.as_date(gathered.periods[0].span[0]) if gathered.has_dates else None,
+        last=measurer.as_date(gathered.periods[-1].span[1]) if gathered.has_dates else None,
     )
     inputs = {}
     for name in gathered.job.inputs:
-        missing = _count_missing(name, gathered.periods)
+        missing = _count_missing(data.names.index(name), gathered.periods)
         inputs[name] = data.features[name].model_copy(update={"missing": missing})
     return data.with_features(inputs).model_copy(
         update={
@@ -227,14 +288,8 @@ def _describe_new_rows(measurer: PeriodMeasurer, periods: list[MonitoredPeriod])
     )
 
 
-def _count_missing(name: str, periods: list[PeriodRows]) -> int:
-    """Return how many rows lack a value for an input.
-
-    With weights, each period adds its number of rows times the share of its weight that is missing.
-    """
-    missing_rows = 0.0
-    for period in periods:
-        distribution = period.distributions[name]
-        total_weight = distribution.missing + distribution.weights.sum()
-        missing_rows += len(period) * distribution.missing / total_weight
-    return round(missing_rows)
+def _count_missing(position: int, periods: list[PeriodRows]) -> int:
+    """Return how many rows lack the feature at this position, going by each period's sample."""
+    return round(
+        sum(len(period) * np.isnan(period.sample.X[:, position]).mean() for period in periods)
+    )

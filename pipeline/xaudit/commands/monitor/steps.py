@@ -15,7 +15,6 @@ from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.concluding import conclude
 from xaudit.commands.monitor.judging.periods import checks_for_periods
 from xaudit.commands.monitor.judging.whole_rows import needs_whole_rows
-from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
 from xaudit.commands.monitor.reading.gathering import GatheredRows, gather
 from xaudit.commands.monitor.reading.job import job_for
 from xaudit.commands.monitor.request import MonitoringRequest, mail_topic
@@ -119,9 +118,9 @@ def _run_steps(
         history_folder = parent_of(destination.folder)
         signoffs = verify.verify(request.run, None, monitored_in=history_folder).known_signoffs
         run_started = started.replace(tzinfo=None).isoformat(" ", "microseconds")
-        plugin_metrics = plugins.plugins.metrics
-        measurer = PeriodMeasurer(audit, gathered, run_started, engine.jobs, plugin_metrics)
-        results = conclude(measurer, plugins, history_folder, audit_hash)
+        results, history_files = conclude(
+            audit, gathered, plugins, history_folder, run_started, engine.jobs
+        )
     stage_times = [
         _stage_time("data", clock_after_reading - clock_at_start),
         _stage_time("periods", time.perf_counter() - clock_after_reading),
@@ -131,6 +130,7 @@ def _run_steps(
     stored_files = {
         RESULTS: serialise(results),
         f"models/{audit.model.file}.test.npz": _predictions_file(audit, gathered),
+        **history_files,
     }
     input_hashes = {"run": audit_hash, "data.path": rows_hash} | plugins.hashes
     provenance = Provenance(
@@ -176,8 +176,10 @@ def _fetch_rows(request: MonitoringRequest, scratch: Path) -> Path:
 
 
 def _config_with_rows(request: MonitoringRequest, path: Path) -> Config:
-    """Return the config with the new rows' path, and without a query that was not asked."""
+    """Return the config with the new rows' path, and without what was about the audit's rows."""
     data = request.config.data.model_copy(update={"path": path})
+    if not request.source.is_overridden(("data", "as_of")):
+        data = data.model_copy(update={"as_of": None})
     if request.has_file:
         data = data.model_copy(update={"sql": None})
     return request.config.model_copy(update={"data": data})

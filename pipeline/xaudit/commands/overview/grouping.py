@@ -79,14 +79,14 @@ def _start_time(run: RunFolder) -> tuple[str, str]:
 
 
 def _history_per_audit(runs: list[RunFolder]) -> list[ModelHistory]:
-    """Return a history for each audit's loaded models, champion and monitored models.
+    """Return a history for each model that an audit's verdict is about, or that is monitored.
 
     The oldest audit comes first. Audits are not yet linked to one another.
     """
     audits = {run.manifest_hash: run for run in runs if not run.results.monitoring}
     by_audit_and_model = {}
     for audit_hash, audit in audits.items():
-        for model in audit.results.decisive:  # These are the loaded models and the champion.
+        for model in audit.results.decisive:  # These are the loaded models, or the champion.
             by_audit_and_model[audit_hash, model] = ModelHistory(model, audit)
     for run in runs:
         if not run.results.monitoring:

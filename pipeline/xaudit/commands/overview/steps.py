@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from xaudit.analysis.display import anonymity
+from xaudit.analysis.schema.findings import Finding
 from xaudit.commands.overview import grouping
 from xaudit.commands.overview.grouping import ModelHistory
 from xaudit.core.errors import ConfigError
@@ -108,17 +109,34 @@ def _entry(
 
     findings = anonymity.for_reports(latest.results, latest.config).models[model].findings
     # A finding counts if it warns or fails, and is neither advisory nor waived.
-    open_findings = [finding for finding in findings if finding.counts]
+    counting = [finding for finding in findings if finding.counts]
+    open_findings = [(finding, _raised_since(finding.id, history)) for finding in counting]
+    for finding in _open_in_audit(history):
+        of_audit = finding.with_sentence("That is a finding of the audit.")
+        open_findings.append((of_audit, finding.since or audit_day))
     return Entry(
         title=latest.results.name,
         model=model,
         runs=[_trend_point(run, model, out) for run in history.runs],
-        findings=[(finding, _raised_since(finding.id, history)) for finding in open_findings],
+        findings=open_findings,
         approval=approval_text,
         audited=audit_day,
         overdue=why_overdue,
         has_damaged_run=any(_may_belong_to(run, history) for run in damaged_runs),
     )
+
+
+def _open_in_audit(history: ModelHistory) -> list[Finding]:
+    """Return the audit's findings that still count, if the model has been monitored since."""
+    latest = history.runs[-1]
+    monitoring = anonymity.for_reports(latest.results, latest.config).monitoring
+    if monitoring is None:
+        return []
+    findings = monitoring.open_in_audit
+    if findings is None and history.audit:  # The monitoring run did not record them.
+        audit = anonymity.for_reports(history.audit.results, history.audit.config)
+        findings = audit.models[history.model].findings
+    return [finding for finding in findings or [] if finding.counts]
 
 
 def _with_distinct_names(

@@ -5,6 +5,7 @@ findings give each model its verdict, and the run is compared with its baseline.
 is never cached, so a changed limit or waiver needs no stage to be computed again.
 """
 
+from collections.abc import Collection
 from datetime import date
 
 from xaudit.analysis.display import anonymity, masks
@@ -33,11 +34,10 @@ def conclude(plan: AuditPlan, baseline: RunFolder | None, today: date) -> Result
     `baseline` is an earlier run to compare with. `today` decides which waivers have expired.
     """
     results = results_without_models(plan)
-    models = {name: judge_model(plan, results, name, today) for name in plan.fittings}
-    results = results.model_copy(update={"models": models})
+    results = results.model_copy(update={"models": _judge_models(plan, results, today)})
     if not results.failed:  # After a failed stage, the verdict stays "incomplete".
-        # The decisive models are the loaded ones and the champion.
-        worst = verdict.worst(models[name].verdict for name in results.decisive)
+        # The decisive models are the loaded ones, or else the champion.
+        worst = verdict.worst(results.models[name].verdict for name in results.decisive)
         results = results.model_copy(update={"verdict": worst})
     if baseline:
         results = _with_comparison(plan, results, baseline)
@@ -59,10 +59,30 @@ def results_without_models(plan: AuditPlan) -> Results:
     return results
 
 
-def judge_model(plan: AuditPlan, results: Results, name: str, today: date) -> ModelResults:
+def _judge_models(plan: AuditPlan, results: Results, today: date) -> dict[str, ModelResults]:
+    """Return every model's complete results, in the config's order.
+
+    The simplest model is judged first, so that no check advises a simpler model that fails.
+    """
+
+    def complexity(name: str) -> int:
+        audited = plan.audited.get(name)
+        return audited.fitted.fit.card.complexity if audited else 0
+
+    judged: dict[str, ModelResults] = {}
+    for name in sorted(plan.fittings, key=complexity):
+        failed = [other for other, model in judged.items() if model.verdict == "fail"]
+        judged[name] = judge_model(plan, results, name, today, failed)
+    return {name: judged[name] for name in plan.fittings}
+
+
+def judge_model(
+    plan: AuditPlan, results: Results, name: str, today: date, failed_models: Collection[str] = ()
+) -> ModelResults:
     """Return one model's complete results, with the findings of every check and its verdict.
 
-    `results` need hold no more than `results_without_models` gives.
+    `results` need hold no more than `results_without_models` gives. `failed_models` are the run's
+    other models that are known to fail.
     """
     model = _model_without_findings(plan, results, name)
     plugins = plan.inputs.plugins
@@ -74,6 +94,7 @@ def judge_model(plan: AuditPlan, results: Results, name: str, today: date) -> Mo
         sample=Sample.of_external_test(results, model).with_records(*plugin_findings),
         setup=plan.setups[name],
         settings=NO_SETTINGS,  # Each check gets its own settings as it is judged.
+        failed_models=failed_models,
         metrics=METRICS | plugins.metrics,
     )
     checks = [*CHECKS.values(), *(check.as_check() for check in plugins.checks.values())]
@@ -150,9 +171,12 @@ def _with_comparison(plan: AuditPlan, results: Results, baseline: RunFolder) -> 
     # The baseline's findings may quote a feature that names people, even if this run dropped it.
     comparison = anonymity.in_comparison(comparison, baseline.results, baseline.config)
     models = dict(results.models)
+    changes = dict(comparison.models)
     for name, change in comparison.models.items():
-        findings = finding_changes.with_histories(
+        findings, changed = finding_changes.with_histories(
             models[name].findings, change.findings, baseline.day
         )
         models[name] = models[name].model_copy(update={"findings": findings})
+        changes[name] = change.model_copy(update={"findings": changed})
+    comparison = comparison.model_copy(update={"models": changes})
     return results.model_copy(update={"comparison": comparison, "models": models})

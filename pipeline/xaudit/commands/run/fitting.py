@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from xaudit.analysis.schema.config import Config
 from xaudit.commands.run.opening import Inputs
 from xaudit.core.engine.stage import Stage
 from xaudit.core.store import hashing
@@ -24,12 +25,14 @@ from xaudit.core.store.cache import Arrays
 from xaudit.data.workspace import Workspace
 from xaudit.metrics.scorer import Metric
 from xaudit.metrics.thresholds import Threshold
-from xaudit.models import fits
+from xaudit.models import fits, refits
 from xaudit.models.control import ControlRows
 from xaudit.models.fits import AuditedFit, Fitted
 from xaudit.models.production import loading
 from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
+from xaudit.models.refits import Recipe
+from xaudit.models.settings import SelectionSettings
 
 _TRAIN_ONLY = ("train",)
 
@@ -41,7 +44,7 @@ class Fitting:
         self.name = name
         self.settings = inputs.config.models[self.name]
         self.code_hash = inputs.code[self.name].cache_key  # This covers the user's own code.
-        self._selection_settings = inputs.config.selection
+        self._selection_settings = _with_method_chosen(inputs.config, space)
         self._stated_threshold = inputs.config.threshold_of(name)
         self._resamples = inputs.config.resamples
         self._space = space
@@ -84,6 +87,24 @@ class Fitting:
         return [stage.arrays for stage in self._candidates if stage.result]
 
     @property
+    def cross_validated_winner(self) -> Stage[Candidate] | None:
+        """Return the best candidate's stage, if it has made the refits that the checks can use."""
+        settings = self._selection_settings
+        has_same_folds = settings.method == "cross_validation" and settings.folds == refits.FOLDS
+        selection = self.selection
+        if selection is None or not has_same_folds or self._space.data.split_method == "time":
+            return None
+        return [stage for stage in self._candidates if stage.result][selection.best]
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """Return how to train the best candidate again, or None if the model has none."""
+        if self.selection is None or self.settings.type is None:
+            return None
+        winner = self.selection.winner
+        return Recipe(self.settings.type, winner.params, winner.rounds, self.settings.shaping)
+
+    @property
     def train_only(self) -> Fitted | None:
         """Return a fit that has not seen the validation rows, if there are such rows."""
         return fitted_model(self._fits[_TRAIN_ONLY]) if len(self._fits) > 1 else None
@@ -109,10 +130,10 @@ class Fitting:
 
     def winner_fit_arguments(self, parts: tuple[str, ...]) -> tuple | None:
         """Return the arguments of `fits.fit` for the best candidate, or None if there is none."""
-        if self.selection is None:
+        recipe = self.recipe
+        if recipe is None:
             return None
-        winner = self.selection.winner
-        return self.settings.type, winner.params, winner.rounds, parts, self.settings.shaping
+        return recipe.type, recipe.params, recipe.rounds, parts, recipe.shaping
 
     @property
     def _threshold_value(self) -> float | None:
@@ -190,6 +211,24 @@ class Fitting:
         if not (train_only and retrained and self.selection):
             return None
         return self._metric, self._threshold_value, self._resamples, train_only, retrained
+
+
+def _with_method_chosen(config: Config, space: Workspace) -> SelectionSettings:
+    """Return the settings with the method that `auto` stands for with this data.
+
+    A small validation part would leave the choice of the champion to the seed. But folds by time
+    learn from few rows at first, and so favour other models than all the rows would.
+    """
+    settings = config.selection
+    if settings.method != "auto":
+        return settings
+    data = space.data
+    # A file of validation rows says that the user means them to choose the model.
+    has_random_validation = data.split_method != "time" and config.data.validation is None
+    takes_folds = has_random_validation and refits.has_small_test(data) and refits.folds_of(space)
+    return settings.model_copy(
+        update={"method": "cross_validation" if takes_folds else "validation"}
+    )
 
 
 def fitted_model(stage: Stage[Fit]) -> Fitted | None:

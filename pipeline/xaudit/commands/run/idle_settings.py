@@ -7,6 +7,7 @@ since a shared base serves configs of every kind.
 A key is given as a tuple, such as ("selection", "folds").
 """
 
+import math
 from collections.abc import Collection, Iterator
 
 from pydantic import BaseModel
@@ -67,9 +68,11 @@ def _idle_file_keys(source: Source, config: Config) -> Iterator[Problem]:
 
 
 def _idle_split_keys(config: Config) -> Iterator[_IdleKey]:
-    """Yield the shares under `split` for parts that are not drawn from the data."""
+    """Yield the idle keys about which rows are used, and how they are divided into parts."""
     data = config.data
     split = config.split
+    if data.as_of and not data.outcome_window:
+        yield ("data", "as_of"), "`data.outcome_window` is not set"
     # `test: 1` has an effect even beside `data.test`: the audit then requires no train rows.
     if data.test and _differs_from_default(split, "test") and split.test < 1:
         yield ("split", "test"), "`data.test` gives the test rows"
@@ -105,10 +108,10 @@ def _idle_model_keys(config: Config) -> Iterator[_IdleKey]:
 def _idle_limits(config: Config) -> Iterator[_IdleKey]:
     """Yield the limits under `checks.limits` that no finding could ever be judged by."""
     limits = config.checks.limits
-    for name in ("drift", "leakage"):  # These checks have one limit to warn, and one to fail.
+    for name in ("decay", "drift", "leakage"):  # Each has one limit to warn, and one to fail.
         warning_limit = getattr(limits, name)
         failing_limit = getattr(limits, f"{name}_fail")
-        if _differs_from_default(limits, name) and warning_limit > failing_limit:
+        if _differs_from_default(limits, name) and warning_limit > (failing_limit or math.inf):
             reason = f"the check fails earlier, at `{name}_fail: {failing_limit:g}`"
             yield ("checks", "limits", name), reason
     if not config.checks.protected:

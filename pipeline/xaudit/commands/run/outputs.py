@@ -7,7 +7,7 @@ from pathlib import Path
 
 from xaudit.analysis.display import masks
 from xaudit.analysis.schema.config import Config
-from xaudit.checks import reference
+from xaudit.checks import development, reference
 from xaudit.commands.run import stored_rows, stored_scores
 from xaudit.commands.run.fitting import fitted_model
 from xaudit.commands.run.plan import AuditPlan
@@ -33,6 +33,8 @@ def model_and_data_files(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
         files |= _model_file(plan, name, model, stem)
         files |= _control_file(plan.config, model, stem)
         files[scores_file(stem)] = npz_bytes(arrays)
+        if summary := plan.records(name).get(development.DEVELOPMENT.name):
+            files[development.file_of(stem)] = summary.model_dump_json().encode()
         # A run that cannot store its true rows has a summary of each column, for monitoring.
         if column_summaries := plan.records(name).get(reference.REFERENCE.name):
             files[reference.file_of(stem)] = column_summaries.model_dump_json().encode()

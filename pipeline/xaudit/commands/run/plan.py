@@ -6,6 +6,8 @@ A stage is one cached call of a function. An audit has these:
 - a stage for each analysis of the data alone, such as the screening for leaks;
 - a stage for each analysis of each model: its performance, each explainer, and what each check
   measures;
+- where the external test is small, a stage for further rows, which `further_rows.py` plans, and a
+  second stage for each analysis that is also made on all rows;
 - with `deployment_model`, a last fit of the champion on all rows.
 
 No stage judges anything. `concluding.py` makes the findings once all the stages have ended.
@@ -22,12 +24,14 @@ from xaudit.analysis.model_under_audit import subject_of
 from xaudit.analysis.performance import FAST_PATH, PERFORMANCE
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Picking
-from xaudit.analysis.schema.results import ModelResults
+from xaudit.analysis.schema.results import AllRows, ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.catalog import MEASUREMENTS
+from xaudit.checks.development import DEVELOPMENT
 from xaudit.checks.reference import REFERENCE
 from xaudit.commands.run.contest import Contest
 from xaudit.commands.run.fitting import Fitting
+from xaudit.commands.run.further_rows import FurtherRowsPlan
 from xaudit.commands.run.opening import Inputs
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.engine.progress import StageTime
@@ -64,6 +68,7 @@ class AuditPlan:
         self.metric = self._selection_metric()
         self.fittings = {name: Fitting(name, inputs, space, self.metric) for name in names}
         self.fitting_stages = [stage for name in names for stage in self.fittings[name].stages]
+        self._further = {name: FurtherRowsPlan(self.fittings[name], space) for name in names}
         analyses = self._wanted_analyses()
         self.data_stages = [
             Stage(analysis.name, None, analysis.compute, analysis.record)
@@ -71,6 +76,7 @@ class AuditPlan:
             if analysis.of_data
         ]
         self.analysis_stages = {name: self._plan_analyses(name, analyses) for name in names}
+        self._stages_on_all_rows = {name: self._plan_on_all_rows(name, analyses) for name in names}
         self.deployment_stages = []
         if self.config.deployment_model:
             self.deployment_stages = [self._plan_deployment(name) for name in names]
@@ -80,7 +86,10 @@ class AuditPlan:
             *self.data_stages,
             *self.deployment_stages,
         ]
-        self.stages += [stage for name in names for stage in self.analysis_stages[name]]
+        for name in names:
+            self.stages.append(self._further[name].stage)
+            self.stages += self._stages_on_all_rows[name].values()
+            self.stages += self.analysis_stages[name]
         modules = [module for model in self.config.models.values() for module in model.modules]
         # The runtime says how a worker gets ready, and what must match this process there.
         self.runtime = Runtime(load_libraries, partial(_environment, modules))
@@ -128,6 +137,7 @@ class AuditPlan:
             fit=audited.fitted.fit if audited else None,
             threshold=threshold.value if threshold else None,
             threshold_source=threshold.source if threshold else None,
+            all_rows=self._records_on_all_rows(model),
             explanations=formats.Explanations(**records),
             failures=failures,
             **records,
@@ -144,6 +154,7 @@ class AuditPlan:
             NO_SETTINGS,
             model=self.results(model),
             metric=self.metric,
+            recipe=self.fittings[model].recipe,
             of_data={stage.name: stage.result for stage in self.data_stages if stage.result},
         )
         if not with_rivals:
@@ -156,6 +167,23 @@ class AuditPlan:
             incumbent=next(loaded, self.champion),
         )
 
+    def _records_on_all_rows(self, model: str) -> AllRows | None:
+        """Return what has been measured on all rows so far, or None if nothing has."""
+        stages = self._stages_on_all_rows[model]
+        records = {name: stage.result for name, stage in stages.items() if stage.result}
+        further = self._further[model].predictions if records else None
+        if further is None:
+            return None
+        all_rows: AllRows = formats.AllRows(
+            rows=len(further.positions), folds=further.folds, **records
+        )
+        return all_rows
+
+    def _with_further_rows(self, model: str) -> AuditedFit | None:
+        """Return a model's audited fit with its further rows, if it has any."""
+        audited = self.fittings[model].audited
+        return audited and replace(audited, further=self._further[model].predictions)
+
     def _selection_metric(self) -> Metric:
         """Return the metric by which candidates and models are compared."""
         data = self.space.data
@@ -167,6 +195,7 @@ class AuditPlan:
         """Return the analyses that the config asks for, in the order in which to start them."""
         plugins = self.inputs.plugins
         analyses = [FAST_PATH, PERFORMANCE, *VALIDATION_TABLES.values(), *MEASUREMENTS.values()]
+        analyses.append(DEVELOPMENT)
         # REFERENCE summarises the training rows for monitoring. That is needed only if the run
         # stores no rows, or stores them with masked columns.
         if not self.config.store_rows or masks.in_stored_rows(self.config, self.space.data):
@@ -199,6 +228,8 @@ class AuditPlan:
                 # stage too. So it is their `basis`: a stage whose failure makes them fail as well.
                 stage.basis = stages[FAST_PATH]
                 needs.append(stage.basis)
+            if analysis.uses_further_rows:
+                needs.append(self._further[model].stage)
             needed_names = {needed.name for needed in analysis.needs}
             needs += [other for other in self.data_stages if other.name in needed_names]
             stage.needs = needs
@@ -207,6 +238,8 @@ class AuditPlan:
     def _analysis_arguments(self, model: str, analysis: Analysis) -> tuple | None:
         """Return the arguments of `_analyse`, or None if the analysis is to be skipped."""
         audited = self.fittings[model].audited
+        if analysis.uses_further_rows:
+            audited = self._with_further_rows(model)
         if not audited or analysis.why_impossible(audited.fitted.fit.card):
             return None
         context = self.context(model, with_rivals=analysis.compares_models)
@@ -217,6 +250,46 @@ class AuditPlan:
         # picking other rows leaves the cache keys of all other analyses as they are.
         picking = self.config.explain.rows if analysis.local else None
         return audited, picking, analysis.compute, *arguments
+
+    def _plan_on_all_rows(self, model: str, analyses: list[Analysis]) -> dict[str, Stage]:
+        """Return a model's second stage for each analysis that has one, by the analysis's name."""
+        (fast_path,) = (
+            stage for stage in self.analysis_stages[model] if stage.name == FAST_PATH.name
+        )
+        stages = {}
+        for analysis in analyses:
+            if not analysis.on_all_rows:
+                continue
+            models = list(self.fittings) if analysis.compares_models else [model]
+            stages[analysis.name] = Stage(
+                f"{analysis.name} on all rows",
+                model,
+                _analyse_all_rows,
+                analysis.record,
+                partial(self._arguments_on_all_rows, model, analysis),
+                needs=[fast_path, *(self._further[name].stage for name in models)],
+                basis=fast_path,
+            )
+        return stages
+
+    def _arguments_on_all_rows(self, model: str, analysis: Analysis) -> tuple | None:
+        """Return the arguments of `_analyse_all_rows`, or None if the stage is to be skipped."""
+        audited = self._with_further_rows(model)
+        if not audited or not audited.further or analysis.why_impossible(audited.fitted.fit.card):
+            return None
+        if analysis.on_all_rows == "labelled" and not audited.further.folds:
+            return None
+        context = self.context(model)
+        if analysis.compares_models:
+            # Only trained models can be rivals here, since only they have the same refitted rows.
+            rivals = {}
+            for name in self.audited:
+                rival = self._with_further_rows(name)
+                if rival and rival.further and rival.further.folds:
+                    rivals[name] = rival.on_all_rows()
+            context = replace(context, rivals=rivals)
+        arguments = analysis.arguments_for(context, self.config)
+        return None if arguments is None else (audited, analysis.compute, *arguments)
 
     def _plan_deployment(self, model: str) -> Stage[Fit]:
         """Return the stage that fits a model on all rows, if it turns out to be the champion."""
@@ -240,6 +313,13 @@ def _analyse(
 ) -> Record:
     """Compute one analysis of one model. This runs on a worker."""
     return compute(subject_of(space, audited, picking), *arguments)
+
+
+def _analyse_all_rows(
+    space: Workspace, audited: AuditedFit, compute: Callable, *arguments: Any
+) -> Record:
+    """Compute one analysis on the external test and the further rows. This runs on a worker."""
+    return compute(subject_of(space, audited, None).with_further_rows(), *arguments)
 
 
 def _environment(modules: list[str]) -> tuple:

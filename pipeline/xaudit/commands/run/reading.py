@@ -8,6 +8,7 @@ from typing import Any
 
 from xaudit.analysis.schema.config import Config
 from xaudit.checks.catalog import CHECKS
+from xaudit.checks.forecast import NaiveForecast
 from xaudit.commands.run import data_conflicts
 from xaudit.commands.run.opening import Inputs, hash_files
 from xaudit.core.engine.scheduler import Engine
@@ -67,7 +68,7 @@ def _read_data(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
     config = inputs.config
     settings = config.data
     trains = any(model.is_trained for model in config.models.values())
-    needs_validation = trains and config.selection.method == "validation"
+    needs_validation = trains and config.selection.method != "cross_validation"
     column_needs = _column_needs(inputs)
 
     def load() -> tuple[DataSummary, Arrays]:
@@ -103,9 +104,11 @@ def _column_needs(inputs: Inputs) -> ColumnNeeds:
             formats_for_every_column.append(model.input_format)
     requests.sort(key=lambda request: _INPUT_FORMATS.index(request[1]))
     format_by_column = dict(requests)  # The last request for a column wins.
+    naive = inputs.config.checks.narrowed_to(NaiveForecast).naive
     return ColumnNeeds(
         extras=[name for name in _checked_columns(inputs.config) if name not in format_by_column],
         scores=list(dict.fromkeys(score_columns)),
+        forecasts=[naive] if naive else [],
         named=format_by_column,
         every=max(formats_for_every_column, key=_INPUT_FORMATS.index, default=None),
     )

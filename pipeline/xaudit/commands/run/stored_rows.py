@@ -30,9 +30,10 @@ def files(rows: Rows, config: Config, data: DataSummary) -> dict[str, bytes]:
         rows = replace(rows, keys=np.zeros_like(rows.keys))
     if mask.hides_ids:
         rows = replace(rows, ids=np.full(len(rows), ""))
-    if hidden := masks.in_stored_rows(config, data):
-        return {SHUFFLED_ROWS: npz_bytes(shuffled(rows, hidden, data).arrays())}
-    return {ROWS: npz_bytes(rows.arrays())}
+    hidden = masks.in_stored_rows(config, data)
+    arrays = shuffled(rows, hidden, data).arrays() if hidden else rows.arrays()
+    del arrays["events"]  # They would link the rows of one person, and no later command needs them.
+    return {SHUFFLED_ROWS if hidden else ROWS: npz_bytes(arrays)}
 
 
 def shuffled(rows: Rows, hidden: set[str], data: DataSummary) -> Rows:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from xaudit.commands.shared.publishing import FinishedRun
 from xaudit.core import wording
 from xaudit.metrics.catalog import metric_title
+from xaudit.report.pages.monitoring import open_in_audit_in_words
 
 
 def lines(finished: FinishedRun) -> Iterator[str]:
@@ -18,6 +19,8 @@ def lines(finished: FinishedRun) -> Iterator[str]:
     for name in results.models:
         yield from _model_lines(finished, name)
     if results.monitoring:
+        if still_open := open_in_audit_in_words(results.monitoring):
+            yield f"  {still_open}"
         yield f"  {results.monitoring.approval.text}"
     else:
         yield f"  All models: {finished.folder / 'index.html'}"
@@ -40,7 +43,11 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     """Yield a model's verdict and score, its failed stages, changed findings and report's path."""
     results = finished.results
     model = results.models[name]
-    title = f"{name} (champion)" if name == results.champion else name
+    title = name
+    if not model.is_loaded and not results.monitoring:
+        is_beside_production = results.models[results.decisive[0]].is_loaded
+        if is_beside_production or name == results.champion:
+            title += " (challenger)" if is_beside_production else " (champion)"
     heading = f"  {title}: {model.verdict}"
     metric = results.data.rules.headline[0]  # This is the task's main metric, such as ROC AUC.
     if score := model.metrics.get(metric):
@@ -48,6 +55,12 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     yield heading
     for stage, error in model.failures.items():
         yield f"    stage {stage} failed: {error}"
+    if name in results.decisive:
+        notices = [
+            finding for finding in model.findings if finding.advisory and finding.on_page_one
+        ]
+        for finding in notices:
+            yield f"    advisory: {finding.summary}"
     if model.watch:  # Only a monitoring run has this record.
         for change in model.watch.changes:
             description = change.after.summary if change.after else change.id

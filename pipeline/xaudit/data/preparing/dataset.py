@@ -18,6 +18,7 @@ from xaudit.data.columns.typed import TypedColumn
 from xaudit.data.parsing import spellings
 from xaudit.data.preparing import identifiers
 from xaudit.data.preparing.audit_files import AuditFiles
+from xaudit.data.preparing.events import Events, find_events
 from xaudit.data.preparing.features import choose_features
 from xaudit.data.preparing.parts import assign_parts, check_parts, describe_parts
 from xaudit.data.preparing.sources import read_sources
@@ -34,10 +35,11 @@ from xaudit.data.records import (
 )
 from xaudit.data.rows import TEST, TRAIN, UNLABELLED, VALIDATION, Rows
 from xaudit.data.settings import ColumnNeeds, Data, Split
-from xaudit.data.summaries import association, calendar
+from xaudit.data.summaries import association, calendar, maturity
 
 MIN_ROWS = 20
 _SAMPLED_ROWS = 5000  # enough to find associations and calendar features
+_LEAST_IDS_PER_ROW = 0.99  # A few rows may have been exported twice.
 _LONGEST_ID = 100
 _KEY_MULTIPLIER = np.uint64(1_000_003)  # a prime, by which the hashes of a row's cells are combined
 
@@ -74,6 +76,13 @@ def load(
     outcomes = _read_outcomes(reader, is_unlabelled)
     split_column = _read_split_column(split, reader, composed)
     is_kept, left_out = _find_usable_rows(outcomes, split_column, table, is_unlabelled)
+    if options.outcome_window:
+        dates = _read_times(reader, composed, split_column if split.method == "time" else None, [])
+        is_immature = _is_immature(options, dates, is_kept & ~is_unlabelled)
+        reason = f"a label that is not final, by data.outcome_window of {options.outcome_window}"
+        for entry in table.as_left_out(is_immature, reason):
+            left_out.append(entry.model_copy(update={"is_intended": True}))
+        is_kept &= ~is_immature
     is_labelled = is_kept & ~is_unlabelled
     if is_labelled.sum() < MIN_ROWS:
         raise DataError(f"The data has {is_labelled.sum()} usable rows; an audit needs {MIN_ROWS}.")
@@ -97,6 +106,10 @@ def load(
     if times and times.feature.name not in _names(inputs + extras):
         extras.append(times)
 
+    events = None
+    if split.method == "random" and split.test < 1:
+        events = _find_events(reader, inputs, times, labels, is_labelled & (part != TEST), needs)
+
     rows = Rows(
         X=_matrix(inputs, is_kept),
         y=labels.y[is_kept],
@@ -107,6 +120,7 @@ def load(
         ids=_ids(table, options.id)[is_kept],
         keys=_keys(table, options.id)[is_kept],
         extras=_matrix(extras, is_kept),
+        events=events.event_of_row[is_kept] if events else np.zeros(is_kept.sum(), np.int8),
     )
     features = [_with_missing_counted(typed, is_labelled) for typed in inputs]
     feature_names = _names(inputs)
@@ -131,6 +145,8 @@ def load(
         calendar=_calendar_features(rows, features, _only_rows(times, is_kept), options, seed),
         date_column=times.feature.name if times else None,
         id_column=options.id,
+        event_column=events.column if events else None,
+        has_unique_ids=_has_unique_ids(table, options.id),
         extras={typed.feature.name: typed.feature for typed in extras},
         notations=_notations_to_store(reader, split, _names(inputs + extras)),
         id_like=_kept_though_like_ids(inputs, options, needs),
@@ -215,6 +231,15 @@ def _find_usable_rows(
     return is_kept, left_out
 
 
+def _is_immature(options: Data, dates: TypedColumn | None, is_labelled: np.ndarray) -> np.ndarray:
+    """Return a mask of the labelled rows that are younger than `data.outcome_window`."""
+    if dates is None or dates.feature.kind != "date":
+        raise DataError("data.outcome_window: name the column that dates the rows under data.date.")
+    assert options.outcome_window is not None
+    as_of = maturity.day_of_labels(options.as_of, dates.values[is_labelled])
+    return is_labelled & maturity.is_immature(dates.values, options.outcome_window, as_of)
+
+
 def _read_extras(
     reader: AuditFiles, composed: dict[str, TypedColumn], needs: ColumnNeeds
 ) -> list[TypedColumn]:
@@ -223,7 +248,7 @@ def _read_extras(
     extras = {}
     for name in needs.extras:
         extras[name] = composed.get(name) or reader.read(name, options.types.get(name))
-    for numeric_column in (*needs.scores, options.exposure):
+    for numeric_column in (*needs.scores, *needs.forecasts, options.exposure):
         if numeric_column and numeric_column not in extras:
             extras[numeric_column] = reader.read(numeric_column, "numeric")
     return list(extras.values())
@@ -251,6 +276,33 @@ def _read_times(
         if is_same_column and not arrays.same(typed.values, times.values).all():
             return times.with_feature(name=f"{times.feature.name} (as written)")
     return times
+
+
+def _find_events(
+    reader: AuditFiles,
+    inputs: list[TypedColumn],
+    times: TypedColumn | None,
+    labels: Target,
+    is_used: np.ndarray,
+    needs: ColumnNeeds,
+) -> Events | None:
+    """Return the column that is likeliest to mark events, going by the rows in `is_used`."""
+    options = reader.options
+    # A random split keeps the rows of one id together already.
+    excluded = {options.target, options.id, options.weight, options.exposure, PANDAS_INDEX}
+    excluded.update(needs.scores, needs.forecasts)
+    outcomes = labels.y[:, None]
+    if labels.classes:
+        outcomes = (outcomes == np.arange(len(labels.classes))).astype(np.float32)
+    typed_columns = [*inputs, times] if times else inputs
+    return find_events(reader.table, typed_columns, excluded, outcomes, is_used)
+
+
+def _has_unique_ids(table: TextTable, id_column: str | None) -> bool:
+    """Return whether nearly every row has an id of its own. That is so too without any ids."""
+    if id_column is None:
+        return True
+    return len(table.columns[id_column].texts) >= _LEAST_IDS_PER_ROW * len(table.lines)
 
 
 def _names(columns: list[TypedColumn]) -> set[str]:

@@ -29,6 +29,10 @@ _NAME_OF_A_QUANTITY = re.compile(
     r"turnover|volume|exposure|principal|profit|budget|pay|fee|worth|cap|sum|cents|gdp|"
     r"population|bytes|size|count$|time|date|epoch|seconds|(^|[\W_])(ts|at|usd|eur)$|betrag|umsatz"
 )
+# Such as days_since_2011, trend or WeekNumber.
+_NAME_OF_A_TIME = re.compile(
+    r"(^|[\W_]|(?<=[a-z])(?=[A-Z]))(?i:(day|week|month|hour)s?|trend|time|period)(?![a-z])"
+)
 _FEWEST_ROWS = 20  # With fewer, only the name can show an id.
 _SHORTEST_ISSUED_NUMBER = 10_000  # five digits
 _SHORTEST_WITHOUT_A_NAME = 10_000_000  # eight digits, if the column's name gives no hint
@@ -50,6 +54,9 @@ def sign_of_id(typed: TypedColumn) -> str | None:
             return "nearly every row has a text of its own, like an id"
     if feature.kind != "numeric" or not feature.integer or feature.unit:
         return None
+
+    if _NAME_OF_A_TIME.search(feature.name) and not is_named_as_id:
+        return None  # A counter of days is known when a decision is made, and names nothing.
 
     # A row counter runs from 0 or 1 to the number of rows.
     spans_the_rows = values.min() in (0, 1) and np.ptp(values) == len(values) - 1

@@ -79,6 +79,9 @@ def _roles(table: TextTable, options: Data, split: Split, needs: ColumnNeeds) ->
         if column and column not in needs.named:
             reasons[column] = reason
 
+    for name in needs.forecasts:
+        if name not in needs.named:
+            reasons[name] = "it is the forecast to beat"
     for name in needs.scores:
         reasons[name] = "it holds a model's scores"
     if options.exposure:

@@ -6,7 +6,9 @@ ranks, and two categorical ones get Cramér's V.
 """
 
 import numpy as np
+from scipy.special import ndtri
 
+from xaudit.core.records import Estimate
 from xaudit.data.records import Association, Feature
 
 _MOST_LEVELS = 30  # Any rarer levels are pooled.
@@ -120,3 +122,13 @@ def _cramers_v(first: np.ndarray, second: np.ndarray) -> float:
     phi_squared -= (height - 1) * (width - 1) / (row_count - 1)
     corrected_sizes = [size - (size - 1) ** 2 / (row_count - 1) for size in (height, width)]
     return float(np.sqrt(max(phi_squared, 0) / (min(corrected_sizes) - 1)))
+
+
+def with_interval(strength: float, rows: int) -> Estimate:
+    """Return an association with a 95% interval, by Fisher's transformation of a correlation."""
+    half_width = ndtri(0.975) / np.sqrt(max(rows - 3, 1))
+    with np.errstate(divide="ignore"):  # A perfect association is infinite on Fisher's scale.
+        centre = np.arctanh(strength)
+    return Estimate(
+        value=strength, low=np.tanh(centre - half_width), high=np.tanh(centre + half_width)
+    )

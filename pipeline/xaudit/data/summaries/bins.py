@@ -8,6 +8,7 @@ from xaudit.data.records import Feature, show
 from xaudit.data.summaries.distribution import Distribution
 
 MIN_ROWS = 30  # A bin or any other group with fewer rows is too small to be judged.
+_FLOAT32_PRECISION = 1e-7
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,16 @@ class Bins:
         bin_of_level[self.cuts.astype(int)] = np.arange(1, len(self.cuts) + 1)
         bin_of_level[-1] = 0
         return bin_of_level[np.where(is_missing, -1, column).astype(int)]
+
+    def of_stored(self, column: np.ndarray) -> np.ndarray:
+        """Return the bin of each value of a column that a file may have stored as float32.
+
+        A common value often is a bin's upper edge. As float32 it may come back slightly larger, and
+        must not fall into the next bin for that.
+        """
+        if self.feature.has_levels:
+            return self.of(column)
+        return self.of(column - _FLOAT32_PRECISION * np.abs(column))
 
     def text(self, bin_number: int) -> str:
         """Return a bin in words, such as "over 10, up to 20"."""

@@ -51,6 +51,11 @@ class Distribution:
         weights = np.bincount(positions, all_weights, len(values))
         return Distribution(values, weights, self.missing + other.missing)
 
+    @property
+    def missing_share(self) -> float:
+        """Return the share of the weight that has no value."""
+        return float(self.missing / (self.missing + self.weights.sum()))
+
     def thinned(self, most: int = _MOST_VALUES) -> "Distribution":
         """Return a distribution with at most about `most` values.
 

@@ -12,13 +12,14 @@ from xaudit.analysis.schema.findings import Assigned, Finding, Sighting
 from xaudit.checks.base import Check, stand_in
 from xaudit.checks.catalog import CHECKS
 from xaudit.core.wording import count, listing, number
+from xaudit.runs.migrate.checks import rule_in_words
 
 SECTION_ID = "findings"
 _MAX_EARLIER_SIGHTINGS = 3
 _MAX_CHECKS_IN_LEAD = 20
 _HOW_TO_READ = (
-    "Limits are conventions, set under checks.limits. A finding is raised if its whole "
-    "interval is past the limit. Advisory ones leave the result alone. In brackets: its id."
+    "An estimate past the limit that may be chance is inconclusive, and like an advisory finding "
+    "leaves the result alone. Limits are conventions, set under checks.limits. In brackets: the id."
 )
 
 
@@ -98,13 +99,13 @@ def section(page: Page) -> Section:
 
     blocks: list[Block] = []
     if serious:
-        blocks.append(_table(page, serious))
+        blocks.append(table(page, serious))
     if notes:
-        heading = f"{count(len(notes), 'note')}: advisory, too close to call, or not tested"
-        blocks.append(Fold(heading, [_table(page, notes)]))
+        heading = f"{count(len(notes), 'note')}: advisory, inconclusive, or not tested"
+        blocks.append(Fold(heading, [table(page, notes)]))
     if passed:
-        blocks.append(Fold(f"{count(len(passed), 'test')} passed", [_table(page, passed)]))
-    blocks.append(Text(_HOW_TO_READ, "note"))
+        blocks.append(Fold(f"{count(len(passed), 'test')} passed", [table(page, passed)]))
+    blocks.append(Text(f"{rule_in_words(page.results.format)} {_HOW_TO_READ}", "note"))
     return Section(SECTION_ID, "All findings", blocks, _lead(page), stays_open=True)
 
 
@@ -140,7 +141,8 @@ def _evidence_lead(page: Page) -> str:
     return f"Of these, {checks} {verb} against it."
 
 
-def _table(page: Page, findings: list[Finding]) -> Table:
+def table(page: Page, findings: list[Finding]) -> Table:
+    """Return a table with a row for each of these findings."""
     return Table(("Result", "Check", "Finding"), [_row(page, finding) for finding in findings])
 
 
@@ -150,13 +152,17 @@ def _row(page: Page, finding: Finding) -> list[Cell]:
     # There is no evidence to link to if the model was never fitted, or the test was not run.
     if page.model.fit and finding.status != "not_applicable":
         check = Link(title(finding.check), evidence(finding))
-    status = "advisory" if finding.advisory else finding.status
+    status: str = "advisory" if finding.advisory else finding.status
+    if finding.inconclusive and not finding.raised:
+        status = "inconclusive"
     return [Badge(status), check, _describe(finding)]
 
 
 def _describe(finding: Finding) -> str:
     """Return all that there is to say about a finding, as one paragraph."""
     sentences = [finding.summary]
+    if finding.on_all_rows:
+        sentences.append("That is on all rows, and not on the external test alone.")
     if finding.raised:
         sentences.append(why(finding))
     if finding.follows:

@@ -51,7 +51,10 @@ def _uncharted_findings(page: Page, section: Section) -> dict[_Test, list[Findin
     for finding in findings.linked_to(page, section.id):
         if not finding.raised or finding.value is None or finding.limit is None:
             continue
-        if finding.kind not in findings.check_named(finding.check).charted:
+        check = findings.check_named(finding.check)
+        # A check without a section of its own links to a chart of the external test alone.
+        has_other_rows = finding.on_all_rows and check.section is None
+        if finding.kind not in check.charted or has_other_rows:
             test = _Test(finding.check, finding.kind, finding.limit, finding.advisory)
             groups.setdefault(test, []).append(finding)
     return groups

@@ -95,7 +95,8 @@ def _compare_scores(pages: list[Page]) -> list[Block]:
         how = "was chosen by its held-out score before retraining, without the external test."
         if pages[0].config.selection.prefer == "simplest":
             how = f"is the simplest within noise of the best. It {how}"
-        blocks.append(Text(f"The champion, {champion}, {how}", "note"))
+        role = "champion" if champion in pages[0].results.decisive else "best challenger"
+        blocks.append(Text(f"The {role}, {champion}, {how}", "note"))
 
     for page in pages:
         for stage, error in page.model.failures.items():

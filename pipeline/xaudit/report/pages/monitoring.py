@@ -10,7 +10,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from xaudit.analysis.display.blocks import (
+    Badge,
     Block,
+    Cell,
     Figure,
     Fold,
     Key,
@@ -30,14 +32,17 @@ from xaudit.analysis.schema.monitoring import (
     MonitoredPeriod,
     Monitoring,
 )
+from xaudit.analysis.schema.periods import Precedent
 from xaudit.checks import parity
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
 from xaudit.checks.drift.section import shares_chart
+from xaudit.checks.weak_segment import WEAK_SEGMENT
+from xaudit.checks.weak_segment.section import table_of_named
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, percent, signed
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages import findings, page_one
+from xaudit.report.pages import findings, grid, page_one
 from xaudit.report.pages.page_one import Summary, shorten
 
 # These keep the first page to one sheet of paper.
@@ -64,7 +69,12 @@ def summarise(page: Page) -> Summary:
     """Return the content of the first page."""
     latest = _latest_period(page)
     # What was not tested comes first, so that nobody reads the tally without it.
-    tally = " ".join([*_audit(page).not_tested, page_one.tally(page)])
+    sentences = [
+        *_audit(page).not_tested,
+        page_one.tally(page),
+        open_in_audit_in_words(_audit(page)),
+    ]
+    tally = " ".join(filter(None, sentences))
     return Summary(
         facts=[(name, shorten(text, _MOST_FACT_CHARACTERS)) for name, text in _facts(page) if text],
         verdict=page.model.verdict,
@@ -75,6 +85,7 @@ def summarise(page: Page) -> Summary:
         chart=_changes_chart(page, latest, _BARS_ON_PAGE_ONE),
         changes=_changes_in_words(_history(page)),
         untested=_untested(page),
+        inconclusive=page_one.inconclusive_tests(page),
         tested="the labelled rows",
         chart_title=_in_period("What moved the score", latest),
     )
@@ -84,18 +95,66 @@ def sections(page: Page) -> Iterator[Section]:
     """Yield the sections after the first page, in order."""
     history = _history(page)
     latest = _latest_period(page)
+    yield grid.section(history.periods)
     yield findings.section(page)
+    yield _open_in_audit_section(page)
     if history.changes:
         yield _changes_section(history)
     yield _periods_section(page, history)
     yield from _parity_section(page, history)
     yield Section("drift", _in_period("Inputs", latest), list(_inputs(page, latest)))
+    yield Section(
+        "segments", _in_period("Segments", latest), list(_segments(page, latest)), stays_open=True
+    )
     group_figures = [
         _group_figure(page, column, groups) for column, groups in latest.groups.items() if groups
     ]
     yield Section("fairness", _in_period("Decisions by group", latest), group_figures)
     origin = f"{count(page.data.rows, 'row')} came from {listing(page.data.files, most=3)}."
     yield Section("data", "Data and sources", list(_sources(page)), lead=origin)
+
+
+def open_in_audit_in_words(audit: Monitoring) -> str:
+    """Return a sentence on the audit's findings that still count, or "" if none does."""
+    counting = [finding for finding in audit.open_in_audit or [] if finding.counts]
+    if not counting:
+        return ""
+    gravest = "failures" if counting[0].status == "fail" else "warnings"
+    return (
+        f"The audit's own {gravest} stay open while the model is unchanged: "
+        f"{listing(findings.check_titles(counting))}."
+    )
+
+
+def _open_in_audit_section(page: Page) -> Section:
+    """Return the section with the audit's findings. It is empty if the audit had none."""
+    audit = _audit(page)
+    rows: list[list[Cell]] = [
+        [
+            Badge(finding.standing),
+            findings.title(finding.check),
+            " ".join(
+                filter(None, [finding.summary, findings.waiver_note(finding), f"[{finding.id}]"])
+            ),
+        ]
+        for finding in audit.open_in_audit or []
+    ]
+    blocks = [Table(("Result", "Check", "Finding"), rows)] if rows else []
+    lead = "No period can close these, and they leave the periods' own result alone."
+    return Section("audit-findings", "Open since the audit", blocks, lead, stays_open=True)
+
+
+def _segments(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
+    """Yield the named segments' figures, and what else was tested, if any segment was."""
+    if period.segments:
+        yield table_of_named(page, period.segments)
+    if any(finding.check == WEAK_SEGMENT.name for finding in page.model.findings):
+        yield Text(
+            "Each input's commonest levels or quarters are held against the same rows of "
+            "development. To have a segment shown here in every period, name it under "
+            "checks.segments.",
+            "note",
+        )
 
 
 def _audit(page: Page) -> Monitoring:
@@ -139,7 +198,11 @@ def _facts(page: Page) -> list[tuple[str, str]]:
     part = page.data.parts["test"]
     if part.first:
         rows += f", from {str(part.first)[:10]} to {str(part.last)[:10]}"
-    labelled = sum(period.labelled for period in _periods_of_this_run(page))
+    periods = _periods_of_this_run(page)
+    joined = sum(period.rows for period in periods)
+    if joined > page.data.rows:
+        rows += f"; with those of earlier runs, {joined:,}"
+    labelled = sum(period.labelled for period in periods)
     assert page.model.fit is not None
     return [
         ("Model", f"{page.name} ({page.model.fit.card.estimator})"),
@@ -177,18 +240,13 @@ def _headline_table(page: Page) -> Table | None:
 
 
 def _untested(page: Page) -> str:
-    """Return a paragraph on the checks that could not be run or decided."""
+    """Return a paragraph on the checks that could not be run."""
     sentences = []
-    undecided_checks = []
     for finding in page.model.findings:
         title = findings.title(finding.check)
         # The approval has a line of its own among the facts.
         if finding.status == "not_applicable" and finding.check != "approval":
             sentences.append(f"{title}: {finding.summary}")
-        elif finding.status == "too_little_data":
-            undecided_checks.append(title.lower())
-    if undecided_checks:
-        sentences.append(f"Too close to call: {listing(dict.fromkeys(undecided_checks))}.")
     audit = _audit(page)
     sentences += audit.notes
     if sentences:
@@ -355,6 +413,7 @@ def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
         head = (
             "Input",
             "Stability index",
+            "In its season",
             "Change in mean SHAP",
             "Spread of SHAP",
             "Effect of its drift",
@@ -363,10 +422,11 @@ def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
         yield from long_table(Table(head, rows, figures_from=1), _UNFOLDED_INPUTS, "inputs")
     yield Text(
         "Inputs are held against the rows that the model learnt from, and the score against the "
-        "audit's external test. If the model takes the time as an input, its score is held against "
-        "audited rows at the period's own times. SHAP values are of up to 2,000 rows, where the "
-        "model has an exact form. The effect of a drift is what the mean prediction would lose if "
-        "that were undone.",
+        "audit's external test. “In its season” is the index against the most similar part of "
+        "development, with how far development's own periods ran in brackets. If the model takes "
+        "the time as an input, its score is held against audited rows at the period's own times. "
+        "SHAP values are of up to 2,000 rows, where the model has an exact form. The effect of a "
+        "drift is what the mean prediction would lose if that were undone.",
         "note",
     )
 
@@ -379,10 +439,18 @@ def _input_row(page: Page, period: MonitoredPeriod, name: str) -> list[str]:
     return [
         page.label(name),
         "by the calendar" if index is None else number(index, 2),
+        _precedent_cell(period.precedents.get(name)),
         interval(move.contribution, 2) if move.contribution else "",
         " to ".join(number(spread, 2) for spread in move.spreads or ()),
         "" if move.prediction is None else signed(move.prediction, 2),
     ]
+
+
+def _precedent_cell(precedent: Precedent | None) -> str:
+    """Return an input's index against its season, beside the largest that development showed."""
+    if precedent is None:
+        return ""
+    return f"{number(precedent.index.value, 2)} (up to {number(precedent.usual, 2)})"
 
 
 def _group_figure(page: Page, column: str, groups: list[GroupRate]) -> Figure:

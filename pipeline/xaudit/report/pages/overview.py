@@ -11,6 +11,7 @@ from pathlib import Path
 
 from xaudit.analysis.display.blocks import Badge, Badges, Block, Cell, Link, Section, Table, Text
 from xaudit.analysis.schema.findings import Finding, Verdict
+from xaudit.checks import verdict as verdicts
 from xaudit.core.wording import count, listing
 from xaudit.report.pages import findings, templating
 
@@ -47,8 +48,12 @@ class Entry:
 
     @property
     def verdict(self) -> Verdict:
-        """Return the latest run's verdict, or "incomplete" if a damaged run may hide a failure."""
-        latest = self.runs[-1].verdict
+        """Return the gravest of the latest run's verdict and the open findings, with the audit's.
+
+        It is "incomplete" if a damaged run may hide a failure.
+        """
+        of_findings = verdicts.verdict([finding for finding, _ in self.findings], {})
+        latest = verdicts.worst([self.runs[-1].verdict, of_findings])
         return "incomplete" if self.has_damaged_run and latest != "fail" else latest
 
     @property
@@ -111,9 +116,11 @@ def _models(entries: list[Entry], damaged_count: int) -> list[Block]:
 
 def _tally(entries: list[Entry], damaged_count: int) -> str:
     """Return a text such as "3 models: 1 at fail, 2 at pass and 1 overdue."."""
-    verdicts = Counter(entry.verdict for entry in entries)
+    by_verdict = Counter(entry.verdict for entry in entries)
     amounts = [
-        f"{verdicts[verdict]} at {verdict}" for verdict in _MOST_URGENT_FIRST if verdicts[verdict]
+        f"{by_verdict[verdict]} at {verdict}"
+        for verdict in _MOST_URGENT_FIRST
+        if by_verdict[verdict]
     ]
     if overdue_count := sum(bool(entry.overdue) for entry in entries):
         amounts.append(f"{overdue_count} overdue")

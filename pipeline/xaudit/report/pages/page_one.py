@@ -4,8 +4,8 @@ It must print on one sheet, so each of its lists and texts has a limit on its le
 
 A finding is raised if it warns or fails. A raised finding may follow from another, its likely
 cause. Page one shows only primary findings: those that are raised, not advisory, and follow from
-no other. An advisory finding is no reason against using the model. A finding counts towards the
-verdict if it is raised, and neither advisory nor waived.
+no other. An advisory finding is no reason against using the model, and only a few are shown. A
+finding counts towards the verdict if it is raised, and neither advisory nor waived.
 """
 
 from collections import Counter
@@ -57,6 +57,7 @@ class Summary:
     chart: Chart | None  # It stands beside the drivers.
     changes: str  # What has changed since the run before.
     untested: str  # What was not tested, and why.
+    inconclusive: str = ""  # The tests that ran, and could not tell a fault from chance.
     tested: str = "the external test"  # The rows that `performance` was measured on.
     chart_title: str = "What drives the model"
 
@@ -79,6 +80,7 @@ def summarise(page: Page) -> Summary:
         chart=_importance_chart(page),
         changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
         untested=shorten(_untested(page), _UNTESTED_LENGTH),
+        inconclusive=inconclusive_tests(page),
     )
 
 
@@ -97,7 +99,7 @@ def role(page: Page) -> str:
     """Return the model's part in the audit: champion, challenger, or audited as supplied."""
     if page.model.is_loaded:
         return "audited as supplied"
-    return "champion" if page.name == page.results.champion else "challenger"
+    return "champion" if page.name in page.results.decisive else "challenger"
 
 
 def metric_cells(estimates: Mapping[str, Estimate], metrics: Iterable[str]) -> list[str]:
@@ -117,6 +119,7 @@ def tally(page: Page) -> str:
     nouns = {"fail": "failure", "warn": "warning", "waived": "waived finding"}
     amounts = [count(standings[key], noun) for key, noun in nouns.items() if standings[key]]
     advisory_count = sum(finding.raised and finding.advisory for finding in page.model.findings)
+    notices = len(_notices(page))
     if amounts:
         sentences.append(f"{listing(amounts)}.")
     elif advisory_count:
@@ -126,8 +129,8 @@ def tally(page: Page) -> str:
 
     if len(primary) > _MAX_FINDINGS:
         sentences.append(f"The {_MAX_FINDINGS} worst are below.")
-    if advisory_count:
-        sentences.append(f"Further on: {count(advisory_count, 'advisory note')}.")
+    if advisory_count > notices:
+        sentences.append(f"Further on: {count(advisory_count - notices, 'advisory note')}.")
     return " ".join(sentences)
 
 
@@ -137,13 +140,50 @@ def worst_findings(page: Page) -> list[Finding]:
     Each summary also names the other checks whose findings follow from this one.
     """
     shown = []
-    for finding in _pick_worst(_primary_findings(page)):
+    for finding in [*_pick_worst(_primary_findings(page)), *_notices(page)]:
         summary = shorten(finding.summary, _FINDING_LENGTH)
         effects = [effect for effect in _effects_of(finding, page) if effect.check != finding.check]
         if effects:
             summary += f" It also shows as {listing(findings.check_titles(effects))}."
         shown.append(finding.model_copy(update={"summary": summary}))
     return shown
+
+
+def inconclusive_tests(page: Page) -> str:
+    """Return sentences on the tests that ran and could not decide, or "" if there are none."""
+    undecided = [
+        finding
+        for finding in page.model.findings
+        if finding.status == "too_little_data" and finding.kind != _TOO_SMALL
+    ]
+    if not undecided:
+        return ""
+    # An estimate that is past its limit says more than a mere lack of rows, and so comes first.
+    first, *others = sorted(undecided, key=lambda finding: not finding.inconclusive)
+    text = f"{findings.title(first.check)}: {shorten(first.summary, _FINDING_LENGTH)}"
+    return f"{text} Also: {listing(findings.check_titles(others))}." if others else text
+
+
+def _notices(page: Page) -> list[Finding]:
+    """Return the advisory findings that must not go unseen, as far as page one has room.
+
+    Those of one test, such as on several inputs that may be protected, are shown as one.
+    """
+    by_test: dict[tuple[str, str], list[Finding]] = {}
+    for finding in page.model.findings:
+        if finding.raised and finding.advisory and finding.on_page_one:
+            by_test.setdefault((finding.check, finding.kind), []).append(finding)
+    notices = []
+    for group in by_test.values():
+        # The longest summary is the one in which a test has found the most.
+        first, *others = sorted(group, key=lambda finding: -len(finding.summary))
+        if others:
+            names = page.labels(name for finding in others for name in finding.features)
+            also = f"Likewise {names}."
+            summary = f"{shorten(first.summary, _FINDING_LENGTH - len(also) - 1)} {also}"
+            first = first.model_copy(update={"summary": summary})
+        notices.append(first)
+    return notices[: max(_MAX_FINDINGS - len(_primary_findings(page)), 1)]
 
 
 def _primary_findings(page: Page) -> list[Finding]:
@@ -201,6 +241,7 @@ def _facts(page: Page) -> dict[str, str]:
         "Purpose": about.purpose,
         "Limits of use": about.limits,
         "Data": _describe_data(page),
+        "Evidence": page.further_rows_in_words(),
     }
 
 
@@ -306,16 +347,9 @@ def _importance_chart(page: Page) -> Chart | None:
 
 
 def _untested(page: Page) -> str:
-    """Return the sentences on what stayed undecided, was switched off, or could not be done."""
+    """Return the sentences on what was switched off, or could not be done."""
     model = page.model
     sentences = []
-    too_close = [
-        finding
-        for finding in model.findings
-        if finding.status == "too_little_data" and finding.kind != _TOO_SMALL
-    ]
-    if too_close:
-        sentences.append(f"Too close to call: {listing(findings.check_titles(too_close))}.")
     if model.left_out:
         sentences.append(f"Switched off: {listing(model.left_out)}.")
 

@@ -18,7 +18,20 @@ from xaudit.models.records import Candidate, Fit, Retraining, Selection
 from xaudit.report.pages import page_one
 
 # This section reports the failure of any stage whose name starts with one of these.
-_STAGE_PREFIXES = ("candidate", "fit", "load", "retraining", "deployment", "challenge", "fast_path")
+_STAGE_PREFIXES = (
+    "candidate",
+    "fit",
+    "load",
+    "retraining",
+    "deployment",
+    "challenge",
+    "fast_path",
+    "refits",
+    "further rows",
+    "forecast",
+    "holdouts",
+    "development",
+)
 
 
 def section(page: Page) -> Section:
@@ -27,14 +40,14 @@ def section(page: Page) -> Section:
 
 
 def _lead(page: Page) -> str:
-    champion = page.results.champion
     if page.model.is_loaded:
         return f"This model is {page_one.role(page)}."
-    if page.name == champion:
+    if page.name in page.results.decisive:
         return "This model is the champion."
-    if champion:
-        return f"This model is a challenger; the champion is “{champion}”."
-    return "This model is a challenger."
+    main = page.results.decisive[0]
+    if page.results.models[main].is_loaded:
+        return f"This model is a challenger; the verdict is that of the supplied model, “{main}”."
+    return f"This model is a challenger; the champion is “{main}”."
 
 
 def _blocks(page: Page) -> Iterator[Block]:
@@ -131,7 +144,7 @@ def _candidates(page: Page, selection: Selection) -> Iterator[Block]:
     better = "higher" if selection.gain > 0 else "lower"
     yield Text(
         f"Candidates were scored {method}; {better} is better. These scores belong to the models "
-        f"before retraining. The champion is “{page.results.champion}”."
+        f"before retraining. The best trained model is “{page.results.champion}”."
     )
     listed = _listed_candidates(page)
     listed.sort(key=lambda entry: -selection.gain * entry[1].score)

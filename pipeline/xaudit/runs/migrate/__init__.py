@@ -43,6 +43,8 @@ STEPS: list[tuple[str, Callable[[Tree, OldRun], None]]] = [
     ("results.json", checks.move_score_drift),
     ("results.json", checks.merge_unseen_levels),
     ("results.json", checks.add_target_spread),
+    ("results.json", checks.move_unit_factors),
+    ("config.json", checks.unset_old_defaults),
     ("results.json", monitoring.add_date_column),
     ("results.json", notations.add_notations),
     ("results.json", monitoring.add_checks_on_labels),

@@ -8,7 +8,14 @@ import math
 from typing import Any
 
 from xaudit.analysis.schema.findings import finding_id
+from xaudit.checks.bounds import RULE_IN_WORDS
 from xaudit.runs.migrate.old_run import OldRun, Tree
+
+_OLD_DRIFT_FAIL = 0.25
+_OLD_RULE = (
+    "An earlier release judged this run. It raised a finding when the whole 95% interval was past "
+    "the limit, and warned when only the estimate was past a limit that fails."
+)
 
 _KEYS_OF_A_FINDING = {"check", "status", "summary"}
 _HEADLINE_METRICS = ("roc_auc", "gini", "r2")  # A model's headline is the first that it has.
@@ -107,3 +114,23 @@ def target_spread(metrics: Tree) -> float | None:
     if r2 is None or rmse is None or r2 >= 1:
         return None
     return float(rmse / math.sqrt(1 - r2))
+
+
+def move_unit_factors(results: Tree, run: OldRun) -> None:
+    """Restate the factor of each input whose unit seemed to have changed as its shift's `size`."""
+    screening = results.get("screening") or {}
+    for shift in screening.get("drift", {}).values():
+        if (factor := shift.pop("factor", None)) is not None:
+            shift["size"] = {"value": factor, "low": None, "high": None}
+
+
+def unset_old_defaults(config: Tree, run: OldRun) -> None:
+    """Unset `drift_fail` where it is format 1's default, so that it is not taken to be stated."""
+    limits = config.get("checks", {}).get("limits", {})
+    if limits.get("drift_fail") == _OLD_DRIFT_FAIL:
+        limits["drift_fail"] = None
+
+
+def rule_in_words(stored_format: int) -> str:
+    """Return the rule by which the findings of a run of this format got their status."""
+    return _OLD_RULE if stored_format == 1 else RULE_IN_WORDS

@@ -1,4 +1,5 @@
 """Sets a monitoring run beside the earlier runs in the same parent folder.
 
-`timeline` joins their periods, and `findings` follows each finding through those periods.
+`earlier_runs` finds them. `ledger` joins their rows to the run's own, period by period. `timeline`
+joins their periods, and `findings` follows each finding through those periods.
 """

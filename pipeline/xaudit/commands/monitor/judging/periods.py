@@ -1,11 +1,13 @@
 """Runs the checks on each measured period.
 
-The checks are those of an audit, under the stricter policy for periods. Monitoring adds two cases
-in which a raised finding, which is a warning or a failure, is only advisory and so leaves the
-verdict alone: if it rests on labelled rows that are unlike the rest, and if the audit already
-failed the same test.
+The checks are those of an audit, under the policy for periods. Monitoring adds two cases in which a
+raised finding, which is a warning or a failure, is only advisory and so leaves the verdict alone:
+if it rests on labelled rows that are unlike the rest, and if the audit raised the same test about
+as badly. The audit's own finding then stays open. A warning in a season that development has not
+seen says so.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,14 +15,15 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.monitoring import MonitoredPeriod
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.checks import finalising
-from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
+from xaudit.checks.base import NEW_SEASON, NOT_MEASURED, Check, not_applicable
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.context import CheckContext, Sample
 from xaudit.checks.decay.section import name_of
 from xaudit.checks.decisions import Decisions
 from xaudit.checks.finalising import Judgement
 from xaudit.checks.history import FindingHistory
-from xaudit.checks.policy import period_policy
+from xaudit.checks.policy import PERIOD_POLICY
+from xaudit.checks.pooling import MOST_EARLIER_PERIODS
 from xaudit.commands.monitor.judging import whole_rows
 from xaudit.commands.monitor.judging.whole_rows import NEEDS_LABELS, Measurements, NotTestable
 from xaudit.commands.monitor.measuring.periods import MeasuredPeriod, PeriodMeasurer
@@ -69,7 +72,7 @@ class PeriodJudge:
         )
         return model
 
-    def context_for(self, sample: Sample) -> CheckContext:
+    def context_for(self, sample: Sample, earlier: Sequence[Sample] = ()) -> CheckContext:
         """Return what a check is handed to judge this sample against the audit."""
         audit = self.measurer.audit
         failures = self.measurer.metric_failures
@@ -79,20 +82,25 @@ class PeriodJudge:
             sample=sample,
             setup=audit.setup,
             settings=NO_SETTINGS,  # `finalising.judge` puts each check's own in their place.
-            policy=period_policy(len(self.measurer.gathered.periods)),
-            reference=audit.external_test,
+            policy=PERIOD_POLICY,
+            reference=self.measurer.reference,
+            earlier=earlier,
             metrics={**METRICS, **self.measurer.plugin_metrics},
         )
 
-    def judge(self, measured: MeasuredPeriod) -> JudgedPeriod:
-        """Return a period with the findings of every check."""
+    def judge(self, measured: MeasuredPeriod, before: list[MonitoredPeriod]) -> JudgedPeriod:
+        """Return a period with the findings of every check.
+
+        `before` has the periods before it, from the latest.
+        """
         period = measured.figures
+        earlier = [self._outcomes_of(other) for other in before[:MOST_EARLIER_PERIODS]]
         judgements = []
         tested = []
         tested_on_labels = []
         failures: dict[str, str] = {}
         for check in self.checks:
-            findings, measurements = self._run_check(check, measured)
+            findings, measurements = self._run_check(check, measured, earlier)
             failures |= measurements.failures
             was_tested = any(finding.status != "not_applicable" for finding in findings)
             if was_tested:
@@ -103,6 +111,7 @@ class PeriodJudge:
                     self._advisory_if_excused(finding, check, period, measurements.on_labels)
                     for finding in findings
                 ]
+                findings = [_with_season(finding, check, period) for finding in findings]
                 findings = [_with_period_name(finding, period) for finding in findings]
             judgements.append(Judgement(check, findings))
 
@@ -117,8 +126,14 @@ class PeriodJudge:
         update = {"tested": tested, "tested_on_labels": tested_on_labels, "findings": stored}
         return JudgedPeriod(period.model_copy(update=update), listed, failures)
 
+    def _outcomes_of(self, period: MonitoredPeriod) -> Sample:
+        """Return an earlier period's records on its outcomes, or none if its labels may mislead."""
+        records = [self.measurer.audit.as_levels(period.levels, period.bias), period.lead]
+        usable = list(filter(None, records)) if period.fair_labels else []
+        return Sample(period.labelled, period.labelled, period.metrics, usable)
+
     def _run_check(
-        self, check: Check, measured: MeasuredPeriod
+        self, check: Check, measured: MeasuredPeriod, earlier: list[Sample]
     ) -> tuple[list[Finding], Measurements]:
         """Return what one check states about a period, and what it measured for that."""
         try:
@@ -131,7 +146,7 @@ class PeriodJudge:
         else:
             sample = measured.sample.with_records(*measurements.records.values())
             config = self.measurer.audit.config
-            judgement = finalising.judge(check, self.context_for(sample), config)
+            judgement = finalising.judge(check, self.context_for(sample, earlier), config)
         return judgement.findings, measurements
 
     def _measure_for(self, check: Check, measured: MeasuredPeriod) -> Measurements:
@@ -165,12 +180,30 @@ class PeriodJudge:
         return finding
 
     def _audit_showed(self, finding: Finding) -> bool:
-        """Return whether the audit failed the same test, and the finding is no worse than that."""
-        return any(
-            FindingHistory(in_audit).state_of(finding) != "worse"
-            for in_audit in self.measurer.audit.model.findings
-            if in_audit.id == finding.id and in_audit.status == "fail"
-        )
+        """Return whether the audit raised the same test, and the finding is not clearly worse.
+
+        With many rows, even a trivial change is beyond noise. So to be worse, the value must also
+        have moved by as much as the limit lies from the ideal.
+        """
+        audited = self.measurer.audit.model
+        for in_audit in [*audited.findings, *audited.unsettled]:
+            if in_audit.id != finding.id or not in_audit.raised or in_audit.advisory:
+                continue
+            if FindingHistory(in_audit).trend_of(finding) <= 0:
+                return True
+            if finding.ideal is not None and finding.limit is not None:
+                move = abs((finding.value or 0) - (in_audit.value or 0))
+                return move <= abs(finding.limit - finding.ideal)
+        return False
+
+
+def _with_season(finding: Finding, check: Check, period: MonitoredPeriod) -> Finding:
+    """Return a warning with a sentence that its season is new, if that may explain it."""
+    assert check.in_periods is not None
+    may_be_season = check.in_periods.may_be_seasonal and period.is_season_known is False
+    return (
+        finding.with_sentence(NEW_SEASON) if may_be_season and finding.status == "warn" else finding
+    )
 
 
 def _with_period_name(finding: Finding, period: MonitoredPeriod) -> Finding:

@@ -11,7 +11,8 @@ from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.judging.periods import JudgedPeriod, PeriodJudge
 from xaudit.commands.monitor.judging.whole_rows import needs_whole_rows
 from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
-from xaudit.core.wording import listing
+from xaudit.commands.monitor.reading.gathering import GatheredRows
+from xaudit.core.wording import count, listing
 from xaudit.metrics.catalog import METRICS
 from xaudit.runs.folder import closed_folders
 from xaudit.runs.plugins.reloading import Reloaded
@@ -48,6 +49,25 @@ def caveats(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -> Iterato
         yield f"{cause}, so the rows count as one period."
     if skewed := [name_of(period) for period in periods if not period.fair_labels]:
         yield f"The labelled rows of {listing(skewed)} are unlike the rest, and may mislead."
+    if new_seasons := [name_of(period) for period in periods if period.is_season_known is False]:
+        yield f"Development is too short to know the season of {listing(new_seasons, most=3)}."
+    if measurer.gathered.immature_labels:
+        yield _immature_labels(measurer.gathered)
+    seen_before = sum(period.rows_seen_before for period in measurer.periods)
+    if repeated := measurer.gathered.repeated_rows + seen_before:
+        yield f"Rows that came again count once, as they came last: {count(repeated, 'row')}."
+    if in_part := dict.fromkeys(check for period in periods for check in period.tested_in_part):
+        checks = listing(CHECKS[check].title.lower() for check in in_part)
+        yield f"The tests of {checks} lack the earlier runs' rows, whose columns are kept private."
+
+
+def _immature_labels(gathered: GatheredRows) -> str:
+    """Return a sentence on the labels that were left out because they are not final."""
+    return (
+        f"Labels younger than {gathered.job.options.outcome_window} on {gathered.as_of} are not "
+        f"final, which leaves out {count(gathered.immature_labels, 'label')}; `data.as_of` sets "
+        "that day."
+    )
 
 
 def _absent_columns(audit: AuditedModel, absent: set[str]) -> Iterator[str]:
@@ -74,6 +94,8 @@ def _untested_outcomes(measurer: PeriodMeasurer, periods: list[MonitoredPeriod])
         reason = f"the rows have no column {data.exposure}"
     elif any(period.labelled for period in untested):
         reason = "too few rows have a label, or one of each class"
+    elif measurer.gathered.immature_labels:
+        reason = "their labels are not final yet"
     else:
         reason = "no row has a label"
     yield f"Outcomes were not tested{_in_which_periods(untested, len(periods))}: {reason}."

@@ -92,7 +92,11 @@ def _as_model_under_audit(
 
     With `on_labels`, only the labelled rows are taken.
     """
-    values = period.values
+    # A column that a file lacks is missing in its rows, but one that was kept private is unknown.
+    private = {
+        name for origin in period.origins for name in origin.withheld if name not in origin.absent
+    }
+    values = period.with_true_values(private).values
     scored = values.labelled() if on_labels else values.scored()
     if scored is None or len(scored.rows) < MIN_ROWS:
         raise NotTestable(NEEDS_LABELS if on_labels else "It needs scores and enough rows.")

@@ -28,10 +28,13 @@ from xaudit.models.predictor import Predictor
 class MoveExplainer:
     """Explains each period of one monitoring run."""
 
-    def __init__(self, audit: AuditedModel, model: Model, periods: list[PeriodRows]) -> None:
+    def __init__(
+        self, audit: AuditedModel, model: Model, periods: list[PeriodRows], inputs: list[str]
+    ) -> None:
         self._audit = audit
+        self._inputs = inputs
         self._seed = audit.setup.seed
-        samples = [period.sample.X for period in periods]
+        samples = [period.explained_rows.X for period in periods]
         if audit.training_rows is None:
             self._predictor = _fastest_predictor(model, np.vstack(samples), self._seed)
             self._training_shap = audit.reference.contributions
@@ -48,19 +51,19 @@ class MoveExplainer:
 
     def explain(self, period: PeriodRows, drifted: list[str]) -> dict[str, FeatureMove]:
         """Return how each input has moved the score. Only `drifted` inputs get an effect."""
-        if len(period) < MIN_ROWS:
+        if len(period.sample.X) < MIN_ROWS:
             return {}
         moves = self._changes_in_shap(period)
-        sample = period.sample.as_rows()
+        sample = period.explained_rows
         # The sample is in random order, so its first rows are a random sample too.
         most_rows = self._predictor.affordable_rows(
             len(sample), len(drifted), drift.PREDICTION_BUDGET
         )
         distributions = {}
-        for name in drifted:
+        for name, in_period in period.distributions(self._audit.data, drifted).items():
             in_training = self._audit.reference.summary(name).distribution
             position = self._audit.data.names.index(name)
-            distributions[position] = (in_training, period.distributions[name])
+            distributions[position] = (in_training, in_period)
         undone = drift.undo_shifts(
             self._predictor, sample.take(np.arange(most_rows)), distributions, self._seed
         )
@@ -77,7 +80,7 @@ class MoveExplainer:
     def _changes_in_shap(self, period: PeriodRows) -> dict[str, FeatureMove]:
         """Return the change in each input's mean SHAP value, or nothing if that cannot be known."""
         training = self._training_shap
-        current = self._summarise_shap(period.sample.as_rows())
+        current = self._summarise_shap(period.explained_rows)
         if training is None or current is None:
             return {}
         # A summary's `basis` is the method that computed its SHAP values. The audit may have used
@@ -85,7 +88,7 @@ class MoveExplainer:
         if (training.basis, training.unit) != (current.basis, current.unit):
             return {}
         moves = {}
-        for name in period.distributions:
+        for name in self._inputs:
             cell = (self._audit.data.names.index(name), self._audit.scorer.output)
             change = current.means[cell] - training.means[cell]
             training_sd = training.spreads[cell]

@@ -20,14 +20,17 @@ def measure_parity(
     if logged is None or predictions is None or lines is None:
         return None
     # A column that is present but empty is a finding, and one that is absent is merely not tested.
-    lacks_column = not gathered.absent_columns.isdisjoint(audit.setup.logged)
-    if lacks_column and np.isnan(logged).all():
+    absent = {name for origin in period.present_origins for name in origin.absent}
+    if not absent.isdisjoint(audit.setup.logged) and np.isnan(logged).all():
         return None
 
     def name_row(row: int) -> RowRecord:
+        origin = period.origins[period.values.origins[row]]
+        if origin.is_of_earlier_run:
+            return RowRecord(id=f"line {lines[row]} of {origin.file}, in an earlier run")
         if len(gathered.files) == 1:
             return RowRecord(id=f"line {lines[row]}")
-        return RowRecord(id=f"line {lines[row]} of {period.file_of(row)}")
+        return RowRecord(id=f"line {lines[row]} of {origin.file}")
 
     # Production may log the probability of either of two classes. It must go on logging the one
     # that it logged at the time of the audit.
@@ -38,8 +41,11 @@ def measure_parity(
         return parity
 
     # Suspects are the features that set the differing rows apart. Only sampled rows have features.
-    sampled = period.sample.positions
-    has_logged_score = ~np.isnan(logged[sampled]).any(axis=1)
-    rows = period.sample.as_rows().take(has_logged_score)
-    suspects = find_suspects(gathered.data, rows, differs[sampled][has_logged_score])
+    rows = period.explained_rows
+    sampled = period.sample.positions[: len(rows)]
+    is_whole = np.array(
+        [set(gathered.job.inputs).isdisjoint(origin.withheld) for origin in period.origins]
+    )
+    is_usable = is_whole[period.values.origins[sampled]] & ~np.isnan(logged[sampled]).any(axis=1)
+    suspects = find_suspects(gathered.data, rows.take(is_usable), differs[sampled][is_usable])
     return parity.model_copy(update={"suspects": suspects})

@@ -13,18 +13,29 @@ import numpy as np
 from xaudit.analysis.schema.monitoring import GroupRate, MonitoredPeriod
 from xaudit.analysis.schema.periods import Period
 from xaudit.checks.context import Sample
+from xaudit.checks.decay.lead import lead_of
 from xaudit.checks.decay.measure import measure_period
+from xaudit.checks.drift import broken
 from xaudit.checks.drift.records import DriftLimits, ScoreDrift
+from xaudit.checks.fairness import FAIRNESS
 from xaudit.checks.fairness.groups import groups_of
 from xaudit.checks.fairness.rates import GroupRates
 from xaudit.checks.fairness.records import Bands, Fairness, Protected
+from xaudit.checks.levels import Levels
 from xaudit.checks.screening.records import InputComparison, Shift
+from xaudit.checks.screening.seasons import Season
+from xaudit.checks.weak_segment import WEAK_SEGMENT
+from xaudit.checks.weak_segment.records import FixedSegments
 from xaudit.commands.monitor.audited import AuditedModel
+from xaudit.commands.monitor.history.ledger import JoinedPeriod
+from xaudit.commands.monitor.measuring import standard
 from xaudit.commands.monitor.measuring.moves import MoveExplainer, as_shift_effects
 from xaudit.commands.monitor.measuring.parity import measure_parity
+from xaudit.commands.monitor.measuring.segments import SegmentMeasurer
 from xaudit.commands.monitor.measuring.shifts import ShiftMeasurer
 from xaudit.commands.monitor.reading.gathering import GatheredRows
-from xaudit.commands.monitor.reading.period_rows import PeriodRows, RowValues
+from xaudit.commands.monitor.reading.period_rows import PeriodRows
+from xaudit.commands.monitor.reading.row_values import RowValues
 from xaudit.core import arrays
 from xaudit.core.errors import in_one_line
 from xaudit.core.records import Estimate
@@ -62,21 +73,28 @@ class PeriodMeasurer:
         self,
         audit: AuditedModel,
         gathered: GatheredRows,
+        periods: list[JoinedPeriod],
         run_started: str,
         threads: int,
         plugin_metrics: Mapping[str, Metric],
     ) -> None:
         self.audit = audit
         self.gathered = gathered
+        self.periods = periods  # each with the earlier runs' rows of it
         self.run_started = run_started
         self.plugin_metrics = plugin_metrics
         self.metric_failures: dict[str, str] = {}  # the errors of plug-ins' metrics, by stage
-        self.shifts = ShiftMeasurer(audit, gathered)
         self._threads = threads
         self._can_score_more_rows = audit.card.can_predict and not gathered.failure
+        model = self.model if self._can_score_more_rows else None
+        self._development = standard.development_of(audit, model)
+        self.reference = standard.as_reference(audit, self._development)
+        self.shifts = ShiftMeasurer(audit, gathered, self._development)
+        self._segments = SegmentMeasurer(audit, gathered, self._development)
         self._explainer = None
-        if self._can_score_more_rows:
-            self._explainer = MoveExplainer(audit, self.model, gathered.periods)
+        if model:
+            rows = [period.rows for period in periods]
+            self._explainer = MoveExplainer(audit, model, rows, gathered.job.inputs)
 
     @cached_property
     def model(self) -> Model:
@@ -85,21 +103,22 @@ class PeriodMeasurer:
 
     def measure_periods(self) -> list[MeasuredPeriod]:
         """Return every period, the earliest first."""
-        measured = list(arrays.in_threads(self._measure, self.gathered.periods, self._threads))
+        measured = list(arrays.in_threads(self._measure, self.periods, self._threads))
         # Plug-ins are run afterwards, since the user's code may not be safe in threads.
         return [self._with_plugin_metrics(period) for period in measured]
 
     def metrics_of_all_rows(self) -> dict[str, Estimate]:
         """Return the metrics on the labelled rows of all the periods together."""
-        by_period = [period.values.outcomes_only() for period in self.gathered.periods]
+        by_period = [period.rows.values.outcomes_only() for period in self.periods]
         labelled = RowValues.concatenate(by_period).labelled()
         if labelled is None:
             return {}
         metrics = self.audit.scorer.metrics(labelled.rows, labelled.predictions)
         return metrics | self._plugin_estimates(labelled)
 
-    def _measure(self, rows: PeriodRows) -> MeasuredPeriod:
+    def _measure(self, joined: JoinedPeriod) -> MeasuredPeriod:
         """Return one period's figures and records."""
+        rows = joined.rows
         scored = rows.values.scored()
         labelled = rows.values.labelled()
         inputs = self.shifts.of_inputs(rows)
@@ -108,15 +127,30 @@ class PeriodMeasurer:
         if scored:
             model = self.model if self._can_score_more_rows else None
             score_shifts = self.shifts.of_scores(rows, scored, model)
-            fairness = self._fairness(rows, scored)
+            fairness = self._fairness(rows)
         score_shift = score_shifts.leading if score_shifts else None
         common_figures = self._common_figures(rows, scored, labelled, score_shift, inputs)
         figures = self._with_monitoring_figures(common_figures, rows, inputs, fairness)
+        season = self.shifts.season_of(rows)
+        headline = figures.metrics.get(self.audit.data.rules.headline[0])
+        bands = self._development.bands
+        figures = figures.model_copy(
+            update={
+                "joined_runs": joined.runs,
+                "is_season_known": season.is_known,
+                "lead": lead_of(self.audit.data, labelled, headline, bands) if labelled else None,
+                "segments": list(self._segments.named(rows)),
+                "tested_in_part": self._checks_without_earlier_rows(rows),
+            }
+        )
+        segments = [*figures.segments, *self._segments.of_inputs(rows)]
         records = [
             inputs,
-            self.shifts.feed_faults,
+            self.shifts.feed_faults(rows),
+            figures.lead,
+            FixedSegments(segments=segments) if segments else None,
             as_shift_effects(figures.moves),
-            self.audit.as_levels(figures.levels, figures.bias),
+            self._levels(figures, season),
             ScoreDrift(shift=score_shifts.largest) if score_shifts else None,
             fairness,
             figures.parity,
@@ -124,10 +158,35 @@ class PeriodMeasurer:
         sample = Sample(
             rows=len(rows),
             clusters=labelled.rows.cluster_codes.max() + 1 if labelled else len(rows),
+            labelled_rows=figures.labelled,
             metrics=figures.metrics,
             records=[record for record in records if record is not None],
         )
         return MeasuredPeriod(rows, figures, sample)
+
+    def _levels(self, period: MonitoredPeriod, season: Season) -> Levels:
+        """Return a period's levels, each with how far it strayed among development's periods."""
+        levels = []
+        for level in self.audit.as_levels(period.levels, period.bias).levels:
+            half_width = self._development.level_half_width(level.outcome, season)
+            levels.append(level.model_copy(update={"usual_half_width": half_width}))
+        return Levels(levels=levels)
+
+    def _checks_without_earlier_rows(self, rows: PeriodRows) -> list[str]:
+        """Return the checks that need a column whose values some earlier run kept private."""
+        withheld = {
+            name
+            for origin in rows.present_origins
+            for name in origin.withheld
+            if name not in origin.absent
+        }
+        columns_by_check = {
+            FAIRNESS.name: self.audit.setup.protected,
+            WEAK_SEGMENT.name: self._segments.columns,
+        }
+        return [
+            check for check, names in columns_by_check.items() if not withheld.isdisjoint(names)
+        ]
 
     def _common_figures(
         self,
@@ -138,7 +197,7 @@ class PeriodMeasurer:
         inputs: InputComparison,
     ) -> Period:
         """Return the figures that an audit has for its own periods too."""
-        start = self._as_date(rows.start)
+        start = self.as_date(rows.start)
         every = self.gathered.job.every if self.gathered.has_dates else None
         shifts = {
             name: shift for name, shift in inputs.drift.items() if name not in self.audit.calendar
@@ -162,13 +221,20 @@ class PeriodMeasurer:
         """Return the period with what the history and the monitoring page need besides."""
         drifted = self._drifted_inputs(inputs)
         shares = {name: inputs.drift[name].shares for name in drifted[:_MOST_CHARTED_INPUTS]}
+        first_day, last_day = rows.span
+        digest = int(rows.values.contents.sum()) if self.gathered.has_dates else rows.digest
         protected_columns = fairness.columns if fairness else {}
         return MonitoredPeriod(
             **dict(period.fields()),
             run_started=self.run_started,
-            first=self._as_date(rows.earliest),
-            last=self._as_date(rows.latest),
-            digest=f"{rows.digest:016x}",
+            first=self.as_date(first_day),
+            last=self.as_date(last_day),
+            digest=f"{digest:016x}",
+            precedents={
+                name: shift.precedent
+                for name, shift in inputs.drift.items()
+                if shift.precedent and name in period.input_drift
+            },
             fair_labels=_are_labels_representative(rows.values, self.audit.scorer.output),
             moves=self._explainer.explain(rows, drifted) if self._explainer else {},
             unit=self._explainer.unit if self._explainer else "",
@@ -177,37 +243,41 @@ class PeriodMeasurer:
             parity=measure_parity(self.audit, self.gathered, rows),
         )
 
-    def _as_date(self, days: float) -> str:
+    def as_date(self, days: float) -> str:
         """Return days since 1970 as an ISO date. Rows without dates get the start of the run."""
         return str(_DATE.value(days)) if self.gathered.has_dates else self.run_started
 
     def _drifted_inputs(self, inputs: InputComparison) -> list[str]:
-        """Return the inputs that have drifted or have new levels, with the largest shift first."""
+        """Return the inputs that have drifted or look broken, with the largest shift first."""
         limits = self.audit.config.checks.limits.narrowed_to(DriftLimits)
+        data = self.audit.data.model_copy(update={"calendar": self.audit.calendar})
         drifted = []
         for name, shift in inputs.drift.items():
             has_moved = limits.exceeded_by(shift) or name in inputs.unseen
-            if has_moved and name not in self.audit.calendar:
+            is_broken = name in inputs.markers or broken.is_broken(data, name, shift)
+            if is_broken or (has_moved and name not in data.calendar):
                 drifted.append(name)
         return sorted(drifted, key=lambda name: (-inputs.drift[name].psi, name))
 
-    def _fairness(self, rows: PeriodRows, scored: Scored) -> Fairness | None:
+    def _fairness(self, period: PeriodRows) -> Fairness | None:
         """Return the groups' rates of decisions, or None if there are none to compare."""
         setup = self.audit.setup
-        present = [name for name in setup.protected if name in rows.values.columns]
-        if not present or setup.adverse_or_positive is None:
+        if setup.adverse_or_positive is None:
             return None
-        comparisons = len(setup.protected) * len(self.gathered.periods)
         threshold = self.audit.model.threshold
-        rates = GroupRates(setup.data, scored, threshold, setup.adverse, comparisons)
         bands = self.audit.config.checks.narrowed_to(Bands).bands
+        rates = None
         columns = {}
-        for name in present:
+        for name in setup.protected:
+            values = period.with_true_values([name]).values
+            scored = values.scored()
+            if scored is None or not len(values):
+                continue
+            rates = GroupRates(setup.data, scored, threshold, setup.adverse, len(setup.protected))
             feature = self.gathered.columns[name]
-            column = rows.values.columns[name]
-            groups = groups_of(feature, column, scored.rows.weights, bands.get(name))
+            groups = groups_of(feature, values.columns[name], scored.rows.weights, bands.get(name))
             columns[name] = rates.of_column(*groups, most_judged=_MOST_JUDGED_GROUPS)
-        return rates.record(columns)
+        return rates.record(columns) if rates else None
 
     def _with_plugin_metrics(self, period: MeasuredPeriod) -> MeasuredPeriod:
         """Return the period with the plug-ins' metrics beside the built-in ones."""

@@ -2,7 +2,7 @@
 
 A shift is a population stability index, together with its noise ceiling: an index that sampling
 alone rarely exceeds. The inputs are compared with the audit's training rows, and the scores with
-its external test.
+its external test. Each is then held against the same season of development as well.
 """
 
 from functools import cached_property, partial
@@ -13,8 +13,12 @@ import numpy as np
 from xaudit.analysis.display.anonymity import identifying
 from xaudit.analysis.display.masks import hidden
 from xaudit.checks import reference
+from xaudit.checks.development import Development
 from xaudit.checks.drift import score
+from xaudit.checks.screening.inputs import in_season
+from xaudit.checks.screening.markers import find_new_marker
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift, UnseenLevels
+from xaudit.checks.screening.seasons import Season, Seasons
 from xaudit.checks.screening.stability import SCORE, ColumnSummary, RowShifts, shift_between
 from xaudit.checks.screening.unseen import unseen_levels
 from xaudit.commands.monitor.audited import AuditedModel
@@ -24,11 +28,10 @@ from xaudit.core.records import Estimate
 from xaudit.data.rows import Rows
 from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.data.summaries.distribution import Distribution
-from xaudit.metrics.clusters import Measured
+from xaudit.metrics.clusters import share_of_rows
 from xaudit.metrics.performance import Scored
 from xaudit.models.model import Model
 
-_NEARLY_CONSTANT_SHARE = 0.8  # In a nearly constant column, one value has over this share.
 _MOST_EXAMPLES = 3  # of new levels, for a finding to name
 
 
@@ -42,12 +45,15 @@ class ScoreShifts(NamedTuple):
 class ShiftMeasurer:
     """Measures the shifts in each period of one monitoring run."""
 
-    def __init__(self, audit: AuditedModel, gathered: GatheredRows) -> None:
+    def __init__(
+        self, audit: AuditedModel, gathered: GatheredRows, development: Development
+    ) -> None:
         self._audit = audit
         self._gathered = gathered
         self._job = gathered.job
-        # The noise ceilings allow for this number of tests in the run.
-        self._tests = max(len(self._job.inputs), 1) * len(gathered.periods)
+        self._development = development
+        self._seasons = Seasons(development.inputs.slices)
+        self._tests = max(len(self._job.inputs), 1)  # The noise ceilings allow for so many tests.
         self._test_scores = [
             ColumnSummary.of(scores, audit.test_weights)
             for scores in audit.test_arrays["predictions"].T
@@ -57,20 +63,19 @@ class ShiftMeasurer:
             audit.config, audit.data
         )
 
-    @cached_property
-    def feed_faults(self) -> FeedFaults:
-        """Return what the files themselves show to be wrong with the inputs."""
-        inputs = self._job.inputs
-        new_units = {}
-        for name in inputs:
-            unit = self._gathered.columns[name].unit
-            if unit != self._audit.columns[name].unit:
-                new_units[name] = unit
-        return FeedFaults(
-            lost=[name for name in inputs if name in self._gathered.absent_columns],
-            new_units=new_units,
-            nearly_constant=[name for name in inputs if self._was_nearly_constant(name)],
-        )
+    def season_of(self, period: PeriodRows) -> Season:
+        """Return what a period is held against in development."""
+        return self._seasons.of(period.span if self._gathered.has_dates else None)
+
+    def feed_faults(self, period: PeriodRows) -> FeedFaults:
+        """Return what the files of a period's rows show to be wrong with the inputs."""
+        absent = set()
+        new_units: dict[str, str] = {}
+        for origin in period.present_origins:
+            absent.update(origin.absent)
+            new_units |= origin.new_units
+        lost = [name for name in self._job.inputs if name in absent]
+        return FeedFaults(lost=lost, new_units=new_units)
 
     @cached_property
     def rows_to_rescore(self) -> Rows | None:
@@ -88,22 +93,30 @@ class ShiftMeasurer:
         return Rows.plain(X, np.zeros(len(X)), np.ones(len(X)))
 
     def of_inputs(self, period: PeriodRows) -> InputComparison:
-        """Return each input's shift and new levels. A period with too few rows has none."""
-        if len(period) < MIN_ROWS:
+        """Return each input's shift, new levels and marker. A period with too few rows has none."""
+        sample = period.sampled_rows()
+        if len(sample) < MIN_ROWS:
             return InputComparison(drift={}, unseen={})
-        size = self._effective_size(period)
+        data = self._audit.data
+        size = reference.effective_size(data, sample.weights, sample.clusters)
+        season = self.season_of(period)
         shifts = {}
         unseen = {}
-        for name, distribution in period.distributions.items():
+        markers = {}
+        for name, distribution in period.distributions(data, self._job.inputs).items():
             feature = self._gathered.columns[name]
             in_training = self._audit.reference.summary(name)
             in_period = ColumnSummary(distribution, size)
-            shifts[name] = shift_between(
-                feature, in_training, in_period, self._job.seed, self._tests
-            )
+            shift = shift_between(feature, in_training, in_period, self._job.seed, self._tests)
+            over_time = self._development.inputs.columns[name]
+            shifts[name] = in_season(shift, feature, in_period, over_time, season)
             if new_levels := self._new_levels(name, in_period):
                 unseen[name] = new_levels
-        return InputComparison(drift=shifts, unseen=unseen)
+            if feature.kind == "numeric" and not feature.formula:
+                column = sample.X[:, data.names.index(name)]
+                if marker := find_new_marker(column, in_training.distribution):
+                    markers[name] = marker
+        return InputComparison(drift=shifts, unseen=unseen, markers=markers)
 
     def of_scores(
         self, period: PeriodRows, scored: Scored, model: Model | None
@@ -116,25 +129,25 @@ class ShiftMeasurer:
         """
         if len(period) < MIN_ROWS:
             return None
+        # Both sides must be weighted alike, so the period is unweighted if the test is.
+        weights = scored.rows.weights if self._audit.has_test_weights else np.ones(len(period))
+        size = reference.effective_size(self._audit.data, weights, period.values.clusters)
+        in_period = [
+            ColumnSummary(Distribution.of(scores, weights), size) for scores in scored.predictions.T
+        ]
         if not self._audit.time_inputs:
-            by_output = self._against_external_test(period, scored)
-        elif model and self.rows_to_rescore is not None:
+            by_output = [
+                shift_between(SCORE, in_test, later, self._job.seed, self._tests)
+                for in_test, later in zip(self._test_scores, in_period)
+            ]
+        elif model and self.rows_to_rescore is not None and len(period.sample.X):
             by_output = self._against_rescored_rows(period, scored, model, self.rows_to_rescore)
         else:
             return None
         largest = max(by_output, key=lambda shift: shift.psi)
+        season = self.season_of(period)
+        largest = score.with_precedent(largest, in_period, self._development.scores, season)
         return ScoreShifts(leading=by_output[self._audit.scorer.output], largest=largest)
-
-    def _against_external_test(self, period: PeriodRows, scored: Scored) -> list[Shift]:
-        """Return each output's shift from the external test's scores to a period's."""
-        # Both sides must be weighted alike, so the period is unweighted if the test is.
-        weights = scored.rows.weights if self._audit.has_test_weights else np.ones(len(period))
-        size = self._effective_size(period)
-        shifts = []
-        for in_test, scores in zip(self._test_scores, scored.predictions.T):
-            in_period = ColumnSummary(Distribution.of(scores, weights), size)
-            shifts.append(shift_between(SCORE, in_test, in_period, self._job.seed, self._tests))
-        return shifts
 
     def _against_rescored_rows(
         self, period: PeriodRows, scored: Scored, model: Model, audited_rows: Rows
@@ -144,9 +157,8 @@ class ShiftMeasurer:
         An audit's drift check compares its external test with earlier rows in the same way.
         """
         seed = self._job.seed
-        time_inputs = self._audit.time_inputs
-        positions = [self._audit.data.names.index(name) for name in time_inputs]
-        times = period.values.matrix_of(time_inputs)
+        positions = [self._audit.data.names.index(name) for name in self._audit.time_inputs]
+        times = period.sample.X[:, positions]
         earlier = score.scored_at_times(audited_rows, model.predict, positions, times, seed)
         outputs = scored.predictions.shape[1]
         shifts = RowShifts(earlier.rows, scored.rows, seed, self._tests * outputs)
@@ -170,21 +182,9 @@ class ShiftMeasurer:
             most_examples=0 if name in self._confidential else _MOST_EXAMPLES,
         )
 
-    def _was_nearly_constant(self, name: str) -> bool:
-        """Return whether a single value of an input nearly filled the training rows."""
-        weights = self._audit.reference.columns[name].weights
-        return bool(weights.max(initial=0) > _NEARLY_CONSTANT_SHARE * weights.sum())
-
-    def _effective_size(self, period: PeriodRows) -> float:
-        """Return how many independent rows of equal weight a period is worth."""
-        values = period.values
-        return reference.effective_size(self._audit.data, values.weights_or_ones, values.clusters)
-
 
 def _share_of_levels(column: ColumnSummary, codes: np.ndarray) -> Estimate:
     """Return the share of a column's rows that have one of these level codes."""
     distribution = column.distribution
     weight = distribution.weights[np.isin(distribution.values, codes)].sum()
-    share = min(weight / (distribution.weights.sum() + distribution.missing), 1)
-    standard_error = np.sqrt(share * (1 - share) / column.size)
-    return Measured(share, np.array([standard_error]), column.size).share()
+    return share_of_rows(weight / (distribution.weights.sum() + distribution.missing), column.size)

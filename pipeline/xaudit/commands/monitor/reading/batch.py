@@ -10,9 +10,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from xaudit.commands.monitor.reading import predicting
+from xaudit.commands.monitor.reading import identity, predicting
 from xaudit.commands.monitor.reading.job import ScoringJob
-from xaudit.commands.monitor.reading.period_rows import PeriodRows, RowSample, RowValues
+from xaudit.commands.monitor.reading.period_rows import Origin, PeriodRows, RowSample
+from xaudit.commands.monitor.reading.row_values import RowValues
 from xaudit.core import arrays
 from xaudit.core.errors import DataError, ModelChanged, in_one_line
 from xaudit.core.records import Record
@@ -23,8 +24,7 @@ from xaudit.data.later.reader import LaterFileReader
 from xaudit.data.reading import totals
 from xaudit.data.reading.table import ArrowRows, TextTable
 from xaudit.data.records import DataSummary, Feature
-from xaudit.data.summaries import periods
-from xaudit.data.summaries.distribution import Distribution
+from xaudit.data.summaries import maturity, periods
 
 STORED_ROWS = 100_000  # A run stores the predictions of its first rows, up to this number.
 
@@ -77,22 +77,30 @@ def score_batch(
     predictions, failure = _try_to_predict(job, batch)
     batch = replace(batch, values=replace(batch.values, predictions=predictions))
     hashes = _hash_inputs(job, batch)
-    is_stored = predictions is not None and rows_before < STORED_ROWS
-    keys = hashes
-    if is_stored and job.options.id and reader.has(job.options.id):
-        keys = reader.identifiers(job.options.id).hashes()[is_usable]
+    ids = None
+    if job.options.id and reader.has(job.options.id):
+        ids = reader.identifiers(job.options.id).take(is_usable)
+    absent_columns = [name for name in column_names if not reader.has(name)]
+    origin = Origin(
+        file=reader.file,
+        absent=absent_columns,
+        new_units=_new_units(job, batch),
+        withheld=[name for name in job.kept_columns if name in absent_columns],
+    )
+    batch = replace(batch, values=identity.with_keys(job, batch.values, hashes, ids))
 
     notes = BatchNotes(
         file=reader.file,
         has_dates=batch.times is not None,
         changed_columns=batch.changed_columns,
-        absent_columns=[name for name in column_names if not reader.has(name)],
+        absent_columns=absent_columns,
         left_out=left_out,
         failure=failure,
     )
+    is_stored = predictions is not None and rows_before < STORED_ROWS
     rows = BatchRows(
-        periods=_divide_by_period(job, batch, hashes, reader.file, rows_before),
-        keys=keys if is_stored else None,
+        periods=_divide_by_period(job, batch, hashes, origin),
+        keys=(hashes if ids is None else ids.hashes()) if is_stored else None,
         predictions=predictions if is_stored else None,
     )
     return notes, {"rows": pack(pickle.dumps(rows, pickle.HIGHEST_PROTOCOL))}
@@ -184,7 +192,13 @@ def _read(job: ScoringJob, reader: LaterFileReader) -> _TypedBatch:
     if job.date_column and reader.has(job.date_column):
         times = reader.times(job.date_column)
     given_scores = _numbers(reader, job.score_columns) if job.score_columns else None
+    no_keys = np.zeros(len(X), np.uint64)  # They are made once the rows have been scored.
     values = RowValues(
+        keys=no_keys,
+        contents=no_keys,
+        has_id=np.zeros(len(X), bool),
+        days=np.zeros(len(X), np.float32) if times is None else np.floor(times).astype(np.float32),
+        origins=np.zeros(len(X), np.int32),
         labels=_labels(data, reader, exposure),
         weights=weights,
         exposure=exposure,
@@ -225,14 +239,14 @@ def _logged_scores(reader: LaterFileReader, names: list[str]) -> np.ndarray:
 def _clusters(
     data: DataSummary, reader: LaterFileReader, times: np.ndarray | None
 ) -> np.ndarray | None:
-    """Return each row's group or day if the audit was split by those, and otherwise None.
+    """Return a hash of each row's group or day if the audit was split by those, or else None.
 
     As in the audit, the rows of one cluster are then not taken to be independent.
     """
     if data.split_method == "group" and reader.has(str(data.split_column)):
         return reader.identifiers(str(data.split_column)).hashes()
     if data.split_method == "time" and times is not None:
-        return np.floor(times)
+        return arrays.hash_rows([np.floor(times)])
     return None
 
 
@@ -257,6 +271,8 @@ def _unusable_rows(job: ScoringJob, batch: _TypedBatch) -> dict[str, np.ndarray]
         masks[f"a missing or zero weight in {job.options.weight}"] = ~(batch.values.weights > 0)
     if batch.times is not None:
         masks[f"no value for {job.date_column}"] = np.isnan(batch.times)
+        is_placeholder = maturity.is_placeholder(batch.times, job.today)
+        masks[f"a placeholder such as 9999-12-31 in {job.date_column}"] = is_placeholder
     if batch.given_scores is not None:
         masks["no score"] = np.isnan(batch.given_scores).any(axis=1)
     return masks
@@ -277,16 +293,24 @@ def _try_to_predict(job: ScoringJob, batch: _TypedBatch) -> tuple[np.ndarray | N
         return None, in_one_line(error)
 
 
+def _new_units(job: ScoringJob, batch: _TypedBatch) -> dict[str, str]:
+    """Return the unit that the batch writes, for each input whose unit is not the audit's."""
+    return {
+        name: column.unit
+        for name, column in batch.changed_columns.items()
+        if name in job.inputs and column.unit != job.data.features[name].unit
+    }
+
+
 def _hash_inputs(job: ScoringJob, batch: _TypedBatch) -> np.ndarray:
-    """Return a hash of each row's inputs and protected features, and of its given scores.
+    """Return a hash of each row's inputs, and of its given scores.
 
     A later run must get the same hash for the same row. So a feature that was read only for some
     check counts as missing, and all new levels count as one, since their codes vary by batch.
     """
-    always_read = {*job.inputs, *job.protected}
     columns = []
     for feature, column in zip(job.data.columns, batch.X.T):
-        if not always_read.issuperset(feature.made_of or [feature.name]):
+        if not set(job.inputs).issuperset(feature.made_of or [feature.name]):
             column = np.full(len(column), np.nan)
         if feature.has_levels:
             # New levels have codes from `len(feature.levels)` up. `fmin` also gives NaN that code.
@@ -298,46 +322,24 @@ def _hash_inputs(job: ScoringJob, batch: _TypedBatch) -> np.ndarray:
 
 
 def _divide_by_period(
-    job: ScoringJob, batch: _TypedBatch, hashes: np.ndarray, file: str, rows_before: int
+    job: ScoringJob, batch: _TypedBatch, hashes: np.ndarray, origin: Origin
 ) -> list[PeriodRows]:
     """Return the batch's rows by period. Rows without dates are one period, which starts at 0."""
-    row_count = len(batch.X)
-    if batch.times is None:
-        times = np.zeros(row_count)
-        start_of_row = times
-    else:
-        times = batch.times
-        start_of_row = periods.starts(times, job.every)
-    # A hash of the row's number is a random rank that does not depend on the size of the batches.
-    ranks = pd.util.hash_array(np.arange(row_count) + rows_before + job.seed)
-
+    start_of_row = np.zeros(len(batch.X))
+    if batch.times is not None:
+        start_of_row = periods.starts(batch.times, job.every)
+    ranks = identity.ranks_of(batch.values)
     by_period = []
     for start, members in pd.Series(start_of_row).groupby(start_of_row).indices.items():
-        X = arrays.take_rows(batch.X, members)
-        values = batch.values.take(members)
+        sample = RowSample(
+            arrays.take_rows(batch.X, members), ranks[members], np.arange(len(members))
+        )
         period = PeriodRows(
             start=start,
-            earliest=times[members].min(),
-            latest=times[members].max(),
             digest=int(hashes[members].sum()),
-            distributions=_input_distributions(job, X, values.weights_or_ones),
-            sample=RowSample.draw(X, values.weights_or_ones, ranks[members]),
-            parts=[values],
-            rows_by_file=[(file, len(members))],
+            values=batch.values.take(members),
+            sample=sample.cut_to_size(),
+            origins=[origin],
         )
         by_period.append(period)
     return by_period
-
-
-def _input_distributions(
-    job: ScoringJob, X: np.ndarray, weights: np.ndarray
-) -> dict[str, Distribution]:
-    """Return each input's distribution in these rows. That of a number is thinned to stay small."""
-    distributions = {}
-    for name in job.inputs:
-        column = X[:, job.data.names.index(name)]
-        if job.data.features[name].has_levels:
-            distributions[name] = Distribution.of_levels(column, weights)
-        else:
-            distributions[name] = Distribution.of(column, weights).thinned()
-    return distributions

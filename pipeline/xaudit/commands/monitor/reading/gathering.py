@@ -2,6 +2,8 @@
 
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +17,9 @@ from xaudit.commands.monitor.reading.batch import (
     score_batch,
     unpack_batch,
 )
+from xaudit.commands.monitor.reading.identity import each_row_once
 from xaudit.commands.monitor.reading.job import ScoringJob
-from xaudit.commands.monitor.reading.period_rows import PeriodRows
+from xaudit.commands.monitor.reading.period_rows import MOST_ROWS_WITH_INPUTS, PeriodRows
 from xaudit.core.engine import workers
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import Aborted, ConfigError, DataError, NoRows
@@ -24,8 +27,10 @@ from xaudit.core.store import hashing
 from xaudit.data.preparing.features import check_levels
 from xaudit.data.reading import files
 from xaudit.data.records import DataSummary, Feature, LeftOut
+from xaudit.data.summaries import maturity
 
 _BATCHES_UNDER_WAY_ON_A_CLUSTER = 4
+_MOST_SAMPLES = 2  # A period's sample may grow to this many times its size before it is cut.
 
 
 class GatheredRows:
@@ -43,12 +48,11 @@ class GatheredRows:
         # The first rows in the files' order, whose predictions the run stores.
         self.stored_keys = np.empty(0, np.uint64)  # a hash of each row's id, or of its inputs
         self.stored_predictions = np.empty((0, len(job.data.outputs)))
-        self._periods_by_start: dict[float, PeriodRows] = {}
-
-    @property
-    def periods(self) -> list[PeriodRows]:
-        """Return the periods in order of time."""
-        return [self._periods_by_start[start] for start in sorted(self._periods_by_start)]
+        self.periods: list[PeriodRows] = []  # in order of time, once `finish` has been called
+        self.repeated_rows = 0  # how many rows were replaced by another with the same id
+        self.as_of: date | None = None  # with `data.outcome_window`, when the labels were taken
+        self.immature_labels = 0  # how many labels were too young on that day
+        self._parts_by_start: dict[float, list[PeriodRows]] = {}
 
     @property
     def data(self) -> DataSummary:
@@ -60,18 +64,41 @@ class GatheredRows:
         """Add the next batch."""
         self._add_notes(notes)
         for name, in_batch in notes.changed_columns.items():
-            self._adopt_column(name, in_batch, rows.periods)
+            self.columns[name] = _with_levels_of_both(self.columns[name], in_batch)
+            self.adopt_levels(name, in_batch, rows.periods)
         for period in rows.periods:
-            if period.start in self._periods_by_start:
-                self._periods_by_start[period.start].extend(period, self.job.data)
-            else:
-                self._periods_by_start[period.start] = period
-        if len(self._periods_by_start) > MOST_PERIODS:
+            parts = self._parts_by_start.setdefault(period.start, [])
+            parts.append(period)
+            if (
+                sum(len(part.sample.ranks) for part in parts)
+                > _MOST_SAMPLES * MOST_ROWS_WITH_INPUTS
+            ):
+                joined = PeriodRows.concatenate(parts)
+                parts[:] = [replace(joined, sample=joined.sample.cut_to_size())]
+        if len(self._parts_by_start) > MOST_PERIODS:
             raise DataError(f"The rows span over {MOST_PERIODS:,} periods. Set periods.every.")
         if rows.keys is not None and rows.predictions is not None:
             room = STORED_ROWS - len(self.stored_keys)
             self.stored_keys = np.concatenate([self.stored_keys, rows.keys[:room]])
             self.stored_predictions = np.vstack([self.stored_predictions, rows.predictions[:room]])
+
+    def finish(self) -> None:
+        """Join each period's batches, count each row once, and set aside the immature labels."""
+        for start in sorted(self._parts_by_start):
+            as_read = PeriodRows.concatenate(self._parts_by_start.pop(start))
+            self.periods.append(each_row_once(as_read))
+            self.repeated_rows += len(as_read) - len(self.periods[-1])
+        options = self.job.options
+        if not (options.outcome_window and self.periods):
+            return
+        if not self.has_dates:
+            raise DataError("data.outcome_window needs the rows' dates, and these rows have none.")
+        self.as_of = maturity.day_of_labels(options.as_of, np.array(self.periods[-1].span))
+        for period in self.periods:
+            values = period.values
+            is_immature = maturity.is_immature(values.days, options.outcome_window, self.as_of)
+            self.immature_labels += int(np.sum(is_immature & values.is_labelled))
+            values.labels[is_immature] = np.nan
 
     def _add_notes(self, notes: BatchNotes) -> None:
         """Add what was noticed in a batch, or raise a DataError if its dates do not match."""
@@ -85,15 +112,15 @@ class GatheredRows:
         for reason, lines in notes.left_out.items():
             self.left_out.append(LeftOut(file=notes.file, reason=reason, lines=lines))
 
-    def _adopt_column(self, name: str, in_batch: Feature, periods: list[PeriodRows]) -> None:
-        """Take over a batch's description of a column, and give its `periods` the run's codes.
+    def adopt_levels(self, name: str, in_batch: Feature, periods: list[PeriodRows]) -> None:
+        """Take over the new levels of a batch or an earlier run, and recode its rows.
 
-        A batch numbers its new levels by itself, and earlier batches may have met other ones.
+        Each numbers its new levels by itself, and others may have met other ones.
         """
+        if not in_batch.has_levels:
+            return
         column = _with_levels_of_both(self.columns[name], in_batch)
         self.columns[name] = column
-        if not column.has_levels:
-            return
         check_levels(column)
         code_of_level = {level: code for code, level in enumerate(column.levels)}
         new_codes = [code_of_level[level] for level in in_batch.levels]
@@ -149,6 +176,7 @@ def gather(job: ScoringJob, path: Path, engine: Engine) -> GatheredRows:
         while under_way:
             add_oldest_batch()
     pa.default_memory_pool().release_unused()  # The metrics need the memory that Arrow holds on to.
+    gathered.finish()
 
     if not gathered.periods:
         message = f"{path.name} has no rows to monitor."

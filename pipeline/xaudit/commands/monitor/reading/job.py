@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
+from datetime import date
 from functools import cached_property, partial
 
+from xaudit.checks.weak_segment import named
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.core.config.yaml_tree import Location
 from xaudit.core.errors import ConfigError
 from xaudit.core.memo import Memo
+from xaudit.core.store import hashing
 from xaudit.data.later.options import options_for
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.settings import Data, Every
@@ -28,12 +31,13 @@ class ScoringJob:
     model_file: bytes
     control: ControlRows  # rows whose audited predictions the model must repeat when it is opened
     threshold: float | None
-    protected: list[str]  # the protected columns
     kept_columns: list[str]  # the columns that are kept for every row, and not only summarised
     logged_columns: list[str]  # the columns with the scores that production logged
     date_column: str | None
     every: Every  # the length of a period
     seed: int
+    secret: str  # under which the rows' keys are hashed
+    today: date  # A date that lies years after it is a placeholder.
     # The memo holds the opened model and its faster predictor, so that a process makes each once.
     memo: Memo = field(default_factory=Memo, init=False)
 
@@ -73,8 +77,14 @@ def job_for(
     for name in protected:
         if name not in audit.reference.columns:
             raise ConfigError(f"checks.protected: the audit did not treat {name!r} as protected.")
+    for entry in audit.named_segments:
+        if problem := named.problem_with(entry, audit.columns):
+            raise ConfigError(f"checks.segments: {problem} The audit must have read the column.")
+    segment_columns = [
+        name for name in named.columns_of(audit.named_segments) if name in audit.columns
+    ]
     overridden_keys = [str(location[-1]) for location in overridden]
-    kept_columns = [*audit.columns] if keeps_every_column else [*protected, *audit.time_inputs]
+    kept_columns = [*audit.columns] if keeps_every_column else [*protected, *segment_columns]
     return ScoringJob(
         data=audit.data,
         options=options_for(audit.config.data, _columns_the_model_needs(audit), overridden_keys),
@@ -82,12 +92,14 @@ def job_for(
         model_file=saved_model.read_model_file(audit.run, audit.name),
         control=saved_model.control_rows(audit.run, audit.name),
         threshold=audit.model.threshold,
-        protected=protected,
         kept_columns=list(dict.fromkeys(kept_columns)),
         logged_columns=audit.setup.logged,
         date_column=audit.date_column,
         every=audit.config.periods.every or "month",
         seed=audit.config.seed,
+        # No monitoring run holds this hash, and nobody can work it out without the audit's rows.
+        secret=hashing.of_bytes(audit.test_arrays["predictions"].tobytes()),
+        today=date.today(),
     )
 
 
