@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test test-slow test-oldest lint benchmark verdicts docs sample lock
+.PHONY: demo test test-slow test-oldest lint benchmark verdicts months docs sample lock
 
 demo: .venv/.runtime
 	$(BIN)/xaudit run configs/credit.yaml
@@ -31,9 +31,14 @@ lint: .venv/.dev
 benchmark: .venv/.benchmarks .venv/peers/evidently .venv/peers/nannyml
 	$(BIN)/python -m benchmarks $(HOTEL) $(PARTS)
 
+# These two need DATA=path/to/public/files.
 verdicts: .venv/.dev .venv/peers/evidently .venv/peers/deepchecks
 	$(BIN)/python -m benchmarks.verdicts --peers .venv/peers
+	$(BIN)/python -m benchmarks.verdicts.seeds $(DATA)
 	$(BIN)/python -m benchmarks.verdicts.remedies
+
+months: .venv/.dev .venv/peers/evidently .venv/peers/nannyml
+	$(BIN)/python -m benchmarks.months $(DATA) --peers .venv/peers
 
 docs: .venv/.runtime
 	$(BIN)/python tools/config_reference.py > docs/config.md

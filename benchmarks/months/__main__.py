@@ -46,12 +46,21 @@ def main() -> None:
     _print_parts(outcomes)
     rows = [[name, *_ordinary(said), *_planted(said)] for name, said in by_monitor.items()]
     print_table("In all", ("", *_ORDINARY, *_PLANTED), rows)
+    # All monitors watch the same model, so it is wrong in the same periods.
+    wrong = {
+        (outcome.setting, outcome.period) for outcome in outcomes if not outcome.is_model_right
+    }
+    rows = [
+        [name, *_ordinary([item for item in said if (item.setting, item.period) not in wrong])]
+        for name, said in by_monitor.items()
+    ]
+    print_table("Without the periods in which the model is truly far off", ("", *_ORDINARY), rows)
 
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.months")
     parser.add_argument("data", type=Path, help="the folder of the public data files")
-    parser.add_argument("--draws", type=int, default=3, help="worlds of each table and length")
+    parser.add_argument("--draws", type=int, default=4, help="worlds of each table and length")
     parser.add_argument("--faults", type=int, default=6, help="faults in each world")
     parser.add_argument("--tables", nargs="+", choices=[table.name for table in TABLES])
     parser.add_argument("--seed", type=int, default=0)

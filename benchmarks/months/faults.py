@@ -111,7 +111,7 @@ def changed_event_rate(world: World, rows: Rows, factor: float) -> pd.DataFrame:
     """
     signal = rows.signal.copy()
     if not world.classifies:
-        signal += (factor - 1) * _target_deviation(world)
+        signal += (factor - 1) * world.target_deviation
         return world.labelled(rows.with_signal(signal))
     log_odds = signal[:, 0]
     if signal.shape[1] > 1:
@@ -119,11 +119,6 @@ def changed_event_rate(world: World, rows: Rows, factor: float) -> pd.DataFrame:
     rate = expit(log_odds).mean()
     signal[:, 0] += shift_to_rate(log_odds, rate * factor if rate < 0.4 else rate / factor)
     return world.labelled(rows.with_signal(signal))
-
-
-def _target_deviation(world: World) -> float:
-    """Return the standard deviation of a regression's target, on the scale of the signal."""
-    return float(world.labelled(world.development).y.std() / 10)
 
 
 @_fault("decay", gross=1, subtle=0.3)

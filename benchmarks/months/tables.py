@@ -131,7 +131,8 @@ TABLES = (
     Table("police stops", _police_stops, "2017-01", 12),
     Table("pizza orders", _pizza_orders, "2015-01", 12),
     Table("births", _births, "1969-01", 240),
-    Table("use of force", _use_of_force, "2016-01", 66, "quarter"),
+    # From the middle of 2018 its records change: levels are renamed, and ages go missing.
+    Table("use of force", _use_of_force, "2016-01", 30, "quarter"),
     Table("bird strikes", _bird_strikes, "1991-01", 96, "quarter"),
     Table("rodents", _rodents, "1996-01", 84, "quarter"),
     Table("city weather", _city_weather, "2016-01", 24, "quarter"),

@@ -5,7 +5,7 @@ A *trial* is one file of consecutive periods, monitored without any earlier hist
 
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,10 +38,15 @@ class Outcome:
     alarms: list[Alarm]
     fault: Fault | None = None
     size: str = "ordinary"
+    # This is false for an ordinary period in which the model is truly far off, so that an alarm
+    # there is no false one.
+    is_model_right: bool = True
 
     def __str__(self) -> str:
         label = f"{self.size} {self.fault.name}" if self.fault else self.size
         season = "" if self.has_seen_season else " (new season)"
+        if not self.is_model_right:
+            season += " (the model is wrong)"
         return f"{label} in {self.period}{season}: {self.setting}"
 
     @property
@@ -127,7 +132,12 @@ def monitor(setting: Setting, data_folder: Path, faults: int) -> list[Outcome]:
             rows = trial.frame.set_index(np.arange(len(trial.frame)))
             run = xaudit.monitor(audited, rows, out=folder / str(number) / "run", jobs=1)
             periods = run.results["models"]["m"]["periods"]
-            outcomes += outcomes_of(world, trial, [_alarms_in(period) for period in periods])
+            said = outcomes_of(world, trial, [_alarms_in(period) for period in periods])
+            for outcome, period in zip(said, periods):
+                is_right = bool(trial.fault) or world.is_model_right(
+                    outcome.period, period["predicted"]
+                )
+                outcomes.append(replace(outcome, is_model_right=is_right))
     return outcomes
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from benchmarks.months.tables import TABLES, Table
 from benchmarks.verdicts import world as undated
@@ -23,6 +23,8 @@ _MOST_MONITORED_MONTHS = 24  # A model is not left in use for longer without a n
 _FEWEST_ROWS = 300  # A thinner period is not monitored.
 _TASKS = ("binary", "binary", "multiclass", "regression", "skewed")
 _NOISE_DEVIATION = 1.5  # A regression's noise is as large as its signal.
+# A model is wrong if it is off by this share of the event rate, or of the standard deviation.
+_LEAST_ERROR = 0.25
 _LEAST_EVENT_RATE = 0.05
 _FEWEST_EVENTS = 60  # in an average period
 
@@ -89,6 +91,26 @@ class World:
                 errors = (self.generator.gamma(2, size=len(signal)) - 2) / np.sqrt(2)
             y = (100 + 10 * (signal[:, 0] + _NOISE_DEVIATION * errors)).round(3)
         return rows.frame.assign(y=y)
+
+    def is_model_right(self, period: pd.Period, mean_prediction: float) -> bool:
+        """Return whether the model's mean prediction is near the true mean outcome of a period.
+
+        A model can be wrong in an ordinary period, as when it carries a trend too far. The mean is
+        that of the last class's probability, or of the number.
+        """
+        signal = self.periods[period].signal
+        if not self.classifies:
+            true_mean = 100 + 10 * signal.mean()
+            return bool(
+                abs(true_mean - mean_prediction) < _LEAST_ERROR * 10 * self.target_deviation
+            )
+        probabilities = expit(signal) if signal.shape[1] == 1 else softmax(signal, axis=1)
+        return bool(abs(probabilities[:, -1].mean() / mean_prediction - 1) < _LEAST_ERROR)
+
+    @property
+    def target_deviation(self) -> float:
+        """Return the standard deviation of a regression's target, on the scale of the signal."""
+        return float(np.hypot(self.development.signal.std(), _NOISE_DEVIATION))
 
     def has_seen_season(self, period: pd.Period) -> bool:
         """Return whether development has every calendar month of a period."""

@@ -38,7 +38,8 @@ def main() -> None:
     ]
     with ProcessPoolExecutor(arguments.jobs) as pool:
         outcomes = list(pool.map(audit, main_cases))
-        others = {"xaudit, faults in tables under 4,000 rows": list(pool.map(audit, small_cases))}
+        small_outcomes = list(pool.map(audit, small_cases))
+        others = {"xaudit, faults in tables under 4,000 rows": small_outcomes}
         if arguments.peers:
             others["xaudit, on the peers' cases"] = [
                 outcome for outcome in outcomes if outcome.case in peers_cases
@@ -48,7 +49,7 @@ def main() -> None:
                 ask = partial(peers.ask, peer, arguments.peers / peer)
                 others[peer] = list(pool.map(ask, peers_cases, folders))
 
-    _print_wrong(outcomes)
+    _print_wrong(outcomes + small_outcomes)
     for other_outcomes in others.values():
         _print_wrong([outcome for outcome in other_outcomes if outcome.verdict == "incomplete"])
     _print_by_fault(outcomes)
