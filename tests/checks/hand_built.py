@@ -65,6 +65,7 @@ def audit_context(*records, metrics=None, data=None, model=None, **setup):
         "costs": None,
         "adverse_label": "bad",
         "protected": [],
+        "directions": {},
         "logged": [],
         "labels": {},
         "periods": Periods(),

@@ -76,10 +76,10 @@ def test_a_test_that_is_switched_off_resolves_nothing():
     reversed_a = F.assign(a=-F.a)
     declared = DECLARED | {"floors": {"roc_auc": 0.9}}
     others = {"monotone": {"c": "increasing"}, "floors": {"accuracy": 0.1}}
-    earlier = audit(reversed_a, only=["lime", "surrogate"], models=UNPRUNED_TREE, checks=declared)
+    earlier = audit(reversed_a, only=["surrogate"], models=UNPRUNED_TREE, checks=declared)
     later = audit(reversed_a, only=["surrogate"], models=UNPRUNED_TREE, checks=others)
     state_of = states(earlier, later)
-    for finding_id in ("monotone:a", "explanation.lime", "floors.roc_auc"):
+    for finding_id in ("monotone:a", "floors.roc_auc"):
         assert state_of[finding_id] == "no longer testable"
 
 

@@ -107,9 +107,6 @@ FAULTS = {
             "only": ["surrogate"],
         },
     ),
-    "a poor LIME fit": Fault(
-        F, "explanation.lime", "warn", config={"models": UNPRUNED_TREE, "only": ["lime"]}
-    ),
     "missing values": Fault(F.assign(c=F.c.mask(NOISE > 0)), "data_quality.missing", "warn", ["c"]),
     "a constant": Fault(F.assign(k=5), "data_quality.constant", "warn", ["k"]),
     "a rare class": Fault(F.assign(y=F.a > 2.3), "data_quality.rare_class", "warn"),

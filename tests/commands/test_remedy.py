@@ -50,7 +50,7 @@ def test_the_demo_goes_from_three_failures_to_none(credit, tmp_path):
     assert search["change"]["value"] == pytest.approx(change)
     assert search["tried"][search["recommended"]]["score"] > search["tried"][0]["score"]
     assert RunFolder(again.folder).config.checks == RunFolder(credit.folder).config.checks
-    assert any(f["summary"].startswith("Proven") for f in new["findings"])
+    assert [f["status"] for f in new["findings"] if f["check"] == "monotone"] == ["pass"]
     uses = [RunFolder(run).manifest.external_test for run in (credit.folder, out)]
     assert uses[1].runs == uses[0].runs + 1 and len(uses[1].models) == len(uses[0].models) + 1
     fairest = search["tried"][search["fairest"]]

@@ -18,5 +18,9 @@ def reaches_goal(subject, settings, row, predictions):
     if settings.range:
         low, high = settings.range
         return (low <= predictions[:, 0]) & (predictions[:, 0] <= high)
-    change = settings.change or abs(original[0]) * (settings.percent or 10) / 100
+    change = settings.change or abs(original[0]) * (settings.percent or 0) / 100
+    if not change:
+        training = subject.predictor.predict_exactly(subject.fitted.X)[:, 0]
+        change = min(subject.fitted.y.std() / 2, training.std())
+        change *= 1 if original[0] < training.mean() else -1
     return (predictions[:, 0] - original[0]) / change >= 1

@@ -43,7 +43,8 @@ def test_partial_dependence_and_ice_equal_scikit_learns(kind, task):
     y = np.digitize(product(X), [0, 2] if task == "multiclass" else [1])
     rows = rows_of(X, y, np.random.default_rng(1).uniform(0.5, 2, 200))
     subject = fitted(schema_of(3, "abc"[: y.max() + 1]), rows, rows, kind)
-    model, averages, curves = subject.model, pdp.explain(subject, PdpSettings(points=5)), None
+    model = subject.model
+    averages = pdp.explain(subject, PdpSettings(points=5, pairs=[("x0", "x1")]))
     curves = ice.explain(subject, IceSettings(points=5))
 
     def theirs(names, values, **options):
@@ -62,7 +63,9 @@ def test_partial_dependence_and_ice_equal_scikit_learns(kind, task):
         average = theirs([name], [effect.values], sample_weight=rows.weights)["average"]
         assert_allclose(effect.mean, average.T, atol=1e-9)
         single = theirs([name], [effect.values], kind="individual")["individual"]
-        assert_allclose(curves.features[name].curves, np.moveaxis(single, 0, 2)[:10], atol=1e-9)
+        assert_allclose(
+            curves.features[name].curves, np.moveaxis(single, 0, 2)[curves.rows], atol=1e-9
+        )
     surface = averages.surfaces[0]
     joint = theirs(surface.features, surface.values, sample_weight=rows.weights)["average"]
     assert_allclose(surface.mean, np.moveaxis(joint, 0, 2), atol=1e-9)
@@ -105,7 +108,7 @@ def test_closed_forms_on_a_product_of_correlated_features():
     X = correlated(40_000)
     subject = known(product, X)
     average, local = (
-        pdp.explain(subject, PdpSettings(budget=EVERY_ROW)),
+        pdp.explain(subject, PdpSettings(budget=EVERY_ROW, pairs=[("x0", "x1"), ("x0", "x2")])),
         ale.explain(subject, AleSettings(bins=100, budget=EVERY_ROW)),
     )
     curve = average.effects["x0"]
@@ -116,7 +119,6 @@ def test_closed_forms_on_a_product_of_correlated_features():
     line = local.effects["x2"]
     assert_allclose(line.mean[:, 0], product(X).mean() + 2 * (line.values - X[:, 2].mean()))
     assert average.effects["x2"].importance == pytest.approx(2 * X[:, 2].std(), rel=0.03)
-    assert average.surfaces[0].features in [("x0", "x1"), ("x1", "x0")]
     assert average.surfaces[0].strength == pytest.approx(1, rel=0.1)  # sd(x0) sd(x1)
     assert average.surfaces[1].strength < 1e-12
     rows = ice.explain(subject, IceSettings())

@@ -2,10 +2,8 @@
 
 import numpy as np
 import pytest
-from lime.lime_tabular import LimeTabularExplainer
-from numpy.testing import assert_allclose
 
-from tests.helpers import known, schema_of
+from tests.helpers import known, mixed, schema_of, trained
 from xaudit.analysis.schema.config import Picking
 from xaudit.explainers import exemplars
 from xaudit.explainers.exemplars import ExemplarSettings
@@ -20,32 +18,44 @@ def smooth(X):
     return 3 * X[:, 0] - 2 * X[:, 1] ** 2 + X[:, 2] * X[:, 0]
 
 
-def test_lime_agrees_with_the_lime_package():
-    ours = lime.explain(known(smooth, X, picking=ONE_ROW), LimeSettings(samples=40_000, features=3))
-    explainer = LimeTabularExplainer(
-        X, mode="regression", random_state=0, feature_selection="highest_weights"
-    )
-    theirs = explainer.explain_instance(X[3], smooth, num_features=3, num_samples=40_000)
-    (case,) = ours.cases
-    assert [c.feature for c in case.conditions] == [f"x{at}" for at, _ in theirs.local_exp[1]]
-    assert_allclose(
-        [c.weight for c in case.conditions], [w for _, w in theirs.local_exp[1]], atol=0.04
-    )
-    assert case.r2 == pytest.approx(theirs.score, abs=0.02)
-    assert case.local_prediction == pytest.approx(theirs.local_pred[0], abs=0.04)
+def test_limes_slopes_are_the_functions_own():
+    subject = known(smooth, X, picking=ONE_ROW.model_copy(update={"positions": list(range(20))}))
+    for case in lime.explain(subject, LimeSettings()).cases:
+        x0, x1, x2, _ = X[case.row]
+        slopes = {condition.feature: condition.slope for condition in case.conditions}
+        true_slopes = {"x0": 3 + x2, "x1": -4 * x1, "x2": x0, "x3": 0}
+        assert case.reliable and case.r2 > 0.98
+        for name, true_slope in true_slopes.items():
+            # Near an end of its range, a feature's neighbours lie on one side of the row.
+            assert slopes.get(name, 0) == pytest.approx(true_slope, abs=0.45)
+            assert abs(true_slope) < 0.05 or np.sign(slopes[name]) == np.sign(true_slope)
 
 
-def test_lime_recovers_a_step_and_calls_it_reliable():
-    edge = np.sort(X[:, 1])[1499]
+def test_a_conditions_weight_is_what_meeting_it_adds():
+    row = int(np.abs(X[:, 0] - 0.3).argmin())
     subject = known(
-        lambda X: 5.0 * (X[:, 1] > edge),
-        X,
-        picking=ONE_ROW.model_copy(update={"positions": [int(X[:, 1].argmax())]}),
+        lambda X: 5 * X[:, 0], X, picking=ONE_ROW.model_copy(update={"positions": [row]})
     )
-    (case,) = lime.explain(subject, LimeSettings(features=1)).cases
-    assert case.conditions[0].text == f"x1 > {edge}"
-    assert case.conditions[0].weight == pytest.approx(5, rel=0.01)
-    assert case.reliable and case.stability == 1
+    (case,) = lime.explain(subject, LimeSettings()).cases
+    (condition,) = case.conditions
+    assert condition.text == f"x0 ≤ {X[row, 0]}"
+    # Neighbours are normal around the row, so the means of their two halves lie this far apart.
+    assert condition.weight == pytest.approx(-5 * 2 * 0.1 * np.sqrt(2 / np.pi), rel=0.1)
+    assert (condition.slope, case.r2, case.local_prediction) == pytest.approx((5, 1, 5 * X[row, 0]))
+
+
+def test_lime_is_exact_for_a_logistic_regression():
+    subject = trained(mixed(), "linear")
+    explanation = lime.explain(subject, LimeSettings())
+    assert explanation.unit == "log-odds"
+    assert all(case.reliable and case.r2 > 0.9 for case in explanation.cases)
+
+
+def test_limes_fidelity_is_measured_on_neighbours_that_it_was_not_fitted_to():
+    wide = np.random.default_rng(0).uniform(size=(2000, 40))
+    subject = known(lambda X: np.sin(5000 * X.sum(axis=1)), wide, picking=ONE_ROW)
+    (case,) = lime.explain(subject, LimeSettings(samples=100, features=40)).cases
+    assert case.r2 < 0  # With 80 terms, it would fit its own 100 neighbours well.
 
 
 def test_features_that_do_not_matter_do_not_make_lime_unstable():

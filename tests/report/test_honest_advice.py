@@ -32,7 +32,7 @@ def test_rounding_moves_a_suggested_value_by_a_tenth_at_most():
     X[3] = 400  # This row is explained by default.
     rows = rows_of(X, X[:, 0] > 195)
     subject = fitted(schema_of(1, "ab"), rows, rows, "tree")
-    counterfactual = search.explain(subject, CounterfactualSettings()).items[0]
+    counterfactual = search.explain(subject, CounterfactualSettings(min_step=0)).items[0]
     assert counterfactual.rounded["x0"] == pytest.approx(counterfactual.changes["x0"], rel=0.1)
 
 

@@ -12,14 +12,14 @@ pytestmark = pytest.mark.slow
 
 SECTIONS = {
     "findings", "data", "selection", "performance", "screening", "drift", "segments", "fairness",
-    "direction", "shap", "permutation", "agreement", "effects", "pairs", "surrogates", "cases",
+    "direction", "shap", "permutation", "agreement", "effects", "surrogates", "cases",
     "reproduce", "signoff",
 }  # fmt: skip
 # How the alternative text of each kind of figure starts.
 FIGURES = (
     "ROC", "Precision", "Calibration", "Mean absolute SHAP", "SHAP values of sampled",
     "Rise in loss", "Partial dependence and ALE for Income", "ICE for Income", "SHAP dependence",
-    "Two-way", "SHAP waterfall", "LIME", "What-if", "Diagram of the tree",
+    "SHAP waterfall", "LIME", "What-if", "Diagram of the tree",
     "Standardised coefficients",
 )  # fmt: skip
 A4_POINTS = [595, 842]
@@ -51,6 +51,8 @@ def test_a_report_has_every_section_and_figure_and_can_be_unfolded(credit, brows
     assert set(for_each(page, "[id]", "e.id")) >= SECTIONS
     alts = for_each(page, "img", "e.alt")
     assert [kind for kind in FIGURES if not any(alt.startswith(kind) for alt in alts)] == []
+    if model != "boosted":  # The single tree has strong pairs, and the logistic model has none.
+        assert any(alt.startswith("Two-way") for alt in alts) == (model == "tree")
     assert not all(for_each(page, "img", "e.checkVisibility()"))
     page.check("#unfold")
     assert all(for_each(page, "img", "e.checkVisibility()"))

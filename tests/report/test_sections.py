@@ -59,7 +59,7 @@ def test_an_explainer_gives_its_section_a_lead_and_keeps_it_open(monkeypatch):
 def test_the_built_in_sections_have_their_leads_and_the_main_ones_are_open():
     sections = sections_of(stored_site(), "tree")
     assert sections["effects"].lead.startswith("On average, income moves the prediction most.")
-    assert sections["importance"].lead.endswith("income and region matter most.")
+    assert sections["importance"].lead.endswith("income matters most.")
     assert sections["selection"].lead == "This model is the champion."
     main = ["findings", "performance", "shap", "feature-0", "feature-1"]
     assert [name for name in main if sections[name].folded] == []

@@ -92,7 +92,8 @@ def test_a_single_trees_curve_jumps_at_its_own_cuts(credit):
     figures = [block for block in walk(model_report.sections(page)) if isinstance(block, Figure)]
     charts = {chart.alt: chart for figure in figures for chart in figure.charts}
     marks = charts["Partial dependence and ALE for Seniority"].marks
-    line = next(mark for mark in marks if isinstance(mark, Line) and mark.colour == BLUE)
+    blue_lines = [mark for mark in marks if isinstance(mark, Line) and mark.colour == BLUE]
+    line = max(blue_lines, key=lambda line: len(line.x))  # The others are error bars.
     x = line.x[:-1]  # A line ends on NaN.
     jumps = np.abs(np.diff(line.y[:-1])) > 1e-12
     assert jumps.any()
@@ -120,7 +121,8 @@ def test_the_input_of_a_derived_feature_gets_its_credit(tmp_path):
 def test_a_feature_is_shown_for_the_class_that_it_moves(tmp_path):
     run = xaudit.run(ROOT / "configs/iris.yaml", out=tmp_path / "run", only=["pdp"])
     page_one = page_one_of(run.reports["tree"])
-    assert "As petal width (cm) goes from 0.1 to 2.5, the average probability of v" in page_one
+    assert "s petal width (cm) goes from 0.1 to 2.5, the average probability of v" in page_one
+    assert "to -0." not in page_one  # ALE itself ends below 0 for setosa.
     assert "Whatever" not in page_one
 
 

@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from xaudit.analysis.curve_parts import turns_of
 from xaudit.core import arrays
 from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.records import Feature, Value
@@ -28,12 +29,11 @@ _MIN_POINTS = 3
 _ADDED_POINTS = 5
 
 # A curve is flat if its range is within this share of the predictions' standard deviation.
-_FLAT_SHARE = 0.01
+_FLAT_SHARE = 0.1
+LEAST_TURN = 0.05  # A wiggle within this share of it is no turn, even in a small effect.
 _ROUNDING_ERROR = 1e-12  # This is relative to the curve's largest value.
 # A curve is linear if it stays within this share of its range of the line between its ends.
 _LINEAR_SHARE = 0.05
-# A curve is rising or falling if it never turns back by more than this share of its range.
-_MONOTONE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -79,13 +79,9 @@ class Grid:
         # Two points always lie on a line, so they are only called rising or falling.
         if len(x) > 2 and np.abs(y - straight_line).max() <= _LINEAR_SHARE * y_range:
             return "linear"
-        largest_fall = (np.maximum.accumulate(y) - y).max()
-        if largest_fall <= _MONOTONE_SHARE * y_range:
-            return "rising"
-        largest_rise = (y - np.minimum.accumulate(y)).max()
-        if largest_rise <= _MONOTONE_SHARE * y_range:
-            return "falling"
-        return "complex"
+        if turns_of(y, LEAST_TURN * spread):
+            return "complex"
+        return "rising" if y[-1] > y[0] else "falling"
 
 
 def build(
@@ -131,7 +127,9 @@ def over(
 
 def _quantile_points(distribution: Distribution, max_points: int) -> np.ndarray:
     """Return the distinct values among evenly spaced quantiles, topped up if they are too few."""
-    probabilities = np.linspace(_TAIL_SHARE, 1 - _TAIL_SHARE, max_points)
+    # The inner points are the edges of ALE's bins, so that the two curves can be compared there.
+    tail = min(_TAIL_SHARE, 0.5 / max_points)
+    probabilities = np.clip(np.linspace(0, 1, max_points), tail, 1 - tail)
     points = np.unique(distribution.quantiles(probabilities))
     if len(points) >= _MIN_POINTS:
         return points

@@ -1,10 +1,10 @@
 """The explanation check: explanations in the report that should not be relied on.
 
 - surrogate: a simple model that was fitted to mimic the audited one does not do so faithfully.
-- lime: LIME's local linear fit around some row is poor or unstable.
 - agreement: two methods rank the features' importance very differently.
 
-A poor explanation says nothing against the model itself, so every finding is advisory.
+A poor explanation says nothing against the model itself, so every finding is advisory. A LIME fit
+that is not reliable is not drawn, and so needs no finding.
 """
 
 import math
@@ -17,11 +17,9 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.results import Agreement, MethodPair
 from xaudit.checks.base import Check, not_applicable, not_run
 from xaudit.checks.context import CheckContext
-from xaudit.core import wording
 from xaudit.core.config.fields import Share
-from xaudit.core.wording import count, listing, number
+from xaudit.core.wording import listing, number
 from xaudit.explainers.coefficients.compute import Coefficients
-from xaudit.explainers.lime.compute import Lime
 from xaudit.explainers.surrogate.compute import Surrogates
 from xaudit.explainers.tree.records import ModelTree
 
@@ -42,15 +40,13 @@ def judge(context: CheckContext, limits: AgreementLimits) -> Iterator[Finding]:
     The report lists the pass only if it lists nothing else for this check.
     """
     surrogates = context.find(Surrogates)
-    lime = context.find(Lime)
     agreement = context.find(Agreement)
-    if not (surrogates or lime or agreement):
-        yield not_applicable("No surrogate, LIME or second ranking was computed.")
+    if not (surrogates or agreement):
+        yield not_applicable("No surrogate or second ranking was computed.")
         return
     yield from _unusable_surrogates(context, surrogates)
-    yield from _unreliable_lime(lime)
     yield from _disagreement(context, agreement, limits.agreement)
-    summary = "The explanations that were computed are faithful and agree."
+    summary = "No surrogate is unfaithful, and no two rankings of the features disagree."
     yield Finding(status="pass", summary=summary)
 
 
@@ -75,22 +71,6 @@ def _is_readable_as_it_is(context: CheckContext) -> bool:
         return True
     model_tree = context.find(ModelTree)
     return model_tree is not None and model_tree.tree.complete
-
-
-def _unreliable_lime(lime: Lime | None) -> Iterator[Finding]:
-    """Yield a finding if the local fit of any explained row is poor or unstable."""
-    if lime is None:
-        yield not_run("lime")
-        return
-    unreliable = [case for case in lime.cases if not case.reliable]
-    if unreliable:
-        lowest_r2 = _lowest(case.r2 for case in unreliable)
-        summary = (
-            f"LIME fits poorly or unstably in {len(unreliable)} of "
-            f"{count(len(lime.cases), 'explanation')}: "
-            f"local R² down to {wording.fit(lowest_r2 or 0, 2)}, limit {lime.min_r2:g}."
-        )
-        yield _advisory_warning("lime", summary, lowest_r2, lime.min_r2)
 
 
 def _disagreement(
@@ -138,11 +118,10 @@ EXPLANATION = Check(
     judge=judge,
     limits=AgreementLimits,
     evidence="importance",
-    evidence_by_kind={"surrogate": "surrogates", "lime": "cases"},
+    evidence_by_kind={"surrogate": "surrogates"},
     charted=("agreement",),
     advice={
         "surrogate": "Read the model from SHAP and its effect curves instead.",
-        "lime": "Read these cases from their SHAP values instead.",
         "agreement": "See the causes under the rankings; correlated features are the usual one.",
     },
     in_periods=None,

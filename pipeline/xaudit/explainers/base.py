@@ -41,8 +41,8 @@ class CaseContribution:
         title: The method's name, as it is written within a sentence.
         sheet: The method's fact sheet, which is shown once at the end of the chapter.
         opening: Returns the blocks that come before a case's figure.
-        panel: Given a case and an output, returns a chart for the case's figure and a sentence
-            for the figure's caption.
+        panel: Given a case and an output, returns a chart for the case's figure, if there is one,
+            and a sentence for the figure's caption.
         details: Returns the blocks that come after a case's figure.
         note: Returns a sentence on how the method was computed, for the end of the chapter.
     """
@@ -50,7 +50,7 @@ class CaseContribution:
     title: str = ""
     sheet: FactSheet | None = None
     opening: Callable[[Page, Case], Iterable[Block]] = lambda page, case: ()
-    panel: Callable[[Page, Case, int], tuple[Chart, str]] | None = None
+    panel: Callable[[Page, Case, int], tuple[Chart | None, str]] | None = None
     details: Callable[[Page, Case], Iterable[Block]] = lambda page, case: ()
     note: Callable[[Page], str] = lambda page: ""
 

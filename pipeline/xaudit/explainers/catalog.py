@@ -8,7 +8,9 @@ order is the order of the report, so the linter must neither sort nor remove the
 from xaudit.explainers.base import Explainer
 from xaudit.explainers.shap import SHAP
 from xaudit.explainers.permutation import PERMUTATION
-from xaudit.explainers.effects import PDP, ALE, ICE
+from xaudit.explainers.decomposition import DECOMPOSITION
+from xaudit.explainers.effects import PDP, ALE, ICE, STABILITY
+from xaudit.explainers.regions import REGIONAL_EFFECTS
 from xaudit.explainers.coefficients import COEFFICIENTS
 from xaudit.explainers.tree import TREE
 from xaudit.explainers.surrogate import SURROGATE

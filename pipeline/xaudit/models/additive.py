@@ -32,6 +32,7 @@ class Additive(Predictor):
 
     path = "closed form"
     budgeted = False
+    has_own_scale = True
     precision = 1e-9
     straight = False  # whether every numeric feature's term is known to be a straight line
     intercept: np.ndarray  # [output]

@@ -63,6 +63,8 @@ class Predictor:
     budgeted = True
     precision = 1e-5  # the relative error to allow, since an unknown model may work in float32
     link: Link = "identity"  # the function that turns margins into predictions
+    # Whether `margin` is on the scale on which the model adds up its parts, such as its trees.
+    has_own_scale = False
     work = 0.0  # the estimated nanoseconds of one prediction in a what-if, or 0 if unknown
 
     def __init__(self, schema: Schema, predict: RowFunction) -> None:

@@ -49,6 +49,7 @@ class TreePredictor(Predictor):
 
     path = "tree kernels"
     budgeted = False
+    has_own_scale = True
 
     def __init__(
         self, schema: Schema, predict: RowFunction, forest: Forest, threads: int = 1

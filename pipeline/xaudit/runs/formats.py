@@ -21,11 +21,14 @@ from xaudit.analysis.schema.periods import Period
 from xaudit.checks.catalog import CHECKS, MEASUREMENTS
 from xaudit.checks.decay.measure import Timeline
 from xaudit.core.config.fields import named
+from xaudit.core.records import Estimate
 from xaudit.data.records import if_set
 from xaudit.explainers.catalog import EXPLAINERS, SWITCHES
 from xaudit.explainers.counterfactuals.records import Counterfactual, Counterfactuals
+from xaudit.explainers.regions.records import Region, RegionalEffects
 from xaudit.explainers.tables.catalog import VALIDATION_TABLES
 from xaudit.explainers.tables.grades import Grade, Grading
+from xaudit.explainers.tables.intervals import PredictionIntervals
 from xaudit.explainers.tables.stress import Scenario, Scenarios
 
 
@@ -88,6 +91,13 @@ class _Shortcuts(results.ModelResults):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
+    def metrics(self) -> dict[str, Estimate]:
+        """The metrics by name, with the `coverage` of a regression's prediction intervals."""
+        intervals = self.find(PredictionIntervals)
+        return super().metrics | ({"coverage": intervals.coverage} if intervals else {})
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
     def periods(self) -> list[SerializeAsAny[Period]]:
         """The monitored periods, or else those of the external test."""
         timeline = self.watch or self.find(Timeline)  # Only a monitoring run has a `watch`.
@@ -115,13 +125,28 @@ class _Shortcuts(results.ModelResults):
         return explanation.items if explanation else []
 
 
+class _ExplanationShortcuts(results.Explanations):
+    """The keys of a model's explanations that repeat a part of a deeper record."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def regions(self) -> dict[str, list[Region]]:
+        """The regions of each feature for which one curve does not serve."""
+        for _, record in self:
+            if isinstance(record, RegionalEffects):
+                return {name: found.regions for name, found in record.features.items()}
+        return {}
+
+
 # A measurement is what a check computes. It is about either the data alone or one model.
 _data_measurements = [measurement for measurement in MEASUREMENTS.values() if measurement.of_data]
 _model_measurements = [
     measurement for measurement in MEASUREMENTS.values() if not measurement.of_data
 ]
 
-Explanations = _extend(results.Explanations, **_record_fields(EXPLAINERS.values()))
+Explanations = _extend(
+    results.Explanations, [_ExplanationShortcuts], **_record_fields(EXPLAINERS.values())
+)
 _measurements_on_all_rows = [
     measurement for measurement in [PERFORMANCE, *_model_measurements] if measurement.on_all_rows
 ]

@@ -42,7 +42,9 @@ def test_each_month_has_the_audits_figures(audit_and_test_rows):
     audit, rows = audit_and_test_rows
     monitored = examined(audit, rows)
     assert len(monitored.periods) == 2
-    assert values_of(monitored.metrics) == pytest.approx(values_of(audit.model.metrics))
+    audited = values_of(audit.model.metrics)
+    audited.pop("coverage", None)  # Prediction intervals are not monitored.
+    assert values_of(monitored.metrics) == pytest.approx(audited)
     for in_audit, in_monitoring in zip(audit.model.periods, monitored.periods, strict=True):
         assert (in_monitoring.start, in_monitoring.rows) == (in_audit.start, in_audit.rows)
         assert values_of(in_monitoring.metrics) == pytest.approx(values_of(in_audit.metrics))

@@ -23,6 +23,7 @@ from xaudit.data.records import DataSummary, Value, show
 
 _PLOTTED_CLASSES = 8  # Of more classes than this, only the largest get figures.
 _MAX_PREDICTION_DIGITS = 9
+_LEAST_IMPORTANCE = 0.03  # as a share of the leading feature's
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,13 @@ class Page:
         scores = next(iter(self.model.importance.values()), {})
         scores = scores | self.data.importance_by_input(scores)
         return sorted(self.data.names, key=lambda name: -scores.get(name, float("-inf")))
+
+    @cached_property
+    def features_that_matter(self) -> list[str]:
+        """Return the `ranked_features` without those that the model hardly uses, or not at all."""
+        scores = self.data.importance_by_input(next(iter(self.model.importance.values()), {}))
+        least = _LEAST_IMPORTANCE * max(scores.values(), default=0)
+        return [name for name in self.ranked_features if scores.get(name, 0) > least]
 
     @cached_property
     def plotted_outputs(self) -> list[int]:

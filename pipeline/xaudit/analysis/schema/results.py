@@ -62,7 +62,7 @@ class Dispute(Record):
 
     feature: str
     ranks: dict[str, float]  # By explainer. The most important feature has the rank 1.
-    cause: str  # The likely reason, in words.
+    cause: str  # The reason in words, or empty if none was shown.
 
 
 class Agreement(Record):
@@ -74,6 +74,7 @@ class Agreement(Record):
     disputes: list[Dispute]
     # For each feature whose ALE and partial dependence disagree, the gap between the two curves.
     curve_gaps: dict[str, float]
+    agreeing_curves: list[str] = []  # The features whose two curves are shown to agree.
 
 
 class AllRows(FurtherRows):

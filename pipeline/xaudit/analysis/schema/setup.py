@@ -25,6 +25,8 @@ class ModelSetup:
     costs: Costs | None  # The costs of the two kinds of error, if the config states them.
     adverse_label: str | None  # The adverse class, as the config spells it.
     protected: list[str]  # The columns whose groups are compared for fairness.
+    # By feature: 1 if the user has declared that the prediction rises with it, and -1 if it falls.
+    directions: dict[str, int]
     logged: list[str]  # The columns that hold the scores which production logged.
     labels: dict[str, str]  # What the report calls each column.
     periods: Periods  # How dated rows are cut into periods.
@@ -37,6 +39,7 @@ class ModelSetup:
     def resolve(cls, config: Config, data: DataSummary, name: str) -> Self:
         """Return the setup of the model called `name`."""
         stated = config.threshold_of(name)
+        declared = dict(config.checks).get("monotone", {})  # The monotone check adds this key.
         return cls(
             name=name,
             data=data,
@@ -44,6 +47,7 @@ class ModelSetup:
             costs=config.costs_of(name),
             adverse_label=config.adverse,
             protected=config.checks.protected,
+            directions={name: 1 if way == "increasing" else -1 for name, way in declared.items()},
             logged=config.models[name].logged,
             labels=config.report.labels,
             periods=config.periods,

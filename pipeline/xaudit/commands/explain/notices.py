@@ -18,7 +18,7 @@ from xaudit.checks.fairness.records import Fairness
 from xaudit.core.errors import ConfigError
 from xaudit.core.wording import listing
 from xaudit.explainers.catalog import COUNTERFACTUALS, REASONS
-from xaudit.explainers.counterfactuals import robust
+from xaudit.explainers.counterfactuals import robust, search_arguments
 from xaudit.explainers.counterfactuals.records import Counterfactual
 from xaudit.report.pages.notice import Letter
 from xaudit.runs.folder import RunFolder
@@ -126,9 +126,8 @@ def suggestions(
     A letter must not show a masked feature, or one that names people, so those are not changed.
     """
     data = context.data
-    arguments = COUNTERFACTUALS.arguments_for(context, config)
-    assert arguments is not None  # `check_possible` has made sure that there is an adverse class.
-    settings, adverse = arguments
+    settings, adverse = search_arguments(context, COUNTERFACTUALS.settings_in(config))
+    assert adverse is not None  # `check_possible` has made sure of that.
     never_shown = masks.hidden(config, data) | anonymity.identifying(config, data)
     immutable = [*settings.immutable, *(name for name in data.names if name in never_shown)]
     settings = settings.model_copy(update={"immutable": immutable})

@@ -11,19 +11,19 @@ import numpy as np
 
 from xaudit.analysis.schema.results import Agreement, Dispute, MethodPair, ModelResults
 from xaudit.data.records import DataSummary, Feature, Value
-from xaudit.explainers.effects.records import Effect, Ice, LocalEffects, PartialDependence
+from xaudit.explainers.decomposition.records import Decomposition
+from xaudit.explainers.effects.records import Effect, LocalEffects, PartialDependence
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.explainers.surrogate.compute import Surrogates
 
 _MAX_TOP_FEATURES = 5
 _MIN_DISPUTED_PLACES = 2  # Two features that merely swap places are no dispute.
 _TIE_DIGITS = 10  # Importances that agree to this many digits of the largest one are tied.
-# A feature's two curves disagree if the gap between them exceeds all three of these limits.
-_GAP_SHARE_OF_EFFECT = 0.3  # of the larger of the two curves' standard deviations
-_GAP_SHARE_OF_LEADER = 0.1  # of the standard deviation of the most important feature's curve
-_ROUNDING_NOISE = 1e-12
-# A feature interacts strongly if this share of its ICE curves' variance differs between rows.
-_STRONG_INTERACTION_SHARE = 0.3
+# Two curves are compared by how far their difference varies, as a share of the larger one's range.
+_MOST_AGREEING_GAP = 0.25
+_LEAST_DISAGREEING_GAP = 0.35
+_LEAST_GAP_IN_SPREADS = 0.15  # A smaller gap is negligible beside the model's predictions.
+_CURVES = ("pdp", "ale")
 
 _Ranks = dict[str, float]  # by feature, with 1 for the most important
 
@@ -39,12 +39,14 @@ def compare(data: DataSummary, model: ModelResults) -> Agreement | None:
     # At most half of the features count as the top, or any two rankings would share most of them.
     top_count = max(min(_MAX_TOP_FEATURES, len(data.free) // 2), 1)
     method_pairs = itertools.combinations(ranks, 2)
+    agreeing_curves, curve_gaps = _compare_curves(data, model)
     return Agreement(
         top=top_count,
         ranks=ranks,
         pairs=[_compare_pair(methods, ranks, top_count) for methods in method_pairs],
         disputes=_find_disputes(data, model, main_ranks, top_count),
-        curve_gaps=_disagreeing_curves(data, model),
+        curve_gaps=curve_gaps,
+        agreeing_curves=agreeing_curves,
     )
 
 
@@ -111,47 +113,78 @@ def _find_disputes(
         best = min(rank_by_method.values())
         worst = max(rank_by_method.values())
         if best <= top_count and worst - best >= max(top_count, _MIN_DISPUTED_PLACES):
-            cause = _likely_cause(data, model, name)
+            cause = _shown_cause(data, model, name, rank_by_method)
             disputes.append(Dispute(feature=name, ranks=rank_by_method, cause=cause))
     return disputes
 
 
-def _likely_cause(data: DataSummary, model: ModelResults, name: str) -> str:
-    """Return a sentence on why the methods may rank the named feature differently."""
+def _shown_cause(data: DataSummary, model: ModelResults, name: str, ranks: _Ranks) -> str:
+    """Return a sentence on why the methods rank a feature differently, or "" if nothing shows why.
+
+    `ranks` has the feature's rank by each method.
+    """
+    lowest_by = max(ranks, key=lambda method: ranks[method])
+    highest_by = min(ranks, key=lambda method: ranks[method])
+    decomposition = model.find(Decomposition)
+    is_low_by_a_curve = lowest_by in _CURVES and highest_by not in _CURVES
+    if is_low_by_a_curve and decomposition and decomposition.is_mostly_interaction(name):
+        return "Its effect differs from row to row, which an average curve understates."
+    permutation = model.find(Permutation)
+    if lowest_by == "permutation" and permutation and permutation.single[name].difference.low <= 0:
+        return "It moves the predictions, but shuffling it does not clearly raise the loss."
     if data.correlated_with(name):
         return "It goes together with other features, and the methods share credit differently."
-    if permutation := model.find(Permutation):
-        raises_loss = permutation.single[name].difference.low > 0
-        if not raises_loss:
-            return "It moves the predictions, but shuffling it does not clearly raise the loss."
-    ice = model.find(Ice)
-    ice_curves = ice.features.get(name) if ice else None
-    if ice_curves and ice_curves.interaction_share.mean() > _STRONG_INTERACTION_SHARE:
-        return "Its effect differs from row to row, which an average curve understates."
-    return "No correlation or interaction accounts for it; the methods measure different things."
+    return ""
 
 
-def _disagreeing_curves(data: DataSummary, model: ModelResults) -> dict[str, float]:
-    """Return the `curve_gap` of each feature whose ALE and partial dependence clearly differ."""
+def _compare_curves(data: DataSummary, model: ModelResults) -> tuple[list[str], dict[str, float]]:
+    """Return the features whose two curves agree, and the gap of those whose curves do not.
+
+    Of any other feature neither can be said: its curves are flat, or differ a little, or differ by
+    no more than the band of ALE allows.
+    """
     pdp = model.find(PartialDependence)
     ale = model.find(LocalEffects)
+    agreeing: list[str] = []
+    gaps: dict[str, float] = {}
     if pdp is None or ale is None:
-        return {}
-    leading_importance = max(pdp.importances().values())
-    gaps = {}
-    for name, pdp_curve in pdp.effects.items():
-        ale_curve = ale.effects.get(name)
-        if ale_curve is None:
+        return agreeing, gaps
+    for name in [name for name in pdp.effects if name in ale.effects]:
+        local = ale.effects[name]
+        points, averages = _on_common_points(data.features[name], local, pdp.effects[name])
+        if len(points) < 2 or local.low is None or local.high is None:
             continue
-        limit = max(
-            _GAP_SHARE_OF_EFFECT * max(pdp_curve.importance, ale_curve.importance),
-            _GAP_SHARE_OF_LEADER * leading_importance,
-            _ROUNDING_NOISE,
-        )
-        gap = curve_gap(data.features[name], pdp_curve, ale_curve)
-        if gap > limit:
-            gaps[name] = gap
-    return gaps
+        shares = local.mass[points]
+        differences = local.mean[points] - averages
+        differences -= np.average(differences, axis=0, weights=shares)
+        size = max(np.ptp(local.mean[points], axis=0).max(), np.ptp(averages, axis=0).max())
+        gap = np.ptp(differences, axis=0).max()
+        band = (local.high - local.low)[points] / 2
+        sure_gap = ((differences - band).max(axis=0) - (differences + band).min(axis=0)).max()
+        is_flat = set(pdp.effects[name].shapes) == {"flat"}
+        is_large = gap > max(_LEAST_DISAGREEING_GAP * size, _LEAST_GAP_IN_SPREADS * pdp.spread)
+        if gap <= _MOST_AGREEING_GAP * size and not is_flat:
+            agreeing.append(name)
+        elif is_large and sure_gap > _MOST_AGREEING_GAP * size / 2:
+            gaps[name] = float(np.sqrt(np.average(differences**2, axis=0, weights=shares)).mean())
+    return agreeing, gaps
+
+
+def _on_common_points(feature: Feature, ale: Effect, pdp: Effect) -> tuple[list[int], np.ndarray]:
+    """Return the points of ALE that lie on partial dependence's grid, and its heights there.
+
+    ALE knows nothing between the edges of a bin, and its outermost bins can be very wide.
+    """
+    codes = [feature.code(value) for value in pdp.values if value is not None]
+    points = []
+    heights = []
+    for point, value in enumerate(ale.values):
+        is_inside = bool(codes) and min(codes) <= feature.code(value) <= max(codes)
+        height = _height_at(feature, pdp, value) if is_inside or value is None else None
+        if height is not None and ale.mass[point] > 0:
+            points.append(point)
+            heights.append(height)
+    return points, np.array(heights)
 
 
 def curve_gap(feature: Feature, first: Effect, second: Effect) -> float:

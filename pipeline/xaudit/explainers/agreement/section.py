@@ -67,11 +67,11 @@ def _describe_dispute(page: Page, dispute: Dispute) -> str:
     ranks = dispute.ranks
     best_method = min(ranks, key=lambda method: ranks[method])
     worst_method = max(ranks, key=lambda method: ranks[method])
-    cause = dispute.cause[0].lower() + dispute.cause[1:]
+    cause = f" Likely cause: {dispute.cause[0].lower()}{dispute.cause[1:]}" if dispute.cause else ""
     return (
         f"{page.label(dispute.feature)} has rank {ranks[best_method]:g} by "
         f"{_method_title(page, best_method)}, but {ranks[worst_method]:g} by "
-        f"{_method_title(page, worst_method)}. Likely cause: {cause}"
+        f"{_method_title(page, worst_method)}.{cause}"
     )
 
 

@@ -19,18 +19,21 @@ def what_if_curves(problem: SearchProblem, counterfactuals: list[Changes]) -> li
     """Return the curves of the first few features that the row's counterfactuals change.
 
     Without a counterfactual, return the curves of the features that move the prediction most.
+    Those of the features under `curves` in the settings come first.
     """
     suggested: Changes = {}  # each changed column's value in the first counterfactual that has it
     for changes in counterfactuals:
         for column, value in changes.items():
             suggested.setdefault(column, value)
-    if suggested:
-        return _curves(problem, list(suggested)[:_MAX_CURVES], suggested)
-
     space = problem.space
-    curves = _curves(problem, space.mutable or space.schema.free, suggested)
-    curves.sort(key=lambda curve: -np.ptp(curve.predictions))
-    return curves[:_MAX_CURVES]
+    if suggested:
+        curves = _curves(problem, list(suggested)[:_MAX_CURVES], suggested)
+    else:
+        curves = _curves(problem, space.mutable or space.schema.free, suggested)
+        curves = sorted(curves, key=lambda curve: -np.ptp(curve.predictions))[:_MAX_CURVES]
+    chosen = [space.schema.names.index(name) for name in dict.fromkeys(space.settings.curves)]
+    others = [curve for curve in curves if curve.feature not in space.settings.curves]
+    return [*_curves(problem, chosen, suggested), *others]
 
 
 def _curves(problem: SearchProblem, columns: list[int], suggested: Changes) -> list[WhatIf]:

@@ -8,7 +8,7 @@ class is given by its position in the schema's list. The adverse class is the de
 config calls unfavourable, such as a refused loan.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from xaudit.data.records import Schema
 from xaudit.explainers.counterfactuals.records import CounterfactualSettings
 
 _MIN_MARGIN = 1e-7  # Even with a margin of 0, a tie must not count as another decision.
-_DEFAULT_PERCENT = 10
 # Any percentage of 0 is no change, so this number stands in for a prediction of 0.
 _SIZE_OF_ZERO = 1e-7
 
@@ -45,6 +44,10 @@ class Goal:
         """Return whether each prediction [..., output] meets the goal."""
         return self.shortfall(predictions) <= 0
 
+    def harder_by(self, margin: float) -> "Goal":
+        """Return the goal with each of its ends moved inwards."""
+        return replace(self, low=self.low + margin, high=self.high - margin)
+
     @property
     def finite_ends(self) -> list[float]:
         """Return those of `low` and `high` that are finite."""
@@ -57,18 +60,20 @@ def goal_for(
     prediction: np.ndarray,
     threshold: float | None,
     adverse: int | None,
+    usual_change: float,
 ) -> Goal:
     """Return the goal for a row with this prediction [output].
 
     A classifier's goal leads away from the `adverse` class, so a row may meet it already. If that
     class is None, the goal is to change the row's decision. Only a binary task has a threshold.
+    A regression's goal is to move by `usual_change`, unless the settings state another.
     """
     if schema.task == "binary":
         assert threshold is not None
         return _binary_goal(schema, settings.margin, prediction[0], threshold, adverse)
     if schema.task == "multiclass":
         return _multiclass_goal(schema, settings, prediction, adverse)
-    return _regression_goal(schema, settings, prediction[0])
+    return _regression_goal(schema, settings, prediction[0], usual_change)
 
 
 def _binary_goal(
@@ -106,7 +111,9 @@ def _multiclass_goal(
     return Goal(text, output=wanted, low=max(settings.margin, _MIN_MARGIN), is_lead=True)
 
 
-def _regression_goal(schema: Schema, settings: CounterfactualSettings, predicted: float) -> Goal:
+def _regression_goal(
+    schema: Schema, settings: CounterfactualSettings, predicted: float, usual_change: float
+) -> Goal:
     """Return the goal that the prediction lands in a range, or moves by at least some amount."""
     name = schema.as_predicted()
     if settings.range:
@@ -114,10 +121,9 @@ def _regression_goal(schema: Schema, settings: CounterfactualSettings, predicted
         text = f"{name} between {wording.exact(low)} and {wording.exact(high)}"
         return Goal(text, output=0, low=low, high=high)
 
-    change = settings.change
-    if change is None:
-        size = abs(predicted) or _SIZE_OF_ZERO
-        change = size * (settings.percent or _DEFAULT_PERCENT) / 100
+    change = settings.change or usual_change or _SIZE_OF_ZERO
+    if settings.percent:
+        change = (abs(predicted) or _SIZE_OF_ZERO) * settings.percent / 100
     limit = float(predicted + change)
     if change > 0:
         return Goal(f"{name} of at least {wording.number(limit, 4)}", output=0, low=limit)

@@ -29,6 +29,7 @@ _BEAM_WIDTH = 2
 _MAX_COST_RATIO = 1.5
 _SHRUNK_FROM_BEAM = 4  # This many of the beam search's cheapest solutions are shrunk.
 
+_SHORTFALL_IF_UNREAL = 1e-12
 _REAL_ROWS_TRIED = 20
 _SHRUNK_FROM_REAL_ROWS = 2
 
@@ -84,6 +85,9 @@ class _BudgetedScorer:
         if scored_count:
             predictions = self._problem.predictor.predict_made_up(X[:scored_count])
             shortfalls[:scored_count] = self._problem.goal.shortfall(predictions)
+        # A row that breaks a relation is no solution, though a further change may mend it.
+        solving = np.flatnonzero(shortfalls <= 0)
+        shortfalls[solving[~self._problem.keeps_relations(X[solving])]] = _SHORTFALL_IF_UNREAL
         return shortfalls
 
     def shortfalls_after(

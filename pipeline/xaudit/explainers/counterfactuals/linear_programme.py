@@ -105,6 +105,8 @@ class Programme:
             # A column makes at most one of its moves.
             switches = [move.switch for move in self._moves[first_move:]]
             self._constraints.append(_VariableConstraint(dict.fromkeys(switches, 1), limit=1))
+            if problem.must_change(column):
+                self._constraints.append(_VariableConstraint(dict.fromkeys(switches, -1), limit=-1))
 
     @property
     def is_empty(self) -> bool:
@@ -117,11 +119,13 @@ class Programme:
         start_margin: np.ndarray,
         tightening: float,
         max_nodes: int,
+        whole_ticks: bool = True,
     ) -> optimize.OptimizeResult:
         """Return the solver's result, whose `x` has the cheapest variables or else is None.
 
         `start_margin` [output] is the margin of the unchanged row. Each constraint on the margin
-        must hold with the share `tightening` of its size to spare.
+        must hold with the share `tightening` of its size to spare. Without `whole_ticks`, a number
+        may stop between two ticks, which is far quicker to solve.
         """
         structure = np.zeros((len(self._constraints), len(self._costs)))
         for line, constraint in zip(structure, self._constraints):
@@ -134,9 +138,11 @@ class Programme:
         # unit is arbitrary.
         largest_coefficients = np.abs(coefficients).max(axis=1)
         scale = np.maximum(np.abs(room), _MIN_RELATIVE_SCALE * largest_coefficients) + _MIN_SCALE
+        integrality = np.ones(len(self._costs))
+        integrality[[move.further_ticks for move in self._range_moves()]] = whole_ticks
         return optimize.milp(
             self._costs,
-            integrality=np.ones(len(self._costs)),
+            integrality=integrality,
             bounds=optimize.Bounds(0, self._upper_bounds),
             constraints=optimize.LinearConstraint(
                 np.vstack([structure, coefficients / scale[:, None]]),
@@ -233,21 +239,10 @@ class Programme:
 
 def _ranges(problem: SearchProblem, column: int, starts: set[int]) -> Iterator[_Range]:
     """Yield the allowed ticks above and below the row's value, cut into ranges at `starts`."""
-    value = problem.x[column]
     ticks_per_unit = problem.ticks_per_unit(column)
-    low, high = np.array(problem.limits(column))
-    lowest = first_tick(low, ticks_per_unit)
-    highest = last_tick(high, ticks_per_unit)
-    if np.isnan(value):
-        sides = [(lowest, highest, _UP)]
-    else:
-        next_above = first_tick(np.nextafter(value, np.inf), ticks_per_unit)
-        next_below = last_tick(np.nextafter(value, -np.inf), ticks_per_unit)
-        sides = [
-            (np.maximum(next_above, lowest), highest, _UP),
-            (lowest, np.minimum(next_below, highest), _DOWN),
-        ]
-    for first, last, direction in sides:
+    for (low, high), direction in zip(problem.sides(column), (_UP, _DOWN)):
+        first = first_tick(np.array(low), ticks_per_unit)
+        last = last_tick(np.array(high), ticks_per_unit)
         if first <= last:  # This is also false for a limit that is NaN.
             inner_starts = sorted(tick for tick in starts if first < tick <= last)
             for start, next_start in pairwise([int(first), *inner_starts, int(last) + 1]):

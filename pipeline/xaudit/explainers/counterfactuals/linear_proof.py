@@ -17,6 +17,7 @@ again:
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import softmax
@@ -28,6 +29,10 @@ from xaudit.models.additive import Additive
 from xaudit.models.trees.links import Link, margin_interval
 
 _MAX_ROUNDS = 100
+_NODES_FOR_ROUGH_ANSWER = 100
+# The solver takes about as long as this many steps of the search in trees.
+_STEPS_FOR_EXACT_ANSWER = 2000
+_STEPS_FOR_ROUGH_ANSWER = 500
 _INFEASIBLE = 2  # This is the status with which scipy's `milp` reports that there is no solution.
 _FIRST_TIGHTENING = 2e-6  # This is twice the solver's tolerance.
 _TIGHTENING_GROWTH = 4
@@ -44,6 +49,33 @@ def applies(goal: Goal, link: Link) -> bool:
 
 def solve(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
     """Return the cheapest change, or what is known of it after `steps` solver nodes per round."""
+    if problem.domains and (rough := _rough_answer_that_breaks_a_relation(problem, predictor)):
+        return rough
+    return replace(_exact_answer(problem, predictor, steps), steps_used=_STEPS_FOR_EXACT_ANSWER)
+
+
+def _rough_answer_that_breaks_a_relation(
+    problem: SearchProblem, predictor: Additive
+) -> Answer | None:
+    """Return nearly the cheapest change, with a lower bound, if it describes no real row.
+
+    Such a part of the problem will be divided further, so its exact answer is not needed.
+    """
+    programme = Programme(problem, predictor, {})
+    constraints = None if problem.goal.is_lead else _linear_constraints(problem.goal, predictor)
+    if programme.is_empty or constraints is None:
+        return None
+    margin = predictor.margin(problem.x[None])[0]
+    result = programme.solve(constraints, margin, 0, _NODES_FOR_ROUGH_ANSWER, whole_ticks=False)
+    if result.status == _INFEASIBLE:
+        return Answer(None, proven=True)
+    changes = None if result.x is None else programme.changes(np.round(result.x))
+    if changes is None or problem.ways_out(changes) is None:
+        return None
+    return Answer(changes, lower_bound=result.mip_dual_bound, steps_used=_STEPS_FOR_ROUGH_ANSWER)
+
+
+def _exact_answer(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
     goal = problem.goal
     range_starts: dict[int, set[int]] = defaultdict(set)  # by column
     programme = Programme(problem, predictor, range_starts)
@@ -68,7 +100,7 @@ def solve(problem: SearchProblem, predictor: Additive, steps: int) -> Answer:
 
         variables = np.round(result.x)
         changes = programme.changes(variables)
-        if problem.is_confirmed(changes):
+        if problem.reaches_goal(changes):
             cost = problem.cost(changes)
             proven_up_to = lower_bound * (1 + _RELATIVE_COST_TOLERANCE) + _ABSOLUTE_COST_TOLERANCE
             return Answer(changes, proven=cost <= proven_up_to, lower_bound=min(lower_bound, cost))

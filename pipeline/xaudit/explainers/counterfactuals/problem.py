@@ -3,6 +3,8 @@
 A counterfactual changes some features of a row so that its prediction reaches a goal. Each changed
 feature costs the distance that it moves (in standard deviations, or 1 for another level), plus a
 fixed charge. A new value must keep to the config's constraints, and is never a missing value.
+A number moves by at least a *step*, and the changed row keeps the relations between columns that
+`combinations.py` and `bands.py` learn.
 
 New numbers have the data's own decimals from the start, so that what is printed is what was scored.
 They are whole multiples of a tick, which is one unit of the last decimal, such as a cent.
@@ -11,18 +13,28 @@ A feature is given by its column in the encoded rows, where a level is its code 
 """
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
-from xaudit.core import seeds
+from xaudit.core import arrays, seeds
 from xaudit.core.arrays import first_tick
 from xaudit.core.memo import Memo
 from xaudit.data.parsing.user_values import parse_value
+from xaudit.explainers.counterfactuals import bands
+from xaudit.explainers.counterfactuals.bands import Band
+from xaudit.explainers.counterfactuals.combinations import Combinations
+from xaudit.explainers.counterfactuals.domains import EVERYTHING, Domains
 from xaudit.explainers.counterfactuals.goal import goal_for
-from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings, Status
+from xaudit.explainers.counterfactuals.records import (
+    Counterfactual,
+    CounterfactualSettings,
+    SearchSettings,
+    Status,
+)
 from xaudit.models import probing
 
 Changes = dict[int, float]  # the new value of each changed column
@@ -30,6 +42,12 @@ Changes = dict[int, float]  # the new value of each changed column
 _USUAL_DISTANCE_ROWS = 20  # The usual distance to the data is the median for this many test rows.
 _REAL_ROW_CELLS = 2**19  # The sample of training rows has at most this many values in all.
 _MAX_SCORED_REAL_ROWS = 5000
+# A number with this few values, each in this many rows on average, is a code or a count.
+_MOST_FEW_VALUES = 25
+_ROWS_PER_FEW_VALUE = 10
+_QUARTILE_RANGE_IN_SDS = 1.349  # for a normal distribution
+_SIGN_OF_DIRECTION = {"increase": 1, "decrease": -1}
+_USUAL_CHANGE = 0.5  # a regression's default goal, in standard deviations of the target
 
 
 @dataclass(frozen=True)
@@ -39,6 +57,7 @@ class Answer:
     changes: Changes | None  # None if no change was found, and empty if the row needs none
     proven: bool = False  # whether it is proven that no change is cheaper, or that none exists
     lower_bound: float | None = None  # No change that meets the goal costs less, if this is known.
+    steps_used: int = 0  # in steps of the search in trees, or the equivalent in time
 
 
 class SearchSpace:
@@ -64,6 +83,9 @@ class SearchSpace:
                 self.mutable.append(column)
         self.discrete = self._discrete_columns()  # These can only take one of the training values.
 
+        self.declared = settings.declared if isinstance(settings, SearchSettings) else {}
+        self.combinations = Combinations(subject.fitted, self.schema.free, self.discrete)
+
         # This sample of the training rows shows what real rows look like. It is unweighted.
         max_rows = _REAL_ROW_CELLS // subject.fitted.X.shape[1]
         sampled = seeds.sample(len(subject.fitted), max_rows, subject.seed, "real rows")
@@ -83,10 +105,51 @@ class SearchSpace:
         """Return the predictions [row, output] for `real_rows`, or for the first few thousand."""
         return self.subject.predictor.predict(self.real_rows.X[:_MAX_SCORED_REAL_ROWS])
 
+    @cached_property
+    def bands(self) -> list[Band]:
+        """Return the tight relations between the training rows' numbers."""
+        numbers = [
+            column for column in self.schema.free if not self.schema.columns[column].has_levels
+        ]
+        return bands.learn(self.subject.fitted, numbers, self.subject.seed)
+
+    def step(self, column: int) -> float:
+        """Return the least change of a column. Any change of a discrete one means something."""
+        return self.cache(("step", column), lambda: self._step(column))
+
+    def usual_change(self, prediction: float) -> float:
+        """Return a regression's default goal for a row: a change towards the average prediction."""
+        training = self.subject.fitted
+        average = np.average(self.subject.fitted_predictions[:, 0], weights=training.weights)
+        # Counts vary far more than their predictions can, so that half their spread is out of
+        # reach.
+        size = min(
+            _USUAL_CHANGE * arrays.weighted_sd(training.y, training.weights),
+            arrays.weighted_sd(self.subject.fitted_predictions[:, 0], training.weights),
+        )
+        return float(size if prediction < average else -size)
+
+    def _step(self, column: int) -> float:
+        if column in self.discrete:
+            return 0
+        spread = self.subject.distance.spreads[column]
+        # A few huge values inflate the standard deviation, and leave the quartiles alone.
+        low, high = self.subject.fitted.distribution(column).quantiles(np.array([0.25, 0.75]))
+        return float(
+            self.settings.min_step * min(spread, (high - low) / _QUARTILE_RANGE_IN_SDS or spread)
+        )
+
     def _discrete_columns(self) -> set[int]:
-        """Return the columns that have levels, or whose numbers the model reads as codes."""
+        """Return the columns that have levels or few values, or that the model reads as codes."""
         subject = self.subject
-        columns = {column for column in self.schema.free if self.schema.columns[column].has_levels}
+        most_values = min(_MOST_FEW_VALUES, len(subject.fitted) // _ROWS_PER_FEW_VALUE)
+        columns = set()
+        for column, values in self.training_values.items():
+            feature = self.schema.columns[column]
+            # Bounds may allow values that the training rows lack.
+            has_few = len(values) <= most_values and feature.name not in self.settings.bounds
+            if feature.has_levels or has_few:
+                columns.add(column)
         if subject.model and subject.model.takes_frames:
             columns |= probing.features_taken_as_codes(
                 self.schema,
@@ -102,6 +165,9 @@ class SearchProblem:
 
     Methods that take `constrained=False` ignore the config's `immutable`, `bounds` and `direction`,
     and allow anything within the training range.
+
+    A proof divides the problem into *parts*, in each of which some columns have narrower `domains`.
+    A column whose domain lacks the row's own value must change.
     """
 
     def __init__(self, space: SearchSpace, row: int) -> None:
@@ -112,10 +178,19 @@ class SearchProblem:
         self.row = row
         self.x = subject.test.X[row]  # [column]
         self.prediction = subject.predictions[row]  # [output]
+        usual_change = 0 if space.schema.classes else space.usual_change(self.prediction[0])
         self.goal = goal_for(
-            space.schema, space.settings, self.prediction, subject.threshold, space.adverse
+            space.schema,
+            space.settings,
+            self.prediction,
+            subject.threshold,
+            space.adverse,
+            usual_change,
         )
         self.mutable = space.mutable
+        self.domains: Domains = {}
+        relations = space.bands if space.settings.keep_relations else []
+        self._bands = [band.around(self.x) for band in relations]
 
     @property
     def already_met(self) -> bool:
@@ -127,6 +202,67 @@ class SearchProblem:
         narrower = copy.copy(self)
         narrower.mutable = [column for column in self.mutable if column != fixed_column]
         return narrower
+
+    def harder_by(self, margin: float) -> "SearchProblem":
+        """Return the same problem with a goal that is harder by this margin."""
+        harder = copy.copy(self)
+        harder.goal = self.goal.harder_by(margin)
+        return harder
+
+    def must_change(self, column: int) -> bool:
+        """Return whether this part of the problem rules out the row's own value of a column."""
+        return self.x[column] not in self.domains.get(column, EVERYTHING)
+
+    def keeps_relations(self, X: np.ndarray) -> np.ndarray:
+        """Return for each changed row [row, column] whether it keeps the relations of columns."""
+        keeps = np.ones(len(X), bool)
+        for band in self._bands:
+            keeps &= band.excess(X) == 0
+        if self.space.settings.keep_relations and keeps.any():
+            within_bands = np.flatnonzero(keeps)
+            for _, _, is_broken in self.space.combinations.broken(self.x, X[within_bands]):
+                keeps[within_bands[is_broken]] = False
+        return keeps
+
+    def ways_out(self, changes: Changes) -> list["SearchProblem"] | None:
+        """Return parts that hold all valid changes and not these, or None if these are valid."""
+        restrictions = self._ways_out(self.edited(changes))
+        if restrictions is None:
+            return None
+        parts = []
+        for domains in restrictions:
+            part = copy.copy(self)
+            part.domains = self.domains | {
+                column: domain & self.domains.get(column, EVERYTHING)
+                for column, domain in domains.items()
+            }
+            if all(column in self.mutable for column in domains if part.must_change(column)):
+                parts.append(part)
+        return parts
+
+    def repairs(self, changes: Changes) -> Iterator[Changes]:
+        """Yield valid changes that come from these by moving one number back into a band."""
+        x = self.edited(changes)
+        band = self._broken_band(x)
+        for column in band.columns if band else ():
+            assert band is not None
+            ticks_per_unit = self.ticks_per_unit(column)
+            tick = np.floor(band.value_for(x, column, float(band.excess(x))) * ticks_per_unit)
+            for value in value_of_tick(np.array([tick, tick + 1]), ticks_per_unit).tolist():
+                if self.is_confirmed(changes | {column: value}):
+                    yield changes | {column: value}
+
+    def _broken_band(self, x: np.ndarray) -> Band | None:
+        return next((band for band in self._bands if band.excess(x)), None)
+
+    def _ways_out(self, x: np.ndarray) -> Iterator[Domains] | None:
+        """Return the ways out of the first relation that `x` breaks, or None if it breaks none."""
+        if not self.space.settings.keep_relations:
+            return None
+        for state, column, _ in self.space.combinations.broken(self.x, x[None]):
+            return self.space.combinations.ways_out(self.x, state, column)
+        band = self._broken_band(x)
+        return band.ways_out(self.x, x, self.mutable) if band else None
 
     def limits(self, column: int, constrained: bool = True) -> tuple[float, float]:
         """Return the lowest and the highest new value of a column.
@@ -141,12 +277,30 @@ class SearchProblem:
         settings = self.space.settings
         if feature.name in settings.bounds:
             low, high = (parse_value(feature, text) for text in settings.bounds[feature.name])
-        direction = settings.direction.get(feature.name)
-        if direction == "increase":
+        directions = {_SIGN_OF_DIRECTION.get(settings.direction.get(feature.name, ""))}
+        if not self.goal.is_lead:  # A step must help by the direction that the user has declared.
+            wanted = 1 if self.prediction[0] < self.goal.low else -1
+            directions.add(wanted * self.space.declared.get(feature.name, 0))
+        if 1 in directions:
             low = np.maximum(low, self.x[column])
-        elif direction == "decrease":
+        if -1 in directions:
             high = np.minimum(high, self.x[column])
-        return low, high
+        domain = self.domains.get(column, EVERYTHING)
+        return np.maximum(low, domain.low), np.minimum(high, domain.high)
+
+    def sides(self, column: int, constrained: bool = True) -> list[tuple[float, float]]:
+        """Return the ranges of a number's new values: above its own, and then below it.
+
+        A missing value has a single range. A range may be empty.
+        """
+        low, high = self.limits(column, constrained)
+        value = self.x[column]
+        if np.isnan(value):
+            return [(low, high)]
+        step = self.space.step(column) if constrained else 0
+        above = max(value + step, np.nextafter(value, np.inf))
+        below = min(value - step, np.nextafter(value, -np.inf))
+        return [(np.maximum(above, low), high), (low, np.minimum(below, high))]
 
     def ticks_per_unit(self, column: int) -> float:
         """Return how many allowed numbers there are in one unit, such as 100 for two decimals."""
@@ -162,8 +316,11 @@ class SearchProblem:
             return np.empty(0)
         if column in self.space.discrete:
             values = np.intersect1d(values, training_values)
-        low, high = self.limits(column, constrained)
-        is_allowed = (low <= values) & (values <= high) & (values != self.x[column])
+        is_allowed = np.zeros(len(values), bool)
+        for low, high in self.sides(column, constrained):
+            is_allowed |= (low <= values) & (values <= high)
+        if column in self.domains:
+            is_allowed &= self.domains[column].contains(values)
         return np.unique(values[is_allowed])
 
     def allowed_when_rounded(self, column: int, values: np.ndarray) -> np.ndarray:
@@ -193,10 +350,10 @@ class SearchProblem:
         if column in self.space.discrete or not len(training_values):
             return self.allowed_values(column, training_values, constrained)
 
-        low, high = self.limits(column, constrained)
+        lows, highs = np.transpose(self.sides(column, constrained))[..., None]
         just_above_edges = np.nextafter(np.append(-np.inf, edges), np.inf)
-        starts = np.maximum(just_above_edges, low)
-        ends = np.minimum(np.append(edges, np.inf), high)
+        starts = np.maximum(just_above_edges, lows)  # [side, interval]
+        ends = np.minimum(np.append(edges, np.inf), highs)
         ticks_per_unit = self.ticks_per_unit(column)
         first_ticks = first_tick(starts, ticks_per_unit)
         last_ticks = last_tick(ends, ticks_per_unit)
@@ -235,7 +392,11 @@ class SearchProblem:
         return self.predictor.predict_exactly(self.edited(as_printed)[None])[0]
 
     def is_confirmed(self, changes: Changes) -> bool:
-        """Return whether the changes are allowed, and meet the goal by `predict_as_printed`."""
+        """Return whether the changes reach the goal, and keep the relations between columns."""
+        return self._ways_out(self.edited(changes)) is None and self.reaches_goal(changes)
+
+    def reaches_goal(self, changes: Changes) -> bool:
+        """Return whether each change is allowed, and all meet the goal by `predict_as_printed`."""
         for column, value in changes.items():
             if not len(self.allowed_values(column, np.array([value]))):
                 return False

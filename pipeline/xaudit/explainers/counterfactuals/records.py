@@ -15,6 +15,9 @@ from xaudit.analysis.schema.results import Explanation
 from xaudit.core.config.fields import AnyCase, Column, Label, Many
 from xaudit.core.records import Array, Record, Value
 
+_LEAST_SHARE_NEARBY = 0.8
+_HALF = 0.5
+
 
 class CounterfactualSettings(Method):
     """The cheapest change to each picked row that reaches a goal."""
@@ -46,7 +49,7 @@ class CounterfactualSettings(Method):
     percent: float | None = Field(
         None,
         description="A regression's goal: to move the prediction by this percentage. If no goal "
-        "is set, this is 10.",
+        "is set, it is to move towards the average by half the target's standard deviation.",
     )
     range: tuple[float, float] | None = Field(
         None, description="A regression's goal: a prediction within `[lowest, highest]`."
@@ -55,6 +58,15 @@ class CounterfactualSettings(Method):
         0.1,
         ge=0,
         description="What each changed feature costs, besides the distance that it moves.",
+    )
+    min_step: float = Field(
+        0.1, ge=0, description="The least change of a number, as a share of its spread."
+    )
+    keep_relations: bool = Field(
+        True, description="Keep to the relations between columns that hold in the training rows."
+    )
+    curves: Many[Column] = Field(
+        [], max_length=10, description="Features that get a what-if curve for every picked row."
     )
     alternatives: int = Field(
         3, ge=1, le=10, description="The most counterfactuals for one row, the best one included."
@@ -77,6 +89,13 @@ class CounterfactualSettings(Method):
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError("range must be [lowest, highest].")
         return self
+
+
+class SearchSettings(CounterfactualSettings):
+    """The settings, with what other sections of the config add to them."""
+
+    # By feature: 1 if `checks.monotone` says that the prediction rises with it, and -1 if it falls.
+    declared: dict[str, int] = {}
 
 
 # The first two are proven for the allowed changes. The other two come from a search without proof.
@@ -102,6 +121,16 @@ class Counterfactual(Record):
     distance_to_data: float | None  # from the changed row to the nearest training row
     rounded: dict[str, Value] | None = None  # the changes in rounder values, if those work too
     rounded_prediction: float | None = None
+    # The shares of nearby rows and of refits for which the change holds, where they were measured.
+    holds_nearby: float | None = None
+    holds_in_refits: float | None = None
+
+    @property
+    def is_fragile(self) -> bool:
+        """Return whether the change is known to fail often nearby, or in half of the refits."""
+        if self.holds_in_refits is not None and self.holds_in_refits <= _HALF:
+            return True
+        return self.holds_nearby is not None and self.holds_nearby < _LEAST_SHARE_NEARBY
 
     def masked(self, mask: Mask) -> Self:
         """Return the counterfactual without the old and new values of hidden features."""
@@ -133,6 +162,9 @@ class Counterfactuals(Explanation):
     usual_distance: float  # the median distance from a real test row to the nearest training row
     immutable: list[str]  # the features that could not change, protected columns included
     change_cost: float  # the charge for each changed feature
+    min_step: float = 0  # the least change of a number, as a share of its spread
+    keeps_relations: bool = False
+    declared: list[str] = []  # the features that moved only as `checks.monotone` says would help
 
     def masked(self, mask: Mask) -> Self:
         """Return the record without hidden features' curves, which pass through the row's value."""

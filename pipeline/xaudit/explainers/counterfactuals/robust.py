@@ -1,8 +1,7 @@
 """Robust counterfactuals, which can be offered to a person in the notice of an adverse decision.
 
-The cheapest change often lies just across one of the model's thresholds, and may stop working if
-the person overshoots it, or if any other number drifts a little. A change is robust if it turns the
-decision with its values as printed, and also with nearly all random values near those.
+A change is robust if it turns the decision with its values as printed, and also with nearly all
+random values near those, which `sturdiness.py` draws.
 
 The adverse class is the unfavourable decision, given by its position in the list of classes.
 """
@@ -10,22 +9,17 @@ The adverse class is the unfavourable decision, given by its position in the lis
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from xaudit.analysis.model_under_audit import ModelUnderAudit
-from xaudit.core import arrays, wording
+from xaudit.core import wording
 from xaudit.data.parsing.user_values import parse_value
 from xaudit.explainers.counterfactuals import search
 from xaudit.explainers.counterfactuals.records import Counterfactual, CounterfactualSettings
+from xaudit.explainers.counterfactuals.sturdiness import draw_nearby
 from xaudit.metrics.by_row import decide
 
 # A row without a robust change is searched again, with each of these margins past the threshold.
 _WIDER_MARGINS = (0.05, 0.1, 0.2)
-_NEARBY_DRAWS = 200
 _MIN_SHARE_TURNED = 0.95  # This share of the nearby rows must get the favourable decision.
-# In standard deviations, a changed number may go this much further, and any other drift this much.
-_MAX_OVERSHOOT = 0.2
-_MAX_DRIFT = 0.02
 
 
 def find_changes(
@@ -65,7 +59,7 @@ def is_robust(subject: ModelUnderAudit, item: Counterfactual, adverse: int) -> b
     as_offered = predictor.derivations.refresh(changed[None].copy())
     if decide(predictor.predict_exactly(as_offered), subject.threshold)[0] == adverse:
         return False
-    nearby = _draw_nearby(subject, original, changed)
+    nearby = draw_nearby(subject, original, changed)
     decisions = decide(predictor.predict_made_up(nearby), subject.threshold)
     return bool((decisions != adverse).mean() >= _MIN_SHARE_TURNED)
 
@@ -112,23 +106,3 @@ def _readable_number(
         low, high = (parse_value(feature, text) for text in settings.bounds[name])
         candidates = [value for value in candidates if low <= value <= high]
     return candidates[0] if candidates else new_value
-
-
-def _draw_nearby(subject: ModelUnderAudit, original: np.ndarray, changed: np.ndarray) -> np.ndarray:
-    """Return random rows [draw, column] near the changed row [column]. Levels stay as they are."""
-    generator = subject.generator("steady", original)
-    nearby = np.tile(changed, (_NEARBY_DRAWS, 1))
-    for column in subject.data.free:
-        feature = subject.data.columns[column]
-        training = subject.fitted.distribution(column)
-        if feature.has_levels or not len(training.values):
-            continue
-        if changed[column] > original[column]:
-            moves = generator.uniform(0, _MAX_OVERSHOOT, _NEARBY_DRAWS)
-        elif changed[column] < original[column]:
-            moves = generator.uniform(-_MAX_OVERSHOOT, 0, _NEARBY_DRAWS)
-        else:  # The number is unchanged, or fills in a missing value.
-            moves = generator.uniform(-_MAX_DRIFT, _MAX_DRIFT, _NEARBY_DRAWS)
-        standard_deviation = arrays.weighted_sd(training.values, training.weights)
-        nearby[:, column] += (moves * standard_deviation).round(feature.decimals)
-    return nearby

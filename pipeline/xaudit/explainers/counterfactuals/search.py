@@ -6,12 +6,20 @@ each change before it, so that it is a different piece of advice.
 """
 
 import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
-from xaudit.explainers.counterfactuals import heuristic, linear_proof, tree_proof
+from xaudit.explainers.counterfactuals import (
+    heuristic,
+    linear_proof,
+    sturdiness,
+    tree_proof,
+    within_relations,
+)
 from xaudit.explainers.counterfactuals.curves import what_if_curves
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem, SearchSpace
 from xaudit.explainers.counterfactuals.records import (
@@ -22,6 +30,7 @@ from xaudit.explainers.counterfactuals.records import (
     WhatIf,
 )
 from xaudit.models.additive import Additive
+from xaudit.models.predictor import Predictor
 from xaudit.models.tree_predictor import TreePredictor
 
 _ALTERNATIVE_STEPS_DIVISOR = 10  # An alternative is not reported as proven, so it gets fewer steps.
@@ -38,11 +47,15 @@ class _Solution(NamedTuple):
 
 
 def explain(
-    subject: ModelUnderAudit, settings: CounterfactualSettings, adverse: int | None = None
+    subject: ModelUnderAudit,
+    settings: CounterfactualSettings,
+    adverse: int | None = None,
+    refits: Sequence[Predictor] | None = None,
 ) -> Counterfactuals:
     """Return the counterfactuals and what-if curves of the picked rows.
 
-    `adverse` is the position of the unfavourable class, or None if the config names none.
+    `adverse` is the position of the unfavourable class, or None if the config names none. If
+    `refits` is given, even empty, each change's sturdiness is measured too.
     """
     space = SearchSpace(subject, settings, adverse)
     items: list[Counterfactual] = []
@@ -50,15 +63,11 @@ def explain(
     for row in subject.cases:
         problem = SearchProblem(space, row)
         answer = solve(problem, settings.steps)
-        if answer.changes:
-            best, *alternatives = _best_and_alternatives(problem, answer)
-            rounded = [_rounded(solution) for solution in alternatives]
-            items.append(_record_of_best(problem, best.changes, answer))
-            items += [other.problem.to_record(other.changes, "best_found") for other in rounded]
-            what_ifs += what_if_curves(problem, [solution.changes for solution in (best, *rounded)])
-        else:  # The row needs no change, or none was found.
+        found = _with_alternatives(problem, answer, refits) if answer.changes else []
+        items += [record for _, record in found]
+        if not found:  # The row needs no change, or none was found.
             items.append(problem.to_record(answer.changes, _status(answer), answer.lower_bound))
-            what_ifs += what_if_curves(problem, [])
+        what_ifs += what_if_curves(problem, [changes for changes, _ in found])
     return Counterfactuals(
         path=subject.predictor.path,
         items=items,
@@ -66,6 +75,9 @@ def explain(
         usual_distance=space.usual_distance(),
         immutable=settings.immutable,
         change_cost=settings.change_cost,
+        min_step=settings.min_step,
+        keeps_relations=settings.keep_relations,
+        declared=[] if subject.data.task == "multiclass" else list(space.declared),
     )
 
 
@@ -73,20 +85,63 @@ def solve(problem: SearchProblem, steps: int) -> Answer:
     """Return the cheapest change found. A proof, if the model allows one, gets `steps` steps."""
     if problem.already_met:
         return Answer({}, proven=True, lower_bound=0.0)
+    solve_part = _proof_for(problem) if steps else None
+    if solve_part is None:
+        return Answer(heuristic.search(problem))
+    answer = within_relations.solve(problem, solve_part, steps)
+    if answer.proven:
+        return answer
+    candidates = [answer.changes, heuristic.search(problem)]
+    cheapest = min(filter(None, candidates), key=problem.cost, default=None)
+    return Answer(cheapest, lower_bound=answer.lower_bound)
+
+
+def _proof_for(problem: SearchProblem) -> Callable[..., Answer] | None:
+    """Return what solves a part of the problem with a proof, or None if the model allows none."""
     predictor = problem.predictor
     # The proofs move each input of the model on its own, which a derived feature cannot do.
-    moves_derived_features = bool(predictor.derivations.affected_by(problem.mutable))
-    if not steps or moves_derived_features:
-        return Answer(heuristic.search(problem))
-
+    if predictor.derivations.affected_by(problem.mutable):
+        return None
     if isinstance(predictor, TreePredictor):
         if tree_proof.applies(problem.goal, predictor.link) and _kernels_cover_limits(problem):
-            return tree_proof.solve(problem, predictor, steps)
+            return partial(tree_proof.solve, predictor=predictor)
     elif isinstance(predictor, Additive) and linear_proof.applies(problem.goal, predictor.link):
-        answer = linear_proof.solve(problem, predictor, steps)
-        if answer.proven or answer.changes is not None:
-            return answer
-    return Answer(heuristic.search(problem))
+        return partial(linear_proof.solve, predictor=predictor)
+    return None
+
+
+def _with_alternatives(
+    problem: SearchProblem, answer: Answer, refits: Sequence[Predictor] | None
+) -> list[tuple[Changes, Counterfactual]]:
+    """Return a row's best change and its alternatives, each with its record.
+
+    If all of them are fragile, a sturdier one is sought, and takes the last alternative's place.
+    """
+    best, *alternatives = _best_and_alternatives(problem, answer)
+    found = [(best.changes, _record_of_best(problem, best.changes, answer))]
+    for other in map(_rounded, alternatives):
+        found.append((other.changes, other.problem.to_record(other.changes, "best_found")))
+    if refits is None:
+        return found
+    found = [
+        (changes, sturdiness.measured(problem, changes, record, refits))
+        for changes, record in found
+    ]
+    settings = problem.space.settings
+    if settings.alternatives == 1 or not all(record.is_fragile for _, record in found):
+        return found
+    for margin in sturdiness.extra_margins(problem):
+        harder = problem.harder_by(margin)
+        changes = solve(harder, settings.steps // _ALTERNATIVE_STEPS_DIVISOR).changes
+        if not changes:
+            break
+        changes = _rounded(_Solution(harder, changes)).changes
+        record = sturdiness.measured(
+            problem, changes, problem.to_record(changes, "best_found"), refits
+        )
+        if not record.is_fragile:
+            return [*found[: settings.alternatives - 1], (changes, record)]
+    return found
 
 
 def _kernels_cover_limits(problem: SearchProblem) -> bool:

@@ -16,7 +16,7 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import Scale
 from xaudit.analysis.schema.cases import Case
 from xaudit.core.records import Value
-from xaudit.core.wording import listing, number, sentence
+from xaudit.core.wording import listing, number, percent, sentence
 from xaudit.explainers.counterfactuals.records import (
     Counterfactual,
     Counterfactuals,
@@ -102,7 +102,9 @@ def _table(page: Page, items: list[Counterfactual]) -> Table:
         status = _describe_status(item) if item is best else "alternative"
         cost = number(item.cost, 2)
         distance = number(item.distance_to_data, 2)
-        rows.append((describe_change(page, item), status, cost, distance))
+        rows.append(
+            (describe_change(page, item), status + _describe_sturdiness(item), cost, distance)
+        )
     head = ("Counterfactual", "Status", "Cost", "Distance to real data")
     return Table(head, rows, figures_from=2, caption=f"Goal: {best.goal}")
 
@@ -116,10 +118,21 @@ def _describe_status(best: Counterfactual) -> str:
     return "best found"
 
 
+def _describe_sturdiness(item: Counterfactual) -> str:
+    """Return a clause on how often a change holds, or "" if that was not measured."""
+    if item.holds_nearby is None:
+        return ""
+    shares = f"{percent(round(item.holds_nearby, 2))} of nearby values"
+    if item.holds_in_refits is not None:
+        shares += f" and {percent(item.holds_in_refits)} of refits"
+    return f", but fragile: it holds for {shares}" if item.is_fragile else f"; holds for {shares}"
+
+
 def _describe_constraints(page: Page) -> str:
     """Return every constraint that the search kept to, and why the goal is past the threshold."""
     settings = page.config.explain.section(CounterfactualSettings)
-    immutable = page.record(Counterfactuals).immutable  # These include the protected columns.
+    stored = page.record(Counterfactuals)
+    immutable = stored.immutable  # These include the protected columns.
     rules = []
     if immutable:
         rules.append(f"{page.labels(immutable, most=len(immutable))} may not change")
@@ -127,6 +140,14 @@ def _describe_constraints(page: Page) -> str:
         rules.append(f"{page.label(name)} may only {direction}")
     for name, (low, high) in settings.bounds.items():
         rules.append(f"{page.label(name)} stays from {low} to {high}")
+    if stored.declared:
+        rules.append(
+            f"no step in {page.labels(stored.declared)} goes against its declared direction"
+        )
+    if stored.keeps_relations:
+        rules.append("the row keeps the relations between columns that hold in training")
+    if stored.min_step:
+        rules.append(f"a number moves by at least {stored.min_step:g} of its spread")
     new_values = "other new values" if settings.bounds else "new values"
     rules.append(f"{new_values} lie within the training range, at the data's precision")
 

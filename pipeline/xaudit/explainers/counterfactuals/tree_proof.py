@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from xaudit.explainers.counterfactuals import heuristic
 from xaudit.explainers.counterfactuals.goal import Goal
 from xaudit.explainers.counterfactuals.problem import Answer, Changes, SearchProblem
 from xaudit.models.tree_predictor import TreePredictor
@@ -33,46 +32,53 @@ def applies(goal: Goal, link: Link) -> bool:
 def solve(problem: SearchProblem, predictor: TreePredictor, steps: int) -> Answer:
     """Return the cheapest change, or if the steps run out, the best found and a lower bound."""
     search = _TreeSearch(problem, predictor)
+    if search.is_impossible:
+        return Answer(None, proven=True)
     last_attempt_steps = min(steps, _LAST_ATTEMPT_STEPS)
     answer = search.with_rising_limit(steps - last_attempt_steps)
     if not answer.proven:
         answer = search.last_attempt(answer, last_attempt_steps)
 
+    answer = replace(answer, steps_used=search.steps_used)
     changes = answer.changes
     if answer.proven and changes is None:
-        return Answer(None, proven=True)
+        return replace(answer, lower_bound=None)
     if answer.proven and changes is not None:
         answer = replace(answer, lower_bound=problem.cost(changes))
-    if changes is not None and not problem.is_confirmed(changes):
-        changes = None  # They met only the slightly wider goal of `_margin_goal`.
-    elif answer.proven:
-        return answer
-
-    candidates = [option for option in (changes, heuristic.search(problem)) if option is not None]
-    cheapest = min(candidates, key=problem.cost, default=None)
-    return Answer(cheapest, proven=False, lower_bound=answer.lower_bound)
+    if changes is not None and not problem.reaches_goal(changes):
+        # They met only the slightly wider goal of `_margin_goal`.
+        return replace(answer, changes=None, proven=False)
+    return answer
 
 
 class _TreeSearch:
     """The branch-and-bound search for one row, in terms of changes and their costs."""
 
     def __init__(self, problem: SearchProblem, predictor: TreePredictor) -> None:
-        """List each feature's options, cheapest first. Option 0 is the row's own value."""
+        """List each feature's options, cheapest first. That is its own value, if it may stay."""
         self._problem = problem
         self._goal = _margin_goal(problem.goal, predictor)
         self._values: list[np.ndarray] = []  # by column, and then by option
-        self._costs: list[np.ndarray] = []
+        self._costs: list[np.ndarray] = []  # beyond that of the column's cheapest option
+        self._least_cost = 0.0  # that of every column's cheapest option
+        self.is_impossible = False  # whether some column must change, and cannot
+        self.steps_used = 0
         forest = predictor.forest
         bins = []
         for column, current_value in enumerate(problem.x):
-            new_values = np.empty(0)
-            if column in problem.mutable and column in forest.used:
-                thresholds = forest.edges.get(column, np.empty(0))
-                new_values = problem.cheapest_values(column, thresholds)
-            costs = problem.costs(column, new_values)
+            must_change = problem.must_change(column)
+            values = np.empty(0)
+            if column in problem.mutable and (must_change or column in forest.used):
+                values = problem.cheapest_values(column, forest.edges.get(column, np.empty(0)))
+            costs = problem.costs(column, values)
+            if not must_change or not len(values):
+                self.is_impossible |= must_change
+                values = np.append(current_value, values)
+                costs = np.append(0, costs)
             cheapest_first = np.argsort(costs, kind="stable")
-            self._values.append(np.append(current_value, new_values[cheapest_first]))
-            self._costs.append(np.append(0, costs[cheapest_first]))
+            self._values.append(values[cheapest_first])
+            self._costs.append(costs[cheapest_first] - costs.min())
+            self._least_cost += costs.min()
             bins.append(forest.bin(column, self._values[column]))
         self._search = BranchAndBound(forest, bins, self._costs)
 
@@ -80,18 +86,19 @@ class _TreeSearch:
         """Return what is known after `steps` steps of searching under ever higher cost limits."""
         above_every_cost = sum(costs[-1] for costs in self._costs) + 1
         cheapest_moves = [costs[1] for costs in self._costs if len(costs) > 1]
-        lower_bound = min(cheapest_moves, default=0.0)
-        limit = lower_bound
+        limit = min(cheapest_moves, default=0.0)
+        # Unless some column must change, the row misses its goal as it is, and needs some move.
+        lower_bound = self._least_cost or limit
         changes = None
-        while steps > 0:
+        while self.steps_used < steps:
             limit = min(limit * _LIMIT_FACTOR + _LIMIT_INCREMENT, above_every_cost)
-            result = self._search.run(self._goal, limit, steps)
-            steps -= result.steps_used
+            result = self._search.run(self._goal, limit, steps - self.steps_used)
+            self.steps_used += result.steps_used
             changes = self._changes_of(result.choice)
             if result.finished:
                 if changes is not None or limit == above_every_cost:
                     return Answer(changes, proven=True, lower_bound=lower_bound)
-                lower_bound = limit
+                lower_bound = self._least_cost + limit
         return Answer(changes, proven=False, lower_bound=lower_bound)
 
     def last_attempt(self, so_far: Answer, steps: int) -> Answer:
@@ -100,7 +107,8 @@ class _TreeSearch:
         Even a few steps of such a search often find some change, or show that there is none.
         """
         limit = np.inf if so_far.changes is None else self._problem.cost(so_far.changes)
-        result = self._search.run(self._goal, limit, steps)
+        result = self._search.run(self._goal, limit - self._least_cost, steps)
+        self.steps_used += result.steps_used
         changes = so_far.changes if result.choice is None else self._changes_of(result.choice)
         return Answer(changes, proven=result.finished, lower_bound=so_far.lower_bound)
 
@@ -111,7 +119,7 @@ class _TreeSearch:
         return {
             column: float(self._values[column][option])
             for column, option in enumerate(choice)
-            if option != 0
+            if option != 0 or self._problem.must_change(column)
         }
 
 

@@ -4,16 +4,21 @@
 - Individual conditional expectation (ICE) shows those predictions row by row.
 - Accumulated local effects (ALE) move each row only to neighbouring values.
 
-The three share their grids and one section of the report, which `PDP` declares for all of them.
+The three share their grids and one section of the report, which `PDP` declares for all of them. It
+also shows the decomposition, the regional effects, and the curves' stability over refits. Its
+sentences come from the claims in `claims.py`.
 """
 
 from collections.abc import Iterator
 
+from xaudit.analysis import refitting
 from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.core.config.source import Problem
 from xaudit.explainers.base import Explainer, settings_only
-from xaudit.explainers.effects import ale, ice, pdp, section
+from xaudit.explainers.decomposition import DECOMPOSITION
+from xaudit.explainers.decomposition.records import Decomposition
+from xaudit.explainers.effects import ale, ice, pdp, section, stability
 from xaudit.explainers.effects.records import (
     AleSettings,
     Ice,
@@ -21,12 +26,34 @@ from xaudit.explainers.effects.records import (
     LocalEffects,
     PartialDependence,
     PdpSettings,
+    Stability,
+    StabilitySettings,
 )
 
 
 def _pdp_problems(context: PlanningContext[PdpSettings]) -> Iterator[Problem]:
-    """Yield a problem for each configured grid that does not suit its feature."""
-    return context.feature_problems(context.settings.grid, "explain", "pdp", "grid")
+    """Yield a problem for each configured grid or pair that does not suit its features."""
+    yield from context.feature_problems(context.settings.grid, "explain", "pdp", "grid")
+    pairs = context.settings.pairs
+    for position, pair in enumerate([] if isinstance(pairs, int) else pairs):
+        path = ("explain", "pdp", "pairs", position)
+        yield from ((path, text) for _, text in context.feature_problems(pair))
+        if pair[0] == pair[1]:
+            yield path, "a pair needs two different features."
+
+
+def _pdp_arguments(context: PlanningContext[PdpSettings]) -> tuple:
+    """Return the settings, and the pairs that the decomposition has found to interact."""
+    decomposition = context.model.find(Decomposition)
+    pairs = decomposition.leading_pairs if decomposition else []
+    return context.settings, [term.features for term in pairs]
+
+
+def _stability_arguments(context: PlanningContext[StabilitySettings]) -> tuple | None:
+    """Return the recipe and the curves, or None if there is no curve or refits are not cheap."""
+    recipe = refitting.cheap_recipe(context)
+    curves = context.model.find(PartialDependence)
+    return (recipe, curves) if recipe and curves and curves.effects else None
 
 
 def _ale_problems(context: PlanningContext[AleSettings]) -> Iterator[Problem]:
@@ -52,7 +79,8 @@ PDP = Explainer(
     name="pdp",
     record=PartialDependence,
     compute=pdp.explain,
-    arguments=settings_only,
+    arguments=_pdp_arguments,
+    needs=(DECOMPOSITION,),
     settings=PdpSettings,
     problems=_pdp_problems,
     section=ReportSection(
@@ -75,4 +103,12 @@ ICE = Explainer(
     local=True,
     settings=IceSettings,
     problems=_ice_problems,
+)
+STABILITY = Explainer(
+    name="stability",
+    record=Stability,
+    compute=stability.explain,
+    arguments=_stability_arguments,
+    needs=(PDP,),
+    settings=StabilitySettings,
 )

@@ -139,6 +139,7 @@ def _explain_on_sample(
         skipped=dict.fromkeys(constant, grids.CONSTANT),
         rows=len(rows),
         average=average,
+        spread=subject.spread,
     )
 
 

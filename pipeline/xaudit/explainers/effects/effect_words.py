@@ -1,146 +1,227 @@
-"""Puts a feature's effect into sentences for the report, with the cautions that go with it.
+"""Puts the claims about a feature's effect into sentences, with the cautions that go with them.
 
-The sentences rest on the partial dependence curve, which is the mean prediction at each value of
-the feature. `name` is always the feature's name, and `output` the class that is spoken of, or 0.
+`name` is always the feature's name, and `output` the class that is spoken of, or 0.
 """
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from xaudit.analysis.curve_parts import Part
 from xaudit.analysis.display.blocks import Block, Text
 from xaudit.analysis.display.page import Page
-from xaudit.core.wording import apart, count, from_to, listing, number, percent, sentence
-from xaudit.data.records import Feature, Value, show
-from xaudit.explainers.effects.records import Effect, LocalEffects, PartialDependence
+from xaudit.core.wording import apart, count, from_to, listing, number, percent
+from xaudit.data.records import Value, show
+from xaudit.explainers.decomposition.records import Decomposition
+from xaudit.explainers.effects.claims import Claims, Course, Differs, Driver
+from xaudit.explainers.effects.records import Effect, PartialDependence
+from xaudit.explainers.regions.records import Region
 from xaudit.explainers.shap.records import Shap
 
-# SHAP agrees with a curve if its values correlate this much with the curve at the rows' values.
-_MIN_SHAP_CORRELATION = 0.7
-# A curve that rises and falls still has a trend if its ends are this share of its range apart.
-_MIN_TREND_SHARE = 0.85
 _MIN_OBSERVED_ROWS = 20  # The actual outcome of fewer rows is too noisy to quote.
 _MAX_VALUE_LENGTH = 7  # A longer number is rounded.
 _MAX_NAMED_PARTNERS = 4
-_MANNER_BY_SHAPE = {"linear": " about linearly", "complex": " unevenly"}
+_MAX_NAMED_PEAKS = 3
+_NEARLY_ALL = 0.995
+_VERBS = {"rising": "rises", "falling": "falls"}
 
 
-def describe_average(page: Page, name: str, output: int) -> str:
-    """Return the feature's partial dependence in one sentence. The page must have that curve."""
-    label = page.label(name)
-    if name in page.withheld:
-        return f"The prediction depends on {label}, whose values could name people."
-
-    curve = page.record(PartialDependence).effects[name]
-    values = curve.values
-    means = curve.mean[:, output]
-    # A missing number is the curve's last point. It is described apart from the shape.
-    has_missing_number = values[-1] is None and not page.data.features[name].has_levels
-    if has_missing_number:
-        values = values[:-1]
-        means = means[:-1]
-
-    quantity = f"the average {page.quantity(output)}"
-    digits = 2 if page.data.classes else 3
-    text = _describe_shape(curve.shapes[output], values, means, label, quantity, digits)
-    if curve.levels_left_out:
-        text += ", among the commonest levels"
-    if has_missing_number:
-        text += f"; with a missing value it is {number(curve.mean[-1, output], digits)}"
-    return f"{text}."
+def claims_of(page: Page) -> Claims:
+    """Return what makes the claims about this page's model."""
+    return Claims(page.data, page.model)
 
 
-def _describe_shape(
-    shape: str, values: list[Value], means: np.ndarray, label: str, quantity: str, digits: int
-) -> str:
-    """Return a sentence, without its full stop, on how `means` change along the `values`.
+def describe_drivers(page: Page) -> list[str]:
+    """Return page one's sentences on what makes most of the model."""
+    drivers = claims_of(page).drivers(page.ranked_features, page.plotted_outputs)
+    sentences = [_describe_driver(page, driver) for driver in drivers if driver.is_described]
+    if decomposition := page.find(Decomposition):
+        text = describe_shares(page, decomposition)
+        named = [
+            f"{term_label(page, driver.features)} ({percent(round(driver.share or 0, 2))})"
+            for driver in drivers
+            if not driver.is_described
+        ]
+        if named:
+            text += f" Also large: {listing(named, most=len(named))}."
+        sentences.append(text)
+    return sentences
 
-    `label` names the feature, and `quantity` names what the means are.
-    """
-    if shape == "flat":
-        return f"Whatever {label} is, {quantity} stays near {number(means[0], digits)}"
 
-    has_trend = abs(means[-1] - means[0]) >= _MIN_TREND_SHARE * np.ptp(means)
-    if shape == "by level" or (shape == "complex" and not has_trend):
-        opening = sentence(quantity)
-        if shape == "complex":
-            opening += " rises and falls. It"
-        highest, lowest = apart(means.max(), means.min(), digits)
-        return (
-            f"{opening} is highest ({highest}) where {label} is "
-            f"{short_value(values[means.argmax()])}, and lowest ({lowest}) where it is "
-            f"{short_value(values[means.argmin()])}"
-        )
-
-    verb = "rises" if means[-1] > means[0] else "falls"
-    manner = _MANNER_BY_SHAPE.get(shape, "")
+def describe_shares(page: Page, decomposition: Decomposition) -> str:
+    """Return a sentence on how much of the model the curves describe."""
+    unit = page.scale_name(decomposition.unit)
+    if decomposition.main > _NEARLY_ALL and not decomposition.leading_pairs:
+        return f"The features' effects simply add up, in {unit}, so their curves describe it all."
+    main = round(100 * decomposition.main)
+    rest = round(100 * decomposition.rest)
     return (
-        f"As {label} goes from {short_value(values[0])} to {short_value(values[-1])}, {quantity} "
-        f"{verb}{manner} {from_to(means[0], means[-1], digits)}"
+        f"Of the model's variance in {unit}, single features' curves describe {main}%, pairs add "
+        f"{100 - main - rest}%, and {rest}% remains."
     )
 
 
+def term_label(page: Page, features: list[str]) -> str:
+    """Return what a feature or a pair is called."""
+    return " with ".join(map(page.label, features))
+
+
+def _describe_driver(page: Page, driver: Driver) -> str:
+    if driver.effect:
+        return describe(page, driver.effect)
+    labels = page.labels(driver.features)
+    if len(driver.features) > 1:
+        return f"{labels} act together: the effect of each depends on the other."
+    partners = page.labels(claims_of(page).goes_together_with(driver.features[0]), 2)
+    if not partners:
+        return f"The prediction depends on {labels}."
+    return f"The prediction depends on {labels}, which goes together with {partners}."
+
+
+def describe(page: Page, effect: Course | Differs) -> str:
+    """Return a feature's effect in one or two sentences."""
+    label = page.label(effect.feature)
+    if effect.feature in page.withheld:
+        return f"The prediction depends on {label}, whose values could name people."
+    if isinstance(effect, Course):
+        return _describe_course(page, effect)
+    if effect.courses and page.withheld.isdisjoint(effect.partners):
+        return describe_sides(page, effect.courses)
+    partners = page.labels(effect.partners, 2) or "the other features"
+    return f"The effect of {label} depends on {partners}, so its average curve says little."
+
+
+def describe_sides(page: Page, courses: list[Course]) -> str:
+    """Return the sentences on a feature's effect on the two sides of its first split."""
+    first, second = courses
+    assert first.region and second.region
+    label = page.label(first.feature)
+    opening = f"The effect of {label} depends on {page.labels(first.region.features)}."
+    along = "" if page.data.features[first.feature].has_levels else f"as {label} grows, "
+    return (
+        f"{opening} Where {region_label(page, first.region)}, {along}the "
+        f"{page.quantity(first.output)} {in_brief(page, first)}; elsewhere it "
+        f"{in_brief(page, second)}."
+    )
+
+
+def region_label(page: Page, region: Region) -> str:
+    """Return a region's conditions, with the user's labels."""
+    return " and ".join(page.relabel(clause.feature, clause.text) for clause in region.clauses)
+
+
+def in_brief(page: Page, course: Course) -> str:
+    """Return a course as a predicate, such as "rises until 14, and then falls"."""
+    digits = _digits(page)
+    if course.shape == "flat":
+        return "hardly moves"
+    if course.peaks:
+        return f"peaks at {_peaks(course)}"
+    if not course.parts:
+        highest, lowest = _extremes(course)
+        return f"is highest at {highest} and lowest at {lowest}"
+    if len(course.parts) == 1:
+        (part,) = course.parts
+        change = from_to(course.heights[part.first], course.heights[part.last], digits)
+        return f"{_VERBS[part.kind]} {change}"
+    verbs = [_VERBS.get(part.kind, "is flat") for part in course.parts]
+    return f"{_in_turn(course, verbs)} (a range of {number(float(np.ptp(course.heights)), 2)})"
+
+
+def _describe_course(page: Page, course: Course) -> str:
+    """Return one sentence on the course of an effect on all rows."""
+    label = page.label(course.feature)
+    digits = _digits(page)
+    quantity = f"the average {page.quantity(course.output)}"
+    heights = course.heights
+    highest, lowest = _extremes(course)
+    top, bottom = apart(heights.max(initial=-1e300), heights.min(initial=1e300), digits)
+    if course.shape == "flat":
+        text = (
+            f"whatever number {label} is"
+            if course.if_missing is not None
+            else f"whatever {label} is"
+        )
+        text += f", {quantity} hardly moves"
+    elif course.parts:
+        span = f"from {short_value(course.values[0])} to {short_value(course.values[-1])}"
+        text = f"as {label} goes {span}, {quantity} {_parts_in_words(course, digits)}"
+    elif len(course.peaks) > 1:
+        text = (
+            f"{quantity} peaks where {label} is {_peaks(course)}. It is highest ({top}) at "
+            f"{highest}, and lowest ({bottom}) at {lowest}"
+        )
+    else:
+        turns = "" if course.shape == "by level" else " rises and falls. It"
+        text = (
+            f"{quantity}{turns} is highest ({top}) where {label} is {highest}, and lowest "
+            f"({bottom}) where it is {lowest}"
+        )
+    if not course.has_every_level:
+        text += ", among the commonest levels"
+    if course.if_missing is not None:
+        text += f"; with a missing value it is {number(course.if_missing, digits)}"
+    return f"By ALE, {text}." if course.method == "ALE" else f"{text[0].upper()}{text[1:]}."
+
+
+def _parts_in_words(course: Course, digits: int) -> str:
+    """Return a course's parts as a predicate, with the heights between which it moves."""
+
+    def in_words(part: Part, is_first: bool) -> str:
+        start, end = apart(course.heights[part.first], course.heights[part.last], digits)
+        if part.kind == "flat":
+            level = number(course.heights[part.first : part.last + 1].mean(), digits)
+            return f"is flat at about {level}" if is_first else "is flat"
+        verb = _VERBS[part.kind]
+        if course.shape == "linear" and len(course.parts) == 1:
+            verb += " about linearly"
+        return f"{verb} from {start} to {end}" if is_first else f"{verb} to {end}"
+
+    return _in_turn(course, [in_words(part, part.first == 0) for part in course.parts])
+
+
+def _in_turn(course: Course, predicates: list[str]) -> str:
+    """Return the predicates of a course's parts in one, with the value at which each part ends."""
+    *earlier, last = predicates
+    ends = [short_value(course.values[part.last]) for part in course.parts]
+    clauses = [f"{predicate} until {end}" for predicate, end in zip(earlier, ends)]
+    return ", ".join([*clauses, f"and then {last}"]) if clauses else last
+
+
+def _peaks(course: Course) -> str:
+    values = [short_value(course.values[point]) for point in course.peaks]
+    return listing(values, most=_MAX_NAMED_PEAKS)
+
+
+def _extremes(course: Course) -> tuple[str, str]:
+    """Return the values at which a course is highest and lowest. An empty one has neither."""
+    if not course.values:
+        return "", ""
+    highest, lowest = course.heights.argmax(), course.heights.argmin()
+    return short_value(course.values[highest]), short_value(course.values[lowest])
+
+
+def _digits(page: Page) -> int:
+    return 2 if page.data.classes else 3
+
+
 def conclusion(page: Page, name: str, output: int) -> str:
-    """Return the effect's direction and size, and whether ALE and SHAP show the same shape.
+    """Return a feature's effect, for whom it differs, and whether the two methods agree.
 
-    The text is empty if the feature has no partial dependence curve.
+    The text is empty if the feature has no curve that can be trusted.
     """
-    pdp = page.find(PartialDependence)
-    if pdp is None or name not in pdp.effects:
+    claims = claims_of(page)
+    effect = claims.effect(name, output)
+    if effect is None:
         return ""
-    agrees_by_method = {
-        "ALE": _ale_agrees(page, name),
-        "SHAP": _shap_agrees(page, name, pdp.effects[name], output),
-    }
-    agreeing = [method for method, agrees in agrees_by_method.items() if agrees is True]
-    differing = [method for method, agrees in agrees_by_method.items() if agrees is False]
-
-    sentences = [describe_average(page, name, output)]
-    if agreeing:
-        verb = "agrees" if len(agreeing) == 1 else "agree"
-        sentences.append(f"{listing(agreeing)} {verb}.")
-    if differing:
-        verb = "shows" if len(differing) == 1 else "show"
-        sentences.append(f"{listing(differing)} {verb} another shape.")
+    sentences = [describe(page, effect)]
+    if isinstance(effect, Course):
+        if claims.curves_agree(name):
+            sentences.append("ALE agrees.")
+        sides = claims.by_side(name, output)
+        if sides and sides[0].region and page.withheld.isdisjoint(sides[0].region.features):
+            sentences.append(describe_sides(page, sides))
     return " ".join(sentences)
-
-
-def _ale_agrees(page: Page, name: str) -> bool | None:
-    """Return whether the ALE curve is close to partial dependence, or None if that is unknown."""
-    ale = page.find(LocalEffects)
-    agreement = page.model.agreement
-    if ale is None or name not in ale.effects or agreement is None:
-        return None
-    return name not in agreement.curve_gaps
-
-
-def _shap_agrees(page: Page, name: str, curve: Effect, output: int) -> bool | None:
-    """Return whether the rows' SHAP values follow the curve, or None if that cannot be told."""
-    shap = page.find(Shap)
-    points = shap.points.get(name) if shap else None
-    if points is None or not points.values or curve.shapes[output] == "flat":
-        return None
-    curve_heights = _curve_at(page.data.features[name], curve, output, points.values)
-    is_on_curve = np.isfinite(curve_heights)
-    curve_heights = curve_heights[is_on_curve]
-    shap_values = points.shap[is_on_curve, output]
-    if len(shap_values) <= 2 or np.ptp(curve_heights) == 0 or np.ptp(shap_values) == 0:
-        return None
-    return bool(np.corrcoef(curve_heights, shap_values)[0, 1] >= _MIN_SHAP_CORRELATION)
-
-
-def _curve_at(feature: Feature, curve: Effect, output: int, values: list[Value]) -> np.ndarray:
-    """Return the curve's height at each value. Numbers are interpolated; unknown levels get NaN."""
-    means = curve.mean[:, output]
-    mean_by_value = dict(zip(curve.values, means))
-    looked_up = np.array([mean_by_value.get(value, np.nan) for value in values])
-    grid_codes = np.array([feature.code(value) for value in curve.values])
-    is_number = np.isfinite(grid_codes)
-    if feature.has_levels or not is_number.any():
-        return looked_up
-    codes = np.array([feature.code(value) for value in values])
-    interpolated = np.interp(codes, grid_codes[is_number], means[is_number])
-    return np.where(np.isnan(codes), looked_up, interpolated)
 
 
 def short_value(value: Value) -> str:
@@ -192,11 +273,9 @@ def cautions(page: Page, name: str, curve: Effect | None) -> Iterator[Block]:
 
 def _warnings(page: Page, name: str, has_curve: bool) -> Iterator[str]:
     """Yield a sentence for each reason to doubt the feature's curves or its SHAP values."""
-    features = page.data.features
-    correlated = [partner for partner, _ in page.data.correlated_with(name)]
-    # A derived feature is recomputed when this one is set, so it makes no row unlikely.
-    partners = [partner for partner in correlated if not features[partner].formula]
-    if partners and has_curve and page.find(PartialDependence):
+    claims = claims_of(page)
+    partners = claims.goes_together_with(name)
+    if partners and has_curve and page.find(PartialDependence) and not claims.curves_agree(name):
         yield (
             f"It goes together with {page.labels(partners, _MAX_NAMED_PARTNERS)}, so partial "
             "dependence and ICE score unlikely rows."
@@ -208,5 +287,5 @@ def _warnings(page: Page, name: str, has_curve: bool) -> Iterator[str]:
             "average; ALE stays closer to real rows."
         )
     shap = page.find(Shap)
-    if shap and any(name in features[other].made_of for other in shap.features):
+    if shap and any(name in page.data.features[other].made_of for other in shap.features):
         yield "Its SHAP values leave out those of the features derived from it."

@@ -3,7 +3,7 @@
 1. Partial dependence and accumulated local effects (ALE), over a strip that shows the data.
 2. The SHAP values of a sample of rows.
 3. The individual conditional expectation (ICE) curves of a few rows.
-4. The same curves, each shifted to start at 0.
+4. The feature's curve in each of its regions, or else the ICE curves, each shifted to start at 0.
 
 A figure shows one output of the model, which is a class if there are more than two.
 """
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.analysis.display.blocks import Figure, Key
+from xaudit.analysis.display.blocks import Figure, Key, Table
 from xaudit.analysis.display.chart import (
     Axis,
     Boxes,
@@ -22,15 +22,18 @@ from xaudit.analysis.display.chart import (
     Guide,
     Line,
     Mark,
+    Note,
     Numbers,
     Ribbon,
     join_lines,
     span,
 )
-from xaudit.analysis.display.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE
+from xaudit.analysis.display.colours import AMBER, BLUE, GREEN, GREY, INK, ORANGE, PALE, PURPLE, SKY
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import Scale
-from xaudit.core.wording import count, number, percent, sentence
+from xaudit.core.wording import number, percent, sentence
+from xaudit.data.records import Value
+from xaudit.explainers.decomposition.records import Decomposition
 from xaudit.explainers.effects import effect_words
 from xaudit.explainers.effects.records import (
     Effect,
@@ -38,7 +41,9 @@ from xaudit.explainers.effects.records import (
     IceCurves,
     LocalEffects,
     PartialDependence,
+    Stability,
 )
+from xaudit.explainers.regions.records import FeatureRegions, RegionalEffects
 from xaudit.explainers.shap.records import Shap, ShapPoints
 from xaudit.explainers.tree import with_tree_steps
 
@@ -51,7 +56,11 @@ _LEVEL_SHIFT = 0.17  # This sets ALE's dots to one side, and partial dependence'
 _JITTER_WIDTH = 0.6
 # The fractional parts of its multiples spread evenly, which gives jitter without random numbers.
 _INVERSE_GOLDEN_RATIO = 0.618034
-_ROUNDING_NOISE = 1e-12  # ICE curves that differ by less than this share of their size are equal.
+_LEAST_TOLD_INTERACTION = 0.001  # as a share of the model's variance
+_REGION_COLOURS = (PURPLE, SKY, AMBER, INK)
+_MOST_NUMBERED_ROWS = 15
+_NUMBER_HEIGHT = 0.062  # as a share of the y axis
+_ROOM_PER_DIGIT = 0.016  # as a share of the x axis
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,8 @@ class FeatureCurves:
     ale: Effect | None
     ice: IceCurves | None
     shap: ShapPoints | None
+    regions: FeatureRegions | None
+    refit_band: np.ndarray | None  # its half-width around partial dependence, [point, output]
 
 
 @dataclass(frozen=True)
@@ -83,6 +94,7 @@ class _Panel(NamedTuple):
     y_axis: Axis
     marks: list[Mark]
     sentences: list[str]
+    x_axis: Axis | None = None  # By default it is the one that all the panels share.
 
 
 def gather_curves(page: Page, name: str) -> FeatureCurves | None:
@@ -103,7 +115,13 @@ def gather_curves(page: Page, name: str) -> FeatureCurves | None:
     else:
         return None
     scale = with_tree_steps(page, Scale.of(page, name, axis_values))
-    return FeatureCurves(name, scale, pdp, ale, ice, shap)
+    regional = page.find(RegionalEffects)
+    regions = regional.features.get(name) if regional and pdp else None
+    if regions and any(page.withheld.intersection(region.features) for region in regions.regions):
+        regions = None
+    stability = page.find(Stability)
+    refit_band = stability.half_widths.get(name) if stability else None
+    return FeatureCurves(name, scale, pdp, ale, ice, shap, regions, refit_band)
 
 
 def axis_limits(page: Page, features: list[FeatureCurves], output: int) -> AxisLimits:
@@ -118,6 +136,8 @@ def axis_limits(page: Page, features: list[FeatureCurves], output: int) -> AxisL
             average_heights.append(mean)
             ice_heights.append(mean)
             centred_heights.append(_from_first_point(mean))
+        if curves.regions:
+            ice_heights += [region.mean[:, output] for region in curves.regions.regions]
         if curves.ale:
             # ALE reaches beyond the ends of the x axis, and only the part that is drawn counts.
             marks = curves.scale.curves(curves.ale.values, [curves.ale.mean[:, output]], ORANGE)
@@ -157,8 +177,10 @@ def feature_figure(
         panels.append(_shap_panel(page, curves, output, limits))
     if curves.ice:
         panels.append(_ice_panel(page, curves, output, limits))
-        if in_full:
-            panels.append(_centred_ice_panel(curves, output, limits))
+    if curves.regions:
+        panels.append(_regions_panel(page, curves, output, limits))
+    elif curves.ice and in_full:
+        panels.append(_centred_ice_panel(curves, output, limits))
 
     label = page.label(curves.name)
     charts = []
@@ -166,7 +188,7 @@ def feature_figure(
     for panel in panels:
         chart = Chart(
             alt=f"{panel.title} for {label}",
-            x=curves.scale.axis,
+            x=panel.x_axis or curves.scale.axis,
             y=panel.y_axis,
             marks=panel.marks,
             height=_PANEL_HEIGHT,
@@ -182,9 +204,10 @@ def _legend(page: Page, curves: FeatureCurves, shows_shap: bool) -> list[Key]:
     """Return a key for each kind of mark that the figure has."""
     keys = []
     if curves.pdp:
-        keys.append(Key("partial dependence", BLUE))
+        band = "" if curves.refit_band is None else ", with 95% band of refits"
+        keys.append(Key(f"partial dependence{band}", BLUE))
     if curves.ale:
-        keys.append(Key("ALE, with 95% band", ORANGE))
+        keys.append(Key("ALE, with 95% band of test rows", ORANGE))
     if curves.pdp or curves.ale:
         keys.append(Key("share of rows", PALE, "box"))
     if curves.ice:
@@ -193,6 +216,9 @@ def _legend(page: Page, curves: FeatureCurves, shows_shap: bool) -> list[Key]:
             keys.append(Key("its own value", INK, "dot"))
     if shows_shap:
         keys.append(Key("SHAP value", GREEN, "dot"))
+    if curves.regions:
+        for region, colour in zip(curves.regions.regions, _REGION_COLOURS):
+            keys.append(Key(f"where {effect_words.region_label(page, region)}", colour))
     return keys
 
 
@@ -206,7 +232,11 @@ def _averages_panel(page: Page, curves: FeatureCurves, output: int, limits: Axis
         marks += _ale_marks(scale, curves.ale, output)
     if curves.pdp:
         shift = -_LEVEL_SHIFT if curves.ale else 0
-        marks += scale.curves(curves.pdp.values, [curves.pdp.mean[:, output]], BLUE, shift=shift)
+        mean = curves.pdp.mean[:, output]
+        if curves.refit_band is not None:
+            band = curves.refit_band[:, output]
+            marks += _band_marks(scale, curves.pdp.values, mean - band, mean + band, BLUE, shift)
+        marks += scale.curves(curves.pdp.values, [mean], BLUE, shift=shift)
         sentences = _describe_pdp(page, curves.name, curves.pdp, output)
     else:
         ale_range = number(float(np.ptp(curve.mean[:, output])), 2)
@@ -219,8 +249,10 @@ def _describe_pdp(page: Page, name: str, pdp: Effect, output: int) -> list[str]:
     """Return the caption's sentences on partial dependence."""
     sentences = []
     # For the output that moves most, the feature's subsection already opens with the average.
-    if output != page.most_moved(pdp.mean)[0]:
-        sentences.append(effect_words.describe_average(page, name, output))
+    claims = effect_words.claims_of(page)
+    effect = claims.effect(name, output)
+    if effect and output != claims.most_moved(name, page.most_moved(pdp.mean)):
+        sentences.append(effect_words.describe(page, effect))
     if observed := effect_words.describe_observed(page, pdp, output):
         sentences.append(observed)
     if pdp.sampling_error:
@@ -243,26 +275,31 @@ def _data_strip(scale: Scale, curve: Effect) -> Boxes:
     return Boxes(corners, PALE, strip=True)
 
 
-def _ale_marks(scale: Scale, ale: Effect, output: int) -> list[Mark]:
-    """Return the ALE curve with its band, which is an error bar at a level or a missing value."""
-    assert ale.low is not None and ale.high is not None
-    low = ale.low[:, output]
-    high = ale.high[:, output]
+def _band_marks(
+    scale: Scale, values: list[Value], low: np.ndarray, high: np.ndarray, colour: str, shift: float
+) -> list[Mark]:
+    """Return a curve's band, which is an error bar at a level or a missing value."""
     if scale.feature.has_levels:
-        barred_points = list(range(len(ale.values)))
-        bar_x = scale.place(ale.values) + _LEVEL_SHIFT
+        barred_points = list(range(len(values)))
+        bar_x = scale.place(values) + shift
     else:
-        barred_points = [point for point, value in enumerate(ale.values) if value is None]
-        bar_x = scale.place([ale.values[point] for point in barred_points])
+        barred_points = [point for point, value in enumerate(values) if value is None]
+        bar_x = scale.place([values[point] for point in barred_points])
     bar_ends = np.column_stack([low[barred_points], high[barred_points]])
     error_bars = join_lines(np.column_stack([bar_x, bar_x]), bar_ends)
-    marks: list[Mark] = [Line(*error_bars, ORANGE, width=1.1)]
-
+    marks: list[Mark] = [Line(*error_bars, colour, width=1.1)]
     if not scale.feature.has_levels:
-        band_x, band_low = scale.clip(ale.values, low)
-        _, band_high = scale.clip(ale.values, high)
-        marks.append(Ribbon(band_x, band_low, band_high, ORANGE))
+        band_x, band_low = scale.clip(values, low)
+        _, band_high = scale.clip(values, high)
+        marks.append(Ribbon(band_x, band_low, band_high, colour))
+    return marks
 
+
+def _ale_marks(scale: Scale, ale: Effect, output: int) -> list[Mark]:
+    """Return the ALE curve with its band."""
+    assert ale.low is not None and ale.high is not None
+    low = ale.low[:, output]
+    marks = _band_marks(scale, ale.values, low, ale.high[:, output], ORANGE, _LEVEL_SHIFT)
     # ALE spreads a tree's jump over a whole bin, so its curve is never drawn as steps.
     smooth_scale = replace(scale, cuts=None)
     marks += smooth_scale.curves(
@@ -305,14 +342,80 @@ def _ice_panel(page: Page, curves: FeatureCurves, output: int, limits: AxisLimit
     if not page.is_masked(curves.name):
         marks.append(Dots(scale.place(ice.own), ice_record.predictions[:, output], INK, size=4.5))
 
-    sentences = []
-    if ice.spread[output] > _ROUNDING_NOISE * np.abs(row_curves).max():
-        sentences.append(
-            f"Over {count(ice_record.spread_rows, 'row')}, "
-            f"{percent(ice.interaction_share[output])} of the effect's variance differs from "
-            "row to row."
-        )
-    return _Panel("ICE", Axis(sentence(page.quantity(output)), limits.ice), marks, sentences)
+    x_axis = None
+    if not scale.feature.has_levels:
+        x_axis, numbers = _row_numbers(scale, ice, row_curves, ice_record.rows, limits.ice)
+        marks += numbers
+    y_axis = Axis(sentence(page.quantity(output)), limits.ice)
+    return _Panel("ICE", y_axis, marks, _describe_interaction(page, curves.name), x_axis)
+
+
+def _row_numbers(
+    scale: Scale,
+    ice: IceCurves,
+    row_curves: np.ndarray,
+    rows: list[int],
+    limits: tuple[float, float],
+) -> tuple[Axis | None, list[Mark]]:
+    """Return an axis with room on its left, and there each row's number beside its curve."""
+    if len(rows) > _MOST_NUMBERED_ROWS or scale.axis.limits is None:
+        return None, []
+    low, high = scale.axis.limits
+    room = _ROOM_PER_DIGIT * (len(str(max(rows))) + 1) * (high - low)
+    # Numbers are pushed apart from the bottom up, and then from the top down, so that none overlap.
+    order = np.argsort(row_curves[:, 0], kind="stable")
+    gap = _NUMBER_HEIGHT * (limits[1] - limits[0])
+    steps = gap * np.arange(len(rows))
+    lowest_first = np.maximum.accumulate(
+        np.maximum(row_curves[order, 0], limits[0] + gap / 2) - steps
+    )
+    heights = np.minimum(lowest_first, limits[1] - gap / 2 - steps[-1]) + steps
+    start = scale.place(ice.values[:1])[0]
+    leaders = join_lines(
+        [[low, start]] * len(rows), np.column_stack([heights, row_curves[order, 0]])
+    )
+    notes = [
+        Note(low, height, str(rows[position]), "right", GREY, size=8)
+        for position, height in zip(order, heights)
+    ]
+    return replace(scale.axis, limits=(low - room, high)), [Line(*leaders, PALE, width=0.6), *notes]
+
+
+def _describe_interaction(page: Page, name: str) -> list[str]:
+    """Return a sentence on how much of a feature's effect differs between rows, if any does."""
+    decomposition = page.find(Decomposition)
+    together = decomposition.interaction.get(name, 0) if decomposition else 0
+    if decomposition is None or together < _LEAST_TOLD_INTERACTION:
+        return []
+    share = together / (together + decomposition.single(name).size)
+    unit = page.scale_name(decomposition.unit)
+    return [f"In {unit}, {percent(round(share, 2))} of the effect's variance differs between rows."]
+
+
+def _regions_panel(page: Page, curves: FeatureCurves, output: int, limits: AxisLimits) -> _Panel:
+    """Return the panel with the feature's partial dependence in each of its regions."""
+    assert curves.regions is not None
+    marks: list[Mark] = []
+    for region, colour in zip(curves.regions.regions, _REGION_COLOURS):
+        marks += curves.scale.curves(region.values, [region.mean[:, output]], colour, width=1.6)
+    y_axis = Axis(sentence(page.quantity(output)), limits.ice)
+    return _Panel("By region", y_axis, marks, sentences=[])
+
+
+def table_of_regions(page: Page, curves: FeatureCurves, output: int) -> Table:
+    """Return a table that says in words what the feature does in each of its regions."""
+    assert curves.regions is not None
+    claims = effect_words.claims_of(page)
+    rows = []
+    for region in curves.regions.regions:
+        course = effect_words.in_brief(page, claims.in_region(curves.name, output, region))
+        rows.append([effect_words.region_label(page, region), course, f"{region.rows:,}"])
+    head = ["Where", f"Along {page.label(curves.name)}, the {page.quantity(output)}", "Rows"]
+    caption = (
+        f"These regions explain {percent(round(curves.regions.explained, 2))} of how the rows' "
+        "curves differ, on rows that did not choose them"
+    )
+    return Table(head, rows, figures_from=2, caption=caption)
 
 
 def _centred_ice_panel(curves: FeatureCurves, output: int, limits: AxisLimits) -> _Panel:

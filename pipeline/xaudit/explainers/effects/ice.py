@@ -17,6 +17,7 @@ from xaudit.explainers.effects import averages
 from xaudit.explainers.effects.records import Ice, IceCurves, IceSettings
 from xaudit.models.predictor import USUAL_BUDGET, Edit
 
+_DEFAULT_ROWS = 10
 _MAX_SAMPLE_ROWS = 500
 # Curves that vary by less than these limits are flat, apart from rounding error.
 _RELATIVE_NOISE = 1e-9  # as a share of the predictions' standard deviation
@@ -26,7 +27,9 @@ _NOISE_VARIANCE = 1e-28  # This keeps the limit above 0 if the predictions are c
 def explain(subject: ModelUnderAudit, settings: IceSettings) -> Ice:
     """Return the configured rows' curves along every feature that takes more than one value."""
     test = subject.test
-    shown_rows = [row for row in settings.positions if row < len(test)]
+    # A file is often sorted, so its first rows would not show how the curves differ.
+    spread_out = np.unique(np.linspace(0, len(test) - 1, _DEFAULT_ROWS).round().astype(int))
+    shown_rows = [row for row in settings.positions or spread_out.tolist() if row < len(test)]
     grid_by_column = _varying_grids(subject, settings.points)
     edits = [Edit.grid([column], grid.points) for column, grid in grid_by_column.items()]
     sample, curves_by_edit = _predict_curves(subject, shown_rows, edits)

@@ -31,7 +31,8 @@ class _HeatMapAxis(NamedTuple):
 
 def section(page: Page, pdp: PartialDependence) -> Section:
     """Return the section on the pairs of features that interact. `pdp` must have a surface."""
-    interacting = [surface for surface in pdp.surfaces if _has_interaction(surface)]
+    is_named = not pdp.pairs_screened
+    interacting = [surface for surface in pdp.surfaces if is_named or _has_interaction(surface)]
     blocks: list[Block] = []
     other_classes = []
     for surface in interacting:
@@ -43,13 +44,12 @@ def section(page: Page, pdp: PartialDependence) -> Section:
     if other_classes:
         blocks.append(Fold("The other classes", other_classes))
     if not interacting:
-        blocks.append(Text("In each pair, the two effects simply add up."))
+        blocks.append(Text("In the pairs that were examined, the two effects simply add up."))
 
     largest_error = max(surface.sampling_error or 0 for surface in pdp.surfaces)
-    note = (
-        f"The least additive of {count(pdp.pairs_screened, 'pair')} among the leading features. "
-        f"{page.basis(pdp, pdp.surface_rows, error=largest_error)}"
-    )
+    note = page.basis(pdp, pdp.surface_rows, error=largest_error)
+    if not is_named:
+        note = f"The least additive of {count(pdp.pairs_screened, 'pair')}. {note}"
     blocks.append(Text(note, "note"))
     return Section("pairs", "Two features together", blocks)
 

@@ -1,12 +1,12 @@
 """Computes partial dependence: the mean prediction when every row is given the same value.
 
-Each feature gets a curve over a grid of its values. Pairs of the most important features are then
-screened on coarse grids, and those that interact most get a two-way surface on finer grids.
+Each feature gets a curve over a grid of its values. The pairs that the user names, or else those
+that the decomposition has found to interact most, get a two-way surface on coarser grids.
 """
 
 import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -19,23 +19,18 @@ from xaudit.explainers.effects.records import Effect, PartialDependence, PdpSett
 from xaudit.metrics.by_row import indicators
 from xaudit.models.predictor import Edit
 
-
-@dataclass(frozen=True)
-class _Resolution:
-    """How much work goes into two-way surfaces."""
-
-    points: int  # the most grid points along each of the two features
-    max_rows: int
-    budget_divisor: int  # The surfaces together get the method's budget divided by this.
+_SURFACE_POINTS = 10  # along each of the two features
+_SURFACE_ROWS = 5000
+_SURFACE_BUDGET_DIVISOR = 4
 
 
-_SCREENING = _Resolution(points=6, max_rows=500, budget_divisor=8)
-_PLOTTING = _Resolution(points=10, max_rows=5000, budget_divisor=4)
-_SCREENED_FEATURES = 6  # Six features make 15 pairs.
+def explain(
+    subject: ModelUnderAudit, settings: PdpSettings, interacting: Sequence[Sequence[str]] = ()
+) -> PartialDependence:
+    """Return the partial dependence on each feature, and on some pairs.
 
-
-def explain(subject: ModelUnderAudit, settings: PdpSettings) -> PartialDependence:
-    """Return the partial dependence on each feature, and on the pairs that interact most."""
+    `interacting` has the pairs that interact notably, from the strongest down.
+    """
     names = subject.data.names
     test_size = len(subject.test)
     all_grids = _build_grids(subject, subject.data.free, settings.points, settings.grid)
@@ -49,8 +44,10 @@ def explain(subject: ModelUnderAudit, settings: PdpSettings) -> PartialDependenc
         for column, curve in zip(varying, curves)
     }
 
-    pairs = _pairs_to_screen(effects) if settings.pairs else []
-    surfaces = _strongest_surfaces(subject, pairs, settings)
+    chooses_pairs = isinstance(settings.pairs, int)
+    named = interacting[: settings.pairs] if isinstance(settings.pairs, int) else settings.pairs
+    pairs = [(names.index(first), names.index(second)) for first, second in named]
+    surfaces = _surfaces(subject, pairs, settings.budget)
     surface_rows = [surface.rows for surface in surfaces]
     return PartialDependence(
         path=subject.predictor.path,
@@ -58,9 +55,10 @@ def explain(subject: ModelUnderAudit, settings: PdpSettings) -> PartialDependenc
         skipped={names[column]: grids.CONSTANT for column in constant_columns},
         rows=min((curve.rows for curve in curves), default=test_size),
         average=averages.mean_prediction(subject),
+        spread=subject.spread,
         surfaces=surfaces,
-        surface_rows=min(surface_rows, default=min(test_size, _PLOTTING.max_rows)),
-        pairs_screened=len(pairs),
+        surface_rows=min(surface_rows, default=min(test_size, _SURFACE_ROWS)),
+        pairs_screened=math.comb(len(effects), 2) if chooses_pairs else 0,
     )
 
 
@@ -110,35 +108,16 @@ def _observed_means(subject: ModelUnderAudit, column: int, grid: Grid) -> np.nda
     return means[1:]
 
 
-def _pairs_to_screen(effects: dict[int, Effect]) -> list[tuple[int, int]]:
-    """Return every pair of the most important columns."""
-    by_importance = sorted(effects, key=lambda column: -effects[column].importance)
-    return list(itertools.combinations(by_importance[:_SCREENED_FEATURES], 2))
-
-
-def _strongest_surfaces(
-    subject: ModelUnderAudit, pairs: list[tuple[int, int]], settings: PdpSettings
-) -> list[Surface]:
-    """Return the surfaces of the pairs that interact most, from the strongest down."""
-    screened = _surfaces(subject, pairs, _SCREENING, settings.budget)
-    by_strength = np.argsort([-surface.strength for surface in screened], kind="stable")
-    chosen_pairs = [pairs[index] for index in by_strength[: settings.pairs]]
-    surfaces = _surfaces(subject, chosen_pairs, _PLOTTING, settings.budget)
-    return sorted(surfaces, key=lambda surface: -surface.strength)
-
-
-def _surfaces(
-    subject: ModelUnderAudit, pairs: list[tuple[int, int]], resolution: _Resolution, budget: int
-) -> list[Surface]:
+def _surfaces(subject: ModelUnderAudit, pairs: list[tuple[int, int]], budget: int) -> list[Surface]:
     """Return the two-way partial dependence for each pair of columns."""
     columns = set(itertools.chain.from_iterable(pairs))
-    grid_by_column = _build_grids(subject, columns, resolution.points, configured_points={})
+    grid_by_column = _build_grids(subject, columns, _SURFACE_POINTS, configured_points={})
     edits = []
     for first, second in pairs:
         points = itertools.product(grid_by_column[first].points, grid_by_column[second].points)
         edits.append(Edit.grid([first, second], np.array(list(points))))
-    surface_budget = budget // resolution.budget_divisor
-    curves = averages.average_curves(subject, edits, resolution.max_rows, surface_budget)
+    surface_budget = budget // _SURFACE_BUDGET_DIVISOR
+    curves = averages.average_curves(subject, edits, _SURFACE_ROWS, surface_budget)
     return [
         _surface(grid_by_column[first], grid_by_column[second], curve)
         for (first, second), curve in zip(pairs, curves)

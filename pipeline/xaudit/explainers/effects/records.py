@@ -16,18 +16,23 @@ from xaudit.analysis.schema.results import Explanation, Ranked
 from xaudit.core.config.fields import Column, Label, Many, Position
 from xaudit.core.records import Array, Record, Value
 
+_MOST_PAIRS = 50
+_NamedPairs = Annotated[list[tuple[Column, Column]], Field(max_length=_MOST_PAIRS)]
+
 
 class PdpSettings(Method):
     """The config's section `explain.pdp`."""
 
     points: Points = Field(
-        20, description="The most grid points or levels that a feature's curve has."
+        25, description="The most grid points or levels that a feature's curve has."
     )
     grid: dict[Column, Annotated[list[Label], Field(min_length=2, max_length=200)]] = Field(
         {}, description="The grid values of a feature, in place of its quantiles."
     )
-    pairs: int = Field(
-        3, ge=0, le=50, description="How many of the most interacting pairs get a two-way plot."
+    pairs: Annotated[int, Field(ge=0, le=_MOST_PAIRS)] | _NamedPairs = Field(
+        3,
+        description="The most pairs that get a two-way plot, if they interact; or the pairs to "
+        "plot, such as `[[Income, Debt]]`.",
     )
     budget: Budget = 4_000_000
 
@@ -35,7 +40,7 @@ class PdpSettings(Method):
 class AleSettings(Method):
     """The config's section `explain.ale`."""
 
-    bins: Points = Field(20, description="The most quantile bins or levels that a feature has.")
+    bins: Points = Field(24, description="The most quantile bins or levels that a feature has.")
     edges: dict[Column, Annotated[list[Label], Field(min_length=2, max_length=200)]] = Field(
         {}, description="The bin edges of a feature. The data's minimum and maximum are added."
     )
@@ -49,14 +54,18 @@ class IceSettings(Method):
     """The config's section `explain.ice`."""
 
     positions: Many[Position] = Field(
-        list(range(10)),
-        min_length=1,
+        [],
         max_length=200,
-        description="The external-test rows that get a curve, counted from 0.",
+        description="The external-test rows that get a curve, counted from 0. By default ten are "
+        "spread over the test.",
     )
     points: Points = Field(
-        20, description="The most grid points or levels that a feature's curve has."
+        25, description="The most grid points or levels that a feature's curve has."
     )
+
+
+class StabilitySettings(Method):
+    """The config's section `explain.stability`. It refits a trained model where that is cheap."""
 
 
 class Effect(Record):
@@ -86,6 +95,7 @@ class EffectCurves(Ranked):
     skipped: dict[str, str]  # the features without a curve, each with the reason
     rows: int  # the fewest rows that a curve was computed on
     average: Array  # the mean prediction on the external test, [output]
+    spread: float = 0  # the predictions' standard deviation there
 
     def importances(self) -> dict[str, float]:
         """Return the standard deviation of each feature's curve, or 0 if it has no curve."""
@@ -116,7 +126,18 @@ class PartialDependence(EffectCurves):
     title = "partial dependence"
     surfaces: list[Surface]  # from the strongest interaction down
     surface_rows: int  # the fewest rows that a surface was computed on
-    pairs_screened: int  # how many pairs the surfaces were chosen from
+    pairs_screened: int  # how many pairs the surfaces were chosen from; 0 if the user named them
+
+
+class Stability(Explanation):
+    """How the model differs when it is trained again on resamples of its rows."""
+
+    refits: int
+    # By feature: half the width of its partial dependence's 95% band, [point, output].
+    half_widths: dict[str, Array]
+    # By feature: the best and the worst rank of that curve's size.
+    ranks: dict[str, tuple[int, int]]
+    flipped: float | None  # the mean share of the test rows that a refit decides otherwise
 
 
 class IceCurves(Record):

@@ -11,7 +11,8 @@ from xaudit.analysis.display.blocks import Block, Fold, Section, Text
 from xaudit.analysis.display.fact_sheet import FactSheet, LocalSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.core.wording import count, listing
-from xaudit.explainers.effects import effect_words, figures, pairs
+from xaudit.explainers.decomposition.records import Decomposition
+from xaudit.explainers.effects import effect_words, figures, overview, pairs
 from xaudit.explainers.effects.figures import AxisLimits, FeatureCurves
 from xaudit.explainers.effects.records import Ice, LocalEffects, PartialDependence
 
@@ -35,6 +36,12 @@ _SHEETS = (
         caveats="Only differences between neighbouring values mean anything. Thin bins are noisy, "
         "and for levels the result depends on their order.",
     ),
+    FactSheet(
+        name="decomposition and regional effects",
+        form="shares of the variance, and a curve for each region",
+        caveats="Both rest on partial dependence, and so on unlikely rows where features go "
+        "together. A region's border may stand for a gradual change.",
+    ),
     LocalSheet(
         name="individual conditional expectation (ICE)",
         form="one curve per row",
@@ -50,6 +57,10 @@ def blocks(page: Page) -> Iterator[Block]:
         yield from page.why_absent(stage)
     if "pdp" in page.model.impossible:
         return  # The model cannot predict new rows, so none of the methods has a curve.
+    for stage in ("decomposition", "regional_effects", "stability"):
+        if stage in page.model.failures:
+            yield from page.why_absent(stage)
+    yield from overview.blocks(page)
     yield Text(" ".join(_opening_notes(page)), "note")
     yield from _feature_sections(page)
 
@@ -66,7 +77,9 @@ def blocks(page: Page) -> Iterator[Block]:
 
 
 def lead(page: Page) -> str:
-    """Return the section's conclusion: the strongest feature, and how many curves are flat."""
+    """Return how much of the model the curves describe, or else which curve is the strongest."""
+    if decomposition := page.find(Decomposition):
+        return effect_words.describe_shares(page, decomposition)
     pdp = page.find(PartialDependence)
     if pdp is None or not pdp.effects:
         return ""
@@ -93,7 +106,7 @@ def _opening_notes(page: Page) -> Iterator[str]:
         yield page.basis(ale, ale.rows, "ALE")
     if ice := page.find(Ice):
         rows = listing(map(str, ice.rows), most=_MAX_LISTED_ICE_ROWS)
-        yield f"ICE shows the external-test rows {rows}, counted from 0."
+        yield f"ICE shows the external-test rows {rows}, counted from 0, each with its number."
     plotted_classes = len(page.plotted_outputs)
     if plotted_classes < len(page.data.outputs):
         yield f"The {plotted_classes} commonest classes are plotted; results.json has all."
@@ -144,10 +157,14 @@ def _feature_section(
     name = curves.name
     average_curve = curves.pdp or curves.ale
     outputs = page.most_moved(average_curve.mean) if average_curve else page.plotted_outputs
+    leading = effect_words.claims_of(page).most_moved(name, outputs)
+    outputs = sorted(outputs, key=lambda output: output != leading)
     first_figure, *other_figures = [
         figures.feature_figure(page, curves, output, limits[output], in_full) for output in outputs
     ]
     content: list[Block] = [first_figure]
+    if curves.regions:
+        content.append(figures.table_of_regions(page, curves, leading))
     if other_figures:
         content.append(Fold("The other classes", other_figures))
     content.extend(effect_words.cautions(page, name, average_curve))

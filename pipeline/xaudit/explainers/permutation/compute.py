@@ -2,7 +2,8 @@
 
 Shuffling a feature's column breaks its link with the target, and the rise in loss shows how much
 the model relies on it. Strongly associated features can stand in for each other, so each group of
-them is also shuffled as one. A *column set* is what is shuffled together: one feature or one group.
+them is also shuffled as one, and each such feature is also shuffled among alike rows only. A
+*column set* is what is shuffled together: one feature or one group.
 """
 
 from typing import Annotated, Literal
@@ -19,6 +20,7 @@ from xaudit.core.config.fields import AnyCase, Share
 from xaudit.core.records import Array, Estimate, Record
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
+from xaudit.explainers.permutation import alike_rows
 from xaudit.metrics import bootstrap
 from xaudit.metrics.by_row import row_losses
 from xaudit.models.predictor import Edit
@@ -63,6 +65,8 @@ class Permutation(Ranked):
     rows: int  # how many test rows were used
     single: dict[str, Shuffled]  # by feature
     groups: list[Shuffled]
+    # For each feature that goes together with others: what it adds, given those.
+    given_others: dict[str, Shuffled] = {}
 
     def importances(self) -> dict[str, float]:
         """Return each feature's mean rise in loss."""
@@ -73,15 +77,19 @@ class _Shuffler:
     """Measures the losses of batches of test rows, and keeps the totals of all batches so far."""
 
     def __init__(
-        self, subject: ModelUnderAudit, column_sets: list[list[int]], loss: str, repeats: int
+        self,
+        subject: ModelUnderAudit,
+        column_sets: list[list[int]],
+        donors: list[np.ndarray],
+        loss: str,
     ) -> None:
+        """Take for each column set the rows [repeat, row] that its values are to come from."""
         self._subject = subject
         self._column_sets = column_sets
+        self._donors = donors
         self._loss = loss
-        # Every column set gets the same shuffles, so that all are compared on equal terms.
-        self._shuffles = shuffles(len(subject.test), repeats, subject.seed)
         # The rises in loss times the rows' weights, summed over the rows: [column set, repeat].
-        self.total_rises = np.zeros((len(column_sets), repeats))
+        self.total_rises = np.zeros((len(column_sets), len(donors[0])))
 
     def measure(self, positions: np.ndarray | slice) -> np.ndarray:
         """Return the losses of these test rows, and add their rises to `total_rises`.
@@ -101,8 +109,10 @@ class _Shuffler:
         )
         original_losses = row_losses(self._loss, y, unshuffled, power)
 
-        donor_rows = self._shuffles[:, positions]
-        edits = (Edit(columns, test.X[:, columns], donor_rows) for columns in self._column_sets)
+        edits = (
+            Edit(columns, test.X[:, columns], donors[:, positions])
+            for columns, donors in zip(self._column_sets, self._donors)
+        )
         losses = np.empty((len(self._column_sets) + 1, len(X)))
         losses[-1] = original_losses
         for index, shuffled in enumerate(predictor.what_if(X, edits)):
@@ -118,8 +128,15 @@ def explain(subject: ModelUnderAudit, settings: PermutationSettings) -> Permutat
     loss = data.rules.shuffle_loss if settings.loss == "auto" else settings.loss
     single_columns = [[column] for column in data.free]
     column_sets = single_columns + correlated_groups(data, settings.group_above)
+    # Every column set gets the same shuffles, so that all are compared on equal terms.
+    plain_shuffles = shuffles(len(subject.test), settings.repeats, subject.seed)
+    donors = [plain_shuffles] * len(column_sets)
+    plain_count = len(column_sets)
+    for column, partners in alike_rows.partners_by_column(subject).items():
+        column_sets.append([column])
+        donors.append(alike_rows.shuffles_among_alike(subject, column, partners, plain_shuffles))
 
-    shuffler = _Shuffler(subject, column_sets, loss, settings.repeats)
+    shuffler = _Shuffler(subject, column_sets, donors, loss)
     rows, losses = _measure_enough_rows(subject, shuffler, settings.budget)
     original_loss = np.average(losses[:, -1], weights=rows.weights)
     rises_by_set = shuffler.total_rises / rows.weights.sum()
@@ -148,7 +165,8 @@ def explain(subject: ModelUnderAudit, settings: PermutationSettings) -> Permutat
         original=original_loss,
         rows=len(rows),
         single={result.features[0]: result for result in results[: len(single_columns)]},
-        groups=results[len(single_columns) :],
+        groups=results[len(single_columns) : plain_count],
+        given_others={result.features[0]: result for result in results[plain_count:]},
     )
 
 

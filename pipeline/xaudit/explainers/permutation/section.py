@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Table, Text
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Table, Text, long_table
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
@@ -11,6 +11,7 @@ from xaudit.explainers.permutation.compute import Permutation, Shuffled
 from xaudit.metrics.catalog import metric_phrase
 
 _MAX_BARS = 12
+_UNFOLDED_FEATURES = 4
 _ROUNDING_NOISE = 1e-9  # A rise below this share of the largest one is none at all.
 _SHEET = FactSheet(
     name="permutation importance",
@@ -31,8 +32,11 @@ def _results(page: Page, permutation: Permutation) -> Iterator[Block]:
     """Yield a figure of the leading features, and tables of the groups and of all features."""
     names = [name for name in page.ranked_features if name in permutation.single]
     yield _figure(page, permutation, names)
+    if dependent := [name for name in names if name in permutation.given_others]:
+        table = _table_given_others(page, permutation, dependent)
+        yield from long_table(table, _UNFOLDED_FEATURES, "features")
     if permutation.groups:
-        yield _table(page, permutation.groups, "Features that go together, shuffled as one")
+        yield Fold("Features that go together, shuffled as one", [_table(page, permutation.groups)])
     single_features = [permutation.single[name] for name in names]
     yield Fold("Every feature's rise and ratio", [_table(page, single_features)])
     repeats = len(single_features[0].repeats)
@@ -67,11 +71,26 @@ def _figure(page: Page, permutation: Permutation, names: list[str]) -> Figure:
     return Figure([chart], caption)
 
 
-def _table(page: Page, results: Iterable[Shuffled], caption: str = "") -> Table:
+def _table_given_others(page: Page, permutation: Permutation, names: list[str]) -> Table:
+    """Return a table that sets the plain shuffle beside the one among alike rows."""
+    rows = [
+        (
+            page.label(name),
+            interval(permutation.single[name].difference, 2),
+            interval(permutation.given_others[name].difference, 2),
+        )
+        for name in names
+    ]
+    head = ("Rise in loss", "Shuffled among all rows", "Among rows alike in the others")
+    caption = "What a feature adds, given those that it goes together with"
+    return Table(head, rows, figures_from=1, caption=caption)
+
+
+def _table(page: Page, results: Iterable[Shuffled]) -> Table:
     """Return a table with a row for each shuffled feature or group."""
     head = ("Shuffled", "Rise in loss", "Permuted ÷ original")
     rows = [
         (page.labels(result.features), interval(result.difference, 2), interval(result.ratio))
         for result in results
     ]
-    return Table(head, rows, figures_from=1, caption=caption)
+    return Table(head, rows, figures_from=1)

@@ -54,7 +54,7 @@ def waterfall(page: Page, case: Case, output: int) -> tuple[Chart, str]:
     end = _describe_end(page, total, case.prediction[output])
     text = f"SHAP ({shap.value_function.replace('_', '-')}) leads from {start} to {end}"
     if shap_case.contributions[:, output].any():
-        text += f"; the largest step is {steps[0].label}"
+        text += f"; the largest single step is {steps[0].label}"
     return chart, f"{text}."
 
 

@@ -11,6 +11,7 @@ from xaudit.explainers.tables.grades import GRADING
 from xaudit.explainers.tables.experience import EXPERIENCE
 from xaudit.explainers.tables.swaps import SWAPS
 from xaudit.explainers.tables.stress import SCENARIOS
+from xaudit.explainers.tables.intervals import INTERVALS
 
 _IMPORTED = list(globals().values())
 

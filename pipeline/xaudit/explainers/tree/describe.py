@@ -151,7 +151,7 @@ def _diagram(view: TreeView, splits: set[int]) -> list[DiagramNode]:
             box = DiagramNode(text=f"{view.outcome(node)} (pruned)", rows=rows, tone=tone)
         else:
             box = DiagramNode(text=view.outcome(node), rows=rows, tone=tone)
-        boxes.append(box)
+        boxes.append(box.model_copy(update={"impurity": float(view.nodes.impurity[node])}))
     return boxes
 
 

@@ -12,7 +12,7 @@ from xaudit.analysis.display.blocks import Figure, Key
 from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Line, Mark, Note, join_lines
 from xaudit.analysis.display.colours import CLASSES, DIVERGING, GREY, shades
 from xaudit.analysis.display.page import Page
-from xaudit.core.wording import count
+from xaudit.core.wording import count, number
 from xaudit.data.records import Feature
 from xaudit.explainers.tree.records import DiagramNode, Partition, TreeDescription
 
@@ -21,9 +21,9 @@ _PALE_STRENGTH = 0.6  # Fills are mixed with white, so that text and dots show o
 
 # The diagram's coordinates and all these sizes are in pixels.
 _BOX_WIDTH = 124
-_BOX_HEIGHT = 54
+_BOX_HEIGHT = 66
 _COLUMN_WIDTH = 152  # from one level of the tree to the next
-_ROW_HEIGHT = 60  # from one leaf to the next
+_ROW_HEIGHT = 72  # from one leaf to the next
 _EDGE_MARGIN = 2  # at the left and the right, so that the boxes' outlines are not cut off
 _FORK_OFFSET = 5  # from a split's box to where its line forks
 _ANSWER_OFFSET_X = 11  # from a fork's corner to the word "yes" or "no"
@@ -93,6 +93,8 @@ def diagram(page: Page, tree: TreeDescription) -> Chart:
         fills.append(node_colours[index] if is_leaf else _WHITE)
         text = lettering.wrap(with_label(page, node.text), _TEXT_WIDTH, _TEXT_SIZE, _MAX_TEXT_LINES)
         text += f"\n{count(node.rows, 'row')}"
+        if node.impurity is not None:
+            text += f"\nimpurity {number(node.impurity, 2)}"
         texts.append(Note(x + _BOX_WIDTH / 2, y, text, size=_TEXT_SIZE))
 
     lines = Line(*join_lines(layout.line_xs, layout.line_ys), GREY, width=1)

@@ -67,6 +67,7 @@ class DiagramNode(Record):
     yes: int | None = None
     no: int | None = None
     tone: float
+    impurity: float | None = None  # of the node's training rows, by `TreeDescription.impurity`
 
 
 class Pruning(Record):

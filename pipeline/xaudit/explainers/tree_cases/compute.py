@@ -121,8 +121,11 @@ def _leaf_of_row(view: TreeView, x: np.ndarray) -> int:
 def _nearest_rows(
     subject: ModelUnderAudit, row: int, view: TreeView, is_in_leaf: np.ndarray
 ) -> list[Exemplar]:
-    """Return the rows nearest to a test row, of those training rows that `is_in_leaf` marks."""
-    leaf_rows = view.rows.take(is_in_leaf)
+    """Return the other rows nearest to a test row, of the tree's rows that `is_in_leaf` marks."""
+    # A surrogate is grown on half of the external test, which may hold the explained row.
+    test = subject.test
+    is_itself = (view.rows.part == test.part[row]) & (view.rows.lines == test.lines[row])
+    leaf_rows = view.rows.take(is_in_leaf & ~(is_itself & (view.rows.keys == test.keys[row])))
     distances = subject.distance.between(subject.test.X[row], leaf_rows.X)
     nearest = np.argsort(distances, kind="stable")[:_EXEMPLAR_COUNT]
     return as_exemplars(subject, row, leaf_rows.take(nearest), distances[nearest])

@@ -44,8 +44,8 @@ def _importance_section(page: Page, explainers_blocks: list[Block]) -> Section:
 
 def _importance_lead(page: Page) -> str:
     """Return a sentence that names the leading features, or "" if no explainer ranked them."""
-    if not page.model.importance:
+    names = page.features_that_matter[:_FEATURES_IN_LEAD]
+    if not names:
         return ""
-    names = page.ranked_features[:_FEATURES_IN_LEAD]
     verb = "matters" if len(names) == 1 else "matter"
     return f"{page.labels(names)} {verb} most."

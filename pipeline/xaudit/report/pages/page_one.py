@@ -21,20 +21,20 @@ from xaudit.checks.parity import PARITY
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, percent
+from xaudit.explainers.decomposition.records import Decomposition
 from xaudit.explainers.effects import effect_words
-from xaudit.explainers.effects.records import PartialDependence
 from xaudit.explainers.shap.records import Shap
 from xaudit.metrics.catalog import metric_title
 from xaudit.report.pages import changes, findings
 
 _MAX_FINDINGS = 5
-_MAX_DRIVERS = 3
 _MAX_BARS = 6
 _MAX_LISTED_STAGES = 12
 
 # The most characters that each kind of text may have.
 _TEXT_LENGTH = 220
 _FINDING_LENGTH = 260
+_DRIVER_LENGTH = 280
 _CHANGES_LENGTH = 330
 _UNTESTED_LENGTH = 420
 _MODEL_NAME_LENGTH = 40
@@ -76,8 +76,8 @@ def summarise(page: Page) -> Summary:
         tally=tally(page),
         findings=worst_findings(page),
         performance=_performance_table(page),
-        drivers=[shorten(text) for text in _drivers(page)],
-        chart=_importance_chart(page),
+        drivers=[shorten(text, _DRIVER_LENGTH) for text in effect_words.describe_drivers(page)],
+        chart=_chart_of_shares(page) or _importance_chart(page),
         changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
         untested=shorten(_untested(page), _UNTESTED_LENGTH),
         inconclusive=inconclusive_tests(page),
@@ -308,20 +308,23 @@ def _simplest_other_model(page: Page) -> str | None:
     return min(complexities, key=lambda name: complexities[name], default=None)
 
 
-def _drivers(page: Page) -> list[str]:
-    """Return a sentence on the partial dependence of each leading feature that is not flat."""
-    partial_dependence = page.find(PartialDependence)
-    if partial_dependence is None:
-        return []
-    sentences = []
-    for name in page.ranked_features:
-        curve = partial_dependence.effects.get(name)
-        if curve and set(curve.shapes) != {"flat"}:
-            output = page.most_moved(curve.mean)[0]
-            sentences.append(effect_words.describe_average(page, name, output))
-        if len(sentences) == _MAX_DRIVERS:
-            break
-    return sentences
+def _chart_of_shares(page: Page) -> Chart | None:
+    """Return bars for the terms that make most of the model's variance, if that was decomposed."""
+    decomposition = page.find(Decomposition)
+    if decomposition is None or not decomposition.drawn_terms:
+        return None
+    terms = decomposition.drawn_terms
+    names = []
+    for term in terms:
+        length = _BAR_LABEL_LENGTH // len(term.features)
+        names.append(" with ".join(shorten(page.label(name), length) for name in term.features))
+    labels = listing(effect_words.term_label(page, term.features) for term in terms)
+    return bars(
+        alt=f"The leading terms: {labels}.",
+        names=names,
+        values=[100 * term.share for term in terms],
+        label=f"Share of the variance in {page.scale_name(decomposition.unit)} (%)",
+    )
 
 
 def _importance_chart(page: Page) -> Chart | None:
@@ -337,7 +340,9 @@ def _importance_chart(page: Page) -> Chart | None:
         axis_label = f"Importance by {ranking.title}"
     if len(by_input) < len(by_feature):
         axis_label += ", derived features credited to their inputs"
-    names = [name for name in page.ranked_features if name in by_input][:_MAX_BARS]
+    names = [name for name in page.features_that_matter if name in by_input][:_MAX_BARS]
+    if not names:
+        return None
     return bars(
         alt=f"The leading features: {page.labels(names)}.",
         names=[shorten(page.label(name), _BAR_LABEL_LENGTH) for name in names],

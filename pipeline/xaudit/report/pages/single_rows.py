@@ -14,9 +14,10 @@ from xaudit.analysis.display.fact_sheet import fact_sheets
 from xaudit.analysis.display.page import Page, path_name
 from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.results import Explanation, NewRows, WhatIfPrediction
-from xaudit.core.wording import count, listing, number
+from xaudit.core.wording import count, listing, number, percent
 from xaudit.explainers.base import CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.explainers.tables.intervals import PredictionIntervals
 
 _MAX_LISTED_VALUES = 100  # If a row has more features, only the most important ones are listed.
 
@@ -34,7 +35,8 @@ def section(page: Page) -> Section:
             blocks.append(_note_on_ids(page))
         for case in explained.cases:
             title = f"Row {case.row} ({page.row_name(case)}): {listing(case.reasons)}"
-            case_blocks = [_describe_prediction(page, case), *_explain(page, case)]
+            prediction = _describe_prediction(page, case, page.find(PredictionIntervals))
+            case_blocks = [prediction, *_explain(page, case)]
             blocks.append(Section(f"row-{case.row}", title, case_blocks))
     blocks += _closing_notes(page)
     return Section("cases", "Single cases", blocks, lead)
@@ -75,12 +77,17 @@ def _note_on_ids(page: Page) -> Text:
     return Text(text, "note")
 
 
-def _describe_prediction(page: Page, case: Case) -> Text:
+def _describe_prediction(
+    page: Page, case: Case, intervals: PredictionIntervals | None = None
+) -> Text:
     """Return a paragraph with a case's prediction, its decision, and its actual outcome."""
     prediction = page.prediction(case.prediction[case.output])
     text = f"The {page.quantity(case.output)} is {prediction}"
     if case.decision:
         text += f", so the decision is {page.quoted(case.decision)}"
+    if intervals and case.row in intervals.by_case:
+        low, high = map(number, intervals.by_case[case.row])
+        text += f", with a {percent(intervals.level)} interval from {low} to {high}"
     text += "."
     if case.actual is not None:
         target = page.data.target
@@ -129,15 +136,18 @@ def _other_outputs(page: Page, case: Case) -> list[int]:
     return [output for output in page.plotted_outputs if output != case.output]
 
 
-def _figure(page: Page, case: Case, output: int, contributions: list[CaseContribution]) -> Figure:
+def _figure(page: Page, case: Case, output: int, contributions: list[CaseContribution]) -> Block:
     """Return the explainers' charts for one output of a case, side by side."""
     charts = []
     captions = []
     for contribution in contributions:
         if contribution.panel:
             chart, caption = contribution.panel(page, case, output)
-            charts.append(chart)
             captions.append(caption)
+            if chart:
+                charts.append(chart)
+    if not charts:
+        return Text(" ".join(captions), "note")
     legend = [
         Key(f"raises the {page.quantity(output)}", ORANGE, "box"),
         Key("lowers it", BLUE, "box"),

@@ -86,7 +86,8 @@ def _finding_row(page: Page, finding: Finding) -> _Row:
 def _metric_row(page: Page, metric: str) -> _Row:
     """Return a metric with its interval, and in an audit also its naive and training values."""
     row: dict[str, object] = {"metric": metric, **dict(page.model.metrics[metric])}
-    if performance := page.model.performance:
+    performance = page.model.performance
+    if performance and metric in performance.metrics:  # The intervals' coverage is not among them.
         row["naive baseline"] = performance.baseline[metric].value
         row["training"] = performance.training[metric] if page.model.knows_training else None
     return row
