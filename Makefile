@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps
 LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: demo test test-slow test-oldest lint benchmark verdicts months docs sample lock
+.PHONY: demo test test-slow test-oldest lint benchmark verdicts months statements docs sample lock
 
 demo: .venv/.runtime
 	$(BIN)/xaudit run configs/credit.yaml
@@ -31,14 +31,18 @@ lint: .venv/.dev
 benchmark: .venv/.benchmarks .venv/peers/evidently .venv/peers/nannyml
 	$(BIN)/python -m benchmarks $(HOTEL) $(PARTS)
 
-# These two need DATA=path/to/public/files.
+# `verdicts` and `months` need DATA=path/to/public/files.
 verdicts: .venv/.dev .venv/peers/evidently .venv/peers/deepchecks
-	$(BIN)/python -m benchmarks.verdicts --peers .venv/peers
+	$(BIN)/python -m benchmarks.verdicts --no-explainers --seed 1 --small 4
+	$(BIN)/python -m benchmarks.verdicts --no-explainers --peers .venv/peers
 	$(BIN)/python -m benchmarks.verdicts.seeds $(DATA)
 	$(BIN)/python -m benchmarks.verdicts.remedies
 
 months: .venv/.dev .venv/peers/evidently .venv/peers/nannyml
-	$(BIN)/python -m benchmarks.months $(DATA) --peers .venv/peers
+	$(BIN)/python -m benchmarks.months $(DATA) --seed 1 --peers .venv/peers
+
+statements: .venv/.dev
+	$(BIN)/python -m benchmarks.statements --seed 1
 
 docs: .venv/.runtime
 	$(BIN)/python tools/config_reference.py > docs/config.md

@@ -19,6 +19,7 @@ PARTS = (
     "pipeline",
     "audit",
     "models",
+    "regions",
     "counterfactuals",
     "scale",
     "monitoring",
@@ -30,6 +31,7 @@ PEERS = (
     "woodelf-explainer",
     "PyALE",
     "lime",
+    "effector",
     "treecf",
     "dice-ml",
 )

@@ -54,7 +54,9 @@ def _print_credit() -> None:
         "drop": ["Home", "Marital", "Records", "Job"],
     }
     work = workloads.fit(data, "lightgbm", {"n_estimators": 100}, as_numbers=True)
-    problems = _declined_rows(work, CounterfactualSettings(change_cost=0))
+    # The peers know no least step and no relations between columns.
+    plain_distance = CounterfactualSettings(change_cost=0, min_step=0, keep_relations=False)
+    problems = _declined_rows(work, plain_distance)
     treecf_solver = partial(_treecf_solver, work, problems[0])
     solvers = {
         "xaudit": _solve_by_xaudit,

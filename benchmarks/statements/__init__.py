@@ -1,0 +1,1 @@
+"""Scores what the report says about models whose structure is known."""
