@@ -5,6 +5,7 @@ the package is imported only inside the calls. That keeps `xaudit --help` from l
 pydantic and the rest.
 """
 
+import html
 import json
 import os
 import tempfile
@@ -19,10 +20,17 @@ from xaudit.core.errors import ConfigError, naming_system_errors
 from xaudit.core.process import workers
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from xaudit.commands.notebook.explainer import Explainer
     from xaudit.commands.shared.publishing import FinishedRun
     from xaudit.core.engine.progress import Progress
 
 PathLike = str | os.PathLike[str]
+_FINDING_COLUMNS = [
+    *("model", "id", "check", "status", "advisory", "features"),
+    *("value", "low", "high", "limit", "summary", "advice"),
+]
 
 
 @dataclass(frozen=True)
@@ -42,12 +50,56 @@ class Run:
         """Return the content of the run's results.json."""
         return json.loads((self.folder / "results.json").read_bytes())
 
+    @property
+    def findings(self) -> "pd.DataFrame":
+        """Return a line for each finding of each model, including the tests that passed."""
+        import pandas as pd
+
+        lines = [
+            {"model": name, **finding}
+            for name, model in self.results["models"].items()
+            for finding in model["findings"]
+        ]
+        return pd.DataFrame(lines, columns=_FINDING_COLUMNS)
+
+    @property
+    def metrics(self) -> "pd.DataFrame":
+        """Return a line for each metric of each model, with its 95% interval."""
+        import pandas as pd
+
+        lines = [
+            {"model": name, "metric": metric, **estimate}
+            for name, model in self.results["models"].items()
+            for metric, estimate in (model["metrics"] or {}).items()
+        ]
+        return pd.DataFrame(lines, columns=["model", "metric", "value", "low", "high"])
+
+    def explainer(self, model: str | None = None, *, jobs: int | None = None) -> "Explainer":
+        """Return an audited model's explainer, on the external test and with the audit's settings.
+
+        `model` is by default the loaded one, or else the champion.
+        """
+        from xaudit.commands.notebook.explainer import Explainer
+        from xaudit.commands.notebook.from_run import FromRun
+        from xaudit.runs.folder import RunFolder
+
+        return Explainer._of(FromRun(RunFolder(self.folder), model, workers(jobs)))
+
+    def _repr_html_(self) -> str:
+        """Return the summary and the findings that count, for a notebook."""
+        findings = self.findings
+        counts = findings["status"].isin(["warn", "fail"]) & ~findings["advisory"].astype(bool)
+        shown = findings.loc[counts, ["model", "status", "id", "summary"]]
+        table = shown.to_html(index=False, justify="left") if len(shown) else ""
+        return f"<pre>{html.escape(self.summary)}</pre>{table}"
+
 
 @naming_system_errors()
 def run(
     config: PathLike | Mapping[str, Any],
     *,
     data: Any = None,
+    test: Any = None,
     out: PathLike | None = None,
     cache: PathLike | None = None,
     jobs: int | None = None,
@@ -63,6 +115,7 @@ def run(
         config: The path of a YAML file, or a mapping with the same keys. In a mapping, a fitted
             object may take the place of a model's entry, or of its `path`.
         data: A DataFrame or an Arrow table, to take the place of `data.path`.
+        test: Likewise the external test, to take the place of `data.test`.
         out: The run's folder, which must be new or empty. By default a dated one in `reports/`.
         cache: The folder of the stage cache. By default `$XAUDIT_CACHE`, or `~/.cache/xaudit`.
         jobs: The number of worker threads. By default the number of cores, up to 8.
@@ -80,11 +133,14 @@ def run(
         from xaudit.core.engine.progress import Progress
         from xaudit.core.engine.scheduler import Engine
         from xaudit.core.store.cache import Cache
+        from xaudit.runs.folder import FRAME, TEST_FRAME
 
         scratch = Path(temporary_folder)
         source = Source.open(_with_models_saved(config, scratch), overrides)
         if data is not None:
-            source.override(f"data.path={_save_frame(data, scratch)}")
+            source.override(f"data.path={_save_frame(data, scratch / FRAME)}")
+        if test is not None:
+            source.override(f"data.test={_save_frame(test, scratch / TEST_FRAME)}")
         engine = Engine(
             cache=Cache.at(cache),
             force=force,
@@ -122,7 +178,7 @@ def monitor(
         from xaudit.commands.monitor import steps
         from xaudit.core.engine.progress import Progress
         from xaudit.core.engine.scheduler import Engine
-        from xaudit.runs.folder import RunFolder
+        from xaudit.runs.folder import FRAME, RunFolder
 
         scratch = Path(temporary_folder)
         audit = RunFolder(run.folder if isinstance(run, Run) else Path(run))
@@ -130,19 +186,18 @@ def monitor(
         if isinstance(data, str | os.PathLike):
             source.override(f"data.path={os.fspath(data)}")
         elif data is not None:
-            source.override(f"data.path={_save_frame(data, scratch)}")
+            source.override(f"data.path={_save_frame(data, scratch / FRAME)}")
         engine = Engine(jobs=workers(jobs), progress=progress or Progress(), scheduler=scheduler)
         folder = None if out is None else Path(out)
         return steps.monitor(audit, source, model, folder, scratch, engine, _summarise)
 
 
-def _save_frame(frame: Any, scratch: Path) -> Path:
+def _save_frame(frame: Any, path: Path) -> Path:
     """Save a DataFrame or an Arrow table, to be read like any data file, and return its path."""
     from xaudit.data.reading.saved_frames import save_frame
-    from xaudit.runs.folder import FRAME
 
-    save_frame(frame, scratch / FRAME)
-    return scratch / FRAME
+    save_frame(frame, path)
+    return path
 
 
 def _with_models_saved(

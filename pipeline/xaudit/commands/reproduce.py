@@ -23,7 +23,7 @@ from xaudit.core.records import FORMAT
 from xaudit.core.store import hashing
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.runs import formats
-from xaudit.runs.folder import FRAME, QUERY, RESULTS, RunFolder
+from xaudit.runs.folder import FRAME, QUERY, RESULTS, TEST_FRAME, RunFolder
 from xaudit.runs.overrides import PUBLISHING_KEYS, refuse_ignored
 
 RELATIVE_TOLERANCE = 1e-9
@@ -33,6 +33,7 @@ _MOST_QUOTED_CHARACTERS = 60
 _UNUSED_SECTIONS = {"baseline", "email", "cache", "timeout", "notice", "about", "report"}
 # These keys of `report` are the exception, since results.json has sentences and masked values.
 _USED_REPORT_KEYS = ["report.labels", "report.units", "report.mask", "report.ids"]
+_FRAME_BY_KEY = {"data.path": FRAME, "data.test": TEST_FRAME}
 
 
 class Reproduction(NamedTuple):
@@ -89,12 +90,13 @@ def _source_of(run: RunFolder, overrides: Sequence[str], scratch: Path) -> Sourc
 
     # A run that must keep no rows has no copy of its data frame, or of the answer to its query.
     data_path = source.value(("data", "path"))
-    if data_path == FRAME and FRAME not in run.manifest.hashes:
-        raise ConfigError(
-            "The run was made from a data frame, of which `store_rows: false`, `report.mask` or "
-            "`report.ids: false` kept no copy. Save the frame as Parquet, and add "
-            "--set data.path=FILE."
-        )
+    for key, file in _FRAME_BY_KEY.items():
+        if source.value(tuple(key.split("."))) == file and file not in run.manifest.hashes:
+            raise ConfigError(
+                "The run was made from a data frame, of which `store_rows: false`, `report.mask` "
+                "or `report.ids: false` kept no copy. Save the frame as Parquet, and add "
+                f"--set {key}=FILE."
+            )
     if data_path == QUERY and QUERY not in run.manifest.hashes:
         source.remove("data.path")
         querying.fetch(source, scratch)
@@ -109,10 +111,9 @@ def _source_of(run: RunFolder, overrides: Sequence[str], scratch: Path) -> Sourc
 def _changed_inputs(run: RunFolder, hashes: dict[str, str]) -> list[str]:
     """Return the config keys whose files do not have the hashes that the run recorded."""
     changed = [key for key, digest in run.manifest.inputs.items() if hashes.get(key) != digest]
-    if run.config.data.path.name == FRAME and FRAME not in run.manifest.hashes:
-        # Saving a frame again gives other bytes, so only the results can tell if it is the same.
-        return [key for key in changed if key != "data.path"]
-    return changed
+    # Saving a frame again gives other bytes, so only the results can tell if it is the same.
+    unkept = {path.name for path in run.config.data.files.values()} - set(run.manifest.hashes)
+    return [key for key in changed if _FRAME_BY_KEY.get(key) not in unkept]
 
 
 def _comparable(results: dict[str, Any]) -> dict[str, Any]:

@@ -64,9 +64,10 @@ def relative_to_run(config: Config, scratch: Path) -> Config:
     `scratch` is the job's temporary folder. It holds the data frame or the fitted objects that
     were passed in Python, or the answer to a query, all of which the run keeps at its top level.
     """
-    if config.data.path.is_relative_to(scratch):
-        data = config.data.model_copy(update={"path": Path(config.data.path.name)})
-        config = config.model_copy(update={"data": data})
+    for key, path in {"path": config.data.path, "test": config.data.test}.items():
+        if path and path.is_relative_to(scratch):
+            data = config.data.model_copy(update={key: Path(path.name)})
+            config = config.model_copy(update={"data": data})
     for name, model in config.models.items():
         if model.path and model.path.is_relative_to(scratch):
             renamed = model.model_copy(update={"path": Path(model.path.name)})

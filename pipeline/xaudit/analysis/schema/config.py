@@ -5,6 +5,7 @@ of single explainers and checks are declared beside their code, and `xaudit.runs
 to `Explain`, `Checks`, `Limits` and `Config`.
 """
 
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -55,6 +56,12 @@ class Picking(ConfigSection):
     most_typical: int = Field(
         1, ge=0, le=MOST_PICKED, description="Rows nearest the data's centre."
     )
+
+    @classmethod
+    def only(cls, positions: Iterable[int]) -> "Picking":
+        """Return rules that pick just these rows, however many they are."""
+        no_others = cls(worst_errors=0, nearest_threshold=0, most_typical=0)
+        return no_others.model_copy(update={"positions": list(positions)})
 
 
 class Method(ConfigSection):

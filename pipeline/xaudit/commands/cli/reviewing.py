@@ -32,14 +32,23 @@ def explain(
     notice: Annotated[
         bool, typer.Option("--notice", help="Also write a page for each person.")
     ] = False,
+    reasons: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Only write every row's reasons, as CSV or Parquet."),
+    ] = None,
     overrides: options.Overrides = None,
 ) -> None:
     """Explain new rows with a run's model, without retraining."""
-    from xaudit.commands.explain import steps
+    from xaudit.commands.explain import batch_reasons, steps
     from xaudit.runs.folder import RunFolder
 
-    if not rows.is_file():
+    if not (rows.is_file() or (reasons and rows.is_dir())):
         raise ConfigError(f"--rows: there is no file {rows}.")
+    if reasons:
+        if notice or set_feature or out:
+            raise ConfigError("--reasons writes one file. Drop --notice, --set-feature and --out.")
+        echo("\n".join(batch_reasons.write(RunFolder(run), rows, model, reasons, overrides or ())))
+        return
     lines = steps.explain(
         RunFolder(run),
         rows_file=rows,

@@ -2,54 +2,45 @@
 
 The new rows are read as the audit read its data. Every local explainer, which is one that explains
 single rows, then runs on them as it did on the audit's own picked rows. The outcome is a page and a
-JSON file, and on request a notice: a letter for each person about the decision on them.
+JSON file, and on request a notice: a letter for each person about the decision on them. Rows
+that are too many for a page get only their notices.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from xaudit.analysis.display import masks
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.cases import Case, Cases
-from xaudit.analysis.schema.config import Config, Picking
+from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.results import WhatIfPrediction
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.commands.explain import notices, settings, training_rows
+from xaudit.commands.explain.audited_model import AuditedModel
 from xaudit.commands.explain.training_rows import TrainingRows
-from xaudit.core import seeds
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.engine.workers import single_threaded
-from xaudit.core.errors import ConfigError
+from xaudit.core.errors import ConfigError, DataError
 from xaudit.core.records import Record
 from xaudit.core.store import run_folder
 from xaudit.core.wording import number
 from xaudit.data.later import new_rows
 from xaudit.data.records import DataSummary
-from xaudit.data.rows import PARTS, Rows
-from xaudit.explainers.catalog import EXEMPLARS, EXPLAINERS
+from xaudit.explainers.base import Explainer
+from xaudit.explainers.catalog import CASES, EXEMPLARS, EXPLAINERS, REASONS
 from xaudit.explainers.reasons.records import Reasons
 from xaudit.explainers.tree_cases.compute import TreeCases
 from xaudit.metrics.by_row import decide
-from xaudit.models import fast_path
-from xaudit.models.production.served import open_stored
 from xaudit.report.pages import notice
 from xaudit.runs import formats, saved_model
 from xaudit.runs.folder import RunFolder
 
 _PAGE = "explanation.html"
 _RECORD = "explanation.json"
-# This many training rows are put after the new ones, to give the explainers each feature's range.
-_PADDING_ROWS = 1000
 _SHOWN_DIGITS = 4
-_NOTE_ON_SHUFFLED_ROWS = (
-    "The audited data cannot be read again, and the run keeps its masked columns shuffled among "
-    "the rows. So no similar rows are shown, and reasons are measured against training rows in "
-    "which those columns are independent of the others. Predictions are exact."
-)
+_MOST_ROWS_ON_A_PAGE = 100
 
 
 def explain(
@@ -74,6 +65,12 @@ def explain(
     config = site.config
     hidden_columns = site.private_page(model).hidden
     data, rows, notes = new_rows.read(rows_file, config.data, run.results.data, hidden_columns)
+    has_page = len(rows) <= _MOST_ROWS_ON_A_PAGE
+    if not has_page and not with_notices:
+        raise DataError(
+            f"{rows_file.name} has {len(rows):,} rows, and the page takes 1 to "
+            f"{_MOST_ROWS_ON_A_PAGE}. For more, add --reasons FILE or --notice."
+        )
     setup = ModelSetup.resolve(config, data, model)
     context = PlanningContext(setup, NO_SETTINGS, run.results.models[model], new_rows=len(rows))
     if with_notices:
@@ -81,12 +78,13 @@ def explain(
     new_values = _parse_assignments(data, feature_assignments)
     training = training_rows.read(run)
     if training.is_shuffled:
-        notes = [*notes, _NOTE_ON_SHUFFLED_ROWS]
+        notes = [*notes, training_rows.NOTE_ON_SHUFFLED_ROWS]
 
     # Explain them.
     with single_threaded():
-        subject = _open_model(run, model, data, rows, training.rows)
-        records = _run_local_explainers(subject, context, config, training)
+        subject = AuditedModel(run, model, training.rows).on_new_rows(data, rows)
+        explainers = EXPLAINERS.values() if has_page else (CASES, REASONS)
+        records = _run_local_explainers(explainers, subject, context, config, training)
         what_ifs = _predict_what_ifs(subject, new_values) if new_values else []
         suggestions = notices.suggestions(subject, context, config) if with_notices else {}
     explanation = formats.NewRows(
@@ -105,18 +103,19 @@ def explain(
     cases = page.record(Cases).cases
     letters = []
     if with_notices:
-        letters = [notice.letter_for(case, page.record(Reasons), suggestions) for case in cases]
+        letters = notice.letters_for(cases, page.record(Reasons), suggestions)
         cautions = notices.Sender(run, config, model).cautions(letters)
         explanation = explanation.model_copy(update={"notes": [*cautions, *explanation.notes]})
     files = {letter.file: notice.render(page, letter, site.branding) for letter in letters}
-    files[_PAGE] = site.report_on_new_rows(explanation)
+    if has_page:
+        files[_PAGE] = site.report_on_new_rows(explanation)
     files[_RECORD] = explanation.model_dump_json().encode()
     folder = run_folder.write(out, files)
 
     lines = [_describe_outcome(case, what_ifs) for case in cases]
     if with_notices:
         lines = [f"{line} ({folder / letter.file})" for line, letter in zip(lines, letters)]
-    return [*explanation.notes, *lines, str(folder / _PAGE)]
+    return [*explanation.notes, *lines, str(folder / (_PAGE if has_page else _RECORD))]
 
 
 def _parse_assignments(data: DataSummary, assignments: Sequence[str]) -> dict[int, float]:
@@ -127,49 +126,12 @@ def _parse_assignments(data: DataSummary, assignments: Sequence[str]) -> dict[in
     return new_values
 
 
-def _open_model(
-    run: RunFolder, name: str, data: DataSummary, rows: Rows, training: Rows
-) -> ModelUnderAudit:
-    """Return the run's model, set up so that the explainers pick exactly the new rows.
-
-    Explainers take their grids and scales from the test rows, and a few new rows are too few for
-    that. So the test rows here are the new rows, followed by a sample of the training rows.
-    """
-    audited = run.results.models[name]
-    assert audited.fit is not None
-    card = audited.fit.card
-    if not card.can_predict:
-        raise ConfigError("That model is a column of scores, which cannot score new rows.")
-    data = data.scored(card.probabilities)
-    content = saved_model.read_model_file(run, name)
-    model = open_stored(data, card, content, saved_model.control_rows(run, name))
-
-    seed = run.config.seed
-    # It is not known which parts of the data a loaded model was fitted on, so all stand in.
-    fitted = training.of(*(audited.fit.parts or PARTS))
-    padding = fitted.take(seeds.sample(len(fitted), _PADDING_ROWS, seed, "behind"))
-    test = rows.followed_by(padding)
-    predictions = model.predict(test.X)
-    every_row = np.vstack([test.X, fitted.X])
-    predictor, _ = fast_path.choose(model, test.X, predictions, threads=1, every_row=every_row)
-    only_new_rows = Picking(
-        positions=list(range(len(rows))), worst_errors=0, nearest_threshold=0, most_typical=0
-    )
-    return ModelUnderAudit(
-        data=data,
-        predictor=predictor,
-        test=test,
-        predictions=predictions,
-        fitted=fitted,
-        threshold=audited.threshold,
-        seed=seed,
-        picking=only_new_rows,
-        model=model,
-    )
-
-
 def _run_local_explainers(
-    subject: ModelUnderAudit, context: PlanningContext, config: Config, training: TrainingRows
+    explainers: Iterable[Explainer],
+    subject: ModelUnderAudit,
+    context: PlanningContext,
+    config: Config,
+    training: TrainingRows,
 ) -> dict[str, Record]:
     """Return the record of each local explainer that is on and applies, by the explainer's name.
 
@@ -177,7 +139,7 @@ def _run_local_explainers(
     person, so with those no exemplars are given.
     """
     records = {}
-    for name, explainer in EXPLAINERS.items():
+    for explainer in explainers:
         if not (explainer.local and explainer.is_on(config)):
             continue
         arguments = explainer.arguments_for(context, config)
@@ -187,7 +149,7 @@ def _run_local_explainers(
         if training.is_shuffled and isinstance(record, TreeCases):
             cases = [case.model_copy(update={"exemplars": []}) for case in record.cases]
             record = record.model_copy(update={"cases": cases})
-        records[name] = record
+        records[explainer.name] = record
     return records
 
 

@@ -17,8 +17,15 @@ from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, XauditError
 from xaudit.data.reading import files
 from xaudit.data.rows import Rows
-from xaudit.runs.folder import ROWS, RunFolder
+from xaudit.data.workspace import Workspace
+from xaudit.runs.folder import QUERY, ROWS, RunFolder
 from xaudit.runs.overrides import PUBLISHING_KEYS
+
+NOTE_ON_SHUFFLED_ROWS = (
+    "The audited data cannot be read again, and the run keeps its masked columns shuffled among "
+    "the rows. So no similar rows are shown, and reasons are measured against training rows in "
+    "which those columns are independent of the others. Predictions are exact."
+)
 
 
 class TrainingRows(NamedTuple):
@@ -41,19 +48,24 @@ def read(run: RunFolder) -> TrainingRows:
     if ROWS in run.manifest.hashes:
         return TrainingRows(Rows.from_arrays(run.arrays(ROWS)), is_shuffled=False)
     shuffled = Rows.from_arrays(run.arrays(SHUFFLED_ROWS))
-    try:
-        true_rows = _read_audited_files(run)
-    except (XauditError, OSError):
-        true_rows = None
+    audited = read_audited_data(run)
+    true_rows = audited.background if audited else None
     if true_rows is None or not _are_the_same_rows(run, shuffled, true_rows):
         return TrainingRows(shuffled, is_shuffled=True)
     # The stored ids are empty if the run hides them, and must stay so.
     return TrainingRows(replace(true_rows, ids=shuffled.ids), is_shuffled=False)
 
 
-def _read_audited_files(run: RunFolder) -> Rows | None:
-    """Return the training rows from the audited files, or None if any of those has changed."""
-    if run.config.data.sql:  # A run with a mask keeps no copy of the answer to its query.
+def read_audited_data(run: RunFolder) -> Workspace | None:
+    """Return all the audited rows, read again, or None if a file of them has changed or is gone."""
+    try:
+        return _read_unchanged_files(run)
+    except (XauditError, OSError):
+        return None
+
+
+def _read_unchanged_files(run: RunFolder) -> Workspace | None:
+    if run.config.data.sql and QUERY not in run.manifest.hashes:  # Its answer was not kept.
         return None
     # Joining leaves an absolute path as it is, and finds a relative one inside the run.
     digests = {files.digest(run.path / path) for path in run.config.data.files.values()}
@@ -65,7 +77,7 @@ def _read_audited_files(run: RunFolder) -> Rows | None:
     workspace, _ = reading.read(opening.open_inputs(source, engine), engine)
     if workspace.data.features != run.results.data.features:
         return None
-    return workspace.background
+    return workspace
 
 
 def _are_the_same_rows(run: RunFolder, shuffled: Rows, true_rows: Rows) -> bool:

@@ -18,7 +18,7 @@ from xaudit.models.production.served import suffix_of
 from xaudit.models.production.stamps import Stamp
 from xaudit.report.pages.html import Site
 from xaudit.runs import saved_model
-from xaudit.runs.folder import FRAME, QUERY, scores_file
+from xaudit.runs.folder import FRAME, QUERY, TEST_FRAME, scores_file
 
 
 def model_and_data_files(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
@@ -58,7 +58,7 @@ def _temporary_inputs(plan: AuditPlan, scratch: Path) -> dict[str, bytes]:
     may_keep_rows = plan.config.store_rows and not masks.mask_of(plan.config, plan.space.data)
     files = {}
     for path in sorted(scratch.iterdir()):
-        holds_rows = path.name in (FRAME, QUERY)
+        holds_rows = path.name in (FRAME, TEST_FRAME, QUERY)
         if path.is_file() and (may_keep_rows or not holds_rows):
             files[path.name] = path.read_bytes()
     return files

@@ -10,9 +10,10 @@ import shutil
 import time
 import unicodedata
 import uuid
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -106,16 +107,24 @@ def _create_staging(staging: Path, folder: Path) -> None:
 
 def replace_file(path: Path, content: bytes, is_private: bool = False) -> None:
     """Write a file so that a reader sees the old one or the new one, and never a part."""
+    with replacing(path, is_private) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, is_private: bool = False) -> Iterator[IO[bytes]]:
+    """Yield a new file, which takes the place of `path` only if the block ends without an error."""
     staging = path.with_name(f".{uuid.uuid4().hex}.xaudit-partial")
     try:
         path.absolute().parent.mkdir(parents=True, exist_ok=True)
         with private.create_file(staging) if is_private else staging.open("xb") as file:
-            file.write(content)
+            yield file
         staging.replace(path)
     except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
         with suppress(OSError):
             staging.unlink()
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _is_abandoned(staging: Path) -> bool:

@@ -1,5 +1,6 @@
-"""Reads what `xaudit explain` is asked about: a file of a few new rows, and changes to them."""
+"""Reads what `xaudit explain` is asked about: a file of new rows, and changes to them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +14,10 @@ from xaudit.data.later.options import options_for
 from xaudit.data.later.reader import LaterFileReader
 from xaudit.data.parsing.user_values import parse_value
 from xaudit.data.reading import files, totals
+from xaudit.data.reading.table import ArrowRows, TextTable
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.data.settings import Data
-
-MAX_ROWS = 100
 
 
 class RowsToExplain(NamedTuple):
@@ -33,7 +33,27 @@ def read(path: Path, options: Data, data: DataSummary, hidden: set[str]) -> Rows
 
     `hidden` names the features whose values the notes must not show.
     """
-    reader = _open(path, options, data)
+    options = options_for(options, [data.columns[position] for position in data.free])
+    return _typed(files.read(path, options), path, options, data, hidden)
+
+
+def in_batches(
+    path: Path, options: Data, data: DataSummary, hidden: set[str]
+) -> Iterator[RowsToExplain]:
+    """Yield the same rows as `read`: Parquet in batches, and any other file whole."""
+    options = options_for(options, [data.columns[position] for position in data.free])
+    is_empty = True
+    for table in files.in_batches(path, options):
+        is_empty = False
+        yield _typed(table, path, options, data, hidden)
+    if is_empty:
+        raise DataError(f"{path.name} has no rows.")
+
+
+def _typed(
+    table: TextTable | ArrowRows, path: Path, options: Data, data: DataSummary, hidden: set[str]
+) -> RowsToExplain:
+    reader = _open(table, path, options, data)
     row_count = len(reader.lines)
     X = np.full((row_count, len(data.names)), np.nan)
     features = {}
@@ -81,11 +101,13 @@ def assignment(data: DataSummary, text: str) -> tuple[int, float]:
     )
 
 
-def _open(path: Path, options: Data, data: DataSummary) -> LaterFileReader:
-    """Return a reader of the file. Raise DataError if it lacks an input, or has too many rows."""
+def _open(
+    table: TextTable | ArrowRows, path: Path, options: Data, data: DataSummary
+) -> LaterFileReader:
+    """Return a reader of the table. Raise DataError if it lacks an input, or has no rows."""
     inputs = [data.columns[position] for position in data.free]
-    options = options_for(options, inputs)
-    table = totals.leave_out(files.read(path, options), data.target)
+    if isinstance(table, TextTable):
+        table = totals.leave_out(table, data.target)
     names = [feature.name for feature in inputs]
     if options.id:
         names.append(options.id)
@@ -93,7 +115,6 @@ def _open(path: Path, options: Data, data: DataSummary) -> LaterFileReader:
     for feature in inputs:
         if not reader.has(feature.name):
             raise DataError(f"{path.name} has no column {feature.name!r}.")
-    row_count = len(reader.lines)
-    if not 0 < row_count <= MAX_ROWS:
-        raise DataError(f"{path.name} has {row_count:,} rows; `explain` takes 1 to {MAX_ROWS}.")
+    if not len(reader.lines):
+        raise DataError(f"{path.name} has no rows.")
     return reader

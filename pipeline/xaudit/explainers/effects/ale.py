@@ -10,6 +10,7 @@ point before it. The one exception is a missing number, which is the last point 
 reached by a step from the median.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -67,27 +68,30 @@ class _Resamples(NamedTuple):
     counts: np.ndarray
 
 
-def explain(subject: ModelUnderAudit, settings: AleSettings) -> LocalEffects:
-    """Return the ALE curve of each feature, with a 95% confidence band.
+def explain(
+    subject: ModelUnderAudit, settings: AleSettings, columns: Sequence[int] = ()
+) -> LocalEffects:
+    """Return the ALE curve of each feature or of those in `columns`, with a 95% confidence band.
 
     If the whole test would take too long, a trial on few rows shows how many rows are needed to
     make the bands narrow enough.
     """
     test_size = len(subject.test)
-    predictions_per_row = 2 * len(subject.data.free)
+    columns = columns or subject.data.free
+    predictions_per_row = 2 * len(columns)
     max_rows = subject.predictor.affordable_rows(test_size, predictions_per_row, settings.budget)
     is_cheap = sampling.is_cheap(subject, test_size, predictions_per_row, settings.budget)
     if is_cheap or max_rows <= _MAX_ROWS_WITHOUT_TRIAL:
-        return _explain_on_sample(subject, settings, max_rows)
+        return _explain_on_sample(subject, settings, columns, max_rows)
 
-    trial = _explain_on_sample(subject, settings, _TRIAL_ROWS)
+    trial = _explain_on_sample(subject, settings, columns, _TRIAL_ROWS)
     widest_band = max(map(_band_half_width, trial.effects.values()), default=0)
     tolerance = (averages.TOLERANCE * subject.spread) or 1
     # A band narrows with the square root of the number of rows.
     needed_rows = _TRIAL_ROWS * (widest_band / tolerance) ** 2
     if needed_rows <= _TRIAL_ROWS:
         return trial
-    return _explain_on_sample(subject, settings, int(min(needed_rows, max_rows)))
+    return _explain_on_sample(subject, settings, columns, int(min(needed_rows, max_rows)))
 
 
 def _band_half_width(effect: Effect) -> float:
@@ -98,9 +102,9 @@ def _band_half_width(effect: Effect) -> float:
 
 
 def _explain_on_sample(
-    subject: ModelUnderAudit, settings: AleSettings, sample_size: int
+    subject: ModelUnderAudit, settings: AleSettings, columns: Sequence[int], sample_size: int
 ) -> LocalEffects:
-    """Return the curves of all features, from a sample of the external test."""
+    """Return the curves of these columns, from a sample of the external test."""
     # The same seed and purpose give the positions of the rows that `sampled_test` returns.
     positions = seeds.sample(len(subject.test), sample_size, subject.seed, "ale")
     rows = subject.sampled_test(sample_size, "ale")
@@ -109,7 +113,7 @@ def _explain_on_sample(
     resamples = _draw_resamples(rows, settings.resamples, subject.seed)
     clusters = bootstrap.effective_clusters(rows)
 
-    plans = _plan_features(subject, rows, settings)
+    plans = _plan_features(subject, rows, columns, settings)
     edits = (
         Edit([column], plan.grid.points[:, None], plan.moves) for column, plan in plans.items()
     )
@@ -143,11 +147,13 @@ def _explain_on_sample(
     )
 
 
-def _plan_features(subject: ModelUnderAudit, rows: Rows, settings: AleSettings) -> dict[int, _Plan]:
-    """Return a plan by column, for the features that are neither derived nor constant."""
+def _plan_features(
+    subject: ModelUnderAudit, rows: Rows, columns: Sequence[int], settings: AleSettings
+) -> dict[int, _Plan]:
+    """Return a plan by column, for those columns that are not constant."""
     level_order = LevelOrder(subject.data, subject.sampled_test(_ORDERING_ROWS, "level order").X)
     plans = {}
-    for column in subject.data.free:
+    for column in columns:
         feature = subject.data.columns[column]
         values = rows.X[:, column]
         if arrays.same(values, values[0]).all():

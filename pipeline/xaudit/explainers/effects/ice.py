@@ -4,7 +4,7 @@ Only the curves of a few rows are stored. Those of a larger sample measure inter
 interacts with no other, all rows' curves are parallel, and they coincide once each is centred.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -24,13 +24,13 @@ _RELATIVE_NOISE = 1e-9  # as a share of the predictions' standard deviation
 _NOISE_VARIANCE = 1e-28  # This keeps the limit above 0 if the predictions are constant.
 
 
-def explain(subject: ModelUnderAudit, settings: IceSettings) -> Ice:
-    """Return the configured rows' curves along every feature that takes more than one value."""
+def explain(subject: ModelUnderAudit, settings: IceSettings, columns: Sequence[int] = ()) -> Ice:
+    """Return the configured rows' curves along each feature that varies, or those in `columns`."""
     test = subject.test
     # A file is often sorted, so its first rows would not show how the curves differ.
     spread_out = np.unique(np.linspace(0, len(test) - 1, _DEFAULT_ROWS).round().astype(int))
     shown_rows = [row for row in settings.positions or spread_out.tolist() if row < len(test)]
-    grid_by_column = _varying_grids(subject, settings.points)
+    grid_by_column = _varying_grids(subject, columns or subject.data.free, settings.points)
     edits = [Edit.grid([column], grid.points) for column, grid in grid_by_column.items()]
     sample, curves_by_edit = _predict_curves(subject, shown_rows, edits)
 
@@ -55,10 +55,12 @@ def explain(subject: ModelUnderAudit, settings: IceSettings) -> Ice:
     )
 
 
-def _varying_grids(subject: ModelUnderAudit, max_points: int) -> dict[int, Grid]:
-    """Return a grid by column, for the features that are neither derived nor constant."""
+def _varying_grids(
+    subject: ModelUnderAudit, columns: Sequence[int], max_points: int
+) -> dict[int, Grid]:
+    """Return a grid by column, for those columns that are not constant."""
     grid_by_column = {}
-    for column in subject.data.free:
+    for column in columns:
         feature = subject.data.columns[column]
         grid = grids.build(feature, subject.test.distribution(column), max_points)
         if len(grid.points) > 1:

@@ -25,15 +25,18 @@ _SURFACE_BUDGET_DIVISOR = 4
 
 
 def explain(
-    subject: ModelUnderAudit, settings: PdpSettings, interacting: Sequence[Sequence[str]] = ()
+    subject: ModelUnderAudit,
+    settings: PdpSettings,
+    interacting: Sequence[Sequence[str]] = (),
+    columns: Sequence[int] = (),
 ) -> PartialDependence:
-    """Return the partial dependence on each feature, and on some pairs.
+    """Return the partial dependence on each feature or on those in `columns`, and on some pairs.
 
     `interacting` has the pairs that interact notably, from the strongest down.
     """
     names = subject.data.names
     test_size = len(subject.test)
-    all_grids = _build_grids(subject, subject.data.free, settings.points, settings.grid)
+    all_grids = _build_grids(subject, columns or subject.data.free, settings.points, settings.grid)
     varying = {column: grid for column, grid in all_grids.items() if len(grid.points) > 1}
     constant_columns = [column for column in all_grids if column not in varying]
 

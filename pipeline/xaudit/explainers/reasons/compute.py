@@ -33,6 +33,21 @@ _ROUNDING_SHARE = 1e-9  # A value below this share of the row's largest is round
 # A sample of the reference group is cut into this many batches, whose spread gives standard errors.
 _BATCHES = 20
 _MIN_SAMPLE_SIZE = 2 * _BATCHES
+# Whether the whole group is affordable is judged for this many rows, and not for those at hand. So
+# a row's reasons do not depend on which others are explained with it.
+_USUAL_ROW_COUNT = 100
+NO_REASON = -1
+
+
+class RankedReasons(NamedTuple):
+    """Some rows' reasons. Each array is [row, rank], with the largest reason first."""
+
+    columns: np.ndarray  # the reason's column in X, or NO_REASON if the row has no further one
+    contributions: np.ndarray
+    standard_errors: np.ndarray | None  # None if the contributions are exact
+    path: str
+    unit: str
+    reference: str  # the rows that each row was compared with, in words
 
 
 class _AdverseScore(NamedTuple):
@@ -47,34 +62,81 @@ def explain(subject: ModelUnderAudit, settings: ReasonSettings, adverse: int) ->
 
     With the setting `csv`, the record also has the reasons of all test rows with that decision.
     """
-    score = _adverse_score(subject, adverse)
     rows = np.flatnonzero(subject.decisions == adverse)
     if not settings.csv:
         rows = np.intersect1d(rows, list(subject.cases)).astype(int)
-    group, group_text = _reference_group(subject, settings, adverse, score)
     if not len(rows):
         return Reasons(
             adverse=subject.data.classes[adverse],
-            reference=group_text,
+            reference=_reference_group(subject, settings, adverse)[1],
             unit="",
             cases=[],
             every_row=[] if settings.csv else None,
         )
 
+    ranked = rank(subject, settings, adverse, rows)
+    predictions = adverse_predictions(subject, adverse)
+    cases = [
+        ReasonCase(
+            row=row,
+            id=subject.test.label(row),
+            line=subject.test.lines[row],
+            prediction=predictions[row],
+            reasons=_reasons(subject, ranked, index, row),
+        )
+        for index, row in enumerate(rows.tolist())
+    ]
+    return Reasons(
+        path=ranked.path,
+        adverse=subject.data.classes[adverse],
+        reference=ranked.reference,
+        unit=ranked.unit,
+        cases=[case for case in cases if case.row in subject.cases],
+        every_row=cases if settings.csv else None,
+    )
+
+
+def rank(
+    subject: ModelUnderAudit, settings: ReasonSettings, adverse: int, rows: np.ndarray
+) -> RankedReasons:
+    """Return the reasons of the test rows at these positions."""
+    group, group_text = _reference_group(subject, settings, adverse)
     shap = _by_fast_path(subject, rows, group, settings)
     if shap is None:
         shap = _by_general_path(subject, rows, group, settings)
     if shap.background_size < len(group):
         group_text = f"a sample of {shap.background_size:,} of {group_text}"
-    cases = [_case(subject, shap, score, index, row) for index, row in enumerate(rows.tolist())]
-    return Reasons(
+
+    score = _adverse_score(subject, adverse)
+    contributions = score.sign * shap.values[:, :, score.output]
+    order = np.argsort(-contributions, axis=1, kind="stable")[:, :MAX_REASONS]
+
+    def in_order(values: np.ndarray) -> np.ndarray:
+        """Return values [row, feature] by rank, with zeros for ranks beyond the last feature."""
+        padding = (0, MAX_REASONS - order.shape[1])
+        return np.pad(np.take_along_axis(values, order, axis=1), [(0, 0), padding])
+
+    largest = in_order(contributions)
+    rounding_errors = _ROUNDING_SHARE * np.abs(contributions).max(axis=1, keepdims=True)
+    columns = in_order(np.broadcast_to(shap.columns, contributions.shape))
+    errors = shap.standard_errors
+    return RankedReasons(
+        columns=np.where(largest > rounding_errors, columns, NO_REASON),
+        contributions=largest,
+        standard_errors=None if errors is None else in_order(errors[:, :, score.output]),
         path=shap.path,
-        adverse=subject.data.classes[adverse],
-        reference=group_text,
         unit=shap.unit(subject.data),
-        cases=[case for case in cases if case.row in subject.cases],
-        every_row=cases if settings.csv else None,
+        reference=group_text,
     )
+
+
+def adverse_predictions(subject: ModelUnderAudit, adverse: int) -> np.ndarray:
+    """Return each test row's probability of the adverse class, or else its score for that."""
+    score = _adverse_score(subject, adverse)
+    predictions = subject.predictions[:, score.output]
+    if score.sign < 0:  # The model's only output is for the favourable class, so it is reversed.
+        return 1 - predictions if subject.data.probabilities else -predictions
+    return predictions
 
 
 def _adverse_score(subject: ModelUnderAudit, adverse: int) -> _AdverseScore:
@@ -85,7 +147,7 @@ def _adverse_score(subject: ModelUnderAudit, adverse: int) -> _AdverseScore:
 
 
 def _reference_group(
-    subject: ModelUnderAudit, settings: ReasonSettings, adverse: int, score: _AdverseScore
+    subject: ModelUnderAudit, settings: ReasonSettings, adverse: int
 ) -> tuple[Rows, str]:
     """Return the training rows that a row is compared with, and their description."""
     training = subject.fitted
@@ -96,6 +158,7 @@ def _reference_group(
     favourable = np.flatnonzero(decide(predictions, subject.threshold) != adverse)
     if not len(favourable):
         raise ValueError("no training row is past the threshold, so there is no reference group")
+    score = _adverse_score(subject, adverse)
     adversity = score.sign * predictions[favourable, score.output]
     most_adverse_first = favourable[np.argsort(-adversity, kind="stable")]
     group_size = max(round(_NEAR_THRESHOLD_SHARE * len(training)), 1)
@@ -110,14 +173,14 @@ def _by_fast_path(
 
     The reference is the whole group, or a sample of it if the trees would take too long.
     """
-    work = attribution.estimated_work(subject.predictor, len(rows), group)
+    work = attribution.estimated_work(subject.predictor, _USUAL_ROW_COUNT, group)
     if len(group) <= _MIN_SAMPLE_SIZE or affordable_repeats(USUAL_BUDGET, work) >= 1:
         return attribution.by_checked_fast_path(subject, rows, group)
 
     one_reference_row = group.take(np.arange(1))
     work_per_pair = attribution.estimated_work(subject.predictor, 1, one_reference_row)
     # Counting the work twice spends half of the usual budget.
-    affordable = affordable_repeats(USUAL_BUDGET, 2 * len(rows) * work_per_pair)
+    affordable = affordable_repeats(USUAL_BUDGET, 2 * _USUAL_ROW_COUNT * work_per_pair)
     sample_size = max(affordable, settings.background, _MIN_SAMPLE_SIZE)
     sample = attribution.sample_background(group, sample_size, subject.seed)
     return _against_sample(subject, rows, sample)
@@ -163,34 +226,16 @@ def _by_general_path(
     return shap
 
 
-def _case(
-    subject: ModelUnderAudit, shap: Attribution, score: _AdverseScore, index: int, row: int
-) -> ReasonCase:
-    """Return the reasons of the row that is at `index` in `shap`, and at `row` in the test."""
-    contributions = score.sign * shap.values[index, :, score.output]
-    rounding_error = _ROUNDING_SHARE * np.abs(contributions).max()
-    reasons = []
-    for position in np.argsort(-contributions, kind="stable")[:MAX_REASONS]:
-        if contributions[position] <= rounding_error:  # Nothing more counts towards the decision.
-            break
-        column = shap.columns[position]
-        feature = subject.data.columns[column]
-        errors = shap.standard_errors
-        reason = Reason(
-            feature=feature.name,
-            value=feature.value(subject.test.X[row, column]),
-            contribution=contributions[position],
-            standard_error=None if errors is None else errors[index, position, score.output],
+def _reasons(subject: ModelUnderAudit, ranked: RankedReasons, index: int, row: int) -> list[Reason]:
+    """Return the reasons of the row that is at `index` in `ranked`, and at `row` in the test."""
+    errors = ranked.standard_errors
+    return [
+        Reason(
+            feature=subject.data.names[column],
+            value=subject.data.columns[column].value(subject.test.X[row, column]),
+            contribution=ranked.contributions[index, place],
+            standard_error=None if errors is None else errors[index, place],
         )
-        reasons.append(reason)
-
-    prediction = subject.predictions[row, score.output]
-    if score.sign < 0:  # The model's only output is for the favourable class, so it is reversed.
-        prediction = 1 - prediction if subject.data.probabilities else -prediction
-    return ReasonCase(
-        row=row,
-        id=subject.test.label(row),
-        line=subject.test.lines[row],
-        prediction=prediction,
-        reasons=reasons,
-    )
+        for place, column in enumerate(ranked.columns[index])
+        if column != NO_REASON
+    ]

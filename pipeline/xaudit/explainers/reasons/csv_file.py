@@ -9,6 +9,9 @@ from xaudit.data.records import Value
 from xaudit.explainers.reasons.records import MAX_REASONS, ReasonCase, Reasons
 
 _FIELDS_OF_A_REASON = ("reason", "value", "contribution")
+HEADER = ["row", "id", "probability"] + [
+    f"{field}_{rank}" for rank in range(1, MAX_REASONS + 1) for field in _FIELDS_OF_A_REASON
+]
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -22,25 +25,19 @@ def files(page: Page) -> dict[str, bytes]:
 
 def reasons_csv(cases: list[ReasonCase], masked: Collection[str]) -> bytes:
     """Return CSV with a line for each case. A masked feature is named, but has no value."""
-    header = ["row", "id", "probability"]
-    for rank in range(1, MAX_REASONS + 1):
-        header += [f"{field}_{rank}" for field in _FIELDS_OF_A_REASON]
-
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(header)
+    writer.writerow(HEADER)
     for case in cases:
         cells: list[Value] = [case.row, case.id, case.prediction]
         for reason in case.reasons:
             value = "" if reason.feature in masked else reason.value
             cells += [reason.feature, value, reason.contribution]
-        cells += [""] * (len(header) - len(cells))
-        writer.writerow(map(_escape_formula, cells))
+        cells += [""] * (len(HEADER) - len(cells))
+        writer.writerow(as_text(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue().encode("utf-8-sig")  # The byte-order mark makes Excel read it as UTF-8.
 
 
-def _escape_formula(cell: Value) -> Value:
-    """Return the cell, with an apostrophe before any text that a spreadsheet would run."""
-    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
-        return f"'{cell}"
-    return cell
+def as_text(text: str) -> str:
+    """Return the text, with an apostrophe before it if a spreadsheet would run it."""
+    return f"'{text}" if text.startswith(_FORMULA_STARTS) else text

@@ -59,13 +59,29 @@ def explain_rows(subject: ModelUnderAudit, settings: ShapSettings) -> ExplainedR
     return _explain_sample(subject, attribute, max_rows)
 
 
+def first_rows(subject: ModelUnderAudit, count: int, settings: ShapSettings) -> Attribution:
+    """Return the SHAP values of the first `count` test rows, however long that takes."""
+    rows = np.arange(count)
+    background = None if _is_path_dependent(subject, settings) else subject.fitted
+    if values := attribution.by_checked_fast_path(subject, rows, background):
+        return values
+    sample = attribution.sample_background(subject.fitted, settings.background, subject.seed)
+    values = attribution.by_general_path(subject, subject.test.X[rows], sample)
+    values.check(subject.predictions[rows], subject.predictor.precision)
+    return values
+
+
+def _is_path_dependent(subject: ModelUnderAudit, settings: ShapSettings) -> bool:
+    has_trees = isinstance(subject.predictor, TreePredictor)
+    return has_trees and settings.value_function != "interventional"
+
+
 def _by_fast_path(
     subject: ModelUnderAudit, settings: ShapSettings, small_background: Rows
 ) -> ExplainedRows | None:
     """Return the values of every row or of a sample, or None if no fast path gives them."""
     predictor = subject.predictor
-    has_trees = isinstance(predictor, TreePredictor)
-    is_path_dependent = has_trees and settings.value_function != "interventional"
+    is_path_dependent = _is_path_dependent(subject, settings)
     budget = _KERNEL_BUDGET_FACTOR * settings.budget
 
     every_row = np.arange(len(subject.test))

@@ -49,6 +49,9 @@ class Facts(Record):
     link: TargetLink | None = None  # the function of the target that it predicts
     offset: Literal["", "offset", "exposure"] = ""  # what it was fitted with, beside its columns
     may_give_probabilities: bool = True  # False for a ranking objective, for example
+    has_binary_objective: bool = (
+        False  # It is a booster that was trained to tell two classes apart.
+    )
     # Its scores are a classifier's margins, or class labels, or else values such as probabilities.
     score_kind: Literal["values", "margins", "labels"] = "values"
 

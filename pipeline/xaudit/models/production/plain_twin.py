@@ -71,7 +71,7 @@ def _numeric_input(column: Input, feature: Feature) -> Input | None:
     is_rescaled_date = (column.center, column.scale) != (0, 1)
     if is_rescaled_date:  # The fast paths take a date only in days.
         return None
-    raw = Raw(**dict(feature.raw or Raw()) | (column.raw or {}))
+    raw = (feature.raw or Raw()).model_copy(update=column.raw)
     if raw.values is None:
         if raw.dtype in ("text", "date") or raw.dtype.startswith("datetime"):
             return None

@@ -38,9 +38,9 @@ _PICKLE_PROTOCOL = 4  # The oldest interpreter that can serve a model reads this
 class LocalServer:
     """A model that is opened in this process."""
 
-    def __init__(self, serving: Served, content: bytes) -> None:
+    def __init__(self, serving: Served, opened: "OpenedModel") -> None:
         self.serving = serving
-        self.opened = _open_here(serving, content)
+        self.opened = opened
         self.facts = self.opened.facts
         self._lock = threading.Lock()
 
@@ -50,7 +50,7 @@ class LocalServer:
 
         rows = file_values.frame(specs, X)
         # A function or an MLflow folder may keep state between calls, so threads take turns.
-        runs_user_code = bool(self.serving.path)
+        runs_user_code = bool(self.serving.path) or self.serving.kind == "py"
         with self._lock if runs_user_code else nullcontext():
             return self.opened.answer(question, rows)
 
@@ -140,4 +140,4 @@ def start_server(serving: Served, content: bytes) -> Server:
     """Open a model's file in its own interpreter if it has one, and otherwise in this process."""
     if serving.python:
         return RemoteServer(serving.python, serving, content)
-    return LocalServer(serving, content)
+    return LocalServer(serving, _open_here(serving, content))

@@ -141,6 +141,18 @@ def open_supplied(
     return SuppliedModel(spec, serving, content, facts, data_columns, code)
 
 
+def open_file(path: Path) -> LocalServer:
+    """Open the file or the MLflow folder of a model that has no config, or raise a ConfigError."""
+    if not path.exists():
+        raise ConfigError(f"There is no model at {path}.")
+    key = "scorecard" if path.suffix.lower() == ".csv" else "path"
+    spec = ModelSettings.model_validate({key: path})
+    server = _start_or_explain(*_read_model_file(spec, path))
+    _check_xgboost_keys(spec, Facts(**server.facts))
+    assert isinstance(server, LocalServer)
+    return server
+
+
 def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:
     """Refuse `missing` and `rounds` where they do nothing, and ask for `rounds` where needed."""
     if spec.missing is not None and not facts.forgets_marker:
@@ -259,11 +271,24 @@ def _match_columns(
         )
     if facts.names is None:
         return dict(zip(spec.columns, spec.columns)) or None
+    matched = columns_named_by(facts, available, spec.columns)
+    for name, column in matched.items():
+        if column in (options.target, *options.drop):
+            raise ConfigError(
+                f"the model needs the column {name!r}, which is the target or under data.drop."
+            )
+    return matched
+
+
+def columns_named_by(
+    facts: Facts, available: list[str], stated: Sequence[str] = ()
+) -> dict[str, str]:
+    """Return the data's column for each of the model's names, unless the config `stated` it."""
     by_loose_name = {_loose_name(column): column for column in available}
     matched = {}
-    for position, name in enumerate(facts.names):
+    for position, name in enumerate(facts.names or ()):
         namesake = name if name in available else by_loose_name.get(_loose_name(name))
-        column = spec.columns[position] if spec.columns else namesake
+        column = stated[position] if stated else namesake
         if namesake is not None and namesake != column:
             raise ConfigError(
                 f"`columns` gives it {column!r} where it names {name!r} itself. Remove `columns`."
@@ -274,10 +299,6 @@ def _match_columns(
             raise ConfigError(
                 f"the model needs the column {name!r}, which the data lacks. "
                 f"{suggest(name, available)}"
-            )
-        if column in (options.target, *options.drop):
-            raise ConfigError(
-                f"the model needs the column {name!r}, which is the target or under data.drop."
             )
         matched[name] = column
     return matched

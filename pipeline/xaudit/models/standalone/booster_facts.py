@@ -55,6 +55,7 @@ def objective_facts(model: Any) -> dict[str, Any]:
         objective = header.get("objective", "custom").split()[0]
     return {
         "link": "identity" if objective.endswith(_EXPONENTIATED) else None,
+        "has_binary_objective": objective.startswith("binary"),
         "may_give_probabilities": not objective.startswith(_NO_PROBABILITIES),
     }
 

@@ -20,7 +20,11 @@ from .wrappers import package
 
 def open_model(serving: dict, content: bytes) -> OpenedModel:
     """Return the model, ready to be asked for predictions."""
-    model = _READERS[serving["kind"]](content, serving)
+    return opened_from_object(_READERS[serving["kind"]](content, serving), serving, content)
+
+
+def opened_from_object(model: Any, serving: dict, content: bytes = b"") -> OpenedModel:
+    """Return a loaded object, ready to be asked. Only ONNX needs its file's `content`."""
     library = package(model)
     is_mlflow = serving["kind"] == "mlflow"
     opened: OpenedModel

@@ -28,6 +28,7 @@ class OpenedModel:
         self.serving = serving
         self.facts: dict[str, Any] = {"estimator": type(model).__name__, **self.describe()}
         self.takes_array = self.facts.get("names") is None and self.facts.get("count") is not None
+        self.column_labels: list | None = None  # These replace the names, if some are no text.
 
     def describe(self) -> dict[str, Any]:
         """Return what the model says of itself, as fields of `production.facts.Facts`."""
@@ -75,6 +76,8 @@ class OpenedModel:
 
     def as_model_input(self, rows: pd.DataFrame) -> Any:
         """Return the rows as the model was fitted on them: with column names or without."""
+        if self.column_labels:
+            rows = rows.set_axis(self.column_labels, axis=1)
         has_categories = any(dtype.name == "category" for dtype in rows.dtypes)
         return rows.to_numpy() if self.takes_array and not has_categories else rows
 

@@ -44,17 +44,20 @@ class Letter:
         return {name for option in self.options for name in option.changes}
 
 
-def letter_for(
-    case: Case, reasons: Reasons, options_by_row: dict[int, list[Counterfactual]]
-) -> Letter:
-    """Return a case's letter. Only the rows that get the adverse decision have reasons."""
+def letters_for(
+    cases: list[Case], reasons: Reasons, options_by_row: dict[int, list[Counterfactual]]
+) -> list[Letter]:
+    """Return each case's letter. Only the rows that get the adverse decision have reasons."""
     reasons_by_row = {explained.row: explained.reasons for explained in reasons.cases}
-    return Letter(
-        case=case,
-        is_adverse=case.decision == reasons.adverse,
-        reasons=reasons_by_row.get(case.row, []),
-        options=options_by_row.get(case.row, []),
-    )
+    return [
+        Letter(
+            case=case,
+            is_adverse=case.decision == reasons.adverse,
+            reasons=reasons_by_row.get(case.row, []),
+            options=options_by_row.get(case.row, []),
+        )
+        for case in cases
+    ]
 
 
 def render(page: Page, letter: Letter, branding: Branding) -> bytes:
