@@ -68,6 +68,13 @@ def test_other_rows_may_have_other_levels_and_another_order_of_columns(explainer
     assert_allclose(explainer.shap(X.iloc[7]), explainer.shap()[7:8])
 
 
+def test_categories_in_another_order_than_in_training_keep_their_meaning():
+    reordered = X.assign(region=X.region.cat.reorder_categories(["w", "n", "e"]))
+    explainer = xaudit.Explainer(BOOSTED, reordered[reordered.region == "w"])
+    theirs = BOOSTED.predict(X, pred_contrib=True)[:, :-1]
+    assert_allclose(explainer.shap(reordered), theirs, atol=1e-12)
+
+
 def probability(model):
     return lambda rows: model.predict_proba(rows)[:, 1]
 

@@ -41,7 +41,7 @@ def estimator_class(model_type: str, task: Task, power: float = 0) -> Any:
     except (ImportError, ValueError, TypeError) as error:
         message = f"cannot import {module_name!r}: {error}."
         if is_short_name:
-            message += f" Install xaudit with its {module_name} extra."
+            message += f" Install xaudit with its {module_name.partition('.')[0]} extra."
         raise ConfigError(message) from None
     member = getattr(module, class_name, None)
     if isinstance(member, type) and (is_short_name or issubclass(member, BaseEstimator)):

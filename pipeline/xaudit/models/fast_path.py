@@ -76,6 +76,7 @@ def choose(
 def _general_path(model: Model, threads: int, reason: str) -> tuple[Predictor, str]:
     """Return a Predictor that calls the model, and a note that gives the reason for that."""
     predictor = Predictor(model.schema, partial(model.predict, threads=threads))
+    predictor.threads = threads
     with suppress(Exception):  # An estimator may only look like one whose cost is known.
         if exposed := model.exposed_estimator():
             component = Component(exposed.estimator, steps=(), classifies=False)

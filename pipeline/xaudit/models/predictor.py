@@ -58,6 +58,7 @@ class Edit:
 class Predictor:
     """Gives predictions and what-ifs by calling `predict`, which is the model's own function."""
 
+    threads = 1  # how many threads may evaluate the model at once
     path = "general"  # the name under which the report shows this way of evaluating a model
     # Whether a budget counts the predictions. Otherwise it only limits the estimated time.
     budgeted = True

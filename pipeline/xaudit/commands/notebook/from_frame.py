@@ -114,7 +114,9 @@ class FromFrame:
             checked_predictions = served.predict(checked.X)
             if frame is not None:
                 self._check_same_as_own(served, checked_predictions, frame.iloc[checked.clusters])
-            model: Model = plain_twin(served, checked, checked_predictions) or served
+            model: Model = served
+            if self._codes_are_the_models(features):
+                model = plain_twin(served, checked, checked_predictions) or served
             predictions = model.predict(X, self._threads)
         except ValueError as error:
             raise DataError(f"The model cannot be explained: {in_one_line(error)}") from None
@@ -131,6 +133,16 @@ class FromFrame:
             model=model,
             path_note=note,
         )
+
+    def _codes_are_the_models(self, features: list[Feature]) -> bool:
+        """Return whether each category column has the categories of training, in their order.
+
+        A twin is given codes. The rows that it is tried on may lack the level whose code differs.
+        """
+        raw_of = {feature.name: feature.raw for feature in features}
+        raws = [raw_of[str(label)] for label in self._label_of_input.values()]
+        lists = [raw.categories for raw in raws if raw and raw.categories is not None]
+        return lists == self._facts.category_lists
 
     def _rows(self, X: np.ndarray, predictions: np.ndarray) -> Rows:
         """Return rows in which the model's own answers stand in for the targets."""

@@ -14,7 +14,8 @@ _PACKAGE = Path(__file__).parents[2]
 _LIBRARIES = (
     "xaudit", "numpy", "scipy", "pandas", "pyarrow", "scikit-learn", "lightgbm", "xgboost",
     "xgboost-cpu", "numba", "matplotlib", "jinja2", "joblib", "pydantic", "python-calamine",
-    "clevercsv", "charset-normalizer", "catboost", "onnxruntime", "skops", "statsmodels",
+    "clevercsv", "charset-normalizer", "catboost", "interpret-core",
+    "onnxruntime", "skops", "statsmodels",
 )  # fmt: skip
 
 

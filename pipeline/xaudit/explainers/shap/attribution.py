@@ -24,7 +24,7 @@ from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds
 from xaudit.data.records import Schema
 from xaudit.data.rows import Rows
-from xaudit.explainers.shap import shapley
+from xaudit.explainers.shap import by_library, shapley
 from xaudit.models.additive import Additive
 from xaudit.models.predictor import Predictor
 from xaudit.models.scales import unit_of
@@ -80,7 +80,10 @@ def by_fast_path(
     columns = list(range(X.shape[1]))
     if background is None:
         if not isinstance(predictor, TreePredictor):
-            return None
+            if not by_library.is_offered(subject):
+                return None
+            own = by_library.values(subject, X)
+            return Attribution(by_library.PATH, columns, *own, background_size=0)
         values = path_shap.values(predictor.forest, X, predictor.threads)
         base = path_shap.base_value(predictor.forest)
         return Attribution(predictor.path, columns, values, base, predictor.link, background_size=0)

@@ -12,7 +12,7 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.core import seeds, wording
 from xaudit.data.rows import Rows
-from xaudit.explainers.shap import shapley
+from xaudit.explainers.shap import by_library, shapley
 from xaudit.explainers.shap.attribution import Attribution, sample_background
 from xaudit.explainers.shap.records import PairStrength, Shap, ShapCase, ShapPoints, ShapSettings
 from xaudit.explainers.shap.rows import ExplainedRows, explain_rows
@@ -118,8 +118,12 @@ def _interactions(
     A pair's strength is the mean size of its interaction, in the unit of the SHAP values.
     """
     predictor = subject.predictor
-    is_additive = attribution.path == "closed form"
-    if is_additive or len(ranking) < 2 or not settings.interaction_rows:
+    # An additive model has none, and sampled ones would be in another unit than a library's values.
+    if (
+        attribution.path in ("closed form", by_library.PATH)
+        or len(ranking) < 2
+        or not settings.interaction_rows
+    ):
         return [], 0
     if isinstance(predictor, TreePredictor) and attribution.path == predictor.path:
         among = ranking[:_KERNEL_FEATURES]

@@ -20,7 +20,7 @@ import numpy as np
 from xaudit.analysis import sampling
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.data.rows import Rows
-from xaudit.explainers.shap import attribution, shapley
+from xaudit.explainers.shap import attribution, by_library, shapley
 from xaudit.explainers.shap.attribution import Attribution, NotAdditive
 from xaudit.explainers.shap.records import ShapSettings
 from xaudit.models.predictor import affordable_repeats
@@ -72,7 +72,7 @@ def first_rows(subject: ModelUnderAudit, count: int, settings: ShapSettings) -> 
 
 
 def _is_path_dependent(subject: ModelUnderAudit, settings: ShapSettings) -> bool:
-    has_trees = isinstance(subject.predictor, TreePredictor)
+    has_trees = isinstance(subject.predictor, TreePredictor) or by_library.is_offered(subject)
     return has_trees and settings.value_function != "interventional"
 
 

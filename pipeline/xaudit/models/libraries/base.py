@@ -18,6 +18,7 @@ import numpy as np
 from xaudit.models.encoding import InputNeeds
 from xaudit.models.records import Form, TargetLink
 from xaudit.models.trees.flat import Ensemble
+from xaudit.models.trees.links import Link
 
 # The Tweedie powers that are distributions with a name of their own.
 POISSON_POWER = 1
@@ -61,6 +62,7 @@ class Library:
     amount_types: dict[str, str] = {}
     suffix = "joblib"  # the file suffix of a saved model
     stops_early = False  # whether `fit` supports early stopping
+    has_own_shap = False  # whether it has `own_shap` and `margin_link`
     # What the weight of a tree's node counts, in words that the report can put in a sentence.
     leaf_weights = "the rows that each tree was grown on, bootstrap repeats included"
 
@@ -180,6 +182,14 @@ class Library:
         Raises Unsupported for trees that cannot be put into that form exactly.
         """
         return None
+
+    def own_shap(self, loaded: Any, design: Any, threads: int) -> np.ndarray:
+        """Return SHAP values [row, input, output], with the base value after the last input."""
+        raise NotImplementedError
+
+    def margin_link(self, loaded: Any) -> Link:
+        """Return the function that turns the model's margin into its prediction."""
+        raise NotImplementedError
 
     def tree_inputs(self, loaded: Any, design: Any, columns: np.ndarray) -> np.ndarray:
         """Return these columns of a design as the numbers [row, column] that the trees test."""

@@ -10,6 +10,7 @@ from xaudit.models.libraries.lightgbm import LIGHTGBM
 from xaudit.models.libraries.sklearn import SKLEARN
 from xaudit.models.libraries.xgboost import XGBOOST
 from xaudit.models.libraries.catboost import CATBOOST
+from xaudit.models.libraries.interpret import INTERPRET
 
 _IMPORTED = [value for value in list(globals().values()) if isinstance(value, Library)]
 LIBRARIES = {library.name: library for library in _IMPORTED}

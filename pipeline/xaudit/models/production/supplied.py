@@ -38,6 +38,7 @@ _KIND_BY_FIRST_BYTES = {
 _READ_AS_MISSING = {"NA", "N/A", "n/a", "NULL", "null"}
 _EXTRA_BY_PACKAGE = {
     "catboost": "catboost",
+    "interpret": "interpret",
     "mlflow": "mlflow",
     "onnxruntime": "onnx",
     "skops": "skops",

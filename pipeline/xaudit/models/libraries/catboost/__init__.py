@@ -12,10 +12,11 @@ import numpy as np
 
 from xaudit.models.encoding import InputNeeds
 from xaudit.models.libraries.base import POISSON_POWER, EarlyStopping, EncodedRows, Library
-from xaudit.models.libraries.catboost.trees import convert
+from xaudit.models.libraries.catboost.trees import convert, link_of
 from xaudit.models.records import TargetLink
 from xaudit.models.standalone.booster_facts import catboost_link, catboost_regression
 from xaudit.models.trees.flat import Ensemble
+from xaudit.models.trees.links import Link
 
 # CatBoost has no gamma loss, which would be the power 2, and its Tweedie power must be below that.
 _MAX_TWEEDIE_POWER = 1.99
@@ -27,6 +28,7 @@ class CatBoost(Library):
     name = "catboost"
     types = {"catboost": ("catboost.CatBoostRegressor", "catboost.CatBoostClassifier")}
     suffix = "cbm"
+    has_own_shap = True
     leaf_weights = "the weight of the rows that reached them"
 
     def build(self, cls: type, params: dict[str, Any], seed: int) -> Any:
@@ -122,6 +124,22 @@ class CatBoost(Library):
     def trees(self, fitted: Any) -> Ensemble:
         """Return the model's trees in the library-neutral form."""
         return convert(fitted)
+
+    def own_shap(self, loaded: Any, design: Any, threads: int) -> np.ndarray:
+        """Return CatBoost's exact values, which it computes for any of its trees."""
+        from catboost import Pool
+
+        pool = Pool(
+            design,
+            cat_features=loaded.get_cat_feature_indices(),
+            text_features=loaded.get_text_feature_indices(),
+        )
+        values = loaded.get_feature_importance(pool, type="ShapValues", thread_count=threads)
+        return values.reshape(len(values), -1, values.shape[-1]).swapaxes(1, 2)
+
+    def margin_link(self, loaded: Any) -> Link:
+        """Return the link that belongs to the model's loss."""
+        return link_of(loaded)
 
 
 CATBOOST = CatBoost()

@@ -46,11 +46,17 @@ def convert(model: Any) -> Ensemble:
     trees = []
     for root in roots:
         trees += _convert_tree(root, missing_right_columns, scale)
-    loss = catboost_loss(model)
-    if loss == "RMSEWithUncertainty":  # The first output is the mean, and the second the spread.
+    if (
+        catboost_loss(model) == "RMSEWithUncertainty"
+    ):  # The first output is the mean, and the second the spread.
         trees = [tree for tree in trees if tree.output == 0]
         offset = offset[:1]
-    return Ensemble(trees, np.array(offset, float), _LINK_OF_LOSS.get(loss, "identity"))
+    return Ensemble(trees, np.array(offset, float), link_of(model))
+
+
+def link_of(model: Any) -> Link:
+    """Return the function that turns the model's margin into its prediction."""
+    return _LINK_OF_LOSS.get(catboost_loss(model), "identity")
 
 
 def _to_json(model: Any) -> dict[str, Any]:
