@@ -1,4 +1,4 @@
-"""Explainable boosting machines take the tree kernels, and CatBoost's levels its own SHAP values."""
+"""Exact explanations of explainable boosting machines, and of CatBoost with categories."""
 
 import catboost
 import numpy as np
@@ -53,7 +53,9 @@ def test_an_ebms_pairs_are_exact_and_no_others_are_found():
 def test_an_ebm_is_trained_with_its_levels_as_levels():
     subject = trained(mixed(), "ebm", QUICK | {"interactions": 2})
     assert subject.predictor.path == "tree kernels"
-    assert subject.model.estimator.feature_types_in_[subject.data.names.index("region")] == "nominal"
+    assert (
+        subject.model.estimator.feature_types_in_[subject.data.names.index("region")] == "nominal"
+    )
 
 
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])

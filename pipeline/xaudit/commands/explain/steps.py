@@ -106,7 +106,7 @@ def explain(
         letters = notice.letters_for(cases, page.record(Reasons), suggestions)
         cautions = notices.Sender(run, config, model).cautions(letters)
         explanation = explanation.model_copy(update={"notes": [*cautions, *explanation.notes]})
-    files = {letter.file: notice.render(page, letter, site.branding) for letter in letters}
+    files = notice.render(page, letters, site.branding)
     if has_page:
         files[_PAGE] = site.report_on_new_rows(explanation)
     files[_RECORD] = explanation.model_dump_json().encode()

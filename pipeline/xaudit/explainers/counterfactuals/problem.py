@@ -148,7 +148,7 @@ class SearchSpace:
             feature = self.schema.columns[column]
             # Bounds may allow values that the training rows lack.
             has_few = len(values) <= most_values and feature.name not in self.settings.bounds
-            if feature.has_levels or has_few:
+            if feature.has_levels or (has_few and self.settings.keep_relations):
                 columns.add(column)
         if subject.model and subject.model.takes_frames:
             columns |= probing.features_taken_as_codes(

@@ -60,8 +60,13 @@ def letters_for(
     ]
 
 
-def render(page: Page, letter: Letter, branding: Branding) -> bytes:
-    """Return the letter as a printable page."""
+def render(page: Page, letters: list[Letter], branding: Branding) -> dict[str, bytes]:
+    """Return each letter as a printable page, by the name of its file."""
+    pages = templating.render_notices((_variables(page, letter) for letter in letters), branding)
+    return {letter.file: content for letter, content in zip(letters, pages)}
+
+
+def _variables(page: Page, letter: Letter) -> dict[str, object]:
     # `fold` makes the names comparable, however the user has capitalised them.
     users_wording = {fold(name): text for name, text in page.config.notice.reasons.items()}
     reasons = [
@@ -74,7 +79,7 @@ def render(page: Page, letter: Letter, branding: Branding) -> bytes:
         for reason in letter.reasons
     ]
     options = [_describe_option(page, option) for option in letter.options]
-    variables = {
+    return {
         "title": page.title,
         "reference": page.row_name(letter.case),
         "adverse": letter.is_adverse,
@@ -85,7 +90,6 @@ def render(page: Page, letter: Letter, branding: Branding) -> bytes:
         "options": options,
         "closing": page.config.notice.closing,
     }
-    return templating.render_notice(variables, branding)
 
 
 def _decision(page: Page, letter: Letter) -> str:

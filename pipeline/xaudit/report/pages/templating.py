@@ -5,7 +5,7 @@ such as "branding/page.html.j2". Its templates take the place of ours that have 
 """
 
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import resources
@@ -95,9 +95,12 @@ def render_without_run(title: str, subtitle: str, sections: Sequence[Section]) -
     return _render(_environment({}), "plain.html.j2", {}, variables)
 
 
-def render_notice(variables: Mapping[str, object], branding: Branding) -> bytes:
-    """Return the HTML file of a notice to a person."""
-    return _render(_environment(branding), NOTICE, branding, variables)
+def render_notices(
+    all_variables: Iterable[Mapping[str, object]], branding: Branding
+) -> list[bytes]:
+    """Return the HTML file of each notice to a person. The template is compiled only once."""
+    environment = _environment(branding)
+    return [_render(environment, NOTICE, branding, variables) for variables in all_variables]
 
 
 def render_email(variables: Mapping[str, object]) -> tuple[str, str]:
