@@ -104,7 +104,7 @@ def fitted_models():
     yield function, X, function
 
 
-@pytest.mark.parametrize("case", fitted_models(), ids=lambda case: type(case[0]).__name__)
+@pytest.mark.parametrize("case", list(fitted_models()), ids=lambda case: type(case[0]).__name__)
 def test_every_kind_of_model_gives_its_own_curves_and_shap_values_that_add_up(case):
     model, rows, predict = case
     explainer = xaudit.Explainer(model, rows)

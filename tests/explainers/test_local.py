@@ -32,16 +32,18 @@ def test_limes_slopes_are_the_functions_own():
 
 
 def test_a_conditions_weight_is_what_meeting_it_adds():
-    row = int(np.abs(X[:, 0] - 0.3).argmin())
+    even = np.linspace(0, 1, 2001)[:, None]  # Each value equals its rank.
     subject = known(
-        lambda X: 5 * X[:, 0], X, picking=ONE_ROW.model_copy(update={"positions": [row]})
+        lambda X: 5 * X[:, 0], even, picking=ONE_ROW.model_copy(update={"positions": [1000]})
     )
-    (case,) = lime.explain(subject, LimeSettings()).cases
+    (case,) = lime.explain(subject, LimeSettings(samples=50_000)).cases
     (condition,) = case.conditions
-    assert condition.text == f"x0 ≤ {X[row, 0]}"
-    # Neighbours are normal around the row, so the means of their two halves lie this far apart.
-    assert condition.weight == pytest.approx(-5 * 2 * 0.1 * np.sqrt(2 / np.pi), rel=0.1)
-    assert (condition.slope, case.r2, case.local_prediction) == pytest.approx((5, 1, 5 * X[row, 0]))
+    assert condition.text == "x0 ≥ 0.5"
+    # A third of the neighbours move by a normal step. So a sixth fall and break the condition,
+    # and of the five sixths that meet it, one in five has risen as far.
+    mean_step = 5 * 0.1 * np.sqrt(2 / np.pi)
+    assert condition.weight == pytest.approx(mean_step / 5 + mean_step, rel=0.03)
+    assert (condition.slope, case.r2, case.local_prediction) == pytest.approx((5, 1, 2.5))
 
 
 def test_lime_is_exact_for_a_logistic_regression():
