@@ -65,7 +65,7 @@ def _cast(values: pd.Series, dtype: str) -> pd.Series:
 
     As when pandas reads a file, a missing value or a fraction makes all whole numbers floats.
     """
-    if dtype in ("text", "date"):
+    if dtype in ("text", "date", str(values.dtype)):
         return values
     if dtype.startswith(("int", "uint", "bool")) and values.isna().any():
         return values

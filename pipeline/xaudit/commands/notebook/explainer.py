@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from xaudit.analysis import sampling
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.config import Picking
 from xaudit.commands.notebook import columns
@@ -127,8 +128,19 @@ class Explainer:
     def partial_dependence(self, feature: Hashable, **settings: Any) -> pd.DataFrame:
         """Return the mean `prediction` with a feature set to each `value`."""
         given = self._settings("pdp", PdpSettings, settings | {"pairs": 0})
-        curves = pdp.explain(self._subject, given, columns=[self._column(feature)])
-        return self._effect(feature, curves)
+        subject = self._subject
+        column = self._column(feature)
+        # The kernels give all curves in the time of a few. So once a second feature is asked for,
+        # all are computed and kept, unless that would take a sample of the rows.
+        asked = subject.shared("features asked for", set[int])
+        asked.add(column)
+        most_points = (given.points + 1) * len(subject.data.free)
+        is_cheap = sampling.is_cheap(subject, len(subject.test), most_points, given.budget)
+        if len(asked) > 1 and is_cheap and not subject.predictor.budgeted:
+            curves = subject.shared(given.model_dump_json(), lambda: pdp.explain(subject, given))
+            if curves.rows == len(subject.test):
+                return self._effect(feature, curves)
+        return self._effect(feature, pdp.explain(subject, given, columns=[column]))
 
     def ale(self, feature: Hashable, **settings: Any) -> pd.DataFrame:
         """Return a feature's accumulated local effects, with the 95% band `low` to `high`."""

@@ -29,7 +29,7 @@ from xaudit.models.standalone.forms import opened_from_object
 from xaudit.models.standalone.wrappers import package
 
 # Opening a model of these libraries sets some of its options, which must not reach the caller's.
-_COPIED_LIBRARIES = ("lightgbm", "xgboost", "sklearn")
+_COPIED_LIBRARIES = ("xgboost", "sklearn")
 _CHECKED_ROWS = 500
 _TOLERANCE = 1e-6  # Some libraries predict in float32, and a little otherwise in another batch.
 
@@ -213,6 +213,8 @@ def _server_of(model: Any) -> LocalServer:
         raise ConfigError("Give the path of the ONNX file, which says more than its session does.")
     if library in _COPIED_LIBRARIES:
         model = copy.deepcopy(model)
+    elif library == "lightgbm" and hasattr(model, "booster_"):
+        model = copy.copy(model)  # This keeps its booster if the caller fits it again.
     is_function = not hasattr(model, "predict") and not hasattr(model, "predict_proba")
     # An XGBoost Booster itself predicts with all its rounds.
     serving = Served(kind="py" if is_function else "joblib", rounds="all")

@@ -34,7 +34,9 @@ class Tables:
         if self._has_several_outputs:
             levels.insert(0, pd.Index(self._data.outputs, name="class"))
         columns = levels[0] if len(levels) == 1 else pd.MultiIndex.from_product(levels)
-        by_column = np.moveaxis(values, -1, 1).reshape(len(values), -1)
+        # The kernels lay their values out by column, as pandas does. A pair's two cells are equal,
+        # so their order does not matter, and nothing is copied.
+        by_column = values.T.reshape(-1, len(values)).T
         return pd.DataFrame(by_column, index=index, columns=columns, copy=False)
 
     def by_output(self, values: np.ndarray) -> float | dict[str, float]:

@@ -113,6 +113,8 @@ def _observed_means(subject: ModelUnderAudit, column: int, grid: Grid) -> np.nda
 
 def _surfaces(subject: ModelUnderAudit, pairs: list[tuple[int, int]], budget: int) -> list[Surface]:
     """Return the two-way partial dependence for each pair of columns."""
+    if not pairs:
+        return []
     columns = set(itertools.chain.from_iterable(pairs))
     grid_by_column = _build_grids(subject, columns, _SURFACE_POINTS, configured_points={})
     edits = []

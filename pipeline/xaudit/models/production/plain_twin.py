@@ -20,7 +20,8 @@ from xaudit.models.production.served import ServedModel
 from xaudit.models.production.servers import LocalServer
 from xaudit.models.records import Input
 
-_SHUFFLED_ROWS = 2000
+_SHUFFLES = 4  # Each cell is used about this often in the shuffled rows.
+_MOST_SHUFFLED_ROWS = 2000
 _TOLERANCE = 1e-12
 
 
@@ -58,7 +59,7 @@ def _predicts_the_same(twin: Model, model: Model, rows: Rows, predictions: np.nd
     if not np.allclose(twin_predictions, predictions, rtol=_TOLERANCE, atol=_TOLERANCE):
         return False
     # Each cell of a shuffled row comes from another real row, as it does in most explainers.
-    shape = (_SHUFFLED_ROWS, rows.X.shape[1])
+    shape = (min(_MOST_SHUFFLED_ROWS, _SHUFFLES * len(rows)), rows.X.shape[1])
     source_rows = seeds.generator(0, "twin").integers(len(rows), size=shape)
     shuffled = np.take_along_axis(rows.X, source_rows, axis=0)
     return np.allclose(

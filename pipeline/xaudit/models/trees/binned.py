@@ -181,8 +181,9 @@ class Forest:
         for tree, first_node in zip(self.ensemble.trees, tree_starts):
             with_other_rule = sorted({*tree.zero_is_missing, *tree.listed})
             on_unordered = np.flatnonzero(is_unordered[tree.column])
-            with_threshold = np.setdiff1d(on_unordered, with_other_rule).astype(int)
-            table_start[first_node + with_threshold] = tables.starts_for(tree, with_threshold)
+            if len(on_unordered):
+                with_threshold = np.setdiff1d(on_unordered, with_other_rule).astype(int)
+                table_start[first_node + with_threshold] = tables.starts_for(tree, with_threshold)
             for node in with_other_rule:
                 table_start[first_node + node] = tables.start_for(tree, node)
         return table_start, tables.joined()

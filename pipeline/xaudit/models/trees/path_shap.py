@@ -25,6 +25,8 @@ _TREE_GROUPS = 4
 _MIN_TREES_PER_GROUP = 16
 _CELLS_PER_BLOCK = 2**21  # One task's result then takes up to 16 MiB.
 _ROWS_PER_INTERACTION_BLOCK = 2 * LANES  # Each row has a whole matrix, so these blocks are small.
+# With fewer rows, it takes longer to find a tree's patterns than they save.
+_FEWEST_ROWS_FOR_PATTERNS = 4 * LANES
 
 
 class _Task(NamedTuple):
@@ -56,6 +58,14 @@ def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
     def explain(task: _Task) -> np.ndarray:
         """Return the values [output, feature, row] for the task's trees and rows."""
         shap = np.zeros((forest.outputs, *task.bins.shape))
+        block_rows = task.bins.shape[1]
+        cells_by_tree = (task.trees.stop - task.trees.start) * feature_count * max(block_rows, LANES)
+        if block_rows < _FEWEST_ROWS_FOR_PATTERNS and cells_by_tree <= _CELLS_PER_BLOCK:
+            # The trees are added up one by one here too, so the rounding is the same.
+            by_tree = quadrature.values_by_tree(task.trees, task.bins)
+            for output, of_tree in zip(forest.nodes.output[task.trees], by_tree):
+                shap[output] += of_tree[:, :block_rows]
+            return shap
         for tree in range(task.trees.start, task.trees.stop):
             # Rows that the tree treats alike have the same pattern, and are explained as one.
             patterns = find_patterns(forest, tree, task.bins)
@@ -97,7 +107,7 @@ def interactions(forest: Forest, X: np.ndarray, among: list[int], threads: int) 
     result_position = np.full(X.shape[1], count)  # All other features share one spare position.
     result_position[among] = np.arange(count)
     diagonal = np.arange(count + 1)
-    result = np.zeros((len(X), count, count, forest.outputs))
+    result = np.empty((forest.outputs, count, count, len(X)))
 
     def explain(rows: slice) -> None:
         """Write these rows' values to `result`."""
@@ -108,8 +118,8 @@ def interactions(forest: Forest, X: np.ndarray, among: list[int], threads: int) 
         matrix = (matrix + matrix.swapaxes(1, 2)) / 2
         matrix[:, diagonal, diagonal] = shap - matrix.sum(axis=2)
         without_padding = matrix[:, :count, :count, : bins.shape[1]]
-        result[rows] = without_padding.T / forest.ensemble.divisor
+        result[..., rows] = without_padding / forest.ensemble.divisor
 
     row_blocks = arrays.blocks(len(X), _ROWS_PER_INTERACTION_BLOCK)
     list(arrays.in_threads(explain, row_blocks, threads))  # The list waits for every block.
-    return result
+    return result.T

@@ -54,7 +54,7 @@ class _Job(NamedTuple):
     bins: np.ndarray  # [position, row], padded to whole blocks of rows
     bins_position: np.ndarray  # by feature: its position in `bins`
     result_position: np.ndarray  # by feature: its position in `result`
-    # [output, position, position, row] with interactions, and else [1, 1, position, row]
+    # [output, position, position, row] with interactions, and else [tree, 1, position, row]
     result: np.ndarray
     with_interactions: bool
 
@@ -117,6 +117,15 @@ class Quadrature:
         result = arrays.aligned((1, 1, *bins.shape), np.float64)
         self._run(tree, tree + 1, _Job(bins, positions, positions, result, with_interactions=False))
         return result[0, 0]
+
+    def values_by_tree(self, trees: slice, bins: np.ndarray) -> np.ndarray:
+        """Return each of some trees' SHAP values [tree, feature, row], for `bins` [feature, row]."""
+        bins = _padded(bins)
+        positions = np.arange(len(bins))
+        result = arrays.aligned((trees.stop - trees.start, 1, *bins.shape), np.float64)
+        job = _Job(bins, positions, positions, result, with_interactions=False)
+        self._run(trees.start, trees.stop, job)
+        return result[:, 0]
 
     def interaction_sums(
         self, bins: np.ndarray, result_position: np.ndarray, position_count: int
@@ -182,7 +191,7 @@ def _add_trees(
         root = nodes.roots[tree]
         end = nodes.roots[tree + 1]
         point_count = point_counts[tree]
-        output = nodes.output[tree]
+        layer = nodes.output[tree] if job.with_interactions else tree - first_tree
         _compute_edge_terms(nodes, root, end, cover_share, rules, point_count, scratch)
         for point in range(point_count):  # The products start from the quadrature's weights.
             store(scratch.products, point, _in_every_lane(rules.weights[point_count, point]))
@@ -198,7 +207,7 @@ def _add_trees(
                 while edge != root:
                     shap = _sum_up(nodes, root, edge, point_count, job.with_interactions, scratch)
                     position = job.result_position[nodes.feature[nodes.parent[edge]]]
-                    _add_to_result(job, output, position, position, block, shap)
+                    _add_to_result(job, layer, position, position, block, shap)
                     if job.with_interactions:
                         _add_interactions(nodes, tree, edge, block, point_count, job, scratch)
                     if edge == nodes.parent[edge] + 1:  # The right sibling is still to come.
@@ -382,16 +391,14 @@ def _choose_by_row(
 
 @helper
 def _add_to_result(
-    job: _Job, output: int, first_position: int, second_position: int, block: int, values: Any
+    job: _Job, layer: int, first_position: int, second_position: int, block: int, values: Any
 ) -> None:
     """Add a vector of values to one cell of `job.result`, for a block of rows.
 
-    A result without interactions has no place for the output or the first position.
+    `layer` is the place on the first axis. A result without interactions has no first position.
     """
-    position_count = job.result.shape[2]
-    cell = second_position
-    if job.with_interactions:
-        cell += (output * position_count + first_position) * position_count
+    line = layer * job.result.shape[1] + (first_position if job.with_interactions else 0)
+    cell = line * job.result.shape[2] + second_position
     vector = cell * (job.result.shape[3] // LANES) + block
     store(job.result, vector, load(job.result, vector) + values)
 

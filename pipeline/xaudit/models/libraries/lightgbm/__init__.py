@@ -132,8 +132,8 @@ class LightGBM(Library):
         return body + f"\n{stamp}\n".encode() + last_key + last_value
 
     def as_fitted(self, loaded: Any) -> Any:
-        """Return a copy of the user's booster, with only the rounds that it predicts with."""
-        return self.load(self.save(booster_of(loaded)))
+        """Return the user's booster. If it stopped early, it saves only the rounds that count."""
+        return booster_of(loaded)
 
     def form(self, fitted: Any) -> Form:
         """Return "tree" for a booster with a single tree, and otherwise "other"."""

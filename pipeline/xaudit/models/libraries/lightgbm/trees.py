@@ -4,10 +4,13 @@ The booster is read from its text format, because its JSON dump loses infinite t
 text has a header and then one block per tree, each with lines of the form `key=value`. A tree's
 values are lists with one entry per split, or one per leaf.
 
+Each list is read for all trees at once, which is much faster than tree by tree.
+
 LightGBM numbers splits and leaves apart. In a converted tree the splits come first, and the
 leaves follow them.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -49,11 +52,7 @@ def convert(booster: Any) -> Ensemble:
     if objective not in _LINK_OF_OBJECTIVE:
         raise Unsupported(f"the objective {objective} has no known link")
     output_count = int(header["num_tree_per_iteration"])
-    slope = _sigmoid_slope(options)
-    trees = [
-        _convert_tree(block, output=number % output_count, leaf_factor=slope)
-        for number, block in enumerate(tree_blocks)
-    ]
+    trees = _convert_trees(tree_blocks, output_count, leaf_factor=_sigmoid_slope(options))
     is_random_forest = "average_output" in header
     return Ensemble(
         trees=trees,
@@ -78,49 +77,73 @@ def _sigmoid_slope(objective_options: list[str]) -> float:
     return 1.0
 
 
-def _numbers(block: dict[str, str], key: str, dtype: type = float) -> np.ndarray:
-    """Return a tree's list of numbers under this key, which is empty if the key is absent."""
-    return np.array(block.get(key, "").split(), dtype)
+def _numbers(blocks: list[dict[str, str]], key: str, dtype: type = float) -> np.ndarray:
+    """Return the trees' lists of numbers under this key, one after another."""
+    text = " ".join(block.get(key, "") for block in blocks).strip()
+    return np.fromstring(text, dtype, sep=" ")
 
 
-def _convert_tree(block: dict[str, str], output: int, leaf_factor: float) -> Tree:
-    """Return the tree in a block, with the values of its leaves multiplied by `leaf_factor`."""
-    if block.get("is_linear") == "1":
+def _convert_trees(
+    blocks: list[dict[str, str]], output_count: int, leaf_factor: float
+) -> list[Tree]:
+    """Return the tree in each block, with the values of its leaves multiplied by `leaf_factor`."""
+    if any(block.get("is_linear") == "1" for block in blocks):
         raise Unsupported("its leaves hold linear models")
-    leaf_values = _numbers(block, "leaf_value") * leaf_factor
-    split_count = len(leaf_values) - 1
+    leaf_counts = _numbers(blocks, "num_leaves", int)
+    split_counts = leaf_counts - 1
+    run_lengths = np.column_stack([split_counts, leaf_counts]).ravel()
+    is_split = np.repeat(np.tile([True, False], len(blocks)), run_lengths)
 
-    def by_node(by_split: np.ndarray, for_leaves: float) -> np.ndarray:
-        """Return an array by split, extended with the same value for every leaf."""
-        return np.concatenate([by_split, np.full(len(leaf_values), for_leaves, by_split.dtype)])
+    def by_node(by_split: np.ndarray, for_leaves: float | np.ndarray) -> np.ndarray:
+        """Return an array by the nodes of all trees, from the splits' values and the leaves'."""
+        values = np.empty(len(is_split), by_split.dtype)
+        values[is_split] = by_split
+        values[~is_split] = for_leaves
+        return values
 
     def child_nodes(key: str) -> np.ndarray:
         """Return each node's child on one side. LightGBM writes leaf k as ~k, which is -k - 1."""
-        children = _numbers(block, key, int)
-        return by_node(np.where(children < 0, split_count + ~children, children), LEAF)
+        children = _numbers(blocks, key, int)
+        first_leaves = np.repeat(split_counts, split_counts)
+        return by_node(np.where(children < 0, first_leaves + ~children, children), LEAF)
 
-    decision_types = _numbers(block, "decision_type", int)
+    decision_types = by_node(_numbers(blocks, "decision_type", int), 0)
     is_categorical = (decision_types & _IS_CATEGORICAL_BIT) > 0
     missing_kinds = decision_types & _MISSING_KIND_BITS
-    thresholds = _numbers(block, "threshold")
+    stated_thresholds = by_node(_numbers(blocks, "threshold"), 0)
+    thresholds = np.where(is_split, _move_out_of_zero_band(stated_thresholds), 0)
     # Where training saw no missing value, LightGBM compares a missing one as 0.
     default_left = (decision_types & _DEFAULT_LEFT_BIT) > 0
-    missing_left = np.where(missing_kinds == _NOTHING_IS_MISSING, thresholds >= 0, default_left)
+    has_no_missing = missing_kinds == _NOTHING_IS_MISSING
+    missing_left = np.where(has_no_missing, stated_thresholds >= 0, default_left)
+    # At a split on categories, a missing value always goes right.
+    missing_left &= is_split & ~is_categorical
     zero_is_missing = (missing_kinds == _ZERO_IS_MISSING) & ~is_categorical
-    row_counts = np.concatenate([_numbers(block, "internal_count"), _numbers(block, "leaf_count")])
-    return Tree(
-        column=by_node(_numbers(block, "split_feature", int), LEAF),
-        threshold=by_node(_move_out_of_zero_band(thresholds), 0),
-        # At a split on categories, a missing value always goes right.
-        missing_left=by_node(missing_left & ~is_categorical, False),
-        left=child_nodes("left_child"),
-        right=child_nodes("right_child"),
-        value=np.concatenate([np.zeros(split_count), leaf_values]),
-        cover=row_counts if split_count else np.ones(1),  # A lone leaf may have no count.
-        output=output,
-        listed=_left_categories(block, thresholds, is_categorical),
-        zero_is_missing=frozenset(np.flatnonzero(zero_is_missing).tolist()),
-    )
+    columns = by_node(_numbers(blocks, "split_feature", int), LEAF)
+    left = child_nodes("left_child")
+    right = child_nodes("right_child")
+    values = by_node(np.zeros(split_counts.sum()), _numbers(blocks, "leaf_value") * leaf_factor)
+    # A lone leaf may have no count.
+    counted = [block if count else {"leaf_count": "1"} for block, count in zip(blocks, split_counts)]
+    covers = by_node(_numbers(counted, "internal_count"), _numbers(counted, "leaf_count"))
+
+    tree_starts = np.cumsum([0, *(split_counts + leaf_counts)])
+    nodes_by_tree = itertools.starmap(slice, itertools.pairwise(tree_starts.tolist()))
+    return [
+        Tree(
+            column=columns[nodes],
+            threshold=thresholds[nodes],
+            missing_left=missing_left[nodes],
+            left=left[nodes],
+            right=right[nodes],
+            value=values[nodes],
+            cover=covers[nodes],
+            output=number % output_count,
+            listed=_left_categories(block, stated_thresholds[nodes], is_categorical[nodes]),
+            zero_is_missing=frozenset(zero_is_missing[nodes].nonzero()[0].tolist()),
+        )
+        for number, (block, nodes) in enumerate(zip(blocks, nodes_by_tree))
+    ]
 
 
 def _move_out_of_zero_band(thresholds: np.ndarray) -> np.ndarray:
@@ -140,8 +163,10 @@ def _left_categories(
     A tree stores all of its bitsets in one list of words. The "threshold" of a categorical split
     is the number of its bitset.
     """
-    words = _numbers(block, "cat_threshold", int)
-    starts = _numbers(block, "cat_boundaries", int)
+    if "cat_threshold" not in block:
+        return {}
+    words = _numbers([block], "cat_threshold", int)
+    starts = _numbers([block], "cat_boundaries", int)
     codes_by_node = {}
     for node in np.flatnonzero(is_categorical).tolist():
         bitset = int(thresholds[node])
