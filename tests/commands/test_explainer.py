@@ -17,11 +17,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xaudit
 from tests.helpers import ROOT, cli, mixed
+from xaudit.models.wrapped.predictors import LookedUpInputs
 
 GENERATOR = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -273,3 +275,41 @@ def test_the_example_notebook_runs(tmp_path, monkeypatch):
         if cell["cell_type"] == "code":
             exec("".join(cell["source"]), names)
     assert names["run"].reports["boosted"].is_file()
+
+
+def test_a_few_rows_get_the_shap_values_that_they_have_among_many():
+    scaled = make_pipeline(StandardScaler(), RandomForestRegressor(5, max_depth=4, random_state=0))
+    scaled.fit(NUMBERS, SCORE)
+    among_all = xaudit.Explainer(scaled, NUMBERS).shap()
+    assert_allclose(xaudit.Explainer(scaled, NUMBERS[:1]).shap(), among_all[:1], atol=1e-12)
+
+
+def test_no_feature_is_credited_with_a_level_that_the_rows_lack():
+    rows = pd.DataFrame({"idle": np.arange(90.0) % 2, "region": list("abc") * 30})
+    encoder = make_column_transformer((OneHotEncoder(), ["region"]), remainder="passthrough")
+    model = make_pipeline(encoder, RandomForestRegressor(5, random_state=0))
+    model.fit(rows, 10 * (rows.region == "c") + (rows.region == "b"))
+    shown = rows[rows.region != "c"]
+    shap = xaudit.Explainer(model, shown).shap()
+    assert_allclose(shap["idle"], 0, atol=1e-12)
+    assert_allclose(shap["region"] + shap.attrs["base_value"], model.predict(shown), atol=1e-12)
+
+
+def test_a_network_behind_transformers_gives_its_own_curve_at_any_value():
+    rows = X[[INCOME, "age", "region"]].dropna().astype({"region": str})
+    encoder = make_column_transformer((OneHotEncoder(), ["region"]), remainder=StandardScaler())
+    model = make_pipeline(encoder, MLPRegressor(hidden_layer_sizes=8, tol=10, random_state=0)).fit(
+        rows, rows.age
+    )
+    explainer = xaudit.Explainer(model, rows)
+    assert isinstance(explainer._subject.predictor, LookedUpInputs)
+    curve = explainer.partial_dependence("age", grid={"age": [rows.age.iloc[0], 500]})
+    by_hand = [model.predict(rows.assign(age=value)).mean() for value in curve["value"]]
+    assert_allclose(curve["prediction"], by_hand, rtol=1e-12)
+
+
+def test_curves_are_the_same_whether_asked_for_first_or_later():
+    first = xaudit.Explainer(BOOSTED, X).partial_dependence("age")
+    later = xaudit.Explainer(BOOSTED, X)
+    later.partial_dependence(INCOME)
+    pd.testing.assert_frame_equal(later.partial_dependence("age"), first, rtol=1e-12)

@@ -6,6 +6,7 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeRegressor
 
+import xaudit
 from tests.helpers import (
     NO_EXPLAINER,
     compute,
@@ -19,6 +20,8 @@ from tests.helpers import (
 )
 from xaudit.data.preparing import split
 from xaudit.data.rows import TEST
+from xaudit.models import training
+from xaudit.models.fits import KeptFit
 
 MODELS = {
     "boosted": {"type": "lightgbm", "grid": {"num_leaves": [3, 9]}, "early_stopping": 5},
@@ -141,3 +144,29 @@ def test_a_constant_model_says_so():
     frame = pd.DataFrame({"x": np.arange(30) * 1.5, "y": np.arange(30) * 0.7})
     model = compute(frame, models={"m": {"type": "lightgbm"}}).models["m"]
     assert "constant" in model.fit.warnings[0] and not model.failures and model.verdict != "pass"
+
+
+@pytest.mark.parametrize("early_stopping", [None, 3])
+def test_the_winner_is_not_fitted_twice_on_the_same_rows(early_stopping, tmp_path, monkeypatch):
+    fits = []
+    fit = training._Trainer.fit
+
+    def counted_fit(trainer, rows, stopping, rounds):
+        fits.append((str(trainer.params), rows.X.tobytes()))
+        return fit(trainer, rows, stopping, rounds)
+
+    def audit(folder):
+        model = {"type": "lightgbm", "grid": {"num_leaves": [2, 8]}}
+        config = {
+            "data": {"target": "y"},
+            "selection": {"method": "validation"},
+            "models": {"m": model | {"early_stopping": early_stopping}},
+        }
+        options = {"out": tmp_path / folder, "cache": tmp_path / f"{folder}-cache"}
+        return xaudit.run(config, data=mixed(), only=["shap"], **options).results["models"]["m"]
+
+    monkeypatch.setattr(training._Trainer, "fit", counted_fit)
+    reused = audit("reused")
+    assert len(fits) == len(set(fits)) > 2
+    monkeypatch.setattr(KeptFit, "of", lambda *_: None)
+    assert audit("refitted")["retraining"] == reused["retraining"]

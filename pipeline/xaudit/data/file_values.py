@@ -21,8 +21,23 @@ _MICROSECONDS_A_DAY = 86_400e6
 
 def frame(specs: dict[str, dict], X: np.ndarray) -> pd.DataFrame:
     """Return the file's values for X [row, column]. `specs` is by name, in the columns' order."""
-    columns = {name: column(spec, codes) for (name, spec), codes in zip(specs.items(), X.T)}
+    columns = {}
+    for (name, spec), codes in zip(specs.items(), X.T):
+        numbers = _plain_numbers(spec, codes)
+        columns[name] = column(spec, codes) if numbers is None else numbers
     return pd.DataFrame(columns)
+
+
+def _plain_numbers(spec: dict, codes: np.ndarray) -> np.ndarray | None:
+    """Return what `column` does for the commonest kinds of column, much faster. Otherwise None."""
+    if spec["values"] is not None or spec["pattern"] or spec["missing"] is not None:
+        return None
+    if spec["dtype"] == "float64":
+        return codes
+    if spec["dtype"] == "int64":
+        is_whole = (np.rint(codes) == codes).all()  # This is false for NaN too.
+        return codes.astype("int64") if is_whole else codes
+    return None
 
 
 def column(spec: dict, codes: np.ndarray) -> pd.Series:

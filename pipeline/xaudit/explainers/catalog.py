@@ -12,6 +12,7 @@ from xaudit.explainers.decomposition import DECOMPOSITION
 from xaudit.explainers.effects import PDP, ALE, ICE, STABILITY
 from xaudit.explainers.regions import REGIONAL_EFFECTS
 from xaudit.explainers.coefficients import COEFFICIENTS
+from xaudit.explainers.terms import TERMS
 from xaudit.explainers.tree import TREE
 from xaudit.explainers.surrogate import SURROGATE
 from xaudit.explainers.sensitivity import SENSITIVITY

@@ -70,7 +70,15 @@ def choose(
             note += " Probing found that it prepares each column on its own."
         return predictor, note
     # The first reason is about the model's structure, so it is the more specific one.
-    return _general_path(model, threads, reasons[0])
+    predictor, note = _general_path(model, threads, reasons[0])
+    # A model that compares rows with its training rows spends its time on that, and not on its
+    # transformers. Its ties could also fall otherwise for a dense matrix.
+    if not predictor.work:
+        with suppress(Exception):  # This includes Unsupported.
+            shortcut = builder.with_looked_up_inputs(model)
+            _verify(shortcut, model, X, predictions)
+            return shortcut, note
+    return predictor, note
 
 
 def _general_path(model: Model, threads: int, reason: str) -> tuple[Predictor, str]:
@@ -119,6 +127,15 @@ class _FastPathBuilder:
             return self._add_inverse_link(inner, model)
         return self._from_estimator(model)
 
+    def with_looked_up_inputs(self, model: Model) -> Predictor:
+        """Return a Predictor that calls a Pipeline's last estimator without its transformers."""
+        component = _component_of(model)
+        if len(component.steps) == 1:
+            raise Unsupported("it has no transformers")
+        unwrapper = Unwrapper(self._probes_for(model), model.card.class_order, self._threads)
+        predict = partial(model.predict, threads=self._threads)
+        return unwrapper.with_looked_up_inputs(component, predict)
+
     def _from_estimator(self, model: Model) -> Predictor:
         """Return a Predictor for a model whose predictions are those of its estimator."""
         schema = model.schema
@@ -130,17 +147,9 @@ class _FastPathBuilder:
                 return TreePredictor(schema, model.predict, forest, self._threads)
             if is_linear(model.estimator):
                 return LinearPredictor(model)
-        exposed = model.exposed_estimator()
-        if exposed is None:
-            raise Unsupported("its structure is out of sight, and its columns act together")
-        component = Component(
-            exposed.estimator,
-            steps=(exposed.prepare,),
-            classifies=bool(schema.classes),
-            gives_margins=not model.card.probabilities,
-        )
+        component = _component_of(model)
         unwrapper = Unwrapper(self._probes_for(model), class_order, self._threads)
-        return unwrapper.predictor(component.unwrapped(), model.predict)
+        return unwrapper.predictor(component, model.predict)
 
     def _add_calibrators(
         self,
@@ -165,6 +174,21 @@ class _FastPathBuilder:
         if self._probes is None:
             self._probes = Probes(model.schema, self._X)
         return self._probes
+
+
+def _component_of(model: Model) -> Component:
+    """Return the model's innermost estimator, with the steps that prepare its rows."""
+    exposed = model.exposed_estimator()
+    if exposed is None:
+        raise Unsupported("its structure is out of sight, and its columns act together")
+    component = Component(
+        exposed.estimator,
+        steps=(exposed.prepare,),
+        classifies=bool(model.schema.classes),
+        gives_margins=not model.card.probabilities,
+        features=tuple(model.encoder.feature_of),
+    )
+    return component.unwrapped()
 
 
 def _with_card_fields(model: Model, **fields: Any) -> Model:

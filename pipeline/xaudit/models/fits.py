@@ -21,6 +21,9 @@ from xaudit.models.model import Model
 from xaudit.models.records import Candidate, Fit, Retraining
 from xaudit.models.settings import ModelSettings, SelectionSettings, Shaping
 
+# All candidates' files are held in memory until one has won. A larger winner is fitted again.
+_LARGEST_KEPT_FILE = 2**27
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -31,6 +34,23 @@ class Fitted:
     content: bytes  # the model's file
     predictions: np.ndarray  # [external-test row, output]
     control: ControlRows  # the rows on which it must repeat its predictions when it is reopened
+
+
+@dataclass(frozen=True)
+class KeptFit:
+    """A candidate's fit on the train rows, which spares the winner a second one."""
+
+    cache_key: str
+    fit: Fit
+    content: bytes  # the model's file
+
+    @classmethod
+    def of(cls, cache_key: str, arrays: Arrays) -> "KeptFit | None":
+        """Return the fit that a candidate's stage has kept among its arrays, if there is one."""
+        if "model" not in arrays:
+            return None
+        fit = Fit.model_validate_json(arrays["fit"].tobytes())
+        return cls(cache_key, fit, arrays["model"].tobytes())
 
 
 @dataclass(frozen=True)
@@ -87,9 +107,17 @@ def score_candidate(
         finished_fit.control.check(model)
         trained = training.Trained(model, rounds=None, warnings=[])
     rows = space.part(*space.training_parts)
-    return selection.score(
+    candidate, arrays, trained = selection.score(
         spec, space.data, rows, settings, metric, threshold, space.seed, trained, space.threads
     )
+    if finished_fit is None and settings.method == "validation":
+        model = trained.model
+        content = model.library.save(model.estimator)
+        if len(content) <= _LARGEST_KEPT_FILE:
+            row_count = space.data.parts["train"].rows
+            kept = Fit(card=model.card, parts=["train"], rows=row_count, warnings=trained.warnings)
+            arrays |= {"model": pack(content), "fit": pack(kept.model_dump_json().encode())}
+    return candidate, arrays
 
 
 def fit(
@@ -99,19 +127,26 @@ def fit(
     rounds: int | None,
     parts: tuple[str, ...],
     shaping: Shaping,
+    kept: KeptFit | None = None,
 ) -> tuple[Fit, Arrays]:
     """Train a model on these `parts` of the split, and return it as `to_stage_result` does.
 
     `rounds` is the number of boosting rounds that early stopping found during selection, if any.
+    `kept` is this very fit, if the selection has made it already.
     """
-    rows = space.part(*parts)
-    trained = training.train(
-        model_type, params, space.data, rows, space.seed, rounds=rounds, shaping=shaping
-    )
-    model = trained.model
+    if kept:
+        card = kept.fit.card
+        content, warnings = kept.content, kept.fit.warnings
+        model = Model(space.data, card, LIBRARIES[card.library].load(content))
+    else:
+        rows = space.part(*parts)
+        trained = training.train(
+            model_type, params, space.data, rows, space.seed, rounds=rounds, shaping=shaping
+        )
+        model, warnings = trained.model, trained.warnings
+        content = model.library.save(model.estimator)
     predictions = model.predict(space.part("test").X, space.threads)
-    content = model.library.save(model.estimator)
-    return to_stage_result(space, model, content, predictions, parts, trained.warnings)
+    return to_stage_result(space, model, content, predictions, parts, warnings)
 
 
 def compare_retraining(

@@ -107,6 +107,14 @@ class Model:
             return calibrating.apply(card.recalibrator, predictions)
         return predictions
 
+    def margins_in_class_order(self, margins: np.ndarray) -> np.ndarray:
+        """Return parts of the estimator's margin [..., output] in the target's order of classes."""
+        order = self.card.class_order
+        if not order or order == sorted(order):
+            return margins
+        # If two classes trade places, log-odds change their sign.
+        return margins[..., order] if len(order) > 2 else -margins
+
     def _encode(self, X: np.ndarray) -> Any:
         """Return the rows as the estimator takes them: as a data frame, or as an array."""
         return self.encoder.frame(X) if self.takes_frames else self.encoder(X)

@@ -44,8 +44,8 @@ def score(
     seed: int,
     finished_fit: Trained | None = None,
     threads: int = 1,
-) -> tuple[Candidate, Arrays]:
-    """Return the candidate `spec.params` with its held-out score, and arrays to compare it by.
+) -> tuple[Candidate, Arrays, Trained]:
+    """Return the candidate `spec.params` with its score, arrays to compare it by, and its last fit.
 
     `rows` are the train and validation rows. `finished_fit` is this candidate's fit on the train
     rows, if it exists already and the validation part is what is held out.
@@ -85,12 +85,13 @@ def score(
         threshold_source=threshold.source if threshold else None,
     )
     clusters = sum(bootstrap.effective_clusters(fold.rows, bool(data.classes)) for fold in held_out)
-    return candidate, {
+    arrays = {
         "draws": _mean_over_folds(draws),
         "units": np.array([clusters]),
         "positions": positions,
         "predictions": predictions,
     }
+    return candidate, arrays, trained
 
 
 def _make_folds(

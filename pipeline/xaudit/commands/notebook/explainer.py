@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from xaudit.analysis import sampling
 from xaudit.analysis.model_under_audit import ModelUnderAudit
@@ -340,6 +341,8 @@ class Explainer:
             if key not in kind.model_fields or key == "enabled":
                 options = kind.model_fields.keys() - {"enabled"}
                 raise ConfigError(f"There is no setting {key!r}. {suggest(key, sorted(options))}")
+        # A setting may be one of numpy's numbers or arrays, which a config never has.
+        given = to_jsonable_python(given, fallback=_as_plain)
         try:
             checked = kind.model_validate(given, context={"columns": self._subject.data.names})
         except ValidationError as error:
@@ -359,6 +362,10 @@ class Explainer:
             if data.task != "multiclass":
                 raise ConfigError("`to_class` is for a model with more than two classes.")
             find_class(settings.to_class, data.classes, "to_class")
+
+
+def _as_plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _constant(feature: Hashable) -> DataError:

@@ -3,8 +3,8 @@
 A loaded model has a single stage, which opens it. A model that xaudit trains has these:
 
 - A candidate stage scores one set of parameters from the grid on held-out rows.
-- The best candidate, the winner, is fitted twice: on the train rows alone, and on the train and
-  validation rows together.
+- The best candidate, the winner, has two fits: on the train rows alone, which its candidate stage
+  may have made already, and on the train and validation rows together.
 - The retraining stage compares those two fits. The one on more rows is audited, unless it is
   clearly worse, in which case the audit reverts to the train-only fit.
 
@@ -27,7 +27,7 @@ from xaudit.metrics.scorer import Metric
 from xaudit.metrics.thresholds import Threshold
 from xaudit.models import fits, refits
 from xaudit.models.control import ControlRows
-from xaudit.models.fits import AuditedFit, Fitted
+from xaudit.models.fits import AuditedFit, Fitted, KeptFit
 from xaudit.models.production import loading
 from xaudit.models.production.supplied import SuppliedModel
 from xaudit.models.records import Candidate, Fit, Retraining, Selection
@@ -91,10 +91,13 @@ class Fitting:
         """Return the best candidate's stage, if it has made the refits that the checks can use."""
         settings = self._selection_settings
         has_same_folds = settings.method == "cross_validation" and settings.folds == refits.FOLDS
+        return self._winner if has_same_folds and self._space.data.split_method != "time" else None
+
+    @property
+    def _winner(self) -> Stage[Candidate] | None:
         selection = self.selection
-        if selection is None or not has_same_folds or self._space.data.split_method == "time":
-            return None
-        return [stage for stage in self._candidates if stage.result][selection.best]
+        scored = [stage for stage in self._candidates if stage.result]
+        return scored[selection.best] if selection else None
 
     @property
     def recipe(self) -> Recipe | None:
@@ -188,7 +191,11 @@ class Fitting:
             settings = self.settings
             rounds = None  # Only early stopping sets the number of boosting rounds.
             return settings.type, settings.candidates[0], rounds, parts, settings.shaping
-        return self.winner_fit_arguments(parts)
+        arguments = self.winner_fit_arguments(parts)
+        winner = self._winner
+        if arguments and winner and parts == _TRAIN_ONLY:
+            return *arguments, KeptFit.of(winner.key, winner.arrays)
+        return arguments
 
     def _candidate_arguments(self, params: dict[str, Any]) -> tuple | None:
         """Return the arguments of `fits.score_candidate`, or None if its only fit has failed."""

@@ -75,7 +75,7 @@ class CounterfactualSettings(Method):
     steps: int = Field(
         100_000,
         ge=0,
-        description="The most search nodes in one proof, for trees and linear models.",
+        description="The most search steps in one proof. A step over many leaves counts as more.",
     )
 
     @model_validator(mode="after")

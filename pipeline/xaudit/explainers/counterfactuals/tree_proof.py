@@ -21,7 +21,8 @@ from xaudit.models.trees.links import Link, margin_interval
 # Each cost limit is the last one times this factor, plus this increment.
 _LIMIT_FACTOR = 1.2
 _LIMIT_INCREMENT = 0.05
-_LAST_ATTEMPT_STEPS = 300  # This many steps are kept for a search without a rising limit.
+# A tenth of the steps, and at least this many, are kept for a search without a rising limit.
+_LAST_ATTEMPT_STEPS = 300
 
 
 def applies(goal: Goal, link: Link) -> bool:
@@ -34,7 +35,7 @@ def solve(problem: SearchProblem, predictor: TreePredictor, steps: int) -> Answe
     search = _TreeSearch(problem, predictor)
     if search.is_impossible:
         return Answer(None, proven=True)
-    last_attempt_steps = min(steps, _LAST_ATTEMPT_STEPS)
+    last_attempt_steps = min(steps, max(steps // 10, _LAST_ATTEMPT_STEPS))
     answer = search.with_rising_limit(steps - last_attempt_steps)
     if not answer.proven:
         answer = search.last_attempt(answer, last_attempt_steps)

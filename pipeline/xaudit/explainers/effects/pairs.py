@@ -1,32 +1,14 @@
 """The report's section on two-way partial dependence, with a heat map for each pair of features."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Section, Text
-from xaudit.analysis.display.chart import Axis, Boxes, Chart
-from xaudit.analysis.display.colours import SEQUENTIAL, shades
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Text
+from xaudit.analysis.display.heat_map import HeatMap
 from xaudit.analysis.display.page import Page
 from xaudit.core.wording import count, number
-from xaudit.data.records import Value, show
 from xaudit.explainers.effects.records import PartialDependence, Surface
 
 _ROUNDING_NOISE = 1e-9  # An interaction below this share of a surface's range is none at all.
-_MAX_TICK_LENGTH = 6  # A longer number is rounded.
-_HEAT_MAP_WIDTH = 560
-
-
-class _HeatMapAxis(NamedTuple):
-    """The feature along one side of a heat map, with a text for each of its grid points."""
-
-    feature: str
-    ticks: list[str]
-
-    @property
-    def text_length(self) -> int:
-        """Return how many characters the ticks have in all."""
-        return sum(len(tick) for tick in self.ticks)
 
 
 def section(page: Page, pdp: PartialDependence) -> Section:
@@ -60,58 +42,12 @@ def _has_interaction(surface: Surface) -> bool:
 
 def _figure(page: Page, surface: Surface, output: int) -> Figure:
     """Return the heat map of one output, with its caption and legend."""
-    mean = surface.mean[..., output]
-    side = _HeatMapAxis(surface.features[0], [_tick_text(value) for value in surface.values[0]])
-    bottom = _HeatMapAxis(surface.features[1], [_tick_text(value) for value in surface.values[1]])
-    if bottom.text_length > side.text_length:
-        # The longer ticks go down the side, where there is room for them.
-        side, bottom = bottom, side
-        mean = mean.T
-
-    def describe_cell(flat_index: np.intp) -> str:
-        """Return a cell's value, with the values of both features there."""
-        row, column = np.unravel_index(flat_index, mean.shape)
-        return (
-            f"{number(mean[row, column])} ({page.label(side.feature)} {side.ticks[row]}, "
-            f"{page.label(bottom.feature)} {bottom.ticks[column]})"
-        )
-
+    heat = HeatMap.of(page, surface.features, surface.values, surface.mean[..., output])
     has_several_outputs = surface.mean.shape[-1] > 1
     on_average = "on average over all classes" if has_several_outputs else "on average"
     caption = (
-        f"The average {page.quantity(output)} ranges from {describe_cell(mean.argmin())} to "
-        f"{describe_cell(mean.argmax())}. It departs from the sum of the two separate effects by "
+        f"The average {page.quantity(output)} ranges {heat.range_in_words()}. "
+        "It departs from the sum of the two separate effects by "
         f"{number(surface.strength, 2)} {on_average}."
     )
-    key = Key(f"{number(mean.min())} to {number(mean.max())}", SEQUENTIAL, "box")
-    return Figure([_heat_map(page, mean, side, bottom)], caption, [key])
-
-
-def _heat_map(page: Page, mean: np.ndarray, side: _HeatMapAxis, bottom: _HeatMapAxis) -> Chart:
-    """Return a chart with a coloured cell for each value of `mean` [side, bottom]."""
-    corners = [
-        (row - 0.5, row + 0.5, column - 0.5, column + 0.5) for row, column in np.ndindex(mean.shape)
-    ]
-    value_range = np.ptp(mean) or 1
-    colours = shades((mean.ravel() - mean.min()) / value_range, SEQUENTIAL)
-    side_label = page.with_unit(side.feature)
-    bottom_label = page.with_unit(bottom.feature)
-    # A chart with levels on x is drawn turned, so that x runs down the side.
-    return Chart(
-        alt=f"Two-way partial dependence on {side_label} and {bottom_label}",
-        x=Axis(side_label, kind="levels", levels=side.ticks),
-        y=Axis(bottom_label, kind="levels", levels=bottom.ticks),
-        marks=[Boxes(corners, colours, edge="white")],
-        width=_HEAT_MAP_WIDTH,
-        title=f"{side_label}, down the side, and {bottom_label}",
-    )
-
-
-def _tick_text(value: Value) -> str:
-    """Return a grid point as a short text."""
-    if value is None:
-        return "missing"
-    text = show(value)
-    if isinstance(value, float) and len(text) > _MAX_TICK_LENGTH:
-        return number(value)
-    return text
+    return Figure([heat.chart("Two-way partial dependence")], caption, [heat.key])

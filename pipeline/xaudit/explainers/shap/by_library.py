@@ -1,6 +1,6 @@
 """Gets SHAP values from a model's own library, where the kernels cannot follow its trees.
 
-That is so for CatBoost with categorical features, which splits on combinations of columns. Its
+That is so for a CatBoost model that splits on combinations of categorical columns. Its own
 values are exact, and path-dependent like the kernels' own.
 """
 
@@ -47,9 +47,7 @@ def values(subject: ModelUnderAudit, X: np.ndarray) -> LibraryValues:
             for block in arrays.blocks(len(X), _ROWS_PER_CALL)
         ]
     )
-    order = model.card.class_order
-    if order and order != sorted(order):  # If two classes trade places, log-odds change their sign.
-        by_input = by_input[..., order] if len(order) > 2 else -by_input
+    by_input = model.margins_in_class_order(by_input)
     by_feature = np.zeros((*X.shape, by_input.shape[-1]))
     for position, feature in enumerate(model.encoder.feature_of):
         by_feature[:, feature] += by_input[:, position]

@@ -191,6 +191,18 @@ class Library:
         """Return the function that turns the model's margin into its prediction."""
         raise NotImplementedError
 
+    def term_columns(self, loaded: Any) -> list[tuple[int, ...]]:
+        """Return the columns of each term, if the model is a sum of its own terms. Else none."""
+        return []
+
+    def term_scores(self, loaded: Any, design: Any) -> np.ndarray:
+        """Return what each of those terms adds to the margin, as [row, term, output]."""
+        raise NotImplementedError
+
+    def input_columns(self, fitted: Any, inputs: np.ndarray) -> np.ndarray:
+        """Return the column of the design that each of these inputs of the trees is made from."""
+        return inputs
+
     def tree_inputs(self, loaded: Any, design: Any, columns: np.ndarray) -> np.ndarray:
         """Return these columns of a design as the numbers [row, column] that the trees test."""
         is_sparse = hasattr(design, "tocsc")

@@ -14,6 +14,9 @@ candidate is the choice of the cheapest option in every domain. Each step does t
    that leaf's costliest condition: first with the domain narrowed to the options that meet the
    condition, and later to those that do not.
 4. Where it does not branch, it backs up to the nearest branch that has a side left.
+
+A step's time grows with the leaves that it looks at, so a step over many counts as several. A
+limit on the steps then bounds the time, however large the forest is.
 """
 
 import math
@@ -37,6 +40,8 @@ _SOFTMAX = LEAD_LINKS.index("softmax")
 _MIN_SAVING = 1e-10  # A choice must be cheaper by this much to count as better.
 # A search with too many leaves cannot start. It is charged these steps, so that retries end.
 _STEPS_CHARGED_WHEN_TOO_LARGE = 1000
+_LEAVES_PER_STEP = 128
+_COLLECTED_LEAVES_PER_STEP = 8  # Listing the leaves before a search counts too.
 _NO_LEAF = -1
 _NO_CONDITION = -1
 # The search keeps three leaf values for each tree, and their three sums for each output.
@@ -141,6 +146,7 @@ class BranchAndBound:
             branches,
             best_choice,
         )
+        steps_used += len(leaves.tree) // _COLLECTED_LEAVES_PER_STEP
         if best_choice[0] == NO_OPTION:  # The search never overwrote it.
             return SearchResult(None, finished, steps_used)
         return SearchResult(best_choice, finished, steps_used)
@@ -175,7 +181,9 @@ def _search(
     margins = state.margins
     live_count = len(state.live_leaves)
     open_branches = 0
-    for step in range(1, max_steps + 1):
+    steps_used = 0
+    while steps_used < max_steps:
+        steps_used += max(live_count // _LEAVES_PER_STEP, 1)
         condition = _NO_CONDITION
         candidate_cost = _update_candidate(costs, state)
         if candidate_cost < cost_limit:
@@ -197,9 +205,9 @@ def _search(
             continue
         open_branches = _back_up(leaves, open_branches, state, branches)
         if open_branches == 0:
-            return step, True
+            return steps_used, True
         live_count = branches.saved_live_count[open_branches - 1]
-    return max_steps, False
+    return steps_used, False
 
 
 @helper

@@ -113,6 +113,20 @@ def renumbered(ensemble: Ensemble, columns: np.ndarray) -> Ensemble:
     return replace(ensemble, trees=trees)
 
 
+def given_inputs(ensemble: Ensemble, value_of_input: dict[int, float]) -> Ensemble:
+    """Return the same model with covers by which these inputs always have these values."""
+    if not value_of_input:
+        return ensemble
+    trees = []
+    for tree in ensemble.trees:
+        cover = tree.cover.copy()
+        for node in np.flatnonzero(np.isin(tree.column, list(value_of_input))).tolist():
+            goes_left = tree.goes_left(node, np.array([value_of_input[tree.column[node]]]))[0]
+            cover[tree.right[node] if goes_left else tree.left[node]] = 0
+        trees.append(replace(tree, cover=cover))
+    return replace(ensemble, trees=trees)
+
+
 def after_float32_cast(threshold: np.ndarray) -> np.ndarray:
     """Return the t for which `x <= t` in float64 means `float32(x) <= threshold`.
 

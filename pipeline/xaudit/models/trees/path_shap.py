@@ -59,7 +59,9 @@ def values(forest: Forest, X: np.ndarray, threads: int) -> np.ndarray:
         """Return the values [output, feature, row] for the task's trees and rows."""
         shap = np.zeros((forest.outputs, *task.bins.shape))
         block_rows = task.bins.shape[1]
-        cells_by_tree = (task.trees.stop - task.trees.start) * feature_count * max(block_rows, LANES)
+        cells_by_tree = (
+            (task.trees.stop - task.trees.start) * feature_count * max(block_rows, LANES)
+        )
         if block_rows < _FEWEST_ROWS_FOR_PATTERNS and cells_by_tree <= _CELLS_PER_BLOCK:
             # The trees are added up one by one here too, so the rounding is the same.
             by_tree = quadrature.values_by_tree(task.trees, task.bins)

@@ -119,7 +119,7 @@ class Quadrature:
         return result[0, 0]
 
     def values_by_tree(self, trees: slice, bins: np.ndarray) -> np.ndarray:
-        """Return each of some trees' SHAP values [tree, feature, row], for `bins` [feature, row]."""
+        """Return some trees' SHAP values [tree, feature, row], for `bins` [feature, row]."""
         bins = _padded(bins)
         positions = np.arange(len(bins))
         result = arrays.aligned((trees.stop - trees.start, 1, *bins.shape), np.float64)

@@ -42,6 +42,9 @@ class Component:
     steps: tuple[Callable[[Any], Any], ...]  # These are applied in order to rows [row, feature].
     classifies: bool
     gives_margins: bool = False  # whether its scores come from its `decision_function`
+    # The feature of each column that it receives. This is empty once a transformer has come
+    # between.
+    features: tuple[int, ...] = ()
 
     def design(self, X: np.ndarray) -> Any:
         """Return rows [row, feature] as the estimator receives them."""
@@ -72,7 +75,9 @@ class Component:
         if class_name == "Pipeline":
             _, final_estimator = wrapper.steps[-1]
             steps = (*self.steps, *_transform_methods(wrapper))
-            return replace(self, estimator=final_estimator, steps=steps).unwrapped()
+            features = self.features if steps == self.steps else ()
+            final = replace(self, estimator=final_estimator, steps=steps, features=features)
+            return final.unwrapped()
         if class_name == "FrozenEstimator" or "ThresholdClassifier" in class_name:
             return self._inner(vars(wrapper).get("estimator_", wrapper.estimator))
         if class_name.endswith("SearchCV"):

@@ -1,14 +1,11 @@
 """Learns, by probing, how a Pipeline's transformers turn features into the inputs of its trees.
 
 The compiled code in `models.trees` needs each split restated on one of the user's features.
-Transformers may run any code, so they are treated as a black box, and fed made-up rows:
+Transformers may run any code, so they are treated as a black box, and fed made-up rows.
 
-1. Changing one feature of a base row at a time shows which feature each input is made from.
-2. Each input is tabulated at all values that its feature has in the data.
-3. The tables must give the inputs of real and of unusual rows. That fails if the transformers mix
-   features, and the model then has no fast path.
-4. Between a number's values in the data, the grid is refined until each place is located at which
-   an input crosses a split threshold. Such a crossing is located to the decimals that the data has.
+`InputTables` has each input at all values that its feature has in the data. Between a number's
+values, the grid is refined here until each place is located at which an input crosses a split
+threshold. Such a crossing is located to the decimals that the data has.
 
 The result divides each feature into intervals, within which all trees take the same paths.
 """
@@ -18,19 +15,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.core import arrays, wording
+from xaudit.core import arrays
 from xaudit.models import probing
 from xaudit.models.predictor import RowFunction
-from xaudit.models.probing import ROWS_PER_CALL, Probes
+from xaudit.models.probing import Probes
 from xaudit.models.trees.binned import InputSource
 from xaudit.models.trees.flat import ZERO, Ensemble, Unsupported
+from xaudit.models.wrapped.input_tables import InputTables
 
 _POINTS_OVER_RANGE = 4096  # The first refinement spreads this many over a feature's whole range.
 _POINTS_PER_CROSSING = 16  # Each later one puts this many between two points around a crossing.
 _MAX_NEW_POINTS = 2**22  # If a feature needs more in one refinement, there is no fast path.
-_CHECKED_ROWS_PER_CALL = 4 * ROWS_PER_CALL
-# Vector instructions may round the same value in two ways, depending on its place in a batch.
-_RELATIVE_ROUNDING_ERROR = 1e-14
 
 
 @dataclass(frozen=True)
@@ -71,24 +66,21 @@ class InputMap:
     sources: list[InputSource]  # by input: its value in each interval or level of its feature
     intervals: dict[int, ConstantIntervals]  # by feature: where the `sources` are known to hold
 
-    def __init__(self, ensemble: Ensemble, prepare: RowFunction, probes: Probes) -> None:
+    def __init__(
+        self, ensemble: Ensemble, prepare: RowFunction, probes: Probes, stated_features: np.ndarray
+    ) -> None:
         self._prepare = prepare
         self._probes = probes
         self._features = probes.schema.columns
         self._base_row = probes.real_rows[0]
 
-        feature_of_input = self._find_feature_of_each_input()
-        self._inputs_of = {
-            feature: np.flatnonzero(feature_of_input == feature)
-            for feature in np.unique(feature_of_input).tolist()
-        }
-        self._thresholds = _split_thresholds(ensemble, len(feature_of_input))
-        # For each feature that has inputs, these are [value in the data, input of this feature].
-        self._tables = self._tabulate(
-            {feature: probes.values[feature] for feature in self._inputs_of}
-        )
-        for rows in (probes.unusual_rows(), probes.real_rows):
-            self._check_tables(rows)
+        input_tables = InputTables(prepare, probes, stated_features)
+        self.untraced_inputs = input_tables.untraced_inputs
+        input_count = len(input_tables.feature_of_input)
+        self._tabulate = input_tables.tabulate
+        self._inputs_of = input_tables.inputs_of
+        self._tables = input_tables.tables
+        self._thresholds = _split_thresholds(ensemble, input_count)
 
         self._present_values = {
             feature: values[~np.isnan(values)] for feature, values in enumerate(probes.values)
@@ -103,52 +95,7 @@ class InputMap:
                 # The trees ignore this feature, at least over the range that was probed.
                 values = self._present_values[feature]
                 self.intervals[feature] = self._make_intervals(feature, values[:1], values[-1:])
-        self.sources = [source_of_input[column] for column in range(len(feature_of_input))]
-
-    def _find_feature_of_each_input(self) -> np.ndarray:
-        """Return each input's feature. An input that never changes is assigned to feature 0."""
-        base_inputs = self._prepare(self._base_row[None])[0]
-        features = range(len(self._features))
-        samples = {feature: self._probes.sample_values(feature) for feature in features}
-        affects = np.zeros((len(features), len(base_inputs)), bool)  # [feature, input]
-        for changed_features, rows in probing.single_changes(self._base_row, samples):
-            row_numbers, inputs = np.nonzero(_differ(self._prepare(rows), base_inputs))
-            affects[changed_features[row_numbers], inputs] = True
-        mixed_inputs = np.flatnonzero(affects.sum(axis=0) > 1)
-        if len(mixed_inputs):
-            mixed_features = np.flatnonzero(affects[:, mixed_inputs[0]])
-            names = [self._features[feature].name for feature in mixed_features]
-            raise Unsupported(f"its preparation mixes {wording.listing(names, 'and', 3)}")
-        return affects.argmax(axis=0)
-
-    def _tabulate(self, values_by_feature: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
-        """Return each feature's inputs [value, input of this feature] at the given values.
-
-        No input depends on two features, so one row can probe a value of every feature at once.
-        """
-        tables = {
-            feature: np.empty((len(values), len(self._inputs_of[feature])))
-            for feature, values in values_by_feature.items()
-        }
-        row_count = max((len(values) for values in values_by_feature.values()), default=0)
-        for batch in arrays.blocks(row_count, ROWS_PER_CALL):
-            rows = np.tile(self._base_row, (batch.stop - batch.start, 1))
-            for feature, values in values_by_feature.items():
-                batch_values = values[batch]  # A feature may run out of values before the others.
-                rows[: len(batch_values), feature] = batch_values
-            inputs = self._prepare(rows)
-            for feature, table in tables.items():
-                table[batch] = inputs[: len(table[batch]), self._inputs_of[feature]]
-        return tables
-
-    def _check_tables(self, X: np.ndarray) -> None:
-        """Raise Unsupported unless looking up each feature alone gives these rows' inputs."""
-        for batch in arrays.blocks(len(X), _CHECKED_ROWS_PER_CALL):
-            inputs = self._prepare(X[batch])
-            for feature, table in self._tables.items():
-                looked_up = table[np.searchsorted(self._probes.values[feature], X[batch, feature])]
-                if _differ(inputs[:, self._inputs_of[feature]], looked_up).any():
-                    raise Unsupported("its preparation mixes columns on some rows")
+        self.sources = [source_of_input[column] for column in range(input_count)]
 
     def _curve_in_data(self, feature: int) -> _Curve:
         """Return the feature's inputs at its values in the data, other than a missing one."""
@@ -282,17 +229,6 @@ def _merge(first: _Curve, second: _Curve) -> _Curve:
     points = np.append(first.points, second.points)
     order = np.argsort(points)
     return _Curve(points[order], np.vstack([first.inputs, second.inputs])[order])
-
-
-def _differ(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    """Return where two arrays differ by more than a rounding error. NaN equals NaN."""
-    differs = actual != expected
-    if differs.any():  # The tolerant comparison is slow, so it gets only the unequal cells.
-        expected = np.broadcast_to(expected, actual.shape)
-        differs[differs] = ~np.isclose(
-            actual[differs], expected[differs], _RELATIVE_ROUNDING_ERROR, atol=0, equal_nan=True
-        )
-    return differs
 
 
 def _split_thresholds(ensemble: Ensemble, input_count: int) -> list[np.ndarray]:

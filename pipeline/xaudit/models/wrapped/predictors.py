@@ -1,18 +1,22 @@
-"""The fast Predictors for trees behind a Pipeline, and for combinations of fast models."""
+"""The Predictors for estimators behind a Pipeline, and for combinations of fast models."""
 
 import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from xaudit.core import arrays
 from xaudit.data.records import Schema
 from xaudit.models.predictor import Edit, Predictor, RowFunction
 from xaudit.models.probing import Probes
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees.binned import Forest
-from xaudit.models.trees.flat import Ensemble
+from xaudit.models.trees.flat import Ensemble, given_inputs
 from xaudit.models.wrapped.components import ScoreFunction
 from xaudit.models.wrapped.input_map import InputMap
+from xaudit.models.wrapped.input_tables import InputTables
+
+_ROWS_PER_CALL = 2048  # The inputs of so few rows stay in the processor's cache.
 
 
 class PreparedTrees(TreePredictor):
@@ -28,11 +32,14 @@ class PreparedTrees(TreePredictor):
         self,
         ensemble: Ensemble,
         prepare: RowFunction,
+        stated_features: np.ndarray,
         predict: RowFunction,
         probes: Probes,
         threads: int,
     ) -> None:
-        input_map = InputMap(ensemble, prepare, probes)
+        input_map = InputMap(ensemble, prepare, probes, stated_features)
+        # No feature may get SHAP's credit for a split whose feature is unknown.
+        ensemble = given_inputs(ensemble, input_map.untraced_inputs)
         forest = Forest(ensemble, input_map.sources, len(probes.schema.names))
         super().__init__(probes.schema, predict, forest, threads)
         self._intervals = input_map.intervals
@@ -72,6 +79,36 @@ class PreparedTrees(TreePredictor):
         """Return whether each row is covered, in a table with one column for each feature."""
         by_feature = [self.covers(feature, values) for feature, values in zip(features, table.T)]
         return np.all(by_feature, axis=0)
+
+
+class LookedUpInputs(Predictor):
+    """Calls a Pipeline's last estimator directly, on inputs that are looked up in tables.
+
+    This is still the general path, but it spares the transformers, which take most of the time of
+    a small neural network. A row with a value that the data lacks is scored by the whole model.
+    """
+
+    def __init__(
+        self, schema: Schema, predict: RowFunction, tables: InputTables, score: RowFunction
+    ) -> None:
+        """`score` turns inputs [row, input] into the model's predictions."""
+        super().__init__(schema, predict)
+        self._tables = tables
+        self._score = score
+
+    def margin(self, X: np.ndarray) -> np.ndarray:
+        """Return the predictions [row, output], since there is no link."""
+        predictions = np.empty((len(X), len(self.schema.outputs)))
+        is_known = np.empty(len(X), bool)
+
+        def score_block(block: slice) -> None:
+            inputs, is_known[block] = self._tables.look_up(X[block])
+            predictions[block] = self._score(inputs)
+
+        list(arrays.in_threads(score_block, arrays.blocks(len(X), _ROWS_PER_CALL), self.threads))
+        if not is_known.all():
+            predictions[~is_known] = self.predict_exactly(X[~is_known])
+        return predictions
 
 
 class Combined(Predictor):

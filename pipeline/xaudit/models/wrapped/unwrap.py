@@ -19,11 +19,13 @@ from xaudit.models.probing import Probes
 from xaudit.models.trees.flat import LEAF, Ensemble, Unsupported, in_class_order, renumbered
 from xaudit.models.trees.links import Link, MonotoneLink, apply_link
 from xaudit.models.wrapped.components import Component, Member, ScoreFunction
-from xaudit.models.wrapped.predictors import Combined, PreparedTrees
+from xaudit.models.wrapped.input_tables import UNKNOWN, InputTables
+from xaudit.models.wrapped.predictors import Combined, LookedUpInputs, PreparedTrees
 
 # A function counts as monotone if it never falls, beyond rounding, over a grid of this many points.
 _MONOTONE_GRID_POINTS = 4096
 _ROUNDING_ERROR = 1e-15
+_MOST_LOOKED_UP_INPUTS = 1000  # With more, a sparse matrix is likely to be the faster.
 
 
 class _TreesAndInputs(NamedTuple):
@@ -34,6 +36,7 @@ class _TreesAndInputs(NamedTuple):
 
     ensemble: Ensemble
     prepare: RowFunction
+    features: np.ndarray  # each input's feature, or UNKNOWN where that takes probing
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Unwrapper:
         """
         predict = predict or partial(self._scores, component)
         if trees := self._as_trees(component):
-            return PreparedTrees(trees.ensemble, trees.prepare, predict, self.probes, self.threads)
+            return PreparedTrees(*trees, predict, self.probes, self.threads)
         if members := component.members():
             predictors = [self.predictor(member.component) for member in members]
             shares = [member.share for member in members]
@@ -64,6 +67,23 @@ class Unwrapper:
         if is_linear(component.estimator):
             return self._closed_form(component, predict)
         raise Unsupported("it is neither a tree ensemble nor linear")
+
+    def with_looked_up_inputs(self, component: Component, predict: RowFunction) -> Predictor:
+        """Return a Predictor that spares a Pipeline's transformers, or raise Unsupported."""
+        design = component.design(self.probes.real_rows[:1])
+        is_matrix = isinstance(design, np.ndarray) or hasattr(design, "toarray")
+        if not is_matrix or design.dtype != np.float64 or design.shape[1] > _MOST_LOOKED_UP_INPUTS:
+            raise Unsupported("its estimator does not take a small matrix of numbers")
+
+        def prepare(X: np.ndarray) -> np.ndarray:
+            inputs = component.design(X)
+            return inputs if isinstance(inputs, np.ndarray) else inputs.toarray()
+
+        tables = InputTables(prepare, self.probes)
+        score = partial(self._scores, replace(component, steps=()))
+        predictor = LookedUpInputs(self.probes.schema, predict, tables, score)
+        predictor.threads = self.threads
+        return predictor
 
     def transformed(
         self,
@@ -130,7 +150,10 @@ class Unwrapper:
         def prepare(X: np.ndarray) -> np.ndarray:
             return library.tree_inputs(component.estimator, component.design(X), used_inputs)
 
-        return _TreesAndInputs(ensemble, prepare)
+        features = np.full(len(used_inputs), UNKNOWN)
+        if component.features:
+            features = np.take(component.features, library.input_columns(fitted, used_inputs))
+        return _TreesAndInputs(ensemble, prepare, features)
 
     def _average_as_trees(self, members: list[Member]) -> _TreesAndInputs | None:
         """Return an average as one ensemble, or None unless all members are trees with no link."""
@@ -181,4 +204,5 @@ def _merge_average(members: list[_TreesAndInputs], shares: list[float]) -> _Tree
     def prepare(X: np.ndarray) -> np.ndarray:
         return np.hstack([member.prepare(X) for member in members])
 
-    return _TreesAndInputs(Ensemble(trees, offset, precision=precision), prepare)
+    features = np.concatenate([member.features for member in members])
+    return _TreesAndInputs(Ensemble(trees, offset, precision=precision), prepare, features)

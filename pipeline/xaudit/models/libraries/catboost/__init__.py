@@ -12,7 +12,7 @@ import numpy as np
 
 from xaudit.models.encoding import InputNeeds
 from xaudit.models.libraries.base import POISSON_POWER, EarlyStopping, EncodedRows, Library
-from xaudit.models.libraries.catboost.trees import convert, link_of
+from xaudit.models.libraries.catboost.trees import convert, link_of, sides_of_level_splits
 from xaudit.models.records import TargetLink
 from xaudit.models.standalone.booster_facts import catboost_link, catboost_regression
 from xaudit.models.trees.flat import Ensemble
@@ -70,7 +70,7 @@ class CatBoost(Library):
         return [{"params": {"depth": depth}} for depth in (4, 2)]
 
     def input_needs(self, estimator: Any) -> InputNeeds:
-        """Ask for one-hot columns, since `convert` cannot follow CatBoost's own encoding."""
+        """Ask for one-hot columns, since the kernels cannot follow combinations of levels."""
         return InputNeeds(takes_missing=True, scaled=False)
 
     def fit(
@@ -124,6 +124,19 @@ class CatBoost(Library):
     def trees(self, fitted: Any) -> Ensemble:
         """Return the model's trees in the library-neutral form."""
         return convert(fitted)
+
+    def input_columns(self, fitted: Any, inputs: np.ndarray) -> np.ndarray:
+        """Return the column of each input, be it a number or the side of a split on levels."""
+        return inputs % len(fitted.feature_names_)
+
+    def tree_inputs(self, loaded: Any, design: Any, columns: np.ndarray) -> np.ndarray:
+        """Return some inputs [row, input] of the trees: numbers, and sides of splits on levels."""
+        is_number = columns < len(loaded.feature_names_)
+        inputs = np.empty((design.shape[0], len(columns)), order="F")
+        inputs[:, is_number] = super().tree_inputs(loaded, design, columns[is_number])
+        if not is_number.all():
+            inputs[:, ~is_number] = sides_of_level_splits(loaded, design, columns[~is_number])
+        return inputs
 
     def own_shap(self, loaded: Any, design: Any, threads: int) -> np.ndarray:
         """Return CatBoost's exact values, which it computes for any of its trees."""

@@ -4,6 +4,11 @@ The model is read from its JSON format, which has two kinds of tree. A general t
 mapping, in which a node has either "split", "left" and "right", or a leaf's "value" and "weight".
 A symmetric, or oblivious, tree uses the same split for all nodes at one depth, and is stored as a
 list of splits and a list of leaves. It is first expanded to the nested kind.
+
+CatBoost splits a categorical column on a statistic of each level, which is looked up by a hash of
+the level's text. Those steps are not repeated here. Instead, each such split gets an input of its
+own, which is 1 if a row goes right. CatBoost itself supplies that, as one bit of the number of the
+leaf that the row reaches. Probing then finds the set of levels that go right.
 """
 
 import json
@@ -27,31 +32,79 @@ _LINK_OF_LOSS: dict[str, Link] = {
     "Tweedie": "exp",
     "MultiClass": "softmax",
 }
+_MOST_DEPTH = 16  # CatBoost allows no more splits in a symmetric tree.
 
 
 def convert(model: Any) -> Ensemble:
     """Return the model as an Ensemble, or raise Unsupported if that cannot be exact."""
-    if model.get_cat_feature_indices() or model.get_text_feature_indices():
-        raise Unsupported("CatBoost splits on statistics of its levels, and of their combinations")
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise Unsupported("CatBoost makes its own features of texts")
     description = _to_json(model)
+    features = description["features_info"]
+    if any(len(statistic["elements"]) > 1 for statistic in features.get("ctrs", [])):
+        raise Unsupported("CatBoost splits on combinations of its columns")
+    if description.get("trees") and model.get_cat_feature_indices():
+        raise Unsupported("CatBoost splits on levels in trees that are not symmetric")
+    numbers = features.get("float_features", [])
+    input_of_number = {column["feature_index"]: column["flat_feature_index"] for column in numbers}
     missing_right_columns = [
-        column["feature_index"]
-        for column in description["features_info"].get("float_features", [])
+        column["flat_feature_index"]
+        for column in numbers
         if column["nan_value_treatment"] == "AsTrue"
     ]
+    _add_inputs_of_level_splits(description, len(model.feature_names_))
     scale, offset = description["scale_and_bias"]
     roots = description.get("trees")
     if not roots:
         roots = [_expand_symmetric(tree) for tree in description["oblivious_trees"]]
     trees = []
     for root in roots:
-        trees += _convert_tree(root, missing_right_columns, scale)
-    if (
-        catboost_loss(model) == "RMSEWithUncertainty"
-    ):  # The first output is the mean, and the second the spread.
+        trees += _convert_tree(root, input_of_number, missing_right_columns, scale)
+    if catboost_loss(model) == "RMSEWithUncertainty":
+        # The first output is the mean, and the second the spread.
         trees = [tree for tree in trees if tree.output == 0]
         offset = offset[:1]
     return Ensemble(trees, np.array(offset, float), link_of(model))
+
+
+def sides_of_level_splits(model: Any, design: Any, inputs: np.ndarray) -> np.ndarray:
+    """Return these inputs [row, input] of splits on levels, which are 1 for going right."""
+    trees, depths = np.divmod(inputs // len(model.feature_names_) - 1, _MOST_DEPTH)
+    leaves = model.calc_leaf_indexes(design, ntree_end=int(trees.max()) + 1, thread_count=1)
+    return (leaves[:, trees] >> depths.astype(leaves.dtype)) & 1
+
+
+def _add_inputs_of_level_splits(description: dict[str, Any], column_count: int) -> None:
+    """Give each split on levels the number of its "input".
+
+    Divided by the number of columns, that leaves the split's column as the remainder. The quotient
+    says in which tree, and at which place, the split first occurs.
+    """
+    column_of_split = _columns_of_splits(description["features_info"])
+    input_of_split: dict[int, int] = {}
+    for tree_number, tree in enumerate(description.get("oblivious_trees", [])):
+        for place, split in enumerate(tree["splits"] or []):
+            if "float_feature_index" not in split:
+                number = split["split_index"]
+                first_use = 1 + tree_number * _MOST_DEPTH + place
+                own_input = first_use * column_count + column_of_split[number]
+                split["input"] = input_of_split.setdefault(number, own_input)
+                split["border"] = 0.5
+
+
+def _columns_of_splits(features: dict[str, Any]) -> list[int]:
+    """Return the column of each split in CatBoost's numbering: numbers, levels, then statistics."""
+    columns = []
+    for number in features.get("float_features", []):
+        columns += [number["flat_feature_index"]] * len(number["borders"] or [])
+    column_of_category = {}
+    for category in features.get("categorical_features", []):
+        column_of_category[category["feature_index"]] = category["flat_feature_index"]
+        columns += [category["flat_feature_index"]] * len(category.get("values") or [])
+    for statistic in features.get("ctrs", []):
+        (element,) = statistic["elements"]
+        columns += [column_of_category[element["cat_feature_index"]]] * len(statistic["borders"])
+    return columns
 
 
 def link_of(model: Any) -> Link:
@@ -102,7 +155,9 @@ def _list_nodes(root: dict) -> tuple[list[dict], np.ndarray]:
     return nodes, np.array(left_children)
 
 
-def _convert_tree(root: dict, missing_right_columns: list[int], scale: float) -> list[Tree]:
+def _convert_tree(
+    root: dict, input_of_number: dict[int, int], missing_right_columns: list[int], scale: float
+) -> list[Tree]:
     """Return a nested tree as one Tree for each output, with its values times `scale`."""
     nodes, left = _list_nodes(root)
     is_leaf = left == LEAF
@@ -119,7 +174,12 @@ def _convert_tree(root: dict, missing_right_columns: list[int], scale: float) ->
         values[position] = nodes[position]["value"]
 
     splits = [node.get("split", {}) for node in nodes]
-    column = np.array([split.get("float_feature_index", LEAF) for split in splits])
+    column = np.array(
+        [
+            input_of_number.get(split.get("float_feature_index"), split.get("input", LEAF))
+            for split in splits
+        ]
+    )
     borders = np.array([split.get("border", 0) for split in splits], np.float32)
     threshold = after_float32_cast(borders.astype(float))
     missing_left = ~np.isin(column, missing_right_columns)

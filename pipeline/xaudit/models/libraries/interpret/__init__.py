@@ -72,6 +72,14 @@ class Interpret(Library):
         """Return each of the model's terms as a tree."""
         return trees.convert(fitted) if self.as_fitted(fitted) else None
 
+    def term_columns(self, loaded: Any) -> list[tuple[int, ...]]:
+        """Return the columns of each of a boosting machine's terms."""
+        return list(loaded.term_features_) if self.as_fitted(loaded) else []
+
+    def term_scores(self, loaded: Any, design: Any) -> np.ndarray:
+        """Return the model's own score [row, term, output] for each of its terms."""
+        return np.atleast_3d(loaded.eval_terms(design))
+
     def tree_inputs(self, loaded: Any, design: Any, columns: np.ndarray) -> np.ndarray:
         """Return these columns of a design as the numbers [row, column] that the trees test."""
         return trees.inputs(loaded, design, columns)

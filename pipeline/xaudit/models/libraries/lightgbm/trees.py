@@ -124,7 +124,9 @@ def _convert_trees(
     right = child_nodes("right_child")
     values = by_node(np.zeros(split_counts.sum()), _numbers(blocks, "leaf_value") * leaf_factor)
     # A lone leaf may have no count.
-    counted = [block if count else {"leaf_count": "1"} for block, count in zip(blocks, split_counts)]
+    counted = [
+        block if count else {"leaf_count": "1"} for block, count in zip(blocks, split_counts)
+    ]
     covers = by_node(_numbers(counted, "internal_count"), _numbers(counted, "leaf_count"))
 
     tree_starts = np.cumsum([0, *(split_counts + leaf_counts)])
