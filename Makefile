@@ -28,7 +28,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 
 # make benchmark HOTEL=path/to/hotel_bookings.csv.gz
-benchmark: .venv/.benchmarks .venv/peers/evidently .venv/peers/nannyml
+benchmark: .venv/.dev .venv/.benchmarks .venv/peers/evidently .venv/peers/nannyml .venv/peers/newer
 	$(BIN)/python -m benchmarks $(HOTEL) $(PARTS)
 
 # `verdicts` and `months` need DATA=path/to/public/files.
@@ -67,6 +67,7 @@ lock:
 	$(LOCK) --group older -o requirements/older.txt
 	$(LOCK) --group evidently -o requirements/evidently.txt
 	$(LOCK) --group nannyml -o requirements/nannyml.txt
+	$(LOCK:3.11=3.12) --group newer -o requirements/newer.txt
 	$(LOCK) --group deepchecks -o requirements/deepchecks.txt
 
 $(BIN)/python:
@@ -90,7 +91,9 @@ $(BIN)/python:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet --disable-pip-version-check --only-binary :all: -r $< || rm -r $@
 
-# Each peer needs versions of its own.
+# Each peer needs versions of its own, and the newest ones a newer Python.
+NEWER_PYTHON ?= python3.12
+.venv/peers/newer: PYTHON = $(NEWER_PYTHON)
 .venv/peers/%: requirements/%.txt | $(BIN)/python
 	$(PYTHON) -m venv $@
 	$(PIP:$(BIN)/%=$@/bin/%) -r $<

@@ -15,10 +15,14 @@ from pathlib import Path
 
 PARTS = (
     "kernels",
+    "other_boosters",
     "forest",
     "pipeline",
     "audit",
     "models",
+    "families",
+    "methods",
+    "reasons",
     "regions",
     "counterfactuals",
     "scale",

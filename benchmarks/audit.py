@@ -26,15 +26,14 @@ def config_for(hotel: Path) -> dict[str, Any]:
 def main(hotel: Path, scratch: Path) -> None:
     """Print the time of a first, an ordinary and a cached audit, beside that of the peers."""
     config = config_for(hotel)
-    audited = workloads.fit(config["data"], "lightgbm", workloads.TREES, as_numbers=False)
-    # woodelf cannot read splits on levels, so SHAP is timed on a model of the levels' codes.
+    # woodelf cannot read splits on levels, so the peers get a model of the levels' codes.
     coded = workloads.fit(config["data"], "lightgbm", workloads.TREES, as_numbers=True)
     our_rounds = []
     peer_rounds = []
     # The sides take turns, so that a slow spell of the machine hits both.
     for number in range(_ROUNDS):
         our_rounds.append(_time_audits(config, scratch / f"round-{number}"))
-        peer_rounds.append(_time_fastest_peers(audited, coded))
+        peer_rounds.append(_time_fastest_peers(coded))
 
     peer_rounds.sort(key=lambda jobs: sum(jobs.values()))
     peer_totals = [sum(jobs.values()) for jobs in peer_rounds]
@@ -68,16 +67,16 @@ def _time_audits(config: dict[str, Any], folder: Path) -> dict[str, Usage]:
     }
 
 
-def _time_fastest_peers(audited: Workload, coded: Workload) -> dict[str, float]:
+def _time_fastest_peers(coded: Workload) -> dict[str, float]:
     """Return the seconds of the fastest peer, for each explainer that has one."""
     finished = [
-        contests.partial_dependence(audited),
-        contests.permutation_importance(audited),
-        contests.accumulated_local_effects(audited),
+        contests.partial_dependence(coded),
+        contests.permutation_importance(coded),
+        contests.accumulated_local_effects(coded),
         contests.path_dependent_shap(coded),
     ]
     seconds = {contest.job: min(contest.peer_seconds.values()) for contest in finished}
-    seconds["LIME"], _ = timed(lambda: _run_lime(audited))
+    seconds["LIME"], _ = timed(lambda: _run_lime(coded))
     return seconds
 
 

@@ -1,29 +1,25 @@
 """Times xaudit against its peers, one explainer at a time, and checks that their answers agree.
 
-Each function in `ALL` takes a workload, and returns the contest for one explainer.
+Each function in `ALL` takes a workload, and returns the contest for one explainer. xaudit is called
+through `Explainer`, and each side's time includes its set-up.
 """
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 import PyALE
 import shap
 from sklearn import inspection
 from woodelf import WoodelfExplainer
+from woodelf.pdp import woodelf_fast_pdp
 
 from benchmarks.timing import THREADS, timed, timed_within
 from benchmarks.workloads import Workload
-from xaudit.core.memo import Memo
-from xaudit.explainers.effects import ale, pdp
-from xaudit.explainers.effects.records import AleSettings, PdpSettings
-from xaudit.explainers.permutation import compute as permutation
-from xaudit.explainers.permutation.compute import PermutationSettings
-from xaudit.explainers.shap import attribution
-from xaudit.models.tree_predictor import TreePredictor
-from xaudit.models.trees import path_shap
 
 Answer = TypeVar("Answer")
 TABLE_HEAD = ("Job", "xaudit (s)", "Peers (s)", "Faster by", "Largest relative gap")
@@ -31,7 +27,7 @@ TABLE_HEAD = ("Job", "xaudit (s)", "Peers (s)", "Faster by", "Largest relative g
 EXACT = 1e-9
 OTHER_SHUFFLES = 0.05
 _OTHER_SUMMATION = 1e-6
-_FLOAT32 = 1e-3
+FLOAT32 = 1e-3
 
 _OUR_REPEATS = 3
 _OUR_LONGEST_REPEATED_SECONDS = 10
@@ -65,7 +61,7 @@ class Contest:
     def row(self) -> list[str]:
         """Return the cells of the contest's line in a table with `TABLE_HEAD`."""
         peers = [
-            f"{name} {self.marks.get(name, '')}{seconds:.1f}"
+            f"{name} {self.marks.get(name, '')}{seconds:.2f}"
             for name, seconds in self.peer_seconds.items()
         ]
         fastest = min(self.peer_seconds, key=lambda name: self.peer_seconds[name])
@@ -89,78 +85,91 @@ def open_contest(job: str, function: Callable[[], Answer]) -> tuple[Contest, Ans
 
 
 def partial_dependence(work: Workload) -> Contest:
-    """Return the contest with scikit-learn, which gets xaudit's grids."""
-    subject = work.subject
-    assert subject.model is not None
-    contest, ours = open_contest(
-        "Partial dependence and ICE", lambda: pdp.explain(subject, PdpSettings(pairs=0))
-    )
-    grids = {}
-    for name, effect in ours.effects.items():
-        position = subject.data.names.index(name)
-        codes = [subject.data.columns[position].code(value) for value in effect.values]
-        grids[position] = subject.model.encoder.column(position, np.array(codes))
+    """Return the contest for all features' curves. The peers get xaudit's grids."""
+
+    def by_xaudit() -> dict[str, pd.DataFrame]:
+        explainer = work.explainer()
+        return {name: explainer.partial_dependence(name) for name in work.varying_features}
+
+    contest, ours = open_contest("Partial dependence", by_xaudit)
+    grids = {name: curve["value"].to_numpy(float) for name, curve in ours.items()}
     X = work.test.to_numpy()
 
-    def their_curve(position: int) -> np.ndarray:
-        grid = {position: grids[position]}
+    def their_curve(name: str) -> np.ndarray:
+        position = work.test.columns.get_loc(name)
+        grid = {position: grids[name]}
         result = inspection.partial_dependence(
-            work.wrapped, X, [position], custom_values=grid, kind="both", method="brute"
+            work.wrapped, X, [position], custom_values=grid, method="brute"
         )
         return result["average"][0]
 
     their_curves = contest.time_peer("scikit-learn", lambda: list(map(their_curve, grids)))
-    our_curves = [effect.mean[:, 0] for effect in ours.effects.values()]
+    our_curves = [curve["prediction"] for curve in ours.values()]
     contest.compare(np.concatenate(our_curves), np.concatenate(their_curves), EXACT)
+
+    # woodelf averages the margin, and not a probability, so its curves are not compared.
+    longest = max(map(len, grids.values()))
+    points = pd.DataFrame({name: np.resize(grids.get(name, 0), longest) for name in work.test})
+    _add_woodelf(
+        contest, lambda: woodelf_fast_pdp(work.estimator, points, work.test, verbose=False)
+    )
     return contest
 
 
 def permutation_importance(work: Workload) -> Contest:
     """Return the contest with scikit-learn, on the same loss."""
-    subject = work.subject
-    contest, ours = open_contest(
-        "Permutation, 10 repeats", lambda: permutation.explain(subject, PermutationSettings())
-    )
-    scoring = "neg_log_loss" if subject.data.classes else "neg_mean_squared_error"
+    y = work.subject.test.y
+    contest, ours = open_contest("Permutation, 10 repeats", lambda: work.explainer().permutation(y))
+    scoring = "neg_log_loss" if work.subject.data.classes else "neg_mean_squared_error"
     X = work.test.to_numpy()
     theirs = contest.time_peer(
         "scikit-learn",
         lambda: inspection.permutation_importance(
-            work.wrapped, X, subject.test.y, scoring=scoring, n_repeats=10, random_state=0
+            work.wrapped, X, y, scoring=scoring, n_repeats=10, random_state=0
         ),
     )
-    contest.compare(list(ours.importances().values()), theirs.importances_mean, OTHER_SHUFFLES)
+    contest.compare(ours["importance"][work.test.columns], theirs.importances_mean, OTHER_SHUFFLES)
     return contest
 
 
 def accumulated_local_effects(work: Workload) -> Contest:
     """Return the contest with PyALE. Curves are compared where both sides chose the same bins."""
     logging.getLogger("PyALE._ALE_generic").setLevel(logging.ERROR)
-    contest, ours = open_contest("ALE", lambda: ale.explain(work.subject, AleSettings()))
-    filled = work.test.fillna(-1)  # PyALE fails on missing values.
+
+    def by_xaudit() -> list[pd.DataFrame]:
+        explainer = work.explainer()
+        return [explainer.ale(name) for name in work.varying_features]
 
     def their_curve(name: str) -> Any:
         options = {"grid_size": 20, "include_CI": False, "plot": False}
-        return PyALE.ale(filled, work.wrapped, [name], "continuous", **options)["eff"]
+        return PyALE.ale(work.test, work.wrapped, [name], "continuous", **options)["eff"]
 
-    their_curves = contest.time_peer("PyALE", lambda: list(map(their_curve, ours.effects)))
-    if not filled.equals(work.test):
-        return contest
-    for effect, curve in zip(ours.effects.values(), their_curves):
-        if list(curve.index) == effect.values and np.ptp(effect.mean) > 0:
+    contest, ours = open_contest("ALE", by_xaudit)
+    theirs = contest.time_peer("PyALE", lambda: list(map(their_curve, work.varying_features)))
+    for our_curve, curve in zip(ours, theirs):
+        heights = our_curve["prediction"].to_numpy()
+        if list(curve.index) == list(our_curve["value"]) and np.ptp(heights) > 0:
             # The two centre their curves differently, so the steps are compared.
-            contest.compare(np.diff(effect.mean[:, 0]), np.diff(curve), EXACT)
+            contest.compare(np.diff(heights), np.diff(curve), EXACT)
+    return contest
+
+
+def shap_of_few_rows(work: Workload, count: int) -> Contest:
+    """Return the contest with the package shap, for the first `count` rows."""
+    rows = work.test[:count]
+    job = f"SHAP of {count} {'row' if count == 1 else 'rows'}"
+    contest, ours = open_contest(job, lambda: work.explainer(rows).shap())
+    contest.peer_seconds["shap"], theirs = timed(
+        lambda: shap.TreeExplainer(work.estimator).shap_values(rows.to_numpy()), _OUR_REPEATS
+    )
+    contest.compare(ours, theirs, _OTHER_SUMMATION)
     return contest
 
 
 def path_dependent_shap(work: Workload) -> Contest:
     """Return the contest with shap, woodelf, and LightGBM's own SHAP values."""
-    subject = work.subject
-    contest, result = open_contest(
-        "Path-dependent SHAP", lambda: attribution.by_fast_path(subject, subject.test.X, None)
-    )
-    assert result is not None
-    ours = result.values[..., 0]
+    contest, table = open_contest("Path-dependent SHAP", lambda: work.explainer().shap())
+    ours = table.to_numpy()
     X = work.test.to_numpy()
     explainer = shap.TreeExplainer(work.estimator)
 
@@ -187,29 +196,22 @@ def interventional_shap(work: Workload) -> Contest:
     """Return the contest with woodelf, with all the fitted rows as the background."""
 
     def by_xaudit() -> Any:
-        # A new memo keeps a repeated call from using what the last one worked out.
-        subject = replace(work.subject, shared=Memo())
-        return attribution.by_fast_path(subject, subject.test.X, subject.fitted)
+        return work.explainer(work.background).shap(work.test, value_function="interventional")
 
     def by_woodelf() -> Any:
         explainer = WoodelfExplainer(work.estimator, work.rounded_like_estimator(work.background))
         return explainer.shap_values(work.rounded_like_estimator(work.test), verbose=False)
 
     contest, result = open_contest("Interventional SHAP", by_xaudit)
-    _add_woodelf(contest, by_woodelf, result.values[..., 0])
+    _add_woodelf(contest, by_woodelf, result.to_numpy())
     return contest
 
 
 def shap_interactions(work: Workload) -> Contest:
     """Return the contest with shap and woodelf, for all pairs of features."""
-    predictor = work.subject.predictor
-    assert isinstance(predictor, TreePredictor)
-    X = work.subject.test.X
-    features = list(range(X.shape[1]))
-    contest, result = open_contest(
-        "SHAP interactions", lambda: path_shap.interactions(predictor.forest, X, features, THREADS)
-    )
-    ours = result[..., 0]
+    contest, table = open_contest("SHAP interactions", lambda: work.explainer().interactions())
+    row_count, feature_count = work.test.shape
+    ours = table.to_numpy().reshape(row_count, feature_count, feature_count)
 
     def by_woodelf() -> Any:
         rows = work.rounded_like_estimator(work.test)
@@ -240,13 +242,15 @@ def _add_row_wise_peer(
     contest.compare(ours[:rows], theirs, _OTHER_SUMMATION)
 
 
-def _add_woodelf(contest: Contest, explain: Callable[[], Any], ours: np.ndarray) -> None:
+def _add_woodelf(
+    contest: Contest, explain: Callable[[], Any], ours: np.ndarray | None = None
+) -> None:
     """Add woodelf, whose time is not proportional to the rows. If it is too slow, it is stopped."""
     contest.peer_seconds["woodelf"], theirs = timed_within(explain, _PEER_LIMIT_SECONDS)
     if theirs is None:
         contest.marks["woodelf"] = ">"
-    else:
-        contest.compare(ours, theirs, _FLOAT32)
+    elif ours is not None:
+        contest.compare(ours, theirs, FLOAT32)
 
 
 ALL = (
@@ -256,4 +260,6 @@ ALL = (
     path_dependent_shap,
     interventional_shap,
     shap_interactions,
+    partial(shap_of_few_rows, count=1),
+    partial(shap_of_few_rows, count=100),
 )

@@ -15,13 +15,12 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks.timing import THREADS, median_usage, print_table, run_audit
+from benchmarks.timing import THREADS, print_table, run_audit
 
 _TARGET = "Class"
 _ROWS = 6000
 _TREES = 300
 _LEAVES = 64  # CatBoost's default depth is 6.
-_ROUNDS = 3
 
 
 def main(hotel: Path, scratch: Path) -> None:
@@ -31,10 +30,9 @@ def main(hotel: Path, scratch: Path) -> None:
     seconds = {}
     rows = []
     for number, (title, config) in enumerate(configs.items()):
-        folders = [scratch / f"{number}-{repeat}" for repeat in range(_ROUNDS)]
-        rounds = [run_audit(config, folder, folder.with_suffix(".cache")) for folder in folders]
-        seconds[title] = median_usage(rounds).seconds
-        results = json.loads((folders[0] / "results.json").read_bytes())
+        folder = scratch / f"run-{number}"
+        seconds[title] = run_audit(config, folder, folder.with_suffix(".cache")).seconds
+        results = json.loads((folder / "results.json").read_bytes())
         shap = results["models"]["m"]["explanations"]["shap"]
         row = (
             title,
