@@ -54,7 +54,8 @@ class Contest:
 
     def compare(self, ours: Any, theirs: Any, tolerance: float) -> None:
         """Note how far two answers are apart, relative to our largest value. Stop if too far."""
-        gap = float(np.abs(np.asarray(ours) - theirs).max() / np.abs(ours).max())
+        ours = np.asarray(ours)
+        gap = float(np.abs(ours - np.asarray(theirs)).max() / np.abs(ours).max())
         assert gap <= tolerance, f"{self.job}: the answers differ by {gap:.1e}"
         self.gap = max(self.gap or 0, gap)
 

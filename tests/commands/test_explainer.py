@@ -308,8 +308,9 @@ def test_a_network_behind_transformers_gives_its_own_curve_at_any_value():
     assert_allclose(curve["prediction"], by_hand, rtol=1e-12)
 
 
-def test_curves_are_the_same_whether_asked_for_first_or_later():
-    first = xaudit.Explainer(BOOSTED, X).partial_dependence("age")
-    later = xaudit.Explainer(BOOSTED, X)
-    later.partial_dependence(INCOME)
-    pd.testing.assert_frame_equal(later.partial_dependence("age"), first, rtol=1e-12)
+@pytest.mark.parametrize("method", ["partial_dependence", "ale"])
+def test_curves_are_the_same_whether_asked_for_first_or_later(method):
+    first = getattr(xaudit.Explainer(BOOSTED, X), method)("age")
+    curve_of = getattr(xaudit.Explainer(BOOSTED, X), method)
+    curve_of(INCOME)
+    pd.testing.assert_frame_equal(curve_of("age"), first, rtol=1e-12)

@@ -1,6 +1,6 @@
 """`xaudit.Explainer`: each of the audit's explainers as a method that returns a DataFrame."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -31,6 +31,7 @@ from xaudit.explainers.permutation import compute as permutation
 from xaudit.explainers.regions import compute as regions
 from xaudit.explainers.shap import rows as shap_rows
 from xaudit.explainers.shap.records import ShapSettings
+from xaudit.models.predictor import USUAL_BUDGET
 from xaudit.models.scales import unit_of
 from xaudit.models.tree_predictor import TreePredictor
 from xaudit.models.trees import path_shap
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 Settings = TypeVar("Settings", bound=ConfigSection)
 
+_ALE_PREDICTIONS = 3  # A row is predicted at both ends of its bin, and with a missing value.
 _PLOTS = (
     "partial_dependence",
     "ale",
@@ -129,24 +131,12 @@ class Explainer:
     def partial_dependence(self, feature: Hashable, **settings: Any) -> pd.DataFrame:
         """Return the mean `prediction` with a feature set to each `value`."""
         given = self._settings("pdp", PdpSettings, settings | {"pairs": 0})
-        subject = self._subject
-        column = self._column(feature)
-        # The kernels give all curves in the time of a few. So once a second feature is asked for,
-        # all are computed and kept, unless that would take a sample of the rows.
-        asked = subject.shared("features asked for", set[int])
-        asked.add(column)
-        most_points = (given.points + 1) * len(subject.data.free)
-        is_cheap = sampling.is_cheap(subject, len(subject.test), most_points, given.budget)
-        if len(asked) > 1 and is_cheap and not subject.predictor.budgeted:
-            curves = subject.shared(given.model_dump_json(), lambda: pdp.explain(subject, given))
-            if curves.rows == len(subject.test):
-                return self._effect(feature, curves)
-        return self._effect(feature, pdp.explain(subject, given, columns=[column]))
+        return self._effect(feature, pdp.explain, given, most_points=given.points + 1)
 
     def ale(self, feature: Hashable, **settings: Any) -> pd.DataFrame:
         """Return a feature's accumulated local effects, with the 95% band `low` to `high`."""
         given = self._settings("ale", AleSettings, settings)
-        return self._effect(feature, ale.explain(self._subject, given, [self._column(feature)]))
+        return self._effect(feature, ale.explain, given, most_points=_ALE_PREDICTIONS)
 
     def ice(
         self, feature: Hashable, rows: Sequence[Hashable] | None = None, **settings: Any
@@ -309,7 +299,28 @@ class Explainer:
             raise ConfigError(f"There is no feature {feature!r}. {suggest(str(feature), free)}")
         return free[str(feature)]
 
-    def _effect(self, feature: Hashable, curves: EffectCurves) -> pd.DataFrame:
+    def _effect(
+        self,
+        feature: Hashable,
+        explain: Callable[..., EffectCurves],
+        settings: ConfigSection,
+        most_points: int,
+    ) -> pd.DataFrame:
+        """Return a feature's curve by a method that predicts each row up to `most_points` times."""
+        subject = self._subject
+        column = self._column(feature)
+        # A fast path gives all curves in the time of a few. So once a second feature is asked for,
+        # all are computed and kept, unless that would take a sample of the rows.
+        asked = subject.shared((explain, "asked for"), set[int])
+        asked.add(column)
+        predictions_per_row = most_points * len(subject.data.free)
+        is_cheap = sampling.is_cheap(subject, len(subject.test), predictions_per_row, USUAL_BUDGET)
+        curves = None
+        if len(asked) > 1 and is_cheap and not subject.predictor.budgeted:
+            key = (explain, settings.model_dump_json())
+            curves = subject.shared(key, lambda: explain(subject, settings))
+        if curves is None or curves.rows < len(subject.test):
+            curves = explain(subject, settings, columns=[column])
         effect = curves.effects.get(str(feature))
         if effect is None:
             raise _constant(feature)
