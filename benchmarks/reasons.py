@@ -35,11 +35,17 @@ def main(hotel: Path, scratch: Path) -> None:
     config = {"data": data, "adverse": "bad", "models": {"m": {"type": "lightgbm"}}}
     run_audit(config, scratch / "credit", scratch / "cache")
     loans = pd.read_csv(_CREDIT)
-    for count in (1, 1000):
-        path = scratch / f"{count}.csv"
-        loans[loans["Status"] == "bad"][:count].to_csv(path, index=False)
-        seconds = _explain(scratch / "credit", path, "--notice", "--out", scratch / f"for-{count}")
-        rows.append((f"Notices for {count:,} of the credit rows", f"{seconds:.1f}"))
+    bad_loans = loans[loans["Status"] == "bad"]
+    applicants = {
+        "one applicant": bad_loans[:1],
+        "the first 1,000 applicants": loans[:1000],
+        "1,000 whose loans went bad": bad_loans[:1000],
+    }
+    for number, (title, batch) in enumerate(applicants.items()):
+        path = scratch / f"{number}.csv"
+        batch.to_csv(path, index=False)
+        seconds = _explain(scratch / "credit", path, "--notice", "--out", scratch / f"for-{number}")
+        rows.append((f"Notices for {title}", f"{seconds:.1f}"))
     print_table("Reasons and notices", ("Job", "Seconds"), rows)
 
 

@@ -1,5 +1,6 @@
 """How many workers a run uses, and whether it may fork."""
 
+import gc
 import os
 import sys
 import threading
@@ -7,6 +8,8 @@ import threading
 from xaudit.core.errors import ConfigError
 
 _MAX_DEFAULT_WORKERS = 8
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_SECONDS_BETWEEN_THREADS = 0.0005
 _is_command_line = threading.Event()
 
 
@@ -26,6 +29,10 @@ def mark_as_command_line() -> None:
     _is_command_line.set()
     # Stages limit BLAS to one thread, so it need not start one for each core of a large machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing the libraries makes millions of objects that stay, so collecting them is in vain.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # A thread that comes back from compiled code waits this long for the interpreter's lock.
+    sys.setswitchinterval(_SECONDS_BETWEEN_THREADS)
 
 
 def is_command_line() -> bool:
