@@ -210,7 +210,7 @@ def _open(space: Workspace, fitted: Fitted) -> ModelUnderAudit:
     from xaudit.models import fast_path  # It loads numba, which reading a run does not need.
 
     card = fitted.fit.card
-    data = space.data.scored(card.probabilities)
+    data = space.data.scored(card.probabilities, card.is_negated)
     test = space.part("test")
     model = open_stored(data, card, fitted.content, fitted.control)
     predictor, path_note = fast_path.choose(

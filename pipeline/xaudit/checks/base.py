@@ -69,6 +69,7 @@ class InPeriods:
     may_be_seasonal: bool = False
     # These limits are for tests that only an audit makes, so `monitor --set` refuses them.
     audit_only_limits: tuple[str, ...] = ()
+    audit_only_settings: tuple[str, ...] = ()  # Likewise.
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +130,9 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
         if self.in_periods is None:
             return []
         limits = self.limits.model_fields.keys() - self.in_periods.audit_only_limits
+        settings = self.settings.model_fields.keys() - self.in_periods.audit_only_settings
         return [
-            *((*self.settings_at, name) for name in self.settings.model_fields),
+            *((*self.settings_at, name) for name in settings),
             *(("checks", "limits", name) for name in limits),
         ]
 

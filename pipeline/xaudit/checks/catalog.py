@@ -7,6 +7,7 @@ module imports, so the imports are neither unused nor to be sorted.
 # ruff: noqa: F401, I001
 from xaudit.checks.base import Check
 from xaudit.checks.approval import APPROVAL
+from xaudit.checks.validator import VALIDATOR
 from xaudit.checks.parity import PARITY
 from xaudit.checks.leakage import LEAKAGE
 from xaudit.checks.overlap import OVERLAP
@@ -21,6 +22,7 @@ from xaudit.checks.drift import DRIFT
 from xaudit.checks.decay import DECAY
 from xaudit.checks.weak_segment import WEAK_SEGMENT
 from xaudit.checks.data_quality import DATA_QUALITY
+from xaudit.checks.soundness import SOUNDNESS
 from xaudit.checks.correlation import CORRELATION
 from xaudit.checks.explanation import EXPLANATION
 

@@ -12,6 +12,7 @@ from datetime import date
 
 from xaudit.analysis.schema.config import Checks, Response, Waiver
 from xaudit.analysis.schema.findings import Assigned, Finding, Waived
+from xaudit.checks.validator import VALIDATOR
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Decisions:
         return max(states, key=lambda state: (state.active, state.expires), default=None)
 
     def _assignment_of(self, finding: Finding) -> Assigned | None:
-        """Return the first response that names the finding or its check, or None."""
+        """Return the first response that names the finding or its check, or else its own owner."""
         for response in self.responses:
             if response.id in (finding.id, finding.check):
                 due = response.due
@@ -63,6 +64,8 @@ class Decisions:
                     due=due.isoformat() if due else None,
                     overdue=due is not None and due < self.today,
                 )
+        if finding.check == VALIDATOR.name and finding.assigned:
+            return finding.assigned.on(self.today)
         return None
 
 

@@ -8,25 +8,43 @@ from dataclasses import replace
 from pathlib import Path
 
 from xaudit.commands.shared.stored_site import site_of
+from xaudit.core.errors import ConfigError
 from xaudit.core.store import run_folder
 from xaudit.core.wording import sentence
-from xaudit.report import pdf
+from xaudit.report import pdf, word
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import signoff, verify
 
 _MOST_SHOWN_PROBLEMS = 5  # They go on page one, and `xaudit verify` lists them all.
 
 
-def render(run: RunFolder, out: Path, as_pdf: bool, allowed_signers: Path | None) -> Path:
+def render(
+    run: RunFolder,
+    out: Path,
+    as_pdf: bool,
+    allowed_signers: Path | None,
+    as_docx: bool = False,
+    template: Path | None = None,
+) -> Path:
     """Write the run's reports to the folder `out`, and return that folder's full path.
 
-    A signer is shown as trusted only if the file `allowed_signers` lists their key.
+    A signer is shown as trusted only if the file `allowed_signers` lists their key. `template` is a
+    Word file whose styles the validation documents take.
     """
+    if template and not as_docx:
+        raise ConfigError("--template gives the styles of a Word document, so it needs --docx.")
+    if template and not template.is_file():
+        raise ConfigError(f"--template: there is no file {template}.")
+    if as_docx and run.results.monitoring:
+        raise ConfigError("--docx writes the validation of an audit, and this is a monitoring run.")
     site = replace(site_of(run), signoffs=tuple(_signoff_sentences(run, allowed_signers)))
     run.check_outside(out)
     files = site.reports()
     if as_pdf:
         files |= pdf.of_reports(run.results, files)
+    if as_docx:
+        for name, model in run.results.models.items():
+            files[f"{model.file}.docx"] = word.document(site.page(name), template)
     return run_folder.write(out, files)
 
 

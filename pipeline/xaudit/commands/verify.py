@@ -11,9 +11,11 @@ from pathlib import Path
 
 from xaudit.commands.shared.exit_codes import ExitCode
 from xaudit.core.errors import ConfigError
+from xaudit.core.wording import listing
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import gate, verify
 from xaudit.runs.signing.gate import GateDecision
+from xaudit.runs.signing.signoff import SignedDocument
 from xaudit.runs.signing.verify import Verification
 
 
@@ -72,10 +74,12 @@ def verify_run(
     allowed_signers: Path | None,
     required_roles: Sequence[str],
     model_file: Path | None,
+    document: Path | None = None,
 ) -> VerifyOutcome:
     """Verify a run, and with `required_roles` decide whether its model may be deployed.
 
     `model_file` is the file that is about to be deployed, which must be the approved model.
+    `document` must be a file that some sign-off covers.
     """
     if (required_roles and not allowed_signers) or (model_file and not required_roles):
         raise ConfigError("A model file needs --require, and --require needs --allowed-signers.")
@@ -83,6 +87,8 @@ def verify_run(
         raise ConfigError(f"There is no file {model_file}.")
     # With required roles, a run without a sign-off is reported as not approved, and not as altered.
     verification = verify.verify(run, allowed_signers, expects_signoff=not required_roles)
+    if document:
+        _check_document(SignedDocument.at(document), verification)
     if not required_roles:
         return VerifyOutcome(run, verification, None)
     # A role that is given twice, in any letter case, must not call for two keys.
@@ -90,3 +96,21 @@ def verify_run(
     today = datetime.now(UTC).date()
     decision = gate.decide(run, verification, distinct_roles, model_file, today)
     return VerifyOutcome(run, verification, decision)
+
+
+def _check_document(document: SignedDocument, verification: Verification) -> None:
+    """Add a note on who has signed this very file, whatever it was called, or else a problem."""
+    statements = [valid.statement for valid in verification.signoffs]
+    covered = [(statement, statement.document) for statement in statements if statement.document]
+    signers = [
+        f"{statement.role} on {statement.day} ({statement.decision})"
+        for statement, signed in covered
+        if signed.sha256 == document.sha256
+    ]
+    if signers:
+        verification.notes.append(f"{document.name} is the file signed by {listing(signers)}.")
+    elif covered:
+        names = listing(dict.fromkeys(signed.name for _, signed in covered))
+        verification.problems.append(f"{document.name}: differs from the signed file {names}")
+    else:
+        verification.problems.append(f"{document.name}: no sign-off covers any document")

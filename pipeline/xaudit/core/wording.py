@@ -78,6 +78,13 @@ def percent(share: float) -> str:
     return f"{share:.1%}".replace(".0%", "%")
 
 
+def p_value(value: float) -> str:
+    """Return a p-value with three decimals, or "" if there is none."""
+    if math.isnan(value):
+        return ""
+    return "under 0.001" if value < 0.001 else f"{value:.3f}"
+
+
 def count(amount: int, noun: str) -> str:
     """Return an amount with its noun, such as "1 row" or "1,200 rows"."""
     plural_ending = "" if amount == 1 else "s"

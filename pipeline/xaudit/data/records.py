@@ -173,6 +173,8 @@ class Schema(Record):
     amounts: Amounts | None = if_set()
     # This is false in the copy for a classifier whose scores are not probabilities.
     probabilities: bool = Field(True, exclude=True)
+    # This is true in the copy for a model whose own scores the audit has negated.
+    is_negated: bool = Field(False, exclude=True)
 
     @cached_property
     def columns(self) -> list[Feature]:
@@ -226,9 +228,13 @@ class Schema(Record):
             return self.classes[1:] or [self.target]
         return list(self.classes) or [self.target]
 
-    def scored(self, probabilities: bool) -> Self:
-        """Return a copy of the schema that says whether one model's scores are probabilities."""
-        return self.model_copy(update={"probabilities": probabilities})
+    def scored(self, probabilities: bool, is_negated: bool = False) -> Self:
+        """Return a copy of the schema that says what kind of scores one model gives."""
+        return self.model_copy(update={"probabilities": probabilities, "is_negated": is_negated})
+
+    def with_own_sign(self, score: float) -> float:
+        """Return a prediction as the model itself gives it."""
+        return 0 - score if self.is_negated else score
 
     def class_name(self, name: str, target: str | None = None) -> str:
         """Return a class's name for a sentence. One such as 1 or yes becomes "default = 1".

@@ -11,11 +11,13 @@ from xaudit.core.records import Estimate, Number, Record
 from xaudit.data.records import if_set
 from xaudit.metrics.records import ByMetric
 from xaudit.metrics.thresholds import Threshold, ThresholdSource
+from xaudit.models.scaling import Scaling
 
 # The kinds of model, from the simplest to the most complex. A "tree" is a single tree.
 Form = Literal["linear", "tree", "other"]
 # The function of the target y that a regression predicts: y, log(y) or log(1 + y).
 TargetLink = Literal["identity", "log", "log1p"]
+_JUST_BELOW = 1e-4  # in points; more than any rounding error, and less than any step of a score
 
 
 class Input(Record):
@@ -58,6 +60,7 @@ class Served(Record):
     output: str | None = if_set()  # the name or position of the output that is the score
     # The boosting rounds that predict, in an XGBoost model that stopped early.
     rounds: Literal["best", "all"] = if_set("best")
+    scaling: Scaling | None = if_set()  # of a scorecard, which then gives probabilities
 
 
 class Calibrator(Record):
@@ -100,6 +103,39 @@ class ModelCard(Record):
     def can_predict(self) -> bool:
         """Return whether there is a model to score new rows with, and not just stored scores."""
         return not (self.served and self.served.scores)
+
+    @property
+    def is_scorecard(self) -> bool:
+        """Return whether the model is a file of bins and points."""
+        return self.served is not None and self.served.kind == "csv"
+
+    @property
+    def scaling(self) -> Scaling | None:
+        """Return the scaling by which a scorecard's points become its predictions, if any does."""
+        return self.served.scaling if self.served else None
+
+    @property
+    def is_negated(self) -> bool:
+        """Return whether the predictions are the model's own scores with the opposite sign.
+
+        That is so if they are no probabilities, and high ones speak for the other class. A margin,
+        which comes with the names of its classes, is simply that of the explained class.
+        """
+        has_own_scale = not self.probabilities and not (self.served and self.served.labels)
+        return has_own_scale and self.class_order == [1, 0]
+
+    def cut_at(self, points: float) -> float:
+        """Return the prediction that divides a scaled scorecard's rows with `points` from lower."""
+        assert self.scaling is not None
+        of_good = float(self.scaling.probability_of_good(points - _JUST_BELOW))
+        return 1 - of_good if self.class_order == [1, 0] else of_good
+
+    def points_at(self, prediction: float) -> float | None:
+        """Return the points behind a prediction, or None unless a scaling alone leads to it."""
+        if self.scaling is None or self.recalibrator:
+            return None
+        of_good = 1 - prediction if self.class_order == [1, 0] else prediction
+        return round(float(self.scaling.points_at(of_good)), 2)
 
     @property
     def complexity(self) -> int:

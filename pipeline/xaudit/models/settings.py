@@ -31,6 +31,7 @@ from xaudit.metrics.catalog import SELECTING
 from xaudit.metrics.thresholds import ThresholdSetting
 from xaudit.models.libraries.catalog import MODEL_TYPES, STOPPING_TYPES
 from xaudit.models.records import TargetLink
+from xaudit.models.scaling import Scaling
 
 MAX_GRID = 1000  # the most candidates that a grid may give
 _KEYS_FOR_TRAINING_ONLY = {"type", "params", "grid", "early_stopping", "monotone", "drop"}
@@ -130,6 +131,9 @@ class ModelSettings(Shaping):
     )
     scorecard: File | None = Field(
         None, description="In place of `type`: a CSV file of bins and points."
+    )
+    scaling: Scaling | None = Field(
+        None, description="For a `scorecard`: how its points stand for probabilities."
     )
     scores: Many[Column] = Field(
         [], description="In place of `type`: the column of a model's scores, or one per class."
@@ -257,6 +261,8 @@ class ModelSettings(Shaping):
             raise ValueError("`calibrate` suits neither `logged` nor `trained_on_data`.")
         if stated_keys & _KEYS_FOR_TRAINING_ONLY:
             raise ValueError("a loaded model is audited as it is, so it takes no settings.")
+        if self.scaling and not self.scorecard:
+            raise ValueError("`scaling` needs a `scorecard`.")
         if self.python and not (self.path or self.function):
             raise ValueError("`python` needs `path` or `function`.")
 

@@ -29,6 +29,7 @@ from xaudit.explainers.regions.records import Region, RegionalEffects
 from xaudit.explainers.tables.catalog import VALIDATION_TABLES
 from xaudit.explainers.tables.grades import Grade, Grading
 from xaudit.explainers.tables.intervals import PredictionIntervals
+from xaudit.explainers.tables.scorecard import BinnedFeature, ScorecardTable
 from xaudit.explainers.tables.stress import Scenario, Scenarios
 
 
@@ -109,6 +110,13 @@ class _Shortcuts(results.ModelResults):
         """The rating grades, if the config has any."""
         grading = self.find(Grading)
         return grading.grades if grading else []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def scorecard(self) -> dict[str, BinnedFeature]:
+        """A scorecard's bins and information value, by feature."""
+        table = self.find(ScorecardTable)
+        return table.features if table else {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -16,10 +16,10 @@ _ROWS_NOT_WORTH_A_FOLD = 3
 
 @dataclass(frozen=True)
 class Text:
-    """A paragraph. A note is set small and grey, and a caution has a coloured bar."""
+    """A paragraph. A note is small and grey, a caution has a bar, and a gap is to be filled in."""
 
     text: str
-    tone: Literal["plain", "note", "caution"] = "plain"
+    tone: Literal["plain", "note", "caution", "gap"] = "plain"
     needs_attention: bool = False  # If true, the section that holds it is never folded.
 
 

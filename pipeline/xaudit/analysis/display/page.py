@@ -203,7 +203,25 @@ class Page:
         """Return what a prediction is, such as "probability of bad" or "predicted price"."""
         if not self.data.classes:
             return f"predicted {self.with_unit(self.data.target)}"
+        if self.data.is_negated:  # A page has such scores with their own sign.
+            return "score"
         return f"{self.data.score_name} of {self.class_name(self.data.outputs[output])}"
+
+    def decision_rule(self) -> str:
+        """Return the threshold in words, such as "“bad” from a probability of 0.3"."""
+        threshold = self.model.threshold
+        assert self.model.fit is not None and threshold is not None
+        card = self.model.fit.card
+        positive = self.quoted(self.data.classes[1])
+        if self.data.is_negated:
+            return f"{positive} below a score of {threshold:.6g}"
+        rule = f"{positive} from a {self.data.score_name} of {threshold:.4g}"
+        if (points := card.points_at(threshold)) is None:
+            return rule
+        side = "below" if card.class_order == [1, 0] else "from"
+        return (
+            f"{positive} {side} {points:g} points, which is from a probability of {threshold:.3g}"
+        )
 
     def prediction(self, value: float) -> str:
         """Return a prediction with enough digits to tell it from the threshold, and from 1."""

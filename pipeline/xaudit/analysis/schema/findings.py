@@ -9,6 +9,7 @@ Reports, mail and comparisons go by a finding's fields. Its summary is for peopl
 
 import math
 from collections.abc import Sequence
+from datetime import date
 from typing import Literal, Self
 
 from pydantic import Field
@@ -25,7 +26,7 @@ Verdict = Literal["pass", "warn", "fail", "incomplete"]
 _MOST_FEATURES_IN_ID = 3
 # These checks search for the features behind a fault. Which ones they come upon varies with the
 # sample, and an id must not vary, so their ids name no features.
-_SEARCHING_CHECKS = ("parity", "weak_segment")
+_SEARCHING_CHECKS = ("parity", "soundness", "weak_segment")
 
 
 def finding_id(check: str, kind: str, features: Sequence[str]) -> str:
@@ -57,6 +58,11 @@ class Assigned(Record):
     response: str  # what will be done
     due: str | None
     overdue: bool
+
+    def on(self, today: date) -> Self:
+        """Return a copy that says whether it is overdue on this day."""
+        is_overdue = self.due is not None and self.due < today.isoformat()
+        return self.model_copy(update={"overdue": is_overdue})
 
 
 class Sighting(Record):

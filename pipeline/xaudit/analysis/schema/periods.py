@@ -7,6 +7,7 @@ new rows, and adds to this record in `analysis.schema.monitoring`.
 from xaudit.core.records import Estimate, Number, Record, Value
 from xaudit.data.records import if_set
 from xaudit.data.settings import Every
+from xaudit.metrics.backtesting import Light
 
 
 class Lead(Record):
@@ -26,6 +27,37 @@ class Precedent(Record):
     usual: float  # the largest such index of one of development's periods
     every: Every  # the length of those periods
     is_season_known: bool  # If false, development lacks the season, and all its periods were tried.
+
+
+class GradeOutcome(Record):
+    """How the labelled rows of one grade turned out. The rates are weighted, and NaN if empty."""
+
+    rows: int
+    events: int  # the rows of the positive class
+    predicted: Number  # the mean score
+    observed: Number  # the rate of events
+    p_value: Number  # of Jeffreys' test; NaN if the scores are not probabilities
+    light: Light | None
+
+
+class RankingTest(Record):
+    """The test of whether a period's ROC AUC is lower than development's."""
+
+    development: float
+    auc: float
+    standard_error: float  # DeLong's, for the period's rows
+    statistic: float  # the fall in the ROC AUC, over that standard error
+    p_value: float
+    p_value_of_both: float  # This allows for the sampling error of development's ROC AUC too.
+
+
+class Migration(Record):
+    """How the ids that an earlier period had too have moved between the grades."""
+
+    since: Value  # the start of that period
+    counts: list[list[int]]  # [grade then, grade now]
+    upper_bandwidth: Number
+    lower_bandwidth: Number
 
 
 class Period(Record):
@@ -48,3 +80,9 @@ class Period(Record):
     flagged: Estimate | None = None  # the share of rows that are decided for the output's class
     score_drift: Estimate | None = None  # the population stability index of the scores
     input_drift: dict[str, Number] = {}  # the population stability index, by input
+    # The backtest, which only a target with two classes has.
+    grades: list[GradeOutcome] = []
+    portfolio: GradeOutcome | None = if_set()  # all the grades together
+    concentration: float | None = if_set()  # of all rows in the grades, from 0 to 1
+    ranking: RankingTest | None = if_set()
+    migration: Migration | None = if_set()

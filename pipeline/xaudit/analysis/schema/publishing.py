@@ -51,6 +51,14 @@ class About(ConfigSection):
     owner: str = Field("", description="Who answers for the model.")
     purpose: str = Field("", description="What it is used for.")
     limits: str = Field("", description="What it must not be used for.")
+    tier: int | None = Field(None, ge=1, le=9, description="Its tier of risk. 1 matters most.")
+    tier_reasons: str = Field("", description="Why it has that tier.")
+    developer: str = Field("", description="Who built it.")
+    validator: str = Field("", description="Who validates it.")
+
+    def facts(self) -> list[tuple[str, str]]:
+        """Return a heading and a text for each key that is given."""
+        return [(key.replace("_", " ").capitalize(), str(text)) for key, text in self if text]
 
 
 class Report(ConfigSection):

@@ -190,8 +190,9 @@ class Results(Record):
 
     def data_for(self, model: ModelResults) -> DataSummary:
         """Return the data's description, set to say whether this model gives probabilities."""
-        gives_probabilities = model.fit is None or model.fit.card.probabilities
-        return self.data.scored(gives_probabilities)
+        if model.fit is None:
+            return self.data.scored(probabilities=True)
+        return self.data.scored(model.fit.card.probabilities, model.fit.card.is_negated)
 
     @property
     def failed(self) -> bool:

@@ -13,6 +13,7 @@ from xaudit.data.columns.target import find_class
 from xaudit.data.records import DataSummary
 from xaudit.data.settings import Periods
 from xaudit.metrics.thresholds import Costs, ThresholdSetting
+from xaudit.models.settings import DEFAULT_MODELS
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class ModelSetup:
     seed: int
     # Whether no model is loaded. If so, every classifier in the audit gives probabilities.
     trains_every_model: bool
+    is_default_model: bool = False  # Whether the config names no models.
 
     @classmethod
     def resolve(cls, config: Config, data: DataSummary, name: str) -> Self:
@@ -54,6 +56,7 @@ class ModelSetup:
             resamples=config.resamples,
             seed=config.seed,
             trains_every_model=all(model.is_trained for model in config.models.values()),
+            is_default_model=config.models == DEFAULT_MODELS,
         )
 
     @cached_property

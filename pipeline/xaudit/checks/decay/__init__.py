@@ -20,6 +20,7 @@ from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.periods import Lead
+from xaudit.checks.backtest.measure import Backtest
 from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
@@ -32,6 +33,7 @@ from xaudit.checks.screening import SCREENING
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
+from xaudit.explainers.tables.grades import GRADING, Grading
 from xaudit.metrics.catalog import metric_title
 
 _TOO_FEW_ROWS = "There are too few rows or dates to show a trend."
@@ -162,9 +164,22 @@ def _timeline_arguments(context: PlanningContext) -> tuple | None:
     inputs = shifts.keys() - context.data.calendar
     most_shifted_first = sorted(inputs, key=lambda name: (-shifts[name].psi, name))
     setup = context.setup
-    return setup.periods.every, setup.costs, setup.leading_output, most_shifted_first
+    backtest = None
+    if context.model.fit and (grading := context.model.find(Grading)):
+        leads = context.model.find(AgainstDevelopment)
+        auc = leads.development.metric if leads and leads.development else None
+        backtest = Backtest(grading.edges, context.model.fit.card.probabilities, auc)
+    followed = (setup.leading_output, most_shifted_first)
+    return setup.periods.every, setup.costs, *followed, backtest, context.model.is_loaded
 
 
+_AGAINST_DEVELOPMENT: Analysis = Analysis(
+    "against_development",
+    AgainstDevelopment,
+    development.measure,
+    _development_arguments,
+    uses_further_rows=True,
+)
 DECAY = Check(
     name="decay",
     title="Decay",
@@ -172,14 +187,14 @@ DECAY = Check(
     judge=judge,
     limits=DecayLimits,
     measurements=(
-        Analysis("timeline", Timeline, measure_timeline, _timeline_arguments, needs=(SCREENING,)),
         Analysis(
-            "against_development",
-            AgainstDevelopment,
-            development.measure,
-            _development_arguments,
-            uses_further_rows=True,
+            "timeline",
+            Timeline,
+            measure_timeline,
+            _timeline_arguments,
+            needs=(SCREENING, GRADING, _AGAINST_DEVELOPMENT),
         ),
+        _AGAINST_DEVELOPMENT,
     ),
     evidence="periods",
     charted=("",),  # The check has a single kind of finding, which is the empty string.

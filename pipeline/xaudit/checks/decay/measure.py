@@ -5,11 +5,13 @@
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.periods import Lead, Period
+from xaudit.checks.backtest.measure import Backtest, Snapshot, auc_of
 from xaudit.checks.decay.development import measure_lead
 from xaudit.checks.decay.lead import ScoreBands, allowed_metric, loss_of
 from xaudit.checks.fairness.groups import column_of
@@ -22,6 +24,7 @@ from xaudit.data.settings import Every
 from xaudit.data.summaries import periods
 from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.metrics.by_period import PeriodScorer
+from xaudit.metrics.clusters import Z95
 from xaudit.metrics.performance import Scored
 from xaudit.metrics.thresholds import Costs
 
@@ -78,6 +81,8 @@ def measure_timeline(
     costs: Costs | None,
     output: int,
     inputs: list[str],
+    backtest: Backtest | None = None,
+    is_loaded: bool = False,
 ) -> Timeline:
     """Return the periods of the external test. Rows without a time belong to none of them.
 
@@ -103,6 +108,15 @@ def measure_timeline(
         test.period(dated_rows[start_of_row == start], time_feature.value(start), every)
         for start in starts
     ]
+    if backtest:
+        if is_loaded and backtest.development_auc is None and "train" in subject.data.parts:
+            # The rows outside the test are all that is known of such a model's development.
+            auc, error = auc_of(subject.scored[1])
+            then = Estimate(value=auc, low=auc - Z95 * error, high=auc + Z95 * error)
+            backtest = replace(backtest, development_auc=then if error >= 0 else None)
+        in_order = np.argsort(times, kind="stable")
+        members = [dated_rows[in_order[start_of_row[in_order] == start]] for start in starts]
+        by_period = test.with_backtest(backtest, by_period, members)
     early = None
     late = None
     if len(dated_rows):
@@ -151,6 +165,21 @@ class _ExternalTest:
             score_shift=self._score_shift(scored) if has_enough_rows else None,
             input_shifts=self._input_shifts(scored) if has_enough_rows else {},
         )
+
+    def with_backtest(
+        self, backtest: Backtest, by_period: list[Period], members: list[np.ndarray]
+    ) -> list[Period]:
+        """Return the periods with their backtests. `members` has each one's rows, in time order."""
+        completed = []
+        previous = None
+        for period, positions in zip(by_period, members):
+            scored = self._scored.take(positions)
+            has_id = scored.rows.ids != ""
+            now = Snapshot(period.start, scored.rows.ids[has_id], scored.predictions[has_id, 0])
+            update = {"migration": backtest.migration(previous, now) if previous else None}
+            completed.append(backtest.added_to(period, scored, scored).model_copy(update=update))
+            previous = now
+        return completed
 
     def lead(self, positions: np.ndarray) -> Lead | None:
         """Return the model's lead over chance on these rows, or None if they are too few."""

@@ -15,6 +15,7 @@ from xaudit.analysis.display.colours import BLUE, GREY, INK
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.periods import Period
+from xaudit.checks.backtest import section as backtest
 from xaudit.checks.decay.development import AgainstDevelopment
 from xaudit.checks.decay.measure import Timeline
 from xaudit.core.records import Estimate
@@ -88,6 +89,7 @@ def _periods_of_the_test(page: Page) -> Iterator[Block]:
         folded.append(Figure(further_charts, caption))
     folded.append(table(page, timeline.periods, timeline.output))
     yield Fold("Drift and volume, and the same as a table", folded)
+    yield backtest.section(page, timeline.periods)
 
 
 def figure(

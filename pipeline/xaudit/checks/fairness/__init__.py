@@ -15,7 +15,7 @@ from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check, InPeriods
 from xaudit.checks.fairness import judge, measure, section
-from xaudit.checks.fairness.records import Bands, Fairness, FairnessLimits
+from xaudit.checks.fairness.records import Fairness, FairnessLimits, FairnessSettings
 from xaudit.checks.fairness.traits import named_like_traits
 from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.core.config.source import Problem
@@ -23,7 +23,7 @@ from xaudit.core.config.source import Problem
 _MOST_PROXIES_TRIED = 3  # Each remedy costs a fit.
 
 
-def _arguments(planning: PlanningContext[Bands]) -> tuple | None:
+def _arguments(planning: PlanningContext[FairnessSettings]) -> tuple | None:
     """Return the arguments of `measure.measure`, or None if there is no column to compare by."""
     setup = planning.setup
     assert planning.model.fit is not None
@@ -33,15 +33,24 @@ def _arguments(planning: PlanningContext[Bands]) -> tuple | None:
     columns = list(dict.fromkeys([*setup.protected, *named_like_traits(plain_inputs)]))
     if not columns:
         return None
-    return columns, planning.settings.bands, setup.adverse
+    settings = planning.settings
+    return columns, settings.bands, setup.adverse, setup.protected, settings.controls
 
 
-def _problems(planning: PlanningContext[Bands]) -> Iterator[Problem]:
+def _problems(planning: PlanningContext[FairnessSettings]) -> Iterator[Problem]:
     """Yield a problem with the config for each protected column or band that cannot be used."""
     protected = planning.setup.protected
     bands = planning.settings.bands
     yield from planning.feature_problems(protected, "checks", "protected", settable=False)
     yield from planning.feature_problems(bands, "checks", "bands", ordered=True, settable=False)
+    controls = planning.settings.controls
+    yield from planning.feature_problems(controls, "checks", "controls", settable=False)
+    if controls and not protected:
+        yield ("checks", "controls"), "this needs columns under checks.protected."
+    elif controls and planning.setup.adverse_or_positive is None:
+        yield ("checks", "controls"), "this needs decisions, and one class as `adverse`."
+    for name in planning.data.with_derived(protected).intersection(controls):
+        yield ("checks", "controls", name), f"{name!r} is protected, so it is no legitimate factor."
     for name in bands:
         if name not in protected:
             yield ("checks", "bands", name), f"{name!r} is not listed under checks.protected."
@@ -69,7 +78,7 @@ _MEASUREMENT = Analysis(
     record=Fairness,
     compute=measure.measure,
     arguments=_arguments,
-    settings=Bands,
+    settings=FairnessSettings,
     settings_at=("checks",),
     on_all_rows="unlabelled",
 )
@@ -88,6 +97,8 @@ FAIRNESS = Check(
         "flips": "List the column under data.drop, and refit. It is then still checked.",
         "errors": "Check this group's data for gaps, and whether training has enough of its rows.",
         "proxy": "Refit without that feature, or record why the business needs it.",
+        "proxies": "Search for a model with less disparity, since no one input can be dropped.",
+        "intersection": "Review this group's decisions as you would those of a whole column.",
         "adverse": "Name the unfavourable class under `adverse`.",
     },
     in_periods=InPeriods(
@@ -95,13 +106,14 @@ FAIRNESS = Check(
         needs_rows=False,
         is_optional=True,
         known_failure_is_advisory=True,
-        audit_only_limits=("error_gap", "flips", "proxy"),
+        audit_only_limits=("error_gap", "flips", "proxy", "joint_proxy"),
+        audit_only_settings=("controls",),
     ),
     on_all_rows=Fairness,
     tests_only_listed="features",
     section=ReportSection("fairness", "Fairness", section.blocks),
     remedies=_remedies,
-    settings=Bands,
+    settings=FairnessSettings,
     problems=_problems,
-    columns=lambda settings: settings.protected,
+    columns=lambda checks: [*checks.protected, *checks.narrowed_to(FairnessSettings).controls],
 )

@@ -6,6 +6,8 @@ These are the kinds of finding:
 - flips: changing the protected column alone changes decisions, or a regression's predictions.
 - errors: the model errs more for one group than for all the other rows.
 - proxy: an input is so closely associated with the column that it can stand in for it.
+- proxies: all the other inputs together tell two groups apart. This is advisory.
+- intersection: a disparity that only two columns together show. This is advisory.
 - small: a group has too few rows to be judged.
 - unlisted: an input is named like a protected trait, and the config does not list it.
 - adverse: the config does not say which decision is the unfavourable one.
@@ -29,10 +31,11 @@ from xaudit.checks.fairness.records import (
     NONE_PROTECTED,
     Fairness,
     FairnessLimits,
+    Group,
     Protected,
 )
 from xaudit.core.records import Estimate
-from xaudit.core.wording import count, interval, listing, number, percent
+from xaudit.core.wording import count, interval, listing, number, p_value, percent
 from xaudit.data.summaries import association
 
 
@@ -60,6 +63,7 @@ def judge(context: CheckContext, limits: FairnessLimits) -> Iterator[Finding]:
             yield from column.findings()
         else:
             yield from _tested_unasked(column)
+    yield from _intersections(context, limits, fairness, columns)
     for name in context.setup.protected:
         if name not in fairness.columns:  # A monitored file may lack the column.
             yield not_run("selection", [name])
@@ -67,6 +71,28 @@ def judge(context: CheckContext, limits: FairnessLimits) -> Iterator[Finding]:
     if lacks_adverse and context.setup.protected and context.policy.judges_development:
         listed = [column for column in columns if column.name in context.setup.protected]
         yield _unset_adverse(context, fairness, listed)
+
+
+def _intersections(
+    context: CheckContext,
+    limits: FairnessLimits,
+    fairness: Fairness,
+    columns: Sequence["_ColumnJudge"],
+) -> Iterator[Finding]:
+    """Yield a finding for each pair of columns with a disparity that neither shows alone."""
+    if fairness.favourable is None:
+        return
+    by_name = {column.name: column for column in columns}
+    for pair in fairness.intersections:
+        alone = [by_name[name].selection() for name in pair.features]
+        if any(finding and finding.raised for finding in alone):
+            continue
+        both = Protected(groups=pair.groups, reference=pair.reference)
+        label = context.listing_of(pair.features)
+        finding = _ColumnJudge(context, limits, fairness, label, both).selection()
+        if finding and finding.raised:
+            update = {"kind": "intersection", "features": list(pair.features), "status": "warn"}
+            yield finding.model_copy(update=update).as_advisory().shown_on_page_one()
 
 
 def _tested_unasked(column: "_ColumnJudge") -> Iterator[Finding]:
@@ -162,10 +188,11 @@ class _ColumnJudge:
 
     def findings(self) -> Iterator[Finding]:
         """Yield a finding for each kind of test that has something to say."""
-        selection = self._selection()
+        selection = self.selection()
         errors = self._errors()
         small_groups = self._small_groups()
-        for finding in (selection, self._flips(), errors, self._proxies(), small_groups):
+        proxies = self._proxies() or self._joint_proxies(selection)
+        for finding in (selection, self._flips(), errors, proxies, small_groups):
             if finding is not None:
                 yield finding
         if not (selection or errors or small_groups):
@@ -188,7 +215,7 @@ class _ColumnJudge:
         all_alike = Finding(status="pass", summary=summary, kind="selection", features=[self.name])
         return [counted or all_alike, other or all_alike]
 
-    def _selection(self) -> Finding | None:
+    def selection(self) -> Finding | None:
         """Return the finding on the groups' rates of decisions, or None if none were compared."""
         if self.fairness.favourable is not None:
             return self._rates_of_counted_decision(self.fairness.favourable)
@@ -207,9 +234,38 @@ class _ColumnJudge:
         for group in self.measured.groups:
             if group.ratio:
                 finding = self._judge_ratio(decision, group.ratio, group.name, reference)
+                if finding.raised:
+                    finding = finding.with_sentence(self._rates_in_words(group))
                 by_group.append(_GroupFinding(group.name, group.ratio, finding))
         by_group.sort(key=lambda entry: entry.estimate.value)
         return _merged(by_group)
+
+    def _rates_in_words(self, group: Group) -> str:
+        """Return sentences on a group's rate beside the reference's, and on its adjusted gap."""
+        if group.p_value is None:
+            return ""
+        highest = max(other.outcome for other in self.measured.groups if other.judged)
+        text = (
+            f"The rates are {percent(group.outcome)} and {percent(highest)} "
+            f"(p {p_value(group.p_value)})."
+        )
+        if gap := group.adjusted_difference:
+            points = interval(gap.transformed(lambda share: 100 * share), 2)
+            text += f" After the controls, the gap is {points} percentage points."
+        return text
+
+    def _joint_proxies(self, selection: Finding | None) -> Finding | None:
+        """Return a note if the inputs together reveal the group of a disparity, or else None."""
+        auc = self.measured.predictability
+        limit = self.limits.joint_proxy
+        if not (auc and auc.low > limit and selection and selection.raised):
+            return None
+        summary = (
+            f"The other inputs together tell where {self.label} is {self.measured.lowest} from "
+            f"where it is {self.measured.reference}, with a ROC AUC of {interval(auc, 2)}; the "
+            f"limit is {limit:g}."
+        )
+        return Bound(limit, ideal=0.5).judge(auc, summary, "proxies", [self.name]).as_advisory()
 
     def _judge_ratio(self, decision: str, ratio: Estimate, group: str, reference: str) -> Finding:
         """Return the finding on one group's rate of a decision over the `reference` group's."""

@@ -7,18 +7,22 @@ The groups' rates of decisions come from `rates.py`, which monitoring uses too. 
 - *proxies*: the features that are associated with the protected column.
 """
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.checks.fairness.groups import column_of, groups_of
+from xaudit.checks.fairness.lending import LendingReview
 from xaudit.checks.fairness.rates import GroupRates
 from xaudit.checks.fairness.records import (
     LEAST_STORED_ASSOCIATION,
     MOST_PROXY_ROWS,
     Fairness,
     Group,
+    Intersection,
 )
 from xaudit.core import seeds
 from xaudit.core.records import Estimate
@@ -35,6 +39,8 @@ _MOST_FLIP_GROUPS = 50
 _LEAST_MOVE = 0.01
 _ROUNDING_ERROR = 1e-12
 _MOST_PROXIES = 6
+_MOST_PAIRS = 10
+_MOST_JOINT_GROUPS = 30  # The largest are judged.
 
 
 class _RowErrors(NamedTuple):
@@ -54,18 +60,27 @@ class _Flips(NamedTuple):
 
 
 def measure(
-    subject: ModelUnderAudit, protected: list[str], bands: dict[str, list[str]], adverse: int | None
+    subject: ModelUnderAudit,
+    protected: list[str],
+    bands: dict[str, list[str]],
+    adverse: int | None,
+    listed: Sequence[str] = (),
+    controls: Sequence[str] = (),
 ) -> Fairness:
     """Return each protected column's groups, with their rates, errors, flips and proxies.
 
     `bands` has, for some numeric columns, the values at which their groups start. `adverse` is the
-    position of the unfavourable class, or None if the config names none.
+    position of the unfavourable class, or None if the config names none. Only the columns
+    that the config has `listed` get the review of fair lending, with these `controls`.
     """
     data = subject.data
     test = Scored(subject.test, subject.predictions)
     rates = GroupRates(data, test, subject.threshold, adverse, comparisons=len(protected))
     errors = _errors_by_name(subject) if subject.has_honest_outcomes else {}
+    position = 1 if adverse is None and data.rules.has_threshold else adverse
+    review = None if position is None else LendingReview(subject, position, list(controls))
     columns = {}
+    groupings = {}
     for name in protected:
         feature, values = column_of(data, subject.test, name)
         names, group_of_row = groups_of(feature, values, subject.test.weights, bands.get(name))
@@ -80,7 +95,31 @@ def measure(
                 "proxies": _proxies(subject, name),
             }
         )
-    return rates.record(columns)
+        if review and name in listed:
+            columns[name] = review.added_to(columns[name], name, group_of_row)
+            groupings[name] = (names, group_of_row)
+    update = {"controls": list(controls), "intersections": list(_intersections(rates, groupings))}
+    return rates.record(columns).model_copy(update=update)
+
+
+def _intersections(
+    rates: GroupRates, groupings: dict[str, tuple[list[str], np.ndarray]]
+) -> Iterator[Intersection]:
+    """Yield the rates for pairs of columns, given each one's names of groups and rows' groups."""
+    for first, second in itertools.islice(itertools.combinations(groupings, 2), _MOST_PAIRS):
+        first_names, first_groups = groupings[first]
+        second_names, second_groups = groupings[second]
+        pairs, group_of_row = np.unique(
+            first_groups * len(second_names) + second_groups, return_inverse=True
+        )
+        names = [
+            f"{first_names[one]} and {second_names[other]}"
+            for one, other in zip(*np.divmod(pairs, len(second_names)))
+        ]
+        column = rates.of_column(names, group_of_row, _MOST_JOINT_GROUPS)
+        if column.reference:
+            judged = [group for group in column.groups if group.judged]
+            yield Intersection(features=(first, second), groups=judged, reference=column.reference)
 
 
 def _errors_by_name(subject: ModelUnderAudit) -> dict[str, _RowErrors]:

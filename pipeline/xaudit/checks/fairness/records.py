@@ -10,6 +10,7 @@ from pydantic import Field
 from xaudit.analysis.schema.config import Limits
 from xaudit.core.config.fields import Column, ConfigSection, Label, Many, Positive, Share
 from xaudit.core.records import Estimate, Number, Record
+from xaudit.data.records import if_set
 
 NONE_PROTECTED = "No column is listed under checks.protected."
 MOST_PROXY_ROWS = 5000  # Associations are measured on a sample of the training rows.
@@ -17,12 +18,20 @@ LEAST_STORED_ASSOCIATION = 0.3  # A feature with a weaker one is not listed amon
 
 
 class Bands(ConfigSection):
-    """The fairness check's key under `checks`."""
+    """The key under `checks` that divides a protected number into groups."""
 
     bands: dict[Column, Many[Label]] = Field(
         {},
         description="The value at which each band of a numeric protected column starts. By default "
         "the column is cut at its quartiles.",
+    )
+
+
+class FairnessSettings(Bands):
+    """All the fairness check's keys under `checks`."""
+
+    controls: Many[Column] = Field(
+        [], description="Legitimate factors, after which the groups' gaps are measured again."
     )
 
 
@@ -41,6 +50,9 @@ class FairnessLimits(Limits):
     proxy: Share = Field(
         0.7, description="Largest association of a feature with a protected column."
     )
+    joint_proxy: Share = Field(
+        0.8, description="Largest ROC AUC with which all other inputs tell two groups apart."
+    )
 
 
 class Group(Record):
@@ -55,6 +67,29 @@ class Group(Record):
     ratio: Estimate | None  # that rate over the reference group's; None if it was not compared
     errors: dict[str, Number] = {}  # the group's mean error, by the name of each kind of error
     gaps: dict[str, Estimate] = {}  # the same, minus that of all other rows
+    # The rest is only for a column that the config lists. These compare with the reference group.
+    difference: Estimate | None = None  # in the rate of adverse decisions
+    p_value: float | None = None  # of that difference
+    adjusted_difference: Estimate | None = None  # the same, after `checks.controls`
+    adjusted_odds_ratio: Estimate | None = None  # None also if it is infinite
+    score_difference: Estimate | None = None  # towards the adverse class, in standard deviations
+    calibration: Estimate | None = None  # its own adverse outcomes over those predicted
+
+
+class GapSources(Record):
+    """How far each input moves one group's mean score towards the adverse class, from another's."""
+
+    unit: str
+    total: float
+    by_feature: dict[str, float]  # the largest first
+
+
+class Intersection(Record):
+    """The groups that two protected columns make together, as far as they have enough rows."""
+
+    features: tuple[str, str]
+    groups: list[Group]
+    reference: str
 
 
 class Protected(Record):
@@ -73,6 +108,10 @@ class Protected(Record):
     # the one that is not counted.
     other_way: Estimate | None = None
     other_way_groups: tuple[str, str] | None = None  # that ratio's group, and its reference group
+    # These compare the group with the lowest rate to the reference group.
+    lowest: str | None = if_set()
+    sources: GapSources | None = if_set()
+    predictability: Estimate | None = if_set()  # the ROC AUC of all the other inputs together
 
 
 class Fairness(Record):
@@ -82,6 +121,8 @@ class Fairness(Record):
     columns: dict[str, Protected]
     # With two classes and no `adverse`, these are the counted decision and the other one.
     decisions: tuple[str, str] | None = None
+    controls: list[str] = if_set([])
+    intersections: list[Intersection] = if_set([])
 
     @property
     def counted_decision(self) -> str | None:

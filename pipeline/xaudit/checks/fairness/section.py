@@ -11,6 +11,7 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text, lon
 from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
+from xaudit.checks.fairness import lending_section
 from xaudit.checks.fairness.records import (
     LEAST_STORED_ASSOCIATION,
     NONE_PROTECTED,
@@ -35,7 +36,9 @@ def blocks(page: Page) -> Iterator[Block]:
         yield Text(page.further_rows_in_words(), "note")
     for name, column in fairness.columns.items():
         yield from _groups(page, name, column, fairness.counted_decision)
+        yield from lending_section.of_column(page, name, column, fairness.controls)
         yield Text(_flips_and_proxies(page, name, column))
+    yield from lending_section.of_all_columns(page, fairness)
     yield Text(
         "A difference between groups is not proof of unfair treatment, nor is its absence proof "
         "of fairness.",

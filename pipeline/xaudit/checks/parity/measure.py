@@ -17,6 +17,7 @@ from xaudit.data.rows import Rows
 from xaudit.data.summaries.bins import Bins
 from xaudit.models.records import ModelCard
 
+_DECIMALS_OF_POINTS = 6  # Beyond these, points that come back from a probability are noise.
 _MOST_MISMATCHES = 10
 _MOST_SUSPECTS = 3
 _MOST_DECIMALS = 16  # A float64 has no more.
@@ -74,7 +75,11 @@ def compare(
     logged_rows = np.flatnonzero(~np.isnan(logged).any(axis=1))
     expected = predictions[logged_rows]
     logged = logged[logged_rows]
-    if logged.shape[1] > 1:
+    if card.scaling and logged.shape[1] == 1 and (np.abs(logged) > 1).any():
+        # Production has logged a scaled scorecard's points, and not their probabilities.
+        of_good = 1 - expected if card.class_order == [1, 0] else expected
+        expected = card.scaling.points_at(of_good).round(_DECIMALS_OF_POINTS)
+    elif logged.shape[1] > 1:
         logged = _as_outputs(logged, card, outputs=expected.shape[1])
     elif card.class_order == [1, 0]:
         # The model's own second class is not the explained one, so production may log either.

@@ -77,9 +77,9 @@ def _one_sided(context: CheckContext, cut_offs: CutOffs, limits: ThresholdLimits
 
     expectation = "meant to be" if intended_rate else "of that class"
     summary = (
-        f"At the threshold {context.model.threshold:.4g}, “{class_name}” is decided for "
-        f"{decided_rows:,} of {count(context.sample.rows, 'row')} ({percent(decided.value)}), "
-        f"where {percent(expected)} are {expectation}."
+        f"At the threshold {_as_stated(context, context.model.threshold)}, “{class_name}” is "
+        f"decided for {decided_rows:,} of {count(context.sample.rows, 'row')} "
+        f"({percent(decided.value)}), where {percent(expected)} are {expectation}."
     )
     ratio = Estimate(
         value=decided.value / expected, low=decided.low / expected, high=decided.high / expected
@@ -107,18 +107,27 @@ def _excess_cost(
     saving = cut_offs.saving
     if saving is None or cut_offs.cheapest is None:
         return
-    threshold = context.model.threshold
+    threshold = _as_stated(context, context.model.threshold)
     limit = limits.excess_cost
     if saving.value > limit:
         summary = (
-            f"At the threshold {threshold:.4g}, errors cost {number(cut_offs.in_use.cost)} per "
-            f"row. One near {number(cut_offs.cheapest, 2)} saves {interval(saving, 2)} of that, on "
-            f"rows that did not pick it; the limit is {limit:g}."
+            f"At the threshold {threshold}, errors cost {number(cut_offs.in_use.cost)} per "
+            f"row. One near {_as_stated(context, cut_offs.cheapest)} saves "
+            f"{interval(saving, 2)} of that, on rows that did not pick it; the limit is {limit:g}."
         )
     else:
-        summary = f"No other threshold costs clearly less than {threshold:.4g}."
+        summary = f"No other threshold costs clearly less than {threshold}."
     bound = Bound(limit, ideal=0, multiplicity_factor=context.multiplicity_factor())
     yield bound.judge(saving, summary, "cost")
+
+
+def _as_stated(context: CheckContext, threshold: float | None) -> str:
+    """Return a threshold on the scale on which the user knows the model's scores."""
+    assert context.model.fit is not None and threshold is not None
+    points = context.model.fit.card.points_at(threshold)
+    return (
+        f"{context.data.with_own_sign(threshold):.4g}" if points is None else f"{points:g} points"
+    )
 
 
 def _arguments(planning: PlanningContext[Bands]) -> tuple | None:

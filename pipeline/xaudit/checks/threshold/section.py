@@ -37,7 +37,7 @@ def blocks(page: Page) -> Iterator[Block]:
         return
     ratios = _lowest_selection_ratios(page, cut_offs)
     yield _figure(page, cut_offs, ratios)
-    tables = [_overall_table(cut_offs), *_group_tables(page, cut_offs, ratios)]
+    tables = [_overall_table(page, cut_offs), *_group_tables(page, cut_offs, ratios)]
     yield Fold("What other thresholds would do", tables)
 
 
@@ -111,11 +111,9 @@ def _chart(
 
 def _caption(page: Page, in_use: Cut) -> str:
     """Return the sentences that say which threshold is in use, and what it does."""
-    positive_class = page.quoted(page.data.classes[1])
     return (
-        f"The decision is {positive_class} from a {page.data.score_name} of "
-        f"{in_use.threshold:.4g}, {_origin_in_words(page)}. That flags {percent(in_use.flagged)} "
-        f"of the rows, and {percent(in_use.recall)} of that class."
+        f"The decision is {page.decision_rule()}, {_origin_in_words(page)}. That flags "
+        f"{percent(in_use.flagged)} of the rows, and {percent(in_use.recall)} of that class."
     )
 
 
@@ -138,7 +136,7 @@ def _origin_in_words(page: Page) -> str:
     return "as configured"
 
 
-def _overall_table(cut_offs: CutOffs) -> Table:
+def _overall_table(page: Page, cut_offs: CutOffs) -> Table:
     """Return a table with a line for each threshold, on all the rows."""
     has_costs = cut_offs.in_use.cost is not None
     head = ["Threshold", "Flagged", "Precision", "Recall", "Event rate among the rest"]
@@ -147,7 +145,7 @@ def _overall_table(cut_offs: CutOffs) -> Table:
     rows = []
     for cut in cut_offs.cuts:
         shares = (cut.flagged, cut.precision, cut.recall, cut.rest)
-        cells = [_threshold_cell(cut, cut_offs)]
+        cells = [_threshold_cell(page, cut, cut_offs)]
         cells += [_share_cell(share) for share in shares]
         if has_costs:
             cells.append(number(cut.cost))
@@ -157,7 +155,7 @@ def _overall_table(cut_offs: CutOffs) -> Table:
 
 def _group_tables(page: Page, cut_offs: CutOffs, ratios: dict[str, np.ndarray]) -> Iterator[Table]:
     """Yield a table for each protected column, of the share of each group that is flagged."""
-    thresholds = [_threshold_cell(cut, cut_offs) for cut in cut_offs.cuts]
+    thresholds = [_threshold_cell(page, cut, cut_offs) for cut in cut_offs.cuts]
     for name, flagged_by_group in cut_offs.by_group.items():
         if len(flagged_by_group) < 2:
             continue
@@ -174,11 +172,13 @@ def _group_tables(page: Page, cut_offs: CutOffs, ratios: dict[str, np.ndarray]) 
         yield Table(head, rows, figures_from=1, caption=caption)
 
 
-def _threshold_cell(cut: Cut, cut_offs: CutOffs) -> str:
+def _threshold_cell(page: Page, cut: Cut, cut_offs: CutOffs) -> str:
     """Return a threshold as the tables show it, with a remark on the model's own."""
-    if cut is cut_offs.in_use:
-        return f"{cut.threshold:.4g} (in use)"
-    return exact(cut.threshold)
+    is_in_use = cut.threshold == cut_offs.in_use.threshold
+    text = f"{cut.threshold:.4g}" if is_in_use else exact(cut.threshold)
+    if page.model.fit and (points := page.model.fit.card.points_at(cut.threshold)) is not None:
+        text += f", or {points:.0f} points"
+    return f"{text} (in use)" if is_in_use else text
 
 
 def _share_cell(share: float) -> str:

@@ -133,6 +133,12 @@ def render(
     pdf: Annotated[
         bool, typer.Option("--pdf", help="Also write PDF; needs the pdf extra.")
     ] = False,
+    docx: Annotated[
+        bool, typer.Option("--docx", help="Also write a validation in Word; needs the docx extra.")
+    ] = False,
+    template: Annotated[
+        Path | None, typer.Option(help="With --docx: a Word file with your house styles.")
+    ] = None,
     allowed_signers: options.AllowedSigners = None,
 ) -> None:
     """Rebuild a run's reports, with its sign-offs, and without its data or models."""
@@ -140,8 +146,8 @@ def render(
     from xaudit.runs.folder import RunFolder
 
     out = out or options.folder_beside(run, "render")
-    folder = render_run(RunFolder(run), out, pdf, allowed_signers)
-    echo(str(folder / "index.html"))
+    folder = render_run(RunFolder(run), out, pdf, allowed_signers, docx, template)
+    echo("\n".join(map(str, [folder / "index.html", *sorted(folder.glob("*.docx"))])))
 
 
 @command

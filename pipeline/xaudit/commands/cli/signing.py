@@ -32,6 +32,9 @@ def sign(
     ] = None,
     model: options.ModelName = None,
     reason: Annotated[str, typer.Option(help="Why; the gate needs one for a failing run.")] = "",
+    document: Annotated[
+        Path | None, typer.Option(help="A file that you sign too, such as the edited validation.")
+    ] = None,
 ) -> int:
     """Sign a decision on a run with an SSH key."""
     from xaudit.runs.folder import RunFolder
@@ -47,7 +50,9 @@ def sign(
         return ExitCode.FAILED
 
     last_day = expires.date() if expires else None
-    path = signoff.sign(folder, key, role, decision, condition or [], last_day, model, reason)
+    path = signoff.sign(
+        folder, key, role, decision, condition or [], last_day, model, reason, document
+    )
     name = model or folder.results.decisive[0]  # This is the first loaded model, or the champion.
     verdict = folder.results.models[name].verdict
     echo(f"Signed the run {fingerprint}, whose automated result for {name} is {verdict}: {path}")
@@ -68,12 +73,15 @@ def verify(
         list[str] | None,
         typer.Option(metavar="ROLE", help="Exit 6 unless this role approves; may be repeated."),
     ] = None,
+    document: Annotated[
+        Path | None, typer.Option(help="A file that must be the very one that was signed.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the outcome as JSON.")] = False,
 ) -> int:
     """Check every file and signature of a run. Exits with 1 on a mismatch."""
     from xaudit.commands.verify import verify_run
     from xaudit.runs.folder import RunFolder
 
-    outcome = verify_run(RunFolder(run), allowed_signers, require or (), model_file)
+    outcome = verify_run(RunFolder(run), allowed_signers, require or (), model_file, document)
     echo(outcome.as_json() if as_json else outcome.as_text())
     return outcome.exit_code

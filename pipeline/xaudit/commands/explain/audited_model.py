@@ -46,7 +46,7 @@ class AuditedModel:
         card = audited.fit.card
         if not card.can_predict:
             raise ConfigError("That model is a column of scores, which cannot score new rows.")
-        data = data.scored(card.probabilities)
+        data = data.scored(card.probabilities, card.is_negated)
         content = saved_model.read_model_file(self.run, self.name)
         model = open_stored(data, card, content, saved_model.control_rows(self.run, self.name))
         fitted = self._fitted()

@@ -13,6 +13,7 @@ from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks import development, reference
+from xaudit.checks.backtest.measure import Backtest
 from xaudit.checks.context import Sample
 from xaudit.checks.development import Development
 from xaudit.checks.drift.records import ScoreDrift
@@ -22,6 +23,7 @@ from xaudit.checks.weak_segment.named import NamedSegments
 from xaudit.core.records import Estimate
 from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import PARTS, Rows
+from xaudit.explainers.tables.grades import Grading
 from xaudit.metrics.by_period import PeriodScorer, probability_of, watched_classes
 from xaudit.metrics.clusters import Measured, effective_count
 from xaudit.metrics.records import Performance
@@ -75,6 +77,14 @@ class AuditedModel:
         setup = self.setup
         threshold = self.model.threshold
         return PeriodScorer(self.data, threshold, setup.costs, setup.leading_output, setup.seed)
+
+    @cached_property
+    def backtest(self) -> Backtest | None:
+        """Return the audit's grades and ranking, or None unless the target has two classes."""
+        grading = self.model.find(Grading)
+        if grading is None:
+            return None
+        return Backtest(grading.edges, self.data.probabilities, self.model.metrics.get("roc_auc"))
 
     @property
     def date_column(self) -> str | None:

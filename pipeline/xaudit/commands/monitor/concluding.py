@@ -22,8 +22,9 @@ from xaudit.checks.base import Check
 from xaudit.checks.context import Sample
 from xaudit.checks.decisions import Decisions
 from xaudit.checks.history import FindingHistory, seriousness
+from xaudit.checks.validator import VALIDATOR
 from xaudit.commands.monitor.audited import AuditedModel
-from xaudit.commands.monitor.history import ledger
+from xaudit.commands.monitor.history import ledger, migration
 from xaudit.commands.monitor.history.earlier_runs import EarlierRuns
 from xaudit.commands.monitor.history.findings import (
     history_of,
@@ -43,6 +44,7 @@ from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
 from xaudit.commands.monitor.reading.gathering import GatheredRows
 from xaudit.commands.monitor.reading.period_rows import PeriodRows
 from xaudit.data.records import DataSummary, Part
+from xaudit.explainers.tables.grades import GRADING
 from xaudit.runs import formats
 from xaudit.runs.migrate import monitoring as old_monitoring
 from xaudit.runs.plugins.reloading import Reloaded
@@ -73,6 +75,8 @@ def conclude(
     for name, period in zip(names, gathered.periods):
         parts = earlier_runs.parts_of(name, period, audit.data.names)
         joined.append(ledger.join(period, parts, audit, gathered, run_started))
+    if gathered.has_dates and audit.config.data.id and GRADING.settings_in(audit.config).grades:
+        joined = migration.with_previous(dict(zip(names, joined)), earlier_runs, audit.data.names)
     metrics = plugins.plugins.metrics
     measurer = PeriodMeasurer(audit, gathered, joined, run_started, threads, metrics)
     earlier_records = earlier_runs.records(names)
@@ -157,7 +161,8 @@ def _open_in_audit(audit: AuditedModel, decisions: Decisions) -> list[Finding]:
     return [
         decisions.applied_to(finding).model_copy(update={"since": finding.since or audit.day})
         for finding in audit.model.findings
-        if finding.raised and not finding.advisory
+        # The validator's own are among every monitoring run's findings.
+        if finding.raised and not finding.advisory and finding.check != VALIDATOR.name
     ]
 
 
@@ -183,11 +188,12 @@ def _findings_on_periods(
 def _findings_on_the_run(
     judge: PeriodJudge, faults: list[Finding], audit_approval: Approval
 ) -> list[Finding]:
-    """Return the run's own faults and the finding on its approval, with waivers and advice."""
+    """Return the run's own faults, and the findings on its approval and by the validator."""
     context = judge.context_for(Sample(rows=0, clusters=0, metrics={}, records=[audit_approval]))
     judgements = [
         finalising.stated_by(data_quality.DATA_QUALITY, faults),
         finalising.judge(APPROVAL, context, judge.measurer.audit.config),
+        finalising.judge(VALIDATOR, context, judge.measurer.audit.config),
     ]
     return finalising.finalise(judgements, context, judge.decisions).listed
 

@@ -49,7 +49,7 @@ def write_overview(folder: Path, out: Path, max_audit_age: int) -> list[str]:
     run_folder.replace_file(out, overview.page(entries, list(damaged_runs.values()), today))
 
     models = count(len(entries), "model")
-    overdue = sum(1 for entry in entries if entry.overdue)
+    overdue = sum(1 for entry in entries if entry.all_overdue)
     return [f"{models}, {overdue} overdue; {count(len(damaged_runs), 'damaged run')}", str(out)]
 
 
@@ -118,12 +118,19 @@ def _entry(
         title=latest.results.name,
         model=model,
         runs=[_trend_point(run, model, out) for run in history.runs],
-        findings=open_findings,
+        findings=[(_as_of(finding, today), since) for finding, since in open_findings],
+        tier=latest.config.about.tier,
         approval=approval_text,
         audited=audit_day,
         overdue=why_overdue,
         has_damaged_run=any(_may_belong_to(run, history) for run in damaged_runs),
     )
+
+
+def _as_of(finding: Finding, today: date) -> Finding:
+    """Return a finding that says whether it is overdue today, and not on the day of its run."""
+    assigned = finding.assigned.on(today) if finding.assigned else None
+    return finding.model_copy(update={"assigned": assigned})
 
 
 def _open_in_audit(history: ModelHistory) -> list[Finding]:

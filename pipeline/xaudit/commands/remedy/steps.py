@@ -156,7 +156,7 @@ def _starting_config(config: Tree, name: str) -> tuple[Tree, list[str]]:
         del config["split"]["test"]
         notes.append("The run tested every row, so a fifth of them is now the external test.")
     checks = config.get("checks", {})
-    for key in ("waivers", "responses"):
+    for key in ("waivers", "responses", "findings"):
         if key in checks:
             checks[key] = [entry for entry in checks[key] if entry.get("model") in (None, name)]
     return config, notes

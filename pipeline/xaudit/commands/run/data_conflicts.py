@@ -11,6 +11,7 @@ from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.setup import ModelSetup
 from xaudit.checks.catalog import CHECKS
+from xaudit.checks.validator import VALIDATOR
 from xaudit.commands.run.opening import Inputs
 from xaudit.core.config.fields import NO_SETTINGS
 from xaudit.core.config.source import Problem
@@ -82,13 +83,17 @@ def _trained_model_problems(model: ModelSettings, context: PlanningContext) -> I
 
 
 def _waiver_and_response_problems(config: Config, checks: list[str]) -> Iterator[Problem]:
-    """Yield each waiver or response that names a finding or a model which cannot exist."""
+    """Yield each entry about findings that names a check or a model which cannot exist."""
     for position, waiver in enumerate(config.checks.waivers):
         entry = ("checks", "waivers", position)
         if waiver.id is not None and _check_of(waiver.id) != waiver.check:
             yield (*entry, "id"), f"an id of this check starts with {waiver.check}."
         if waiver.model is not None and waiver.model not in config.models:
             yield (*entry, "model"), f"no such model. {suggest(waiver.model, config.models)}"
+    for position, finding in enumerate(VALIDATOR.settings_in(config).findings):
+        if finding.model is not None and finding.model not in config.models:
+            key = ("checks", "findings", position, "model")
+            yield key, f"no such model. {suggest(finding.model, config.models)}"
     for position, response in enumerate(config.checks.responses):
         entry = ("checks", "responses", position)
         check = _check_of(response.id)

@@ -18,6 +18,7 @@ _PROSE_KEYS: list[Location] = [
     ("notice",),
     ("checks", "waivers"),
     ("checks", "responses"),
+    ("checks", "findings"),
     ("report", "title"),
     ("report", "sections"),
     ("report", "labels"),

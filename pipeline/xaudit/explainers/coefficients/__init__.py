@@ -10,10 +10,10 @@ from xaudit.explainers.coefficients.compute import Coefficients
 
 
 def _arguments(context: PlanningContext) -> tuple | None:
-    """Return no further arguments, or None if the model is not a sum of one term per feature."""
+    """Return the arguments of `explain`, or None if the model is not a sum of terms."""
     fast_path = context.model.fast_path
     if fast_path and fast_path.path == "closed form":
-        return ()
+        return (context.model.knows_training,)
     return None
 
 

@@ -9,6 +9,8 @@ part for each feature. There are two kinds of such a model:
   pipeline or a scorecard. Its coefficients are read from its margins at chosen values.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +18,12 @@ import numpy as np
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.schema.results import Explanation
 from xaudit.core import arrays, wording
-from xaudit.core.records import Array, Record
+from xaudit.core.records import Array, Number, Record
 from xaudit.data.records import Feature, if_set, show
 from xaudit.data.rows import Rows
 from xaudit.data.summaries.distribution import Distribution
+from xaudit.explainers.coefficients import inference
+from xaudit.explainers.coefficients.inference import Basis, TermInput
 from xaudit.models.additive import Additive, ProbedTerms
 from xaudit.models.encoding import MAX_ONE_HOT
 from xaudit.models.linear_predictor import LinearPredictor
@@ -44,6 +48,20 @@ class Term(Record):
     standardised: Array  # the coefficient times the standard deviation of its input
     odds_ratio: Array | None  # exp(coefficient), only if the margin is in log-odds
     factor: Array | None = if_set()  # exp(coefficient), only if the link is a logarithm
+    # The rest is set only for a regression, which a scorecard or a sum of curves is not.
+    standard_error: Array | None = None
+    p_value: Array | None = None
+    variance_inflation: float | None = if_set()
+    # With one output: the correlation of the input alone with the outcome, as a z-score.
+    trend: float | None = if_set()
+
+
+class Inference(Record):
+    """What a regression's standard errors rest on, and the tests of whole features."""
+
+    basis: Basis
+    rows: int  # how many rows the variance inflation, and any errors not from a file, rest on
+    p_value_by_feature: dict[str, Number]
 
 
 class Coefficients(Explanation):
@@ -52,6 +70,7 @@ class Coefficients(Explanation):
     unit: str  # the scale of the coefficients, such as "log-odds"
     intercept: Array  # [output]: the margin with every number at 0 and every level at its reference
     terms: list[Term]
+    inference: Inference | None = if_set()
 
 
 class _ProbedTerm(NamedTuple):
@@ -59,15 +78,58 @@ class _ProbedTerm(NamedTuple):
 
     text: str
     coefficient: np.ndarray  # [output]
-    input_values: np.ndarray  # what the coefficient multiplies in each training row
+    input_of: Callable[[np.ndarray], np.ndarray]  # what it multiplies, from the feature's values
 
 
-def explain(subject: ModelUnderAudit) -> Coefficients:
-    """Return the coefficients of the audited model, which must be of one of the two kinds."""
-    if isinstance(subject.predictor, LinearPredictor):
-        return from_weights(subject.predictor, subject.fitted)
-    assert isinstance(subject.predictor, ProbedTerms)
-    return _from_margins(subject.predictor, subject.fitted)
+def explain(subject: ModelUnderAudit, knows_training: bool = True) -> Coefficients:
+    """Return the coefficients of the audited model, which must be of one of the two kinds.
+
+    `knows_training` says whether `subject.fitted` are the very rows that it was fitted on.
+    """
+    predictor = subject.predictor
+    if isinstance(predictor, LinearPredictor):
+        record = from_weights(predictor, subject.fitted)
+        inputs = [
+            TermInput(column, partial(_in_users_units, predictor, index))
+            for column, indices in enumerate(predictor.inputs_of)
+            for index in indices
+        ]
+    else:
+        assert isinstance(predictor, ProbedTerms)
+        record, inputs = _from_margins(predictor, subject.fitted)
+    sizes = np.array([term.coefficient for term in record.terms])
+    uncertainty = inference.measure(subject, inputs, sizes, record.intercept, knows_training)
+    return _with_tests(record, uncertainty, len(subject.fitted)) if uncertainty else record
+
+
+def _in_users_units(predictor: LinearPredictor, index: int, values: np.ndarray) -> np.ndarray:
+    encoded = predictor.encoder.inputs[index]
+    return predictor.encoder.column(index, values) * encoded.scale + encoded.center
+
+
+def _with_tests(
+    record: Coefficients, uncertainty: inference.Uncertainty, rows: int
+) -> Coefficients:
+    """Return the record with each term's standard error and test, and each feature's."""
+    errors = uncertainty.standard_errors
+    p_values = uncertainty.p_values
+    terms = []
+    terms_of_feature: dict[str, list[int]] = {}
+    for position, term in enumerate(record.terms):
+        trends = uncertainty.trend[position]
+        update = {
+            "standard_error": errors[position],
+            "p_value": p_values[position],
+            "variance_inflation": float(uncertainty.inflation[position]),
+            "trend": float(trends[0]) if len(trends) == 1 else None,
+        }
+        if not term.standardised.any():  # An input that never varies is not inflated by others.
+            update["variance_inflation"] = None
+        terms.append(term.model_copy(update=update))
+        terms_of_feature.setdefault(term.feature, []).append(position)
+    by_feature = {name: uncertainty.joint_p_value(own) for name, own in terms_of_feature.items()}
+    tests = Inference(basis=uncertainty.basis, rows=rows, p_value_by_feature=by_feature)
+    return record.model_copy(update={"terms": terms, "inference": tests})
 
 
 def from_weights(predictor: LinearPredictor, training: Rows) -> Coefficients:
@@ -128,14 +190,15 @@ def _slope_text(feature: Feature) -> str:
     return f"per {feature.unit or 'unit'}"
 
 
-def _from_margins(predictor: ProbedTerms, training: Rows) -> Coefficients:
+def _from_margins(predictor: ProbedTerms, training: Rows) -> tuple[Coefficients, list[TermInput]]:
     """Return a slope for each feature whose effect is linear, and contrasts for all else.
 
     A *contrast* is the change in the margin between a reference value and another value. The
-    reference is the commonest level, or a number's median.
+    reference is the commonest level, or a number's median. Each term's input is returned too.
     """
     intercept = predictor.intercept.copy()
     terms = []
+    inputs = []
     for column, feature in enumerate(predictor.schema.columns):
         values = training.X[:, column]
         distribution = training.distribution(column)
@@ -152,16 +215,18 @@ def _from_margins(predictor: ProbedTerms, training: Rows) -> Coefficients:
             at_minimum, at_maximum = predictor.term(column, distribution.values[[0, -1]])
             slope = (at_maximum - at_minimum) / np.ptp(distribution.values)
             intercept -= slope * reference
-            filled_values = np.where(np.isnan(values), reference, values)
+            filled_values = partial(np.nan_to_num, nan=reference)
             probed_terms.append(_ProbedTerm(_slope_text(feature), slope, filled_values))
         for value in _contrasted_values(feature, distribution, reference, has_slope):
-            probed_terms.append(_contrast(predictor, column, value, reference, values))
+            probed_terms.append(_contrast(predictor, column, value, reference))
 
-        for text, coefficient, input_values in probed_terms:
+        for text, coefficient, input_of in probed_terms:
+            input_values = input_of(values)
             if np.abs(coefficient).max() * np.ptp(input_values) > _ROUNDING_NOISE:
                 input_sd = arrays.weighted_sd(input_values, training.weights)
                 terms.append(_term(predictor, feature, text, coefficient, input_sd))
-    return _coefficients(predictor, intercept, terms)
+                inputs.append(TermInput(column, input_of))
+    return _coefficients(predictor, intercept, terms), inputs
 
 
 def _margin_part(predictor: ProbedTerms, column: int, value: float) -> np.ndarray:
@@ -192,9 +257,7 @@ def _contrasted_values(
     return values
 
 
-def _contrast(
-    predictor: ProbedTerms, column: int, value: float, reference: float, training_values: np.ndarray
-) -> _ProbedTerm:
+def _contrast(predictor: ProbedTerms, column: int, value: float, reference: float) -> _ProbedTerm:
     """Return the change in the margin from `reference` to `value`.
 
     The term's input is 1 in the rows that have the value, and 0 elsewhere. For a number, it is also
@@ -202,11 +265,15 @@ def _contrast(
     """
     feature = predictor.schema.columns[column]
     change = _margin_part(predictor, column, value) - _margin_part(predictor, column, reference)
-    is_marked = arrays.same(training_values, value)
-    if not feature.has_levels:
-        is_marked |= (training_values - value) * (value - reference) >= 0
+
+    def input_of(values: np.ndarray) -> np.ndarray:
+        is_marked = arrays.same(values, value)
+        if not feature.has_levels:
+            is_marked |= (values - value) * (value - reference) >= 0
+        return is_marked.astype(float)
+
     text = f"{show(feature.value(value))}{AGAINST}{show(feature.value(reference))}"
-    return _ProbedTerm(text, change, is_marked.astype(float))
+    return _ProbedTerm(text, change, input_of)
 
 
 def _term(

@@ -8,13 +8,25 @@ from xaudit.analysis.display.blocks import Block, Figure, Table, Text, long_tabl
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.core.wording import number, signed
+from xaudit.core.wording import number, p_value, signed
 from xaudit.explainers.coefficients.compute import AGAINST, Coefficients, Term
 
 _MAX_BARS = 12
 _MAX_TABLED_TERMS = 500
 _COLLINEAR_STRENGTH = 0.9  # From this association up, two inputs' coefficients get a caution.
 _MAX_EXTRA_DIGITS = 6
+_MAX_UNFOLDED_TESTS = 30
+_IF_PENALISED = (
+    " They take the rows as independent. If the fit had a penalty, as scikit-learn's logistic "
+    "regression has by default, they are only a guide, and the p-values tend to be too large."
+)
+_BASIS_IN_WORDS = {
+    "file": "The standard errors are those in the model's own file.",
+    "training rows": "The standard errors are those of an unpenalised fit on the {rows} training "
+    f"rows.{_IF_PENALISED}",
+    "other rows": "The model's own training rows are not known, so the standard errors are those "
+    f"of an unpenalised fit on {{rows}} rows of this data.{_IF_PENALISED}",
+}
 
 SHEET = FactSheet(
     name="coefficients",
@@ -31,7 +43,38 @@ def blocks(page: Page) -> list[Block]:
     coefficients = page.find(Coefficients)
     if coefficients is None:
         return page.why_absent("coefficients")
-    return [*describe(page, coefficients), fact_sheets(SHEET)]
+    if page.model.fit and page.model.fit.card.is_scorecard and page.data.rules.has_threshold:
+        return []  # Its own table of bins says more.
+    return [*describe(page, coefficients), *_tests(page, coefficients), fact_sheets(SHEET)]
+
+
+def _tests(page: Page, coefficients: Coefficients) -> Iterator[Block]:
+    """Yield the standard errors and tests of a regression that the user has chosen."""
+    inference = coefficients.inference
+    if inference is None or page.setup.is_default_model:
+        return
+    directions = page.setup.directions
+    for output in page.plotted_outputs:
+        head = ["Feature", "Term", "Coefficient", "Standard error", "p", "Variance inflation"]
+        has_signs = bool(directions) and output == page.setup.leading_output
+        rows = []
+        for term in coefficients.terms[:_MAX_TABLED_TERMS]:
+            assert term.standard_error is not None and term.p_value is not None
+            size = term.coefficient[output]
+            row = [page.label(term.feature), term.text, signed(size)]
+            row += [number(term.standard_error[output], 2), p_value(term.p_value[output])]
+            row.append(number(term.variance_inflation, 2))
+            if has_signs:
+                is_slope = AGAINST not in term.text
+                expected = directions.get(term.feature, 0) if is_slope else 0
+                row.append({0: "", 1: "as declared", -1: "WRONG"}[int(np.sign(size * expected))])
+            rows.append(row)
+        caption = "The tests of the coefficients"
+        if len(page.data.outputs) > 1:
+            caption += f" for {page.class_name(page.data.outputs[output])}"
+        table = Table([*head, "Sign"] if has_signs else head, rows, 2, caption)
+        yield from long_table(table, _MAX_UNFOLDED_TESTS, "terms")
+    yield Text(_BASIS_IN_WORDS[inference.basis].format(rows=f"{inference.rows:,}"), "note")
 
 
 def describe(page: Page, coefficients: Coefficients) -> Iterator[Block]:

@@ -84,6 +84,12 @@ def _binary_goal(
     clearance = max(margin, _MIN_MARGIN)
     is_decided_positive = score >= threshold
     must_fall = is_decided_positive if adverse is None else adverse == 1
+    if schema.is_negated:
+        if must_fall:
+            text = f"decide “{negative}”, with a score of {margin - threshold:.6g} or more"
+            return Goal(text, output=0, high=threshold - clearance)
+        text = f"decide “{positive}”, with a score under {-margin - threshold:.6g}"
+        return Goal(text, output=0, low=threshold + clearance)
     if must_fall:
         condition = f"the {schema.score_name} of {positive} at {threshold - margin:.4g} or less"
         return Goal(f"decide “{negative}”, with {condition}", output=0, high=threshold - clearance)

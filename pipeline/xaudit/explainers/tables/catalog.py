@@ -8,6 +8,7 @@ become keys at the top level of the config.
 # ruff: noqa: F401, I001
 from xaudit.analysis.declaration import Analysis
 from xaudit.explainers.tables.grades import GRADING
+from xaudit.explainers.tables.scorecard import SCORECARD
 from xaudit.explainers.tables.experience import EXPERIENCE
 from xaudit.explainers.tables.swaps import SWAPS
 from xaudit.explainers.tables.stress import SCENARIOS

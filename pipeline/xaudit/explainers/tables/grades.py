@@ -5,24 +5,24 @@ class. Each grade's observed rate of events is compared with its mean prediction
 whose p-value is small if the model understates the rate.
 """
 
-import math
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 from pydantic import Field, field_validator
-from scipy.special import betainc
 
 from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.display.blocks import Block, Fold, Sheet, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
-from xaudit.core import arrays
+from xaudit.core import arrays, wording
 from xaudit.core.config.fields import ConfigSection, Many
 from xaudit.core.config.source import Problem
 from xaudit.core.records import Number, Record
 from xaudit.core.wording import count, number, percent
+from xaudit.data.records import if_set
+from xaudit.metrics.backtesting import concentration_index, jeffreys_p_value
 from xaudit.metrics.clusters import effective_count
 
 _SIGNIFICANCE_LEVEL = 0.05
@@ -34,7 +34,8 @@ class GradeSettings(ConfigSection):
     grades: Many[float] = Field(
         [],
         max_length=100,
-        description="The grades' upper edges, in rising order. By default the grades are deciles.",
+        description="The edges between the grades, in rising order: probabilities, or a "
+        "scorecard's points. By default the grades are deciles.",
     )
 
     @field_validator("grades")
@@ -69,6 +70,8 @@ class Grading(Record):
     edges: list[float]  # the scores that divide the grades
     grades: list[Grade]  # from the lowest scores up
     concentration: float  # Herfindahl's index: the sum of the grades' squared shares
+    # Whether the config's edges are for another scale than this model's, so that it has deciles.
+    ignores_configured: bool = if_set(False)
 
 
 def grade_of(edges: list[float], scores: np.ndarray) -> np.ndarray:
@@ -79,14 +82,11 @@ def grade_of(edges: list[float], scores: np.ndarray) -> np.ndarray:
 def measure(subject: ModelUnderAudit, configured_edges: list[float]) -> Grading:
     """Return the grade table of the external test. Without configured edges, it has deciles."""
     scores = subject.predictions[:, 0]
-    if not configured_edges:
+    own_edges = _on_the_models_scale(subject, configured_edges) if configured_edges else None
+    edges = own_edges
+    if edges is None:
         decile_edges, _ = arrays.quantile_bands(scores, subject.test.weights, 10)
         edges = decile_edges.tolist()
-    elif subject.data.probabilities:
-        # No probability exceeds 1, so an edge there would only add an empty grade.
-        edges = [edge for edge in configured_edges if edge < 1]
-    else:
-        edges = list(configured_edges)
 
     grade_of_row = grade_of(edges, scores)
     grades = [
@@ -94,7 +94,27 @@ def measure(subject: ModelUnderAudit, configured_edges: list[float]) -> Grading:
         for index, upper_edge in enumerate([*edges, None])
     ]
     concentration = sum(grade.share**2 for grade in grades)
-    return Grading(edges=edges, grades=grades, concentration=concentration)
+    return Grading(
+        edges=edges,
+        grades=grades,
+        concentration=concentration,
+        ignores_configured=bool(configured_edges) and own_edges is None,
+    )
+
+
+def _on_the_models_scale(subject: ModelUnderAudit, edges: list[float]) -> list[float] | None:
+    """Return the config's edges as predictions, or None if they are for another kind of score."""
+    are_probabilities = all(0 < edge <= 1 for edge in edges)
+    if subject.data.probabilities and are_probabilities:
+        # No probability exceeds 1, so an edge there would only add an empty grade.
+        return [edge for edge in edges if edge < 1]
+    card = subject.model.card if subject.model else None
+    if card and card.scaling and not card.recalibrator:
+        return sorted(map(card.cut_at, edges))
+    scores = subject.predictions[:, 0]
+    signed = sorted(map(subject.data.with_own_sign, edges))
+    divides_rows = any(scores.min() <= edge < scores.max() for edge in signed)
+    return signed if divides_rows and not subject.data.probabilities else None
 
 
 def _measure_grade(
@@ -109,7 +129,7 @@ def _measure_grade(
     observed = weights @ test.y[is_member] / grade_weight
     p_value = np.nan
     if subject.data.probabilities:
-        p_value = _jeffreys_p_value(predicted, observed, effective_count(weights))
+        p_value = jeffreys_p_value(predicted, observed, effective_count(weights))
 
     weighted_events = test.weights * test.y
     return Grade(
@@ -123,13 +143,6 @@ def _measure_grade(
         lift=observed * test.weights.sum() / weighted_events.sum(),
         gain=weighted_events[grade_of_row >= index].sum() / weighted_events.sum(),
     )
-
-
-def _jeffreys_p_value(predicted: float, observed: float, sample_size: float) -> float:
-    """Return the probability that the true rate is at most `predicted`, under Jeffreys' prior."""
-    events = sample_size * observed
-    non_events = sample_size * (1 - observed)
-    return betainc(events + 0.5, non_events + 0.5, predicted)
 
 
 def _problems(context: PlanningContext[GradeSettings]) -> Iterator[Problem]:
@@ -157,6 +170,15 @@ def _blocks(page: Page) -> Iterator[Block]:
         f"An event is a row of {page.quoted(page.data.classes[1])}. The Herfindahl index is "
         f"{number(grading.concentration)}; even grades would give {number(1 / len(grades))}."
     )
+    if has_own_grades(page):
+        index = concentration_index(np.array([grade.share for grade in grades]))
+        note += f" On the scale from 0 for even grades to 1, the concentration is {index:.2f}."
+    if grading.ignores_configured:
+        yield Text(
+            "The edges under `grades` are not on the scale of this model's scores, so its grades "
+            "are deciles. A scorecard takes edges in points, or with `scaling` probabilities too.",
+            "caution",
+        )
     if page.data.probabilities:
         significant_count = sum(grade.p_value < _SIGNIFICANCE_LEVEL for grade in grades)
         tested_count = sum(grade.rows > 0 for grade in grades)
@@ -167,21 +189,27 @@ def _blocks(page: Page) -> Iterator[Block]:
             f"{by_chance} of these grades would be under {_SIGNIFICANCE_LEVEL:g}."
         )
 
-    content: list[Block] = [_table(grades, page.data.probabilities), Text(note, "note")]
-    if _has_own_grades(page):
+    content: list[Block] = [_table(page, grades), Text(note, "note")]
+    if has_own_grades(page):
         yield from content
     else:
         yield Fold(title, content)
 
 
-def _has_own_grades(page: Page) -> bool:
+def has_own_grades(page: Page) -> bool:
     """Return whether the config gives the grades' edges."""
     return bool(GRADING.settings_in(page.config).grades)
 
 
-def _table(grades: list[Grade], has_p_values: bool) -> Table:
+def _table(page: Page, grades: list[Grade]) -> Table:
     """Return a table with a row for each grade. An empty grade has only its edge and counts."""
-    head = ["Grade", "Up to", "Rows", "Events"]
+    assert page.model.fit is not None
+    card = page.model.fit.card
+    has_p_values = page.data.probabilities
+    # Where more points mean fewer events, a grade's highest prediction is its lowest score.
+    has_points = card.class_order == [1, 0] and card.points_at(0.5) is not None
+    edge_title = "Points from" if has_points else "From" if page.data.is_negated else "Up to"
+    head = ["Grade", edge_title, "Rows", "Events"]
     if has_p_values:
         head += ["Predicted", "Observed", "Jeffreys p"]
     else:
@@ -190,25 +218,19 @@ def _table(grades: list[Grade], has_p_values: bool) -> Table:
 
     rows = []
     for grade_number, grade in enumerate(grades, start=1):
-        upper_edge = "" if grade.up_to is None else number(grade.up_to)
+        upper_edge = ""
+        if grade.up_to is not None:
+            upper_edge = f"{card.points_at(grade.up_to):g}" if has_points else number(grade.up_to)
         row = [str(grade_number), upper_edge, f"{grade.rows:,}", f"{grade.events:,}"]
         if grade.rows:
             row += [number(grade.predicted), number(grade.observed)]
             if has_p_values:
-                row.append(_p_value_text(grade.p_value))
+                row.append(wording.p_value(grade.p_value))
             row += [number(grade.lift, 2), percent(grade.gain)]
         else:
             row += [""] * (len(head) - len(row))
         rows.append(row)
-    return Table(head, rows, figures_from=1)
-
-
-def _p_value_text(p_value: float) -> str:
-    if math.isnan(p_value):
-        return ""
-    if p_value < 0.001:
-        return "under 0.001"
-    return f"{p_value:.3f}"
+    return Table(head, rows, figures_from=1, caption="The grades" if has_own_grades(page) else "")
 
 
 def _sheets(page: Page) -> Iterator[Sheet]:
@@ -232,7 +254,7 @@ GRADING: Analysis[GradeSettings] = Analysis(
     compute=measure,
     arguments=_arguments,
     section=ReportSection(
-        id="calibration", title="", blocks=_blocks, sheets=_sheets, stays_open=_has_own_grades
+        id="calibration", title="", blocks=_blocks, sheets=_sheets, stays_open=has_own_grades
     ),
     settings=GradeSettings,
     problems=_problems,

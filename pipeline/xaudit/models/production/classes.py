@@ -132,6 +132,8 @@ def _positions_without_labels(
     in_target_order = list(range(len(classes)))
     if gives_labels:  # A decided label is looked up by its name, so no order is needed.
         return in_target_order
+    if supplied.spec.scaling:  # The explained class is taken to be the bad one.
+        return in_target_order[::-1]
     if has_one_score and not supplied.facts.coded_classes:
         return in_target_order  # The score is taken to be that of the explained class.
     # The model's scores are for the codes 0, 1, ..., so those must be the target's labels.
@@ -166,6 +168,8 @@ def _check_one_column_per_class(
 
 def _gives_probabilities(supplied: SuppliedModel, output: np.ndarray) -> bool:
     """Return whether the scores lie between 0 and 1, and nothing says they are something else."""
+    if supplied.spec.scaling:
+        return True
     facts = supplied.facts
     are_margins_or_labels = facts.score_kind != "values"
     are_points = supplied.spec.scorecard is not None

@@ -220,6 +220,8 @@ def _check_suits_target(supplied: SuppliedModel, data: DataSummary) -> None:
         raise ConfigError(f"a threshold does not suit a {data.task} target.")
     if spec.classes and not data.classes:
         raise ConfigError(f"`classes` does not suit a {data.task} target.")
+    if spec.scaling and not data.rules.has_threshold:
+        raise ConfigError(f"`scaling` does not suit a {data.task} target.")
     if spec.link and data.classes:
         raise ConfigError(f"`link` does not suit a {data.task} target.")
     if supplied.stamp:

@@ -16,6 +16,7 @@ from xaudit.core.config.fields import fold
 from xaudit.data.columns.column_typer import ColumnTyper
 from xaudit.data.reading import files
 from xaudit.data.settings import Data
+from xaudit.models.scaling import Scaling
 
 # For each of the file's three columns, the headings that it may have.
 _HEADINGS = {
@@ -35,7 +36,8 @@ _MISSING_MARKERS = ("na", "n/a", "n.a.", "#n/a", "null", "nan", "?")
 class Scorecard:
     """A scorecard that predicts like a scikit-learn regressor. A bad file raises a ValueError."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, scaling: Scaling | None = None) -> None:
+        self._scaling = scaling
         table = files.read(path, Data(path=path, target="points"))
         feature_column = _find_column(table.columns, "feature")
         bin_column = _find_column(table.columns, "bin")
@@ -52,6 +54,7 @@ class Scorecard:
                 self.base_points += points
             else:
                 lines.setdefault(feature, []).append((bin_text, points))
+        self.lines = lines
         self.feature_names_in_ = list(lines)
         self._features = {name: _Bins(name, bins) for name, bins in lines.items()}
 
@@ -67,12 +70,19 @@ class Scorecard:
         }
 
     def predict(self, rows: pd.DataFrame) -> np.ndarray:
-        """Return each row's points."""
+        """Return each row's points, or with a scaling its probability of the good class."""
         total = np.full(len(rows), self.base_points)
+        for name, bin_of_row in self.bins_of(rows).items():
+            total += self._features[name].points[bin_of_row]
+        return self._scaling.probability_of_good(total) if self._scaling else total
+
+    def bins_of(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+        """Return by feature the position of each row's bin among that feature's `lines`."""
+        positions = {}
         for name, bins in self._features.items():
             inverse, distinct = pd.factorize(rows[name], use_na_sentinel=False)
-            total += bins.points_of(pd.Series(distinct, dtype=object))[inverse]
-        return total
+            positions[name] = bins.of(pd.Series(distinct, dtype=object))[inverse]
+        return positions
 
 
 def _find_column(columns: Iterable[str], role: str) -> str:
@@ -112,11 +122,11 @@ class _Bins:
             self.missing_bins += marker_bins
         elif not self.missing_bins:
             # NA is a level here, and no bin says `missing`. A missing value may be meant to count
-            # as NA or as `other`, and `points_of` refuses it if their points differ.
+            # as NA or as `other`, and `of` refuses it if their points differ.
             self.missing_bins = marker_bins + self.rest_bins
 
-    def points_of(self, cells: pd.Series) -> np.ndarray:
-        """Return the points of each cell. Raise a ValueError for one in no bin, or in several."""
+    def of(self, cells: pd.Series) -> np.ndarray:
+        """Return the bin of each cell. Raise a ValueError for one in no bin, or in several."""
         is_missing = cells.isna().to_numpy()
         if is_missing.any() and len(set(self.points[self.missing_bins])) > 1:
             raise ValueError(
@@ -132,7 +142,7 @@ class _Bins:
             cell = misplaced[0]
             where = "several bins" if is_in_bin[:, cell].any() else "no bin"
             raise ValueError(f"the value {cells[cell]!r} of {self.name} is in {where}")
-        return self.points @ is_in_bin
+        return is_in_bin.argmax(axis=0)
 
     def _match(self, cells: pd.Series) -> np.ndarray:
         """Return [bin, cell]: whether the bin names the cell's value, or has it in its range."""

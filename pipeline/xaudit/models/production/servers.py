@@ -65,7 +65,7 @@ def _open_here(serving: Served, content: bytes) -> "OpenedModel":
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "scorecard.csv")
             path.write_bytes(content)
-            scorecard = Scorecard(path)
+            scorecard = Scorecard(path, serving.scaling)
         opened = OpenedModel(scorecard, dict(serving))
         opened.facts |= scorecard.facts
         return opened

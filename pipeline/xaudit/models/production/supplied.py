@@ -189,7 +189,7 @@ def _read_model_file(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
         function_name = spec.function.rpartition(":")[2]
         return serving(kind="py", path=str(path), function=function_name), content
     if spec.scorecard:
-        return serving(kind="csv"), content
+        return serving(kind="csv", scaling=spec.scaling), content
     for first_bytes, kind in _KIND_BY_FIRST_BYTES.items():
         if content.startswith(first_bytes):
             return serving(kind=kind), content

@@ -39,6 +39,8 @@ def of_foreign_model(
             )
         return of_model
     number = stated.setting
+    if card.scaling and not 0 < number < 1:
+        number = card.cut_at(number)
     is_own_scale = not card.probabilities and facts.score_kind != "labels"
     if is_own_scale and card.class_order == [1, 0]:
         # High scores mean the other class, so the audit negates them. The explained class is then

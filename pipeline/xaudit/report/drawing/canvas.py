@@ -19,7 +19,8 @@ from matplotlib.transforms import Affine2D, Bbox, IdentityTransform
 
 FONT_SIZE = 11
 LINE_HEIGHT = 13.5
-_FONT_FAMILY = "Helvetica, Arial, Liberation Sans, DejaVu Sans, sans-serif"
+FONT_FAMILIES = ("Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
+_FONT_FAMILY = ", ".join([*FONT_FAMILIES, "sans-serif"])
 _TEXT_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _RASTER_SCALE = 2  # A bitmap has this many pixels for each CSS pixel, in each direction.
 _RASTER_DPI = 72 * _RASTER_SCALE
@@ -28,7 +29,6 @@ _LINE_SPACING = 1.12
 _MIDDLE_TO_BASELINE = 0.35
 # A fixed salt makes the ids within an SVG the same in every run.
 _SETTINGS: Any = {"svg.hashsalt": "xaudit", "path.simplify": False}
-_IDENTITY = IdentityTransform()
 
 
 @contextmanager
@@ -40,19 +40,33 @@ def styled() -> Iterator[None]:
         yield
 
 
+def baselines(text: str, size: float) -> Iterator[tuple[str, float]]:
+    """Yield each line of a text, with how far its baseline lies below the text's middle."""
+    lines = text.split("\n") if text else []
+    for index, line in enumerate(lines):
+        lines_from_middle = index - (len(lines) - 1) / 2
+        yield line, lines_from_middle * size * _LINE_SPACING + _MIDDLE_TO_BASELINE * size
+
+
 class Canvas:
     """One SVG image. Each thing is drawn over those before it. An `edge` of "none" is no edge."""
 
+    _scale = 1.0  # the image's own units for each CSS pixel
+
     def __init__(
-        self, width: float, height: float, plot_area: tuple[float, float, float, float]
+        self, width: float, height: float, plot_area: tuple[float, float, float, float], title: str
     ) -> None:
-        """Start an image whose shapes are cut off at `plot_area`: left, bottom, right and top."""
+        """Start an image whose shapes are cut off at `plot_area`: left, bottom, right and top.
+
+        The `title` is not drawn, since the page sets it as text.
+        """
+        self._to_image: Any = IdentityTransform()
         self._width = width
         self._height = height
         self._plot_area = Bbox.from_extents(*plot_area)
         self._svg = io.StringIO()
         no_metadata = dict.fromkeys(["Date", "Creator", "Format", "Type"])
-        self._renderer = RendererSVG(
+        self._renderer: Any = RendererSVG(
             width, height, self._svg, image_dpi=_RASTER_DPI, metadata=no_metadata
         )
         self._bitmap: Any = None  # The rasterised dots that are not yet in the SVG.
@@ -63,7 +77,7 @@ class Canvas:
         """Draw a line through `points` [point, x or y]. A point of NaN interrupts the line."""
         pen = self._pen(to_rgba(colour, alpha), width)
         pen.set_dashes(0, [4 * width, 3 * width] if dashed else None)
-        self._renderer.draw_path(pen, Path(points.round(2)), _IDENTITY)
+        self._renderer.draw_path(pen, Path(points.round(2)), self._to_image)
 
     def polygons(
         self, outlines: np.ndarray, colour: str, edge: str = "none", alpha: float = 1
@@ -71,7 +85,7 @@ class Canvas:
         """Fill the polygons `outlines` [polygon, corner, x or y]."""
         path = Path.make_compound_path_from_polys(outlines.round(2))
         pen = self._pen(to_rgba(edge), 0 if edge == "none" else 0.7)
-        self._renderer.draw_path(pen, path, _IDENTITY, to_rgba(colour, alpha))
+        self._renderer.draw_path(pen, path, self._to_image, to_rgba(colour, alpha))
 
     def dots(
         self, points: np.ndarray, marker: Path, size: float, colour: str, alpha: float, edge: str
@@ -80,7 +94,8 @@ class Canvas:
         pen = self._pen(to_rgba(edge), 0 if edge == "none" else 0.5)
         centres = Path(points.round(2))
         fill = to_rgba(colour, alpha)
-        self._renderer.draw_markers(pen, marker, Affine2D().scale(size), centres, _IDENTITY, fill)
+        to_size = Affine2D().scale(size * self._scale)
+        self._renderer.draw_markers(pen, marker, to_size, centres, self._to_image, fill)
 
     def rasterised_dots(
         self, points: np.ndarray, size: float, colours: Sequence[str], alpha: float, edge: str
@@ -135,12 +150,9 @@ class Canvas:
         escaped text, so the browser draws the letters, in any script.
         """
         self._flush_bitmap()
-        lines = text.split("\n") if text else []
         font = f"font-size: {size:g}px; font-family: {_FONT_FAMILY}"
         style = f"{font}; fill: {colour}; text-anchor: {_TEXT_ANCHORS[align]}"
-        for index, line in enumerate(lines):
-            lines_from_middle = index - (len(lines) - 1) / 2
-            baseline_offset = lines_from_middle * size * _LINE_SPACING + _MIDDLE_TO_BASELINE * size
+        for line, baseline_offset in baselines(text, size):
             if upright:
                 position = self._svg_position(x, y - baseline_offset)
             else:

@@ -30,15 +30,15 @@ _MARKERS = {
 }
 
 
-def draw(charts: Sequence[Chart]) -> list[bytes]:
-    """Return each chart as an SVG file."""
+def draw(charts: Sequence[Chart], kind: type[Canvas] = Canvas) -> list[bytes]:
+    """Return each chart as a file: SVG, or whatever another `kind` of canvas makes."""
     with styled():
-        return [_draw_chart(chart) for chart in charts]
+        return [_draw_chart(chart, kind) for chart in charts]
 
 
-def _draw_chart(chart: Chart) -> bytes:
+def _draw_chart(chart: Chart, kind: type[Canvas]) -> bytes:
     layout = Layout.of(chart)
-    canvas = Canvas(layout.width, layout.height, layout.plot_area)
+    canvas = kind(layout.width, layout.height, layout.plot_area, chart.title)
     _draw_grid(canvas, layout)
     for mark in chart.marks:
         _draw_mark(canvas, layout, mark)

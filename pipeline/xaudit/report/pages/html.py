@@ -17,6 +17,7 @@ from xaudit.report.pages import (
     index,
     model_report,
     monitoring,
+    own_sign,
     page_one,
     single_rows,
     templating,
@@ -73,6 +74,9 @@ class Site:
     def report_on_new_rows(self, new_rows: NewRows) -> bytes:
         """Return the HTML file of `xaudit explain`."""
         page = self.page_of_new_rows(new_rows)
+        if page.data.is_negated:
+            page = replace(page, results=own_sign.in_results(page.results))
+            new_rows = own_sign.restored(new_rows)
         sections = single_rows.sections_for_new_rows(page, new_rows)
         (html,) = self._render(Document(page, "Why this case?", sections))
         return html
@@ -108,7 +112,7 @@ class Site:
 
     @cached_property
     def _anonymous_results(self) -> Results:
-        return anonymity.for_reports(self.results, self.config)
+        return own_sign.in_results(anonymity.for_reports(self.results, self.config))
 
     def _monitoring_report(self, page: Page) -> bytes:
         sections = conclusions.finish(page, monitoring.sections(page))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from xaudit.analysis.display.blocks import Block, Section, Table, Text
 from xaudit.analysis.display.page import Page
+from xaudit.explainers.tables.catalog import VALIDATION_TABLES
 from xaudit.report.pages import (
     changes,
     conclusions,
@@ -28,7 +29,7 @@ def sections(page: Page) -> list[Section]:
 
 def _users_sections(page: Page) -> Iterator[Section]:
     """Yield the config's `about`, if page one had to cut it short, and its `report.sections`."""
-    about = [(key.capitalize(), text) for key, text in page.config.about if text]
+    about = page.config.about.facts()
     if any(page_one.is_too_long(text) for _, text in about):
         yield Section("about", "About the model, in full", [Table((), about)])
     for position, (title, text) in enumerate(page.config.report.sections.items()):
@@ -45,11 +46,20 @@ def _sections_on_results(page: Page) -> Iterator[Section]:
     yield data.section(page)
     yield selection.section(page)
     if is_fitted:
+        yield from _validation_tables(page)
         yield performance.section(page)
         yield findings.evidence_section(page)
         yield from explanations.sections(page)
         yield single_rows.section(page)
     yield reproduction.section(page)
+
+
+def _validation_tables(page: Page) -> Iterator[Section]:
+    """Yield the validation tables that have a section to themselves."""
+    for table in VALIDATION_TABLES.values():
+        declared = table.section
+        if declared and declared.title:
+            yield Section(declared.id, declared.title, list(declared.blocks(page)))
 
 
 def _with_additions(page: Page, section: Section) -> Section:

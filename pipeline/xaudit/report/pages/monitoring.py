@@ -34,6 +34,7 @@ from xaudit.analysis.schema.monitoring import (
 )
 from xaudit.analysis.schema.periods import Precedent
 from xaudit.checks import parity
+from xaudit.checks.backtest import section as backtest
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
 from xaudit.checks.drift.section import shares_chart
@@ -101,6 +102,7 @@ def sections(page: Page) -> Iterator[Section]:
     if history.changes:
         yield _changes_section(history)
     yield _periods_section(page, history)
+    yield backtest.section(page, history.periods)
     yield from _parity_section(page, history)
     yield Section("drift", _in_period("Inputs", latest), list(_inputs(page, latest)))
     yield Section(
@@ -207,6 +209,7 @@ def _facts(page: Page) -> list[tuple[str, str]]:
     return [
         ("Model", f"{page.name} ({page.model.fit.card.estimator})"),
         ("Overdue", findings.overdue(page)),
+        ("Tier", str(page.config.about.tier or "")),
         ("Owner", page.config.about.owner),
         ("Audited", f"On {audit.audited}: {audit.verdict}; run {audit.fingerprint[:16]}"),
         ("Approval", _approval_in_words(page)),

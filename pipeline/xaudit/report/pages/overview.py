@@ -3,6 +3,7 @@
 The command reads the runs, and sums up each model as an `Entry`. This module lays those out.
 """
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -45,6 +46,7 @@ class Entry:
     audited: str  # The day of its latest audit.
     overdue: str  # Why a new audit is overdue. It is empty if none is.
     has_damaged_run: bool  # Whether a run that cannot be read may be this model's.
+    tier: int | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -55,6 +57,15 @@ class Entry:
         of_findings = verdicts.verdict([finding for finding, _ in self.findings], {})
         latest = verdicts.worst([self.runs[-1].verdict, of_findings])
         return "incomplete" if self.has_damaged_run and latest != "fail" else latest
+
+    @property
+    def all_overdue(self) -> list[str]:
+        """Return a sentence on an audit that is overdue, and on each finding that is."""
+        sentences = [self.overdue] if self.overdue else []
+        for finding, _ in self.findings:
+            if (assigned := finding.assigned) and assigned.overdue:
+                sentences.append(f"{finding.id}, with {assigned.owner}, was due by {assigned.due}.")
+        return sentences
 
     @property
     def name(self) -> str:
@@ -75,16 +86,23 @@ class Damaged:
     problem: str
 
 
+def in_order(entries: list[Entry]) -> list[Entry]:
+    """Return the models by tier, and within one by their need of attention. No tier comes last."""
+
+    def place(entry: Entry) -> tuple[float, int, str]:
+        return entry.tier or math.inf, _MOST_URGENT_FIRST.index(entry.verdict), entry.name
+
+    return sorted(entries, key=place)
+
+
 def page(entries: list[Entry], damaged: list[Damaged], today: date) -> bytes:
-    """Return the overview as an HTML file, with the models that need most attention first."""
-    entries = sorted(
-        entries, key=lambda entry: (_MOST_URGENT_FIRST.index(entry.verdict), entry.name)
-    )
+    """Return the overview as an HTML file."""
+    entries = in_order(entries)
     sections = [Section("models", "Models", _models(entries, len(damaged)))]
-    overdue_rows = [(entry.name, entry.overdue) for entry in entries if entry.overdue]
+    overdue_rows = [(entry.name, why) for entry in entries for why in entry.all_overdue]
     if overdue_rows:
         table = Table(("Model", "Why"), overdue_rows)
-        sections.append(Section("overdue", "Audits that are overdue", [table]))
+        sections.append(Section("overdue", "What is overdue", [table]))
     if finding_rows := _open_findings(entries, today):
         table = Table(("Result", "Model", "Finding", "Open"), finding_rows)
         sections.append(Section("findings", "Open findings", [table]))
@@ -110,6 +128,9 @@ def _models(entries: list[Entry], damaged_count: int) -> list[Block]:
         return [tally]
     head = ("Model", "Result", "Latest run", "Trend, oldest first", "Approval")
     table = Table(head, [_model_row(entry) for entry in entries])
+    if any(entry.tier for entry in entries):
+        rows = [[str(entry.tier or ""), *row] for entry, row in zip(entries, table.rows)]
+        table = Table(("Tier", *head), rows)
     note = Text("The sign-offs' signatures were checked, but not whose keys they are.", "note")
     return [tally, table, note]
 
@@ -122,7 +143,7 @@ def _tally(entries: list[Entry], damaged_count: int) -> str:
         for verdict in _MOST_URGENT_FIRST
         if by_verdict[verdict]
     ]
-    if overdue_count := sum(bool(entry.overdue) for entry in entries):
+    if overdue_count := sum(bool(entry.all_overdue) for entry in entries):
         amounts.append(f"{overdue_count} overdue")
     models = count(len(entries), "model")
     text = f"{models}: {listing(amounts)}." if amounts else f"{models}."

@@ -158,8 +158,9 @@ def _legend(page: Page, classes: list[tuple[ClassPerformance, str]]) -> list[Key
 
 def _describe_ranking(page: Page, scores: ClassPerformance) -> str:
     """Return a sentence on what one class's ROC AUC and average precision mean."""
+    ranked = "a lower score" if page.data.is_negated else f"a higher {page.data.score_name} of it"
     return (
-        f"A row of the class {page.quoted(scores.name)} gets a higher {page.data.score_name} of it "
+        f"A row of the class {page.quoted(scores.name)} gets {ranked} "
         f"than another class's row {percent(scores.roc_auc)} of the time; average precision is "
         f"{number(scores.average_precision, 2)}, against {number(scores.prevalence, 2)} by chance."
     )

@@ -63,10 +63,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         yield from _describe_fit(page, model.fit)
     # Where cut-offs were measured, their own section tells of the threshold.
     if model.threshold is not None and not page.find(CutOffs):
-        yield Text(
-            f"The decision is {page.quoted(page.data.classes[1])} from a {page.data.score_name} of "
-            f"{model.threshold:.4g}."
-        )
+        yield Text(f"The decision is {page.decision_rule()}.")
     yield from _describe_constraints(page)
     if challenge := page.find(Challenge):
         yield _table_of_simpler_models(challenge)

@@ -83,6 +83,8 @@ def _describe_prediction(
     """Return a paragraph with a case's prediction, its decision, and its actual outcome."""
     prediction = page.prediction(case.prediction[case.output])
     text = f"The {page.quantity(case.output)} is {prediction}"
+    if page.model.fit and (points := page.model.fit.card.points_at(case.prediction[case.output])):
+        text += f", at {points:g} points"
     if case.decision:
         text += f", so the decision is {page.quoted(case.decision)}"
     if intervals and case.row in intervals.by_case:

@@ -18,6 +18,7 @@ from xaudit.core.errors import ConfigError, StorageError, suggest
 from xaudit.core.records import Record
 from xaudit.core.store import hashing
 from xaudit.core.store.run_folder import file_stems
+from xaudit.data.records import if_set
 from xaudit.models.production.served import suffix_of
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import ssh
@@ -27,6 +28,20 @@ Decision = Literal["approve", "reject"]
 VERDICTS_THAT_NEED_A_REASON = ("fail", "incomplete")
 STATEMENT_FILES = "[!.]*.json"  # This skips hidden files, such as those that macOS adds.
 _CHECKSUM_DIGITS = 8
+
+
+class SignedDocument(Record):
+    """A file outside the run, such as an edited validation, that a statement covers too."""
+
+    name: str
+    sha256: str
+
+    @classmethod
+    def at(cls, path: Path) -> "SignedDocument":
+        """Return the name and the hash of a file, or raise a ConfigError."""
+        if not path.is_file():
+            raise ConfigError(f"--document: there is no file {path}.")
+        return cls(name=path.name, sha256=hashing.of_file(path))
 
 
 class Statement(Record):
@@ -48,6 +63,7 @@ class Statement(Record):
     findings: dict[str, str] = {}  # By id: the status of each finding that bears on that verdict.
     reason: str = ""  # This is the reviewer's justification of the decision.
     previous: dict[str, str] = {}  # This has the hash of each earlier statement, by its file name.
+    document: SignedDocument | None = if_set()
 
     @property
     def day(self) -> str:
@@ -99,6 +115,7 @@ def sign(
     expires: date | None,
     model: str | None = None,
     reason: str = "",
+    document: Path | None = None,
 ) -> Path:
     """Write a signed statement beside the run, and return its path.
 
@@ -125,6 +142,7 @@ def sign(
         findings={finding.id: finding.status for finding in open_findings},
         reason=reason.strip(),
         previous={path.name: hashing.of_file(path) for path in earlier_statements},
+        document=SignedDocument.at(document) if document else None,
     )
     content = statement.model_dump_json(indent=1).encode() + b"\n"
     signature = ssh.sign(key, content)

@@ -58,6 +58,8 @@ class ValidSignoff:
             parts.append(f"open findings: {listing(statement.findings)}")
         if statement.reason:
             parts.append(f"reason: {statement.reason!r}")
+        if statement.document:
+            parts.append(f"covers the document {statement.document.name!r}")
         return "; ".join(parts)
 
 

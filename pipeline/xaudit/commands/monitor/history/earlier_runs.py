@@ -43,6 +43,11 @@ class EarlierRuns:
         """Return the names of the folders of which a file that was needed could not be read."""
         return sorted(self._damaged)
 
+    @property
+    def periods(self) -> list[str]:
+        """Return the names of the periods of which some run has stored rows."""
+        return list(self._runs_by_period)
+
     def parts_of(self, name: str, like: PeriodRows, features: list[str]) -> list[ledger.StoredPart]:
         """Return the rows that the runs have stored of the period `like`, whose name is `name`."""
         parts = []

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from xaudit.analysis.display import masks
+from xaudit.checks.backtest.measure import Snapshot
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.reading.gathering import GatheredRows
 from xaudit.commands.monitor.reading.identity import latest_of_each
@@ -62,6 +63,7 @@ class JoinedPeriod:
     runs: int  # how many runs' ledgers it holds, including this one's; 0 if this one stores none
     files: dict[str, bytes]  # what this run stores of it, by file name
     rows_seen_before: int  # how many of this run's rows an earlier run had brought
+    previous: Snapshot | None = None  # the period before it, if the grades' migration is followed
 
 
 def name_of(period: PeriodRows, gathered: GatheredRows) -> str:

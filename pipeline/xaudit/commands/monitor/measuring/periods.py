@@ -28,6 +28,7 @@ from xaudit.checks.weak_segment import WEAK_SEGMENT
 from xaudit.checks.weak_segment.records import FixedSegments
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.history.ledger import JoinedPeriod
+from xaudit.commands.monitor.history.migration import snapshot_of
 from xaudit.commands.monitor.measuring import standard
 from xaudit.commands.monitor.measuring.moves import MoveExplainer, as_shift_effects
 from xaudit.commands.monitor.measuring.parity import measure_parity
@@ -130,6 +131,11 @@ class PeriodMeasurer:
             fairness = self._fairness(rows)
         score_shift = score_shifts.leading if score_shifts else None
         common_figures = self._common_figures(rows, scored, labelled, score_shift, inputs)
+        if scored and (backtest := self.audit.backtest):
+            common_figures = backtest.added_to(common_figures, scored, labelled)
+            if joined.previous and (now := snapshot_of(rows, common_figures.start)):
+                update = {"migration": backtest.migration(joined.previous, now)}
+                common_figures = common_figures.model_copy(update=update)
         figures = self._with_monitoring_figures(common_figures, rows, inputs, fairness)
         season = self.shifts.season_of(rows)
         headline = figures.metrics.get(self.audit.data.rules.headline[0])

@@ -37,6 +37,8 @@ def with_keys(
         id_keys = under_secret(ids.hashes(), job.secret)
         has_id = ~ids.equal_to("") & job.data.has_unique_ids
         keys = np.where(has_id, id_keys, keys + id_keys)
+        if not job.data.has_unique_ids:
+            values = replace(values, ids=pd.util.hash_array(id_keys) * ~ids.equal_to(""))
     clusters = None if values.clusters is None else under_secret(values.clusters, job.secret)
     # Hashing once more spreads the keys evenly, so that their order is a random one.
     keys = pd.util.hash_array(keys)

@@ -23,6 +23,9 @@ class RowValues:
     origins: np.ndarray  # the position of the row's file among `PeriodRows.origins`
     labels: np.ndarray  # the class's position, or the target per unit of exposure; NaN if unknown
     predictions: np.ndarray | None = None  # [row, output]; None if the model could not score them
+    # A hash of the row's id, or 0 for none. It is kept only where several rows may share an id, so
+    # that the key does not come from the id alone.
+    ids: np.ndarray | None = None
     weights: np.ndarray | None = None
     exposure: np.ndarray | None = None
     clusters: np.ndarray | None = None  # a hash of the group or day, if the split went by those
@@ -122,6 +125,8 @@ def _concatenate_filled(
             filled.append(array)
         elif name == "clusters":  # Each of these rows is a cluster of its own.
             filled.append(part.keys)
+        elif name == "ids":
+            filled.append(np.zeros(len(part), np.uint64))
         elif name in ("weights", "exposure"):
             filled.append(np.full(len(part), np.concatenate(present).mean()))
         else:

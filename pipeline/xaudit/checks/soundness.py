@@ -1,0 +1,123 @@
+"""The soundness check: whether a regression's coefficients can be taken at their word.
+
+Its findings are advisory, since a model may predict well with coefficients that mean little. A sign
+against a declared direction is a matter for the monotone check, and counts there.
+"""
+
+import math
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.schema.findings import Finding
+from xaudit.checks.base import Check
+from xaudit.checks.context import CheckContext
+from xaudit.core.config.fields import Positive, Share
+from xaudit.core.wording import count, number, signed
+from xaudit.explainers.base import STRUCTURE
+from xaudit.explainers.coefficients.compute import Coefficients, Inference
+
+_CLEAR_TREND = 3  # in standard errors
+
+
+class SoundnessLimits(Limits):
+    """The soundness check's keys under `checks.limits`."""
+
+    significance: Share = Field(
+        0.05, description="The largest p-value at which a regression's feature counts as needed."
+    )
+    inflation: Positive = Field(10, description="The largest variance inflation of a term.")
+
+
+def judge(context: CheckContext, limits: SoundnessLimits) -> Iterator[Finding]:
+    """Yield the findings on a regression that the user has chosen. Other models have none."""
+    coefficients = context.find(Coefficients)
+    if coefficients is None or coefficients.inference is None or context.setup.is_default_model:
+        return
+    yield from _insignificant(context, coefficients.inference, limits)
+    yield from _against_their_trend(context, coefficients)
+    yield from _inflated(context, coefficients, limits)
+    summary = "Every feature is significant, and no coefficient has a doubtful sign or variance."
+    yield Finding(status="pass", summary=summary)
+
+
+def _insignificant(
+    context: CheckContext, inference: Inference, limits: SoundnessLimits
+) -> Iterator[Finding]:
+    p_values = inference.p_value_by_feature
+    names = [name for name, p_value in p_values.items() if p_value > limits.significance]
+    if not names:
+        return
+    summary = (
+        f"Of the regression's {count(len(p_values), 'feature')}, {len(names)} cannot be told from "
+        f"having no effect (p over {limits.significance:g}): {context.listing_of(names)}."
+    )
+    if inference.basis == "other rows":
+        summary += f" That is for a fit on {inference.rows:,} rows, and its own are not known."
+    yield Finding(
+        status="warn",
+        summary=summary,
+        kind="insignificant",
+        features=names,
+        advisory=True,
+        on_page_one=2 * len(names) > len(p_values),
+    )
+
+
+def _against_their_trend(context: CheckContext, coefficients: Coefficients) -> Iterator[Finding]:
+    """Yield a finding for the slopes that go against their feature's own relation to the target."""
+    terms = [
+        term
+        for term in coefficients.terms
+        if term.trend is not None
+        and not context.data.features[term.feature].has_levels
+        and term.trend * math.copysign(1, term.coefficient[0]) < -_CLEAR_TREND
+    ]
+    if not terms:
+        return
+    first = terms[0]
+    names = list(dict.fromkeys(term.feature for term in terms))
+    direction = "falls" if first.coefficient[0] > 0 else "rises"
+    summary = (
+        f"The coefficient of {context.label_of(first.feature)} is {signed(first.coefficient[0])} "
+        f"({first.text}), though with that input alone the outcome clearly {direction}."
+    )
+    if names[1:]:
+        summary += f" The same holds for {context.listing_of(names[1:])}."
+    yield Finding(status="warn", summary=summary, kind="sign", features=names, advisory=True)
+
+
+def _inflated(
+    context: CheckContext, coefficients: Coefficients, limits: SoundnessLimits
+) -> Iterator[Finding]:
+    largest: dict[str, float] = {}
+    for term in coefficients.terms:
+        if term.variance_inflation and term.variance_inflation > limits.inflation:
+            largest[term.feature] = max(largest.get(term.feature, 0), term.variance_inflation)
+    if not largest:
+        return
+    worst = max(largest.values())
+    summary = (
+        f"The other inputs nearly determine {context.listing_of(largest)}: the variance inflation "
+        f"is up to {number(worst, 2)}, and the limit is {limits.inflation:g}."
+    )
+    yield Finding(
+        status="warn", summary=summary, kind="inflation", features=list(largest), advisory=True
+    )
+
+
+SOUNDNESS = Check(
+    name="soundness",
+    title="Soundness",
+    why="Such a coefficient may change its size or its sign with the next sample.",
+    judge=judge,
+    limits=SoundnessLimits,
+    evidence=STRUCTURE.id,
+    advice={
+        "insignificant": "Refit without them, or record why the business needs them.",
+        "sign": "Find the input that it offsets, and keep only one of the two if you can.",
+        "inflation": "Drop or combine the inputs that say the same.",
+    },
+    in_periods=None,
+)
