@@ -192,8 +192,8 @@ def test_the_tweedie_audit_runs_every_explainer():
     run = compute(CLAIMS, data=given, resamples=50)
     assert not any(model.failures for model in run.models.values())
     ran = {n for m in run.models.values() for n in EXPLAINERS if getattr(m.explanations, n)}
-    # The first two are about decisions, and this table is too large for cheap refits.
-    assert EXPLAINERS.keys() - ran == {"sensitivity", "reasons", "stability"}
+    # Two are about decisions, the table is too large for cheap refits, and no model is an EBM.
+    assert EXPLAINERS.keys() - ran == {"sensitivity", "reasons", "stability", "terms"}
 
 
 def test_init_suggests_a_distribution_for_counts_only(tmp_path):

@@ -16,7 +16,7 @@ from xaudit.checks.context import CheckContext
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.wording import count, number, signed
 from xaudit.explainers.base import STRUCTURE
-from xaudit.explainers.coefficients.compute import Coefficients, Inference
+from xaudit.explainers.coefficients.compute import AGAINST, Coefficients, Inference
 
 _CLEAR_TREND = 3  # in standard errors
 
@@ -72,6 +72,7 @@ def _against_their_trend(context: CheckContext, coefficients: Coefficients) -> I
         for term in coefficients.terms
         if term.trend is not None
         and not context.data.features[term.feature].has_levels
+        and AGAINST not in term.text
         and term.trend * math.copysign(1, term.coefficient[0]) < -_CLEAR_TREND
     ]
     if not terms:

@@ -33,12 +33,12 @@ def of_column(page: Page, name: str, column: Protected, controls: list[str]) -> 
     )
     table = Table([page.label(name), *filled], rows, figures_from=1, caption=caption)
     yield from long_table(table, _UNFOLDED_GROUPS, "groups")
-    if text := " ".join(_sentences(page, column, judged, controls)):
+    if text := " ".join(_sentences(page, page.label(name), column, judged, controls)):
         yield Text(text)
 
 
 def _cell(estimate: Estimate | None) -> str:
-    return interval(estimate, 2) if estimate else ""
+    return interval(estimate, 3) if estimate else ""
 
 
 def _in_points(share: Estimate | None) -> str:
@@ -49,20 +49,21 @@ def _in_points(share: Estimate | None) -> str:
 
 
 def _sentences(
-    page: Page, column: Protected, judged: list[Group], controls: list[str]
+    page: Page, label: str, column: Protected, judged: list[Group], controls: list[str]
 ) -> Iterator[str]:
     lowest = next(group for group in judged if group.name == column.lowest)
     if controls and lowest.adjusted_difference is None:
         yield (
-            f"The gap of {lowest.name} cannot be adjusted: the rows are too few, or the controls "
-            "alone tell the two groups apart."
+            f"The gap where {label} is {lowest.name} cannot be adjusted: the rows are too few, or "
+            "the controls alone tell the two groups apart."
         )
     if sources := column.sources:
         parts = [f"{page.label(name)} {signed(gap, 2)}" for name, gap in sources.by_feature.items()]
         yield (
-            f"The scores of {lowest.name} lie {signed(sources.total, 2)} further towards that "
-            f"decision than those of {column.reference}, in {page.scale_name(sources.unit)}. By "
-            f"their SHAP values, the inputs that make most of this are {listing(parts)}."
+            f"Where {label} is {lowest.name}, the scores lie {signed(sources.total, 2)} further "
+            f"towards that decision than where it is {column.reference}, in "
+            f"{page.scale_name(sources.unit)}. By their SHAP values, the inputs that make most of "
+            f"this are {listing(parts)}."
         )
     if column.predictability:
         yield (

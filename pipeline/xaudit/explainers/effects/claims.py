@@ -224,9 +224,11 @@ class Claims:
         peaks: list[int] = []
         if shape not in ("flat", "by level"):
             parts, peaks = self._parts_or_peaks(feature, values, heights, curve.mass[points])
-        if self._data.classes or self._data.amounts:
-            # ALE adds local changes up, and so can end a little beyond what a prediction can be.
-            heights = heights.clip(0, 1 if self._data.classes else None)
+        # ALE adds local changes up, and so can end a little beyond what a prediction can be.
+        if self._data.classes and self._data.probabilities:
+            heights = heights.clip(0, 1)
+        elif self._data.amounts:
+            heights = heights.clip(0, None)
         return Course(
             feature=name,
             output=output,

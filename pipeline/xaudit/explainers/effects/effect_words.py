@@ -202,7 +202,7 @@ def _extremes(course: Course) -> tuple[str, str]:
 
 
 def _digits(page: Page) -> int:
-    return 2 if page.data.classes else 3
+    return 2 if page.data.classes and page.data.probabilities else 3
 
 
 def conclusion(page: Page, name: str, output: int) -> str:

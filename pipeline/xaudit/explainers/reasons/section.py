@@ -28,9 +28,10 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
         return
     descriptions = [_describe_reason(page, reason) for reason in reason_case.reasons]
     listed = "; ".join(descriptions) if descriptions else "there are none"
+    unit = "points lost" if page.data.is_negated else record.unit
     yield Text(
         f"Principal reasons for the decision {page.quoted(str(case.decision))}, in "
-        f"{record.unit} against {record.reference}: {listed}."
+        f"{unit} against {record.reference}: {listed}."
     )
     shap = page.find(Shap)
     if shap and reason_case.reasons:

@@ -215,7 +215,8 @@ def _area_row(page: Page, area: _Area) -> list[Cell]:
         return [area.title, _badge(counting[0]), f"See {listing(findings.check_titles(counting))}."]
     tested = [finding for finding in results if finding.status != "not_applicable"]
     if not tested:
-        return [area.title, Badge("not tested"), " ".join(finding.summary for finding in results)]
+        why = " ".join(finding.summary for finding in results)
+        return [area.title, Badge("not tested"), why or "None of its checks applies to this model."]
     notes = [finding for finding in tested if finding.status != "pass"]
     why = f"Nothing counts against {listing(findings.check_titles(tested))}."
     if notes:

@@ -219,7 +219,7 @@ def _state_while_it_counts(
 
 def _state_once_it_stops_counting(announced: Finding, latest_outcome: _Outcome) -> State:
     """Return whether an open finding that does not count in this run is resolved or only better."""
-    is_about_a_run = announced.check == "approval" or (
+    is_about_a_run = announced.check in ("approval", "validator") or (
         announced.check == "data_quality" and announced.kind in _KINDS_ABOUT_A_RUN
     )
     return "resolved" if is_about_a_run or latest_outcome is _Outcome.PASSED else "better"
