@@ -8,10 +8,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from xaudit.commands.portfolio.settings import Portfolio
 from xaudit.runs.formats import Config
 
 Node = dict[str, Any]
 _SCHEMA = Config.model_json_schema()
+_PORTFOLIO = Portfolio.model_json_schema()
+_DEFINITIONS = _SCHEMA["$defs"] | _PORTFOLIO["$defs"]
 _TYPE_NAMES = {"string": "text", "integer": "whole number", "boolean": "true or false"}
 _BOUND_SIGNS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 _OPENING = """\
@@ -42,7 +45,10 @@ data: {path: loans.csv, target: Status}
 def page() -> str:
     """Return the whole reference in Markdown, with a table for each group of keys."""
     lines = [_OPENING]
-    for path, group in _groups(_SCHEMA, ""):
+    titled = [(f"`{path}`" if path else "Top level", node) for path, node in _groups(_SCHEMA, "")]
+    titled += [("A portfolio's file", _PORTFOLIO)]
+    titled += [("A portfolio's `models.NAME`", _DEFINITIONS["Member"])]
+    for title, group in titled:
         # A key that holds a group has its own table. Two of them also need a line to explain them.
         rows = [
             _row(key, node, is_required=key in group.get("required", ()))
@@ -50,7 +56,6 @@ def page() -> str:
             if _nested_group(node) is None or key in ("models", "threshold")
         ]
         if rows:
-            title = f"`{path}`" if path else "Top level"
             lines += [f"## {title}\n", "| Key | Value | Default | Meaning |", "|---|---|---|---|"]
             lines += [*rows, ""]
     return "\n".join(lines)
@@ -89,7 +94,7 @@ def _nested_group(node: Node) -> tuple[str, Node] | None:
     for suffix, candidate in candidates:
         if isinstance(candidate, dict) and "$ref" in candidate:
             name = candidate["$ref"].removeprefix("#/$defs/")
-            return suffix, _SCHEMA["$defs"][name]
+            return suffix, _DEFINITIONS[name]
     return None
 
 

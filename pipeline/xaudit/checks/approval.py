@@ -1,13 +1,14 @@
 """The approval check: whether a reviewer's sign-off still covers a monitored model.
 
-It warns if the audit was rejected or altered, or if its approval has ended or is gone.
+It warns if the audit was rejected or altered, or if its approval has ended or is gone. It fails if
+the model was audited by its alias in a registry, and that alias now points to another model.
 """
 
 from collections.abc import Iterator
 
 from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.schema.monitoring import Approval
+from xaudit.analysis.schema.monitoring import Alias, Approval
 from xaudit.checks.base import Check, not_applicable
 from xaudit.checks.context import CheckContext
 
@@ -17,6 +18,9 @@ def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
     approval = context.find(Approval)
     if approval is None:
         return
+    alias = context.find(Alias)
+    if alias and not alias.is_audited:
+        yield _on_alias(alias)
     if approval.state == "approved":
         yield Finding(status="pass", summary=approval.text)
     elif approval.state == "unsigned":
@@ -25,11 +29,26 @@ def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
         yield Finding(status="warn", summary=approval.text, kind=approval.state)
 
 
+def _on_alias(alias: Alias) -> Finding:
+    if alias.current is None:
+        summary = f"It is not known whether the audited model is still in use: {alias.problem}"
+        return Finding(status="warn", summary=summary, kind="registry")
+    summary = (
+        f"The alias {alias.address} now points to {alias.current}, which was not audited. The "
+        f"figures here are those of the audited version, {alias.audited}."
+    )
+    return Finding(status="fail", summary=summary, kind="alias")
+
+
 APPROVAL = Check(
     name="approval",
     title="Approval",
     why="The model is in use without a decision that covers it.",
     judge=judge,
-    advice={"": "Audit it again, and have that run signed."},  # This serves every kind of finding.
+    advice={
+        "": "Audit it again, and have that run signed.",  # This serves every other kind.
+        "alias": "Audit the version that is now in use, or point the alias back.",
+        "registry": "Check that the job can reach the registry, and that the alias still exists.",
+    },
     in_periods=None,  # Monitoring judges it once for the whole run, and not for each period.
 )

@@ -41,9 +41,11 @@ class Run:
     reports: dict[str, Path]  # This has each model's HTML report, by the model's name.
     champion: str | None  # This is the selected model, or None if no model could be fitted.
     verdict: str  # This is "pass", "warn", "fail" or "incomplete".
-    exit_code: int  # This is 0, or 4 if a stage failed, or 5 if the email was not delivered.
+    exit_code: int  # This is 0, or 4 if a stage failed, or 5 if a message was not delivered.
     summary: str = field(default="", repr=False)  # These are the lines that the command prints.
-    undelivered: str | None = None  # This says why the email could not be sent, if so.
+    undelivered: str | None = None  # This says why a message could not be sent, if so.
+    is_retry: bool = False  # This is true if the folder already held this run.
+    news: dict[str, Any] = field(default_factory=dict, repr=False)  # This is what a webhook gets.
 
     @property
     def results(self) -> dict[str, Any]:
@@ -116,7 +118,8 @@ def run(
             object may take the place of a model's entry, or of its `path`.
         data: A DataFrame or an Arrow table, to take the place of `data.path`.
         test: Likewise the external test, to take the place of `data.test`.
-        out: The run's folder, which must be new or empty. By default a dated one in `reports/`.
+        out: The run's folder, by default a dated one in `reports/`. It must be new or empty, or
+            hold the run of the same inputs, which is then returned.
         cache: The folder of the stage cache. By default `$XAUDIT_CACHE`, or `~/.cache/xaudit`.
         jobs: The number of worker threads. By default the number of cores, up to 8.
         overrides: Changes to the config, such as "explain.lime.samples=1000".
@@ -149,7 +152,7 @@ def run(
             scheduler=scheduler,
         )
         folder = None if out is None else Path(out)
-        return steps.audit(source, engine, folder, only, scratch, _summarise)
+        return steps.audit(source, engine, folder, only, scratch, summarise)
 
 
 @naming_system_errors()
@@ -157,6 +160,8 @@ def monitor(
     run: Run | PathLike,
     data: Any = None,
     *,
+    labels: Any = None,
+    history: PathLike | None = None,
     out: PathLike | None = None,
     model: str | None = None,
     jobs: int | None = None,
@@ -169,13 +174,17 @@ def monitor(
     Args:
         run: The audit, or its folder.
         data: The new rows: a file, a folder or a pattern of files, a DataFrame or an Arrow table.
-            By default the audit's SQL query is run again.
+            Without these or `labels`, the audit's SQL query is run again.
+        labels: Ids and outcomes for rows that were monitored before, in any form that `data` has,
+            or as "sql:" and a query.
+        history: The folder with the earlier runs, at any depth. By default the parent of `out`.
         model: The name of the model. By default the loaded one, or else the champion.
 
     The other arguments are as for `xaudit.run`.
     """
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as temporary_folder:
         from xaudit.commands.monitor import steps
+        from xaudit.commands.monitor.request import Arguments
         from xaudit.core.engine.progress import Progress
         from xaudit.core.engine.scheduler import Engine
         from xaudit.runs.folder import FRAME, RunFolder
@@ -187,9 +196,18 @@ def monitor(
             source.override(f"data.path={os.fspath(data)}")
         elif data is not None:
             source.override(f"data.path={_save_frame(data, scratch / FRAME)}")
+        if labels is not None and not isinstance(labels, str | os.PathLike):
+            labels = _save_frame(labels, scratch / "labels.parquet")
+        arguments = Arguments(
+            audit,
+            source,
+            model,
+            out=None if out is None else Path(out),
+            labels=None if labels is None else os.fspath(labels),
+            history=None if history is None else Path(history),
+        )
         engine = Engine(jobs=workers(jobs), progress=progress or Progress(), scheduler=scheduler)
-        folder = None if out is None else Path(out)
-        return steps.monitor(audit, source, model, folder, scratch, engine, _summarise)
+        return steps.monitor(arguments, scratch, engine, summarise)
 
 
 def _save_frame(frame: Any, path: Path) -> Path:
@@ -231,14 +249,14 @@ def _with_model_saved(entry: Any, path: Path) -> Any:
     return settings | {"path": path}
 
 
-def _summarise(finished: "FinishedRun") -> Run:
+def summarise(finished: "FinishedRun") -> Run:
     """Return the small public record of a finished run."""
     from xaudit.commands.shared import summary
 
     results = finished.results
     exit_code = ExitCode.DONE
-    if finished.undelivered:
-        exit_code = ExitCode.EMAIL_UNDELIVERED
+    if finished.delivery.failure:
+        exit_code = ExitCode.UNDELIVERED
     elif results.failed:
         exit_code = ExitCode.STAGE_FAILED
     return Run(
@@ -248,5 +266,7 @@ def _summarise(finished: "FinishedRun") -> Run:
         verdict=results.verdict,
         exit_code=int(exit_code),
         summary="\n".join(summary.lines(finished)),
-        undelivered=finished.undelivered,
+        undelivered=finished.delivery.failure,
+        is_retry=finished.is_retry,
+        news=json.loads(finished.news.model_dump_json()),
     )

@@ -30,7 +30,7 @@ RELATIVE_TOLERANCE = 1e-9
 _ABSOLUTE_TOLERANCE = 1e-12  # A relative tolerance alone cannot forgive rounding around zero.
 _MOST_QUOTED_CHARACTERS = 60
 # These sections of the config are about publishing or running an audit, and decide no result.
-_UNUSED_SECTIONS = {"baseline", "email", "cache", "timeout", "notice", "about", "report"}
+_UNUSED_SECTIONS = {"baseline", "email", "webhook", "cache", "timeout", "notice", "about", "report"}
 # These keys of `report` are the exception, since results.json has sentences and masked values.
 _USED_REPORT_KEYS = ["report.labels", "report.units", "report.mask", "report.ids"]
 _FRAME_BY_KEY = {"data.path": FRAME, "data.test": TEST_FRAME}

@@ -7,7 +7,7 @@ from xaudit.analysis.schema.publishing import Email
 from xaudit.commands.shared.publishing import parent_of
 from xaudit.report import pdf
 from xaudit.report.mail import message, smtp
-from xaudit.report.mail.outbox import Outbox
+from xaudit.report.outbox import Outbox
 from xaudit.report.pages.html import Site
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.migrate.line_numbers import reports_that_name_people
@@ -27,7 +27,8 @@ def send(run: RunFolder, overrides: Sequence[str]) -> list[str]:
     site = Site(run.results, run.manifest, run.config.model_copy(update={"email": email}))
     smtp.deliver(message.compose(site, partial(_read_attachment, run, site)), email)
     # If the run's own email was waiting for another attempt, it must not go out a second time.
-    Outbox(parent_of(run.path)).forget(run.manifest.fingerprint)
+    own_mail = ("mail", run.manifest.fingerprint)
+    Outbox(parent_of(run.path)).forget(lambda waiting: (waiting.kind, waiting.run) == own_mail)
     return email.to
 
 

@@ -20,6 +20,10 @@ class ConfigError(XauditError):
     """The config, or a command's arguments, cannot be used."""
 
 
+class FolderTaken(ConfigError):
+    """The folder for a new run holds something else."""
+
+
 class ModelChanged(ConfigError):
     """A model that was opened again is not the one that was audited."""
 
@@ -39,7 +43,7 @@ class DataError(XauditError):
 
 
 class NoRows(DataError):
-    """The data has not arrived, or is empty."""
+    """The data has not arrived, or is empty. `xaudit monitor` then exits with code 7."""
 
 
 class StorageError(XauditError):
@@ -51,7 +55,7 @@ class Aborted(XauditError):
 
 
 class DeliveryError(XauditError):
-    """The email was not delivered to every recipient. Exits with code 5."""
+    """A message was not delivered to every recipient. Exits with code 5."""
 
     def __init__(self, text: str, delivered_to: Iterable[str] = ()) -> None:
         super().__init__(text)

@@ -61,6 +61,8 @@ class Served(Record):
     # The boosting rounds that predict, in an XGBoost model that stopped early.
     rounds: Literal["best", "all"] = if_set("best")
     scaling: Scaling | None = if_set()  # of a scorecard, which then gives probabilities
+    # The version in an MLflow registry, such as "models:/pd/3". Its file is a zip of its folder.
+    registered: str | None = if_set()
 
 
 class Calibrator(Record):

@@ -17,12 +17,13 @@ from xaudit.core.config.fields import (
     Column,
     ConfigSection,
     File,
-    FileOrFolder,
     Free,
     Label,
     Many,
+    ModelPath,
     choices,
     existing_file,
+    is_registered,
     named,
 )
 from xaudit.core.errors import suggest
@@ -122,8 +123,10 @@ class ModelSettings(Shaping):
         description="Stop after this many rounds without gain on held-out rows. The `type` must "
         f"be {choices(STOPPING_TYPES)}.",
     )
-    path: FileOrFolder | None = Field(
-        None, description="In place of `type`: a fitted model's file, or an MLflow model's folder."
+    path: ModelPath | None = Field(
+        None,
+        description="In place of `type`: a fitted model's file, an MLflow model's folder, or "
+        "`models:/NAME@ALIAS` or `models:/NAME/VERSION` in an MLflow registry.",
     )
     function: Annotated[str, AfterValidator(_resolve_function)] | None = Field(
         None,
@@ -217,6 +220,11 @@ class ModelSettings(Shaping):
             file, _, _ = self.function.rpartition(":")
             return Path(file)
         return self.path or self.scorecard
+
+    @property
+    def registered(self) -> str | None:
+        """Return the model's address in an MLflow registry, if it comes from one."""
+        return str(self.path) if is_registered(self.path) else None
 
     @field_validator("type")
     @classmethod

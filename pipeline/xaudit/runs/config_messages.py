@@ -32,10 +32,13 @@ _SINGLE_VALUE_TAG = THRESHOLD_TAGS[0]
 _MOST_QUOTED_CHARACTERS = 60
 
 
-def describe_error(error: ErrorDetails, within: Location = ()) -> Problem:
+def describe_error(
+    error: ErrorDetails, within: Location = (), root: type[BaseModel] = formats.Config
+) -> Problem:
     """Return the config key that one of pydantic's errors is about, and a message for the user.
 
-    If only one section of the config was validated, `within` is the key of that section.
+    If only one section of the config was validated, `within` is the key of that section. `root`
+    is the type of the whole file.
     """
     location = (*within, *error["loc"])
     if location[-1:] == ("[key]",):  # pydantic adds this where a key is at fault, not its value.
@@ -44,16 +47,19 @@ def describe_error(error: ErrorDetails, within: Location = ()) -> Problem:
         key = location[: location.index(_SINGLE_VALUE_TAG)]
         return key, _expected("a number, f1, youden, or keys such as {rate: 0.2}", error["input"])
     key = tuple(part for part in location if part not in THRESHOLD_TAGS)
-    return key, _message(error, key)
+    return key, _message(error, key, root)
 
 
-def _message(error: ErrorDetails, key: Location) -> str:
+def _message(error: ErrorDetails, key: Location, root: type[BaseModel]) -> str:
     """Return what is wrong with the value of a key, as a sentence that follows the key's name."""
     error_type = error["type"]
     value = error["input"]
     context = error.get("ctx", {})
     if error_type == "extra_forbidden":
-        return f"unknown key. {suggest(str(key[-1]), _keys_of_section(key[:-1]))}"
+        return f"unknown key. {suggest(str(key[-1]), _keys_of_section(key[:-1], root))}"
+    if key[:1] == ("webhook",) and key[1:] in ((), ("url_env",)) and error_type != "missing":
+        # The value is not quoted, since it may be the secret address itself.
+        return "give the name of the environment variable that holds the address, under `url_env`."
     if error_type == "too_long":
         return f"the limit is {context['max_length']:,} entries."
     if error_type == "missing":
@@ -75,9 +81,9 @@ def _expected(description: str, value: Any) -> str:
     return f"expected {description}, not {repr(value)[:_MOST_QUOTED_CHARACTERS]}."
 
 
-def _keys_of_section(location: Location) -> list[str]:
+def _keys_of_section(location: Location, root: type[BaseModel]) -> list[str]:
     """Return the keys that the config allows in a section, by following the schema's types."""
-    section: Any = formats.Config
+    section: Any = root
     for key in location:
         if key == "threshold" and section in (formats.Config, ModelSettings):
             section = ThresholdRule  # This is the only form of a threshold that has keys.

@@ -49,9 +49,10 @@ def with_histories(
     return [with_history(finding) for finding in findings], completed_changes
 
 
-def alerts(results: Results) -> Iterator[FindingChange]:
-    """Yield the new and worse findings that count towards the run's verdict."""
-    for name in results.decisive:  # These are the models that the verdict is about.
+def alerts(results: Results, model: str | None = None) -> Iterator[FindingChange]:
+    """Yield the new and worse findings that count towards the verdict, or those of one model."""
+    # The decisive models are those that the verdict is about.
+    for name in [name for name in results.decisive if model in (None, name)]:
         for change in _stored_changes(results, name):
             if change.state in ("new", "worse") and change.after and change.after.counts:
                 yield change

@@ -153,8 +153,15 @@ class RunFolder:
         return {name: self.read(name) for name in names}
 
     def source(self, overrides: Iterable[str]) -> Source:
-        """Return the run's config as it was stated, with `KEY=VALUE` overrides, unvalidated."""
+        """Return the run's config as it was stated, with `KEY=VALUE` overrides, unvalidated.
+
+        A registered model is named by the version that was audited, since its alias may have moved.
+        """
         tree = stored_config.starting_point(self.tree(stored_config.STATED), self.config)
+        for name, settings in self.config.models.items():
+            model = self.results.models.get(name) if settings.registered else None
+            if model and model.fit and model.fit.card.served:
+                tree["models"][name]["path"] = model.fit.card.served.registered
         source = Source(tree, str(self.path / CONFIG), self.path.absolute())
         for assignment in overrides:
             source.override(assignment)
@@ -167,11 +174,15 @@ class RunFolder:
 
     def check_outside(self, out: Path) -> None:
         """Raise a ConfigError unless the output folder `out` is free and lies outside the run."""
+        self.refuse_inside(out)
+        run_folder.check_free(out)
+
+    def refuse_inside(self, out: Path) -> None:
+        """Raise a ConfigError if the output folder `out` lies inside the run."""
         if out.resolve().is_relative_to(self.path.resolve()):
             raise ConfigError(
                 f"{out} is inside the run, which must stay as it is. Choose another --out."
             )
-        run_folder.check_free(out)
 
     def may_monitor(self, audit_hash: str, if_unknown: bool = True) -> bool:
         """Return whether this run, which may be damaged, monitors the audit with this hash.

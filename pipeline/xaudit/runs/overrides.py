@@ -35,7 +35,7 @@ FILE_KEYS = [
 PAGE_KEYS = ["report.title", "report.labels", "report.units", "report.mask", "report.ids"]
 # These keys affect none of a model's results. A command that computes a run again removes them,
 # since the files that they name may be gone.
-PUBLISHING_KEYS = ["baseline", "email", "report.logo", "report.templates", "report.pdf"]
+PUBLISHING_KEYS = ["baseline", "email", "webhook", "report.logo", "report.templates", "report.pdf"]
 
 
 def refuse_ignored(source: Source, honoured: Collection[str | Location], why: str) -> None:

@@ -11,6 +11,7 @@ import xaudit
 from tests.helpers import NO_EXPLAINER, config_file
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.concluding import conclude
+from xaudit.commands.monitor.history.earlier_runs import History
 from xaudit.commands.monitor.steps import read_rows
 from xaudit.core.engine.scheduler import Engine
 from xaudit.runs.folder import RunFolder
@@ -98,7 +99,9 @@ def examined(audit, frame, run_started="2025-01-01 00:00:00.000000"):
         frame.to_parquet(folder / "rows.parquet", index=False)
         plugins = reload(audit.config.plugins, audit.run.manifest.inputs)
         rows = read_rows(audit, folder / "rows.parquet", plugins.plugins, (), Engine())
-        return conclude(audit, rows, plugins, folder, run_started, 1).results.models[audit.name]
+        return conclude(audit, rows, plugins, History(folder), run_started, 1).results.models[
+            audit.name
+        ]
 
 
 def watch(audit, frame, folder, **options):

@@ -7,7 +7,7 @@ import pytest
 from xaudit.analysis.schema.publishing import Email
 from xaudit.core.errors import DeliveryError
 from xaudit.report.mail import smtp
-from xaudit.report.mail.outbox import Outbox
+from xaudit.report.outbox import Outbox, WaitingMessage
 
 ANN = "ann@example.org"
 BOB = "bob@example.org"
@@ -52,7 +52,7 @@ def test_a_failure_says_who_has_the_message(server, refusal, attempts):
 
 def test_a_kept_message_goes_later_to_those_who_lack_it_and_only_on_its_topic(server, tmp_path):
     outbox = Outbox(tmp_path)
-    outbox.keep(EmailMessage(), "loans")
+    outbox.keep(WaitingMessage(topic="loans", message=""))
     server.refusals = [{BOB: NO_SUCH_USER}]
     with pytest.raises(DeliveryError):
         outbox.send(["loans"], SETTINGS)

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from xaudit.analysis.schema.publishing import About, Email, Notice, Report
+from xaudit.analysis.schema.publishing import About, Email, Notice, Report, Webhook
 from xaudit.core.config.fields import (
     Column,
     ConfigSection,
@@ -170,6 +170,7 @@ class Config(ConfigSection):
     report: Report = Report()
     notice: Notice = Notice()
     email: Email | None = None
+    webhook: Webhook | None = None
     cache: CacheSettings = CacheSettings()
 
     def threshold_of(self, model: str) -> StatedThreshold | None:

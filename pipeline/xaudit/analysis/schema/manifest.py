@@ -35,6 +35,7 @@ class Manifest(Provenance):
     """The provenance, with what is known only once every other file of the run is made."""
 
     format: Format = FORMAT
+    request: str = ""  # A hash of the inputs and settings, by which a retry is known.
     seconds: float  # How long the run took.
     report_seconds: float  # How long it took to make the reports.
     stages: list[StageTime]

@@ -15,6 +15,7 @@ from xaudit.analysis.schema.parity import Parity
 from xaudit.analysis.schema.periods import Lead, Period, Precedent
 from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.core.records import Estimate, Number, Record
+from xaudit.core.wording import count
 from xaudit.data.records import if_set
 
 
@@ -23,6 +24,42 @@ class Approval(Record):
 
     state: Literal["approved", "unsigned", "expired", "rejected", "altered"]
     text: str  # the state as a sentence
+
+
+class Alias(Record):
+    """Where the alias by which a registered model was audited points today."""
+
+    address: str  # such as "models:/pd@champion"
+    audited: str  # the version that was audited, such as "models:/pd/3"
+    current: str | None = None  # the version that it points to; None if that is not known
+    is_audited: bool = False  # whether that version has the audited model's files
+    problem: str | None = None  # why it is not known
+
+
+class JoinedLabels(Record):
+    """What became of the outcomes that were given with `--labels`."""
+
+    file: str
+    outcomes: int  # how many distinct outcomes it has
+    new: int  # how many of those labelled a row that had no label
+    corrected: int  # how many replaced another label
+    known: int  # how many their rows had already
+    ambiguous: int  # how many were left out, since their id belongs to several rows
+    unmatched: int  # how many have an id that no monitored row has
+    unmatched_lines: list[int]  # the first lines of those
+
+    def in_words(self) -> str:
+        """Return the account in a sentence or two."""
+        text = (
+            f"Of {count(self.outcomes, 'outcome')} in {self.file}, {self.new:,} labelled a "
+            f"monitored row, {self.corrected:,} corrected a label, and {self.known:,} changed none."
+        )
+        if self.unmatched:
+            text += (
+                f" No monitored row matches {count(self.unmatched, 'id')}, the first of them on "
+                f"line {self.unmatched_lines[0]}."
+            )
+        return text
 
 
 class Monitoring(Record):
@@ -39,6 +76,9 @@ class Monitoring(Record):
     # They have today's waivers. This is None in a run that did not record them.
     open_in_audit: list[Finding] | None = None
     as_of: str | None = if_set()  # with `data.outcome_window`, the day when the labels were taken
+    earlier_runs: int | None = if_set()  # how many runs the history had; None if not recorded
+    labels: JoinedLabels | None = if_set()
+    alias: Alias | None = if_set()
 
 
 class GroupRate(Record):

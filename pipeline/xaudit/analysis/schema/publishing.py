@@ -1,4 +1,4 @@
-"""The config's keys for how a result is presented and sent: `about`, `report`, `notice`, `email`.
+"""The config's keys for how a result is presented, and for how it is sent.
 
 The fields' descriptions become docs/config.md.
 """
@@ -101,7 +101,32 @@ class Notice(ConfigSection):
     closing: str = Field("", description="Its last paragraph, such as whom to ask.")
 
 
-class Email(ConfigSection):
+class Channel(ConfigSection):
+    """The keys that every way of telling readers about a run has."""
+
+    when: Many[Annotated[Literal[Verdict, "new", "worse"], AnyCase]] = Field(
+        ["pass", "warn", "fail", "incomplete"],
+        description="The verdicts on which to send; `new` and `worse` send on such a finding. "
+        "All but `pass` imply `incomplete`.",
+    )
+    retries: int = Field(3, ge=0, le=10, description="After a temporary error.")
+    retry_seconds: float = Field(
+        5, ge=0, le=600, description="The wait before the first retry. It doubles each time."
+    )
+
+    def is_due(self, events: Iterable[str]) -> bool:
+        """Return whether a run is to be sent.
+
+        `events` holds its verdict, and "new" or "worse" if it has such findings. Whoever asks to
+        hear of any trouble also hears of an incomplete run, since that may hide trouble.
+        """
+        wanted: set[str] = set(self.when)
+        if wanted - {"pass"}:
+            wanted.add("incomplete")
+        return not wanted.isdisjoint(events)
+
+
+class Email(Channel):
     """`email`: who gets the report, when, and through which server."""
 
     to: Many[Address] = Field(min_length=1, description="Recipients.")
@@ -118,29 +143,9 @@ class Email(ConfigSection):
         pattern=r"^[A-Z_][A-Z0-9_]*$",
         description="The environment variable that holds the password.",
     )
-    when: Many[Annotated[Literal[Verdict, "new", "worse"], AnyCase]] = Field(
-        ["pass", "warn", "fail", "incomplete"],
-        description="The verdicts on which to send; `new` and `worse` send on such a finding. "
-        "All but `pass` imply `incomplete`.",
-    )
     attach: Annotated[Literal["html", "pdf"], AnyCase] = Field(
         "html", description="`pdf` suits gateways that hold back HTML; needs the `pdf` extra."
     )
-    retries: int = Field(3, ge=0, le=10, description="After a temporary error.")
-    retry_seconds: float = Field(
-        5, ge=0, le=600, description="The wait before the first retry. It doubles each time."
-    )
-
-    def is_due(self, events: Iterable[str]) -> bool:
-        """Return whether a run is to be mailed.
-
-        `events` holds its verdict, and "new" or "worse" if it has such findings. Whoever asks to
-        hear of any trouble also hears of an incomplete run, since that may hide trouble.
-        """
-        wanted: set[str] = set(self.when)
-        if wanted - {"pass"}:
-            wanted.add("incomplete")
-        return not wanted.isdisjoint(events)
 
     @model_validator(mode="after")
     def _check_login_is_encrypted(self) -> Self:
@@ -148,3 +153,13 @@ class Email(ConfigSection):
         if self.user and self.security == "none":
             raise ValueError("a login needs security: starttls or tls.")
         return self
+
+
+class Webhook(Channel):
+    """`webhook`: an address to which the news of the email is posted as JSON."""
+
+    url_env: str = Field(
+        pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
+        description="The environment variable that holds the address, which is never stored.",
+    )
+    ca_file: File | None = Field(None, description="Your own certificate authority.")

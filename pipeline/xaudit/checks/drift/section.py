@@ -12,7 +12,7 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.checks.drift.records import ScoreDrift, ShiftEffects
 from xaudit.checks.screening.records import Screening
-from xaudit.core.wording import number
+from xaudit.core.wording import interval, number
 
 _MOST_BARS = 6
 _MOST_DETAILED_INPUTS = 3
@@ -26,6 +26,10 @@ def blocks(page: Page) -> Iterator[Block]:
     if "train" not in page.data.parts:
         yield Text("Every row is tested, so there are no earlier ones to compare with.", "note")
     elif screening := page.find(Screening):
+        score_drift = page.find(ScoreDrift)
+        if score_drift and not score_drift.memorised:
+            index = interval(score_drift.shift.estimate, 2)
+            yield Text(f"The stability index of the model's score is {index}.")
         yield _figure(page, screening)
 
 

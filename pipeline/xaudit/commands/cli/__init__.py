@@ -12,6 +12,7 @@ import typer
 from xaudit.commands.cli import auditing, housekeeping, monitoring, reviewing, signing
 from xaudit.commands.cli.terminal import StrictCommand
 from xaudit.core import process
+from xaudit.core.store import user_folders
 
 # `xaudit --help` lists the commands in this order.
 _COMMANDS: list[Callable[..., None]] = [
@@ -48,4 +49,5 @@ app.callback()(housekeeping.declare_version_flag)
 def main() -> None:
     """Run the `xaudit` command, and exit the process with its exit code."""
     process.mark_as_command_line()
+    user_folders.redirect_libraries()
     app(prog_name="xaudit")

@@ -3,7 +3,7 @@
 A docstring here is the command's help. Each command imports its work late, to keep `--help` quick.
 """
 
-import traceback
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Annotated
@@ -12,10 +12,8 @@ import typer
 
 from xaudit.commands import api
 from xaudit.commands.cli import options
-from xaudit.commands.cli.outcome import report_run
-from xaudit.commands.cli.terminal import command, echo, echo_error, report_error, showing_progress
-from xaudit.commands.shared.exit_codes import ExitCode
-from xaudit.core.errors import XauditError
+from xaudit.commands.cli.outcome import attempt
+from xaudit.commands.cli.terminal import command, echo
 
 
 @command
@@ -35,33 +33,27 @@ def run(
         bool, typer.Option("--verbose", help="Log failed stages' tracebacks.")
     ] = False,
     timeout: options.Timeout = None,
+    as_json: options.AsJson = False,
 ) -> int:
     """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
     explainers = []
     for comma_separated in only or ():
         explainers += [name.strip() for name in comma_separated.split(",")]
-    exit_codes: list[int] = []
+    exit_codes = []
     for config, folder in zip(configs, _run_folders(configs, out)):
-        try:
-            with showing_progress(verbose) as progress:
-                finished = api.run(
-                    config,
-                    out=folder,
-                    cache=cache,
-                    jobs=jobs,
-                    overrides=options.with_timeout(overrides, timeout),
-                    only=explainers,
-                    force=force,
-                    scheduler=scheduler,
-                    progress=progress,
-                )
-        except XauditError as error:
-            exit_codes.append(report_error(error))
-        except Exception:  # A fault in xaudit must not keep the other configs from running.
-            echo_error(f"{config}: unexpected error\n{traceback.format_exc()}")
-            exit_codes.append(ExitCode.FAILED)
-        else:
-            exit_codes.append(report_run(finished, fail_on))
+        audit = partial(
+            api.run,
+            config,
+            out=folder,
+            cache=cache,
+            jobs=jobs,
+            overrides=options.with_timeout(overrides, timeout),
+            only=explainers,
+            force=force,
+            scheduler=scheduler,
+        )
+        outcome = attempt(audit, "audit", fail_on, verbose=verbose, as_json=as_json)
+        exit_codes.append(outcome.report(as_json))
     return max(exit_codes)
 
 

@@ -23,6 +23,7 @@ FolderBesideRun = Annotated[
     Path | None, typer.Option(help="By default a new folder beside the run.")
 ]
 FailOn = Annotated[Literal["warn", "fail"] | None, typer.Option(help="Exit 3 from this verdict.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as one line of JSON.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")]
 Timeout = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Stop and fail a stage after this.")

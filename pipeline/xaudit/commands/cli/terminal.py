@@ -52,17 +52,17 @@ def command(function: Callable[Arguments, int | None]) -> Callable[Arguments, No
             with naming_system_errors():
                 exit_code = function(*args, **kwargs)
         except XauditError as error:
-            exit_code = report_error(error)
+            echo_error(str(error))
+            exit_code = exit_code_for(error)
         raise typer.Exit(int(exit_code or ExitCode.DONE))
 
     return run_and_exit
 
 
-def report_error(error: XauditError) -> ExitCode:
-    """Print an error's message, and return the exit code for its kind."""
-    echo_error(str(error))
+def exit_code_for(error: XauditError) -> ExitCode:
+    """Return the exit code for an error's kind."""
     if isinstance(error, DeliveryError):
-        return ExitCode.EMAIL_UNDELIVERED
+        return ExitCode.UNDELIVERED
     if isinstance(error, StorageError | Aborted):
         return ExitCode.FAILED
     return ExitCode.BAD_INPUT

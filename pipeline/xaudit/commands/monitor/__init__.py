@@ -5,7 +5,7 @@ by default) and the history. `steps` runs the whole, and is the place to start. 
 
 1. `request` checks the arguments, and `audited` opens what the audit stored about the model.
 2. `reading` scores the rows batch by batch, and gathers them by period.
-3. `history` adds the rows that earlier runs brought for the same periods.
+3. `history` joins any late labels, and adds the rows that earlier runs brought for the periods.
 4. `measuring` computes each period's figures.
 5. `judging` runs the checks on each period.
 6. `history` joins these periods to those of earlier runs, and follows each finding through them.

@@ -8,13 +8,18 @@ advisory or a waived one does not. It "stands" until later periods with enough r
 """
 
 from datetime import date
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from xaudit.analysis.display import masks
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.schema.monitoring import Approval, ModelMonitoring, MonitoredPeriod, Monitoring
+from xaudit.analysis.schema.monitoring import (
+    JoinedLabels,
+    ModelMonitoring,
+    MonitoredPeriod,
+    Monitoring,
+)
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.checks import data_quality, finalising, verdict
 from xaudit.checks.approval import APPROVAL
@@ -24,8 +29,8 @@ from xaudit.checks.decisions import Decisions
 from xaudit.checks.history import FindingHistory, seriousness
 from xaudit.checks.validator import VALIDATOR
 from xaudit.commands.monitor.audited import AuditedModel
-from xaudit.commands.monitor.history import ledger, migration
-from xaudit.commands.monitor.history.earlier_runs import EarlierRuns
+from xaudit.commands.monitor.history import ledger, migration, relabelling
+from xaudit.commands.monitor.history.earlier_runs import EarlierRuns, History
 from xaudit.commands.monitor.history.findings import (
     history_of,
     standing_findings,
@@ -38,11 +43,13 @@ from xaudit.commands.monitor.history.timeline import (
     to_store,
     with_period,
 )
-from xaudit.commands.monitor.judging import run_findings, untested
+from xaudit.commands.monitor.judging import alias, run_findings, untested
 from xaudit.commands.monitor.judging.periods import JudgedPeriod, PeriodJudge, checks_for_periods
 from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
 from xaudit.commands.monitor.reading.gathering import GatheredRows
+from xaudit.commands.monitor.reading.labels import LateLabels
 from xaudit.commands.monitor.reading.period_rows import PeriodRows
+from xaudit.core.records import Record
 from xaudit.data.records import DataSummary, Part
 from xaudit.explainers.tables.grades import GRADING
 from xaudit.runs import formats
@@ -62,25 +69,27 @@ def conclude(
     audit: AuditedModel,
     gathered: GatheredRows,
     plugins: Reloaded,
-    history_folder: Path,
+    history: History,
     run_started: str,
     threads: int,
+    labels: LateLabels | None = None,
 ) -> Concluded:
-    """Return what a monitoring run stores. Its earlier runs lie in `history_folder`."""
-    earlier_runs = EarlierRuns(
-        history_folder, audit.run.manifest_hash, audit.name, audit.model.file
-    )
+    """Return what a monitoring run stores. `labels` are for its own rows and for earlier ones."""
+    earlier_runs = EarlierRuns(history, audit.run.manifest_hash, audit.name, audit.model.file)
+    joined_labels = None
+    if labels and not gathered.failure:
+        may_log_ids = not masks.mask_of(audit.config, audit.data).hides_ids
+        joined_labels = relabelling.relabel(gathered, labels, earlier_runs, may_log_ids)
     joined = []
     names = [ledger.name_of(period, gathered) for period in gathered.periods]
     for name, period in zip(names, gathered.periods):
-        parts = earlier_runs.parts_of(name, period, audit.data.names)
+        parts = earlier_runs.parts_of(name, gathered.job)
         joined.append(ledger.join(period, parts, audit, gathered, run_started))
     if gathered.has_dates and audit.config.data.id and GRADING.settings_in(audit.config).grades:
-        joined = migration.with_previous(dict(zip(names, joined)), earlier_runs, audit.data.names)
+        joined = migration.with_previous(dict(zip(names, joined)), earlier_runs, gathered.job)
     metrics = plugins.plugins.metrics
     measurer = PeriodMeasurer(audit, gathered, joined, run_started, threads, metrics)
-    earlier_records = earlier_runs.records(names)
-    results = _results(measurer, plugins, history_folder, earlier_records, earlier_runs.damaged)
+    results = _results(measurer, plugins, earlier_runs, earlier_runs.records(names), joined_labels)
     files = {name: content for period in joined for name, content in period.files.items()}
     return Concluded(results, files)
 
@@ -88,11 +97,11 @@ def conclude(
 def _results(
     measurer: PeriodMeasurer,
     plugins: Reloaded,
-    history_folder: Path,
+    earlier: EarlierRuns,
     earlier_runs: list[ModelMonitoring],
-    damaged_runs: list[str],
+    labels: JoinedLabels | None,
 ) -> Results:
-    """Return the results of a monitoring run, given what its earlier runs stored."""
+    """Return the results of a monitoring run. `earlier_runs` has what the `earlier` runs stored."""
     audit = measurer.audit
     run_started = measurer.run_started
     today = date.fromisoformat(run_started[:10])
@@ -111,11 +120,17 @@ def _results(
         fingerprint=audit.run.manifest.fingerprint,
         audited=audit.day,
         verdict=audit.model.verdict,
-        approval=approval.assess(audit.run, audit.name, today, history_folder),
-        notes=list(untested.caveats(measurer, periods)),
-        not_tested=list(untested.what_was_not_tested(judge, judged, plugins, history_folder)),
+        approval=approval.assess(audit.run, audit.name, today, earlier.history.runs),
+        notes=[*([labels.in_words()] if labels else []), *untested.caveats(measurer, periods)],
+        not_tested=[
+            *untested.what_was_not_tested(judge, judged, plugins, earlier.history),
+            *untested.ambiguous_labels(labels, audit),
+        ],
         open_in_audit=_open_in_audit(audit, decisions),
         as_of=as_of.isoformat() if as_of else None,
+        earlier_runs=earlier.count,
+        labels=labels,
+        alias=alias.look_up(audit),
     )
 
     arrival = last_arrival(earlier_runs, timeline, run_started)
@@ -123,12 +138,12 @@ def _results(
     left_out_limit = data_quality.DATA_QUALITY.limits_in(audit.config).left_out
     faults_of_the_run = [
         *run_findings.stale_rows(arrival, run_started, measurer.gathered.job.every),
-        *run_findings.damaged_history(damaged_runs),
+        *run_findings.damaged_history(earlier.damaged),
         *run_findings.altered_plugins(plugins, is_advisory=not expects_plugins),
         *data_quality.rows_left_out(data, left_out_limit),
     ]
     findings = _findings_on_periods(timeline, run_started, decisions)
-    findings += _findings_on_the_run(judge, faults_of_the_run, monitoring.approval)
+    findings += _findings_on_the_run(judge, faults_of_the_run, monitoring)
     findings += _findings_of_quiet_checks(judge.checks, judged, findings)
     findings = finalising.worst_first(findings)
 
@@ -186,10 +201,11 @@ def _findings_on_periods(
 
 
 def _findings_on_the_run(
-    judge: PeriodJudge, faults: list[Finding], audit_approval: Approval
+    judge: PeriodJudge, faults: list[Finding], monitoring: Monitoring
 ) -> list[Finding]:
     """Return the run's own faults, and the findings on its approval and by the validator."""
-    context = judge.context_for(Sample(rows=0, clusters=0, metrics={}, records=[audit_approval]))
+    records: list[Record] = [monitoring.approval, *([monitoring.alias] if monitoring.alias else [])]
+    context = judge.context_for(Sample(rows=0, clusters=0, metrics={}, records=records))
     judgements = [
         finalising.stated_by(data_quality.DATA_QUALITY, faults),
         finalising.judge(APPROVAL, context, judge.measurer.audit.config),
@@ -296,6 +312,7 @@ def _describe_new_rows(measurer: PeriodMeasurer) -> DataSummary:
 
 def _count_missing(position: int, periods: list[PeriodRows]) -> int:
     """Return how many rows lack the feature at this position, going by each period's sample."""
+    sampled = [period for period in periods if len(period.sample.X)]
     return round(
-        sum(len(period) * np.isnan(period.sample.X[:, position]).mean() for period in periods)
+        sum(len(period) * np.isnan(period.sample.X[:, position]).mean() for period in sampled)
     )

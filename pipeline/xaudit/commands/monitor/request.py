@@ -10,9 +10,13 @@ from pathlib import Path
 
 from xaudit.analysis.schema.config import Config
 from xaudit.checks.catalog import CHECKS
+from xaudit.commands.shared import retrying
+from xaudit.commands.shared.messenger import Slot
+from xaudit.commands.shared.publishing import parent_of
 from xaudit.core.config.source import Location, Source
 from xaudit.core.errors import ConfigError
 from xaudit.core.store import hashing
+from xaudit.report.outbox import Outbox
 from xaudit.runs import overrides, saved_model
 from xaudit.runs.folder import MANIFEST, RunFolder
 
@@ -40,6 +44,7 @@ _OVERRIDABLE_KEYS = [
     "report.pdf",
     "seed",
     "timeout",
+    "webhook",
 ]
 _REFUSAL = (
     "monitoring does not use this. It keeps the audit's model, threshold and features; to change "
@@ -47,27 +52,53 @@ _REFUSAL = (
 )
 
 
+QUERY_PREFIX = "sql:"  # After this, --labels has a query on the database of `data.sql`.
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What a monitoring job is given."""
+
+    run: RunFolder  # the audit
+    source: Source  # the audit's config as a tree; the new rows are an override of `data.path`
+    model: str | None = None  # by default the one that the audit's verdict is about
+    out: Path | None = None  # the folder to write; None for the default
+    labels: str | None = None  # the path of a table of late labels, or a query for it
+    history: Path | None = None  # the folder of the earlier runs; by default the parent of `out`
+    slot: Slot | None = None  # the job's place in a portfolio, if it is part of one
+
+    @property
+    def outbox(self) -> Outbox:
+        """Return where undelivered news waits. The next job must find it, whatever its `out`."""
+        parent = parent_of(self.out)
+        if self.history and (not self.out or parent.is_relative_to(self.history.absolute())):
+            return Outbox(self.history.absolute())
+        return Outbox(parent)
+
+
 @dataclass(frozen=True)
 class MonitoringRequest:
     """The checked arguments of a monitoring run."""
 
-    run: RunFolder  # the audit
-    model: str  # the name of the model to monitor
-    source: Source  # the audit's config as a tree, with the overrides
-    config: Config  # the same, validated
-    out: Path | None  # the folder to write; None for the default
+    run: RunFolder
+    model: str
+    source: Source
+    config: Config  # the source, validated
+    out: Path | None
+    has_rows: bool  # whether it brings new rows, and not only labels
+    labels: str | None
+    history: Path | None
+    may_lack_labels: bool  # whether the job goes on with its rows if the labels have not arrived
 
     @classmethod
-    def checked(
-        cls, run: RunFolder, source: Source, model: str | None, out: Path | None
-    ) -> "MonitoringRequest":
-        """Return the request, or raise a ConfigError for an argument that cannot be used.
-
-        Without a `model`, the one that the audit's verdict is about is monitored.
-        """
-        name = saved_model.choose_model(run, model)
+    def checked(cls, arguments: Arguments) -> "MonitoringRequest":
+        """Return the request, or raise a ConfigError for an argument that cannot be used."""
+        run, source, out = arguments.run, arguments.source, arguments.out
+        name = saved_model.choose_model(run, arguments.model)
         if out:
-            run.check_outside(out)
+            run.refuse_inside(out)
+            retrying.check_usable(out)
+        _check_history(arguments)
         of_checks = [key for check in CHECKS.values() for key in check.keys_used_in_monitoring()]
         honoured: list[str | Location] = [
             *_OVERRIDABLE_KEYS,
@@ -75,12 +106,18 @@ class MonitoringRequest:
             ("models", name, "logged"),
         ]
         overrides.refuse_ignored(source, honoured, _REFUSAL)
-        has_file = ("data", "path") in source.overridden
-        if has_file and source.is_overridden(("data", "sql")):
-            raise source.error([(("data", "sql"), "give either a query or --data, and not both.")])
-        if not has_file and not source.section("data").get("sql"):
-            raise ConfigError("Give the new rows with --data. Only a query can be asked again.")
-        return cls(run, name, source, overrides.config_with_overrides(run, name, source), out)
+        has_rows = _check_feeds(source, arguments.labels)
+        return cls(
+            run=run,
+            model=name,
+            source=source,
+            config=overrides.config_with_overrides(run, name, source),
+            out=out,
+            has_rows=has_rows,
+            labels=arguments.labels,
+            history=arguments.history,
+            may_lack_labels=arguments.slot is not None,
+        )
 
     @property
     def has_file(self) -> bool:
@@ -102,6 +139,35 @@ class MonitoringRequest:
                     raise ConfigError(f"--set {'.'.join(key)}: the rows have no column {column!r}.")
 
 
+def _check_feeds(source: Source, labels: str | None) -> bool:
+    """Return whether the job has new rows, or raise a ConfigError if its feeds are unclear."""
+    has_file = ("data", "path") in source.overridden
+    database = source.section("data", "sql")
+    has_new_query = "query" in database and source.is_overridden(("data", "sql", "query"))
+    names_database = source.is_overridden(("data", "sql"))
+    if labels and labels.startswith(QUERY_PREFIX):
+        if not database:
+            raise ConfigError("A query for --labels needs --set data.sql.url_env=VARIABLE.")
+        database.setdefault("query", labels.removeprefix(QUERY_PREFIX))  # The section needs one.
+        names_database = False  # It is named for the labels, and so says nothing about the rows.
+    if has_file and (has_new_query or names_database):
+        raise source.error([(("data", "sql"), "give either a query or --data, and not both.")])
+    if not (has_file or database or labels):
+        raise ConfigError("Give the new rows with --data. Only a query can be asked again.")
+    # Together with labels, the audit's own query is not asked again.
+    return has_file or has_new_query or names_database or not labels
+
+
+def _check_history(arguments: Arguments) -> None:
+    """Raise a ConfigError for a history that does not exist, unless this run is to begin it."""
+    history = arguments.history
+    if history is None:
+        return
+    arguments.run.refuse_inside(history)
+    if arguments.outbox.folder != history.absolute() and not history.is_dir():
+        raise ConfigError(f"--history: there is no folder {history}.")
+
+
 def mail_topic(run: RunFolder, model: str | None) -> str:
-    """Return a key that all mail about the monitoring of this audit and model has in common."""
+    """Return a key that all news about the monitoring of this audit and model has in common."""
     return hashing.of_values("monitoring", hashing.of_file(run.path / MANIFEST), model)

@@ -9,56 +9,84 @@ from collections import Counter
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from pathlib import Path
-from urllib.parse import quote
 
 from xaudit.analysis.display import anonymity
 from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.results import ModelResults
 from xaudit.commands.overview import grouping
 from xaudit.commands.overview.grouping import ModelHistory
 from xaudit.core.errors import ConfigError
+from xaudit.core.records import Estimate
 from xaudit.core.store import run_folder
 from xaudit.core.wording import count
+from xaudit.report import status
 from xaudit.report.pages import overview
-from xaudit.report.pages.overview import Damaged, Entry, Seen
+from xaudit.report.pages.overview import Damaged, Entry, Overview, Seen
 from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, closed_folders, looks_like_a_run
 from xaudit.runs.signing import approval, verify
 
+_OPENING_BYTES = 1000  # An earlier overview is known by this much of its beginning.
+
 
 def write_overview(folder: Path, out: Path, max_audit_age: int) -> list[str]:
-    """Write the overview of the runs in a folder to the file `out`, and return lines to print.
+    """Write the overview of the runs in a folder to the file `out`, and return lines to print."""
+    if not folder.is_dir():
+        raise ConfigError(f"There is no folder {folder}.")
+    state = describe(_runs_in(folder), folder, max_audit_age)
+    write(state, out)
+    models = count(len(state.entries), "model")
+    overdue = sum(1 for entry in state.entries if entry.all_overdue)
+    return [f"{models}, {overdue} overdue; {count(len(state.damaged), 'damaged run')}", str(out)]
+
+
+def describe(runs: list[RunFolder], folder: Path, max_audit_age: int) -> Overview:
+    """Return the state of the models that these runs are about. Places are named from `folder`.
 
     A model is overdue if its last audit is more than `max_audit_age` days old.
     """
-    if not folder.is_dir():
-        raise ConfigError(f"There is no folder {folder}.")
-    _check_replaceable(out)
     intact_runs = []
     damaged_runs = {}
-    for run in _runs_in(folder):
+    for run in runs:
         if problem := _first_damage(run):
-            damaged_runs[run] = Damaged(run.path.relative_to(folder).as_posix(), problem)
+            damaged_runs[run] = Damaged(os.path.relpath(run.path, folder), problem)
         elif REMEDY not in run.manifest.hashes:  # What `xaudit remedy` proposes is not yet in use.
             intact_runs.append(run)
 
     today = datetime.now(UTC).date()
     histories = grouping.histories(intact_runs)
-    entries = [
-        _entry(history, list(damaged_runs), out, today, max_audit_age) for history in histories
-    ]
+    entries = [_entry(history, list(damaged_runs), today, max_audit_age) for history in histories]
     entries = _with_distinct_names(entries, histories, folder)
-    run_folder.replace_file(out, overview.page(entries, list(damaged_runs.values()), today))
+    return Overview(entries, list(damaged_runs.values()), today)
 
-    models = count(len(entries), "model")
-    overdue = sum(1 for entry in entries if entry.all_overdue)
-    return [f"{models}, {overdue} overdue; {count(len(damaged_runs), 'damaged run')}", str(out)]
+
+def write(state: Overview, out: Path) -> None:
+    """Write an overview in the format that the file's suffix names, by default as a page."""
+    _check_replaceable(out)
+    match out.suffix.lower():
+        case ".json":
+            content = status.as_json(state)
+        case ".prom":
+            content = status.as_metrics(state)
+        case _:
+            content = overview.page(state, out)
+    run_folder.replace_file(out, content)
 
 
 def _check_replaceable(out: Path) -> None:
     """Raise a ConfigError unless `out` lies outside any run, and is new or an earlier overview."""
     if any(looks_like_a_run(parent) for parent in out.resolve().parents):
         raise ConfigError(f"{out} is inside a run, which must stay as it is. Choose another --out.")
-    if os.path.lexists(out) and not overview.is_replaceable(out):
+    if os.path.lexists(out) and not _is_earlier_overview(out):
         raise ConfigError(f"{out} exists, and is not an earlier overview. Choose another --out.")
+
+
+def _is_earlier_overview(path: Path) -> bool:
+    """Return whether a file is an overview that xaudit wrote, or holds nothing at all."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        opening = file.read(_OPENING_BYTES)
+    return not opening or overview.is_page(opening) or opening.startswith(status.OPENINGS)
 
 
 def _runs_in(folder: Path) -> list[RunFolder]:
@@ -84,14 +112,14 @@ def _first_damage(run: RunFolder) -> str | None:
 
 
 def _entry(
-    history: ModelHistory, damaged_runs: list[RunFolder], out: Path, today: date, max_audit_age: int
+    history: ModelHistory, damaged_runs: list[RunFolder], today: date, max_audit_age: int
 ) -> Entry:
-    """Return a model's row of the overview, whose links are relative to the page at `out`."""
+    """Return a model's row of the overview."""
     model = history.model
     latest = history.runs[-1]
     if history.audit:
         audit_day = history.audit.day
-        standing = approval.assess(history.audit, model, today, latest.path.absolute().parent)
+        standing = approval.assess(history.audit, model, today, history.monitoring)
         approval_text = standing.text
     else:  # The audit lies elsewhere, so all that is known of it comes from its monitoring runs.
         monitoring = latest.results.monitoring
@@ -117,14 +145,23 @@ def _entry(
     return Entry(
         title=latest.results.name,
         model=model,
-        runs=[_trend_point(run, model, out) for run in history.runs],
+        runs=[_trend_point(run, model) for run in history.runs],
         findings=[(_as_of(finding, today), since) for finding, since in open_findings],
         tier=latest.config.about.tier,
         approval=approval_text,
+        approval_state=standing.state,
+        metrics=_latest_metrics(latest.results.models[model]),
         audited=audit_day,
         overdue=why_overdue,
         has_damaged_run=any(_may_belong_to(run, history) for run in damaged_runs),
     )
+
+
+def _latest_metrics(model: ModelResults) -> dict[str, Estimate]:
+    """Return the metrics of the latest period that has any, or those of an audit."""
+    if model.watch is None:  # Only a monitoring run has this record.
+        return model.metrics
+    return next((period.metrics for period in reversed(model.watch.periods) if period.metrics), {})
 
 
 def _as_of(finding: Finding, today: date) -> Finding:
@@ -154,7 +191,7 @@ def _with_distinct_names(
     distinct = []
     for entry, history in zip(entries, histories):
         if uses_of_name[entry.name] > 1:
-            location = history.first.path.relative_to(folder).as_posix()
+            location = os.path.relpath(history.first.path, folder)
             entry = replace(entry, title=f"{entry.title} ({location})")
         distinct.append(entry)
     return distinct
@@ -173,13 +210,12 @@ def _may_belong_to(damaged: RunFolder, history: ModelHistory) -> bool:
     return damaged.may_monitor(audit_hash, if_unknown=is_beside)
 
 
-def _trend_point(run: RunFolder, model: str, out: Path) -> Seen:
-    """Return a run's day and verdict, with a link to its report from the page at `out`."""
+def _trend_point(run: RunFolder, model: str) -> Seen:
+    """Return a run's start and verdict, with the path of its report."""
     model_results = run.results.models[model]
     report = run.path / f"{model_results.file}.html"
-    link = quote(os.path.relpath(report, out.absolute().parent))
     is_monitoring = run.results.monitoring is not None
-    return Seen(run.day, model_results.verdict, is_monitoring, link)
+    return Seen(run.manifest.started, model_results.verdict, is_monitoring, report)
 
 
 def _raised_since(finding_id: str, history: ModelHistory) -> str:

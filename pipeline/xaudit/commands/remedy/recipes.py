@@ -14,6 +14,7 @@ from typing import Any, Self
 import yaml
 
 from xaudit.checks.remedies import Remedy
+from xaudit.core.config.fields import is_registered
 from xaudit.models.libraries.catalog import LIBRARIES
 from xaudit.runs import stored_config
 from xaudit.runs.folder import RunFolder
@@ -150,7 +151,8 @@ def stated_config(run: RunFolder, overrides: Sequence[str]) -> Tree:
     # Validation brings the overrides to their normal form, such as a list for a single name.
     tree = stored_config.stated_keys(validate_stored(run.source(overrides)))
     for section in (tree["data"], *tree["models"].values()):
-        if "path" in section:  # An object that was passed in Python lies inside the run.
+        if "path" in section and not is_registered(section["path"]):
+            # An object that was passed in Python lies inside the run.
             section["path"] = str(run.path.absolute() / section["path"])
     return tree
 

@@ -65,8 +65,12 @@ def remedy(
     if recommendation.after is None:
         return _write_search_alone(run, recommendation.search, out)
 
-    # Audit the recommended config. It is only a proposal, so nobody is emailed about it.
-    tree = recommendation.after | {"baseline": str(run.path.absolute()), "email": None}
+    # Audit the recommended config. It is only a proposal, so nobody is told about it.
+    tree = recommendation.after | {
+        "baseline": str(run.path.absolute()),
+        "email": None,
+        "webhook": None,
+    }
     inputs = opening.open_inputs(Source(tree, REMEDIED_CONFIG, Path.cwd()), engine)
     plan = steps.compute(inputs, engine, run)
     results = concluding.conclude(plan, run, started.date())

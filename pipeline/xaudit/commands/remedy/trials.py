@@ -42,7 +42,15 @@ _MOST_ROWS_FOR_ASSOCIATION = 5000
 # A failure weighs as much as three warnings. So does a leak, since it flatters every other check.
 _FAILURE_WEIGHT = 3
 # No finding that a remedy could cure depends on these sections of the config.
-_SKIPPED_SECTIONS = ("deployment_model", "baseline", "email", "report", "explain", "stress")
+_SKIPPED_SECTIONS = (
+    "deployment_model",
+    "baseline",
+    "email",
+    "webhook",
+    "report",
+    "explain",
+    "stress",
+)
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,9 @@ def open_inputs(source: Source, engine: Engine, only: Collection[str] = ()) -> I
     config = _with_verbatim_columns(config, supplied.values())
     code = {name: user_code.trace(model.modules) for name, model in config.models.items()}
     code |= {name: model.code for name, model in supplied.items()}
-    return Inputs(source, config, plugins, only, hash_files(config), code, supplied)
+    hashes = hash_files(config)
+    hashes |= {f"models.{name}.path": each.digest for name, each in supplied.items() if each.digest}
+    return Inputs(source, config, plugins, only, hashes, code, supplied)
 
 
 def hash_files(config: Config) -> dict[str, str]:
@@ -83,7 +85,7 @@ def hash_files(config: Config) -> dict[str, str]:
             key = "data.path" if part == "train" else f"data.{part}"
             hashes[key] = files.digest(path)
         for name, model in config.models.items():
-            if model.file:
+            if model.file and not model.registered:
                 hashes[f"models.{name}.path"] = hashing.of_path(model.file)
     except OSError as error:
         raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from None

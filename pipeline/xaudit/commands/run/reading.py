@@ -77,7 +77,7 @@ def _read_data(inputs: Inputs, engine: Engine) -> Stage[DataSummary]:
         summary, rows = dataset.load(
             settings, config.split, config.seed, needs_validation, column_needs
         )
-        if hash_files(config) != inputs.files:
+        if not hash_files(config).items() <= inputs.files.items():
             raise DataError(f"{settings.path} changed while it was being read. Run again.")
         return summary, rows.arrays()
 

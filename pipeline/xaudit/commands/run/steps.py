@@ -18,15 +18,24 @@ from xaudit.commands.run import (
 )
 from xaudit.commands.run.opening import Inputs
 from xaudit.commands.run.plan import AuditPlan
-from xaudit.commands.shared import querying
-from xaudit.commands.shared.alerting import mailing_failure
+from xaudit.commands.shared import querying, retrying
+from xaudit.commands.shared.alerting import Alarm, title_of
 from xaudit.commands.shared.branding import read_branding
-from xaudit.commands.shared.publishing import Destination, FinishedRun, publish, serialise
+from xaudit.commands.shared.fingerprint import request_of
+from xaudit.commands.shared.messenger import Messenger
+from xaudit.commands.shared.publishing import (
+    Destination,
+    FinishedRun,
+    parent_of,
+    publish,
+    serialise,
+)
 from xaudit.commands.shared.supervision import run_supervised
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.store import hashing, run_folder
 from xaudit.report.drawing.images import ImageMaker
+from xaudit.report.outbox import Outbox
 from xaudit.report.pages.html import Site
 from xaudit.runs import stored_config
 from xaudit.runs.comparing import check_comparable
@@ -56,14 +65,16 @@ def audit(
         summarise: What makes the summary. The audit may run in another process, from which only
             the summary is sent back.
     """
-    if out:  # This comes first, since a folder that is taken is no failure worth an email.
+    # This comes first, since a folder that is taken is no failure worth an email.
+    if out and engine.force:
         run_folder.check_free(out)
-    topic = _mail_topic(source)
+    retrying.check_usable(out)
+    messenger = Messenger.for_source(source, Outbox(parent_of(out)), _mail_topic(source))
 
     def job(supervised_engine: Engine) -> Summary:
-        return summarise(_audit(source, supervised_engine, out, only, scratch, topic))
+        return summarise(_audit(source, supervised_engine, out, only, scratch, messenger))
 
-    with mailing_failure(source, "audit", topic, out):
+    with Alarm(messenger, "audit", title_of(source), ascii(str(out))).watching():
         return run_supervised(job, source, engine)
 
 
@@ -73,9 +84,9 @@ def _audit(
     out: Path | None,
     only: Collection[str],
     scratch: Path,
-    topic: str,
+    messenger: Messenger,
 ) -> FinishedRun:
-    """Compute an audit, write its folder, send its email, and return the finished run."""
+    """Compute an audit, write its folder, send its news, and return the finished run."""
     start_clock = time.perf_counter()
     started = datetime.now(UTC)
 
@@ -87,15 +98,18 @@ def _audit(
         inputs = opening.open_inputs(source, engine, only)
     config = inputs.config
     idle_settings.refuse(source, config, only)
-    destination = Destination.choose(out, config.name, started, start_clock)
     baseline = RunFolder(config.baseline) if config.baseline else None
-    read_branding(config.report.logo, config.report.templates)  # This checks the templates.
+    messenger = messenger.for_config(config)
+    request = _request(inputs, baseline)
+    if finished := retrying.resume(out, request, messenger):
+        return finished
+    destination = Destination.choose(out, config.name, started, start_clock)
 
     plan = compute(inputs, engine, baseline)
     results = concluding.conclude(plan, baseline, started.date())
 
     site, files = assemble(plan, results, baseline, started, destination, scratch, engine)
-    finished = publish(site, files, destination, plan.times, topic)
+    finished = publish(site, files, destination, plan.times, messenger, request)
     if engine.cache:
         engine.cache.prune(config.cache.max_gb * _BYTES_PER_GB)
     return finished
@@ -140,6 +154,19 @@ def assemble(
     return site, files
 
 
+def _request(inputs: Inputs, baseline: RunFolder | None) -> str:
+    """Return the hash by which a retry of this audit is known. This also checks the templates."""
+    config = inputs.config
+    branding = read_branding(config.report.logo, config.report.templates)
+    return request_of(
+        provenance.input_hashes(inputs),
+        config,
+        sorted(inputs.only),
+        baseline.manifest.fingerprint if baseline else None,
+        {name: hashing.of_bytes(content) for name, content in branding.items()},
+    )
+
+
 def _mail_topic(source: Source) -> str:
     """Return a hash that is the same for every audit of this config.
 
@@ -148,8 +175,9 @@ def _mail_topic(source: Source) -> str:
     is_from_file = bool(source.lines)
     if is_from_file:
         identity = str(source.folder / Path(source.origin).name)
-    else:  # A mapping has no path, so it is told from another by who gets its email.
+    else:  # A mapping has no path, so it is told from another by who gets its news.
         identity = str(source.section("email").get("to"))
+        identity += str(source.section("webhook").get("url_env", ""))
     name = source.tree.get("name")
     target = source.section("data").get("target")
     return hashing.of_values("audit", identity, str(name), str(target))

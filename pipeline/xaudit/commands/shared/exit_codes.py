@@ -15,6 +15,9 @@ class ExitCode(IntEnum):
     VERDICT_REACHED = 3
     # A stage failed. The others finished, and the run was written.
     STAGE_FAILED = 4
-    EMAIL_UNDELIVERED = 5
+    # An email, or a message to a webhook, was not delivered.
+    UNDELIVERED = 5
     # The model did not pass the gate of `verify --require`.
     NOT_APPROVED = 6
+    # The rows or labels to monitor have not arrived, so the job may be tried again later.
+    NOT_ARRIVED = 7

@@ -18,6 +18,7 @@ _EXCLUDED_KEYS: dict[str, Any] = {
     "plugins": True,
     "baseline": True,
     "email": True,
+    "webhook": True,
     "cache": True,
     "timeout": True,
 }
@@ -29,5 +30,10 @@ def fingerprint_of(input_hashes: dict[str, str], config: Config, results_json: b
     `input_hashes` has the hash of each input file, by the config key that names the file.
     `results_json` is the content of the run's results.json.
     """
+    return request_of(input_hashes, config, hashing.of_bytes(results_json))
+
+
+def request_of(input_hashes: dict[str, str], config: Config, *details: object) -> str:
+    """Return a hash of what a job is asked to do. `details` are whatever else decides its run."""
     settings = config.model_dump(mode="json", exclude=_EXCLUDED_KEYS)
-    return hashing.of_values(input_hashes, settings, hashing.of_bytes(results_json))
+    return hashing.of_values(input_hashes, settings, *details)

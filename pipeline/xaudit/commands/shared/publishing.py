@@ -1,23 +1,23 @@
-"""The last steps of an audit or a monitoring job: its pages, manifest, folder and email."""
+"""The last steps of an audit or a monitoring job: its pages, manifest, folder and news."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from xaudit.analysis.schema.manifest import Manifest
 from xaudit.analysis.schema.results import Results
+from xaudit.commands.shared.messenger import Delivery, Messenger
 from xaudit.core.engine.progress import StageTime
-from xaudit.core.errors import DeliveryError, StorageError
+from xaudit.core.errors import StorageError
 from xaudit.core.store import hashing, run_folder
-from xaudit.report import pdf
+from xaudit.report import news, pdf
 from xaudit.report.mail import message
-from xaudit.report.mail.outbox import Outbox
+from xaudit.report.news import News
 from xaudit.report.pages import workbook
 from xaudit.report.pages.html import Site
 from xaudit.runs import stored_config
-from xaudit.runs.finding_changes import alerts
 from xaudit.runs.folder import EMAIL, MANIFEST
 
 _DEFAULT_PARENT = Path("reports")
@@ -25,13 +25,14 @@ _DEFAULT_PARENT = Path("reports")
 
 @dataclass(frozen=True)
 class FinishedRun:
-    """A run that has been written, and what became of its email."""
+    """A run that has been written, and what became of its news."""
 
     folder: Path
     results: Results
     manifest: Manifest
-    emails_sent: int = 0  # This includes those that earlier runs could not deliver.
-    undelivered: str | None = None  # This says why an email could not be sent, if so.
+    news: News
+    delivery: Delivery
+    is_retry: bool  # This is true if an earlier attempt at the job wrote the run.
 
     def report_of(self, model: str) -> Path:
         """Return the path of a model's HTML report."""
@@ -48,8 +49,15 @@ class Destination:
     start_clock: float  # This is a reading of `time.perf_counter`.
 
     @classmethod
-    def choose(cls, out: Path | None, name: str, started: datetime, start_clock: float) -> Self:
-        """Return `out`, or by default a folder under reports/ with the run's name and time.
+    def choose(
+        cls,
+        out: Path | None,
+        name: str,
+        started: datetime,
+        start_clock: float,
+        parent: Path | None = None,
+    ) -> Self:
+        """Return `out`, or else a folder with the run's name and time, in `parent` or reports/.
 
         This raises an error if the folder cannot be written, so call it before the work is done.
         """
@@ -60,12 +68,13 @@ class Destination:
         folder_name = f"{stem.lower()}-{started:%Y%m%d-%H%M%S}"
         # A default name that is taken gets a number later, which is no error. So the check is made
         # on an unused name, and tests only that the parent folder can be written.
-        run_folder.check_free(_DEFAULT_PARENT / f".{folder_name}")
-        return cls(_DEFAULT_PARENT / folder_name, is_default=True, start_clock=start_clock)
+        parent = parent or _DEFAULT_PARENT
+        run_folder.check_free(parent / f".{folder_name}")
+        return cls(parent / folder_name, is_default=True, start_clock=start_clock)
 
 
 def parent_of(out: Path | None) -> Path:
-    """Return the folder that a run goes into, where earlier runs and undelivered mail lie too."""
+    """Return the folder that a run goes into, where earlier runs and waiting news lie too."""
     if out is None:
         return _DEFAULT_PARENT.absolute()
     return out.absolute().parent
@@ -81,13 +90,13 @@ def publish(
     files: dict[str, bytes],
     destination: Destination,
     stages: list[StageTime],
-    topic: str = "",
+    messenger: Messenger | None = None,
+    request: str = "",
 ) -> FinishedRun:
-    """Render a run's pages, write its folder, send its email, and return the finished run.
+    """Render a run's pages, write its folder, send its news, and return the finished run.
 
     `files` has the content of the run's other files by name, and may replace a rendered page.
-    `topic` identifies the recurring job. Any email that an earlier run on the same topic could not
-    deliver is sent along with this one.
+    Without a `messenger`, nobody is told. `request` is the hash by which a retry is known.
     """
     rendering_clock = time.perf_counter()
     files = _with_pages(site, files)
@@ -95,6 +104,7 @@ def publish(
     files[EMAIL] = mail.as_bytes()
     manifest = Manifest(
         **dict(site.origin),
+        request=request,
         hashes={name: hashing.of_bytes(files[name]) for name in sorted(files)},
         seconds=_seconds_since(destination.start_clock),
         report_seconds=_seconds_since(rendering_clock),
@@ -102,31 +112,35 @@ def publish(
     )
     files[MANIFEST] = manifest.model_dump_json(indent=1).encode()
 
-    # The email goes into the outbox before the run is written. If the process dies in between, no
+    # The news goes into the outbox before the run is written. If the process dies in between, no
     # finished run is left with a finding that nobody will hear of.
-    email = site.config.email
-    outbox = Outbox(parent_of(destination.folder))
-    queued_mail = None
-    if email and email.is_due(_events(site.results)):
-        queued_mail = outbox.keep(mail, topic, manifest.fingerprint)
+    queued = []
+    if messenger:
+        about = {"run": manifest.fingerprint, "folder": str(destination.folder.absolute())}
+        messages = messenger.messages(news.of_run(site), request, lambda _: mail)
+        queued = messenger.queue([waiting.model_copy(update=about) for waiting in messages])
     try:
         folder = run_folder.write(destination.folder, files, destination.is_default)
     except StorageError:
-        if queued_mail:
-            queued_mail.unlink(missing_ok=True)
+        for path in queued:
+            path.unlink(missing_ok=True)
         raise
+    return announce(folder, site, manifest, messenger)
 
-    finished = FinishedRun(folder, site.results, manifest)
-    if email is None:
-        return finished
-    topics = [topic]
-    if site.results.monitoring:
-        # The audit's own email may still be waiting in the outbox, under the audit's fingerprint.
-        topics.append(site.results.monitoring.fingerprint)
-    try:
-        return replace(finished, emails_sent=outbox.send(topics, email))
-    except DeliveryError as error:
-        return replace(finished, undelivered=str(error))
+
+def announce(
+    folder: Path,
+    site: Site,
+    manifest: Manifest,
+    messenger: Messenger | None,
+    is_retry: bool = False,
+) -> FinishedRun:
+    """Send what waits about a written run and about earlier ones of its job, and return the run."""
+    runs = [manifest.fingerprint]
+    if site.results.monitoring:  # The audit's own news may still be waiting too.
+        runs.append(site.results.monitoring.fingerprint)
+    delivery = messenger.send(runs) if messenger else Delivery()
+    return FinishedRun(folder, site.results, manifest, news.of_run(site), delivery, is_retry)
 
 
 def _with_pages(site: Site, files: dict[str, bytes]) -> dict[str, bytes]:
@@ -138,11 +152,6 @@ def _with_pages(site: Site, files: dict[str, bytes]) -> dict[str, bytes]:
     if config.report.pdf or attaches_pdf:
         files |= pdf.of_reports(site.results, files)
     return files
-
-
-def _events(results: Results) -> set[str]:
-    """Return what `email.when` is matched with: the verdict, and "new" or "worse" for findings."""
-    return {results.verdict, *(change.state for change in alerts(results))}
 
 
 def _seconds_since(clock: float) -> float:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from xaudit.commands.shared.messenger import Delivery
 from xaudit.commands.shared.publishing import FinishedRun
 from xaudit.core import wording
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages.monitoring import open_in_audit_in_words
+from xaudit.report.pages.monitoring import NO_HISTORY, open_in_audit_in_words
 
 
 def lines(finished: FinishedRun) -> Iterator[str]:
@@ -13,7 +14,13 @@ def lines(finished: FinishedRun) -> Iterator[str]:
     results = finished.results
     seconds = finished.manifest.seconds
     yield f"{results.name}: {results.verdict} ({seconds:.1f} s; {_describe_work(finished)})"
+    if finished.is_retry:
+        yield "  The folder already holds this run, so its stored outcome is given again."
     if results.monitoring:
+        if results.monitoring.earlier_runs == 0:
+            yield f"  {NO_HISTORY}"
+        if results.monitoring.labels:
+            yield f"  {results.monitoring.labels.in_words()}"
         for sentence in results.monitoring.not_tested:
             yield f"  {sentence}"
     for name in results.models:
@@ -24,11 +31,20 @@ def lines(finished: FinishedRun) -> Iterator[str]:
         yield f"  {results.monitoring.approval.text}"
     else:
         yield f"  All models: {finished.folder / 'index.html'}"
-    if finished.emails_sent == 1:
-        yield "  The email was sent."
-    elif finished.emails_sent:
-        count = finished.emails_sent
-        yield f"  {count} emails were sent, with those that earlier runs could not deliver."
+    yield from (f"  {sentence}" for sentence in delivery_in_words(finished.delivery))
+
+
+def delivery_in_words(delivery: Delivery) -> Iterator[str]:
+    """Yield a sentence on the emails that were sent, and one on the calls of the webhook."""
+    with_earlier = "with those that earlier runs could not deliver"
+    if delivery.emails == 1:
+        yield "The email was sent."
+    elif delivery.emails:
+        yield f"{delivery.emails} emails were sent, {with_earlier}."
+    if delivery.posts == 1:
+        yield "The webhook was told."
+    elif delivery.posts:
+        yield f"The webhook was sent {delivery.posts} messages, {with_earlier}."
 
 
 def _describe_work(finished: FinishedRun) -> str:

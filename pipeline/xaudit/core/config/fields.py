@@ -130,6 +130,15 @@ def _existing_folder(path: Path, info: ValidationInfo) -> Path:
     return resolved
 
 
+def is_registered(path: object) -> bool:
+    """Return whether a model's `path` is an address in an MLflow registry."""
+    return str(path).startswith("models:/")
+
+
+def _existing_model(path: Path, info: ValidationInfo) -> Path:
+    return path if is_registered(path) else _existing_file_or_folder(path, info)
+
+
 def _existing_file_or_folder(path: Path, info: ValidationInfo) -> Path:
     resolved = _resolved(path, info)
     if resolved is not None and _is_folder(resolved):
@@ -212,7 +221,7 @@ Free = Annotated[Any, BeforeValidator(_with_inferred_types)]
 Column = Annotated[str, AfterValidator(_existing_column)]
 File = Annotated[Path, AfterValidator(existing_file)]
 Folder = Annotated[Path, AfterValidator(_existing_folder)]
-FileOrFolder = Annotated[Path, AfterValidator(_existing_file_or_folder)]
+ModelPath = Annotated[Path, AfterValidator(_existing_model)]
 Files = Annotated[Path, AfterValidator(_existing_file_folder_or_pattern)]
 # A level or a class. From Python, it may also be given as a number or a boolean.
 Label = Annotated[str, BeforeValidator(_boolean_as_text)]

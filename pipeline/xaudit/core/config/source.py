@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from xaudit.core.config import environment, yaml_tree
-from xaudit.core.config.fields import is_null
+from xaudit.core.config.fields import is_null, is_registered
 from xaudit.core.config.yaml_tree import Location
 from xaudit.core.errors import ConfigError
 from xaudit.core.text import decode
@@ -31,6 +31,7 @@ _PATH_KEYS: set[Location] = {
     ("report", "logo"),
     ("report", "templates"),
     ("email", "ca_file"),
+    ("webhook", "ca_file"),
     ("baseline",),
     ("plugins",),
 }
@@ -219,7 +220,7 @@ def _with_absolute_paths(value: Any, location: Location, folder: Path) -> Any:
         }
     if isinstance(value, list):
         return [_with_absolute_paths(item, location, folder) for item in value]
-    if not isinstance(value, str) or is_null(value):
+    if not isinstance(value, str) or is_null(value) or is_registered(value):
         return value
     # A model's interpreter is a path only if it has a slash. A bare name is looked up in PATH.
     is_path_of_interpreter = _key_of_a_model(location) == "python" and os.sep in value

@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import signal
 import sys
+import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -184,12 +185,15 @@ def _child_process(
     # Nothing is sent through the lifeline. It closes when the parent ends, even by SIGKILL.
     lifeline_reader, lifeline_writer = context.Pipe(duplex=False)
 
+    temporary = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+
     def work() -> None:
         os.setpgid(0, 0)
         # When the lifeline closes, the system sends the process group SIGIO, which ends it.
         fcntl.fcntl(lifeline_reader, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline_reader, fcntl.F_SETFL, os.O_ASYNC)
         lifeline_writer.close()
+        tempfile.tempdir = temporary.name  # The child is killed, so it cannot tidy up for itself.
         relay = _ProgressRelay(event_writer)
         if process.is_command_line():
             _run_and_report(job, engine, relay)
@@ -199,7 +203,7 @@ def _child_process(
             ThreadPoolExecutor(1).submit(_run_and_report, job, engine, relay).result()
 
     child = context.Process(target=work)
-    with event_reader, lifeline_writer:
+    with temporary, event_reader, lifeline_writer:
         with event_writer, lifeline_reader:
             child.start()
         try:

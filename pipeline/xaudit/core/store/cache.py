@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.core.store import hashing, private
+from xaudit.core.store import hashing, private, user_folders
 
 Arrays = dict[str, np.ndarray]
 _SECONDS_PER_DAY = 86_400
@@ -30,11 +30,6 @@ def key_of(*inputs: object) -> str:
 def pack(content: bytes) -> np.ndarray:
     """Return bytes as an array, which an entry can hold."""
     return np.frombuffer(content, np.uint8)
-
-
-def _personal_folder() -> Path:
-    """Return the default folder, which is not shared even with the user's group."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "xaudit")
 
 
 @dataclass(frozen=True)
@@ -53,13 +48,16 @@ class _CachedFile(NamedTuple):
 class Cache:
     """A folder of entries. Each is some named arrays, stored under the key of what made them."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, is_personal: bool = False) -> None:
         self.folder = folder
+        self.is_personal = is_personal  # The default folder is closed even to the user's group.
 
     @classmethod
     def at(cls, folder: str | os.PathLike[str] | None) -> "Cache":
         """Return the cache in this folder, or else in $XAUDIT_CACHE, or else the user's own."""
-        return cls(Path(folder or os.environ.get("XAUDIT_CACHE") or _personal_folder()))
+        if named := folder or os.environ.get("XAUDIT_CACHE"):
+            return cls(Path(named))
+        return cls(user_folders.cache_home() / "xaudit", is_personal=True)
 
     def get(self, key: str) -> Arrays | None:
         """Return the entry, or None if it is absent or damaged."""
@@ -79,7 +77,7 @@ class Cache:
 
     def put(self, key: str, arrays: Arrays) -> None:
         """Store the arrays in a private file, since they may be whole rows."""
-        if self.folder == _personal_folder():
+        if self.is_personal:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
         else:
             private.create_folder(self.folder)

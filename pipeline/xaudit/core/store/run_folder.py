@@ -17,7 +17,7 @@ from typing import IO
 
 import numpy as np
 
-from xaudit.core.errors import ConfigError, StorageError
+from xaudit.core.errors import ConfigError, FolderTaken, StorageError
 from xaudit.core.store import private
 
 _ABANDONED_AFTER_SECONDS = 86_400
@@ -45,7 +45,7 @@ def check_free(folder: Path) -> None:
     """Raise an error unless a run can be written to this folder, so that no work is wasted."""
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise ConfigError(
+            raise FolderTaken(
                 f"{folder} is not empty, and a run is never overwritten. Choose another --out."
             )
         if folder.exists() and (folder.samefile(Path.cwd()) or os.path.ismount(folder)):

@@ -20,6 +20,7 @@ import numpy as np
 
 from xaudit.core.store import user_code
 from xaudit.models import standalone
+from xaudit.models.production import registry
 from xaudit.models.records import Served
 
 # The code that opens a model and rebuilds its rows needs pandas. It is imported only where it is
@@ -138,6 +139,11 @@ Server = LocalServer | RemoteServer
 
 def start_server(serving: Served, content: bytes) -> Server:
     """Open a model's file in its own interpreter if it has one, and otherwise in this process."""
+    if serving.registered and not serving.path:
+        folder = registry.unpack(content)
+        server = start_server(serving.model_copy(update={"path": folder.name}), b"")
+        weakref.finalize(server, folder.cleanup)  # The model may read its files at any time.
+        return server
     if serving.python:
         return RemoteServer(serving.python, serving, content)
     return LocalServer(serving, _open_here(serving, content))

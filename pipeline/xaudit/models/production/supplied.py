@@ -13,13 +13,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from xaudit.core.config.fields import fold
 from xaudit.core.errors import ConfigError, suggest
 from xaudit.core.store import hashing, user_code
 from xaudit.core.store.user_code import UserCode
 from xaudit.data.settings import Data, InputFormat
+from xaudit.models.production import registry
 from xaudit.models.production.facts import Facts
 from xaudit.models.production.servers import LocalServer, Server, start_server
 from xaudit.models.production.stamps import Stamp
@@ -61,6 +62,7 @@ class SuppliedModel:
     columns: dict[str, str] | None
     code: UserCode  # the user's own modules that it runs
     stamp: Stamp | None = None  # Only a model that xaudit saved has one.
+    digest: str | None = None  # the hash of the folder that a registry gave
 
     @property
     def cache_key(self) -> str:
@@ -123,7 +125,13 @@ def open_supplied(
                 raise ConfigError(f"`{key}` has no effect on a column of scores. Remove it.")
         serving = Served(kind="scores", scores=spec.scores)
         return SuppliedModel(spec, serving, b"", Facts(), columns={}, code=user_code.trace([]))
-    serving, content = _read_model_file(spec, spec.file)
+    digest = None
+    if spec.registered:
+        version = registry.resolve(spec.registered)
+        content, digest = registry.fetch(version)
+        serving = _serving(spec, "all")(kind="mlflow", registered=version)
+    else:
+        serving, content = _read_model_file(spec, spec.file)
     if stamp := read_stamp(content, spec.file):
         return SuppliedModel(
             spec, serving, content, Facts(), columns={}, code=user_code.trace([]), stamp=stamp
@@ -139,7 +147,7 @@ def open_supplied(
     facts = Facts(**server.facts)
     _check_xgboost_keys(spec, facts)
     data_columns = _match_columns(spec, facts, options, columns)
-    return SuppliedModel(spec, serving, content, facts, data_columns, code)
+    return SuppliedModel(spec, serving, content, facts, data_columns, code, digest=digest)
 
 
 def open_file(path: Path) -> LocalServer:
@@ -168,18 +176,21 @@ def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:
         )
 
 
-def _read_model_file(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
-    """Return how to open the model, and its file's bytes, or the hash of its MLflow folder."""
-    missing_marker = None if spec.missing in (None, "nan") else float(spec.missing or 0)
-    # MLflow predicts with XGBoost's Booster, which uses all rounds.
-    default_rounds = "all" if path.is_dir() else "best"
-    serving = partial(
+def _serving(spec: ModelSettings, default_rounds: Literal["best", "all"]) -> partial[Served]:
+    """Return a maker of `Served` with the settings that every kind of model's file shares."""
+    return partial(
         Served,
         python=spec.python,
-        missing=missing_marker,
+        missing=None if spec.missing in (None, "nan") else float(spec.missing or 0),
         output=spec.output,
         rounds=spec.rounds or default_rounds,
     )
+
+
+def _read_model_file(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
+    """Return how to open the model, and its file's bytes, or the hash of its MLflow folder."""
+    # MLflow predicts with XGBoost's Booster, which uses all rounds.
+    serving = _serving(spec, "all" if path.is_dir() else "best")
     if path.is_dir():
         if not (path / "MLmodel").is_file():
             raise ConfigError(f"the folder {path} has no MLmodel file, so it is no MLflow model.")

@@ -44,7 +44,7 @@ def compose(site: Site, read_report: Callable[[str], bytes]) -> EmailMessage:
         else:
             too_large.append(name)
 
-    message = _with_headers(_subject(site), datetime.fromisoformat(site.origin.started), settings)
+    message = with_headers(subject_of(site), datetime.fromisoformat(site.origin.started), settings)
     text, html = site.email(list(attachments), too_large)
     message.set_content(text)
     message.add_alternative(html, subtype="html")
@@ -60,14 +60,18 @@ def compose(site: Site, read_report: Callable[[str], bytes]) -> EmailMessage:
 
 def compose_failure(title: str, job: str, reason: str, settings: Email) -> EmailMessage:
     """Return the message about a job, "audit" or "monitoring", that ended without a run."""
-    subject = f"[incomplete] {title[:_MAX_TITLE_LENGTH]}, {job}: nothing was tested"
-    message = _with_headers(subject, datetime.now(UTC), settings)
+    message = with_headers(subject_of_failure(title, job), datetime.now(UTC), settings)
     message.set_content(
         f"{title}\n"
         f"Automated result: incomplete. The {job} job stopped, so nothing was tested.\n\n"
         f"{reason} The job's own output has the full message.\n"
     )
     return message
+
+
+def subject_of_failure(title: str, job: str) -> str:
+    """Return the subject of the message about a job that ended without a run."""
+    return f"[incomplete] {title[:_MAX_TITLE_LENGTH]}, {job}: nothing was tested"
 
 
 def policy_for(settings: Email | None) -> "policy.EmailPolicy[EmailMessage]":
@@ -77,7 +81,7 @@ def policy_for(settings: Email | None) -> "policy.EmailPolicy[EmailMessage]":
     return policy.SMTP.clone(cte_type="7bit", utf8=not is_ascii)
 
 
-def _with_headers(subject: str, written: datetime, settings: Email | None) -> EmailMessage:
+def with_headers(subject: str, written: datetime, settings: Email | None) -> EmailMessage:
     """Return a message without a body. Without `settings`, it is marked as an unsent draft."""
     message = EmailMessage(policy=policy_for(settings))
     # A line break in the user's title would otherwise start a header of its own.
@@ -95,7 +99,7 @@ def _with_headers(subject: str, written: datetime, settings: Email | None) -> Em
     return message
 
 
-def _subject(site: Site) -> str:
+def subject_of(site: Site) -> str:
     """Return a subject such as "[warn] Loans, monitoring: new: drift (debt)"."""
     results = site.results
     title = site.config.report.title or results.name

@@ -50,6 +50,10 @@ from xaudit.report.pages.page_one import Summary, shorten
 _BARS_ON_PAGE_ONE = 6
 _NAMED_DRIVERS = 3
 _MOST_FACT_CHARACTERS = 300
+NO_HISTORY = (
+    "No earlier monitoring run of this model was found, so its history starts here. If there are "
+    "some, name their folder with --history."
+)
 _MOST_UNTESTED_CHARACTERS = 420
 
 _UNFOLDED_INPUTS = 10
@@ -483,6 +487,8 @@ def _group_figure(page: Page, column: str, groups: list[GroupRate]) -> Figure:
 def _sources(page: Page) -> Iterator[Block]:
     """Yield the caveats, the rows that were left out, and the hashes that identify the run."""
     audit = _audit(page)
+    if audit.earlier_runs == 0:
+        yield Text(NO_HISTORY, "note")
     for note in audit.notes:
         yield Text(note, "caution")
     rows_by_reason: Counter[str] = Counter()
@@ -493,8 +499,10 @@ def _sources(page: Page) -> Iterator[Block]:
     hashes = [
         ("Fingerprint", page.origin.fingerprint),
         ("The audit's fingerprint", audit.fingerprint),
-        ("SHA-256 of the rows", page.origin.inputs["data.path"]),
     ]
+    for key, content in {"data.path": "rows", "labels": "labels"}.items():
+        if key in page.origin.inputs:
+            hashes.append((f"SHA-256 of the {content}", page.origin.inputs[key]))
     yield Table(head=(), rows=hashes)
     yield Text(
         "The model, its encoders and its threshold are the audit's, and nothing was refitted. The "

@@ -4,23 +4,26 @@ The command reads the runs, and sums up each model as an `Entry`. This module la
 """
 
 import math
+import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from urllib.parse import quote
 
 from xaudit.analysis.display.blocks import Badge, Badges, Block, Cell, Link, Section, Table, Text
 from xaudit.analysis.schema.findings import Finding, Verdict
 from xaudit.checks import verdict as verdicts
+from xaudit.core.records import Estimate
 from xaudit.core.wording import count, listing
 from xaudit.report.pages import findings, templating
 
 _TITLE = "Model overview"
 # An overview's file is known by its title, which has a date and stands within its first bytes.
 _OPENING = re.compile(rb"<!doctype html>.*<title>%s: [-\d]+</title>" % _TITLE.encode(), re.DOTALL)
-_OPENING_BYTES = 1000
-_RUNS_IN_TREND = 12
+RUNS_IN_TREND = 12
 _MOST_URGENT_FIRST: tuple[Verdict, ...] = ("fail", "incomplete", "warn", "pass")
 
 
@@ -28,10 +31,19 @@ _MOST_URGENT_FIRST: tuple[Verdict, ...] = ("fail", "incomplete", "warn", "pass")
 class Seen:
     """One audit or monitoring run of a model."""
 
-    day: str  # The ISO date on which it started.
+    started: str  # An ISO date and time.
     verdict: Verdict
     monitoring: bool  # It is false for an audit.
-    link: str  # The path from the overview to its report.
+    report: Path
+
+    @property
+    def day(self) -> str:
+        """Return the ISO date on which it started."""
+        return self.started.partition("T")[0]
+
+    def link_from(self, page: Path) -> str:
+        """Return the address of its report, as seen from the page at this path."""
+        return quote(os.path.relpath(self.report, page.absolute().parent))
 
 
 @dataclass(frozen=True)
@@ -46,17 +58,21 @@ class Entry:
     audited: str  # The day of its latest audit.
     overdue: str  # Why a new audit is overdue. It is empty if none is.
     has_damaged_run: bool  # Whether a run that cannot be read may be this model's.
-    tier: int | None = None
+    tier: int | None
+    approval_state: str  # Such as "approved" or "unsigned".
+    metrics: dict[str, Estimate]  # Those of the latest period with labels, or else the audit's.
+    stopped: str = ""  # In a portfolio: why its latest job made no run, if so.
 
     @property
     def verdict(self) -> Verdict:
         """Return the gravest of the latest run's verdict and the open findings, with the audit's.
 
-        It is "incomplete" if a damaged run may hide a failure.
+        It is "incomplete" if a damaged run or a job that stopped may hide a failure.
         """
         of_findings = verdicts.verdict([finding for finding, _ in self.findings], {})
         latest = verdicts.worst([self.runs[-1].verdict, of_findings])
-        return "incomplete" if self.has_damaged_run and latest != "fail" else latest
+        may_hide_failure = self.has_damaged_run or self.stopped
+        return "incomplete" if may_hide_failure and latest != "fail" else latest
 
     @property
     def all_overdue(self) -> list[str]:
@@ -72,10 +88,9 @@ class Entry:
         """Return the name that tells this model from those of other audits."""
         return f"{self.title}: {self.model}"
 
-    @property
-    def link(self) -> Link:
-        """Return the model's name, linked to its latest report."""
-        return Link(self.name, self.runs[-1].link)
+    def link_from(self, page: Path) -> Link:
+        """Return the model's name, linked to its latest report from the page at this path."""
+        return Link(self.name, self.runs[-1].link_from(page))
 
 
 @dataclass(frozen=True)
@@ -84,6 +99,21 @@ class Damaged:
 
     folder: str
     problem: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The state of several models on one day."""
+
+    entries: list[Entry]
+    damaged: list[Damaged]
+    today: date
+
+
+def most_urgent(verdicts_of_models: Iterable[str]) -> Verdict:
+    """Return the verdict that most needs attention, of one or more."""
+    present = set(verdicts_of_models)
+    return next(verdict for verdict in _MOST_URGENT_FIRST if verdict in present)
 
 
 def in_order(entries: list[Entry]) -> list[Entry]:
@@ -95,15 +125,15 @@ def in_order(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=place)
 
 
-def page(entries: list[Entry], damaged: list[Damaged], today: date) -> bytes:
-    """Return the overview as an HTML file."""
-    entries = in_order(entries)
-    sections = [Section("models", "Models", _models(entries, len(damaged)))]
+def page(overview: Overview, path: Path) -> bytes:
+    """Return the overview as an HTML file that is to lie at `path`."""
+    entries, damaged, today = in_order(overview.entries), overview.damaged, overview.today
+    sections = [Section("models", "Models", _models(entries, len(damaged), path))]
     overdue_rows = [(entry.name, why) for entry in entries for why in entry.all_overdue]
     if overdue_rows:
         table = Table(("Model", "Why"), overdue_rows)
         sections.append(Section("overdue", "What is overdue", [table]))
-    if finding_rows := _open_findings(entries, today):
+    if finding_rows := _open_findings(entries, today, path):
         table = Table(("Result", "Model", "Finding", "Open"), finding_rows)
         sections.append(Section("findings", "Open findings", [table]))
     if damaged:
@@ -112,22 +142,18 @@ def page(entries: list[Entry], damaged: list[Damaged], today: date) -> bytes:
     return templating.render_without_run(_TITLE, today.isoformat(), sections)
 
 
-def is_replaceable(path: Path) -> bool:
-    """Return whether a file is an overview that xaudit wrote, or holds nothing at all."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        opening = file.read(_OPENING_BYTES)
-    return not opening or bool(_OPENING.match(opening))
+def is_page(opening: bytes) -> bool:
+    """Return whether a file that begins with these bytes is an overview's page."""
+    return bool(_OPENING.match(opening))
 
 
-def _models(entries: list[Entry], damaged_count: int) -> list[Block]:
+def _models(entries: list[Entry], damaged_count: int, path: Path) -> list[Block]:
     """Return a paragraph that counts the models, and their table."""
     tally = Text(_tally(entries, damaged_count))
     if not entries:
         return [tally]
     head = ("Model", "Result", "Latest run", "Trend, oldest first", "Approval")
-    table = Table(head, [_model_row(entry) for entry in entries])
+    table = Table(head, [_model_row(entry, path) for entry in entries])
     if any(entry.tier for entry in entries):
         rows = [[str(entry.tier or ""), *row] for entry, row in zip(entries, table.rows)]
         table = Table(("Tier", *head), rows)
@@ -152,22 +178,26 @@ def _tally(entries: list[Entry], damaged_count: int) -> str:
     return text
 
 
-def _model_row(entry: Entry) -> list[Cell]:
+def _model_row(entry: Entry, path: Path) -> list[Cell]:
     latest = entry.runs[-1]
     latest_text = f"Monitored {latest.day}" if latest.monitoring else f"Audited {latest.day}"
     if entry.has_damaged_run:
         latest_text += ". A run that may be this model's is damaged."
-    trend = [(run.day, Badge(run.verdict, run.link)) for run in entry.runs[-_RUNS_IN_TREND:]]
+    if entry.stopped:
+        latest_text = f"{latest_text.removesuffix('.')}. {entry.stopped}"
+    trend = [
+        (run.day, Badge(run.verdict, run.link_from(path))) for run in entry.runs[-RUNS_IN_TREND:]
+    ]
     return [
-        entry.link,
-        Badge(entry.verdict, latest.link),
+        entry.link_from(path),
+        Badge(entry.verdict, latest.link_from(path)),
         latest_text,
         Badges(trend),
         f"{entry.approval} Audited {entry.audited}.",
     ]
 
 
-def _open_findings(entries: list[Entry], today: date) -> list[list[Cell]]:
+def _open_findings(entries: list[Entry], today: date, path: Path) -> list[list[Cell]]:
     """Return a row for each open finding, except those that follow from another."""
     rows: list[list[Cell]] = []
     for entry in entries:
@@ -176,7 +206,7 @@ def _open_findings(entries: list[Entry], today: date) -> list[list[Cell]]:
                 continue
             days_open = (today - date.fromisoformat(since)).days
             age = f"{count(days_open, 'day')}, since {since}"
-            rows.append([Badge(finding.status), entry.link, _describe(finding), age])
+            rows.append([Badge(finding.status), entry.link_from(path), _describe(finding), age])
     return rows
 
 

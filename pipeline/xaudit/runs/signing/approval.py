@@ -6,8 +6,8 @@ standing for every model that its signer has not approved since. Nobody can end 
 sign-off.
 """
 
+from collections.abc import Iterable
 from datetime import date
-from pathlib import Path
 
 from xaudit.analysis.schema.monitoring import Approval
 from xaudit.core.wording import listing
@@ -17,13 +17,15 @@ from xaudit.runs.signing.signoff import Statement
 from xaudit.runs.signing.verify import ValidSignoff
 
 
-def assess(run: RunFolder, model: str, today: date, monitored_in: Path | None = None) -> Approval:
+def assess(
+    run: RunFolder, model: str, today: date, other_runs: Iterable[RunFolder] = ()
+) -> Approval:
     """Return the state of a model's approval, with a sentence about it.
 
-    Whose keys have signed is not checked; the deployment gate does that. `monitored_in` is a folder
-    of monitoring runs, which may have seen a sign-off that has since been deleted.
+    Whose keys have signed is not checked; the deployment gate does that. Among `other_runs` are
+    monitoring runs, which may have seen a sign-off that has since been deleted.
     """
-    verification = verify.verify(run, None, monitored_in=monitored_in)
+    verification = verify.verify(run, None, other_runs=other_runs)
     if verification.problems:
         text = f"The audit is not as it was: {verification.problems[0]}."
         return Approval(state="altered", text=text)

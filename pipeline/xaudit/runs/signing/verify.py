@@ -79,13 +79,13 @@ def verify(
     run: RunFolder,
     allowed_signers: Path | None,
     expects_signoff: bool = True,
-    monitored_in: Path | None = None,
+    other_runs: Iterable[RunFolder] = (),
 ) -> Verification:
     """Return what is wrong with a run's files and sign-offs, and the sign-offs that hold.
 
     With an `allowed_signers` file, each key must be listed in it, and if `expects_signoff`, a run
     without any sign-off has a problem too. Monitoring runs, which may have seen a sign-off that is
-    gone, are looked for beside this run and in the folder `monitored_in`.
+    gone, are looked for beside this run and among `other_runs`.
     """
     if not run.path.is_dir():
         raise ConfigError(f"There is no folder {run.path}.")
@@ -99,10 +99,7 @@ def verify(
         _check_signoff(run, path, allowed_signers, verification)
 
     if (run.path / MANIFEST).is_file():
-        parents = {run.path.absolute().parent}
-        if monitored_in:
-            parents.add(monitored_in)
-        _check_none_deleted(run, _monitoring_runs(run, sorted(parents)), verification)
+        _check_none_deleted(run, _monitoring_runs(run, other_runs), verification)
     if allowed_signers and expects_signoff and not statement_files:
         verification.problems.append(f"{signoff_folder.name}: there is no sign-off")
     verification.problems = list(dict.fromkeys(verification.problems))
@@ -192,13 +189,12 @@ def _missing_predecessors(statement: Statement, path: Path) -> Iterator[str]:
             yield f"{path.parent.name}/{earlier_name}: missing, though {path.name} names it"
 
 
-def _monitoring_runs(audit: RunFolder, parents: list[Path]) -> Iterator[RunFolder]:
-    """Yield the runs in these folders whose manifest says that they monitor the audit."""
+def _monitoring_runs(audit: RunFolder, other_runs: Iterable[RunFolder]) -> Iterator[RunFolder]:
+    """Yield those of these runs and of the audit's neighbours whose manifest names the audit."""
     audit_hash = audit.manifest_hash
-    for parent in parents:
-        for run in RunFolder.find(parent):
-            if run.has_manifest and run.manifest.inputs.get("run") == audit_hash:
-                yield run
+    for run in sorted({*other_runs, *RunFolder.find(audit.path.absolute().parent)}, key=str):
+        if run.has_manifest and run.manifest.inputs.get("run") == audit_hash:
+            yield run
 
 
 def _check_none_deleted(

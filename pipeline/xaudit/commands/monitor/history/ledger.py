@@ -10,7 +10,7 @@ are true. Such columns are *withheld*, and so is the label if the target is mask
 """
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +22,7 @@ from xaudit.checks.backtest.measure import Snapshot
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.reading.gathering import GatheredRows
 from xaudit.commands.monitor.reading.identity import latest_of_each
+from xaudit.commands.monitor.reading.job import ScoringJob
 from xaudit.commands.monitor.reading.period_rows import Origin, PeriodRows, RowSample
 from xaudit.commands.monitor.reading.row_values import RowValues
 from xaudit.core import arrays, seeds
@@ -32,6 +33,7 @@ from xaudit.data.summaries.distribution import Distribution
 from xaudit.runs.folder import RunFolder
 
 FOLDER = "history/"
+UNDATED = "undated-"  # This opens the name of a period whose rows have no dates.
 _LEDGER = ".ledger.parquet"
 _INPUTS = ".inputs.parquet"
 _NOTES_KEY = b"xaudit"
@@ -39,7 +41,7 @@ _COLUMN = "column:"  # This opens the name under which one of the user's columns
 _MATRICES = ("predictions", "logged")  # These are stored as `predictions:0` and so on.
 
 
-class _Notes(Record):
+class Notes(Record):
     """What a ledger says about its rows as a whole."""
 
     run_started: str
@@ -51,7 +53,7 @@ class _Notes(Record):
 class StoredPart:
     """One earlier run's rows of one period."""
 
-    notes: _Notes
+    notes: Notes
     rows: PeriodRows
 
 
@@ -69,8 +71,20 @@ class JoinedPeriod:
 def name_of(period: PeriodRows, gathered: GatheredRows) -> str:
     """Return what a period's files are called in every run, such as "month-2027-03-01"."""
     if not gathered.has_dates:
-        return f"undated-{period.digest:016x}"
+        return f"{UNDATED}{period.digest:016x}"
     return f"{gathered.job.every}-{np.datetime64(int(period.start), 'D')}"
+
+
+def start_of(name: str) -> float:
+    """Return the `PeriodRows.start` of the period with this name."""
+    if name.startswith(UNDATED):
+        return 0
+    return float(np.datetime64(name.partition("-")[2], "D").astype(int))
+
+
+def digest_of(name: str) -> int:
+    """Return the `PeriodRows.digest` of the period with this name, or 0 if it has dates."""
+    return int(name.removeprefix(UNDATED), 16) if name.startswith(UNDATED) else 0
 
 
 def names_in(run: RunFolder) -> list[str]:
@@ -79,11 +93,10 @@ def names_in(run: RunFolder) -> list[str]:
     return [file.removeprefix(FOLDER).removesuffix(_LEDGER) for file in files]
 
 
-def read(run: RunFolder, name: str, like: PeriodRows, features: list[str]) -> StoredPart:
-    """Return a run's rows of the period `like`, or raise a ConfigError if its files are damaged."""
-    ledger = pq.read_table(io.BytesIO(run.read(f"{FOLDER}{name}{_LEDGER}")))
-    inputs = pq.read_table(io.BytesIO(run.read(f"{FOLDER}{name}{_INPUTS}")))
-    notes = _Notes.model_validate_json(ledger.schema.metadata[_NOTES_KEY])
+def read_values(run: RunFolder, name: str) -> tuple[Notes, RowValues]:
+    """Return a run's ledger of a period, or raise a ConfigError if it is damaged."""
+    ledger = _read_table(run, f"{name}{_LEDGER}")
+    notes = Notes.model_validate_json(ledger.schema.metadata[_NOTES_KEY])
     stored = {column: ledger[column].to_numpy() for column in ledger.column_names}
     columns = {
         key.removeprefix(_COLUMN): stored.pop(key)
@@ -93,13 +106,25 @@ def read(run: RunFolder, name: str, like: PeriodRows, features: list[str]) -> St
     for matrix in _MATRICES:
         if keys := [key for key in stored if key.startswith(f"{matrix}:")]:
             stored[matrix] = np.column_stack([stored.pop(key) for key in keys])
+    return notes, RowValues(**stored, columns=columns)
+
+
+def _read_table(run: RunFolder, file: str) -> pa.Table:
+    return pq.ParquetFile(io.BytesIO(run.read(FOLDER + file))).read(use_threads=False)
+
+
+def read(run: RunFolder, name: str, job: ScoringJob) -> StoredPart:
+    """Return a run's rows of a period, or raise a ConfigError if its files are damaged."""
+    notes, values = read_values(run, name)
+    inputs = _read_table(run, f"{name}{_INPUTS}")
+    features = job.data.names
     X = np.full((len(inputs), len(features)), np.nan, order="F")
     for position, feature in enumerate(features):
         if _COLUMN + feature in inputs.column_names:
             X[:, position] = inputs[_COLUMN + feature].to_numpy()
 
     # A check that was added since may need a column that this run did not keep.
-    not_kept = like.values.columns.keys() - columns.keys()
+    not_kept = set(job.kept_columns) - values.columns.keys()
     origins = [
         origin.model_copy(
             update={"is_of_earlier_run": True, "withheld": sorted({*origin.withheld, *not_kept})}
@@ -107,14 +132,20 @@ def read(run: RunFolder, name: str, like: PeriodRows, features: list[str]) -> St
         for origin in notes.origins
     ]
     sample = RowSample(X, inputs["rank"].to_numpy(), inputs["position"].to_numpy())
-    return StoredPart(
-        notes, PeriodRows(like.start, 0, RowValues(**stored, columns=columns), sample, origins)
-    )
+    return StoredPart(notes, PeriodRows(start_of(name), 0, values, sample, origins))
+
+
+def rows_in_turn(parts: Sequence[StoredPart], gathered: GatheredRows) -> list[PeriodRows]:
+    """Return the rows of the parts that have any, with their levels numbered as this run's are."""
+    for part in parts:
+        for name, column in part.notes.changed_columns.items():
+            gathered.adopt_levels(name, column, [part.rows])
+    return [part.rows for part in parts if len(part.rows)]
 
 
 def join(
     own: PeriodRows,
-    parts: Iterable[StoredPart],
+    parts: Sequence[StoredPart],
     audit: AuditedModel,
     gathered: GatheredRows,
     run_started: str,
@@ -122,15 +153,11 @@ def join(
     """Return this run's rows of a period together with the earlier runs' `parts` of it."""
     if own.values.predictions is None:  # The model has failed, so there is nothing to keep.
         return JoinedPeriod(own, runs=0, files={}, rows_seen_before=0)
-    in_turn = sorted(parts, key=lambda part: part.notes.run_started)
-    for part in in_turn:
-        for name, column in part.notes.changed_columns.items():
-            gathered.adopt_levels(name, column, [part.rows])
+    earlier_rows = rows_in_turn(parts, gathered)
     writer = _Writer(audit, gathered, run_started)
     name = name_of(own, gathered)
-    earlier_rows = [part.rows for part in in_turn if len(part.rows)]
     if not earlier_rows:
-        return JoinedPeriod(own, len(in_turn) + 1, writer.files(name, own), rows_seen_before=0)
+        return JoinedPeriod(own, len(parts) + 1, writer.files(name, own), rows_seen_before=0)
 
     earlier = latest_of_each(PeriodRows.concatenate(earlier_rows))
     joined = latest_of_each(PeriodRows.concatenate([earlier, own]))
@@ -142,7 +169,9 @@ def join(
         writer.storable(own_in_joined.values), earlier.values.take(match)
     )
     files = writer.files(name, own_in_joined.take(np.flatnonzero(~is_unchanged)))
-    return JoinedPeriod(joined, len(in_turn) + 1, files, int(was_seen.sum()))
+    # A period that late labels have recalled holds rows that this run did not bring.
+    is_recalled = np.array([origin.is_of_earlier_run for origin in own.origins])[own.values.origins]
+    return JoinedPeriod(joined, len(parts) + 1, files, int(np.sum(was_seen & ~is_recalled)))
 
 
 def _are_equal(now: RowValues, before: RowValues) -> np.ndarray:
@@ -196,7 +225,7 @@ class _Writer:
     def files(self, name: str, rows: PeriodRows) -> dict[str, bytes]:
         """Return the two files that store these rows of the period `name`."""
         gathered = self._gathered
-        notes = _Notes(
+        notes = Notes(
             run_started=self._run_started,
             origins=[
                 origin.model_copy(update={"withheld": sorted({*origin.withheld, *self._withheld})})

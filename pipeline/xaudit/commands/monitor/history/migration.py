@@ -8,6 +8,7 @@ from xaudit.checks.backtest.measure import Snapshot
 from xaudit.commands.monitor.history.earlier_runs import EarlierRuns
 from xaudit.commands.monitor.history.ledger import JoinedPeriod
 from xaudit.commands.monitor.reading.identity import latest_of_each
+from xaudit.commands.monitor.reading.job import ScoringJob
 from xaudit.commands.monitor.reading.period_rows import PeriodRows
 from xaudit.core.records import Value
 
@@ -15,16 +16,16 @@ from xaudit.core.records import Value
 def snapshot_of(rows: PeriodRows, start: Value) -> Snapshot | None:
     """Return the scores of a period's rows that have an id, or None if there are none."""
     values = rows.values
-    has_id = values.has_id if values.ids is None else values.ids != 0
+    ids = values.id_hashes
+    has_id = ids != 0
     if values.predictions is None or not has_id.any():
         return None
     in_order = np.flatnonzero(has_id)[np.argsort(values.days[has_id], kind="stable")]
-    ids = values.keys if values.ids is None else values.ids
     return Snapshot(start, ids[in_order], values.predictions[in_order, 0])
 
 
 def with_previous(
-    periods: dict[str, JoinedPeriod], earlier_runs: EarlierRuns, features: list[str]
+    periods: dict[str, JoinedPeriod], earlier_runs: EarlierRuns, job: ScoringJob
 ) -> list[JoinedPeriod]:
     """Return a run's dated periods, which are given by name, each with the one before it."""
     completed = []
@@ -35,8 +36,7 @@ def with_previous(
         if before in periods:
             rows = [periods[before].rows]
         else:
-            parts = earlier_runs.parts_of(before, period.rows, features) if before else []
-            rows = [part.rows for part in sorted(parts, key=lambda part: part.notes.run_started)]
+            rows = [part.rows for part in earlier_runs.parts_of(before, job)] if before else []
         rows = [part for part in rows if len(part)]
         if before and rows:
             start = before.removeprefix(f"{every}-")

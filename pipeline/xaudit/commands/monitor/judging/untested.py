@@ -1,30 +1,31 @@
 """Says what a monitoring run could not test, so that a pass is not taken for more than it is."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
-from xaudit.analysis.schema.monitoring import MonitoredPeriod
+from xaudit.analysis.schema.monitoring import JoinedLabels, MonitoredPeriod
 from xaudit.checks.base import Check
 from xaudit.checks.catalog import CHECKS
 from xaudit.checks.decay.section import name_of
 from xaudit.commands.monitor.audited import AuditedModel
+from xaudit.commands.monitor.history.earlier_runs import History
 from xaudit.commands.monitor.judging.periods import JudgedPeriod, PeriodJudge
 from xaudit.commands.monitor.judging.whole_rows import needs_whole_rows
 from xaudit.commands.monitor.measuring.periods import PeriodMeasurer
 from xaudit.commands.monitor.reading.gathering import GatheredRows
 from xaudit.core.wording import count, listing
 from xaudit.metrics.catalog import METRICS
-from xaudit.runs.folder import closed_folders
 from xaudit.runs.plugins.reloading import Reloaded
 
 
 def what_was_not_tested(
-    judge: PeriodJudge, judged: list[JudgedPeriod], plugins: Reloaded, history_folder: Path
+    judge: PeriodJudge, judged: list[JudgedPeriod], plugins: Reloaded, history: History
 ) -> Iterator[str]:
     """Yield a sentence on each omission that a reader must know before trusting the verdict."""
     measurer = judge.measurer
     if not measurer.gathered.failure:  # Otherwise the run is reported as incomplete anyway.
         yield from _untested_outcomes(measurer, [entry.period for entry in judged])
+    if measurer.gathered.absent_labels:
+        yield f"The labels have not arrived. {measurer.gathered.absent_labels}"
     yield from _absent_columns(measurer.audit, measurer.gathered.absent_columns)
     if measurer.audit.time_inputs and measurer.shifts.rows_to_rescore is None:
         yield (
@@ -36,9 +37,19 @@ def what_was_not_tested(
         yield f"These were not tested, since no plug-in has them: {listing(lost, most=5)}."
     for check in filter(needs_whole_rows, judge.checks):
         yield from _untested_check(check, judged)
-    if closed := [path.name for path in closed_folders(history_folder)]:
+    if closed := [path.name for path in history.closed_folders]:
         names = listing(closed, most=3)
         yield f"The history may lack runs, since these folders are closed to this user: {names}."
+
+
+def ambiguous_labels(labels: JoinedLabels | None, audit: AuditedModel) -> Iterator[str]:
+    """Yield a sentence on the late labels that were left out, since their rows are not certain."""
+    if labels and labels.ambiguous:
+        advice = f" Give the labels the column {audit.date_column}." if audit.date_column else ""
+        yield (
+            f"Outcomes whose id belongs to several monitored rows were left out: "
+            f"{count(labels.ambiguous, 'outcome')}.{advice}"
+        )
 
 
 def caveats(measurer: PeriodMeasurer, periods: list[MonitoredPeriod]) -> Iterator[str]:

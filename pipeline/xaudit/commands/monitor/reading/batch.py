@@ -199,7 +199,7 @@ def _read(job: ScoringJob, reader: LaterFileReader) -> _TypedBatch:
         has_id=np.zeros(len(X), bool),
         days=np.zeros(len(X), np.float32) if times is None else np.floor(times).astype(np.float32),
         origins=np.zeros(len(X), np.int32),
-        labels=_labels(data, reader, exposure),
+        labels=labels_of(data, reader, exposure),
         weights=weights,
         exposure=exposure,
         clusters=_clusters(data, reader, times),
@@ -250,7 +250,9 @@ def _clusters(
     return None
 
 
-def _labels(data: DataSummary, reader: LaterFileReader, exposure: np.ndarray | None) -> np.ndarray:
+def labels_of(
+    data: DataSummary, reader: LaterFileReader, exposure: np.ndarray | None
+) -> np.ndarray:
     """Return each row's class or its target per unit of exposure, with NaN where it is unknown."""
     lacks_exposure = bool(data.exposure) and exposure is None
     if not reader.has(data.target) or lacks_exposure:

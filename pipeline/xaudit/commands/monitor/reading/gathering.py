@@ -52,6 +52,7 @@ class GatheredRows:
         self.repeated_rows = 0  # how many rows were replaced by another with the same id
         self.as_of: date | None = None  # with `data.outcome_window`, when the labels were taken
         self.immature_labels = 0  # how many labels were too young on that day
+        self.absent_labels: str | None = None  # why the late labels were not there, if so
         self._parts_by_start: dict[float, list[PeriodRows]] = {}
 
     @property
@@ -144,7 +145,7 @@ def _with_levels_of_both(so_far: Feature, in_batch: Feature) -> Feature:
 def gather(job: ScoringJob, path: Path, engine: Engine) -> GatheredRows:
     """Read and score the rows at `path`, which is a file, a folder or a pattern, and return them.
 
-    It raises NoRows if there is no row that can be used.
+    It raises NoRows if there is no row.
     """
     # The first key that does not suit these files, such as `sheet` for CSV, is refused.
     for key, reason in files.idle_keys([path], job.options):
@@ -180,8 +181,8 @@ def gather(job: ScoringJob, path: Path, engine: Engine) -> GatheredRows:
 
     if not gathered.periods:
         message = f"{path.name} has no rows to monitor."
-        if gathered.left_out:
-            message += f" Rows were left out for {gathered.left_out[0].reason}."
+        if gathered.left_out:  # The rows have arrived, so waiting for them will not help.
+            raise DataError(f"{message} Rows were left out for {gathered.left_out[0].reason}.")
         raise NoRows(message)
     return gathered
 

@@ -38,11 +38,16 @@ def with_keys(
         has_id = ~ids.equal_to("") & job.data.has_unique_ids
         keys = np.where(has_id, id_keys, keys + id_keys)
         if not job.data.has_unique_ids:
-            values = replace(values, ids=pd.util.hash_array(id_keys) * ~ids.equal_to(""))
+            values = replace(values, ids=of_ids(job, ids) * ~ids.equal_to(""))
     clusters = None if values.clusters is None else under_secret(values.clusters, job.secret)
     # Hashing once more spreads the keys evenly, so that their order is a random one.
     keys = pd.util.hash_array(keys)
     return replace(values, keys=keys, contents=contents, has_id=has_id, clusters=clusters)
+
+
+def of_ids(job: ScoringJob, ids: Cells) -> np.ndarray:
+    """Return the hashes that `RowValues.id_hashes` has for the rows with these ids."""
+    return pd.util.hash_array(under_secret(ids.hashes(), job.secret))
 
 
 def ranks_of(values: RowValues) -> np.ndarray:

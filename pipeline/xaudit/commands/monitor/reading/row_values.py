@@ -69,6 +69,11 @@ class RowValues:
         return np.ones(len(self)) if self.weights is None else self.weights
 
     @property
+    def id_hashes(self) -> np.ndarray:
+        """Return a hash of each row's id, or 0 for a row without one."""
+        return self.keys * self.has_id if self.ids is None else self.ids
+
+    @property
     def is_labelled(self) -> np.ndarray:
         """Return for each row whether its outcome is known."""
         return ~np.isnan(self.labels)
