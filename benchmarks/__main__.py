@@ -27,6 +27,7 @@ PARTS = (
     "counterfactuals",
     "scale",
     "monitoring",
+    "scheduling",
 )
 PEERS = (
     "scikit-learn",

@@ -7,6 +7,16 @@ from sklearn.linear_model import LogisticRegression
 from tests.commands.monitor.months import first_months
 
 INPUTS = ["income", "age"]
+_FUNCTION = """
+import pathlib, mlflow, numpy
+
+class Model(mlflow.pyfunc.PythonModel):
+    def predict(self, context, model_input):
+        slope = float(pathlib.Path(context.artifacts["slope"]).read_text())
+        return 1 / (1 + numpy.exp(-slope * model_input["income"].to_numpy()))
+
+mlflow.models.set_model(Model())
+"""
 
 
 class Registry:
@@ -33,6 +43,18 @@ class Registry:
             mlflow.sklearn.save_model(model, path, **options)
         self.point_at(self._client.create_model_version("pd", str(path)).version)
         return model
+
+    def register_function(self, name):
+        """Add a version that is Python code, which reads a file of its own whenever it scores."""
+        (self._folder / "slope.txt").write_text("-0.05")
+        code = self._folder / "scoring.py"
+        code.write_text(_FUNCTION)
+        artifacts = {"slope": str(self._folder / "slope.txt")}
+        path = self._folder / name
+        mlflow.pyfunc.save_model(
+            path, python_model=str(code), artifacts=artifacts, pip_requirements=[]
+        )
+        self.point_at(self._client.create_model_version("pd", str(path)).version)
 
     def point_at(self, version):
         """Move the alias "champion"."""

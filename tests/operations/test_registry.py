@@ -3,11 +3,13 @@
 import shutil
 
 import pytest
+from scipy.special import expit
 
 import xaudit
-from tests.helpers import cli, config_file
+from tests.helpers import cli, config_file, process, saved
 from tests.operations.registries import INPUTS, Registry
 from tests.operations.surroundings import SECRET, keyed_audit, loans, periods_of
+from xaudit.runs.folder import RunFolder
 
 
 @pytest.fixture
@@ -67,3 +69,17 @@ def test_a_model_that_is_not_there_is_named(registry, tmp_path, monkeypatch):
     assert "models:/NAME@ALIAS" in validate("models:/pd/Production").stderr
     monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert "set MLFLOW_TRACKING_URI" in validate("models:/pd/1").stderr
+
+
+@pytest.mark.slow
+def test_the_audit_keeps_a_model_of_code_with_its_files(registry, tmp_path):
+    registry.register_function("code")
+    live = {"path": "models:/pd/1", "classes": ["good", "bad"], "columns": ["income"]}
+    audit = keyed_audit(tmp_path, models={"live": live})
+    shutil.rmtree(tmp_path / "code")
+    rows = loans(12)
+    out = tmp_path / "january"
+    done = process("monitor", audit, "--data", saved(rows, tmp_path), "--out", out)
+    assert done.returncode == 0, done.stderr
+    scores = RunFolder(out).scores()["live"]["predictions"][:, 0]
+    assert scores == pytest.approx(expit(-0.05 * rows.income.to_numpy()))

@@ -100,6 +100,12 @@ class ModelCard(Record):
     # The calibrators that the audit added to a loaded model, in the target's order of classes.
     recalibrator: list[Calibrator] | None = if_set()
     link: TargetLink = if_set("identity")
+    registered: str | None = if_set()  # the version in an MLflow registry, such as "models:/pd/3"
+
+    @property
+    def description(self) -> str:
+        """Return the estimator's name, with the registry's version if it came from one."""
+        return f"{self.estimator}, {self.registered}" if self.registered else self.estimator
 
     @property
     def can_predict(self) -> bool:

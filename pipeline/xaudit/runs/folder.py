@@ -160,8 +160,8 @@ class RunFolder:
         tree = stored_config.starting_point(self.tree(stored_config.STATED), self.config)
         for name, settings in self.config.models.items():
             model = self.results.models.get(name) if settings.registered else None
-            if model and model.fit and model.fit.card.served:
-                tree["models"][name]["path"] = model.fit.card.served.registered
+            if model and model.fit:
+                tree["models"][name]["path"] = model.fit.card.registered
         source = Source(tree, str(self.path / CONFIG), self.path.absolute())
         for assignment in overrides:
             source.override(assignment)

@@ -4,6 +4,7 @@ A model's run is called after the period, as in `2027-03`. If the period is moni
 other rows or labels, the new run is `2027-03_2`. With the same ones, the job is a retry.
 """
 
+import gc
 import json
 import re
 import tempfile
@@ -23,6 +24,7 @@ from xaudit.commands.portfolio.settings import PERIOD, Member, Portfolio
 from xaudit.commands.shared import retrying
 from xaudit.commands.shared.alerting import Alarm, reason_for
 from xaudit.commands.shared.messenger import Delivery, Messenger, Slot
+from xaudit.core import process
 from xaudit.core.config.source import Source
 from xaudit.core.engine.scheduler import Engine
 from xaudit.core.errors import ConfigError, FolderTaken, XauditError, naming_system_errors
@@ -84,7 +86,7 @@ def monitor_all(
 ) -> PortfolioOutcome:
     """Run the job of the portfolio that was read from `file`. `overrides` hold for every model."""
     job = _Job(portfolio, file.absolute().parent, _checked(period, portfolio), overrides, engine)
-    load_libraries()  # Each model's job is forked from this process, and need not import them.
+    _load_shared_code()
     with retrying.taking_turns(file):
         endings = {name: _monitor_or_report(job, name) for name in portfolio.models}
         paths = [portfolio.out / path.expanduser() for path in portfolio.overview]
@@ -98,6 +100,21 @@ def monitor_all(
         page = next((path for path in paths if path.suffix == ".html"), None)
         delivery = digest.send(portfolio, audits, page)
     return PortfolioOutcome(job.period, endings, paths, failure, delivery)
+
+
+def _load_shared_code() -> None:
+    """Load what a job would load on first use. Each is forked from this process, and shares it."""
+    import openpyxl  # noqa: F401
+    import pyarrow.dataset  # noqa: F401
+    from numba.core.registry import cpu_target
+
+    import xaudit.models.fast_path
+    import xaudit.report.drawing.svg  # noqa: F401
+
+    load_libraries()
+    cpu_target.target_context.refresh()  # numba does this before it loads its first kernel.
+    if process.is_command_line():
+        gc.freeze()  # A job then need not copy the memory of these objects to look for garbage.
 
 
 def _checked(period: str | None, portfolio: Portfolio) -> str:

@@ -66,6 +66,7 @@ def load_for_audit(
         model, notes = _load_with_final_threshold(space, supplied, stated)
     except (ConfigError, DataError) as error:
         raise ConfigError(f"models.{name}: {error}") from None
+    model.card = model.card.model_copy(update={"registered": supplied.serving.registered})
     # A twin (see `plain_twin.py`) is reopened by its library, so it is saved in that form.
     is_plain_twin = not (model.card.served or supplied.stamp)
     content = model.library.save(model.estimator) if is_plain_twin else supplied.content

@@ -211,7 +211,7 @@ def _facts(page: Page) -> list[tuple[str, str]]:
     labelled = sum(period.labelled for period in periods)
     assert page.model.fit is not None
     return [
-        ("Model", f"{page.name} ({page.model.fit.card.estimator})"),
+        ("Model", f"{page.name} ({page.model.fit.card.description})"),
         ("Overdue", findings.overdue(page)),
         ("Tier", str(page.config.about.tier or "")),
         ("Owner", page.config.about.owner),

@@ -224,7 +224,7 @@ def _facts(page: Page) -> dict[str, str]:
     """Return the facts about the model and its data, by heading. Some may be empty."""
     about = page.config.about
     model = page.model
-    estimator = model.fit.card.estimator if model.fit else model.type
+    estimator = model.fit.card.description if model.fit else model.type
     parity = [finding.summary for finding in model.findings if finding.check == PARITY.name]
     if page.data.task == "binary":
         predicted = f"the {page.quantity()}"

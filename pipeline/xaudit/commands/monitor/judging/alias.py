@@ -9,7 +9,7 @@ from xaudit.models.production import registry
 def look_up(audit: AuditedModel) -> Alias | None:
     """Return where the audited model's alias points today, or None if it was audited by none."""
     address = audit.run.config.models[audit.name].registered
-    audited = audit.card.served.registered if audit.card.served else None
+    audited = audit.card.registered
     if address is None or audited is None or "@" not in address:
         return None
     try:
