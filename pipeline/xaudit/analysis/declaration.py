@@ -85,7 +85,7 @@ class Analysis(Declaration[Settings]):
     needs: tuple["Analysis", ...] = ()  # The analyses whose records `arguments` reads.
     local: bool = False  # Whether it explains single rows, and so depends on which are picked.
     compares_models: bool = False  # Whether `arguments` reads the context's `rivals`.
-    # Whether it is made a second time on all rows, where the external test is small. "unlabelled"
+    # Whether it is made a second time on all rows, where the test set is small. "unlabelled"
     # says that it can also use rows whose outcomes the model may have learnt, as a loaded one may.
     on_all_rows: Literal["", "labelled", "unlabelled"] = ""
     uses_further_rows: bool = False  # Whether `compute` calls `subject.with_further_rows`.

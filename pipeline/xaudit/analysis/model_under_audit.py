@@ -1,6 +1,6 @@
 """The model under audit, with its rows: all that an explainer or a check computes from.
 
-Two sets of rows matter. The external test (`test`) was kept out of training and selection, and is
+Two sets of rows matter. The test set (`test`) was kept out of training and selection, and is
 what gets explained and judged. The rows that the model was fitted on (`fitted`) are the reference:
 they give the scale of distances, and the background of SHAP values.
 
@@ -76,7 +76,7 @@ class ModelUnderAudit:
 
     @property
     def scored(self) -> tuple[Scored, Scored]:
-        """Return the external test and the training rows, each with its predictions."""
+        """Return the test set and the training rows, each with its predictions."""
         return Scored(self.test, self.predictions), Scored(self.fitted, self.fitted_predictions)
 
     @cached_property

@@ -1,6 +1,6 @@
 """The two analyses that every model gets, whichever explainers and checks are switched on.
 
-`PERFORMANCE` measures the metrics on the external test. `FAST_PATH` records how predictions are
+`PERFORMANCE` measures the metrics on the test set. `FAST_PATH` records how predictions are
 computed for the explainers: by the model itself, or by a faster form that was verified against it.
 """
 

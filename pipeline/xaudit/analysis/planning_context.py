@@ -91,7 +91,7 @@ class PlanningContext(Generic[Settings_co]):
             yield key_path, str(error).removeprefix(": ")
 
     def position_problems(self, settings: Any, *key_path: str) -> Iterator[Problem]:
-        """Yield a problem if the user's `settings.positions` lie beyond the external test.
+        """Yield a problem if the user's `settings.positions` lie beyond the test set.
 
         The default positions are no fault of the user's, and are skipped where they do not fit.
         """
@@ -100,7 +100,7 @@ class PlanningContext(Generic[Settings_co]):
         if settings.positions == default_settings.positions:
             return
         if max(settings.positions, default=0) >= test_rows:
-            yield (*key_path, "positions"), f"the external test has the rows 0 to {test_rows - 1}."
+            yield (*key_path, "positions"), f"the test set has the rows 0 to {test_rows - 1}."
 
     def feature_problems(
         self, entries: Collection[str], *key_path: str, ordered: bool = False, settable: bool = True

@@ -1,4 +1,4 @@
-"""Estimates a mean over the external test from as few of its rows as make it precise enough.
+"""Estimates a mean over the test set from as few of its rows as make it precise enough.
 
 Explainers such as partial dependence average a costly value over the test rows. Here the rows are
 put in a random order, and the sample is doubled until the mean's 95% interval is narrow enough.

@@ -77,7 +77,7 @@ class Run:
         return pd.DataFrame(lines, columns=["model", "metric", "value", "low", "high"])
 
     def explainer(self, model: str | None = None, *, jobs: int | None = None) -> "Explainer":
-        """Return an audited model's explainer, on the external test and with the audit's settings.
+        """Return an audited model's explainer, on the test set and with the audit's settings.
 
         `model` is by default the loaded one, or else the champion.
         """
@@ -117,7 +117,7 @@ def run(
         config: The path of a YAML file, or a mapping with the same keys. In a mapping, a fitted
             object may take the place of a model's entry, or of its `path`.
         data: A DataFrame or an Arrow table, to take the place of `data.path`.
-        test: Likewise the external test, to take the place of `data.test`.
+        test: Likewise the test set, to take the place of `data.test`.
         out: The run's folder, by default a dated one in `reports/`. It must be new or empty, or
             hold the run of the same inputs, which is then returned.
         cache: The folder of the stage cache. By default `$XAUDIT_CACHE`, or `~/.cache/xaudit`.

@@ -1,4 +1,4 @@
-"""Stores the cases: the rows of the external test that the local explainers explain.
+"""Stores the cases: the rows of the test set that the local explainers explain.
 
 The records of those explainers refer to a case only by its position in the test. Its values, its
 prediction and its actual outcome are stored once, here.

@@ -68,7 +68,7 @@ class Exemplar(RowRecord):
 class ExemplarCase(Record):
     """The exemplars of one explained row."""
 
-    row: int  # its position in the external test
+    row: int  # its position in the test set
     sides: dict[str, list[Exemplar]]  # by a title such as "Same decision", with the nearest first
 
 

@@ -39,7 +39,7 @@ _DRAWN_PAIRS = 3
 
 _SHEET = FactSheet(
     name="the model's own terms",
-    relation="ante-hoc",
+    relation="read from the model itself",
     compatibility="explainable boosting machines",
     form="one curve for each feature, and one table for each pair",
     caveats="Correlated features share their effect in an arbitrary way. A pair's term may hold "

@@ -147,7 +147,7 @@ def _observed_over_predicted(observed: Measured, predicted: Measured) -> Estimat
 def watched_classes(data: DataSummary) -> list[int]:
     """Return the positions of the classes whose observed and predicted shares are compared.
 
-    Of two classes, only the one that is rarer in the external test is compared, since its ratio
+    Of two classes, only the one that is rarer in the test set is compared, since its ratio
     moves most.
     """
     class_rows = data.parts["test"].class_rows

@@ -1,4 +1,4 @@
-"""Measures a model on the external test, beside a naive model that predicts the training average.
+"""Measures a model on the test set, beside a naive model that predicts the training average.
 
 Every metric gets a bootstrap interval. A metric's draws are an array whose first entry is its value
 on the rows as they are, and whose other entries are its values on the resamples.

@@ -59,7 +59,7 @@ class Residuals(Record):
 class Scores(Record):
     """The values of some metrics, by the metrics' names."""
 
-    metrics: dict[str, Estimate]  # the model's, on the external test
+    metrics: dict[str, Estimate]  # the model's, on the test set
     baseline: dict[str, Estimate]  # those of always predicting the training average, on the test
     training: dict[str, Number]  # the model's, on the rows that it was trained on
 

@@ -10,11 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from xaudit.analysis.schema.comparison import Comparison, MetricChange, Migration, ModelChange
+from xaudit.analysis.schema.comparison import (
+    Comparison,
+    Decided,
+    MetricChange,
+    Migration,
+    ModelChange,
+)
 from xaudit.analysis.schema.config import Config
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.core.errors import ConfigError
 from xaudit.core.wording import listing, number, percent
+from xaudit.data.columns.target import find_class
 from xaudit.data.records import DataSummary
 from xaudit.explainers.agreement.compute import curve_gap
 from xaudit.explainers.effects.records import PartialDependence
@@ -105,7 +112,7 @@ def _row_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
     old_mean = old_test.target_mean
     new_mean = new_test.target_mean
     if old_mean is not None and new_mean is not None and old_mean != new_mean:
-        yield f"The external test's mean target went from {number(old_mean)} to {number(new_mean)}."
+        yield f"The test set's mean target went from {number(old_mean)} to {number(new_mean)}."
     both_have_class_labels = sum(old_test.class_rows) > 0 and sum(new_test.class_rows) > 0
     if not both_have_class_labels:
         return
@@ -113,7 +120,7 @@ def _row_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
         old_share = percent(old_rows / sum(old_test.class_rows))
         new_share = percent(new_rows / sum(new_test.class_rows))
         if name in new.outputs and old_share != new_share:
-            yield f"The class {name} went from {old_share} to {new_share} of the external test."
+            yield f"The class {name} went from {old_share} to {new_share} of the test set."
 
 
 def _feature_changes(old: DataSummary, new: DataSummary) -> Iterator[str]:
@@ -170,7 +177,40 @@ def _model_change(
         mean_shift=mean_shift,
         findings=finding_changes.between(old, new),
         migration=_grade_migration(old, new, old_predictions, new_predictions),
+        decided=_decided(before, after, config),
+        dropped_inputs=[name for name in _inputs(old) if name not in _inputs(new)],
+        added_inputs=[name for name in _inputs(new) if name not in _inputs(old)],
     )
+
+
+def _inputs(model: ModelResults) -> list[str]:
+    """Return the features that a model takes."""
+    inputs = model.fit.card.inputs if model.fit else []
+    return list(dict.fromkeys(spec.feature for spec in inputs))
+
+
+def _decided(
+    before: _ComparedModel, after: _ComparedModel, config: Config
+) -> tuple[Decided, Decided] | None:
+    """Return how each model's decisions turned out, or None if there is no class to count."""
+    classes = after.data.classes
+    if config.adverse is None and len(classes) != 2:
+        return None
+    name = classes[1 if config.adverse is None else find_class(config.adverse, classes, "adverse")]
+    outcomes = []
+    for model in (before, after):
+        performance = model.results.performance
+        if performance is None or performance.confusion is None or name not in model.data.classes:
+            return None
+        position = model.data.classes.index(name)
+        confusion = performance.confusion  # [actual, decided]
+        caught = confusion[position, position]
+        events, flagged = confusion[position].sum(), confusion[:, position].sum()
+        shown = model.data.class_name(name)
+        outcomes.append(
+            Decided(name=shown, events=events, caught=caught, false_alarms=flagged - caught)
+        )
+    return outcomes[0], outcomes[1]
 
 
 def _metric_changes(

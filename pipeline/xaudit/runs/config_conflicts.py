@@ -35,7 +35,7 @@ def _split_conflicts(config: Config) -> Iterator[Problem]:
     trained_models = [name for name, model in config.models.items() if model.is_trained]
     if not trained_models:
         return
-    if split.test == 1:  # `split.test` is a share, so every row is in the external test.
+    if split.test == 1:  # `split.test` is a share, so every row is in the test set.
         yield ("split", "test"), f"this leaves no rows on which to train {trained_models[0]!r}."
     has_validation_rows = split.validation != 0 or data.validation
     if config.selection.method != "cross_validation" and not has_validation_rows:

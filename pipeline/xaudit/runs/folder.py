@@ -36,7 +36,7 @@ CONFIG = stored_config.RESOLVED
 EMAIL = "report.eml"
 ROWS = "models/rows.npz"  # These are the rows that the models may have learnt from.
 FRAME = "dataframe.parquet"  # This is the data of a run that was given a data frame.
-TEST_FRAME = "dataframe.test.parquet"  # This is its external test, if that was given as another.
+TEST_FRAME = "dataframe.test.parquet"  # This is its test set, if that was given as another.
 QUERY = "query.parquet"  # This is the data of a run that queried a database.
 REMEDY = "remedy.json"  # Only a folder that `xaudit remedy` wrote has this file.
 _FILES_OF_EVERY_RUN = (MANIFEST, RESULTS, EMAIL)
@@ -137,7 +137,7 @@ class RunFolder:
         return arrays
 
     def scores(self) -> dict[str, dict[str, np.ndarray]]:
-        """Return the arrays about the external test for each fitted model, by the model's name.
+        """Return the arrays about the test set for each fitted model, by the model's name.
 
         `pairing.ScoredRows.from_arrays` describes them.
         """

@@ -100,7 +100,7 @@ class _Shortcuts(results.ModelResults):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def periods(self) -> list[SerializeAsAny[Period]]:
-        """The monitored periods, or else those of the external test."""
+        """The monitored periods, or else those of the test set."""
         timeline = self.watch or self.find(Timeline)  # Only a monitoring run has a `watch`.
         return list(timeline.periods) if timeline else []
 

@@ -1,6 +1,6 @@
-"""Pairs the rows that two runs' external tests share, and measures on them how a model changed.
+"""Pairs the rows that two runs' test sets share, and measures on them how a model changed.
 
-The external test is the part of the data that no model was trained or selected on. Rows are matched
+The test set is the part of the data that no model was trained or selected on. Rows are matched
 by their keys, which are hashes of their ids or cells. Scoring both models on the same rows, and on
 the same bootstrap resamples, gives a far narrower interval than two separate scores would.
 """
@@ -19,14 +19,14 @@ from xaudit.metrics.scorer import Metric, Scorer
 from xaudit.runs import row_keys
 
 # A paired difference needs at least this many shared rows, and at least this fraction of the later
-# run's external test.
+# run's test set.
 _FEWEST_SHARED_ROWS = 30
 _LEAST_SHARED_FRACTION = 0.5
 
 
 @dataclass(frozen=True)
 class ScoredRows:
-    """One model's predictions for an external test."""
+    """One model's predictions for a test set."""
 
     keys: np.ndarray  # (n_rows,)
     predictions: np.ndarray  # (n_rows, n_outputs)

@@ -1,8 +1,10 @@
 """The parts that a report is made of: paragraphs, tables, figures, folds and sections.
 
-All text in them is plain. The template templates/blocks.html.j2 escapes it and lays it out.
+All text in them is plain, except that a config key or a command may stand in `backticks`, and is
+then shown as code. The template templates/blocks.html.j2 escapes it and lays it out.
 """
 
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +14,15 @@ from xaudit.analysis.display.chart import Chart
 
 # A table stays whole if its fold would hold no more than this many rows.
 _ROWS_NOT_WORTH_A_FOLD = 3
+INLINE_CODE = re.compile(r"`([a-z-][^`\n]*)`")
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link to `target`, as a table cell or at the end of a paragraph."""
+
+    text: str
+    target: str
 
 
 @dataclass(frozen=True)
@@ -21,6 +32,7 @@ class Text:
     text: str
     tone: Literal["plain", "note", "caution", "gap"] = "plain"
     needs_attention: bool = False  # If true, the section that holds it is never folded.
+    links: Sequence[Link] = ()  # These follow the text.
 
 
 def failure(text: str) -> Text:
@@ -29,19 +41,12 @@ def failure(text: str) -> Text:
 
 
 @dataclass(frozen=True)
-class Link:
-    """A table cell that links to `target`."""
-
-    text: str
-    target: str
-
-
-@dataclass(frozen=True)
 class Badge:
     """A table cell that shows a status in its colour, and links to `target` if there is one."""
 
     status: str  # A verdict, or a finding's status or standing.
     target: str = ""
+    id: str = ""  # Links can point to it by this.
 
 
 @dataclass(frozen=True)

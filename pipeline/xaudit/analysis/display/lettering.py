@@ -24,7 +24,7 @@ def width(text: str, size: float) -> float:
 def wrap(text: str, room: float, size: float, lines: int) -> str:
     """Return the text in at most `lines` lines, each `room` pixels wide at the font `size`.
 
-    A text that does not fit is cut, and ends in "…".
+    A text that does not fit loses a part of its middle, since long names often differ at the end.
     """
     characters = text[:_MAX_CHARACTERS]
     rest = "".join(character if character.isprintable() else " " for character in characters)
@@ -33,13 +33,23 @@ def wrap(text: str, room: float, size: float, lines: int) -> str:
     while rest and width(rest, size) > room:
         fitting = _characters_that_fit(rest, room, size)
         if len(wrapped) == lines - 1:
-            return "\n".join([*wrapped, rest[: fitting - 1] + "…"])
+            return "\n".join([*wrapped, _without_its_middle(rest, room, size, fitting)])
         line_end = _line_end(rest, fitting)
         wrapped.append(rest[:line_end].rstrip())
         rest = rest[line_end:].lstrip()
     if rest:
         wrapped.append(rest)
     return "\n".join(wrapped)
+
+
+def _without_its_middle(text: str, room: float, size: float, fitting: int) -> str:
+    """Return as much of a text's beginning and end as fits on a line, with "…" between them."""
+    for kept in range(fitting - 1, 0, -1):
+        ending = (kept + 1) // 2
+        shortened = f"{text[: kept - ending]}…{text[-ending:]}"
+        if width(shortened, size) <= room:
+            return shortened
+    return "…"
 
 
 def _characters_that_fit(text: str, room: float, size: float) -> int:

@@ -79,17 +79,17 @@ class Page:
         return self.find(kind)
 
     def further_rows_in_words(self) -> str:
-        """Return what the checks have used besides a small external test, or "" if nothing."""
+        """Return what the checks have used besides a small test set, or "" if nothing."""
         all_rows = self.model.all_rows
         if all_rows is None or not any(finding.on_all_rows for finding in self.model.findings):
             return ""
         rows = wording.count(all_rows.rows, "other row")
-        opening = f"The test is small, so some checks also use {rows}"
+        opening = f"The test set is small, so some checks also use {rows}"
         if not all_rows.folds:
             return f"{opening}, without their labels."
         return (
-            f"{opening}, each predicted by a refit that has not seen it. Those checks judge the "
-            "recipe, and not the one fit."
+            f"{opening}. For those, the model was trained again several times, so that no row is "
+            "predicted by a model that has seen it."
         )
 
     def record(self, kind: type[RecordT]) -> RecordT:
@@ -275,7 +275,7 @@ class Page:
         else:
             row_count = f"a sample of {rows:,} of the {test_rows:,}"
         path = path_name(record.path)
-        text = f"{what} was computed on {row_count} external-test rows, by {path}."
+        text = f"{what} was computed on {row_count} test rows, by {path}."
         if not error:
             return text
         moved = wording.number(error, 2)
@@ -285,7 +285,7 @@ class Page:
 def path_name(path: str) -> str:
     """Return the words that follow "computed by" for an `Explanation.path`."""
     if path == "general":
-        return "the general path"
+        return "calling the model itself"
     if path == "closed form":
-        return path
+        return "an exact formula"
     return f"the {path.removeprefix('the ')}"

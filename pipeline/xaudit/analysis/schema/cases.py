@@ -14,7 +14,7 @@ from xaudit.core.records import Array, Value
 class Case(RowRecord):
     """One explained row, with what the model made of it."""
 
-    row: int  # Its position in the external test, counted from 0.
+    row: int  # Its position in the test set, counted from 0.
     reasons: list[str]  # Why it was picked, such as "a typical row".
     values: dict[str, Value]  # By feature.
     prediction: Array  # [output]

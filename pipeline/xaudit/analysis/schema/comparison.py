@@ -1,7 +1,7 @@
 """The stored record of what changed from an earlier run, the *baseline*, to a later one.
 
 Wherever a field holds a pair, the earlier run's value comes first. *Shared rows* are those that
-are in the external tests of both runs.
+are in the test sets of both runs.
 """
 
 from typing import Literal
@@ -19,7 +19,7 @@ class MetricChange(Record):
     before: Estimate
     after: Estimate
     # After minus before, from a paired bootstrap on the shared rows. It is None unless those rows
-    # make up most of the external test.
+    # make up most of the test set.
     difference: Estimate | None = None
 
 
@@ -39,6 +39,15 @@ class Migration(Record):
     rows: list[list[int]]  # the number of rows, by [grade before, grade after]
 
 
+class Decided(Record):
+    """How one model's decisions for the adverse class turned out on its test. Rows are weighted."""
+
+    name: str  # the class, which is the positive one if the config names no adverse class
+    events: float  # the rows of that class
+    caught: float  # those of them that were decided for it
+    false_alarms: float  # the other rows that were decided for it
+
+
 class ModelChange(Record):
     """What changed from a model of the earlier run to one of the later."""
 
@@ -56,6 +65,9 @@ class ModelChange(Record):
     mean_shift: float | None  # the mean size of the change in the shared rows' predictions
     findings: list[FindingChange]
     migration: Migration | None = None
+    decided: tuple[Decided, Decided] | None = None
+    dropped_inputs: list[str] = []  # the features that only the earlier model takes
+    added_inputs: list[str] = []
 
 
 class Comparison(Record):

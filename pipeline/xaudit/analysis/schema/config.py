@@ -48,7 +48,7 @@ class Picking(ConfigSection):
     """`explain.rows`: the rules that pick which rows are explained singly."""
 
     positions: Many[Position] = Field(
-        [3], max_length=MOST_PICKED, description="External-test rows in file order, counted from 0."
+        [3], max_length=MOST_PICKED, description="Test rows in file order, counted from 0."
     )
     ids: Many[Label] = Field([], max_length=MOST_PICKED, description="Values of `data.id`.")
     worst_errors: int = Field(1, ge=0, le=MOST_PICKED, description="Rows with the largest error.")

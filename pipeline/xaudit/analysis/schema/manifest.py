@@ -8,7 +8,7 @@ from xaudit.core.records import FORMAT, Format, Record
 
 
 class TestUse(Record):
-    """How often the external test is known to have been used. Each use makes it less impartial."""
+    """How often the test set is known to have been used. Each use makes it less impartial."""
 
     fingerprint: str  # A hash that identifies the test's rows.
     runs: int

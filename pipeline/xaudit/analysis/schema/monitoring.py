@@ -79,6 +79,9 @@ class Monitoring(Record):
     earlier_runs: int | None = if_set()  # how many runs the history had; None if not recorded
     labels: JoinedLabels | None = if_set()
     alias: Alias | None = if_set()
+    report: str | None = if_set()  # the address of the audit's report, relative to this run
+    # The share of the audit's test that was decided for the class which the periods are about.
+    audited_rate: float | None = if_set()
 
 
 class GroupRate(Record):
@@ -164,7 +167,7 @@ class ModelMonitoring(Record):
     periods: list[MonitoredPeriod]  # this run's and the earlier runs', in order of time
     output: int  # the column of the predictions that the periods' means and rates are about
     metrics: dict[str, Estimate]  # the metrics on all of this run's labelled rows
-    audited: dict[str, Estimate]  # the metrics on the audit's external test
+    audited: dict[str, Estimate]  # the metrics on the audit's test set
     newest: str  # the start of the last run whose rows were later than all those seen before
     open: dict[str, OpenFinding]  # by the finding's id
     changes: list[FindingChange]  # what became of each finding since the run before

@@ -1,6 +1,6 @@
 """The stored figures of one period of time, such as a month.
 
-An audit cuts its external test into periods if the rows have dates. Monitoring does the same with
+An audit cuts its test set into periods if the rows have dates. Monitoring does the same with
 new rows, and adds to this record in `analysis.schema.monitoring`.
 """
 

@@ -96,9 +96,19 @@ class Report(ConfigSection):
 class Notice(ConfigSection):
     """`notice`: the wording of the letter that tells a person about their decision."""
 
-    decisions: dict[Label, str] = Field({}, description="By class: the decision, in your words.")
-    reasons: dict[Column, str] = Field({}, description="By feature: the reason, in your words.")
-    closing: str = Field("", description="Its last paragraph, such as whom to ask.")
+    sender: str = Field("", description="The organisation that sends the letter.")
+    contact: str = Field("", description="Whom the reader can ask about it, and how.")
+    product: str = Field("", description="What was applied for, such as `a personal loan`.")
+    decisions: dict[Label, str] = Field(
+        {}, description="For each class, a sentence that tells the reader this decision."
+    )
+    reasons: dict[Column, str] = Field(
+        {}, description="For each feature, your own sentence for it as a reason."
+    )
+    levels: dict[Column, dict[Label, str]] = Field(
+        {}, description="For each feature, words for its levels, such as `{partime: part-time}`."
+    )
+    closing: str = Field("", description="A last paragraph, such as one on the reader's rights.")
 
 
 class Channel(ConfigSection):

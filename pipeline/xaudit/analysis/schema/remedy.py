@@ -38,5 +38,5 @@ class RemedySearch(Record):
     # that candidate is no fairer than the model as it was.
     fairest: int | None = None
     notes: list[str] = []  # Cautions for the reader.
-    # The recommended model's `metric` on the external test, minus the audited model's.
+    # The recommended model's `metric` on the test set, minus the audited model's.
     change: Estimate | None = None

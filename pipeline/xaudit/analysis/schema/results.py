@@ -78,7 +78,7 @@ class Agreement(Record):
 
 
 class AllRows(FurtherRows):
-    """The measurements that were made again on the external test together with further rows.
+    """The measurements that were made again on the test set together with further rows.
 
     It has a field for each such measurement, which is None if that was not made.
     """
@@ -100,7 +100,7 @@ class ModelResults(Record):
     threshold_source: ThresholdSource | None = None
     fast_path: FastPath | None = None
     performance: Performance | None = None
-    all_rows: AllRows | None = if_set()  # None unless the external test is small.
+    all_rows: AllRows | None = if_set()  # None unless the test set is small.
     explanations: Explanations = Explanations()
     agreement: Agreement | None = None
     failures: dict[str, str] = {}  # The error of each stage that failed.
@@ -126,7 +126,7 @@ class ModelResults(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def metrics(self) -> dict[str, Estimate]:
-        """Return the metrics by name: on the external test, or on a monitoring run's rows."""
+        """Return the metrics by name: on the test set, or on a monitoring run's rows."""
         measured = self.performance or self.watch
         return measured.metrics if measured else {}
 

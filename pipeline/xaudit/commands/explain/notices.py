@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import numpy as np
+
 from xaudit.analysis.display import anonymity, masks
 from xaudit.analysis.model_under_audit import ModelUnderAudit
 from xaudit.analysis.planning_context import PlanningContext
@@ -17,15 +19,20 @@ from xaudit.checks.catalog import FAIRNESS
 from xaudit.checks.fairness.records import Fairness
 from xaudit.core.errors import ConfigError
 from xaudit.core.wording import listing
+from xaudit.data.rows import Rows
+from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.explainers.catalog import COUNTERFACTUALS, REASONS
 from xaudit.explainers.counterfactuals import robust, search_arguments
 from xaudit.explainers.counterfactuals.records import Counterfactual
-from xaudit.report.pages.notice import Letter
+from xaudit.metrics.by_row import decide
+from xaudit.report.pages.findings import check_titles
+from xaudit.report.pages.notice import Letter, missing_settings
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval
 
 _MOST_SUGGESTIONS = 2  # A letter offers at most this many ways to reverse the decision.
 _MOST_LISTED_CLASSES = 4
+_COMPARED_ROWS = 2000  # A person is compared with about so many training rows.
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,17 @@ class Sender:
         unexplained = [letter for letter in letters if letter.is_adverse and not letter.reasons]
         if unexplained:
             cautions.append(f"no reason could be given in {_files(unexplained)}.")
-        return [f"Before you send: {caution}" for caution in cautions]
+        sentences = [f"Before you send: {caution}" for caution in cautions]
+        if lacking := missing_settings(self.config, self.run.results.data.classes, letters):
+            sentences.append(f"The letters are marked as drafts until you set {listing(lacking)}.")
+        return sentences
+
+    def approval_in_words(self) -> str:
+        """Return a sentence on the model's sign-offs."""
+        try:
+            return approval.assess(self.run, self.model_name, datetime.now(UTC).date()).text
+        except ConfigError as error:
+            return f"The audit's sign-offs could not be checked. {error}"
 
     def _cautions_on_model(self) -> Iterator[str]:
         """Yield a caution if the model did not pass its audit, or has lost its approval."""
@@ -51,8 +68,8 @@ class Sender:
         if model.verdict == "fail":
             # A finding counts if it bears on the verdict, unlike an advisory or a waived one.
             open_findings = [finding for finding in model.findings if finding.counts]
-            failures = [finding.id for finding in open_findings if finding.status == "fail"]
-            yield f"the model {name!r} failed its audit, on {listing(failures)}."
+            failures = [finding for finding in open_findings if finding.status == "fail"]
+            yield f"the model {name!r} failed its audit, on {listing(check_titles(failures))}."
         elif model.verdict == "incomplete":
             yield f"the audit of the model {name!r} is incomplete."
         try:
@@ -133,6 +150,22 @@ def suggestions(
     settings = settings.model_copy(update={"immutable": immutable})
     changes_by_row = robust.find_changes(subject, settings, adverse)
     return {row: changes[:_MOST_SUGGESTIONS] for row, changes in changes_by_row.items()}
+
+
+def typical_of_favoured(
+    subject: ModelUnderAudit, training: Rows, setup: ModelSetup
+) -> dict[str, float]:
+    """Return each number's median among the training rows that do not get the adverse decision."""
+    step = max(len(training) // _COMPARED_ROWS, 1)
+    X = training.X[::step]
+    decisions = decide(subject.predictor.predict_exactly(X), subject.threshold)
+    favoured = X[decisions != setup.adverse]
+    medians = {}
+    for feature, column in zip(subject.data.columns, favoured.T):
+        known = column[~np.isnan(column)]
+        if feature.kind == "numeric" and len(known) >= MIN_ROWS:
+            medians[feature.name] = float(np.median(known))
+    return medians
 
 
 def _files(letters: list[Letter]) -> str:

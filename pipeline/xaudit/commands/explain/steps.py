@@ -30,6 +30,7 @@ from xaudit.data.later import new_rows
 from xaudit.data.records import DataSummary
 from xaudit.explainers.base import Explainer
 from xaudit.explainers.catalog import CASES, EXEMPLARS, EXPLAINERS, REASONS
+from xaudit.explainers.counterfactuals.records import Counterfactuals
 from xaudit.explainers.reasons.records import Reasons
 from xaudit.explainers.tree_cases.compute import TreeCases
 from xaudit.metrics.by_row import decide
@@ -87,6 +88,9 @@ def explain(
         records = _run_local_explainers(explainers, subject, context, config, training)
         what_ifs = _predict_what_ifs(subject, new_values) if new_values else []
         suggestions = notices.suggestions(subject, context, config) if with_notices else {}
+        typical = {}
+        if with_notices and not training.is_shuffled:
+            typical = notices.typical_of_favoured(subject, training.rows, setup)
     explanation = formats.NewRows(
         run=run.manifest.fingerprint,
         model=model,
@@ -101,14 +105,15 @@ def explain(
     site = replace(site, results=run.results.model_copy(update={"data": data}))
     page = site.page_of_new_rows(explanation)
     cases = page.record(Cases).cases
+    sender = notices.Sender(run, config, model)
     letters = []
     if with_notices:
-        letters = notice.letters_for(cases, page.record(Reasons), suggestions)
-        cautions = notices.Sender(run, config, model).cautions(letters)
+        letters = notice.letters_for(cases, page.record(Reasons), suggestions, typical)
+        cautions = sender.cautions(letters)
         explanation = explanation.model_copy(update={"notes": [*cautions, *explanation.notes]})
     files = notice.render(page, letters, site.branding)
     if has_page:
-        files[_PAGE] = site.report_on_new_rows(explanation)
+        files[_PAGE] = site.report_on_new_rows(explanation, sender.approval_in_words())
     files[_RECORD] = explanation.model_dump_json().encode()
     folder = run_folder.write(out, files)
 
@@ -149,6 +154,11 @@ def _run_local_explainers(
         if training.is_shuffled and isinstance(record, TreeCases):
             cases = [case.model_copy(update={"exemplars": []}) for case in record.cases]
             record = record.model_copy(update={"cases": cases})
+        if isinstance(record, Counterfactuals):
+            # How far real rows lie from the training rows is a fact about the audit's test.
+            in_audit = context.model.find(Counterfactuals)
+            usual_distance = in_audit.usual_distance if in_audit else None
+            record = record.model_copy(update={"usual_distance": usual_distance})
         records[explainer.name] = record
     return records
 

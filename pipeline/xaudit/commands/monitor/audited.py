@@ -1,7 +1,7 @@
 """The audited model, and what its audit stored, as the standard for the monitored periods.
 
 A period's inputs are held against the rows that the model learnt from. Its scores and outcomes are
-held against the audit's external test, since a model is overconfident on its training rows.
+held against the audit's test set, since a model is overconfident on its training rows.
 """
 
 from dataclasses import dataclass
@@ -25,6 +25,7 @@ from xaudit.data.records import DataSummary, Feature
 from xaudit.data.rows import PARTS, Rows
 from xaudit.explainers.tables.grades import Grading
 from xaudit.metrics.by_period import PeriodScorer, probability_of, watched_classes
+from xaudit.metrics.by_row import decide
 from xaudit.metrics.clusters import Measured, effective_count
 from xaudit.metrics.records import Performance
 from xaudit.models.records import ModelCard
@@ -165,22 +166,31 @@ class AuditedModel:
 
     @cached_property
     def test_arrays(self) -> dict[str, np.ndarray]:
-        """Return what the audit stored of each external-test row, such as "predictions"."""
+        """Return what the audit stored of each test row, such as "predictions"."""
         return self.run.arrays(f"models/{self.model.file}.test.npz")
 
     @property
     def has_test_weights(self) -> bool:
-        """Return whether the audit stored weights for its external test. A mask may hide them."""
+        """Return whether the audit stored weights for its test set. A mask may hide them."""
         return "weights" in self.test_arrays
 
     @property
     def test_weights(self) -> np.ndarray:
-        """Return the external test's weights without their exposure, or ones if there are none."""
+        """Return the test set's weights without their exposure, or ones if there are none."""
         return self.test_arrays.get("weights", np.ones(len(self.test_arrays["predictions"])))
+
+    @property
+    def rate_of_decisions(self) -> float | None:
+        """Return the share of the test that is decided for the periods' class, if any."""
+        if not self.data.classes:
+            return None
+        decisions = decide(self.test_arrays["predictions"], self.model.threshold)
+        position = self.data.classes.index(self.data.outputs[self.scorer.output])
+        return float(np.average(decisions == position, weights=self.test_weights))
 
     @cached_property
     def external_test(self) -> Sample:
-        """Return the records of the external test, which a period's outcomes are held against."""
+        """Return the records of the test set, which a period's outcomes are held against."""
         sample = Sample.of_external_test(self.run.results, self.model)
         performance = self.model.performance
         if performance is None or not self.data.probabilities:
@@ -213,7 +223,7 @@ class AuditedModel:
         return [*self.data.calendar, self.date_column, *parts_of_the_date]
 
     def _test_ratios(self, performance: Performance) -> dict[str, Estimate]:
-        """Return the external test's observed over predicted, by the names that a period uses."""
+        """Return the test set's observed over predicted, by the names that a period uses."""
         data = self.data
         if data.amounts:
             return {data.target: performance.metrics["actual_to_expected"]}
@@ -223,7 +233,7 @@ class AuditedModel:
         }
 
     def _test_ratio_of_class(self, performance: Performance, code: int) -> Estimate:
-        """Return the external test's observed over predicted for the class at position `code`."""
+        """Return the test set's observed over predicted for the class at position `code`."""
         predictions = self.test_arrays["predictions"]
         # With two classes there is a single output, which is about one of them.
         output = performance.classes[code if predictions.shape[1] > 1 else 0]

@@ -130,6 +130,7 @@ def _results(
         as_of=as_of.isoformat() if as_of else None,
         earlier_runs=earlier.count,
         labels=labels,
+        audited_rate=audit.rate_of_decisions,
         alias=alias.look_up(audit),
     )
 

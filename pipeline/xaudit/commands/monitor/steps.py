@@ -1,11 +1,13 @@
 """The steps of one monitoring run, from an audit and new rows to a finished run folder."""
 
+import os
 import time
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import quote
 
 import numpy as np
 
@@ -146,6 +148,9 @@ def _run_steps(
     ]
 
     assert results.monitoring is not None
+    report = os.path.relpath(request.run.path / f"{audit.model.file}.html", destination.folder)
+    monitoring = results.monitoring.model_copy(update={"report": quote(os.fsencode(report))})
+    results = results.model_copy(update={"monitoring": monitoring})
     stored_files = {
         RESULTS: serialise(results),
         f"models/{audit.model.file}.test.npz": _predictions_file(audit, gathered),
@@ -158,9 +163,9 @@ def _run_steps(
         inputs=input_hashes,
         code=hashing.of_code(),
         versions=hashing.versions(),
-        # The new rows take the place of an external test, and their earlier uses are not counted.
+        # The new rows take the place of a test set, and their earlier uses are not counted.
         external_test=TestUse(fingerprint=next(iter(feeds.hashes.values())), runs=1, models=[]),
-        baseline_decision=results.monitoring.approval.text,
+        baseline_decision=monitoring.approval.text,
         signoffs=signoffs,
     )
     config = stored_config.relative_to_run(audit.config, scratch)

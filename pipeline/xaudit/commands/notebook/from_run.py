@@ -22,7 +22,7 @@ from xaudit.runs.folder import FRAME, RunFolder
 
 
 class FromRun:
-    """An audited model with its external test, which is read again from the audited data."""
+    """An audited model with its test set, which is read again from the audited data."""
 
     has_outcomes = True
 
@@ -31,7 +31,7 @@ class FromRun:
         space = training_rows.read_audited_data(run)
         if space is None:
             raise DataError(
-                "The run does not keep its external test, and the audited data has changed or is "
+                "The run does not keep its test set, and the audited data has changed or is "
                 "gone. Restore it, or give your own rows to xaudit.Explainer."
             )
         self._run = run

@@ -139,14 +139,17 @@ def _entry(
     # A finding counts if it warns or fails, and is neither advisory nor waived.
     counting = [finding for finding in findings if finding.counts]
     open_findings = [(finding, _raised_since(finding.id, history)) for finding in counting]
-    for finding in _open_in_audit(history):
-        of_audit = finding.with_sentence("That is a finding of the audit.")
-        open_findings.append((of_audit, finding.since or audit_day))
+    of_audit = [
+        _as_of(finding.with_sentence("That is a finding of the audit."), today)
+        for finding in _open_in_audit(history)
+    ]
+    open_findings += [(finding, finding.since or audit_day) for finding in of_audit]
     return Entry(
         title=latest.results.name,
         model=model,
         runs=[_trend_point(run, model) for run in history.runs],
         findings=[(_as_of(finding, today), since) for finding, since in open_findings],
+        findings_of_audit=of_audit,
         tier=latest.config.about.tier,
         approval=approval_text,
         approval_state=standing.state,

@@ -1,6 +1,6 @@
-"""Splits the rows outside the external test into folds, each of which is the data of a small audit.
+"""Splits the rows outside the test set into folds, each of which is the data of a small audit.
 
-The search for remedies tries many models. If it looked at the external test, it would tune them to
+The search for remedies tries many models. If it looked at the test set, it would tune them to
 that test, and the final audit would flatter the winner.
 """
 
@@ -17,11 +17,11 @@ FOLDS = 3
 # The rows that a fold fits on are split into this many inner folds. The last of them is held out as
 # validation rows, to select parameters and thresholds.
 _INNER_FOLDS = 4
-_ADVICE = "remedies need more rows outside the external test"
+_ADVICE = "remedies need more rows outside the test set"
 
 
 def fold_workspaces(space: Workspace) -> list[Workspace]:
-    """Return a workspace for each fold, in which that fold plays the part of the external test.
+    """Return a workspace for each fold, in which that fold plays the part of the test set.
 
     The other folds are its train and validation rows. Like the audit's own split, the folds keep
     groups whole and time in order.

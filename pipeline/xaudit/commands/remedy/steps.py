@@ -1,6 +1,6 @@
 """From a run with findings to a recommended config, the audit of that config, and a page on both.
 
-The search for remedies uses only the train and validation rows. The external test is then scored
+The search for remedies uses only the train and validation rows. The test set is then scored
 once, by an ordinary audit of the recommended config, with the original run as its baseline.
 """
 
@@ -12,6 +12,7 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from xaudit.analysis.schema.remedy import RemedySearch
+from xaudit.analysis.schema.results import Results
 from xaudit.commands.remedy import alternatives, recipes, search
 from xaudit.commands.remedy.folds import FOLDS
 from xaudit.commands.remedy.recipes import Recipe, Tree
@@ -27,6 +28,7 @@ from xaudit.core.errors import ConfigError, DataError
 from xaudit.core.records import Estimate
 from xaudit.core.store import run_folder
 from xaudit.models.production.served import open_stored
+from xaudit.report.pages import changes
 from xaudit.report.pages import remedy as remedy_page
 from xaudit.runs import pairing, saved_model
 from xaudit.runs.folder import REMEDY, RunFolder
@@ -90,9 +92,15 @@ def remedy(
     return [
         f"{name}: from {run.results.models[name].verdict} to {results.models[name].verdict}",
         *(f"  {description}" for description in remedies),
+        *(f"  {line}" for line in _cost_in_decisions(results, name)),
         str(folder / REMEDIED_CONFIG),
         str(folder / "index.html"),
     ]
+
+
+def _cost_in_decisions(results: Results, name: str) -> list[str]:
+    change = results.comparison.models.get(name) if results.comparison else None
+    return list(changes.cost_in_decisions(change)) if change else []
 
 
 def recommend(
@@ -100,7 +108,7 @@ def recommend(
 ) -> Recommendation:
     """Try the remedies for the findings of the model `name`, and return the best config.
 
-    All that the search learns from the external test is whether any finding counts, which means
+    All that the search learns from the test set is whether any finding counts, which means
     that it bears on the verdict.
     """
     stated = recipes.stated_config(run, overrides)
@@ -158,7 +166,7 @@ def _starting_config(config: Tree, name: str) -> tuple[Tree, list[str]]:
     notes = []
     if config.get("split", {}).get("test") == 1:
         del config["split"]["test"]
-        notes.append("The run tested every row, so a fifth of them is now the external test.")
+        notes.append("The run tested every row, so a fifth of them is now the test set.")
     checks = config.get("checks", {})
     for key in ("waivers", "responses", "findings"):
         if key in checks:
@@ -220,7 +228,7 @@ def _simpler_models(run: RunFolder, name: str, stated: Tree) -> dict[str, Tree]:
 
 
 def _score_change(run: RunFolder, plan: AuditPlan, name: str) -> Estimate | None:
-    """Return the remedied model's selection metric minus the original's, on the external test.
+    """Return the remedied model's selection metric minus the original's, on the test set.
 
     This is None if the two cannot be compared, as when too few test rows are shared.
     """

@@ -1,6 +1,6 @@
 """Tries one recipe, which is a config with some remedies applied, and sums up how it fares.
 
-A trial is a quick audit on each fold of the train and validation rows. The external test stays out.
+A trial is a quick audit on each fold of the train and validation rows. The test set stays out.
 Its main outcome is the burden: the number of findings per fold, in which a failure weighs more than
 a warning. Only findings that count are included, which are those that bear on the verdict.
 """
@@ -108,7 +108,7 @@ class TrialRunner:
         self._rivals = rivals
         self._today = today
         self._trial_by_key: dict[str, Trial] = {}
-        self._test_lines: np.ndarray | None = None  # The first trial's external test, by line.
+        self._test_lines: np.ndarray | None = None  # The first trial's test set, by line.
 
     @property
     def trials(self) -> list[Trial]:
@@ -183,7 +183,7 @@ class TrialRunner:
         return tree | {"resamples": _RESAMPLES}
 
     def _pin_external_test(self, space: Workspace) -> None:
-        """Remember the first trial's external test, and raise a DataError if a later one adds rows.
+        """Remember the first trial's test set, and raise a DataError if a later one adds rows.
 
         An added row would be one that the search has already trained or scored on.
         """
@@ -191,7 +191,7 @@ class TrialRunner:
         if self._test_lines is None:
             self._test_lines = test_lines
         if not np.isin(test_lines, self._test_lines).all():
-            raise DataError("It would change which rows are the external test.")
+            raise DataError("It would change which rows are the test set.")
 
     def _audit_fold(self, plan: AuditPlan, name: str, fold_number: int) -> _FoldOutcome:
         """Run one fold's stages, and return the findings and the score of the model `name`."""

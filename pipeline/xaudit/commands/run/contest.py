@@ -1,7 +1,7 @@
 """Picks the champion: the trained model that an audit recommends.
 
 Each trained model enters with its winner, which is its best set of parameters. The winners are
-ranked by their score on held-out rows, never on the external test. A loaded model may have been
+ranked by their score on held-out rows, never on the test set. A loaded model may have been
 fitted on those held-out rows, so it does not compete.
 
 All candidates were scored on the same bootstrap resamples. Their differences are therefore paired,

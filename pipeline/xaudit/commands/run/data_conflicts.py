@@ -36,7 +36,7 @@ def find(inputs: Inputs, space: Workspace) -> Iterator[Problem]:
     yield from _costs_problems(config)
     for row_id in config.explain.rows.ids:
         if row_id not in space.part("test").ids:
-            yield ("explain", "rows", "ids"), f"no external-test row has the id {row_id!r}."
+            yield ("explain", "rows", "ids"), f"no test row has the id {row_id!r}."
     yield from _waiver_and_response_problems(config, [*CHECKS, *inputs.plugins.checks])
 
 

@@ -1,4 +1,4 @@
-"""Plans the stage that gives a model's checks further rows, where the external test is small.
+"""Plans the stage that gives a model's checks further rows, where the test set is small.
 
 A trained model is refitted on folds, unless its selection has done just that. A loaded model cannot
 be refitted, and predicts the rows itself. `checks/all_rows.py` says what the rows are used for.

@@ -6,7 +6,7 @@ A stage is one cached call of a function. An audit has these:
 - a stage for each analysis of the data alone, such as the screening for leaks;
 - a stage for each analysis of each model: its performance, each explainer, and what each check
   measures;
-- where the external test is small, a stage for further rows, which `further_rows.py` plans, and a
+- where the test set is small, a stage for further rows, which `further_rows.py` plans, and a
   second stage for each analysis that is also made on all rows;
 - with `deployment_model`, a last fit of the champion on all rows.
 
@@ -318,7 +318,7 @@ def _analyse(
 def _analyse_all_rows(
     space: Workspace, audited: AuditedFit, compute: Callable, *arguments: Any
 ) -> Record:
-    """Compute one analysis on the external test and the further rows. This runs on a worker."""
+    """Compute one analysis on the test set and the further rows. This runs on a worker."""
     return compute(subject_of(space, audited, None).with_further_rows(), *arguments)
 
 

@@ -1,4 +1,4 @@
-"""Records where an audit came from: its inputs, its software, and the wear of its external test.
+"""Records where an audit came from: its inputs, its software, and the wear of its test set.
 
 A test set wears out as more models are scored on it, since the best of many scores is partly luck.
 So each run counts the runs and the distinct models that are known to have used the same test rows.
@@ -30,7 +30,7 @@ def describe(
 ) -> Provenance:
     """Return the provenance of an audit that is about to be written to `folder`.
 
-    Earlier uses of the external test are looked for in the runs beside it, and in the baseline.
+    Earlier uses of the test set are looked for in the runs beside it, and in the baseline.
     """
     neighbours = RunFolder.find(folder.absolute().parent)
     earlier_manifests = [run.manifest for run in neighbours if run.has_manifest]
@@ -69,7 +69,7 @@ def _user_code(inputs: Inputs) -> dict[str, UserCode]:
 
 
 def _test_use(plan: AuditPlan, earlier_manifests: list[Manifest]) -> TestUse:
-    """Return how often this external test has been used, counting this audit.
+    """Return how often this test set has been used, counting this audit.
 
     A test is identified by its rows, and a model by its predictions for them, in whatever order the
     rows come. Each manifest carries the counts forward, so deleting old runs does not reset them.

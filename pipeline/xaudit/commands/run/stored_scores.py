@@ -1,4 +1,4 @@
-"""The arrays that a run stores about each model's external test, in models/MODEL.test.npz.
+"""The arrays that a run stores about each model's test set, in models/MODEL.test.npz.
 
 A later run uses them to compare its models with these on the same rows, and monitoring uses them
 as the reference for new scores. `runs/pairing.py` reads them.

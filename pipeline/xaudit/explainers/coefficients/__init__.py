@@ -24,5 +24,7 @@ COEFFICIENTS = Explainer(
     arguments=_arguments,
     needs=(FAST_PATH,),
     settings=Method,  # Its only key is `enabled`.
-    section=ReportSection(STRUCTURE.id, STRUCTURE.title, section.blocks),
+    section=ReportSection(
+        STRUCTURE.id, STRUCTURE.title, section.blocks, stays_open=section.is_tariff
+    ),
 )

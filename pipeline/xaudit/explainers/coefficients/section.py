@@ -15,6 +15,7 @@ _MAX_BARS = 12
 _MAX_TABLED_TERMS = 500
 _COLLINEAR_STRENGTH = 0.9  # From this association up, two inputs' coefficients get a caution.
 _MAX_EXTRA_DIGITS = 6
+_Z_OF_95_PERCENT = 1.96
 _MAX_UNFOLDED_TESTS = 30
 _IF_PENALISED = (
     " They take the rows as independent. If the fit had a penalty, as scikit-learn's logistic "
@@ -30,7 +31,7 @@ _BASIS_IN_WORDS = {
 
 SHEET = FactSheet(
     name="coefficients",
-    relation="ante-hoc",
+    relation="read from the model itself",
     compatibility="linear, logistic and other generalised linear models",
     form="one weight per input",
     caveats="Each holds the other inputs fixed. With correlated features, sizes and even signs are "
@@ -46,6 +47,12 @@ def blocks(page: Page) -> list[Block]:
     if page.model.fit and page.model.fit.card.is_scorecard and page.data.rules.has_threshold:
         return []  # Its own table of bins says more.
     return [*describe(page, coefficients), *_tests(page, coefficients), fact_sheets(SHEET)]
+
+
+def is_tariff(page: Page) -> bool:
+    """Return whether the model is a product of factors, which an actuary reads before all else."""
+    coefficients = page.find(Coefficients)
+    return coefficients is not None and any(term.factor is not None for term in coefficients.terms)
 
 
 def _tests(page: Page, coefficients: Coefficients) -> Iterator[Block]:
@@ -154,10 +161,20 @@ def _table(page: Page, terms: list[Term], intercept: float, output: int) -> Tabl
         row = [page.label(term.feature), term.text, signed(term.coefficient[output])]
         ratios = term.odds_ratio if term.factor is None else term.factor
         if ratios is not None:
-            row.append(_ratio_text(ratios[output]))
+            row.append(_ratio_text(ratios[output]) + _interval_of_ratio(term, output))
         row.append(signed(term.standardised[output], 2))
         rows.append(row)
     return Table(head, rows, figures_from=2, caption=caption)
+
+
+def _interval_of_ratio(term: Term, output: int) -> str:
+    """Return the 95% interval of a term's factor or odds ratio in brackets, or "" without one."""
+    if term.standard_error is None or not np.isfinite(term.standard_error[output]):
+        return ""
+    margin = _Z_OF_95_PERCENT * term.standard_error[output]
+    with np.errstate(over="ignore"):
+        low, high = np.exp(term.coefficient[output] + np.array([-margin, margin]))
+    return f" ({_ratio_text(low)} to {_ratio_text(high)})"
 
 
 def _ratio_text(ratio: float) -> str:

@@ -171,7 +171,7 @@ class SearchProblem:
     """
 
     def __init__(self, space: SearchSpace, row: int) -> None:
-        """Take the row's position in the external test."""
+        """Take the row's position in the test set."""
         subject = space.subject
         self.space = space
         self.predictor = subject.predictor

@@ -105,7 +105,7 @@ Status = Literal["proven_minimal", "proven_impossible", "best_found", "none_foun
 class Counterfactual(Record):
     """One change to one row, or the finding that there is none. Values go by feature name."""
 
-    row: int  # the row's position in the external test
+    row: int  # the row's position in the test set
     goal: str  # in words
     status: Status
     original: dict[str, Value]  # the whole row before the change
@@ -146,7 +146,7 @@ class Counterfactual(Record):
 class WhatIf(Record):
     """One row's prediction as one feature takes several values, and all others stay."""
 
-    row: int  # the row's position in the external test
+    row: int  # the row's position in the test set
     feature: str
     output: int  # the output that the predictions are of
     values: list[Value]
@@ -159,7 +159,8 @@ class Counterfactuals(Explanation):
 
     items: list[Counterfactual]  # for each row its best one, and then its alternatives
     what_ifs: list[WhatIf]
-    usual_distance: float  # the median distance from a real test row to the nearest training row
+    # The median distance from a real test row to the nearest training row; None if it is unknown.
+    usual_distance: float | None
     immutable: list[str]  # the features that could not change, protected columns included
     change_cost: float  # the charge for each changed feature
     min_step: float = 0  # the least change of a number, as a share of its spread

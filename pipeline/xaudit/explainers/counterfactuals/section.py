@@ -43,10 +43,16 @@ SHEET = LocalSheet(
 def note(page: Page) -> str:
     """Return the sentences that explain the cost and the distance, once for all rows."""
     counterfactuals = page.record(Counterfactuals)
+    text = (
+        "A counterfactual is the smallest change that would alter the outcome. Its cost is the "
+        "size of its steps in standard deviations, where another level counts as 1, plus "
+        f"{counterfactuals.change_cost:g} for each feature that changes. The model has scored each "
+        "one exactly as it is printed."
+    )
+    if counterfactuals.usual_distance is None:
+        return text
     return (
-        "A counterfactual costs its distance in standard deviations (1 for another level), plus "
-        f"{counterfactuals.change_cost:g} per changed feature; each was re-scored "
-        f"by the model as printed. Real external-test rows typically lie "
+        f"{text} For comparison with its distance to real data, real test rows typically lie "
         f"{number(counterfactuals.usual_distance, 2)} from the nearest training row."
     )
 
@@ -63,7 +69,7 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
         yield _table(page, items)
         yield Text(_describe_constraints(page), "note")
     else:
-        yield Text(f"The row already meets the goal: {best.goal}.")
+        yield Text("The row needs no change, since it already has the outcome that is sought.")
 
     row_curves = [curve for curve in counterfactuals.what_ifs if curve.row == case.row]
     shown_curves = [curve for curve in row_curves if not page.is_masked(curve.feature)]
@@ -124,7 +130,7 @@ def _describe_sturdiness(item: Counterfactual) -> str:
         return ""
     shares = f"{percent(round(item.holds_nearby, 2))} of nearby values"
     if item.holds_in_refits is not None:
-        shares += f" and {percent(item.holds_in_refits)} of refits"
+        shares += f", and in {percent(item.holds_in_refits)} of retrained models"
     return f", but fragile: it holds for {shares}" if item.is_fragile else f"; holds for {shares}"
 
 
@@ -145,7 +151,7 @@ def _describe_constraints(page: Page) -> str:
             f"no step in {page.labels(stored.declared)} goes against its declared direction"
         )
     if stored.keeps_relations:
-        rules.append("the row keeps the relations between columns that hold in training")
+        rules.append("the changed row must be one that could exist, going by the training rows")
     if stored.min_step:
         rules.append(f"a number moves by at least {stored.min_step:g} of its spread")
     new_values = "other new values" if settings.bounds else "new values"

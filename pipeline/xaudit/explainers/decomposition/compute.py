@@ -30,7 +30,7 @@ _DECIMALS = 12
 
 
 def explain(subject: ModelUnderAudit) -> Decomposition:
-    """Return the shares of the variance over the external test, or over a sample of it."""
+    """Return the shares of the variance over the test set, or over a sample of it."""
     scale = LinkScale(subject)
     rows = subject.sampled_test(_MOST_ROWS, "decomposition")
     scores = scale.scores(rows.X)

@@ -63,7 +63,7 @@ def _ale_problems(context: PlanningContext[AleSettings]) -> Iterator[Problem]:
 
 
 def _ice_problems(context: PlanningContext[IceSettings]) -> Iterator[Problem]:
-    """Yield a problem if a configured row lies beyond the end of the external test."""
+    """Yield a problem if a configured row lies beyond the end of the test set."""
     return context.position_problems(context.settings, "explain", "ice")
 
 

@@ -104,7 +104,7 @@ def _band_half_width(effect: Effect) -> float:
 def _explain_on_sample(
     subject: ModelUnderAudit, settings: AleSettings, columns: Sequence[int], sample_size: int
 ) -> LocalEffects:
-    """Return the curves of these columns, from a sample of the external test."""
+    """Return the curves of these columns, from a sample of the test set."""
     # The same seed and purpose give the positions of the rows that `sampled_test` returns.
     positions = seeds.sample(len(subject.test), sample_size, subject.seed, "ale")
     rows = subject.sampled_test(sample_size, "ale")

@@ -1,4 +1,4 @@
-"""Averages the predictions over the external test at each point of a grid.
+"""Averages the predictions over the test set at each point of a grid.
 
 This is the core of partial dependence. A grid is given as an `Edit`, which sets some columns of
 every row to each point in turn. If predictions are cheap, every row is used. Otherwise rows are
@@ -28,7 +28,7 @@ class AverageCurve:
 
 
 def mean_prediction(subject: ModelUnderAudit) -> np.ndarray:
-    """Return the weighted mean prediction [output] on the external test as it is."""
+    """Return the weighted mean prediction [output] on the test set as it is."""
     return np.average(subject.predictions, axis=0, weights=subject.test.weights)
 
 

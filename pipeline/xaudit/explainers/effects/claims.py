@@ -20,6 +20,7 @@ from xaudit.explainers.regions.records import Region, RegionalEffects
 
 # Page one describes up to three terms, if they make the first share of the variance. It names every
 # other term that makes the second.
+_LEAST_SHARE_OF_A_LEVEL = 0.01
 _MOST_DESCRIBED = 3
 _LEAST_DESCRIBED_SHARE = 0.03
 _LEAST_NAMED_SHARE = 0.08
@@ -215,6 +216,11 @@ class Claims:
             at for at, value in enumerate(curve.values) if value is not None or feature.has_levels
         ]
         has_missing_number = len(points) < len(curve.values)
+        has_every_level = isinstance(curve, Region) or not curve.levels_left_out
+        # The height of a level with very few rows is mostly chance, so no sentence rests on it.
+        common = [at for at in points if curve.mass[at] >= _LEAST_SHARE_OF_A_LEVEL]
+        if feature.has_levels and 2 <= len(common) < len(points):
+            points, has_every_level = common, False
         if method == "ALE" and not feature.has_levels and len(points) >= _FEWEST_BINS_TO_TRIM:
             points = points[1:-1]  # Its outermost edges are single rows, however extreme.
         values = [curve.values[at] for at in points]
@@ -238,7 +244,7 @@ class Claims:
             values=values,
             heights=heights,
             if_missing=float(curve.mean[-1, output]) if has_missing_number else None,
-            has_every_level=isinstance(curve, Region) or not curve.levels_left_out,
+            has_every_level=has_every_level,
             parts=parts,
             peaks=peaks,
         )

@@ -246,7 +246,7 @@ def describe_observed(page: Page, curve: Effect, output: int) -> str:
     if curve.mass[highest] * page.data.parts["test"].rows < _MIN_OBSERVED_ROWS:
         return ""
     observed = curve.observed[highest, output]
-    rows = f"External-test rows where it is {show(curve.values[highest])}"
+    rows = f"Test rows where it is {show(curve.values[highest])}"
     if page.data.classes:
         class_name = page.quoted(page.data.outputs[output])
         return f"{rows} are actually {class_name} {percent(observed)} of the time."

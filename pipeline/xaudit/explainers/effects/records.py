@@ -56,7 +56,7 @@ class IceSettings(Method):
     positions: Many[Position] = Field(
         [],
         max_length=200,
-        description="The external-test rows that get a curve, counted from 0. By default ten are "
+        description="The test rows that get a curve, counted from 0. By default ten are "
         "spread over the test.",
     )
     points: Points = Field(
@@ -94,7 +94,7 @@ class EffectCurves(Ranked):
     effects: dict[str, Effect]  # by feature
     skipped: dict[str, str]  # the features without a curve, each with the reason
     rows: int  # the fewest rows that a curve was computed on
-    average: Array  # the mean prediction on the external test, [output]
+    average: Array  # the mean prediction on the test set, [output]
     spread: float = 0  # the predictions' standard deviation there
 
     def importances(self) -> dict[str, float]:
@@ -154,7 +154,7 @@ class IceCurves(Record):
 class Ice(Explanation):
     """The ICE curves of some rows along every feature."""
 
-    rows: list[int]  # positions in the external test
+    rows: list[int]  # positions in the test set
     predictions: Array  # for those rows as they are, [row, output]
     spread_rows: int  # the size of the sample on which the curves' spread was measured
     features: dict[str, IceCurves]

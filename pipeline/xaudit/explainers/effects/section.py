@@ -106,7 +106,7 @@ def _opening_notes(page: Page) -> Iterator[str]:
         yield page.basis(ale, ale.rows, "ALE")
     if ice := page.find(Ice):
         rows = listing(map(str, ice.rows), most=_MAX_LISTED_ICE_ROWS)
-        yield f"ICE shows the external-test rows {rows}, counted from 0, each with its number."
+        yield f"ICE shows the test rows {rows}, counted from 0, each with its number."
     plotted_classes = len(page.plotted_outputs)
     if plotted_classes < len(page.data.outputs):
         yield f"The {plotted_classes} commonest classes are plotted; results.json has all."

@@ -1,6 +1,6 @@
 """Measures how far the curves, their ranks and the decisions depend on the chance of the fit.
 
-A band from resampling the external test says how well the curve of *this* model is known. Another
+A band from resampling the test set says how well the curve of *this* model is known. Another
 sample of training rows would have given another model, and that usually matters more.
 """
 

@@ -73,7 +73,7 @@ class LimeCondition(Record):
 class LimeCase(Record):
     """The explanation of one output for one row."""
 
-    row: int  # its position in the external test
+    row: int  # its position in the test set
     output: int
     conditions: list[LimeCondition]  # from the largest absolute weight down
     intercept: float

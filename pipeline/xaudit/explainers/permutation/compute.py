@@ -1,4 +1,4 @@
-"""Computes permutation importance on the external test.
+"""Computes permutation importance on the test set.
 
 Shuffling a feature's column breaks its link with the target, and the rise in loss shows how much
 the model relies on it. Strongly associated features can stand in for each other, so each group of

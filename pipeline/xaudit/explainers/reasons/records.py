@@ -34,7 +34,7 @@ class ReasonSettings(Method):
     )
     csv: bool = Field(
         False,
-        description="Write a file with the reasons of every external-test row that gets the "
+        description="Write a file with the reasons of every test row that gets the "
         "adverse decision. This needs `adverse`.",
     )
 
@@ -55,7 +55,7 @@ class Reason(Record):
 class ReasonCase(RowRecord):
     """One row's reasons."""
 
-    row: int  # its position in the external test
+    row: int  # its position in the test set
     prediction: float  # the probability, or else the score, of the class that was decided
     reasons: list[Reason]  # with the largest first
 
@@ -68,4 +68,4 @@ class Reasons(Explanation):
     reference: str  # the rows that each row was compared with, in words
     unit: str  # of the contributions, such as "log-odds"; empty if no row gets the decision
     cases: list[ReasonCase]  # for the picked rows
-    every_row: list[ReasonCase] | None  # for the whole external test, or None without `csv`
+    every_row: list[ReasonCase] | None  # for the whole test set, or None without `csv`

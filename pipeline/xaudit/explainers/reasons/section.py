@@ -6,14 +6,14 @@ from xaudit.analysis.display.blocks import Block, Text
 from xaudit.analysis.display.fact_sheet import LocalSheet
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.cases import Case
-from xaudit.core.wording import number, signed
-from xaudit.explainers.reasons.records import Reason, Reasons
+from xaudit.core.wording import listing, number, signed
+from xaudit.explainers.reasons.records import Reason, ReasonCase, Reasons
 from xaudit.explainers.shap.records import Shap
 
 SHEET = LocalSheet(
     name="reason codes",
     compatibility="any classifier",
-    modelling="crisp or probabilistic classification",
+    modelling="classification, with or without probabilities",
     form="at most four features",
     caveats="Another reference group can give other reasons. A reason is not advice: changing it "
     "need not change the decision.",
@@ -23,19 +23,38 @@ SHEET = LocalSheet(
 def blocks(page: Page, case: Case) -> Iterator[Block]:
     """Yield one row's reasons, or nothing if it does not get the decision that they explain."""
     record = page.record(Reasons)
-    reason_case = next((other for other in record.cases if other.row == case.row), None)
+    reason_case = _of_row(record, case)
     if reason_case is None:
         return
-    descriptions = [_describe_reason(page, reason) for reason in reason_case.reasons]
-    listed = "; ".join(descriptions) if descriptions else "there are none"
+    if not reason_case.reasons:
+        yield Text(f"No feature counts towards the decision {page.quoted(str(case.decision))}.")
+        return
+    listed = "; ".join(_describe_reason(page, reason) for reason in reason_case.reasons)
     unit = "points lost" if page.data.is_negated else record.unit
     yield Text(
-        f"Principal reasons for the decision {page.quoted(str(case.decision))}, in "
-        f"{unit} against {record.reference}: {listed}."
+        f"Principal reasons for the decision {page.quoted(str(case.decision))}: {listed}. The "
+        f"figure in brackets is the reason's weight, in {unit} against {record.reference}."
     )
     shap = page.find(Shap)
-    if shap and reason_case.reasons:
+    if shap:
         yield Text(_why_shap_may_differ(shap), "note")
+
+
+def main_reasons(page: Page, case: Case) -> str:
+    """Return a row's reasons without their weights, as in "Income is 40 and Job is none", or ""."""
+    record = page.find(Reasons)
+    reason_case = _of_row(record, case) if record else None
+    return listing(_fact(page, reason) for reason in reason_case.reasons) if reason_case else ""
+
+
+def _of_row(record: Reasons, case: Case) -> ReasonCase | None:
+    return next((other for other in record.cases if other.row == case.row), None)
+
+
+def _fact(page: Page, reason: Reason) -> str:
+    is_missing = reason.value is None and not page.is_masked(reason.feature)
+    value = "missing" if is_missing else page.cell(reason.feature, reason.value)
+    return f"{page.label(reason.feature)} is {value}"
 
 
 def _describe_reason(page: Page, reason: Reason) -> str:
@@ -43,15 +62,12 @@ def _describe_reason(page: Page, reason: Reason) -> str:
     size = signed(reason.contribution, 2)
     if reason.standard_error:
         size += f" ±{number(reason.standard_error, 1)}"
-    return f"{page.label(reason.feature)} is {page.cell(reason.feature, reason.value)} ({size})"
+    return f"{_fact(page, reason)} ({size})"
 
 
 def _why_shap_may_differ(shap: Shap) -> str:
     """Return a sentence on why the row's SHAP chart may rank its features in another order."""
-    text = "The SHAP chart can rank otherwise: it also has what counts towards another decision"
+    text = "The SHAP chart may put the features in another order, since it is measured"
     if shap.value_function == "path_dependent":
-        return (
-            f"{text}, and it lets features that go together share their part, where the reasons "
-            "set each value against the reference rows' own."
-        )
-    return f"{text}, and its reference is {shap.base_meaning}."
+        return f"{text} differently: it lets related features share their weight."
+    return f"{text} against {shap.base_meaning}."

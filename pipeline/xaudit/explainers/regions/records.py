@@ -12,7 +12,7 @@ class Region(Record):
     features: list[str]  # those that the conditions are about
     text: str  # the conditions in words
     clauses: list[Clause]
-    rows: int  # in the external test
+    rows: int  # in the test set
     values: list[Value]  # the grid points within the range that these rows have
     mean: Array  # the mean prediction, [point, output]
     mass: Array  # the share of the region's rows at each point

@@ -36,7 +36,7 @@ _ROUNDING_SHARE = 1e-9  # An interaction below this share of the largest value i
 
 
 def explain(subject: ModelUnderAudit, settings: ShapSettings) -> Shap:
-    """Return the record of the model's SHAP values on the external test."""
+    """Return the record of the model's SHAP values on the test set."""
     explained = explain_rows(subject, settings)
     attribution = explained.attribution
     sample_values = attribution.values[: explained.sample_size]

@@ -49,7 +49,7 @@ class ShapPoints(Record):
 class ShapCase(Record):
     """The SHAP values of one picked row."""
 
-    row: int  # its position in the external test
+    row: int  # its position in the test set
     contributions: Array  # [feature, output], for `Shap.features`
     standard_errors: Array | None  # laid out likewise; None if the values are exact
     total: Array  # [output]: the base value plus all contributions
@@ -63,7 +63,7 @@ class PairStrength(Record):
 
 
 class Shap(Ranked):
-    """A model's SHAP values on the external test."""
+    """A model's SHAP values on the test set."""
 
     title = "SHAP"
     # SHAP compares predictions with and without each feature's value. Without it, path-dependent

@@ -51,7 +51,7 @@ def split_rows(subject: ModelUnderAudit) -> SurrogateRows:
     """Return the rows to fit the surrogates on, and those to judge them on.
 
     If there are unlabelled rows, the surrogates are fitted on those and judged on the whole
-    external test. Otherwise the test is cut into two halves. The result is cached, since it may
+    test set. Otherwise the test is cut into two halves. The result is cached, since it may
     need new predictions.
     """
     return subject.shared("halves", lambda: _split_rows(subject))
@@ -78,7 +78,7 @@ def _split_rows(subject: ModelUnderAudit) -> SurrogateRows:
     return SurrogateRows(
         training=Scored(test.take(sampled), subject.predictions[sampled]),
         judged=Scored(test.take(second_half), subject.predictions[second_half]),
-        trained_on="one half of the external test",
+        trained_on="one half of the test set",
     )
 
 

@@ -1,7 +1,7 @@
 """The experience tables of a model of counts or amounts, such as insurance claims.
 
 Actuaries call the comparison of actual with expected totals *experience*. It is made here for bands
-of the external test: the deciles of the prediction, and the levels or ranges of each feature. The
+of the test set: the deciles of the prediction, and the levels or ranges of each feature. The
 Lorenz curve shows how well the predictions order the rows.
 
 The target and the prediction are rates. A row's weight is its exposure (such as years insured)
@@ -50,7 +50,7 @@ class ExperienceBand(Record):
 
 
 class Experience(Record):
-    """Actual and expected totals on the external test."""
+    """Actual and expected totals on the test set."""
 
     by_decile: list[ExperienceBand]  # from the lowest predictions up
     by_feature: dict[str, list[ExperienceBand]]

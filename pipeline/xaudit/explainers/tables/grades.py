@@ -48,7 +48,7 @@ class GradeSettings(ConfigSection):
 
 
 class Grade(Record):
-    """One grade of the external test. `rows` and `events` are counts; all else is weighted.
+    """One grade of the test set. `rows` and `events` are counts; all else is weighted.
 
     A grade without rows has NaN for its rates.
     """
@@ -80,7 +80,7 @@ def grade_of(edges: list[float], scores: np.ndarray) -> np.ndarray:
 
 
 def measure(subject: ModelUnderAudit, configured_edges: list[float]) -> Grading:
-    """Return the grade table of the external test. Without configured edges, it has deciles."""
+    """Return the grade table of the test set. Without configured edges, it has deciles."""
     scores = subject.predictions[:, 0]
     own_edges = _on_the_models_scale(subject, configured_edges) if configured_edges else None
     edges = own_edges

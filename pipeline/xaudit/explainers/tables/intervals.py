@@ -46,7 +46,7 @@ Source = Literal["refits", "validation", "test"]
 _SOURCE_IN_WORDS = {
     "refits": "that refits predicted without having seen them",
     "validation": "of the validation part, as a fit on the train part alone predicted them",
-    "test": "of the other half of the external test, which favours the coverage",
+    "test": "of the other half of the test set, which favours the coverage",
 }
 
 
@@ -60,7 +60,7 @@ class SegmentCoverage(Record):
 
 
 class PredictionIntervals(Record):
-    """How often the intervals hold the outcomes of the external test, and how wide they are."""
+    """How often the intervals hold the outcomes of the test set, and how wide they are."""
 
     level: float
     coverage: Estimate
@@ -188,7 +188,7 @@ def _blocks(page: Page) -> Iterator[Block]:
     narrow, usual, wide = map(number, measured.widths)
     sentences = [
         f"The {percent(measured.level)} prediction intervals hold {_share(measured.coverage)} of "
-        f"the external test's outcomes. They are typically {usual} wide, and from {narrow} to "
+        f"the test set's outcomes. They are typically {usual} wide, and from {narrow} to "
         f"{wide} for most rows."
     ]
     worst = measured.worst

@@ -2,7 +2,7 @@
 
 An *event* is a row of the positive class. A bin's *weight of evidence* is the logarithm of its
 share of the other rows over its share of the events. All figures but the shares in development are
-of the external test.
+of the test set.
 """
 
 import math
@@ -31,7 +31,7 @@ class Bin(Record):
     points: float
     rows: int
     events: int
-    share: float  # of the external test
+    share: float  # of the test set
     development_share: float | None  # None if every row is in the test
     event_rate: Number
     weight_of_evidence: Number  # NaN unless the bin has rows of both classes
@@ -168,7 +168,7 @@ def _blocks(page: Page) -> Iterator[Block]:
     yield _table_of_bins(page, table)
     yield Text(
         f"An event is a row of {page.quoted(page.data.classes[1])}. “Then” is the rows outside the "
-        "external test, and all else is of the test. A bin is marked as reversed if its event rate "
+        "test set, and all else is of the test. A bin is marked as reversed if its event rate "
         "clearly contradicts that of a bin with fewer points. A bin without rows of both classes "
         "has no weight of evidence, and adds nothing to the information value.",
         "note",

@@ -1,7 +1,7 @@
 """Stress scenarios: how the predictions and decisions change if some inputs change for all rows.
 
 The config names each scenario and lists its changes, as in `downturn: {Income: "-20%"}`. The whole
-external test is changed like that and predicted again.
+test set is changed like that and predicted again.
 """
 
 from collections.abc import Iterator
@@ -98,7 +98,7 @@ class InputChange(Record):
 
 
 class Scenario(Record):
-    """The external test before and after one scenario. Means and shares are weighted."""
+    """The test set before and after one scenario. Means and shares are weighted."""
 
     changes: dict[str, InputChange]  # by feature
     mean_before: float  # the mean prediction for `Scenarios.output`
@@ -114,7 +114,7 @@ class Scenarios(Record):
     """The results of all the configured scenarios."""
 
     output: int  # the output whose predictions are reported
-    rows: int  # the size of the external test
+    rows: int  # the size of the test set
     by_name: dict[str, Scenario]
 
 
@@ -216,7 +216,7 @@ def _blocks(page: Page) -> Iterator[Block]:
     rows = [_table_row(page, name, scenario) for name, scenario in scenarios.by_name.items()]
     yield Table(head, rows, figures_from=2)
     yield Text(
-        f"On all {count(scenarios.rows, 'row')} of the external test. Beyond the training range, "
+        f"On all {count(scenarios.rows, 'row')} of the test set. Beyond the training range, "
         "trees go flat and lines go on, so what a scenario does to those rows is a guess.",
         "note",
     )

@@ -44,7 +44,7 @@ class Swaps(Record):
 
 
 def measure(subject: ModelUnderAudit, incumbent_name: str, incumbent: AuditedFit) -> Swaps:
-    """Return the swap sets on the external test, with the model under audit as the challenger."""
+    """Return the swap sets on the test set, with the model under audit as the challenger."""
     test = subject.test
     clusters = Clusters(test)
     incumbent_flags = incumbent.fitted.predictions[:, 0] >= incumbent.threshold

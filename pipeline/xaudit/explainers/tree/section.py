@@ -21,7 +21,7 @@ _UNFOLDED_RULES = 12
 
 SHEET = FactSheet(
     name="decision trees",
-    relation="ante-hoc",
+    relation="read from the model itself",
     compatibility="classification and regression trees",
     scope="global, cohort and local",
     target="model, sub-space and prediction",

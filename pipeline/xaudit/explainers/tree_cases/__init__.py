@@ -31,7 +31,7 @@ def _arguments(context: PlanningContext[BorrowedSettings]) -> tuple | None:
     if is_single_tree(context.model):
         return for_search
     if context.new_rows:
-        # The surrogate would have to be grown again on the audit's external test, which is not at
+        # The surrogate would have to be grown again on the audit's test set, which is not at
         # hand when `xaudit explain` is given new rows.
         return None
     surrogates = context.model.find(Surrogates)

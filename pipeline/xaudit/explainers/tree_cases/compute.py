@@ -40,7 +40,7 @@ class TreeWhatIf(Record):
 class TreeCase(Record):
     """What the tree says about one explained row."""
 
-    row: int  # its position in the external test
+    row: int  # its position in the test set
     leaf: int | None  # None if the path tests a hidden feature, since the leaf would reveal it
     outcome: str
     steps: list[Clause]  # the path
@@ -122,7 +122,7 @@ def _nearest_rows(
     subject: ModelUnderAudit, row: int, view: TreeView, is_in_leaf: np.ndarray
 ) -> list[Exemplar]:
     """Return the other rows nearest to a test row, of the tree's rows that `is_in_leaf` marks."""
-    # A surrogate is grown on half of the external test, which may hold the explained row.
+    # A surrogate is grown on half of the test set, which may hold the explained row.
     test = subject.test
     is_itself = (view.rows.part == test.part[row]) & (view.rows.lines == test.lines[row])
     leaf_rows = view.rows.take(is_in_leaf & ~(is_itself & (view.rows.keys == test.keys[row])))

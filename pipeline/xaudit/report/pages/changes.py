@@ -1,21 +1,29 @@
 """Puts into words and tables what changed between two runs.
 
 The same `Comparison` is shown in a report's section on its baseline, on the page of
-`xaudit compare`, and in the terminal. Shared rows are those that both runs' external tests hold. A
+`xaudit compare`, and in the terminal. Shared rows are those that both runs' test sets hold. A
 grade is a band of scores, and the migration counts the shared rows by their old and new grade.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text
+from xaudit.analysis.display.blocks import Badge, Block, Cell, Fold, Link, Section, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.schema.comparison import Comparison, FindingChange, MetricChange, ModelChange
+from xaudit.analysis.schema.comparison import (
+    Comparison,
+    FindingChange,
+    MetricChange,
+    ModelChange,
+    State,
+)
 from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.results import Ranked
+from xaudit.checks.verdict import SEVERITY
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, from_to, interval, listing, number, percent, sentence
 from xaudit.explainers.catalog import EXPLAINERS
@@ -26,7 +34,22 @@ from xaudit.report.pages.findings import title
 _NOTABLE_SHARE = 0.02  # A smaller change in a feature's share of the importance goes unsaid.
 # The terminal shows only these metrics. The first of them that a model has is its leading one.
 _SHOWN_METRICS = ("roc_auc", "deviance", "r2", "log_loss", "rmse")
+_MOST_NAMED_METRICS = 4
+_MEANING_OF_JUDGEMENT = {
+    "better": ", which is clearly better",
+    "worse": ", which is clearly worse",
+    "within noise": ", which may be chance",
+}
+HEAD_OF_FINDINGS = ("Before", "After", "It is", "Finding")
 _FINGERPRINT_DIGITS = 16  # This many digits are enough to tell runs apart.
+
+
+class ComparedRuns(NamedTuple):
+    """The two runs of `xaudit compare`, each with its name and the address of its folder."""
+
+    earlier: Link
+    later: Link
+    reports: dict[str, tuple[str, str]]  # by the later model's name: the files of the two reports
 
 
 def section(page: Page, comparison: Comparison) -> Section:
@@ -34,52 +57,138 @@ def section(page: Page, comparison: Comparison) -> Section:
     status = "which has no sign-off"
     if decision := page.origin.baseline_decision:
         status = f"whose latest sign-off says: {decision} (not verified here)"
+    name = page.config.baseline.name if page.config.baseline else ""
+    fingerprint = comparison.baseline[:_FINGERPRINT_DIGITS]
     blocks: list[Block] = [
-        Text(f"Compared with the run {baseline_name(comparison)}, {status}.", "note")
+        Text(f"The baseline is the run {name} ({fingerprint}), {status}.", "note")
     ]
     blocks += [Text(line) for line in _data_lines(comparison)]
     lead = ""
     if change := comparison.models.get(page.name):
         lead = _conclusion(change)
-        blocks.append(_table_of_metrics(change))
-        blocks += [
-            Text(line) for line in _model_lines(page.name, change, page.config.report.labels)
-        ]
-        blocks += [Fold("Grade migration", [table]) for table in _migration_table(change)]
+        blocks += _model_blocks(page.name, change, page.config.report.labels)
     return Section("changes", "Since the baseline run", blocks, lead, stays_open=True)
 
 
-def comparison_sections(comparison: Comparison, labels: dict[str, str]) -> list[Section]:
+def comparison_sections(
+    comparison: Comparison, labels: dict[str, str], runs: ComparedRuns
+) -> list[Section]:
     """Return the sections of the page of `xaudit compare`: one for each model, then the data.
 
     Here and below, `labels` says what to call each feature.
     """
     sections = []
     for position, (name, change) in enumerate(comparison.models.items()):
-        blocks: list[Block] = [_table_of_metrics(change)]
-        blocks += [Text(line) for line in _model_lines(name, change, labels)]
-        blocks += _migration_table(change)
+        reports = [
+            Link(f"{model} in {run.text}", f"{run.target}/{file}")
+            for model, run, file in zip((change.against, name), runs[:2], runs.reports[name])
+        ]
+        blocks = [
+            Text(_next_step(change)),
+            Text("The two reports are on", links=reports),
+            *_model_blocks(name, change, labels),
+        ]
         sections.append(Section(f"model-{position}", name, blocks, _conclusion(change)))
     sections.append(Section("data", "Data", [Text(line) for line in _data_lines(comparison)]))
     return sections
 
 
-def baseline_name(comparison: Comparison) -> str:
-    """Return the start of the earlier run's fingerprint, by which pages name that run."""
-    return comparison.baseline[:_FINGERPRINT_DIGITS]
+def _model_blocks(name: str, change: ModelChange, labels: dict[str, str]) -> list[Block]:
+    """Return what changed in one model: its decisions, findings and metrics, and then the rest."""
+    blocks: list[Block] = [Text(" ".join(_decision_lines(name, change, labels)))]
+    if change.findings:
+        rows = [row_of_finding(finding) for finding in change.findings]
+        blocks.append(Table(HEAD_OF_FINDINGS, rows, caption="Each finding, as it was last raised"))
+    blocks.append(_table_of_metrics(change))
+    details: list[Block] = [Text(line) for line in _detail_lines(change, labels)]
+    details += _migration_table(change)
+    return [*blocks, Fold("Grades, importance and curves", details)] if details else blocks
 
 
 def _conclusion(change: ModelChange) -> str:
-    """Return a sentence on how the leading metric moved, and one on the two verdicts."""
-    verdict_before, verdict_after = change.verdicts
-    verdicts = f"The result was {verdict_before}, and is {verdict_after}."
+    """Return whether the later model is better: first by its findings, then by its performance."""
+    before, after = change.verdicts
+    states = {finding.state for finding in change.findings if counts(finding)}
+    has_gained, has_lost = states & {"resolved", "better"}, states & {"new", "worse"}
+    if "incomplete" in change.verdicts:
+        on_checks = f"The checks cannot be compared: the result was {before}, and is {after}."
+    elif before != after:
+        direction = "better" if SEVERITY.index(after) < SEVERITY.index(before) else "worse"
+        on_checks = f"It does {direction} in the checks: the result was {before}, and is {after}."
+    elif has_gained and has_lost:
+        on_checks = f"The result is still {after}, with some findings better and others worse."
+    elif has_gained or has_lost:
+        direction = "better" if has_gained else "worse"
+        on_checks = f"It does {direction} in the checks, though the result is still {after}."
+    else:
+        on_checks = f"The result of the checks is still {after}."
+    return " ".join([on_checks, *_performance_lines(change)])
+
+
+def _performance_lines(change: ModelChange) -> Iterator[str]:
+    """Yield a sentence on the leading metric, and on the other ones that have clearly changed."""
     metric = _leading_metric(change)
     if metric is None:
-        return verdicts
+        return
     moved = change.metrics[metric]
-    judgement = sentence(_judgement(metric, moved) or "unknown")
+    judgement = _judgement(metric, moved)
     movement = from_to(moved.before.value, moved.after.value)
-    return f"{judgement}: {metric_title(metric)} went {movement}. {verdicts}"
+    meaning = _MEANING_OF_JUDGEMENT.get(judgement, "")
+    yield f"{metric_title(metric)} went {movement}{meaning}."
+    for direction in ("worse", "better"):
+        others = [
+            metric_title(name)
+            for name, other in change.metrics.items()
+            if name != metric and _judgement(name, other) == direction
+        ]
+        if others:
+            verb = "is" if len(others) == 1 else "are"
+            names = sentence(listing(others, most=_MOST_NAMED_METRICS))
+            yield f"{names} {verb} clearly {direction}."
+
+
+def _next_step(change: ModelChange) -> str:
+    """Return what to do about the later model."""
+    if change.verdicts[1] in ("fail", "incomplete"):
+        return "The later model cannot be used as it is. `xaudit remedy RUN` tries fixes for it."
+    return (
+        "If the later model is to replace the earlier one, read its report, and sign it with "
+        "`xaudit sign RUN`."
+    )
+
+
+def counts(change: FindingChange) -> bool:
+    """Return whether a finding bears on the verdict of either run."""
+    return any(finding and finding.counts for finding in (change.before, change.after))
+
+
+def tally_of_states(amounts: Mapping[State, int]) -> str:
+    """Return a sentence such as "Of the findings, 2 are new and 1 is resolved."."""
+    clauses = [f"{n} {'is' if n == 1 else 'are'} {state}" for state, n in amounts.items()]
+    return f"Of the findings, {listing(clauses)}."
+
+
+def row_of_finding(change: FindingChange) -> list[Cell]:
+    """Return a finding's badges before and after, how it changed, and what it last said."""
+    last_raised = change.after if change.after and change.after.raised else change.before
+    assert last_raised is not None
+    if change.after:
+        standing_after = change.after.standing
+    else:
+        standing_after = "pass" if change.state == "resolved" else "not_applicable"
+    return [
+        Badge(change.before.standing) if change.before else "",
+        Badge(standing_after),
+        _state_in_words(change),
+        f"{title(last_raised.check)}. {last_raised.summary}",
+    ]
+
+
+def _state_in_words(change: FindingChange) -> str:
+    passes_now = change.after is not None and change.after.status == "pass"
+    if change.state == "unchanged" and passes_now:
+        return "just within the limit now"  # Its value has moved by no more than noise.
+    return change.state
 
 
 def _leading_metric(change: ModelChange) -> str | None:
@@ -124,9 +233,9 @@ def _table_of_metrics(change: ModelChange) -> Table:
         for name, moved in change.metrics.items()
     ]
     if any(moved.difference for moved in change.metrics.values()):
-        caption = "Each change is paired, on the rows that both tests share"
+        caption = "Each change is measured on the rows that both tests share"
     else:
-        caption = "The changes are not paired, for want of shared rows with labels"
+        caption = "The two tests share too few labelled rows, so the changes are less certain"
     head = ("Metric", "Before", "Now", "Change", "That is")
     return Table(head, rows, figures_from=1, caption=caption)
 
@@ -135,18 +244,13 @@ def in_brief(page: Page) -> str:
     """Return the few sentences on the changes that page one has room for."""
     comparison = page.results.comparison
     if comparison is None:
-        return "No baseline run is set, so nothing was compared."
+        return "This audit was not compared with an earlier one."
     change = comparison.models.get(page.name)
     if change is None:
         return "The baseline has no model to compare with."
-    verdict_before, _ = change.verdicts
-    opening = (
-        _conclusion(change) if _leading_metric(change) else f"The result was {verdict_before}."
-    )
     states = Counter(finding.state for finding in change.findings)
-    tally = listing(f"{amount} {state}" for state, amount in states.items())
-    findings = f"Findings: {tally}." if tally else "Neither run raised a finding."
-    return f"{opening} {findings} {_describe_shared_rows(change)}"
+    findings = tally_of_states(states) if states else "Neither run raised a finding."
+    return f"{_conclusion(change)} {findings} {_describe_shared_rows(change)}"
 
 
 def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
@@ -155,29 +259,62 @@ def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
     for name, change in comparison.models.items():
         yield f"\n{name}"
         yield f"  {_conclusion(change)}"
+        yield from (f"  {line}" for line in _decision_lines(name, change, labels))
+        yield from (f"  {_describe_finding(finding)}" for finding in change.findings)
         for metric, moved in change.metrics.items():
             if metric in _SHOWN_METRICS:
                 yield (
                     f"  {metric_title(metric)} was {interval(moved.before)}, and is "
                     f"{interval(moved.after)}: {_judgement(metric, moved) or 'unknown'}."
                 )
-        for line in _model_lines(name, change, labels):
+        for line in _detail_lines(change, labels):
             yield f"  {line}"
 
 
 def _data_lines(comparison: Comparison) -> Iterator[str]:
     """Yield a sentence for each change in the data, and for a change of champion."""
-    yield from comparison.data or ["Rows, features, levels and missing values are as before."]
+    yield from comparison.data or [
+        "The data's rows, columns, levels and missing values are as before."
+    ]
     before, after = comparison.champions
     if before != after:
         yield f"The champion was {before}, and is {after}."
 
 
-def _model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
-    """Yield a sentence for each change in a model's decisions, explanations and findings."""
+def _decision_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+    """Yield a sentence for each change in a model's inputs and decisions."""
     if change.against != name:
         yield f"It is compared with the earlier champion, {change.against}."
+    for verb, features in {
+        "no longer": change.dropped_inputs,
+        "now also": change.added_inputs,
+    }.items():
+        if features:
+            yield f"It {verb} uses {listing(labels.get(name, name) for name in features)}."
+    yield from cost_in_decisions(change)
+
+
+def cost_in_decisions(change: ModelChange) -> Iterator[str]:
+    """Yield sentences on how the later model's decisions differ, and on how they turn out."""
     yield _describe_shared_rows(change)
+    if change.decided is None:
+        return
+    before, after = change.decided
+    if before == after:
+        return
+    event = f"“{after.name}”"
+    earlier = f"{before.caught:,.0f}"
+    if round(before.events) != round(after.events):
+        earlier += f" of {before.events:,.0f}"
+    yield (
+        f"Of the {after.events:,.0f} test rows that are {event}, it catches {after.caught:,.0f}, "
+        f"where the earlier model caught {earlier}. It wrongly decides {event} for "
+        f"{after.false_alarms:,.0f} rows, where that model did so for {before.false_alarms:,.0f}."
+    )
+
+
+def _detail_lines(change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
+    """Yield a sentence for each change in a model's grades and explanations."""
     yield from _describe_grades(change)
     yield from _describe_importance(change, labels)
     for feature, shift in change.curve_shifts.items():
@@ -187,14 +324,13 @@ def _model_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iter
             f"The partial dependence on {labels.get(feature, feature)} moved by "
             f"{number(shift, 2)} on average{shape}."
         )
-    yield from map(_describe_finding, change.findings)
 
 
 def _describe_shared_rows(change: ModelChange) -> str:
     """Return how many shared rows got another decision, or how far predictions moved."""
     if not change.shared_rows:
-        return "No row was found in both external tests."
-    shared = f"{count(change.shared_rows, 'row')} in both external tests"
+        return "The two test sets have no row in common."
+    shared = f"{count(change.shared_rows, 'row')} in both test sets"
     if change.flipped_rows is None:
         return f"On the {shared}, predictions moved by {number(change.mean_shift)} on average."
     return f"The decision flipped for {change.flipped_rows:,} of the {shared}."
@@ -251,7 +387,7 @@ def _describe_finding(change: FindingChange) -> str:
     versions = [version for version in (change.before, change.after) if version]
     statuses = dict.fromkeys(map(_status, versions))
     subject = f"{title(finding.check).lower()}, {' to '.join(statuses)}"
-    return f"{sentence(change.state)} finding ({subject}): {summary}"
+    return f"{sentence(_state_in_words(change))} ({subject}): {summary}"
 
 
 def _status(finding: Finding) -> str:

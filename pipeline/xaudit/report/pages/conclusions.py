@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from xaudit.analysis.declaration import ReportSection
-from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Text, walk
+from xaudit.analysis.display.blocks import Block, Figure, Fold, Link, Section, Text, walk
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.findings import Finding
 from xaudit.core.wording import count, listing
@@ -31,7 +31,7 @@ def _conclude(page: Page, section: Section) -> Section:
     blocks = [
         _conclude(page, block) if isinstance(block, Section) else block for block in section.blocks
     ]
-    section = replace(section, blocks=blocks)
+    section = replace(section, blocks=[*_findings_on_feature(page, section), *blocks])
     section = replace(section, lead=_lead(page, section))
     # The folding is decided before a paragraph is taken out of the blocks to become the lead, since
     # that paragraph may be the one that needs attention.
@@ -39,6 +39,24 @@ def _conclude(page: Page, section: Section) -> Section:
     if not section.lead:
         section = _with_first_sentence_as_lead(section)
     return replace(section, folded=not is_open)
+
+
+def _findings_on_feature(page: Page, section: Section) -> list[Block]:
+    """Return a caution that links a feature's section to the findings that count against it."""
+    if not section.id.startswith("feature-"):
+        return []
+    name = page.ranked_features[int(section.id.removeprefix("feature-"))]
+    links = [
+        Link(
+            f"{'a failure' if finding.status == 'fail' else 'a warning'} on "
+            f"{findings.title(finding.check).lower()}",
+            f"#{findings.anchor(page.model, finding)}",
+        )
+        for finding in page.model.findings
+        if finding.counts and name in finding.features
+    ]
+    text = f"The checks have findings on {page.label(name)}:"
+    return [Text(text, "caution", needs_attention=True, links=links)] if links else []
 
 
 def _lead(page: Page, section: Section) -> str:
@@ -97,9 +115,10 @@ def _with_first_sentence_as_lead(section: Section) -> Section:
 
 
 def _tally(counting: list[Finding]) -> str:
-    """Return a sentence such as "1 failure and 2 warnings."."""
+    """Return a sentence that counts these failures and warnings."""
     amounts = {
         "failure": sum(finding.status == "fail" for finding in counting),
         "warning": sum(finding.status == "warn" for finding in counting),
     }
-    return f"{listing(count(amount, noun) for noun, amount in amounts.items() if amount)}."
+    tally = listing(count(amount, noun) for noun, amount in amounts.items() if amount)
+    return f"This section has the evidence for {tally}."

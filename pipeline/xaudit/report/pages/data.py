@@ -1,6 +1,6 @@
 """The report's section on the data: how it was split, and how each column was read.
 
-The rows are split into parts: train, validation, the external test, and any without a label. If a
+The rows are split into parts: train, validation, the test set, and any without a label. If a
 column decides the split, rows that share one of its values (a group or a date) stay together.
 """
 
@@ -15,7 +15,7 @@ from xaudit.data.rows import MIN_CLUSTERS
 _PART_TITLES = {
     "train": "Train",
     "validation": "Validation",
-    "test": "External test",
+    "test": "Test set",
     "unlabelled": "Unlabelled",
 }
 _MAX_LISTED_LINES = 2000
@@ -47,7 +47,7 @@ def _describe_split(data: DataSummary) -> str:
     test_clusters = data.parts["test"].units
     if data.split_column and test_clusters < MIN_CLUSTERS:
         sentences.append(
-            f"The external test has only {count(test_clusters, 'value')} of {data.split_column}, "
+            f"The test set has only {count(test_clusters, 'value')} of {data.split_column}, "
             "so intervals resample rows, and leave out how such values differ."
         )
     elif data.split_column:
@@ -67,7 +67,7 @@ def _split_method(data: DataSummary) -> str:
         case "group":
             return f"by {data.split_column}, so that no group is in two parts"
         case "time":
-            return f"by {data.split_column}, with the latest rows as the external test"
+            return f"by {data.split_column}, with the latest rows as the test set"
     if data.split_column:
         return f"at random by {data.split_column}, so a row keeps its part when the file grows"
     if data.classes:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from xaudit.analysis.display.blocks import Badge, Block, Cell, Fold, Link, Section, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.findings import Assigned, Finding, Sighting
+from xaudit.analysis.schema.results import ModelResults
 from xaudit.checks.base import Check, stand_in
 from xaudit.checks.catalog import CHECKS
 from xaudit.core.wording import count, listing, number
@@ -18,8 +19,9 @@ SECTION_ID = "findings"
 _MAX_EARLIER_SIGHTINGS = 3
 _MAX_CHECKS_IN_LEAD = 20
 _HOW_TO_READ = (
-    "An estimate past the limit that may be chance is inconclusive, and like an advisory finding "
-    "leaves the result alone. Limits are conventions, set under checks.limits. In brackets: the id."
+    "A test is inconclusive if its estimate is past the limit, but that may be chance. "
+    "Inconclusive and advisory findings do not change the result. The limits are conventions, "
+    "which can be changed under `checks.limits`. Each finding ends in its id, which a waiver names."
 )
 
 
@@ -53,6 +55,11 @@ def why(finding: Finding) -> str:
 def evidence(finding: Finding) -> str:
     """Return the link to the section that holds a finding's evidence."""
     return f"#{_evidence_section_id(finding)}"
+
+
+def anchor(model: ModelResults, finding: Finding) -> str:
+    """Return the id of a finding's row among all the findings of its model."""
+    return f"finding-{model.findings.index(finding)}"
 
 
 def linked_to(page: Page, section_id: str) -> list[Finding]:
@@ -134,11 +141,13 @@ def _lead(page: Page) -> str:
 
 def _evidence_lead(page: Page) -> str:
     """Return a sentence on which of the checks that show evidence have a finding that counts."""
-    counting = [finding for finding in page.model.findings if finding.counts]
-    titles = check_titles(finding for finding in counting if check_named(finding.check).section)
-    checks = listing(titles, most=_MAX_CHECKS_IN_LEAD) or "none"
-    verb = "count" if len(titles) > 1 else "counts"
-    return f"Of these, {checks} {verb} against it."
+    shown = [finding for finding in page.model.findings if check_named(finding.check).section]
+    if titles := check_titles(finding for finding in shown if finding.counts):
+        checks = listing(titles, most=_MAX_CHECKS_IN_LEAD)
+        return f"The evidence below counts against the model on {checks}."
+    if any(finding.raised for finding in shown):
+        return "The warnings below are advisory or waived, so they do not change the result."
+    return "None of the checks below has raised a finding."
 
 
 def table(page: Page, findings: list[Finding]) -> Table:
@@ -155,29 +164,35 @@ def _row(page: Page, finding: Finding) -> list[Cell]:
     status: str = "advisory" if finding.advisory else finding.status
     if finding.inconclusive and not finding.raised:
         status = "inconclusive"
-    return [Badge(status), check, _describe(finding)]
+    return [Badge(status, id=anchor(page.model, finding)), check, _describe(page, finding)]
 
 
-def _describe(finding: Finding) -> str:
+def _describe(page: Page, finding: Finding) -> str:
     """Return all that there is to say about a finding, as one paragraph."""
     sentences = [finding.summary]
     if finding.on_all_rows:
-        sentences.append("That is on all rows, and not on the external test alone.")
+        sentences.append("This test used all rows, since the test set is small.")
     if finding.raised:
         sentences.append(why(finding))
-    if finding.follows:
-        sentences.append(f"It probably follows from {finding.follows}.")
+    if cause := next((each for each in page.model.findings if each.id == finding.follows), None):
+        sentences.append(f"The likely cause is {in_brief(page, cause)}.")
     sentences += [finding.advice, waiver_note(finding)]
     if finding.since:
         sentences.append(f"First seen on {finding.since}.")
     if finding.history:
         latest = finding.history[-_MAX_EARLIER_SIGHTINGS:]
-        sentences.append(f"Before: {', '.join(map(_describe_sighting, latest))}.")
+        sentences.append(f"Its earlier results: {', '.join(map(_describe_sighting, latest))}.")
     if finding.assigned:
         sentences.append(_describe_assignment(finding.assigned))
     if finding.raised:
         sentences.append(f"[{finding.id}]")
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+def in_brief(page: Page, finding: Finding) -> str:
+    """Return a name for a finding within a sentence, such as "the drift finding on Income"."""
+    name = f"the {title(finding.check).lower()} finding"
+    return f"{name} on {page.labels(finding.features, most=3)}" if finding.features else name
 
 
 def _describe_sighting(sighting: Sighting) -> str:

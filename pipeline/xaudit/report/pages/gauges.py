@@ -14,7 +14,7 @@ from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.findings import Finding
 from xaudit.report.pages import findings
 
-_HEIGHT = 80
+_HEIGHT = 96
 _MAX_FEATURES_IN_LABEL = 2
 _MAX_SUMMARIES_IN_CAPTION = 2
 
@@ -52,7 +52,7 @@ def _uncharted_findings(page: Page, section: Section) -> dict[_Test, list[Findin
         if not finding.raised or finding.value is None or finding.limit is None:
             continue
         check = findings.check_named(finding.check)
-        # A check without a section of its own links to a chart of the external test alone.
+        # A check without a section of its own links to a chart of the test set alone.
         has_other_rows = finding.on_all_rows and check.section is None
         if finding.kind not in check.charted or has_other_rows:
             test = _Test(finding.check, finding.kind, finding.limit, finding.advisory)
@@ -74,6 +74,7 @@ def _gauge(page: Page, group: list[Finding]) -> Figure:
     ]
     if len(intervals) < len(group):  # The chart takes an interval for every bar, or for none.
         intervals = []
-    chart = bars(group[0].summary, names, values, "", intervals, limit=group[0].limit)
+    axis_label = "The test's value, with its 95% interval" if intervals else "The test's value"
+    chart = bars(group[0].summary, names, values, axis_label, intervals, limit=group[0].limit)
     caption = " ".join(finding.summary for finding in group[:_MAX_SUMMARIES_IN_CAPTION])
     return Figure([replace(chart, height=_HEIGHT)], caption, [Key("limit", GREY, "dashes")])

@@ -13,8 +13,8 @@ _TERMS = {
     "champion": "The trained model that did best on held-out rows.",
     "counterfactual": "The smallest change to a row that would get it another outcome.",
     "deviance": "The error of a model of counts or amounts. Lower is better.",
-    "external test": "Rows that were kept out of training and selection, to judge the model on.",
     "Gini": "How well predictions order the rows: 0 by chance, and 1 at best.",
+    "Gini impurity": "How mixed the classes are in a tree's node: 0 if it holds only one class.",
     "ICE": "Individual conditional expectation: one row's prediction as a feature moves.",
     "interval": "The range that holds the true value 95 times in 100, given so many rows.",
     "KS": "The widest gap between the two classes' distributions of scores.",
@@ -32,12 +32,15 @@ _TERMS = {
     "SHAP": "Shares one prediction's distance from the average fairly among the features.",
     "stability index": "How far a distribution has moved: under 0.1 is little, over 0.25 much.",
     "surrogate": "A simple model that is fitted to copy this one's predictions.",
+    "test set": "Rows that were kept out of training and selection, to judge the model on.",
     "threshold": "The score from which the positive class is decided.",
 }
 # A term may also open a sentence, and then has a capital letter.
 _SPELLINGS = {spelling: term for term in _TERMS for spelling in (term, sentence(term))}
 # A term counts only as a whole word: not within a key such as `a.threshold`, or a quoted name.
-_PATTERN = re.compile(rf"(?<![\w.“-])({'|'.join(map(re.escape, _SPELLINGS))})(?![\w”-])")
+# The longer ones are tried first, so that "Gini impurity" is not taken for "Gini".
+_ALTERNATIVES = "|".join(map(re.escape, sorted(_SPELLINGS, key=len, reverse=True)))
+_PATTERN = re.compile(rf"(?<![\w.“-])({_ALTERNATIVES})(?![\w”-])")
 _LINK = Markup('<a class="term" href="#{anchor}" title="{meaning}">{text}</a>')
 
 

@@ -19,9 +19,11 @@ _TITLES = {
 _NOT_TESTED = "not_tested"
 _GRAVEST_FIRST = ("fail", "warn", "waived", "advisory", "inconclusive", "too_few_rows", "pass")
 _KEY = (
-    "Feed is whether an input is lost, empty, stuck, rescaled or has a new marker or new levels. "
-    "Level is outcomes against predictions, and Population the drift of the inputs and the score. "
-    "Each period is shown as it was judged: a later one may have cleared its findings."
+    "“Feed” tests whether an input is lost, empty, stuck or in another unit, or has new values. "
+    "“Level” tests whether the outcomes match the predictions, and “Ranking” whether the model "
+    "still puts the rows in the right order. “Population” tests whether the inputs or the scores "
+    "have drifted. Each period is shown as it was judged, and a later one may have cleared its "
+    "findings."
 )
 
 

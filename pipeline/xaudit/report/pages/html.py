@@ -1,10 +1,11 @@
 """Makes the self-contained HTML files of a run, and the body of its email."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from xaudit.analysis.display import anonymity
-from xaudit.analysis.display.blocks import Section
+from xaudit.analysis.display.blocks import Link, Section
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.comparison import Comparison
 from xaudit.analysis.schema.config import Config
@@ -25,6 +26,7 @@ from xaudit.report.pages import (
 from xaudit.report.pages.templating import Branding, Document
 
 _MAX_MODELS_IN_EMAIL = 5
+_MAX_LINKED_MODELS = 5  # The index has them all.
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,11 @@ class Site:
         documents = {"index.html": Document(pages[0], "All models", index.sections(pages))}
         for page in pages:
             documents[f"{page.model.file}.html"] = Document(
-                page, page.name, model_report.sections(page), page_one.summarise(page)
+                page,
+                page.name,
+                model_report.sections(page),
+                page_one.summarise(page),
+                _links_from(page, pages),
             )
         return dict(zip(documents, self._render(*documents.values())))
 
@@ -71,26 +77,28 @@ class Site:
         # The features keep the audit's order, since a few rows would rank them poorly.
         return replace(audit_page, results=results, feature_order=tuple(audit_page.ranked_features))
 
-    def report_on_new_rows(self, new_rows: NewRows) -> bytes:
-        """Return the HTML file of `xaudit explain`."""
+    def report_on_new_rows(self, new_rows: NewRows, approval: str) -> bytes:
+        """Return the HTML file of `xaudit explain`. `approval` tells of the model's sign-offs."""
         page = self.page_of_new_rows(new_rows)
         if page.data.is_negated:
             page = replace(page, results=own_sign.in_results(page.results))
             new_rows = own_sign.restored(new_rows)
-        sections = single_rows.sections_for_new_rows(page, new_rows)
+        sections = single_rows.sections_for_new_rows(page, new_rows, approval)
         (html,) = self._render(Document(page, "Why this case?", sections))
         return html
 
-    def comparison(self, comparison: Comparison) -> bytes:
+    def comparison(self, comparison: Comparison, runs: changes.ComparedRuns) -> bytes:
         """Return the HTML file of `xaudit compare`, for which this run is the later one."""
         comparison = anonymity.in_comparison(comparison, self.results, self.config)
-        sections = changes.comparison_sections(comparison, self.config.report.labels)
-        subtitle = f"Changes since the run {changes.baseline_name(comparison)}"
+        sections = changes.comparison_sections(comparison, self.config.report.labels, runs)
+        subtitle = f"{runs.later.text} against {runs.earlier.text}"
         return self.plain(self.results.decisive[0], subtitle, sections)
 
-    def plain(self, model: str, subtitle: str, sections: list[Section]) -> bytes:
+    def plain(
+        self, model: str, subtitle: str, sections: list[Section], related: Sequence[Link] = ()
+    ) -> bytes:
         """Return an HTML file with the run's title and these sections, but no page one."""
-        (html,) = self._render(Document(self.page(model), subtitle, sections))
+        (html,) = self._render(Document(self.page(model), subtitle, sections, related=related))
         return html
 
     def email(self, attached: list[str], too_large: list[str]) -> tuple[str, str]:
@@ -116,10 +124,18 @@ class Site:
 
     def _monitoring_report(self, page: Page) -> bytes:
         sections = conclusions.finish(page, monitoring.sections(page))
-        (html,) = self._render(Document(page, page.name, sections, monitoring.summarise(page)))
+        summary = monitoring.summarise(page)
+        (html,) = self._render(Document(page, page.name, sections, summary, monitoring.links(page)))
         return html
 
     def _render(self, *documents: Document) -> list[bytes]:
         """Return each document as HTML. A chart that several of them show is drawn only once."""
         charts = [chart for document in documents for chart in document.charts]
         return templating.render_documents(documents, self.images(charts), self.branding)
+
+
+def _links_from(page: Page, pages: list[Page]) -> list[Link]:
+    """Return the links from one model's report to the run's index and to the other reports."""
+    others = [other for other in pages if other is not page][:_MAX_LINKED_MODELS]
+    links = [Link(f"Report on {other.name}", f"{other.model.file}.html") for other in others]
+    return [Link("Index of this run", "index.html"), *links]

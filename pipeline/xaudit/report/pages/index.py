@@ -1,4 +1,4 @@
-"""index.html of an audit: all its models side by side, and which one to take.
+"""index.html of an audit: all its models side by side, and which one to pick.
 
 The functions take a `Page` for each model. The main model is the one that the run is chiefly about:
 the first that the user supplied, or else the champion, which is the best of the trained ones.
@@ -20,11 +20,10 @@ from xaudit.analysis.display.chart import Axis, Chart, Dots, Line, Mark, join_li
 from xaudit.analysis.display.colours import BLUE, INK
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.results import ModelResults
-from xaudit.checks.verdict import SEVERITY
 from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, listing, number, percent
+from xaudit.core.wording import interval, number, percent
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages import findings, page_one
+from xaudit.report.pages import findings, in_practice, page_one, recommendation
 
 _SHOWN_FEATURES = 12
 
@@ -33,55 +32,11 @@ def sections(pages: list[Page]) -> list[Section]:
     """Return the sections that compare the models' scores, findings and leading features."""
     main = next(page for page in pages if page.name == page.results.decisive[0])
     return [
-        Section("models", "Models", _compare_scores(pages), _recommendation(main, pages)),
+        recommendation.section(main, pages),
+        Section("models", "Models", _compare_scores(pages)),
         Section("checks", "Checks", [_table_of_checks(pages)]),
         Section("importance", "Which features matter", _compare_importances(main, pages)),
     ]
-
-
-def _recommendation(main: Page, pages: list[Page]) -> str:
-    """Return a sentence on which model to take.
-
-    The verdict decides, and among equal verdicts the held-out score from model selection. The
-    external test's scores choose nothing, since the test would then stop being independent.
-    """
-    best_verdict = min((page.model.verdict for page in pages), key=SEVERITY.index)
-    role = "the supplied model" if main.model.is_loaded else "the champion"
-    main_outcome = _describe_verdict(main.model)
-    # `SEVERITY` runs from "pass" to "incomplete", which is graver than "fail".
-    if SEVERITY.index(best_verdict) >= SEVERITY.index("fail"):
-        return f"Take none as it is: {role}, “{main.name}”, {main_outcome}. Try `xaudit remedy`."
-    if main.model.verdict == best_verdict:
-        text = f"Take “{main.name}”: it is {role} and {main_outcome}"
-        if len(pages) > 1:
-            text += ", and none has a better result"
-        return f"{text}."
-    candidates = [page for page in pages if page.model.verdict == best_verdict]
-    best = max(candidates, key=lambda page: _held_out_score(page.model))
-    return (
-        f"Take “{best.name}”, which {_describe_verdict(best.model)}: "
-        f"{role}, “{main.name}”, {main_outcome}."
-    )
-
-
-def _describe_verdict(model: ModelResults) -> str:
-    """Return the words that follow a model's name, such as "fails on fairness"."""
-    if model.verdict == "pass":
-        return "passes"
-    if model.verdict == "incomplete":
-        return "has no complete audit"
-    # A finding counts if it bears on the verdict. Findings are stored with the worst first.
-    counting = [finding for finding in model.findings if finding.counts]
-    worst = [finding for finding in counting if finding.status == counting[0].status]
-    verb = "fails on" if model.verdict == "fail" else "has warnings on"
-    return f"{verb} {listing(findings.check_titles(worst))}"
-
-
-def _held_out_score(model: ModelResults) -> float:
-    """Return a model's score in the selection, signed so that higher is better."""
-    if model.selection is None:  # A supplied model has no such score, and so comes last.
-        return float("-inf")
-    return model.selection.gain * model.selection.winner.score
 
 
 def _compare_scores(pages: list[Page]) -> list[Block]:
@@ -92,9 +47,10 @@ def _compare_scores(pages: list[Page]) -> list[Block]:
 
     champion = pages[0].results.champion
     if selection_metric and champion:
-        how = "was chosen by its held-out score before retraining, without the external test."
+        how = "was chosen by its score on rows that it had not been trained on. The test set "
+        how += "played no part in that."
         if pages[0].config.selection.prefer == "simplest":
-            how = f"is the simplest within noise of the best. It {how}"
+            how = f"is the simplest model that is not clearly worse than the best. It {how}"
         role = "champion" if champion in pages[0].results.decisive else "best challenger"
         blocks.append(Text(f"The {role}, {champion}, {how}", "note"))
 
@@ -111,10 +67,10 @@ def _compare_scores(pages: list[Page]) -> list[Block]:
 
 def _table_of_models(pages: list[Page], selection_metric: str | None) -> Table:
     """Return a row for each model. `selection_metric` is None if no model was trained."""
-    test_metrics = pages[0].data.rules.headline
+    test_metrics = in_practice.main_metrics(pages[0])
     head = ["Report", "Role", "Result"]
     if selection_metric:
-        head.append(f"Held-out {metric_title(selection_metric)}")
+        head.append(f"{metric_title(selection_metric)} in the selection")
     head += [f"Test {metric_title(metric)}" for metric in test_metrics]
 
     rows = []
@@ -146,11 +102,11 @@ def _figure_of_scores(metric: str, scores: dict[str, Estimate]) -> Figure:
     chart = Chart(
         alt=f"{metric} of each model",
         x=Axis(kind="levels", levels=list(scores)),
-        y=Axis(f"{metric} on the external test, with 95% interval"),
+        y=Axis(f"{metric} on the test set, with 95% interval"),
         marks=marks,
     )
     best = max(scores, key=lambda model: scores[model].value)
-    caption = f"On the external test, {best} has the highest {metric}: {interval(scores[best])}."
+    caption = f"On the test set, {best} has the highest {metric}: {interval(scores[best])}."
     return Figure([chart], caption)
 
 
@@ -168,7 +124,7 @@ def _worst_result(model: ModelResults, check: str) -> Badge:
     """Return the badge of a check's first finding, which is its worst."""
     for finding in model.findings:
         if finding.check == check:
-            return Badge(finding.standing, _link_to_findings(model))
+            return Badge(finding.standing, f"{model.file}.html#{findings.anchor(model, finding)}")
     return Badge("not_applicable")
 
 

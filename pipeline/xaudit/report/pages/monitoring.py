@@ -16,6 +16,7 @@ from xaudit.analysis.display.blocks import (
     Figure,
     Fold,
     Key,
+    Link,
     Section,
     Table,
     Text,
@@ -35,6 +36,7 @@ from xaudit.analysis.schema.monitoring import (
 from xaudit.analysis.schema.periods import Precedent
 from xaudit.checks import parity
 from xaudit.checks.backtest import section as backtest
+from xaudit.checks.base import BROKEN_FEEDS
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
 from xaudit.checks.drift.section import shares_chart
@@ -43,12 +45,13 @@ from xaudit.checks.weak_segment.section import table_of_named
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, percent, signed
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages import findings, grid, page_one
+from xaudit.report.pages import changes, findings, grid, in_practice, page_one
 from xaudit.report.pages.page_one import Summary, shorten
 
 # These keep the first page to one sheet of paper.
 _BARS_ON_PAGE_ONE = 6
 _NAMED_DRIVERS = 3
+_PERIODS_ON_PAGE_ONE = 2
 _MOST_FACT_CHARACTERS = 300
 NO_HISTORY = (
     "No earlier monitoring run of this model was found, so its history starts here. If there are "
@@ -57,7 +60,6 @@ NO_HISTORY = (
 _MOST_UNTESTED_CHARACTERS = 420
 
 _UNFOLDED_INPUTS = 10
-_MOST_LABEL_CHARACTERS = 28
 _MOST_CHARTED_GROUPS = 25
 
 
@@ -76,6 +78,7 @@ def summarise(page: Page) -> Summary:
     # What was not tested comes first, so that nobody reads the tally without it.
     sentences = [
         *_audit(page).not_tested,
+        in_practice.in_a_period(page, latest, _opening_for(latest), _history(page).output),
         page_one.tally(page),
         open_in_audit_in_words(_audit(page)),
     ]
@@ -90,10 +93,42 @@ def summarise(page: Page) -> Summary:
         chart=_changes_chart(page, latest, _BARS_ON_PAGE_ONE),
         changes=_changes_in_words(_history(page)),
         untested=_untested(page),
+        next_step=_next_step(page),
         inconclusive=page_one.inconclusive_tests(page),
-        tested="the labelled rows",
+        tested="the latest labelled rows",
         chart_title=_in_period("What moved the score", latest),
     )
+
+
+def links(page: Page) -> list[Link]:
+    """Return the link to the audit's report, if the run has recorded where that lies."""
+    report = _audit(page).report
+    return [Link("The audit of this model", report)] if report else []
+
+
+def _opening_for(period: MonitoredPeriod) -> str:
+    return f"In {name_of(period)}" if period.every else "On these rows"
+
+
+def _next_step(page: Page) -> str:
+    """Return what the model's owner should do now."""
+    counting = [finding for finding in page.model.findings if finding.counts]
+    if page.model.verdict == "incomplete":
+        return "Find out why the stages failed, and monitor these rows again."
+    if any(f"{finding.check}.{finding.kind}" in BROKEN_FEEDS for finding in counting):
+        return (
+            "Have the feed repaired, and review the decisions that were made with it. Then monitor "
+            "the corrected rows. Do not retrain the model on the faulty ones."
+        )
+    if page.model.verdict == "fail":
+        return (
+            "Tell the model's owner now, and follow the advice above before relying on it further."
+        )
+    if counting:
+        return "Have the model's owner look into the warnings, and see whether they last."
+    if open_in_audit_in_words(_audit(page)):
+        return "These rows call for no action. The findings of the audit still need an answer."
+    return "No action is needed. Monitor the next period when its rows arrive."
 
 
 def sections(page: Page) -> Iterator[Section]:
@@ -125,11 +160,8 @@ def open_in_audit_in_words(audit: Monitoring) -> str:
     counting = [finding for finding in audit.open_in_audit or [] if finding.counts]
     if not counting:
         return ""
-    gravest = "failures" if counting[0].status == "fail" else "warnings"
-    return (
-        f"The audit's own {gravest} stay open while the model is unchanged: "
-        f"{listing(findings.check_titles(counting))}."
-    )
+    checks = listing(findings.check_titles(counting))
+    return f"The audit's own findings on {checks} stay open while the model is unchanged."
 
 
 def _open_in_audit_section(page: Page) -> Section:
@@ -145,8 +177,13 @@ def _open_in_audit_section(page: Page) -> Section:
         ]
         for finding in audit.open_in_audit or []
     ]
-    blocks = [Table(("Result", "Check", "Finding"), rows)] if rows else []
-    lead = "No period can close these, and they leave the periods' own result alone."
+    blocks: list[Block] = [Table(("Result", "Check", "Finding"), rows)] if rows else []
+    if rows and audit.report:
+        blocks.append(Text("The evidence is in", links=[Link("the audit's report", audit.report)]))
+    lead = (
+        "These findings are about the model itself, so only a new audit can close them. They do "
+        "not change the result of a period."
+    )
     return Section("audit-findings", "Open since the audit", blocks, lead, stays_open=True)
 
 
@@ -156,9 +193,9 @@ def _segments(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
         yield table_of_named(page, period.segments)
     if any(finding.check == WEAK_SEGMENT.name for finding in page.model.findings):
         yield Text(
-            "Each input's commonest levels or quarters are held against the same rows of "
-            "development. To have a segment shown here in every period, name it under "
-            "checks.segments.",
+            "The commonest levels of each input, or the quarters of its values, are compared with "
+            "the same groups of rows in the audit. To have a segment shown here in every period, "
+            "name it under `checks.segments`.",
             "note",
         )
 
@@ -215,7 +252,7 @@ def _facts(page: Page) -> list[tuple[str, str]]:
         ("Overdue", findings.overdue(page)),
         ("Tier", str(page.config.about.tier or "")),
         ("Owner", page.config.about.owner),
-        ("Audited", f"On {audit.audited}: {audit.verdict}; run {audit.fingerprint[:16]}"),
+        ("Audited", f"On {audit.audited}, with the result {audit.verdict}"),
         ("Approval", _approval_in_words(page)),
         ("Data", f"{listing(page.data.files, most=3)}: {rows}; {labelled:,} with a label"),
     ]
@@ -228,20 +265,21 @@ def _approval_in_words(page: Page) -> str:
         return approval.text
     if page.model.verdict == "pass":
         return f"{approval.text} It still stands."
-    return (
-        f"{approval.text} It has not ended, but was given without what is below: ask the signers."
-    )
+    return f"{approval.text} The signers did not know of the findings below, so ask them again."
 
 
 def _headline_table(page: Page) -> Table | None:
-    """Return the headline metrics of these rows and of the audit, or None without labels."""
+    """Return the main metrics of the latest periods and of the audit, or None without labels."""
     history = _history(page)
-    names = [name for name in page.data.rules.headline if name in history.metrics]
-    if not names:
+    measured = [period for period in reversed(history.periods) if period.metrics]
+    if not measured:
         return None
+    names = [name for name in in_practice.main_metrics(page) if name in measured[0].metrics]
+    by_title = {name_of(period): period.metrics for period in measured[:_PERIODS_ON_PAGE_ONE]}
+    by_title["The audit's test"] = history.audited
     rows = [
-        ["These rows", *(_metric_cell(history.metrics, name) for name in names)],
-        ["The audit's test", *(_metric_cell(history.audited, name) for name in names)],
+        [title, *(_metric_cell(metrics, name) for name in names)]
+        for title, metrics in by_title.items()
     ]
     return Table(["With 95% intervals", *map(metric_title, names)], rows, figures_from=1)
 
@@ -266,32 +304,32 @@ def _changes_in_words(history: ModelMonitoring) -> str:
     if not history.changes:
         return "No finding is new, and none was open."
     counts = Counter(change.state for change in history.changes)
-    return f"Findings: {listing(f'{amount} {state}' for state, amount in counts.items())}."
+    return changes.tally_of_states(counts)
 
 
 def _score_changes(period: MonitoredPeriod) -> _ScoreChanges:
     """Return what each input has done to the mean score, by SHAP values if the model has them."""
     moves = period.moves
-    changes = {name: move.contribution for name, move in moves.items() if move.contribution}
-    are_shap = bool(changes)
+    moved = {name: move.contribution for name, move in moves.items() if move.contribution}
+    are_shap = bool(moved)
     if not are_shap:
         for name, move in moves.items():
             if effect := move.prediction:
-                changes[name] = Estimate(value=effect, low=effect, high=effect)
-    largest_first = sorted(changes, key=lambda name: -abs(changes[name].value))
-    return _ScoreChanges({name: changes[name] for name in largest_first}, are_shap)
+                moved[name] = Estimate(value=effect, low=effect, high=effect)
+    largest_first = sorted(moved, key=lambda name: -abs(moved[name].value))
+    return _ScoreChanges({name: moved[name] for name in largest_first}, are_shap)
 
 
 def _drivers(page: Page, period: MonitoredPeriod) -> Iterator[str]:
     """Yield a sentence on the whole move of the score, and one on each input that drives it."""
-    changes, are_shap = _score_changes(period)
+    moved, are_shap = _score_changes(period)
     if are_shap:
-        total = signed(sum(change.value for change in changes.values()), 2)
+        total = signed(sum(change.value for change in moved.values()), 2)
         scale = page.scale_name(period.unit)
-        yield f"Against the training rows, the mean score has moved by {total} in {scale}."
-    clear_movers = [name for name, change in changes.items() if change.low > 0 or change.high < 0]
+        yield f"Compared with the training rows, the mean score has moved by {total} in {scale}."
+    clear_movers = [name for name, change in moved.items() if change.low > 0 or change.high < 0]
     for name in clear_movers[:_NAMED_DRIVERS]:
-        size = interval(changes[name], 2)
+        size = interval(moved[name], 2)
         if not are_shap:
             size += f" in the mean {page.quantity(_history(page).output)}"
         yield f"{page.label(name)} accounts for {size}."
@@ -301,8 +339,8 @@ def _drivers(page: Page, period: MonitoredPeriod) -> Iterator[str]:
 
 def _changes_chart(page: Page, period: MonitoredPeriod, most_bars: int) -> Chart | None:
     """Return a bar for each of the inputs that moved the score most, or None if none is known."""
-    changes, are_shap = _score_changes(period)
-    names = list(changes)[:most_bars]
+    moved, are_shap = _score_changes(period)
+    names = list(moved)[:most_bars]
     if not names:
         return None
     if are_shap:
@@ -311,10 +349,10 @@ def _changes_chart(page: Page, period: MonitoredPeriod, most_bars: int) -> Chart
         axis_label = "Change in the mean prediction"
     return bars(
         f"What moved the score: {page.labels(names)}.",
-        [shorten(page.label(name), _MOST_LABEL_CHARACTERS) for name in names],
-        [changes[name].value for name in names],
+        [page.label(name) for name in names],
+        [moved[name].value for name in names],
         axis_label,
-        [(changes[name].low, changes[name].high) for name in names],
+        [(moved[name].low, moved[name].high) for name in names],
         signed=True,
     )
 
@@ -324,8 +362,11 @@ def _changes_section(history: ModelMonitoring) -> Section:
     rows = []
     for change in history.changes:
         entry = history.open.get(change.id)
-        rows.append([change.id, change.state, entry.since if entry else ""])
-    table = Table(("Finding", "Is", "Open since"), rows)
+        is_raised = change.after and change.after.raised
+        finding = change.after if is_raised else change.before or change.after
+        summary = f"{findings.title(finding.check)}. {finding.summary}" if finding else change.id
+        rows.append([change.state, entry.since if entry else "", summary])
+    table = Table(("It is", "Open since", "Finding"), rows)
     return Section(
         "changes", "Since the run before", [table], lead=_changes_in_words(history), stays_open=True
     )
@@ -340,7 +381,7 @@ def _periods_section(page: Page, history: ModelMonitoring) -> Section:
     # The findings on calibration and on floors link to the two subsections by their ids.
     blocks: list[Block] = [
         charts,
-        Section("calibration", "The same as a table", [table]),
+        Section("calibration", "The figures of each period", [table]),
         Section(
             "performance",
             "Every metric",
@@ -428,12 +469,11 @@ def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
         rows = [_input_row(page, period, name) for name in names]
         yield from long_table(Table(head, rows, figures_from=1), _UNFOLDED_INPUTS, "inputs")
     yield Text(
-        "Inputs are held against the rows that the model learnt from, and the score against the "
-        "audit's external test. “In its season” is the index against the most similar part of "
-        "development, with how far development's own periods ran in brackets. If the model takes "
-        "the time as an input, its score is held against audited rows at the period's own times. "
-        "SHAP values are of up to 2,000 rows, where the model has an exact form. The effect of a "
-        "drift is what the mean prediction would lose if that were undone.",
+        "The stability index compares each input with the rows that the model was trained on. “In "
+        "its season” compares it with the most similar part of the audited data, and the brackets "
+        "hold the largest index that the audited periods showed among themselves. SHAP values are "
+        "computed on up to 2,000 rows, for the models that have exact ones. “Effect of its drift” "
+        "is how far the drift has moved the mean prediction.",
         "note",
     )
 
@@ -504,8 +544,7 @@ def _sources(page: Page) -> Iterator[Block]:
         if key in page.origin.inputs:
             hashes.append((f"SHA-256 of the {content}", page.origin.inputs[key]))
     yield Table(head=(), rows=hashes)
-    yield Text(
-        "The model, its encoders and its threshold are the audit's, and nothing was refitted. The "
-        "sign-offs' signatures were checked, but not whose keys they are.",
-        "note",
-    )
+    note = "The model and its threshold are exactly those of the audit. Nothing was retrained."
+    if audit.approval.state != "unsigned":
+        note += " The signatures were checked, but not whose keys made them."
+    yield Text(note, "note")

@@ -5,10 +5,14 @@ sets of changes to the person's values that would turn the decision. It shows no
 The variables that `render` hands to the template are public, since users may write their own.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
+from typing import TypeVar
 
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.cases import Case
+from xaudit.analysis.schema.config import Config
 from xaudit.core import wording
 from xaudit.core.config.fields import fold
 from xaudit.data.columns.target import find_class
@@ -17,6 +21,19 @@ from xaudit.explainers.counterfactuals.records import Counterfactual
 from xaudit.explainers.reasons.records import Reason, Reasons
 from xaudit.report.pages import templating
 from xaudit.report.pages.templating import Branding
+
+Entry = TypeVar("Entry")
+_COUNTED_UNITS = {
+    "years",
+    "months",
+    "weeks",
+    "days",
+    "nights",
+    "hours",
+    "minutes",
+    "times",
+    "points",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +44,8 @@ class Letter:
     is_adverse: bool
     reasons: list[Reason]
     options: list[Counterfactual]
+    # For each number, this is its median among the people who get another decision.
+    typical: Mapping[str, float]
 
     @property
     def file(self) -> str:
@@ -45,7 +64,10 @@ class Letter:
 
 
 def letters_for(
-    cases: list[Case], reasons: Reasons, options_by_row: dict[int, list[Counterfactual]]
+    cases: list[Case],
+    reasons: Reasons,
+    options_by_row: dict[int, list[Counterfactual]],
+    typical: Mapping[str, float],
 ) -> list[Letter]:
     """Return each case's letter. Only the rows that get the adverse decision have reasons."""
     reasons_by_row = {explained.row: explained.reasons for explained in reasons.cases}
@@ -55,6 +77,7 @@ def letters_for(
             is_adverse=case.decision == reasons.adverse,
             reasons=reasons_by_row.get(case.row, []),
             options=options_by_row.get(case.row, []),
+            typical=typical,
         )
         for case in cases
     ]
@@ -66,36 +89,64 @@ def render(page: Page, letters: list[Letter], branding: Branding) -> dict[str, b
     return {letter.file: content for letter, content in zip(letters, pages)}
 
 
+def missing_settings(config: Config, classes: list[str], letters: list[Letter]) -> list[str]:
+    """Return the config keys without which these letters are only drafts."""
+    lacking = [key for key in ("sender", "contact", "product") if not getattr(config.notice, key)]
+    if not all(_decision(config, classes, letter) for letter in letters):
+        lacking.append("decisions")
+    return [f"notice.{key}" for key in lacking]
+
+
 def _variables(page: Page, letter: Letter) -> dict[str, object]:
-    # `fold` makes the names comparable, however the user has capitalised them.
-    users_wording = {fold(name): text for name, text in page.config.notice.reasons.items()}
+    settings = page.config.notice
+    users_wording = _by_folded_name(settings.reasons)
     reasons = [
         {
             "label": page.label(reason.feature),
             "text": users_wording.get(fold(reason.feature), ""),
             "value": _written(page, reason.feature, reason.value),
             "missing": reason.value is None and not page.is_masked(reason.feature),
+            "compared": _compared(reason, letter),
         }
         for reason in letter.reasons
     ]
-    options = [_describe_option(page, option) for option in letter.options]
+    today = date.today()
+    has_id = letter.case.id != letter.case.place  # A row without an id is named by its line.
     return {
         "title": page.title,
+        "date": f"{today.day} {today:%B %Y}",
+        "sender": settings.sender,
+        "contact": settings.contact,
+        "product": settings.product,
+        "lacking": missing_settings(page.config, page.data.classes, [letter]),
         "reference": page.row_name(letter.case),
+        "has_id": has_id,
         "adverse": letter.is_adverse,
         "two_decisions": len(page.data.classes) == 2,
-        "decision": _decision(page, letter),
+        "decision": _decision(page.config, page.data.classes, letter),
         "outcome": page.class_name(str(letter.case.decision)),
         "reasons": reasons,
-        "options": options,
-        "closing": page.config.notice.closing,
+        "options": [_describe_option(page, option) for option in letter.options],
+        "closing": settings.closing,
     }
 
 
-def _decision(page: Page, letter: Letter) -> str:
+def _by_folded_name(by_name: Mapping[str, Entry]) -> dict[str, Entry]:
+    """Return the entries under names that are comparable, however the user has capitalised them."""
+    return {fold(name): entry for name, entry in by_name.items()}
+
+
+def _compared(reason: Reason, letter: Letter) -> str:
+    """Return "lower" or "higher" for a number against that of most other people, or else ""."""
+    typical = letter.typical.get(reason.feature)
+    if typical is None or not isinstance(reason.value, int | float) or reason.value == typical:
+        return ""
+    return "lower" if reason.value < typical else "higher"
+
+
+def _decision(config: Config, classes: list[str], letter: Letter) -> str:
     """Return the user's words for the letter's decision, or "" if the config has none."""
-    classes = page.data.classes
-    for label, text in page.config.notice.decisions.items():
+    for label, text in config.notice.decisions.items():
         if classes[find_class(label, classes, "notice.decisions")] == letter.case.decision:
             return text
     return ""
@@ -125,9 +176,14 @@ def _written(page: Page, name: str, value: Value, is_exact: bool = False) -> str
     """
     if value is None or page.is_masked(name):
         return None
-    if not isinstance(value, str):
+    if isinstance(value, str):
+        words = _by_folded_name(page.config.notice.levels).get(fold(name), {})
+        value = words.get(value) or _by_folded_name(words).get(fold(value), value)
+    else:
         if not is_exact:
             value = round(value, wording.letter_decimals(value))
         value = wording.in_full(value)
     unit = page.config.report.units.get(name) or page.data.features[name].unit
+    if value == "1" and unit in _COUNTED_UNITS:
+        unit = unit.removesuffix("s")
     return f"{value} {unit}".strip()

@@ -24,6 +24,7 @@ _TITLE = "Model overview"
 # An overview's file is known by its title, which has a date and stands within its first bytes.
 _OPENING = re.compile(rb"<!doctype html>.*<title>%s: [-\d]+</title>" % _TITLE.encode(), re.DOTALL)
 RUNS_IN_TREND = 12
+_MOST_NAMED = 4
 _MOST_URGENT_FIRST: tuple[Verdict, ...] = ("fail", "incomplete", "warn", "pass")
 
 
@@ -54,6 +55,7 @@ class Entry:
     model: str
     runs: list[Seen]  # The oldest comes first.
     findings: list[tuple[Finding, str]]  # Each open finding, with the day it was first raised.
+    findings_of_audit: list[Finding]  # Those of them that are still open from its audit.
     approval: str  # A sentence on its sign-offs.
     audited: str  # The day of its latest audit.
     overdue: str  # Why a new audit is overdue. It is empty if none is.
@@ -157,8 +159,25 @@ def _models(entries: list[Entry], damaged_count: int, path: Path) -> list[Block]
     if any(entry.tier for entry in entries):
         rows = [[str(entry.tier or ""), *row] for entry, row in zip(entries, table.rows)]
         table = Table(("Tier", *head), rows)
-    note = Text("The sign-offs' signatures were checked, but not whose keys they are.", "note")
-    return [tally, table, note]
+    note = (
+        "Of each audit, this page shows the supplied models or else the champion, and any model "
+        "that is monitored. The audit's own index has its other models."
+    )
+    if any(entry.approval_state != "unsigned" for entry in entries):
+        note += (
+            " An approval names a role. Its signature was checked here, but not whose key made it, "
+            "which `xaudit verify RUN --allowed-signers FILE` does."
+        )
+    return [tally, Text(_next_step(entries)), table, Text(note, "note")]
+
+
+def _next_step(entries: list[Entry]) -> str:
+    """Return a sentence on which models to look at first."""
+    urgent = [entry.name for entry in entries if entry.verdict in ("fail", "incomplete")]
+    others = [entry.name for entry in entries if entry.verdict == "warn" or entry.all_overdue]
+    if names := urgent or others:
+        return f"Look first at {listing((f'“{name}”' for name in names), most=_MOST_NAMED)}."
+    return "No model needs attention."
 
 
 def _tally(entries: list[Entry], damaged_count: int) -> str:
@@ -206,7 +225,10 @@ def _open_findings(entries: list[Entry], today: date, path: Path) -> list[list[C
                 continue
             days_open = (today - date.fromisoformat(since)).days
             age = f"{count(days_open, 'day')}, since {since}"
-            rows.append([Badge(finding.status), entry.link_from(path), _describe(finding), age])
+            audits = [run for run in entry.runs if not run.monitoring]
+            run = audits[-1] if audits and finding in entry.findings_of_audit else entry.runs[-1]
+            link = Link(entry.name, run.link_from(path))
+            rows.append([Badge(finding.status), link, _describe(finding), age])
     return rows
 
 

@@ -8,6 +8,7 @@ no other. An advisory finding is no reason against using the model, and only a f
 finding counts towards the verdict if it is raised, and neither advisory nor waived.
 """
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from xaudit.explainers.decomposition.records import Decomposition
 from xaudit.explainers.effects import effect_words
 from xaudit.explainers.shap.records import Shap
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages import changes, findings
+from xaudit.report.pages import changes, findings, in_practice
 
 _MAX_FINDINGS = 5
 _MAX_BARS = 6
@@ -38,7 +39,7 @@ _DRIVER_LENGTH = 280
 _CHANGES_LENGTH = 330
 _UNTESTED_LENGTH = 420
 _MODEL_NAME_LENGTH = 40
-_BAR_LABEL_LENGTH = 28
+_ADVICE_LENGTH = 170
 
 # The kind of a finding which says that some groups of rows were too small to be tested at all.
 _TOO_SMALL = "small"
@@ -57,8 +58,10 @@ class Summary:
     chart: Chart | None  # It stands beside the drivers.
     changes: str  # What has changed since the run before.
     untested: str  # What was not tested, and why.
+    next_step: str  # What the reader should do now.
+    in_practice: str = ""  # The performance in business terms.
     inconclusive: str = ""  # The tests that ran, and could not tell a fault from chance.
-    tested: str = "the external test"  # The rows that `performance` was measured on.
+    tested: str = "the test set"  # The rows that `performance` was measured on.
     chart_title: str = "What drives the model"
 
     @property
@@ -80,6 +83,8 @@ def summarise(page: Page) -> Summary:
         chart=_chart_of_shares(page) or _importance_chart(page),
         changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
         untested=shorten(_untested(page), _UNTESTED_LENGTH),
+        next_step=next_step(page),
+        in_practice=in_practice.on_the_test(page),
         inconclusive=inconclusive_tests(page),
     )
 
@@ -102,6 +107,27 @@ def role(page: Page) -> str:
     return "champion" if page.name in page.results.decisive else "challenger"
 
 
+def next_step(page: Page) -> str:
+    """Return what to do with an audited model, with the command for it. RUN is the run's folder."""
+    model = f" --model {shlex.quote(shorten(page.name, _MODEL_NAME_LENGTH))}"
+    if page.name == page.results.decisive[0]:
+        model = ""
+    remedy = f"`xaudit remedy RUN{model}` tries fixes for them"
+    match page.model.verdict:
+        case "incomplete":
+            return "Do not sign this audit. Mend what made its stages fail, and run it again."
+        case "fail":
+            return f"Do not use this model until its failures are fixed or waived. {remedy}."
+        case "warn":
+            return (
+                f"Decide whether the warnings are acceptable for this use. If not, {remedy}. If "
+                f"they are, sign with `xaudit sign RUN{model}`."
+            )
+    return (
+        f"If the model suits its purpose, sign with `xaudit sign RUN{model}`, and then monitor it."
+    )
+
+
 def metric_cells(estimates: Mapping[str, Estimate], metrics: Iterable[str]) -> list[str]:
     """Return each named metric with its interval, or an empty cell if it was not measured."""
     return [interval(estimates[metric]) if metric in estimates else "" for metric in metrics]
@@ -121,16 +147,18 @@ def tally(page: Page) -> str:
     advisory_count = sum(finding.raised and finding.advisory for finding in page.model.findings)
     notices = len(_notices(page))
     if amounts:
-        sentences.append(f"{listing(amounts)}.")
+        sentences.append(f"The checks found {listing(amounts)}.")
     elif advisory_count:
-        sentences.append("No check raised a finding that counts.")
+        sentences.append("No check raised a finding that counts against the model.")
     else:
         sentences.append("No check raised a finding.")
 
     if len(primary) > _MAX_FINDINGS:
         sentences.append(f"The {_MAX_FINDINGS} worst are below.")
     if advisory_count > notices:
-        sentences.append(f"Further on: {count(advisory_count - notices, 'advisory note')}.")
+        sentences.append(
+            f"“All findings” also has {count(advisory_count - notices, 'advisory note')}."
+        )
     return " ".join(sentences)
 
 
@@ -139,13 +167,18 @@ def worst_findings(page: Page) -> list[Finding]:
 
     Each summary also names the other checks whose findings follow from this one.
     """
-    shown = []
+    shown: list[Finding] = []
     for finding in [*_pick_worst(_primary_findings(page)), *_notices(page)]:
         summary = shorten(finding.summary, _FINDING_LENGTH)
         effects = [effect for effect in _effects_of(finding, page) if effect.check != finding.check]
         if effects:
-            summary += f" It also shows as {listing(findings.check_titles(effects))}."
-        shown.append(finding.model_copy(update={"summary": summary}))
+            checks = listing(findings.check_titles(effects))
+            summary += f" This is also the likely cause of what was found on {checks}."
+        # Advice that has just been given for another finding is not repeated.
+        advice = shorten(finding.advice, _ADVICE_LENGTH)
+        if any(earlier.advice == advice for earlier in shown):
+            advice = ""
+        shown.append(finding.model_copy(update={"summary": summary, "advice": advice}))
     return shown
 
 
@@ -161,7 +194,8 @@ def inconclusive_tests(page: Page) -> str:
     # An estimate that is past its limit says more than a mere lack of rows, and so comes first.
     first, *others = sorted(undecided, key=lambda finding: not finding.inconclusive)
     text = f"{findings.title(first.check)}: {shorten(first.summary, _FINDING_LENGTH)}"
-    return f"{text} Also: {listing(findings.check_titles(others))}." if others else text
+    other_checks = listing(findings.check_titles(others))
+    return f"{text} Other tests of {other_checks} are inconclusive too." if others else text
 
 
 def _notices(page: Page) -> list[Finding]:
@@ -244,7 +278,7 @@ def _facts(page: Page) -> dict[str, str]:
         "Purpose": about.purpose,
         "Limits of use": about.limits,
         "Data": _describe_data(page),
-        "Evidence": page.further_rows_in_words(),
+        "Further rows": page.further_rows_in_words(),
     }
 
 
@@ -256,7 +290,22 @@ def _describe_data(page: Page) -> str:
     test = data.parts["test"]
     if isinstance(earliest_part.first, str):  # A date is stored as text, and a number is not.
         text += f", from {earliest_part.first} to {test.last}"
-    return f"{text}; {test.rows:,} in the external test"
+    return f"{text}. The test set is {_describe_test_set(page)}."
+
+
+def _describe_test_set(page: Page) -> str:
+    """Return how many rows were held out for the test, and how they were chosen."""
+    data = page.data
+    rows = count(data.parts["test"].rows, "row")
+    if data.split_method == "given":
+        return f"a separate file of {rows}"
+    if "train" not in data.parts:
+        return "all of them"
+    if data.split_method == "time":
+        return f"the latest {rows}"
+    if data.split_method == "group":
+        return f"{rows}, held out at random by {page.label(str(data.split_column))}"
+    return f"{rows}, held out at random"
 
 
 def _describe_adverse_class(page: Page) -> str:
@@ -275,12 +324,13 @@ def _describe_adverse_class(page: Page) -> str:
         positive_share = cut_offs.in_use.flagged
         share = positive_share if position == 1 else 1 - positive_share
         # Rounding keeps a share of 0 or 1 exact, so that it does not read as "under 0.1%".
-        how_often = f"decided for {percent(round(share, 12))} of the external test"
+        how_often = f"decides for {percent(round(share, 12))} of the test set"
     if page.setup.adverse is not None:
-        return f"{name}; {how_often}" if how_often else name
+        return f"“{name}”, which the model {how_often}" if how_often else f"“{name}”"
+    not_stated = "The config does not say which decision is unfavourable (`adverse`)."
     if how_often:
-        return f"not stated under `adverse`; “{name}” is {how_often}"
-    return "not stated under `adverse`"
+        return f"{not_stated} The positive class is “{name}”, which the model {how_often}."
+    return not_stated
 
 
 def _performance_table(page: Page) -> Table | None:
@@ -291,24 +341,30 @@ def _performance_table(page: Page) -> Table | None:
     performance = page.model.performance
     if performance is None:
         return None
-    metrics = [name for name in page.data.rules.headline if name in performance.metrics]
+    metrics = [name for name in in_practice.main_metrics(page) if name in performance.metrics]
     title = f"{shorten(page.name, _MODEL_NAME_LENGTH)} (this model)"
     rows = [[title, *metric_cells(performance.metrics, metrics)]]
     if simplest := _simplest_other_model(page):
-        title = f"{shorten(simplest, _MODEL_NAME_LENGTH)} (simplest other model)"
+        is_simpler = _complexity(page, simplest) < _complexity(page, page.name)
+        relation = "a simpler model" if is_simpler else "for comparison"
+        title = f"{shorten(simplest, _MODEL_NAME_LENGTH)} ({relation})"
         rows.append([title, *metric_cells(page.results.models[simplest].metrics, metrics)])
     naive_scores = [number(performance.baseline[metric].value) for metric in metrics]
-    rows.append(["Always the training average", *naive_scores])
+    rows.append(["No model: always the training average", *naive_scores])
     return Table(["With 95% intervals", *map(metric_title, metrics)], rows, figures_from=1)
 
 
 def _simplest_other_model(page: Page) -> str | None:
     """Return the name of the least complex other model that was scored, if there is one."""
-    complexities = {}
-    for name, model in page.results.models.items():
-        if name != page.name and model.fit and model.performance:
-            complexities[name] = model.fit.card.complexity
-    return min(complexities, key=lambda name: complexities[name], default=None)
+    models = page.results.models
+    others = [name for name, model in models.items() if name != page.name and model.performance]
+    return min(others, key=lambda name: _complexity(page, name), default=None)
+
+
+def _complexity(page: Page, name: str) -> int:
+    fit = page.results.models[name].fit
+    assert fit is not None
+    return fit.card.complexity
 
 
 def _chart_of_shares(page: Page) -> Chart | None:
@@ -317,10 +373,7 @@ def _chart_of_shares(page: Page) -> Chart | None:
     if decomposition is None or not decomposition.drawn_terms:
         return None
     terms = decomposition.drawn_terms
-    names = []
-    for term in terms:
-        length = _BAR_LABEL_LENGTH // len(term.features)
-        names.append(" with ".join(shorten(page.label(name), length) for name in term.features))
+    names = [" with ".join(map(page.label, term.features)) for term in terms]
     labels = listing(effect_words.term_label(page, term.features) for term in terms)
     return bars(
         alt=f"The leading terms: {labels}.",
@@ -343,12 +396,13 @@ def _importance_chart(page: Page) -> Chart | None:
         axis_label = f"Importance by {ranking.title}"
     if len(by_input) < len(by_feature):
         axis_label += ", derived features credited to their inputs"
-    names = [name for name in page.features_that_matter if name in by_input][:_MAX_BARS]
+    names = [name for name in page.features_that_matter if name in by_input]
+    names = sorted(names, key=lambda name: -by_input[name])[:_MAX_BARS]
     if not names:
         return None
     return bars(
         alt=f"The leading features: {page.labels(names)}.",
-        names=[shorten(page.label(name), _BAR_LABEL_LENGTH) for name in names],
+        names=[page.label(name) for name in names],
         values=[by_input[name] for name in names],
         label=axis_label,
     )
@@ -375,5 +429,8 @@ def _untested(page: Page) -> str:
     for check in findings.checks_in(not_run):
         if check != PARITY.name:  # Parity has a line of its own among the facts.
             reasons = [finding.summary for finding in not_run if finding.check == check]
-            sentences.append(f"{findings.title(check)}: {' '.join(reasons)}")
+            title = findings.title(check)
+            if any(each.check == check and each not in not_run for each in model.findings):
+                title = f"One part of {title.lower()}"
+            sentences.append(f"{title}: {' '.join(reasons)}")
     return " ".join(sentences) or "Every check could be run."

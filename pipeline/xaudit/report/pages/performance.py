@@ -1,4 +1,4 @@
-"""The report's section on performance on the external test: the metrics, and their tables.
+"""The report's section on performance on the test set: the metrics, and their tables.
 
 The figures come from `performance_figures`. Calibration is a subsection, to which explainers add
 their tables. A model of amounts predicts counts or sums, such as insurance claims.
@@ -11,8 +11,7 @@ import numpy as np
 from xaudit.analysis.display.blocks import Block, Fold, Section, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.checks.floors import FLOORS
-from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, number, percent
+from xaudit.core.wording import apart, interval, number, percent
 from xaudit.metrics.catalog import metric_title
 from xaudit.metrics.records import Performance
 from xaudit.report.pages import performance_figures
@@ -24,7 +23,7 @@ _MINOR_METRICS_OF_AMOUNTS = {"r2", "rmse", "mae"}
 
 
 def section(page: Page) -> Section:
-    """Return the section "Performance on the external test"."""
+    """Return the section "Performance on the test set"."""
     performance = page.model.performance
     if performance:
         blocks = list(_blocks(page, performance))
@@ -35,13 +34,13 @@ def section(page: Page) -> Section:
     for stage in page.model.failures:
         if stage.startswith("metric "):  # Each metric of a plug-in is a stage of its own.
             blocks += page.why_absent(stage)
-    return Section("performance", "Performance on the external test", blocks, lead, stays_open=True)
+    return Section("performance", "Performance on the test set", blocks, lead, stays_open=True)
 
 
 def _lead(page: Page, performance: Performance) -> str:
     metric = page.data.rules.headline[0]
     return (
-        f"{metric_title(metric)} is {interval(performance.metrics[metric])} on the external test, "
+        f"{metric_title(metric)} is {interval(performance.metrics[metric])} on the test set, "
         f"where always predicting the average gives {performance.baseline[metric].value:z.2f}."
     )
 
@@ -103,22 +102,17 @@ def _table_of_metrics(page: Page, performance: Performance, metrics: list[str]) 
 
 def _note_on_metrics(page: Page, performance: Performance) -> Text:
     sentences = [
-        f"In brackets: 95% intervals from {performance.resamples} bootstrap resamples.",
+        f"The brackets hold 95% intervals, from {performance.resamples} bootstrap resamples.",
         "The naive baseline always predicts the training average.",
     ]
     if "gini" in performance.metrics and page.model.knows_training:
-        drop = interval(_gini_drop(performance), 2)
-        sentences.append(f"From development to test, Gini drops by {drop}.")
+        in_training, in_test = apart(
+            performance.training["gini"], performance.metrics["gini"].value
+        )
+        sentences.append(f"Gini is {in_training} on the training rows, and {in_test} on the test.")
     if page.data.task == "multiclass":
         sentences.append("Metrics of one class are averaged over the classes.")
     return Text(" ".join(sentences), "note")
-
-
-def _gini_drop(performance: Performance) -> Estimate:
-    """Return the training Gini minus the test's. Its interval has only the test's uncertainty."""
-    training = performance.training["gini"]
-    test = performance.metrics["gini"]
-    return Estimate(value=training - test.value, low=training - test.high, high=training - test.low)
 
 
 def _confusion_matrix(page: Page, confusion: np.ndarray) -> Table:

@@ -1,4 +1,4 @@
-"""The figures on a model's performance on the external test.
+"""The figures on a model's performance on the test set.
 
 A classifier gets its ROC, precision-recall and gains curves, and a calibration curve, with a line
 for each class against all others. A regression gets its predictions and its residuals.

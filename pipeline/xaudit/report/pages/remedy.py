@@ -9,6 +9,7 @@ steps are its changes, such as dropping a feature. A finding counts if it bears 
 """
 
 import difflib
+import re
 from collections.abc import Iterator
 
 from xaudit.analysis.display.blocks import (
@@ -25,12 +26,12 @@ from xaudit.analysis.display.blocks import (
 )
 from xaudit.analysis.display.chart import Axis, Chart, Dots, span
 from xaudit.analysis.display.colours import BLUE, GREEN, GREY, ORANGE
-from xaudit.analysis.schema.comparison import FindingChange
+from xaudit.analysis.schema.comparison import ModelChange
 from xaudit.analysis.schema.remedy import RemedySearch, TriedCandidate
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.core.wording import count, interval, listing, number
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages import findings
+from xaudit.report.pages import changes, findings
 from xaudit.report.pages.html import Site
 from xaudit.runs import finding_changes
 
@@ -39,8 +40,12 @@ _CAUTION_ON_LEAKS = (
     "and waive the finding."
 )
 _NOTE_ON_METHOD = (
-    "The search used the train and validation rows only. The external test was scored once, on the "
+    "The search used the train and validation rows only. The test set was scored once, on the "
     "recommendation, and that counts as a use of it. No limit, check or waiver was changed."
+)
+_STEP_WITHOUT_A_REMEDY = (
+    "The findings that remain need other data or another kind of model. Whoever accepts one "
+    "instead can waive it under `checks.waivers`."
 )
 _MAX_FINDINGS_PER_CANDIDATE = 12
 _DIFF_HEADER_LINES = 3  # A unified diff opens with two file names and its first hunk's position.
@@ -62,7 +67,7 @@ def page(site: Site, search: RemedySearch, after: Results | None, config_diff: s
     old = site.results.models[search.model]
     new = after.models[search.model] if after else None
     sections = [
-        Section("recommendation", "Recommendation", list(_recommendation(search, old, new))),
+        Section("recommendation", "Recommendation", list(_recommendation(search, old, after))),
         Section("findings", "Each finding, before and after", list(_findings(old, new))),
     ]
     if config_diff:
@@ -79,23 +84,28 @@ def page(site: Site, search: RemedySearch, after: Results | None, config_diff: s
 
 
 def _recommendation(
-    search: RemedySearch, old: ModelResults, new: ModelResults | None
+    search: RemedySearch, old: ModelResults, after: Results | None
 ) -> Iterator[Block]:
     """Yield what is recommended, if anything, and the search's cautions."""
-    if new and search.recommended is not None:
+    if after and search.recommended is not None:
+        new = after.models[search.model]
         steps = ". ".join(search.tried[search.recommended].steps)
         yield Text(f"{steps}. That takes the result from {old.verdict} to {new.verdict}.")
-        yield from _consequences(search, old, new)
+        change = after.comparison.models.get(search.model) if after.comparison else None
+        yield from _consequences(search, old, new, change)
     elif len(search.tried) > 1:
         candidates = count(len(search.tried) - 1, "candidate")
         yield Text(f"Nothing is recommended. Of {candidates}, none was clearly better.")
+        yield Text(_STEP_WITHOUT_A_REMEDY)
     else:
         yield Text("Nothing is recommended.")
     for note in search.notes:
         yield Text(note, "caution")
 
 
-def _consequences(search: RemedySearch, old: ModelResults, new: ModelResults) -> Iterator[Block]:
+def _consequences(
+    search: RemedySearch, old: ModelResults, new: ModelResults, change: ModelChange | None
+) -> Iterator[Block]:
     """Yield what the recommendation costs, what to beware of, and links to its files."""
     if old.type == "loaded":
         relation = "a recalibration of" if new.type == "loaded" else "a trained challenger to"
@@ -103,10 +113,12 @@ def _consequences(search: RemedySearch, old: ModelResults, new: ModelResults) ->
     metric = search.metric
     if search.change and metric in old.metrics and metric in new.metrics:
         yield Text(
-            f"On the external test, {metric_title(metric)} was {number(old.metrics[metric].value)} "
+            f"On the test set, {metric_title(metric)} was {number(old.metrics[metric].value)} "
             f"and is {number(new.metrics[metric].value)}: on the same rows, a change of "
             f"{interval(search.change, 2)}."
         )
+    if change:
+        yield Text(" ".join(changes.cost_in_decisions(change)))
     if any(finding.counts and finding.check == "leakage" for finding in old.findings):
         yield Text(_CAUTION_ON_LEAKS, "caution")
     files: list[list[Cell]] = [
@@ -114,49 +126,32 @@ def _consequences(search: RemedySearch, old: ModelResults, new: ModelResults) ->
         [Link(f"{new.file}.html", f"{new.file}.html"), "Its whole audit"],
     ]
     yield Table((), files)
+    yield Text(_next_step(new))
     yield Text(_NOTE_ON_METHOD, "note")
+
+
+def _next_step(new: ModelResults) -> str:
+    if new.verdict in ("fail", "incomplete"):
+        return f"Even with these changes the model cannot be used. {_STEP_WITHOUT_A_REMEDY}"
+    return (
+        "To adopt this, run `xaudit run remedied.yaml --out NEW` in this page's folder. Then read "
+        "the new report, and sign it with `xaudit sign NEW`."
+    )
 
 
 def _findings(old: ModelResults, new: ModelResults | None) -> Iterator[Block]:
     """Yield how the findings that count have changed, and a subsection with those that remain."""
     if new:
-        changes = [change for change in finding_changes.between(old, new) if _counts(change)]
-        if changes:
-            head = ("Before", "After", "It is", "Finding, as last raised")
-            yield Table(head, [_row_of_change(change) for change in changes])
+        changed = filter(changes.counts, finding_changes.between(old, new))
+        if rows_of_changes := [changes.row_of_finding(change) for change in changed]:
+            yield Table(changes.HEAD_OF_FINDINGS, rows_of_changes)
     remaining = [finding for finding in (new or old).findings if finding.counts]
     if remaining:
         rows: list[list[Cell]] = [
             [Badge(finding.status), f"{finding.summary} {finding.advice}"] for finding in remaining
         ]
         table = Table(("Result", "Finding and advice"), rows)
-        yield Section("uncured", "What nothing cured", [table])
-
-
-def _counts(change: FindingChange) -> bool:
-    """Return whether a finding bears on the verdict of either audit."""
-    return any(finding and finding.counts for finding in (change.before, change.after))
-
-
-def _row_of_change(change: FindingChange) -> list[Cell]:
-    """Return a finding's badges before and after, how it changed, and what it last said."""
-    last_raised = change.after if change.after and change.after.raised else change.before
-    assert last_raised is not None
-    if change.after:
-        standing_after = change.after.standing
-    elif change.state == "resolved":
-        standing_after = "pass"
-    else:
-        standing_after = "not_applicable"
-    state: str = change.state
-    if change.state == "unchanged" and standing_after == "pass":
-        state = "within noise of before"  # It passes, but its value has hardly moved.
-    return [
-        Badge(change.before.standing) if change.before else "",
-        Badge(standing_after),
-        state,
-        f"{findings.title(last_raised.check)}. {last_raised.summary}",
-    ]
+        yield Section("uncured", "Findings that remain", [table])
 
 
 def _candidate_name(search: RemedySearch, position: int) -> str:
@@ -195,7 +190,7 @@ def _fairness_figure(search: RemedySearch) -> Figure:
     chart = Chart(
         alt=f"{metric} against the lowest selection ratio",
         x=Axis("Lowest selection ratio (1 is equal)", span(list(ratios.values()))),
-        y=Axis(metric, span(list(scores.values()))),
+        y=Axis(f"{metric} in cross-validation", span(list(scores.values()))),
         marks=marks,
         height=260,
     )
@@ -221,7 +216,21 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
         f"Of {candidates}, the fairest within noise of the best is number {search.fairest}: "
         f"{_candidate_name(search, search.fairest)}. Its lowest ratio is "
         f"{number(fairest.lowest_ratio)} against {number(original.lowest_ratio)}, and its {metric} "
-        f"{number(fairest.score)} against {number(original.score)}."
+        f"{number(fairest.score)} against {number(original.score)}. {_why_not_fairest(search)}"
+        "These figures are from cross-validation on the training rows, so they differ from those "
+        "of the test set."
+    )
+
+
+def _why_not_fairest(search: RemedySearch) -> str:
+    """Return sentences on why the fairest candidate is not recommended, or "" if it is."""
+    if search.fairest is None or search.fairest == search.recommended:
+        return ""
+    if search.tried[search.fairest].burden > search.tried[search.recommended or 0].burden:
+        return "It is not the recommendation, because it has more findings, or graver ones. "
+    return (
+        "The recommendation makes only the changes that the findings call for. Whether the fairer "
+        "candidate's further changes are worth it is the owner's decision. "
     )
 
 
@@ -232,7 +241,7 @@ def _table_of_candidates(search: RemedySearch) -> Table:
         "",
         "Candidate",
         f"Findings, in how many of {search.folds} folds",
-        metric_title(search.metric),
+        f"{metric_title(search.metric)} in cross-validation",
         "Behind the best",
     ]
     if shows_fairness:
@@ -255,8 +264,14 @@ def _table_of_candidates(search: RemedySearch) -> Table:
 
 
 def _describe_findings(candidate: TriedCandidate) -> str:
-    """Return the ids of a candidate's findings, each with the number of folds that raised it."""
+    """Return the checks with a finding on a candidate, each with its number of such folds."""
     if candidate.error:
         return f"Not possible: {candidate.error}"
-    entries = [f"{finding_id} ({folds})" for finding_id, folds in candidate.findings.items()]
+    folds_by_check: dict[str, int] = {}
+    for finding_id, folds in candidate.findings.items():
+        check = findings.title(
+            re.split("[.:]", finding_id)[0]
+        ).lower()  # An id opens with its check.
+        folds_by_check[check] = max(folds, folds_by_check.get(check, 0))
+    entries = [f"{check} ({folds})" for check, folds in folds_by_check.items()]
     return listing(entries, most=_MAX_FINDINGS_PER_CANDIDATE) or "None"

@@ -34,9 +34,9 @@ def section(page: Page) -> Section:
 
 
 def _describe_test_use(use: TestUse) -> str:
-    """Return a paragraph on how often models have been scored on this external test."""
+    """Return a paragraph on how often models have been scored on this test set."""
     return (
-        f"This external test has been used in {count(use.runs, 'run')}, on "
+        f"This test set has been used in {count(use.runs, 'run')}, on "
         f"{count(len(use.models), 'different model')}, counting the runs stored beside this one "
         "and the baseline. Every choice made on its scores wears it out."
     )

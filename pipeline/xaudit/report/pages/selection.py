@@ -71,7 +71,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         yield Text(
             "A deployment model with the same settings was fitted on all "
             f"{count(page.results.deployment.rows, 'row')} and saved as models/deployment. "
-            "It is not the audited model, and has no external test.",
+            "It is not the audited model, and has no test set.",
             "caution",
         )
 
@@ -82,7 +82,7 @@ def _describe_fit(page: Page, fit: Fit) -> Iterator[Text]:
     # `fit.parts` names the parts of the data, such as "train", on which the model was fitted.
     if model.is_loaded and not fit.parts:
         yield Text(
-            "Its training rows are not known. If they include rows of the external test, every "
+            "Its training rows are not known. If they include rows of the test set, every "
             "score here is too good. This data's rows stand in for them below.",
             "caution",
         )
@@ -101,10 +101,10 @@ def _describe_retraining(retraining: Retraining, metric: str, fit: Fit) -> str:
     else:
         outcome = "That is not clearly worse, so the retrained model is the audited one"
     return (
-        f"Retraining on train and validation took {metric_phrase(metric)} on the external test "
+        f"Retraining on train and validation took {metric_phrase(metric)} on the test set "
         f"from {number(retraining.train_only, 4)} to {number(retraining.retrained, 4)}, "
         f"a difference of {interval(retraining.difference, 2)}. {outcome}, fitted on "
-        f"{count(fit.rows, 'row')}. The external test decided this one choice, and no other."
+        f"{count(fit.rows, 'row')}. The test set decided this one choice, and no other."
     )
 
 
@@ -125,7 +125,7 @@ def _describe_constraints(page: Page) -> Iterator[Text]:
 def _table_of_simpler_models(challenge: Challenge) -> Table:
     head = (
         "Against the simpler model",
-        f"Difference in {metric_phrase(challenge.metric)} on the external test",
+        f"Difference in {metric_phrase(challenge.metric)} on the test set",
     )
     rows = [(name, interval(difference, 2)) for name, difference in challenge.differences.items()]
     return Table(head, rows, figures_from=1)

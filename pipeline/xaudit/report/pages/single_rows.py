@@ -17,9 +17,11 @@ from xaudit.analysis.schema.results import Explanation, NewRows, WhatIfPredictio
 from xaudit.core.wording import count, listing, number, percent
 from xaudit.explainers.base import CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
+from xaudit.explainers.reasons.section import main_reasons
 from xaudit.explainers.tables.intervals import PredictionIntervals
 
 _MAX_LISTED_VALUES = 100  # If a row has more features, only the most important ones are listed.
+_WHY_PICKED = {"by position": "an example", "among the worst errors": "one of the worst errors"}
 
 
 def section(page: Page) -> Section:
@@ -34,7 +36,8 @@ def section(page: Page) -> Section:
         if page.data.id_column:
             blocks.append(_note_on_ids(page))
         for case in explained.cases:
-            title = f"Row {case.row} ({page.row_name(case)}): {listing(case.reasons)}"
+            why_picked = listing(_WHY_PICKED.get(reason, reason) for reason in case.reasons)
+            title = f"Test row {case.row}, from {page.row_name(case)} of the data: {why_picked}"
             prediction = _describe_prediction(page, case, page.find(PredictionIntervals))
             case_blocks = [prediction, *_explain(page, case)]
             blocks.append(Section(f"row-{case.row}", title, case_blocks))
@@ -42,12 +45,15 @@ def section(page: Page) -> Section:
     return Section("cases", "Single cases", blocks, lead)
 
 
-def sections_for_new_rows(page: Page, new_rows: NewRows) -> list[Section]:
-    """Return the sections of the page of `xaudit explain`: any cautions, each case, and notes."""
-    sections = []
-    if new_rows.notes:
-        cautions = [Text(note, "caution") for note in new_rows.notes]
-        sections.append(Section("cautions", "Read this first", cautions))
+def sections_for_new_rows(page: Page, new_rows: NewRows, approval: str) -> list[Section]:
+    """Return the sections of the page of `xaudit explain`: the cautions, each case, and notes."""
+    opening = (
+        "This page is for staff. Do not send it to the people that it is about, since it shows "
+        f"other people's data. The audit's result for the model “{page.name}” is "
+        f"{page.model.verdict}. {approval}"
+    )
+    cautions = [Text(opening), *(Text(note, "caution") for note in new_rows.notes)]
+    sections = [Section("cautions", "Read this first", cautions)]
     for case in page.record(Cases).cases:
         blocks: list[Block] = [_describe_prediction(page, case)]
         for what_if in new_rows.what_ifs:
@@ -63,7 +69,7 @@ def sections_for_new_rows(page: Page, new_rows: NewRows) -> list[Section]:
 
 def _lead(page: Page, cases: list[Case]) -> str:
     """Return a sentence on how many rows are explained, and how many are decided wrongly."""
-    text = f"The report explains {count(len(cases), 'row')} of the external test"
+    text = f"The report explains {count(len(cases), 'row')} of the test set"
     if page.data.classes and not page.is_masked(page.data.target):
         wrong = sum(case.decision not in (None, case.actual) for case in cases)
         text += f"; the model decides {wrong or 'none'} of them wrongly"
@@ -71,7 +77,7 @@ def _lead(page: Page, cases: list[Case]) -> str:
 
 
 def _note_on_ids(page: Page) -> Text:
-    text = "Rows go by their line in the data file, so that this report names nobody."
+    text = "Rows are named by their line in the data file, so that this report names nobody."
     if not masks.mask_of(page.config, page.data).hides_ids:
         text += " The run's results.json has their ids."
     return Text(text, "note")
@@ -94,6 +100,8 @@ def _describe_prediction(
     if case.actual is not None:
         target = page.data.target
         text += f" The actual {page.label(target)} is {page.cell(target, case.actual)}."
+    if reasons := main_reasons(page, case):
+        text += f" The main reasons for the decision are that {reasons}."
     return Text(text)
 
 
@@ -171,7 +179,7 @@ def _closing_notes(page: Page) -> list[Block]:
             sheets.append(contribution.sheet)
     if not sheets:
         return []
-    text = " ".join([f"Computed: {listing(methods)}.", *notes])
+    text = " ".join([f"xaudit computed {listing(methods)}.", *notes])
     return [Text(text, "note"), fact_sheets(*sheets)]
 
 

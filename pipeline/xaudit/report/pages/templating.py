@@ -5,7 +5,7 @@ such as "branding/page.html.j2". Its templates take the place of ours that have 
 """
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import resources
@@ -13,8 +13,9 @@ from pathlib import PurePosixPath
 
 import jinja2
 from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup, escape
 
-from xaudit.analysis.display.blocks import Figure, Section, walk
+from xaudit.analysis.display.blocks import INLINE_CODE, Figure, Link, Section, walk
 from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.publishing import LOGO_TYPES
@@ -35,6 +36,7 @@ class Document:
     subtitle: str
     sections: Sequence[Section]
     summary: Summary | None = None  # The content of its summary page, if it has one.
+    related: Sequence[Link] = ()  # Links to the pages that belong with it.
 
     @property
     def charts(self) -> list[Chart]:
@@ -77,6 +79,7 @@ def render_documents(
             "page": document.page,
             "subtitle": document.subtitle,
             "summary": document.summary,
+            "related": document.related,
             "sections": [*document.sections, glossary.section()],
             "image": lambda chart: images[id(chart)],
         }
@@ -90,6 +93,7 @@ def render_without_run(title: str, subtitle: str, sections: Sequence[Section]) -
         "page": {"title": title},
         "subtitle": subtitle,
         "summary": None,
+        "related": (),
         "sections": [*sections, glossary.section()],
     }
     return _render(_environment({}), "plain.html.j2", {}, variables)
@@ -142,7 +146,9 @@ def _environment(branding: Branding) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["terms"] = glossary.linked
+    environment.filters["terms"] = lambda text: _with_code(text, glossary.linked)
+    environment.filters["code"] = _with_code
+    environment.filters["in_contents"] = _in_contents
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.globals |= {
         "check_title": findings.title,
@@ -151,6 +157,21 @@ def _environment(branding: Branding) -> jinja2.Environment:
         "waiver_note": findings.waiver_note,
     }
     return environment
+
+
+def _with_code(text: str, as_html: Callable[[str], Markup] = escape) -> Markup:
+    """Return a text as HTML in which backticks mark code. `as_html` converts the other parts."""
+    parts = INLINE_CODE.split(text)  # Every second part was in backticks.
+    return Markup("").join(
+        Markup("<code>{}</code>").format(part) if position % 2 else as_html(part)
+        for position, part in enumerate(parts)
+    )
+
+
+def _in_contents(section: Section) -> list[Section]:
+    """Return a section's subsections for the contents, without those of single features or rows."""
+    subsections = [block for block in section.blocks if isinstance(block, Section)]
+    return [inner for inner in subsections if not inner.id.startswith(("feature-", "row-"))]
 
 
 @contextmanager

@@ -199,7 +199,7 @@ def _summary(page: Page) -> Iterator[Block]:
     blocks.append(Text(f"Not tested. {summary.untested}"))
     yield Section("areas", "What was examined", blocks)
     if summary.performance:
-        table = replace(summary.performance, caption="Performance on the external test")
+        table = replace(summary.performance, caption="Performance on the test set")
         yield Section("headline", "Performance", [table])
     if summary.chart:
         drivers: list[Block] = [Text(text) for text in summary.drivers]

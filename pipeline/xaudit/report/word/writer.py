@@ -15,6 +15,7 @@ from docx.shared import Emu, Pt, RGBColor
 
 from xaudit.analysis.display import lettering
 from xaudit.analysis.display.blocks import (
+    INLINE_CODE,
     Badge,
     Badges,
     Block,
@@ -28,6 +29,7 @@ from xaudit.analysis.display.blocks import (
     Text,
 )
 from xaudit.analysis.display.chart import Chart
+from xaudit.core.wording import listing
 from xaudit.report.drawing import svg
 from xaudit.report.drawing.bitmap import BitmapCanvas
 from xaudit.report.word import styles
@@ -98,7 +100,8 @@ class Writer:
                 for inner in block.blocks:
                     self._block(inner, level)
             case Text():
-                self._paragraph(block.text, _STYLE_OF_TONE[block.tone])
+                links = f" {listing(link.text for link in block.links)}." if block.links else ""
+                self._paragraph(block.text + links, _STYLE_OF_TONE[block.tone])
             case Code():
                 self._paragraph(block.text, "Code")
             case Figure():
@@ -190,7 +193,11 @@ class Writer:
 
 
 def _clean(text: str) -> str:
-    """Return a text with a replacement for each character that a Word file cannot hold."""
+    """Return a text with a replacement for each character that a Word file cannot hold.
+
+    The backticks around config keys are dropped too.
+    """
+    text = INLINE_CODE.sub(r"\1", text)
     return _NOT_IN_XML.sub("\ufffd", text)
 
 

@@ -42,7 +42,7 @@ def measurement(metric: Metric) -> Analysis:
 
 
 def _measure(subject: ModelUnderAudit, metric: Metric, resamples: int) -> Scores:
-    """Return the model's score on the external test, its training score, and a naive model's."""
+    """Return the model's score on the test set, its training score, and a naive model's."""
     test, training = subject.scored
     return score([metric], test, training, subject.threshold, resamples, subject.seed)[0]
 

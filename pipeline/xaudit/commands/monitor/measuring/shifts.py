@@ -2,7 +2,7 @@
 
 A shift is a population stability index, together with its noise ceiling: an index that sampling
 alone rarely exceeds. The inputs are compared with the audit's training rows, and the scores with
-its external test. Each is then held against the same season of development as well.
+its test set. Each is then held against the same season of development as well.
 """
 
 from functools import cached_property, partial
@@ -82,7 +82,7 @@ class ShiftMeasurer:
         """Return audited rows that the model has not memorised, or None if too few are stored.
 
         These are the training rows, unless they are memorised or not stored. Otherwise they are the
-        external-test rows among the control rows, which a run keeps to verify its saved model.
+        test rows among the control rows, which a run keeps to verify its saved model.
         """
         if self._audit.training_rows is not None and not self._audit.has_memorised_its_rows:
             return self._audit.training_rows
@@ -124,7 +124,7 @@ class ShiftMeasurer:
         """Return the shifts of a period's scores, or None if they cannot be known.
 
         If the model takes the time as an input, its scores in one month are unlike those of the
-        whole external test. Audited rows are then scored again at the period's times, which needs
+        whole test set. Audited rows are then scored again at the period's times, which needs
         `model`. That argument is None for a model that cannot score further rows.
         """
         if len(period) < MIN_ROWS:
@@ -154,7 +154,7 @@ class ShiftMeasurer:
     ) -> list[Shift]:
         """Return each output's shift from audited rows that are given the period's times.
 
-        An audit's drift check compares its external test with earlier rows in the same way.
+        An audit's drift check compares its test set with earlier rows in the same way.
         """
         seed = self._job.seed
         positions = [self._audit.data.names.index(name) for name in self._audit.time_inputs]

@@ -1,0 +1,64 @@
+"""Says in business terms what a model does: how often it decides what, and how that turns out."""
+
+import math
+
+from xaudit.analysis.display.page import Page
+from xaudit.analysis.schema.periods import Period
+from xaudit.checks.threshold.measure import CutOffs
+from xaudit.core.wording import count, percent
+
+# Accuracy says little about two classes: where 5% default, approving everyone is right 95 in 100.
+_METRICS_OF_TWO_CLASSES = ("roc_auc", "gini", "log_loss")
+
+
+def main_metrics(page: Page) -> tuple[str, ...]:
+    """Return the few metrics that suit the task."""
+    return _METRICS_OF_TWO_CLASSES if page.data.task == "binary" else page.data.rules.headline
+
+
+def on_the_test(page: Page) -> str:
+    """Return sentences on a model of two classes in its test, or "" for any other model."""
+    performance = page.model.performance
+    if page.data.task != "binary" or performance is None or not performance.classes:
+        return ""
+    event = page.quoted(page.data.classes[1])
+    (of_event,) = performance.classes
+    text = f"Of the test rows, {percent(of_event.prevalence)} are {event}"
+    calibration = of_event.calibration
+    if calibration and calibration.level and calibration.level.value > 0:
+        # The stored ratio is that of the rarer class, which need not be the event.
+        if calibration.rarer:
+            predicted = of_event.prevalence / calibration.level.value
+        else:
+            predicted = 1 - (1 - of_event.prevalence) / calibration.level.value
+        text += f", and the model predicts {percent(predicted)}"
+    cut_offs = page.find(CutOffs)
+    if cut_offs is None:
+        return f"{text}."
+    cut = cut_offs.in_use
+    text += f". Its decisions catch {percent(cut.recall)} of those rows."
+    if not math.isnan(cut.precision):
+        text += f" Where it decides {event}, that is right for {percent(cut.precision)}."
+    return text
+
+
+def in_a_period(page: Page, period: Period, name: str, output: int) -> str:
+    """Return sentences on a classifier's decisions and outcomes in a monitored period, or ""."""
+    if not page.data.classes or period.flagged is None:
+        return ""
+    event = page.quoted(page.data.outputs[output])
+    text = (
+        f"{name}, the model decided {event} for {percent(period.flagged.value)} of "
+        f"{count(period.rows, 'row')}"
+    )
+    monitoring = page.results.monitoring
+    if monitoring and monitoring.audited_rate is not None:
+        text += f", against {percent(monitoring.audited_rate)} in its audit"
+    outcome = period.portfolio
+    if outcome is None or not outcome.rows or not page.data.probabilities:
+        return f"{text}."
+    rows = "of them" if outcome.rows == period.rows else f"of the {outcome.rows:,} with a label"
+    return (
+        f"{text}. It predicted that {percent(outcome.predicted)} {rows} would be {event}, and "
+        f"{percent(outcome.observed)} were."
+    )
