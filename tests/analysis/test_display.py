@@ -52,7 +52,12 @@ def test_wrapped_text_fits_its_room(text):
 
 def test_text_breaks_between_words_and_shows_where_it_is_cut():
     assert lettering.wrap("net monthly income", 70, 11, lines=2) == "net monthly\nincome"
-    assert lettering.wrap("net monthly income", 70, 11, lines=1).endswith("…")
+    assert lettering.wrap("net monthly income", 70, 11, lines=1) == "net …ncome"
+
+
+def test_long_names_that_differ_at_the_end_do_not_read_alike():
+    names = [f"number_of_payments_missed_in_the_last_{months}m" for months in (3, 6, 12)]
+    assert len({lettering.wrap(name, 90, 11, lines=2) for name in names}) == 3
 
 
 def test_bars_end_at_their_values_and_are_coloured_by_their_sign():

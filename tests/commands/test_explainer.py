@@ -262,7 +262,7 @@ def test_a_run_gives_its_findings_and_metrics_as_tables(audit):
 def test_a_run_without_its_rows_has_no_explainer(tmp_path):
     config = {"data": {"target": "y"}, "models": {"m": {"type": "linear"}}, "store_rows": False}
     run = xaudit.run(config, data=mixed(), out=tmp_path / "run", only=["coefficients"])
-    with pytest.raises(xaudit.DataError, match="does not keep its external test"):
+    with pytest.raises(xaudit.DataError, match="does not keep its test set"):
         run.explainer()
 
 

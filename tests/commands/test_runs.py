@@ -98,7 +98,7 @@ def test_a_data_frame_keeps_its_index_as_row_ids(tmp_path, task, columns):
     run = xaudit.run(config, data=frame, out=tmp_path / "run", jobs=1)
     (case,) = run.results["models"]["m"]["explanations"]["cases"]["cases"]
     assert run.exit_code == 0 and case["actual"] == frame.y[case["id"]]
-    assert f"(line {case['line']})" in run.reports["m"].read_text()
+    assert f"from line {case['line']} of the data" in run.reports["m"].read_text()
 
 
 def test_a_stage_that_fails_is_named_and_the_others_finish(tmp_path, monkeypatch):
@@ -129,9 +129,8 @@ def test_many_configs_and_the_exit_codes(tmp_path):
     result = cli("run", bad, good, "--out", tmp_path / "both", *quick)
     assert result.exit_code == 2 and "no column 'z'" in result.stderr
     assert (tmp_path / "both/config/m.html").is_file()
-    assert (
-        cli("run", good, "--out", tmp_path / "both/config", *quick).exit_code == 2
-    )  # never overwritten
+    other_seed = cli("run", good, "--out", tmp_path / "both/config", *quick, "--set", "seed=1")
+    assert other_seed.exit_code == 2 and "never overwritten" in other_seed.stderr
     assert cli("run", good, "--out", tmp_path / "a", "--fail-on", "warn", *quick).exit_code == 3
     assert cli("run", good, "--out", tmp_path / "b", "--fail-on", "fail", *quick).exit_code == 0
 

@@ -88,4 +88,4 @@ def test_migration_counts_the_shared_rows_by_grade(tmp_path):
     expected = pd.crosstab(both[0], both[1], dropna=False)
     assert results["comparison"]["models"]["m"]["migration"]["rows"] == expected.to_numpy().tolist()
     assert sum(grade["rows"] for grade in results["models"]["m"]["grades"]) == len(graded[1])
-    assert "Grade migration" in (second.folder / "m.html").read_text()
+    assert "Shared rows by their grade" in (second.folder / "m.html").read_text()

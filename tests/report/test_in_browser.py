@@ -68,7 +68,7 @@ def test_the_index_is_whole(credit, browser):
 
 
 @needs_browser
-@pytest.mark.parametrize("width", [390, 1280, 1500])
+@pytest.mark.parametrize("width", [1280, 1500])
 def test_the_contents_stay_in_view_and_cover_no_heading(credit, browser, width):
     page = open_page(browser, credit.reports["boosted"], width)
     page.click("nav >> text=Single cases")
@@ -79,6 +79,16 @@ def test_the_contents_stay_in_view_and_cover_no_heading(credit, browser, width):
     is_above = contents["y"] + contents["height"] <= heading["y"]
     is_beside = contents["x"] + contents["width"] <= heading["x"]
     assert is_above or is_beside
+
+
+@needs_browser
+def test_on_a_phone_the_contents_are_one_tap_away_and_large_enough(credit, browser):
+    page = open_page(browser, credit.reports["boosted"], 390)
+    page.click("nav >> text=Single cases")
+    assert 0 <= page.locator(".to-contents").bounding_box()["y"] < 800
+    page.click(".to-contents")
+    assert 0 <= page.locator("nav").bounding_box()["y"] < 80
+    assert min(for_each(page, "nav a", "e.getBoundingClientRect().height")) >= 32
 
 
 @needs_browser

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,7 +77,7 @@ def test_the_decision_and_the_numbers_are_right_as_printed(approvals, tmp_path):
     refusal = notified.pages["notice-1"]
     assert "not in your favour" in refusal
     assert "Welcome." in notified.pages["notice-2"]
-    assert "ratio (on record: 2.896)" in refusal
+    assert "your ratio is 2.896. That is higher than for most of the people" in refusal
     assert not re.search(r"\d\.\d{6}", refusal)
     assert "Before you" not in notified.stdout
 
@@ -87,6 +87,38 @@ def test_the_decision_and_the_numbers_are_right_as_printed(approvals, tmp_path):
         changed_rows.append(APPLICANTS.iloc[0].to_dict() | changes)
     again = notify(approvals, tmp_path, "adverse=no", rows=pd.DataFrame(changed_rows))
     assert again.stdout.count(": yes") == len(changed_rows) > 0
+
+
+def test_a_letter_is_a_draft_until_it_has_what_a_letter_needs(approvals, tmp_path):
+    draft = notify(approvals, tmp_path, "adverse=no", "notice.sender=Example Bank")
+    lacking = "notice.contact, notice.product, notice.decisions"
+    assert "Draft: do not send" in draft.pages["notice-1"] and lacking in draft.pages["notice-1"]
+    assert "marked as drafts" in draft.stdout
+    staff_page = draft.pages["explanation"]
+    assert "This page is for staff" in staff_page and "no sign-off" in staff_page
+
+    words = {
+        "sender": "Example <Bank>",
+        "contact": "Write to loans@example.org.",
+        "product": "a loan",
+        "decisions": {"no": "We cannot lend.", "yes": "Welcome."},
+        "reasons": {"ratio": "Your debts are high."},
+        "levels": {"SEX": {"f": "female"}},
+    }
+    settings = ["adverse=no", f"notice={json.dumps(words)}", "report.units={age: years}"]
+    final = notify(approvals, tmp_path, *settings, rows=APPLICANTS.assign(age=1))
+    letter = final.pages["notice-1"]
+    assert "Draft" not in letter and "as drafts" not in final.stdout and "line 2" not in letter
+    for expected in [
+        "Example &lt;Bank&gt;",
+        f"{date.today():%B %Y}",
+        "applying for a loan",
+        "<li>Your debts are high.</li>",
+        "your age is 1 year. That is lower than",
+        "“female”",
+        "Write to loans@example.org.",
+    ]:
+        assert expected in letter
 
 
 def test_words_for_a_class_that_does_not_exist_are_refused(approvals, tmp_path):
@@ -184,7 +216,7 @@ def test_the_sender_hears_of_an_incomplete_audit(approvals):
     run = RunFolder(approvals)
     run.results.models["m"] = run.results.models["m"].model_copy(update={"verdict": "incomplete"})
     sender = notices.Sender(run, run.config, "m")
-    assert sender.cautions([]) == ["Before you send: the audit of the model 'm' is incomplete."]
+    assert sender.cautions([])[0] == "Before you send: the audit of the model 'm' is incomplete."
 
 
 @pytest.mark.slow

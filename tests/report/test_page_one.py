@@ -26,9 +26,12 @@ def test_a_cause_is_shown_once_with_all_that_follows_from_it():
         finding("drift", follows="leakage"),
         finding("calibration", follows="drift"),
     )
-    assert summary.tally == "1 failure."
+    assert summary.tally == "The checks found 1 failure."
     (shown,) = summary.findings
-    assert shown.summary == "Bad. It also shows as drift and calibration."
+    assert (
+        shown.summary
+        == "Bad. This is also the likely cause of what was found on drift and calibration."
+    )
 
 
 def test_no_check_fills_the_page_and_waived_findings_give_way():
@@ -36,13 +39,17 @@ def test_no_check_fills_the_page_and_waived_findings_give_way():
     summary = summary_with(finding("floors", "fail", waiver=WAIVER), *drifts, finding("fairness"))
     shown = [finding.id for finding in summary.findings]
     assert shown == ["drift.a", "drift.b", "drift.c", "drift.d", "fairness"]
-    assert summary.tally == "6 warnings and 1 waived finding. The 5 worst are below."
+    assert (
+        summary.tally == "The checks found 6 warnings and 1 waived finding. The 5 worst are below."
+    )
 
 
 def test_an_advisory_finding_is_only_counted():
     summary = summary_with(finding("drift", advisory=True))
     assert summary.findings == []
-    assert summary.tally == "No check raised a finding that counts. Further on: 1 advisory note."
+    assert summary.tally.endswith(
+        "counts against the model. “All findings” also has 1 advisory note."
+    )
 
 
 def test_what_failed_or_was_not_tested_is_said():
@@ -61,11 +68,18 @@ def test_the_index_recommends_by_the_verdict():
     def recommendation(site):
         return text_of(site.reports()["index.html"])
 
-    assert "Take “tree”: it is the champion and has warnings" in recommendation(stored_site())
+    as_stored = recommendation(stored_site())
+    assert "The pick is “tree”, which has warnings" in as_stored
+    assert (
+        "What stands between “tree” and its use" in as_stored and "Nobody had signed" in as_stored
+    )
     failing = with_model(stored_site(), "tree", verdict="fail", findings=[finding("drift", "fail")])
-    assert "Take none as it is: the champion, “tree”, fails on drift." in recommendation(failing)
+    assert "No model can be used as it is." in recommendation(failing)
     with_better = with_model(failing, "boosted", verdict="pass", findings=[])
-    assert "Take “boosted”, which passes: the champion" in recommendation(with_better)
+    assert "The pick is “boosted”, which passes." in recommendation(with_better)
+    assert "“tree”, fails on drift." in recommendation(with_better)
+    leaking = with_model(failing, "boosted", verdict="warn", findings=[finding("leakage")])
+    assert "No model can be used as it is." in recommendation(leaking)
 
 
 def test_the_subject_names_what_is_new():

@@ -76,8 +76,16 @@ def test_a_monitored_months_periods_and_changes_are_open():
 
 def test_a_finding_that_counts_opens_its_section_with_a_tally():
     section = sections_of(stored_site(), "boosted")["direction"]
-    assert section.lead.startswith("1 failure. ")
+    assert section.lead.startswith("This section has the evidence for 1 failure. ")
     assert not section.folded
+
+
+def test_a_features_section_links_to_its_findings_and_a_report_to_its_neighbours():
+    report = stored_site().reports()["boosted.html"].decode()
+    anchor = re.search(r'findings on income: <a href="#([^"]+)">a failure on direction', report)[1]
+    assert re.search(rf'id="{anchor}">fail</span></td><td><a [^>]*>Direction', report)
+    assert 'href="index.html"' in report and 'href="tree.html"' in report
+    assert '<a href="#direction">' in report.partition("<nav")[2].partition("</nav>")[0]
 
 
 def test_a_finding_without_a_chart_gets_a_gauge_against_its_limit():

@@ -188,7 +188,7 @@ def _details(page: Page, case: Case) -> list[Block]:
     exemplars = page.record(Exemplars)
     sides = next(stored.sides for stored in exemplars.cases if stored.row == case.row)
     searched = count(exemplars.searched, "training row")
-    caption = f"What the model treats most alike, of {searched} searched"
+    caption = f"The rows that the model treats most like this one, among {searched}"
     return [comparison_table(page, case, sides, caption)]
 
 

@@ -288,4 +288,6 @@ def path_name(path: str) -> str:
         return "calling the model itself"
     if path == "closed form":
         return "an exact formula"
+    if path == "tree kernels":
+        return "xaudit's fast method for trees"
     return f"the {path.removeprefix('the ')}"

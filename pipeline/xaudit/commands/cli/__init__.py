@@ -34,7 +34,7 @@ _COMMANDS: list[Callable[..., None]] = [
 ]
 
 app = typer.Typer(
-    help="From one YAML file to a model audit report.",
+    help="Audit a model for tabular data, explain it, and monitor it. Start with `xaudit init`.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

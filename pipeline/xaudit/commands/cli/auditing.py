@@ -18,24 +18,28 @@ from xaudit.commands.cli.terminal import command, echo
 
 @command
 def run(
-    configs: Annotated[list[Path], typer.Argument(metavar="CONFIG...", help="YAML files.")],
+    configs: Annotated[
+        list[Path], typer.Argument(metavar="CONFIG...", help="One or more config files, in YAML.")
+    ],
     out: options.NewRunFolder = None,
     cache: options.CacheFolder = None,
     jobs: options.Jobs = None,
     overrides: options.Overrides = None,
     only: Annotated[
-        list[str] | None, typer.Option(help="Run just these explainers: shap,pdp.")
+        list[str] | None, typer.Option(help="Run only these explainers, as in --only shap,pdp.")
     ] = None,
-    force: Annotated[bool, typer.Option("--force", help="Recompute what is cached.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Compute everything again, even what is cached.")
+    ] = False,
     fail_on: options.FailOn = None,
     scheduler: options.Scheduler = None,
     verbose: Annotated[
-        bool, typer.Option("--verbose", help="Log failed stages' tracebacks.")
+        bool, typer.Option("--verbose", help="Log the traceback of any stage that fails.")
     ] = False,
     timeout: options.Timeout = None,
     as_json: options.AsJson = False,
 ) -> int:
-    """Audit each config. One that fails does not stop the rest; the highest exit code wins."""
+    """Audit the models of each config. If one config fails, the others still run."""
     explainers = []
     for comma_separated in only or ():
         explainers += [name.strip() for name in comma_separated.split(",")]
@@ -94,7 +98,7 @@ def init(
 
 @command
 def validate(
-    config: Annotated[Path, typer.Argument(help="A YAML file.")],
+    config: Annotated[Path, typer.Argument(help="The config file, in YAML.")],
     overrides: options.Overrides = None,
 ) -> None:
     """Check a config against its data, and try its loaded models. Nothing is fitted."""

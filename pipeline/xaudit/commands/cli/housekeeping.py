@@ -35,13 +35,15 @@ def info(folder: options.CacheFolder = None) -> None:
 def prune(
     folder: options.CacheFolder = None,
     max_gb: Annotated[
-        float | None, typer.Option(min=0, help="Keep the newest up to this size.")
+        float | None,
+        typer.Option(min=0, help="Keep the most recently used entries, up to this many gigabytes."),
     ] = None,
     days: Annotated[
-        float | None, typer.Option(min=0, help="Keep what was used this recently.")
+        float | None,
+        typer.Option(min=0, help="Keep the entries that were used within this many days."),
     ] = None,
 ) -> None:
-    """Remove entries: all of them, unless told what to keep. Safe during a run."""
+    """Empty the cache, or shrink it to what you ask to keep. This is safe during a run."""
     from xaudit.core.store.cache import Cache
 
     if max_gb is None and days is None:
@@ -54,7 +56,10 @@ def prune(
 
 @command
 def schema(
-    of: Annotated[Literal["config", "results", "manifest"], typer.Argument(help="Which file.")],
+    of: Annotated[
+        Literal["config", "results", "manifest"],
+        typer.Argument(help="The file whose schema to print."),
+    ],
 ) -> None:
     """Print the JSON Schema of a config, results.json or manifest.json."""
     from xaudit.analysis.schema.manifest import Manifest

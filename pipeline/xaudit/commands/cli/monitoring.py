@@ -142,7 +142,9 @@ def overview(
         Path,
         typer.Option(help="The file to write: a page, or else .json, or .prom for Prometheus."),
     ] = Path("overview.html"),
-    days: Annotated[int, typer.Option(min=1, help="After which an audit is overdue.")] = 365,
+    days: Annotated[
+        int, typer.Option(min=1, help="The age in days from which an audit is overdue.")
+    ] = 365,
 ) -> None:
     """Write one page on all the models that have runs in a folder."""
     from xaudit.commands.overview.steps import write_overview

@@ -6,27 +6,56 @@ from typing import Annotated, Literal
 
 import typer
 
-RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="The folder of a finished run.")]
 Overrides = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a config key.")
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key of the config, as in --set seed=1. May be repeated.",
+    ),
 ]
 CacheFolder = Annotated[
-    Path | None, typer.Option("--cache", help="By default $XAUDIT_CACHE, or ~/.cache/xaudit.")
+    Path | None,
+    typer.Option(
+        "--cache", help="The cache's folder. By default $XAUDIT_CACHE, or ~/.cache/xaudit."
+    ),
 ]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Workers; by default the cores, up to 8.")]
-ModelName = Annotated[str | None, typer.Option(help="By default the loaded one, or the champion.")]
-AllowedSigners = Annotated[Path | None, typer.Option(help="An OpenSSH allowed-signers file.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, help="How many workers to use. By default one for each core, up to 8."),
+]
+ModelName = Annotated[
+    str | None,
+    typer.Option(
+        help="Which of the run's models. By default the one you supplied, or the champion."
+    ),
+]
+AllowedSigners = Annotated[
+    Path | None,
+    typer.Option(help="An OpenSSH allowed-signers file, which lists the keys that you trust."),
+]
 NewRunFolder = Annotated[
-    Path | None, typer.Option(help="By default a new dated folder under reports/.")
+    Path | None,
+    typer.Option(help="The folder to write. By default a new dated one under reports/."),
 ]
 FolderBesideRun = Annotated[
-    Path | None, typer.Option(help="By default a new folder beside the run.")
+    Path | None, typer.Option(help="The folder to write. By default a new one beside the run.")
 ]
-FailOn = Annotated[Literal["warn", "fail"] | None, typer.Option(help="Exit 3 from this verdict.")]
+FailOn = Annotated[
+    Literal["warn", "fail"] | None,
+    typer.Option(help="Exit with code 3 if the verdict is this one or worse."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the outcome as one line of JSON.")]
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="The address of a Dask scheduler to compute on."),
+]
 Timeout = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="Stop and fail a stage after this.")
+    float | None,
+    typer.Option(
+        metavar="SECONDS", help="Stop any stage that takes longer, and report it as failed."
+    ),
 ]
 
 

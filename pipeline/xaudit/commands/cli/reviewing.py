@@ -26,15 +26,22 @@ def explain(
     rows: Annotated[Path, typer.Option(help="A file with the rows to explain.")],
     model: options.ModelName = None,
     set_feature: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Ask a what-if.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE", help="Also show the prediction with this value. May be repeated."
+        ),
     ] = None,
     out: options.FolderBesideRun = None,
     notice: Annotated[
-        bool, typer.Option("--notice", help="Also write a page for each person.")
+        bool,
+        typer.Option("--notice", help="Also write a letter about the decision for each person."),
     ] = False,
     reasons: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Only write every row's reasons, as CSV or Parquet."),
+        typer.Option(
+            metavar="FILE",
+            help="Write every row's reasons to this CSV or Parquet file, and no page.",
+        ),
     ] = None,
     overrides: options.Overrides = None,
 ) -> None:
@@ -131,10 +138,13 @@ def render(
     run: options.RunPath,
     out: options.FolderBesideRun = None,
     pdf: Annotated[
-        bool, typer.Option("--pdf", help="Also write PDF; needs the pdf extra.")
+        bool, typer.Option("--pdf", help="Also write each report as PDF. This needs the pdf extra.")
     ] = False,
     docx: Annotated[
-        bool, typer.Option("--docx", help="Also write a validation in Word; needs the docx extra.")
+        bool,
+        typer.Option(
+            "--docx", help="Also write a validation document in Word. This needs the docx extra."
+        ),
     ] = False,
     template: Annotated[
         Path | None, typer.Option(help="With --docx: a Word file with your house styles.")

@@ -20,18 +20,27 @@ _SHOWN_FINGERPRINT_DIGITS = 16
 def sign(
     run: options.RunPath,
     key: Annotated[
-        Path, typer.Option(help="An SSH private key, or a public one held by the agent.")
+        Path,
+        typer.Option(
+            help="Your SSH private key, or a public key whose private half is in ssh-agent."
+        ),
     ],
-    role: Annotated[str, typer.Option(help="In which capacity you sign.")],
+    role: Annotated[
+        str, typer.Option(help="The role in which you sign, such as validator or owner.")
+    ],
     decision: Annotated[Literal["approve", "reject"], typer.Option(help="Your decision.")],
     condition: Annotated[
-        list[str] | None, typer.Option(help="A condition; may be repeated.")
+        list[str] | None, typer.Option(help="A condition of your approval. May be repeated.")
     ] = None,
     expires: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Its last day.")
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="The last day on which your approval holds."),
     ] = None,
     model: options.ModelName = None,
-    reason: Annotated[str, typer.Option(help="Why; the gate needs one for a failing run.")] = "",
+    reason: Annotated[
+        str,
+        typer.Option(help="Why you decide so. `verify --require` needs this if the model failed."),
+    ] = "",
     document: Annotated[
         Path | None, typer.Option(help="A file that you sign too, such as the edited validation.")
     ] = None,
@@ -66,12 +75,15 @@ def sign(
 def verify(
     run: options.RunPath,
     model_file: Annotated[
-        Path | None, typer.Argument(help="With --require: must be the approved model.")
+        Path | None,
+        typer.Argument(help="With --require: a model file, which must be the approved one."),
     ] = None,
     allowed_signers: options.AllowedSigners = None,
     require: Annotated[
         list[str] | None,
-        typer.Option(metavar="ROLE", help="Exit 6 unless this role approves; may be repeated."),
+        typer.Option(
+            metavar="ROLE", help="Exit with code 6 unless this role has approved. May be repeated."
+        ),
     ] = None,
     document: Annotated[
         Path | None, typer.Option(help="A file that must be the very one that was signed.")

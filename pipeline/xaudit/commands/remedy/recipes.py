@@ -55,8 +55,9 @@ class Recipe:
 
     @property
     def descriptions(self) -> list[str]:
-        """Return each remedy in words."""
-        return [remedy.text for remedy in self.remedies]
+        """Return each remedy in words. Of several changes of type, only the last has an effect."""
+        undone = [remedy for remedy in self.remedies if _changes_type(remedy)][:-1]
+        return [remedy.text for remedy in self.remedies if remedy not in undone]
 
     @property
     def tree(self) -> Tree:

@@ -6,6 +6,7 @@ from xaudit.commands.shared.messenger import Delivery
 from xaudit.commands.shared.publishing import FinishedRun
 from xaudit.core import wording
 from xaudit.metrics.catalog import metric_title
+from xaudit.report.pages.findings import check_titles
 from xaudit.report.pages.monitoring import NO_HISTORY, open_in_audit_in_words
 
 
@@ -69,6 +70,10 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     if score := model.metrics.get(metric):
         heading += f", {metric_title(metric)} {wording.interval(score)}"
     yield heading
+    counting = [finding for finding in model.findings if finding.counts]
+    for status, verb in {"fail": "fails on", "warn": "has warnings on"}.items():
+        if titles := check_titles(finding for finding in counting if finding.status == status):
+            yield f"    It {verb} {wording.listing(titles)}."
     for stage, error in model.failures.items():
         yield f"    stage {stage} failed: {error}"
     if name in results.decisive:

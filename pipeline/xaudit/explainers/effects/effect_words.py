@@ -43,7 +43,7 @@ def describe_drivers(page: Page) -> list[str]:
             if not driver.is_described
         ]
         if named:
-            text += f" Also large: {listing(named, most=len(named))}."
+            text += f" Large shares also belong to {listing(named, most=len(named))}."
         sentences.append(text)
     return sentences
 
@@ -56,8 +56,8 @@ def describe_shares(page: Page, decomposition: Decomposition) -> str:
     main = round(100 * decomposition.main)
     rest = round(100 * decomposition.rest)
     return (
-        f"Of the model's variance in {unit}, single features' curves describe {main}%, pairs add "
-        f"{100 - main - rest}%, and {rest}% remains."
+        f"Single features account for {main}% of the variance of the model's scores (in {unit}), "
+        f"pairs of features for {100 - main - rest}%, and more complex effects for {rest}%."
     )
 
 
@@ -282,7 +282,7 @@ def _warnings(page: Page, name: str, has_curve: bool) -> Iterator[str]:
     if partners and has_curve and page.find(PartialDependence) and not claims.curves_agree(name):
         yield (
             f"It goes together with {page.labels(partners, _MAX_NAMED_PARTNERS)}, so partial "
-            "dependence and ICE score unlikely rows."
+            "dependence and ICE, which change it alone, partly describe rows that would not occur."
         )
     agreement = page.model.agreement
     if agreement and name in agreement.curve_gaps:

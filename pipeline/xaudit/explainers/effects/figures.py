@@ -389,7 +389,8 @@ def _describe_interaction(page: Page, name: str) -> list[str]:
         return []
     share = together / (together + decomposition.single(name).size)
     unit = page.scale_name(decomposition.unit)
-    return [f"In {unit}, {percent(round(share, 2))} of the effect's variance differs between rows."]
+    amount = percent(round(share, 2))
+    return [f"The average curve misses {amount} of its effect, which varies by row (in {unit})."]
 
 
 def _regions_panel(page: Page, curves: FeatureCurves, output: int, limits: AxisLimits) -> _Panel:
@@ -412,8 +413,8 @@ def table_of_regions(page: Page, curves: FeatureCurves, output: int) -> Table:
         rows.append([effect_words.region_label(page, region), course, f"{region.rows:,}"])
     head = ["Where", f"Along {page.label(curves.name)}, the {page.quantity(output)}", "Rows"]
     caption = (
-        f"These regions explain {percent(round(curves.regions.explained, 2))} of how the rows' "
-        "curves differ, on rows that did not choose them"
+        f"These groups account for {percent(round(curves.regions.explained, 2))} of the "
+        "differences between the rows' curves, measured on held-out rows"
     )
     return Table(head, rows, figures_from=2, caption=caption)
 

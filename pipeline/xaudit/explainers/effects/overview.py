@@ -82,4 +82,4 @@ def _notes(page: Page, decomposition: Decomposition, stability: Stability | None
             "The ranks are those of the curves' sizes, and the blue bands show their spread."
         )
         if stability.flipped is not None:
-            yield f"On average a refit decides {percent(stability.flipped)} of the rows otherwise."
+            yield f"On average, retraining changes {percent(stability.flipped)} of the decisions."

@@ -31,7 +31,7 @@ def section(page: Page, pdp: PartialDependence) -> Section:
     largest_error = max(surface.sampling_error or 0 for surface in pdp.surfaces)
     note = page.basis(pdp, pdp.surface_rows, error=largest_error)
     if not is_named:
-        note = f"The least additive of {count(pdp.pairs_screened, 'pair')}. {note}"
+        note = f"Of {count(pdp.pairs_screened, 'pair')}, these interact most. {note}"
     blocks.append(Text(note, "note"))
     return Section("pairs", "Two features together", blocks)
 
@@ -47,7 +47,7 @@ def _figure(page: Page, surface: Surface, output: int) -> Figure:
     on_average = "on average over all classes" if has_several_outputs else "on average"
     caption = (
         f"The average {page.quantity(output)} ranges {heat.range_in_words()}. "
-        "It departs from the sum of the two separate effects by "
+        "The two interact: their joint effect differs from the sum of their separate ones by "
         f"{number(surface.strength, 2)} {on_average}."
     )
     return Figure([heat.chart("Two-way partial dependence")], caption, [heat.key])

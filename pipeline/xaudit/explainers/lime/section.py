@@ -44,7 +44,7 @@ def panel(page: Page, case: Case, output: int) -> tuple[Chart | None, str]:
         title="LIME",
     )
     caption = (
-        f"LIME weighs each condition against similar rows that do not meet it; its R² is {fit}."
+        f"LIME shows what each fact adds, compared with similar rows. It fits with an R² of {fit}."
     )
     return chart, caption
 
@@ -64,5 +64,5 @@ def _bar_label(page: Page, case: Case, condition: LimeCondition) -> str:
 def note(page: Page) -> str:
     """Return a sentence on how many neighbours and seeds the fits rest on."""
     lime = page.record(Lime)
-    text = f"LIME fits {lime.samples:,} neighbours, under {lime.seeds} seeds."
-    return f"{text} Its R² is on neighbours that it was not fitted to." if lime.unit else text
+    text = f"LIME was fitted to {lime.samples:,} similar rows, with {lime.seeds} random seeds."
+    return f"{text} Its R² was measured on further such rows." if lime.unit else text

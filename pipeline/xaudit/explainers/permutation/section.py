@@ -41,7 +41,7 @@ def _results(page: Page, permutation: Permutation) -> Iterator[Block]:
     yield Fold("Every feature's rise and ratio", [_table(page, single_features)])
     repeats = len(single_features[0].repeats)
     basis = page.basis(permutation, permutation.rows)
-    yield Text(f"The mean of {repeats} shuffles. {basis}", "note")
+    yield Text(f"Each figure is the mean of {repeats} shuffles. {basis}", "note")
     yield fact_sheets(_SHEET)
 
 

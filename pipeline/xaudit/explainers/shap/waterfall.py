@@ -52,9 +52,9 @@ def waterfall(page: Page, case: Case, output: int) -> tuple[Chart, str]:
 
     start = _describe_end(page, base, shap.base_prediction[output])
     end = _describe_end(page, total, case.prediction[output])
-    text = f"SHAP ({shap.value_function.replace('_', '-')}) leads from {start} to {end}"
+    text = f"The SHAP chart leads from the base value of {start} to this row's {end}"
     if shap_case.contributions[:, output].any():
-        text += f"; the largest single step is {steps[0].label}"
+        text += f", and its largest step is {steps[0].label}"
     return chart, f"{text}."
 
 

@@ -185,7 +185,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         by_chance = number(_SIGNIFICANCE_LEVEL * tested_count, 1)
         title += f": {significant_count or 'none'} with p under {_SIGNIFICANCE_LEVEL:g}"
         note += (
-            " A small p means that a grade's rate is understated. By chance, "
+            " A small p-value means that the model predicts too few events there. By chance, "
             f"{by_chance} of these grades would be under {_SIGNIFICANCE_LEVEL:g}."
         )
 

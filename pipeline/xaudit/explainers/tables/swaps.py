@@ -94,9 +94,9 @@ def _blocks(page: Page) -> Iterator[Block]:
     incumbent = f"“{any_swaps.against}”"
     note = (
         f"{incumbent} decides {page.quoted(page.data.classes[1])} for {percent(any_swaps.rate)} of "
-        "the rows. A challenger is cut as near to that as its scores allow. Swapped in are the "
-        "rows for which only the challenger decides so; it is the better one if more of those turn "
-        "out that way."
+        "the rows. Each challenger's threshold is set to give about the same share. Rows are "
+        "“swapped in” if only the challenger makes that decision, and “swapped out” if only "
+        f"{incumbent} does. The challenger is better if the first group has the higher event rate."
     )
     table = Table(head, rows, figures_from=1)
     yield Fold(f"Swap sets against {incumbent}", [table, Text(note, "note")])

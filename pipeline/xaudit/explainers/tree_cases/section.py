@@ -22,7 +22,7 @@ def details(page: Page, case: Case) -> list[Block]:
     if tree_case.what_ifs:
         blocks.append(_what_if_table(page, tree_case.what_ifs, tree_name))
     for counterfactual in tree_case.counterfactuals.values():
-        blocks.append(Text(f"Into another leaf: {describe_change(page, counterfactual)}"))
+        blocks.append(Text(f"To reach another leaf: {describe_change(page, counterfactual)}"))
     if tree_case.exemplars:
         exemplars = {"Same leaf": tree_case.exemplars}
         blocks.append(comparison_table(page, case, exemplars, "The nearest rows in its leaf"))

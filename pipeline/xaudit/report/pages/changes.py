@@ -27,7 +27,7 @@ from xaudit.checks.verdict import SEVERITY
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, from_to, interval, listing, number, percent, sentence
 from xaudit.explainers.catalog import EXPLAINERS
-from xaudit.metrics.catalog import METRICS, metric_title
+from xaudit.metrics.catalog import METRICS, metric_phrase, metric_title
 from xaudit.metrics.change import difference
 from xaudit.report.pages.findings import title
 
@@ -114,12 +114,12 @@ def _conclusion(change: ModelChange) -> str:
         on_checks = f"The checks cannot be compared: the result was {before}, and is {after}."
     elif before != after:
         direction = "better" if SEVERITY.index(after) < SEVERITY.index(before) else "worse"
-        on_checks = f"It does {direction} in the checks: the result was {before}, and is {after}."
+        on_checks = f"The later model does {direction} in the checks: {after} instead of {before}."
     elif has_gained and has_lost:
         on_checks = f"The result is still {after}, with some findings better and others worse."
     elif has_gained or has_lost:
         direction = "better" if has_gained else "worse"
-        on_checks = f"It does {direction} in the checks, though the result is still {after}."
+        on_checks = f"The later model's findings are {direction}, though the result stays {after}."
     else:
         on_checks = f"The result of the checks is still {after}."
     return " ".join([on_checks, *_performance_lines(change)])
@@ -137,7 +137,7 @@ def _performance_lines(change: ModelChange) -> Iterator[str]:
     yield f"{metric_title(metric)} went {movement}{meaning}."
     for direction in ("worse", "better"):
         others = [
-            metric_title(name)
+            metric_phrase(name)
             for name, other in change.metrics.items()
             if name != metric and _judgement(name, other) == direction
         ]

@@ -147,7 +147,7 @@ def _evidence_lead(page: Page) -> str:
         return f"The evidence below counts against the model on {checks}."
     if any(finding.raised for finding in shown):
         return "The warnings below are advisory or waived, so they do not change the result."
-    return "None of the checks below has raised a finding."
+    return "No check below has raised a finding."
 
 
 def table(page: Page, findings: list[Finding]) -> Table:

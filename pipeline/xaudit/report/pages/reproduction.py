@@ -38,5 +38,6 @@ def _describe_test_use(use: TestUse) -> str:
     return (
         f"This test set has been used in {count(use.runs, 'run')}, on "
         f"{count(len(use.models), 'different model')}, counting the runs stored beside this one "
-        "and the baseline. Every choice made on its scores wears it out."
+        "and the baseline. The more models are tried on one test set, the more the best of their "
+        "scores flatters."
     )

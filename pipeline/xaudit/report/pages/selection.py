@@ -71,7 +71,7 @@ def _blocks(page: Page) -> Iterator[Block]:
         yield Text(
             "A deployment model with the same settings was fitted on all "
             f"{count(page.results.deployment.rows, 'row')} and saved as models/deployment. "
-            "It is not the audited model, and has no test set.",
+            "It is not the audited model, and no rows are left to test it on.",
             "caution",
         )
 

@@ -14,7 +14,7 @@ from xaudit.analysis.display.fact_sheet import fact_sheets
 from xaudit.analysis.display.page import Page, path_name
 from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.results import Explanation, NewRows, WhatIfPrediction
-from xaudit.core.wording import count, listing, number, percent
+from xaudit.core.wording import count, listing, number, percent, sentence
 from xaudit.explainers.base import CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.explainers.reasons.section import main_reasons
@@ -167,19 +167,23 @@ def _figure(page: Page, case: Case, output: int, contributions: list[CaseContrib
 
 def _closing_notes(page: Page) -> list[Block]:
     """Return a note on how the local explanations were computed, and their fact sheets."""
-    methods = []
+    titles_by_method: dict[str, list[str]] = {}
     notes = []
     sheets = []
     for contribution, record in _local_explanations(page):
         if contribution.title:
-            methods.append(f"{contribution.title} by {path_name(record.path)}")
+            titles_by_method.setdefault(path_name(record.path), []).append(contribution.title)
         if note := contribution.note(page):
             notes.append(note)
         if contribution.sheet:
             sheets.append(contribution.sheet)
     if not sheets:
         return []
-    text = " ".join([f"xaudit computed {listing(methods)}.", *notes])
+    methods = [
+        f"{sentence(listing(titles))} {'were' if len(titles) > 1 else 'was'} computed by {method}."
+        for method, titles in titles_by_method.items()
+    ]
+    text = " ".join([*methods, *notes])
     return [Text(text, "note"), fact_sheets(*sheets)]
 
 
