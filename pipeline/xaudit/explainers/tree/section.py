@@ -58,7 +58,9 @@ def describe(page: Page, tree: TreeDescription) -> Iterator[Block]:
 def _diagram_caption(tree: TreeDescription) -> str:
     """Return the tree's size, and what it costs if the diagram is pruned."""
     pruning = tree.pruning
-    caption = f"The tree has {_count_leaves(pruning.leaves)}; “yes” goes up."
+    caption = (
+        f"The tree has {_count_leaves(pruning.leaves)}. At each split, the upper branch is “yes”."
+    )
     if pruning.shown_leaves < pruning.leaves:
         caption += (
             f" It is shown pruned to {_count_leaves(pruning.shown_leaves)}, which would take its "

@@ -136,7 +136,7 @@ def page(overview: Overview, path: Path) -> bytes:
         table = Table(("Model", "Why"), overdue_rows)
         sections.append(Section("overdue", "What is overdue", [table]))
     if finding_rows := _open_findings(entries, today, path):
-        table = Table(("Result", "Model", "Finding", "Open"), finding_rows)
+        table = Table(("Result", "Model", "Open for", "Finding"), finding_rows)
         sections.append(Section("findings", "Open findings", [table]))
     if damaged:
         table = Table(("Folder", "Problem"), [(run.folder, run.problem) for run in damaged])
@@ -228,7 +228,7 @@ def _open_findings(entries: list[Entry], today: date, path: Path) -> list[list[C
             audits = [run for run in entry.runs if not run.monitoring]
             run = audits[-1] if audits and finding in entry.findings_of_audit else entry.runs[-1]
             link = Link(entry.name, run.link_from(path))
-            rows.append([Badge(finding.status), link, _describe(finding), age])
+            rows.append([Badge(finding.status), link, age, _describe(finding)])
     return rows
 
 

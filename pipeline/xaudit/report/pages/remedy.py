@@ -150,7 +150,7 @@ def _findings(old: ModelResults, new: ModelResults | None) -> Iterator[Block]:
         rows: list[list[Cell]] = [
             [Badge(finding.status), f"{finding.summary} {finding.advice}"] for finding in remaining
         ]
-        table = Table(("Result", "Finding and advice"), rows)
+        table = Table(("Result", "Finding"), rows)
         yield Section("uncured", "Findings that remain", [table])
 
 
