@@ -36,9 +36,11 @@ def test_each_config_is_valid(name, tmp_path):
     loans = pd.read_csv(tmp_path / "loans.csv")
     model = LogisticRegression().fit(loans[["Age"]], loans.Status)
     joblib.dump(model, tmp_path / "model.joblib")
-    saved(
-        loans.assign(pd_at_booking=model.predict_proba(loans[["Age"]])[:, 0]), tmp_path, "loans.csv"
-    )
+    loans["pd_at_booking"] = model.predict_proba(loans[["Age"]])[:, 0]
+    if "booked_on" in CONFIGS[name]:
+        loans["loan_id"] = loans.index
+        loans["booked_on"] = pd.date_range("2025-01-01", periods=len(loans), freq="2h")
+    saved(loans, tmp_path, "loans.csv")
     rules = re.search(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S)
     saved(rules[1], tmp_path, "house_rules.py")
     result = cli("validate", saved(CONFIGS[name], tmp_path, "loans.yaml"))
@@ -61,7 +63,8 @@ def test_every_command_and_flag_in_the_manual_exists():
     for command in [*commands.values(), *commands["cache"].commands.values()]:
         flags.update(flag for parameter in command.params for flag in parameter.opts)
     text = (ROOT / "docs/commands.md").read_text()
-    assert set(re.findall(r"^\| `([a-z]+)[ `]", text, re.M)) == set(commands)
+    table = text.partition("\n## ")[0]
+    assert set(re.findall(r"^\| `([a-z]+)[ `]", table, re.M)) == set(commands)
     assert set(re.findall(r"--[a-z][a-z-]+", text)) - flags == set()
     for page in PAGES:
         for name, rest in re.findall(r"(?:^|`)xaudit ([a-z]+) ([^`\n#|]*)", page.read_text(), re.M):
@@ -72,7 +75,7 @@ def test_every_command_and_flag_in_the_manual_exists():
 
 def test_the_python_names_in_the_manual_exist():
     text = (ROOT / "docs/commands.md").read_text().partition("## Python")[2]
-    public = re.search(r"public names are (.*?), and for", text, re.S)[1]
+    public = re.search(r"public names are (.*?)\. ", text, re.S)[1]
     assert set(re.findall(r"`(\w+)`", public)) <= set(xaudit.__all__)
     calls = re.findall(r"`xaudit\.(\w+)\((.*?)\)`", text)
     assert [name for name, _ in calls] == ["run", "monitor"]
@@ -80,5 +83,5 @@ def test_the_python_names_in_the_manual_exist():
         parameters = inspect.signature(getattr(xaudit, name)).parameters
         assert set(re.findall(r"\w+", arguments)) <= set(parameters)
     run = xaudit.Run(ROOT, {}, None, "pass", 0)
-    described = re.sub(r"\(.*?\)", "", text.partition("A `Run` has")[2].partition("\n\n")[0])
-    assert {"folder", "results"} <= set(re.findall(r"`(\w+)`", described)) <= set(dir(run))
+    described = set(re.findall(r"^\| `(\w+)`", text, re.M))
+    assert {"folder", "results"} <= described <= set(dir(run))
