@@ -49,7 +49,8 @@ def test_the_finding_does_not_depend_on_which_class_is_explained(positive, women
     assert finding.status == status
     if status == "warn":
         assert finding.value == pytest.approx(1 / 3)
-        assert finding.summary.startswith("Where sex is f, the decision “y = yes”")
+        assert finding.summary.startswith("Where sex is f, ")
+        assert "get the decision “y = yes”, against" in finding.summary
         assert "only if “y = yes” is the favourable decision" in finding.summary
 
 

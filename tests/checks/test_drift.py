@@ -39,9 +39,11 @@ def test_an_audit_has_one_finding_for_the_drifted_inputs_and_the_score():
     records = inputs(income=shift(0.18), debt=shift(0.2)), ScoreDrift(shift=shift(0.15))
     (finding,) = listed(DRIFT, audit_context(*records)).values()
     assert finding.summary == (
-        "The external test differs from the training rows in debt and income and in the model's "
-        "score: stability index up to 0.20, limit 0.1."
+        "The test set differs from the training rows in debt and income, and in the model's "
+        "score. The stability index of debt is 0.20, and the limit is 0.1."
     )
+    charted = {reading.subject: reading.estimate.value for reading in finding.readings}
+    assert charted == {"debt": 0.2, "income": 0.18, "The model's score": 0.15}
 
 
 def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
@@ -57,8 +59,8 @@ def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
         "drift.score": "drift:income",
     }
     assert findings["drift:income"].summary == (
-        "income differs from development: stability index 0.18, limit 0.1. That moves the mean "
-        "prediction by +0.040. Also: debt."
+        "income differs from development. Its stability index is 0.18, and the limit is 0.1. The "
+        "change raises the mean prediction by 0.040. There is also drift in debt."
     )
 
 
@@ -66,7 +68,7 @@ def test_an_audit_gives_the_effect_an_interval():
     records = inputs(income=shift(0.4)), ShiftEffects(moves={"income": 0.2})
     # The index lies between 0.375 and 0.42, and an effect goes with its square root.
     summary = listed(DRIFT, audit_context(*records))["drift:income"].summary
-    assert "by 0.20 (0.19 to 0.20) of their spread" in summary
+    assert "by 0.20 (0.19 to 0.20) standard deviations" in summary
 
 
 @pytest.mark.parametrize(("index", "standing"), [(0.05, "pass"), (0.6, "pass"), (1.5, "warn")])
@@ -76,7 +78,7 @@ def test_a_shift_is_held_against_its_season_with_a_margin(index, standing):
         DRIFT, period_context(inputs(income=shift(4, precedent=precedent)))
     ).values()
     assert finding.standing == standing
-    assert "development's own months ran up to 0.30; limit 1.3" in finding.summary
+    assert "The limit is 1.3, given that development's own months reached 0.30" in finding.summary
 
 
 @pytest.mark.parametrize(
@@ -85,8 +87,8 @@ def test_a_shift_is_held_against_its_season_with_a_margin(index, standing):
         ("empty", 1, 0, "fail", "debt is empty"),
         ("constant", 1, 0.2, "fail", "has collapsed to one value"),
         ("constant", 0.4, 0.2, "warn", "stuck at one value in 40% of the rows"),
-        ("gaps", 0.2, 0.05, "warn", "in 20% of the rows, limit 5%"),
-        ("gaps", 0.9, 0.05, "fail", "in 90% of the rows, limit 5%"),
+        ("gaps", 0.2, 0.05, "warn", "in 20% of the rows, and the limit is 5%"),
+        ("gaps", 0.9, 0.05, "fail", "in 90% of the rows, and the limit is 5%"),
         ("unit", 12, 1.5, "fail", "about 12 times"),
         ("unit", 1 / 12, 1 / 1.5, "fail", "about 0.083 times"),
         ("unit", 2, 1.5, "warn", "as if its unit had changed"),
@@ -115,7 +117,7 @@ def test_a_lost_input_is_left_to_the_data_quality_check():
 @pytest.mark.parametrize("context", [audit_context, period_context])
 def test_a_shift_near_the_limit_is_kept_with_a_sentence_that_names_its_input(context):
     (unsettled,) = finalised(DRIFT, context(inputs(income=shift(0.09)))).unsettled
-    assert unsettled.summary == "The stability index of income is 0.090, limit 0.1."
+    assert unsettled.summary == "The stability index of income is 0.090, and the limit is 0.1."
 
 
 def test_noise_that_could_hide_a_failure_is_no_pass():

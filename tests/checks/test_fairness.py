@@ -18,7 +18,15 @@ def audit_context(*records, **setup):
 def column(ratio, gaps=None, **fields):
     """Return a protected column in which the rate of "f" is `ratio` times that of "m"."""
     groups = [
-        Group(name="f", rows=500, judged=True, outcome=0.4, ratio=ratio, gaps=gaps or {}),
+        Group(
+            name="f",
+            rows=500,
+            judged=True,
+            outcome=0.4,
+            ratio=ratio,
+            errors={"false positive rate": 0.4},
+            gaps=gaps or {},
+        ),
         Group(name="m", rows=500, judged=True, outcome=0.6, ratio=estimate(1, 0)),
     ]
     return Protected(groups=groups, reference="m", **fields)
@@ -57,7 +65,7 @@ def test_a_trait_that_nobody_listed_is_advisory_and_on_page_one():
     findings = listed(FAIRNESS, hand_built.audit_context(with_adverse(column(estimate(0.6)))))
     assert set(standings(findings).values()) == {"advisory"}
     notice = findings["fairness.unlisted:sex"]
-    assert notice.on_page_one and "is made 0.60" in notice.summary
+    assert notice.on_page_one and "The ratio is 0.60" in notice.summary
 
 
 @pytest.mark.parametrize(
@@ -94,7 +102,8 @@ def test_without_adverse_it_fails_only_if_both_decisions_do(
 
 def test_a_disparity_in_one_decision_states_its_condition():
     summary = findings_without_adverse(0.9, 0.5)["fairness.selection:sex"].summary
-    assert summary.startswith("Where sex is m, the decision “bad” is made 0.50")
+    assert summary.startswith("Where sex is m, ")
+    assert "get the decision “bad”" in summary and "The ratio is 0.50" in summary
     assert "only if “bad” is the favourable decision" in summary
 
 
@@ -109,6 +118,7 @@ def test_one_flip_fails():
 def test_a_gap_in_errors_and_a_proxy_among_the_inputs_warn():
     measured = column(
         estimate(1),
+        errors={"false positive rate": 0.4},
         gaps={"false positive rate": estimate(0.2)},
         proxies={"unused": 0.95, "region": 0.8, "debt": 0.4},
     )

@@ -83,6 +83,12 @@ def test_a_warning_never_hides_a_failure_as_its_effect():
         assert (findings[0].id, findings[0].follows) == ("effect", None)
 
 
+def test_an_effect_takes_the_advice_of_its_cause():
+    cause, effect = finalise([stated(advice="Repair the feed.")], [stated(advice="Refit.")]).listed
+    assert effect.follows == cause.id
+    assert effect.advice == cause.advice == "Repair the feed."
+
+
 def test_a_waived_finding_explains_no_other():
     effect, _ = finalise([stated()], [stated()], waivers=[waiver()]).listed
     assert (effect.id, effect.follows) == ("effect", None)

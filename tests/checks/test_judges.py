@@ -54,7 +54,7 @@ def performance(training=0.8, test=0.8, skill=0.3, slope=1.0, level=1.0, gap=0.0
     )
     return Performance(
         metrics={"roc_auc": estimate(test)},
-        baseline={},
+        baseline={"roc_auc": estimate(0.5, 0)},
         training={"roc_auc": training},
         skill=estimate(skill),
         resamples=200,
@@ -166,9 +166,9 @@ def level_in_a_period(level, audited):
 @pytest.mark.parametrize(
     ("level", "usual", "status", "ending"),
     [
-        (1.2, 0, "warn", "had 1.00 (0.99 to 1.01); it should lie between 0.9 and 1.1."),
-        (2, 0, "fail", "Its whole interval is past 1.4, the limit that fails."),
-        (0.5, 0, "fail", "Its whole interval is past 0.71, the limit that fails."),
+        (1.2, 0, "warn", "had 1.00 (0.99 to 1.01). The ratio should lie between 0.9 and 1.1."),
+        (2, 0, "fail", "It fails because the whole interval is past 1.4."),
+        (0.5, 0, "fail", "It fails because the whole interval is past 0.71."),
         (1.2, 0.2, "too_little_data", "Development's own periods strayed by up to 0.20."),
     ],
 )
@@ -188,7 +188,8 @@ def test_a_periods_bias_and_the_audits_are_stated_in_the_same_unit():
     assert finding.status == "warn"
     assert finding.summary == (
         "Actual minus predicted is 5.00 (4.00 to 6.00) on average, where the audit had 0.000 "
-        "(-1.000 to 1.000): a bias of 0.50 times the target's standard deviation, limit 0.1."
+        "(-1.000 to 1.000). The limit is 1.0 either way, which is 0.1 standard deviations of "
+        "the target."
     )
 
 
@@ -297,8 +298,8 @@ def test_a_periods_lost_input_new_unit_and_new_levels():
         "data_quality.unseen:region": "warn",
     }
     assert findings["data_quality.unseen:region"].summary == (
-        "20% of the rows have a new level of region, such as “west”; the limit is 5%, on top of "
-        "the 2% that its rare levels predict."
+        "20% of the rows have a new level of region, such as “west”. The limit is 7%, of which "
+        "2% is expected because it has rare levels."
     )
 
 

@@ -187,7 +187,7 @@ def test_losing_to_a_simpler_model_counts_and_a_tie_is_advisory():
         return finding(audit(F, models=models), "baseline.simpler")
 
     loss = against_linear(n_estimators=1, num_leaves=2)
-    assert "It is worse" in loss.summary
+    assert "The model is worse" in loss.summary
     assert loss.counts
     tie = against_linear(num_leaves=2)
     assert tie.raised

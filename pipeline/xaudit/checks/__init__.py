@@ -2,5 +2,5 @@
 
 Each check has one file or folder, with its limits, its measurements, its judge and its section of
 the report. `base.py` describes these parts, and `catalog.py` lists the checks. The same check
-judges an audit's external test and each monitored period. docs/checks.md describes them for users.
+judges an audit's test set and each monitored period. docs/checks.md describes them for users.
 """

@@ -1,4 +1,4 @@
-"""Lets the checks use all the evidence where the external test is small.
+"""Lets the checks use all the evidence where the test set is small.
 
 A fifth of a small table cannot tell a clear fault from chance. So some measurements are made a
 second time, on *all rows*: the test together with the train and validation rows. For a trained

@@ -11,6 +11,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.monitoring import Alias, Approval
 from xaudit.checks.base import Check, not_applicable
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 
 
 def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
@@ -40,14 +41,27 @@ def _on_alias(alias: Alias) -> Finding:
     return Finding(status="fail", summary=summary, kind="alias")
 
 
+_DESCRIPTION = Description(
+    tests="This check tests whether a reviewer's sign-off still covers a monitored model. It "
+    "runs once in each monitoring run, and not in an audit.",
+    example="A model was approved until March, and is still in use in April. The check warns.",
+    rules=(
+        "It **warns** if the audit was rejected or altered, or if its approval has ended or "
+        "is gone.",
+        "It **fails** if the model was audited by its alias in a registry, and the alias now "
+        "points to another model. It warns if the registry cannot say.",
+    ),
+    fix="Audit the model that is in use, and have that audit signed.",
+)
 APPROVAL = Check(
     name="approval",
     title="Approval",
-    why="The model is in use without a decision that covers it.",
+    description=_DESCRIPTION,
+    why="No reviewer's decision covers the model that is in use.",
     judge=judge,
     advice={
-        "": "Audit it again, and have that run signed.",  # This serves every other kind.
-        "alias": "Audit the version that is now in use, or point the alias back.",
+        "": "Have the model audited again, and that audit signed.",  # This serves every other kind.
+        "alias": "Have the version that is now in use audited, or the alias pointed back.",
         "registry": "Check that the job can reach the registry, and that the alias still exists.",
     },
     in_periods=None,  # Monitoring judges it once for the whole run, and not for each period.

@@ -19,6 +19,7 @@ from xaudit.analysis.declaration import Analysis, Declaration, Settings
 from xaudit.analysis.schema.config import Checks, Config, Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.core.records import Record
 from xaudit.core.wording import sentence
@@ -39,7 +40,7 @@ BROKEN_FEEDS = (
 )
 
 
-NEW_SEASON = "Development has not seen this season, so this may be the season, and no fault."
+NEW_SEASON = "Development has no rows from this season, so the season may explain this."
 
 
 class LabelsMissing(BaseException):
@@ -85,15 +86,18 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
     judge: Callable[[CheckContext[Settings], CheckLimits], Iterable[Finding]]
     limits: type[CheckLimits] = cast(Any, Limits)  # its keys under `checks.limits`; none by default
     measurements: tuple[Analysis, ...] = ()  # the stages that make the records for `judge`
+    description: Description | None = None  # its entry in the manual; a plug-in's check has none
 
     # The findings link to the report's section with the id `evidence`, unless `evidence_by_kind`
     # has another one for their kind.
     evidence: str = "findings"
     evidence_by_kind: dict[str, str] = field(default_factory=dict)
-    # The linked section has a chart for these kinds. For any other kind, the report draws the
-    # finding's value against its limit.
+    # In an audit, the check's own section draws these kinds against their limits, by `limit_chart`.
+    # The report draws any other kind.
     charted: tuple[str, ...] = ()
     # What to do about a finding, by its kind. The entry under "" serves the kinds without an entry.
+    # It addresses the reviewer, and then names any config key in backticks. "{features}" stands for
+    # the finding's features, since a finding that follows from this one takes its advice too.
     advice: Mapping[str, str] = field(default_factory=dict)
 
     # A finding of one of these checks, or of one `check.kind`, is a likely cause of this check's
@@ -104,7 +108,7 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
     # This may change the check's findings once more, when their waivers and causes are known.
     regroup: Callable[[CheckContext, list[Finding]], list[Finding]] | None = None
 
-    # Where the external test is small and this record was also measured on all rows, the check
+    # Where the test set is small and this record was also measured on all rows, the check
     # judges those too.
     on_all_rows: type[Record] | None = None
     # In a split by time, the refits learn from fewer rows and seasons than the model did, and are
@@ -145,9 +149,9 @@ def stand_in(name: str) -> Check:
     return Check(
         name=name,
         title=sentence(name.replace("_", " ")),
-        why="It is one of your own rules.",
+        why="This is one of your organisation's own rules.",
         judge=lambda *_: (),
-        advice={"": "Change the model until the rule holds, or have its owner waive it."},
+        advice={"": "Have the model changed until the rule holds, or ask for a waiver."},
     )
 
 

@@ -20,12 +20,13 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.forecast import FORECAST, Forecast, NaiveForecast, problems
 from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
-from xaudit.metrics.catalog import metric_phrase
+from xaudit.metrics.catalog import metric_phrase, metric_title
 from xaudit.metrics.performance import paired_difference, skill_metric
 from xaudit.metrics.records import ByMetric, Performance
 from xaudit.metrics.scorer import Metric, Scorer
@@ -43,7 +44,7 @@ class BaselineLimits(Limits):
 
 
 class Challenge(ByMetric):
-    """This model against each simpler one, on the external test and by the selection's metric."""
+    """This model against each simpler one, on the test set and by the selection's metric."""
 
     # By the simpler model's name, from the simplest: this model's score minus that model's.
     differences: dict[str, Estimate]
@@ -75,7 +76,7 @@ def _arguments(planning: PlanningContext) -> tuple | None:
 def _measure_challenge(
     subject: ModelUnderAudit, metric: Metric, resamples: int, simpler: list[tuple[str, AuditedFit]]
 ) -> Challenge:
-    """Return the difference to each simpler model, by a paired bootstrap of the external test."""
+    """Return the difference to each simpler model, by a paired bootstrap of the test set."""
     test = subject.test
     scorer = Scorer(test.y, subject.predictions, subject.threshold)
     differences = {}
@@ -93,7 +94,7 @@ def judge(context: CheckContext, limits: BaselineLimits) -> Iterator[Finding]:
     if performance is None:
         yield NOT_MEASURED
         return
-    naive = _against_naive(context, performance.skill, limits)
+    naive = _against_naive(context, performance, limits)
     simpler = not_run("simpler")
     if challenge := context.find(Challenge):
         simpler = _against_simpler(context, challenge)
@@ -114,39 +115,59 @@ def judge(context: CheckContext, limits: BaselineLimits) -> Iterator[Finding]:
 
 def _against_forecast(context: CheckContext, forecast: Forecast, limit: float) -> Finding:
     """Return the finding on the user's forecast. It fails only if the model is clearly worse."""
-    gain = forecast.gain.value
+    label = context.label_of(forecast.column)
     summary = (
-        f"In {metric_phrase(forecast.metric)}, the model has {number(forecast.model)} and the "
-        f"forecast {context.label_of(forecast.column)} {number(forecast.forecast)}: it is "
-        f"{percent(abs(gain))} {'better' if gain >= 0 else 'worse'}, and must be {percent(limit)} "
-        "better."
+        f"{metric_title(forecast.metric)} is {number(forecast.model)} for the model, and "
+        f"{number(forecast.forecast)} for the forecast {label}. "
+        f"{_gain_in_words(forecast.gain.value, limit)}"
     )
-    bound = Bound(limit, direction=-1, fails_at=0, is_required=True)
-    return bound.judge(forecast.gain, summary, "forecast").model_copy(update={"listed": "always"})
+    bound = Bound(
+        limit,
+        direction=-1,
+        fails_at=0,
+        is_required=True,
+        in_words=lambda _: "a tie with the forecast",
+    )
+    finding = bound.judge(forecast.gain, summary, "forecast")
+    finding = finding.with_percent_chart(f"Gain over {label}")
+    return finding.model_copy(update={"listed": "always"})
 
 
-def _against_naive(context: CheckContext, skill: Estimate, limits: BaselineLimits) -> Finding:
-    """Return the finding on `skill`, the share of the naive model's error that the model removes.
+def _gain_in_words(gain: float, limit: float) -> str:
+    """Return a sentence on how much better the model is than another, and how much it must be."""
+    required = f"it must be at least {percent(limit)} better"
+    if gain <= 0:
+        return f"The model is {'worse' if gain else 'no better'}, and {required}."
+    amount = percent(gain)
+    if amount == percent(limit) and gain < limit:
+        amount = f"just under {amount}"
+    return f"The model is {amount} better, and {required}."
 
-    The error of counts and amounts is nearly all chance, which no model removes. Their `skill` is
+
+def _against_naive(
+    context: CheckContext, performance: Performance, limits: BaselineLimits
+) -> Finding:
+    """Return the finding on the model's skill, which is its relative gain over the naive model.
+
+    The error of counts and amounts is nearly all chance, which no model removes. Their skill is
     therefore the Gini coefficient, which has a limit of its own.
     """
-    if context.data.amounts:
-        limit = limits.baseline_gini
-        summary = f"Gini is {interval(skill)}, where one rate for all has 0; it must be {limit:g}."
-    else:
-        limit = limits.baseline
-        comparison = "better" if skill.value >= 0 else "worse"
-        amount = percent(abs(skill.value))
-        if amount == percent(limit) and 0 <= skill.value < limit:
-            amount = f"just under {amount}"
-        summary = (
-            f"In {metric_phrase(skill_metric(context.data))}, the model is "
-            f"{amount} {comparison} than always predicting the training "
-            f"average; it must be {percent(limit)} better."
-        )
+    skill = performance.skill
+    limit = limits.baseline_gini if context.data.amounts else limits.baseline
     bound = Bound(limit, direction=-1, fails_at=limit, is_required=True)
-    return bound.judge(skill, summary, "naive")
+    if context.data.amounts:
+        summary = (
+            f"Gini is {interval(skill)}, where predicting the same rate for every row gives 0. It "
+            f"must be at least {limit:g}."
+        )
+        return bound.judge(skill, summary, "naive").with_chart("Gini")
+    metric = skill_metric(context.data)
+    summary = (
+        f"{metric_title(metric)} is {number(performance.metrics[metric].value)}, where always "
+        f"predicting the training average gives {number(performance.baseline[metric].value)}. "
+        f"{_gain_in_words(skill.value, limit)}"
+    )
+    return bound.judge(skill, summary, "naive").with_percent_chart("Gain over the training average")
 
 
 def _against_simpler(context: CheckContext, challenge: Challenge) -> Finding:
@@ -163,7 +184,7 @@ def _against_simpler(context: CheckContext, challenge: Challenge) -> Finding:
         most_lead[name] = max(ends)
     unbeaten = [name for name, lead in least_lead.items() if lead <= 0]
     if not unbeaten:
-        summary = "It is clearly better than every simpler model."
+        summary = "The model is clearly better than every simpler model."
         if len(least_lead) < len(challenge.differences):
             summary = "Every simpler model fails a check, or is clearly worse."
         return Finding(status="pass", summary=summary, kind="simpler")
@@ -177,12 +198,14 @@ def _against_simpler(context: CheckContext, challenge: Challenge) -> Finding:
         comparison = "not clearly better"
     difference = challenge.differences[rival]
     summary = (
-        f"It is {comparison} than the simpler model “{rival}”: the difference in "
-        f"{metric_phrase(challenge.metric)} is {interval(difference)}."
+        f"The model is {comparison} than the simpler model “{rival}”. Its "
+        f"{metric_phrase(challenge.metric)} minus that of “{rival}” is {interval(difference)}."
     )
     factor = context.multiplicity_factor()
     no_worse = Bound(0, direction=-challenge.gain, ideal=0, multiplicity_factor=factor)
-    finding = no_worse.judge(difference, summary, "simpler")
+    finding = no_worse.judge(difference, summary, "simpler").with_chart(
+        f"Difference in {metric_phrase(challenge.metric)}", f"This model minus {rival}"
+    )
     if finding.raised:
         return finding
     # Neither model clearly wins, so it is a tie.
@@ -206,10 +229,29 @@ _MEASUREMENT = Analysis(
     compares_models=True,
     on_all_rows="labelled",
 )
+_DESCRIPTION = Description(
+    tests="This check tests whether the model earns its complexity. A linear model is simpler "
+    "than a single tree, which is simpler than anything else.",
+    example="Boosted trees have a ROC AUC of 0.83, and a logistic regression in the same run has "
+    "0.84. The simpler model would do.",
+    rules=(
+        "It **fails** if the model is less than {baseline:.0%} better than always predicting "
+        "the average (`baseline`). For counts and amounts, it fails if Gini is under "
+        "{baseline_gini:g} (`baseline_gini`).",
+        "It **warns** if a simpler model of the same run is better, or is not clearly worse. "
+        "A tie is advisory. A simpler model that fails is no alternative, and is passed over.",
+        "You may have a forecast already, such as last year's figure or a bureau's score. "
+        "Name its column under `checks.naive`, and it is not used as a feature. The check "
+        "**warns** if the model is less than {baseline:.0%} better than that forecast, and "
+        "**fails** if it is clearly worse.",
+    ),
+    fix="Check that the targets are on the right rows, or use the simpler model.",
+)
 BASELINE = Check(
     name="baseline",
     title="Baseline",
-    why="Complexity has to earn its risk.",
+    description=_DESCRIPTION,
+    why="A model adds risk and upkeep, so it has to do better than a simpler alternative.",
     judge=judge,
     limits=BaselineLimits,
     measurements=(_MEASUREMENT, FORECAST),
@@ -219,9 +261,12 @@ BASELINE = Check(
     evidence="selection",
     remedies=_remedies,
     advice={
-        "naive": "Check that the targets are on the right rows, then look for better features.",
-        "forecast": "Use the forecast, or give it to the model as a feature to improve on.",
-        "simpler": "Use the simpler model; `selection.prefer: simplest` picks it in a tie.",
+        "naive": "Ask the developer to check that each outcome belongs to its row, and "
+        "then to look for better features.",
+        "forecast": "Consider using the forecast instead, or have it given to the model as "
+        "a feature to improve on.",
+        "simpler": "Consider using the simpler model instead. To have it picked in a tie, "
+        "set `selection.prefer: simplest`.",
     },
     causes=("data_quality.target_marker", "drift", "overfit"),
     in_periods=None,

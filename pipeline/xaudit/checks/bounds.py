@@ -14,7 +14,7 @@ A *required* performance has to be shown, so it warns as soon as the estimate mi
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from xaudit.analysis.schema.findings import CheckStatus, Finding
@@ -22,9 +22,10 @@ from xaudit.core.records import Estimate
 from xaudit.core.wording import number
 
 RULE_IN_WORDS = (
-    "A test fails when its whole 95% interval is past a limit that fails. It warns when its "
-    "estimate is past the limit and its interval, widened for the number of tests, leaves out what "
-    "a sound model would show, or as soon as its estimate misses a required performance."
+    "A test warns when its estimate is past the limit, and differs from that of a sound model "
+    "by more than chance. Its 95% interval may still cross the limit. A required performance "
+    "warns as soon as its estimate misses it. A test fails when its whole interval is past the "
+    "limit for failing."
 )
 _MOST_ROWS_TO_SUGGEST = 10**9
 _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
@@ -34,6 +35,10 @@ _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
     "pass",
     "not_applicable",
 )
+
+
+def _with_two_digits(value: float) -> str:
+    return number(value, 2)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class Bound:
     # these rows, as half the width of a 95% interval. Real months do differ in this way.
     ideal_half_width: float = 0
     is_required: bool = False  # If true, it warns as soon as the estimate is past the limit.
+    in_words: Callable[[float], str] = _with_two_digits  # It words `fails_at` as the summary would.
 
     @classmethod
     def around(
@@ -124,13 +130,11 @@ class Bound:
 
     def _remark_on(self, estimate: Estimate, status: CheckStatus, rows: int) -> str:
         """Return a sentence on what the interval adds to the estimate, or "" if it adds nothing."""
-        if status == "fail" and self.fails_at != self.limit:
-            return f"Its whole interval is past {number(self.fails_at, 2)}, the limit that fails."
+        if status == "fail" and self.fails_at is not None and self.fails_at != self.limit:
+            return f"It fails because the whole interval is past {self.in_words(self.fails_at)}."
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
-                return (
-                    "The estimate misses it, though its interval does not rule out that it holds."
-                )
+                return "The estimate misses the requirement, though the true value may meet it."
             return "That is more than chance, though the true value may be within the limit."
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""

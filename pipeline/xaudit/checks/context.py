@@ -1,7 +1,7 @@
 """What a check's judge is handed: a sample of scored rows, and what that is held against.
 
-In an audit, the sample is the external test: the rows that had no part in fitting or selecting the
-model. In monitoring, it is one period of new rows, and the audit's external test is its reference.
+In an audit, the sample is the test set: the rows that had no part in fitting or selecting the
+model. In monitoring, it is one period of new rows, and the audit's test set is its reference.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -31,7 +31,7 @@ _MOST_LISTED_COLUMNS = 5  # A longer listing ends in a count, such as "and 3 oth
 
 @dataclass(frozen=True)
 class Sample:
-    """What was measured on some rows: an audit's external test, or a monitored period.
+    """What was measured on some rows: an audit's test set, or a monitored period.
 
     It holds records and no rows, so that a verdict can be traced to what is stored.
     """
@@ -97,7 +97,7 @@ class CheckContext(Generic[Settings_co]):
     setup: ModelSetup
     settings: Settings_co  # the check's own keys under `checks`
     policy: Policy = AUDIT_POLICY
-    reference: Sample | None = None  # for a period, its audit's external test; None in an audit
+    reference: Sample | None = None  # for a period, its audit's test set; None in an audit
     earlier: Sequence[Sample] = ()  # for a period, up to two just before it, from the latest
     failed_models: Collection[str] = ()  # the run's simpler models whose verdict is "fail"
     # The definition of each known metric, which includes those of plug-ins.
@@ -122,7 +122,7 @@ class CheckContext(Generic[Settings_co]):
 
     @property
     def is_period(self) -> bool:
-        """Return whether the sample is a monitored period, and not an audit's external test."""
+        """Return whether the sample is a monitored period, and not an audit's test set."""
         return self.reference is not None
 
     @property

@@ -10,9 +10,11 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks.base import NO_KNOWN_INPUTS, Check
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
+from xaudit.checks.limit_chart import MOST_BARS
 from xaudit.core.config.fields import Share
 from xaudit.core.wording import count, number
 
@@ -38,14 +40,16 @@ def judge(context: CheckContext, limits: CorrelationLimits) -> Iterator[Finding]
         if pair.strength > limit and underived.issuperset(pair.features)
     ]
     if not pairs:
-        summary = f"No two features have an association over {limit:g}."
+        summary = f"No two of the model's inputs have an association over {limit:g}."
+        if underived != context.inputs:
+            summary += " Derived features are not tested."
         yield Finding(status="pass", summary=summary, limit=limit)
         return
 
     strongest, *others = pairs  # The associations are sorted from the strongest.
     summary = (
-        f"{context.listing_of(strongest.features)} go together: {strongest.measure} "
-        f"{number(strongest.strength)}, limit {limit:g}."
+        f"{context.listing_of(strongest.features)} are closely associated. Their "
+        f"{strongest.measure} is {number(strongest.strength)}, and the limit is {limit:g}."
     )
     if others:
         summary += f" The same holds for {count(len(others), 'more pair')}."
@@ -57,16 +61,41 @@ def judge(context: CheckContext, limits: CorrelationLimits) -> Iterator[Finding]
         value=strongest.strength,
         limit=limit,
         advisory=True,
+        quantity="Association (1 is perfect)",
+        readings=[
+            Reading.of(context.listing_of(pair.features), pair.strength, limit)
+            for pair in pairs[:MOST_BARS]
+        ],
     )
 
 
+_DESCRIPTION = Description(
+    tests="This check looks for pairs of features that move together so closely that some "
+    "explanations mislead.",
+    example="A loan's amount follows the price of the goods. Changing the amount alone makes up "
+    "rows that cannot occur.",
+    rules=(
+        "It **advises** if two features have an association over {correlation:g} (`correlation`).",
+    ),
+    fix="Read their effects from ALE and their importance as a group, or drop one.",
+    details=(
+        "An association is Spearman's rank correlation, the correlation ratio on ranks, or "
+        "Cramér's V with a bias correction. It is measured on up to 5,000 rows.",
+    ),
+)
 CORRELATION = Check(
     name="correlation",
     title="Correlation",
-    why="Partial dependence and permutation mislead for such features.",
+    description=_DESCRIPTION,
+    why="Partial dependence and permutation importance can mislead for features that move "
+    "together.",
     judge=judge,
     limits=CorrelationLimits,
     evidence="screening",
-    advice={"": "Read their effects from ALE and their importance as a group, or drop one."},
+    advice={
+        "": "Read the effects of these features from the ALE curves, and their "
+        "importance as a group. If one of them is redundant, have it removed "
+        "with `data.drop`.",
+    },
     in_periods=None,
 )

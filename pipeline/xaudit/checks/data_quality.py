@@ -16,12 +16,14 @@ from collections.abc import Iterator, Mapping
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.drift.broken import FAILING_LOSS
 from xaudit.checks.drift.records import REPAIR_THE_FEED, shift_effects_in
+from xaudit.checks.limit_chart import MOST_BARS
 from xaudit.checks.remedies import Remedy, RemedyCase
 from xaudit.checks.screening import SCREENING
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Screening, UnseenLevels
@@ -59,7 +61,11 @@ def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
         yield from _unseen_levels(context, comparison, limits.unseen)
 
     if not context.policy.judges_development:  # The tests below are not repeated in monitoring.
-        summary = "No input is lost, and none has a new marker or unit, or too many new levels."
+        # Whether an input is rescaled, stuck or empty is for the drift check to say.
+        summary = (
+            "Every input has its column, and none has a new code for missing values or too many "
+            "new levels."
+        )
         yield Finding(status="pass", summary=summary)
         return
 
@@ -73,7 +79,10 @@ def judge(context: CheckContext, limits: QualityLimits) -> Iterator[Finding]:
         for kind in _SCREENED_KINDS:
             yield not_run(kind)
     else:
-        summary = "Missing values, classes, levels and rows left out are within limits."
+        summary = (
+            "Over the data as a whole, the shares of missing values, new levels and unusable rows "
+            "are within their limits."
+        )
         yield Finding(status="pass", summary=summary)
 
 
@@ -83,7 +92,7 @@ def _feed_faults(context: CheckContext, faults: FeedFaults) -> Iterator[Finding]
     for name in faults.lost:
         finding = Finding(
             status="fail",
-            summary=f"The column {name} is absent, and was scored as missing.",
+            summary=f"The column {name} is absent, so every row was scored with a missing value.",
             kind="lost",
             features=[name],
             advisory=not effects.relies_on(name),
@@ -91,7 +100,9 @@ def _feed_faults(context: CheckContext, faults: FeedFaults) -> Iterator[Finding]
         yield finding.with_sentence(effects.mean_move_in_words(name))
     for name, new_unit in faults.new_units.items():
         audited_unit = context.data.features[name].unit
-        summary = f"{context.label_of(name)} has the unit {new_unit}, where it had {audited_unit}."
+        summary = (
+            f"{context.label_of(name)} has the unit {new_unit}, where the audit had {audited_unit}."
+        )
         yield Finding(status="fail", summary=summary, kind="unit", features=[name])
 
 
@@ -114,8 +125,8 @@ def _markers(context: CheckContext, screening: Screening) -> Iterator[Finding]:
         if len(names) > 1:
             amount = f"up to {amount}"
         summary = (
-            f"{exact(value)} looks like a marker for “missing” in {context.listing_of(names)} "
-            f"({amount}), and is read as a number."
+            f"{exact(value)} looks like a code for a missing value in {context.listing_of(names)} "
+            f"({amount}), but it is read as a real number."
         )
         yield Finding(
             status="fail" if is_in_target else "warn",
@@ -124,7 +135,13 @@ def _markers(context: CheckContext, screening: Screening) -> Iterator[Finding]:
             features=names,
             value=rows / context.data.rows,
             limit=0,
-            advice=f"If it is one, list {_as_in_a_config(value)} under data.missing, and refit.",
+            advice=f"Ask the data's owner whether {exact(value)} stands for a missing value. If "
+            f"so, ask for a refit with `{_as_in_a_config(value)}` listed under `data.missing`.",
+            quantity=f"Rows with the value {exact(value)} (%)",
+            readings=[
+                Reading.of(context.label_of(name), 100 * markers[name].rows / context.data.rows, 0)
+                for name in names[:MOST_BARS]
+            ],
         )
 
 
@@ -134,15 +151,19 @@ def _new_markers(context: CheckContext, comparison: InputComparison) -> Iterator
     for name, marker in comparison.markers.items():
         if marker.share is None or _model_reads_as_missing(context, marker.value):
             continue
+        label = context.label_of(name)
+        value = exact(marker.value)
         summary = (
-            f"{exact(marker.value)} looks like a new marker for “missing” in "
-            f"{context.label_of(name)} ({percent(marker.share.value)} of the rows), and is scored "
-            "as a number."
+            f"{value} looks like a new code for a missing value in {label} "
+            f"({percent(marker.share.value)} of the rows), but it is scored as a real number."
         )
-        bound = Bound(0, fails_at=_FAILING_MARKER_SHARE)
+        bound = Bound(0, fails_at=_FAILING_MARKER_SHARE, in_words=percent)
         finding = bound.judge(marker.share, summary, "marker", [name])
-        setting = f"data.missing=[{_as_in_a_config(marker.value)}]"
-        advice = f"If it is one, mend the feed, or have it read as missing with `--set {setting}`."
+        finding = finding.with_percent_chart(f"Rows with the value {value}", label)
+        advice = (
+            f"Ask the owner of {label} whether {value} stands for a missing value. If so, have the "
+            f"feed repaired, or else use `--set data.missing=[{_as_in_a_config(marker.value)}]`."
+        )
         yield finding.with_advice(advice).as_advisory(not effects.relies_on(name))
 
 
@@ -186,7 +207,7 @@ def _unseen_levels(
             yield finding.as_advisory(effects.excuses(finding))
         return
 
-    opening = "The external test has levels that training lacks in"
+    opening = "The test set has levels that the training rows lack, in"
     shares = {name: levels.share.value for name, levels in unseen.items()}
     counting = {name: share for name, share in shares.items() if affects_verdict(name)}
     advisory = {name: share for name, share in shares.items() if not affects_verdict(name)}
@@ -204,13 +225,14 @@ def _unseen_in_one_input(
     )
     if levels.examples:
         summary += ", such as " + listing(f"“{level}”" for level in levels.examples)
-    summary += f"; the limit is {percent(limit)}"
-    if levels.expected >= _LEAST_SHOWN_SHARE:
-        summary += f", on top of the {percent(levels.expected)} that its rare levels predict"
     allowed = limit + levels.expected
+    summary += f". The limit is {percent(allowed)}"
+    if levels.expected >= _LEAST_SHOWN_SHARE:
+        summary += f", of which {percent(levels.expected)} is expected because it has rare levels"
     # To the model, an input of which it knows few levels is as good as emptied.
-    bound = Bound(allowed, fails_at=allowed + FAILING_LOSS * (1 - allowed))
+    bound = Bound(allowed, fails_at=allowed + FAILING_LOSS * (1 - allowed), in_words=percent)
     finding = bound.judge(levels.share, f"{summary}.", "unseen", [name])
+    finding = finding.with_percent_chart("Rows with a new level", context.label_of(name))
     return finding.unlisted() if finding.status == "pass" else finding
 
 
@@ -229,9 +251,22 @@ def _shares_over_limit(
     amount = percent(largest)
     if len(names) > 1:
         amount = f"up to {amount}"
-    summary = f"{opening} {context.listing_of(names)}: {amount} of rows, limit {percent(limit)}."
+    summary = (
+        f"{opening} {context.listing_of(names)}. That affects {amount} of the rows, and the limit "
+        f"is {percent(limit)}."
+    )
     yield Finding(
-        status="warn", summary=summary, kind=kind, features=names, value=largest, limit=limit
+        status="warn",
+        summary=summary,
+        kind=kind,
+        features=names,
+        value=largest,
+        limit=limit,
+        quantity="Rows with a new level (%)" if kind == "unseen" else "Missing values (%)",
+        readings=[
+            Reading.of(context.label_of(name), 100 * shares[name], 100 * limit)
+            for name in names[:MOST_BARS]
+        ],
     )
 
 
@@ -246,7 +281,7 @@ def _constant_inputs(context: CheckContext, constant_features: list[str]) -> Ite
         return
     labels = context.listing_of(names)
     if context.model.knows_training:
-        summary = f"Training has one value only in {labels}."
+        summary = f"The training rows have only one value in {labels}."
     else:
         summary = f"The model takes {labels}, which this data leaves empty or constant."
     yield Finding(
@@ -257,7 +292,7 @@ def _constant_inputs(context: CheckContext, constant_features: list[str]) -> Ite
         value=len(names),
         limit=0,
         advisory=context.model.knows_training,
-    )
+    ).with_chart("Number of constant inputs", labels)
 
 
 def _missing_values(
@@ -286,8 +321,8 @@ def _rare_class(data: DataSummary, limit: float) -> Iterator[Finding]:
     if share < limit:
         rarest = data.classes[rows_by_class.index(fewest_rows)]
         summary = (
-            f"The class {rarest} has only {percent(share)} of the rows; the limit is "
-            f"{percent(limit)}."
+            f"The class “{data.class_name(rarest)}” has only {percent(share)} of the rows. It "
+            f"should have at least {percent(limit)}."
         )
         yield Finding(
             status="warn",
@@ -296,7 +331,7 @@ def _rare_class(data: DataSummary, limit: float) -> Iterator[Finding]:
             value=share,
             limit=limit,
             advisory=True,
-        )
+        ).with_percent_chart("Share of the rows", data.class_name(rarest))
 
 
 def rows_left_out(data: DataSummary, limit: float) -> Iterator[Finding]:
@@ -308,9 +343,10 @@ def rows_left_out(data: DataSummary, limit: float) -> Iterator[Finding]:
         distinct_reasons = dict.fromkeys(entry.reason for entry in unintended)
         summary = (
             f"The run left out {count(left_out, 'row')} ({percent(share)}) for "
-            f"{listing(distinct_reasons)}; the limit is {percent(limit)}."
+            f"{listing(distinct_reasons)}. The limit is {percent(limit)}."
         )
-        yield Finding(status="warn", summary=summary, kind="left_out", value=share, limit=limit)
+        finding = Finding(status="warn", summary=summary, kind="left_out", value=share, limit=limit)
+        yield finding.with_percent_chart("Share of the rows", "Left out")
 
 
 def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
@@ -324,10 +360,38 @@ def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
         yield Remedy(f"Read {marker} as missing", keys={}, missing=[marker])
 
 
+_DESCRIPTION = Description(
+    tests="This check looks for data that misleads the model, or gives it little to learn from.",
+    example="A sensor writes -200 when it has no reading, and the model takes that for a real "
+    "temperature. A number that stands for a missing value in this way is called a "
+    "*marker*.",
+    rules=(
+        "It **fails** if the target has a marker, and **warns** if a feature has one.",
+        "A monitored period **warns** for a marker that development lacks, and **fails** if "
+        "10% of the rows have it. It also fails if the column of an input that the model uses "
+        "is absent, or if an input is written with another unit.",
+        "A region may have been renamed. It **warns** if {unseen:.0%} of the test rows have a "
+        "level that the model has not seen (`unseen`). This is advisory if the rare levels in "
+        "training predict that many, or if the model ignores the feature. A monitored period "
+        "**fails** if over half of its rows have one.",
+        "It **warns** if {left_out:.0%} of the rows were left out (`left_out`).",
+        "It **warns** if a feature is constant, which is advisory if it is so in training.",
+        "It **advises** if {missing:.0%} of a feature's values are missing (`missing`), or if "
+        "a class has under {rare_class:.0%} of the rows (`rare_class`).",
+    ),
+    fix="Check the feed that fills the column, and list markers under `data.missing`.",
+    details=(
+        "A repeated -999, -200 or 9999 is taken for a marker if it lies apart from the real "
+        "values, is the only negative value, or is negative and strikingly frequent. So is "
+        "any repeated number that lies ten ranges away, a pile of zeros far below all other "
+        "values, and even a single -999 or 9999 that lies apart.",
+    ),
+)
 DATA_QUALITY = Check(
     name="data_quality",
     title="Data quality",
-    why="The model has little to go on there, or is misled.",
+    description=_DESCRIPTION,
+    why="Faulty or sparse data misleads the model, or gives it little to learn from.",
     judge=judge,
     limits=QualityLimits,
     measurements=(SCREENING,),
@@ -336,11 +400,17 @@ DATA_QUALITY = Check(
     advice={
         "lost": REPAIR_THE_FEED,
         "unit": REPAIR_THE_FEED,
-        "missing": "Make sure that these gaps arise in the same way in use.",
-        "unseen": "Map renamed levels back, or refit on rows that have the new ones.",
-        "constant": "Check the feed that fills it; if it is meant to be so, drop it.",
-        "rare_class": "Go by average precision and its interval, and collect more of these rows.",
-        "left_out": "Find out why these rows lack the value. If not by chance, the scores are off.",
+        "missing": "Ask why values of {features} are missing, and whether they will be "
+        "missing for the same reasons in use.",
+        "unseen": "Ask whether levels of {features} were renamed, and if so have them "
+        "mapped back. If they are really new, have the model refitted on rows "
+        "that have them.",
+        "constant": "Ask whether {features} should vary. If so, have the feed repaired. If "
+        "not, have it removed with `data.drop`.",
+        "rare_class": "Judge the model by its average precision and that interval, and ask "
+        "for more rows of this class.",
+        "left_out": "Ask why these rows lack the value. Unless that is random, the measured "
+        "performance may not hold for all rows.",
     },
     in_periods=InPeriods(
         needs_labels=False,

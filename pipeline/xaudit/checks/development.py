@@ -2,7 +2,7 @@
 
 Development is all the audited rows. The record has sums by slice of time and by segment, and no
 row. What it says about outcomes comes only from *honest* predictions, made without knowledge of the
-row: those for the external test, and those of any refits.
+row: those for the test set, and those of any refits.
 """
 
 from typing import NamedTuple

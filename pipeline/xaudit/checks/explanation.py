@@ -13,10 +13,11 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.analysis.schema.results import Agreement, MethodPair
 from xaudit.checks.base import Check, not_applicable, not_run
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.core.config.fields import Share
 from xaudit.core.wording import listing, number
 from xaudit.explainers.coefficients.compute import Coefficients
@@ -46,7 +47,14 @@ def judge(context: CheckContext, limits: AgreementLimits) -> Iterator[Finding]:
         return
     yield from _unusable_surrogates(context, surrogates)
     yield from _disagreement(context, agreement, limits.agreement)
-    summary = "No surrogate is unfaithful, and no two rankings of the features disagree."
+    sentences = []
+    if surrogates and all(fit.usable for fit in surrogates.fits):
+        sentences.append("No surrogate is too unfaithful to use.")
+    elif surrogates:  # The pass is listed only if that raised no finding.
+        sentences.append("The model can be read directly, so it needs no surrogate.")
+    if agreement:
+        sentences.append("No two methods clearly disagree on which features matter most.")
+    summary = " ".join(sentences)
     yield Finding(status="pass", summary=summary)
 
 
@@ -62,7 +70,14 @@ def _unusable_surrogates(context: CheckContext, surrogates: Surrogates | None) -
             for fit in unusable
         )
         lowest_r2 = _lowest(fit.r2 for fit in unusable)
-        yield _advisory_warning("surrogate", summary, lowest_r2, surrogates.min_fidelity)
+        limit = surrogates.min_fidelity
+        readings = [
+            Reading.of(f"The {fit.kind} surrogate", fit.r2, limit)
+            for fit in unusable
+            if math.isfinite(fit.r2)
+        ]
+        finding = _advisory_warning("surrogate", summary, lowest_r2, limit)
+        yield finding.with_readings("R² against the model's predictions", readings)
 
 
 def _is_readable_as_it_is(context: CheckContext) -> bool:
@@ -93,10 +108,11 @@ def _disagreement(
         worst = min(disagreeing, key=lambda pair: pair.rank_correlation)
         methods = listing(rankings[method].title for method in worst.methods)
         summary = (
-            f"The rankings by {methods} disagree: rank correlation "
-            f"{number(worst.rank_correlation, 2)}, limit {limit:g}."
+            f"The rankings of the features by {methods} disagree. Their rank correlation is "
+            f"{number(worst.rank_correlation, 2)}, and should be at least {limit:g}."
         )
-        yield _advisory_warning("agreement", summary, worst.rank_correlation, limit)
+        finding = _advisory_warning("agreement", summary, worst.rank_correlation, limit)
+        yield finding.with_chart("Rank correlation", methods)
 
 
 def _lowest(values: Iterable[float]) -> float | None:
@@ -111,18 +127,31 @@ def _advisory_warning(kind: str, summary: str, value: float | None, limit: float
     )
 
 
+_DESCRIPTION = Description(
+    tests="This check says which of the report's explanations should not be relied on.",
+    example="A small tree is fitted to mimic a boosted model, and reaches an R² of only 0.39. The "
+    "rules of that *surrogate* do not describe the model.",
+    rules=(
+        "It **advises** if a surrogate is unusable.",
+        "It **advises** if two rankings of the features have a rank correlation under "
+        "{agreement:g} (`agreement`), and differ in their leading features.",
+    ),
+    fix="Read the model from its SHAP values and its effect curves instead.",
+)
 EXPLANATION = Check(
     name="explanation",
     title="Explanation",
-    why="That explanation should not be relied on.",
+    description=_DESCRIPTION,
+    why="An explanation that does not match the model can mislead its reader.",
     judge=judge,
     limits=AgreementLimits,
     evidence="importance",
     evidence_by_kind={"surrogate": "surrogates"},
-    charted=("agreement",),
     advice={
-        "surrogate": "Read the model from SHAP and its effect curves instead.",
-        "agreement": "See the causes under the rankings; correlated features are the usual one.",
+        "surrogate": "Do not rely on that surrogate. Read the model from its SHAP values and "
+        "its effect curves instead.",
+        "agreement": "Do not rely on either ranking alone. Correlated features are the usual "
+        "cause of a disagreement.",
     },
     in_periods=None,
 )

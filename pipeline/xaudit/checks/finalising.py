@@ -76,7 +76,7 @@ def finalise(
     listed_by_check = []
     unsettled = []
     for check, findings in judgements:
-        advised = [_with_advice(finding, check, decisions) for finding in findings]
+        advised = [_with_advice(finding, check, context, decisions) for finding in findings]
         listed, unlisted = _split_by_listing(advised)
         listed = [decisions.applied_to(finding) for finding in _with_distinct_ids(listed)]
         listed_by_check.append(Judgement(check, listed))
@@ -84,7 +84,7 @@ def finalise(
 
     # Causes are linked after all waivers are known, because a waived finding is never a cause.
     linked = _linked_to_causes(listed_by_check, context)
-    return Finalised(worst_first(linked), unsettled)
+    return Finalised(worst_first(_with_advice_of_causes(linked)), unsettled)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -97,16 +97,19 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=rank)
 
 
-def _with_advice(finding: Finding, check: Check, decisions: Decisions) -> Finding:
+def _with_advice(
+    finding: Finding, check: Check, context: CheckContext, decisions: Decisions
+) -> Finding:
     """Return a finding with its advice, and with the final word on whether it is advisory.
 
-    Only a raised finding has advice or is advisory. A finding is never advisory if the config lists
-    its check under `checks.counts`.
+    Only a raised finding has advice or a chart, or is advisory. A finding is never advisory if the
+    config lists its check under `checks.counts`.
     """
     if not finding.raised:
-        return finding.with_advice("").as_advisory(False)
-    general_advice = check.advice.get("", "")
-    advice = finding.advice or check.advice.get(finding.kind) or general_advice
+        return finding.with_advice("").with_readings("", []).as_advisory(False)
+    usual_advice = check.advice.get(finding.kind) or check.advice.get("", "")
+    features = context.listing_of(finding.features)
+    advice = finding.advice or usual_advice.replace("{features}", features)
     is_advisory = finding.advisory and check.name not in decisions.counted_checks
     return finding.with_advice(advice).as_advisory(is_advisory)
 
@@ -155,6 +158,23 @@ def _linked_to_causes(judgements: Sequence[Judgement], context: CheckContext) ->
             findings = check.regroup(context, findings)
         linked += findings
     return linked
+
+
+def _with_advice_of_causes(findings: list[Finding]) -> list[Finding]:
+    """Return the findings, where each that follows from another has the advice of its first cause.
+
+    If a broken feed has upset the calibration, the cure is to repair the feed, and not to refit.
+    """
+    by_id = {finding.id: finding for finding in findings}
+    advised = []
+    for finding in findings:
+        cause = finding
+        visited = {finding.id}
+        while cause.follows in by_id and cause.follows not in visited:
+            cause = by_id[cause.follows]
+            visited.add(cause.id)
+        advised.append(finding.with_advice(cause.advice))
+    return advised
 
 
 def _with_cause(finding: Finding, check: Check, counting: list[Finding]) -> Finding:

@@ -15,6 +15,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.core.config.fields import ConfigSection, named
 from xaudit.core.config.source import Problem
 from xaudit.core.wording import interval
@@ -46,9 +47,11 @@ def _judge_floor(context: CheckContext, metric: str, floor: float) -> Finding:
         return not_applicable(_why_unmeasured(context, metric), kind=metric)
     gain = context.metrics[metric].gain  # 1 if higher is better, and -1 if lower is
     requirement = "at least" if gain > 0 else "at most"
-    summary = f"{metric_title(metric)} is {interval(estimate)}; it must be {requirement} {floor:g}."
+    summary = (
+        f"{metric_title(metric)} is {interval(estimate)}, and must be {requirement} {floor:g}."
+    )
     bound = Bound(floor, direction=-gain, fails_at=floor, is_required=True)
-    return bound.judge(estimate, summary, kind=metric)
+    return bound.judge(estimate, summary, kind=metric).with_chart(metric_title(metric))
 
 
 def _why_unmeasured(context: CheckContext, metric: str) -> str:
@@ -73,13 +76,28 @@ def _problems(planning: PlanningContext[Floors]) -> Iterator[Problem]:
                 yield ("checks", "floors", name), f"it lies between {lowest:g} and {highest:g}."
 
 
+_DESCRIPTION = Description(
+    tests="This check tests the performance that the model's use requires. You state it under "
+    "`checks.floors`, such as `{roc_auc: 0.75, log_loss: 0.5}`.",
+    example="The floor for ROC AUC is 0.75. A model with 0.70 (0.67 to 0.73) fails, and one with "
+    "0.74 (0.71 to 0.77) warns.",
+    rules=(
+        "It **fails** if a metric's whole interval misses its floor, and **warns** if only "
+        "the estimate does.",
+    ),
+    fix="Try other features, more rows or another model.",
+)
 FLOORS = Check(
     name="floors",
     title="Required performance",
+    description=_DESCRIPTION,
     why="The model is not as good as its use requires.",
     judge=judge,
     evidence="performance",
-    advice={"": "Try other features, more rows or another model. Leave the floor where it is."},
+    advice={
+        "": "Ask for a better model, with other features, more rows or another "
+        "method. Do not lower the requirement to fit the result.",
+    },
     in_periods=InPeriods(needs_rows=False, is_optional=True, known_failure_is_advisory=True),
     tests_only_listed="kinds",
     settings=Floors,

@@ -48,7 +48,7 @@ def _measure_forecast(subject: ModelUnderAudit, column: str, resamples: int) -> 
     _, forecasts = column_of(data, subject.test, column)
     has_forecast = ~np.isnan(forecasts)
     if has_forecast.sum() < 2:
-        raise DataError(f"checks.naive: the column {column!r} is empty in the external test.")
+        raise DataError(f"checks.naive: the column {column!r} is empty in the test set.")
     rows = subject.test.take(has_forecast)
     # Like the target, a forecast is a total over the exposure.
     rates = forecasts[has_forecast] / rows.exposure(data)

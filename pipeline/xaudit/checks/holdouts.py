@@ -23,10 +23,11 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
 from xaudit.checks.fairness.groups import column_of
+from xaudit.checks.words import as_gini, largest_fall
 from xaudit.core import seeds
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate, Record
-from xaudit.core.wording import number, percent
+from xaudit.core.wording import from_to, percent
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.metrics import bootstrap
@@ -48,8 +49,8 @@ class SplitLimits(Limits):
 
     split_loss: Positive = Field(
         0.1,
-        description="Largest share of its lead over chance that a model may owe to a random split "
-        "of dated rows or of events. For a regression, that is a share of its error.",
+        description="Largest share of its Gini that a model may owe to a random split of dated "
+        "rows or of events. For a regression, that is a share of its error.",
     )
 
 
@@ -159,8 +160,7 @@ def judge_split_by_time(context: CheckContext, limit: float) -> Iterator[Finding
     holdouts = context.find(Holdouts)
     if holdouts and holdouts.by_time:
         opening = (
-            "The split is random, so the model learns from rows that are later than those it is "
-            f"tested on. Split by {context.label_of(holdouts.by_time.column)}"
+            "The random split lets the model learn from rows that are later than its test rows."
         )
         yield _judge(context, holdouts.by_time, limit, "time", opening)
 
@@ -171,8 +171,11 @@ def judge_split_by_event(context: CheckContext, limit: float) -> Iterator[Findin
     if holdouts and holdouts.by_event:
         column = holdouts.by_event.column
         label = context.label_of(column)
-        opening = f"Rows with the same {label} lie on both sides of the split. Split by {label}"
-        advice = f"Set `split: {{method: group, column: {column}}}`, and go by that result."
+        opening = f"Rows with the same {label} lie on both sides of the split."
+        advice = (
+            f"Ask for an audit that keeps the rows of each {label} together, and rely on that one. "
+            f"Set `split: {{method: group, column: {column}}}`."
+        )
         yield _judge(context, holdouts.by_event, limit, "events", opening).with_advice(advice)
 
 
@@ -180,18 +183,26 @@ def _judge(
     context: CheckContext, comparison: SplitComparison, limit: float, kind: str, opening: str
 ) -> Finding:
     """Return the finding on one comparison, which is unlisted if it passes."""
-    loss = percent(max(comparison.loss.value, 0))
+    label = context.label_of(comparison.column)
     if comparison.metric == "rmse":
-        consequence = f"a random split hides {loss} of the error"
+        name = metric_phrase("rmse")
+        at_random = comparison.at_random
+        if_split = comparison.if_split
+        quantity = "Error that a random split hides"
+        limit_in_words = f"A random split may hide at most {percent(limit)} of the error."
     else:
-        consequence = f"{loss} of the lead over chance comes from the random split"
+        name = "Gini"
+        at_random = as_gini(context.data, comparison.at_random)
+        if_split = as_gini(context.data, comparison.if_split)
+        quantity = "Fall in Gini"
+        limit_in_words = largest_fall(limit)
     summary = (
-        f"{opening}, a refit's {metric_phrase(comparison.metric)} is "
-        f"{number(comparison.if_split)} in place of {number(comparison.at_random)}: {consequence}, "
-        f"limit {percent(limit)}."
+        f"{opening} With a split by {label}, a refit's {name} goes "
+        f"{from_to(at_random, if_split)}. {limit_in_words}"
     )
     bound = Bound(limit, ideal=0, multiplicity_factor=context.multiplicity_factor())
     finding = bound.judge(comparison.loss, summary, kind, [comparison.column])
+    finding = finding.with_percent_chart(quantity, f"Split by {label}")
     is_settled = finding.status == "pass" or finding.value is None
     return finding.unlisted() if is_settled else finding
 

@@ -19,11 +19,12 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from xaudit.analysis.declaration import ReportSection
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks import holdouts
 from xaudit.checks.base import NO_KNOWN_INPUTS, NOT_MEASURED, Check, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.remedies import Remedy, RemedyCase, without
 from xaudit.checks.screening import SCREENING, blocks
 from xaudit.checks.screening.records import Screening
@@ -38,6 +39,7 @@ from xaudit.metrics.catalog import metric_title
 # On fewer test rows than these, a sound model is often flawless by luck.
 _FEWEST_ROWS_FOR_PERFECT_MODEL = 200
 _IN_STEP = 0.95  # the least association of a counter of days with the date
+_POWER_AXIS = "Predictive power (1 is perfect)"
 _MOST_DROPPED_ALONE = 3  # Each feature that a remedy drops on its own costs a fit.
 
 
@@ -103,7 +105,7 @@ def _exact_formula(
             features=features,
             value=1.0,  # An exact formula has perfect predictive power.
             limit=limits.leakage_fail,
-        )
+        ).with_chart(_POWER_AXIS, names)
 
 
 def _strong_features(
@@ -120,12 +122,17 @@ def _strong_features(
         return
     strongest, *others = strong
     summary = (
-        f"{context.label_of(strongest)} alone nearly predicts the target: predictive power "
-        f"{interval(power[strongest])}, limit {limits.leakage:g}."
+        f"{context.label_of(strongest)} alone nearly predicts the target. Its predictive power is "
+        f"{interval(power[strongest])}, where 1 is perfect, and the limit is {limits.leakage:g}."
     )
     if others:
-        summary += f" Also over {limits.leakage:g}: {context.listing_of(others)}."
-    yield bound.judge(power[strongest], summary, "feature", strong)
+        summary += f" The same holds for {context.listing_of(others)}."
+    readings = [
+        Reading(subject=context.label_of(name), estimate=power[name], limit=limits.leakage)
+        for name in strong
+    ]
+    finding = bound.judge(power[strongest], summary, "feature", strong)
+    yield finding.with_readings(_POWER_AXIS, readings)
 
 
 def _giveaways(
@@ -136,14 +143,15 @@ def _giveaways(
         if name not in context.inputs or giveaway.odds <= limits.leakage_odds:
             continue
         rows_of_the_class = giveaway.rows - giveaway.others
+        condition = f"{context.label_of(name)} is {giveaway.text}"
         summary = (
-            f"Where {context.label_of(name)} is {giveaway.text}, "
-            f"{rows_of_the_class:,} of {count(giveaway.rows, 'row')} are "
-            f"“{context.data.class_name(giveaway.label)}”: {giveaway.odds:,.0f} times the usual "
-            f"odds, limit {limits.leakage_odds:g}."
+            f"Where {condition}, {rows_of_the_class:,} of {count(giveaway.rows, 'row')} are "
+            f"“{context.data.class_name(giveaway.label)}”. Those odds are {giveaway.odds:,.0f} "
+            f"times the usual ones, and the limit is {limits.leakage_odds:g}."
         )
         bound = Bound(limits.leakage_odds, ideal=1)
-        yield bound.judge(giveaway.odds_with_interval, summary, "giveaway", [name])
+        finding = bound.judge(giveaway.odds_with_interval, summary, "giveaway", [name])
+        yield finding.with_chart("Odds, as a multiple of the usual ones", condition)
 
 
 def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Finding]:
@@ -156,11 +164,11 @@ def _perfect_score(context: CheckContext, limits: LeakageLimits) -> Iterator[Fin
     score = context.sample.metrics.get(metric)
     if score and score.value >= limits.perfect:
         summary = (
-            f"{metric_title(metric)} of {number(score.value, 4)} is implausibly perfect (limit "
-            f"{limits.perfect:g})."
+            f"{metric_title(metric)} is {number(score.value, 4)}, which is too good to be "
+            f"plausible. The limit is {limits.perfect:g}."
         )
         finding = Finding(status="warn", summary=summary, kind="perfect", limit=limits.perfect)
-        yield finding.with_estimate(score)
+        yield finding.with_estimate(score).with_chart(metric_title(metric))
 
 
 def _important_ids(
@@ -180,9 +188,12 @@ def _important_ids(
         if loss_ratio is None:
             continue
         rise = loss_ratio.transformed(lambda ratio: ratio - 1)
+        effect = "Shuffling it does not raise the loss"
+        if rise.value > 0:
+            effect = f"Yet shuffling it raises the loss by {percent(rise.value)}"
         summary = (
-            f"{context.label_of(name)} looks like an id or row counter, yet shuffling it raises "
-            f"the loss by {percent(rise.value)} (limit {percent(limits.id_importance)})."
+            f"{context.label_of(name)} looks like an id or row counter. {effect}, and the limit "
+            f"is {percent(limits.id_importance)}."
         )
         bound = Bound(
             limits.id_importance,
@@ -191,6 +202,9 @@ def _important_ids(
             multiplicity_factor=context.multiplicity_factor(),
         )
         finding = bound.judge(rise, summary, "id", [name])
+        finding = finding.with_percent_chart(
+            "Rise in the loss when shuffled", context.label_of(name)
+        )
         yield finding if finding.raised else finding.unlisted()
 
 
@@ -206,8 +220,8 @@ def _strongest_feature(
     """Return the finding on the highest predictive power, which is listed if no leak is raised."""
     strongest = max(power, key=lambda name: power[name].value)
     summary = (
-        f"The strongest single feature, {context.label_of(strongest)}, has predictive power "
-        f"{interval(power[strongest])}; the limit is {limits.leakage:g}."
+        f"The strongest single feature is {context.label_of(strongest)}. Its predictive power is "
+        f"{interval(power[strongest])}, where 1 is perfect, and the limit is {limits.leakage:g}."
     )
     return Bound(limits.leakage).judge(power[strongest], summary, "feature")
 
@@ -223,10 +237,44 @@ def _remedies(_: RemedyCase, finding: Finding) -> Iterator[Remedy]:
             yield without([name])
 
 
+_DESCRIPTION = Description(
+    tests="This check tests whether a feature gives the answer away.",
+    example='A model of default takes the column "date of first reminder", which is filled in '
+    "only after a payment is missed. It scores almost perfectly in the audit, and is "
+    "useless for new applicants.",
+    rules=(
+        "It **warns** if one feature removes {leakage:.0%} of the squared error of always "
+        "predicting the average (`leakage`), and **fails** at {leakage_fail:.0%} "
+        "(`leakage_fail`). That share is the feature's *predictive power*.",
+        "A total may be the sum of two columns. It **fails** if the target is a monotone "
+        "function of a linear formula of the features.",
+        "Nearly every row with a reminder may be a default. It **warns** if a class has "
+        "{leakage_odds:g} times its usual odds in one level of a feature, or where that "
+        "feature is missing (`leakage_odds`).",
+        "It **warns** if ROC AUC or R² reaches {perfect:g} (`perfect`).",
+        "A file may be sorted by outcome, so that the row number predicts it. It **fails** if "
+        "an id was kept as a feature, and shuffling it raises the loss by {id_importance:.0%} "
+        "(`id_importance`). A counter of days is not an id, since the day is known in use.",
+        "A model may learn from June and be tested on May. It **warns** if rows with dates "
+        "were split at random, and a split by time would take {split_loss:.0%} of the model's "
+        "Gini (`split_loss`). For a regression, that is the share of its error that the "
+        "random split hides.",
+    ),
+    fix="Ask whether the column is known when the decision is made. If it is not, list it "
+    "under `data.drop`. Split dated rows by time.",
+    details=(
+        "For the predictive power, a numeric target is replaced by its ranks and classes are "
+        "weighted equally, so that skew does not hide a leak.",
+        "To measure a split, the model is refitted twice on equally many train and validation "
+        "rows. Both fits score the same rows from the latest quarter of the dates, and only "
+        "one may learn from the other rows of those dates.",
+    ),
+)
 LEAKAGE = Check(
     name="leakage",
     title="Leakage",
-    why="Information that will not be there in use makes every score too good.",
+    description=_DESCRIPTION,
+    why="Information that will not be available in use makes the model look better than it is.",
     judge=judge,
     limits=LeakageLimits,
     measurements=(SCREENING, holdouts.HOLDOUTS),
@@ -234,11 +282,15 @@ LEAKAGE = Check(
     remedies=_remedies,
     charted=("feature",),
     advice={
-        "": "Ask the column's owner whether it is known when the decision is made. If it is not, "
-        "list it under data.drop.",
-        "perfect": "Look for features that are recorded after the outcome, or that add up to it.",
-        "time": "Split by time, with `split: {method: time, column: …}`, and go by that result.",
-        "id": "List it under data.drop, or as data.id.",
+        "": "Ask the data's owner whether the values of {features} are known when "
+        "the decision is made. If not, have the model refitted without them, by "
+        "listing them under `data.drop`.",
+        "perfect": "Ask whether any feature is recorded after the outcome, or whether "
+        "several add up to it.",
+        "time": "Ask for an audit that tests on the latest rows, and rely on that one. "
+        "Set `split: {method: time, column: …}`.",
+        "id": "Have the model refitted without {features}. List it under `data.drop`, "
+        "or name it as `data.id`.",
     },
     section=ReportSection("screening", "Leakage, overlap and correlation", blocks),
     in_periods=None,

@@ -3,8 +3,10 @@
 For a class, a count or an amount, the level is the observed total over the predicted one, which is
 ideally 1. For any other regression it is the *bias*: the mean of actual minus predicted, in
 standard deviations of the target, which is ideally 0. The calibration check judges these records,
-for an audit's external test and for monitored periods.
+for an audit's test set and for monitored periods.
 """
+
+import math
 
 from xaudit.core.records import Estimate, Record
 from xaudit.data.records import Schema
@@ -36,6 +38,18 @@ class Level(Record):
         """Return whether this is a bias, and not a ratio of observed over predicted."""
         return self.mean_error is not None
 
+    @property
+    def scale(self) -> float:
+        """Return the factor that turns a bias into the target's unit, or NaN if that is unknown.
+
+        It is 1 for a ratio, which has no unit.
+        """
+        if self.mean_error is None:
+            return 1
+        if self.estimate.value:
+            return self.mean_error.value / self.estimate.value
+        return self.mean_error.high / (self.estimate.high or math.nan)
+
 
 class Levels(Record):
     """All the levels that were measured on one sample."""
@@ -55,7 +69,7 @@ class Levels(Record):
 
 
 def levels_of(data: Schema, performance: Performance) -> Levels:
-    """Return the levels of an external test.
+    """Return the levels of a test set.
 
     For a class that has most of the rows, the level is that of all the other classes together,
     since a ratio on the commoner side stays near 1 even if the rarer side is far off. If 99% are

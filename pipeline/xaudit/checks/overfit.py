@@ -18,18 +18,20 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NO_TRAINING_ROWS, NOT_MEASURED, Check, not_applicable, not_run
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.remedies import regularisations
+from xaudit.checks.words import largest_fall
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
 from xaudit.explainers.permutation.compute import Permutation
 from xaudit.explainers.shap.records import Shap
-from xaudit.metrics.catalog import metric_title
+from xaudit.metrics.catalog import metric_phrase, metric_title
 from xaudit.metrics.records import Performance
 
 _OVERCONFIDENT_SLOPE = 0.9  # With enough rows, even a harmless 0.98 is clearly under 1.
 _LEAST_USE = 0.5  # the share of the help that its SHAP values promise, which a feature must give
-_ROUNDING_ERROR = 1e-9  # Equal scores must always read as "0% lower", whatever their last digits.
+_ROUNDING_ERROR = 1e-9  # Equal scores must never read as a fall, whatever their last digits.
 
 
 class OverfitLimits(Limits):
@@ -44,7 +46,7 @@ class OverfitLimits(Limits):
 
 
 def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
-    """Yield the finding on the headline metric's drop from training to the external test."""
+    """Yield the finding on the headline metric's drop from training to the test set."""
     performance = context.find(Performance)
     if performance is None:
         yield NOT_MEASURED
@@ -64,16 +66,17 @@ def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
         low=1 - test_score.high / training_score,
         high=1 - test_score.low / training_score,
     )
-    where = "held-out rows" if context.sample.is_all_rows else "the external test"
-    comparison = "lower" if relative_drop.value > -_ROUNDING_ERROR else "higher"
-    summary = (
-        f"{metric_title(metric)} is {number(training_score)} in training and "
-        f"{interval(test_score)} on {where}: {percent(abs(relative_drop.value))} "
-        f"{comparison}, limit {percent(limits.overfit)} lower."
-    )
+    where = "held-out rows" if context.sample.is_all_rows else "the test set"
+    in_training = f"{metric_title(metric)} is {number(training_score)} in training"
+    held_out = f"{interval(test_score)} on {where}"
+    if relative_drop.value > _ROUNDING_ERROR:
+        summary = f"{in_training}, and falls to {held_out}. {largest_fall(limits.overfit)}"
+    else:
+        summary = f"{in_training} and {held_out}, so it does not fall."
     multiplicity_factor = context.multiplicity_factor()
     bound = Bound(limits.overfit, ideal=0, multiplicity_factor=multiplicity_factor)
     finding = bound.judge(relative_drop, summary)
+    finding = finding.with_percent_chart(f"Fall in {metric_phrase(metric)} from training")
     if finding.raised and not _may_be_overconfident(performance, multiplicity_factor):
         finding = finding.with_sentence("Yet its predictions are not clearly too extreme.")
         finding = finding.as_advisory()
@@ -84,7 +87,7 @@ def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
 def _features_without_use(context: CheckContext, limit: float) -> Iterator[Finding]:
     """Yield an advisory finding on each feature that moves predictions, and does not help.
 
-    SHAP values show how far the model leans on a feature. Shuffling it on the external test shows
+    SHAP values show how far the model leans on a feature. Shuffling it on the test set shows
     whether that is of any use there.
     """
     shap = context.find(Shap)
@@ -105,13 +108,14 @@ def _features_without_use(context: CheckContext, limit: float) -> Iterator[Findi
         if share <= limit or not is_useless or context.data.correlated_with(name):
             continue
         summary = (
-            f"The model leans on {context.label_of(name)} for {percent(share)} of its SHAP values "
-            f"(limit {percent(limit)}), yet that does not clearly help on the external test: "
-            f"shuffling it changes the loss by {interval(rise, 2)}."
+            f"{context.label_of(name)} accounts for {percent(share)} of the SHAP values, yet "
+            "shuffling it does not clearly raise the loss on the test set. The limit for such a "
+            f"feature is {percent(limit)}."
         )
         finding = Finding(
             status="warn", summary=summary, kind="noise", features=[name], value=share, limit=limit
         )
+        finding = finding.with_percent_chart("Share of the SHAP values", context.label_of(name))
         yield finding.as_advisory().shown_on_page_one()
 
 
@@ -125,17 +129,35 @@ def _may_be_overconfident(performance: Performance, multiplicity_factor: float) 
     return any(bound.status_of(slope) == "warn" for slope in slopes)
 
 
+_DESCRIPTION = Description(
+    tests="This check tests whether the model has learnt noise.",
+    example="ROC AUC is 0.99 in training and 0.83 on the test set, and the predicted "
+    "probabilities are too extreme. The check warns.",
+    rules=(
+        "It **warns** if ROC AUC or R² is {overfit:.0%} lower on the test set than in "
+        "training (`overfit`). Counts and amounts are judged by Gini. This is advisory unless "
+        "the calibration slope is under 0.9, and clearly under 1.",
+        "It **advises**, on page one, if a feature has {idle_share:.0%} of the SHAP values "
+        "(`idle_share`), and yet shuffling it does not clearly raise the loss on the test "
+        "set.",
+    ),
+    fix="Use fewer or larger leaves, a stronger penalty, or early stopping.",
+)
 OVERFIT = Check(
     name="overfit",
     title="Overfit",
-    why="What is only noise in training will not hold in use.",
+    description=_DESCRIPTION,
+    why="What the model has learnt from noise in its training rows will not hold in use.",
     judge=judge,
     limits=OverfitLimits,
     evidence="performance",
     remedies=regularisations,
     advice={
-        "": "Try fewer or larger leaves, a stronger penalty, or early stopping.",
-        "noise": "Drop the feature and refit. Until then, do not read its effect as real.",
+        "": "Ask for a more regularised model, with fewer or larger leaves, a "
+        "stronger penalty or early stopping. These are set under the model's "
+        "`params` and `early_stopping`.",
+        "noise": "Do not read the effect of {features} as real. To have the model "
+        "refitted without it, list it under `data.drop`.",
     },
     on_all_rows=Performance,
     needs_like_refits=True,

@@ -1,4 +1,4 @@
-"""The overlap check: rows of the external test that the model was also trained on.
+"""The overlap check: rows of the test set that the model was also trained on.
 
 An id that occurs on both sides fails. A test row that equals a training row in every feature, its
 *twin*, is less clear: with few and coarse features, different people have the same row, and that is
@@ -17,6 +17,7 @@ from xaudit.checks import holdouts
 from xaudit.checks.base import NO_TRAINING_ROWS, NOT_MEASURED, Check
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.screening import SCREENING
 from xaudit.checks.screening.records import Repeats, Screening
 from xaudit.core.config.fields import Share
@@ -36,7 +37,7 @@ class OverlapLimits(holdouts.SplitLimits):
     """The overlap check's key under `checks.limits`."""
 
     overlap: Share = Field(
-        0.05, description="Largest share of the external test that repeats a training row."
+        0.05, description="Largest share of the test set that repeats a training row."
     )
 
 
@@ -49,10 +50,10 @@ def judge(context: CheckContext, limits: OverlapLimits) -> Iterator[Finding]:
         yield NO_TRAINING_ROWS
     elif screening.shared_ids:
         ids = count(screening.shared_ids, "id")
-        summary = f"The external test shares {ids} with the training rows; none may be."
+        summary = f"The test set shares {ids} with the training rows, and should share none."
         yield Finding(
             status="fail", summary=summary, kind="ids", value=screening.shared_ids, limit=0
-        )
+        ).with_chart("Ids that the training rows have too", "Test set")
     else:
         events = list(holdouts.judge_split_by_event(context, limits.split_loss))
         repeated = _judge_repeated_rows(context, screening, limits.overlap)
@@ -66,11 +67,12 @@ def judge(context: CheckContext, limits: OverlapLimits) -> Iterator[Finding]:
 def _judge_repeated_rows(context: CheckContext, screening: Screening, limit: float) -> Finding:
     """Return the finding on repeated rows, which is advisory if they look like a coincidence."""
     summary = (
-        f"{percent(screening.repeated.value)} of the external test "
-        f"({count(screening.repeated_rows, 'row')}) repeats a training row in every feature; the "
+        f"{percent(screening.repeated.value)} of the test set "
+        f"({count(screening.repeated_rows, 'row')}) repeats a training row in every feature. The "
         f"limit is {percent(limit)}."
     )
     finding = Bound(limit, ideal=0).judge(screening.repeated, summary, "rows")
+    finding = finding.with_percent_chart("Rows that repeat a training row", "Test set")
     repeats = screening.repeats
     if not finding.raised or repeats is None:
         return finding
@@ -87,10 +89,13 @@ def _judge_repeated_rows(context: CheckContext, screening: Screening, limit: flo
         )
     if _all_twins_are_copies(screening, repeats) or _many_are_copies(screening, repeats, limit):
         return finding.with_sentence(
-            f"Of these, {percent(repeats.same_target)} repeat its target too; by chance, "
-            f"{percent(repeats.by_chance)} would."
+            f"Of these, {percent(repeats.same_target)} have the same outcome too, where chance "
+            f"would give {percent(repeats.by_chance)}."
         )
-    coincidence = "Training rows repeat each other as often, and twins differ in their targets."
+    coincidence = (
+        "That looks like coincidence: training rows repeat each other as often, and identical rows "
+        "differ in their outcomes."
+    )
     return finding.with_sentence(coincidence).as_advisory()
 
 
@@ -125,15 +130,41 @@ def _many_are_copies(screening: Screening, repeats: Repeats, limit: float) -> bo
     return share_of_copies > limit
 
 
+_DESCRIPTION = Description(
+    tests="This check tests whether the test set repeats training rows.",
+    example="A customer has five bookings, of which four are in training and one is in the test "
+    "set. The model recognises the customer, and looks better than it will be for new "
+    "ones.",
+    rules=(
+        "It **warns** if {overlap:.0%} of the test rows repeat a training row (`overlap`). "
+        "This is advisory if the training rows repeat each other just as often, and identical "
+        "rows differ in their targets. It is also advisory if the training rows show that a "
+        "random test set is past the limit by chance.",
+        "It **warns** if the rows of one event, such as a night or a customer, lie on both "
+        "sides of a random split, and splitting by that column would take {split_loss:.0%} of "
+        "the model's Gini (`split_loss`). This is measured as for [time](#leakage). An event "
+        "is a date, a column with a name such as `customer` or `booking_id`, or a code that "
+        "nearly fixes the outcome.",
+        "It **fails** if an id occurs both in the training rows and in the test set.",
+    ),
+    fix="Split by whatever the rows have in common. Removing exact copies is not enough, "
+    "since it leaves the rest of each event.",
+)
 OVERLAP = Check(
     name="overlap",
     title="Overlap",
-    why="A test that repeats training rows rewards memory.",
+    description=_DESCRIPTION,
+    why="A test set that repeats training rows rewards memory, and overstates performance on "
+    "new rows.",
     judge=judge,
     limits=OverlapLimits,
     measurements=(SCREENING, holdouts.HOLDOUTS),
     evidence="screening",
-    advice={"": "Split by whatever the repeated rows have in common, such as a customer or a day."},
+    advice={
+        "": "Find out what the repeated rows have in common, such as a customer or "
+        "a day, and ask for an audit that is split by it. Set `split: {method: "
+        "group, column: …}`.",
+    },
     causes=("leakage.time",),
     in_periods=None,
 )

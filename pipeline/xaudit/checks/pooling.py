@@ -29,7 +29,7 @@ def judge_with_earlier(
 
     `earlier` has the estimates of the periods before, from the latest. One that was raised on its
     own is left out with all before it, since a fault that is over must not count again. Periods
-    that are tested together only warn. `describe` words a pooled estimate, to follow "it is".
+    that are tested together only warn. `describe` words a pooled estimate as a clause.
     """
     finding = bound.judge(estimate, summary, kind)
     if not finding.inconclusive:
@@ -41,6 +41,6 @@ def judge_with_earlier(
             break
         if warning_bound.status_of(together) == "warn":
             others = "period" if periods == 1 else count(periods, "period")
-            sentence = f"Together with the {others} before, it is {describe(together)}."
+            sentence = f"Together with the {others} before, {describe(together)}."
             return warning_bound.judge(together, f"{summary} {sentence}", kind)
     return finding

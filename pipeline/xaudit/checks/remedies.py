@@ -40,7 +40,7 @@ class Remedy:
 class RemedyCase(Generic[Settings_co]):
     """What a check knows about the model when it proposes remedies.
 
-    It holds nothing about the external test, which must stay unseen until a remedy is chosen.
+    It holds nothing about the test set, which must stay unseen until a remedy is chosen.
     """
 
     setup: ModelSetup

@@ -13,6 +13,7 @@ from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.wording import count, number, signed
 from xaudit.explainers.base import STRUCTURE
@@ -50,11 +51,13 @@ def _insignificant(
     if not names:
         return
     summary = (
-        f"Of the regression's {count(len(p_values), 'feature')}, {len(names)} cannot be told from "
-        f"having no effect (p over {limits.significance:g}): {context.listing_of(names)}."
+        f"The regression shows no significant effect of {context.listing_of(names)} (p over "
+        f"{limits.significance:g}). That is {len(names)} of its {count(len(p_values), 'feature')}."
     )
     if inference.basis == "other rows":
-        summary += f" That is for a fit on {inference.rows:,} rows, and its own are not known."
+        summary += (
+            f" Its training rows are not known, so this is for {inference.rows:,} other rows."
+        )
     yield Finding(
         status="warn",
         summary=summary,
@@ -100,25 +103,45 @@ def _inflated(
         return
     worst = max(largest.values())
     summary = (
-        f"The other inputs nearly determine {context.listing_of(largest)}: the variance inflation "
-        f"is up to {number(worst, 2)}, and the limit is {limits.inflation:g}."
+        f"The other inputs nearly determine {context.listing_of(largest)}. The variance inflation "
+        f"factor is up to {number(worst, 2)}, and the limit is {limits.inflation:g}."
     )
     yield Finding(
         status="warn", summary=summary, kind="inflation", features=list(largest), advisory=True
     )
 
 
+_DESCRIPTION = Description(
+    tests="For a regression that your config names, this check tests whether the coefficients "
+    "can be taken at their word. Its findings are advisory, since a model can predict "
+    "well with coefficients that mean little.",
+    example="Longer loans default more often, yet the coefficient of the term is negative, "
+    "because the amount carries the same information.",
+    rules=(
+        "It **advises** (`insignificant`) if some features have a p-value over "
+        "{significance:g} (`significance`). Page one says so if they are the majority.",
+        "It **advises** (`sign`) if a number's coefficient goes against its own clear "
+        "correlation with the outcome.",
+        "It **advises** (`inflation`) if a term's variance inflation factor is over {inflation:g}.",
+    ),
+    fix="Drop or combine the inputs that say the same, or record why the business needs them.",
+)
 SOUNDNESS = Check(
     name="soundness",
     title="Soundness",
+    description=_DESCRIPTION,
     why="Such a coefficient may change its size or its sign with the next sample.",
     judge=judge,
     limits=SoundnessLimits,
     evidence=STRUCTURE.id,
     advice={
-        "insignificant": "Refit without them, or record why the business needs them.",
-        "sign": "Find the input that it offsets, and keep only one of the two if you can.",
-        "inflation": "Drop or combine the inputs that say the same.",
+        "insignificant": "Ask why the business needs {features}, and record the answer. "
+        "Otherwise ask for a refit, with each one listed under the model's "
+        "`drop`.",
+        "sign": "Ask which other input this coefficient offsets, and whether the model "
+        "can do with only one of the two.",
+        "inflation": "Ask whether the inputs that carry the same information can be "
+        "combined, or some of them removed.",
     },
     in_periods=None,
 )

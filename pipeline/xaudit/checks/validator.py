@@ -14,6 +14,7 @@ from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Assigned, Finding
 from xaudit.checks.base import Check
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.core.config.fields import AnyCase, ConfigSection, Label
 
 
@@ -74,12 +75,27 @@ def judge(context: CheckContext[OwnFindings], _: Limits) -> Iterator[Finding]:
             yield finding
 
 
+_DESCRIPTION = Description(
+    tests="This check holds [your own findings](validation.md#your-own-findings-and-the-tier), "
+    "which you list under `checks.findings`.",
+    example="A validator notes that the definition of default is undocumented. That note stands "
+    "beside the automated findings.",
+    rules=(
+        "An open finding **warns** or **fails**, as its `status` says, in the audit and in "
+        "every monitoring run.",
+    ),
+    fix="Resolve the finding, and then give it `closed` and `evidence`.",
+)
 VALIDATOR = Check(
     name="validator",
     title="Validator's finding",
-    why="It counts until the validator closes it.",
+    description=_DESCRIPTION,
+    why="A validator's own finding counts until the validator closes it.",
     judge=judge,
-    advice={"": "Once it is resolved, give it `closed` and `evidence` under checks.findings."},
+    advice={
+        "": "Once it is resolved, record when and how. Give it `closed` and "
+        "`evidence` under `checks.findings`.",
+    },
     settings=OwnFindings,
     tests_only_listed="kinds",
     in_periods=None,  # Monitoring judges it once for the whole run, and not for each period.

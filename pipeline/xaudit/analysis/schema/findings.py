@@ -73,6 +73,21 @@ class Sighting(Record):
     value: float | None
 
 
+class Reading(Record):
+    """One bar of a finding's chart, in the unit that the finding's summary uses."""
+
+    subject: str  # what was measured, such as a feature, a group or a segment
+    estimate: Estimate  # Its interval has no width if none is known.
+    limit: float
+
+    @classmethod
+    def of(cls, subject: str, value: float, limit: float) -> Self:
+        """Return the reading of a value that has no interval."""
+        return cls(
+            subject=subject, estimate=Estimate(value=value, low=value, high=value), limit=limit
+        )
+
+
 class Finding(Record):
     """The result of one test, with its evidence.
 
@@ -95,10 +110,14 @@ class Finding(Record):
     limit: float | None = None
     ideal: float | None = if_set()  # the value that a sound model has, if there is one
     worse: Literal["higher", "lower"] | None = if_set()  # on which side of the limit faults lie
+    # A raised finding carries its own chart, so that the chart cannot disagree with the summary.
+    # Findings of plug-ins and of format 1 have none.
+    quantity: str = if_set("")  # the title of the chart's axis
+    readings: list[Reading] = if_set([])  # a bar for each thing that the summary names
 
     # If true, the estimate is past the limit, but that may be chance.
     inconclusive: bool = if_set(False)
-    # If true, it rests on the train and validation rows too, and not on the external test alone.
+    # If true, it rests on the train and validation rows too, and not on the test set alone.
     on_all_rows: bool = if_set(False)
     on_page_one: bool = if_set(False)  # If true, page one shows it even while it is advisory.
     period: str | None = if_set()  # in monitoring, the name of the period that it is about
@@ -170,6 +189,36 @@ class Finding(Record):
             "high": _if_finite(estimate.high),
         }
         return self.model_copy(update=evidence)
+
+    def with_readings(self, quantity: str, readings: Sequence[Reading]) -> Self:
+        """Return a copy whose chart has these bars, on an axis with the title `quantity`."""
+        return self.model_copy(update={"quantity": quantity, "readings": list(readings)})
+
+    def with_chart(self, quantity: str, subject: str = "This model", scale: float = 1) -> Self:
+        """Return a copy whose chart has one bar, for the finding's own value against its limit.
+
+        `scale` turns both into the unit of the summary, such as 100 for a percentage.
+        """
+        if self.value is None or self.limit is None or not math.isfinite(scale):
+            return self
+        low, high = sorted(
+            scale * (self.value if end is None else end) for end in (self.low, self.high)
+        )
+        estimate = Estimate(value=scale * self.value, low=low, high=high)
+        reading = Reading(subject=subject, estimate=estimate, limit=scale * self.limit)
+        return self.with_readings(quantity, [reading])
+
+    def with_percent_chart(self, quantity: str, subject: str = "This model") -> Self:
+        """Return a copy with the chart of `with_chart`, for a value that is a share."""
+        return self.with_chart(f"{quantity} (%)", subject, scale=100)
+
+    def with_readings_of(self, others: Sequence["Finding"]) -> Self:
+        """Return a copy whose chart also has the bars of those findings with the same quantity."""
+        readings = list(self.readings)
+        for other in others:
+            if other.quantity == self.quantity:
+                readings += other.readings
+        return self.with_readings(self.quantity, readings)
 
     def with_status(self, status: CheckStatus) -> Self:
         """Return a copy with this status."""

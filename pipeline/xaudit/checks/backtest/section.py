@@ -50,7 +50,9 @@ def _grades(page: Page, periods: Sequence[Period]) -> Iterator[Block]:
     has_lights = page.data.probabilities
     figures = _table_of_figures(periods, has_lights)
     if not has_lights:
-        yield Text("The scores are no probabilities, so no grade has a rate to be held to.", "note")
+        yield Text(
+            "The scores are not probabilities, so no grade has a predicted rate to test.", "note"
+        )
         yield figures
         return
     if grade_count <= _MOST_GRADES_ACROSS:

@@ -28,26 +28,27 @@ from xaudit.checks.decay import development, section
 from xaudit.checks.decay.development import AgainstDevelopment
 from xaudit.checks.decay.lead import allowed_metric, loss_of, mean_lead
 from xaudit.checks.decay.measure import Timeline, measure_timeline
+from xaudit.checks.decay.words import Score, change_in_words, fall_in_words, name_of_lead
+from xaudit.checks.description import Description
 from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.screening import SCREENING
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, number, percent
+from xaudit.core.wording import percent
 from xaudit.explainers.tables.grades import GRADING, Grading
-from xaudit.metrics.catalog import metric_title
 
 _TOO_FEW_ROWS = "There are too few rows or dates to show a trend."
-_NO_LEAD = "The model had no clear lead over chance that it could lose."
+_NO_LEAD = "The model was not clearly better than chance before, so no fall can be measured."
 
 
 class DecayLimits(Limits):
     """The decay check's keys under `checks.limits`."""
 
     decay: Positive = Field(
-        0.1, description="The share of its lead over chance that a model may lose."
+        0.1, description="The share of its Gini, or of its R², that a model may lose."
     )
     decay_fail: Positive = Field(
-        0.4, description="The share of that lead whose loss fails a monitored period."
+        0.4, description="The share of its Gini or R² whose loss fails a monitored period."
     )
 
 
@@ -63,7 +64,7 @@ def judge(context: CheckContext, limits: DecayLimits) -> Iterator[Finding]:
         finding = _against_development(context, limits, leads.test, leads.development)
         if finding.raised and not leads.is_held_out:
             finding = finding.with_sentence(
-                "The model has learnt development's rows, so overfit may be a part of that."
+                "The first figure is from its training rows, so overfit may explain a part of that."
             )
         findings.append(finding)
     if timeline := context.find(Timeline):
@@ -82,19 +83,20 @@ def _against_development(
     loss = loss_of(now, then)
     if loss is None:
         return not_applicable(_NO_LEAD)
-    title = metric_title(context.data.rules.headline[0])
-    where = "" if context.is_period else " on the external test"
-    summary = (
-        f"{title} is {interval(now.metric)}{where}, where development had {interval(then.metric)}"
-    )
-    summary += _verdict_in_words(
-        context, loss.share.value, allowed_metric(context.data, then, loss), limits.decay
+    summary = change_in_words(
+        context.data,
+        Score(then.metric.value, "in development"),
+        Score(now.metric.value, "" if context.is_period else "on the test set"),
+        loss.share.value,
+        allowed_metric(context.data, then, loss),
+        limits.decay,
     )
     bound = Bound(
         limits.decay,
         ideal=0,
         fails_at=limits.decay_fail if context.policy.outcomes_fail else None,
         multiplicity_factor=context.multiplicity_factor(),
+        in_words=lambda share: f"a fall of {percent(share)}",
     )
     leads = [now, *(sample.find(Lead) for sample in context.earlier)]
     losses = [lead and loss_of(lead, then) for lead in leads[1:]]
@@ -109,26 +111,8 @@ def _against_development(
         earlier=[earlier.share if earlier else None for earlier in losses],
         pooled=pooled,
         summary=summary,
-        describe=lambda share: f"{percent(min(share.value, 1))} that is lost",
-    )
-
-
-def _verdict_in_words(
-    context: CheckContext, share: float, allowed: float | None, limit: float
-) -> str:
-    """Return the end of a sentence on two metrics: what the rows allow, and what is lost."""
-    alike = "" if allowed is None else f"; rows as alike as these allow {number(allowed)}"
-    return f"{alike}: {_loss_in_words(context, share)}, limit {percent(limit)}."
-
-
-def _loss_in_words(context: CheckContext, share: float) -> str:
-    """Return a clause on the share of the lead over chance that is lost."""
-    lead = "its lead over chance"
-    if context.data.rules.has_threshold:
-        lead = "its Gini"  # That is twice the ROC AUC's lead over chance.
-    if share <= 0:
-        return f"none of {lead} is lost"
-    return f"all of {lead} is lost" if share >= 1 else f"{percent(share)} of {lead} is lost"
+        describe=lambda share: fall_in_words(share.value),
+    ).with_percent_chart(f"Fall in {name_of_lead(context.data)}", "Since development")
 
 
 def _within_the_test(context: CheckContext, limits: DecayLimits, timeline: Timeline) -> Finding:
@@ -139,13 +123,19 @@ def _within_the_test(context: CheckContext, limits: DecayLimits, timeline: Timel
         return Finding(status="too_little_data", summary=_TOO_FEW_ROWS)
     if timeline.lost is None:
         return not_applicable(_NO_LEAD)
-    summary = (
-        f"{metric_title(context.data.rules.headline[0])} is {interval(early)} in the test's "
-        f"earliest third, and {interval(late)} in its latest"
+    summary = change_in_words(
+        context.data,
+        Score(early.value, "in the earliest third of the test set"),
+        Score(late.value, "in the latest"),
+        timeline.lost.value,
+        timeline.allowed,
+        limits.decay,
     )
-    summary += _verdict_in_words(context, timeline.lost.value, timeline.allowed, limits.decay)
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
-    return bound.judge(timeline.lost, summary)
+    finding = bound.judge(timeline.lost, summary)
+    return finding.with_percent_chart(
+        f"Fall in {name_of_lead(context.data)}", "Within the test set"
+    )
 
 
 def _development_arguments(planning: PlanningContext) -> tuple | None:
@@ -180,10 +170,37 @@ _AGAINST_DEVELOPMENT: Analysis = Analysis(
     _development_arguments,
     uses_further_rows=True,
 )
+_DESCRIPTION = Description(
+    tests="This check tests whether the model's performance falls over time. It judges the "
+    "Gini, which for a classifier is twice the ROC AUC less 1. For a plain regression it "
+    "judges R², once the mean error is taken out.",
+    example="Gini was 0.84 in development, and is 0.70 in June. That is a fall of one sixth, so "
+    "the check warns.",
+    rules=(
+        "It **warns** if a monitored period, or a later or a given test set, has lost "
+        "{decay:.0%} of development's figure (`decay`).",
+        "It **warns** if as much is lost between the earliest and the latest third of a test "
+        "set with dates.",
+        "A monitored period **fails** if it has lost {decay_fail:.0%} (`decay_fail`).",
+    ),
+    fix="See which inputs have moved, and rule out a broken feed. Then refit on recent rows.",
+    details=(
+        "These figures depend on the rows as well. Within July the temperature hardly varies, "
+        "so a model that is as right as ever has a lower R² there than over the year. The "
+        "figure to keep is therefore lowered in proportion to the one that the sample's "
+        "scores alone promise, and the finding says how much of a fall that explains. It is "
+        "never raised.",
+        "In an audit, development's figure is that of a refit on held-out training rows. For "
+        "a loaded model it is the one on the rows that the model has learnt, which needs "
+        "`trained_on_data: true`, and includes any overfit.",
+    ),
+)
 DECAY = Check(
     name="decay",
     title="Decay",
-    why="A model that is losing its edge will be worse in use than its average score says.",
+    description=_DESCRIPTION,
+    why="A model whose performance is falling will do worse in use than its average score "
+    "suggests.",
     judge=judge,
     limits=DecayLimits,
     measurements=(
@@ -198,7 +215,11 @@ DECAY = Check(
     ),
     evidence="periods",
     charted=("",),  # The check has a single kind of finding, which is the empty string.
-    advice={"": "Refit on recent rows, and monitor it. See which inputs have moved."},
+    advice={
+        "": "Find out which inputs have changed, and rule out a broken feed. If the "
+        "data is sound, have the model refitted on recent rows, and keep "
+        "monitoring it.",
+    },
     causes=("data_quality.target_marker", "drift", "overfit"),
     in_periods=InPeriods(
         needs_rows=False, causes=BROKEN_FEEDS, may_be_seasonal=True, known_failure_is_advisory=True

@@ -21,7 +21,7 @@ _HELD_OUT_SHARE = 0.25
 
 
 class AgainstDevelopment(Record):
-    """The model's lead in development and on the external test. Either is None if unknown."""
+    """The model's lead in development and on the test set. Either is None if unknown."""
 
     development: Lead | None
     test: Lead | None

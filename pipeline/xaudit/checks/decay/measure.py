@@ -1,7 +1,7 @@
 """Measures a model period by period.
 
 `measure_period` gives the figures of one period, both in an audit and in monitoring.
-`measure_timeline` cuts an audit's external test into periods, and measures each of them.
+`measure_timeline` cuts an audit's test set into periods, and measures each of them.
 """
 
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ _MOST_FOLLOWED_INPUTS = 3
 
 
 class Timeline(Record):
-    """An audit's external test, period by period."""
+    """An audit's test set, period by period."""
 
     periods: list[Period]
     output: int  # the column of the predictions that the periods' means and rates are about
@@ -84,7 +84,7 @@ def measure_timeline(
     backtest: Backtest | None = None,
     is_loaded: bool = False,
 ) -> Timeline:
-    """Return the periods of the external test. Rows without a time belong to none of them.
+    """Return the periods of the test set. Rows without a time belong to none of them.
 
     `every` is the periods' length, or None to choose a suitable one. `output` is the column of the
     predictions to follow. `inputs` are ordered by interest, and only the first few are followed.
@@ -136,7 +136,7 @@ def measure_timeline(
 
 
 class _ExternalTest:
-    """Measures parts of an audit's external test, each given by the positions of its rows."""
+    """Measures parts of an audit's test set, each given by the positions of its rows."""
 
     def __init__(self, subject: ModelUnderAudit, scorer: PeriodScorer, inputs: list[str]) -> None:
         self._subject = subject

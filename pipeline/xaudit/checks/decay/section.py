@@ -15,6 +15,7 @@ from xaudit.analysis.display.colours import BLUE, GREY, INK
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.periods import Period
+from xaudit.checks import limit_chart
 from xaudit.checks.backtest import section as backtest
 from xaudit.checks.decay.development import AgainstDevelopment
 from xaudit.checks.decay.measure import Timeline
@@ -25,6 +26,7 @@ from xaudit.data.summaries import periods as calendar
 from xaudit.metrics.catalog import metric_title
 
 _UNFOLDED_CHARTS = 3
+_INDEX = "Stability index"
 _CHART_WIDTH = 310
 _CHART_HEIGHT = 170
 _UNKNOWN = Estimate(value=np.nan, low=np.nan, high=np.nan)  # A chart leaves such a point out.
@@ -38,11 +40,13 @@ class _Series:
     estimates: Sequence[Estimate | None]  # one for each period; None where it was not measured
     guide: float = np.nan  # the height of a dashed line across the chart; NaN for no line
     axis_shows_zero: bool = False
+    unit: str = ""  # the title of the vertical axis, if the chart's own title does not name it
     digits: int = 2  # the significant digits in the table
 
 
 def blocks(page: Page) -> Iterator[Block]:
     """Yield an audit's test beside development, and then its charts and table of periods."""
+    yield from limit_chart.figures(page, "decay")
     yield from page.why_absent("against_development")
     leads = page.find(AgainstDevelopment)
     if leads and leads.development and leads.test:
@@ -54,8 +58,8 @@ def _against_development(page: Page, development: Estimate, test: Estimate) -> F
     """Return a figure with a bar for the headline metric in development, and one for the test."""
     title = metric_title(page.data.rules.headline[0])
     chart = bars(
-        f"{title} in development and on the external test",
-        ["Development", "External test"],
+        f"{title} in development and on the test set",
+        ["Development", "Test set"],
         [development.value, test.value],
         title,
         [(development.low, development.high), (test.low, test.high)],
@@ -64,8 +68,8 @@ def _against_development(page: Page, development: Estimate, test: Estimate) -> F
     if page.record(AgainstDevelopment).is_held_out:
         how = "random training rows, as predicted by a refit that has not seen them"
     caption = (
-        f"{title} is {interval(test)} on the external test, and {interval(development)} in "
-        f"development: on {how}."
+        f"{title} is {interval(test)} on the test set, and {interval(development)} in "
+        f"development. The figure for development is measured on {how}."
     )
     return Figure([chart], caption)
 
@@ -81,11 +85,16 @@ def _periods_of_the_test(page: Page) -> Iterator[Block]:
         return
     if not timeline.periods:
         return
-    whole = figure(page, timeline.periods, timeline.output, page.model.metrics, "the whole test")
+    whole = figure(
+        page, timeline.periods, timeline.output, page.model.metrics, "the whole test set"
+    )
     yield replace(whole, charts=whole.charts[:_UNFOLDED_CHARTS])
     folded: list[Block] = []
     if further_charts := whole.charts[_UNFOLDED_CHARTS:]:
-        caption = "The score's drift is against the whole test, and the inputs' against training."
+        caption = (
+            "Each period's scores are compared with those of the whole test set, and its inputs "
+            "with the training rows."
+        )
         folded.append(Figure(further_charts, caption))
     folded.append(table(page, timeline.periods, timeline.output))
     yield Fold("Drift and volume, and the same as a table", folded)
@@ -109,8 +118,8 @@ def figure(
     volume = _Series("Rows", [_exact(period.rows) for period in periods], axis_shows_zero=True)
     all_series = [*_measured_series(page, periods, output, reference_score), volume]
     keys = [
-        Key("with its 95% interval", BLUE, "dot"),
-        Key(f"{reference_name}; as predicted", GREY, "dashes"),
+        Key("a period, with its 95% interval", BLUE, "dot"),
+        Key(f"{reference_name}, or outcomes that match the predictions", GREY, "dashes"),
     ]
     charts = [_chart(periods, series) for series in all_series]
     return Figure(charts, _trend_in_words(periods, metric), keys)
@@ -206,7 +215,7 @@ def _measured_series(
         _Series("Actual minus predicted", [period.bias for period in periods], guide=0),
         _prediction_series(page, periods, output),
         _score_drift_series(page, periods, output),
-        _Series("Largest drift of an input", input_drifts, axis_shows_zero=True),
+        _Series("Largest drift of an input", input_drifts, axis_shows_zero=True, unit=_INDEX),
     ]
     return [series for series in candidates if any(series.estimates)]
 
@@ -231,7 +240,9 @@ def _prediction_series(page: Page, periods: Sequence[Period], output: int) -> _S
     if not page.data.classes:
         return _Series("Mean prediction", [_exact(period.predicted) for period in periods])
     class_name = page.class_name(page.data.outputs[output])
-    return _Series(f"Decided {class_name}", [period.flagged for period in periods])
+    return _Series(
+        f"Decided {class_name}", [period.flagged for period in periods], unit="Share of rows"
+    )
 
 
 def _score_drift_series(page: Page, periods: Sequence[Period], output: int) -> _Series:
@@ -239,7 +250,9 @@ def _score_drift_series(page: Page, periods: Sequence[Period], output: int) -> _
     title = "Drift of the score"
     if len(page.data.outputs) > 1:
         title += f", {page.class_name(page.data.outputs[output])}"
-    return _Series(title, [period.score_drift for period in periods], axis_shows_zero=True)
+    return _Series(
+        title, [period.score_drift for period in periods], axis_shows_zero=True, unit=_INDEX
+    )
 
 
 def _largest_input_drift(period: Period) -> Estimate | None:
@@ -268,7 +281,7 @@ def _chart(periods: Sequence[Period], series: _Series) -> Chart:
     marks.append(Dots(x, values, BLUE, size=5))
 
     zero = [0] if series.axis_shows_zero else []
-    value_axis = Axis("", span(np.array(intervals), series.guide, zero))
+    value_axis = Axis(series.unit, span(np.array(intervals), series.guide, zero))
     alt = f"{series.title} by period, from {number(values[0])} to {number(values[-1])}"
     return Chart(alt, time_axis, value_axis, marks, _CHART_WIDTH, _CHART_HEIGHT, series.title)
 

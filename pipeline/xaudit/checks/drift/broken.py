@@ -1,5 +1,7 @@
 """Judges an input whose feed looks broken. `screening/faults.py` has found how it looks so."""
 
+from dataclasses import replace
+
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -33,34 +35,42 @@ def judge(context: CheckContext, name: str, shift: Shift, kind: str) -> Finding:
     allowed = shift.allowed
     assert size is not None and allowed is not None
     label = context.label_of(name)
+    advice = REPAIR_THE_FEED.replace("{features}", label)
     # A period's sentence opens with the period's name, so it need not say where.
-    where = "" if context.is_period else " in the external test"
+    where = "" if context.is_period else " in the test set"
     if shift.cause == "unit":
         summary = (
             f"{label} is about {number(size.value, 2)} times what it was in development, as if its "
-            "unit had changed."
+            f"unit had changed. The limit is {_times(allowed)}."
         )
         if size.value > 1:
             bound = Bound(allowed, ideal=1, fails_at=max(allowed, FAILING_FACTOR))
         else:
             bound = Bound(allowed, direction=-1, ideal=1, fails_at=min(allowed, 1 / FAILING_FACTOR))
-        return bound.judge(size, summary, kind, [name]).with_advice(REPAIR_THE_FEED)
+        finding = replace(bound, in_words=_times).judge(size, summary, kind, [name])
+        quantity = "Typical value, as a multiple of development's"
+        return finding.with_chart(quantity, label).with_advice(advice)
 
     is_total = size.value == 1
     if shift.cause == "empty":
         summary = f"{label} is empty{where}."
     elif shift.cause == "gaps":
         summary = (
-            f"{label} is missing far more often{where} than in development: in "
-            f"{percent(size.value)} of the rows, limit {percent(allowed)}."
+            f"{label} is missing far more often{where} than in development. It is missing in "
+            f"{percent(size.value)} of the rows, and the limit is {percent(allowed)}."
         )
     elif is_total:
         summary = f"{label} has collapsed to one value{where}."
     else:
         summary = (
-            f"{label} is stuck at one value in {percent(size.value)} of the rows{where}, limit "
-            f"{percent(allowed)}."
+            f"{label} is stuck at one value in {percent(size.value)} of the rows{where}. The "
+            f"limit is {percent(allowed)}."
         )
     fails_at = allowed if is_total else allowed + FAILING_LOSS * (1 - allowed)
-    finding = Bound(allowed, fails_at=fails_at).judge(size, summary, kind, [name])
-    return finding.with_advice(REPAIR_THE_FEED)
+    finding = Bound(allowed, fails_at=fails_at, in_words=percent).judge(size, summary, kind, [name])
+    quantity = "Rows with the same value" if shift.cause == "constant" else "Missing values"
+    return finding.with_percent_chart(quantity, label).with_advice(advice)
+
+
+def _times(factor: float) -> str:
+    return f"{number(factor, 2)} times"

@@ -14,15 +14,22 @@ An audit reports the drifted inputs and the score in one finding. Monitoring giv
 finding, so that a history can follow it, and then groups them under the one that matters most.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks.base import NEW_SEASON, NOT_MEASURED, not_applicable
 from xaudit.checks.context import CheckContext
 from xaudit.checks.drift import broken
-from xaudit.checks.drift.records import DriftLimits, ScoreDrift, shift_effects_in
+from xaudit.checks.drift.records import (
+    INDEX_AXIS,
+    SCORE_LABEL,
+    DriftLimits,
+    ScoreDrift,
+    shift_effects_in,
+)
+from xaudit.checks.limit_chart import MOST_BARS
 from xaudit.checks.screening.records import FeedFaults, InputComparison, Shift
-from xaudit.core.wording import interval, listing, number, signed
+from xaudit.core.wording import interval, number
 from xaudit.data.summaries.bins import MIN_ROWS
 
 # These are kinds of finding. In monitoring, a broken input's kind is its shift's `cause`.
@@ -32,9 +39,9 @@ _SCORE = "score"
 _MOST_NAMED_MOVERS = 3
 _MOST_NOISE = 0.25  # Where sampling alone may give a larger index, a pass would mean nothing.
 _CALENDAR_ADVICE = (
-    "Make sure that the model is meant to carry these on into times that it has not seen."
+    "Ask whether the model is meant to use these inputs for dates that it has never seen."
 )
-_HARMLESS_ADVICE = "Nothing now; watch whether it grows."
+_HARMLESS_ADVICE = "Nothing needs to be done now. Watch whether the shift grows."
 
 
 def judge(context: CheckContext, limits: DriftLimits) -> Iterator[Finding]:
@@ -72,7 +79,8 @@ def group_under_largest_effect(context: CheckContext, findings: list[Finding]) -
     for finding in findings:
         if finding is leader:
             if other_inputs:
-                finding = finding.with_sentence(f"Also: {context.listing_of(other_inputs)}.")
+                names = context.listing_of(other_inputs)
+                finding = finding.with_sentence(f"There is also drift in {names}.")
         elif belongs_to_group(finding):
             finding = finding.with_cause(leader.id)
         grouped.append(finding)
@@ -181,7 +189,7 @@ class _ShiftJudge:
             else:
                 yield self._harmless_inputs([name])
         if score:
-            finding = self._warning([score], "The score differs from development", [], _SCORE)
+            finding = self._warning("The score differs from development", [], score, _SCORE)
             movers = self._effects.score_movers[:_MOST_NAMED_MOVERS]
             if movers:
                 names = self._context.listing_of(movers)
@@ -197,68 +205,86 @@ class _ShiftJudge:
 
     def _drifted_inputs(self, names: list[str], score: Shift | None = None) -> Finding:
         """Return one finding on these inputs, and on the score if its shift is given."""
-        shifts = [self._shifts[name] for name in names]
         if self._policy.finding_per_input:
-            clause = f"{self._context.listing_of(names)} differs from development"
-            return self._warning(shifts, clause, names)
+            return self._warning(
+                f"{self._context.listing_of(names)} differs from development", names
+            )
 
+        shifts = [self._shifts[name] for name in names]
         subjects = [self._context.listing_of(names)] if names else []
         if score:
             shifts.append(score)
             subjects.append("the model's score")
-        what = listing(subjects, joiner="and in")
-        clause = f"The external test differs from the training rows in {what}"
-        finding = self._warning(shifts, clause, names)
+        clause = f"The test set differs from the training rows in {', and in '.join(subjects)}"
+        finding = self._warning(clause, names, score)
         if names and self._has_large_effect(names[0]):
-            finding = finding.with_sentence(self._largest_effect_in_words(names, "."))
+            finding = finding.with_sentence(self._largest_effect_in_words(names))
         if any(shift.precedent and not shift.precedent.is_season_known for shift in shifts):
             finding = finding.with_sentence(NEW_SEASON)
         return finding
 
-    def _largest_effect_in_words(self, names: list[str], ending: str) -> str:
+    def _largest_effect_in_words(self, names: list[str]) -> str:
         """Return a sentence on the largest effect among these inputs, or "" if it is unknown."""
         name = max(names, key=self._effects.of)
         effect = self._effects.with_interval(name, self._shifts[name])
         if effect is None:
             return ""
-        subject = "That" if len(names) == 1 else f"The shift of {self._context.label_of(name)}"
         return (
-            f"{subject} moves the predictions by {interval(effect, 2)} of their spread, where "
-            f"{self._limits.drift_effect:g} counts{ending}"
+            f"The shift in {self._context.label_of(name)} moves the predictions by "
+            f"{interval(effect, 2)} standard deviations, and counts from "
+            f"{self._limits.drift_effect:g}."
         )
 
     def _harmless_inputs(self, names: list[str]) -> Finding:
         """Return one advisory finding on inputs whose shifts hardly move the predictions."""
-        mean_move = self._effects.mean_moves.get(max(names, key=self._effects.of))
-        ending = "." if mean_move is None else f", and their mean by {signed(mean_move, 2)}."
-        finding = self._drifted_inputs(names)
-        finding = finding.with_sentence(self._largest_effect_in_words(names, ending))
+        finding = self._drifted_inputs(names).with_sentence(self._largest_effect_in_words(names))
+        mean_move = self._effects.mean_move_in_words(max(names, key=self._effects.of))
+        finding = finding.with_sentence(mean_move)
         return finding.with_advice(_HARMLESS_ADVICE).as_advisory()
 
     def _calendar_inputs(self, names: list[str]) -> Finding:
         """Return one advisory finding on calendar features. `names` has the largest shift first."""
         return Finding(
             status="warn",
-            summary=f"{self._context.listing_of(names)} moved with the time, as the split intends.",
+            summary=f"The test set has other values of {self._context.listing_of(names)} than the "
+            "training rows. That is expected, since these values follow the date and the test set "
+            "is from other dates.",
             features=names,
             value=self._shifts[names[0]].psi,
             limit=self._limits.drift,
             advisory=True,
             advice=_CALENDAR_ADVICE,
+            quantity=INDEX_AXIS,
+            readings=[
+                Reading(
+                    subject=self._context.label_of(name),
+                    estimate=self._shifts[name].estimate,
+                    limit=self._limits.drift,
+                )
+                for name in names[:MOST_BARS]
+            ],
         )
 
     def _warning(
-        self, shifts: Sequence[Shift], clause: str, names: list[str], kind: str = _DRIFTED
+        self, clause: str, names: list[str], score: Shift | None = None, kind: str = _DRIFTED
     ) -> Finding:
-        """Return the finding on some shifts, all of which exceed the limits.
+        """Return the finding on the shifts of these inputs and of any `score`, all past the limits.
 
-        Its evidence is the shift that is furthest past its limit. `clause` opens the summary, and
-        `names` are the finding's features. It fails only if the config sets `drift_fail`.
+        Its evidence is the shift that is furthest past its limit. `clause` opens the summary. It
+        fails only if the config sets `drift_fail`.
         """
         limits = self._limits
-        surest = max(shifts, key=lambda shift: shift.judged.low / limits.limit_for(shift))
-        up_to = "up to " if len(shifts) > 1 else ""
-        summary = f"{clause}: stability index {up_to}{self._index_in_words(surest)}."
+        shifts = [(self._context.label_of(name), self._shifts[name]) for name in names]
+        if score:
+            shifts.append((SCORE_LABEL, score))
+        label, surest = max(shifts, key=lambda pair: pair[1].judged.low / limits.limit_for(pair[1]))
+        subject = "Its stability index"
+        if len(shifts) > 1:
+            subject = f"The stability index of {'the score' if surest is score else label}"
+        summary = f"{clause}. {subject} {self._index_in_words(surest)}."
+        # If there are too many for one chart, those that the summary speaks of are kept.
+        shifts.sort(key=lambda pair: (pair[1] is not surest, pair[1] is not score))
+        readings = [limits.reading_of(*pair) for pair in shifts[:MOST_BARS]]
         fails = limits.drift_fail is not None and surest.judged.low > limits.drift_fail
         finding = Finding(
             status="fail" if fails else "warn",
@@ -269,19 +295,19 @@ class _ShiftJudge:
             ideal=0,
             worse="higher",
         )
-        return finding.with_estimate(surest.judged)
+        return finding.with_estimate(surest.judged).with_readings(INDEX_AXIS, readings)
 
     def _index_in_words(self, shift: Shift) -> str:
-        """Return a shift's index and its limit, with development's own periods where it has any."""
+        """Return the rest of a sentence whose subject is an index: its value and its limit."""
         index = number(shift.judged.value, 2)
         limit = f"{round(self._limits.limit_for(shift), 2):g}"
         precedent = shift.precedent
         if precedent is None:
-            return f"{index}, limit {limit}"
+            return f"is {index}, and the limit is {limit}"
         like = "same season" if precedent.is_season_known else f"most similar {precedent.every}"
         return (
-            f"{index} against the {like}, where development's own {precedent.every}s ran up to "
-            f"{number(precedent.usual, 2)}; limit {limit}"
+            f"is {index} against the {like}. The limit is {limit}, given that development's own "
+            f"{precedent.every}s reached {number(precedent.usual, 2)}"
         )
 
     def _unlisted_findings(
@@ -304,7 +330,11 @@ class _ShiftJudge:
         if shifts:
             limit_for = self._limits.limit_for
             nearest = max(shifts, key=lambda shift: shift.judged.value / limit_for(shift))
-            subject = "Nothing has clearly drifted: the stability index nearest to its limit"
+            feed_faults = self._context.find(FeedFaults)
+            opening = "Nothing has clearly drifted."
+            if feed_faults and feed_faults.lost:
+                opening = "No input that is present has clearly drifted."
+            subject = f"{opening} The stability index that comes nearest to its limit"
             return self._within_limits(nearest, subject, [])
         if self._context.sample.rows < MIN_ROWS:
             return not_applicable("There are too few rows.")
@@ -324,14 +354,14 @@ class _ShiftJudge:
         could_hide_a_shift = shift.noise_ceiling > max(_MOST_NOISE, limit)
         finding = Finding(
             status="too_little_data" if is_past_limit or could_hide_a_shift else "pass",
-            summary=f"{subject} is {self._index_in_words(shift)}.",
+            summary=f"{subject} {self._index_in_words(shift)}.",
             kind=kind,
             features=names,
             limit=limit,
             inconclusive=is_past_limit,
         )
         if shift.judged.value > limit:
-            finding = finding.with_sentence("Sampling may account for that.")
+            finding = finding.with_sentence("With this many rows, chance may account for that.")
         elif could_hide_a_shift:
             finding = finding.with_sentence("So few rows could hide a shift.")
         return finding.with_estimate(shift.judged)

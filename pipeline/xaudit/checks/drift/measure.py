@@ -31,7 +31,7 @@ class UndoneShift(NamedTuple):
 
 
 def measure_effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
-    """Return the effects of these features' shifts from the training rows to the external test."""
+    """Return the effects of these features' shifts from the training rows to the test set."""
     most_rows = subject.predictor.affordable_rows(MOST_PROBED_ROWS, len(names), PREDICTION_BUDGET)
     rows = subject.sampled_test(most_rows, "drift").without_exposure(subject.data)
     training = subject.fitted.without_exposure(subject.data)

@@ -10,15 +10,20 @@ import math
 from pydantic import Field
 
 from xaudit.analysis.schema.config import Limits
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks.context import CheckContext
 from xaudit.checks.screening.records import Shift
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate, Record
-from xaudit.core.wording import signed
+from xaudit.core.wording import number
 from xaudit.data.records import if_set
 
-REPAIR_THE_FEED = "Check the feed that fills this column. Refitting would not cure it."
+REPAIR_THE_FEED = (
+    "Have the feed of {features} checked and repaired, and then score these rows again. Refitting "
+    "or recalibrating the model would not cure this."
+)
+INDEX_AXIS = "Population stability index"
+SCORE_LABEL = "The model's score"
 # One new month in 13 exceeds the largest of 12 by chance, and a later year differs more than the
 # months of one year do. So development's largest index is multiplied by this margin.
 _MARGIN = 4
@@ -43,6 +48,10 @@ class DriftLimits(Limits):
     def limit_for(self, shift: Shift) -> float:
         """Return the limit of a shift's index: `drift`, plus what development's periods showed."""
         return self.drift + (_MARGIN * shift.precedent.usual if shift.precedent else 0)
+
+    def reading_of(self, subject: str, shift: Shift) -> Reading:
+        """Return the bar of a chart that shows the index which is judged, against its limit."""
+        return Reading(subject=subject, estimate=shift.judged, limit=self.limit_for(shift))
 
     def is_past_limit(self, shift: Shift) -> bool:
         """Return whether a shift is past its limit, both in its season and against all seasons."""
@@ -100,7 +109,11 @@ class ShiftEffects(Record):
         """Return a sentence on how a shift moves the mean prediction, or "" if it is unknown."""
         if name not in self.mean_moves:
             return ""
-        return f"That moves the mean prediction by {signed(self.mean_moves[name], 2)}."
+        move = self.mean_moves[name]
+        if not move:
+            return "The change leaves the mean prediction as it was."
+        verb = "raises" if move > 0 else "lowers"
+        return f"The change {verb} the mean prediction by {number(abs(move), 2)}."
 
 
 def shift_effects_in(context: CheckContext) -> ShiftEffects:

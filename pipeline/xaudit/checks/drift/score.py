@@ -31,12 +31,12 @@ Predict = Callable[[np.ndarray], np.ndarray]  # from [row, feature] to [row, out
 
 _MOST_SCORED_ROWS = 5000
 # The training rows count as memorised if the share of the target's variance that the model explains
-# is higher by this much there than in the external test.
+# is higher by this much there than in the test set.
 _MEMORISED_LEAD = 0.1
 
 
 def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
-    """Return the drift of the scores from the earlier rows to the external test.
+    """Return the drift of the scores from the earlier rows to the test set.
 
     `train_only` is a fit of the same model that has seen neither the validation rows nor the test.
     If there is one, its scores on the validation rows are compared with its scores on the test.

@@ -1,4 +1,4 @@
-"""The report's section on drift: how the external test differs from the earlier rows.
+"""The report's section on drift: how the test set differs from the earlier rows.
 
 The change in the distribution of one input, or of the score, is called a *shift*.
 """
@@ -9,10 +9,17 @@ from xaudit.analysis.display.blocks import Block, Figure, Key, Text
 from xaudit.analysis.display.chart import Axis, Boxes, Chart
 from xaudit.analysis.display.colours import BLUE, GREY
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars
-from xaudit.checks.drift.records import ScoreDrift, ShiftEffects
+from xaudit.analysis.schema.findings import Finding
+from xaudit.checks import limit_chart
+from xaudit.checks.drift.records import (
+    INDEX_AXIS,
+    SCORE_LABEL,
+    DriftLimits,
+    ScoreDrift,
+    ShiftEffects,
+)
 from xaudit.checks.screening.records import Screening
-from xaudit.core.wording import interval, number
+from xaudit.core.wording import interval, listing, number
 
 _MOST_BARS = 6
 _MOST_DETAILED_INPUTS = 3
@@ -20,65 +27,86 @@ _BOX_WIDTH = 0.36  # Neighbouring bins are 1 apart.
 
 
 def blocks(page: Page) -> Iterator[Block]:
-    """Yield the figure of the shifts, or why there is none."""
+    """Yield each finding's shifts against their limits and then the other shifts, or why not."""
     for stage in ("screening", "score_drift", "shifts"):
         yield from page.why_absent(stage)
     if "train" not in page.data.parts:
         yield Text("Every row is tested, so there are no earlier ones to compare with.", "note")
-    elif screening := page.find(Screening):
-        score_drift = page.find(ScoreDrift)
-        if score_drift and not score_drift.memorised:
-            index = interval(score_drift.shift.estimate, 2)
-            yield Text(f"The stability index of the model's score is {index}.")
-        yield _figure(page, screening)
-
-
-def _figure(page: Page, screening: Screening) -> Figure:
-    """Return a figure of the largest shifts, with the first few flagged inputs bin by bin."""
-    flagged = _flagged_inputs(page)
-    # Calendar features, such as the month, shift by design, so their bins are of no interest.
-    detailed = [name for name in flagged if name not in page.data.calendar]
-    detailed = detailed[:_MOST_DETAILED_INPUTS]
-    bin_charts = [
-        shares_chart(page.label(name), screening.drift[name].shares)
-        for name in detailed
-        if screening.drift[name].shares
+        return
+    screening = page.find(Screening)
+    if screening is None:
+        return
+    yield from limit_chart.figures(page, "drift")
+    findings = [
+        finding for finding in page.model.findings if finding.check == "drift" and finding.raised
     ]
-    caption = (
-        "The population stability index compares the external test with the earlier parts; 0 is "
-        "no change."
+    yield from _distributions(page, screening, findings)
+    yield from _other_shifts(page, screening, findings)
+    note = (
+        "The population stability index is 0 if the test set is distributed like the earlier rows."
     )
+    if any(shift.precedent for shift in screening.drift.values()):
+        note += (
+            " Each input is compared with the most similar of the earlier periods. Its limit is "
+            "higher the more those periods differed from each other."
+        )
+    yield Text(note, "note")
+
+
+def _distributions(page: Page, screening: Screening, findings: list[Finding]) -> Iterator[Figure]:
+    """Yield a figure that shows the first few inputs of these findings bin by bin."""
+    # Calendar features, such as the month, shift by design, so their bins are of no interest.
+    names = [
+        name
+        for finding in findings
+        for name in finding.features
+        if name not in page.data.calendar and screening.drift[name].shares
+    ]
+    names = names[:_MOST_DETAILED_INPUTS]
+    if not names:
+        return
+    caption = f"These are the values of {page.labels(names)} whose shares of the rows moved most."
     effects = page.find(ShiftEffects)
-    if effects and detailed:
-        moves = [f"{page.label(name)} {number(effects.moves[name], 2)}" for name in detailed]
-        caption += f" Undoing a shift moves predictions, in their SDs, by: {', '.join(moves)}."
-    keys = [Key("earlier", GREY, "box"), Key("external test", BLUE, "box")] if bin_charts else []
-    return Figure([_largest_shifts(page, screening, flagged), *bin_charts], caption, keys)
+    moves = effects.moves if effects else {}
+    sizes = [f"{number(moves[name], 2)} for {page.label(name)}" for name in names if name in moves]
+    if sizes:
+        caption += f" In standard deviations, the shift moves the predictions by {listing(sizes)}."
+    charts = [shares_chart(page.label(name), screening.drift[name].shares) for name in names]
+    yield Figure(charts, caption, [Key("earlier rows", GREY, "box"), Key("test set", BLUE, "box")])
 
 
-def _flagged_inputs(page: Page) -> list[str]:
-    """Return the inputs that the drift check's warnings and failures name, the worst first."""
-    names = []
-    for finding in page.model.findings:
-        if finding.check == "drift" and finding.raised:
-            names += finding.features
-    return names
-
-
-def _largest_shifts(page: Page, screening: Screening, flagged: list[str]) -> Chart:
-    """Return bars for the score, then for the `flagged` inputs, then for the largest others."""
-    shift_of = screening.drift
-    ranked = sorted(shift_of, key=lambda name: (name not in flagged, -shift_of[name].psi))
-    names = ranked[:_MOST_BARS]
-    labels = [page.label(name) for name in names]
-    shifts = [shift_of[name] for name in names]
+def _other_shifts(page: Page, screening: Screening, findings: list[Finding]) -> Iterator[Figure]:
+    """Yield a figure of the score and the most shifted inputs that these findings do not show."""
+    limits = page.config.checks.limits.narrowed_to(DriftLimits)
+    fit = page.model.fit
+    inputs = {model_input.feature for model_input in fit.card.inputs} if fit else set()
+    inputs -= {name for finding in findings for name in finding.features}
+    readings = [
+        limits.reading_of(page.label(name), shift)
+        for name, shift in screening.drift.items()
+        if name in inputs
+    ]
+    readings.sort(key=lambda reading: -reading.estimate.value / reading.limit)
+    readings = readings[:_MOST_BARS]
+    sentences = []
+    shown = {reading.subject for finding in findings for reading in finding.readings}
     score_drift = page.find(ScoreDrift)
-    if score_drift and not score_drift.memorised:
-        labels.insert(0, "The model's score")
-        shifts.insert(0, score_drift.shift)
-    indices = [shift.psi for shift in shifts]
-    intervals = [(shift.estimate.low, shift.estimate.high) for shift in shifts]
-    return bars("The largest shifts", labels, indices, "Stability index", intervals)
+    if score_drift and not score_drift.memorised and SCORE_LABEL not in shown:
+        index = interval(score_drift.shift.judged, 2)
+        sentences.append(f"The stability index of the model's score is {index}.")
+        readings.insert(0, limits.reading_of(SCORE_LABEL, score_drift.shift))
+    if not readings:
+        return
+    if inputs:
+        others = "other inputs" if findings else "inputs"
+        sentences.append(f"The chart shows the {others} that come nearest to their limits.")
+    if any(reading.estimate.value > reading.limit for reading in readings):
+        sentences.append(
+            "A shift past its limit has no finding of its own if chance, the season or a broken "
+            "input may explain it."
+        )
+    chart = limit_chart.chart("The largest shifts", INDEX_AXIS, readings)
+    yield Figure([chart], " ".join(sentences), [limit_chart.LIMIT_KEY])
 
 
 def shares_chart(label: str, shares: dict[str, tuple[float, float]]) -> Chart:

@@ -14,6 +14,7 @@ from xaudit.analysis.declaration import Analysis, ReportSection
 from xaudit.analysis.planning_context import PlanningContext
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import Check, InPeriods
+from xaudit.checks.description import Description
 from xaudit.checks.fairness import judge, measure, section
 from xaudit.checks.fairness.records import Fairness, FairnessLimits, FairnessSettings
 from xaudit.checks.fairness.traits import named_like_traits
@@ -82,24 +83,67 @@ _MEASUREMENT = Analysis(
     settings_at=("checks",),
     on_all_rows="unlabelled",
 )
+_DESCRIPTION = Description(
+    tests="This check compares the groups of each column under `checks.protected`, whether that "
+    "column is a feature or is dropped. It judges every group of at least 30 rows. Of its "
+    "tests, only the rates of decisions are monitored.",
+    example="A model approves 60% of the applicants under 25, and 90% of those over 61. The ratio "
+    "is 0.67, which is under four fifths.",
+    rules=(
+        "It **fails** if a group's rate of favourable decisions is under {selection_ratio:g} "
+        "of the best group's (`selection_ratio`). Any decision but `adverse` is favourable.",
+        "An applicant may be declined if single, and approved if married. It **fails** if "
+        "changing the protected column alone flips a decision, or moves a regression's "
+        "prediction by 1% of the predictions' standard deviation (`flips`). The 50 largest "
+        "groups are tried.",
+        "It **warns** if a group's error rate exceeds that of the other rows by {error_gap:g} "
+        "(`error_gap`).",
+        "A title such as Mr or Ms gives away sex. It **warns** if a feature has an "
+        "[association](#correlation) of {proxy:g} with the column, and so can stand in for it "
+        "(`proxy`).",
+        "It **warns** if `adverse` is not set. With two classes, the rates of both decisions "
+        "are then judged, and they fail only if both do. The warning is advisory unless a "
+        "disparity depends on which decision is adverse.",
+        "It **advises**, on page one, if the model takes an input that is named like race, "
+        "sex, age, marital status, religion, disability or nationality, and is not listed. "
+        "All the tests above are made on that input, and none counts. `xaudit init` proposes "
+        "these columns.",
+    ),
+    fix="Drop protected inputs and their proxies, and [search](remedies.md) for a model with "
+    "less disparity.",
+    details=(
+        "[Fair lending](validation.md#fair-lending) adds two advisory kinds of finding. "
+        "`intersection` is a disparity that only two columns together show. `proxies` says "
+        "that the other inputs together reveal the group of a disparity, with a ROC AUC over "
+        "`joint_proxy`.",
+    ),
+)
 FAIRNESS = Check(
     name="fairness",
     title="Fairness",
-    why="People may be treated differently for a protected trait.",
+    description=_DESCRIPTION,
+    why="The model may treat people differently because of a protected trait.",
     judge=judge.judge,
     limits=FairnessLimits,
     measurements=(_MEASUREMENT,),
     evidence="fairness",
-    charted=("selection", "errors"),
+    charted=section.CHARTED_KINDS,
     advice={
-        "selection": "Drop protected inputs and their proxies, and search for a model with less "
-        "disparity. Never set a threshold per group.",
-        "flips": "List the column under data.drop, and refit. It is then still checked.",
-        "errors": "Check this group's data for gaps, and whether training has enough of its rows.",
-        "proxy": "Refit without that feature, or record why the business needs it.",
-        "proxies": "Search for a model with less disparity, since no one input can be dropped.",
-        "intersection": "Review this group's decisions as you would those of a whole column.",
-        "adverse": "Name the unfavourable class under `adverse`.",
+        "selection": "Ask for a model with less disparity, without protected inputs or their "
+        "proxies. A separate threshold for each group is no cure. `xaudit "
+        "remedy` searches for such a model.",
+        "flips": "Ask for a model that does not take {features}. List it under "
+        "`data.drop`, and its groups are still compared.",
+        "errors": "Ask whether this group's data has more missing values, and whether "
+        "training has enough of its rows.",
+        "proxy": "Ask why the business needs the input that stands in for the protected "
+        "column, and record the answer. Otherwise have it removed with "
+        "`data.drop`.",
+        "proxies": "Ask for a model with less disparity, since removing any one input will "
+        "not be enough. `xaudit remedy` searches for such a model.",
+        "intersection": "Review this group's decisions as you would those of any protected group.",
+        "adverse": "Decide which decision is the unfavourable one, and name its class "
+        "under `adverse`.",
     },
     in_periods=InPeriods(
         needs_labels=False,

@@ -22,7 +22,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from xaudit.analysis.schema.findings import Finding
+from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks.base import NOT_MEASURED, not_applicable, not_run
 from xaudit.checks.bounds import Bound, gravest_first, gravity
 from xaudit.checks.context import CheckContext
@@ -34,9 +34,12 @@ from xaudit.checks.fairness.records import (
     Group,
     Protected,
 )
+from xaudit.checks.words import percentage_points
 from xaudit.core.records import Estimate
 from xaudit.core.wording import count, interval, listing, number, p_value, percent
 from xaudit.data.summaries import association
+
+_DECIMALS_OF_A_DIFFERENCE = 12  # A rounding error must not turn a rate of 0 into "under 0.1%".
 
 
 class _GroupFinding(NamedTuple):
@@ -106,8 +109,9 @@ def _tested_unasked(column: "_ColumnJudge") -> Iterator[Finding]:
     if findings and findings[0].raised:
         summary += f" {findings[0].summary}"
     advice = (
-        "If it is protected, list it under checks.protected, so that its findings count, and "
-        "under data.drop, so that the model does not take it."
+        f"Decide whether {column.label} is protected in this use. If so, list it under "
+        "`checks.protected`, so that its findings count, and under `data.drop`, so that the model "
+        "does not take it."
     )
     notice = Finding(
         status="warn", summary=summary, kind="unlisted", features=[column.name], advice=advice
@@ -130,7 +134,10 @@ def _unset_adverse(
         # If both decisions show a disparity, or neither does, it does not matter which is adverse.
         if sum(finding.raised for finding in findings) == 1:
             undetermined.append(column.name)
-    summary = "`adverse` is not set, so the groups' rates of both decisions were compared."
+    summary = (
+        "The config does not say which decision is unfavourable, so the groups' rates of both "
+        "were compared."
+    )
     if undetermined:
         names = context.listing_of(undetermined)
         summary += f" Whether a group of {names} is at a disadvantage depends on it."
@@ -150,10 +157,10 @@ def _whichever_is_favourable(findings: Sequence[Finding], decisions: Sequence[st
         return milder.with_sentence("The other decision's rates are past the limit too.")
     decision = decisions[findings.index(graver)]
     condition = (
-        f"That is a disadvantage only if “{decision}” is the favourable decision, and `adverse` "
-        "does not say."
+        f"That is a disadvantage only if “{decision}” is the favourable decision, which the "
+        "config does not say."
     )
-    advice = "Name the unfavourable class under `adverse`, which settles this."
+    advice = "Decide which decision is the unfavourable one, and name its class under `adverse`."
     return graver.with_status("warn").with_sentence(condition).with_advice(advice)
 
 
@@ -165,10 +172,12 @@ def _merged(by_group: list[_GroupFinding]) -> Finding | None:
     if not by_group:
         return None
     gravest, *others = sorted(by_group, key=lambda entry: gravity(entry.finding))
-    also_raised = [entry.group for entry in others if entry.finding.raised]
-    if also_raised:
-        return gravest.finding.with_sentence(f"Also: {listing(also_raised)}.")
-    return gravest.finding
+    also_raised = [entry for entry in others if entry.finding.raised]
+    if not also_raised:
+        return gravest.finding
+    groups = listing(entry.group for entry in also_raised)
+    finding = gravest.finding.with_sentence(f"The limit is also passed for {groups}.")
+    return finding.with_readings_of([entry.finding for entry in also_raised])
 
 
 @dataclass(frozen=True)
@@ -207,7 +216,9 @@ class _ColumnJudge:
         other = None
         if self.measured.other_way and self.measured.other_way_groups:
             group, reference = self.measured.other_way_groups
-            other = self._judge_ratio(other_decision, self.measured.other_way, group, reference)
+            other = self._judge_ratio(
+                other_decision, self.measured.other_way, group, reference, is_counted=False
+            )
         if counted is None and other is None:
             return []
         # A decision that no group ever gets has no ratios, and is equally rare in all of them.
@@ -235,24 +246,17 @@ class _ColumnJudge:
             if group.ratio:
                 finding = self._judge_ratio(decision, group.ratio, group.name, reference)
                 if finding.raised:
-                    finding = finding.with_sentence(self._rates_in_words(group))
+                    finding = finding.with_sentence(self._adjusted_gap_in_words(group))
                 by_group.append(_GroupFinding(group.name, group.ratio, finding))
         by_group.sort(key=lambda entry: entry.estimate.value)
         return _merged(by_group)
 
-    def _rates_in_words(self, group: Group) -> str:
-        """Return sentences on a group's rate beside the reference's, and on its adjusted gap."""
-        if group.p_value is None:
+    def _adjusted_gap_in_words(self, group: Group) -> str:
+        """Return a sentence on the difference after the controls, or "" if there are none."""
+        if group.adjusted_difference is None:
             return ""
-        highest = max(other.outcome for other in self.measured.groups if other.judged)
-        text = (
-            f"The rates are {percent(group.outcome)} and {percent(highest)} "
-            f"(p {p_value(group.p_value)})."
-        )
-        if gap := group.adjusted_difference:
-            points = interval(gap.transformed(lambda share: 100 * share), 2)
-            text += f" After the controls, the gap is {points} percentage points."
-        return text
+        points = interval(group.adjusted_difference.transformed(lambda share: 100 * share), 2)
+        return f"After the controls, the difference is {points} percentage points."
 
     def _joint_proxies(self, selection: Finding | None) -> Finding | None:
         """Return a note if the inputs together reveal the group of a disparity, or else None."""
@@ -261,27 +265,46 @@ class _ColumnJudge:
         if not (auc and auc.low > limit and selection and selection.raised):
             return None
         summary = (
-            f"The other inputs together tell where {self.label} is {self.measured.lowest} from "
-            f"where it is {self.measured.reference}, with a ROC AUC of {interval(auc, 2)}; the "
+            f"The other inputs together reveal whether {self.label} is {self.measured.lowest} or "
+            f"{self.measured.reference}. They do so with a ROC AUC of {interval(auc, 2)}, and the "
             f"limit is {limit:g}."
         )
-        return Bound(limit, ideal=0.5).judge(auc, summary, "proxies", [self.name]).as_advisory()
+        finding = Bound(limit, ideal=0.5).judge(auc, summary, "proxies", [self.name])
+        return finding.with_chart("ROC AUC of the other inputs", self.label).as_advisory()
 
-    def _judge_ratio(self, decision: str, ratio: Estimate, group: str, reference: str) -> Finding:
-        """Return the finding on one group's rate of a decision over the `reference` group's."""
+    def _judge_ratio(
+        self, decision: str, ratio: Estimate, group: str, reference: str, is_counted: bool = True
+    ) -> Finding:
+        """Return the finding on one group's rate of a decision over the `reference` group's.
+
+        `is_counted` says whether it is the decision whose rates the groups' records hold.
+        """
         limit = self.limits.selection_ratio
         what = f"the decision “{decision}”"
         if self.context.is_period and self.fairness.favourable:
             # A period's finding is read in a mail, far from the page that says which is favourable.
             what = f"the favourable decision “{decision}”"
-        summary = (
-            f"Where {self.label} is {group}, {what} is made {interval(ratio, 2)} times as often as "
-            f"where it is {reference}; the limit is {limit:g}."
+        groups = {entry.name: entry for entry in self.measured.groups}
+        rate, highest_rate = (
+            percent(groups[name].outcome if is_counted else 1 - groups[name].outcome)
+            for name in (group, reference)
         )
+        significance = ""
+        if is_counted and (p := groups[group].p_value) is not None and ratio.value < limit:
+            significance = f" (p {p_value(p)})"
+        summary = (
+            f"Where {self.label} is {group}, {rate} get {what}, against {highest_rate} where it is "
+            f"{reference}{significance}. The ratio is {interval(ratio, 2)}, and must be at least "
+            f"{limit:g}."
+        )
+        if group == reference:  # It has the lowest ratio only if all the rates are equal.
+            summary = f"Every group of {self.label} that was compared gets {what} equally often."
         judged_groups = sum(entry.judged for entry in self.measured.groups)
         bound = self._bound(limit, direction=-1, ideal=1, comparisons=math.comb(judged_groups, 2))
         bound = replace(bound, fails_at=limit)
-        return bound.judge(ratio, summary, "selection", [self.name], self.context.sample.rows)
+        finding = bound.judge(ratio, summary, "selection", [self.name], self.context.sample.rows)
+        quantity = f"Rate of “{decision}”, as a ratio to the highest"
+        return finding.with_chart(quantity, f"{self.label} is {group}")
 
     def _bound(self, limit: float, direction: int, ideal: float, comparisons: int) -> Bound:
         """Return a bound for an interval that was already widened for a column's `comparisons`."""
@@ -304,28 +327,44 @@ class _ColumnJudge:
         else:
             effect = f"moves {rows} predictions"
         summary = (
-            f"Changing {self.label} alone {effect} ({percent(share)}); the limit is "
+            f"Changing {self.label} alone {effect} ({percent(share)}). The limit is "
             f"{percent(limit)}."
         )
         bound = Bound(limit, ideal=0, fails_at=limit)
-        return bound.judge(self.measured.flips, summary, "flips", [self.name])
+        finding = bound.judge(self.measured.flips, summary, "flips", [self.name])
+        return finding.with_percent_chart("Rows whose outcome changes", self.label)
 
     def _errors(self) -> Finding | None:
         """Return the finding on the group whose errors most exceed the other rows', or None."""
         limit = self.limits.error_gap
         comparisons = sum(len(group.gaps) for group in self.measured.groups)
         bound = self._bound(limit, direction=1, ideal=0, comparisons=comparisons)
+        are_rates = bool(self.context.data.classes)
         by_group = []
         for group in self.measured.groups:
             for error_name, gap in group.gaps.items():
-                summary = (
-                    f"Where {self.label} is {group.name}, the {error_name} exceeds the other "
-                    f"rows' by {interval(gap, 2)}; the limit is {limit:g}."
+                summary = self._error_in_words(group, error_name)
+                finding = bound.judge(gap, summary, "errors", [self.name]).with_chart(
+                    f"Excess over the other rows{' (percentage points)' if are_rates else ''}",
+                    f"{self.label} is {group.name}: {error_name}",
+                    scale=100 if are_rates else 1,
                 )
-                finding = bound.judge(gap, summary, "errors", [self.name])
                 by_group.append(_GroupFinding(f"{group.name} ({error_name})", gap, finding))
         by_group.sort(key=lambda entry: -entry.estimate.value)
         return _merged(by_group)
+
+    def _error_in_words(self, group: Group, error_name: str) -> str:
+        """Return sentences on a group's error beside that of the other rows, and on the limit."""
+        error = group.errors[error_name]
+        error_of_others = round(error - group.gaps[error_name].value, _DECIMALS_OF_A_DIFFERENCE)
+        limit = self.limits.error_gap
+        as_text = percent if self.context.data.classes else number
+        excess = percentage_points(limit) if self.context.data.classes else f"{limit:g}"
+        return (
+            f"Where {self.label} is {group.name}, the {error_name} is {as_text(error)}, against "
+            f"{as_text(error_of_others + 0.0)} for the other rows. It may be at most {excess} "
+            "higher."
+        )
 
     def _proxies(self) -> Finding | None:
         """Return a warning if some of the model's inputs can stand in for the column, or None."""
@@ -339,12 +378,22 @@ class _ColumnJudge:
             return None
         strongest = max(proxies.values())
         summary = (
-            f"{self.context.listing_of(proxies)} can stand in for {self.label}: association "
-            f"{number(strongest)}, limit {limit:g}."
+            f"{self.context.listing_of(proxies)} can stand in for {self.label}. The association is "
+            f"{'up to ' if len(proxies) > 1 else ''}{number(strongest)}, and the limit is "
+            f"{limit:g}."
         )
         rows = min(self.context.data.rows, MOST_PROXY_ROWS)
         estimate = association.with_interval(strongest, rows)
-        return Bound(limit, ideal=0).judge(estimate, summary, "proxy", [self.name, *proxies])
+        readings = [
+            Reading(
+                subject=self.context.listing_of([name, self.name]),
+                estimate=association.with_interval(strength, rows),
+                limit=limit,
+            )
+            for name, strength in proxies.items()
+        ]
+        finding = Bound(limit, ideal=0).judge(estimate, summary, "proxy", [self.name, *proxies])
+        return finding.with_readings("Association (1 is perfect)", readings)
 
     def _small_groups(self) -> Finding | None:
         """Return the finding that names the groups that were not judged, or None if all were."""
@@ -352,8 +401,9 @@ class _ColumnJudge:
         if not small:
             return None
         sizes = listing(f"{group.name} ({count(group.rows, 'row')})" for group in small)
-        opening = "There are too few" if self.context.is_period else "Too few"
-        return self._too_little_data(f"{opening} rows to judge where {self.label} is {sizes}.")
+        return self._too_little_data(
+            f"There are too few rows to judge where {self.label} is {sizes}."
+        )
 
     def _too_little_data(self, summary: str) -> Finding:
         """Return a finding that some of the column's groups cannot be judged."""

@@ -86,7 +86,7 @@ def of_all_columns(page: Page, fairness: Fairness) -> Iterator[Block]:
         yield from long_table(table, _UNFOLDED_GROUPS, "groups")
     if not any(column.lowest for column in fairness.columns.values()):
         return
-    controls = "To see what is left after legitimate factors, name those under checks.controls."
+    controls = "To see what is left after legitimate factors, name those under `checks.controls`."
     if fairness.controls:
         controls = f"The controls are {page.labels(fairness.controls)}."
     yield Text(

@@ -44,7 +44,7 @@ _MOST_JOINT_GROUPS = 30  # The largest are judged.
 
 
 class _RowErrors(NamedTuple):
-    """One kind of error, such as false positives, for each row of the external test."""
+    """One kind of error, such as false positives, for each row of the test set."""
 
     values: np.ndarray
     # Whether the row can have this error. Only a negative row can be a false positive, for example.

@@ -12,7 +12,7 @@ from xaudit.core.config.fields import Column, ConfigSection, Label, Many, Positi
 from xaudit.core.records import Estimate, Number, Record
 from xaudit.data.records import if_set
 
-NONE_PROTECTED = "No column is listed under checks.protected."
+NONE_PROTECTED = "The config lists no protected column."
 MOST_PROXY_ROWS = 5000  # Associations are measured on a sample of the training rows.
 LEAST_STORED_ASSOCIATION = 0.3  # A feature with a weaker one is not listed among the `proxies`.
 

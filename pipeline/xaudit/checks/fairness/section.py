@@ -11,6 +11,7 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text, lon
 from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
+from xaudit.checks import limit_chart
 from xaudit.checks.fairness import lending_section
 from xaudit.checks.fairness.records import (
     LEAST_STORED_ASSOCIATION,
@@ -21,7 +22,9 @@ from xaudit.checks.fairness.records import (
 )
 from xaudit.core.wording import count, interval, listing, number, percent, sentence
 
+CHARTED_KINDS = ("selection", "errors")
 _MOST_CHARTED_GROUPS = 25
+_MEAN_CONFIDENCE = "Mean confidence"
 _UNFOLDED_GROUPS = 12
 _CHART_WIDTH = 310  # Three charts of this width fit side by side.
 
@@ -30,8 +33,10 @@ def blocks(page: Page) -> Iterator[Block]:
     """Yield the figures, tables and sentences on each protected column, or why there are none."""
     fairness = page.find_as_judged(Fairness, "fairness")
     if fairness is None:
-        yield from page.why_absent("fairness") or [Text(NONE_PROTECTED, "note")]
+        note = Text(f"{NONE_PROTECTED} Name any under `checks.protected`.", "note")
+        yield from page.why_absent("fairness") or [note]
         return
+    yield from limit_chart.figures(page, "fairness", CHARTED_KINDS)
     if fairness is not page.find(Fairness):
         yield Text(page.further_rows_in_words(), "note")
     for name, column in fairness.columns.items():
@@ -54,7 +59,7 @@ def _groups(page: Page, name: str, column: Protected, decision: str | None) -> I
     if not charts:
         yield from long_table(table, _UNFOLDED_GROUPS, "groups")
         return
-    caption = f"By {page.label(name)}, with each group's rows in brackets."
+    caption = f"These are the groups of {page.label(name)}, with the number of rows in brackets."
     if decision and page.setup.adverse is not None:
         caption += f" The favourable decision is “{decision}”."
     yield Figure(charts, caption)
@@ -65,7 +70,7 @@ def _outcome_title(page: Page, decision: str | None) -> str:
     """Return the heading for the groups' outcomes, which are rates of `decision` if it is given."""
     if decision:
         return f"Decided {decision}"
-    return "Mean confidence" if page.data.classes else "Mean prediction"
+    return _MEAN_CONFIDENCE if page.data.classes else "Mean prediction"
 
 
 def _table(page: Page, name: str, column: Protected, outcome_title: str) -> Table:
@@ -108,7 +113,9 @@ def _charts(page: Page, name: str, column: Protected, outcome_title: str) -> lis
     bar_names = [f"{group.name} ({group.rows:,})" for group in groups]
     charts = []
     for title, values in values_by_title.items():
-        chart = bars(f"{title} by {page.label(name)}", bar_names, values, "", title=title)
+        is_share = page.data.classes and title != _MEAN_CONFIDENCE
+        unit = "Share of rows" if is_share else "Mean"
+        chart = bars(f"{title} by {page.label(name)}", bar_names, values, unit, title=title)
         charts.append(replace(chart, width=_CHART_WIDTH))
     return charts
 

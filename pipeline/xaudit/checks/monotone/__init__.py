@@ -1,7 +1,7 @@
 """The monotone check: whether predictions move in the directions that the config declares.
 
 With `checks.monotone: {Income: decreasing}`, raising a row's income alone must never raise its
-prediction. The check fails if that is untrue for too many rows of the external test.
+prediction. The check fails if that is untrue for too many rows of the test set.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.monotone import measure, section
 from xaudit.checks.monotone.records import (
     NONE_DECLARED,
@@ -42,17 +43,26 @@ def _judge_feature(context: CheckContext, name: str, violation: Violation, limit
     """Return the finding on the share of rows that go against one feature's direction."""
     label = context.label_of(name)
     if violation.proven:
-        summary = f"Proven: every tree is {violation.direction} in {label}, so the model is."
+        summary = (
+            f"Every tree is {violation.direction} in {label}, which proves that the model keeps "
+            "the declared direction."
+        )
         return Finding(status="pass", summary=summary, features=[name], value=0, limit=limit)
     wrong_move = "lower" if violation.direction == "increasing" else "raise"
+    effect = f"{wrong_move} the prediction by over {number(violation.tolerance, 2)}"
     summary = (
         f"For {violation.rows:,} of {count(violation.probed_rows, 'row')} "
-        f"({percent(violation.share.value)}), raising {label} can {wrong_move} the prediction by "
-        f"over {number(violation.tolerance, 2)}, against the declared direction; the limit is "
-        f"{percent(limit)}."
+        f"({percent(violation.share.value)}), raising {label} can {effect}, against the declared "
+        f"direction. The limit is {percent(limit)} of the rows."
     )
+    if not violation.rows:
+        summary = (
+            f"The declared direction holds for all {count(violation.probed_rows, 'row')} that were "
+            f"tried: raising {label} does not {effect}."
+        )
     bound = Bound(limit, ideal=0, fails_at=limit)
-    return bound.judge(violation.share, summary, features=[name], rows=violation.probed_rows)
+    finding = bound.judge(violation.share, summary, features=[name], rows=violation.probed_rows)
+    return finding.with_percent_chart("Rows against the declared direction", label)
 
 
 def _problems(planning: PlanningContext[Directions]) -> Iterator[Problem]:
@@ -97,16 +107,35 @@ _MEASUREMENT = Analysis(
     settings=Directions,
     settings_at=("checks",),
 )
+_DESCRIPTION = Description(
+    tests="This check tests the directions that `checks.monotone` declares.",
+    example="Risk must fall with income, but raising an applicant's income from 100 to 120 raises "
+    "the predicted risk from 0.20 to 0.26. That row goes against the direction.",
+    rules=(
+        "It **fails** if the predictions of {monotone:.0%} of the rows go the other way as "
+        "the feature alone rises (`monotone`). A step counts if it is over 0.01 in "
+        "probability, or for other predictions over 1% of their standard deviation.",
+    ),
+    fix="Refit with the feature under the model's own `monotone`.",
+    details=(
+        "A row's predictions along one feature are its ICE curve, which the report draws for "
+        "the worst rows.",
+    ),
+)
 MONOTONE = Check(
     name="monotone",
     title="Direction",
-    why="The model contradicts what it is required to do.",
+    description=_DESCRIPTION,
+    why="A model that goes against a required direction makes decisions that are hard to justify.",
     judge=judge,
     limits=MonotoneLimits,
     measurements=(_MEASUREMENT,),
     evidence="direction",
     charted=("",),
-    advice={"": "Refit with this feature under the model's `monotone`."},
+    advice={
+        "": "Ask for a model that is constrained to keep the direction of "
+        "{features}. List it under the model's `monotone`.",
+    },
     in_periods=None,
     tests_only_listed="features",
     section=ReportSection("direction", "Declared directions", section.blocks),

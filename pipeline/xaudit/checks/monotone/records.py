@@ -12,7 +12,7 @@ from xaudit.core.config.fields import Column, ConfigSection, Share
 from xaudit.core.records import Array, Estimate, Record, Value
 from xaudit.models.settings import Direction
 
-NONE_DECLARED = "No direction is declared under checks.monotone."
+NONE_DECLARED = "The config declares no direction for any feature."
 
 
 class Directions(ConfigSection):

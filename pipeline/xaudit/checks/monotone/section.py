@@ -7,6 +7,7 @@ from xaudit.analysis.display.chart import Axis, Chart
 from xaudit.analysis.display.colours import ORANGE
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import Scale
+from xaudit.checks import limit_chart
 from xaudit.checks.monotone.records import NONE_DECLARED, Monotone, Violation
 from xaudit.core.wording import number
 
@@ -18,8 +19,10 @@ def blocks(page: Page) -> Iterator[Block]:
     """Yield a table of the directions, and charts of the rows that go furthest against them."""
     monotone = page.find(Monotone)
     if monotone is None:
-        yield from page.why_absent("monotone") or [Text(NONE_DECLARED, "note")]
+        note = Text(f"{NONE_DECLARED} Declare any under `checks.monotone`.", "note")
+        yield from page.why_absent("monotone") or [note]
         return
+    yield from limit_chart.figures(page, "monotone")
     yield _table(page, monotone)
     charts = [
         _worst_curves(page, name, violation)
@@ -27,7 +30,11 @@ def blocks(page: Page) -> Iterator[Block]:
         if violation.worst
     ]
     if charts:
-        yield Figure(charts, "The ICE curves of the rows that go furthest against the direction.")
+        caption = (
+            "Each line is one row's prediction as the feature rises (its ICE curve). These rows go "
+            "furthest against the declared direction."
+        )
+        yield Figure(charts, caption)
 
 
 def _table(page: Page, monotone: Monotone) -> Table:
@@ -37,7 +44,7 @@ def _table(page: Page, monotone: Monotone) -> Table:
         "The prediction must be",
         "Rows against it",
         "Tolerance",
-        "Largest step back",
+        "Largest move against it",
     )
     rows = [
         (

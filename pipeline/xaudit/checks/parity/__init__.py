@@ -15,6 +15,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.parity import Parity
 from xaudit.checks.base import NOT_MEASURED, Check, InPeriods, not_applicable, not_run
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.parity import section
 from xaudit.checks.parity.measure import measure_audit
 from xaudit.checks.parity.section import evidence
@@ -24,7 +25,7 @@ from xaudit.data.summaries.bins import MIN_ROWS
 
 __all__ = ["PARITY", "evidence"]
 
-_CHECK_THE_LOG = "Check the job that logs production's scores."
+_CHECK_THE_LOG = "Have the job that logs production's scores checked."
 _NOT_SHOWN = "Not shown by the logged scores"
 
 
@@ -74,7 +75,7 @@ def _unmeasured(context: CheckContext) -> Iterator[Finding]:
     if "parity" in model.failures:
         yield NOT_MEASURED
     else:
-        yield not_applicable("Not shown: no column of production's scores is named under `logged`.")
+        yield not_applicable("Not shown: the config names no column of production's scores.")
 
 
 def _mismatch(context: CheckContext, parity: Parity) -> Finding:
@@ -91,7 +92,7 @@ def _mismatch(context: CheckContext, parity: Parity) -> Finding:
         features=[suspect.feature for suspect in parity.suspects],
         value=parity.differing / parity.rows,
         limit=0,
-    )
+    ).with_percent_chart("Scores that differ from the model's", "Logged scores")
 
 
 def _has_become_coarse(parity: Parity, audited: Parity | None) -> bool:
@@ -107,7 +108,7 @@ def _fault_of_the_log(parity: Parity) -> Finding:
     if not parity.rows:
         return Finding(status="warn", summary="No row has a logged score.", kind="unlogged")
     decimals = count(parity.decimals, "decimal")
-    summary = f"The logged scores have only {decimals}, too few to show whose they are."
+    summary = f"The logged scores have only {decimals}, too few to compare with the model's."
     return Finding(status="warn", summary=summary, kind="coarse")
 
 
@@ -132,15 +133,30 @@ def _problems(planning: PlanningContext) -> Iterator[Problem]:
         yield ("models", planning.name, "logged"), "name one column, or one for each class."
 
 
+_DESCRIPTION = Description(
+    tests="This check tests whether a loaded model gives the scores that [production "
+    "logged](production.md#parity).",
+    example="Production fills a missing income with 0, and the audited model leaves it missing. "
+    "The scores of those rows differ, so the check fails.",
+    rules=(
+        "It **fails** if a score differs from the logged one by more than rounding explains.",
+        "A monitored period **warns** if its log is empty, or has lost so many decimals that "
+        "it shows nothing.",
+    ),
+    fix="Compare the model's version with that in production, and look at how production "
+    "prepares the rows that differ.",
+)
 PARITY = Check(
     name="parity",
     title="Parity",
-    why="The audit would be of another model than the one that runs.",
+    description=_DESCRIPTION,
+    why="If the scores differ, the audit describes another model than the one in production.",
     judge=judge,
     measurements=(Analysis("parity", Parity, measure_audit, _arguments),),
     evidence="parity",
     advice={
-        "": "Compare the model's version, and how production prepares the rows that differ.",
+        "": "Ask which version of the model runs in production, and how it prepares the rows "
+        "whose scores differ.",
         "unlogged": _CHECK_THE_LOG,
         "coarse": _CHECK_THE_LOG,
     },

@@ -15,14 +15,19 @@ def blocks(page: Page) -> Iterator[Block]:
     if parity := page.find(Parity):
         yield from evidence(page, parity)
     else:
-        yield from page.why_absent("parity") or [Text("No column is named under `logged`.", "note")]
+        yield from page.why_absent("parity") or [
+            Text(
+                "To compare production's scores, name their column under the model's `logged`.",
+                "note",
+            )
+        ]
 
 
 def evidence(page: Page, parity: Parity) -> Iterator[Block]:
     """Yield the comparison in words, the rows that differ most, and what sets them apart."""
     yield Text(
         f"Of {count(parity.rows, 'row')} with a logged score, {parity.differing:,} differ by more "
-        f"than writing it with {count(parity.decimals, 'decimal')} explains."
+        f"than rounding to {count(parity.decimals, 'decimal')} explains."
     )
     if parity.worst:
         rows = [

@@ -1,6 +1,6 @@
 """Screens an audit's data for leaks, repeated rows, drift, markers and unseen levels.
 
-Nearly all of these compare the external test with the earlier rows, which are those that a model
+Nearly all of these compare the test set with the earlier rows, which are those that a model
 may learn from.
 """
 
@@ -42,7 +42,7 @@ def screen_workspace(space: Workspace) -> Screening:
 
 
 def screen(data: DataSummary, earlier: Rows, test: Rows, seed: int) -> Screening:
-    """Return every measurement of the external test against the earlier rows."""
+    """Return every measurement of the test set against the earlier rows."""
     power = leaks.PredictivePower(data, earlier, test)
     earlier_hashes = _hash_features(earlier)
     test_hashes = _hash_features(test)
@@ -111,7 +111,7 @@ def _constant_features(data: DataSummary, earlier: Rows, test: Rows) -> list[str
 
 
 def _unseen_levels(data: DataSummary, earlier: Rows, test: Rows) -> dict[str, UnseenLevels]:
-    """Return the levels that only the external test has, by feature."""
+    """Return the levels that only the test set has, by feature."""
     clusters = Clusters(test)
 
     def of_feature(position: int) -> UnseenLevels | None:

@@ -1,6 +1,6 @@
 """The records of what is measured on the inputs alone, whatever the model.
 
-Most of them compare a sample with earlier rows. In an audit the sample is the external test, and in
+Most of them compare a sample with earlier rows. In an audit the sample is the test set, and in
 monitoring it is a period. The earlier rows are those that the model learnt from.
 """
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from xaudit.analysis.display.blocks import Block, Figure, Table, Text, long_table
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars
+from xaudit.analysis.schema.findings import Reading
+from xaudit.checks import limit_chart
 from xaudit.checks.screening.records import Screening
 from xaudit.core.wording import count, interval, number, percent
 
@@ -23,7 +24,7 @@ def blocks(page: Page) -> Iterator[Block]:
             yield Text(f"A linear formula of {features} settles the target.", "caution")
         if "train" in page.data.parts:
             yield Text(
-                f"Of the external test, {count(screening.repeated_rows, 'row')} "
+                f"Of the test set, {count(screening.repeated_rows, 'row')} "
                 f"({percent(screening.repeated.value)}) match a train or validation row in every "
                 "feature."
             )
@@ -33,22 +34,37 @@ def blocks(page: Page) -> Iterator[Block]:
 def _power_figure(page: Page, screening: Screening) -> Figure:
     """Return the chart of the features that predict the target best on their own."""
     strongest_first = sorted(screening.power, key=lambda name: -screening.power[name].value)
-    names = strongest_first[:_CHARTED_FEATURES]
-    powers = [screening.power[name] for name in names]
-    chart = bars(
-        "Predictive power of single features",
-        [page.label(name) for name in names],
-        [power.value for power in powers],
-        "Predictive power (1 is perfect)",
-        [(power.low, power.high) for power in powers],
+    leaking = {
+        name
+        for finding in page.model.findings
+        if (finding.check, finding.kind) == ("leakage", "feature")
+        for name in finding.features
+    }
+    names = [
+        name
+        for rank, name in enumerate(strongest_first)
+        if rank < _CHARTED_FEATURES or name in leaking
+    ]
+    # The leakage check's module imports this one, so its limit is read by name.
+    limit = dict(page.config.checks.limits)["leakage"]
+    readings = [
+        Reading(subject=page.label(name), estimate=screening.power[name], limit=limit)
+        for name in names
+    ]
+    chart = limit_chart.chart(
+        "Predictive power of single features", "Predictive power (1 is perfect)", readings
     )
     scale = "with classes weighted equally" if page.data.classes else "in ranks of the target"
     caption = (
         f"The strongest single feature is {page.label(names[0])}, with a predictive power of "
-        f"{interval(powers[0], 2)}: the share of the naive baseline's squared error that it "
-        f"removes on its own, {scale}."
+        f"{interval(readings[0].estimate)}. That is the share of the naive baseline's squared "
+        f"error that it removes on its own, {scale}."
     )
-    return Figure([chart], caption)
+    fit = page.model.fit
+    inputs = {model_input.feature for model_input in fit.card.inputs} if fit else set()
+    if inputs and (unused := [name for name in names if name not in inputs]):
+        caption += f" This model does not take {page.labels(unused)}."
+    return Figure([chart], caption, [limit_chart.LIMIT_KEY])
 
 
 def _associations(page: Page) -> list[Block]:

@@ -19,12 +19,13 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import NOT_MEASURED, Check
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.fairness.records import Bands
 from xaudit.checks.threshold import section
 from xaudit.checks.threshold.measure import CutOffs, measure_cut_offs
 from xaudit.core.config.fields import Positive, Share
 from xaudit.core.records import Estimate
-from xaudit.core.wording import count, interval, number, percent
+from xaudit.core.wording import count, number, percent
 from xaudit.metrics.thresholds import ThresholdRule
 
 
@@ -87,15 +88,18 @@ def _one_sided(context: CheckContext, cut_offs: CutOffs, limits: ThresholdLimits
     bound = Bound(
         limits.one_sided, direction=-1, ideal=1, multiplicity_factor=context.multiplicity_factor()
     )
+    if ratio.value < limits.one_sided:
+        summary += f" It should be decided for at least {percent(limits.one_sided * expected)}."
     finding = bound.judge(ratio, summary, "one_sided")
     # A class that is never decided deserves a warning, however wide the interval is.
     if decided_rows == 0 and not finding.raised:
         finding = replace(bound, is_required=True).judge(ratio, summary, "one_sided")
+    finding = finding.with_chart("Rows with this decision (%)", class_name, scale=100 * expected)
     if not finding.raised or context.model.threshold_source != "default":
         return finding
     # Until someone states a threshold, it is not known that decisions are taken at this one.
     unstated = (
-        "Nobody has stated a threshold, so this does not count, but these decisions are of no use."
+        "Such decisions are of no use, but this does not count, since no threshold was stated."
     )
     return finding.with_sentence(unstated).as_advisory().shown_on_page_one()
 
@@ -112,13 +116,14 @@ def _excess_cost(
     if saving.value > limit:
         summary = (
             f"At the threshold {threshold}, errors cost {number(cut_offs.in_use.cost)} per "
-            f"row. One near {_as_stated(context, cut_offs.cheapest)} saves "
-            f"{interval(saving, 2)} of that, on rows that did not pick it; the limit is {limit:g}."
+            f"row. A threshold near {_as_stated(context, cut_offs.cheapest)} would save "
+            f"{percent(saving.value)} of that, and the limit is {percent(limit)}."
         )
     else:
         summary = f"No other threshold costs clearly less than {threshold}."
     bound = Bound(limit, ideal=0, multiplicity_factor=context.multiplicity_factor())
-    yield bound.judge(saving, summary, "cost")
+    finding = bound.judge(saving, summary, "cost")
+    yield finding.with_percent_chart("Cost that another threshold saves", f"Threshold {threshold}")
 
 
 def _as_stated(context: CheckContext, threshold: float | None) -> str:
@@ -145,18 +150,35 @@ _MEASUREMENT = Analysis(
     settings=Bands,  # The table of thresholds shows the same groups as the fairness check.
     settings_at=("checks",),
 )
+_DESCRIPTION = Description(
+    tests="This check tests whether a binary model's threshold gives useful decisions.",
+    example="Fraud occurs in 1% of the rows, and no score reaches the default threshold of 0.5. "
+    "The model then never flags a row.",
+    rules=(
+        "It **warns** if a class is decided less than {one_sided:g} times as often as it "
+        "occurs, or as its `rate` asks (`one_sided`). While nobody has stated a threshold "
+        "this is advisory, but it stands on page one.",
+        "It **warns** if costs are stated, and another threshold would save {excess_cost:.0%} "
+        "of them (`excess_cost`).",
+    ),
+    fix="Set `threshold` [from the costs or from a rate](decisions.md).",
+)
 THRESHOLD = Check(
     name="threshold",
     title="Cut-off",
-    why="A model acts only through its threshold.",
+    description=_DESCRIPTION,
+    why="The threshold turns scores into decisions, so a poor one wastes even a good model.",
     judge=judge,
     limits=ThresholdLimits,
     measurements=(_MEASUREMENT,),
     evidence="cut-off",
-    charted=("one_sided", "cost"),
+    charted=section.CHARTED_KINDS,
     advice={
-        "one_sided": "Set `threshold` from the costs of the two errors, or from a rate.",
-        "cost": "Let the costs pick it on held-out rows. Do not copy one from the external test.",
+        "one_sided": "Ask the business what each kind of error costs, or what share of the "
+        "rows it can act on. State either under `threshold`.",
+        "cost": "Have the threshold chosen from the costs on held-out training rows, "
+        "and do not copy one from the test set. State the costs under "
+        "`threshold`.",
     },
     causes=("data_quality.target_marker", "baseline.naive", "calibration"),
     in_periods=None,

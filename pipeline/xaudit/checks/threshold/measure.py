@@ -1,4 +1,4 @@
-"""Measures what a binary model's threshold does on the external test, and what others would do.
+"""Measures what a binary model's threshold does on the test set, and what others would do.
 
 A row is *flagged* if its score reaches the threshold, and it is an *event* if it is of the positive
 class. All shares are weighted.

@@ -14,10 +14,12 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Key, Sheet, Tabl
 from xaudit.analysis.display.chart import Axis, Chart, Line, Mark, span
 from xaudit.analysis.display.colours import BLUE, CLASSES, GREEN, GREY, INK, ORANGE
 from xaudit.analysis.display.page import Page
+from xaudit.checks import limit_chart
 from xaudit.checks.threshold.measure import Cut, CutOffs
 from xaudit.core.wording import exact, number, percent
 from xaudit.metrics.thresholds import ThresholdRule
 
+CHARTED_KINDS = ("one_sided", "cost")
 _COLOUR_OF_RATE = {"flagged": INK, "precision": BLUE, "recall": GREEN}  # by the field of a `Cut`
 # These differ from the rates' colours. Any further protected columns are left out of the chart.
 _COLOURS_OF_PROTECTED_COLUMNS = (ORANGE, *CLASSES[3:6])
@@ -37,6 +39,7 @@ def blocks(page: Page) -> Iterator[Block]:
         return
     ratios = _lowest_selection_ratios(page, cut_offs)
     yield _figure(page, cut_offs, ratios)
+    yield from limit_chart.figures(page, "threshold", CHARTED_KINDS)
     tables = [_overall_table(page, cut_offs), *_group_tables(page, cut_offs, ratios)]
     yield Fold("What other thresholds would do", tables)
 
@@ -113,7 +116,7 @@ def _caption(page: Page, in_use: Cut) -> str:
     """Return the sentences that say which threshold is in use, and what it does."""
     return (
         f"The decision is {page.decision_rule()}, {_origin_in_words(page)}. That flags "
-        f"{percent(in_use.flagged)} of the rows, and {percent(in_use.recall)} of that class."
+        f"{percent(in_use.flagged)} of all rows, and {percent(in_use.recall)} of that class."
     )
 
 

@@ -17,6 +17,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.remedies import BOOSTED, Remedy, RemedyCase
 from xaudit.checks.weak_segment import judge_fixed, measure, named, section
 from xaudit.checks.weak_segment.records import (
@@ -25,9 +26,9 @@ from xaudit.checks.weak_segment.records import (
     SegmentLimits,
     Segments,
     Weakness,
-    bias_in_words,
 )
 from xaudit.checks.weak_segment.search import FEWEST_SEGMENT_ROWS
+from xaudit.checks.weak_segment.words import bias_in_words, with_bias_chart
 from xaudit.core.wording import count, percent
 from xaudit.data.records import Schema
 
@@ -37,22 +38,25 @@ _FEWEST_TEST_ROWS = 4 * FEWEST_SEGMENT_ROWS  # With fewer, a quarter of them is 
 
 def judge(context: CheckContext, limits: SegmentLimits) -> Iterator[Finding]:
     """Yield the finding on the segments that were searched, and those on the fixed ones."""
-    if not context.is_period:
-        yield from _judge_search(context, limits.weak_segment)
     on_fixed = list(judge_fixed.judge(context, limits.weak_segment))
+    if not context.is_period:
+        has_weak_named_segment = any(finding.raised for finding in on_fixed)
+        yield from _judge_search(context, limits.weak_segment, has_weak_named_segment)
     if context.is_period and not on_fixed:
         yield not_applicable("It needs enough labels, and the audit's figures by segment.")
     yield from on_fixed
 
 
-def _judge_search(context: CheckContext, limit: float) -> Iterator[Finding]:
+def _judge_search(
+    context: CheckContext, limit: float, has_weak_named_segment: bool
+) -> Iterator[Finding]:
     """Yield the finding on the worst segment that is past the limit, or that there is none."""
     segments = context.find(Segments)
     if segments is None:
         yield NOT_MEASURED
         return
     if segments.error == 0:
-        yield Finding(status="pass", summary="The model makes no error on the external test.")
+        yield Finding(status="pass", summary="The model makes no error on the test set.")
         return
     for segment in segments.worst:
         weakness = segment.weakness
@@ -60,10 +64,16 @@ def _judge_search(context: CheckContext, limit: float) -> Iterator[Finding]:
             yield _judge_segment(context, segment, weakness, limit)
             return
     if context.sample.rows < _FEWEST_TEST_ROWS:
-        summary = "The external test is too small to divide."
+        summary = "The test set is too small to divide into segments."
         yield Finding(status="too_little_data", summary=summary, kind="small")
     # This pass is listed only if nothing was yielded before it.
-    summary = f"Of {count(segments.searched, 'segment')}, none is clearly biased or served better."
+    summary = (
+        f"A search of {count(segments.searched, 'segment')} finds no "
+        f"{'further one' if has_weak_named_segment else 'segment'} that is clearly weaker than the "
+        "rows as a whole."
+    )
+    if context.setup.protected:
+        summary += " Protected columns are left to the fairness check."
     yield Finding(status="pass", summary=summary, limit=limit)
 
 
@@ -74,7 +84,7 @@ def _judge_segment(
     conditions = segment.in_words(context.label_of)
     summary = (
         f"Where {conditions} ({count(segment.rows, 'row')}), "
-        f"{_weakness_in_words(context.data, weakness, limit)}."
+        f"{_weakness_in_words(context.data, weakness, limit)}"
     )
     # The segment was picked for looking weak, so its own interval flatters the evidence. Only the
     # rows that did not pick it can show that the weakness is no chance.
@@ -83,6 +93,11 @@ def _judge_segment(
         bound = Bound(limit)  # A refit on the earlier rows alone has small biases of its own.
     finding = bound.judge(weakness.size, summary)
     if weakness.confirmed and finding.raised:
+        if weakness.rival:
+            quantity = f"Squared error that “{weakness.rival}” saves"
+            finding = finding.with_percent_chart(quantity, conditions)
+        else:
+            finding = with_bias_chart(finding, context.data, weakness, conditions)
         return finding.model_copy(update={"features": [name for name, _ in segment.conditions]})
     summary += " Among so many segments that may be chance, so it is inconclusive."
     update = {"status": "too_little_data", "summary": summary, "inconclusive": True}
@@ -90,13 +105,13 @@ def _judge_segment(
 
 
 def _weakness_in_words(data: Schema, weakness: Weakness, limit: float) -> str:
-    """Return the clause that says what is wrong in a segment."""
+    """Return the clause that says what is wrong in a segment, and a sentence on the limit."""
     if weakness.rival:
         return (
             f"the model “{weakness.rival}” saves {percent(weakness.size.value)} of the squared "
-            f"error; the limit is {percent(limit)}"
+            f"error. The limit is {percent(limit)}."
         )
-    return bias_in_words(data, weakness, weakness.size, limit)
+    return bias_in_words(data, weakness, limit)
 
 
 def _arguments(planning: PlanningContext) -> tuple:
@@ -145,10 +160,48 @@ _NAMED = Analysis(
     settings_at=("checks",),
     on_all_rows="labelled",
 )
+_DESCRIPTION = Description(
+    tests="This check looks for rows for which the overall performance does not hold. A segment "
+    "is a level, a quarter or a half of one feature, or a combination of two such. "
+    "Protected columns are left to `fairness`.",
+    example="For one agent's bookings without special requests, the model predicts 34% "
+    "cancellations where 5% occur.",
+    rules=(
+        "It **warns** if a segment's predictions are biased by {weak_segment:g} of the "
+        "residuals' standard deviation, or if another model saves {weak_segment:.0%} of its "
+        "squared error (`weak_segment`). The report turns that limit into the unit of the "
+        "predictions. The stored `value`, which a waiver's `ceiling` refers to, is not "
+        "converted.",
+        "A monitored period **fails** if a biased segment has twice or half its predicted "
+        "outcomes, or for a regression a mean error of one standard deviation. The segment "
+        "must be named, or hold a tenth of the rows.",
+    ),
+    fix="Give the model a feature for these rows, or let it be more flexible.",
+    details=(
+        "What a wrong overall level or slope explains is removed first. The residuals' "
+        "standard deviation counts as at least a fifth of the target's. Segments are found on "
+        "the training rows and on each half of the test set, and must be confirmed on rows "
+        "that did not find them. A segment of one feature may also be confirmed on the whole "
+        "test set, with an allowance for every such segment. Monitoring tests each input's "
+        "quarters or commonest levels, and judges only the part of a bias that development "
+        "did not have.",
+        "The segments under `checks.segments` are always tested and shown, in audits and in "
+        "monitoring. In monitoring they also warn once they have lost a quarter of their Gini "
+        "or R². Their columns may be features or dropped.",
+        "```yaml\n"
+        "data: {path: loans.csv, target: Status}\n"
+        "checks:\n"
+        "  segments:\n"
+        "    - Job  # each of its levels; a number gives its quarters\n"
+        "    - Income < 100 and Home = rent\n"
+        "```",
+    ),
+)
 WEAK_SEGMENT = Check(
     name="weak_segment",
     title="Weak segment",
-    why="The overall score does not hold for these rows.",
+    description=_DESCRIPTION,
+    why="The model's overall performance does not hold for the rows of a weak segment.",
     judge=judge,
     limits=SegmentLimits,
     measurements=(_MEASUREMENT, _NAMED),
@@ -156,8 +209,9 @@ WEAK_SEGMENT = Check(
     charted=("",),
     remedies=_remedies,
     advice={
-        "": "Find out whether these rows have changed since training. If not, give the model a "
-        "feature for them, or let it be more flexible."
+        "": "Treat the predictions for these rows with caution, and ask whether "
+        "such rows have changed since training. If not, ask for a feature that "
+        "describes them, or for a more flexible model.",
     },
     causes=("data_quality.target_marker", "drift", "overfit", "baseline", "calibration"),
     on_all_rows=Segments,

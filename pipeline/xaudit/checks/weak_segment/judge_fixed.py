@@ -11,10 +11,16 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.checks.bounds import Bound, gravest_first
 from xaudit.checks.context import CheckContext
-from xaudit.checks.decay.lead import loss_of
-from xaudit.checks.weak_segment.records import FixedSegments, bias_in_words
-from xaudit.core.wording import count, interval, listing, percent
-from xaudit.metrics.catalog import metric_title
+from xaudit.checks.decay.lead import allowed_metric, loss_of
+from xaudit.checks.decay.words import Score, change_in_words, name_of_lead
+from xaudit.checks.weak_segment.records import FixedSegments
+from xaudit.checks.weak_segment.words import (
+    bias_in_words,
+    difference_in_words,
+    scale_of,
+    with_bias_chart,
+)
+from xaudit.core.wording import count, interval, listing
 from xaudit.metrics.change import difference
 
 _FAILING_RATIO = 2  # A segment of a period fails if its outcomes are twice or half the predicted.
@@ -60,7 +66,7 @@ def _for_entry(
         finding = _merged(context, judged)
     else:
         rows = count(max(segment.rows for segment in segments), "labelled row")
-        summary = f"The segment {entry} has too few rows to judge: {rows}."
+        summary = f"The segment {entry} has only {rows}, which is too few to judge."
         finding = Finding(status="too_little_data", summary=summary)
     update = {"kind": f"named:{entry}", "features": segments[0].features, "listed": "always"}
     return finding.model_copy(update=update)
@@ -76,17 +82,18 @@ def _merged(context: CheckContext, judged: list[tuple[FixedSegment, Finding]]) -
 
     surest_first = sorted(judged, key=sureness, reverse=True)
     gravest = gravest_first(finding for _, finding in surest_first)[0]
-    others = [
-        segment.in_words(context.label_of)
-        for segment, finding in surest_first
-        if finding.raised and finding is not gravest
-    ]
+    others = [pair for pair in surest_first if pair[1].raised and pair[1] is not gravest]
     if others:
-        names = listing(dict.fromkeys(others), most=_MOST_ALSO_NAMED)
-        return gravest.with_sentence(f"Also where {names}.")
+        names = dict.fromkeys(segment.in_words(context.label_of) for segment, _ in others)
+        sentence = f"The model is also weak where {listing(names, most=_MOST_ALSO_NAMED)}."
+        named = [finding for _, finding in others[:_MOST_ALSO_NAMED]]
+        return gravest.with_sentence(sentence).with_readings_of(named)
     if gravest.raised or len(judged) == 1:
         return gravest
-    opening = f"Of {count(len(judged), 'segment')}, none is clearly biased."
+    verb = "has become" if context.is_period else "is"
+    opening = (
+        f"Of {count(len(judged), 'segment')}, none {verb} clearly weaker than the rows as a whole."
+    )
     # Among many segments, chance takes some estimate past the limit.
     if not judged[0][0].entry:
         return Finding(status="pass", summary=opening)
@@ -111,14 +118,19 @@ class _SegmentJudge:
         context = self._context
         bias = segment.bias
         assert bias is not None
-        summary = f"{where}, {bias_in_words(context.data, segment, bias, self._limit)}."
+        summary = f"{where}, {bias_in_words(context.data, segment, self._limit)}"
         bound = Bound.around(0, self._limit, bias.value, self._factor)
-        if before and before.bias and bound.status_of(bias) != "pass":
-            summary += f" In development its bias was {interval(before.bias, 2)}."
-            # Only the part of the bias that development did not have is judged.
-            if bound.direction * before.bias.value > 0:
-                bias = difference(bias, before.bias)
-        finding = bound.judge(bias, summary)
+        # Only the part of the bias that development did not have is judged.
+        earlier = before.bias if before else None
+        if earlier and bound.direction * earlier.value > 0 and bound.status_of(bias) != "pass":
+            bias = difference(bias, earlier)
+            if bound.direction * bias.value > 0:
+                new_part = difference_in_words(context.data, bias.value * scale_of(segment))
+                summary += f" Only the part that development lacked is judged, which is {new_part}."
+            else:
+                summary += " Development had as large a difference, so it is not judged again."
+        name = segment.in_words(context.label_of)
+        finding = with_bias_chart(bound.judge(bias, summary), context.data, segment, name)
         least_rows = max(_FEWEST_FAILING_ROWS, _LEAST_FAILING_SHARE * context.sample.labelled_rows)
         may_fail = context.policy.outcomes_fail and (segment.entry or segment.rows >= least_rows)
         # If the bias works against the overall error, the segment is nearer to its predictions than
@@ -142,9 +154,11 @@ class _SegmentJudge:
             ideal = 0
             direction = 1 if estimate.value > ideal else -1
             limit = direction * _FAILING_ERROR
-            what = f"Its whole mean error is {interval(estimate, 2)} residual SDs"
+            what = f"In standard deviations of the residuals, the error is {interval(estimate, 2)}"
         bound = Bound(limit, direction, ideal, fails_at=limit, multiplicity_factor=self._factor)
-        return f"{what}, which fails past {limit:g}." if bound.status_of(estimate) == "fail" else ""
+        if bound.status_of(estimate) != "fail":
+            return ""
+        return f"{what}, and anything clearly past {limit:g} fails."
 
     def _ranking(
         self, segment: FixedSegment, before: FixedSegment | None, where: str
@@ -155,14 +169,18 @@ class _SegmentJudge:
         loss = loss_of(segment.lead, before.lead)
         if loss is None:
             return
-        summary = (
-            f"{where}, {metric_title(self._context.data.rules.headline[0])} is "
-            f"{interval(segment.lead.metric)}, where development had "
-            f"{interval(before.lead.metric)}: {percent(min(loss.share.value, 1))} of its lead over "
-            f"chance is lost, limit {percent(_LOST_LEAD)}."
+        data = self._context.data
+        change = change_in_words(
+            data,
+            Score(before.lead.metric.value, "in development"),
+            Score(segment.lead.metric.value, ""),
+            loss.share.value,
+            allowed_metric(data, before.lead, loss),
+            _LOST_LEAD,
         )
-        finding = Bound(_LOST_LEAD, ideal=0, multiplicity_factor=self._factor).judge(
-            loss.share, summary
+        bound = Bound(_LOST_LEAD, ideal=0, multiplicity_factor=self._factor)
+        finding = bound.judge(loss.share, f"{where}, {change}").with_percent_chart(
+            f"Fall in {name_of_lead(data)}", segment.in_words(self._context.label_of)
         )
         if finding.raised:
             yield finding

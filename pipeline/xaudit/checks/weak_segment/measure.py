@@ -1,8 +1,8 @@
 """Finds the segments of the rows in which the model does worse than it could.
 
 Among thousands of segments, some look weak by chance. So the search runs in rounds, in each of
-which some rows *pick* a few segments and other rows must *confirm* them. Each half of the external
-test picks for the other half, and the training rows pick for the whole test. Half of a small test
+which some rows *pick* a few segments and other rows must *confirm* them. Each half of the test
+set picks for the other half, and the training rows pick for the whole test. Half of a small test
 confirms little, so in a last round the whole test picks among the segments of one feature, and
 confirms them itself, with an allowance for every such segment that it could have picked.
 
@@ -61,7 +61,7 @@ class _Round(NamedTuple):
 
     picking_rows: Rows
     signals: Signals  # of the picking rows
-    is_confirming: np.ndarray  # for each row of the external test
+    is_confirming: np.ndarray  # for each row of the test set
     # If true, the same rows pick and confirm, and only a segment of one feature may be picked.
     confirms_itself: bool = False
 
@@ -160,7 +160,7 @@ def _strength_of_evidence(segment: Segment) -> tuple[bool, bool, float]:
 
 
 class _SegmentMeasurer:
-    """Measures picked segments on the external test."""
+    """Measures picked segments on the test set."""
 
     def __init__(self, subject: ModelUnderAudit, rivals: dict[str, Fitted]) -> None:
         data = subject.data
@@ -190,7 +190,7 @@ class _SegmentMeasurer:
     def measure(self, pick: SegmentPick, is_confirming: np.ndarray, picks: int) -> Segment | None:
         """Return a picked segment's error and weakness, or None if they cannot be measured.
 
-        `is_confirming` marks the rows of the external test that are to confirm it. `picks` is 1 if
+        `is_confirming` marks the rows of the test set that are to confirm it. `picks` is 1 if
         they had no part in picking it, and otherwise the number of segments that they chose from.
         """
         inside = pick.contains(self._subject.test)

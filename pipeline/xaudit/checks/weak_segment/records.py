@@ -13,11 +13,6 @@ from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate, Number, Record
-from xaudit.core.wording import interval, number
-from xaudit.data.records import Schema
-
-# A sentence gives the corrected prediction if the correction is over this share of the bias.
-_NOTABLE_CORRECTION = 0.25
 
 
 class SegmentLimits(Limits):
@@ -34,7 +29,7 @@ class SegmentLimits(Limits):
 class Weakness(Record):
     """What is wrong in a segment: its predictions are biased, or another model does better."""
 
-    # This is the bias, in the unit that `unit_of_bias` names. With a `rival`, it is instead the
+    # This is the bias, in the unit of the limit `weak_segment`. With a `rival`, it is instead the
     # share of the segment's squared error that the rival saves.
     size: Estimate
     # Whether the weakness also shows on the rows that did not pick the segment: `confirmed` after
@@ -51,14 +46,14 @@ class Weakness(Record):
 
 
 class Segment(Record):
-    """One segment, as it is measured on the external test."""
+    """One segment, as it is measured on the test set."""
 
     feature: str
     text: str  # the feature's level or range in words, such as "over 40"
     also: tuple[str, str] | None = None  # a second feature and its text, if there is one
     rows: int
     error: float  # the model's error in the segment, by `Segments.metric`
-    ratio: Estimate  # that error over the error in the whole external test
+    ratio: Estimate  # that error over the error in the whole test set
     weakness: Weakness | None = None
 
     @property
@@ -78,7 +73,7 @@ class Segments(Record):
     """The result of the search for weak segments."""
 
     metric: str  # the metric of the errors
-    error: float  # the model's error in the whole external test
+    error: float  # the model's error in the whole test set
     searched: int  # the number of segments that the search covered
     worst: list[Segment]  # the surest and largest weakness first
 
@@ -87,25 +82,3 @@ class FixedSegments(Record):
     """The segments that were fixed beforehand. Those of one entry follow each other."""
 
     segments: list[FixedSegment]
-
-
-def bias_in_words(
-    data: Schema, means: Weakness | FixedSegment, bias: Estimate, limit: float
-) -> str:
-    """Return the clause that states a segment's mean outcome and prediction, and its bias."""
-    observed = number(means.observed)
-    predicted = number(means.predicted)
-    if data.classes:
-        name = data.class_name(data.outputs[means.output])
-        clause = f"the share of {name} is {observed}, and the {data.score_name} implies {predicted}"
-    else:
-        clause = f"the mean outcome is {observed} and the mean prediction {predicted}"
-    correction = abs(means.recalibrated - means.predicted)
-    if correction > _NOTABLE_CORRECTION * abs(means.observed - means.recalibrated):
-        clause += f", or {number(means.recalibrated)} with the overall level and slope put right"
-    return f"{clause}: a bias of {interval(bias, 2)} {unit_of_bias(data)}, limit {limit:g}"
-
-
-def unit_of_bias(data: Schema) -> str:
-    """Return the words for what a segment's bias is measured in."""
-    return "times the prediction" if data.amounts else "residual SDs"

@@ -75,7 +75,7 @@ class SegmentPick:
 
 
 class SegmentSearch:
-    """The segments of an external test, among which any rows can then pick."""
+    """The segments of a test set, among which any rows can then pick."""
 
     def __init__(self, schema: Schema, test: Rows, left_out: Collection[str] = ()) -> None:
         """Find the conditions on every feature but those that are `left_out`."""

@@ -4,20 +4,22 @@ Each candidate segment is found on one part of the rows. It is *confirmed* if it
 weakness on held-out rows.
 """
 
+import math
 from collections.abc import Iterator
 
-from xaudit.analysis.display.blocks import Block, Figure, Fold, Table, Text
-from xaudit.analysis.display.chart import Chart
+from xaudit.analysis.display.blocks import Block, Fold, Table, Text
 from xaudit.analysis.display.page import Page
-from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.segments import FixedSegment
-from xaudit.checks.weak_segment.records import FixedSegments, Segments, unit_of_bias
+from xaudit.checks import limit_chart
+from xaudit.checks.weak_segment.records import FixedSegments, Segments
+from xaudit.checks.weak_segment.words import scale_of
 from xaudit.core.wording import count, interval, number, percent
 from xaudit.metrics.catalog import metric_title
 
 
 def blocks(page: Page) -> Iterator[Block]:
-    """Yield the segments that the user names, and then those that the search has found."""
+    """Yield the chart of the search's finding, the named segments, and the search's candidates."""
+    yield from limit_chart.figures(page, "weak_segment")
     yield from page.why_absent("named_segments")
     if named := page.find_as_judged(FixedSegments, "weak_segment"):
         yield table_of_named(page, named.segments)
@@ -30,7 +32,8 @@ def table_of_named(page: Page, segments: list[FixedSegment]) -> Table:
     """Return a table of each named segment's rows, predictions, outcomes and ranking."""
     data = page.data
     metric = metric_title(data.rules.headline[0])
-    head = ("Segment", "Rows", "Predicted", "Observed", f"Bias ({unit_of_bias(data)})", metric)
+    bias_heading = "Bias (percentage points)" if data.classes else "Bias"
+    head = ("Segment", "Rows", "Predicted", "Observed", bias_heading, metric)
     as_text = percent if data.classes else number
     rows = []
     for segment in segments:
@@ -41,56 +44,65 @@ def table_of_named(page: Page, segments: list[FixedSegment]) -> Table:
         if segment.bias:
             means = [as_text(segment.predicted), as_text(segment.observed)]
             score = interval(segment.lead.metric) if segment.lead else ""
-            figures = [*means, interval(segment.bias, 2), score]
+            figures = [*means, _bias_cell(page, segment), score]
         rows.append([name, f"{segment.rows:,}", *figures])
-    caption = "The named segments. A bias is what a wrong overall level or slope does not explain."
+    caption = (
+        "The named segments. The bias is observed minus predicted, once the model's overall "
+        "calibration is corrected."
+    )
     return Table(head, rows, figures_from=1, caption=caption)
 
 
+def _bias_cell(page: Page, segment: FixedSegment) -> str:
+    """Return a named segment's bias with its interval, in the unit of the predictions."""
+    scale = scale_of(segment) * (100 if page.data.classes else 1)
+    if segment.bias is None or math.isnan(scale):
+        return "0"
+    return interval(segment.bias.transformed(lambda bias: scale * bias), 2)
+
+
 def _searched(page: Page) -> Iterator[Block]:
-    """Yield a chart of the confirmed segments, and a table of all the candidates."""
+    """Yield what the search has found, and a table of its candidates."""
     yield from page.why_absent("segments")
+    searches = [
+        finding
+        for finding in page.model.findings
+        if finding.check == "weak_segment" and not finding.kind
+    ]
     segments = page.find_as_judged(Segments, "weak_segment")
+    if searches and not searches[0].on_all_rows:  # Only a named segment may have used all rows.
+        segments = page.find(Segments)
     if segments is None:
         return
     text = f"The search covered {count(segments.searched, 'segment')}."
-    if chart := _confirmed_weaknesses(page, segments):
-        yield Figure([chart], f"{text} These stood out again on rows that did not pick them.")
-        yield Fold("Their rows and errors", [_table(page, segments)])
-        return
-    if any(segment.weakness for segment in segments.worst):
-        text += " No segment stood out again on rows that did not pick it."
+    if any(segment.weakness and segment.weakness.confirmed for segment in segments.worst):
+        text += (
+            " A candidate is confirmed if further rows show the same weakness. It raises a finding "
+            "only if that weakness is also past the limit."
+        )
+    elif any(segment.weakness for segment in segments.worst):
+        text += " No candidate's weakness was confirmed on further rows."
     yield Text(text)
     if segments.worst:
-        yield Fold("The nearest candidates", [_table(page, segments)])
-
-
-def _confirmed_weaknesses(page: Page, segments: Segments) -> Chart | None:
-    """Return a bar for the size of each confirmed weakness, or None if none is confirmed."""
-    names = []
-    sizes = []
-    for segment in segments.worst:
-        if segment.weakness and segment.weakness.confirmed:
-            names.append(segment.in_words(page.label))
-            sizes.append(segment.weakness.size)
-    if not names:
-        return None
-    values = [size.value for size in sizes]
-    intervals = [(size.low, size.high) for size in sizes]
-    axis_label = f"Bias ({unit_of_bias(page.data)}), or error saved"
-    return bars("The weakest segments", names, values, axis_label, intervals)
+        yield Fold("The weakest candidates", [_table(page, segments)])
 
 
 def _table(page: Page, segments: Segments) -> Table:
-    """Return a table of each candidate's rows and error."""
-    head = ("Segment", "Rows", metric_title(segments.metric), "Times the whole")
-    rows = [
-        (
-            segment.in_words(page.label),
-            f"{segment.rows:,}",
-            number(segment.error),
-            interval(segment.ratio),
-        )
-        for segment in segments.worst
-    ]
-    return Table(head, rows, figures_from=1)
+    """Return a table of each candidate's rows, predictions, outcomes and error."""
+    data = page.data
+    as_text = percent if data.classes else number
+    error_headings = (metric_title(segments.metric), "Ratio to that of all rows")
+    head = ("Segment", "Confirmed", "Rows", "Predicted", "Observed", *error_headings)
+    rows = []
+    for segment in segments.worst:
+        name = segment.in_words(page.label)
+        confirmed = ""
+        means = ["", ""]
+        if weakness := segment.weakness:  # The first runs of format 1 have none.
+            confirmed = "yes" if weakness.confirmed else "no"
+            means = [as_text(weakness.predicted), as_text(weakness.observed)]
+            if len(data.outputs) > 1:
+                name += f": {page.class_name(data.outputs[weakness.output])}"
+        errors = [number(segment.error), interval(segment.ratio)]
+        rows.append([name, confirmed, f"{segment.rows:,}", *means, *errors])
+    return Table(head, rows, figures_from=2)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 class PluginAudit:
     """The argument `audit` of a user's check, as docs/plugins.md describes it.
 
-    `rows` is a DataFrame of an audit's external test, or of a monitored period. `predictions` is
+    `rows` is a DataFrame of an audit's test set, or of a monitored period. `predictions` is
     [row], or [row, class] for more than two classes. Each check gets its own copies.
     """
 

@@ -26,7 +26,7 @@ def stale_rows(last_arrival: str, run_started: str, every: Every) -> Iterator[Fi
             status="warn",
             summary=f"No later rows have arrived since the run of {last_arrival[:10]}.",
             kind="stale",
-            advice="Check the job that delivers the data.",
+            advice="Have the job that delivers the data checked.",
         )
 
 
@@ -34,10 +34,10 @@ def damaged_history(damaged_runs: list[str]) -> Iterator[Finding]:
     """Yield a warning if an earlier run is damaged, since its findings are then unknown."""
     if damaged_runs:
         summary = (
-            "The history is not whole, so an open finding may be missing here. These earlier "
+            "The history is incomplete, so an open finding may be missing here. These earlier "
             f"runs are damaged: {listing(damaged_runs, most=5)}."
         )
-        advice = "Restore them, or move them out of this folder and monitor their rows again."
+        advice = "Have them restored, or moved out of this folder and their rows monitored again."
         yield Finding(status="warn", summary=summary, kind="history", advice=advice)
 
 
@@ -49,5 +49,6 @@ def altered_plugins(plugins: Reloaded, is_advisory: bool) -> Iterator[Finding]:
             summary=" ".join(sentences),
             kind="plugin",
             advisory=is_advisory,
-            advice="Restore the plug-in, give its new path with `--set plugins=…`, or audit again.",
+            advice="Have the plug-in restored, or the model audited again. If the plug-in has only "
+            "moved, give its new path with `--set plugins=…`.",
         )

@@ -1,4 +1,4 @@
-"""Runs a check's own measurements on a period's rows, as an audit does on its external test.
+"""Runs a check's own measurements on a period's rows, as an audit does on its test set.
 
 The built-in checks judge records that monitoring makes for every period anyway. A plug-in or a new
 check measures the rows itself. If a run has such a check, it keeps every column of every row.
@@ -88,7 +88,7 @@ def _run_analyses(
 def _as_model_under_audit(
     measurer: PeriodMeasurer, period: PeriodRows, on_labels: bool
 ) -> ModelUnderAudit:
-    """Return the model with a period's rows as its external test, or raise NotTestable.
+    """Return the model with a period's rows as its test set, or raise NotTestable.
 
     With `on_labels`, only the labelled rows are taken.
     """

@@ -16,54 +16,28 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from pydantic import Field
 
-from xaudit.analysis.schema.config import Limits
+from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.base import BROKEN_FEEDS, NOT_MEASURED, Check, InPeriods, not_applicable
 from xaudit.checks.bounds import Bound, gravest_first
+from xaudit.checks.calibration import section
+from xaudit.checks.calibration.limits import SLOPE, CalibrationLimits
 from xaudit.checks.context import CheckContext
+from xaudit.checks.description import Description
 from xaudit.checks.levels import Level, Levels, levels_of
 from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
-from xaudit.core.config.fields import Positive
+from xaudit.checks.words import percentage_points
 from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, number
+from xaudit.core.wording import interval, number, percent
 from xaudit.metrics.change import mean_of
 from xaudit.metrics.records import Calibration, Performance
-from xaudit.models.refits import FOLDS
 
-_SLOPE = ""  # The slope is the check's main test, so its kind is empty and its id is `calibration`.
 # One band of a regression may be off by this many times the limit that holds for all its rows.
 _BAND_TOLERANCE_FACTOR = 2
 # These parameters of the estimators weight the classes, which distorts their probabilities.
 _CLASS_WEIGHT_PARAMETERS = {"class_weight", "scale_pos_weight", "is_unbalance"}
-
-
-class CalibrationLimits(Limits):
-    """The calibration check's keys under `checks.limits`."""
-
-    calibration: Positive = Field(
-        0.2, description="Largest distance of the calibration slope from 1."
-    )
-    calibration_level: Positive = Field(
-        0.1, description="Largest distance of the observed over the predicted total from 1."
-    )
-    calibration_gap: Positive = Field(
-        0.05,
-        description="Largest gap between the observed and the predicted probability in a tenth of "
-        "the rows.",
-    )
-    bias: Positive = Field(
-        0.1, description="Largest mean error of a regression, in the target's standard deviations."
-    )
-    calibration_level_fail: float = Field(
-        1.4,
-        gt=1,
-        description="A monitored period fails if observed over predicted is above this, or below "
-        "its inverse.",
-    )
-    bias_fail: Positive = Field(0.5, description="The `bias` that fails a monitored period.")
 
 
 def judge(context: CheckContext, limits: CalibrationLimits) -> Iterator[Finding]:
@@ -101,7 +75,7 @@ def _most_telling_first(findings: list[Finding]) -> list[Finding]:
     # Each sort keeps the order among equals, and puts False before True.
     ranked = sorted(gravest_first(findings), key=is_quiet_shape)
     if ranked and ranked[0].status == "pass":
-        ranked.sort(key=lambda finding: finding.kind != _SLOPE)
+        ranked.sort(key=lambda finding: finding.kind != SLOPE)
     return ranked
 
 
@@ -121,8 +95,8 @@ def _two_sided_bound(
 
 
 def _range_in_words(tolerance: float) -> str:
-    """Return the clause that says in which range around 1 a ratio should lie."""
-    return f"it should lie between {1 - tolerance:g} and {1 + tolerance:g}"
+    """Return the words that say in which range around 1 a ratio should lie."""
+    return f"should lie between {1 - tolerance:g} and {1 + tolerance:g}"
 
 
 def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits) -> Finding:
@@ -136,16 +110,26 @@ def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits)
         bound = _two_sided_bound(context, level.estimate, ideal=0, tolerance=limits.bias)
         fails_at = bound.direction * limits.bias_fail
         summary = _bias_in_words(level, audited, limits.bias)
+        quantity = "Mean of actual minus predicted"
     else:
         tolerance = limits.calibration_level
         bound = _two_sided_bound(context, level.estimate, ideal=1, tolerance=tolerance)
         fails_at = limits.calibration_level_fail**bound.direction
-        summary = f"{_ratio_in_words(context, level, audited)}; {_range_in_words(tolerance)}."
+        summary = (
+            f"{_ratio_in_words(context, level, audited)}. The ratio {_range_in_words(tolerance)}."
+        )
+        quantity = "Observed over predicted"
+    scale = level.scale
+    bound = replace(bound, in_words=lambda value: number(scale * value, 2))
     if context.policy.outcomes_fail:
         bound = replace(bound, fails_at=fails_at)
     if context.is_period:
         half_width = math.hypot(level.usual_half_width, _error_of_fitting(context, level))
         bound = replace(bound, ideal_half_width=half_width)
+
+    def pooled_in_words(pooled: Estimate) -> str:
+        noun = "mean error" if level.is_bias else "ratio"
+        return f"the {noun} is {interval(pooled.transformed(lambda value: scale * value))}"
 
     earlier_levels = [sample.find(Levels) for sample in context.earlier]
     earlier = [levels and levels.like(level) for levels in earlier_levels]
@@ -156,11 +140,11 @@ def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits)
         earlier=estimates[1:],
         pooled=lambda periods: mean_of(list(filter(None, estimates[: periods + 1]))),
         summary=summary,
-        describe=interval,
+        describe=pooled_in_words,
         kind="level",
-    )
+    ).with_chart(quantity, section.name_of_level(context.data, level), scale)
     if finding.inconclusive and level.usual_half_width:
-        usual = number(level.usual_half_width, 2)
+        usual = number(scale * level.usual_half_width, 2)
         return finding.with_sentence(f"Development's own periods strayed by up to {usual}.")
     return finding
 
@@ -183,10 +167,10 @@ def _bias_in_words(level: Level, audited: Level | None, tolerance: float) -> str
     clause = f"Actual minus predicted is {interval(level.mean_error)} on average"
     if audited and audited.mean_error:
         clause += f", where the audit had {interval(audited.mean_error)}"
-    return (
-        f"{clause}: a bias of {number(level.estimate.value, 2)} times the target's standard "
-        f"deviation, limit {tolerance:g}."
-    )
+    limit = f"{tolerance:g} standard deviations of the target"
+    if math.isfinite(level.scale):
+        limit = f"{number(tolerance * level.scale, 2)} either way, which is {limit}"
+    return f"{clause}. The limit is {limit}."
 
 
 def _ratio_in_words(context: CheckContext, level: Level, audited: Level | None) -> str:
@@ -196,17 +180,29 @@ def _ratio_in_words(context: CheckContext, level: Level, audited: Level | None) 
     if not data.classes:
         adjective = "expected" if data.amounts else "predicted"
         clause = f"The actual total is {ratio} times the {adjective} one"
-    elif level.is_complement:
-        name = data.class_name(level.outcome)
-        clause = f"Anything but “{name}” occurs {ratio} times as often as predicted"
-    elif context.is_period:
-        name = data.class_name(level.outcome)
-        clause = f"The event rate of “{name}” is {ratio} times what was predicted"
     else:
-        clause = f"“{data.class_name(level.outcome)}” occurs {ratio} times as often as predicted"
+        outcome = f"“{data.class_name(level.outcome)}”"
+        if level.is_complement:
+            outcome = f"anything but {outcome}"
+        clause = f"The event rate of {outcome} is {ratio} times what was predicted"
+        if observed := _observed_share(context, level):
+            predicted = percent(observed / level.estimate.value)
+            clause = (
+                f"The model predicts {outcome} for {predicted} of the rows where "
+                f"{percent(observed)} occurs, which is {ratio} times as much"
+            )
     if audited:
         clause += f", where the audit had {interval(audited.estimate)}"
     return clause
+
+
+def _observed_share(context: CheckContext, level: Level) -> float | None:
+    """Return the share of the rows that have a level's class, or None if only a ratio is known."""
+    performance = context.find(Performance)
+    if performance is None or not 0 < level.estimate.value < math.inf:
+        return None
+    share = next(entry.prevalence for entry in performance.classes if entry.name == level.outcome)
+    return 1 - share if level.is_complement else share
 
 
 def _curves(context: CheckContext, performance: Performance) -> Iterator[tuple[str, Calibration]]:
@@ -224,27 +220,27 @@ def _judge_slopes(
     """Yield the finding on each output's calibration slope."""
     for class_name, curve in _curves(context, performance):
         slope = curve.slope
+        subject = f"calibration slope for “{class_name}”" if class_name else "calibration slope"
         if math.isnan(slope.value):
-            summary = "The predictions separate the classes or do not vary, so there is no slope."
-            yield Finding(status="too_little_data", summary=summary, kind=_SLOPE)
+            summary = (
+                f"The {subject} cannot be fitted, since those predictions separate the outcomes "
+                "perfectly or do not vary."
+            )
+            yield Finding(status="too_little_data", summary=summary, kind=SLOPE)
             continue
-        subject = "The calibration slope"
-        if class_name:
-            subject += f" for {class_name}"
-        tolerance = limits.calibration
-        limit_in_words = _range_in_words(tolerance)
-        if context.sample.is_all_rows and slope.value < 1:
-            # Overfit takes from the slope in inverse proportion to the rows that a fit learns from.
-            tolerance *= FOLDS / (FOLDS - 1)
-            if slope.value < 1 - limits.calibration:
-                limit_in_words += f", and may be {1 - tolerance:g} for refits on fewer rows"
-        summary = f"{subject} is {interval(slope)}; {limit_in_words}."
+        below = limits.tolerance_below_one(context.sample.is_all_rows)
+        summary = (
+            f"The {subject} is {interval(slope)}, and should lie between {1 - below:g} and "
+            f"{1 + limits.calibration:g}."
+        )
+        tolerance = below if slope.value < 1 else limits.calibration
         bound = _two_sided_bound(context, slope, ideal=1, tolerance=tolerance)
-        finding = bound.judge(slope, summary, _SLOPE)
+        finding = bound.judge(slope, summary, SLOPE)
+        finding = finding.with_chart(section.SLOPE_AXIS, class_name or section.ALL_PREDICTIONS)
         if finding.raised:
             noun = "probabilities" if class_name else "predictions"
-            fault = "extreme" if slope.value < 1 else "timid"
-            finding = finding.with_sentence(f"The {noun} look too {fault}.")
+            fault = "extreme" if slope.value < 1 else "close to the average"
+            finding = finding.with_sentence(f"The {noun} are too {fault}.")
         yield finding
 
 
@@ -259,21 +255,23 @@ def _judge_shapes(
         clearances = [max(gap.low, -gap.high) for gap in curve.gaps]
         band = max(range(len(clearances)), key=lambda position: clearances[position])
         gap = curve.gaps[band]
+        as_text = percent if class_name else number
+        predicted = as_text(curve.predicted[band])
+        limit = number(tolerance, 2)
+        quantity = "Observed minus predicted"
         if class_name:
-            predicted = f"the predicted probability of {class_name}"
-            observed = "the observed share"
-        else:
-            predicted = "the prediction"
-            observed = "the observed mean"
+            predicted += f" “{class_name}”"
+            limit = percentage_points(tolerance)
+            quantity += " (percentage points)"
         summary = (
-            f"Where {predicted} is about {number(curve.predicted[band])}, {observed} is "
-            f"{number(curve.observed[band])}: off by {interval(gap, 2)}, limit "
-            f"{number(tolerance, 2)}."
+            f"In one band of its predictions, the model predicts {predicted} where "
+            f"{as_text(curve.observed[band])} occurs. The limit is a difference of {limit}."
         )
         bound = _two_sided_bound(
             context, gap, ideal=0, tolerance=tolerance, already_allowed_for=len(curve.gaps)
         )
-        yield bound.judge(gap, summary, "shape")
+        finding = bound.judge(gap, summary, "shape")
+        yield finding.with_chart(quantity, f"Predicted {predicted}", 100 if class_name else 1)
 
 
 def _band_tolerance(
@@ -298,25 +296,50 @@ def _remedies(case: RemedyCase, finding: Finding) -> Iterator[Remedy]:
     if case.data.classes and not case.spec.calibrate:
         for method in ("sigmoid", "isotonic"):
             yield Remedy(f"Recalibrate ({method})", {"calibrate": method})
-    if finding.kind == _SLOPE:
+    if finding.kind == SLOPE:
         yield from regularisations(case)
 
 
+_DESCRIPTION = Description(
+    tests="This check tests whether the predictions can be taken at face value. Of its tests, "
+    "only the total is monitored.",
+    example="A model predicts 200 defaults where 260 occur. Observed over predicted is 1.3, so "
+    "the check warns.",
+    rules=(
+        "It **warns** if the observed total over the predicted one is more than "
+        "{calibration_level:g} from 1 (`calibration_level`).",
+        "Predictions may run from 1% to 60% where outcomes run from 5% to 40%. They are then "
+        "too extreme, and the *calibration slope* is under 1. It **warns** if that slope is "
+        "more than {calibration:g} from 1 (`calibration`).",
+        "It **warns** if the predicted probability in a tenth of the rows is off by "
+        "{calibration_gap:g} (`calibration_gap`).",
+        "It **warns** if a regression is off by {bias:g} of the target's standard deviation "
+        "(`bias`), or by twice that in a tenth of the rows.",
+        "A monitored period **fails** if observed over predicted is above "
+        "{calibration_level_fail:g} or below its inverse (`calibration_level_fail`), or if a "
+        "regression is off by {bias_fail:g} standard deviations (`bias_fail`).",
+    ),
+    fix="Look for class weights or resampling in training, and set the model's `calibrate`.",
+)
 CALIBRATION = Check(
     name="calibration",
     title="Calibration",
-    why="Prices and limits built on the predictions will be off.",
+    description=_DESCRIPTION,
+    why="Any price, provision or limit that takes the predictions at face value will be wrong.",
     judge=judge,
     limits=CalibrationLimits,
     evidence="calibration",
     remedies=_remedies,
-    charted=(_SLOPE, "level", "shape"),
+    charted=(SLOPE, "level", "shape"),
     advice={
-        _SLOPE: "Recalibrate, as `calibrate: sigmoid` does. If predictions are too extreme, "
-        "regularise more.",
-        "level": "Look for class weights or resampling in training, or for a change in the "
-        "outcome's rate; then recalibrate on recent held-out rows.",
-        "shape": "Recalibrate, as `calibrate: isotonic` does, or fit a freer model.",
+        SLOPE: "Have the model recalibrated, and regularised more if its predictions "
+        "are too extreme. For a classifier, set the model's `calibrate: "
+        "sigmoid`.",
+        "level": "Ask whether the outcome has become more or less common, or whether "
+        "training used class weights or resampling. Then have the model "
+        "recalibrated on recent held-out rows.",
+        "shape": "Have the model recalibrated, or replaced by a more flexible one. For a "
+        "classifier, set the model's `calibrate: isotonic`.",
     },
     causes=("data_quality.target_marker", "drift", "overfit"),
     on_all_rows=Performance,
@@ -328,4 +351,5 @@ CALIBRATION = Check(
         known_failure_is_advisory=True,
         audit_only_limits=("calibration", "calibration_gap"),
     ),
+    section=ReportSection("calibration", "", section.blocks, lead=section.lead),
 )
