@@ -46,6 +46,7 @@ statements: .venv/.dev
 
 docs: .venv/.runtime
 	$(BIN)/python tools/config_reference.py > docs/config.md
+	$(BIN)/python tools/check_reference.py
 
 sample: .venv/.runtime
 	rm -rf build/sample
