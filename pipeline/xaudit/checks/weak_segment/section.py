@@ -77,8 +77,8 @@ def _searched(page: Page) -> Iterator[Block]:
     text = f"The search covered {count(segments.searched, 'segment')}."
     if any(segment.weakness and segment.weakness.confirmed for segment in segments.worst):
         text += (
-            " A candidate is confirmed if further rows show the same weakness. It raises a finding "
-            "only if that weakness is also past the limit."
+            " A candidate is confirmed if further rows show the same weakness. Of those whose "
+            "weakness is also past the limit, only the surest raises a finding."
         )
     elif any(segment.weakness for segment in segments.worst):
         text += " No candidate's weakness was confirmed on further rows."
