@@ -24,6 +24,11 @@ CONFIGS = {
 }
 
 
+def anchor_of(title):
+    """Return the anchor that GitHub gives a heading. Punctuation is dropped, and not replaced."""
+    return re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-")
+
+
 def test_the_config_reference_is_current():
     assert (ROOT / "docs/config.md").read_text() == config_reference.page(), "run `make docs`"
 
@@ -54,7 +59,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in ("-".join(re.findall(r"[\w-]+", title.lower())) for title in titles)
+            assert anchor in [anchor_of(title) for title in titles], f"{file}#{anchor}"
 
 
 def test_every_command_and_flag_in_the_manual_exists():

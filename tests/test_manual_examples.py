@@ -122,9 +122,7 @@ class Reader:
 
     def __init__(self, monkeypatch):
         self.monkeypatch = monkeypatch
-        # The README's notebook call takes these two names for granted.
-        model = joblib.load("model.joblib")
-        self.names = {"model": model, "X": pd.read_csv("loans.csv")[model.feature_names_in_]}
+        self.names = {}  # The page's Python blocks share these.
 
     def follow(self, block):
         """Do with a block what the page tells its reader to do."""
@@ -168,7 +166,8 @@ class Reader:
         else:
             succeed(*arguments)
         if "--out" in arguments:
-            assert Path(arguments[arguments.index("--out") + 1]).exists()
+            out = Path(arguments[arguments.index("--out") + 1])
+            assert (out / "remedied.yaml" if arguments[0] == "remedy" else out).exists()
 
     def follow_python(self, text):
         """Run the code, with the names of the page's earlier blocks. Airflow is only parsed."""
@@ -307,15 +306,20 @@ def files(tmp_path_factory):
 def audit(files, tmp_path_factory):
     """Return the audit of the monitoring page's config, which several other pages start from."""
     config = saved(blocks_of(ROOT / "docs/monitoring.md")[0].text, files, "loans.yaml")
-    return xaudit.run(config, out=tmp_path_factory.mktemp("audit") / "run", **QUICK).folder
+    # A wrong direction gives `remedy` a finding to fix, and it is far quicker without fairness.
+    changes = [
+        "checks.monotone.Income=increasing",
+        "checks.protected=[]",
+        "models.boosted.params.n_estimators=20",
+    ]
+    settings = QUICK | {"overrides": [*QUICK["overrides"], *changes]}
+    return xaudit.run(config, out=tmp_path_factory.mktemp("audit") / "run", **settings).folder
 
 
 def lay_out(page, files, audit):
     """Fill the working folder with what a page takes for granted."""
     if page.name == "walkthrough.md":  # It starts in a clone, and makes its own data and keys.
         shutil.copytree(files / "configs", "configs")
-        shutil.copy(files / "model.joblib", ".")
-        shutil.copy(files / "loans.csv", ".")
         return
     shutil.copytree(files, ".", dirs_exist_ok=True)
     if page.name != "monitoring.md":  # That page makes the audit itself.
@@ -354,6 +358,9 @@ def test_the_examples_of_a_page_work_in_order(page, files, audit, tmp_path, monk
     monkeypatch.setattr(xaudit, "run", functools.partial(xaudit.run, **QUICK))
     lay_out(page, files, audit)
     reader = Reader(monkeypatch)
+    if page.name == "README.md":  # Its notebook call takes a model and its rows for granted.
+        model = joblib.load("model.joblib")
+        reader.names = {"model": model, "X": pd.read_csv("loans.csv")[model.feature_names_in_]}
     for block in blocks_of(page):
         if "logo.svg" in block.text:  # The reader brings a logo and a folder for templates.
             saved('<svg xmlns="http://www.w3.org/2000/svg"/>', ".", "logo.svg")
