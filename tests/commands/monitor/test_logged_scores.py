@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 import xaudit
 from tests.commands.monitor.months import audited, counted, examined, month, opened
 from tests.helpers import cli, saved
+from xaudit.report.pages.monitoring import NO_HISTORY
 
 INPUTS = ["income", "age"]
 MODEL = LogisticRegression().fit(month(0, 3000)[INPUTS], month(0, 3000).y)
@@ -114,7 +115,8 @@ def test_what_was_not_tested_opens_the_summary_the_page_and_the_mail(
 ):
     rows = saved(edit(logged(month(12))), tmp_path)
     done = cli("monitor", audit.run.path, "--data", rows, "--out", tmp_path / "run")
-    assert done.exit_code == 0 and sentence in done.stdout.splitlines()[1]
+    lines = [line for line in done.stdout.splitlines() if line.strip() != NO_HISTORY]
+    assert done.exit_code == 0 and sentence in lines[1]
     verdict_box = (tmp_path / "run/m.html").read_text().split('id="verdict"')[1].split("</div>")[0]
     assert sentence in verdict_box
     mail = email.message_from_bytes((tmp_path / "run/report.eml").read_bytes(), policy=default)

@@ -185,7 +185,9 @@ def test_rows_that_cannot_be_used(audit, tmp_path, frame, message):
     done = cli(
         "monitor", audit.run.path, "--data", saved(frame, tmp_path), "--out", tmp_path / "out"
     )
-    assert done.exit_code == 2 and message in done.stderr and not (tmp_path / "out").exists()
+    exit_code = 7 if frame.empty else 2  # An empty delivery is worth another try.
+    assert done.exit_code == exit_code
+    assert message in done.stderr and not (tmp_path / "out").exists()
 
 
 @pytest.mark.slow
