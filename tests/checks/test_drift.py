@@ -60,7 +60,8 @@ def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
     }
     assert findings["drift:income"].summary == (
         "income differs from development. Its stability index is 0.18, and the limit is 0.1. The "
-        "change raises the mean prediction by 0.040. There is also drift in debt."
+        "change raises the mean prediction by 0.040, and single rows may move much further. There "
+        "is also drift in debt."
     )
 
 

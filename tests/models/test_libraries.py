@@ -130,7 +130,7 @@ def test_an_importer_that_drifts_from_its_library_is_caught(monkeypatch):
 
     monkeypatch.setattr("xaudit.models.libraries.lightgbm.convert", flipped)
     predictor, note = fast_path.choose(subject.model, subject.test.X, subject.predictions)
-    assert predictor.path == "general" and "missed its predictions" in note
+    assert predictor.path == "general" and "differed from its predictions" in note
 
 
 def test_values_that_do_not_add_up_are_replaced_by_the_general_ones(monkeypatch):

@@ -121,6 +121,18 @@ def test_a_letter_is_a_draft_until_it_has_what_a_letter_needs(approvals, tmp_pat
         assert expected in letter
 
 
+@pytest.mark.parametrize(("direction", "is_doubted"), [("increasing", True), ("decreasing", False)])
+def test_the_sender_hears_of_a_reason_against_its_declared_direction(
+    direction, is_doubted, tmp_path
+):
+    """The direction is that of the class "yes", and a high ratio truly leads to "no"."""
+    checks = {"monotone": {"ratio": direction}}
+    run = audit(tmp_path, applications(), data={"positive": "yes"}, checks=checks)
+    notified = notify(run, tmp_path, "adverse=no")
+    assert ("a higher ratio is given as a reason in notice-1" in notified.stdout) == is_doubted
+    assert ("Hold the letters back" in notified.pages["explanation"]) == is_doubted
+
+
 def test_words_for_a_class_that_does_not_exist_are_refused(approvals, tmp_path):
     notified = notify(approvals, tmp_path, "adverse=no", "notice.decisions={declined: Sorry.}")
     assert notified.exit_code == 2

@@ -26,7 +26,9 @@ def test_a_cause_is_shown_once_with_all_that_follows_from_it():
         finding("drift", follows="leakage"),
         finding("calibration", follows="drift"),
     )
-    assert summary.tally == "The checks found 1 failure."
+    assert (
+        summary.tally == "The checks found 1 failure. That probably also causes 2 further findings."
+    )
     (shown,) = summary.findings
     assert (
         shown.summary
@@ -48,7 +50,7 @@ def test_an_advisory_finding_is_only_counted():
     summary = summary_with(finding("drift", advisory=True))
     assert summary.findings == []
     assert summary.tally.endswith(
-        "counts against the model. “All findings” also has 1 advisory note."
+        "counts against the model. “All findings” has 1 further advisory note."
     )
 
 

@@ -85,7 +85,7 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
     assert (
         f"In 2021-03, the model decided “bad” for {percent((scores >= 0.25).mean())} of 900 rows, "
         f"against {percent((probabilities(runs[0]) >= 0.25).mean())} in its audit. "
-        f"It predicted that {percent(scores.mean())} of them would be “bad”, and "
+        f"It predicted that {percent(scores.mean())} of all these rows would be “bad”, and "
         f"{percent((months[1].y == 'bad').mean())} were."
     ) in text
     assert "Have the feed repaired" in text and "signatures were checked" not in text

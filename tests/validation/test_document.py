@@ -93,7 +93,7 @@ def test_the_walk_through_ends_in_a_signed_document_whose_edits_show(tmp_path, m
         else:
             result = cli(*arguments)
             assert result.exit_code == 0, result.stderr
-    assert "is the file signed by Model risk" in result.stdout
+    assert "is the file signed by validator" in result.stdout
 
     edited = docx.Document("final.docx")
     edited.add_paragraph("An afterthought.")

@@ -29,7 +29,7 @@ BOOSTED = {
 class Remedy:
     """One change to a model's config."""
 
-    text: str  # the change in words, such as "Do without Age"
+    text: str  # the change in words, such as "Remove Age from the inputs"
     # These keys are merged into the model's entry under `models`. If they include a `type`, the
     # settings of the former library are discarded.
     keys: dict[str, Any]
@@ -56,7 +56,7 @@ class RemedyCase(Generic[Settings_co]):
 
 def without(features: list[str]) -> Remedy:
     """Return the remedy that drops these features from the model."""
-    return Remedy(f"Do without {listing(features)}", {"drop": features})
+    return Remedy(f"Remove {listing(features)} from the inputs", {"drop": features})
 
 
 def regularisations(case: RemedyCase, _: Finding | None = None) -> Iterator[Remedy]:
@@ -69,4 +69,4 @@ def regularisations(case: RemedyCase, _: Finding | None = None) -> Iterator[Reme
         changes = [f"{key} {value}" for key, value in keys["params"].items()]
         if "early_stopping" in keys:
             changes.append("early stopping")
-        yield Remedy(f"Set {listing(changes)}", keys)
+        yield Remedy(f"Restrain the model against overfitting, with {listing(changes)}", keys)

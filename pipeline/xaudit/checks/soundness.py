@@ -19,6 +19,7 @@ from xaudit.core.wording import count, number, signed
 from xaudit.explainers.base import STRUCTURE
 from xaudit.explainers.coefficients.compute import AGAINST, Coefficients, Inference
 
+_PRACTICALLY_INFINITE = 1e6
 _CLEAR_TREND = 3  # in standard errors
 
 
@@ -102,9 +103,10 @@ def _inflated(
     if not largest:
         return
     worst = max(largest.values())
+    size = "practically infinite" if worst > _PRACTICALLY_INFINITE else f"up to {number(worst, 2)}"
     summary = (
         f"The other inputs nearly determine {context.listing_of(largest)}. The variance inflation "
-        f"factor is up to {number(worst, 2)}, and the limit is {limits.inflation:g}."
+        f"factor is {size}, and the limit is {limits.inflation:g}."
     )
     yield Finding(
         status="warn", summary=summary, kind="inflation", features=list(largest), advisory=True

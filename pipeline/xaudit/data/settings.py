@@ -35,14 +35,21 @@ class Sql(ConfigSection):
         pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
         description="The environment variable that holds the SQLAlchemy URL.",
     )
-    query: str = Field(min_length=1, description="Give it an `order by`, so that runs repeat.")
+    query: str = Field(
+        min_length=1,
+        description="The SQL query. Give it an `order by`, so that every run gets the rows in the "
+        "same "
+        "order.",
+    )
 
 
 class Periods(ConfigSection):
     """How dated rows are cut into periods."""
 
     every: Annotated[Every | None, AnyCase] = Field(
-        None, description="By default chosen from the span in an audit, and month in monitoring."
+        None,
+        description="The length of a period. By default, an audit chooses it from the span of the "
+        "dates, and monitoring uses months.",
     )
 
 
@@ -56,38 +63,76 @@ class Data(ConfigSection):
     path: Files = Field(description="A [data file](files.md), or a folder or pattern of them.")
     sql: Sql | None = None
     target: Column = Field(description="The column to predict.")
-    task: Annotated[Task | None, AnyCase] = Field(None, description="Inferred from the target.")
+    task: Annotated[Task | None, AnyCase] = Field(
+        None, description="The kind of prediction task. By default it is inferred from the target."
+    )
     positive: Label | None = Field(
-        None, description="The class that is explained: by default yes, true or 1, else the rarer."
+        None,
+        description="The positive class, whose probability is explained. By default it is yes, "
+        "true "
+        "or 1, or else the rarer class.",
     )
     distribution: Annotated[Family | None, AnyCase] = Field(
-        None, description="For [counts and amounts](decisions.md#counts-and-amounts)."
+        None,
+        description="The target's distribution, for a model of [counts and "
+        "amounts](decisions.md#counts-and-amounts).",
     )
     exposure: Column | None = Field(
-        None, description="The target is a total over this much, such as years; not a feature."
+        None,
+        description="The column of the exposure over which the target was totalled, such as years "
+        "insured. It is not used as a feature.",
     )
-    tweedie_power: float = Field(1.5, gt=1, lt=2, description="1 is Poisson, and 2 is gamma.")
+    tweedie_power: float = Field(
+        1.5,
+        gt=1,
+        lt=2,
+        description="The power of the Tweedie distribution, between 1 (Poisson) and 2 (gamma).",
+    )
     date: Column | None = Field(
-        None, description="When a row happened, for results by period; not a feature."
+        None,
+        description="The column that dates each row, for results by period. It is not used as a "
+        "feature.",
     )
     outcome_window: str | None = Field(
         None,
-        description="Such as `12 months`, `6 weeks` or `30 days`. The labels of younger rows are "
-        "[not final](monitoring.md#labels).",
+        description="How long an outcome takes to be known, such as `12 months`, `6 weeks` or `30 "
+        "days`. The labels of more recent rows are [not final](monitoring.md#labels).",
     )
     as_of: datetime.date | None = Field(
-        None, description="When the labels were taken. By default the last date in the rows."
+        None,
+        description="The date on which the labels were extracted. By default it is the last date "
+        "in "
+        "the rows.",
     )
-    validation: Files | None = Field(None, description="Validation rows, for a given split.")
-    test: Files | None = Field(None, description="External-test rows, for a given split.")
-    unlabelled: Files | None = Field(None, description="Rows on which to train the surrogates.")
-    id: Column | None = Field(None, description="Names each row, and pins it to its part.")
-    weight: Column | None = Field(None, description="Sample weights.")
+    validation: Files | None = Field(
+        None, description="The files of the validation set, if you split the rows yourself."
+    )
+    test: Files | None = Field(
+        None, description="The files of the test set, if you split the rows yourself."
+    )
+    unlabelled: Files | None = Field(
+        None,
+        description="Rows on which to train the surrogates, which are simple models that imitate "
+        "the "
+        "audited one. They need no labels.",
+    )
+    id: Column | None = Field(
+        None,
+        description="The column that identifies each row. With it, a row stays in the same part of "
+        "the "
+        "split when the file grows.",
+    )
+    weight: Column | None = Field(None, description="The column of sample weights.")
     drop: Many[Column] = Field([], description="Columns that are not features.")
     types: dict[Column, Annotated[Kind, AnyCase]] = Field(
-        {}, description="Overrides the inferred kind, and keeps a column that looks like an id."
+        {},
+        description="The kind of each listed column, in place of the inferred kind. Listing a "
+        "column "
+        "also keeps it as a feature if it looks like an id.",
     )
-    missing: Many[Label] = Field([], description='Further spellings of "missing".')
+    missing: Many[Label] = Field(
+        [], description="Further texts or numbers that stand for a missing value, such as -999."
+    )
     verbatim: Many[Column] = Field(
         [], description="Text columns in which letter case matters and `NA` or `NULL` is a level."
     )
@@ -102,11 +147,21 @@ class Data(ConfigSection):
     first_year: int | None = Field(
         None, ge=1800, le=2100, description="The earliest year that two digits can stand for."
     )
-    encoding: str | None = Field(None, description="Needed unless UTF-8, UTF-16 or cp1252.")
-    separator: str | None = Field(
-        None, pattern=r"^[\t -~]$", description="Needed unless comma, semicolon, tab or bar."
+    encoding: str | None = Field(
+        None,
+        description="The file's encoding. It is needed unless that is UTF-8, UTF-16 or cp1252.",
     )
-    sheet: str | None = Field(None, description="By default the one that names the target.")
+    separator: str | None = Field(
+        None,
+        pattern=r"^[\t -~]$",
+        description="The character between fields. It is needed unless that is a comma, semicolon, "
+        "tab or vertical bar.",
+    )
+    sheet: str | None = Field(
+        None,
+        description="The workbook's sheet to read. By default it is the one with the target "
+        "column.",
+    )
 
     @property
     def files(self) -> dict[str, Path]:
@@ -147,18 +202,26 @@ class Data(ConfigSection):
 
 
 class Split(ConfigSection):
-    """How the rows are divided into training, validation and external-test rows."""
+    """How the rows are divided into training, validation and test rows."""
 
     method: Annotated[Literal["random", "group", "time", "given"], AnyCase] = Field(
-        "random", description="`given` is the default when `data.test` is set."
+        "random",
+        description="How the rows are split. `given` is the default when `data.test` is set.",
     )
-    column: Column | None = Field(None, description="The group or time column; not a feature.")
-    validation: float = Field(0.2, ge=0, lt=1, description="Share of rows for validation.")
+    column: Column | None = Field(
+        None,
+        description="The column to split by, in a split by group or by time. It is not used as a "
+        "feature.",
+    )
+    validation: float = Field(
+        0.2, ge=0, lt=1, description="The share of the rows that goes to the validation set."
+    )
     test: float = Field(
         0.2,
         gt=0,
         le=1,
-        description="Share of rows for the external test; 1 if no model is trained.",
+        description="The share of the rows that goes to the test set. It is 1 if no model is "
+        "trained.",
     )
 
     @model_validator(mode="after")

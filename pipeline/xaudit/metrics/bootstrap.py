@@ -65,7 +65,7 @@ def interval(value: np.ndarray | float, draws: np.ndarray, clusters: float) -> n
     are ignored. The interval comes from their standard deviation and skewness, since an interval
     from their percentiles is too narrow for skewed losses and for few clusters.
     """
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         deviations = np.where(np.isfinite(draws), draws, np.nan) - value
         standard_error = np.nanstd(deviations, axis=0)
         standardised = (deviations - np.nanmean(deviations, axis=0)) / standard_error

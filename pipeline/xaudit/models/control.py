@@ -4,7 +4,7 @@ A model can change without any change to its own file, through a folder, a helpe
 of coefficients or a new version of its library. Asking it again is the one test that sees all
 of these.
 
-Some control rows are real rows of the external test. The others are made up, so that they reach
+Some control rows are real rows of the test set. The others are made up, so that they reach
 rare values, and so that a run which may store no real row still has some.
 """
 
@@ -36,7 +36,7 @@ class ControlRows:
 
     X: np.ndarray  # [row, feature]
     predictions: np.ndarray  # [row, output]
-    is_real: np.ndarray  # [row]: whether it is a row of the external test, or else made up
+    is_real: np.ndarray  # [row]: whether it is a row of the test set, or else made up
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "ControlRows":
@@ -83,7 +83,7 @@ class ControlRows:
 def choose_control_rows(
     model: Model, space: Workspace, test_predictions: np.ndarray
 ) -> ControlRows:
-    """Return a sample of the external test and some made-up rows, scored by a fresh model.
+    """Return a sample of the test set and some made-up rows, scored by a fresh model.
 
     Raises a ConfigError if the model does not repeat its own `test_predictions`, since no
     explanation of such a model could be right.

@@ -62,12 +62,16 @@ def choose(
             reasons.append(f"its structure could not be read ({type(error).__name__})")
             continue
         note = (
-            f"The {predictor.path} reproduced the model's own predictions on {verified_rows:,} "
-            f"rows, to a relative {predictor.precision:g}."
+            f"xaudit explains this model with a fast method ({predictor.path}). That "
+            f"method reproduced the model's own predictions on {verified_rows:,} rows, to "
+            f"within a relative error of {predictor.precision:g}."
         )
         # A trained model with a calibrator is probed only to see whether that curve rises.
         if builder.has_probed and not model.card.calibrator:
-            note += " Probing found that it prepares each column on its own."
+            note += (
+                " Tests with varied inputs showed that the model transforms each column "
+                "independently of the others, which this method requires."
+            )
         return predictor, note
     # The first reason is about the model's structure, so it is the more specific one.
     predictor, note = _general_path(model, threads, reasons[0])
@@ -89,7 +93,10 @@ def _general_path(model: Model, threads: int, reason: str) -> tuple[Predictor, s
         if exposed := model.exposed_estimator():
             component = Component(exposed.estimator, steps=(), classifies=False)
             predictor.work = estimate_work(component.unwrapped())
-    return predictor, f"The model is explained through its own predictions, because {reason}."
+    return predictor, (
+        "The model is explained by asking it for predictions, and not by reading its structure, "
+        f"because {reason}."
+    )
 
 
 class _FastPathBuilder:
@@ -180,7 +187,7 @@ def _component_of(model: Model) -> Component:
     """Return the model's innermost estimator, with the steps that prepare its rows."""
     exposed = model.exposed_estimator()
     if exposed is None:
-        raise Unsupported("its structure is out of sight, and its columns act together")
+        raise Unsupported("xaudit cannot see inside it, and it is not a sum of one term per column")
     component = Component(
         exposed.estimator,
         steps=(exposed.prepare,),
@@ -208,7 +215,9 @@ def _verify(predictor: Predictor, model: Model, X: np.ndarray, predictions: np.n
     error = np.abs(actual - expected).max()
     tolerance = predictor.precision * max(np.abs(expected).max(), _SMALLEST_SCALE)
     if np.isnan(error) or error > tolerance:
-        raise Unsupported(f"the fast form missed its predictions by up to {error:.2g}")
+        raise Unsupported(
+            f"xaudit's faster copy of it differed from its predictions by up to {error:.2g}"
+        )
     return len(expected)
 
 

@@ -32,7 +32,7 @@ class Fitted:
     cache_key: str
     fit: Fit
     content: bytes  # the model's file
-    predictions: np.ndarray  # [external-test row, output]
+    predictions: np.ndarray  # [test row, output]
     control: ControlRows  # the rows on which it must repeat its predictions when it is reopened
 
 
@@ -69,7 +69,7 @@ class AuditedFit:
 
     fitted: Fitted
     threshold: float | None  # None unless the target has two classes
-    # Predictions for rows outside the external test. Only the stages that use them are given them.
+    # Predictions for rows outside the test set. Only the stages that use them are given them.
     further: FurtherPredictions | None = None
 
     @property
@@ -78,7 +78,7 @@ class AuditedFit:
         return self.fitted.cache_key, self.threshold, self.further and self.further.cache_key
 
     def on_all_rows(self) -> "AuditedFit":
-        """Return the fit as if its further rows followed the external test's."""
+        """Return the fit as if its further rows followed the test set's."""
         assert self.further is not None
         fitted = replace(
             self.fitted,
@@ -159,8 +159,8 @@ def compare_retraining(
 ) -> Retraining:
     """Compare the fit on the train rows with the fit that also had the validation rows.
 
-    The retrained fit is reverted if it is significantly worse on the external test. This is the
-    only choice that the external test ever makes.
+    The retrained fit is reverted if it is significantly worse on the test set. This is the
+    only choice that the test set ever makes.
     """
     test = space.part("test")
     before = Scorer(test.y, train_only.predictions, threshold)
@@ -190,7 +190,10 @@ def to_stage_result(
     """
     is_constant = not np.ptp(test_predictions, axis=0).any()
     if is_constant:
-        notes = [*notes, "The model is constant: it predicts the same for every external-test row."]
+        notes = [
+            *notes,
+            "The model is constant: it predicts the same for every row of the test set.",
+        ]
     row_count = sum(space.data.parts[part].rows for part in parts)
     record = Fit(card=model.card, parts=list(parts), rows=row_count, warnings=notes)
     if model.card.can_predict:

@@ -231,7 +231,7 @@ class FastPath(Record):
 
 
 class FurtherRows(Record):
-    """How many rows besides the external test have a prediction that the checks can use."""
+    """How many rows besides the test set have a prediction that the checks can use."""
 
     rows: int
     # The number of refits that predicted them. It is 0 for a loaded model, which predicts them

@@ -2,9 +2,9 @@
 
 A *recipe* is a model's type with its chosen parameters. Refitted on each fold of the train and
 validation rows, it gives an honest prediction for every one of those rows: one by a model that has
-not seen the row. Where the external test is small, the checks use these rows beside it.
+not seen the row. Where the test set is small, the checks use these rows beside it.
 
-No refit is ever handed a row of the external test.
+No refit is ever handed a row of the test set.
 """
 
 from typing import Any, NamedTuple
@@ -45,7 +45,7 @@ class Recipe(NamedTuple):
 
 
 def has_small_test(data: DataSummary) -> bool:
-    """Return whether the external test needs further rows, and those are few enough to refit on."""
+    """Return whether the test set needs further rows, and those are few enough to refit on."""
     test = data.parts["test"]
     has_rare_class = any(rows < _FEWEST_TEST_ROWS_OF_A_CLASS for rows in test.class_rows)
     is_small = test.rows <= _LARGEST_SMALL_TEST or has_rare_class

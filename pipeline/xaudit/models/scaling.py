@@ -12,12 +12,16 @@ from xaudit.core.config.fields import ConfigSection
 class Scaling(ConfigSection):
     """A scorecard's key `scaling`. More points mean better odds of the good class."""
 
-    points: float = Field(allow_inf_nan=False, description="The points at which `odds` hold.")
+    points: float = Field(
+        allow_inf_nan=False, description="The score, in points, at which the odds equal `odds`."
+    )
     odds: float = Field(
-        gt=0, allow_inf_nan=False, description="How many good rows there are to one bad row."
+        gt=0,
+        allow_inf_nan=False,
+        description="The odds at that score: 50 means 50 good rows to 1 bad row.",
     )
     double: float = Field(
-        gt=0, allow_inf_nan=False, description="The further points that double those odds."
+        gt=0, allow_inf_nan=False, description="How many more points it takes to double the odds."
     )
 
     def probability_of_good(self, points: np.ndarray | float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Scores one candidate, which is one combination of a model's parameters, on held-out rows.
 
 The held-out rows are the validation part, or the folds of a cross-validation of the train and
-validation parts. Nothing here is ever handed a row of the external test.
+validation parts. Nothing here is ever handed a row of the test set.
 
 Each candidate is also scored on bootstrap resamples of those rows. All candidates get the same
 resamples, so the difference between any two has a paired interval.

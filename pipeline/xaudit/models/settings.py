@@ -52,15 +52,16 @@ class SelectionSettings(ConfigSection):
 
     method: Annotated[Literal["auto", "validation", "cross_validation"], AnyCase] = Field(
         "auto",
-        description="Score candidates on the validation rows, or on folds of the train and "
-        "validation rows together. `auto` takes folds where [the test is small]"
-        "(checks.md#small-tables), unless the split is by time.",
+        description="Whether candidates are scored on the validation set, or by cross-validation "
+        "over the training and validation sets. `auto` uses cross-validation if [the "
+        "test set is small](checks.md#small-tables), unless the split is by time.",
     )
     folds: int = Field(5, ge=2, le=50, description="The number of cross-validation folds.")
     metric: Annotated[str, named("metric")] = Field(
         "auto",
-        description=f"The metric to choose by: {choices(SELECTING)}, or a plug-in's. `auto` is "
-        f"{_METRIC_BY_TASK}, and `{AMOUNTS.selects_by}` with a distribution.",
+        description=f"The metric by which the best candidate is selected: {choices(SELECTING)}, or a "
+        f"plug-in's. `auto` is {_METRIC_BY_TASK}, and `{AMOUNTS.selects_by}` with a "
+        "distribution.",
     )
     prefer: Annotated[Literal["best", "simplest"], AnyCase] = Field(
         "best",
@@ -97,10 +98,15 @@ class Shaping(ConfigSection):
         "Linear models cannot take this.",
     )
     calibrate: Annotated[Literal["sigmoid", "isotonic"] | None, AnyCase] = Field(
-        None, description="Correct the probabilities by a curve that is fitted on held-out rows."
+        None,
+        description="Correct the probabilities with a calibration curve that is fitted on held-out "
+        "rows.",
     )
     drop: Many[Column] = Field(
-        [], description="Features that this model does without, with those derived from them."
+        [],
+        description="Features that this model must not use. Features derived from them are left "
+        "out "
+        "too.",
     )
 
 
@@ -120,8 +126,8 @@ class ModelSettings(Shaping):
     early_stopping: int | None = Field(
         None,
         ge=1,
-        description="Stop after this many rounds without gain on held-out rows. The `type` must "
-        f"be {choices(STOPPING_TYPES)}.",
+        description="Stop after this many rounds without improvement on held-out rows. The `type` "
+        f"must be {choices(STOPPING_TYPES)}.",
     )
     path: ModelPath | None = Field(
         None,
@@ -136,13 +142,13 @@ class ModelSettings(Shaping):
         None, description="In place of `type`: a CSV file of bins and points."
     )
     scaling: Scaling | None = Field(
-        None, description="For a `scorecard`: how its points stand for probabilities."
+        None, description="For a `scorecard`: how its points convert to probabilities."
     )
     scores: Many[Column] = Field(
         [], description="In place of `type`: the column of a model's scores, or one per class."
     )
     python: Annotated[str, AfterValidator(_resolve_interpreter)] | None = Field(
-        None, description="The interpreter in which a `path` or `function` runs."
+        None, description="The Python interpreter in which a `path` or `function` runs."
     )
     logged: Many[Column] = Field(
         [], description="The column of the scores that production logged, or one per class."
@@ -169,7 +175,8 @@ class ModelSettings(Shaping):
         None, description="What a loaded regression predicts: the target, or its logarithm."
     )
     dates: dict[Column, Annotated[DateNumber, AnyCase]] = Field(
-        {}, description="For each date that a loaded model takes as a number, the kind of number."
+        {},
+        description="For each date that a loaded model takes as a number, the unit of that number.",
     )
     columns: Many[Column] = Field(
         [],
@@ -188,7 +195,8 @@ class ModelSettings(Shaping):
     )
     trained_on_data: bool = Field(
         False,
-        description="Whether a loaded model was fitted on this config's train and validation rows.",
+        description="Whether a loaded model was fitted on this config's training and validation "
+        "rows.",
     )
 
     @property

@@ -458,7 +458,7 @@ def test_lightgbms_lists_go_to_the_columns_that_had_them(tmp_path, declared, fir
     assert_allclose(ours, estimator.predict(typed))
 
 
-@pytest.mark.parametrize(("odd_value", "named"), [(np.nan, "a gap"), (1.5, "1.5")])
+@pytest.mark.parametrize(("odd_value", "named"), [(np.nan, "a missing value"), (1.5, "1.5")])
 def test_an_onnx_integer_input_refuses_what_it_cannot_hold(tmp_path, odd_value, named):
     typed = pd.DataFrame({"debt": X.debt.astype("float32"), "children": np.arange(ROWS) % 4})
     columns = make_column_transformer(*((StandardScaler(), [name]) for name in typed))
@@ -609,5 +609,5 @@ def test_a_scorecard_puts_each_value_in_its_own_bin(tmp_path, bins, points_by_ce
 def test_a_scorecard_that_leaves_open_where_a_gap_goes_is_refused(tmp_path):
     text = "feature,bin,points\ncover,N/A,1\ncover,a,2\ncover,other,3"
     spec = {"scorecard": saved(text, tmp_path, "card.csv"), "threshold": 2}
-    with refused("a gap in cover could belong to several bins"):
+    with refused("a missing value in cover could belong to several bins"):
         loaded(tmp_path, spec, inputs=X.assign(cover=np.resize(["N/A", "", "a", "b"], ROWS)))

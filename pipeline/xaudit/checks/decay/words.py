@@ -56,8 +56,9 @@ def change_in_words(
     judged = f"{fall_in_words(share)}, and the limit is {percent(limit)}"
     if allowed is not None:
         return (
-            f"{text}. The later rows are more alike, which would explain a fall to "
-            f"{number(as_gini(data, allowed))}. Beyond that, {judged}."
+            f"{text}. The later rows are harder to tell apart, which would explain a fall to "
+            f"{'a Gini of ' if data.classes else ''}{number(as_gini(data, allowed))}. Beyond that, "
+            f"{judged}."
         )
     implied_share = 1 - after / before if before > 0 else 0
     if data.rules.headline[0] == "r2" and abs(implied_share - share) > _NOTABLE_DIFFERENCE:

@@ -325,6 +325,11 @@ class _ShiftJudge:
     def _overall_finding(self, steady: dict[str, Shift], score: Shift | None) -> Finding:
         """Return the check's line in the report for a sample in which nothing is raised."""
         shifts = list(steady.values())
+        if score and self._context.is_period:
+            # The page's grid shows an undecided test of the score, so this line must not pass.
+            of_score = self._within_limits(score, "The stability index of the score", [])
+            if of_score.status != "pass":
+                return of_score
         if score:
             shifts.append(score)
         if shifts:

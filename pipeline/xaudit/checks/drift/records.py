@@ -113,7 +113,10 @@ class ShiftEffects(Record):
         if not move:
             return "The change leaves the mean prediction as it was."
         verb = "raises" if move > 0 else "lowers"
-        return f"The change {verb} the mean prediction by {number(abs(move), 2)}."
+        return (
+            f"The change {verb} the mean prediction by {number(abs(move), 2)}, and single rows may "
+            "move much further."
+        )
 
 
 def shift_effects_in(context: CheckContext) -> ShiftEffects:

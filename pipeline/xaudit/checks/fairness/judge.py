@@ -289,13 +289,14 @@ class _ColumnJudge:
             percent(groups[name].outcome if is_counted else 1 - groups[name].outcome)
             for name in (group, reference)
         )
+        digits = 2 if ratio.high < 1 and round(ratio.value, 2) != limit else 3
         significance = ""
         if is_counted and (p := groups[group].p_value) is not None and ratio.value < limit:
             significance = f" (p {p_value(p)})"
         summary = (
             f"Where {self.label} is {group}, {rate} get {what}, against {highest_rate} where it is "
-            f"{reference}{significance}. The ratio is {interval(ratio, 2)}, and must be at least "
-            f"{limit:g}."
+            f"{reference}{significance}. The ratio is {interval(ratio, digits)}, and must be at "
+            f"least {limit:g}."
         )
         if group == reference:  # It has the lowest ratio only if all the rates are equal.
             summary = f"Every group of {self.label} that was compared gets {what} equally often."

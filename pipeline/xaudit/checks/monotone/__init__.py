@@ -89,11 +89,11 @@ def _remedies(case: RemedyCase[Directions], finding: Finding) -> Iterator[Remedy
     name = finding.features[0]
     direction = case.settings.monotone[name]
     constraint = {"monotone": {name: direction}}
-    yield Remedy(f"Make it {direction} in {name}", constraint)
+    yield Remedy(f"Make the prediction {direction} in {name}", constraint)
     # A feature that is derived from this one can undo the constraint.
     derived = sorted(case.data.with_derived([name]) - {name})
     if derived:
-        text = f"Make it {direction} in {name}, without {listing(derived)}"
+        text = f"Make the prediction {direction} in {name}, without {listing(derived)}"
         yield Remedy(text, {**constraint, "drop": derived})
     yield without([name])
 

@@ -26,7 +26,7 @@ from xaudit.explainers.counterfactuals import robust, search_arguments
 from xaudit.explainers.counterfactuals.records import Counterfactual
 from xaudit.metrics.by_row import decide
 from xaudit.report.pages.findings import check_titles
-from xaudit.report.pages.notice import Letter, missing_settings
+from xaudit.report.pages.notice import BEFORE_SENDING, Letter, missing_settings
 from xaudit.runs.folder import RunFolder
 from xaudit.runs.signing import approval
 
@@ -46,10 +46,11 @@ class Sender:
     def cautions(self, letters: list[Letter]) -> list[str]:
         """Return every reason to think again before the letters go out, as sentences."""
         cautions = [*self._cautions_on_model(), *self._cautions_on_protected_traits(letters)]
+        cautions += self._cautions_on_directions(letters)
         unexplained = [letter for letter in letters if letter.is_adverse and not letter.reasons]
         if unexplained:
             cautions.append(f"no reason could be given in {_files(unexplained)}.")
-        sentences = [f"Before you send: {caution}" for caution in cautions]
+        sentences = [f"{BEFORE_SENDING} {caution}" for caution in cautions]
         if lacking := missing_settings(self.config, self.run.results.data.classes, letters):
             sentences.append(f"The letters are marked as drafts until you set {listing(lacking)}.")
         return sentences
@@ -88,6 +89,22 @@ class Sender:
                 yield f"{feature}, which {relation}, is given as a reason in {_files(citing)}."
             if asking := [letter for letter in letters if feature in letter.changed_features]:
                 yield f"a change of {feature}, which {relation}, is suggested in {_files(asking)}."
+
+    def _cautions_on_directions(self, letters: list[Letter]) -> Iterator[str]:
+        """Yield a caution for each reason that contradicts its feature's declared direction."""
+        setup = ModelSetup.resolve(self.config, self.run.results.data, self.model_name)
+        # A direction is about the leading output, whose class may be the favourable one.
+        leading_class = setup.data.outputs[setup.leading_output]
+        is_adverse = (
+            setup.adverse is not None and setup.data.classes[setup.adverse] == leading_class
+        )
+        for feature, direction in setup.directions.items():
+            helpful = "higher" if (direction < 0) == is_adverse else "lower"
+            if citing := [letter for letter in letters if letter.compared(feature) == helpful]:
+                yield (
+                    f"a {helpful} {feature} is given as a reason in {_files(citing)}, though by "
+                    "its declared direction that should help the person."
+                )
 
     def _sensitive_features(self) -> dict[str, str]:
         """Return each feature that bears on a protected trait, with words that say how.

@@ -74,6 +74,9 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     for status, verb in {"fail": "fails on", "warn": "has warnings on"}.items():
         if titles := check_titles(finding for finding in counting if finding.status == status):
             yield f"    It {verb} {wording.listing(titles)}."
+    undecided = [finding for finding in model.findings if finding.status == "too_little_data"]
+    if model.watch and undecided:
+        yield f"    Some tests of {wording.listing(check_titles(undecided))} are inconclusive."
     for stage, error in model.failures.items():
         yield f"    stage {stage} failed: {error}"
     if name in results.decisive:

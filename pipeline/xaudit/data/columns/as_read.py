@@ -195,7 +195,10 @@ def _with_record(typed: TypedColumn, raw: Raw, values: np.ndarray) -> TypedColum
     """Return the column with a record that was shown to work, and the values that it works on."""
     if missing_count(values) < typed.feature.missing:  # Markers such as -999 have stayed numbers.
         feature = numeric_feature(typed.feature.name, values, typed.feature.unit)
-        note = f"{typed.note} What stands for a gap is kept as a number, as the model gets it."
+        note = (
+            f"{typed.note} Placeholders for a missing value are kept as numbers, because the "
+            "model receives them that way."
+        )
         typed = replace(typed, feature=feature, note=note)
     return replace(typed, values=values).with_feature(raw=raw)
 
@@ -218,7 +221,10 @@ def _with_each_value_as_a_level(
         levels=[level_name(value) for value in by_level],
         raw=_record_for_levels(original, values=by_level, nulls=nulls),
     )
-    note = f"Read as the model gets it: {count(len(by_level), 'level')}, each spelling on its own."
+    note = (
+        f"Read as the model gets it: {count(len(by_level), 'level')}, with each spelling as a "
+        "separate level."
+    )
     return TypedColumn(feature, np.where(codes < 0, np.nan, codes), note, typed.notation)
 
 

@@ -97,7 +97,7 @@ def with_positive_last(target: Target, positive: str | None, is_training: np.nda
     """Return a binary target with its positive class last, and any other target unchanged.
 
     `positive` is the configured class, if any. The default rests only on the rows in the mask
-    `is_training`, so that the external test's labels cannot influence it.
+    `is_training`, so that the test set's labels cannot influence it.
     """
     if target.task != "binary":
         if positive is not None:

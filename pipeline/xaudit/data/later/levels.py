@@ -38,8 +38,9 @@ def read_later_flag(typer: ColumnTyper, feature: Feature, notation: Notation) ->
     if is_new_word.any() and not spellings.are_one_flag(texts):
         column.refuse(
             is_new_word,
-            "is a further code in a column that the audit read as a flag. Correct it. If it "
-            "does mean yes or no, audit with data.types set to boolean for this column.",
+            "is an unknown code in a column that the audit read as a flag. Correct it. "
+            "If it does mean yes or no, audit with data.types set to boolean for this "
+            "column.",
         )
     return values
 

@@ -79,7 +79,10 @@ def load(
     if options.outcome_window:
         dates = _read_times(reader, composed, split_column if split.method == "time" else None, [])
         is_immature = _is_immature(options, dates, is_kept & ~is_unlabelled)
-        reason = f"a label that is not final, by data.outcome_window of {options.outcome_window}"
+        reason = (
+            "a label that is not final yet, given the data.outcome_window of "
+            f"{options.outcome_window}"
+        )
         for entry in table.as_left_out(is_immature, reason):
             left_out.append(entry.model_copy(update={"is_intended": True}))
         is_kept &= ~is_immature

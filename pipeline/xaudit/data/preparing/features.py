@@ -100,7 +100,7 @@ def _reason_to_set_aside(typed: TypedColumn) -> str | None:
     sampled_levels = levels[:: len(levels) // _SAMPLED_LEVELS + 1]
     word_counts = [len(level.split()) for level in sampled_levels]
     if word_counts and np.median(word_counts) >= _WORDS_IN_FREE_TEXT:
-        return "Not a feature: it is free text. Make numbers or levels of it, to use it."
+        return "Not a feature: it is free text. To use it, convert it to numbers or categories."
     return f"Not a feature: {sign}. To use it, give it a kind under data.types."
 
 
@@ -126,7 +126,10 @@ def _derive(features: dict[str, TypedColumn], reader: ColumnReader) -> Iterator[
         for input_name in formula.inputs:
             underived_inputs.update(made_of.get(input_name, [input_name]))
         made_of[name] = sorted(underived_inputs)
-        note = f"Derived as {text}; every what-if recomputes it."
+        note = (
+            f"Derived as {text}; it is recomputed whenever an explanation changes one of its "
+            "inputs."
+        )
         typed = TypedColumn(numeric_feature(name, values), values, note)
         yield typed.with_feature(formula=text, made_of=made_of[name])
 

@@ -51,7 +51,7 @@ def sign_of_id(typed: TypedColumn) -> str | None:
         name_suggests_id = is_named_as_id or _NAME_OF_AN_ISSUED_NUMBER.search(feature.name)
         most_levels_per_row = 0.5 if name_suggests_id else 0.9
         if len(feature.levels) > most_levels_per_row * len(values):
-            return "nearly every row has a text of its own, like an id"
+            return "nearly every row has a different text, like an id"
     if feature.kind != "numeric" or not feature.integer or feature.unit:
         return None
 
@@ -65,7 +65,7 @@ def sign_of_id(typed: TypedColumn) -> str | None:
         if len(np.unique(values)) >= least_distinct_per_row * len(values):
             return "it is a row counter" if spans_the_rows else "it is an id"
     if _are_issued_numbers(feature.name, values):
-        return "its long whole numbers name the rows, like an account number"
+        return "its long whole numbers identify the rows, like an account number"
     return None
 
 

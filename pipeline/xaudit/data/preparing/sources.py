@@ -62,7 +62,8 @@ def _roles(table: TextTable, options: Data, split: Split, needs: ColumnNeeds) ->
         if is_nested(field.type):
             if field.name == options.target or field.name in needs.named:
                 raise DataError(
-                    f"The column {field.name!r} holds lists or records. Make plain columns of it."
+                    f"The column {field.name!r} holds lists or records. Convert it to "
+                    "columns of single values."
                 )
             reasons[field.name] = "it holds lists or records"
     for name in options.drop:

@@ -82,7 +82,9 @@ def _url_from_environment(variable: str) -> "URL":
     try:
         url = sqlalchemy.make_url(os.environ[variable])
     except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise ConfigError(f"{variable} is no URL such as postgresql://user:word@host/db.") from None
+        raise ConfigError(
+            f"{variable} is not a URL such as postgresql://user:word@host/db."
+        ) from None
     # What follows an @ in a password is taken for the host, and a driver's error would show it.
     if url.password and "@" in f"{url.host}{url.database}":
         raise ConfigError(f"{variable}: write each @ in the password as %40.")

@@ -43,7 +43,9 @@ def describe_drivers(page: Page) -> list[str]:
             if not driver.is_described
         ]
         if named:
-            text += f" Large shares also belong to {listing(named, most=len(named))}."
+            text += (
+                f" Large shares of that variance also belong to {listing(named, most=len(named))}."
+            )
         sentences.append(text)
     return sentences
 
@@ -167,7 +169,7 @@ def _describe_course(page: Page, course: Course) -> str:
 def _parts_in_words(course: Course, digits: int) -> str:
     """Return a course's parts as a predicate, with the heights between which it moves."""
 
-    def in_words(part: Part, is_first: bool) -> str:
+    def in_words(part: Part, is_first: bool, follows_flat: bool) -> str:
         start, end = apart(course.heights[part.first], course.heights[part.last], digits)
         if part.kind == "flat":
             level = number(course.heights[part.first : part.last + 1].mean(), digits)
@@ -175,9 +177,14 @@ def _parts_in_words(course: Course, digits: int) -> str:
         verb = _VERBS[part.kind]
         if course.shape == "linear" and len(course.parts) == 1:
             verb += " about linearly"
-        return f"{verb} from {start} to {end}" if is_first else f"{verb} to {end}"
+        # A flat part may slope a little, so the height at its end need not be the one last named.
+        return f"{verb} from {start} to {end}" if is_first or follows_flat else f"{verb} to {end}"
 
-    return _in_turn(course, [in_words(part, part.first == 0) for part in course.parts])
+    inner_flat_ends = {part.last for part in course.parts[1:] if part.kind == "flat"}
+    predicates = [
+        in_words(part, part.first == 0, part.first in inner_flat_ends) for part in course.parts
+    ]
+    return _in_turn(course, predicates)
 
 
 def _in_turn(course: Course, predicates: list[str]) -> str:

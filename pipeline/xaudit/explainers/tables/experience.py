@@ -162,8 +162,8 @@ def _blocks(page: Page) -> Iterator[Block]:
     ]
     yield Figure(
         charts,
-        "Actual over expected by the leading features, with 95% intervals. One in twenty leaves "
-        "out 1 by chance.",
+        "The actual total over the expected one, by the leading features, with 95% intervals. "
+        "Even for a perfect model, about one interval in twenty will miss 1 by chance.",
     )
 
     tables = [_table("Decile", experience.by_decile)]
@@ -183,7 +183,17 @@ def _decile_figure(page: Page, experience: Experience) -> Figure:
         f"in the lowest decile and {number(highest.actual / highest.exposure)} in the highest. "
         "The further the Lorenz curve sags, the better the model orders the rows."
     )
-    return Figure(charts, caption, [Key("as expected; no order", GREY, "dashes")])
+    return Figure(
+        charts,
+        caption,
+        [
+            Key(
+                "where actual equals expected, or for the Lorenz curve a random order",
+                GREY,
+                "dashes",
+            )
+        ],
+    )
 
 
 def _lorenz_chart(page: Page, lorenz: Curve) -> Chart:

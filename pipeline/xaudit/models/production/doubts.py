@@ -119,8 +119,9 @@ def _check_class_order(supplied: SuppliedModel, model: ServedModel, evidence: Ev
         class_of_output = np.argsort(best_outputs)
         as_fits = [classes[class_of_output[classes.index(name)]] for name in as_read]
     advice = (
-        f"Write `classes: [{', '.join(as_fits)}]` if that is the order of its classes, or of its "
-        f"low and high scores. Write `classes: [{', '.join(as_read)}]` if the model is that wrong."
+        f"Write `classes: [{', '.join(as_fits)}]` if that is the order of its classes, or "
+        f"of its low and high scores. Write `classes: [{', '.join(as_read)}]` if the "
+        "model really performs that badly."
     )
     if _has_guessed_columns(supplied, model):
         advice += " It has no column names either, so list its inputs in order under `columns`."
@@ -159,8 +160,8 @@ def _check_column_order(supplied: SuppliedModel, model: ServedModel, evidence: E
         is_unconfirmed = lead.changes_predictions and not evidence.shows_skill(len(orders))
         if is_rival_more_reversed or is_unconfirmed:
             raise ConfigError(
-                "it has no column names, and in the file's order its predictions do not clearly "
-                f"go with the labels. {advice}"
+                "it has no column names, and in the file's order its predictions are not "
+                f"clearly related to the labels. {advice}"
             )
 
 
@@ -211,9 +212,9 @@ def _check_dates(supplied: SuppliedModel, model: ServedModel, evidence: Evidence
             if days_matter and np.all(rival == _predictions_with(model, given, other_dates)):
                 continue
             raise ConfigError(
-                f"it takes the date {feature.name!r} as a number, and does not say which. Write "
-                f"`dates: {{{feature.name}: days}}` for days since 1970, or else name one of "
-                f"{', '.join(list(inputs.DATE_NUMBERS)[1:])}."
+                f"it takes the date {feature.name!r} as a number, and does not say in "
+                f"which unit. Write `dates: {{{feature.name}: days}}` for days since "
+                f"1970, or else name one of {', '.join(list(inputs.DATE_NUMBERS)[1:])}."
             )
 
 

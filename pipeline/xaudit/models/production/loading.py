@@ -82,7 +82,7 @@ def _load_with_final_threshold(
     space: Workspace, supplied: SuppliedModel, stated: StatedThreshold | None
 ) -> tuple[Model, list[str]]:
     """Return the model with any calibrator and with its final threshold, and notes on it."""
-    # Columns of scores need to be filled only in the external test.
+    # Columns of scores need to be filled only in the test set.
     rows = space.part("test") if supplied.spec.scores else space.part(*space.training_parts, "test")
     model, notes = _load(supplied, space.data, rows, stated)
     if method := supplied.spec.calibrate:
@@ -91,8 +91,8 @@ def _load_with_final_threshold(
         _apply_rule(model, supplied, space, stated, notes)
     if space.data.rules.has_threshold and model.card.threshold is None:
         raise ConfigError(
-            "its scores are no probabilities, and nothing says where its decision changes. "
-            "Give the cut-off that is used under its `threshold`."
+            "its scores are not probabilities, so it has no default threshold. Give the "
+            "cut-off that is used under its `threshold`."
         )
     return model, notes
 
@@ -256,8 +256,8 @@ def _check_decides_both_classes(scores: np.ndarray, threshold: float | None) -> 
     """Refuse a threshold that was meant for probabilities, if all scores lie on one side of it."""
     if np.ptp(decide(scores, threshold)) == 0:
         raise ConfigError(
-            "the config's threshold is a probability, and its scores are none. Give the cut-off "
-            "that is used under its own `threshold`."
+            "the config's threshold is a probability, but this model's scores are not "
+            "probabilities. Give the cut-off that is used under its own `threshold`."
         )
 
 
@@ -289,14 +289,14 @@ def _recalibrate(model: Model, method: str, space: Workspace) -> str:
     card = model.card
     data = space.data
     if not (data.classes and card.probabilities and space.training_parts):
-        raise ConfigError("`calibrate` needs probabilities, and rows outside the external test.")
+        raise ConfigError("`calibrate` needs probabilities, and rows outside the test set.")
     rows = space.part(*space.training_parts)
     calibrators = calibrating.fit(method, rows, _predictions(model, space, rows))
     calibrators, cut = calibrating.keeping_decisions(calibrators, card.threshold)
     model.card = card.model_copy(update={"recalibrator": calibrators, "threshold": cut})
     return (
-        f"This is not the model as it runs: its probabilities pass through a calibrator "
-        f"({method}), fitted on the {count(len(rows), 'row')} outside the external test."
+        "This is not the model as it runs: its probabilities pass through a calibrator "
+        f"({method}), fitted on the {count(len(rows), 'row')} outside the test set."
     )
 
 
@@ -343,8 +343,8 @@ def _pick_threshold(
     if costs and card.probabilities:
         return costs.break_even
     raise ConfigError(
-        "a rule picks a threshold on rows that are neither its training rows nor in the "
-        "external test, and there are none. Give it a number under `threshold`."
+        "a threshold rule needs rows that are neither the model's training rows nor in "
+        "the test set, and there are none. Give a number under `threshold`."
     )
 
 

@@ -52,7 +52,7 @@ def fetch(version: str) -> Fetched:
         # MLflow may add this note of the name and the version, which is no part of the model.
         (folder / "registered_model_meta").unlink(missing_ok=True)
         if not (folder / "MLmodel").is_file():
-            raise ConfigError(f"{version} has no MLmodel file, so it is no MLflow model.")
+            raise ConfigError(f"{version} has no MLmodel file, so it is not an MLflow model.")
         return Fetched(_pack(folder), hashing.of_path(folder))
 
 

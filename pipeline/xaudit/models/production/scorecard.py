@@ -130,7 +130,8 @@ class _Bins:
         is_missing = cells.isna().to_numpy()
         if is_missing.any() and len(set(self.points[self.missing_bins])) > 1:
             raise ValueError(
-                f"a gap in {self.name} could belong to several bins. Give it one bin, `missing`"
+                f"a missing value in {self.name} could belong to several bins. Give it "
+                "one bin, `missing`"
             )
         is_in_bin = self._match(cells)
         is_in_bin[:, is_missing] = False

@@ -165,7 +165,10 @@ def open_file(path: Path) -> LocalServer:
 def _check_xgboost_keys(spec: ModelSettings, facts: Facts) -> None:
     """Refuse `missing` and `rounds` where they do nothing, and ask for `rounds` where needed."""
     if spec.missing is not None and not facts.forgets_marker:
-        raise ConfigError("`missing` is for an XGBoost file. Other models know their own marker.")
+        raise ConfigError(
+            "`missing` is for an XGBoost file. Other models record for themselves which "
+            "value means missing."
+        )
     if spec.rounds is not None and not facts.has_rounds:
         raise ConfigError("`rounds` is for an XGBoost file. Other models know their own rounds.")
     if spec.rounds is None and facts.rounds_in_doubt:
@@ -193,7 +196,9 @@ def _read_model_file(spec: ModelSettings, path: Path) -> tuple[Served, bytes]:
     serving = _serving(spec, "all" if path.is_dir() else "best")
     if path.is_dir():
         if not (path / "MLmodel").is_file():
-            raise ConfigError(f"the folder {path} has no MLmodel file, so it is no MLflow model.")
+            raise ConfigError(
+                f"the folder {path} has no MLmodel file, so it is not an MLflow model."
+            )
         return serving(kind="mlflow", path=str(path)), hashing.of_path(path).encode()
     content = path.read_bytes()
     if spec.function:
@@ -233,8 +238,9 @@ def _check_sklearn_version(saved_with: str) -> None:
     installed = hashing.versions()["scikit-learn"]
     if saved_with.split(".")[:2] != installed.split(".")[:2]:
         raise ConfigError(
-            f"it was saved with scikit-learn {saved_with}, and this is {installed}, where it may "
-            "predict otherwise. Name an interpreter that has its versions under `python`."
+            f"it was saved with scikit-learn {saved_with}, and this is {installed}, where "
+            "it may predict differently. Name an interpreter that has its versions under "
+            "`python`."
         )
 
 

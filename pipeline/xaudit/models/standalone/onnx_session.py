@@ -117,7 +117,7 @@ class OnnxSession(OpenedModel):
         if dtype.kind == "f" or (converted == numbers).all():
             return converted
         row, column = np.argwhere(converted != numbers)[0]
-        value = "a gap" if np.isnan(numbers[row, column]) else f"{numbers[row, column]:g}"
+        value = "a missing value" if np.isnan(numbers[row, column]) else f"{numbers[row, column]:g}"
         raise ValueError(
             f"the column {columns.columns[column]} holds {value}, which its {element_type} input "
             "cannot hold. Prepare such values as production does, in the data or in a `function`"

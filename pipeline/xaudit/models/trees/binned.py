@@ -240,7 +240,7 @@ class _SplitTables:
             self._start_by_table[table] = self._size
             self._size += len(table)
         if self._size > _MAX_TABLE_BYTES:
-            raise Unsupported("it splits too many values in too many ways")
+            raise Unsupported("its trees have too many different splits for the fast method")
         return self._start_by_table[table]
 
     def _input_by_bin(self, source: InputSource) -> np.ndarray:

@@ -147,7 +147,7 @@ class InputMap:
             if largest_count == 0:
                 return curves
             if largest_count > _MAX_NEW_POINTS:
-                raise Unsupported("its preparation jumps about too much to be followed")
+                raise Unsupported("its preprocessing is too irregular for xaudit to trace")
 
     def _points_at_crossings(self, feature: int, curve: _Curve) -> np.ndarray:
         """Return new points between the neighbours around each of the curve's crossings."""

@@ -106,7 +106,7 @@ class InputTables:
         mixed_inputs = np.flatnonzero(affects.sum(axis=0) > 1)
         if len(mixed_inputs):
             mixed = [names[feature] for feature in np.flatnonzero(affects[:, mixed_inputs[0]])]
-            raise Unsupported(f"its preparation mixes {wording.listing(mixed, 'and', 3)}")
+            raise Unsupported(f"its preprocessing combines {wording.listing(mixed, 'and', 3)}")
         return np.where(affects.any(axis=0), affects.argmax(axis=0), UNKNOWN)
 
     def _find_beyond_the_data(self) -> np.ndarray:
@@ -138,7 +138,7 @@ class InputTables:
         for batch in arrays.blocks(len(X), _CHECKED_ROWS_PER_CALL):
             looked_up, _ = self.look_up(X[batch])
             if _differ(self._prepare(X[batch]), looked_up).any():
-                raise Unsupported("its preparation mixes columns on some rows")
+                raise Unsupported("its preprocessing combines columns on some rows")
 
 
 def _differ(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -84,6 +84,7 @@ def comparison_sections(
             for model, run, file in zip((change.against, name), runs[:2], runs.reports[name])
         ]
         blocks = [
+            *map(Text, _change_of_champion(comparison, name)),
             Text(_next_step(change)),
             Text("The two reports are on", links=reports),
             *_model_blocks(name, change, labels),
@@ -93,12 +94,22 @@ def comparison_sections(
     return sections
 
 
+def _change_of_champion(comparison: Comparison, name: str) -> Iterator[str]:
+    """Yield a sentence if this model has become the champion, and is compared with itself."""
+    before, after = comparison.champions
+    if before and before != after == name == comparison.models[name].against:
+        yield (
+            f"The earlier run's champion was another model, “{before}”. This section compares the "
+            f"two versions of “{name}”."
+        )
+
+
 def _model_blocks(name: str, change: ModelChange, labels: dict[str, str]) -> list[Block]:
     """Return what changed in one model: its decisions, findings and metrics, and then the rest."""
     blocks: list[Block] = [Text(" ".join(_decision_lines(name, change, labels)))]
     if change.findings:
         rows = [row_of_finding(finding) for finding in change.findings]
-        blocks.append(Table(HEAD_OF_FINDINGS, rows, caption="Each finding, as it was last raised"))
+        blocks.append(Table(HEAD_OF_FINDINGS, rows, caption="The findings of the two runs"))
     blocks.append(_table_of_metrics(change))
     details: list[Block] = [Text(line) for line in _detail_lines(change, labels)]
     details += _migration_table(change)
@@ -176,18 +187,19 @@ def row_of_finding(change: FindingChange) -> list[Cell]:
         standing_after = change.after.standing
     else:
         standing_after = "pass" if change.state == "resolved" else "not_applicable"
+    when = "" if last_raised is change.after else "The earlier finding was: "
     return [
         Badge(change.before.standing) if change.before else "",
         Badge(standing_after),
         _state_in_words(change),
-        f"{title(last_raised.check)}. {last_raised.summary}",
+        f"{title(last_raised.check)}. {when}{last_raised.summary}",
     ]
 
 
 def _state_in_words(change: FindingChange) -> str:
     passes_now = change.after is not None and change.after.status == "pass"
-    if change.state == "unchanged" and passes_now:
-        return "just within the limit now"  # Its value has moved by no more than noise.
+    if change.state in ("unchanged", "better") and passes_now:
+        return "just within the limit now"  # Only a clear pass resolves a finding.
     return change.state
 
 
@@ -227,7 +239,7 @@ def _table_of_metrics(change: ModelChange) -> Table:
             metric_title(name),
             interval(moved.before),
             interval(moved.after),
-            interval(_difference(moved), 2),
+            interval(_difference(moved)),
             _judgement(name, moved),
         ]
         for name, moved in change.metrics.items()

@@ -141,7 +141,11 @@ def _lead(page: Page) -> str:
 
 def _evidence_lead(page: Page) -> str:
     """Return a sentence on which of the checks that show evidence have a finding that counts."""
-    shown = [finding for finding in page.model.findings if check_named(finding.check).section]
+    shown = [
+        finding
+        for finding in page.model.findings
+        if (declared := check_named(finding.check).section) and declared.title
+    ]
     if titles := check_titles(finding for finding in shown if finding.counts):
         checks = listing(titles, most=_MAX_CHECKS_IN_LEAD)
         return f"The evidence below counts against the model on {checks}."

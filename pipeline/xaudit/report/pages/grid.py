@@ -17,7 +17,7 @@ _TITLES = {
     "drift": "Population",
 }
 _NOT_TESTED = "not_tested"
-_GRAVEST_FIRST = ("fail", "warn", "waived", "advisory", "inconclusive", "too_few_rows", "pass")
+_GRAVEST_FIRST = ("fail", "warn", "waived", "advisory", "inconclusive", "pass")
 _KEY = (
     "“Feed” tests whether an input is lost, empty, stuck or in another unit, or has new values. "
     "“Level” tests whether the outcomes match the predictions, and “Ranking” whether the model "
@@ -69,10 +69,8 @@ def _status(finding: Finding) -> str:
         return finding.standing
     if finding.status != "too_little_data":
         return ""
-    if finding.inconclusive:
-        return "inconclusive"
-    # A small group or segment leaves the result of the others as it is.
-    return "" if finding.features else "too_few_rows"
+    # A group or a segment that is merely too small leaves the result of the others as it is.
+    return "inconclusive" if finding.inconclusive or not finding.features else ""
 
 
 def _name(period: MonitoredPeriod, periods: list[MonitoredPeriod]) -> str:

@@ -57,7 +57,11 @@ def in_a_period(page: Page, period: Period, name: str, output: int) -> str:
     outcome = period.portfolio
     if outcome is None or not outcome.rows or not page.data.probabilities:
         return f"{text}."
-    rows = "of them" if outcome.rows == period.rows else f"of the {outcome.rows:,} with a label"
+    rows = (
+        "of all these rows"
+        if outcome.rows == period.rows
+        else f"of the {outcome.rows:,} with a label"
+    )
     return (
         f"{text}. It predicted that {percent(outcome.predicted)} {rows} would be {event}, and "
         f"{percent(outcome.observed)} were."

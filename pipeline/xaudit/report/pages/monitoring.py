@@ -275,7 +275,10 @@ def _headline_table(page: Page) -> Table | None:
     if not measured:
         return None
     names = [name for name in in_practice.main_metrics(page) if name in measured[0].metrics]
-    by_title = {name_of(period): period.metrics for period in measured[:_PERIODS_ON_PAGE_ONE]}
+    by_title = {
+        name_of(period) if period.every else f"The run of {name_of(period)}": period.metrics
+        for period in measured[:_PERIODS_ON_PAGE_ONE]
+    }
     by_title["The audit's test"] = history.audited
     rows = [
         [title, *(_metric_cell(metrics, name) for name in names)]

@@ -23,6 +23,7 @@ from xaudit.report.pages import templating
 from xaudit.report.pages.templating import Branding
 
 Entry = TypeVar("Entry")
+BEFORE_SENDING = "Before you send:"  # This opens each caution for whoever sends the letters.
 _COUNTED_UNITS = {
     "years",
     "months",
@@ -56,6 +57,14 @@ class Letter:
     def reason_features(self) -> set[str]:
         """Return the features that the letter gives as reasons."""
         return {reason.feature for reason in self.reasons}
+
+    def compared(self, feature: str) -> str:
+        """Return "lower" or "higher" for a reason's number against most people's, or else ""."""
+        value = next((reason.value for reason in self.reasons if reason.feature == feature), None)
+        typical = self.typical.get(feature)
+        if typical is None or not isinstance(value, int | float) or value == typical:
+            return ""
+        return "lower" if value < typical else "higher"
 
     @property
     def changed_features(self) -> set[str]:
@@ -106,7 +115,7 @@ def _variables(page: Page, letter: Letter) -> dict[str, object]:
             "text": users_wording.get(fold(reason.feature), ""),
             "value": _written(page, reason.feature, reason.value),
             "missing": reason.value is None and not page.is_masked(reason.feature),
-            "compared": _compared(reason, letter),
+            "compared": letter.compared(reason.feature),
         }
         for reason in letter.reasons
     ]
@@ -134,14 +143,6 @@ def _variables(page: Page, letter: Letter) -> dict[str, object]:
 def _by_folded_name(by_name: Mapping[str, Entry]) -> dict[str, Entry]:
     """Return the entries under names that are comparable, however the user has capitalised them."""
     return {fold(name): entry for name, entry in by_name.items()}
-
-
-def _compared(reason: Reason, letter: Letter) -> str:
-    """Return "lower" or "higher" for a number against that of most other people, or else ""."""
-    typical = letter.typical.get(reason.feature)
-    if typical is None or not isinstance(reason.value, int | float) or reason.value == typical:
-        return ""
-    return "lower" if reason.value < typical else "higher"
 
 
 def _decision(config: Config, classes: list[str], letter: Letter) -> str:

@@ -161,7 +161,8 @@ def _models(entries: list[Entry], damaged_count: int, path: Path) -> list[Block]
         table = Table(("Tier", *head), rows)
     note = (
         "Of each audit, this page shows the supplied models or else the champion, and any model "
-        "that is monitored. The audit's own index has its other models."
+        "that is monitored. The audit's own index has its other models. The trend has a letter for "
+        "each run: P for pass, W for warn, F for fail and I for incomplete."
     )
     if any(entry.approval_state != "unsigned" for entry in entries):
         note += (
@@ -176,7 +177,8 @@ def _next_step(entries: list[Entry]) -> str:
     urgent = [entry.name for entry in entries if entry.verdict in ("fail", "incomplete")]
     others = [entry.name for entry in entries if entry.verdict == "warn" or entry.all_overdue]
     if names := urgent or others:
-        return f"Look first at {listing((f'“{name}”' for name in names), most=_MOST_NAMED)}."
+        models = listing((f"“{name}”" for name in names), most=_MOST_NAMED)
+        return f"These need attention: {models}. Each report's first page gives the next step."
     return "No model needs attention."
 
 

@@ -113,6 +113,8 @@ def next_step(page: Page) -> str:
     if page.name == page.results.decisive[0]:
         model = ""
     remedy = f"`xaudit remedy RUN{model}` tries fixes for them"
+    if page.signoffs:
+        return "The run has been signed. Keep to the sign-off's decision, and to any conditions."
     match page.model.verdict:
         case "incomplete":
             return "Do not sign this audit. Mend what made its stages fail, and run it again."
@@ -153,11 +155,13 @@ def tally(page: Page) -> str:
     else:
         sentences.append("No check raised a finding.")
 
+    if effects := sum(finding.counts and bool(finding.follows) for finding in page.model.findings):
+        sentences.append(f"That probably also causes {count(effects, 'further finding')}.")
     if len(primary) > _MAX_FINDINGS:
         sentences.append(f"The {_MAX_FINDINGS} worst are below.")
     if advisory_count > notices:
         sentences.append(
-            f"“All findings” also has {count(advisory_count - notices, 'advisory note')}."
+            f"“All findings” has {count(advisory_count - notices, 'further advisory note')}."
         )
     return " ".join(sentences)
 
@@ -169,17 +173,25 @@ def worst_findings(page: Page) -> list[Finding]:
     """
     shown: list[Finding] = []
     for finding in [*_pick_worst(_primary_findings(page)), *_notices(page)]:
-        summary = shorten(finding.summary, _FINDING_LENGTH)
+        summary = _first_sentences(finding.summary, _FINDING_LENGTH)
         effects = [effect for effect in _effects_of(finding, page) if effect.check != finding.check]
         if effects:
             checks = listing(findings.check_titles(effects))
             summary += f" This is also the likely cause of what was found on {checks}."
         # Advice that has just been given for another finding is not repeated.
-        advice = shorten(finding.advice, _ADVICE_LENGTH)
+        advice = _first_sentences(finding.advice, _ADVICE_LENGTH)
         if any(earlier.advice == advice for earlier in shown):
             advice = ""
         shown.append(finding.model_copy(update={"summary": summary, "advice": advice}))
     return shown
+
+
+def _first_sentences(text: str, max_length: int) -> str:
+    """Return as many whole sentences of a text as fit, or else the shortened text."""
+    if not is_too_long(text, max_length):
+        return shorten(text, max_length)
+    whole_sentences, full_stop, _ = text[: max_length + 1].rpartition(". ")
+    return f"{whole_sentences}." if full_stop else shorten(text, max_length)
 
 
 def inconclusive_tests(page: Page) -> str:
@@ -193,9 +205,9 @@ def inconclusive_tests(page: Page) -> str:
         return ""
     # An estimate that is past its limit says more than a mere lack of rows, and so comes first.
     first, *others = sorted(undecided, key=lambda finding: not finding.inconclusive)
-    text = f"{findings.title(first.check)}: {shorten(first.summary, _FINDING_LENGTH)}"
+    text = f"{findings.title(first.check)}: {_first_sentences(first.summary, _FINDING_LENGTH)}"
     other_checks = listing(findings.check_titles(others))
-    return f"{text} Other tests of {other_checks} are inconclusive too." if others else text
+    return f"{text} Some tests of {other_checks} are inconclusive too." if others else text
 
 
 def _notices(page: Page) -> list[Finding]:

@@ -87,7 +87,8 @@ def class_calibration(page: Page, performance: Performance) -> Figure | Text:
     )
     if slopes:
         caption += (
-            f" The calibration slope is {listing(slopes)}; below 1, probabilities are too extreme."
+            f" On the test set alone, the calibration slope is {listing(slopes)}. A slope below 1 "
+            "means that the probabilities are too extreme."
         )
     chart = _calibration_chart(curves, "Predicted probability", "Observed share")
     return Figure([chart], caption, [*_legend(page, classes), Key("perfect", GREY, "dashes")])

@@ -84,8 +84,10 @@ def _cost(pick: Page, pages: list[Page]) -> Iterator[str]:
         yield f"No model has a higher {metric_title(metric)} on the test set than the pick."
         return
     own, highest = apart(pick.model.metrics[metric].value, best.model.metrics[metric].value)
+    is_clear = best.model.metrics[metric].value > pick.model.metrics[metric].high
+    cost = "costs some performance" if is_clear else "scores a little lower, which may be chance"
     text = (
-        f"The pick costs some performance. Its {metric_title(metric)} on the test set is {own}, "
+        f"The pick {cost}. Its {metric_title(metric)} on the test set is {own}, "
         f"against {highest} for “{best.name}”, which {_describe_verdict(best.model)}."
     )
     own_cuts, best_cuts = pick.find(CutOffs), best.find(CutOffs)

@@ -43,6 +43,10 @@ _NOTE_ON_METHOD = (
     "The search used the train and validation rows only. The test set was scored once, on the "
     "recommendation, and that counts as a use of it. No limit, check or waiver was changed."
 )
+_NOTE_ON_CHOICE = (
+    "The search recommends the smallest set of changes that removes the findings. So a candidate "
+    "with further changes may score a little higher, and still not be recommended."
+)
 _STEP_WITHOUT_A_REMEDY = (
     "The findings that remain need other data or another kind of model. Whoever accepts one "
     "instead can waive it under `checks.waivers`."
@@ -78,7 +82,8 @@ def page(site: Site, search: RemedySearch, after: Results | None, config_diff: s
         figure = _fairness_figure(search)
         sections.append(Section("alternatives", "Less discriminatory alternatives", [figure]))
     if search.tried:
-        sections.append(Section("tried", "All that was tried", [_table_of_candidates(search)]))
+        blocks: list[Block] = [_table_of_candidates(search), Text(_NOTE_ON_CHOICE, "note")]
+        sections.append(Section("tried", "All that was tried", blocks))
     not_empty = [section for section in sections if section.blocks]
     return site.plain(search.model, f"remedies for {search.model}", not_empty)
 
@@ -161,7 +166,7 @@ def _candidate_name(search: RemedySearch, position: int) -> str:
         recommended_steps = search.tried[search.recommended].steps
         shared = len(recommended_steps)
         if 0 < shared < len(steps) and steps[:shared] == recommended_steps:
-            steps = ["The recommendation", *steps[shared:]]
+            steps = ["All the recommended changes", *steps[shared:]]
     return "; ".join(steps) or "The model as it was"
 
 
@@ -227,7 +232,7 @@ def _why_not_fairest(search: RemedySearch) -> str:
     if search.fairest is None or search.fairest == search.recommended:
         return ""
     if search.tried[search.fairest].burden > search.tried[search.recommended or 0].burden:
-        return "It is not the recommendation, because it has more findings, or graver ones. "
+        return "It is not recommended, because it has more findings, or graver ones. "
     return (
         "The recommendation makes only the changes that the findings call for. Whether the fairer "
         "candidate's further changes are worth it is the owner's decision. "

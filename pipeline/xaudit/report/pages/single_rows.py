@@ -19,6 +19,7 @@ from xaudit.explainers.base import CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.explainers.reasons.section import main_reasons
 from xaudit.explainers.tables.intervals import PredictionIntervals
+from xaudit.report.pages.notice import BEFORE_SENDING
 
 _MAX_LISTED_VALUES = 100  # If a row has more features, only the most important ones are listed.
 _WHY_PICKED = {"by position": "an example", "among the worst errors": "one of the worst errors"}
@@ -53,6 +54,10 @@ def sections_for_new_rows(page: Page, new_rows: NewRows, approval: str) -> list[
         f"{page.model.verdict}. {approval}"
     )
     cautions = [Text(opening), *(Text(note, "caution") for note in new_rows.notes)]
+    if any(note.startswith(BEFORE_SENDING) for note in new_rows.notes):
+        cautions.append(
+            Text("Hold the letters back until the model's owner has settled each point.")
+        )
     sections = [Section("cautions", "Read this first", cautions)]
     for case in page.record(Cases).cases:
         blocks: list[Block] = [_describe_prediction(page, case)]

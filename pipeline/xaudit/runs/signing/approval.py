@@ -84,4 +84,4 @@ def _role_and_term(approval: Statement) -> str:
     """Return words such as "validator until 2027-06-30"."""
     if approval.expires:
         return f"{approval.role} until {approval.expires}"
-    return f"{approval.role} with no end"
+    return f"{approval.role} with no expiry date"

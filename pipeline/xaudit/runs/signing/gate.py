@@ -99,7 +99,8 @@ def _flaws(signoff: ValidSignoff, role: str, verdict: str, today: date) -> list[
     # case-sensitive, so both spellings are tried.
     spellings = {role, statement.role}
     if signer is None or not any(signer.may_sign_as(spelling) for spelling in spellings):
-        flaws.append(f"The key {signoff.key} may not act as {role}.")
+        advice = "To allow that, add the role to its names in the allowed-signers file."
+        flaws.append(f"The key {signoff.key} may not act as {role}. {advice}")
     if statement.has_expired(today):
         flaws.append(f"The approval by {role} ended on {statement.expires}.")
     if verdict in VERDICTS_THAT_NEED_A_REASON and not statement.reason:

@@ -38,7 +38,7 @@ _MOST_DEPTH = 16  # CatBoost allows no more splits in a symmetric tree.
 def convert(model: Any) -> Ensemble:
     """Return the model as an Ensemble, or raise Unsupported if that cannot be exact."""
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        raise Unsupported("CatBoost makes its own features of texts")
+        raise Unsupported("CatBoost derives its own features from text columns")
     description = _to_json(model)
     features = description["features_info"]
     if any(len(statistic["elements"]) > 1 for statistic in features.get("ctrs", [])):

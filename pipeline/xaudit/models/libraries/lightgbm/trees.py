@@ -50,7 +50,7 @@ def convert(booster: Any) -> Ensemble:
     header, *tree_blocks = [_parse_block(block) for block in text.split("\nTree=")]
     objective, *options = header.get("objective", "custom").split()
     if objective not in _LINK_OF_OBJECTIVE:
-        raise Unsupported(f"the objective {objective} has no known link")
+        raise Unsupported(f"the objective {objective} has no link function that xaudit knows")
     output_count = int(header["num_tree_per_iteration"])
     trees = _convert_trees(tree_blocks, output_count, leaf_factor=_sigmoid_slope(options))
     is_random_forest = "average_output" in header

@@ -39,7 +39,10 @@ def convert(booster: Any) -> Ensemble:
     objective = learner["objective"]["name"]
     boosting = learner["gradient_booster"]
     if objective not in _LINK_OF_OBJECTIVE or boosting["name"] == "gblinear":
-        raise Unsupported(f"{boosting['name']} with the objective {objective} has no flat form")
+        raise Unsupported(
+            f"{boosting['name']} with the objective {objective} cannot be read as a plain sum "
+            "of trees"
+        )
     link = _LINK_OF_OBJECTIVE[objective]
     # The booster "dart" may wrap a plain one, and gives each tree a weight. Those weights lie
     # beside the model in XGBoost 3.2, and inside it in 3.4.
