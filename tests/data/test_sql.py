@@ -100,7 +100,7 @@ DROPPING = (
     [
         (("9341", "9341x"), QUERY, "password authentication failed"),
         (("%40", "@"), QUERY, "as %40"),
-        (("://", ""), QUERY, "is no URL"),
+        (("://", ""), QUERY, "is not a URL"),
         (("", ""), "select * from loans where false", "gave no rows"),
         (("", ""), "select * from lones", '"lones" does not exist'),
         (("", ""), DROPPING, "terminating connection"),

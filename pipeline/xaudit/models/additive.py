@@ -185,7 +185,7 @@ class ProbedTerms(Additive):
         # A prediction near 0 is held to the precision of a typical one.
         magnitude = np.maximum(np.abs(expected), np.median(np.abs(expected)))
         if not (np.abs(actual - expected) <= self.precision * magnitude).all():
-            raise Unsupported("its columns act together")
+            raise Unsupported("it is not a sum of one term per column")
 
 
 def probe_predictions(schema: Schema, predict: RowFunction, probes: Probes) -> ProbedTerms:

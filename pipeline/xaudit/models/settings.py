@@ -59,8 +59,8 @@ class SelectionSettings(ConfigSection):
     folds: int = Field(5, ge=2, le=50, description="The number of cross-validation folds.")
     metric: Annotated[str, named("metric")] = Field(
         "auto",
-        description=f"The metric by which the best candidate is selected: {choices(SELECTING)}, or a "
-        f"plug-in's. `auto` is {_METRIC_BY_TASK}, and `{AMOUNTS.selects_by}` with a "
+        description=f"The metric by which the best candidate is selected: {choices(SELECTING)}, "
+        f"or a plug-in's. `auto` is {_METRIC_BY_TASK}, and `{AMOUNTS.selects_by}` with a "
         "distribution.",
     )
     prefer: Annotated[Literal["best", "simplest"], AnyCase] = Field(

@@ -135,7 +135,7 @@ def test_a_transformer_that_mixes_columns_gets_the_general_path(tmp_path, mixing
         steps = [FunctionTransformer(methodcaller("eval", MIXINGS[mixing])), encode]
     subject = wrapping.subject_for(make_pipeline(*steps, core), frame, tmp_path)
     assert subject.predictor.path == "general"
-    assert "mixes" in subject.path_note or "act together" in subject.path_note
+    assert "combines" in subject.path_note or "one term per column" in subject.path_note
 
 
 def test_a_pipelines_coefficients_are_in_the_users_units(tmp_path):
