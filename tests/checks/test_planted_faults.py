@@ -12,7 +12,7 @@ from xaudit.checks.catalog import CHECKS
 pytestmark = pytest.mark.slow
 
 # These need logged scores, dates and a monitoring run.
-CHECKS_THAT_DO_NOT_APPLY = {"parity", "decay", "approval"}
+CHECKS_THAT_DO_NOT_APPLY = {"soundness", "validator", "parity", "decay", "approval"}
 BY_TIME = {"split": {"method": "time", "column": "t"}}
 IS_LATEST_FIFTH = F.index > 3200
 

@@ -102,7 +102,9 @@ def test_what_no_remedy_reaches_is_listed(tmp_path):
     frame = F.assign(y=F.y.mask(NOISE > 1))
     assert cli("remedy", audited(tmp_path, frame), "--out", tmp_path / "out").exit_code == 0
     page = (tmp_path / "out/index.html").read_text()
-    assert "Nothing is recommended" in page and "What nothing cured" in page and "left out" in page
+    assert (
+        "Nothing is recommended" in page and "Findings that remain" in page and "left out" in page
+    )
 
 
 @pytest.mark.parametrize("split", [{}, {"test": 1}])

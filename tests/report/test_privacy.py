@@ -51,7 +51,7 @@ def test_the_reports_go_by_line_and_the_results_say_who_that_is(plain):
     assert not list(filter(is_mailed, found_in(plain.folder, PLANTED)))
     case = plain.results["models"]["m"]["explanations"]["cases"]["cases"][0]
     assert PEOPLE.key[case["line"] - 2] == case["id"]
-    assert f"(line {case['line']})" in plain.reports["m"].read_text()
+    assert f"from line {case['line']} of the data" in plain.reports["m"].read_text()
     worst = plain.results["models"]["live"]["parity"]["worst"][0]
     assert (worst["line"] - 2) % 50 == 0
     assert f"line {worst['line']}<" in plain.reports["live"].read_text()

@@ -53,7 +53,7 @@ def test_no_sentence_claims_compliance_or_shows_an_undefined_number(credit):
 
 def test_the_index_says_which_model_to_take(credit):
     index = (credit.folder / "index.html").read_bytes()
-    recommendation = "Take “tree”, which has warnings on .*“logistic”, fails on fairness"
+    recommendation = "The pick is “tree”, which has warnings on .*“logistic”, fails on fairness"
     assert re.search(recommendation, text_of(index))
     assert b'href="boosted.html#findings"><span class="badge fail"' in index
 
@@ -76,14 +76,14 @@ def test_page_one_names_each_cause_once_and_the_adverse_class(credit):
     causes = [finding for finding in findings if finding.counts and not finding.follows]
     assert page_one.count('class="badge') == 5 < len(causes)
     assert "The 5 worst are below" in page_one
-    assert "<dt>Adverse class</dt><dd>bad; decided for 24.7% of" in page_one
+    assert "<dt>Adverse class</dt><dd>“bad”, which the model decides for 24.7% of" in page_one
 
 
 def test_a_declined_case_gives_every_constraint(credit):
     text = text_of(credit.reports["boosted"].read_bytes())
     assert "Records, Marital and Age may not change; Seniority may only increase" in text
     assert "0.02 beyond the threshold of 0.5" in text
-    assert "The SHAP chart can rank otherwise" in text
+    assert "The SHAP chart may put the features in another order" in text
 
 
 def test_a_single_trees_curve_jumps_at_its_own_cuts(credit):
@@ -141,7 +141,10 @@ def bootstrapped_auc_changes(before, after):
 
 @pytest.mark.parametrize(
     ("new_model", "judgement"),
-    [({"type": "tree"}, "Worse"), ({"type": "linear", "params": {"C": 0.3}}, "Within noise")],
+    [
+        ({"type": "tree"}, "is clearly worse"),
+        ({"type": "linear", "params": {"C": 0.3}}, "may be chance"),
+    ],
 )
 def test_a_comparison_opens_with_its_paired_verdict(tmp_path, new_model, judgement):
     def audit(name, model):
@@ -151,7 +154,7 @@ def test_a_comparison_opens_with_its_paired_verdict(tmp_path, new_model, judgeme
     before = audit("before", {"type": "linear"})
     after = audit("after", new_model)
     result = cli("compare", before, after, "--out", tmp_path / "changes")
-    assert f"  {judgement}: ROC AUC went from" in result.stdout
+    assert re.search(rf"ROC AUC went from \S+ to \S+, which {judgement}\.", result.stdout)
 
     auc = read_json(tmp_path / "changes/comparison.json")["models"]["m"]["metrics"]["roc_auc"]
     change = auc["difference"]

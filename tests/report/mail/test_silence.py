@@ -115,7 +115,7 @@ def test_a_month_that_cannot_be_tested_is_mailed(audit, mail, tmp_path, content,
     rows = tmp_path / "data.csv" if content is None else saved(content, tmp_path)
     with_mail = f"--set=email={json.dumps(settings)}"
     result = cli("monitor", audit, "--data", rows, "--out", audit.parent / "month", with_mail)
-    assert result.exit_code == 2
+    assert result.exit_code == (7 if "missing" in reason else 2)
     assert subjects(mailbox) == ["[incomplete] Model audit, monitoring: nothing was tested"]
     body = parsed(mailbox.received[0].content).get_content()
     assert reason in body

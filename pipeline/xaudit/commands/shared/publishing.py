@@ -136,7 +136,7 @@ def announce(
     is_retry: bool = False,
 ) -> FinishedRun:
     """Send what waits about a written run and about earlier ones of its job, and return the run."""
-    runs = [manifest.fingerprint]
+    runs = [manifest.fingerprint] if is_retry else []  # A retry may have mended its recipients.
     if site.results.monitoring:  # The audit's own news may still be waiting too.
         runs.append(site.results.monitoring.fingerprint)
     delivery = messenger.send(runs) if messenger else Delivery()

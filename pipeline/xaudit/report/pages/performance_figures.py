@@ -77,7 +77,7 @@ def class_calibration(page: Page, performance: Performance) -> Figure | Text:
             slope = interval(scores.calibration.slope)
             slopes.append(f"{slope} for {scores.name}" if len(classes) > 1 else slope)
     if not curves:
-        text = "Its scores are no probabilities, so there is no calibration or log loss."
+        text = "Its scores are not probabilities, so there is no calibration or log loss."
         return Text(text, "note")
 
     largest_gap = max(np.abs(curve.predicted - curve.observed).max() for curve, _ in curves)

@@ -6,8 +6,10 @@ findings and metrics are made here, and explainers and checks declare any others
 openpyxl is imported only where it is used, since it is slow to load and most commands need none.
 """
 
+import errno
 import io
 import math
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -47,7 +49,14 @@ def of(pages: list[Page]) -> bytes:
             _fill(worksheet, rows)
             _format(worksheet)
     content = io.BytesIO()
-    workbook.save(content)
+    try:
+        workbook.save(content)
+    except Exception as error:
+        # openpyxl writes temporary files. If lxml is installed, it reports a full disk as
+        # IO_ENOSPC, in an error that is no OSError.
+        if code := getattr(errno, str(error).removeprefix("IO_"), None):
+            raise OSError(code, os.strerror(code)) from None
+        raise
     return content.getvalue()
 
 
