@@ -261,6 +261,7 @@ class Reader:
         config = {"data": MINIMAL_DATA, "selection": {"metric": "expected_cost"}}
         path = saved(yaml.safe_dump(config), ".", "packaged.yaml")
         assert cli("validate", path).exit_code == 2
+        sys.modules.pop(module, None)  # Another test may have left a module of this name.
         with self.monkeypatch.context() as patch:
             patch.syspath_prepend(package.parent.absolute())
             succeed("validate", path)
