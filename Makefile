@@ -51,13 +51,14 @@ docs: .venv/.runtime
 sample: .venv/.runtime
 	rm -rf build/sample
 	$(BIN)/xaudit run configs/credit.yaml --out build/sample/run
-	cp build/sample/run/boosted.html reports/sample.html
+	# A sample lies alone, so it loses its links to the other pages of its run.
+	sed -E 's|<a href="[a-z]+\.html">[^<]*</a>||g' build/sample/run/boosted.html > reports/sample.html
 	$(BIN)/python tools/sample_months.py build/sample/run > build/sample/months.csv
 	$(BIN)/xaudit monitor build/sample/run --model boosted --data build/sample/months.csv \
 	  --set data.date=applied --out build/sample/months
-	cp build/sample/months/index.html reports/monitoring.html
+	sed 's|\.\./run/boosted.html|sample.html|g' build/sample/months/index.html > reports/monitoring.html
 	chromium --headless --no-sandbox --disable-background-networking --hide-scrollbars \
-	  --window-size=1000,1110 --screenshot=docs/page-one.png reports/sample.html
+	  --window-size=1000,1440 --screenshot=docs/page-one.png reports/sample.html
 
 # Needs uv.
 lock:
