@@ -44,7 +44,13 @@ def combine(
     that the earlier rows would dilute, so its own findings stand, unless all rows show a graver
     one.
     """
-    marked = [finding.model_copy(update={"on_all_rows": True}) for finding in on_all_rows]
+    # A check may have a test that only the test set allows. Its figure is then the same in both.
+    marked = [
+        finding
+        if finding.value is not None and finding in on_test
+        else finding.model_copy(update={"on_all_rows": True})
+        for finding in on_all_rows
+    ]
     if is_random_test(data):
         return marked
     findings = list(on_test)

@@ -162,10 +162,19 @@ def _against_naive(
         )
         return bound.judge(skill, summary, "naive").with_chart("Gini")
     metric = skill_metric(context.data)
+    gain = _gain_in_words(skill.value, limit)
+    if metric == "roc_auc" and skill.value > 0:
+        amount = (
+            "just under " if percent(skill.value) == percent(limit) and skill.value < limit else ""
+        )
+        gain = (
+            f"That is {amount}{percent(skill.value)} of the way to a perfect 1, and at least "
+            f"{percent(limit)} is required."
+        )
     summary = (
         f"{metric_title(metric)} is {number(performance.metrics[metric].value)}, where always "
         f"predicting the training average gives {number(performance.baseline[metric].value)}. "
-        f"{_gain_in_words(skill.value, limit)}"
+        f"{gain}"
     )
     return bound.judge(skill, summary, "naive").with_percent_chart("Gain over the training average")
 

@@ -131,11 +131,11 @@ class Bound:
     def _remark_on(self, estimate: Estimate, status: CheckStatus, rows: int) -> str:
         """Return a sentence on what the interval adds to the estimate, or "" if it adds nothing."""
         if status == "fail" and self.fails_at is not None and self.fails_at != self.limit:
-            return f"It fails because the whole interval is past {self.in_words(self.fails_at)}."
+            return f"It is a failure because it is clearly past {self.in_words(self.fails_at)}."
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."
-            return "That is more than chance, though the true value may be within the limit."
+            return "Chance alone does not explain this, but its true size may be within the limit."
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""
         needed = self._rows_to_settle(estimate, rows)

@@ -20,6 +20,7 @@ class Level(Record):
     estimate: Estimate  # observed over predicted, or the bias
     is_complement: bool = False  # If true, the level is that of all the classes but `outcome`.
     mean_error: Estimate | None = None  # the bias in the target's own unit; None for a ratio
+    observed_share: float | None = None  # for a class: the share of the rows that have the outcome
     # For a period: how far this level strayed among development's own periods, beyond sampling.
     usual_half_width: float = 0
 
@@ -37,6 +38,13 @@ class Level(Record):
     def is_bias(self) -> bool:
         """Return whether this is a bias, and not a ratio of observed over predicted."""
         return self.mean_error is not None
+
+    @property
+    def predicted_share(self) -> float | None:
+        """Return the share of the rows that were predicted to have the outcome, if known."""
+        if self.observed_share is None or not 0 < self.estimate.value < math.inf:
+            return None
+        return self.observed_share / self.estimate.value
 
     @property
     def scale(self) -> float:
@@ -84,6 +92,11 @@ def levels_of(data: Schema, performance: Performance) -> Levels:
     for output in performance.classes:
         curve = output.calibration
         if curve and curve.level:
-            level = Level(outcome=output.name, estimate=curve.level, is_complement=not curve.rarer)
+            level = Level(
+                outcome=output.name,
+                estimate=curve.level,
+                is_complement=not curve.rarer,
+                observed_share=output.prevalence if curve.rarer else 1 - output.prevalence,
+            )
             levels.append(level)
     return Levels(levels=levels)

@@ -15,7 +15,7 @@ from xaudit.analysis.schema.findings import Finding, Reading
 
 LIMIT_KEY = Key("limit", GREY, "dashes")
 # This is the caption where the summary already stands at the top of the section.
-_HOW_TO_READ = "The dashed line is the limit, and the thin line on a bar is its 95% interval."
+HOW_TO_READ = "The dashed line is the limit, and the thin line on a bar is its 95% interval."
 _HEIGHT = 80  # A chart with many bars grows beyond this.
 MOST_BARS = 12
 _HALF_LENGTH_OF_LIMIT = 0.48  # Neighbouring bars are 1 apart.
@@ -25,15 +25,10 @@ _MOST_FEATURES_IN_LABEL = 2
 
 def figures(page: Page, check: str, kinds: Collection[str] = ("",)) -> Iterator[Figure]:
     """Yield a figure for each of a check's warnings and failures that is of one of these kinds."""
-    raised = [
-        finding for finding in page.model.findings if finding.check == check and finding.raised
-    ]
-    for finding in raised:
-        if finding.kind not in kinds or finding.value is None or finding.limit is None:
-            continue
-        drawn = figure(page, [finding])
-        opens_the_section = finding is raised[0] and finding.counts
-        yield replace(drawn, caption=_HOW_TO_READ) if opens_the_section else drawn
+    for finding in page.model.findings:
+        is_drawable = finding.value is not None and finding.limit is not None
+        if finding.check == check and finding.raised and finding.kind in kinds and is_drawable:
+            yield figure(page, [finding])
 
 
 def figure(page: Page, findings: Sequence[Finding]) -> Figure:

@@ -108,9 +108,9 @@ def _features_without_use(context: CheckContext, limit: float) -> Iterator[Findi
         if share <= limit or not is_useless or context.data.correlated_with(name):
             continue
         summary = (
-            f"{context.label_of(name)} accounts for {percent(share)} of the SHAP values, yet "
-            "shuffling it does not clearly raise the loss on the test set. The limit for such a "
-            f"feature is {percent(limit)}."
+            f"The model leans on {context.label_of(name)}, which has {percent(share)} of the SHAP "
+            "values. Yet it predicts the test set about as well with that feature shuffled. A "
+            f"feature that does not help may have at most {percent(limit)}."
         )
         finding = Finding(
             status="warn", summary=summary, kind="noise", features=[name], value=share, limit=limit
@@ -156,8 +156,8 @@ OVERFIT = Check(
         "": "Ask for a more regularised model, with fewer or larger leaves, a "
         "stronger penalty or early stopping. These are set under the model's "
         "`params` and `early_stopping`.",
-        "noise": "Do not read the effect of {features} as real. To have the model "
-        "refitted without it, list it under `data.drop`.",
+        "noise": "Treat the effect of {features} with caution, since it may be noise. Unless the "
+        "model has to use it, it can be removed with `data.drop`.",
     },
     on_all_rows=Performance,
     needs_like_refits=True,

@@ -31,6 +31,7 @@ _FEWEST_DIFFERING_BY_CHANCE = 10
 # If targets agree by chance less often than this, as amounts do, any agreement beyond chance points
 # to copies.
 _RARE_AGREEMENT = 0.25
+_NOTHING_TO_DO = "Nothing needs to be done, unless you know that such rows are the same case."
 
 
 class OverlapLimits(holdouts.SplitLimits):
@@ -82,7 +83,11 @@ def _judge_repeated_rows(context: CheckContext, screening: Screening, limit: flo
         sentence = (
             f"Among the training rows only {percent(repeats.usual)} repeat, so that is chance."
         )
-        return finding.with_sentence(sentence).as_advisory()
+        return finding.with_sentence(sentence).with_advice(_NOTHING_TO_DO).as_advisory()
+    if context.data.split_method == "given":
+        finding = finding.with_advice(
+            "Ask for a test file that shares no rows with the training file."
+        )
     if not is_random and _exceeds_training_repeats(screening, repeats, limit):
         return finding.with_sentence(
             f"Among the training rows only {percent(repeats.usual)} repeat."
@@ -96,7 +101,7 @@ def _judge_repeated_rows(context: CheckContext, screening: Screening, limit: flo
         "That looks like coincidence: training rows repeat each other as often, and identical rows "
         "differ in their outcomes."
     )
-    return finding.with_sentence(coincidence).as_advisory()
+    return finding.with_sentence(coincidence).with_advice(_NOTHING_TO_DO).as_advisory()
 
 
 def _exceeds_training_repeats(screening: Screening, repeats: Repeats, limit: float) -> bool:

@@ -66,7 +66,7 @@ def regularisations(case: RemedyCase, _: Finding | None = None) -> Iterator[Reme
     """
     library = LIBRARIES[case.card.library]
     for keys in library.regularisations(case.card.estimator):
-        changes = [f"{key} {value}" for key, value in keys["params"].items()]
+        changes = [f"{key} = {value}" for key, value in keys["params"].items()]
         if "early_stopping" in keys:
             changes.append("early stopping")
-        yield Remedy(f"Restrain the model against overfitting, with {listing(changes)}", keys)
+        yield Remedy(f"Make the model less prone to overfit ({', '.join(changes)})", keys)

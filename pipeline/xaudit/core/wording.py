@@ -20,6 +20,11 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:,.{decimals}f}"
 
 
+def unless_negligible(value: float, scale: float) -> float:
+    """Return a value, or 0 if it is too small beside `scale` to tell a reader anything."""
+    return 0.0 if abs(value) < 1e-4 * abs(scale) else value
+
+
 def signed(value: float, digits: int = 3) -> str:
     """Return a `number` with a plus sign if it is positive."""
     text = number(value, digits)
@@ -138,7 +143,9 @@ def interval(estimate: Interval, digits: int = 3) -> str:
         return number(estimate.value, digits)
     parts = (estimate.value, estimate.low, estimate.high)
     largest = max(map(abs, parts))
-    if 0.9 < largest <= 1:  # A score whose interval ends at 1 keeps the decimals of other scores.
+    # A score whose interval ends at 1 keeps the decimals of other scores. So does a ratio near 1,
+    # which two digits would turn into "1.0 (0.9 to 1.1)".
+    if 0.9 < largest <= (2 if digits == 2 else 1):
         largest = 0.9
     largest_text = number(largest, digits)
     if "e" in largest_text or largest_text == "0":

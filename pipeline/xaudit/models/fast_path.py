@@ -8,6 +8,7 @@ general path, on which it is simply called.
 """
 
 import copy
+import math
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -64,7 +65,7 @@ def choose(
         note = (
             f"xaudit explains this model with a fast method ({predictor.path}). That "
             f"method reproduced the model's own predictions on {verified_rows:,} rows, to "
-            f"within a relative error of {predictor.precision:g}."
+            f"{math.floor(-math.log10(predictor.precision))} significant digits."
         )
         # A trained model with a calibrator is probed only to see whether that curve rises.
         if builder.has_probed and not model.card.calibrator:

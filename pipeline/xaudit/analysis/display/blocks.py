@@ -77,6 +77,13 @@ class Table:
     figures_from: int = sys.maxsize
     caption: str = ""
 
+    def without_empty_columns(self) -> "Table":
+        """Return the table with only the columns in which some row has something."""
+        kept = [index for index in range(len(self.head)) if any(row[index] for row in self.rows)]
+        rows = [[row[index] for index in kept] for row in self.rows]
+        figures_from = sum(index < self.figures_from for index in kept)
+        return Table([self.head[index] for index in kept], rows, figures_from, self.caption)
+
 
 @dataclass(frozen=True)
 class Key:

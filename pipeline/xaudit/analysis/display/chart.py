@@ -33,6 +33,7 @@ class Axis:
     levels: Sequence[str] = ()  # The categories' names, at the positions 0, 1, 2 and so on.
     missing_at: float | None = None  # The position at which missing values are drawn.
     ticks_until: float | None = None  # The axis beyond this is room for notes or missing values.
+    labels: Sequence[tuple[float, str]] = ()  # If set, these values and texts are its only ticks.
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,8 @@ class Page:
         if not all_rows.folds:
             return f"{opening}, without their labels."
         return (
-            f"{opening}. For those, the model was trained again several times, so that no row is "
-            "predicted by a model that has seen it."
+            f"{opening}. Each is predicted by a copy of the model that was trained without it. The "
+            "figures in a finding can therefore differ from the test set's."
         )
 
     def record(self, kind: type[RecordT]) -> RecordT:

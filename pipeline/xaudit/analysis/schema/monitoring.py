@@ -102,9 +102,10 @@ class FeatureMove(Record):
     # These two are set if the model has exact SHAP values.
     contribution: Estimate | None = None  # the change in the feature's mean SHAP value
     spreads: tuple[float, float] | None = None  # the SHAP values' SD: (training, period)
-    # These two are set if the feature has drifted. They compare the period's predictions with
+    # These are set if the feature has drifted. They compare the period's predictions with
     # those that it would have if the feature still had its distribution from training.
     prediction: Number | None = None  # the mean difference
+    row_move: float | None = if_set()  # the mean absolute difference
     effect: float | None = None  # the root mean square difference, in the predictions' SDs
 
 

@@ -40,7 +40,8 @@ def _lead(periods: Sequence[Period]) -> str:
     return (
         f"Of {count(len(lights), 'test')} of a grade in a period, {lights.count('red')} show red "
         f"and {lights.count('amber')} amber. By chance alone, up to "
-        f"{number(RED_LEVEL * len(lights), 1)} would show red on average."
+        f"{number(RED_LEVEL * len(lights), 1)} would show red on average. A light only "
+        "reacts to more events than were predicted, so it stays green if there are fewer."
     )
 
 

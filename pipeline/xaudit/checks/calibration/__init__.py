@@ -30,7 +30,7 @@ from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
 from xaudit.checks.words import percentage_points
 from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, number, percent
+from xaudit.core.wording import interval, number, percent, sentence
 from xaudit.metrics.change import mean_of
 from xaudit.metrics.records import Calibration, Performance
 
@@ -94,11 +94,6 @@ def _two_sided_bound(
     return Bound.around(ideal, tolerance, estimate.value, factor)
 
 
-def _range_in_words(tolerance: float) -> str:
-    """Return the words that say in which range around 1 a ratio should lie."""
-    return f"should lie between {1 - tolerance:g} and {1 + tolerance:g}"
-
-
 def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits) -> Finding:
     """Return the finding on one level.
 
@@ -115,9 +110,7 @@ def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits)
         tolerance = limits.calibration_level
         bound = _two_sided_bound(context, level.estimate, ideal=1, tolerance=tolerance)
         fails_at = limits.calibration_level_fail**bound.direction
-        summary = (
-            f"{_ratio_in_words(context, level, audited)}. The ratio {_range_in_words(tolerance)}."
-        )
+        summary = _ratio_in_words(context, level, audited, tolerance)
         quantity = "Observed over predicted"
     scale = level.scale
     bound = replace(bound, in_words=lambda value: number(scale * value, 2))
@@ -173,36 +166,30 @@ def _bias_in_words(level: Level, audited: Level | None, tolerance: float) -> str
     return f"{clause}. The limit is {limit}."
 
 
-def _ratio_in_words(context: CheckContext, level: Level, audited: Level | None) -> str:
-    """Return the clause that states observed over predicted, beside the audit's if it is given."""
+def _ratio_in_words(
+    context: CheckContext, level: Level, audited: Level | None, tolerance: float
+) -> str:
+    """Return sentences on what was predicted and observed, on the limits, and on the audit."""
     data = context.data
     ratio = interval(level.estimate)
+    limits = f"should lie between {1 - tolerance:g} and {1 + tolerance:g}"
     if not data.classes:
         adjective = "expected" if data.amounts else "predicted"
-        clause = f"The actual total is {ratio} times the {adjective} one"
+        text = f"The actual total is {ratio} times the {adjective} one. The ratio {limits}."
     else:
         outcome = f"“{data.class_name(level.outcome)}”"
         if level.is_complement:
             outcome = f"anything but {outcome}"
-        clause = f"The event rate of {outcome} is {ratio} times what was predicted"
-        if observed := _observed_share(context, level):
-            predicted = percent(observed / level.estimate.value)
-            clause = (
-                f"The model predicts {outcome} for {predicted} of the rows where "
-                f"{percent(observed)} occurs, which is {ratio} times as much"
+        text = (
+            f"{sentence(outcome)} occurs {ratio} times as often as predicted. The ratio {limits}."
+        )
+        if level.observed_share is not None and level.predicted_share is not None:
+            text = (
+                f"The model predicts {outcome} for {percent(level.predicted_share)} of the rows, "
+                f"and it occurs in {percent(level.observed_share)}. Observed over predicted is "
+                f"{ratio}, and {limits}."
             )
-    if audited:
-        clause += f", where the audit had {interval(audited.estimate)}"
-    return clause
-
-
-def _observed_share(context: CheckContext, level: Level) -> float | None:
-    """Return the share of the rows that have a level's class, or None if only a ratio is known."""
-    performance = context.find(Performance)
-    if performance is None or not 0 < level.estimate.value < math.inf:
-        return None
-    share = next(entry.prevalence for entry in performance.classes if entry.name == level.outcome)
-    return 1 - share if level.is_complement else share
+    return f"{text} In the audit it was {number(audited.estimate.value)}." if audited else text
 
 
 def _curves(context: CheckContext, performance: Performance) -> Iterator[tuple[str, Calibration]]:
@@ -264,8 +251,8 @@ def _judge_shapes(
             limit = percentage_points(tolerance)
             quantity += " (percentage points)"
         summary = (
-            f"In one band of its predictions, the model predicts {predicted} where "
-            f"{as_text(curve.observed[band])} occurs. The limit is a difference of {limit}."
+            f"Among the rows for which the model predicts about {predicted}, the outcome is "
+            f"{as_text(curve.observed[band])}. The two may differ by at most {limit}."
         )
         bound = _two_sided_bound(
             context, gap, ideal=0, tolerance=tolerance, already_allowed_for=len(curve.gaps)

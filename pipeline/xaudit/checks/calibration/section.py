@@ -106,8 +106,8 @@ def _slope_figure(page: Page, judged: _Judged) -> Figure:
     caption = f"The calibration slope should lie between {lowest:g} and {highest:g}."
     if judged.on_all_rows:
         caption += (
-            " Here it is measured on all rows, so it can differ from that of the test set alone. "
-            "The lower limit allows for refits, which learn from fewer rows."
+            " It is measured on all rows here, by copies of the model that learnt from fewer rows. "
+            "Such copies are a little too extreme, so the lower limit is more lenient."
         )
     return Figure([chart], caption, [limit_chart.LIMIT_KEY])
 
@@ -122,7 +122,8 @@ def _conclusion(page: Page) -> str:
     sentences = [_total_in_words(page, total), _spread_in_words(page, spread)]
     if shape.finding and shape.finding.raised:
         sentences.append(
-            "In one band of the predictions, the outcomes are off by more than the limit."
+            "For one group of rows with similar predictions, the outcomes are off by more than the "
+            "limit."
         )
     if total.on_all_rows and spread.on_all_rows:
         sentences.append("These figures are from all rows, and not from the test set alone.")
@@ -147,7 +148,7 @@ def _total_in_words(page: Page, judged: _Judged) -> str:
     )
     limits = _limits(page)
     tolerance = limits.bias if level.is_bias else limits.calibration_level
-    opening = _verdict("total", judged.finding, level.estimate, _ideal(level), tolerance)
+    opening = _verdict("predicted total", judged.finding, level.estimate, _ideal(level), tolerance)
     if level.mean_error:
         return f"{opening}: actual minus predicted is {interval(level.mean_error)} on average."
     of_class = f" for “{name_of_level(page.data, level)}”" if page.data.classes else ""
@@ -188,11 +189,11 @@ def _verdict(
     tolerance: float,
     fault: str = "off",
 ) -> str:
-    """Return a clause such as "The total is right", which claims no more than the test shows."""
+    """Return a clause such as "The predicted total is right". It claims only what is shown."""
     if finding and finding.raised:
         return f"The {noun} is {fault}"
     if abs(estimate.value - ideal) > tolerance or (finding and finding.undecided):
-        return f"These rows cannot settle the {noun}"
+        return f"These rows cannot settle whether the {noun} is right"
     if not estimate.high - estimate.low <= 2 * tolerance:
         return f"The {noun} is within its limits, though these rows leave it uncertain"
     if estimate.low <= ideal <= estimate.high:

@@ -4,6 +4,7 @@ A series is one figure followed over the periods, such as the ROC AUC. Each seri
 and a column of the table. An audit's report and a monitoring page both use them.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -27,6 +28,7 @@ from xaudit.metrics.catalog import metric_title
 
 _UNFOLDED_CHARTS = 3
 _INDEX = "Stability index"
+_MOST_PERIOD_LABELS = 6
 _CHART_WIDTH = 310
 _CHART_HEIGHT = 170
 _UNKNOWN = Estimate(value=np.nan, low=np.nan, high=np.nan)  # A chart leaves such a point out.
@@ -231,7 +233,7 @@ def _level_series(page: Page, periods: Sequence[Period], output: int) -> _Series
         outcome = measured_outcomes[0]
     title = "Observed over predicted"
     if outcome in page.data.classes:
-        title += f", {page.class_name(outcome)}"
+        title += f" for {page.quoted(outcome)}"
     return _Series(title, [period.levels.get(outcome) for period in periods], guide=1)
 
 
@@ -239,9 +241,9 @@ def _prediction_series(page: Page, periods: Sequence[Period], output: int) -> _S
     """Return the share that is decided for the output's class, or else the mean prediction."""
     if not page.data.classes:
         return _Series("Mean prediction", [_exact(period.predicted) for period in periods])
-    class_name = page.class_name(page.data.outputs[output])
+    class_name = page.quoted(page.data.outputs[output])
     return _Series(
-        f"Decided {class_name}", [period.flagged for period in periods], unit="Share of rows"
+        f"Share decided {class_name}", [period.flagged for period in periods], unit="Share of rows"
     )
 
 
@@ -293,7 +295,11 @@ def _time_axis(periods: Sequence[Period]) -> tuple[list[float], Axis]:
     if all(period.every for period in periods):
         date = Feature(name="", kind="date")
         days = [date.code(period.start) for period in periods]
-        return days, Axis("", span(min(days) - margin, max(days) + margin), "date")
+        names = [name_of(period).removeprefix("week of ") for period in periods]
+        # The labels are counted back from the latest period, so that it always has one.
+        step = math.ceil(len(periods) / _MOST_PERIOD_LABELS)
+        labels = list(zip(days, names))[::-step][::-1]
+        return days, Axis("", span(min(days) - margin, max(days) + margin), "date", labels=labels)
     if isinstance(periods[0].start, str):
         # Monitored rows without dates start at the time of their run, and are shown in turn.
         turns = [float(turn) for turn in range(1, len(periods) + 1)]

@@ -56,13 +56,13 @@ def change_in_words(
     judged = f"{fall_in_words(share)}, and the limit is {percent(limit)}"
     if allowed is not None:
         return (
-            f"{text}. The later rows are harder to tell apart, which would explain a fall to "
-            f"{'a Gini of ' if data.classes else ''}{number(as_gini(data, allowed))}. Beyond that, "
-            f"{judged}."
+            f"{text}. The later rows are more alike, so even an unchanged model would only reach "
+            f"{'a Gini of ' if data.classes else ''}{number(as_gini(data, allowed))} on them. "
+            f"Measured from there, {judged}."
         )
     implied_share = 1 - after / before if before > 0 else 0
     if data.rules.headline[0] == "r2" and abs(implied_share - share) > _NOTABLE_DIFFERENCE:
-        return f"{text}. With the mean error taken out, {judged}."
+        return f"{text}. Leaving aside the error in the overall level, {judged}."
     if (implied_share > limit) != (share > limit):
         return f"{text}. Allowing for how alike the rows are, {judged}."
     return f"{text}. {largest_fall(limit)}"

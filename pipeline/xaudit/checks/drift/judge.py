@@ -189,11 +189,13 @@ class _ShiftJudge:
             else:
                 yield self._harmless_inputs([name])
         if score:
-            finding = self._warning("The score differs from development", [], score, _SCORE)
+            finding = self._warning(
+                "The distribution of the scores has shifted since development", [], score, _SCORE
+            )
             movers = self._effects.score_movers[:_MOST_NAMED_MOVERS]
             if movers:
                 names = self._context.listing_of(movers)
-                finding = finding.with_sentence(f"It was moved most by {names}.")
+                finding = finding.with_sentence(f"The shift comes mostly from {names}.")
             yield finding
 
     def _is_broken(self, name: str) -> bool:
@@ -207,7 +209,7 @@ class _ShiftJudge:
         """Return one finding on these inputs, and on the score if its shift is given."""
         if self._policy.finding_per_input:
             return self._warning(
-                f"{self._context.listing_of(names)} differs from development", names
+                f"{self._context.listing_of(names)} has shifted since development", names
             )
 
         shifts = [self._shifts[name] for name in names]
@@ -231,7 +233,7 @@ class _ShiftJudge:
             return ""
         return (
             f"The shift in {self._context.label_of(name)} moves the predictions by "
-            f"{interval(effect, 2)} standard deviations, and counts from "
+            f"{interval(effect, 2)} standard deviations. A shift counts if that is over "
             f"{self._limits.drift_effect:g}."
         )
 
@@ -366,7 +368,7 @@ class _ShiftJudge:
             inconclusive=is_past_limit,
         )
         if shift.judged.value > limit:
-            finding = finding.with_sentence("With this many rows, chance may account for that.")
+            finding = finding.with_sentence("That is over the limit, but may be chance.")
         elif could_hide_a_shift:
             finding = finding.with_sentence("So few rows could hide a shift.")
         return finding.with_estimate(shift.judged)

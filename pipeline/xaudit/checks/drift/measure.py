@@ -28,6 +28,7 @@ class UndoneShift(NamedTuple):
 
     effect: float  # the root mean square difference, in standard deviations of the predictions
     mean_move: np.ndarray  # [output]: by how much the shift has raised the mean prediction
+    row_move: np.ndarray  # [output]: how far it has moved a row's prediction on average, either way
 
 
 def measure_effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
@@ -89,6 +90,7 @@ def _compare_predictions(
     return UndoneShift(
         effect=root_mean_square / spread if spread > _LEAST_SPREAD else 0.0,
         mean_move=np.average(difference, axis=0, weights=weights),
+        row_move=np.average(np.abs(difference), axis=0, weights=weights),
     )
 
 

@@ -29,6 +29,8 @@ SCORE_LABEL = "The model's score"
 _MARGIN = 4
 _NEGLIGIBLE_EFFECT = 0.03  # Up to this effect, the model is taken not to use the feature at all.
 _NOTABLE_EFFECT = 0.1  # A fault in a part of the rows counts if it has a larger effect.
+# A mean move under this share of the rows' own moves hides them, since they mostly cancel out.
+_ONE_SIDED_SHARE = 0.5
 _UNKNOWN_EFFECT = 1.0  # An effect that could not be measured is taken to be large.
 
 
@@ -71,9 +73,10 @@ class ShiftEffects(Record):
     """What the shifts of the inputs do to the predictions."""
 
     moves: dict[str, float]  # by feature: the effect of its shift
-    # The next two fields are set only in monitoring. By feature, this is how far its shift has
+    # The next three fields are set only in monitoring. By feature, this is how far its shift has
     # moved the mean prediction.
     mean_moves: dict[str, float] = if_set({})
+    row_moves: dict[str, float] = if_set({})  # how far it has moved an average row, either way
     # These are the features whose mean SHAP value has clearly changed, the largest change first.
     score_movers: list[str] = if_set([])
 
@@ -106,17 +109,20 @@ class ShiftEffects(Record):
         return self.of(finding.features[0]) <= least_effect
 
     def mean_move_in_words(self, name: str) -> str:
-        """Return a sentence on how a shift moves the mean prediction, or "" if it is unknown."""
+        """Return a sentence on how a shift moves the predictions, or "" if it is unknown."""
         if name not in self.mean_moves:
             return ""
         move = self.mean_moves[name]
+        row_move = self.row_moves.get(name, 0)
+        if abs(move) < _ONE_SIDED_SHARE * row_move:
+            return (
+                f"The change moves the predictions by {number(row_move, 2)} on average, some up "
+                "and some down."
+            )
         if not move:
             return "The change leaves the mean prediction as it was."
         verb = "raises" if move > 0 else "lowers"
-        return (
-            f"The change {verb} the mean prediction by {number(abs(move), 2)}, and single rows may "
-            "move much further."
-        )
+        return f"The change {verb} the mean prediction by {number(abs(move), 2)}."
 
 
 def shift_effects_in(context: CheckContext) -> ShiftEffects:

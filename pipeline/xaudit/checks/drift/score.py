@@ -5,7 +5,8 @@ Two things would make the scores differ although the population is the same:
 - A model that has *memorised* its training rows gives them more extreme scores than any new rows.
   So the earlier scores come from rows that the model has not seen, where there are such rows.
 - A model that takes *calendar* features, such as the month, scores October unlike the whole year.
-  So the earlier rows are scored as if they had come at the later sample's times.
+  So the earlier rows are scored as if they had come at the later sample's times. That is not done
+  for a random test. It has the same times already, and rows with a swapped season would be unreal.
 """
 
 from collections.abc import Callable
@@ -47,7 +48,8 @@ def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     test, training = (
         Scored(scored.rows.without_exposure(data), scored.predictions) for scored in subject.scored
     )
-    calendar_columns = [data.names.index(name) for name in data.calendar]
+    calendar = data.calendar if data.split_method in ("time", "given") else []
+    calendar_columns = [data.names.index(name) for name in calendar]
     test_times = test.rows.X[:, calendar_columns]
     memorised = is_memorised(training, test)
 

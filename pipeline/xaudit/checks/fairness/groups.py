@@ -1,5 +1,7 @@
 """Divides rows into groups by a protected column, such as sex or age."""
 
+import math
+
 import numpy as np
 
 from xaudit.data.parsing.user_values import parse_value
@@ -11,6 +13,7 @@ from xaudit.data.summaries.distribution import Distribution
 # A number with no more distinct values than this is taken for a code, with a group for each value.
 _MOST_CODED_VALUES = 12
 _QUARTERS = 4
+_MOST_DECIMALS = 8
 
 
 def column_of(data: DataSummary, rows: Rows, name: str) -> tuple[Feature, np.ndarray]:
@@ -36,7 +39,19 @@ def groups_of(
         return [show(feature.value(value)) for value in values], group_of_row
     most_bins = len(feature.levels) or _QUARTERS
     bins = Bins.learn(feature, Distribution.of(column, weights), most_bins)
+    if feature.kind == "numeric":
+        bins = Bins(feature, np.array([_short_edge(cut, column) for cut in bins.cuts]))
     return [bins.text(position) for position in range(bins.size)], bins.of(column)
+
+
+def _short_edge(edge: float, column: np.ndarray) -> float:
+    """Return a shorter edge that divides the rows alike, such as 25.42 for 25.41667."""
+    rows_below = np.count_nonzero(column <= edge)
+    for decimals in range(_MOST_DECIMALS):
+        rounded_up = math.ceil(edge * 10**decimals) / 10**decimals
+        if np.count_nonzero(column <= rounded_up) == rows_below:
+            return float(rounded_up)
+    return edge
 
 
 def _bands(feature: Feature, column: np.ndarray, starts: list[str]) -> tuple[list[str], np.ndarray]:

@@ -327,10 +327,10 @@ class _ColumnJudge:
             effect = f"flips {rows} decisions"
         else:
             effect = f"moves {rows} predictions"
-        summary = (
-            f"Changing {self.label} alone {effect} ({percent(share)}). The limit is "
-            f"{percent(limit)}."
+        rule = (
+            f"The limit is {percent(limit)}." if limit else "None may depend on a protected trait."
         )
+        summary = f"Changing {self.label} alone {effect} ({percent(share)}). {rule}"
         bound = Bound(limit, ideal=0, fails_at=limit)
         finding = bound.judge(self.measured.flips, summary, "flips", [self.name])
         return finding.with_percent_chart("Rows whose outcome changes", self.label)
@@ -363,8 +363,8 @@ class _ColumnJudge:
         excess = percentage_points(limit) if self.context.data.classes else f"{limit:g}"
         return (
             f"Where {self.label} is {group.name}, the {error_name} is {as_text(error)}, against "
-            f"{as_text(error_of_others + 0.0)} for the other rows. It may be at most {excess} "
-            "higher."
+            f"{as_text(error_of_others + 0.0)} for the other rows. The limit is a gap of "
+            f"{excess}."
         )
 
     def _proxies(self) -> Finding | None:

@@ -50,10 +50,11 @@ def _judge_feature(context: CheckContext, name: str, violation: Violation, limit
         return Finding(status="pass", summary=summary, features=[name], value=0, limit=limit)
     wrong_move = "lower" if violation.direction == "increasing" else "raise"
     effect = f"{wrong_move} the prediction by over {number(violation.tolerance, 2)}"
+    right_move = "rise" if violation.direction == "increasing" else "fall"
     summary = (
-        f"For {violation.rows:,} of {count(violation.probed_rows, 'row')} "
-        f"({percent(violation.share.value)}), raising {label} can {effect}, against the declared "
-        f"direction. The limit is {percent(limit)} of the rows."
+        f"The prediction is declared to {right_move} as {label} rises. Yet for {violation.rows:,} "
+        f"of {count(violation.probed_rows, 'row')} ({percent(violation.share.value)}), raising "
+        f"{label} can {effect}. The limit is {percent(limit)} of the rows."
     )
     if not violation.rows:
         summary = (
@@ -89,11 +90,13 @@ def _remedies(case: RemedyCase[Directions], finding: Finding) -> Iterator[Remedy
     name = finding.features[0]
     direction = case.settings.monotone[name]
     constraint = {"monotone": {name: direction}}
-    yield Remedy(f"Make the prediction {direction} in {name}", constraint)
+    move = "rise" if direction == "increasing" else "fall"
+    text = f"Constrain the prediction to {move} as {name} rises"
+    yield Remedy(text, constraint)
     # A feature that is derived from this one can undo the constraint.
     derived = sorted(case.data.with_derived([name]) - {name})
     if derived:
-        text = f"Make the prediction {direction} in {name}, without {listing(derived)}"
+        text = f"{text}, and remove {listing(derived)}"
         yield Remedy(text, {**constraint, "drop": derived})
     yield without([name])
 

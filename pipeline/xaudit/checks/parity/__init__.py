@@ -26,7 +26,9 @@ from xaudit.data.summaries.bins import MIN_ROWS
 __all__ = ["PARITY", "evidence"]
 
 _CHECK_THE_LOG = "Have the job that logs production's scores checked."
-_NOT_SHOWN = "Not shown by the logged scores"
+_SHOWN = "This is the production model"
+_DIFFERS = "This may not be the production model"
+_NOT_SHOWN = "The logged scores cannot show that this is the production model"
 
 
 def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
@@ -52,11 +54,11 @@ def judge(context: CheckContext, _: Limits) -> Iterator[Finding]:
         yield Finding(status="too_little_data", summary=summary)
     else:
         clause = f"the model gives all {count(parity.rows, 'logged score')}"
-        yield Finding(status="pass", summary=_summary(context, "Shown", clause), value=0, limit=0)
+        yield Finding(status="pass", summary=_summary(context, _SHOWN, clause), value=0, limit=0)
 
 
 def _summary(context: CheckContext, outcome: str, clause: str) -> str:
-    """Return a clause as a sentence, which in an audit opens with the outcome, such as "Shown".
+    """Return a clause as a sentence, which in an audit opens with what follows from it.
 
     The first page of an audit prints it as the answer to "Parity". A period's sentence opens with
     the period's name instead.
@@ -88,7 +90,7 @@ def _mismatch(context: CheckContext, parity: Parity) -> Finding:
         clause += f", above all where {context.label_of(likeliest.feature)} is {likeliest.text}"
     return Finding(
         status="fail",
-        summary=_summary(context, "Failed", clause),
+        summary=_summary(context, _DIFFERS, clause),
         features=[suspect.feature for suspect in parity.suspects],
         value=parity.differing / parity.rows,
         limit=0,

@@ -99,7 +99,7 @@ def _judge_segment(
         else:
             finding = with_bias_chart(finding, context.data, weakness, conditions)
         return finding.model_copy(update={"features": [name for name, _ in segment.conditions]})
-    summary += " Among so many segments that may be chance, so it is inconclusive."
+    summary += " Many segments were searched, so this may be chance, and is inconclusive."
     update = {"status": "too_little_data", "summary": summary, "inconclusive": True}
     return finding.model_copy(update=update)
 
@@ -213,7 +213,7 @@ WEAK_SEGMENT = Check(
         "such rows have changed since training. If not, ask for a feature that "
         "describes them, or for a more flexible model.",
     },
-    causes=("data_quality.target_marker", "drift", "overfit", "baseline", "calibration"),
+    causes=("data_quality.target_marker", "drift", "overfit", "baseline"),
     on_all_rows=Segments,
     in_periods=InPeriods(needs_rows=False, causes=(*BROKEN_FEEDS, "decay"), may_be_seasonal=True),
     settings=named.NamedSegments,

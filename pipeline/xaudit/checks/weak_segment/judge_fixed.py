@@ -85,7 +85,7 @@ def _merged(context: CheckContext, judged: list[tuple[FixedSegment, Finding]]) -
     others = [pair for pair in surest_first if pair[1].raised and pair[1] is not gravest]
     if others:
         names = dict.fromkeys(segment.in_words(context.label_of) for segment, _ in others)
-        sentence = f"The model is also weak where {listing(names, most=_MOST_ALSO_NAMED)}."
+        sentence = _others_in_words(list(names))
         named = [finding for _, finding in others[:_MOST_ALSO_NAMED]]
         return gravest.with_sentence(sentence).with_readings_of(named)
     if gravest.raised or len(judged) == 1:
@@ -98,6 +98,14 @@ def _merged(context: CheckContext, judged: list[tuple[FixedSegment, Finding]]) -
     if not judged[0][0].entry:
         return Finding(status="pass", summary=opening)
     return gravest.model_copy(update={"summary": f"{opening} {gravest.summary}"})
+
+
+def _others_in_words(segments: list[str]) -> str:
+    """Return a sentence that names some further weak segments, and counts the rest."""
+    named = listing(f"where {segment}" for segment in segments[:_MOST_ALSO_NAMED])
+    if len(segments) > _MOST_ALSO_NAMED:
+        return f"The model is weak in {len(segments)} more segments, such as {named}."
+    return f"The model is also weak {named}."
 
 
 class _SegmentJudge:
@@ -126,7 +134,9 @@ class _SegmentJudge:
             bias = difference(bias, earlier)
             if bound.direction * bias.value > 0:
                 new_part = difference_in_words(context.data, bias.value * scale_of(segment))
-                summary += f" Only the part that development lacked is judged, which is {new_part}."
+                summary += (
+                    f" The difference has grown by {new_part} since development. Only that counts."
+                )
             else:
                 summary += " Development had as large a difference, so it is not judged again."
         name = segment.in_words(context.label_of)
@@ -158,7 +168,7 @@ class _SegmentJudge:
         bound = Bound(limit, direction, ideal, fails_at=limit, multiplicity_factor=self._factor)
         if bound.status_of(estimate) != "fail":
             return ""
-        return f"{what}, and anything clearly past {limit:g} fails."
+        return f"{what}. It is a failure because that is clearly past {limit:g}."
 
     def _ranking(
         self, segment: FixedSegment, before: FixedSegment | None, where: str

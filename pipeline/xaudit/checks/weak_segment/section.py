@@ -13,7 +13,7 @@ from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.checks import limit_chart
 from xaudit.checks.weak_segment.records import FixedSegments, Segments
 from xaudit.checks.weak_segment.words import scale_of
-from xaudit.core.wording import count, interval, number, percent
+from xaudit.core.wording import count, interval, number, percent, unless_negligible
 from xaudit.metrics.catalog import metric_title
 
 
@@ -103,6 +103,7 @@ def _table(page: Page, segments: Segments) -> Table:
             means = [as_text(weakness.predicted), as_text(weakness.observed)]
             if len(data.outputs) > 1:
                 name += f": {page.class_name(data.outputs[weakness.output])}"
-        errors = [number(segment.error), interval(segment.ratio)]
+        error = unless_negligible(segment.error, segments.error)
+        errors = [number(error), interval(segment.ratio) if error else "0"]
         rows.append([name, confirmed, f"{segment.rows:,}", *means, *errors])
     return Table(head, rows, figures_from=2)

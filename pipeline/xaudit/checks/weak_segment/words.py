@@ -53,8 +53,8 @@ def bias_in_words(data: Schema, means: Means, limit: float) -> str:
     seems_past_limit = abs(means.observed - means.predicted) > largest_difference
     if is_notable or seems_past_limit != (error > largest_difference):
         return (
-            f"{text} Correcting its overall calibration would still leave it at "
-            f"{as_text(corrected)}. The limit is {allowed} between that and what occurs."
+            f"{text} Even after recalibration, it would predict {as_text(corrected)}. The limit is "
+            f"{allowed} after recalibration."
         )
     return f"{text} The limit is {allowed}."
 

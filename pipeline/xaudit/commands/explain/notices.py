@@ -24,6 +24,8 @@ from xaudit.data.summaries.bins import MIN_ROWS
 from xaudit.explainers.catalog import COUNTERFACTUALS, REASONS
 from xaudit.explainers.counterfactuals import robust, search_arguments
 from xaudit.explainers.counterfactuals.records import Counterfactual
+from xaudit.explainers.reasons.records import Reasons
+from xaudit.metrics.by_period import probability_of
 from xaudit.metrics.by_row import decide
 from xaudit.report.pages.findings import check_titles
 from xaudit.report.pages.notice import BEFORE_SENDING, Letter, missing_settings
@@ -169,7 +171,37 @@ def suggestions(
     return {row: changes[:_MOST_SUGGESTIONS] for row, changes in changes_by_row.items()}
 
 
-def typical_of_favoured(
+def helpful_medians(
+    subject: ModelUnderAudit, training: Rows, setup: ModelSetup, reasons: Reasons
+) -> dict[int, dict[str, float]]:
+    """Return, by row, the favoured people's median in each reason where having it would help.
+
+    A letter that says "higher than for most people we approve" implies that less would be better.
+    That need not be so: an income can be above their median, and still count against the person.
+    """
+    assert setup.adverse is not None
+    medians = _medians_of_favoured(subject, training, setup)
+    trials = [
+        (case.row, reason.feature)
+        for case in reasons.cases
+        for reason in case.reasons
+        if reason.feature in medians
+    ]
+    if not trials:
+        return {}
+    X = subject.test.X[[row for row, _ in trials]]
+    before = probability_of(subject.predictor.predict(X), setup.adverse)
+    for position, (_, name) in enumerate(trials):
+        X[position, subject.data.names.index(name)] = medians[name]
+    after = probability_of(subject.predictor.predict(X), setup.adverse)
+    by_row: dict[int, dict[str, float]] = {}
+    for (row, name), helps in zip(trials, after < before):
+        if helps:
+            by_row.setdefault(row, {})[name] = medians[name]
+    return by_row
+
+
+def _medians_of_favoured(
     subject: ModelUnderAudit, training: Rows, setup: ModelSetup
 ) -> dict[str, float]:
     """Return each number's median among the training rows that do not get the adverse decision."""

@@ -90,7 +90,9 @@ def explain(
         suggestions = notices.suggestions(subject, context, config) if with_notices else {}
         typical = {}
         if with_notices and not training.is_shuffled:
-            typical = notices.typical_of_favoured(subject, training.rows, setup)
+            reasons = records[REASONS.name]
+            assert isinstance(reasons, Reasons)
+            typical = notices.helpful_medians(subject, training.rows, setup, reasons)
     explanation = formats.NewRows(
         run=run.manifest.fingerprint,
         model=model,

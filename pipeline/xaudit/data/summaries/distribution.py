@@ -32,17 +32,6 @@ class Distribution:
         values, value_of_row = np.unique(column[is_present], return_inverse=True)
         return cls(values, np.bincount(value_of_row, weights[is_present]), missing)
 
-    @classmethod
-    def of_levels(cls, codes: np.ndarray, weights: np.ndarray) -> Self:
-        """Return the distribution of a column of levels, whose codes 0, 1, 2... need no sort.
-
-        Unlike `of`, this takes an empty column too, and omits a level whose weight is zero.
-        """
-        shifted_codes = np.fmax(codes + 1, 0).astype(int)  # NaN becomes 0, and level k is k + 1.
-        totals = np.bincount(shifted_codes, weights, minlength=1)
-        by_level = totals[1:]
-        return cls(np.flatnonzero(by_level).astype(float), by_level[by_level > 0], totals[0])
-
     def __add__(self, other: "Distribution") -> "Distribution":
         """Return the distribution of the rows of both."""
         all_values = np.concatenate([self.values, other.values])

@@ -10,12 +10,13 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.core.wording import number, p_value, signed
 from xaudit.explainers.coefficients.compute import AGAINST, Coefficients, Term
+from xaudit.metrics.clusters import Z95
 
 _MAX_BARS = 12
 _MAX_TABLED_TERMS = 500
 _COLLINEAR_STRENGTH = 0.9  # From this association up, two inputs' coefficients get a caution.
+_LARGEST_RATIO = 10_000
 _MAX_EXTRA_DIGITS = 6
-_Z_OF_95_PERCENT = 1.96
 _MAX_UNFOLDED_TESTS = 30
 _IF_PENALISED = (
     " They take the rows as independent. If the fit had a penalty, as scikit-learn's logistic "
@@ -171,7 +172,7 @@ def _interval_of_ratio(term: Term, output: int) -> str:
     """Return the 95% interval of a term's factor or odds ratio in brackets, or "" without one."""
     if term.standard_error is None or not np.isfinite(term.standard_error[output]):
         return ""
-    margin = _Z_OF_95_PERCENT * term.standard_error[output]
+    margin = Z95 * term.standard_error[output]
     with np.errstate(over="ignore"):
         low, high = np.exp(term.coefficient[output] + np.array([-margin, margin]))
     return f" ({_ratio_text(low)} to {_ratio_text(high)})"
@@ -179,8 +180,11 @@ def _interval_of_ratio(term: Term, output: int) -> str:
 
 def _ratio_text(ratio: float) -> str:
     """Return a ratio with three digits, and with more if it is near 1, such as 1.00234."""
-    if not np.isfinite(ratio):
+    if np.isnan(ratio):
         return number(ratio)
+    # Such a ratio arises where one unit is far more than the feature's whole range.
+    if not 1 / _LARGEST_RATIO <= ratio <= _LARGEST_RATIO:
+        return f"over {_LARGEST_RATIO:,}" if ratio > 1 else f"under {1 / _LARGEST_RATIO:g}"
     # The small addend keeps the logarithm finite for a ratio of exactly 1.
     leading_zeros = -np.log10(abs(ratio - 1) + 1e-9)
     extra_digits = int(np.clip(leading_zeros, 0, _MAX_EXTRA_DIGITS))

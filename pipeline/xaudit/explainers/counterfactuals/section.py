@@ -69,7 +69,9 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
         yield _table(page, items)
         yield Text(_describe_constraints(page), "note")
     else:
-        yield Text("The row needs no change, since it already has the outcome that is sought.")
+        yield Text(
+            "No change is suggested, since the model already gives this row the wanted result."
+        )
 
     row_curves = [curve for curve in counterfactuals.what_ifs if curve.row == case.row]
     shown_curves = [curve for curve in row_curves if not page.is_masked(curve.feature)]
@@ -172,12 +174,13 @@ def _what_if_figure(page: Page, curves: list[WhatIf], items: list[Counterfactual
     charts = [_what_if_chart(page, curve, items, y_limits) for curve in curves]
 
     widest = max(curves, key=lambda curve: np.ptp(curve.predictions))
-    comparison = " furthest of these:" if len(curves) > 1 else ""
+    label = page.label(widest.feature)
     caption = (
-        f"With everything else fixed, {page.label(widest.feature)} moves this row's "
-        f"{page.quantity(widest.output)}{comparison} "
-        f"between {number(widest.predictions.min())} and {number(widest.predictions.max())}."
+        f"Changing only {label} can take this row's {page.quantity(widest.output)} anywhere from "
+        f"{number(widest.predictions.min())} to {number(widest.predictions.max())}."
     )
+    if len(curves) > 1:
+        caption += " The other features shown move it less."
     keys = [Key("this row", INK, "dot")]
     if items[0].changes:
         keys.append(Key("the suggested value alone", ORANGE, "dot"))

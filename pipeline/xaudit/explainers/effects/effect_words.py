@@ -5,12 +5,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from xaudit.analysis.curve_parts import Part
 from xaudit.analysis.display.blocks import Block, Text
 from xaudit.analysis.display.page import Page
-from xaudit.core.wording import apart, count, from_to, listing, number, percent
+from xaudit.core.wording import apart, count, from_to, listing, number, percent, sentence
 from xaudit.data.records import Value, show
 from xaudit.explainers.decomposition.records import Decomposition
 from xaudit.explainers.effects.claims import Claims, Course, Differs, Driver
@@ -19,7 +17,7 @@ from xaudit.explainers.regions.records import Region
 from xaudit.explainers.shap.records import Shap
 
 _MIN_OBSERVED_ROWS = 20  # The actual outcome of fewer rows is too noisy to quote.
-_MAX_VALUE_LENGTH = 7  # A longer number is rounded.
+_MAX_VALUE_LENGTH = 5  # A longer number is rounded.
 _MAX_NAMED_PARTNERS = 4
 _MAX_NAMED_PEAKS = 3
 _NEARLY_ALL = 0.995
@@ -38,14 +36,14 @@ def describe_drivers(page: Page) -> list[str]:
     if decomposition := page.find(Decomposition):
         text = describe_shares(page, decomposition)
         named = [
-            f"{term_label(page, driver.features)} ({percent(round(driver.share or 0, 2))})"
+            f"{term_label(page, driver.features)} "
+            f"({percent(round(driver.share or 0, 2))} of the variance)"
             for driver in drivers
             if not driver.is_described
         ]
         if named:
-            text += (
-                f" Large shares of that variance also belong to {listing(named, most=len(named))}."
-            )
+            verb = "is" if len(named) == 1 else "are"
+            text += f" Also important {verb} {listing(named, most=len(named))}."
         sentences.append(text)
     return sentences
 
@@ -55,11 +53,12 @@ def describe_shares(page: Page, decomposition: Decomposition) -> str:
     unit = page.scale_name(decomposition.unit)
     if decomposition.main > _NEARLY_ALL and not decomposition.leading_pairs:
         return f"The features' effects simply add up, in {unit}, so their curves describe it all."
+    scale = f" (in {unit})" if page.data.classes or page.data.amounts else ""
     main = round(100 * decomposition.main)
     rest = round(100 * decomposition.rest)
     return (
-        f"Single features account for {main}% of the variance of the model's scores (in {unit}), "
-        f"pairs of features for {100 - main - rest}%, and more complex effects for {rest}%."
+        f"Features on their own explain {main}% of the variance in the model's scores{scale}. "
+        f"Pairs that act together explain {100 - main - rest}%, and more complex effects {rest}%."
     )
 
 
@@ -127,7 +126,8 @@ def in_brief(page: Page, course: Course) -> str:
         change = from_to(course.heights[part.first], course.heights[part.last], digits)
         return f"{_VERBS[part.kind]} {change}"
     verbs = [_VERBS.get(part.kind, "is flat") for part in course.parts]
-    return f"{_in_turn(course, verbs)} (a range of {number(float(np.ptp(course.heights)), 2)})"
+    lowest, highest = apart(course.heights.min(), course.heights.max(), digits)
+    return f"{_in_turn(course, verbs)}, staying between {lowest} and {highest}"
 
 
 def _describe_course(page: Page, course: Course) -> str:
@@ -163,7 +163,7 @@ def _describe_course(page: Page, course: Course) -> str:
         text += ", among the commonest levels"
     if course.if_missing is not None:
         text += f"; with a missing value it is {number(course.if_missing, digits)}"
-    return f"By ALE, {text}." if course.method == "ALE" else f"{text[0].upper()}{text[1:]}."
+    return f"{sentence(text)}{' (from its ALE curve)' if course.method == 'ALE' else ''}."
 
 
 def _parts_in_words(course: Course, digits: int) -> str:
@@ -173,7 +173,7 @@ def _parts_in_words(course: Course, digits: int) -> str:
         start, end = apart(course.heights[part.first], course.heights[part.last], digits)
         if part.kind == "flat":
             level = number(course.heights[part.first : part.last + 1].mean(), digits)
-            return f"is flat at about {level}" if is_first else "is flat"
+            return f"is flat at about {level}" if is_first else "changes little"
         verb = _VERBS[part.kind]
         if course.shape == "linear" and len(course.parts) == 1:
             verb += " about linearly"
@@ -242,7 +242,7 @@ def short_value(value: Value) -> str:
     return show(value)
 
 
-def describe_observed(page: Page, curve: Effect, output: int) -> str:
+def describe_observed(page: Page, name: str, curve: Effect, output: int) -> str:
     """Return a sentence on the actual outcome at the level where partial dependence is highest.
 
     The text is empty for a number, for a flat curve, and for a level with too few rows.
@@ -253,7 +253,7 @@ def describe_observed(page: Page, curve: Effect, output: int) -> str:
     if curve.mass[highest] * page.data.parts["test"].rows < _MIN_OBSERVED_ROWS:
         return ""
     observed = curve.observed[highest, output]
-    rows = f"Test rows where it is {show(curve.values[highest])}"
+    rows = f"Test rows where {page.label(name)} is {show(curve.values[highest])}"
     if page.data.classes:
         class_name = page.quoted(page.data.outputs[output])
         return f"{rows} are actually {class_name} {percent(observed)} of the time."

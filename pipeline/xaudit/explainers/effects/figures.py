@@ -253,7 +253,7 @@ def _describe_pdp(page: Page, name: str, pdp: Effect, output: int) -> list[str]:
     effect = claims.effect(name, output)
     if effect and output != claims.most_moved(name, page.most_moved(pdp.mean)):
         sentences.append(effect_words.describe(page, effect))
-    if observed := effect_words.describe_observed(page, pdp, output):
+    if observed := effect_words.describe_observed(page, name, pdp, output):
         sentences.append(observed)
     if pdp.sampling_error:
         sentences.append(f"Sampling may move the curve by {number(pdp.sampling_error, 2)}.")

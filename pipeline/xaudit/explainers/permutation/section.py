@@ -6,7 +6,7 @@ from xaudit.analysis.display.blocks import Block, Figure, Fold, Section, Table, 
 from xaudit.analysis.display.fact_sheet import FactSheet, fact_sheets
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
-from xaudit.core.wording import count, from_to, interval
+from xaudit.core.wording import count, from_to, interval, unless_negligible
 from xaudit.explainers.permutation.compute import Permutation, Shuffled
 from xaudit.metrics.catalog import metric_phrase
 
@@ -36,9 +36,12 @@ def _results(page: Page, permutation: Permutation) -> Iterator[Block]:
         table = _table_given_others(page, permutation, dependent)
         yield from long_table(table, _UNFOLDED_FEATURES, "features")
     if permutation.groups:
-        yield Fold("Features that go together, shuffled as one", [_table(page, permutation.groups)])
+        yield Fold(
+            "Features that go together, shuffled as one",
+            [_table(page, permutation, permutation.groups)],
+        )
     single_features = [permutation.single[name] for name in names]
-    yield Fold("Every feature's rise and ratio", [_table(page, single_features)])
+    yield Fold("Every feature's rise and ratio", [_table(page, permutation, single_features)])
     repeats = len(single_features[0].repeats)
     basis = page.basis(permutation, permutation.rows)
     yield Text(f"Each figure is the mean of {repeats} shuffles. {basis}", "note")
@@ -71,13 +74,27 @@ def _figure(page: Page, permutation: Permutation, names: list[str]) -> Figure:
     return Figure([chart], caption)
 
 
+def _rise(permutation: Permutation, result: Shuffled) -> str:
+    """Return a rise in the loss with its interval. One that is tiny beside the loss reads 0."""
+    rise = result.difference
+    is_negligible = not any(
+        unless_negligible(end, permutation.original) for end in (rise.low, rise.high)
+    )
+    return "0" if is_negligible else interval(rise, 2)
+
+
+def _ratio(result: Shuffled) -> str:
+    """Return the shuffled loss over the intact one. Its interval cannot reach below 0."""
+    return interval(result.ratio.transformed(lambda ratio: max(ratio, 0)))
+
+
 def _table_given_others(page: Page, permutation: Permutation, names: list[str]) -> Table:
     """Return a table that sets the plain shuffle beside the one among alike rows."""
     rows = [
         (
             page.label(name),
-            interval(permutation.single[name].difference, 2),
-            interval(permutation.given_others[name].difference, 2),
+            _rise(permutation, permutation.single[name]),
+            _rise(permutation, permutation.given_others[name]),
         )
         for name in names
     ]
@@ -86,11 +103,11 @@ def _table_given_others(page: Page, permutation: Permutation, names: list[str]) 
     return Table(head, rows, figures_from=1, caption=caption)
 
 
-def _table(page: Page, results: Iterable[Shuffled]) -> Table:
+def _table(page: Page, permutation: Permutation, results: Iterable[Shuffled]) -> Table:
     """Return a table with a row for each shuffled feature or group."""
     head = ("Shuffled", "Rise in loss", "Permuted ÷ original")
     rows = [
-        (page.labels(result.features), interval(result.difference, 2), interval(result.ratio))
+        (page.labels(result.features), _rise(permutation, result), _ratio(result))
         for result in results
     ]
     return Table(head, rows, figures_from=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from xaudit.analysis.display.blocks import Block, Text
+from xaudit.analysis.display.blocks import Block, Table, Text
 from xaudit.analysis.display.fact_sheet import LocalSheet
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.cases import Case
@@ -29,12 +29,13 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
     if not reason_case.reasons:
         yield Text(f"No feature counts towards the decision {page.quoted(str(case.decision))}.")
         return
-    listed = "; ".join(_describe_reason(page, reason) for reason in reason_case.reasons)
     unit = "points lost" if page.data.is_negated else record.unit
-    yield Text(
-        f"Principal reasons for the decision {page.quoted(str(case.decision))}: {listed}. The "
-        f"figure in brackets is the reason's weight, in {unit} against {record.reference}."
+    rows = [(_fact(page, reason), _weight(reason)) for reason in reason_case.reasons]
+    caption = (
+        f"Principal reasons for the decision {page.quoted(str(case.decision))}. Each weight is "
+        f"measured against {record.reference}."
     )
+    yield Table(("Reason", f"Weight ({unit})"), rows, figures_from=1, caption=caption)
     shap = page.find(Shap)
     if shap:
         yield Text(_why_shap_may_differ(shap), "note")
@@ -57,12 +58,10 @@ def _fact(page: Page, reason: Reason) -> str:
     return f"{page.label(reason.feature)} is {value}"
 
 
-def _describe_reason(page: Page, reason: Reason) -> str:
-    """Return a reason in words, such as "Income is 40 (+0.52)"."""
+def _weight(reason: Reason) -> str:
+    """Return a reason's weight, with its standard error if it is an estimate."""
     size = signed(reason.contribution, 2)
-    if reason.standard_error:
-        size += f" ±{number(reason.standard_error, 1)}"
-    return f"{_fact(page, reason)} ({size})"
+    return f"{size} ±{number(reason.standard_error, 1)}" if reason.standard_error else size
 
 
 def _why_shap_may_differ(shap: Shap) -> str:

@@ -21,7 +21,7 @@ from xaudit.explainers.shap.records import Shap, ShapPoints
 
 _MAX_FEATURES = 12
 _MAX_PAIRS = 5
-_SMALLEST_STATED_ERROR = 1e-16  # No float64 sum can be promised to be more exact than this.
+_SMALLEST_STATED_ERROR = 1e-5  # A smaller error in a sum comes from rounding, as in float32.
 
 _SWARM_WIDTH = 0.76  # Neighbouring swarms are 1 apart.
 _SWARM_BIN_EDGES = 30  # A swarm's width follows a histogram with this many edges.
@@ -174,11 +174,13 @@ def _describe_method(page: Page, shap: Shap) -> str:
     else:
         standard_error = number(shap.standard_error, 2)
         accuracy = f"They are estimates with a typical standard error of {standard_error}"
-    additivity_error = max(shap.additivity_error, _SMALLEST_STATED_ERROR)
+    remainder = "apart from rounding"
+    if shap.additivity_error > _SMALLEST_STATED_ERROR:
+        remainder = f"within {number(shap.additivity_error, 1)}"
     text = (
         f"{sentence(shap.value_function.replace('_', '-'))} values; the base value is "
         f"{shap.base_meaning}. {accuracy}, and add up to "
-        f"every row's prediction within {additivity_error:.0e}. "
+        f"every row's prediction, {remainder}. "
         f"{page.basis(shap, shap.rows, 'Their average size', shap.sampling_error)}"
     )
     if any(page.data.features[name].formula for name in shap.features):

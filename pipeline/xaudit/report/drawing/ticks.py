@@ -36,6 +36,8 @@ def along(axis: Axis, limits: tuple[float, float], most: int) -> list[Tick]:
     """Return an axis's ticks: one for each level, or else up to about `most` within the limits."""
     if axis.kind in ("levels", "hidden"):  # A hidden axis without levels gets no ticks.
         return [Tick(position, level) for position, level in enumerate(axis.levels)]
+    if axis.labels:
+        return [Tick(*label) for label in axis.labels]
     low, high = sorted(limits)
     if axis.ticks_until is not None:
         high = axis.ticks_until

@@ -6,6 +6,7 @@ grade is a band of scores, and the migration counts the shared rows by their old
 """
 
 import math
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -40,7 +41,7 @@ _MEANING_OF_JUDGEMENT = {
     "worse": ", which is clearly worse",
     "within noise": ", which may be chance",
 }
-HEAD_OF_FINDINGS = ("Before", "After", "It is", "Finding")
+HEAD_OF_FINDINGS = ("Before", "After", "Change", "Finding")
 _FINGERPRINT_DIGITS = 16  # This many digits are enough to tell runs apart.
 
 
@@ -85,8 +86,8 @@ def comparison_sections(
         ]
         blocks = [
             *map(Text, _change_of_champion(comparison, name)),
-            Text(_next_step(change)),
-            Text("The two reports are on", links=reports),
+            Text(_next_step(change, name, runs.later.text)),
+            Text("Read the two reports:", links=reports),
             *_model_blocks(name, change, labels),
         ]
         sections.append(Section(f"model-{position}", name, blocks, _conclusion(change)))
@@ -125,7 +126,10 @@ def _conclusion(change: ModelChange) -> str:
         on_checks = f"The checks cannot be compared: the result was {before}, and is {after}."
     elif before != after:
         direction = "better" if SEVERITY.index(after) < SEVERITY.index(before) else "worse"
-        on_checks = f"The later model does {direction} in the checks: {after} instead of {before}."
+        on_checks = (
+            f"The later model does {direction} in the checks: the result goes from {before} to "
+            f"{after}."
+        )
     elif has_gained and has_lost:
         on_checks = f"The result is still {after}, with some findings better and others worse."
     elif has_gained or has_lost:
@@ -158,13 +162,17 @@ def _performance_lines(change: ModelChange) -> Iterator[str]:
             yield f"{names} {verb} clearly {direction}."
 
 
-def _next_step(change: ModelChange) -> str:
-    """Return what to do about the later model."""
+def _next_step(change: ModelChange, name: str, run: str) -> str:
+    """Return what to do about the later model. `run` is the name of its folder."""
+    arguments = shlex.join([run, "--model", name])
     if change.verdicts[1] in ("fail", "incomplete"):
-        return "The later model cannot be used as it is. `xaudit remedy RUN` tries fixes for it."
+        return (
+            "The later model cannot be used as it is. To search for fixes, run "
+            f"`xaudit remedy {arguments}`."
+        )
     return (
         "If the later model is to replace the earlier one, read its report, and sign it with "
-        "`xaudit sign RUN`."
+        f"`xaudit sign {arguments}`."
     )
 
 
@@ -174,9 +182,12 @@ def counts(change: FindingChange) -> bool:
 
 
 def tally_of_states(amounts: Mapping[State, int]) -> str:
-    """Return a sentence such as "Of the findings, 2 are new and 1 is resolved."."""
-    clauses = [f"{n} {'is' if n == 1 else 'are'} {state}" for state, n in amounts.items()]
-    return f"Of the findings, {listing(clauses)}."
+    """Return a sentence such as "2 findings are new and 1 is resolved."."""
+    clauses: list[str] = []
+    for state, amount in amounts.items():
+        subject = f"{amount:,}" if clauses else count(amount, "finding")
+        clauses.append(f"{subject} {'is' if amount == 1 else 'are'} {state}")
+    return f"{listing(clauses)}."
 
 
 def row_of_finding(change: FindingChange) -> list[Cell]:
@@ -187,19 +198,19 @@ def row_of_finding(change: FindingChange) -> list[Cell]:
         standing_after = change.after.standing
     else:
         standing_after = "pass" if change.state == "resolved" else "not_applicable"
-    when = "" if last_raised is change.after else "The earlier finding was: "
+    when = "" if last_raised is change.after else ", as it was before"
     return [
         Badge(change.before.standing) if change.before else "",
         Badge(standing_after),
         _state_in_words(change),
-        f"{title(last_raised.check)}. {when}{last_raised.summary}",
+        f"{title(last_raised.check)}{when}. {last_raised.summary}",
     ]
 
 
 def _state_in_words(change: FindingChange) -> str:
     passes_now = change.after is not None and change.after.status == "pass"
     if change.state in ("unchanged", "better") and passes_now:
-        return "just within the limit now"  # Only a clear pass resolves a finding.
+        return "narrowly passes"  # Only a clear pass resolves a finding.
     return change.state
 
 
@@ -248,7 +259,7 @@ def _table_of_metrics(change: ModelChange) -> Table:
         caption = "Each change is measured on the rows that both tests share"
     else:
         caption = "The two tests share too few labelled rows, so the changes are less certain"
-    head = ("Metric", "Before", "Now", "Change", "That is")
+    head = ("Metric", "Before", "Now", "Change", "Judgement")
     return Table(head, rows, figures_from=1, caption=caption)
 
 
@@ -290,7 +301,7 @@ def _data_lines(comparison: Comparison) -> Iterator[str]:
     ]
     before, after = comparison.champions
     if before != after:
-        yield f"The champion was {before}, and is {after}."
+        yield f"The champion has changed from “{before}” to “{after}”."
 
 
 def _decision_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
@@ -321,7 +332,8 @@ def cost_in_decisions(change: ModelChange) -> Iterator[str]:
     yield (
         f"Of the {after.events:,.0f} test rows that are {event}, it catches {after.caught:,.0f}, "
         f"where the earlier model caught {earlier}. It wrongly decides {event} for "
-        f"{after.false_alarms:,.0f} rows, where that model did so for {before.false_alarms:,.0f}."
+        f"{count(round(after.false_alarms), 'row')}, where the earlier model did so for "
+        f"{before.false_alarms:,.0f}."
     )
 
 
@@ -342,10 +354,10 @@ def _describe_shared_rows(change: ModelChange) -> str:
     """Return how many shared rows got another decision, or how far predictions moved."""
     if not change.shared_rows:
         return "The two test sets have no row in common."
-    shared = f"{count(change.shared_rows, 'row')} in both test sets"
+    shared = f"{count(change.shared_rows, 'test row')} that the two runs share"
     if change.flipped_rows is None:
         return f"On the {shared}, predictions moved by {number(change.mean_shift)} on average."
-    return f"The decision flipped for {change.flipped_rows:,} of the {shared}."
+    return f"The decision changes for {change.flipped_rows:,} of the {shared}."
 
 
 def _describe_grades(change: ModelChange) -> Iterator[str]:
@@ -394,7 +406,7 @@ def _describe_finding(change: FindingChange) -> str:
     else:
         assert change.before is not None
         finding = change.before
-        summary = f"It was: {finding.summary}"
+        summary = f"The earlier run found this. {finding.summary}"
     # This gives "warn to fail" if the status changed, and just "warn" if it did not.
     versions = [version for version in (change.before, change.after) if version]
     statuses = dict.fromkeys(map(_status, versions))

@@ -13,6 +13,7 @@ from xaudit.analysis.declaration import ReportSection
 from xaudit.analysis.display.blocks import Block, Figure, Fold, Link, Section, Text, walk
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.findings import Finding
+from xaudit.checks import limit_chart
 from xaudit.core.wording import count, listing
 from xaudit.report.pages import findings, gauges
 from xaudit.runs.declarations import REPORT_SECTIONS
@@ -32,7 +33,9 @@ def _conclude(page: Page, section: Section) -> Section:
         _conclude(page, block) if isinstance(block, Section) else block for block in section.blocks
     ]
     section = replace(section, blocks=[*_findings_on_feature(page, section), *blocks])
-    section = replace(section, lead=_lead(page, section))
+    lead = _lead(page, section)
+    blocks = [_without_repeat(block, lead) for block in section.blocks]
+    section = replace(section, blocks=blocks, lead=lead)
     # The folding is decided before a paragraph is taken out of the blocks to become the lead, since
     # that paragraph may be the one that needs attention.
     is_open = _is_open(page, section)
@@ -69,7 +72,9 @@ def _lead(page: Page, section: Section) -> str:
     counting = [finding for finding in linked if finding.counts]
     # The list of all findings has a lead that already sums them up.
     if counting and section.id != findings.SECTION_ID:
-        return f"{_tally(counting)} {lead or counting[0].summary}"
+        if lead:
+            return f"{lead} {_tally(counting, names_checks=True)}"
+        return f"{_tally(counting)} {counting[0].summary}"
     # A section of only text is never folded, so it does not borrow a passing finding as its lead.
     passed = [finding for finding in linked if finding.status == "pass"]
     if not lead and passed and _has_detail(section):
@@ -114,11 +119,20 @@ def _with_first_sentence_as_lead(section: Section) -> Section:
     return section
 
 
-def _tally(counting: list[Finding]) -> str:
+def _tally(counting: list[Finding], names_checks: bool = False) -> str:
     """Return a sentence that counts these failures and warnings."""
     amounts = {
         "failure": sum(finding.status == "fail" for finding in counting),
         "warning": sum(finding.status == "warn" for finding in counting),
     }
     tally = listing(count(amount, noun) for noun, amount in amounts.items() if amount)
-    return f"This section has the evidence for {tally}."
+    checks = f", on {listing(findings.check_titles(counting))}" if names_checks else ""
+    return f"This section has the evidence for {tally}{checks}."
+
+
+def _without_repeat(block: Block, lead: str) -> Block:
+    """Return a block that does not repeat the lead above it, as the caption of a gauge may."""
+    is_gauge = isinstance(block, Figure) and limit_chart.LIMIT_KEY in block.keys
+    if isinstance(block, Figure) and is_gauge and block.caption and block.caption in lead:
+        return replace(block, caption=limit_chart.HOW_TO_READ)
+    return block

@@ -143,6 +143,8 @@ def _table_of_columns(page: Page) -> list[Block]:
         feature = data.features.get(column)
         missing_share = percent(feature.missing / data.rows) if feature and feature.missing else ""
         rows.append([name, decision.text, missing_share])
-    table = Table(("Column", "How it was read", "Missing"), rows, figures_from=2)
+    table = Table(
+        ("Column", "How it was read", "Missing"), rows, figures_from=2
+    ).without_empty_columns()
     non_features = len(rows) - len(feature_ranks)
     return long_table(table, min(non_features, _SHOWN_NON_FEATURES) + _SHOWN_FEATURES, "columns")

@@ -175,7 +175,7 @@ def _describe(page: Page, finding: Finding) -> str:
     """Return all that there is to say about a finding, as one paragraph."""
     sentences = [finding.summary]
     if finding.on_all_rows:
-        sentences.append("This test used all rows, since the test set is small.")
+        sentences.append("These figures are from all rows, not only the test set.")
     if finding.raised:
         sentences.append(why(finding))
     if cause := next((each for each in page.model.findings if each.id == finding.follows), None):

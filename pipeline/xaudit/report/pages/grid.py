@@ -5,7 +5,7 @@ from xaudit.analysis.schema.findings import Finding
 from xaudit.analysis.schema.monitoring import MonitoredPeriod
 from xaudit.checks.base import BROKEN_FEEDS
 from xaudit.checks.decay.section import name_of
-from xaudit.core.wording import count
+from xaudit.core.wording import count, listing
 from xaudit.report.pages import findings
 
 # These tests always have a column, in this order. Any other has one if some period has made it.
@@ -20,10 +20,11 @@ _NOT_TESTED = "not_tested"
 _GRAVEST_FIRST = ("fail", "warn", "waived", "advisory", "inconclusive", "pass")
 _KEY = (
     "“Feed” tests whether an input is lost, empty, stuck or in another unit, or has new values. "
-    "“Level” tests whether the outcomes match the predictions, and “Ranking” whether the model "
-    "still puts the rows in the right order. “Population” tests whether the inputs or the scores "
-    "have drifted. Each period is shown as it was judged, and a later one may have cleared its "
-    "findings."
+    "Its findings are listed under drift or data quality. "
+    "“Level” is the calibration check: whether the outcomes match the predictions. “Ranking” is "
+    "the decay check: whether the model still puts the rows in the right order. “Population” is "
+    "the drift check: whether the inputs or the scores have shifted. Each period is shown as it "
+    "was judged, and a later one may have cleared its findings."
 )
 
 
@@ -44,9 +45,13 @@ def section(periods: list[MonitoredPeriod]) -> Section:
         rows.append(row)
     failing = sum("fail" in statuses for statuses in results)
     warning = sum("warn" in statuses and "fail" not in statuses for statuses in results)
-    lead = (
-        f"Of {count(len(periods), 'period')}, {failing:,} failed and {warning:,} had only warnings."
-    )
+    amounts = {
+        "failed": failing,
+        "had warnings": warning,
+        "had no failure or warning": len(periods) - failing - warning,
+    }
+    clauses = [f"{amount:,} {result}" for result, amount in amounts.items() if amount]
+    lead = f"Of {count(len(periods), 'period')}, {listing(clauses)}."
     blocks: list[Block] = [Table(head, rows), Text(_KEY, "note")]
     return Section("grid", "Every period and test", blocks, lead, stays_open=True)
 

@@ -4,6 +4,7 @@ import math
 
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.periods import Period
+from xaudit.checks.levels import levels_of
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.core.wording import count, percent
 
@@ -24,21 +25,18 @@ def on_the_test(page: Page) -> str:
     event = page.quoted(page.data.classes[1])
     (of_event,) = performance.classes
     text = f"Of the test rows, {percent(of_event.prevalence)} are {event}"
-    calibration = of_event.calibration
-    if calibration and calibration.level and calibration.level.value > 0:
-        # The stored ratio is that of the rarer class, which need not be the event.
-        if calibration.rarer:
-            predicted = of_event.prevalence / calibration.level.value
-        else:
-            predicted = 1 - (1 - of_event.prevalence) / calibration.level.value
-        text += f", and the model predicts {percent(predicted)}"
+    for level in levels_of(page.data, performance).levels:
+        if (share := level.predicted_share) is not None:
+            text += (
+                f", and the model predicts {percent(1 - share if level.is_complement else share)}"
+            )
     cut_offs = page.find(CutOffs)
     if cut_offs is None:
         return f"{text}."
     cut = cut_offs.in_use
-    text += f". Its decisions catch {percent(cut.recall)} of those rows."
+    text += f". It catches {percent(cut.recall)} of the rows that are {event}."
     if not math.isnan(cut.precision):
-        text += f" Where it decides {event}, that is right for {percent(cut.precision)}."
+        text += f" When it decides {event}, it is right {percent(cut.precision)} of the time."
     return text
 
 
@@ -57,12 +55,8 @@ def in_a_period(page: Page, period: Period, name: str, output: int) -> str:
     outcome = period.portfolio
     if outcome is None or not outcome.rows or not page.data.probabilities:
         return f"{text}."
-    rows = (
-        "of all these rows"
-        if outcome.rows == period.rows
-        else f"of the {outcome.rows:,} with a label"
-    )
+    rows = "the rows" if outcome.rows == period.rows else f"the {outcome.rows:,} rows with a label"
     return (
-        f"{text}. It predicted that {percent(outcome.predicted)} {rows} would be {event}, and "
-        f"{percent(outcome.observed)} were."
+        f"{text}. By its probabilities, {percent(outcome.predicted)} of {rows} should have turned "
+        f"out {event}, and {percent(outcome.observed)} did."
     )

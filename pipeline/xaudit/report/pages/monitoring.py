@@ -58,9 +58,24 @@ NO_HISTORY = (
     "some, name their folder with --history."
 )
 _MOST_UNTESTED_CHARACTERS = 420
+_NOTE_ON_DEVELOPMENT = (
+    "The findings compare a period with “development”. Where the test set was small, that includes "
+    "further rows of the audit, so its figures can differ a little from the test set's."
+)
 
 _UNFOLDED_INPUTS = 10
 _MOST_CHARTED_GROUPS = 25
+# The figures in the table of inputs, each with the sentence that explains it.
+_INPUT_COLUMNS = {
+    "Stability index": "The stability index compares each input with the rows that the model was "
+    "trained on.",
+    "In its season": "“In its season” compares it with the most similar part of the audited data, "
+    "and the brackets hold the largest index that the audited periods showed among themselves.",
+    "Change in mean SHAP": "SHAP values are computed on up to 2,000 rows.",
+    "Spread of SHAP": "Their spread is their standard deviation, in training and now.",
+    "Effect of its drift": "“Effect of its drift” is how far the drift has moved the mean "
+    "prediction.",
+}
 
 
 class _ScoreChanges(NamedTuple):
@@ -161,7 +176,7 @@ def open_in_audit_in_words(audit: Monitoring) -> str:
     if not counting:
         return ""
     checks = listing(findings.check_titles(counting))
-    return f"The audit's own findings on {checks} stay open while the model is unchanged."
+    return f"The audit's own findings on {checks} are still open."
 
 
 def _open_in_audit_section(page: Page) -> Section:
@@ -252,7 +267,7 @@ def _facts(page: Page) -> list[tuple[str, str]]:
         ("Overdue", findings.overdue(page)),
         ("Tier", str(page.config.about.tier or "")),
         ("Owner", page.config.about.owner),
-        ("Audited", f"On {audit.audited}, with the result {audit.verdict}"),
+        ("Audited", f"On {audit.audited}, with the result “{audit.verdict}”"),
         ("Approval", _approval_in_words(page)),
         ("Data", f"{listing(page.data.files, most=3)}: {rows}; {labelled:,} with a label"),
     ]
@@ -279,7 +294,7 @@ def _headline_table(page: Page) -> Table | None:
         name_of(period) if period.every else f"The run of {name_of(period)}": period.metrics
         for period in measured[:_PERIODS_ON_PAGE_ONE]
     }
-    by_title["The audit's test"] = history.audited
+    by_title["The audit's test set"] = history.audited
     rows = [
         [title, *(_metric_cell(metrics, name) for name in names)]
         for title, metrics in by_title.items()
@@ -327,17 +342,20 @@ def _drivers(page: Page, period: MonitoredPeriod) -> Iterator[str]:
     """Yield a sentence on the whole move of the score, and one on each input that drives it."""
     moved, are_shap = _score_changes(period)
     if are_shap:
-        total = signed(sum(change.value for change in moved.values()), 2)
-        scale = page.scale_name(period.unit)
-        yield f"Compared with the training rows, the mean score has moved by {total} in {scale}."
+        total = sum(change.value for change in moved.values())
+        direction = "lower" if total < 0 else "higher"
+        yield (
+            f"On average, the scores are {number(abs(total), 2)} {direction} "
+            f"than on the training rows (in {page.scale_name(period.unit)})."
+        )
+    subject = "them" if are_shap else f"the mean {page.quantity(_history(page).output)}"
     clear_movers = [name for name, change in moved.items() if change.low > 0 or change.high < 0]
     for name in clear_movers[:_NAMED_DRIVERS]:
-        size = interval(moved[name], 2)
-        if not are_shap:
-            size += f" in the mean {page.quantity(_history(page).output)}"
-        yield f"{page.label(name)} accounts for {size}."
+        verb = "raises" if moved[name].value > 0 else "lowers"
+        size = number(abs(moved[name].value), 2)
+        yield f"The change in {page.label(name)} {verb} {subject} by {size}."
     if not clear_movers:
-        yield "No feature has clearly moved it."
+        yield "No single input has clearly moved the scores."
 
 
 def _changes_chart(page: Page, period: MonitoredPeriod, most_bars: int) -> Chart | None:
@@ -369,7 +387,7 @@ def _changes_section(history: ModelMonitoring) -> Section:
         finding = change.after if is_raised else change.before or change.after
         summary = f"{findings.title(finding.check)}. {finding.summary}" if finding else change.id
         rows.append([change.state, entry.since if entry else "", summary])
-    table = Table(("It is", "Open since", "Finding"), rows)
+    table = Table(("Change", "Open since", "Finding"), rows)
     return Section(
         "changes", "Since the run before", [table], lead=_changes_in_words(history), stays_open=True
     )
@@ -378,7 +396,9 @@ def _changes_section(history: ModelMonitoring) -> Section:
 def _periods_section(page: Page, history: ModelMonitoring) -> Section:
     """Return the section with the timeline's charts, its table, and all metrics."""
     periods = history.periods
-    charts = by_period.figure(page, periods, history.output, history.audited, "the audit's test")
+    charts = by_period.figure(
+        page, periods, history.output, history.audited, "the audit's test set"
+    )
     table = by_period.table(page, periods, history.output)
     metrics = list(_all_metrics(page, history))
     # The findings on calibration and on floors link to the two subsections by their ids.
@@ -415,8 +435,9 @@ def _all_metrics(page: Page, history: ModelMonitoring) -> Iterator[Block]:
         for name, estimate in history.metrics.items()
     ]
     if rows:
-        head = ("Metric", "This run's labelled rows", "The audit's test")
+        head = ("Metric", "This run's labelled rows", "The audit's test set")
         yield Table(head, rows, figures_from=1)
+        yield Text(_NOTE_ON_DEVELOPMENT, "note")
     else:
         yield Text("Too few rows have a label, and no metric is estimated without labels.", "note")
     yield from _replaced_figures(page, history)
@@ -461,24 +482,11 @@ def _inputs(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
         yield Figure([chart], "No input has clearly drifted past the limit.")
     names = dict.fromkeys([*_score_changes(period).by_input, *period.input_drift])
     if names:
-        head = (
-            "Input",
-            "Stability index",
-            "In its season",
-            "Change in mean SHAP",
-            "Spread of SHAP",
-            "Effect of its drift",
-        )
+        head = ("Input", *_INPUT_COLUMNS)
         rows = [_input_row(page, period, name) for name in names]
-        yield from long_table(Table(head, rows, figures_from=1), _UNFOLDED_INPUTS, "inputs")
-    yield Text(
-        "The stability index compares each input with the rows that the model was trained on. “In "
-        "its season” compares it with the most similar part of the audited data, and the brackets "
-        "hold the largest index that the audited periods showed among themselves. SHAP values are "
-        "computed on up to 2,000 rows, for the models that have exact ones. “Effect of its drift” "
-        "is how far the drift has moved the mean prediction.",
-        "note",
-    )
+        table = Table(head, rows, figures_from=1).without_empty_columns()
+        yield from long_table(table, _UNFOLDED_INPUTS, "inputs")
+        yield Text(" ".join(filter(None, map(_INPUT_COLUMNS.get, table.head))), "note")
 
 
 def _input_row(page: Page, period: MonitoredPeriod, name: str) -> list[str]:

@@ -5,6 +5,7 @@ sets of changes to the person's values that would turn the decision. It shows no
 The variables that `render` hands to the template are public, since users may write their own.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -24,6 +25,8 @@ from xaudit.report.pages.templating import Branding
 
 Entry = TypeVar("Entry")
 BEFORE_SENDING = "Before you send:"  # This opens each caution for whoever sends the letters.
+_SYMBOLS_BEFORE_AN_AMOUNT = ("$", "£")
+_STARTS_WITH_AN_AMOUNT = re.compile(r"[$£€]?\d")  # such as the unit "$10,000"
 _COUNTED_UNITS = {
     "years",
     "months",
@@ -45,7 +48,8 @@ class Letter:
     is_adverse: bool
     reasons: list[Reason]
     options: list[Counterfactual]
-    # For each number, this is its median among the people who get another decision.
+    # For some of the numbers, this is the median among the people who get another decision. It is
+    # there only where having that value would help this person.
     typical: Mapping[str, float]
 
     @property
@@ -76,7 +80,7 @@ def letters_for(
     cases: list[Case],
     reasons: Reasons,
     options_by_row: dict[int, list[Counterfactual]],
-    typical: Mapping[str, float],
+    typical_by_row: Mapping[int, Mapping[str, float]],
 ) -> list[Letter]:
     """Return each case's letter. Only the rows that get the adverse decision have reasons."""
     reasons_by_row = {explained.row: explained.reasons for explained in reasons.cases}
@@ -86,7 +90,7 @@ def letters_for(
             is_adverse=case.decision == reasons.adverse,
             reasons=reasons_by_row.get(case.row, []),
             options=options_by_row.get(case.row, []),
-            typical=typical,
+            typical=typical_by_row.get(case.row, {}),
         )
         for case in cases
     ]
@@ -187,4 +191,8 @@ def _written(page: Page, name: str, value: Value, is_exact: bool = False) -> str
     unit = page.config.report.units.get(name) or page.data.features[name].unit
     if value == "1" and unit in _COUNTED_UNITS:
         unit = unit.removesuffix("s")
+    if unit in _SYMBOLS_BEFORE_AN_AMOUNT and not value.startswith("-"):
+        return f"{unit}{value}"
+    if _STARTS_WITH_AN_AMOUNT.match(unit):
+        return f"{value} (in units of {unit})"
     return f"{value} {unit}".strip()

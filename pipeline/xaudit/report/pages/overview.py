@@ -26,6 +26,13 @@ _OPENING = re.compile(rb"<!doctype html>.*<title>%s: [-\d]+</title>" % _TITLE.en
 RUNS_IN_TREND = 12
 _MOST_NAMED = 4
 _MOST_URGENT_FIRST: tuple[Verdict, ...] = ("fail", "incomplete", "warn", "pass")
+# What is said of one model with each verdict, and of several.
+_PREDICATES = {
+    "fail": ("fails", "fail"),
+    "incomplete": ("is incomplete", "are incomplete"),
+    "warn": ("has warnings", "have warnings"),
+    "pass": ("passes", "pass"),
+}
 
 
 @dataclass(frozen=True)
@@ -136,7 +143,7 @@ def page(overview: Overview, path: Path) -> bytes:
         table = Table(("Model", "Why"), overdue_rows)
         sections.append(Section("overdue", "What is overdue", [table]))
     if finding_rows := _open_findings(entries, today, path):
-        table = Table(("Result", "Model", "Open for", "Finding"), finding_rows)
+        table = Table(("Result", "Model", "Open since", "Finding"), finding_rows)
         sections.append(Section("findings", "Open findings", [table]))
     if damaged:
         table = Table(("Folder", "Problem"), [(run.folder, run.problem) for run in damaged])
@@ -154,7 +161,7 @@ def _models(entries: list[Entry], damaged_count: int, path: Path) -> list[Block]
     tally = Text(_tally(entries, damaged_count))
     if not entries:
         return [tally]
-    head = ("Model", "Result", "Latest run", "Trend, oldest first", "Approval")
+    head = ("Model", "Result", "Latest runs", "Trend, oldest first", "Approval")
     table = Table(head, [_model_row(entry, path) for entry in entries])
     if any(entry.tier for entry in entries):
         rows = [[str(entry.tier or ""), *row] for entry, row in zip(entries, table.rows)]
@@ -183,17 +190,20 @@ def _next_step(entries: list[Entry]) -> str:
 
 
 def _tally(entries: list[Entry], damaged_count: int) -> str:
-    """Return a text such as "3 models: 1 at fail, 2 at pass and 1 overdue."."""
+    """Return a text such as "Of 3 models, 1 fails and 2 pass."."""
     by_verdict = Counter(entry.verdict for entry in entries)
-    amounts = [
-        f"{by_verdict[verdict]} at {verdict}"
+    clauses = [
+        f"{amount} {_PREDICATES[verdict][amount != 1]}"
         for verdict in _MOST_URGENT_FIRST
-        if by_verdict[verdict]
+        if (amount := by_verdict[verdict])
     ]
+    text = (
+        f"Of {count(len(entries), 'model')}, {listing(clauses)}."
+        if clauses
+        else "No model was found."
+    )
     if overdue_count := sum(bool(entry.all_overdue) for entry in entries):
-        amounts.append(f"{overdue_count} overdue")
-    models = count(len(entries), "model")
-    text = f"{models}: {listing(amounts)}." if amounts else f"{models}."
+        text += f" Something is overdue for {count(overdue_count, 'model')}."
     if damaged_count:
         text += f" {count(damaged_count, 'run')} could not be read."
     return text
@@ -201,7 +211,10 @@ def _tally(entries: list[Entry], damaged_count: int) -> str:
 
 def _model_row(entry: Entry, path: Path) -> list[Cell]:
     latest = entry.runs[-1]
-    latest_text = f"Monitored {latest.day}" if latest.monitoring else f"Audited {latest.day}"
+    audit = next((run for run in reversed(entry.runs) if not run.monitoring), None)
+    latest_text = f"Audited {audit.day}: {audit.verdict}" if audit else f"Audited {entry.audited}"
+    if latest.monitoring:
+        latest_text += f". Monitored {latest.day}: {latest.verdict}"
     if entry.has_damaged_run:
         latest_text += ". A run that may be this model's is damaged."
     if entry.stopped:
@@ -214,7 +227,7 @@ def _model_row(entry: Entry, path: Path) -> list[Cell]:
         Badge(entry.verdict, latest.link_from(path)),
         latest_text,
         Badges(trend),
-        f"{entry.approval} Audited {entry.audited}.",
+        entry.approval,
     ]
 
 
@@ -226,7 +239,7 @@ def _open_findings(entries: list[Entry], today: date, path: Path) -> list[list[C
             if finding.follows:
                 continue
             days_open = (today - date.fromisoformat(since)).days
-            age = f"{count(days_open, 'day')}, since {since}"
+            age = f"{since} ({count(days_open, 'day')})" if days_open else since
             audits = [run for run in entry.runs if not run.monitoring]
             run = audits[-1] if audits and finding in entry.findings_of_audit else entry.runs[-1]
             link = Link(entry.name, run.link_from(path))

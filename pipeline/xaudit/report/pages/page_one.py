@@ -43,6 +43,10 @@ _ADVICE_LENGTH = 170
 
 # The kind of a finding which says that some groups of rows were too small to be tested at all.
 _TOO_SMALL = "small"
+SPLIT_BY_TIME = (
+    "Have the audit run again with the latest rows as its test set, and decide by that one. Set "
+    "`split: {method: time, column: …}`."
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,9 @@ def summarise(page: Page) -> Summary:
         tally=tally(page),
         findings=worst_findings(page),
         performance=_performance_table(page),
-        drivers=[shorten(text, _DRIVER_LENGTH) for text in effect_words.describe_drivers(page)],
+        drivers=[
+            _first_sentences(text, _DRIVER_LENGTH) for text in effect_words.describe_drivers(page)
+        ],
         chart=_chart_of_shares(page) or _importance_chart(page),
         changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
         untested=shorten(_untested(page), _UNTESTED_LENGTH),
@@ -108,25 +114,44 @@ def role(page: Page) -> str:
 
 
 def next_step(page: Page) -> str:
-    """Return what to do with an audited model, with the command for it. RUN is the run's folder."""
+    """Return what to do with an audited model, with the command for it."""
     model = f" --model {shlex.quote(shorten(page.name, _MODEL_NAME_LENGTH))}"
     if page.name == page.results.decisive[0]:
         model = ""
-    remedy = f"`xaudit remedy RUN{model}` tries fixes for them"
+    remedy = f"`xaudit remedy RUN{model}`"
+    sign = f"`xaudit sign RUN{model}`"
     if page.signoffs:
         return "The run has been signed. Keep to the sign-off's decision, and to any conditions."
     match page.model.verdict:
         case "incomplete":
             return "Do not sign this audit. Mend what made its stages fail, and run it again."
         case "fail":
-            return f"Do not use this model until its failures are fixed or waived. {remedy}."
-        case "warn":
-            return (
-                f"Decide whether the warnings are acceptable for this use. If not, {remedy}. If "
-                f"they are, sign with `xaudit sign RUN{model}`."
+            step = (
+                "Do not use this model until its failures are fixed or waived. To search for "
+                f"fixes, run {remedy}."
             )
-    return (
-        f"If the model suits its purpose, sign with `xaudit sign RUN{model}`, and then monitor it."
+        case "warn" if has_flattering_split(page):
+            return SPLIT_BY_TIME
+        case "warn" if any(each.counts and each.check == "overlap" for each in page.model.findings):
+            step = (
+                "Have the audit run again with a test set that repeats no training rows. If you "
+                f"accept the repeats and any other warnings, sign with {sign}."
+            )
+        case "warn":
+            step = (
+                f"Decide whether the warnings are acceptable. If they are, sign with {sign}. If "
+                f"not, search for fixes with {remedy}."
+            )
+        case _:
+            step = f"If the model suits its purpose, sign with {sign}, and then monitor it."
+    return f"{step} RUN is this run's folder."
+
+
+def has_flattering_split(page: Page) -> bool:
+    """Return whether the model's test is too easy, because dated rows were split at random."""
+    return any(
+        finding.counts and (finding.check, finding.kind) == ("leakage", "time")
+        for finding in page.model.findings
     )
 
 
@@ -142,12 +167,11 @@ def tally(page: Page) -> str:
         stages = listing(page.model.failures)
         sentences.append(f"These stages failed, so the audit is not complete: {stages}.")
 
-    primary = _primary_findings(page)
-    standings = Counter(finding.standing for finding in primary)
+    listed = [finding for finding in page.model.findings if finding.raised and not finding.advisory]
+    standings = Counter(finding.standing for finding in listed)
     nouns = {"fail": "failure", "warn": "warning", "waived": "waived finding"}
     amounts = [count(standings[key], noun) for key, noun in nouns.items() if standings[key]]
     advisory_count = sum(finding.raised and finding.advisory for finding in page.model.findings)
-    notices = len(_notices(page))
     if amounts:
         sentences.append(f"The checks found {listing(amounts)}.")
     elif advisory_count:
@@ -155,29 +179,34 @@ def tally(page: Page) -> str:
     else:
         sentences.append("No check raised a finding.")
 
-    if effects := sum(finding.counts and bool(finding.follows) for finding in page.model.findings):
-        sentences.append(f"That probably also causes {count(effects, 'further finding')}.")
-    if len(primary) > _MAX_FINDINGS:
-        sentences.append(f"The {_MAX_FINDINGS} worst are below.")
-    if advisory_count > notices:
+    primary_count = len(_primary_findings(page))
+    if effects := len(listed) - primary_count:
         sentences.append(
-            f"“All findings” has {count(advisory_count - notices, 'further advisory note')}."
+            "One of these is probably a side effect, and is named with its cause."
+            if effects == 1
+            else f"Of these, {effects} are probably side effects, and are named with their cause."
         )
+    if primary_count > _MAX_FINDINGS:
+        sentences.append(f"The {_MAX_FINDINGS} worst are below.")
+    if advisory_count > len(_notices(page)):
+        sentences.append(f"“All findings” also lists {count(advisory_count, 'advisory note')}.")
     return " ".join(sentences)
 
 
 def worst_findings(page: Page) -> list[Finding]:
     """Return the findings that page one lists, with shortened summaries.
 
-    Each summary also names the other checks whose findings follow from this one.
+    Each summary also names the checks whose findings follow from this one.
     """
     shown: list[Finding] = []
     for finding in [*_pick_worst(_primary_findings(page)), *_notices(page)]:
         summary = _first_sentences(finding.summary, _FINDING_LENGTH)
-        effects = [effect for effect in _effects_of(finding, page) if effect.check != finding.check]
-        if effects:
-            checks = listing(findings.check_titles(effects))
-            summary += f" This is also the likely cause of what was found on {checks}."
+        if effects := _effects_of(finding, page):
+            checks = findings.check_titles(effects)
+            own_check = findings.title(finding.check).lower()
+            names = listing(f"further {name}" if name == own_check else name for name in checks)
+            noun = "finding" if len(effects) == 1 else "findings"
+            summary += f" This probably also explains the {names} {noun}."
         # Advice that has just been given for another finding is not repeated.
         advice = _first_sentences(finding.advice, _ADVICE_LENGTH)
         if any(earlier.advice == advice for earlier in shown):
@@ -205,7 +234,10 @@ def inconclusive_tests(page: Page) -> str:
         return ""
     # An estimate that is past its limit says more than a mere lack of rows, and so comes first.
     first, *others = sorted(undecided, key=lambda finding: not finding.inconclusive)
-    text = f"{findings.title(first.check)}: {_first_sentences(first.summary, _FINDING_LENGTH)}"
+    summary = _first_sentences(first.summary, _FINDING_LENGTH)
+    if first.inconclusive and "chance" not in summary:  # The shortening may have cut that off.
+        summary += " That may be chance."
+    text = f"{findings.title(first.check)}: {summary}"
     other_checks = listing(findings.check_titles(others))
     return f"{text} Some tests of {other_checks} are inconclusive too." if others else text
 
@@ -225,7 +257,7 @@ def _notices(page: Page) -> list[Finding]:
         first, *others = sorted(group, key=lambda finding: -len(finding.summary))
         if others:
             names = page.labels(name for finding in others for name in finding.features)
-            also = f"Likewise {names}."
+            also = f"A similar note applies to {names}."
             summary = f"{shorten(first.summary, _FINDING_LENGTH - len(also) - 1)} {also}"
             first = first.model_copy(update={"summary": summary})
         notices.append(first)

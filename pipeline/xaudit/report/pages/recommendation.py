@@ -18,6 +18,8 @@ from xaudit.report.pages import findings, page_one
 
 def section(main: Page, pages: list[Page]) -> Section:
     """Return the section. `main` is the page of the supplied model, or else of the champion."""
+    if main.model.verdict == "warn" and page_one.has_flattering_split(main):
+        return _without_a_fair_test(main)
     pick = _pick(main, pages)
     subject = pick or main
     blocks: list[Block] = []
@@ -30,6 +32,17 @@ def section(main: Page, pages: list[Page]) -> Section:
         blocks += [Text(sentence) for sentence in _cost(pick, pages)]
     blocks += _obstacles(subject)
     blocks.append(Text(page_one.next_step(subject)))
+    return Section("recommendation", "Recommendation", blocks, lead)
+
+
+def _without_a_fair_test(main: Page) -> Section:
+    """Return the section for an audit whose split flatters its model, which no other one cures."""
+    lead = (
+        "This audit cannot pick a model. Its rows have dates and were split at random, which makes "
+        f"“{main.name}” look better than it will be on later rows. The other models were tested on "
+        "the same split."
+    )
+    blocks = [*_obstacles(main), Text(page_one.SPLIT_BY_TIME)]
     return Section("recommendation", "Recommendation", blocks, lead)
 
 

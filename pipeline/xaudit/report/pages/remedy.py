@@ -29,7 +29,7 @@ from xaudit.analysis.display.colours import BLUE, GREEN, GREY, ORANGE
 from xaudit.analysis.schema.comparison import ModelChange
 from xaudit.analysis.schema.remedy import RemedySearch, TriedCandidate
 from xaudit.analysis.schema.results import ModelResults, Results
-from xaudit.core.wording import count, interval, listing, number
+from xaudit.core.wording import count, from_to, interval, listing, number
 from xaudit.metrics.catalog import metric_title
 from xaudit.report.pages import changes, findings
 from xaudit.report.pages.html import Site
@@ -50,6 +50,10 @@ _NOTE_ON_CHOICE = (
 _STEP_WITHOUT_A_REMEDY = (
     "The findings that remain need other data or another kind of model. Whoever accepts one "
     "instead can waive it under `checks.waivers`."
+)
+_RATIO_IN_WORDS = (
+    "The selection ratio compares two groups' rates of the favourable decision, the lowest with "
+    "the highest, so 1 is equal."
 )
 _MAX_FINDINGS_PER_CANDIDATE = 12
 _DIFF_HEADER_LINES = 3  # A unified diff opens with two file names and its first hunk's position.
@@ -94,8 +98,10 @@ def _recommendation(
     """Yield what is recommended, if anything, and the search's cautions."""
     if after and search.recommended is not None:
         new = after.models[search.model]
-        steps = ". ".join(search.tried[search.recommended].steps)
-        yield Text(f"{steps}. That takes the result from {old.verdict} to {new.verdict}.")
+        steps = search.tried[search.recommended].steps
+        subject = "This change takes" if len(steps) == 1 else f"These {len(steps)} changes take"
+        yield Text(f"{subject} the result from {old.verdict} to {new.verdict}.")
+        yield Table((), [[f"Change {place}", step] for place, step in enumerate(steps, 1)])
         change = after.comparison.models.get(search.model) if after.comparison else None
         yield from _consequences(search, old, new, change)
     elif len(search.tried) > 1:
@@ -118,8 +124,8 @@ def _consequences(
     metric = search.metric
     if search.change and metric in old.metrics and metric in new.metrics:
         yield Text(
-            f"On the test set, {metric_title(metric)} was {number(old.metrics[metric].value)} "
-            f"and is {number(new.metrics[metric].value)}: on the same rows, a change of "
+            f"On the test set, {metric_title(metric)} goes "
+            f"{from_to(old.metrics[metric].value, new.metrics[metric].value)}. That is a change of "
             f"{interval(search.change, 2)}."
         )
     if change:
@@ -166,8 +172,8 @@ def _candidate_name(search: RemedySearch, position: int) -> str:
         recommended_steps = search.tried[search.recommended].steps
         shared = len(recommended_steps)
         if 0 < shared < len(steps) and steps[:shared] == recommended_steps:
-            steps = ["All the recommended changes", *steps[shared:]]
-    return "; ".join(steps) or "The model as it was"
+            steps = ["Make the recommended changes", *steps[shared:]]
+    return " ".join(f"{step}." for step in steps) or "The model as it was."
 
 
 def _fairness_figure(search: RemedySearch) -> Figure:
@@ -213,15 +219,15 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
     candidates = f"{count(eligible_count, 'candidate')} without a protected input"
     if search.fairest is None:
         return (
-            f"Among {candidates}, none within noise of the best {metric} is fairer than the model "
-            f"as it was, whose lowest ratio is {number(original.lowest_ratio)}."
+            f"{_RATIO_IN_WORDS} The model as it was has {number(original.lowest_ratio)}. Of the "
+            f"{candidates}, none is fairer without a clear loss of {metric}."
         )
     fairest = search.tried[search.fairest]
     return (
-        f"Of {candidates}, the fairest within noise of the best is number {search.fairest}: "
-        f"{_candidate_name(search, search.fairest)}. Its lowest ratio is "
-        f"{number(fairest.lowest_ratio)} against {number(original.lowest_ratio)}, and its {metric} "
-        f"{number(fairest.score)} against {number(original.score)}. {_why_not_fairest(search)}"
+        f"{_RATIO_IN_WORDS} Of the {candidates}, number {search.fairest} is the fairest without a "
+        f"clear loss of {metric}. Against the model as it was, its ratio goes "
+        f"{from_to(original.lowest_ratio or 0, fairest.lowest_ratio or 0)}, and its {metric} "
+        f"{from_to(original.score, fairest.score)}. {_why_not_fairest(search)}"
         "These figures are from cross-validation on the training rows, so they differ from those "
         "of the test set."
     )
@@ -231,11 +237,14 @@ def _why_not_fairest(search: RemedySearch) -> str:
     """Return sentences on why the fairest candidate is not recommended, or "" if it is."""
     if search.fairest is None or search.fairest == search.recommended:
         return ""
-    if search.tried[search.fairest].burden > search.tried[search.recommended or 0].burden:
-        return "It is not recommended, because it has more findings, or graver ones. "
+    fairest = search.tried[search.fairest]
+    chosen = search.tried[search.recommended or 0]
+    if fairest.burden > chosen.burden:
+        checks = listing(_folds_by_check(fairest))
+        return f"It is not recommended, because it does worse in the checks ({checks}). "
     return (
-        "The recommendation makes only the changes that the findings call for. Whether the fairer "
-        "candidate's further changes are worth it is the owner's decision. "
+        f"The recommended model has a ratio of {number(chosen.lowest_ratio)}, and makes only the "
+        f"changes that the findings call for. The owner may still prefer number {search.fairest}. "
     )
 
 
@@ -245,19 +254,19 @@ def _table_of_candidates(search: RemedySearch) -> Table:
     head = [
         "",
         "Candidate",
-        f"Findings, in how many of {search.folds} folds",
+        "Findings",
         f"{metric_title(search.metric)} in cross-validation",
         "Behind the best",
     ]
     if shows_fairness:
-        head.append("Lowest ratio")
+        head.append("Lowest selection ratio")
 
     rows = []
     for position, candidate in enumerate(search.tried):
         name = _candidate_name(search, position)
         if position == search.recommended:
-            name += " (recommended)"
-        row = [str(position), name, _describe_findings(candidate)]
+            name = f"Recommended: {name}"
+        row = [str(position), name, _describe_findings(candidate, search.folds)]
         if candidate.behind:
             row += [number(candidate.score), interval(candidate.behind, 2)]
         else:  # It could not be fitted, so it has no figures.
@@ -268,15 +277,22 @@ def _table_of_candidates(search: RemedySearch) -> Table:
     return Table(head, rows, figures_from=3)
 
 
-def _describe_findings(candidate: TriedCandidate) -> str:
-    """Return the checks with a finding on a candidate, each with its number of such folds."""
+def _describe_findings(candidate: TriedCandidate, all_folds: int) -> str:
+    """Return the checks with a finding on a candidate, and say so if only some folds showed it."""
     if candidate.error:
         return f"Not possible: {candidate.error}"
+    entries = [
+        check if folds == all_folds else f"{check} (in {folds} of {all_folds} folds)"
+        for check, folds in _folds_by_check(candidate).items()
+    ]
+    return listing(entries, most=_MAX_FINDINGS_PER_CANDIDATE) or "none"
+
+
+def _folds_by_check(candidate: TriedCandidate) -> dict[str, int]:
+    """Return, by the title of each check with a finding, the most folds in which one was raised."""
     folds_by_check: dict[str, int] = {}
     for finding_id, folds in candidate.findings.items():
-        check = findings.title(
-            re.split("[.:]", finding_id)[0]
-        ).lower()  # An id opens with its check.
+        name = re.split("[.:]", finding_id)[0]  # An id opens with its check.
+        check = findings.title(name).lower()
         folds_by_check[check] = max(folds, folds_by_check.get(check, 0))
-    entries = [f"{check} ({folds})" for check, folds in folds_by_check.items()]
-    return listing(entries, most=_MAX_FINDINGS_PER_CANDIDATE) or "None"
+    return folds_by_check

@@ -99,7 +99,7 @@ def _describe_retraining(retraining: Retraining, metric: str, fit: Fit) -> str:
     if retraining.reverted:
         outcome = "That is clearly worse, so the audit reverted to the train-only fit"
     else:
-        outcome = "That is not clearly worse, so the retrained model is the audited one"
+        outcome = "Retraining did no clear harm, so the audit is of the retrained model"
     return (
         f"Retraining on train and validation took {metric_phrase(metric)} on the test set "
         f"from {number(retraining.train_only, 4)} to {number(retraining.retrained, 4)}, "

@@ -50,8 +50,8 @@ def sections_for_new_rows(page: Page, new_rows: NewRows, approval: str) -> list[
     """Return the sections of the page of `xaudit explain`: the cautions, each case, and notes."""
     opening = (
         "This page is for staff. Do not send it to the people that it is about, since it shows "
-        f"other people's data. The audit's result for the model “{page.name}” is "
-        f"{page.model.verdict}. {approval}"
+        f"other people's data. The audit of the model “{page.name}” has the result "
+        f"“{page.model.verdict}”. {approval}"
     )
     cautions = [Text(opening), *(Text(note, "caution") for note in new_rows.notes)]
     if any(note.startswith(BEFORE_SENDING) for note in new_rows.notes):

@@ -5,6 +5,7 @@ such as "branding/page.html.j2". Its templates take the place of ours that have 
 """
 
 import base64
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +27,10 @@ from xaudit.report.pages.page_one import Summary
 Branding = Mapping[str, bytes]
 NOTICE = "notice.html.j2"
 _PAGE = "page.html.j2"
+# Neither matches within a tag, since the glossary's links hold no date and no interval.
+_DATE_OR_INTERVAL = re.compile(
+    r"(?<![\w./-])\d{4}-\d\d(-\d\d)?(?![\w-])|\([-+]?[\d.,]{1,9}%? to [-+]?[\d.,]{1,9}%?\)"
+)
 
 
 @dataclass(frozen=True)
@@ -163,9 +168,14 @@ def _with_code(text: str, as_html: Callable[[str], Markup] = escape) -> Markup:
     """Return a text as HTML in which backticks mark code. `as_html` converts the other parts."""
     parts = INLINE_CODE.split(text)  # Every second part was in backticks.
     return Markup("").join(
-        Markup("<code>{}</code>").format(part) if position % 2 else as_html(part)
+        Markup("<code>{}</code>").format(part) if position % 2 else _kept_whole(as_html(part))
         for position, part in enumerate(parts)
     )
+
+
+def _kept_whole(html: Markup) -> Markup:
+    """Return HTML in which no line can break within a date or an interval."""
+    return Markup(_DATE_OR_INTERVAL.sub(r'<span class="whole">\g<0></span>', str(html)))
 
 
 def _in_contents(section: Section) -> list[Section]:

@@ -67,10 +67,14 @@ class MoveExplainer:
         undone = drift.undo_shifts(
             self._predictor, sample.take(np.arange(most_rows)), distributions, self._seed
         )
-        for name, (effect, mean_move_by_output) in undone.items():
-            mean_move = float(mean_move_by_output[self._audit.scorer.output])
-            move = moves.get(name, FeatureMove())
-            moves[name] = move.model_copy(update={"effect": effect, "prediction": mean_move})
+        output = self._audit.scorer.output
+        for name, shift in undone.items():
+            update = {
+                "effect": shift.effect,
+                "prediction": float(shift.mean_move[output]),
+                "row_move": float(shift.row_move[output]),
+            }
+            moves[name] = moves.get(name, FeatureMove()).model_copy(update=update)
         return moves
 
     def _summarise_shap(self, rows: Rows) -> reference.ShapSummary | None:
@@ -114,7 +118,10 @@ def as_shift_effects(moves: dict[str, FeatureMove]) -> ShiftEffects:
         if change and (change.low > 0 or change.high < 0):
             clear_changes[name] = abs(change.value)
     largest_first = sorted(clear_changes, key=lambda name: -clear_changes[name])
-    return ShiftEffects(moves=effects, mean_moves=mean_moves, score_movers=largest_first)
+    row_moves = {name: move.row_move for name, move in moves.items() if move.row_move is not None}
+    return ShiftEffects(
+        moves=effects, mean_moves=mean_moves, row_moves=row_moves, score_movers=largest_first
+    )
 
 
 def _fastest_predictor(model: Model, X: np.ndarray, seed: int) -> Predictor:

@@ -175,7 +175,12 @@ class PeriodMeasurer:
         levels = []
         for level in self.audit.as_levels(period.levels, period.bias).levels:
             half_width = self._development.level_half_width(level.outcome, season)
-            levels.append(level.model_copy(update={"usual_half_width": half_width}))
+            share = None
+            if period.portfolio:  # It counts the second of two classes.
+                is_event = level.outcome == self.audit.data.classes[1]
+                share = period.portfolio.observed if is_event else 1 - period.portfolio.observed
+            update = {"usual_half_width": half_width, "observed_share": share}
+            levels.append(level.model_copy(update=update))
         return Levels(levels=levels)
 
     def _checks_without_earlier_rows(self, rows: PeriodRows) -> list[str]:
