@@ -1,6 +1,8 @@
 """Small made-up tables, and short ways into each layer, for the tests of every package."""
 
+import html
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -194,6 +196,13 @@ def process(*arguments, **options):
     return subprocess.run(
         [*XAUDIT, *map(str, arguments)], capture_output=True, text=True, **options
     )
+
+
+def text_in(page):
+    """Return the words of an HTML page, or of a part of one, as a reader sees them."""
+    body = page.rpartition("</style>")[2]
+    without_inline_tags = re.sub(r"</?(span|code|strong|a)\b[^>]*>(?!<)|</span>", "", body)
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", without_inline_tags)).split())
 
 
 def read_json(path):

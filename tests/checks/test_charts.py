@@ -112,5 +112,5 @@ def test_the_calibration_section_shows_the_quoted_slope_and_ends_in_a_conclusion
     slope = re.search(r" is (.*?\))", finding.summary)[1]
     conclusion = sections_of(page)["calibration"].blocks[-1]
     assert isinstance(conclusion, Text)
-    assert conclusion.text.startswith("The total is right: ")
+    assert conclusion.text.startswith("The predicted total is right: ")
     assert f"the calibration slope for “y = 1” is {slope}." in conclusion.text

@@ -1,5 +1,7 @@
 """The drift check's findings on hand-built shifts, in an audit and in a monitored period."""
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.checks.hand_built import (
@@ -10,6 +12,7 @@ from tests.checks.hand_built import (
     period_context,
     standings,
 )
+from tests.helpers import NO_EXPLAINER, compute
 from xaudit.analysis.schema.periods import Precedent
 from xaudit.checks.catalog import DRIFT
 from xaudit.checks.drift.records import ScoreDrift, ShiftEffects
@@ -59,10 +62,32 @@ def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
         "drift.score": "drift:income",
     }
     assert findings["drift:income"].summary == (
-        "income differs from development. Its stability index is 0.18, and the limit is 0.1. The "
-        "change raises the mean prediction by 0.040, and single rows may move much further. There "
-        "is also drift in debt."
+        "income has shifted since development. Its stability index is 0.18, and the limit is 0.1. "
+        "The change raises the mean prediction by 0.040. There is also drift in debt."
     )
+
+
+def test_moves_that_cancel_out_are_not_given_as_their_mean():
+    effects = ShiftEffects(moves={}, mean_moves={"income": -0.01}, row_moves={"income": 0.09})
+    assert effects.mean_move_in_words("income") == (
+        "The change moves the predictions by 0.090 on average, some up and some down."
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_test_has_no_drift_of_the_score_for_its_seasons(seed):
+    """Season and warmth go together, so rows that were given another season would score unlike."""
+    generator = np.random.default_rng(seed)
+    days = pd.date_range("2020-01-01", periods=360).repeat(15)
+    is_summer = days.month.isin(range(4, 10))
+    warmth = 10 * is_summer + generator.normal(size=len(days))
+    frame = pd.DataFrame({"day": days, "season": np.where(is_summer, "summer", "winter")})
+    frame = frame.assign(
+        warmth=warmth, y=warmth + 10 * is_summer + generator.normal(size=len(days))
+    )
+    results = compute(frame, NO_EXPLAINER, data={"date": "day"}, models={"m": {"type": "linear"}})
+    assert results.data.calendar == ["season"]
+    assert results.models["m"].find(ScoreDrift).shift.psi < 0.05
 
 
 def test_an_audit_gives_the_effect_an_interval():

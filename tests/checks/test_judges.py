@@ -166,9 +166,9 @@ def level_in_a_period(level, audited):
 @pytest.mark.parametrize(
     ("level", "usual", "status", "ending"),
     [
-        (1.2, 0, "warn", "had 1.00 (0.99 to 1.01). The ratio should lie between 0.9 and 1.1."),
-        (2, 0, "fail", "It fails because the whole interval is past 1.4."),
-        (0.5, 0, "fail", "It fails because the whole interval is past 0.71."),
+        (1.2, 0, "warn", "against 1.00 in the audit. It should lie between 0.9 and 1.1."),
+        (2, 0, "fail", "Being clearly past 1.4 makes it a failure."),
+        (0.5, 0, "fail", "Being clearly past 0.71 makes it a failure."),
         (1.2, 0.2, "too_little_data", "Development's own periods strayed by up to 0.20."),
     ],
 )

@@ -117,6 +117,6 @@ def test_what_changed_since_the_baseline(tmp_path):
     assert (use["runs"], len(use["models"])) == (2, 2)
     assert "Since the baseline run" in second.reports["m"].read_text()
     result = cli("compare", first.folder, second.folder, "--out", tmp_path / "c")
-    assert f"flipped for {change['flipped_rows']} of" in result.stdout
+    assert f"changes for {change['flipped_rows']} of" in result.stdout
     assert read_json(tmp_path / "c/comparison.json") == comparison
     assert cli("reproduce", second.folder).exit_code == 0

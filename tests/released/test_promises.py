@@ -7,7 +7,7 @@ import pytest
 
 import xaudit
 from tests.commands.monitor.months import month
-from tests.helpers import cli, mixed, read_json, saved
+from tests.helpers import cli, mixed, read_json, saved, text_in
 from xaudit.runs.folder import RunFolder
 
 HERE = Path(__file__).parent
@@ -113,11 +113,11 @@ def test_format_1_renders(tmp_path):
     assert cli("render", RUN, "--out", tmp_path / "again").exit_code == 0
     page, results = (tmp_path / "again/boosted.html").read_text(), read_json(RUN / "results.json")
     assert read_json(RUN / "manifest.json")["fingerprint"] in page
-    assert f"{results['models']['boosted']['metrics']['roc_auc']['value']:.3f} (" in page
+    assert f"{results['models']['boosted']['metrics']['roc_auc']['value']:.3f} (" in text_in(page)
 
 
 def test_format_1_compares_with_a_new_run(small_run):
-    assert "flipped for 0 of the 120 rows" in cli("compare", RUN, RUN).stdout
+    assert "changes for 0 of the 120 test rows" in cli("compare", RUN, RUN).stdout
     result = cli("compare", RUN, small_run.folder)
     assert result.exit_code == 0 and "Features added: age, owner and joined." in result.stdout
 

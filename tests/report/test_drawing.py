@@ -7,10 +7,14 @@ from datetime import date
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 
+from tests.report.stored import stored_site
 from xaudit.analysis.display.chart import Axis, Boxes, Chart, Dots, Guide, Line, Ribbon
+from xaudit.analysis.schema.periods import Period
+from xaudit.checks.decay import section as by_period
 from xaudit.core.store.cache import Cache
 from xaudit.report.drawing import ticks
 from xaudit.report.drawing.images import ImageMaker
@@ -115,6 +119,20 @@ def test_a_date_axis_of_any_length_has_distinct_labels_within_it(days):
 def test_a_date_tick_is_labelled_with_its_own_day():
     for tick in ticks.along(Axis(kind="date"), (19_725, 19_745), 6):
         assert (date.fromisoformat(tick.text) - date(1970, 1, 1)).days == tick.value
+
+
+@pytest.mark.parametrize("months", [1, 2, 6, 7, 30])
+def test_the_latest_period_always_has_a_label(months):
+    starts = pd.date_range("2020-01-01", periods=months, freq="MS")
+    periods = [
+        Period(
+            start=f"{start:%Y-%m-%d}", every="month", rows=1, labelled=0, metrics={}, predicted=0
+        )
+        for start in starts
+    ]
+    chart = by_period.figure(stored_site().page("boosted"), periods, 0, {}, "").charts[-1]
+    (svg,) = draw([chart])
+    assert f"{starts[-1]:%Y-%m}" in ElementTree.fromstring(svg).itertext()
 
 
 def test_a_chart_is_drawn_once_and_then_comes_from_the_cache(tmp_path):

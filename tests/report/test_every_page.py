@@ -88,6 +88,8 @@ def test_a_page_has_working_links_fits_any_window_and_is_accessible(folder, brow
     for width in (1500, 1280, 390):
         page.set_viewport_size({"width": width, "height": 800})
         assert page_width(page) <= width
+    # A date or an interval that is broken across lines has a rectangle on each of them.
+    assert set(for_each(page, ".whole", "e.getClientRects().length")) <= {1}
 
     violations = Axe().run(page, options={"runOnly": ["wcag2a", "wcag2aa"]}).response["violations"]
     assert [(rule["id"], rule["nodes"][0]["html"][:200]) for rule in violations] == []

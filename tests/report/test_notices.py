@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import xaudit
-from tests.helpers import NO_EXPLAINER, ROOT, cli, config_file, mixed, read_json, saved
+from tests.helpers import NO_EXPLAINER, ROOT, cli, config_file, mixed, read_json, saved, text_in
 from xaudit.commands.explain import notices
 from xaudit.runs.folder import RunFolder
 
@@ -77,7 +77,7 @@ def test_the_decision_and_the_numbers_are_right_as_printed(approvals, tmp_path):
     refusal = notified.pages["notice-1"]
     assert "not in your favour" in refusal
     assert "Welcome." in notified.pages["notice-2"]
-    assert "your ratio is 2.896. That is higher than for most of the people" in refusal
+    assert "ratio. Our records show 2.896, which is higher than for most" in text_in(refusal)
     assert not re.search(r"\d\.\d{6}", refusal)
     assert "Before you" not in notified.stdout
 
@@ -114,11 +114,36 @@ def test_a_letter_is_a_draft_until_it_has_what_a_letter_needs(approvals, tmp_pat
         f"{date.today():%B %Y}",
         "applying for a loan",
         "<li>Your debts are high.</li>",
-        "your age is 1 year. That is lower than",
+        "Our records show 1 year, which is lower than",
         "“female”",
         "Write to loans@example.org.",
     ]:
         assert expected in letter
+
+
+def test_a_number_is_compared_with_approved_people_only_if_their_value_would_help(tmp_path):
+    """A few large incomes lift the mean far above the median, and the applicant lies between."""
+    generator = np.random.default_rng(0)
+    frame = applications().assign(income=generator.lognormal(0, 1.2, 1500).round(2))
+    is_refused = 2 * frame.ratio - 0.1 * frame.income + generator.logistic(size=1500) > 1
+    frame["y"] = np.where(is_refused, "no", "yes")
+    run = audit(tmp_path, frame, adverse="no", checks={"monotone": {"income": "decreasing"}})
+    income = round((frame.income.median() + frame.income.mean()) / 2, 2)
+    notified = notify(run, tmp_path, rows=APPLICANTS.assign(income=income))
+    letter = text_in(notified.pages["notice-1"])
+    assert f"income. Our records show {income}. " in letter
+    assert "2.896, which is higher than" in letter and "declared direction" not in notified.stdout
+
+
+@pytest.mark.parametrize(
+    ("unit", "written"),
+    [("$", "$2.896"), ("€", "2.896 €"), ("$1,000", "2.896 (in units of $1,000)")],
+)
+def test_an_amount_is_written_as_people_write_it(approvals, tmp_path, unit, written):
+    notified = notify(
+        approvals, tmp_path, "adverse=no", f"report.units={json.dumps({'ratio': unit})}"
+    )
+    assert f"Our records show {written}, which" in notified.pages["notice-1"]
 
 
 @pytest.mark.parametrize(("direction", "is_doubted"), [("increasing", True), ("decreasing", False)])

@@ -26,14 +26,12 @@ def test_a_cause_is_shown_once_with_all_that_follows_from_it():
         finding("drift", follows="leakage"),
         finding("calibration", follows="drift"),
     )
-    assert (
-        summary.tally == "The checks found 1 failure. That probably also causes 2 further findings."
+    assert summary.tally == (
+        "The checks found 1 failure and 2 warnings. Of these, 2 are probably side effects, and are "
+        "named with their cause."
     )
     (shown,) = summary.findings
-    assert (
-        shown.summary
-        == "Bad. This is also the likely cause of what was found on drift and calibration."
-    )
+    assert shown.summary == "Bad. This probably also explains the drift and calibration findings."
 
 
 def test_no_check_fills_the_page_and_waived_findings_give_way():
@@ -50,7 +48,7 @@ def test_an_advisory_finding_is_only_counted():
     summary = summary_with(finding("drift", advisory=True))
     assert summary.findings == []
     assert summary.tally.endswith(
-        "counts against the model. “All findings” has 1 further advisory note."
+        "counts against the model. “All findings” also lists 1 advisory note."
     )
 
 

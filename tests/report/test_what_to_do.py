@@ -1,14 +1,14 @@
 """Each page says what a model does in business terms, and ends in something to do."""
 
-import html
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import xaudit
 from tests.commands.monitor.months import first_months, month
-from tests.helpers import NO_EXPLAINER, cli, config_file
+from tests.helpers import NO_EXPLAINER, cli, config_file, text_in
 from xaudit.core.wording import percent
 from xaudit.runs.folder import RunFolder
 
@@ -16,8 +16,7 @@ TEST = month(12, 1500).drop(columns="booked")
 
 
 def text_of(path):
-    without_style = path.read_text().partition("</style>")[2]
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", without_style)).split())
+    return text_in(path.read_text())
 
 
 def audit(folder, **model):
@@ -53,8 +52,8 @@ def test_page_one_gives_the_rates_and_how_the_rows_were_held_out(runs):
         f"{percent(is_bad.mean())} are “bad”, and the model predicts {percent(scores.mean())}"
         in page_one
     )
-    assert f"catch {percent((scores >= 0.25)[is_bad].mean())} of those rows" in page_one
-    assert f"that is right for {percent(is_bad[scores >= 0.25].mean())}" in page_one
+    assert f"catches {percent((scores >= 0.25)[is_bad].mean())} of the rows" in page_one
+    assert f"it is right {percent(is_bad[scores >= 0.25].mean())} of the time" in page_one
     assert "The test set is a separate file of 1,500 rows" in page_one
     assert "Gini" in page_one and "Accuracy" not in page_one and "xaudit sign RUN" in page_one
 
@@ -74,6 +73,23 @@ def test_a_comparison_gives_its_cost_in_decisions_and_links_to_both_reports(runs
     ]
 
 
+def test_an_index_picks_no_model_from_a_split_that_flatters(tmp_path):
+    """The target wanders from day to day, which trees can learn only from the test's own days."""
+    generator = np.random.default_rng(0)
+    day = np.arange(150).repeat(20)
+    x = generator.normal(size=len(day))
+    frame = pd.DataFrame({"booked": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D"), "x": x})
+    frame["weather"] = generator.normal(size=150)[day]
+    frame["y"] = x + generator.normal(size=150)[day] + 0.3 * generator.normal(size=len(day))
+    models = {"trees": {"type": "lightgbm"}, "line": {"type": "linear"}}
+    config = config_file(tmp_path, frame, data={"date": "booked"}, models=models)
+    run = xaudit.run(config, out=tmp_path / "run", only=NO_EXPLAINER)
+    index = text_of(run.folder / "index.html")
+    assert "This audit cannot pick a model." in index and "The pick is" not in index
+    for text in (index, text_of(run.reports["trees"])):
+        assert "Have the audit run again with the latest rows as its test set" in text
+
+
 def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tmp_path):
     months = [month(13, 900), month(14, 900)]
     months[1]["income"] *= 12
@@ -85,8 +101,8 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
     assert (
         f"In 2021-03, the model decided “bad” for {percent((scores >= 0.25).mean())} of 900 rows, "
         f"against {percent((probabilities(runs[0]) >= 0.25).mean())} in its audit. "
-        f"It predicted that {percent(scores.mean())} of all these rows would be “bad”, and "
-        f"{percent((months[1].y == 'bad').mean())} were."
+        f"By its probabilities, {percent(scores.mean())} of the rows should have turned out "
+        f"“bad”, and {percent((months[1].y == 'bad').mean())} did."
     ) in text
     assert "Have the feed repaired" in text and "signatures were checked" not in text
     (link,) = set(re.findall(r'href="([^"#]+\.html)"', run.reports["m"].read_text()))

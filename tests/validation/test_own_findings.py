@@ -6,7 +6,7 @@ import re
 import pytest
 
 import xaudit
-from tests.helpers import NO_EXPLAINER, cli, mixed
+from tests.helpers import NO_EXPLAINER, cli, mixed, text_in
 
 OPEN = {
     "id": "definition",
@@ -28,7 +28,7 @@ def own_findings(run):
 
 def overview(folder):
     assert cli("overview", folder, "--out", folder / "all.html").exit_code == 0
-    return (folder / "all.html").read_text()
+    return text_in((folder / "all.html").read_text())
 
 
 def test_an_open_finding_counts_everywhere_until_it_is_closed(tmp_path):
@@ -52,7 +52,8 @@ def test_the_overview_sorts_by_tier(tmp_path):
     audit(tmp_path, "untiered", checks={"findings": [OPEN | {"status": "fail"}]})
     audit(tmp_path, "lesser", about={"tier": 2})
     audit(tmp_path, "weighty", about={"tier": 1})
-    assert re.findall(r">(\w+): m<", overview(tmp_path))[:3] == ["weighty", "lesser", "untiered"]
+    table = overview(tmp_path).partition("Tier Model")[2]
+    assert re.findall(r"(\w+): m\b", table)[:3] == ["weighty", "lesser", "untiered"]
 
 
 @pytest.mark.parametrize(

@@ -131,7 +131,7 @@ class Bound:
     def _remark_on(self, estimate: Estimate, status: CheckStatus, rows: int) -> str:
         """Return a sentence on what the interval adds to the estimate, or "" if it adds nothing."""
         if status == "fail" and self.fails_at is not None and self.fails_at != self.limit:
-            return f"It is a failure because it is clearly past {self.in_words(self.fails_at)}."
+            return f"Being clearly past {self.in_words(self.fails_at)} makes it a failure."
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."

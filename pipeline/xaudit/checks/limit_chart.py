@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from xaudit.analysis.display.blocks import Figure, Key
 from xaudit.analysis.display.chart import Chart, Guide, Line, join_lines
-from xaudit.analysis.display.colours import GREY
+from xaudit.analysis.display.colours import ORANGE
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.findings import Finding, Reading
 
-LIMIT_KEY = Key("limit", GREY, "dashes")
+LIMIT_KEY = Key("limit", ORANGE, "dashes")
 # This is the caption where the summary already stands at the top of the section.
 HOW_TO_READ = "The dashed line is the limit, and the thin line on a bar is its 95% interval."
 _HEIGHT = 80  # A chart with many bars grows beyond this.
@@ -59,7 +59,7 @@ def chart(alt: str, quantity: str, readings: Sequence[Reading]) -> Chart:
             for position in range(len(shown))
         ]
         x, y = join_lines(across, [(limit, limit) for limit in limits])
-        marks.append(Line(x, y, GREY, dashed=True))
+        marks.append(Line(x, y, ORANGE, dashed=True))
     return replace(drawn, marks=marks, height=_HEIGHT)
 
 

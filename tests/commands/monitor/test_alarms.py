@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.commands.monitor.months import audited, counted, examined, month, opened
+from xaudit.core.wording import percent
 
 
 @pytest.mark.slow
@@ -18,7 +19,7 @@ def test_at_most_5_of_100_unchanged_months_raise_a_finding(audit, rows):
 
 FAULTS = {
     "drift.unit:income": (lambda f: f.assign(income=f.income * 1000), "unit had changed"),
-    "drift:income": (lambda f: f.assign(income=f.income + 20), "income differs"),
+    "drift:income": (lambda f: f.assign(income=f.income + 20), "income has shifted"),
     "data_quality.marker:income": (
         lambda f: f.assign(income=f.income.mask(f.index % 17 == 0, -999)),
         "-999",
@@ -42,8 +43,10 @@ def test_a_broken_input_is_named_without_labels(audit, fault, rows):
 @pytest.mark.parametrize("rows", [500, 50_000])
 @pytest.mark.parametrize("seed", range(5))
 def test_a_doubled_event_rate(audit, rows, seed):
-    level = counted(examined(audit, month(12, rows, seed, times=2)))["calibration.level"]
-    assert "the event rate of “bad”" in level.summary and 1.5 < level.value < 2.5
+    doubled = month(12, rows, seed, times=2)
+    level = counted(examined(audit, doubled))["calibration.level"]
+    observed = percent((doubled.y == "bad").mean())
+    assert f"and it occurs in {observed}." in level.summary and 1.5 < level.value < 2.5
 
 
 def test_decay_and_a_floor(tmp_path):

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import xaudit
 from tests.commands.monitor.months import audited, counted, examined, month, opened
-from tests.helpers import cli, saved
+from tests.helpers import cli, saved, text_in
 from xaudit.report.pages.monitoring import NO_HISTORY
 
 INPUTS = ["income", "age"]
@@ -118,6 +118,6 @@ def test_what_was_not_tested_opens_the_summary_the_page_and_the_mail(
     lines = [line for line in done.stdout.splitlines() if line.strip() != NO_HISTORY]
     assert done.exit_code == 0 and sentence in lines[1]
     verdict_box = (tmp_path / "run/m.html").read_text().split('id="verdict"')[1].split("</div>")[0]
-    assert sentence in verdict_box
+    assert sentence in text_in(verdict_box)
     mail = email.message_from_bytes((tmp_path / "run/report.eml").read_bytes(), policy=default)
     assert sentence in "\n".join(mail.get_body(["plain"]).get_content().splitlines()[:5])

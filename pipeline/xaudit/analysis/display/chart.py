@@ -88,6 +88,7 @@ class Guide:
 
     y: float
     dashed: bool = False
+    is_limit: bool = False  # A limit stands out, even where it crosses a bar.
 
 
 @dataclass(frozen=True)

@@ -167,7 +167,7 @@ def bars(
         positions = [[position, position] for position in range(len(values))]
         marks.append(Line(*join_lines(positions, intervals), INK, 1.1))
     if limit is not None:
-        marks.append(Guide(limit, dashed=True))
+        marks.append(Guide(limit, dashed=True, is_limit=True))
     as_text = wording.signed if signed else wording.number
     texts = [as_text(value, 2) for value in values]
     axis, notes = side_notes(label, texts, 0, limit or 0, values, *intervals)

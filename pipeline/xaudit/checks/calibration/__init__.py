@@ -30,7 +30,7 @@ from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.remedies import Remedy, RemedyCase, regularisations
 from xaudit.checks.words import percentage_points
 from xaudit.core.records import Estimate
-from xaudit.core.wording import interval, number, percent, sentence
+from xaudit.core.wording import interval, number, percent
 from xaudit.metrics.change import mean_of
 from xaudit.metrics.records import Calibration, Performance
 
@@ -172,24 +172,21 @@ def _ratio_in_words(
     """Return sentences on what was predicted and observed, on the limits, and on the audit."""
     data = context.data
     ratio = interval(level.estimate)
-    limits = f"should lie between {1 - tolerance:g} and {1 + tolerance:g}"
+    in_audit = f", against {number(audited.estimate.value)} in the audit" if audited else ""
+    limits = f"It should lie between {1 - tolerance:g} and {1 + tolerance:g}."
     if not data.classes:
         adjective = "expected" if data.amounts else "predicted"
-        text = f"The actual total is {ratio} times the {adjective} one. The ratio {limits}."
-    else:
-        outcome = f"“{data.class_name(level.outcome)}”"
-        if level.is_complement:
-            outcome = f"anything but {outcome}"
-        text = (
-            f"{sentence(outcome)} occurs {ratio} times as often as predicted. The ratio {limits}."
-        )
-        if level.observed_share is not None and level.predicted_share is not None:
-            text = (
-                f"The model predicts {outcome} for {percent(level.predicted_share)} of the rows, "
-                f"and it occurs in {percent(level.observed_share)}. Observed over predicted is "
-                f"{ratio}, and {limits}."
-            )
-    return f"{text} In the audit it was {number(audited.estimate.value)}." if audited else text
+        return f"The actual total over the {adjective} one is {ratio}{in_audit}. {limits}"
+    outcome = f"“{data.class_name(level.outcome)}”"
+    if level.is_complement:
+        outcome = f"anything but {outcome}"
+    if level.observed_share is None or level.predicted_share is None:
+        return f"For {outcome}, observed over predicted is {ratio}{in_audit}. {limits}"
+    return (
+        f"The model predicts {outcome} for {percent(level.predicted_share)} of the rows, and it "
+        f"occurs in {percent(level.observed_share)}. Observed over predicted is {ratio}{in_audit}. "
+        f"{limits}"
+    )
 
 
 def _curves(context: CheckContext, performance: Performance) -> Iterator[tuple[str, Calibration]]:

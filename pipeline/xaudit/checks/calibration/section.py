@@ -102,7 +102,7 @@ def _slope_figure(page: Page, judged: _Judged) -> Figure:
         for name, slope in _slopes(page, judged.performance).items()
     ]
     chart = limit_chart.chart("The calibration slope against its limits", SLOPE_AXIS, readings)
-    chart = replace(chart, marks=[*chart.marks, Guide(lowest, dashed=True)])
+    chart = replace(chart, marks=[*chart.marks, Guide(lowest, dashed=True, is_limit=True)])
     caption = f"The calibration slope should lie between {lowest:g} and {highest:g}."
     if judged.on_all_rows:
         caption += (

@@ -58,17 +58,19 @@ def _sentences(
             "the controls alone tell the two groups apart."
         )
     if sources := column.sources:
-        parts = [f"{page.label(name)} {signed(gap, 2)}" for name, gap in sources.by_feature.items()]
+        parts = [
+            f"{page.label(name)} ({signed(gap, 2)})" for name, gap in sources.by_feature.items()
+        ]
         yield (
-            f"Where {label} is {lowest.name}, the scores lie {signed(sources.total, 2)} further "
-            f"towards that decision than where it is {column.reference}, in "
-            f"{page.scale_name(sources.unit)}. By their SHAP values, the inputs that make most of "
-            f"this are {listing(parts)}."
+            f"The group “{lowest.name}” gets that decision most often. Its average score differs "
+            f"from that of “{column.reference}” by {signed(sources.total, 2)} in "
+            f"{page.scale_name(sources.unit)}, where plus means towards that decision. By their "
+            f"SHAP values, most of this comes from {listing(parts)}."
         )
     if column.predictability:
         yield (
-            "All the other inputs together tell these two groups apart with a ROC AUC of "
-            f"{interval(column.predictability, 2)}, on held-out rows, where 0.5 is chance."
+            f"Even without {label}, the other inputs tell these two groups apart with a ROC AUC of "
+            f"{interval(column.predictability, 2)}, where 0.5 would be chance."
         )
 
 

@@ -137,7 +137,7 @@ def _flips_and_proxies(page: Page, name: str, column: Protected) -> str:
             f"{page.label(proxy)} ({number(association, 2)})"
             for proxy, association in column.proxies.items()
         )
-        sentences.append(f"It is associated with {proxies}.")
+        sentences.append(f"On a scale from 0 to 1, {label} is associated with {proxies}.")
     else:
         least = f"{LEAST_STORED_ASSOCIATION:g}"
         sentences.append(f"No feature has an association of {least} or more with it.")

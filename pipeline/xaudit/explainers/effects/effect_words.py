@@ -127,7 +127,7 @@ def in_brief(page: Page, course: Course) -> str:
         return f"{_VERBS[part.kind]} {change}"
     verbs = [_VERBS.get(part.kind, "is flat") for part in course.parts]
     lowest, highest = apart(course.heights.min(), course.heights.max(), digits)
-    return f"{_in_turn(course, verbs)}, staying between {lowest} and {highest}"
+    return f"{_in_turn(course, verbs)} (lowest {lowest}, highest {highest})"
 
 
 def _describe_course(page: Page, course: Course) -> str:

@@ -390,7 +390,7 @@ def _describe_interaction(page: Page, name: str) -> list[str]:
     share = together / (together + decomposition.single(name).size)
     unit = page.scale_name(decomposition.unit)
     amount = percent(round(share, 2))
-    return [f"The average curve misses {amount} of its effect, which varies by row (in {unit})."]
+    return [f"Of its effect in {unit}, {amount} depends on other features. The curve hides that."]
 
 
 def _regions_panel(page: Page, curves: FeatureCurves, output: int, limits: AxisLimits) -> _Panel:

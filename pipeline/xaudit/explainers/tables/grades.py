@@ -25,6 +25,7 @@ from xaudit.data.records import if_set
 from xaudit.metrics.backtesting import concentration_index, jeffreys_p_value
 from xaudit.metrics.clusters import effective_count
 
+_LEAST_SHOWN_PROBABILITY = 1e-5
 _SIGNIFICANCE_LEVEL = 0.05
 
 
@@ -180,7 +181,10 @@ def _blocks(page: Page) -> Iterator[Block]:
             "caution",
         )
     if page.data.probabilities:
-        significant_count = sum(grade.p_value < _SIGNIFICANCE_LEVEL for grade in grades)
+        # Jeffreys' test can be significant for a grade without events, if it predicts next to none.
+        significant_count = sum(
+            grade.p_value < _SIGNIFICANCE_LEVEL for grade in grades if grade.events
+        )
         tested_count = sum(grade.rows > 0 for grade in grades)
         by_chance = number(_SIGNIFICANCE_LEVEL * tested_count, 1)
         title += f": {significant_count or 'none'} with p under {_SIGNIFICANCE_LEVEL:g}"
@@ -220,17 +224,26 @@ def _table(page: Page, grades: list[Grade]) -> Table:
     for grade_number, grade in enumerate(grades, start=1):
         upper_edge = ""
         if grade.up_to is not None:
-            upper_edge = f"{card.points_at(grade.up_to):g}" if has_points else number(grade.up_to)
+            upper_edge = (
+                f"{card.points_at(grade.up_to):g}" if has_points else _score(page, grade.up_to)
+            )
         row = [str(grade_number), upper_edge, f"{grade.rows:,}", f"{grade.events:,}"]
         if grade.rows:
-            row += [number(grade.predicted), number(grade.observed)]
+            row += [_score(page, grade.predicted), number(grade.observed)]
             if has_p_values:
-                row.append(wording.p_value(grade.p_value))
+                is_false_alarm = not grade.events and grade.p_value < _SIGNIFICANCE_LEVEL
+                row.append("no events" if is_false_alarm else wording.p_value(grade.p_value))
             row += [number(grade.lift, 2), percent(grade.gain)]
         else:
             row += [""] * (len(head) - len(row))
         rows.append(row)
     return Table(head, rows, figures_from=1, caption="The grades" if has_own_grades(page) else "")
+
+
+def _score(page: Page, score: float) -> str:
+    """Return a score. A probability too small to matter is not spelt out."""
+    is_tiny = page.data.probabilities and 0 < score < _LEAST_SHOWN_PROBABILITY
+    return f"under {_LEAST_SHOWN_PROBABILITY:.5f}" if is_tiny else number(score)
 
 
 def _sheets(page: Page) -> Iterator[Sheet]:

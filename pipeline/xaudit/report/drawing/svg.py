@@ -7,13 +7,14 @@ from matplotlib.path import Path
 
 from xaudit.analysis.display import lettering
 from xaudit.analysis.display.chart import Boxes, Chart, Dots, Guide, Line, Mark, Note, Ribbon
-from xaudit.analysis.display.colours import GREY, INK
+from xaudit.analysis.display.colours import GREY, INK, ORANGE
 from xaudit.report.drawing.canvas import FONT_SIZE, Canvas, styled
 from xaudit.report.drawing.layout import Layout, text_height
 
 _GRID_COLOUR = "#e7eaee"
 _GRID_WIDTH = 0.8
 _GUIDE_WIDTH = 0.9
+_LIMIT_WIDTH = 1.8
 _RIBBON_ALPHA = 0.18
 _MAX_VECTOR_DOTS = 120  # More dots than this make a smaller file as a bitmap.
 
@@ -96,7 +97,8 @@ def _draw_mark(canvas: Canvas, layout: Layout, mark: Mark) -> None:
             points = layout.place(mark.x, mark.y)
             canvas.line(points, mark.colour, mark.width, mark.dashed, mark.alpha)
         case Guide():
-            canvas.line(layout.place(layout.x_limits, mark.y), GREY, _GUIDE_WIDTH, mark.dashed)
+            colour, width = (ORANGE, _LIMIT_WIDTH) if mark.is_limit else (GREY, _GUIDE_WIDTH)
+            canvas.line(layout.place(layout.x_limits, mark.y), colour, width, mark.dashed)
         case Ribbon() if len(mark.x):
             # The outline runs along the lower curve, and back along the upper one.
             outline = layout.place(np.r_[mark.x, mark.x[::-1]], np.r_[mark.low, mark.high[::-1]])

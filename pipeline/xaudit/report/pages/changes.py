@@ -198,7 +198,7 @@ def row_of_finding(change: FindingChange) -> list[Cell]:
         standing_after = change.after.standing
     else:
         standing_after = "pass" if change.state == "resolved" else "not_applicable"
-    when = "" if last_raised is change.after else ", as it was before"
+    when = "" if last_raised is change.after else " (in the earlier run)"
     return [
         Badge(change.before.standing) if change.before else "",
         Badge(standing_after),

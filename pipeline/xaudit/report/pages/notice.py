@@ -119,6 +119,7 @@ def _variables(page: Page, letter: Letter) -> dict[str, object]:
             "text": users_wording.get(fold(reason.feature), ""),
             "value": _written(page, reason.feature, reason.value),
             "missing": reason.value is None and not page.is_masked(reason.feature),
+            "is_number": isinstance(reason.value, int | float),
             "compared": letter.compared(reason.feature),
         }
         for reason in letter.reasons

@@ -159,10 +159,10 @@ def _legend(page: Page, classes: list[tuple[ClassPerformance, str]]) -> list[Key
 
 def _describe_ranking(page: Page, scores: ClassPerformance) -> str:
     """Return a sentence on what one class's ROC AUC and average precision mean."""
-    ranked = "a lower score" if page.data.is_negated else f"a higher {page.data.score_name} of it"
+    ranked = "lower score" if page.data.is_negated else f"higher {page.data.score_name}"
     return (
-        f"A row of the class {page.quoted(scores.name)} gets {ranked} "
-        f"than another class's row {percent(scores.roc_auc)} of the time; average precision is "
+        f"Given one row that is {page.quoted(scores.name)} and one that is not, the model gives "
+        f"the first the {ranked} {percent(scores.roc_auc)} of the time. Its average precision is "
         f"{number(scores.average_precision, 2)}, against {number(scores.prevalence, 2)} by chance."
     )
 
