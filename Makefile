@@ -9,11 +9,15 @@ LOCK := uv pip compile --quiet --universal --python-version 3.11 --no-header --n
 demo: .venv/.runtime
 	$(BIN)/xaudit run configs/credit.yaml
 
+# The tests run on every core already. Idle threads must sleep, and not spin in their way.
+test test-slow test-oldest: export OMP_WAIT_POLICY = PASSIVE
+test test-slow test-oldest: export OPENBLAS_THREAD_TIMEOUT = 4
+
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist loadfile -m "not slow"
 
 test-slow: .venv/.dev .venv/older
-	$(BIN)/pytest -q -n auto -m slow
+	$(BIN)/pytest -q -n auto --dist worksteal -m slow
 
 # With the oldest numpy, pandas, scikit-learn and scipy that pyproject.toml allows.
 test-oldest: .venv/older

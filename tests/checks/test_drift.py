@@ -63,14 +63,16 @@ def test_a_period_has_a_finding_for_each_which_follow_the_largest_effect():
     }
     assert findings["drift:income"].summary == (
         "income has shifted since development. Its stability index is 0.18, and the limit is 0.1. "
-        "The change raises the mean prediction by 0.040. There is also drift in debt."
+        "The change raises the mean prediction by 4 percentage points. There is also drift in debt."
     )
 
 
 def test_moves_that_cancel_out_are_not_given_as_their_mean():
-    effects = ShiftEffects(moves={}, mean_moves={"income": -0.01}, row_moves={"income": 0.09})
-    assert effects.mean_move_in_words("income") == (
-        "The change moves the predictions by 0.090 on average, some up and some down."
+    moves = {"mean_moves": -0.01, "row_moves": 0.09, "changed_decisions": 0.12}
+    effects = ShiftEffects(moves={}, **{key: {"income": value} for key, value in moves.items()})
+    assert effects.in_words("income", period_context().data) == (
+        "The change moves the predictions by 9 percentage points on average, some up and some "
+        "down. Without it, about 12% of the decisions would be different."
     )
 
 

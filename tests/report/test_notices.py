@@ -77,7 +77,7 @@ def test_the_decision_and_the_numbers_are_right_as_printed(approvals, tmp_path):
     refusal = notified.pages["notice-1"]
     assert "not in your favour" in refusal
     assert "Welcome." in notified.pages["notice-2"]
-    assert "ratio. Our records show 2.896, which is higher than for most" in text_in(refusal)
+    assert "ratio: 2.896. That is higher than for most" in text_in(refusal)
     assert not re.search(r"\d\.\d{6}", refusal)
     assert "Before you" not in notified.stdout
 
@@ -114,8 +114,8 @@ def test_a_letter_is_a_draft_until_it_has_what_a_letter_needs(approvals, tmp_pat
         f"{date.today():%B %Y}",
         "applying for a loan",
         "<li>Your debts are high.</li>",
-        "Our records show 1 year, which is lower than",
-        "“female”",
+        "age: 1 year.</strong> That is lower than",
+        "sex: female.",
         "Write to loans@example.org.",
     ]:
         assert expected in letter
@@ -129,21 +129,28 @@ def test_a_number_is_compared_with_approved_people_only_if_their_value_would_hel
     frame["y"] = np.where(is_refused, "no", "yes")
     run = audit(tmp_path, frame, adverse="no", checks={"monotone": {"income": "decreasing"}})
     income = round((frame.income.median() + frame.income.mean()) / 2, 2)
-    notified = notify(run, tmp_path, rows=APPLICANTS.assign(income=income))
+    notified = notify(run, tmp_path, rows=APPLICANTS.assign(income=income, ratio=0.9))
     letter = text_in(notified.pages["notice-1"])
-    assert f"income. Our records show {income}. " in letter
-    assert "2.896, which is higher than" in letter and "declared direction" not in notified.stdout
+    assert f"income: {income}." in letter and f"income: {income}. That is" not in letter
+    assert "That is higher than" in letter and "declared direction" not in notified.stdout
 
 
 @pytest.mark.parametrize(
     ("unit", "written"),
-    [("$", "$2.896"), ("€", "2.896 €"), ("$1,000", "2.896 (in units of $1,000)")],
+    [("$", "$2.896"), ("€", "2.896 €"), ("$10,000", "$28,963.41")],
 )
 def test_an_amount_is_written_as_people_write_it(approvals, tmp_path, unit, written):
     notified = notify(
         approvals, tmp_path, "adverse=no", f"report.units={json.dumps({'ratio': unit})}"
     )
-    assert f"Our records show {written}, which" in notified.pages["notice-1"]
+    assert f"ratio: {written}.<" in notified.pages["notice-1"]
+
+
+def test_a_reason_that_weighs_next_to_nothing_is_not_given(approvals, tmp_path):
+    """At 45, age counts a little against a person, and a ratio of 9 a hundred times as much."""
+    rows = APPLICANTS.assign(age=45, ratio=[9, 0.5], sex="m")
+    pages = notify(approvals, tmp_path, "adverse=no", rows=rows).pages
+    assert "age: 45." not in pages["notice-1"] and "age: 45." in pages["notice-2"]
 
 
 @pytest.mark.parametrize(("direction", "is_doubted"), [("increasing", True), ("decreasing", False)])

@@ -27,11 +27,12 @@ def test_a_cause_is_shown_once_with_all_that_follows_from_it():
         finding("calibration", follows="drift"),
     )
     assert summary.tally == (
-        "The checks found 1 failure and 2 warnings. Of these, 2 are probably side effects, and are "
-        "named with their cause."
+        "The checks found 1 failure and 2 warnings. They probably come down to one root cause."
     )
     (shown,) = summary.findings
-    assert shown.summary == "Bad. This probably also explains the drift and calibration findings."
+    assert shown.summary == (
+        "Bad. This is the likely cause of 2 more findings, on drift and calibration."
+    )
 
 
 def test_no_check_fills_the_page_and_waived_findings_give_way():

@@ -49,9 +49,9 @@ def test_page_one_gives_the_rates_and_how_the_rows_were_held_out(runs):
     scores, is_bad = probabilities(runs[0]), (TEST.y == "bad").to_numpy()
     page_one = text_of(runs[0].reports["m"]).partition("Sign-off")[0]
     assert (
-        f"{percent(is_bad.mean())} are “bad”, and the model predicts {percent(scores.mean())}"
-        in page_one
-    )
+        f"{percent(is_bad.mean())} are “bad”, and the model's average probability is "
+        f"{percent(scores.mean())}"
+    ) in (page_one)
     assert f"catches {percent((scores >= 0.25)[is_bad].mean())} of the rows" in page_one
     assert f"it is right {percent(is_bad[scores >= 0.25].mean())} of the time" in page_one
     assert "The test set is a separate file of 1,500 rows" in page_one
@@ -104,6 +104,10 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
         f"By its probabilities, {percent(scores.mean())} of the rows should have turned out "
         f"“bad”, and {percent((months[1].y == 'bad').mean())} did."
     ) in text
+    sound = xaudit.monitor(runs[0], month(14, 900), out=tmp_path / "sound" / "run")
+    changed = np.mean((probabilities(sound) >= 0.25) != (scores >= 0.25))
+    stated = re.search(r"Input feed .*? about ([\d.]+)% of the decisions would be different", text)
+    assert float(stated[1]) == pytest.approx(100 * changed, abs=2)
     assert "Have the feed repaired" in text and "signatures were checked" not in text
     (link,) = set(re.findall(r'href="([^"#]+\.html)"', run.reports["m"].read_text()))
     assert (run.folder / link).resolve() == runs[0].reports["m"]

@@ -22,9 +22,9 @@ from xaudit.core.records import Estimate
 from xaudit.core.wording import number
 
 RULE_IN_WORDS = (
-    "A test warns when its estimate is past the limit, and differs from that of a sound model "
-    "by more than chance. Its 95% interval may still cross the limit. A required performance "
-    "warns as soon as its estimate misses it. A test fails when its whole interval is past the "
+    "A test warns when its result is past the limit, and chance does not explain that. Its 95% "
+    "interval may still cross the limit. A minimum set for the model's performance warns as soon "
+    "as it is missed. Only some tests can fail, and they do when the whole interval is past the "
     "limit for failing."
 )
 _MOST_ROWS_TO_SUGGEST = 10**9
@@ -131,7 +131,8 @@ class Bound:
     def _remark_on(self, estimate: Estimate, status: CheckStatus, rows: int) -> str:
         """Return a sentence on what the interval adds to the estimate, or "" if it adds nothing."""
         if status == "fail" and self.fails_at is not None and self.fails_at != self.limit:
-            return f"Being clearly past {self.in_words(self.fails_at)} makes it a failure."
+            limit = self.in_words(self.fails_at)
+            return f"It is also clearly past a second limit of {limit}, and so it fails."
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."

@@ -97,7 +97,7 @@ def _feed_faults(context: CheckContext, faults: FeedFaults) -> Iterator[Finding]
             features=[name],
             advisory=not effects.relies_on(name),
         )
-        yield finding.with_sentence(effects.mean_move_in_words(name))
+        yield finding.with_sentence(effects.in_words(name, context.data))
     for name, new_unit in faults.new_units.items():
         audited_unit = context.data.features[name].unit
         summary = (
@@ -203,7 +203,7 @@ def _unseen_levels(
     if context.policy.finding_per_input:
         for name, levels in unseen.items():
             finding = _unseen_in_one_input(context, name, levels, limit)
-            finding = finding.with_sentence(effects.mean_move_in_words(name))
+            finding = finding.with_sentence(effects.in_words(name, context.data))
             yield finding.as_advisory(effects.excuses(finding))
         return
 

@@ -27,7 +27,7 @@ from xaudit.checks.words import as_gini, largest_fall
 from xaudit.core import seeds
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate, Record
-from xaudit.core.wording import from_to, percent
+from xaudit.core.wording import apart, percent
 from xaudit.data.records import DataSummary
 from xaudit.data.rows import Rows
 from xaudit.metrics import bootstrap
@@ -159,10 +159,12 @@ def judge_split_by_time(context: CheckContext, limit: float) -> Iterator[Finding
     """Yield the finding on what a split by time would cost, if that was measured."""
     holdouts = context.find(Holdouts)
     if holdouts and holdouts.by_time:
-        opening = (
-            "The random split lets the model learn from rows that are later than its test rows."
+        opening = "The random split lets the model learn from rows later than its test rows."
+        advice = (
+            "Ask for an audit that tests on the latest rows, and rely on that one. In the config, "
+            f"set `split: {{method: time, column: {holdouts.by_time.column}}}`."
         )
-        yield _judge(context, holdouts.by_time, limit, "time", opening)
+        yield _judge(context, holdouts.by_time, limit, "time", opening).with_advice(advice)
 
 
 def judge_split_by_event(context: CheckContext, limit: float) -> Iterator[Finding]:
@@ -174,7 +176,7 @@ def judge_split_by_event(context: CheckContext, limit: float) -> Iterator[Findin
         opening = f"Rows with the same {label} lie on both sides of the split."
         advice = (
             f"Ask for an audit that keeps the rows of each {label} together, and rely on that one. "
-            f"Set `split: {{method: group, column: {column}}}`."
+            f"In the config, set `split: {{method: group, column: {column}}}`."
         )
         yield _judge(context, holdouts.by_event, limit, "events", opening).with_advice(advice)
 
@@ -189,16 +191,20 @@ def _judge(
         at_random = comparison.at_random
         if_split = comparison.if_split
         quantity = "Error that a random split hides"
-        limit_in_words = f"A random split may hide at most {percent(limit)} of the error."
+        limit_in_words = (
+            f"So the random split hides {percent(max(comparison.loss.value, 0))} of the error, and "
+            f"the limit is {percent(limit)}."
+        )
     else:
         name = "Gini"
         at_random = as_gini(context.data, comparison.at_random)
         if_split = as_gini(context.data, comparison.if_split)
         quantity = "Fall in Gini"
-        limit_in_words = largest_fall(limit)
+        limit_in_words = largest_fall(limit, at_random)
+    on_random, on_split = apart(at_random, if_split)
     summary = (
-        f"{opening} With a split by {label}, a refit's {name} goes "
-        f"{from_to(at_random, if_split)}. {limit_in_words}"
+        f"{opening} A trial copy's {name} is {on_random} with a random split, and {on_split} with "
+        f"a split by {label}. {limit_in_words}"
     )
     bound = Bound(limit, ideal=0, multiplicity_factor=context.multiplicity_factor())
     finding = bound.judge(comparison.loss, summary, kind, [comparison.column])

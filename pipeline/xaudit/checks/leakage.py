@@ -287,10 +287,8 @@ LEAKAGE = Check(
         "listing them under `data.drop`.",
         "perfect": "Ask whether any feature is recorded after the outcome, or whether "
         "several add up to it.",
-        "time": "Ask for an audit that tests on the latest rows, and rely on that one. "
-        "Set `split: {method: time, column: …}`.",
-        "id": "Have the model refitted without {features}. List it under `data.drop`, "
-        "or name it as `data.id`.",
+        "id": "Have the model refitted without {features}. In the config, list it under "
+        "`data.drop`, or name it as `data.id`.",
     },
     section=ReportSection("screening", "Leakage, overlap and correlation", blocks),
     in_periods=None,

@@ -70,7 +70,8 @@ def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
     in_training = f"{metric_title(metric)} is {number(training_score)} in training"
     held_out = f"{interval(test_score)} on {where}"
     if relative_drop.value > _ROUNDING_ERROR:
-        summary = f"{in_training}, and falls to {held_out}. {largest_fall(limits.overfit)}"
+        limit = largest_fall(limits.overfit, training_score)
+        summary = f"{in_training}, and falls to {held_out}. {limit}"
     else:
         summary = f"{in_training} and {held_out}, so it does not fall."
     multiplicity_factor = context.multiplicity_factor()
@@ -109,8 +110,8 @@ def _features_without_use(context: CheckContext, limit: float) -> Iterator[Findi
             continue
         summary = (
             f"The model leans on {context.label_of(name)}, which has {percent(share)} of the SHAP "
-            "values. Yet it predicts the test set about as well with that feature shuffled. A "
-            f"feature that does not help may have at most {percent(limit)}."
+            "values. Yet it predicts the test set about as well with that feature shuffled. The "
+            f"limit for a feature that does not help is {percent(limit)}."
         )
         finding = Finding(
             status="warn", summary=summary, kind="noise", features=[name], value=share, limit=limit
@@ -154,8 +155,8 @@ OVERFIT = Check(
     remedies=regularisations,
     advice={
         "": "Ask for a more regularised model, with fewer or larger leaves, a "
-        "stronger penalty or early stopping. These are set under the model's "
-        "`params` and `early_stopping`.",
+        "stronger penalty or early stopping. In the config, these are the "
+        "model's `params` and `early_stopping`.",
         "noise": "Treat the effect of {features} with caution, since it may be noise. Unless the "
         "model has to use it, it can be removed with `data.drop`.",
     },

@@ -167,8 +167,8 @@ OVERLAP = Check(
     evidence="screening",
     advice={
         "": "Find out what the repeated rows have in common, such as a customer or "
-        "a day, and ask for an audit that is split by it. Set `split: {method: "
-        "group, column: …}`.",
+        "a day, and ask for an audit that is split by it. In the config, set "
+        "`split: {method: group, column: NAME}`.",
     },
     causes=("leakage.time",),
     in_periods=None,

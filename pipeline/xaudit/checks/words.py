@@ -1,6 +1,6 @@
 """Words for limits and differences that the summaries of several checks share."""
 
-from xaudit.core.wording import percent
+from xaudit.core.wording import number, percent
 from xaudit.data.records import Schema
 
 _FRACTIONS = {0.1: "one tenth", 0.2: "one fifth", 0.25: "one quarter", 0.5: "one half"}
@@ -11,9 +11,10 @@ def as_gini(data: Schema, headline_score: float) -> float:
     return 2 * headline_score - 1 if data.classes else headline_score
 
 
-def largest_fall(share: float) -> str:
-    """Return a sentence such as "The limit is a fall of one tenth."."""
-    return f"The limit is a fall of {_FRACTIONS.get(share, percent(share))}."
+def largest_fall(share: float, start: float) -> str:
+    """Return a sentence such as "The limit is a fall of one tenth, to 0.756."."""
+    lowest = f", to {number(start * (1 - share))}" if start > 0 else ""
+    return f"The limit is a fall of {_FRACTIONS.get(share, percent(share))}{lowest}."
 
 
 def percentage_points(difference: float) -> str:

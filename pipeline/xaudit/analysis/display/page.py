@@ -84,13 +84,10 @@ class Page:
         if all_rows is None or not any(finding.on_all_rows for finding in self.model.findings):
             return ""
         rows = wording.count(all_rows.rows, "other row")
-        opening = f"The test set is small, so some checks also use {rows}"
+        opening = f"For surer figures than the test set gives, some checks also use {rows}"
         if not all_rows.folds:
             return f"{opening}, without their labels."
-        return (
-            f"{opening}. Each is predicted by a copy of the model that was trained without it. The "
-            "figures in a finding can therefore differ from the test set's."
-        )
+        return f"{opening}. Each is predicted by a copy of the model that was trained without it."
 
     def record(self, kind: type[RecordT]) -> RecordT:
         """Return the record of this class, which the caller knows to exist."""

@@ -106,6 +106,7 @@ class FeatureMove(Record):
     # those that it would have if the feature still had its distribution from training.
     prediction: Number | None = None  # the mean difference
     row_move: float | None = if_set()  # the mean absolute difference
+    changed_decisions: float | None = if_set()  # the share of rows whose decision differs
     effect: float | None = None  # the root mean square difference, in the predictions' SDs
 
 

@@ -23,7 +23,7 @@ def section(page: Page, all_periods: Sequence[Period]) -> Section:
     blocks: list[Block] = []
     if periods:
         blocks += _grades(page, periods)
-        blocks += _ranking_and_concentration(periods)
+        blocks += _ranking_and_concentration(page, periods)
     blocks += _migration([period for period in all_periods if period.migration][-_MOST_PERIODS:])
     return Section("backtest", "Backtest", blocks, _lead(periods), stays_open=has_own_grades(page))
 
@@ -96,7 +96,7 @@ def _table_of_figures(periods: Sequence[Period], has_lights: bool) -> Table:
     return Table(head, rows, figures_from=2, caption="Events by period and grade")
 
 
-def _ranking_and_concentration(periods: Sequence[Period]) -> Iterator[Block]:
+def _ranking_and_concentration(page: Page, periods: Sequence[Period]) -> Iterator[Block]:
     """Yield a table with a line for each period, and a note on its columns."""
     tests = [period.ranking for period in periods if period.ranking]
     head = ["Period", "Grades out of order", "Concentration"]
@@ -116,10 +116,11 @@ def _ranking_and_concentration(periods: Sequence[Period]) -> Iterator[Block]:
         "size. Concentration runs from 0, for equally full grades, to 1."
     )
     if tests:
+        reference = "the audit's test set" if page.model.watch else "development"
         note += (
-            f" S is by how many of its standard errors a period's ROC AUC lies below development's "
-            f"{number(tests[-1].development)}. Judge by the last column, which allows for "
-            "development's own sampling error too."
+            f" S is by how many of its standard errors a period's ROC AUC lies below "
+            f"{number(tests[-1].development)}, that of {reference}. "
+            "Judge by the last column, which allows for the sampling error of both."
         )
     yield Text(note, "note")
 

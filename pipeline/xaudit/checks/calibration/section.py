@@ -193,6 +193,8 @@ def _verdict(
     if finding and finding.raised:
         return f"The {noun} is {fault}"
     if abs(estimate.value - ideal) > tolerance or (finding and finding.undecided):
+        if not estimate.low <= ideal <= estimate.high:
+            return f"The {noun} looks {fault}, though the evidence is too weak for a warning"
         return f"These rows cannot settle whether the {noun} is right"
     if not estimate.high - estimate.low <= 2 * tolerance:
         return f"The {noun} is within its limits, though these rows leave it uncertain"

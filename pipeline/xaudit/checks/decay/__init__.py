@@ -11,6 +11,7 @@ reports the graver of the two.
 computes the figures by period, and `section` shows them.
 """
 
+import math
 from collections.abc import Iterator
 
 from pydantic import Field
@@ -83,9 +84,14 @@ def _against_development(
     loss = loss_of(now, then)
     if loss is None:
         return not_applicable(_NO_LEAD)
+    # Where the audit's test set was small, development's figure comes from further rows too.
+    tested = (
+        context.reference.metrics.get(context.data.rules.headline[0]) if context.reference else None
+    )
+    is_of_all_rows = tested is not None and not math.isclose(tested.value, then.metric.value)
     summary = change_in_words(
         context.data,
-        Score(then.metric.value, "in development"),
+        Score(then.metric.value, "on all the audit's rows" if is_of_all_rows else "in development"),
         Score(now.metric.value, "" if context.is_period else "on the test set"),
         loss.share.value,
         allowed_metric(context.data, then, loss),
@@ -96,7 +102,7 @@ def _against_development(
         ideal=0,
         fails_at=limits.decay_fail if context.policy.outcomes_fail else None,
         multiplicity_factor=context.multiplicity_factor(),
-        in_words=lambda share: f"a fall of {percent(share)}",
+        in_words=percent,
     )
     leads = [now, *(sample.find(Lead) for sample in context.earlier)]
     losses = [lead and loss_of(lead, then) for lead in leads[1:]]
@@ -132,6 +138,8 @@ def _within_the_test(context: CheckContext, limits: DecayLimits, timeline: Timel
         limits.decay,
     )
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
+    if context.data.split_method in ("random", "group"):
+        summary += " The model was trained on rows of all these dates."
     finding = bound.judge(timeline.lost, summary)
     return finding.with_percent_chart(
         f"Fall in {name_of_lead(context.data)}", "Within the test set"

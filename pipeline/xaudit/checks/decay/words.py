@@ -65,4 +65,4 @@ def change_in_words(
         return f"{text}. Leaving aside the error in the overall level, {judged}."
     if (implied_share > limit) != (share > limit):
         return f"{text}. Allowing for how alike the rows are, {judged}."
-    return f"{text}. {largest_fall(limit)}"
+    return f"{text}. {largest_fall(limit, before)}"

@@ -178,7 +178,7 @@ class _ShiftJudge:
         """
         for name in sorted(shifted, key=lambda name: -self._effects.moves.get(name, 0)):
             shift = self._shifts[name]
-            mean_move = self._effects.mean_move_in_words(name)
+            mean_move = self._effects.in_words(name, self._context.data)
             if self._is_broken(name):
                 finding = broken.judge(self._context, name, shift, kind=shift.cause)
                 yield finding.with_sentence(mean_move).as_advisory(self._effects.excuses(finding))
@@ -240,7 +240,7 @@ class _ShiftJudge:
     def _harmless_inputs(self, names: list[str]) -> Finding:
         """Return one advisory finding on inputs whose shifts hardly move the predictions."""
         finding = self._drifted_inputs(names).with_sentence(self._largest_effect_in_words(names))
-        mean_move = self._effects.mean_move_in_words(max(names, key=self._effects.of))
+        mean_move = self._effects.in_words(max(names, key=self._effects.of), self._context.data)
         finding = finding.with_sentence(mean_move)
         return finding.with_advice(_HARMLESS_ADVICE).as_advisory()
 
@@ -341,7 +341,7 @@ class _ShiftJudge:
             opening = "Nothing has clearly drifted."
             if feed_faults and feed_faults.lost:
                 opening = "No input that is present has clearly drifted."
-            subject = f"{opening} The stability index that comes nearest to its limit"
+            subject = f"{opening} The worst stability index"
             return self._within_limits(nearest, subject, [])
         if self._context.sample.rows < MIN_ROWS:
             return not_applicable("There are too few rows.")
@@ -367,8 +367,13 @@ class _ShiftJudge:
             limit=limit,
             inconclusive=is_past_limit,
         )
-        if shift.judged.value > limit:
+        if is_past_limit:
             finding = finding.with_sentence("That is over the limit, but may be chance.")
+        elif shift.judged.value > limit:
+            finding = finding.with_sentence(
+                f"Chance alone adds about {number(shift.noise, 2)} with so few rows, and the rest "
+                "is within the limit."
+            )
         elif could_hide_a_shift:
             finding = finding.with_sentence("So few rows could hide a shift.")
         return finding.with_estimate(shift.judged)

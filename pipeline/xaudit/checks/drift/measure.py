@@ -16,6 +16,7 @@ from xaudit.core import arrays, seeds
 from xaudit.data.records import Feature
 from xaudit.data.rows import Rows
 from xaudit.data.summaries.distribution import Distribution
+from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Predictor
 
 MOST_PROBED_ROWS = 2000
@@ -29,6 +30,7 @@ class UndoneShift(NamedTuple):
     effect: float  # the root mean square difference, in standard deviations of the predictions
     mean_move: np.ndarray  # [output]: by how much the shift has raised the mean prediction
     row_move: np.ndarray  # [output]: how far it has moved a row's prediction on average, either way
+    changed_decisions: float | None  # the share that it has changed; None for a regression
 
 
 def measure_effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
@@ -42,7 +44,7 @@ def measure_effects(subject: ModelUnderAudit, names: list[str]) -> ShiftEffects:
         position: (training.distribution(position), test.distribution(position))
         for position in positions
     }
-    undone = undo_shifts(subject.predictor, rows, distributions, subject.seed)
+    undone = undo_shifts(subject.predictor, rows, distributions, subject.seed, subject.threshold)
     return ShiftEffects(moves={name: shift.effect for name, shift in undone.items()})
 
 
@@ -51,6 +53,7 @@ def undo_shifts(
     rows: Rows,
     distributions: dict[int, tuple[Distribution, Distribution]],
     seed: int,
+    threshold: float | None,
 ) -> dict[str, UndoneShift]:
     """Return, by feature, how undoing its shift alone moves the predictions for these rows.
 
@@ -72,12 +75,16 @@ def undo_shifts(
         # `predict_made_up` computes the derived features anew, so that they follow the edit. If the
         # edited feature is itself a derived one, that would discard the edit.
         restored = predictor.predict(X) if feature.formula else predictor.predict_made_up(X)
-        undone[feature.name] = _compare_predictions(predictions, restored, rows.weights)
+        changed = None
+        if predictor.schema.classes:
+            is_changed = decide(predictions, threshold) != decide(restored, threshold)
+            changed = float(np.average(is_changed, weights=rows.weights))
+        undone[feature.name] = _compare_predictions(predictions, restored, rows.weights, changed)
     return undone
 
 
 def _compare_predictions(
-    predictions: np.ndarray, restored: np.ndarray, weights: np.ndarray
+    predictions: np.ndarray, restored: np.ndarray, weights: np.ndarray, changed: float | None
 ) -> UndoneShift:
     """Return how the predictions differ from the `restored` ones. Both are [row, output]."""
     difference = predictions - restored
@@ -91,6 +98,7 @@ def _compare_predictions(
         effect=root_mean_square / spread if spread > _LEAST_SPREAD else 0.0,
         mean_move=np.average(difference, axis=0, weights=weights),
         row_move=np.average(np.abs(difference), axis=0, weights=weights),
+        changed_decisions=changed,
     )
 
 

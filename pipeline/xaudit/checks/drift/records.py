@@ -13,10 +13,11 @@ from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.findings import Finding, Reading
 from xaudit.checks.context import CheckContext
 from xaudit.checks.screening.records import Shift
+from xaudit.checks.words import percentage_points
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate, Record
-from xaudit.core.wording import number
-from xaudit.data.records import if_set
+from xaudit.core.wording import number, percent
+from xaudit.data.records import Schema, if_set
 
 REPAIR_THE_FEED = (
     "Have the feed of {features} checked and repaired, and then score these rows again. Refitting "
@@ -73,10 +74,11 @@ class ShiftEffects(Record):
     """What the shifts of the inputs do to the predictions."""
 
     moves: dict[str, float]  # by feature: the effect of its shift
-    # The next three fields are set only in monitoring. By feature, this is how far its shift has
+    # The next four fields are set only in monitoring. By feature, this is how far its shift has
     # moved the mean prediction.
     mean_moves: dict[str, float] = if_set({})
     row_moves: dict[str, float] = if_set({})  # how far it has moved an average row, either way
+    changed_decisions: dict[str, float] = if_set({})  # which share of the decisions it has changed
     # These are the features whose mean SHAP value has clearly changed, the largest change first.
     score_movers: list[str] = if_set([])
 
@@ -108,21 +110,27 @@ class ShiftEffects(Record):
         least_effect = _NEGLIGIBLE_EFFECT if finding.status == "fail" else _NOTABLE_EFFECT
         return self.of(finding.features[0]) <= least_effect
 
-    def mean_move_in_words(self, name: str) -> str:
-        """Return a sentence on how a shift moves the predictions, or "" if it is unknown."""
+    def in_words(self, name: str, data: Schema) -> str:
+        """Return sentences on what a shift does to predictions and decisions, or "" if unknown."""
         if name not in self.mean_moves:
             return ""
         move = self.mean_moves[name]
         row_move = self.row_moves.get(name, 0)
+        is_probability = bool(data.classes) and data.probabilities
+
+        def size(difference: float) -> str:
+            return percentage_points(difference) if is_probability else number(abs(difference), 2)
+
         if abs(move) < _ONE_SIDED_SHARE * row_move:
-            return (
-                f"The change moves the predictions by {number(row_move, 2)} on average, some up "
-                "and some down."
-            )
-        if not move:
-            return "The change leaves the mean prediction as it was."
-        verb = "raises" if move > 0 else "lowers"
-        return f"The change {verb} the mean prediction by {number(abs(move), 2)}."
+            effect = f"moves the predictions by {size(row_move)} on average, some up and some down"
+        elif move:
+            effect = f"{'raises' if move > 0 else 'lowers'} the mean prediction by {size(move)}"
+        else:
+            effect = "leaves the mean prediction as it was"
+        text = f"The change {effect}."
+        if share := self.changed_decisions.get(name):
+            text += f" Without it, about {percent(share)} of the decisions would be different."
+        return text
 
 
 def shift_effects_in(context: CheckContext) -> ShiftEffects:

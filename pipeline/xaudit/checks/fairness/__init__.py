@@ -132,7 +132,7 @@ FAIRNESS = Check(
         "selection": "Ask for a model with less disparity, without protected inputs or their "
         "proxies. A separate threshold for each group is no cure. `xaudit "
         "remedy` searches for such a model.",
-        "flips": "Ask for a model that does not use {features}. To get one, list it under "
+        "flips": "Ask for a model that does not use {features}. In the config, list it under "
         "`data.drop`. Its groups are then still tested for fairness.",
         "errors": "Ask whether this group's data has more missing values, and whether "
         "training has enough of its rows.",

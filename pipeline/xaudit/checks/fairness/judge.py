@@ -327,9 +327,10 @@ class _ColumnJudge:
             effect = f"flips {rows} decisions"
         else:
             effect = f"moves {rows} predictions"
-        rule = (
-            f"The limit is {percent(limit)}." if limit else "None may depend on a protected trait."
-        )
+        rule = f"The limit is {percent(limit)}."
+        if not limit:
+            noun = "decision" if self.context.data.classes else "prediction"
+            rule = f"No {noun} is allowed to depend on a protected trait."
         summary = f"Changing {self.label} alone {effect} ({percent(share)}). {rule}"
         bound = Bound(limit, ideal=0, fails_at=limit)
         finding = bound.judge(self.measured.flips, summary, "flips", [self.name])
@@ -361,10 +362,17 @@ class _ColumnJudge:
         limit = self.limits.error_gap
         as_text = percent if self.context.data.classes else number
         excess = percentage_points(limit) if self.context.data.classes else f"{limit:g}"
+        clause = f"the {error_name} is {as_text(error)}"
+        data = self.context.data
+        if data.task == "binary":
+            event = f"“{data.class_name(data.classes[1])}”"
+            rows = f"{as_text(error)} of the rows that are"
+            clause = f"the model misses {rows} {event} (its {error_name})"
+            if error_name == "false positive rate":
+                clause = f"the model decides {event} for {rows} not (its {error_name})"
         return (
-            f"Where {self.label} is {group.name}, the {error_name} is {as_text(error)}, against "
-            f"{as_text(error_of_others + 0.0)} for the other rows. The limit is a gap of "
-            f"{excess}."
+            f"Where {self.label} is {group.name}, {clause}, against "
+            f"{as_text(error_of_others + 0.0)} in the other groups. The limit is a gap of {excess}."
         )
 
     def _proxies(self) -> Finding | None:

@@ -137,7 +137,7 @@ MONOTONE = Check(
     charted=("",),
     advice={
         "": "Ask for a model that is constrained to keep the direction of "
-        "{features}. List it under the model's `monotone`.",
+        "{features}. In the config, add it to the model's `monotone` setting.",
     },
     in_periods=None,
     tests_only_listed="features",

@@ -168,7 +168,7 @@ class _SegmentJudge:
         bound = Bound(limit, direction, ideal, fails_at=limit, multiplicity_factor=self._factor)
         if bound.status_of(estimate) != "fail":
             return ""
-        return f"{what}. Being clearly past {limit:g} makes it a failure."
+        return f"{what}. That is clearly past {limit:g}, and so it fails."
 
     def _ranking(
         self, segment: FixedSegment, before: FixedSegment | None, where: str

@@ -16,6 +16,11 @@ from xaudit.checks.weak_segment.words import scale_of
 from xaudit.core.wording import count, interval, number, percent, unless_negligible
 from xaudit.metrics.catalog import metric_title
 
+_NOTE_ON_ERRORS = (
+    "A large error is no weakness in itself, since some rows are harder to predict. A segment is "
+    "weak if its outcomes differ from the predictions, or if another model does better there."
+)
+
 
 def blocks(page: Page) -> Iterator[Block]:
     """Yield the chart of the search's finding, the named segments, and the search's candidates."""
@@ -84,7 +89,7 @@ def _searched(page: Page) -> Iterator[Block]:
         text += " No candidate's weakness was confirmed on further rows."
     yield Text(text)
     if segments.worst:
-        yield Fold("The weakest candidates", [_table(page, segments)])
+        yield Fold("The candidates", [_table(page, segments), Text(_NOTE_ON_ERRORS, "note")])
 
 
 def _table(page: Page, segments: Segments) -> Table:

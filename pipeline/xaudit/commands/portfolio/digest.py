@@ -165,7 +165,7 @@ def _lines(entry: DigestEntry) -> Iterator[str]:
     for model in entry.news.models.values():
         for finding in model.findings:
             standing = ", ".join(filter(None, [finding.status, finding.change]))
-            yield f"- [{standing}] {findings.title(finding.check)}. {finding.summary}"
+            yield f"- [{standing}] {findings.title_of(finding)}. {finding.summary}"
         if model.failed_stages:
             yield f"These stages failed: {listing(model.failed_stages)}."
     yield from entry.news.not_tested

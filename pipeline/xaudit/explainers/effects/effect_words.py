@@ -120,7 +120,8 @@ def in_brief(page: Page, course: Course) -> str:
         return f"peaks at {_peaks(course)}"
     if not course.parts:
         highest, lowest = _extremes(course)
-        return f"is highest at {highest} and lowest at {lowest}"
+        top, bottom = apart(course.heights.max(), course.heights.min(), digits)
+        return f"is highest ({top}) at {highest} and lowest ({bottom}) at {lowest}"
     if len(course.parts) == 1:
         (part,) = course.parts
         change = from_to(course.heights[part.first], course.heights[part.last], digits)
@@ -169,21 +170,19 @@ def _describe_course(page: Page, course: Course) -> str:
 def _parts_in_words(course: Course, digits: int) -> str:
     """Return a course's parts as a predicate, with the heights between which it moves."""
 
-    def in_words(part: Part, is_first: bool, follows_flat: bool) -> str:
+    def in_words(part: Part) -> str:
         start, end = apart(course.heights[part.first], course.heights[part.last], digits)
         if part.kind == "flat":
+            if part is course.parts[-1] and part.first > 0:
+                return "changes little"
             level = number(course.heights[part.first : part.last + 1].mean(), digits)
-            return f"is flat at about {level}" if is_first else "changes little"
+            return f"is flat at about {level}"
         verb = _VERBS[part.kind]
         if course.shape == "linear" and len(course.parts) == 1:
             verb += " about linearly"
-        # A flat part may slope a little, so the height at its end need not be the one last named.
-        return f"{verb} from {start} to {end}" if is_first or follows_flat else f"{verb} to {end}"
+        return f"{verb} from {start} to {end}" if part.first == 0 else f"{verb} to {end}"
 
-    inner_flat_ends = {part.last for part in course.parts[1:] if part.kind == "flat"}
-    predicates = [
-        in_words(part, part.first == 0, part.first in inner_flat_ends) for part in course.parts
-    ]
+    predicates = [in_words(part) for part in course.parts]
     return _in_turn(course, predicates)
 
 

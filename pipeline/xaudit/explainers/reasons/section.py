@@ -37,8 +37,8 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
     )
     yield Table(("Reason", f"Weight ({unit})"), rows, figures_from=1, caption=caption)
     shap = page.find(Shap)
-    if shap:
-        yield Text(_why_shap_may_differ(shap), "note")
+    if shap and _ranks_otherwise(shap, case, reason_case):
+        yield Text(_why_shap_differs(shap), "note")
 
 
 def main_reasons(page: Page, case: Case) -> str:
@@ -64,9 +64,19 @@ def _weight(reason: Reason) -> str:
     return f"{size} ±{number(reason.standard_error, 1)}" if reason.standard_error else size
 
 
-def _why_shap_may_differ(shap: Shap) -> str:
-    """Return a sentence on why the row's SHAP chart may rank its features in another order."""
-    text = "The SHAP chart may put the features in another order, since it is measured"
+def _ranks_otherwise(shap: Shap, case: Case, reason_case: ReasonCase) -> bool:
+    """Return whether a row's SHAP chart has its reasons in another order of size."""
+    explained = next((other for other in shap.cases if other.row == case.row), None)
+    if explained is None:
+        return False
+    size_of = dict(zip(shap.features, abs(explained.contributions[:, case.output])))
+    sizes = [size_of.get(reason.feature, 0) for reason in reason_case.reasons]
+    return sizes != sorted(sizes, reverse=True)
+
+
+def _why_shap_differs(shap: Shap) -> str:
+    """Return a sentence on why the row's SHAP chart ranks its features in another order."""
+    text = "The SHAP chart puts these features in another order, since it is measured"
     if shap.value_function == "path_dependent":
         return f"{text} differently: it lets related features share their weight."
     return f"{text} against {shap.base_meaning}."

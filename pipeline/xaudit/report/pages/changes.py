@@ -30,7 +30,7 @@ from xaudit.core.wording import count, from_to, interval, listing, number, perce
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.metrics.catalog import METRICS, metric_phrase, metric_title
 from xaudit.metrics.change import difference
-from xaudit.report.pages.findings import title
+from xaudit.report.pages.findings import title_of
 
 _NOTABLE_SHARE = 0.02  # A smaller change in a feature's share of the importance goes unsaid.
 # The terminal shows only these metrics. The first of them that a model has is its leading one.
@@ -100,8 +100,8 @@ def _change_of_champion(comparison: Comparison, name: str) -> Iterator[str]:
     before, after = comparison.champions
     if before and before != after == name == comparison.models[name].against:
         yield (
-            f"The earlier run's champion was another model, “{before}”. This section compares the "
-            f"two versions of “{name}”."
+            f"This section compares the two versions of “{name}”. It does not say whether that is "
+            f"better than “{before}”, which was the earlier run's champion."
         )
 
 
@@ -198,13 +198,21 @@ def row_of_finding(change: FindingChange) -> list[Cell]:
         standing_after = change.after.standing
     else:
         standing_after = "pass" if change.state == "resolved" else "not_applicable"
-    when = "" if last_raised is change.after else " (in the earlier run)"
     return [
         Badge(change.before.standing) if change.before else "",
         Badge(standing_after),
         _state_in_words(change),
-        f"{title(last_raised.check)}{when}. {last_raised.summary}",
+        f"{title_of(last_raised)}. {_what_it_says(change)}",
     ]
+
+
+def _what_it_says(change: FindingChange) -> str:
+    """Return a finding's summary. If it is no longer raised, the earlier one comes first."""
+    if change.after and change.after.raised:
+        return change.after.summary
+    assert change.before is not None
+    now = f" Now: {change.after.summary}" if change.after else ""
+    return f"Before: {change.before.summary}{now}"
 
 
 def _state_in_words(change: FindingChange) -> str:
@@ -301,7 +309,7 @@ def _data_lines(comparison: Comparison) -> Iterator[str]:
     ]
     before, after = comparison.champions
     if before != after:
-        yield f"The champion has changed from “{before}” to “{after}”."
+        yield f"The earlier run's champion is “{before}”, and the later run's is “{after}”."
 
 
 def _decision_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
@@ -399,19 +407,14 @@ def _describe_importance(change: ModelChange, labels: dict[str, str]) -> Iterato
 
 
 def _describe_finding(change: FindingChange) -> str:
-    """Return a finding's state, with its summary from the last run in which it warned or failed."""
-    if change.after and change.after.raised:
-        finding = change.after
-        summary = finding.summary
-    else:
-        assert change.before is not None
-        finding = change.before
-        summary = f"The earlier run found this. {finding.summary}"
+    """Return a finding's state and its summary, as a line for the terminal."""
+    finding = change.after or change.before
+    assert finding is not None
     # This gives "warn to fail" if the status changed, and just "warn" if it did not.
     versions = [version for version in (change.before, change.after) if version]
     statuses = dict.fromkeys(map(_status, versions))
-    subject = f"{title(finding.check).lower()}, {' to '.join(statuses)}"
-    return f"{sentence(_state_in_words(change))} ({subject}): {summary}"
+    subject = f"{title_of(finding).lower()}, {' to '.join(statuses)}"
+    return f"{sentence(_state_in_words(change))} ({subject}). {_what_it_says(change)}"
 
 
 def _status(finding: Finding) -> str:

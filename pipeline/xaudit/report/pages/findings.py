@@ -5,12 +5,13 @@ also bears on the verdict, which an advisory or a waived finding does not.
 """
 
 from collections.abc import Iterable
+from typing import Protocol
 
 from xaudit.analysis.display.blocks import Badge, Block, Cell, Fold, Link, Section, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.findings import Assigned, Finding, Sighting
 from xaudit.analysis.schema.results import ModelResults
-from xaudit.checks.base import Check, stand_in
+from xaudit.checks.base import BROKEN_FEEDS, Check, stand_in
 from xaudit.checks.catalog import CHECKS
 from xaudit.core.wording import count, listing, number
 from xaudit.runs.migrate.checks import rule_in_words
@@ -35,9 +36,24 @@ def title(check: str) -> str:
     return check_named(check).title
 
 
+class _OfCheck(Protocol):
+    """A finding, or what is told of one."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def check(self) -> str: ...
+
+
+def title_of(finding: _OfCheck) -> str:
+    """Return what a finding is listed as: its check, or else a fault in the feed of an input."""
+    is_of_feed = finding.check == "drift" and finding.id.partition(":")[0] in BROKEN_FEEDS
+    return "Input feed" if is_of_feed else title(finding.check)
+
+
 def check_titles(findings: Iterable[Finding]) -> list[str]:
     """Return the titles of these findings' checks, each once, in lower case for a sentence."""
-    return list(dict.fromkeys(title(finding.check).lower() for finding in findings))
+    return list(dict.fromkeys(title_of(finding).lower() for finding in findings))
 
 
 def checks_in(findings: Iterable[Finding]) -> list[str]:
@@ -161,10 +177,10 @@ def table(page: Page, findings: list[Finding]) -> Table:
 
 def _row(page: Page, finding: Finding) -> list[Cell]:
     """Return a finding's status, its check with a link to any evidence, and its description."""
-    check: Cell = title(finding.check)
+    check: Cell = title_of(finding)
     # There is no evidence to link to if the model was never fitted, or the test was not run.
     if page.model.fit and finding.status != "not_applicable":
-        check = Link(title(finding.check), evidence(finding))
+        check = Link(title_of(finding), evidence(finding))
     status: str = "advisory" if finding.advisory else finding.status
     if finding.inconclusive and not finding.raised:
         status = "inconclusive"
@@ -195,7 +211,7 @@ def _describe(page: Page, finding: Finding) -> str:
 
 def in_brief(page: Page, finding: Finding) -> str:
     """Return a name for a finding within a sentence, such as "the drift finding on Income"."""
-    name = f"the {title(finding.check).lower()} finding"
+    name = f"the {title_of(finding).lower()} finding"
     return f"{name} on {page.labels(finding.features, most=3)}" if finding.features else name
 
 

@@ -31,11 +31,13 @@ _TERMS = {
     "recall": "Of the rows that should be flagged, the share that are.",
     "ROC AUC": "How often a row of the class outscores one of another: 0.5 by chance, 1 at best.",
     "selection ratio": "A group's rate of favourable decisions over the best group's.",
+    "root mean squared error": "A typical error in the target's unit. Large errors weigh more.",
     "SHAP": "Shares one prediction's distance from the average fairly among the features.",
     "stability index": "How far a distribution has moved: under 0.1 is little, over 0.25 much.",
     "surrogate": "A simple model that is fitted to copy this one's predictions.",
     "test set": "Rows that were kept out of training and selection, to judge the model on.",
     "threshold": "The score from which the positive class is decided.",
+    "waiver": "A named person's acceptance of a finding until a date, recorded in the config.",
 }
 # A term may also open a sentence, and then has a capital letter.
 _SPELLINGS = {spelling: term for term in _TERMS for spelling in (term, sentence(term))}

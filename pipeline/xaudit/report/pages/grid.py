@@ -11,20 +11,19 @@ from xaudit.report.pages import findings
 # These tests always have a column, in this order. Any other has one if some period has made it.
 _TITLES = {
     "data_quality": "Feed",
-    "calibration": "Level",
-    "decay": "Ranking",
+    "calibration": "Level (calibration)",
+    "decay": "Ranking (decay)",
     "weak_segment": "Segments",
-    "drift": "Population",
+    "drift": "Population (drift)",
 }
 _NOT_TESTED = "not_tested"
 _GRAVEST_FIRST = ("fail", "warn", "waived", "advisory", "inconclusive", "pass")
 _KEY = (
     "“Feed” tests whether an input is lost, empty, stuck or in another unit, or has new values. "
-    "Its findings are listed under drift or data quality. "
-    "“Level” is the calibration check: whether the outcomes match the predictions. “Ranking” is "
-    "the decay check: whether the model still puts the rows in the right order. “Population” is "
-    "the drift check: whether the inputs or the scores have shifted. Each period is shown as it "
-    "was judged, and a later one may have cleared its findings."
+    "“Level” tests whether the outcomes match the predictions, and “Ranking” whether the model "
+    "still puts the rows in the right order. “Population” tests whether the inputs or the scores "
+    "have shifted. Each period is shown as it was judged, and a later one may have cleared its "
+    "findings."
 )
 
 

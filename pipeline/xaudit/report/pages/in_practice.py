@@ -27,9 +27,8 @@ def on_the_test(page: Page) -> str:
     text = f"Of the test rows, {percent(of_event.prevalence)} are {event}"
     for level in levels_of(page.data, performance).levels:
         if (share := level.predicted_share) is not None:
-            text += (
-                f", and the model predicts {percent(1 - share if level.is_complement else share)}"
-            )
+            predicted = percent(1 - share if level.is_complement else share)
+            text += f", and the model's average probability is {predicted}"
     cut_offs = page.find(CutOffs)
     if cut_offs is None:
         return f"{text}."

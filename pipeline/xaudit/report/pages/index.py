@@ -22,7 +22,7 @@ from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.results import ModelResults
 from xaudit.core.records import Estimate
 from xaudit.core.wording import interval, number, percent
-from xaudit.metrics.catalog import metric_title
+from xaudit.metrics.catalog import metric_phrase, metric_title
 from xaudit.report.pages import findings, in_practice, page_one, recommendation
 
 _SHOWN_FEATURES = 12
@@ -71,7 +71,7 @@ def _table_of_models(pages: list[Page], selection_metric: str | None) -> Table:
     head = ["Report", "Role", "Result"]
     if selection_metric:
         head.append(f"{metric_title(selection_metric)} in the selection")
-    head += [f"Test {metric_title(metric)}" for metric in test_metrics]
+    head += [f"Test {metric_phrase(metric)}" for metric in test_metrics]
 
     rows = []
     for page in pages:

@@ -53,15 +53,12 @@ _BARS_ON_PAGE_ONE = 6
 _NAMED_DRIVERS = 3
 _PERIODS_ON_PAGE_ONE = 2
 _MOST_FACT_CHARACTERS = 300
+_FIRST_RUN = "This is the first monitoring run of this model that was found."
 NO_HISTORY = (
     "No earlier monitoring run of this model was found, so its history starts here. If there are "
     "some, name their folder with --history."
 )
 _MOST_UNTESTED_CHARACTERS = 420
-_NOTE_ON_DEVELOPMENT = (
-    "The findings compare a period with “development”. Where the test set was small, that includes "
-    "further rows of the audit, so its figures can differ a little from the test set's."
-)
 
 _UNFOLDED_INPUTS = 10
 _MOST_CHARTED_GROUPS = 25
@@ -106,7 +103,7 @@ def summarise(page: Page) -> Summary:
         performance=_headline_table(page),
         drivers=list(_drivers(page, latest)),
         chart=_changes_chart(page, latest, _BARS_ON_PAGE_ONE),
-        changes=_changes_in_words(_history(page)),
+        changes=_FIRST_RUN if _audit(page).earlier_runs == 0 else _changes_in_words(_history(page)),
         untested=_untested(page),
         next_step=_next_step(page),
         inconclusive=page_one.inconclusive_tests(page),
@@ -185,7 +182,7 @@ def _open_in_audit_section(page: Page) -> Section:
     rows: list[list[Cell]] = [
         [
             Badge(finding.standing),
-            findings.title(finding.check),
+            findings.title_of(finding),
             " ".join(
                 filter(None, [finding.summary, findings.waiver_note(finding), f"[{finding.id}]"])
             ),
@@ -306,7 +303,7 @@ def _untested(page: Page) -> str:
     """Return a paragraph on the checks that could not be run."""
     sentences = []
     for finding in page.model.findings:
-        title = findings.title(finding.check)
+        title = findings.title_of(finding)
         # The approval has a line of its own among the facts.
         if finding.status == "not_applicable" and finding.check != "approval":
             sentences.append(f"{title}: {finding.summary}")
@@ -385,7 +382,7 @@ def _changes_section(history: ModelMonitoring) -> Section:
         entry = history.open.get(change.id)
         is_raised = change.after and change.after.raised
         finding = change.after if is_raised else change.before or change.after
-        summary = f"{findings.title(finding.check)}. {finding.summary}" if finding else change.id
+        summary = f"{findings.title_of(finding)}. {finding.summary}" if finding else change.id
         rows.append([change.state, entry.since if entry else "", summary])
     table = Table(("Change", "Open since", "Finding"), rows)
     return Section(
@@ -437,7 +434,6 @@ def _all_metrics(page: Page, history: ModelMonitoring) -> Iterator[Block]:
     if rows:
         head = ("Metric", "This run's labelled rows", "The audit's test set")
         yield Table(head, rows, figures_from=1)
-        yield Text(_NOTE_ON_DEVELOPMENT, "note")
     else:
         yield Text("Too few rows have a label, and no metric is estimated without labels.", "note")
     yield from _replaced_figures(page, history)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from typing import TypeVar
 
 from xaudit.analysis.display.page import Page
@@ -25,8 +26,9 @@ from xaudit.report.pages.templating import Branding
 
 Entry = TypeVar("Entry")
 BEFORE_SENDING = "Before you send:"  # This opens each caution for whoever sends the letters.
+_LEAST_WEIGHT = 0.05  # A reason needs this share of the first one's weight to be given.
 _SYMBOLS_BEFORE_AN_AMOUNT = ("$", "£")
-_STARTS_WITH_AN_AMOUNT = re.compile(r"[$£€]?\d")  # such as the unit "$10,000"
+_MULTIPLE_OF_A_CURRENCY = re.compile(r"([$£€])(10{0,2}(?:,?000)+)")  # such as the unit "$10,000"
 _COUNTED_UNITS = {
     "years",
     "months",
@@ -83,7 +85,7 @@ def letters_for(
     typical_by_row: Mapping[int, Mapping[str, float]],
 ) -> list[Letter]:
     """Return each case's letter. Only the rows that get the adverse decision have reasons."""
-    reasons_by_row = {explained.row: explained.reasons for explained in reasons.cases}
+    reasons_by_row = {explained.row: _weighty(explained.reasons) for explained in reasons.cases}
     return [
         Letter(
             case=case,
@@ -94,6 +96,12 @@ def letters_for(
         )
         for case in cases
     ]
+
+
+def _weighty(reasons: list[Reason]) -> list[Reason]:
+    """Return the reasons without those that weigh next to nothing beside the first."""
+    largest = max((abs(reason.contribution) for reason in reasons), default=0)
+    return [reason for reason in reasons if abs(reason.contribution) >= _LEAST_WEIGHT * largest]
 
 
 def render(page: Page, letters: list[Letter], branding: Branding) -> dict[str, bytes]:
@@ -119,7 +127,6 @@ def _variables(page: Page, letter: Letter) -> dict[str, object]:
             "text": users_wording.get(fold(reason.feature), ""),
             "value": _written(page, reason.feature, reason.value),
             "missing": reason.value is None and not page.is_masked(reason.feature),
-            "is_number": isinstance(reason.value, int | float),
             "compared": letter.compared(reason.feature),
         }
         for reason in letter.reasons
@@ -182,18 +189,17 @@ def _written(page: Page, name: str, value: Value, is_exact: bool = False) -> str
     """
     if value is None or page.is_masked(name):
         return None
+    unit = page.config.report.units.get(name) or page.data.features[name].unit
     if isinstance(value, str):
         words = _by_folded_name(page.config.notice.levels).get(fold(name), {})
-        value = words.get(value) or _by_folded_name(words).get(fold(value), value)
+        text = words.get(value) or _by_folded_name(words).get(fold(value), value)
     else:
-        if not is_exact:
-            value = round(value, wording.letter_decimals(value))
-        value = wording.in_full(value)
-    unit = page.config.report.units.get(name) or page.data.features[name].unit
-    if value == "1" and unit in _COUNTED_UNITS:
+        if multiple := _MULTIPLE_OF_A_CURRENCY.fullmatch(unit):
+            unit = multiple[1]
+            value = float(Decimal(str(value)) * int(multiple[2].replace(",", "")))
+        text = wording.in_full(value if is_exact else round(value, wording.letter_decimals(value)))
+    if text == "1" and unit in _COUNTED_UNITS:
         unit = unit.removesuffix("s")
-    if unit in _SYMBOLS_BEFORE_AN_AMOUNT and not value.startswith("-"):
-        return f"{unit}{value}"
-    if _STARTS_WITH_AN_AMOUNT.match(unit):
-        return f"{value} (in units of {unit})"
-    return f"{value} {unit}".strip()
+    if unit in _SYMBOLS_BEFORE_AN_AMOUNT and not text.startswith("-"):
+        return f"{unit}{text}"
+    return f"{text} {unit}".strip()

@@ -167,9 +167,9 @@ def _models(entries: list[Entry], damaged_count: int, path: Path) -> list[Block]
         rows = [[str(entry.tier or ""), *row] for entry, row in zip(entries, table.rows)]
         table = Table(("Tier", *head), rows)
     note = (
-        "Of each audit, this page shows the supplied models or else the champion, and any model "
-        "that is monitored. The audit's own index has its other models. The trend has a letter for "
-        "each run: P for pass, W for warn, F for fail and I for incomplete."
+        "For each audit, this page shows the production model or else the champion, and any model "
+        "that is monitored. The challengers are in that audit's own index. The trend has a letter "
+        "for each run: P for pass, W for warn, F for fail and I for incomplete."
     )
     if any(entry.approval_state != "unsigned" for entry in entries):
         note += (
@@ -183,9 +183,12 @@ def _next_step(entries: list[Entry]) -> str:
     """Return a sentence on which models to look at first."""
     urgent = [entry.name for entry in entries if entry.verdict in ("fail", "incomplete")]
     others = [entry.name for entry in entries if entry.verdict == "warn" or entry.all_overdue]
-    if names := urgent or others:
+    if names := list(dict.fromkeys([*urgent, *others])):
         models = listing((f"“{name}”" for name in names), most=_MOST_NAMED)
-        return f"These need attention: {models}. Each report's first page gives the next step."
+        return (
+            f"These need attention, the most urgent first: {models}. Each report's first page "
+            "gives the next step."
+        )
     return "No model needs attention."
 
 
@@ -249,7 +252,7 @@ def _open_findings(entries: list[Entry], today: date, path: Path) -> list[list[C
 
 def _describe(finding: Finding) -> str:
     """Return a finding's check and summary, and who deals with it."""
-    text = f"{findings.title(finding.check)}. {finding.summary}"
+    text = f"{findings.title_of(finding)}. {finding.summary}"
     if finding.assigned:
         text += f" With {finding.assigned.owner}."
         if finding.assigned.overdue:

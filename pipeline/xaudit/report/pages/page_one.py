@@ -18,6 +18,7 @@ from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.findings import Finding
+from xaudit.checks.all_rows import is_random_test
 from xaudit.checks.parity import PARITY
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.core.records import Estimate
@@ -26,6 +27,7 @@ from xaudit.explainers.decomposition.records import Decomposition
 from xaudit.explainers.effects import effect_words
 from xaudit.explainers.shap.records import Shap
 from xaudit.metrics.catalog import metric_title
+from xaudit.metrics.records import Performance
 from xaudit.report.pages import changes, findings, in_practice
 
 _MAX_FINDINGS = 5
@@ -43,10 +45,7 @@ _ADVICE_LENGTH = 170
 
 # The kind of a finding which says that some groups of rows were too small to be tested at all.
 _TOO_SMALL = "small"
-SPLIT_BY_TIME = (
-    "Have the audit run again with the latest rows as its test set, and decide by that one. Set "
-    "`split: {method: time, column: …}`."
-)
+SPLIT_BY_TIME = "Have the audit run again with the latest rows as its test set, and decide by that."
 
 
 @dataclass(frozen=True)
@@ -180,12 +179,9 @@ def tally(page: Page) -> str:
         sentences.append("No check raised a finding.")
 
     primary_count = len(_primary_findings(page))
-    if effects := len(listed) - primary_count:
-        sentences.append(
-            "One of these is probably a side effect, and is named with its cause."
-            if effects == 1
-            else f"Of these, {effects} are probably side effects, and are named with their cause."
-        )
+    if len(listed) > primary_count:
+        causes = "one root cause" if primary_count == 1 else f"{primary_count} root causes"
+        sentences.append(f"They probably come down to {causes}.")
     if primary_count > _MAX_FINDINGS:
         sentences.append(f"The {_MAX_FINDINGS} worst are below.")
     if advisory_count > len(_notices(page)):
@@ -202,11 +198,9 @@ def worst_findings(page: Page) -> list[Finding]:
     for finding in [*_pick_worst(_primary_findings(page)), *_notices(page)]:
         summary = _first_sentences(finding.summary, _FINDING_LENGTH)
         if effects := _effects_of(finding, page):
-            checks = findings.check_titles(effects)
-            own_check = findings.title(finding.check).lower()
-            names = listing(f"further {name}" if name == own_check else name for name in checks)
-            noun = "finding" if len(effects) == 1 else "findings"
-            summary += f" This probably also explains the {names} {noun}."
+            checks = listing(findings.check_titles(effects))
+            more = count(len(effects), "more finding")
+            summary += f" This is the likely cause of {more}, on {checks}."
         # Advice that has just been given for another finding is not repeated.
         advice = _first_sentences(finding.advice, _ADVICE_LENGTH)
         if any(earlier.advice == advice for earlier in shown):
@@ -388,12 +382,21 @@ def _performance_table(page: Page) -> Table | None:
     metrics = [name for name in in_practice.main_metrics(page) if name in performance.metrics]
     title = f"{shorten(page.name, _MODEL_NAME_LENGTH)} (this model)"
     rows = [[title, *metric_cells(performance.metrics, metrics)]]
+    on_all_rows = page.find_as_judged(Performance, "baseline")
+    if on_all_rows and on_all_rows is not performance and is_random_test(page.data):
+        rows.append(
+            ["The same on all rows, which is surer", *metric_cells(on_all_rows.metrics, metrics)]
+        )
     if simplest := _simplest_other_model(page):
         is_simpler = _complexity(page, simplest) < _complexity(page, page.name)
         relation = "a simpler model" if is_simpler else "for comparison"
         title = f"{shorten(simplest, _MODEL_NAME_LENGTH)} ({relation})"
         rows.append([title, *metric_cells(page.results.models[simplest].metrics, metrics)])
-    naive_scores = [number(performance.baseline[metric].value) for metric in metrics]
+    naive = {metric: performance.baseline[metric].value for metric in metrics}
+    # The training average is not quite the test set's, which leaves its R² a hair under 0.
+    naive_scores = [
+        number(round(value, 2) if name == "r2" else value) for name, value in naive.items()
+    ]
     rows.append(["No model: always the training average", *naive_scores])
     return Table(["With 95% intervals", *map(metric_title, metrics)], rows, figures_from=1)
 

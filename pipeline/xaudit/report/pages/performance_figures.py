@@ -87,9 +87,11 @@ def class_calibration(page: Page, performance: Performance) -> Figure | Text:
     )
     if slopes:
         caption += (
-            f" On the test set alone, the calibration slope is {listing(slopes)}. A slope below 1 "
-            "means that the probabilities are too extreme."
+            f" On the test set alone, the calibration slope is {listing(slopes)}. Below 1, the "
+            "probabilities are too extreme, and above 1 they are too cautious."
         )
+        if page.find_as_judged(Performance, "calibration") is not performance:
+            caption += " The test set is small, so the check goes by the surer slope of all rows."
     chart = _calibration_chart(curves, "Predicted probability", "Observed share")
     return Figure([chart], caption, [*_legend(page, classes), Key("perfect", GREY, "dashes")])
 

@@ -39,8 +39,8 @@ def _without_a_fair_test(main: Page) -> Section:
     """Return the section for an audit whose split flatters its model, which no other one cures."""
     lead = (
         "This audit cannot pick a model. Its rows have dates and were split at random, which makes "
-        f"“{main.name}” look better than it will be on later rows. The other models were tested on "
-        "the same split."
+        f"“{main.name}” look better than it will be on later rows. Until that is mended, "
+        "neither the champion nor the scores below can be trusted."
     )
     blocks = [*_obstacles(main), Text(page_one.SPLIT_BY_TIME)]
     return Section("recommendation", "Recommendation", blocks, lead)
@@ -121,7 +121,7 @@ def _obstacles(page: Page) -> Iterator[Block]:
     for finding in page.model.findings:
         if finding.counts and not finding.follows:
             link = f"{page.model.file}.html#{findings.anchor(page.model, finding)}"
-            check = Link(findings.title(finding.check), link)
+            check = Link(findings.title_of(finding), link)
             rows.append([Badge(finding.status), check, finding.summary])
     if rows:
         caption = f"What stands between “{page.name}” and its use"

@@ -145,8 +145,8 @@ def _next_step(new: ModelResults) -> str:
     if new.verdict in ("fail", "incomplete"):
         return f"Even with these changes the model cannot be used. {_STEP_WITHOUT_A_REMEDY}"
     return (
-        "To adopt this, run `xaudit run remedied.yaml --out NEW` in this page's folder. Then read "
-        "the new report, and sign it with `xaudit sign NEW`."
+        "To adopt this, read its audit, and sign it with `xaudit sign RUN`, where RUN is this "
+        "page's folder. For later audits, use the new config: `xaudit run remedied.yaml`."
     )
 
 
@@ -172,8 +172,12 @@ def _candidate_name(search: RemedySearch, position: int) -> str:
         recommended_steps = search.tried[search.recommended].steps
         shared = len(recommended_steps)
         if 0 < shared < len(steps) and steps[:shared] == recommended_steps:
-            steps = ["Make the recommended changes", *steps[shared:]]
-    return " ".join(f"{step}." for step in steps) or "The model as it was."
+            return f"The recommended changes, and then: {_as_sentences(steps[shared:])}"
+    return _as_sentences(steps) or "The model as it was."
+
+
+def _as_sentences(steps: list[str]) -> str:
+    return " ".join(f"{step}." for step in steps)
 
 
 def _fairness_figure(search: RemedySearch) -> Figure:
@@ -220,12 +224,13 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
     if search.fairest is None:
         return (
             f"{_RATIO_IN_WORDS} The model as it was has {number(original.lowest_ratio)}. Of the "
-            f"{candidates}, none is fairer without a clear loss of {metric}."
+            f"{candidates}, none that scores about as well as the best is fairer."
         )
     fairest = search.tried[search.fairest]
     return (
-        f"{_RATIO_IN_WORDS} Of the {candidates}, number {search.fairest} is the fairest without a "
-        f"clear loss of {metric}. Against the model as it was, its ratio goes "
+        f"{_RATIO_IN_WORDS} Of the candidates that score about as well as the best, and use no "
+        f"protected input, the fairest is number {search.fairest} in the table below. Against the "
+        "model as it was, its ratio goes "
         f"{from_to(original.lowest_ratio or 0, fairest.lowest_ratio or 0)}, and its {metric} "
         f"{from_to(original.score, fairest.score)}. {_why_not_fairest(search)}"
         "These figures are from cross-validation on the training rows, so they differ from those "

@@ -14,7 +14,7 @@ from xaudit.analysis.display.fact_sheet import fact_sheets
 from xaudit.analysis.display.page import Page, path_name
 from xaudit.analysis.schema.cases import Case, Cases
 from xaudit.analysis.schema.results import Explanation, NewRows, WhatIfPrediction
-from xaudit.core.wording import count, listing, number, percent, sentence
+from xaudit.core.wording import count, listing, number, percent
 from xaudit.explainers.base import CaseContribution
 from xaudit.explainers.catalog import EXPLAINERS
 from xaudit.explainers.reasons.section import main_reasons
@@ -22,6 +22,10 @@ from xaudit.explainers.tables.intervals import PredictionIntervals
 from xaudit.report.pages.notice import BEFORE_SENDING
 
 _MAX_LISTED_VALUES = 100  # If a row has more features, only the most important ones are listed.
+_HOLD_THE_LETTERS = (
+    "Hold the letters back until each of these points is fixed, by a new model and new letters, or "
+    "until whoever answers for the decisions has accepted it."
+)
 _WHY_PICKED = {"by position": "an example", "among the worst errors": "one of the worst errors"}
 
 
@@ -55,9 +59,7 @@ def sections_for_new_rows(page: Page, new_rows: NewRows, approval: str) -> list[
     )
     cautions = [Text(opening), *(Text(note, "caution") for note in new_rows.notes)]
     if any(note.startswith(BEFORE_SENDING) for note in new_rows.notes):
-        cautions.append(
-            Text("Hold the letters back until the model's owner has settled each point.")
-        )
+        cautions.append(Text(_HOLD_THE_LETTERS))
     sections = [Section("cautions", "Read this first", cautions)]
     for case in page.record(Cases).cases:
         blocks: list[Block] = [_describe_prediction(page, case)]
@@ -66,6 +68,8 @@ def sections_for_new_rows(page: Page, new_rows: NewRows, approval: str) -> list[
                 blocks.append(_describe_what_if(page, case, what_if))
         blocks += _explain(page, case)
         title = f"Case {case.row + 1} ({page.row_name(case)})"
+        if case.decision:
+            title += f": {page.class_name(case.decision)}"
         sections.append(Section(f"row-{case.row}", title, blocks))
     source = Table((), [("Model", new_rows.model), ("Run", new_rows.run)])
     sections.append(Section("notes", "Notes", [source, *_closing_notes(page)]))
@@ -185,7 +189,7 @@ def _closing_notes(page: Page) -> list[Block]:
     if not sheets:
         return []
     methods = [
-        f"{sentence(listing(titles))} {'were' if len(titles) > 1 else 'was'} computed by {method}."
+        f"These were computed by {method}: {listing(titles)}."
         for method, titles in titles_by_method.items()
     ]
     text = " ".join([*methods, *notes])

@@ -156,7 +156,7 @@ def _environment(branding: Branding) -> jinja2.Environment:
     environment.filters["in_contents"] = _in_contents
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.globals |= {
-        "check_title": findings.title,
+        "title_of": findings.title_of,
         "why": findings.why,
         "evidence": findings.evidence,
         "waiver_note": findings.waiver_note,

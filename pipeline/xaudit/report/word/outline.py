@@ -164,7 +164,7 @@ def _badge(finding: Finding) -> Badge:
 
 
 def _result_row(finding: Finding) -> list[Cell]:
-    return [_badge(finding), findings.title(finding.check), finding.summary]
+    return [_badge(finding), findings.title_of(finding), finding.summary]
 
 
 def _summary(page: Page) -> Iterator[Block]:

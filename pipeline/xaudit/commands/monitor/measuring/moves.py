@@ -64,15 +64,16 @@ class MoveExplainer:
             in_training = self._audit.reference.summary(name).distribution
             position = self._audit.data.names.index(name)
             distributions[position] = (in_training, in_period)
-        undone = drift.undo_shifts(
-            self._predictor, sample.take(np.arange(most_rows)), distributions, self._seed
-        )
+        rows = sample.take(np.arange(most_rows))
+        threshold = self._audit.model.threshold
+        undone = drift.undo_shifts(self._predictor, rows, distributions, self._seed, threshold)
         output = self._audit.scorer.output
         for name, shift in undone.items():
             update = {
                 "effect": shift.effect,
                 "prediction": float(shift.mean_move[output]),
                 "row_move": float(shift.row_move[output]),
+                "changed_decisions": shift.changed_decisions,
             }
             moves[name] = moves.get(name, FeatureMove()).model_copy(update=update)
         return moves
@@ -108,19 +109,28 @@ def as_shift_effects(moves: dict[str, FeatureMove]) -> ShiftEffects:
     """Return a period's moves in the form in which the checks read them."""
     effects = {}
     mean_moves = {}
+    row_moves = {}
+    changed_decisions = {}
     clear_changes = {}
     for name, move in moves.items():
         if move.effect is not None:
             effects[name] = move.effect
         if move.prediction is not None:
             mean_moves[name] = move.prediction
+        if move.row_move is not None:
+            row_moves[name] = move.row_move
+        if move.changed_decisions is not None:
+            changed_decisions[name] = move.changed_decisions
         change = move.contribution
         if change and (change.low > 0 or change.high < 0):
             clear_changes[name] = abs(change.value)
     largest_first = sorted(clear_changes, key=lambda name: -clear_changes[name])
-    row_moves = {name: move.row_move for name, move in moves.items() if move.row_move is not None}
     return ShiftEffects(
-        moves=effects, mean_moves=mean_moves, row_moves=row_moves, score_movers=largest_first
+        moves=effects,
+        mean_moves=mean_moves,
+        row_moves=row_moves,
+        changed_decisions=changed_decisions,
+        score_movers=largest_first,
     )
 
 
