@@ -71,8 +71,8 @@ def test_moves_that_cancel_out_are_not_given_as_their_mean():
     moves = {"mean_moves": -0.01, "row_moves": 0.09, "changed_decisions": 0.12}
     effects = ShiftEffects(moves={}, **{key: {"income": value} for key, value in moves.items()})
     assert effects.in_words("income", period_context().data) == (
-        "The change moves the predictions by 9 percentage points on average, some up and some "
-        "down. Without it, about 12% of the decisions would be different."
+        "The change alters about 12% of the decisions, and moves the predictions by 9 percentage "
+        "points on average, some up and some down."
     )
 
 

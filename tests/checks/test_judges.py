@@ -167,8 +167,8 @@ def level_in_a_period(level, audited):
     ("level", "usual", "status", "ending"),
     [
         (1.2, 0, "warn", "against 1.00 in the audit. It should lie between 0.9 and 1.1."),
-        (2, 0, "fail", "clearly past a second limit of 1.4, and so it fails."),
-        (0.5, 0, "fail", "clearly past a second limit of 0.71, and so it fails."),
+        (2, 0, "fail", "It should lie between 0.9 and 1.1."),
+        (0.5, 0, "fail", "It should lie between 0.9 and 1.1."),
         (1.2, 0.2, "too_little_data", "Development's own periods strayed by up to 0.20."),
     ],
 )

@@ -125,11 +125,11 @@ def test_a_number_is_compared_with_approved_people_only_if_their_value_would_hel
     """A few large incomes lift the mean far above the median, and the applicant lies between."""
     generator = np.random.default_rng(0)
     frame = applications().assign(income=generator.lognormal(0, 1.2, 1500).round(2))
-    is_refused = 2 * frame.ratio - 0.1 * frame.income + generator.logistic(size=1500) > 1
+    is_refused = 2 * frame.ratio - 0.4 * frame.income + generator.logistic(size=1500) > 1
     frame["y"] = np.where(is_refused, "no", "yes")
     run = audit(tmp_path, frame, adverse="no", checks={"monotone": {"income": "decreasing"}})
     income = round((frame.income.median() + frame.income.mean()) / 2, 2)
-    notified = notify(run, tmp_path, rows=APPLICANTS.assign(income=income, ratio=0.9))
+    notified = notify(run, tmp_path, rows=APPLICANTS.assign(income=income, ratio=1.0))
     letter = text_in(notified.pages["notice-1"])
     assert f"income: {income}." in letter and f"income: {income}. That is" not in letter
     assert "That is higher than" in letter and "declared direction" not in notified.stdout

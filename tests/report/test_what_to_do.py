@@ -106,7 +106,7 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
     ) in text
     sound = xaudit.monitor(runs[0], month(14, 900), out=tmp_path / "sound" / "run")
     changed = np.mean((probabilities(sound) >= 0.25) != (scores >= 0.25))
-    stated = re.search(r"Input feed .*? about ([\d.]+)% of the decisions would be different", text)
+    stated = re.search(r"Input feed.*? alters about ([\d.]+)% of the decisions", text)
     assert float(stated[1]) == pytest.approx(100 * changed, abs=2)
     assert "Have the feed repaired" in text and "signatures were checked" not in text
     (link,) = set(re.findall(r'href="([^"#]+\.html)"', run.reports["m"].read_text()))

@@ -121,13 +121,7 @@ def _against_forecast(context: CheckContext, forecast: Forecast, limit: float) -
         f"{number(forecast.forecast)} for the forecast {label}. "
         f"{_gain_in_words(forecast.gain.value, limit)}"
     )
-    bound = Bound(
-        limit,
-        direction=-1,
-        fails_at=0,
-        is_required=True,
-        in_words=lambda _: "a tie with the forecast",
-    )
+    bound = Bound(limit, direction=-1, fails_at=0, is_required=True)
     finding = bound.judge(forecast.gain, summary, "forecast")
     finding = finding.with_percent_chart(f"Gain over {label}")
     return finding.model_copy(update={"listed": "always"})

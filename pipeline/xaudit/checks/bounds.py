@@ -14,12 +14,11 @@ A *required* performance has to be shown, so it warns as soon as the estimate mi
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xaudit.analysis.schema.findings import CheckStatus, Finding
 from xaudit.core.records import Estimate
-from xaudit.core.wording import number
 
 RULE_IN_WORDS = (
     "A test warns when its result is past the limit, and chance does not explain that. Its 95% "
@@ -35,10 +34,6 @@ _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
     "pass",
     "not_applicable",
 )
-
-
-def _with_two_digits(value: float) -> str:
-    return number(value, 2)
 
 
 @dataclass(frozen=True)
@@ -57,7 +52,6 @@ class Bound:
     # these rows, as half the width of a 95% interval. Real months do differ in this way.
     ideal_half_width: float = 0
     is_required: bool = False  # If true, it warns as soon as the estimate is past the limit.
-    in_words: Callable[[float], str] = _with_two_digits  # It words `fails_at` as the summary would.
 
     @classmethod
     def around(
@@ -130,9 +124,6 @@ class Bound:
 
     def _remark_on(self, estimate: Estimate, status: CheckStatus, rows: int) -> str:
         """Return a sentence on what the interval adds to the estimate, or "" if it adds nothing."""
-        if status == "fail" and self.fails_at is not None and self.fails_at != self.limit:
-            limit = self.in_words(self.fails_at)
-            return f"It is also clearly past a second limit of {limit}, and so it fails."
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."

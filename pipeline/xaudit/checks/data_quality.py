@@ -157,7 +157,7 @@ def _new_markers(context: CheckContext, comparison: InputComparison) -> Iterator
             f"{value} looks like a new code for a missing value in {label} "
             f"({percent(marker.share.value)} of the rows), but it is scored as a real number."
         )
-        bound = Bound(0, fails_at=_FAILING_MARKER_SHARE, in_words=percent)
+        bound = Bound(0, fails_at=_FAILING_MARKER_SHARE)
         finding = bound.judge(marker.share, summary, "marker", [name])
         finding = finding.with_percent_chart(f"Rows with the value {value}", label)
         advice = (
@@ -230,7 +230,7 @@ def _unseen_in_one_input(
     if levels.expected >= _LEAST_SHOWN_SHARE:
         summary += f", of which {percent(levels.expected)} is expected because it has rare levels"
     # To the model, an input of which it knows few levels is as good as emptied.
-    bound = Bound(allowed, fails_at=allowed + FAILING_LOSS * (1 - allowed), in_words=percent)
+    bound = Bound(allowed, fails_at=allowed + FAILING_LOSS * (1 - allowed))
     finding = bound.judge(levels.share, f"{summary}.", "unseen", [name])
     finding = finding.with_percent_chart("Rows with a new level", context.label_of(name))
     return finding.unlisted() if finding.status == "pass" else finding

@@ -113,7 +113,6 @@ def _judge_level(context: CheckContext, level: Level, limits: CalibrationLimits)
         summary = _ratio_in_words(context, level, audited, tolerance)
         quantity = "Observed over predicted"
     scale = level.scale
-    bound = replace(bound, in_words=lambda value: number(scale * value, 2))
     if context.policy.outcomes_fail:
         bound = replace(bound, fails_at=fails_at)
     if context.is_period:

@@ -35,7 +35,6 @@ from xaudit.checks.pooling import judge_with_earlier
 from xaudit.checks.screening import SCREENING
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate
-from xaudit.core.wording import percent
 from xaudit.explainers.tables.grades import GRADING, Grading
 
 _TOO_FEW_ROWS = "There are too few rows or dates to show a trend."
@@ -102,7 +101,6 @@ def _against_development(
         ideal=0,
         fails_at=limits.decay_fail if context.policy.outcomes_fail else None,
         multiplicity_factor=context.multiplicity_factor(),
-        in_words=percent,
     )
     leads = [now, *(sample.find(Lead) for sample in context.earlier)]
     losses = [lead and loss_of(lead, then) for lead in leads[1:]]

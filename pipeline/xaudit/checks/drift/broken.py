@@ -1,7 +1,5 @@
 """Judges an input whose feed looks broken. `screening/faults.py` has found how it looks so."""
 
-from dataclasses import replace
-
 from xaudit.analysis.schema.findings import Finding
 from xaudit.checks.bounds import Bound
 from xaudit.checks.context import CheckContext
@@ -47,7 +45,7 @@ def judge(context: CheckContext, name: str, shift: Shift, kind: str) -> Finding:
             bound = Bound(allowed, ideal=1, fails_at=max(allowed, FAILING_FACTOR))
         else:
             bound = Bound(allowed, direction=-1, ideal=1, fails_at=min(allowed, 1 / FAILING_FACTOR))
-        finding = replace(bound, in_words=_times).judge(size, summary, kind, [name])
+        finding = bound.judge(size, summary, kind, [name])
         quantity = "Typical value, as a multiple of development's"
         return finding.with_chart(quantity, label).with_advice(advice)
 
@@ -67,7 +65,7 @@ def judge(context: CheckContext, name: str, shift: Shift, kind: str) -> Finding:
             f"limit is {percent(allowed)}."
         )
     fails_at = allowed if is_total else allowed + FAILING_LOSS * (1 - allowed)
-    finding = Bound(allowed, fails_at=fails_at, in_words=percent).judge(size, summary, kind, [name])
+    finding = Bound(allowed, fails_at=fails_at).judge(size, summary, kind, [name])
     quantity = "Rows with the same value" if shift.cause == "constant" else "Missing values"
     return finding.with_percent_chart(quantity, label).with_advice(advice)
 

@@ -127,10 +127,9 @@ class ShiftEffects(Record):
             effect = f"{'raises' if move > 0 else 'lowers'} the mean prediction by {size(move)}"
         else:
             effect = "leaves the mean prediction as it was"
-        text = f"The change {effect}."
         if share := self.changed_decisions.get(name):
-            text += f" Without it, about {percent(share)} of the decisions would be different."
-        return text
+            return f"The change alters about {percent(share)} of the decisions, and {effect}."
+        return f"The change {effect}."
 
 
 def shift_effects_in(context: CheckContext) -> ShiftEffects:

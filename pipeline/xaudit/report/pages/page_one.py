@@ -89,7 +89,7 @@ def summarise(page: Page) -> Summary:
         changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
         untested=shorten(_untested(page), _UNTESTED_LENGTH),
         next_step=next_step(page),
-        in_practice=in_practice.on_the_test(page),
+        in_practice=f"{in_practice.on_the_test(page)} {_on_all_rows(page)}".strip(),
         inconclusive=inconclusive_tests(page),
     )
 
@@ -382,11 +382,6 @@ def _performance_table(page: Page) -> Table | None:
     metrics = [name for name in in_practice.main_metrics(page) if name in performance.metrics]
     title = f"{shorten(page.name, _MODEL_NAME_LENGTH)} (this model)"
     rows = [[title, *metric_cells(performance.metrics, metrics)]]
-    on_all_rows = page.find_as_judged(Performance, "baseline")
-    if on_all_rows and on_all_rows is not performance and is_random_test(page.data):
-        rows.append(
-            ["The same on all rows, which is surer", *metric_cells(on_all_rows.metrics, metrics)]
-        )
     if simplest := _simplest_other_model(page):
         is_simpler = _complexity(page, simplest) < _complexity(page, page.name)
         relation = "a simpler model" if is_simpler else "for comparison"
@@ -399,6 +394,24 @@ def _performance_table(page: Page) -> Table | None:
     ]
     rows.append(["No model: always the training average", *naive_scores])
     return Table(["With 95% intervals", *map(metric_title, metrics)], rows, figures_from=1)
+
+
+def _on_all_rows(page: Page) -> str:
+    """Return a sentence on the headline metric of the table's models on all rows, or ""."""
+    metric = page.data.rules.headline[0]
+    scores = {}
+    for name in filter(None, [page.name, _simplest_other_model(page)]):
+        all_rows = page.results.models[name].all_rows
+        for record in all_rows.records() if all_rows else []:
+            if isinstance(record, Performance):
+                scores[name] = record.metrics[metric]
+    if page.name not in scores or not is_random_test(page.data):
+        return ""
+    own = interval(scores.pop(page.name))
+    text = f"Measured on all rows, which is surer, its {metric_title(metric)} is {own}"
+    for name, score in scores.items():
+        text += f", against {number(score.value)} for {shorten(name, _MODEL_NAME_LENGTH)}"
+    return f"{text}."
 
 
 def _simplest_other_model(page: Page) -> str | None:
