@@ -30,7 +30,8 @@ def _entry(check: Check) -> Iterator[str]:
     if description is None:
         raise ValueError(f"The check {check.name} has no description.")
     defaults = dict(check.limits())
-    monitored = " It also judges each monitored period." if check.in_periods else ""
+    is_said = "monitor" in description.tests
+    monitored = " It also judges each monitored period." if check.in_periods and not is_said else ""
     yield f"### `{check.name}`"
     yield _wrapped(f"{description.tests}{monitored} The report calls it “{check.title}”.")
     yield _wrapped(f"**Why it matters.** {check.why}")

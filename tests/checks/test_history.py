@@ -6,7 +6,7 @@ import pytest
 import xaudit
 from tests.checks.worlds import DECLARED, LATER, UNPRUNED_TREE, F, audit, clean, counted
 from tests.commands.monitor.months import audited, month
-from tests.helpers import NO_EXPLAINER, config_file, read_json
+from tests.helpers import NO_EXPLAINER, config_file, read_json, text_in
 from xaudit.runs import finding_changes
 
 pytestmark = pytest.mark.slow
@@ -48,7 +48,7 @@ def test_a_history_grows_through_monitoring_and_page_one_shows_what_is_overdue(t
     assert [sighting["day"] for sighting in finding["history"]] == ["2021-01-01", "2021-02-01"]
     assert finding["since"]
     page_one = run.reports["m"].read_text().split("<nav")[0]
-    assert "drift.empty:debt, with Data team, was due by 2020-01-01" in page_one
+    assert "drift.empty:debt, with Data team, was due by 2020-01-01" in text_in(page_one)
 
 
 def shifted(by, rows=2000):

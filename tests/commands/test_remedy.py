@@ -71,6 +71,15 @@ def test_the_external_tests_labels_do_not_change_the_recommendation(tmp_path):
     assert found[0].search.tried == found[1].search.tried == found[2].search.tried
 
 
+def test_the_lowest_ratio_is_that_of_protected_columns_alone(tmp_path):
+    """The outcome follows `age`, which is named like a protected trait and is not listed."""
+    run = audited(tmp_path, F.rename(columns={"a": "age"}), checks={"protected": ["sex"]})
+    findings = {finding.id: finding for finding in RunFolder(run).results.models["m"].findings}
+    assert findings["fairness.selection:age"].value < 0.7
+    ratio = recommended(run).search.tried[0].lowest_ratio
+    assert ratio == pytest.approx(findings["fairness.selection:sex"].value, abs=0.05)
+
+
 def test_a_sound_model_gets_nothing(tmp_path):
     done = cli("remedy", audited(tmp_path, F), "--out", tmp_path / "out")
     assert (

@@ -75,7 +75,7 @@ def test_the_contents_stay_in_view_and_cover_no_heading(credit, browser, width):
     contents = page.locator("nav").bounding_box()
     heading = page.locator("#cases > h2").bounding_box()
     assert 0 <= contents["y"] < 50
-    assert 0 <= heading["y"] < 800
+    assert 0 <= round(heading["y"]) < 800
     is_above = contents["y"] + contents["height"] <= heading["y"]
     is_beside = contents["x"] + contents["width"] <= heading["x"]
     assert is_above or is_beside

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import xaudit
-from tests.helpers import NO_EXPLAINER, ROOT, cli, config_file, mixed, read_json
+from tests.helpers import NO_EXPLAINER, ROOT, cli, config_file, mixed, read_json, text_in
 from tests.report.stored import text_of
 from xaudit.analysis.display.blocks import Figure, walk
 from xaudit.analysis.display.chart import Line
@@ -30,7 +30,7 @@ def test_sentences_quote_the_results(credit):
     page = credit.reports["boosted"].read_text()
     model = credit.results["models"]["boosted"]
     auc = model["metrics"]["roc_auc"]
-    assert f"{auc['value']:.3f} ({auc['low']:.3f} to {auc['high']:.3f})" in page
+    assert f"{auc['value']:.3f} ({auc['low']:.3f} to {auc['high']:.3f})" in text_in(page)
 
     importance = model["importance"]["shap"]
     top = max(importance, key=importance.get)
@@ -83,7 +83,7 @@ def test_a_declined_case_gives_every_constraint(credit):
     text = text_of(credit.reports["boosted"].read_bytes())
     assert "Records, Marital and Age may not change; Seniority may only increase" in text
     assert "0.02 beyond the threshold of 0.5" in text
-    assert "The SHAP chart may put the features in another order" in text
+    assert "Principal reasons for the decision “bad”" in text
 
 
 def test_a_single_trees_curve_jumps_at_its_own_cuts(credit):

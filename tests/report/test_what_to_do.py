@@ -90,6 +90,37 @@ def test_an_index_picks_no_model_from_a_split_that_flatters(tmp_path):
         assert "Have the audit run again with the latest rows as its test set" in text
 
 
+def test_the_terminal_and_the_overview_tell_of_a_flip_while_it_is_open_waived_or_fixed(tmp_path):
+    """One region has too few rows to be judged, which has no bearing on flips."""
+    frame = first_months(3, 700).drop(columns="booked")
+    frame.loc[frame.index % 200 == 0, "region"] = "isles"
+    waiver = {"id": "fairness.flips:region", "check": "fairness", "owner": "Risk", "reason": "Why."}
+    printed = {}
+    for name, data, waivers in [
+        ("open", {}, []),
+        ("waived", {}, [waiver | {"expires": "2999-01-01"}]),
+        ("fixed", {"drop": ["region"]}, []),
+    ]:
+        (tmp_path / name).mkdir()
+        checks = {"protected": ["region"], "waivers": waivers}
+        settings = {"models": {"m": {"type": "linear"}}, "adverse": "bad", "threshold": 0.2}
+        config = config_file(tmp_path / name, frame, data=data, checks=checks, **settings)
+        only = [f"--only={stage}" for stage in NO_EXPLAINER]
+        printed[name] = cli("run", config, "--out", tmp_path / name / "run", *only).stdout
+    assert "fail: Changing region alone flips" in printed["open"]
+    assert re.search("waived: Changing region alone flips .* Waived by Risk", printed["waived"])
+    cli("overview", tmp_path / "waived", "--out", tmp_path / "all.html")
+    assert "Waived by Risk until 2999-01-01" in text_of(tmp_path / "all.html")
+    compared = cli("compare", tmp_path / "open/run", tmp_path / "fixed/run").stdout
+    assert "Resolved (fairness, fail). Before: Changing region alone flips" in compared
+
+    later = month(13, 900)
+    later.loc[later.index % 200 == 0, "region"] = "isles"
+    monitored = xaudit.monitor(tmp_path / "fixed/run", later, out=tmp_path / "month")
+    page_one = text_of(monitored.reports["m"]).partition("Sign-off")[0]
+    assert "too few rows to judge where region is isles" in page_one.partition("Not tested")[2]
+
+
 def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tmp_path):
     months = [month(13, 900), month(14, 900)]
     months[1]["income"] *= 12

@@ -87,6 +87,8 @@ class Check(Declaration[Settings], Generic[Settings, CheckLimits]):
     limits: type[CheckLimits] = cast(Any, Limits)  # its keys under `checks.limits`; none by default
     measurements: tuple[Analysis, ...] = ()  # the stages that make the records for `judge`
     description: Description | None = None  # its entry in the manual; a plug-in's check has none
+    # Pages list a finding of one of these kinds under this title, in place of the check's.
+    title_by_kind: dict[str, str] = field(default_factory=dict)
 
     # The findings link to the report's section with the id `evidence`, unless `evidence_by_kind`
     # has another one for their kind.

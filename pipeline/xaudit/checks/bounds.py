@@ -21,10 +21,9 @@ from xaudit.analysis.schema.findings import CheckStatus, Finding
 from xaudit.core.records import Estimate
 
 RULE_IN_WORDS = (
-    "A test warns when its result is past the limit, and chance does not explain that. Its 95% "
-    "interval may still cross the limit. A minimum set for the model's performance warns as soon "
-    "as it is missed. Only some tests can fail, and they do when the whole interval is past the "
-    "limit for failing."
+    "A test warns when its result is past the limit, and clearly differs from that of a sound "
+    "model. A minimum that is set for the model's performance warns as soon as it is missed. The "
+    "gravest tests fail instead, if the whole 95% interval is past their limit for failing."
 )
 _MOST_ROWS_TO_SUGGEST = 10**9
 _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
@@ -127,7 +126,7 @@ class Bound:
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."
-            return "Chance alone does not explain this, but its true size may be within the limit."
+            return "That is no coincidence, but the true figure may just be within the limit."
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""
         needed = self._rows_to_settle(estimate, rows)

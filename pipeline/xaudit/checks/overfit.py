@@ -147,6 +147,7 @@ _DESCRIPTION = Description(
 OVERFIT = Check(
     name="overfit",
     title="Overfit",
+    title_by_kind={"noise": "Unhelpful feature"},
     description=_DESCRIPTION,
     why="What the model has learnt from noise in its training rows will not hold in use.",
     judge=judge,

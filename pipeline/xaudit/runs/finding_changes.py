@@ -19,6 +19,8 @@ from xaudit.checks.catalog import CHECKS
 from xaudit.checks.history import FindingHistory
 
 _STATES_IN_ORDER = get_args(State)
+# These fairness tests are about a whole column, so a small group does not keep them from running.
+_NOT_BY_GROUP = ("flips", "proxy", "unlisted")
 
 
 def between(earlier: ModelResults, later: ModelResults) -> list[FindingChange]:
@@ -137,7 +139,7 @@ def _state_once_not_raised(
     # findings show whether the test ran. The kind "small" says that there were too few rows.
     signs_of_a_test = _findings_that_imply_the_test(before, same_check)
     for finding in signs_of_a_test:
-        if finding.kind == "small" and finding in related:
+        if finding.kind == "small" and finding in related and before.kind not in _NOT_BY_GROUP:
             return "no longer testable", finding
     if any(not finding.undecided for finding in signs_of_a_test):
         return "resolved", None

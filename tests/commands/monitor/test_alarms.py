@@ -46,7 +46,7 @@ def test_a_doubled_event_rate(audit, rows, seed):
     doubled = month(12, rows, seed, times=2)
     level = counted(examined(audit, doubled))["calibration.level"]
     observed = percent((doubled.y == "bad").mean())
-    assert f"and it occurs in {observed}." in level.summary and 1.5 < level.value < 2.5
+    assert f"and it occurs in {observed} of the rows." in level.summary and 1.5 < level.value < 2.5
 
 
 def test_decay_and_a_floor(tmp_path):

@@ -168,7 +168,7 @@ def test_a_damaged_earlier_run_is_never_a_pass(audit, tmp_path, damage):
             saved(content, earlier, name)
     assert raised(monitor(audit, month(13))) == ["data_quality.history"]
     cli("overview", audit.parent, "--out", tmp_path / "overview.html")
-    assert "1 model: 1 at incomplete" in (tmp_path / "overview.html").read_text()
+    assert "Of 1 model, 1 is incomplete" in (tmp_path / "overview.html").read_text()
     shutil.move(earlier, tmp_path / "set aside")
     assert xaudit.monitor(audit, month(14), out=audit.parent / "later").verdict == "pass"
 

@@ -76,9 +76,12 @@ class Waiver(ConfigSection):
     check: Annotated[str, named("check")]
     id: str | None = Field(None, description="Covers only the finding with this id.")
     features: Many[Column] = Field(
-        [], description="Covers only findings that name some of these, and no other."
+        [], description="It covers a finding only if all its features are listed here."
     )
-    ceiling: float | None = Field(None, description="It lapses at a worse value than this.")
+    ceiling: float | None = Field(
+        None,
+        description="The worst `value` that it accepts. Where lower is worse, this is a floor.",
+    )
     model: str | None = Field(None, description="By default every model.")
     owner: str = Field(min_length=1, description="Who answers for it.")
     reason: str = Field(min_length=1, description="Why the finding is accepted.")

@@ -182,9 +182,9 @@ def _ratio_in_words(
     if level.observed_share is None or level.predicted_share is None:
         return f"For {outcome}, observed over predicted is {ratio}{in_audit}. {limits}"
     return (
-        f"The model predicts {outcome} for {percent(level.predicted_share)} of the rows, and it "
-        f"occurs in {percent(level.observed_share)}. Observed over predicted is {ratio}{in_audit}. "
-        f"{limits}"
+        f"The model's average probability of {outcome} is {percent(level.predicted_share)}, and it "
+        f"occurs in {percent(level.observed_share)} of the rows. Observed over predicted is "
+        f"{ratio}{in_audit}. {limits}"
     )
 
 

@@ -121,10 +121,7 @@ def _conclusion(page: Page) -> str:
         return ""
     sentences = [_total_in_words(page, total), _spread_in_words(page, spread)]
     if shape.finding and shape.finding.raised:
-        sentences.append(
-            "For one group of rows with similar predictions, the outcomes are off by more than the "
-            "limit."
-        )
+        sentences.append(shape.finding.summary)
     if total.on_all_rows and spread.on_all_rows:
         sentences.append("These figures are from all rows, and not from the test set alone.")
     elif total.on_all_rows or spread.on_all_rows:
@@ -194,7 +191,7 @@ def _verdict(
         return f"The {noun} is {fault}"
     if abs(estimate.value - ideal) > tolerance or (finding and finding.undecided):
         if not estimate.low <= ideal <= estimate.high:
-            return f"The {noun} looks {fault}, though the evidence is too weak for a warning"
+            return f"The {noun} may be {fault}, though among so many tests that can be chance"
         return f"These rows cannot settle whether the {noun} is right"
     if not estimate.high - estimate.low <= 2 * tolerance:
         return f"The {noun} is within its limits, though these rows leave it uncertain"

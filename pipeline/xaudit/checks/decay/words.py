@@ -46,8 +46,10 @@ def change_in_words(
     name = name_of_lead(data)
     if before_text == after_text:
         text = f"{name} is {end}, as it was {earlier.where}"
+    elif after > before:
+        text = f"{name} has not fallen: it was {start}, and is {end}"
     else:
-        text = f"{name} {'fell' if after < before else 'rose'} from {start} to {end}"
+        text = f"{name} fell from {start} to {end}"
     if data.classes:  # The report's tables and charts show the ROC AUC.
         text += f" (ROC AUC {number(earlier.value)} and {number(later.value)})"
 

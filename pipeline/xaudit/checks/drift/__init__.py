@@ -87,6 +87,7 @@ _DESCRIPTION = Description(
 DRIFT = Check(
     name="drift",
     title="Drift",
+    title_by_kind=dict.fromkeys(["unit", "empty", "constant", "gaps"], "Input feed"),
     description=_DESCRIPTION,
     why="The model is applied to data unlike its training rows, so its measured performance "
     "may not hold.",

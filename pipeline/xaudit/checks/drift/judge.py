@@ -370,10 +370,12 @@ class _ShiftJudge:
         if is_past_limit:
             finding = finding.with_sentence("That is over the limit, but may be chance.")
         elif shift.judged.value > limit:
-            finding = finding.with_sentence(
-                f"Chance alone adds about {number(shift.noise, 2)} with so few rows, and the rest "
-                "is within the limit."
+            summary = (
+                f"{subject} is {number(max(shift.psi - shift.noise, 0), 2)} once the "
+                f"{number(shift.noise, 2)} that chance adds is taken off. The limit is "
+                f"{self._limits.drift:g}."
             )
+            finding = finding.model_copy(update={"summary": summary})
         elif could_hide_a_shift:
             finding = finding.with_sentence("So few rows could hide a shift.")
         return finding.with_estimate(shift.judged)

@@ -32,6 +32,7 @@ _NEGLIGIBLE_EFFECT = 0.03  # Up to this effect, the model is taken not to use th
 _NOTABLE_EFFECT = 0.1  # A fault in a part of the rows counts if it has a larger effect.
 # A mean move under this share of the rows' own moves hides them, since they mostly cancel out.
 _ONE_SIDED_SHARE = 0.5
+_NOTABLE_MOVE = 0.1  # A feature is named if it moved the score by this share of the largest move.
 _UNKNOWN_EFFECT = 1.0  # An effect that could not be measured is taken to be large.
 
 
@@ -130,6 +131,13 @@ class ShiftEffects(Record):
         if share := self.changed_decisions.get(name):
             return f"The change alters about {percent(share)} of the decisions, and {effect}."
         return f"The change {effect}."
+
+
+def main_movers(changes: dict[str, float]) -> list[str]:
+    """Return the features by how far they moved the score, without those that hardly matter."""
+    largest = max(map(abs, changes.values()), default=0)
+    names = [name for name, change in changes.items() if abs(change) >= _NOTABLE_MOVE * largest]
+    return sorted(names, key=lambda name: -abs(changes[name]))
 
 
 def shift_effects_in(context: CheckContext) -> ShiftEffects:

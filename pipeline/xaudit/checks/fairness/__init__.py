@@ -101,8 +101,9 @@ _DESCRIPTION = Description(
         "A title such as Mr or Ms gives away sex. It **warns** if a feature has an "
         "[association](#correlation) of {proxy:g} with the column, and so can stand in for it "
         "(`proxy`).",
-        "It **warns** if `adverse` is not set. With two classes, the rates of both decisions "
-        "are then judged, and they fail only if both do. The warning is advisory unless a "
+        "It **warns** if `adverse` is not set. With two classes, xaudit then tries each "
+        "decision as the favourable one, and fails the model only if both tries fail. The warning "
+        "is advisory unless a "
         "disparity depends on which decision is adverse.",
         "It **advises**, on page one, if the model takes an input that is named like race, "
         "sex, age, marital status, religion, disability or nationality, and is not listed. "

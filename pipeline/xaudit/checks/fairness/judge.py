@@ -105,13 +105,13 @@ def _tested_unasked(column: "_ColumnJudge") -> Iterator[Finding]:
     one says that the model takes it, with the gravest thing that the tests show.
     """
     findings = gravest_first(column.findings())
-    summary = f"The model takes {column.label}, which may be a protected trait."
+    summary = f"The model uses {column.label}, which may be a protected trait."
     if findings and findings[0].raised:
         summary += f" {findings[0].summary}"
     advice = (
         f"Decide whether {column.label} is protected in this use. If so, list it under "
         "`checks.protected`, so that its findings count, and under `data.drop`, so that the model "
-        "does not take it."
+        "does not use it."
     )
     notice = Finding(
         status="warn", summary=summary, kind="unlisted", features=[column.name], advice=advice
@@ -154,7 +154,9 @@ def _whichever_is_favourable(findings: Sequence[Finding], decisions: Sequence[st
     if not graver.raised:
         return graver
     if milder.raised:
-        return milder.with_sentence("The other decision's rates are past the limit too.")
+        return milder.with_sentence(
+            "There is a disparity whichever decision is the favourable one."
+        )
     decision = decisions[findings.index(graver)]
     condition = (
         f"That is a disadvantage only if “{decision}” is the favourable decision, which the "
@@ -176,7 +178,7 @@ def _merged(by_group: list[_GroupFinding]) -> Finding | None:
     if not also_raised:
         return gravest.finding
     groups = listing(entry.group for entry in also_raised)
-    finding = gravest.finding.with_sentence(f"The limit is also passed for {groups}.")
+    finding = gravest.finding.with_sentence(f"The same goes for {groups}.")
     return finding.with_readings_of([entry.finding for entry in also_raised])
 
 
@@ -247,7 +249,7 @@ class _ColumnJudge:
                 finding = self._judge_ratio(decision, group.ratio, group.name, reference)
                 if finding.raised:
                     finding = finding.with_sentence(self._adjusted_gap_in_words(group))
-                by_group.append(_GroupFinding(group.name, group.ratio, finding))
+                by_group.append(_GroupFinding(f"“{group.name}”", group.ratio, finding))
         by_group.sort(key=lambda entry: entry.estimate.value)
         return _merged(by_group)
 
@@ -351,7 +353,7 @@ class _ColumnJudge:
                     f"{self.label} is {group.name}: {error_name}",
                     scale=100 if are_rates else 1,
                 )
-                by_group.append(_GroupFinding(f"{group.name} ({error_name})", gap, finding))
+                by_group.append(_GroupFinding(f"the {error_name} of “{group.name}”", gap, finding))
         by_group.sort(key=lambda entry: -entry.estimate.value)
         return _merged(by_group)
 
@@ -365,11 +367,13 @@ class _ColumnJudge:
         clause = f"the {error_name} is {as_text(error)}"
         data = self.context.data
         if data.task == "binary":
-            event = f"“{data.class_name(data.classes[1])}”"
-            rows = f"{as_text(error)} of the rows that are"
-            clause = f"the model misses {rows} {event} (its {error_name})"
+            decided, actual = map(data.class_name, data.classes)
             if error_name == "false positive rate":
-                clause = f"the model decides {event} for {rows} not (its {error_name})"
+                decided, actual = actual, decided
+            clause = (
+                f"the model decides “{decided}” for {as_text(error)} of the rows that are really "
+                f"“{actual}” (the {error_name})"
+            )
         return (
             f"Where {self.label} is {group.name}, {clause}, against "
             f"{as_text(error_of_others + 0.0)} in the other groups. The limit is a gap of {excess}."

@@ -33,7 +33,7 @@ def of_column(page: Page, name: str, column: Protected, controls: list[str]) -> 
     )
     table = Table([page.label(name), *filled], rows, figures_from=1, caption=caption)
     yield from long_table(table, _UNFOLDED_GROUPS, "groups")
-    if text := " ".join(_sentences(page, page.label(name), column, judged, controls)):
+    if text := " ".join(_sentences(page, page.label(name), column, judged, controls, decision)):
         yield Text(text)
 
 
@@ -49,7 +49,12 @@ def _in_points(share: Estimate | None) -> str:
 
 
 def _sentences(
-    page: Page, label: str, column: Protected, judged: list[Group], controls: list[str]
+    page: Page,
+    label: str,
+    column: Protected,
+    judged: list[Group],
+    controls: list[str],
+    decision: str,
 ) -> Iterator[str]:
     lowest = next(group for group in judged if group.name == column.lowest)
     if controls and lowest.adjusted_difference is None:
@@ -62,9 +67,9 @@ def _sentences(
             f"{page.label(name)} ({signed(gap, 2)})" for name, gap in sources.by_feature.items()
         ]
         yield (
-            f"The group “{lowest.name}” gets that decision most often. Its average score differs "
-            f"from that of “{column.reference}” by {signed(sources.total, 2)} in "
-            f"{page.scale_name(sources.unit)}, where plus means towards that decision. By their "
+            f"The group “{lowest.name}” gets the decision {decision} most often. Its average score "
+            f"differs from that of “{column.reference}” by {signed(sources.total, 2)} in "
+            f"{page.scale_name(sources.unit)}, where plus means towards {decision}. By their "
             f"SHAP values, most of this comes from {listing(parts)}."
         )
     if column.predictability:

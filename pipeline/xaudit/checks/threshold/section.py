@@ -116,7 +116,7 @@ def _caption(page: Page, in_use: Cut) -> str:
     """Return the sentences that say which threshold is in use, and what it does."""
     return (
         f"The decision is {page.decision_rule()}, {_origin_in_words(page)}. That flags "
-        f"{percent(in_use.flagged)} of all rows, and {percent(in_use.recall)} of that class."
+        f"{percent(in_use.flagged)} of the test set, and {percent(in_use.recall)} of that class."
     )
 
 

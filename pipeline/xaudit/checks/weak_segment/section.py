@@ -17,8 +17,10 @@ from xaudit.core.wording import count, interval, number, percent, unless_negligi
 from xaudit.metrics.catalog import metric_title
 
 _NOTE_ON_ERRORS = (
-    "A large error is no weakness in itself, since some rows are harder to predict. A segment is "
-    "weak if its outcomes differ from the predictions, or if another model does better there."
+    "These candidates were picked for looking weak, so their figures overstate that. One is "
+    "confirmed only if rows that played no part in picking it show clearly wrong predictions too, "
+    "or a clearly better other model. A large error alone is no weakness, since some rows are "
+    "harder to predict."
 )
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from xaudit.analysis.display import anonymity
 from xaudit.analysis.schema.findings import Finding
-from xaudit.analysis.schema.results import ModelResults
+from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.commands.overview import grouping
 from xaudit.commands.overview.grouping import ModelHistory
 from xaudit.core.errors import ConfigError
@@ -150,6 +150,7 @@ def _entry(
         runs=[_trend_point(run, model) for run in history.runs],
         findings=[(_as_of(finding, today), since) for finding, since in open_findings],
         findings_of_audit=of_audit,
+        waived=_waived(findings, latest.results),
         tier=latest.config.about.tier,
         approval=approval_text,
         approval_state=standing.state,
@@ -219,6 +220,13 @@ def _trend_point(run: RunFolder, model: str) -> Seen:
     report = run.path / f"{model_results.file}.html"
     is_monitoring = run.results.monitoring is not None
     return Seen(run.manifest.started, model_results.verdict, is_monitoring, report)
+
+
+def _waived(findings: list[Finding], results: Results) -> list[Finding]:
+    """Return a run's waived findings, and those of its audit that it does not repeat."""
+    of_audit = results.monitoring.open_in_audit if results.monitoring else None
+    by_id = {finding.id: finding for finding in [*(of_audit or []), *findings] if finding.waived}
+    return list(by_id.values())
 
 
 def _raised_since(finding_id: str, history: ModelHistory) -> str:

@@ -92,15 +92,18 @@ def remedy(
     return [
         f"{name}: from {run.results.models[name].verdict} to {results.models[name].verdict}",
         *(f"  {description}" for description in remedies),
-        *(f"  {line}" for line in _cost_in_decisions(results, name)),
+        *(f"  {line}" for line in _cost(results, name)),
         str(folder / REMEDIED_CONFIG),
         str(folder / "index.html"),
     ]
 
 
-def _cost_in_decisions(results: Results, name: str) -> list[str]:
+def _cost(results: Results, name: str) -> list[str]:
+    """Return sentences on how the model's performance and its decisions have changed."""
     change = results.comparison.models.get(name) if results.comparison else None
-    return list(changes.cost_in_decisions(change)) if change else []
+    return (
+        [*changes.performance_lines(change), *changes.cost_in_decisions(change)] if change else []
+    )
 
 
 def recommend(

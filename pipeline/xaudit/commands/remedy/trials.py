@@ -165,7 +165,7 @@ class TrialRunner:
             findings=folds_by_id,
             burden=sum(_weight(finding) for finding in findings) / FOLDS,
             score=draws[0],
-            lowest_ratio=_lowest_selection_ratio(models),
+            lowest_ratio=_lowest_selection_ratio(models, case.setup.protected),
             eligible=not uses_protected and not has_leak(usual_findings),
         )
         clusters = sum(outcome.clusters for outcome in outcomes)
@@ -269,7 +269,7 @@ def _features_by_association(space: Workspace, features: set[str], column_name: 
     return sorted(others, key=lambda name: -strength[name])
 
 
-def _lowest_selection_ratio(fold_models: list[ModelResults]) -> float | None:
+def _lowest_selection_ratio(fold_models: list[ModelResults], protected: list[str]) -> float | None:
     """Return the lowest selection ratio of any protected column, or None if there is none.
 
     A column's selection ratio is its groups' lowest rate of favourable decisions over their
@@ -283,7 +283,8 @@ def _lowest_selection_ratio(fold_models: list[ModelResults]) -> float | None:
             continue
         for name, column in fairness.columns.items():
             for group in column.groups:
-                if group.judged:
+                # An input that is only named like a protected trait is measured too, unasked.
+                if group.judged and name in protected:
                     measured[name][group.name].append((group.outcome, group.rows))
     ratios = []
     for groups in measured.values():

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from xaudit.analysis.schema.findings import Finding
 from xaudit.commands.shared.messenger import Delivery
 from xaudit.commands.shared.publishing import FinishedRun
 from xaudit.core import wording
 from xaudit.metrics.catalog import metric_title
-from xaudit.report.pages.findings import check_titles
+from xaudit.report.pages.findings import check_titles, waiver_note
 from xaudit.report.pages.monitoring import NO_HISTORY, open_in_audit_in_words
 
 
@@ -80,13 +81,18 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     for stage, error in model.failures.items():
         yield f"    stage {stage} failed: {error}"
     if name in results.decisive:
-        notices = [
-            finding for finding in model.findings if finding.advisory and finding.on_page_one
-        ]
-        for finding in notices:
-            yield f"    advisory: {finding.summary}"
+        for finding in model.findings:
+            if _is_told(finding, is_monitoring=model.watch is not None):
+                yield f"    {finding.standing}: {finding.summary} {waiver_note(finding)}".rstrip()
     if model.watch:  # Only a monitoring run has this record.
         for change in model.watch.changes:
             description = change.after.summary if change.after else change.id
             yield f"    {change.state}: {description}"
     yield f"    {finished.report_of(name)}"
+
+
+def _is_told(finding: Finding, is_monitoring: bool) -> bool:
+    """Return whether a finding gets a line. In monitoring, one that counts has it as a change."""
+    if finding.advisory:
+        return finding.on_page_one
+    return finding.raised and not finding.follows and (finding.waived or not is_monitoring)

@@ -15,6 +15,7 @@ from xaudit.core.config.fields import AnyCase
 from xaudit.core.records import Record, Value
 
 MAX_REASONS = 4
+LEAST_WEIGHT = 0.05  # A letter gives a reason only if it has this share of the first one's weight.
 
 
 class ReasonSettings(Method):
@@ -58,6 +59,12 @@ class ReasonCase(RowRecord):
     row: int  # its position in the test set
     prediction: float  # the probability, or else the score, of the class that was decided
     reasons: list[Reason]  # with the largest first
+
+    @property
+    def weighty(self) -> list[Reason]:
+        """Return the reasons without those that weigh next to nothing beside the first."""
+        least = LEAST_WEIGHT * max((abs(reason.contribution) for reason in self.reasons), default=0)
+        return [reason for reason in self.reasons if abs(reason.contribution) >= least]
 
 
 class Reasons(Explanation):

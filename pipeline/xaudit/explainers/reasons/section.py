@@ -6,8 +6,8 @@ from xaudit.analysis.display.blocks import Block, Table, Text
 from xaudit.analysis.display.fact_sheet import LocalSheet
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.cases import Case
-from xaudit.core.wording import listing, number, signed
-from xaudit.explainers.reasons.records import Reason, ReasonCase, Reasons
+from xaudit.core.wording import listing, number, percent, signed
+from xaudit.explainers.reasons.records import LEAST_WEIGHT, Reason, ReasonCase, Reasons
 from xaudit.explainers.shap.records import Shap
 
 SHEET = LocalSheet(
@@ -36,6 +36,12 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
         f"measured against {record.reference}."
     )
     yield Table(("Reason", f"Weight ({unit})"), rows, figures_from=1, caption=caption)
+    if minor := reason_case.reasons[len(reason_case.weighty) :]:
+        yield Text(
+            f"A letter leaves out {page.labels(reason.feature for reason in minor)}, for having "
+            f"under {percent(LEAST_WEIGHT)} of the first reason's weight.",
+            "note",
+        )
     shap = page.find(Shap)
     if shap and _ranks_otherwise(shap, case, reason_case):
         yield Text(_why_shap_differs(shap), "note")
@@ -45,7 +51,7 @@ def main_reasons(page: Page, case: Case) -> str:
     """Return a row's reasons without their weights, as in "Income is 40 and Job is none", or ""."""
     record = page.find(Reasons)
     reason_case = _of_row(record, case) if record else None
-    return listing(_fact(page, reason) for reason in reason_case.reasons) if reason_case else ""
+    return listing(_fact(page, reason) for reason in reason_case.weighty) if reason_case else ""
 
 
 def _of_row(record: Reasons, case: Case) -> ReasonCase | None:

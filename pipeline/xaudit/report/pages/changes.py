@@ -137,10 +137,10 @@ def _conclusion(change: ModelChange) -> str:
         on_checks = f"The later model's findings are {direction}, though the result stays {after}."
     else:
         on_checks = f"The result of the checks is still {after}."
-    return " ".join([on_checks, *_performance_lines(change)])
+    return " ".join([on_checks, *performance_lines(change)])
 
 
-def _performance_lines(change: ModelChange) -> Iterator[str]:
+def performance_lines(change: ModelChange) -> Iterator[str]:
     """Yield a sentence on the leading metric, and on the other ones that have clearly changed."""
     metric = _leading_metric(change)
     if metric is None:
@@ -309,7 +309,7 @@ def _data_lines(comparison: Comparison) -> Iterator[str]:
     ]
     before, after = comparison.champions
     if before != after:
-        yield f"The earlier run's champion is “{before}”, and the later run's is “{after}”."
+        yield f"Each run chose among its own models: first “{before}”, and then “{after}”."
 
 
 def _decision_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
@@ -379,8 +379,8 @@ def _describe_grades(change: ModelChange) -> Iterator[str]:
         higher = np.triu(row_counts, 1).sum()
         lower = np.tril(row_counts, -1).sum()
         yield (
-            f"Of all shared rows, {kept:,} kept their grade, {higher:,} went to a higher one "
-            f"and {lower:,} to a lower one."
+            f"Of all shared rows, {kept:,} kept their grade, which is a band of scores. Another "
+            f"{higher:,} went to a grade of higher scores, and {lower:,} to one of lower scores."
         )
 
 
@@ -418,8 +418,7 @@ def _describe_finding(change: FindingChange) -> str:
 
 
 def _status(finding: Finding) -> str:
-    status = finding.status.replace("_", " ")
-    return f"advisory {status}" if finding.advisory else status
+    return finding.standing.replace("too_little_data", "inconclusive").replace("_", " ")
 
 
 def _migration_table(change: ModelChange) -> Iterator[Table]:

@@ -11,7 +11,7 @@ from xaudit.analysis.display.blocks import Badge, Block, Cell, Fold, Link, Secti
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.findings import Assigned, Finding, Sighting
 from xaudit.analysis.schema.results import ModelResults
-from xaudit.checks.base import BROKEN_FEEDS, Check, stand_in
+from xaudit.checks.base import Check, stand_in
 from xaudit.checks.catalog import CHECKS
 from xaudit.core.wording import count, listing, number
 from xaudit.runs.migrate.checks import rule_in_words
@@ -46,9 +46,10 @@ class _OfCheck(Protocol):
 
 
 def title_of(finding: _OfCheck) -> str:
-    """Return what a finding is listed as: its check, or else a fault in the feed of an input."""
-    is_of_feed = finding.check == "drift" and finding.id.partition(":")[0] in BROKEN_FEEDS
-    return "Input feed" if is_of_feed else title(finding.check)
+    """Return what a finding is listed as, which is mostly the title of its check."""
+    kind = finding.id.partition(":")[0].partition(".")[2]  # An id is "check.kind:features".
+    check = check_named(finding.check)
+    return check.title_by_kind.get(kind, check.title)
 
 
 def check_titles(findings: Iterable[Finding]) -> list[str]:
@@ -93,7 +94,10 @@ def waiver_note(finding: Finding) -> str:
     if waiver.active:
         return f"Waived by {waiver.owner} until {waiver.expires}: {waiver.reason}"
     if waiver.passed_ceiling is not None:
-        return f"The waiver by {waiver.owner} has lapsed: its ceiling is {waiver.passed_ceiling:g}."
+        return (
+            f"The waiver by {waiver.owner} has lapsed: the worst value that it accepts is "
+            f"{waiver.passed_ceiling:g}, and the finding has {number(finding.value)}."
+        )
     return f"The waiver by {waiver.owner} expired on {waiver.expires}."
 
 

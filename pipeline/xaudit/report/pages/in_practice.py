@@ -4,9 +4,12 @@ import math
 
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.periods import Period
+from xaudit.checks.all_rows import is_random_test
 from xaudit.checks.levels import levels_of
 from xaudit.checks.threshold.measure import CutOffs
-from xaudit.core.wording import count, percent
+from xaudit.core.wording import count, listing, number, percent
+from xaudit.metrics.catalog import metric_phrase
+from xaudit.metrics.records import Performance
 
 # Accuracy says little about two classes: where 5% default, approving everyone is right 95 in 100.
 _METRICS_OF_TWO_CLASSES = ("roc_auc", "gini", "log_loss")
@@ -37,6 +40,23 @@ def on_the_test(page: Page) -> str:
     if not math.isnan(cut.precision):
         text += f" When it decides {event}, it is right {percent(cut.precision)} of the time."
     return text
+
+
+def on_all_rows(page: Page, models: list[str]) -> str:
+    """Return a sentence on these models' headline metric on all rows, or "" if none has one."""
+    metric = page.data.rules.headline[0]
+    scores = []
+    for name in models:
+        all_rows = page.results.models[name].all_rows
+        for record in all_rows.records() if all_rows else []:
+            if isinstance(record, Performance):
+                scores.append(f"{number(record.metrics[metric].value)} for “{name}”")
+    if not scores or not is_random_test(page.data):
+        return ""
+    return (
+        f"A small test set can be lucky or unlucky. Going by all rows, the {metric_phrase(metric)} "
+        f"to expect is {listing(scores)}."
+    )
 
 
 def in_a_period(page: Page, period: Period, name: str, output: int) -> str:

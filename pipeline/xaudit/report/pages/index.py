@@ -62,6 +62,9 @@ def _compare_scores(pages: list[Page]) -> list[Block]:
     scores = {page.name: page.model.metrics[metric] for page in pages if page.model.metrics}
     if len(scores) > 1:
         blocks.append(_figure_of_scores(metric_title(metric), scores))
+    surer_scores = in_practice.on_all_rows(pages[0], list(scores))
+    if surer_scores and not any(map(page_one.has_flattering_split, pages)):
+        blocks.append(Text(surer_scores))
     return blocks
 
 

@@ -39,6 +39,7 @@ from xaudit.checks.backtest import section as backtest
 from xaudit.checks.base import BROKEN_FEEDS
 from xaudit.checks.decay import section as by_period
 from xaudit.checks.decay.section import name_of
+from xaudit.checks.drift.records import main_movers
 from xaudit.checks.drift.section import shares_chart
 from xaudit.checks.weak_segment import WEAK_SEGMENT
 from xaudit.checks.weak_segment.section import table_of_named
@@ -156,9 +157,7 @@ def sections(page: Page) -> Iterator[Section]:
     yield backtest.section(page, history.periods)
     yield from _parity_section(page, history)
     yield Section("drift", _in_period("Inputs", latest), list(_inputs(page, latest)))
-    yield Section(
-        "segments", _in_period("Segments", latest), list(_segments(page, latest)), stays_open=True
-    )
+    yield _segments_section(page, latest)
     group_figures = [
         _group_figure(page, column, groups) for column, groups in latest.groups.items() if groups
     ]
@@ -199,17 +198,20 @@ def _open_in_audit_section(page: Page) -> Section:
     return Section("audit-findings", "Open since the audit", blocks, lead, stays_open=True)
 
 
-def _segments(page: Page, period: MonitoredPeriod) -> Iterator[Block]:
-    """Yield the named segments' figures, and what else was tested, if any segment was."""
-    if period.segments:
-        yield table_of_named(page, period.segments)
-    if any(finding.check == WEAK_SEGMENT.name for finding in page.model.findings):
-        yield Text(
+def _segments_section(page: Page, period: MonitoredPeriod) -> Section:
+    """Return the section with the named segments' figures, and with what else was tested."""
+    blocks: list[Block] = [table_of_named(page, period.segments)] if period.segments else []
+    judged = [finding for finding in page.model.findings if finding.check == WEAK_SEGMENT.name]
+    if judged:
+        note = (
             "The commonest levels of each input, or the quarters of its values, are compared with "
             "the same groups of rows in the audit. To have a segment shown here in every period, "
-            "name it under `checks.segments`.",
-            "note",
+            "name it under `checks.segments`."
         )
+        blocks.append(Text(note, "note"))
+    # The findings come gravest first. One that counts opens the section in any case.
+    lead = judged[0].summary if judged and not judged[0].counts else ""
+    return Section("segments", _in_period("Segments", period), blocks, lead, stays_open=True)
 
 
 def _audit(page: Page) -> Monitoring:
@@ -277,7 +279,7 @@ def _approval_in_words(page: Page) -> str:
         return approval.text
     if page.model.verdict == "pass":
         return f"{approval.text} It still stands."
-    return f"{approval.text} The signers did not know of the findings below, so ask them again."
+    return f"{approval.text} That still stands, but show the signers the findings below."
 
 
 def _headline_table(page: Page) -> Table | None:
@@ -305,7 +307,8 @@ def _untested(page: Page) -> str:
     for finding in page.model.findings:
         title = findings.title_of(finding)
         # The approval has a line of its own among the facts.
-        if finding.status == "not_applicable" and finding.check != "approval":
+        was_not_run = finding.status == "not_applicable" and finding.check != "approval"
+        if was_not_run or finding.kind == page_one.TOO_SMALL:
             sentences.append(f"{title}: {finding.summary}")
     audit = _audit(page)
     sentences += audit.notes
@@ -347,7 +350,7 @@ def _drivers(page: Page, period: MonitoredPeriod) -> Iterator[str]:
         )
     subject = "them" if are_shap else f"the mean {page.quantity(_history(page).output)}"
     clear_movers = [name for name, change in moved.items() if change.low > 0 or change.high < 0]
-    for name in clear_movers[:_NAMED_DRIVERS]:
+    for name in main_movers({name: moved[name].value for name in clear_movers})[:_NAMED_DRIVERS]:
         verb = "raises" if moved[name].value > 0 else "lowers"
         size = number(abs(moved[name].value), 2)
         yield f"The change in {page.label(name)} {verb} {subject} by {size}."

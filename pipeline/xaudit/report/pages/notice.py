@@ -26,7 +26,6 @@ from xaudit.report.pages.templating import Branding
 
 Entry = TypeVar("Entry")
 BEFORE_SENDING = "Before you send:"  # This opens each caution for whoever sends the letters.
-_LEAST_WEIGHT = 0.05  # A reason needs this share of the first one's weight to be given.
 _SYMBOLS_BEFORE_AN_AMOUNT = ("$", "£")
 _MULTIPLE_OF_A_CURRENCY = re.compile(r"([$£€])(10{0,2}(?:,?000)+)")  # such as the unit "$10,000"
 _COUNTED_UNITS = {
@@ -85,7 +84,7 @@ def letters_for(
     typical_by_row: Mapping[int, Mapping[str, float]],
 ) -> list[Letter]:
     """Return each case's letter. Only the rows that get the adverse decision have reasons."""
-    reasons_by_row = {explained.row: _weighty(explained.reasons) for explained in reasons.cases}
+    reasons_by_row = {explained.row: explained.weighty for explained in reasons.cases}
     return [
         Letter(
             case=case,
@@ -96,12 +95,6 @@ def letters_for(
         )
         for case in cases
     ]
-
-
-def _weighty(reasons: list[Reason]) -> list[Reason]:
-    """Return the reasons without those that weigh next to nothing beside the first."""
-    largest = max((abs(reason.contribution) for reason in reasons), default=0)
-    return [reason for reason in reasons if abs(reason.contribution) >= _LEAST_WEIGHT * largest]
 
 
 def render(page: Page, letters: list[Letter], branding: Branding) -> dict[str, bytes]:

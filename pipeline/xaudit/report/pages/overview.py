@@ -70,6 +70,7 @@ class Entry:
     tier: int | None
     approval_state: str  # Such as "approved" or "unsigned".
     metrics: dict[str, Estimate]  # Those of the latest period with labels, or else the audit's.
+    waived: list[Finding]  # The findings that would count but for a waiver.
     stopped: str = ""  # In a portfolio: why its latest job made no run, if so.
 
     @property
@@ -145,6 +146,14 @@ def page(overview: Overview, path: Path) -> bytes:
     if finding_rows := _open_findings(entries, today, path):
         table = Table(("Result", "Model", "Open since", "Finding"), finding_rows)
         sections.append(Section("findings", "Open findings", [table]))
+    waived_rows: list[list[Cell]] = [
+        [entry.link_from(path), f"{_describe(finding)} {findings.waiver_note(finding)}"]
+        for entry in entries
+        for finding in entry.waived
+    ]
+    if waived_rows:
+        table = Table(("Model", "Finding"), waived_rows)
+        sections.append(Section("waived", "Waived findings", [table]))
     if damaged:
         table = Table(("Folder", "Problem"), [(run.folder, run.problem) for run in damaged])
         sections.append(Section("damaged", "Damaged runs", [table]))

@@ -18,7 +18,6 @@ from xaudit.analysis.display.chart import Chart
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.display.plots import bars
 from xaudit.analysis.schema.findings import Finding
-from xaudit.checks.all_rows import is_random_test
 from xaudit.checks.parity import PARITY
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.core.records import Estimate
@@ -27,7 +26,6 @@ from xaudit.explainers.decomposition.records import Decomposition
 from xaudit.explainers.effects import effect_words
 from xaudit.explainers.shap.records import Shap
 from xaudit.metrics.catalog import metric_title
-from xaudit.metrics.records import Performance
 from xaudit.report.pages import changes, findings, in_practice
 
 _MAX_FINDINGS = 5
@@ -44,7 +42,7 @@ _MODEL_NAME_LENGTH = 40
 _ADVICE_LENGTH = 170
 
 # The kind of a finding which says that some groups of rows were too small to be tested at all.
-_TOO_SMALL = "small"
+TOO_SMALL = "small"
 SPLIT_BY_TIME = "Have the audit run again with the latest rows as its test set, and decide by that."
 
 
@@ -76,6 +74,8 @@ class Summary:
 
 def summarise(page: Page) -> Summary:
     """Return page one of a model's audit report."""
+    compared = list(filter(None, [page.name, _simplest_other_model(page)]))
+    surer_scores = "" if has_flattering_split(page) else in_practice.on_all_rows(page, compared)
     return Summary(
         facts=[(heading, shorten(text)) for heading, text in _facts(page).items() if text],
         verdict=page.model.verdict,
@@ -89,7 +89,7 @@ def summarise(page: Page) -> Summary:
         changes=shorten(changes.in_brief(page), _CHANGES_LENGTH),
         untested=shorten(_untested(page), _UNTESTED_LENGTH),
         next_step=next_step(page),
-        in_practice=f"{in_practice.on_the_test(page)} {_on_all_rows(page)}".strip(),
+        in_practice=f"{in_practice.on_the_test(page)} {surer_scores}".strip(),
         inconclusive=inconclusive_tests(page),
     )
 
@@ -222,7 +222,7 @@ def inconclusive_tests(page: Page) -> str:
     undecided = [
         finding
         for finding in page.model.findings
-        if finding.status == "too_little_data" and finding.kind != _TOO_SMALL
+        if finding.status == "too_little_data" and finding.kind != TOO_SMALL
     ]
     if not undecided:
         return ""
@@ -396,24 +396,6 @@ def _performance_table(page: Page) -> Table | None:
     return Table(["With 95% intervals", *map(metric_title, metrics)], rows, figures_from=1)
 
 
-def _on_all_rows(page: Page) -> str:
-    """Return a sentence on the headline metric of the table's models on all rows, or ""."""
-    metric = page.data.rules.headline[0]
-    scores = {}
-    for name in filter(None, [page.name, _simplest_other_model(page)]):
-        all_rows = page.results.models[name].all_rows
-        for record in all_rows.records() if all_rows else []:
-            if isinstance(record, Performance):
-                scores[name] = record.metrics[metric]
-    if page.name not in scores or not is_random_test(page.data):
-        return ""
-    own = interval(scores.pop(page.name))
-    text = f"Measured on all rows, which is surer, its {metric_title(metric)} is {own}"
-    for name, score in scores.items():
-        text += f", against {number(score.value)} for {shorten(name, _MODEL_NAME_LENGTH)}"
-    return f"{text}."
-
-
 def _simplest_other_model(page: Page) -> str | None:
     """Return the name of the least complex other model that was scored, if there is one."""
     models = page.results.models
@@ -484,7 +466,7 @@ def _untested(page: Page) -> str:
     not_run = [
         finding
         for finding in model.findings
-        if finding.status == "not_applicable" or finding.kind == _TOO_SMALL
+        if finding.status == "not_applicable" or finding.kind == TOO_SMALL
     ]
     for check in findings.checks_in(not_run):
         if check != PARITY.name:  # Parity has a line of its own among the facts.

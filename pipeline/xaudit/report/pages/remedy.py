@@ -153,7 +153,11 @@ def _next_step(new: ModelResults) -> str:
 def _findings(old: ModelResults, new: ModelResults | None) -> Iterator[Block]:
     """Yield how the findings that count have changed, and a subsection with those that remain."""
     if new:
-        changed = filter(changes.counts, finding_changes.between(old, new))
+        changed = [
+            change
+            for change in finding_changes.between(old, new)
+            if changes.counts(change) or (change.after and change.after.on_page_one)
+        ]
         if rows_of_changes := [changes.row_of_finding(change) for change in changed]:
             yield Table(changes.HEAD_OF_FINDINGS, rows_of_changes)
     remaining = [finding for finding in (new or old).findings if finding.counts]
@@ -229,13 +233,11 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
     fairest = search.tried[search.fairest]
     return (
         f"{_RATIO_IN_WORDS} Of the candidates that score about as well as the best, and use no "
-        f"protected input, the fairest is number {search.fairest} in the table below. Against the "
-        "model as it was, its ratio goes "
-        f"{from_to(original.lowest_ratio or 0, fairest.lowest_ratio or 0)}, and its {metric} "
-        f"{from_to(original.score, fairest.score)}. {_why_not_fairest(search)}"
-        "These figures are from cross-validation on the training rows, so they differ from those "
-        "of the test set."
-    )
+        f"protected input, this is the fairest (number {search.fairest} below). "
+        f"{_candidate_name(search, search.fairest)} In cross-validation on the training rows, that "
+        f"takes the ratio {from_to(original.lowest_ratio or 0, fairest.lowest_ratio or 0)}, and "
+        f"the {metric} {from_to(original.score, fairest.score)}. {_why_not_fairest(search)}"
+    ).rstrip()
 
 
 def _why_not_fairest(search: RemedySearch) -> str:
@@ -286,11 +288,15 @@ def _describe_findings(candidate: TriedCandidate, all_folds: int) -> str:
     """Return the checks with a finding on a candidate, and say so if only some folds showed it."""
     if candidate.error:
         return f"Not possible: {candidate.error}"
-    entries = [
-        check if folds == all_folds else f"{check} (in {folds} of {all_folds} folds)"
-        for check, folds in _folds_by_check(candidate).items()
+    checks_by_folds: dict[int, list[str]] = {}
+    for check, folds in _folds_by_check(candidate).items():
+        checks_by_folds.setdefault(folds, []).append(check)
+    clauses = [
+        ("" if folds == all_folds else f"in only {folds} of {all_folds} folds, ")
+        + listing(checks, most=_MAX_FINDINGS_PER_CANDIDATE)
+        for folds, checks in sorted(checks_by_folds.items(), reverse=True)
     ]
-    return listing(entries, most=_MAX_FINDINGS_PER_CANDIDATE) or "none"
+    return "; ".join(clauses) or "none"
 
 
 def _folds_by_check(candidate: TriedCandidate) -> dict[str, int]:

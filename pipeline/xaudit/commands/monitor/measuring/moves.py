@@ -13,7 +13,7 @@ import numpy as np
 from xaudit.analysis.schema.monitoring import FeatureMove
 from xaudit.checks import reference
 from xaudit.checks.drift import measure as drift
-from xaudit.checks.drift.records import ShiftEffects
+from xaudit.checks.drift.records import ShiftEffects, main_movers
 from xaudit.commands.monitor.audited import AuditedModel
 from xaudit.commands.monitor.reading.period_rows import PeriodRows
 from xaudit.core import seeds
@@ -124,13 +124,12 @@ def as_shift_effects(moves: dict[str, FeatureMove]) -> ShiftEffects:
         change = move.contribution
         if change and (change.low > 0 or change.high < 0):
             clear_changes[name] = abs(change.value)
-    largest_first = sorted(clear_changes, key=lambda name: -clear_changes[name])
     return ShiftEffects(
         moves=effects,
         mean_moves=mean_moves,
         row_moves=row_moves,
         changed_decisions=changed_decisions,
-        score_movers=largest_first,
+        score_movers=main_movers(clear_changes),
     )
 
 
