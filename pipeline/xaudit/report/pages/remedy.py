@@ -176,7 +176,7 @@ def _candidate_name(search: RemedySearch, position: int) -> str:
         recommended_steps = search.tried[search.recommended].steps
         shared = len(recommended_steps)
         if 0 < shared < len(steps) and steps[:shared] == recommended_steps:
-            return f"The recommended changes, and then: {_as_sentences(steps[shared:])}"
+            return f"As recommended, plus: {_as_sentences(steps[shared:])}"
     return _as_sentences(steps) or "The model as it was."
 
 
@@ -233,8 +233,8 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
     fairest = search.tried[search.fairest]
     return (
         f"{_RATIO_IN_WORDS} Of the candidates that score about as well as the best, and use no "
-        f"protected input, this is the fairest (number {search.fairest} below). "
-        f"{_candidate_name(search, search.fairest)} In cross-validation on the training rows, that "
+        f"protected input, the fairest is number {search.fairest} below: "
+        f"“{_candidate_name(search, search.fairest)}” In cross-validation on the training rows, that "
         f"takes the ratio {from_to(original.lowest_ratio or 0, fairest.lowest_ratio or 0)}, and "
         f"the {metric} {from_to(original.score, fairest.score)}. {_why_not_fairest(search)}"
     ).rstrip()

@@ -110,7 +110,7 @@ def _describe_prediction(
         target = page.data.target
         text += f" The actual {page.label(target)} is {page.cell(target, case.actual)}."
     if reasons := main_reasons(page, case):
-        text += f" The main reasons for the decision are that {reasons}."
+        text += f" The model decides so mainly because {reasons}."
     return Text(text)
 
 
