@@ -73,9 +73,20 @@ def test_a_trait_that_nobody_listed_is_advisory_and_on_page_one():
     [
         *[
             (name, True)
-            for name in ("race", "Sex", "age_cat", "SeniorAge", "marital_status", "AGE")
+            for name in (
+                "race",
+                "Sex",
+                "age_cat",
+                "SeniorAge",
+                "SeniorCitizen",
+                "marital_status",
+                "AGE",
+            )
         ],
-        *[(name, False) for name in ("veh_age", "mortgage", "Average", "age_of_account", "trace")],
+        *[
+            (name, False)
+            for name in ("veh_age", "Seniority", "mortgage", "Average", "age_of_account", "trace")
+        ],
     ],
 )
 def test_which_names_are_like_traits(name, is_trait):

@@ -162,7 +162,7 @@ def test_the_sender_hears_of_a_reason_against_its_declared_direction(
     run = audit(tmp_path, applications(), data={"positive": "yes"}, checks=checks)
     notified = notify(run, tmp_path, "adverse=no")
     assert ("a higher ratio is given as a reason in notice-1" in notified.stdout) == is_doubted
-    assert ("Hold the letters back" in notified.pages["explanation"]) == is_doubted
+    assert ("Do not send the letters yet" in notified.pages["explanation"]) == is_doubted
 
 
 def test_words_for_a_class_that_does_not_exist_are_refused(approvals, tmp_path):

@@ -111,6 +111,8 @@ def test_the_terminal_and_the_overview_tell_of_a_flip_while_it_is_open_waived_or
     assert re.search("waived: Changing region alone flips .* Waived by Risk", printed["waived"])
     cli("overview", tmp_path / "waived", "--out", tmp_path / "all.html")
     assert "Waived by Risk until 2999-01-01" in text_of(tmp_path / "all.html")
+    compared = cli("compare", tmp_path / "open/run", tmp_path / "waived/run").stdout
+    assert "waived" in compared.partition("It ")[0] and "does better" not in compared
     compared = cli("compare", tmp_path / "open/run", tmp_path / "fixed/run").stdout
     assert "Resolved (fairness, fail). Before: Changing region alone flips" in compared
 
@@ -132,7 +134,7 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
     assert (
         f"In 2021-03, the model decided “bad” for {percent((scores >= 0.25).mean())} of 900 rows, "
         f"against {percent((probabilities(runs[0]) >= 0.25).mean())} in its audit. "
-        f"By its probabilities, {percent(scores.mean())} of the rows should have turned out "
+        f"It expected {percent(scores.mean())} of the rows to turn out "
         f"“bad”, and {percent((months[1].y == 'bad').mean())} did."
     ) in text
     sound = xaudit.monitor(runs[0], month(14, 900), out=tmp_path / "sound" / "run")

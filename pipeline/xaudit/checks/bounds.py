@@ -22,8 +22,9 @@ from xaudit.core.records import Estimate
 
 RULE_IN_WORDS = (
     "A test warns when its result is past the limit, and clearly differs from that of a sound "
-    "model. A minimum that is set for the model's performance warns as soon as it is missed. The "
-    "gravest tests fail instead, if the whole 95% interval is past their limit for failing."
+    "model. A required performance, such as a least ROC AUC, warns as soon as it is missed. Only "
+    "some faults can fail, such as a leaking feature, unfair decisions or a broken feed, and only "
+    "where the evidence is clear. The manual gives each check's rules."
 )
 _MOST_ROWS_TO_SUGGEST = 10**9
 _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
@@ -126,7 +127,9 @@ class Bound:
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."
-            return "That is no coincidence, but the true figure may just be within the limit."
+            return (
+                "The deviation is real, but more rows could still show it to be within the limit."
+            )
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""
         needed = self._rows_to_settle(estimate, rows)

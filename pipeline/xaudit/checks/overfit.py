@@ -111,7 +111,7 @@ def _features_without_use(context: CheckContext, limit: float) -> Iterator[Findi
         summary = (
             f"The model leans on {context.label_of(name)}, which has {percent(share)} of the SHAP "
             "values. Yet it predicts the test set about as well with that feature shuffled. The "
-            f"limit for a feature that does not help is {percent(limit)}."
+            f"limit for a feature that does not help is {percent(limit)} of the SHAP values."
         )
         finding = Finding(
             status="warn", summary=summary, kind="noise", features=[name], value=share, limit=limit

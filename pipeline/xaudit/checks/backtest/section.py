@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from xaudit.analysis.display.blocks import Badge, Block, Cell, Fold, Section, Table, Text
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.periods import GradeOutcome, Migration, Period
-from xaudit.core.wording import count, listing, number, p_value, percent, signed
+from xaudit.core.wording import listing, number, p_value, percent, signed
 from xaudit.data.summaries import periods as calendar
 from xaudit.explainers.tables.grades import has_own_grades
 from xaudit.metrics.backtesting import AMBER_LEVEL, RED_LEVEL
@@ -38,10 +38,11 @@ def _lead(periods: Sequence[Period]) -> str:
     if not lights:
         return ""
     return (
-        f"Of {count(len(lights), 'test')} of a grade in a period, {lights.count('red')} show red "
-        f"and {lights.count('amber')} amber. By chance alone, up to "
+        f"Each grade has a light in each period, which makes {len(lights):,}. Among them are "
+        f"{lights.count('red')} red and {lights.count('amber')} amber. By chance alone, up to "
         f"{number(RED_LEVEL * len(lights), 1)} would show red on average. A light only "
-        "reacts to more events than were predicted, so it stays green if there are fewer."
+        "reacts to more events than were predicted, so it stays green if there are fewer. The "
+        "lights do not change the result."
     )
 
 
@@ -69,7 +70,7 @@ def _grades(page: Page, periods: Sequence[Period]) -> Iterator[Block]:
         f"An event is a row of {page.quoted(page.data.classes[1])}. A light is amber if so many "
         f"events would occur with a chance of at most {percent(AMBER_LEVEL)} at the predicted "
         f"rate, and red at {percent(RED_LEVEL)}. That is the exact binomial test, which takes the "
-        "rows as independent. The lights leave the automated result alone.",
+        "rows as independent.",
         "note",
     )
 

@@ -248,7 +248,7 @@ def _judge_shapes(
             quantity += " (percentage points)"
         summary = (
             f"Among the rows for which the model predicts about {predicted}, the outcome is "
-            f"{as_text(curve.observed[band])}. The two may differ by at most {limit}."
+            f"{as_text(curve.observed[band])}. The limit is a difference of {limit}."
         )
         bound = _two_sided_bound(
             context, gap, ideal=0, tolerance=tolerance, already_allowed_for=len(curve.gaps)

@@ -192,10 +192,10 @@ _DESCRIPTION = Description(
     fix="See which inputs have moved, and rule out a broken feed. Then refit on recent rows.",
     details=(
         "These figures depend on the rows as well. Within July the temperature hardly varies, "
-        "so a model that is as right as ever has a lower R² there than over the year. The "
-        "figure to keep is therefore lowered in proportion to the one that the sample's "
-        "scores alone promise, and the finding says how much of a fall that explains. It is "
-        "never raised.",
+        "so a model that is as right as ever has a lower R² there than over the year. xaudit "
+        "sees this from the spread of the period's scores. If they are closer together than in "
+        "development, it expects a lower figure, and the finding says how much lower. It never "
+        "expects a higher one.",
         "In an audit, development's figure is that of a refit on held-out training rows. For "
         "a loaded model it is the one on the rows that the model has learnt, which needs "
         "`trained_on_data: true`, and includes any overfit.",

@@ -371,9 +371,9 @@ class _ShiftJudge:
             finding = finding.with_sentence("That is over the limit, but may be chance.")
         elif shift.judged.value > limit:
             summary = (
-                f"{subject} is {number(max(shift.psi - shift.noise, 0), 2)} once the "
-                f"{number(shift.noise, 2)} that chance adds is taken off. The limit is "
-                f"{self._limits.drift:g}."
+                f"{subject} is {number(shift.psi, 2)}, of which {number(shift.noise, 2)} is "
+                f"expected by chance. The remaining {number(max(shift.psi - shift.noise, 0), 2)} "
+                f"is within the limit of {self._limits.drift:g}."
             )
             finding = finding.model_copy(update={"summary": summary})
         elif could_hide_a_shift:

@@ -40,6 +40,10 @@ from xaudit.core.wording import count, interval, listing, number, p_value, perce
 from xaudit.data.summaries import association
 
 _DECIMALS_OF_A_DIFFERENCE = 12  # A rounding error must not turn a rate of 0 into "under 0.1%".
+_ADVICE_IN_A_PERIOD = (
+    "See whether this lasts. If so, audit the model again on data that includes these rows. "
+    "`xaudit remedy` can then search that audit for a model with less disparity."
+)
 
 
 class _GroupFinding(NamedTuple):
@@ -92,7 +96,7 @@ def _intersections(
             continue
         both = Protected(groups=pair.groups, reference=pair.reference)
         label = context.listing_of(pair.features)
-        finding = _ColumnJudge(context, limits, fairness, label, both).selection()
+        finding = _ColumnJudge(context, limits, fairness, label, both, is_pair=True).selection()
         if finding and finding.raised:
             update = {"kind": "intersection", "features": list(pair.features), "status": "warn"}
             yield finding.model_copy(update=update).as_advisory().shown_on_page_one()
@@ -191,6 +195,7 @@ class _ColumnJudge:
     fairness: Fairness
     name: str  # the column's name
     measured: Protected
+    is_pair: bool = False  # If true, `name` names two columns, and each group has a value of both.
 
     @property
     def label(self) -> str:
@@ -249,7 +254,7 @@ class _ColumnJudge:
                 finding = self._judge_ratio(decision, group.ratio, group.name, reference)
                 if finding.raised:
                     finding = finding.with_sentence(self._adjusted_gap_in_words(group))
-                by_group.append(_GroupFinding(f"“{group.name}”", group.ratio, finding))
+                by_group.append(_GroupFinding(f"the group “{group.name}”", group.ratio, finding))
         by_group.sort(key=lambda entry: entry.estimate.value)
         return _merged(by_group)
 
@@ -295,9 +300,14 @@ class _ColumnJudge:
         significance = ""
         if is_counted and (p := groups[group].p_value) is not None and ratio.value < limit:
             significance = f" (p {p_value(p)})"
+        here = f"{self.label} is {group}"
+        there = f"it is {reference}"
+        if self.is_pair:
+            here = f"{self.label} are “{group}”"
+            there = f"they are “{reference}”"
         summary = (
-            f"Where {self.label} is {group}, {rate} get {what}, against {highest_rate} where it is "
-            f"{reference}{significance}. The ratio is {interval(ratio, digits)}, and must be at "
+            f"Where {here}, {rate} get {what}, against {highest_rate} where {there}"
+            f"{significance}. The ratio is {interval(ratio, digits)}, and must be at "
             f"least {limit:g}."
         )
         if group == reference:  # It has the lowest ratio only if all the rates are equal.
@@ -306,6 +316,8 @@ class _ColumnJudge:
         bound = self._bound(limit, direction=-1, ideal=1, comparisons=math.comb(judged_groups, 2))
         bound = replace(bound, fails_at=limit)
         finding = bound.judge(ratio, summary, "selection", [self.name], self.context.sample.rows)
+        if self.context.is_period and finding.raised:
+            finding = finding.with_advice(_ADVICE_IN_A_PERIOD)
         quantity = f"Rate of “{decision}”, as a ratio to the highest"
         return finding.with_chart(quantity, f"{self.label} is {group}")
 
@@ -333,6 +345,8 @@ class _ColumnJudge:
         if not limit:
             noun = "decision" if self.context.data.classes else "prediction"
             rule = f"No {noun} is allowed to depend on a protected trait."
+            if self.name not in self.context.setup.protected:
+                rule = "That would fail if it were listed as protected."
         summary = f"Changing {self.label} alone {effect} ({percent(share)}). {rule}"
         bound = Bound(limit, ideal=0, fails_at=limit)
         finding = bound.judge(self.measured.flips, summary, "flips", [self.name])
@@ -353,7 +367,9 @@ class _ColumnJudge:
                     f"{self.label} is {group.name}: {error_name}",
                     scale=100 if are_rates else 1,
                 )
-                by_group.append(_GroupFinding(f"the {error_name} of “{group.name}”", gap, finding))
+                by_group.append(
+                    _GroupFinding(f"the {error_name} of the group “{group.name}”", gap, finding)
+                )
         by_group.sort(key=lambda entry: -entry.estimate.value)
         return _merged(by_group)
 

@@ -38,4 +38,4 @@ def _is_named_like_a_trait(name: str) -> bool:
     words = {word.lower() for word in _WORD.findall(name)}
     if "age" in words and not words.isdisjoint(_THINGS):
         words.remove("age")
-    return not words.isdisjoint(_TRAITS)
+    return not words.isdisjoint(_TRAITS) or words >= {"senior", "citizen"}

@@ -52,7 +52,7 @@ def _judge_feature(context: CheckContext, name: str, violation: Violation, limit
     effect = f"{wrong_move} the prediction by over {number(violation.tolerance, 2)}"
     right_move = "rise" if violation.direction == "increasing" else "fall"
     summary = (
-        f"The prediction is declared to {right_move} as {label} rises. Yet for {violation.rows:,} "
+        f"The prediction is required to {right_move} as {label} rises. Yet for {violation.rows:,} "
         f"of {count(violation.probed_rows, 'row')} ({percent(violation.share.value)}), raising "
         f"{label} can {effect}. The limit is {percent(limit)} of the rows."
     )

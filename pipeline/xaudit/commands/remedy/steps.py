@@ -92,18 +92,19 @@ def remedy(
     return [
         f"{name}: from {run.results.models[name].verdict} to {results.models[name].verdict}",
         *(f"  {description}" for description in remedies),
-        *(f"  {line}" for line in _cost(results, name)),
+        *(f"  {line}" for line in _consequences(results, name)),
         str(folder / REMEDIED_CONFIG),
         str(folder / "index.html"),
     ]
 
 
-def _cost(results: Results, name: str) -> list[str]:
-    """Return sentences on how the model's performance and its decisions have changed."""
+def _consequences(results: Results, name: str) -> list[str]:
+    """Return sentences on how the model's performance, decisions and findings have changed."""
     change = results.comparison.models.get(name) if results.comparison else None
-    return (
-        [*changes.performance_lines(change), *changes.cost_in_decisions(change)] if change else []
-    )
+    if change is None:
+        return []
+    findings = map(changes.describe_finding, filter(changes.counts, change.findings))
+    return [*changes.performance_lines(change), *changes.cost_in_decisions(change), *findings]
 
 
 def recommend(

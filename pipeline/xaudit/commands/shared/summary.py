@@ -7,6 +7,7 @@ from xaudit.commands.shared.messenger import Delivery
 from xaudit.commands.shared.publishing import FinishedRun
 from xaudit.core import wording
 from xaudit.metrics.catalog import metric_title
+from xaudit.report.pages import grid
 from xaudit.report.pages.findings import check_titles, waiver_note
 from xaudit.report.pages.monitoring import NO_HISTORY, open_in_audit_in_words
 
@@ -71,6 +72,8 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     if score := model.metrics.get(metric):
         heading += f", {metric_title(metric)} {wording.interval(score)}"
     yield heading
+    if model.watch and len(model.watch.periods) > 1:
+        yield f"    {grid.section(model.watch.periods).lead}"
     counting = [finding for finding in model.findings if finding.counts]
     for status, verb in {"fail": "fails on", "warn": "has warnings on"}.items():
         if titles := check_titles(finding for finding in counting if finding.status == status):
@@ -83,7 +86,8 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
     if name in results.decisive:
         for finding in model.findings:
             if _is_told(finding, is_monitoring=model.watch is not None):
-                yield f"    {finding.standing}: {finding.summary} {waiver_note(finding)}".rstrip()
+                text = " ".join(filter(None, [finding.summary, waiver_note(finding)]))
+                yield f"    {finding.standing}: {text} [{finding.id}]"
     if model.watch:  # Only a monitoring run has this record.
         for change in model.watch.changes:
             description = change.after.summary if change.after else change.id

@@ -190,9 +190,9 @@ def _in_turn(course: Course, predicates: list[str]) -> str:
     """Return the predicates of a course's parts in one, with the value at which each part ends."""
     *earlier, last = predicates
     ends = [short_value(course.values[part.last]) for part in course.parts]
-    # A part that names the height at which it ends reaches it there, as in "falls to 0.2 at 40".
+    # A part that names its last height says where that is, as in "falls to 0.2 (at 40)".
     clauses = [
-        f"{predicate} {'at' if ' to ' in predicate else 'until'} {end}"
+        f"{predicate} (at {end})" if " to " in predicate else f"{predicate} until {end}"
         for predicate, end in zip(earlier, ends)
     ]
     return ", ".join([*clauses, f"and then {last}"]) if clauses else last

@@ -54,7 +54,8 @@ def waterfall(page: Page, case: Case, output: int) -> tuple[Chart, str]:
     end = _describe_end(page, total, case.prediction[output])
     text = f"The SHAP chart leads from the base value of {start} to this row's {end}"
     if shap_case.contributions[:, output].any():
-        text += f", and its largest step is {steps[0].label}"
+        verb = "raises" if sizes[0] > 0 else "lowers"
+        text += f". Its largest step is {steps[0].label}, which {verb} it"
     return chart, f"{text}."
 
 

@@ -8,7 +8,7 @@ grade is a band of scores, and the migration counts the shared rows by their old
 import math
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -124,6 +124,8 @@ def _conclusion(change: ModelChange) -> str:
     has_gained, has_lost = states & {"resolved", "better"}, states & {"new", "worse"}
     if "incomplete" in change.verdicts:
         on_checks = f"The checks cannot be compared: the result was {before}, and is {after}."
+    elif before != after and _differs_only_by_waivers(change):
+        on_checks = f"The result goes from {before} to {after} only because of what is waived."
     elif before != after:
         direction = "better" if SEVERITY.index(after) < SEVERITY.index(before) else "worse"
         on_checks = (
@@ -138,6 +140,17 @@ def _conclusion(change: ModelChange) -> str:
     else:
         on_checks = f"The result of the checks is still {after}."
     return " ".join([on_checks, *performance_lines(change)])
+
+
+def _differs_only_by_waivers(change: ModelChange) -> bool:
+    """Return whether the two runs would have the same result if nothing were waived."""
+
+    def statuses(findings: Iterable[Finding | None]) -> set[str]:
+        return {each.status for each in findings if each and each.raised and not each.advisory}
+
+    before = statuses(finding.before for finding in change.findings)
+    after = statuses(finding.after for finding in change.findings)
+    return ("fail" in before, bool(before)) == ("fail" in after, bool(after))
 
 
 def performance_lines(change: ModelChange) -> Iterator[str]:
@@ -291,7 +304,7 @@ def as_lines(comparison: Comparison, labels: dict[str, str]) -> Iterator[str]:
         yield f"\n{name}"
         yield f"  {_conclusion(change)}"
         yield from (f"  {line}" for line in _decision_lines(name, change, labels))
-        yield from (f"  {_describe_finding(finding)}" for finding in change.findings)
+        yield from (f"  {describe_finding(finding)}" for finding in change.findings)
         for metric, moved in change.metrics.items():
             if metric in _SHOWN_METRICS:
                 yield (
@@ -308,8 +321,10 @@ def _data_lines(comparison: Comparison) -> Iterator[str]:
         "The data's rows, columns, levels and missing values are as before."
     ]
     before, after = comparison.champions
-    if before != after:
-        yield f"Each run chose among its own models: first “{before}”, and then “{after}”."
+    if before != after and before and before not in comparison.models:
+        yield f"The earlier run's champion, “{before}”, is not among the later run's models."
+    elif before != after:
+        yield f"The champion has changed from “{before}” to “{after}”."
 
 
 def _decision_lines(name: str, change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
@@ -406,7 +421,7 @@ def _describe_importance(change: ModelChange, labels: dict[str, str]) -> Iterato
     yield f"The share of {ranking.title} importance moved for {features}."
 
 
-def _describe_finding(change: FindingChange) -> str:
+def describe_finding(change: FindingChange) -> str:
     """Return a finding's state and its summary, as a line for the terminal."""
     finding = change.after or change.before
     assert finding is not None

@@ -54,8 +54,8 @@ def on_all_rows(page: Page, models: list[str]) -> str:
     if not scores or not is_random_test(page.data):
         return ""
     return (
-        f"A small test set can be lucky or unlucky. Going by all rows, the {metric_phrase(metric)} "
-        f"to expect is {listing(scores)}."
+        f"A small test set can be lucky or unlucky, so expect {metric_phrase(metric)} to be about "
+        f"{listing(scores)}. That comes from predicting every row with a copy that had not seen it."
     )
 
 
@@ -76,6 +76,6 @@ def in_a_period(page: Page, period: Period, name: str, output: int) -> str:
         return f"{text}."
     rows = "the rows" if outcome.rows == period.rows else f"the {outcome.rows:,} rows with a label"
     return (
-        f"{text}. By its probabilities, {percent(outcome.predicted)} of {rows} should have turned "
-        f"out {event}, and {percent(outcome.observed)} did."
+        f"{text}. It expected {percent(outcome.predicted)} of {rows} to turn out {event}, "
+        f"and {percent(outcome.observed)} did."
     )

@@ -224,19 +224,19 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
     """
     metric = metric_title(search.metric)
     original = search.tried[0]
-    candidates = f"{count(eligible_count, 'candidate')} without a protected input"
     if search.fairest is None:
         return (
             f"{_RATIO_IN_WORDS} The model as it was has {number(original.lowest_ratio)}. Of the "
-            f"{candidates}, none that scores about as well as the best is fairer."
+            f"{count(eligible_count, 'candidate')} without a protected input, none is both clearly "
+            "fairer and about as accurate as the best."
         )
     fairest = search.tried[search.fairest]
     return (
-        f"{_RATIO_IN_WORDS} Of the candidates that score about as well as the best, and use no "
-        f"protected input, the fairest is number {search.fairest} below: "
-        f"“{_candidate_name(search, search.fairest)}” In cross-validation on the training rows, that "
-        f"takes the ratio {from_to(original.lowest_ratio or 0, fairest.lowest_ratio or 0)}, and "
-        f"the {metric} {from_to(original.score, fairest.score)}. {_why_not_fairest(search)}"
+        f"{_RATIO_IN_WORDS} Number {search.fairest} below is the fairest of the candidates that "
+        "are about as accurate as the best, and use no protected input. In cross-validation, its "
+        f"ratio is {number(fairest.lowest_ratio)} and its {metric} is {number(fairest.score)}. "
+        f"The model as it was has {number(original.lowest_ratio)} and {number(original.score)}. "
+        f"{_why_not_fairest(search)}"
     ).rstrip()
 
 
@@ -248,10 +248,13 @@ def _why_not_fairest(search: RemedySearch) -> str:
     chosen = search.tried[search.recommended or 0]
     if fairest.burden > chosen.burden:
         checks = listing(_folds_by_check(fairest))
-        return f"It is not recommended, because it does worse in the checks ({checks}). "
+        return (
+            f"Number {search.fairest} is not recommended, since it has graver findings: {checks}."
+        )
     return (
-        f"The recommended model has a ratio of {number(chosen.lowest_ratio)}, and makes only the "
-        f"changes that the findings call for. The owner may still prefer number {search.fairest}. "
+        f"The recommended one has {number(chosen.lowest_ratio)} and {number(chosen.score)}, and "
+        f"makes only the changes that the findings call for. You may still prefer number "
+        f"{search.fairest}."
     )
 
 
