@@ -53,9 +53,9 @@ def test_the_rule_is_the_one_that_the_page_states():
         assert Bound(1.1, 1, 1, 1.4, factor).status_of(estimate) == expected
 
 
-def test_a_warning_says_both_that_it_is_no_chance_and_that_the_limit_is_open():
+def test_a_warning_says_so_if_its_interval_reaches_the_limit():
     summary = AT_LEAST.judge(Estimate(value=0.77, low=0.7, high=0.84), "It is so.").summary
-    assert "deviation is real" in summary and "to be within the limit" in summary
+    assert "past the limit, though not its whole 95% interval" in summary
 
 
 def test_an_inconclusive_finding_says_how_many_rows_would_settle_it():

@@ -24,6 +24,7 @@ from xaudit.data.records import Feature
         (wording.exact, 20.310000000000002, "20.31"),
         (wording.exact, 1 / 3, "0.3333333333333333"),
         (wording.exact, 0.1234567890123, "0.1234567890123"),
+        (wording.with_short_numbers, "over 2.5, up to 7.806451612903", "over 2.5, up to 7.8065"),
         (wording.percent, 0.9999, "over 99.9%"),
         (wording.percent, 0.0001, "under 0.1%"),
         (wording.fit, -55.6, "0 or less (it explains nothing)"),

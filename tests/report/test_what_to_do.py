@@ -1,5 +1,6 @@
 """Each page says what a model does in business terms, and ends in something to do."""
 
+import json
 import re
 
 import numpy as np
@@ -114,13 +115,45 @@ def test_the_terminal_and_the_overview_tell_of_a_flip_while_it_is_open_waived_or
     compared = cli("compare", tmp_path / "open/run", tmp_path / "waived/run").stdout
     assert "waived" in compared.partition("It ")[0] and "does better" not in compared
     compared = cli("compare", tmp_path / "open/run", tmp_path / "fixed/run").stdout
-    assert "Resolved (fairness, fail). Before: Changing region alone flips" in compared
+    assert "Resolved (fairness, was fail). Before: Changing region alone flips" in compared
 
     later = month(13, 900)
     later.loc[later.index % 200 == 0, "region"] = "isles"
     monitored = xaudit.monitor(tmp_path / "fixed/run", later, out=tmp_path / "month")
     page_one = text_of(monitored.reports["m"]).partition("Sign-off")[0]
     assert "too few rows to judge where region is isles" in page_one.partition("Not tested")[2]
+
+
+@pytest.mark.parametrize(("ceiling", "has_lapsed"), [(0.5, False), (0.8, True)])
+def test_a_period_past_a_waivers_ceiling_counts_though_the_audit_showed_as_much(
+    tmp_path, ceiling, has_lapsed
+):
+    """Men earn less, and so are refused more often, in the month just as in the audit."""
+
+    def with_sex(frame, seed):
+        noise = np.random.default_rng(seed).normal(size=len(frame))
+        income = (frame.income - frame.income.mean()) / frame.income.std()
+        return frame.assign(sex=np.where(income + 1.5 * noise > 0, "f", "m"))
+
+    frame = with_sex(first_months(6, 1500), 0).drop(columns="booked")
+    settings = {"models": {"m": {"type": "linear"}}, "adverse": "bad", "threshold": 0.16}
+    config = config_file(
+        tmp_path, frame, data={"drop": ["sex"]}, checks={"protected": ["sex"]}, **settings
+    )
+    audited = xaudit.run(config, out=tmp_path / "audit", only=NO_EXPLAINER)
+    waiver = {"check": "fairness", "id": "fairness.selection:sex", "ceiling": ceiling}
+    waiver |= {"owner": "Risk", "reason": "Why.", "expires": "2999-01-01"}
+    later = with_sex(month(13, 3000), 1)
+    overrides = [f"checks.waivers={json.dumps([waiver])}"]
+    run = xaudit.monitor(audited, later, out=tmp_path / "month", overrides=overrides)
+    (finding,) = [
+        each
+        for each in RunFolder(run.folder).results.models["m"].findings
+        if each.id == waiver["id"]
+    ]
+    assert 0.5 < finding.value < 0.8
+    assert finding.counts == has_lapsed
+    assert ("has lapsed" in text_of(run.reports["m"]).partition("Sign-off")[0]) == has_lapsed
 
 
 def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tmp_path):

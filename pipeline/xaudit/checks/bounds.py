@@ -127,14 +127,12 @@ class Bound:
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."
-            return (
-                "The deviation is real, but more rows could still show it to be within the limit."
-            )
+            return "The result is past the limit, though not its whole 95% interval."
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""
         needed = self._rows_to_settle(estimate, rows)
         if not rows < needed < _MOST_ROWS_TO_SUGGEST:
-            return "That may be chance, so it is inconclusive."
+            return "The result may be chance, so it is inconclusive."
         rounded = _next_with_two_digits(int(needed))
         return f"That may be chance, so it is inconclusive: about {rounded:,} rows would settle it."
 

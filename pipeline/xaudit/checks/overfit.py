@@ -79,7 +79,9 @@ def judge(context: CheckContext, limits: OverfitLimits) -> Iterator[Finding]:
     finding = bound.judge(relative_drop, summary)
     finding = finding.with_percent_chart(f"Fall in {metric_phrase(metric)} from training")
     if finding.raised and not _may_be_overconfident(performance, multiplicity_factor):
-        finding = finding.with_sentence("Yet its predictions are not clearly too extreme.")
+        finding = finding.with_sentence(
+            "This is only advisory, since its predictions are not clearly overconfident."
+        )
         finding = finding.as_advisory()
     yield finding
     yield from _features_without_use(context, limits.idle_share)
@@ -110,8 +112,8 @@ def _features_without_use(context: CheckContext, limit: float) -> Iterator[Findi
             continue
         summary = (
             f"The model leans on {context.label_of(name)}, which has {percent(share)} of the SHAP "
-            "values. Yet it predicts the test set about as well with that feature shuffled. The "
-            f"limit for a feature that does not help is {percent(limit)} of the SHAP values."
+            "values. Yet it predicts the test set about as well with that feature shuffled. Such "
+            f"a feature is noted if it has over {percent(limit)}."
         )
         finding = Finding(
             status="warn", summary=summary, kind="noise", features=[name], value=share, limit=limit
@@ -158,8 +160,8 @@ OVERFIT = Check(
         "": "Ask for a more regularised model, with fewer or larger leaves, a "
         "stronger penalty or early stopping. In the config, these are the "
         "model's `params` and `early_stopping`.",
-        "noise": "Treat the effect of {features} with caution, since it may be noise. Unless the "
-        "model has to use it, it can be removed with `data.drop`.",
+        "noise": "The effect of {features} may be noise, or the test set too small to show it. To "
+        "find out, compare this audit with one that lists it under `data.drop`.",
     },
     on_all_rows=Performance,
     needs_like_refits=True,

@@ -1,6 +1,7 @@
 """Formats numbers, intervals and lists for the sentences of reports and messages."""
 
 import math
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Protocol
@@ -40,6 +41,11 @@ def exact(value: float) -> str:
     if len(short) <= 12:  # Rounding left only a few digits, so the rest were noise.
         return repr(float(short))
     return repr(float(value))
+
+
+def with_short_numbers(text: str) -> str:
+    """Return a text with any endless number rounded, as 0.7806451612903226 to 0.78065."""
+    return re.sub(r"\d+\.\d{8,}", lambda match: number(float(match[0]), 5), text)
 
 
 def letter_decimals(value: float) -> int:

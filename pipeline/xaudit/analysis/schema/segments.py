@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from xaudit.analysis.schema.periods import Lead
 from xaudit.core.records import Estimate, Number, Record
+from xaudit.core.wording import with_short_numbers
 from xaudit.data.records import if_set
 
 
@@ -39,4 +40,6 @@ class FixedSegment(Record):
     def in_words(self, label_of: Callable[[str], str]) -> str:
         """Return a clause such as "Job is fixed" or "Income < 100"."""
         is_condition = self.text == self.entry and self.features != [self.entry]
-        return self.text if is_condition else f"{label_of(self.features[0])} is {self.text}"
+        if is_condition:
+            return self.text
+        return f"{label_of(self.features[0])} is {with_short_numbers(self.text)}"

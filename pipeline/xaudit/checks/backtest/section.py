@@ -38,11 +38,10 @@ def _lead(periods: Sequence[Period]) -> str:
     if not lights:
         return ""
     return (
-        f"Each grade has a light in each period, which makes {len(lights):,}. Among them are "
-        f"{lights.count('red')} red and {lights.count('amber')} amber. By chance alone, up to "
-        f"{number(RED_LEVEL * len(lights), 1)} would show red on average. A light only "
-        "reacts to more events than were predicted, so it stays green if there are fewer. The "
-        "lights do not change the result."
+        f"Each band of scores, or grade, gets a traffic light in each period. Of {len(lights):,} "
+        f"lights, {lights.count('red')} came out red and {lights.count('amber')} amber. By chance "
+        f"alone, up to {number(RED_LEVEL * len(lights), 1)} would be red on average. The lights "
+        "only catch predictions that are too low, and do not change the result."
     )
 
 

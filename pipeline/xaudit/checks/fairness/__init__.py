@@ -134,7 +134,7 @@ FAIRNESS = Check(
         "proxies. A separate threshold for each group is no cure. `xaudit "
         "remedy` searches for such a model.",
         "flips": "Ask for a model that does not use {features}. In the config, list it under "
-        "`data.drop`. Its groups are then still tested for fairness.",
+        "`data.drop`. Fairness by {features} is then still tested.",
         "errors": "Ask whether this group's data has more missing values, and whether "
         "training has enough of its rows.",
         "proxy": "Ask why the business needs the input that stands in for the protected "

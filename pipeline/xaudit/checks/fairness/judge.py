@@ -263,7 +263,7 @@ class _ColumnJudge:
         if group.adjusted_difference is None:
             return ""
         points = interval(group.adjusted_difference.transformed(lambda share: 100 * share), 2)
-        return f"After the controls, the difference is {points} percentage points."
+        return f"Allowing for the controls, the two rates differ by {points} percentage points."
 
     def _joint_proxies(self, selection: Finding | None) -> Finding | None:
         """Return a note if the inputs together reveal the group of a disparity, or else None."""

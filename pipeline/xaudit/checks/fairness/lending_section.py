@@ -98,6 +98,7 @@ def of_all_columns(page: Page, fairness: Fairness) -> Iterator[Block]:
         controls = f"The controls are {page.labels(fairness.controls)}."
     yield Text(
         f"In brackets are 95% intervals. {controls} The gap in scores is in their standard "
-        "deviations. The limit of four fifths is a convention from employment law.",
+        "deviations. The check also compares each group's rate of favourable decisions with the "
+        "highest. The usual limit for that ratio, 0.8, is a convention from employment law.",
         "note",
     )

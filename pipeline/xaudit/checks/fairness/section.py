@@ -77,7 +77,7 @@ def _table(page: Page, name: str, column: Protected, outcome_title: str) -> Tabl
     """Return a table of each group's rows, outcome, ratio to the reference group, and errors."""
     head = [page.label(name), "Rows", outcome_title]
     if column.reference:
-        head.append(f"Ratio to {column.reference}")
+        head.append(f"Ratio to the group “{column.reference}”")
     head += [sentence(error_name) for error_name in column.groups[0].errors]
     rows = [_table_row(page, group, column.reference) for group in column.groups]
     return Table(head, rows, figures_from=1)

@@ -13,6 +13,7 @@ from xaudit.analysis.schema.config import Limits
 from xaudit.analysis.schema.segments import FixedSegment
 from xaudit.core.config.fields import Positive
 from xaudit.core.records import Estimate, Number, Record
+from xaudit.core.wording import with_short_numbers
 
 
 class SegmentLimits(Limits):
@@ -66,7 +67,9 @@ class Segment(Record):
 
     def in_words(self, label_of: Callable[[str], str]) -> str:
         """Return a clause such as "Age is over 40 and Job is fixed", with the features' labels."""
-        return " and ".join(f"{label_of(name)} is {text}" for name, text in self.conditions)
+        return " and ".join(
+            f"{label_of(name)} is {with_short_numbers(text)}" for name, text in self.conditions
+        )
 
 
 class Segments(Record):

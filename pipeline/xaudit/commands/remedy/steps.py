@@ -92,6 +92,7 @@ def remedy(
     return [
         f"{name}: from {run.results.models[name].verdict} to {results.models[name].verdict}",
         *(f"  {description}" for description in remedies),
+        *(f"  {line}" for line in remedy_page.loss_in_cross_validation(record)),
         *(f"  {line}" for line in _consequences(results, name)),
         str(folder / REMEDIED_CONFIG),
         str(folder / "index.html"),

@@ -12,6 +12,7 @@ import rich.console
 import rich.progress
 
 from xaudit.core.records import Record
+from xaudit.core.wording import count
 
 log = logging.getLogger("xaudit")
 TICK_SECONDS = 0.2  # how often whoever waits for a stage calls `Progress.tick`
@@ -72,7 +73,7 @@ class Progress:
 
     def drawing(self, figures: int) -> None:
         """Note that this number of figures is about to be drawn."""
-        self._say(f"drawing {figures} figures")
+        self._say(f"drawing {count(figures, 'figure')}")
 
     def tick(self) -> None:
         """Give a sign of life after a long silence. Whoever waits calls this often."""

@@ -176,11 +176,11 @@ def _what_if_figure(page: Page, curves: list[WhatIf], items: list[Counterfactual
     widest = max(curves, key=lambda curve: np.ptp(curve.predictions))
     label = page.label(widest.feature)
     caption = (
-        f"Changing only {label} can take this row's {page.quantity(widest.output)} anywhere from "
+        f"Over the whole range of {label}, this row's {page.quantity(widest.output)} runs from "
         f"{number(widest.predictions.min())} to {number(widest.predictions.max())}."
     )
     if len(curves) > 1:
-        caption += " The other features shown move it less."
+        caption += " No other chart here has a wider span."
     keys = [Key("this row", INK, "dot")]
     if items[0].changes:
         keys.append(Key("the suggested value alone", ORANGE, "dot"))

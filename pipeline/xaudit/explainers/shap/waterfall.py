@@ -56,6 +56,8 @@ def waterfall(page: Page, case: Case, output: int) -> tuple[Chart, str]:
     if shap_case.contributions[:, output].any():
         verb = "raises" if sizes[0] > 0 else "lowers"
         text += f". Its largest step is {steps[0].label}, which {verb} it"
+        if sizes[0] * (total - base) < 0:
+            text += ", but the other features outweigh that"
     return chart, f"{text}."
 
 

@@ -185,12 +185,10 @@ def _blocks(page: Page) -> Iterator[Block]:
         significant_count = sum(
             grade.p_value < _SIGNIFICANCE_LEVEL for grade in grades if grade.events
         )
-        tested_count = sum(grade.rows > 0 for grade in grades)
-        by_chance = number(_SIGNIFICANCE_LEVEL * tested_count, 1)
         title += f": {significant_count or 'none'} with p under {_SIGNIFICANCE_LEVEL:g}"
         note += (
             " A small p-value means that the model predicts too few events there. By chance, "
-            f"{by_chance} of these grades would be under {_SIGNIFICANCE_LEVEL:g}."
+            f"one grade in {1 / _SIGNIFICANCE_LEVEL:g} would be under {_SIGNIFICANCE_LEVEL:g}."
         )
 
     content: list[Block] = [_table(page, grades), Text(note, "note")]

@@ -232,7 +232,8 @@ def _state_in_words(change: FindingChange) -> str:
     passes_now = change.after is not None and change.after.status == "pass"
     if change.state in ("unchanged", "better") and passes_now:
         return "narrowly passes"  # Only a clear pass resolves a finding.
-    return change.state
+    statuses = {finding.status for finding in (change.before, change.after) if finding}
+    return "within noise" if change.state == "unchanged" and len(statuses) > 1 else change.state
 
 
 def _leading_metric(change: ModelChange) -> str | None:
@@ -428,7 +429,8 @@ def describe_finding(change: FindingChange) -> str:
     # This gives "warn to fail" if the status changed, and just "warn" if it did not.
     versions = [version for version in (change.before, change.after) if version]
     statuses = dict.fromkeys(map(_status, versions))
-    subject = f"{title_of(finding).lower()}, {' to '.join(statuses)}"
+    tense = "" if change.after else "was "
+    subject = f"{title_of(finding).lower()}, {tense}{' to '.join(statuses)}"
     return f"{sentence(_state_in_words(change))} ({subject}). {_what_it_says(change)}"
 
 

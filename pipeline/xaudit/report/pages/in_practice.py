@@ -55,7 +55,7 @@ def on_all_rows(page: Page, models: list[str]) -> str:
         return ""
     return (
         f"A small test set can be lucky or unlucky, so expect {metric_phrase(metric)} to be about "
-        f"{listing(scores)}. That comes from predicting every row with a copy that had not seen it."
+        f"{listing(scores)}. That comes from cross-validation on all the rows."
     )
 
 

@@ -128,6 +128,7 @@ def _consequences(
             f"{from_to(old.metrics[metric].value, new.metrics[metric].value)}. That is a change of "
             f"{interval(search.change, 2)}."
         )
+    yield from map(Text, loss_in_cross_validation(search))
     if change:
         yield Text(" ".join(changes.cost_in_decisions(change)))
     if any(finding.counts and finding.check == "leakage" for finding in old.findings):
@@ -222,7 +223,6 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
 
     A candidate is eligible if it uses no protected column and has no leak.
     """
-    metric = metric_title(search.metric)
     original = search.tried[0]
     if search.fairest is None:
         return (
@@ -232,10 +232,9 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
         )
     fairest = search.tried[search.fairest]
     return (
-        f"{_RATIO_IN_WORDS} Number {search.fairest} below is the fairest of the candidates that "
-        "are about as accurate as the best, and use no protected input. In cross-validation, its "
-        f"ratio is {number(fairest.lowest_ratio)} and its {metric} is {number(fairest.score)}. "
-        f"The model as it was has {number(original.lowest_ratio)} and {number(original.score)}. "
+        f"{_RATIO_IN_WORDS} Among the accurate candidates without a protected input, number "
+        f"{search.fairest} below is the fairest. Its ratio is {number(fairest.lowest_ratio)}, "
+        f"against {number(original.lowest_ratio)} for the model as it was. "
         f"{_why_not_fairest(search)}"
     ).rstrip()
 
@@ -247,15 +246,29 @@ def _why_not_fairest(search: RemedySearch) -> str:
     fairest = search.tried[search.fairest]
     chosen = search.tried[search.recommended or 0]
     if fairest.burden > chosen.burden:
-        checks = listing(_folds_by_check(fairest))
         return (
-            f"Number {search.fairest} is not recommended, since it has graver findings: {checks}."
+            f"It is not recommended, since its findings ({listing(_folds_by_check(fairest))}) are "
+            f"graver than those of number {search.recommended or 0}."
         )
     return (
-        f"The recommended one has {number(chosen.lowest_ratio)} and {number(chosen.score)}, and "
-        f"makes only the changes that the findings call for. You may still prefer number "
-        f"{search.fairest}."
+        f"The recommended one has {number(chosen.lowest_ratio)}, and makes only the changes that "
+        f"the findings call for. You may still prefer number {search.fairest}."
     )
+
+
+def loss_in_cross_validation(search: RemedySearch) -> list[str]:
+    """Return a sentence if the recommendation clearly scored worse in the search, or else none.
+
+    A small test set may be unable to tell such a loss from chance.
+    """
+    original = search.tried[0]
+    chosen = search.tried[search.recommended or 0]
+    if not (chosen.behind and original.behind and chosen.behind.low > original.behind.value):
+        return []
+    return [
+        f"Cross-validation on the training rows shows a clear loss: {metric_title(search.metric)} "
+        f"goes {from_to(original.score, chosen.score)}."
+    ]
 
 
 def _table_of_candidates(search: RemedySearch) -> Table:
@@ -295,8 +308,8 @@ def _describe_findings(candidate: TriedCandidate, all_folds: int) -> str:
     for check, folds in _folds_by_check(candidate).items():
         checks_by_folds.setdefault(folds, []).append(check)
     clauses = [
-        ("" if folds == all_folds else f"in only {folds} of {all_folds} folds, ")
-        + listing(checks, most=_MAX_FINDINGS_PER_CANDIDATE)
+        listing(checks, most=_MAX_FINDINGS_PER_CANDIDATE)
+        + ("" if folds == all_folds else f" (in {folds} of {all_folds} folds)")
         for folds, checks in sorted(checks_by_folds.items(), reverse=True)
     ]
     return "; ".join(clauses) or "none"

@@ -175,6 +175,9 @@ class PeriodJudge:
             share = percent(period.labelled / period.rows)
             reason = f"Only {share} of the rows have a label, and those are unlike the rest."
             return finding.with_sentence(reason).as_advisory()
+        waiver = self.decisions.applied_to(finding).waiver
+        if waiver and waiver.passed_ceiling is not None:  # Its owner has asked to hear of this.
+            return finding
         if check.in_periods.known_failure_is_advisory and self._audit_showed(finding):
             return finding.with_sentence("The audit showed that too.").as_advisory()
         return finding
