@@ -55,7 +55,7 @@ def test_the_rule_is_the_one_that_the_page_states():
 
 def test_a_warning_says_so_if_its_interval_reaches_the_limit():
     summary = AT_LEAST.judge(Estimate(value=0.77, low=0.7, high=0.84), "It is so.").summary
-    assert "past the limit, though not its whole 95% interval" in summary
+    assert "the true value may be within it" in summary
 
 
 def test_an_inconclusive_finding_says_how_many_rows_would_settle_it():

@@ -166,7 +166,12 @@ def level_in_a_period(level, audited):
 @pytest.mark.parametrize(
     ("level", "usual", "status", "ending"),
     [
-        (1.2, 0, "warn", "against 1.00 in the audit. It should lie between 0.9 and 1.1."),
+        (
+            1.2,
+            0,
+            "warn",
+            "against 1.00 on the audit's test set. It should lie between 0.9 and 1.1.",
+        ),
         (2, 0, "fail", "It should lie between 0.9 and 1.1."),
         (0.5, 0, "fail", "It should lie between 0.9 and 1.1."),
         (1.2, 0.2, "too_little_data", "Development's own periods strayed by up to 0.20."),

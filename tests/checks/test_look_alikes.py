@@ -153,7 +153,7 @@ def test_a_ratio_whose_interval_spans_the_limit_is_no_pass():
     selection = finding(audit(slightly_unequal), "fairness.selection:sex")
     assert selection.low < selection.value < 0.8 < selection.high < 1
     assert selection.status == "warn"
-    assert "past the limit, though not its whole 95% interval" in selection.summary
+    assert "the true value may be within it" in selection.summary
 
 
 def test_even_a_few_flips_fail():

@@ -130,7 +130,7 @@ def test_the_text_tells_of_the_plateau_in_temperature_and_the_knee_in_humidity(t
     data["drop"] = ["casual", "registered", "atemp", "instant"]
     config = {"data": data, "models": {"m": {"type": "lightgbm"}}}
     text = text_of(xaudit.run(config, out=tmp_path, only=["pdp", "ale"]).reports["m"].read_bytes())
-    warm = re.search(r"s temp goes.*? rises .*? \(at ([\d.]+)\), is flat .*?, and then falls", text)
-    humid = re.search(r"s hum goes.*? is flat at about \S+ until ([\d.]+), and then falls", text)
+    warm = re.search(r"where temp is .*? rises to \S+ at ([\d.]+), stays near .*? then falls", text)
+    humid = re.search(r"is about \S+ where hum is from \S+ to ([\d.]+), and then falls", text)
     assert 0.4 < float(warm[1]) < 0.6  # That is 11 to 20 °C.
     assert 0.55 < float(humid[1]) < 0.75

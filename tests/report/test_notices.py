@@ -83,7 +83,7 @@ def test_the_decision_and_the_numbers_are_right_as_printed(approvals, tmp_path):
 
     changed_rows = []
     for option in refusal.split("<ul>")[1:]:
-        changes = dict(re.findall(r"<li>(\w+): (\S+) instead", option))
+        changes = dict(re.findall(r"<li>(\w+): (\S+) \(our", option))
         changed_rows.append(APPLICANTS.iloc[0].to_dict() | changes)
     again = notify(approvals, tmp_path, "adverse=no", rows=pd.DataFrame(changed_rows))
     assert again.stdout.count(": yes") == len(changed_rows) > 0
@@ -197,7 +197,7 @@ def test_a_notice_has_the_reasons_in_the_users_words_and_changes_that_work(credi
             assert "is in your favour" in page
             assert "<li>" not in page
             continue
-        reasons, options = page.split("What would change it")
+        reasons, options = page.split("What would have led to another decision")
         assert "We cannot lend." in page
         assert "Arrears &lt;on file&gt;" in reasons
         assert 1 <= reasons.count("<li>") <= 4

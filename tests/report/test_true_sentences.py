@@ -114,8 +114,8 @@ def test_the_input_of_a_derived_feature_gets_its_credit(tmp_path):
     ranks = model["agreement"]["ranks"]["shap"]
     assert {ranks["a"], ranks["b"]} == {1, 2}
     assert not model["agreement"]["disputes"]
-    assert "As a goes from" in page_one_of(run.reports["m"])
-    assert "As b goes from" in page_one_of(run.reports["m"])
+    for name in "ab":
+        assert re.search(f"(As|where) {name} (goes|is) ", page_one_of(run.reports["m"]))
 
 
 def test_a_feature_is_shown_for_the_class_that_it_moves(tmp_path):

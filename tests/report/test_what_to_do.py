@@ -167,8 +167,8 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
     assert (
         f"In 2021-03, the model decided “bad” for {percent((scores >= 0.25).mean())} of 900 rows, "
         f"against {percent((probabilities(runs[0]) >= 0.25).mean())} in its audit. "
-        f"It expected {percent(scores.mean())} of the rows to turn out "
-        f"“bad”, and {percent((months[1].y == 'bad').mean())} did."
+        f"Its average probability of “bad” was {percent(scores.mean())}, and that occurred in "
+        f"{percent((months[1].y == 'bad').mean())} of the rows."
     ) in text
     sound = xaudit.monitor(runs[0], month(14, 900), out=tmp_path / "sound" / "run")
     changed = np.mean((probabilities(sound) >= 0.25) != (scores >= 0.25))

@@ -22,9 +22,9 @@ from xaudit.core.records import Estimate
 
 RULE_IN_WORDS = (
     "A test warns when its result is past the limit, and clearly differs from that of a sound "
-    "model. A required performance, such as a least ROC AUC, warns as soon as it is missed. Only "
-    "some faults can fail, such as a leaking feature, unfair decisions or a broken feed, and only "
-    "where the evidence is clear. The manual gives each check's rules."
+    "model. A required performance, such as a minimum ROC AUC, warns as soon as it is missed. "
+    "Only some faults can fail, such as a leaking feature, unfair decisions or a broken feed, and "
+    "only where the evidence is clear. The manual gives each check's rules."
 )
 _MOST_ROWS_TO_SUGGEST = 10**9
 _GRAVEST_FIRST: tuple[CheckStatus, ...] = (
@@ -127,7 +127,7 @@ class Bound:
         if status == "warn" and not self._is_wholly_past(estimate, self.limit):
             if self.is_required:
                 return "The estimate misses the requirement, though the true value may meet it."
-            return "The result is past the limit, though not its whole 95% interval."
+            return "The estimate is past the limit, but the true value may be within it."
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""
         needed = self._rows_to_settle(estimate, rows)

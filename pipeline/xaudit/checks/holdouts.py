@@ -203,8 +203,8 @@ def _judge(
         limit_in_words = largest_fall(limit, at_random)
     on_random, on_split = apart(at_random, if_split)
     summary = (
-        f"{opening} In a trial with other fits, the {name} was {on_random} with a random split, "
-        f"and {on_split} with a split by {label}. {limit_in_words}"
+        f"{opening} Two trial copies of the model were compared. The {name} was {on_random} "
+        f"with a random split, and {on_split} with a split by {label}. {limit_in_words}"
     )
     bound = Bound(limit, ideal=0, multiplicity_factor=context.multiplicity_factor())
     finding = bound.judge(comparison.loss, summary, kind, [comparison.column])

@@ -111,9 +111,9 @@ def _features_without_use(context: CheckContext, limit: float) -> Iterator[Findi
         if share <= limit or not is_useless or context.data.correlated_with(name):
             continue
         summary = (
-            f"The model leans on {context.label_of(name)}, which has {percent(share)} of the SHAP "
-            "values. Yet it predicts the test set about as well with that feature shuffled. Such "
-            f"a feature is noted if it has over {percent(limit)}."
+            f"The model leans on {context.label_of(name)}, yet predicts the test set about as well "
+            f"with that feature shuffled. It has {percent(share)} of the SHAP importance, and the "
+            f"limit for such a feature is {percent(limit)}."
         )
         finding = Finding(
             status="warn", summary=summary, kind="noise", features=[name], value=share, limit=limit

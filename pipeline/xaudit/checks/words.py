@@ -12,8 +12,8 @@ def as_gini(data: Schema, headline_score: float) -> float:
 
 
 def largest_fall(share: float, start: float) -> str:
-    """Return a sentence such as "The limit is a fall of one tenth, to 0.756."."""
-    lowest = f", to {number(start * (1 - share))}" if start > 0 else ""
+    """Return a sentence on how far a figure may fall from `start`, and to what."""
+    lowest = f" of the first figure, to {number(start * (1 - share))}" if start > 0 else ""
     return f"The limit is a fall of {_FRACTIONS.get(share, percent(share))}{lowest}."
 
 

@@ -84,10 +84,8 @@ class Page:
         if all_rows is None or not any(finding.on_all_rows for finding in self.model.findings):
             return ""
         rows = wording.count(all_rows.rows, "other row")
-        opening = f"For surer figures than the test set gives, some checks also use {rows}"
-        if not all_rows.folds:
-            return f"{opening}, without their labels."
-        return f"{opening}. Each is predicted by a copy of the model that was trained without it."
+        how = "by cross-validation" if all_rows.folds else "without their labels"
+        return f"The test set alone leaves some checks uncertain, so they also use {rows}, {how}."
 
     def record(self, kind: type[RecordT]) -> RecordT:
         """Return the record of this class, which the caller knows to exist."""

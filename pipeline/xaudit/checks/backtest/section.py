@@ -38,10 +38,10 @@ def _lead(periods: Sequence[Period]) -> str:
     if not lights:
         return ""
     return (
-        f"Each band of scores, or grade, gets a traffic light in each period. Of {len(lights):,} "
-        f"lights, {lights.count('red')} came out red and {lights.count('amber')} amber. By chance "
-        f"alone, up to {number(RED_LEVEL * len(lights), 1)} would be red on average. The lights "
-        "only catch predictions that are too low, and do not change the result."
+        "Each band of scores, or grade, gets a traffic light in each period. The lights only catch "
+        f"predictions that are too low, and do not change the result. Of {len(lights):,} lights, "
+        f"{lights.count('red')} came out red and {lights.count('amber')} amber. Chance alone would "
+        f"turn about one in {1 / RED_LEVEL:g} red."
     )
 
 

@@ -171,7 +171,9 @@ def _ratio_in_words(
     """Return sentences on what was predicted and observed, on the limits, and on the audit."""
     data = context.data
     ratio = interval(level.estimate)
-    in_audit = f", against {number(audited.estimate.value)} in the audit" if audited else ""
+    in_audit = (
+        f", against {number(audited.estimate.value)} on the audit's test set" if audited else ""
+    )
     limits = f"It should lie between {1 - tolerance:g} and {1 + tolerance:g}."
     if not data.classes:
         adjective = "expected" if data.amounts else "predicted"

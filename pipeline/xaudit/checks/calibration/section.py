@@ -105,10 +105,7 @@ def _slope_figure(page: Page, judged: _Judged) -> Figure:
     chart = replace(chart, marks=[*chart.marks, Guide(lowest, dashed=True, is_limit=True)])
     caption = f"The calibration slope should lie between {lowest:g} and {highest:g}."
     if judged.on_all_rows:
-        caption += (
-            " It is measured on all rows here, by copies of the model that learnt from fewer rows. "
-            "Such copies are a little too extreme, so the lower limit is more lenient."
-        )
+        caption += " It is measured here on all rows, by cross-validation."
     return Figure([chart], caption, [limit_chart.LIMIT_KEY])
 
 
@@ -191,7 +188,7 @@ def _verdict(
         return f"The {noun} is {fault}"
     if abs(estimate.value - ideal) > tolerance or (finding and finding.undecided):
         if not estimate.low <= ideal <= estimate.high:
-            return f"The {noun} may be {fault}, though among so many tests that can be chance"
+            return f"The {noun} may be {fault}, but the test is inconclusive"
         return f"These rows cannot settle whether the {noun} is right"
     if not estimate.high - estimate.low <= 2 * tolerance:
         return f"The {noun} is within its limits, though these rows leave it uncertain"

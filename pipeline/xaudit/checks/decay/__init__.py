@@ -90,7 +90,10 @@ def _against_development(
     is_of_all_rows = tested is not None and not math.isclose(tested.value, then.metric.value)
     summary = change_in_words(
         context.data,
-        Score(then.metric.value, "on all the audit's rows" if is_of_all_rows else "in development"),
+        Score(
+            then.metric.value,
+            "in the audit's cross-validation" if is_of_all_rows else "in development",
+        ),
         Score(now.metric.value, "" if context.is_period else "on the test set"),
         loss.share.value,
         allowed_metric(context.data, then, loss),
@@ -137,7 +140,7 @@ def _within_the_test(context: CheckContext, limits: DecayLimits, timeline: Timel
     )
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
     if context.data.split_method in ("random", "group"):
-        summary += " The model was trained on rows of all these dates."
+        summary += " The model was trained on all these dates, so this says little of later ones."
     finding = bound.judge(timeline.lost, summary)
     return finding.with_percent_chart(
         f"Fall in {name_of_lead(context.data)}", "Within the test set"

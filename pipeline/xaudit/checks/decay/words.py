@@ -51,7 +51,7 @@ def change_in_words(
     else:
         text = f"{name} fell from {start} to {end}"
     if data.classes:  # The report's tables and charts show the ROC AUC.
-        text += f" (ROC AUC {number(earlier.value)} and {number(later.value)})"
+        text += f" (as ROC AUC, first {number(earlier.value)} and then {number(later.value)})"
 
     if after >= before and share <= 0:
         return f"{text}."

@@ -80,8 +80,8 @@ _DESCRIPTION = Description(
         "are first rounded to the precision of the coarser part. Rows count by `data.weight`, "
         "and not by their exposure, which new rows may not have yet. The index that sampling "
         "alone would give is simulated and subtracted, by whole groups or dates where the "
-        "split has them. Scores are compared out of sample: they are those of the train-only "
-        "fit, on the validation rows and on the test set.",
+        "split has them. Scores are compared out of sample. They come from the model as it was "
+        "before retraining, which had seen neither the validation rows nor the test set.",
     ),
 )
 DRIFT = Check(

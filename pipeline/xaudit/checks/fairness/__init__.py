@@ -90,8 +90,9 @@ _DESCRIPTION = Description(
     example="A model approves 60% of the applicants under 25, and 90% of those over 61. The ratio "
     "is 0.67, which is under four fifths.",
     rules=(
-        "It **fails** if a group's rate of favourable decisions is under {selection_ratio:g} "
-        "of the best group's (`selection_ratio`). Any decision but `adverse` is favourable.",
+        "It **fails** if a group's rate of favourable decisions is clearly under "
+        "{selection_ratio:g} of the best group's (`selection_ratio`), and warns if only its "
+        "estimate is. Any decision but `adverse` is favourable.",
         "An applicant may be declined if single, and approved if married. It **fails** if "
         "changing the protected column alone flips a decision, or moves a regression's "
         "prediction by 1% of the predictions' standard deviation (`flips`). The 50 largest "

@@ -380,20 +380,16 @@ class _ColumnJudge:
         limit = self.limits.error_gap
         as_text = percent if self.context.data.classes else number
         excess = percentage_points(limit) if self.context.data.classes else f"{limit:g}"
-        clause = f"the {error_name} is {as_text(error)}"
+        here = f"{self.label} is {group.name}"
+        others = as_text(error_of_others + 0.0)
+        text = f"Where {here}, the {error_name} is {as_text(error)}, against {others} elsewhere."
         data = self.context.data
         if data.task == "binary":
             decided, actual = map(data.class_name, data.classes)
             if error_name == "false positive rate":
                 decided, actual = actual, decided
-            clause = (
-                f"the model decides “{decided}” for {as_text(error)} of the rows that are really "
-                f"“{actual}” (the {error_name})"
-            )
-        return (
-            f"Where {self.label} is {group.name}, {clause}, against "
-            f"{as_text(error_of_others + 0.0)} in the other groups. The limit is a gap of {excess}."
-        )
+            text += f" That is how often a row that is really “{actual}” is decided “{decided}”."
+        return f"{text} The limit is a gap of {excess}."
 
     def _proxies(self) -> Finding | None:
         """Return a warning if some of the model's inputs can stand in for the column, or None."""

@@ -22,7 +22,9 @@ def of_column(page: Page, name: str, column: Protected, controls: list[str]) -> 
         "p": ["" if group.p_value is None else p_value(group.p_value) for group in judged],
         "Gap after controls": [_in_points(group.adjusted_difference) for group in judged],
         "Odds ratio after controls": [_cell(group.adjusted_odds_ratio) for group in judged],
-        "Gap in scores": [_cell(group.score_difference) for group in judged],
+        "Gap in scores, in standard deviations": [
+            _cell(group.score_difference) for group in judged
+        ],
         "Observed over predicted": [_cell(group.calibration) for group in judged],
     }
     filled = {heading: cells for heading, cells in cells_by_heading.items() if any(cells)}
@@ -97,8 +99,8 @@ def of_all_columns(page: Page, fairness: Fairness) -> Iterator[Block]:
     if fairness.controls:
         controls = f"The controls are {page.labels(fairness.controls)}."
     yield Text(
-        f"In brackets are 95% intervals. {controls} The gap in scores is in their standard "
-        "deviations. The check also compares each group's rate of favourable decisions with the "
-        "highest. The usual limit for that ratio, 0.8, is a convention from employment law.",
+        f"In brackets are 95% intervals. {controls} The check also compares each group's rate of "
+        "favourable decisions with the highest. "
+        "The usual limit for that ratio, 0.8, is a convention from employment law.",
         "note",
     )

@@ -49,12 +49,17 @@ def _judge_feature(context: CheckContext, name: str, violation: Violation, limit
         )
         return Finding(status="pass", summary=summary, features=[name], value=0, limit=limit)
     wrong_move = "lower" if violation.direction == "increasing" else "raise"
-    effect = f"{wrong_move} the prediction by over {number(violation.tolerance, 2)}"
-    right_move = "rise" if violation.direction == "increasing" else "fall"
+    data = context.data
+    quantity = "prediction"
+    if data.classes and data.probabilities:
+        output = context.setup.adverse if len(data.outputs) > 1 else 0
+        quantity = f"probability of “{data.class_name(data.outputs[output or 0])}”"
+    effect = f"{wrong_move} the {quantity} by over {number(violation.tolerance, 2)}"
     summary = (
-        f"The prediction is required to {right_move} as {label} rises. Yet for {violation.rows:,} "
-        f"of {count(violation.probed_rows, 'row')} ({percent(violation.share.value)}), raising "
-        f"{label} can {effect}. The limit is {percent(limit)} of the rows."
+        f"A higher {label} must not {wrong_move} the {quantity}. Yet for {violation.rows:,} of "
+        f"{count(violation.probed_rows, 'row')} ({percent(violation.share.value)}), some increase "
+        f"{wrong_move}s it by over {number(violation.tolerance, 2)}. The limit is {percent(limit)} "
+        "of the rows."
     )
     if not violation.rows:
         summary = (

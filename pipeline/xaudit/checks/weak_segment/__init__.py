@@ -170,15 +170,16 @@ _DESCRIPTION = Description(
         "It **warns** if a segment's predictions are biased by {weak_segment:g} of the "
         "residuals' standard deviation, or if another model saves {weak_segment:.0%} of its "
         "squared error (`weak_segment`). The report turns that limit into the unit of the "
-        "predictions. The stored `value`, which a waiver's `ceiling` refers to, is not "
-        "converted.",
+        "predictions. Write a waiver's `ceiling` in standard deviations, like the stored "
+        "`value`.",
         "A monitored period **fails** if a biased segment has twice or half its predicted "
         "outcomes, or for a regression a mean error of one standard deviation. The segment "
         "must be named, or hold a tenth of the rows.",
     ),
     fix="Give the model a feature for these rows, or let it be more flexible.",
     details=(
-        "What a wrong overall level or slope explains is removed first. The residuals' "
+        "xaudit first corrects the predictions for the model's overall miscalibration, so the "
+        "gap that it judges can differ a little from the printed one. The residuals' "
         "standard deviation counts as at least a fifth of the target's. Segments are found on "
         "the training rows and on each half of the test set, and must be confirmed on rows "
         "that did not find them. A segment of one feature may also be confirmed on the whole "

@@ -87,7 +87,8 @@ def _model_lines(finished: FinishedRun, name: str) -> Iterator[str]:
         for finding in model.findings:
             if _is_told(finding, is_monitoring=model.watch is not None):
                 text = " ".join(filter(None, [finding.summary, waiver_note(finding)]))
-                yield f"    {finding.standing}: {text} [{finding.id}]"
+                value = "" if finding.value is None else f", value {wording.number(finding.value)}"
+                yield f"    {finding.standing}: {text} [{finding.id}{value}]"
     if model.watch:  # Only a monitoring run has this record.
         for change in model.watch.changes:
             description = change.after.summary if change.after else change.id

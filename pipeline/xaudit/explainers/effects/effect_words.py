@@ -5,7 +5,6 @@
 
 from collections.abc import Iterator
 
-from xaudit.analysis.curve_parts import Part
 from xaudit.analysis.display.blocks import Block, Text
 from xaudit.analysis.display.page import Page
 from xaudit.core.wording import apart, count, from_to, listing, number, percent, sentence
@@ -126,9 +125,11 @@ def in_brief(page: Page, course: Course) -> str:
         (part,) = course.parts
         change = from_to(course.heights[part.first], course.heights[part.last], digits)
         return f"{_VERBS[part.kind]} {change}"
-    verbs = [_VERBS.get(part.kind, "is flat") for part in course.parts]
+    clauses = [_VERBS.get(part.kind, "is flat") for part in course.parts]
+    for position, part in enumerate(course.parts[:-1]):
+        clauses[position] += f" until {short_value(course.values[part.last])}"
     lowest, highest = apart(course.heights.min(), course.heights.max(), digits)
-    return f"{_in_turn(course, verbs)} (lowest {lowest}, highest {highest})"
+    return f"{_in_turn(clauses)} (lowest {lowest}, highest {highest})"
 
 
 def _describe_course(page: Page, course: Course) -> str:
@@ -146,9 +147,14 @@ def _describe_course(page: Page, course: Course) -> str:
             else f"whatever {label} is"
         )
         text += f", {quantity} hardly moves"
-    elif course.parts:
+    elif len(course.parts) == 1:
         span = f"from {short_value(course.values[0])} to {short_value(course.values[-1])}"
-        text = f"as {label} goes {span}, {quantity} {_parts_in_words(course, digits)}"
+        (part,) = course.parts
+        manner = " about linearly" if course.shape == "linear" else ""
+        change = from_to(heights[part.first], heights[part.last], digits)
+        text = f"as {label} goes {span}, {quantity} {_VERBS[part.kind]}{manner} {change}"
+    elif course.parts:
+        text = f"{quantity} {_parts_in_words(course, label, digits)}"
     elif len(course.peaks) > 1:
         text = (
             f"{quantity} peaks where {label} is {_peaks(course)}. It is highest ({top}) at "
@@ -167,35 +173,26 @@ def _describe_course(page: Page, course: Course) -> str:
     return f"{sentence(text)}{' (from its ALE curve)' if course.method == 'ALE' else ''}."
 
 
-def _parts_in_words(course: Course, digits: int) -> str:
-    """Return a course's parts as a predicate, with the heights between which it moves."""
-
-    def in_words(part: Part) -> str:
+def _parts_in_words(course: Course, label: str, digits: int) -> str:
+    """Return a predicate such as "is 0.1 where Age is 18, rises to 0.3 at 40, and then ..."."""
+    clauses: list[str] = []
+    for part in course.parts:
+        first, last = (short_value(course.values[point]) for point in (part.first, part.last))
         start, end = apart(course.heights[part.first], course.heights[part.last], digits)
         if part.kind == "flat":
-            if part is course.parts[-1] and part.first > 0:
-                return "changes little"
             level = number(course.heights[part.first : part.last + 1].mean(), digits)
-            return f"is flat at about {level}"
-        verb = _VERBS[part.kind]
-        if course.shape == "linear" and len(course.parts) == 1:
-            verb += " about linearly"
-        return f"{verb} from {start} to {end}" if part.first == 0 else f"{verb} to {end}"
+            opening = f"is about {level} where {label} is from {first} to {last}"
+            clauses.append(f"stays near {level} up to {last}" if clauses else opening)
+            continue
+        if not clauses:
+            clauses.append(f"is {start} where {label} is {first}")
+        clauses.append(f"{_VERBS[part.kind]} to {end} at {last}")
+    return _in_turn(clauses)
 
-    predicates = [in_words(part) for part in course.parts]
-    return _in_turn(course, predicates)
 
-
-def _in_turn(course: Course, predicates: list[str]) -> str:
-    """Return the predicates of a course's parts in one, with the value at which each part ends."""
-    *earlier, last = predicates
-    ends = [short_value(course.values[part.last]) for part in course.parts]
-    # A part that names its last height says where that is, as in "falls to 0.2 (at 40)".
-    clauses = [
-        f"{predicate} (at {end})" if " to " in predicate else f"{predicate} until {end}"
-        for predicate, end in zip(earlier, ends)
-    ]
-    return ", ".join([*clauses, f"and then {last}"]) if clauses else last
+def _in_turn(clauses: list[str]) -> str:
+    *earlier, last = clauses
+    return ", ".join([*earlier, f"and then {last}"])
 
 
 def _peaks(course: Course) -> str:

@@ -38,8 +38,8 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
     yield Table(("Reason", f"Weight ({unit})"), rows, figures_from=1, caption=caption)
     if minor := reason_case.reasons[len(reason_case.weighty) :]:
         yield Text(
-            f"A letter leaves out {page.labels(reason.feature for reason in minor)}, for having "
-            f"under {percent(LEAST_WEIGHT)} of the first reason's weight.",
+            f"A reason with under {percent(LEAST_WEIGHT)} of the first one's weight is too small "
+            f"for a letter. That applies to {page.labels(reason.feature for reason in minor)}.",
             "note",
         )
     shap = page.find(Shap)

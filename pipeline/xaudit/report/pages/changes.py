@@ -367,7 +367,9 @@ def _detail_lines(change: ModelChange, labels: dict[str, str]) -> Iterator[str]:
     yield from _describe_importance(change, labels)
     for feature, shift in change.curve_shifts.items():
         before, after = change.shapes[feature]
-        shape = f"; its shape was {before}, and is {after}" if before != after else ""
+        # A linear curve also rises or falls, so that word tells of no change.
+        has_new_shape = before != after and "linear" not in (before, after)
+        shape = f"; its shape went from “{before}” to “{after}”" if has_new_shape else ""
         yield (
             f"The partial dependence on {labels.get(feature, feature)} moved by "
             f"{number(shift, 2)} on average{shape}."
@@ -395,8 +397,8 @@ def _describe_grades(change: ModelChange) -> Iterator[str]:
         higher = np.triu(row_counts, 1).sum()
         lower = np.tril(row_counts, -1).sum()
         yield (
-            f"Of all shared rows, {kept:,} kept their grade, which is a band of scores. Another "
-            f"{higher:,} went to a grade of higher scores, and {lower:,} to one of lower scores."
+            f"Each run sorts the rows into {grades_after} bands of scores, or grades. Of the "
+            f"shared rows, {kept:,} kept their band, {higher:,} moved up and {lower:,} moved down."
         )
 
 

@@ -151,7 +151,7 @@ def sections(page: Page) -> Iterator[Section]:
     yield grid.section(history.periods)
     yield findings.section(page)
     yield _open_in_audit_section(page)
-    if history.changes:
+    if history.changes and _audit(page).earlier_runs != 0:  # In a first run, all are new.
         yield _changes_section(history)
     yield _periods_section(page, history)
     yield backtest.section(page, history.periods)
@@ -314,7 +314,7 @@ def _untested(page: Page) -> str:
     sentences += audit.notes
     if sentences:
         return shorten(" ".join(sentences), _MOST_UNTESTED_CHARACTERS)
-    return " ".join(audit.not_tested) or "Every check could be run."
+    return " ".join(audit.not_tested) or "Nothing: every check could be run."
 
 
 def _changes_in_words(history: ModelMonitoring) -> str:

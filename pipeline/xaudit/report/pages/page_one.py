@@ -34,7 +34,7 @@ _MAX_LISTED_STAGES = 12
 
 # The most characters that each kind of text may have.
 _TEXT_LENGTH = 220
-_FINDING_LENGTH = 260
+_FINDING_LENGTH = 290
 _DRIVER_LENGTH = 280
 _CHANGES_LENGTH = 330
 _UNTESTED_LENGTH = 420
@@ -43,7 +43,9 @@ _ADVICE_LENGTH = 170
 
 # The kind of a finding which says that some groups of rows were too small to be tested at all.
 TOO_SMALL = "small"
-SPLIT_BY_TIME = "Have the audit run again with the latest rows as its test set, and decide by that."
+SPLIT_BY_TIME = (
+    "Have the audit run again with the latest rows as its test set. Choose the model from that one."
+)
 
 
 @dataclass(frozen=True)
@@ -475,4 +477,4 @@ def _untested(page: Page) -> str:
             if any(each.check == check and each not in not_run for each in model.findings):
                 title = f"One part of {title.lower()}"
             sentences.append(f"{title}: {' '.join(reasons)}")
-    return " ".join(sentences) or "Every check could be run."
+    return " ".join(sentences) or "Nothing: every check could be run."

@@ -39,8 +39,8 @@ def _without_a_fair_test(main: Page) -> Section:
     """Return the section for an audit whose split flatters its model, which no other one cures."""
     lead = (
         "This audit cannot pick a model. Its rows have dates and were split at random, which makes "
-        f"“{main.name}” look better than it will be on later rows. Such a split "
-        "helps some models more than others, so ignore the ranking and the word “champion” below."
+        f"“{main.name}” look better than it will be on later rows. The other "
+        "models may gain less from that, or nothing, so the ranking below cannot be trusted."
     )
     blocks = [*_obstacles(main), Text(page_one.SPLIT_BY_TIME)]
     return Section("recommendation", "Recommendation", blocks, lead)

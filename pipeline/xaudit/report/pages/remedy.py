@@ -76,7 +76,7 @@ def page(site: Site, search: RemedySearch, after: Results | None, config_diff: s
     new = after.models[search.model] if after else None
     sections = [
         Section("recommendation", "Recommendation", list(_recommendation(search, old, after))),
-        Section("findings", "Each finding, before and after", list(_findings(old, new))),
+        Section("findings", "The main findings, before and after", list(_findings(old, new))),
     ]
     if config_diff:
         sections.append(
@@ -232,10 +232,10 @@ def _describe_fairest(search: RemedySearch, eligible_count: int) -> str:
         )
     fairest = search.tried[search.fairest]
     return (
-        f"{_RATIO_IN_WORDS} Among the accurate candidates without a protected input, number "
-        f"{search.fairest} below is the fairest. Its ratio is {number(fairest.lowest_ratio)}, "
-        f"against {number(original.lowest_ratio)} for the model as it was. "
-        f"{_why_not_fairest(search)}"
+        f"{_RATIO_IN_WORDS} Leaving out candidates that use a protected input or are clearly less "
+        f"accurate than the best, the fairest is number {search.fairest} below. Its ratio is "
+        f"{number(fairest.lowest_ratio)}, against {number(original.lowest_ratio)} for the model "
+        f"as it was. {_why_not_fairest(search)}"
     ).rstrip()
 
 
@@ -297,7 +297,8 @@ def _table_of_candidates(search: RemedySearch) -> Table:
         if shows_fairness:
             row.append(number(candidate.lowest_ratio) if candidate.behind else "")
         rows.append(row)
-    return Table(head, rows, figures_from=3)
+    caption = "These figures are from the search's own folds, so compare them only with each other"
+    return Table(head, rows, figures_from=3, caption=caption)
 
 
 def _describe_findings(candidate: TriedCandidate, all_folds: int) -> str:
