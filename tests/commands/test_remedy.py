@@ -1,5 +1,6 @@
 """`xaudit remedy`, on the demo and on planted faults."""
 
+import re
 from datetime import date
 
 import joblib
@@ -12,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import xaudit
 from tests.checks.worlds import NOISE, F, clean
-from tests.helpers import NO_EXPLAINER, cli, config_file, read_json, saved
+from tests.helpers import NO_EXPLAINER, cli, config_file, read_json, saved, text_in
 from xaudit.checks.remedies import BOOSTED, Remedy
 from xaudit.commands.remedy.recipes import Recipe
 from xaudit.commands.remedy.steps import recommend
@@ -78,6 +79,19 @@ def test_the_lowest_ratio_is_that_of_protected_columns_alone(tmp_path):
     assert findings["fairness.selection:age"].value < 0.7
     ratio = recommended(run).search.tried[0].lowest_ratio
     assert ratio == pytest.approx(findings["fairness.selection:sex"].value, abs=0.05)
+
+
+def test_the_overview_counts_a_remedy_once_it_is_monitored(tmp_path):
+    run = audited(tmp_path, F, checks={"protected": ["sex"]}, name="Loans")
+    assert cli("remedy", run, "--out", tmp_path / "remedy").exit_code == 0
+
+    def audit_result():
+        assert cli("overview", tmp_path, "--out", tmp_path / "all.html").exit_code == 0
+        return re.findall(r"Audited \S+: (\w+)", text_in((tmp_path / "all.html").read_text()))
+
+    assert audit_result() == ["fail"]
+    xaudit.monitor(tmp_path / "remedy", clean(9, 1000), out=tmp_path / "month")
+    assert audit_result() == ["pass"]
 
 
 def test_a_sound_model_gets_nothing(tmp_path):

@@ -83,7 +83,7 @@ def test_the_decision_and_the_numbers_are_right_as_printed(approvals, tmp_path):
 
     changed_rows = []
     for option in refusal.split("<ul>")[1:]:
-        changes = dict(re.findall(r"<li>(\w+): (\S+) \(our", option))
+        changes = dict(re.findall(r"<li>(\w+): (\S+) instead", option))
         changed_rows.append(APPLICANTS.iloc[0].to_dict() | changes)
     again = notify(approvals, tmp_path, "adverse=no", rows=pd.DataFrame(changed_rows))
     assert again.stdout.count(": yes") == len(changed_rows) > 0

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import xaudit
-from tests.commands.monitor.months import first_months, month
+from tests.commands.monitor.months import first_months, for_task, month
 from tests.helpers import NO_EXPLAINER, cli, config_file, text_in
 from xaudit.core.wording import percent
 from xaudit.runs.folder import RunFolder
@@ -65,7 +65,7 @@ def test_a_comparison_gives_its_cost_in_decisions_and_links_to_both_reports(runs
     caught = [((probabilities(run) >= 0.25) & (TEST.y == "bad")).sum() for run in runs]
     page = tmp_path / "out/comparison.html"
     for text in (done.stdout, text_of(page)):
-        assert f"it catches {caught[0]}, where the earlier model caught {caught[1]}." in text
+        assert f"later model catches {caught[0]}, where the earlier one caught {caught[1]}." in text
         assert "It now also uses income." in text and "which is clearly better" in text
     assert "whole/run against poorer/run" in text_of(page)
     links = re.findall(r'href="([^"#]+\.html)"', page.read_text())
@@ -156,6 +156,22 @@ def test_a_period_past_a_waivers_ceiling_counts_though_the_audit_showed_as_much(
     assert ("has lapsed" in text_of(run.reports["m"]).partition("Sign-off")[0]) == has_lapsed
 
 
+def test_a_monitored_regression_says_what_it_leaves_untested_and_nothing_else(tmp_path):
+    frame = for_task("regression", first_months(4, 700)).drop(columns="booked")
+    config = config_file(
+        tmp_path,
+        frame,
+        data={"drop": ["region"]},
+        models={"m": {"type": "linear"}},
+        checks={"protected": ["region"]},
+    )
+    audited = xaudit.run(config, out=tmp_path / "audit", only=NO_EXPLAINER)
+    assert "coverage" in audited.results["models"]["m"]["metrics"]
+    run = xaudit.monitor(audited, for_task("regression", month(13, 700)), out=tmp_path / "month")
+    (sentence,) = run.results["monitoring"]["not_tested"]
+    assert sentence.startswith("Fairness was not tested.")
+
+
 def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tmp_path):
     months = [month(13, 900), month(14, 900)]
     months[1]["income"] *= 12
@@ -167,8 +183,8 @@ def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tm
     assert (
         f"In 2021-03, the model decided “bad” for {percent((scores >= 0.25).mean())} of 900 rows, "
         f"against {percent((probabilities(runs[0]) >= 0.25).mean())} in its audit. "
-        f"Its average probability of “bad” was {percent(scores.mean())}, and that occurred in "
-        f"{percent((months[1].y == 'bad').mean())} of the rows."
+        f"Its average probability of “bad” was {percent(scores.mean())}, and "
+        f"{percent((months[1].y == 'bad').mean())} of the rows really were “bad”."
     ) in text
     sound = xaudit.monitor(runs[0], month(14, 900), out=tmp_path / "sound" / "run")
     changed = np.mean((probabilities(sound) >= 0.25) != (scores >= 0.25))

@@ -88,7 +88,7 @@ def test_points_keep_their_sign_in_every_text_and_chart(tmp_path):
     text = html.unescape(re.sub(r"<[^>]*>", " ", run.reports["m"].read_text()))
     assert re.findall(r".{40}(?<![\w-])[-−][56]\d\d\b.{20}", text) == []
     assert "“bad” below a score of 610" in text
-    assert re.search(r"the average score is about 64\d where .*?, falls to 57\d at", text)
+    assert re.search(r"The average score is about 64\d where .*?, falls to 57\d at", text)
     page = site_of(RunFolder(run.folder)).page("m")
     for figure in walk(model_report.sections(page)):
         for chart in figure.charts if isinstance(figure, Figure) else ():

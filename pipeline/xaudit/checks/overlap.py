@@ -143,8 +143,8 @@ _DESCRIPTION = Description(
     rules=(
         "It **warns** if {overlap:.0%} of the test rows repeat a training row (`overlap`). "
         "This is advisory if the training rows repeat each other just as often, and identical "
-        "rows differ in their targets. It is also advisory if the training rows show that a "
-        "random test set is past the limit by chance.",
+        "rows differ in their targets. It is also advisory if the test set is random and "
+        "the training rows repeat each other within the limit, since the excess is then chance.",
         "It **warns** if the rows of one event, such as a night or a customer, lie on both "
         "sides of a random split, and splitting by that column would take {split_loss:.0%} of "
         "the model's Gini (`split_loss`). This is measured as for [time](#leakage). An event "

@@ -13,7 +13,7 @@ def as_gini(data: Schema, headline_score: float) -> float:
 
 def largest_fall(share: float, start: float) -> str:
     """Return a sentence on how far a figure may fall from `start`, and to what."""
-    lowest = f" of the first figure, to {number(start * (1 - share))}" if start > 0 else ""
+    lowest = f", from {number(start)} to {number(start * (1 - share))}" if start > 0 else ""
     return f"The limit is a fall of {_FRACTIONS.get(share, percent(share))}{lowest}."
 
 

@@ -28,7 +28,7 @@ def compare(before: RunFolder, after: RunFolder, out: Path | None) -> Iterator[s
     later_test = after.manifest.external_test
     if earlier_test.fingerprint == later_test.fingerprint:
         scored_models = count(len({*earlier_test.models, *later_test.models}), "model")
-        yield f"Both runs use the same test set. So far it has scored {scored_models}, in any run."
+        yield f"Both runs use the same test set. Across all runs, it has scored {scored_models}."
 
     if out:
         before.check_outside(out)

@@ -185,7 +185,7 @@ def _protected_columns(data: DataSummary) -> str:
     names = named_like_traits(data.names)
     if not names:
         return "[COLUMN]"
-    return printable_line(_as_yaml(names)) + "  # named like protected traits; drop them as inputs"
+    return printable_line(_as_yaml(names)) + "  # these look protected; add them to data.drop too"
 
 
 def _relative_path(path: Path, config_file: Path) -> str:

@@ -25,6 +25,7 @@ from xaudit.core.records import Record, Value
 from xaudit.core.wording import count, number
 from xaudit.data.rows import Rows
 from xaudit.explainers.base import CaseContribution, Explainer, settings_only
+from xaudit.explainers.reasons.records import Reasons
 from xaudit.metrics.by_row import decide
 from xaudit.models.predictor import Edit
 
@@ -161,7 +162,7 @@ def comparison_table(
 ) -> Table:
     """Return a table with a column for the explained row and for each exemplar.
 
-    Its lines are the most important features, the prediction and the actual outcome.
+    Its lines are the features that matter most, the prediction and the actual outcome.
     """
     head = ["", "This row"]
     compared: list[Case | Exemplar] = [case]
@@ -173,7 +174,7 @@ def comparison_table(
             predictions.append(exemplar.prediction)
 
     lines = []
-    for name in page.ranked_features[:_SHOWN_FEATURES]:
+    for name in _shown_features(page, case):
         cells = [page.cell(name, record.values[name]) for record in compared]
         lines.append([page.label(name), *cells])
     lines.append(["Prediction", *map(number, predictions)])
@@ -181,6 +182,14 @@ def comparison_table(
     outcomes = ["" if row.actual is None else page.cell(target, row.actual) for row in compared]
     lines.append(["Actual", *outcomes])
     return Table(head, lines, figures_from=1, caption=caption)
+
+
+def _shown_features(page: Page, case: Case) -> list[str]:
+    """Return the model's most important features, and any others that this row's reasons name."""
+    reasons = page.find(Reasons)
+    of_row = [entry for entry in reasons.cases if entry.row == case.row] if reasons else []
+    named = [reason.feature for entry in of_row for reason in entry.weighty]
+    return list(dict.fromkeys([*page.ranked_features[:_SHOWN_FEATURES], *named]))
 
 
 def _details(page: Page, case: Case) -> list[Block]:

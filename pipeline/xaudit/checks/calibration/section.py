@@ -118,7 +118,8 @@ def _conclusion(page: Page) -> str:
         return ""
     sentences = [_total_in_words(page, total), _spread_in_words(page, spread)]
     if shape.finding and shape.finding.raised:
-        sentences.append(shape.finding.summary)
+        first_sentence, _, _ = shape.finding.summary.partition(". The limit")
+        sentences.append(f"{first_sentence}, which is further off than the limit allows.")
     if total.on_all_rows and spread.on_all_rows:
         sentences.append("These figures are from all rows, and not from the test set alone.")
     elif total.on_all_rows or spread.on_all_rows:
@@ -146,7 +147,10 @@ def _total_in_words(page: Page, judged: _Judged) -> str:
     if level.mean_error:
         return f"{opening}: actual minus predicted is {interval(level.mean_error)} on average."
     of_class = f" for “{name_of_level(page.data, level)}”" if page.data.classes else ""
-    return f"{opening}: observed over predicted{of_class} is {interval(level.estimate)}."
+    return (
+        f"{opening}: observed over predicted{of_class} is {interval(level.estimate)}, and should "
+        f"lie between {1 - tolerance:g} and {1 + tolerance:g}."
+    )
 
 
 def _ideal(level: Level) -> float:

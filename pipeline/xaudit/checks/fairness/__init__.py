@@ -86,7 +86,7 @@ _MEASUREMENT = Analysis(
 _DESCRIPTION = Description(
     tests="This check compares the groups of each column under `checks.protected`, whether that "
     "column is a feature or is dropped. It judges every group of at least 30 rows. Of its "
-    "tests, only the rates of decisions are monitored.",
+    "tests, only the rates of decisions are monitored, so a regression's fairness is not.",
     example="A model approves 60% of the applicants under 25, and 90% of those over 61. The ratio "
     "is 0.67, which is under four fifths.",
     rules=(
@@ -95,17 +95,18 @@ _DESCRIPTION = Description(
         "estimate is. Any decision but `adverse` is favourable.",
         "An applicant may be declined if single, and approved if married. It **fails** if "
         "changing the protected column alone flips a decision, or moves a regression's "
-        "prediction by 1% of the predictions' standard deviation (`flips`). The 50 largest "
-        "groups are tried.",
+        "prediction by 1% of the predictions' standard deviation. The limit `flips` is the "
+        "share of rows for which that may happen. The 50 largest groups are tried.",
         "It **warns** if a group's error rate exceeds that of the other rows by {error_gap:g} "
-        "(`error_gap`).",
+        "(`error_gap`). For a regression, that is the group's mean absolute error as a multiple "
+        "of that of all rows. For counts and amounts, it is the mean overestimate as a multiple of "
+        "the mean prediction. A regression's mean predictions by group are shown, and not judged.",
         "A title such as Mr or Ms gives away sex. It **warns** if a feature has an "
         "[association](#correlation) of {proxy:g} with the column, and so can stand in for it "
         "(`proxy`).",
-        "It **warns** if `adverse` is not set. With two classes, xaudit then tries each "
+        "It **warns** if a classifier has no `adverse`. With two classes, xaudit then tries each "
         "decision as the favourable one, and fails the model only if both tries fail. The warning "
-        "is advisory unless a "
-        "disparity depends on which decision is adverse.",
+        "is advisory unless a disparity depends on which decision is adverse.",
         "It **advises**, on page one, if the model takes an input that is named like race, "
         "sex, age, marital status, religion, disability or nationality, and is not listed. "
         "All the tests above are made on that input, and none counts. `xaudit init` proposes "

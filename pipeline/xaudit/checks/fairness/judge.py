@@ -342,7 +342,9 @@ class _ColumnJudge:
         else:
             effect = f"moves {rows} predictions"
         rule = f"The limit is {percent(limit)}."
-        if not limit:
+        if not limit and not self.measured.flipped_rows:
+            rule = "That is as required."
+        elif not limit:
             noun = "decision" if self.context.data.classes else "prediction"
             rule = f"No {noun} is allowed to depend on a protected trait."
             if self.name not in self.context.setup.protected:
@@ -389,6 +391,9 @@ class _ColumnJudge:
             if error_name == "false positive rate":
                 decided, actual = actual, decided
             text += f" That is how often a row that is really “{actual}” is decided “{decided}”."
+        elif not data.classes:
+            yardstick = "prediction" if data.amounts else "absolute error"
+            text += f" Both are multiples of the mean {yardstick} of all rows."
         return f"{text} The limit is a gap of {excess}."
 
     def _proxies(self) -> Finding | None:

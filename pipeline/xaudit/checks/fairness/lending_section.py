@@ -65,15 +65,19 @@ def _sentences(
             "the controls alone tell the two groups apart."
         )
     if sources := column.sources:
-        parts = [
-            f"{page.label(name)} ({signed(gap, 2)})" for name, gap in sources.by_feature.items()
-        ]
         yield (
             f"The group “{lowest.name}” gets the decision {decision} most often. Its average score "
             f"differs from that of “{column.reference}” by {signed(sources.total, 2)} in "
-            f"{page.scale_name(sources.unit)}, where plus means towards {decision}. By their "
-            f"SHAP values, most of this comes from {listing(parts)}."
+            f"{page.scale_name(sources.unit)}, where plus means towards {decision}."
         )
+        for effect, is_towards in (("raised", True), ("lowered", False)):
+            parts = [
+                f"{page.label(name)} ({signed(gap, 2)})"
+                for name, gap in sources.by_feature.items()
+                if (gap > 0) == is_towards
+            ]
+            if parts:
+                yield f"In SHAP values, that difference is {effect} by {listing(parts)}."
     if column.predictability:
         yield (
             f"Even without {label}, the other inputs tell these two groups apart with a ROC AUC of "

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from xaudit.analysis.schema.config import Config
-from xaudit.runs.folder import RunFolder
+from xaudit.runs.folder import REMEDY, RunFolder
 
 _DEFAULT_NAME = Config.model_fields["name"].default
 # A later audit of the same model may add or drop features. The two audits must still have more than
@@ -66,16 +66,16 @@ def histories(runs: list[RunFolder]) -> list[ModelHistory]:
     return current
 
 
-def _start_time(run: RunFolder) -> tuple[str, str]:
+def _start_time(run: RunFolder) -> tuple[str, str, bool]:
     """Return a key that sorts runs by the time at which they started.
 
     The manifest has that time to the second. A monitoring run also has it to the microsecond, in
-    its model's monitoring record, `watch`.
+    its model's monitoring record, `watch`. Within one second, a remedy follows its audit.
     """
     precise_times = [
         model.watch.run_started for model in run.results.models.values() if model.watch
     ]
-    return run.manifest.started, max(precise_times, default="")
+    return run.manifest.started, max(precise_times, default=""), REMEDY in run.manifest.hashes
 
 
 def _history_per_audit(runs: list[RunFolder]) -> list[ModelHistory]:

@@ -23,7 +23,7 @@ from xaudit.report import status
 from xaudit.report.pages import overview
 from xaudit.report.pages.overview import Damaged, Entry, Overview, Seen
 from xaudit.runs.folder import MANIFEST, REMEDY, RunFolder, closed_folders, looks_like_a_run
-from xaudit.runs.signing import approval, verify
+from xaudit.runs.signing import approval, signoff, verify
 
 _OPENING_BYTES = 1000  # An earlier overview is known by this much of its beginning.
 
@@ -49,14 +49,26 @@ def describe(runs: list[RunFolder], folder: Path, max_audit_age: int) -> Overvie
     for run in runs:
         if problem := _first_damage(run):
             damaged_runs[run] = Damaged(os.path.relpath(run.path, folder), problem)
-        elif REMEDY not in run.manifest.hashes:  # What `xaudit remedy` proposes is not yet in use.
+        else:
             intact_runs.append(run)
 
     today = datetime.now(UTC).date()
-    histories = grouping.histories(intact_runs)
+    histories = grouping.histories(_without_mere_proposals(intact_runs))
     entries = [_entry(history, list(damaged_runs), today, max_audit_age) for history in histories]
     entries = _with_distinct_names(entries, histories, folder)
     return Overview(entries, list(damaged_runs.values()), today)
+
+
+def _without_mere_proposals(runs: list[RunFolder]) -> list[RunFolder]:
+    """Return the runs without those of `xaudit remedy` that nobody has signed or monitored."""
+    monitored = {run.manifest.inputs.get("run") for run in runs if run.results.monitoring}
+    return [
+        run
+        for run in runs
+        if REMEDY not in run.manifest.hashes
+        or run.manifest_hash in monitored
+        or signoff.latest_decision(run) is not None
+    ]
 
 
 def write(state: Overview, out: Path) -> None:
@@ -119,12 +131,14 @@ def _entry(
     latest = history.runs[-1]
     if history.audit:
         audit_day = history.audit.day
+        audit_verdict = history.audit.results.models[model].verdict
         standing = approval.assess(history.audit, model, today, history.monitoring)
         approval_text = standing.text
     else:  # The audit lies elsewhere, so all that is known of it comes from its monitoring runs.
         monitoring = latest.results.monitoring
         assert monitoring is not None
         audit_day = monitoring.audited
+        audit_verdict = monitoring.verdict
         standing = monitoring.approval
         approval_text = f"{standing.text} As its last monitoring run saw it."
 
@@ -156,6 +170,7 @@ def _entry(
         approval_state=standing.state,
         metrics=_latest_metrics(latest.results.models[model]),
         audited=audit_day,
+        audit_verdict=audit_verdict,
         overdue=why_overdue,
         has_damaged_run=any(_may_belong_to(run, history) for run in damaged_runs),
     )

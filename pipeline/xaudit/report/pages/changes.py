@@ -162,7 +162,7 @@ def performance_lines(change: ModelChange) -> Iterator[str]:
     judgement = _judgement(metric, moved)
     movement = from_to(moved.before.value, moved.after.value)
     meaning = _MEANING_OF_JUDGEMENT.get(judgement, "")
-    yield f"{metric_title(metric)} went {movement}{meaning}."
+    yield f"On the test set, {metric_phrase(metric)} went {movement}{meaning}."
     for direction in ("worse", "better"):
         others = [
             metric_phrase(name)
@@ -232,6 +232,8 @@ def _state_in_words(change: FindingChange) -> str:
     passes_now = change.after is not None and change.after.status == "pass"
     if change.state in ("unchanged", "better") and passes_now:
         return "narrowly passes"  # Only a clear pass resolves a finding.
+    if change.after and change.after.inconclusive and not change.after.raised:
+        return "now inconclusive"
     statuses = {finding.status for finding in (change.before, change.after) if finding}
     return "within noise" if change.state == "unchanged" and len(statuses) > 1 else change.state
 
@@ -354,9 +356,9 @@ def cost_in_decisions(change: ModelChange) -> Iterator[str]:
     if round(before.events) != round(after.events):
         earlier += f" of {before.events:,.0f}"
     yield (
-        f"Of the {after.events:,.0f} test rows that are {event}, it catches {after.caught:,.0f}, "
-        f"where the earlier model caught {earlier}. It wrongly decides {event} for "
-        f"{count(round(after.false_alarms), 'row')}, where the earlier model did so for "
+        f"Of the {after.events:,.0f} test rows that are really {event}, the later model catches "
+        f"{after.caught:,.0f}, where the earlier one caught {earlier}. It wrongly decides "
+        f"{event} for {count(round(after.false_alarms), 'row')}, where the earlier one did so for "
         f"{before.false_alarms:,.0f}."
     )
 

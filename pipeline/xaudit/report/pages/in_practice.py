@@ -76,6 +76,6 @@ def in_a_period(page: Page, period: Period, name: str, output: int) -> str:
         return f"{text}."
     rows = "the rows" if outcome.rows == period.rows else f"the {outcome.rows:,} rows with a label"
     return (
-        f"{text}. Its average probability of {event} was {percent(outcome.predicted)}, and that "
-        f"occurred in {percent(outcome.observed)} of {rows}."
+        f"{text}. Its average probability of {event} was {percent(outcome.predicted)}, and "
+        f"{percent(outcome.observed)} of {rows} really were {event}."
     )

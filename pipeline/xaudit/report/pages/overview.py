@@ -65,6 +65,7 @@ class Entry:
     findings_of_audit: list[Finding]  # Those of them that are still open from its audit.
     approval: str  # A sentence on its sign-offs.
     audited: str  # The day of its latest audit.
+    audit_verdict: Verdict
     overdue: str  # Why a new audit is overdue. It is empty if none is.
     has_damaged_run: bool  # Whether a run that cannot be read may be this model's.
     tier: int | None
@@ -223,8 +224,7 @@ def _tally(entries: list[Entry], damaged_count: int) -> str:
 
 def _model_row(entry: Entry, path: Path) -> list[Cell]:
     latest = entry.runs[-1]
-    audit = next((run for run in reversed(entry.runs) if not run.monitoring), None)
-    latest_text = f"Audited {audit.day}: {audit.verdict}" if audit else f"Audited {entry.audited}"
+    latest_text = f"Audited {entry.audited}: {entry.audit_verdict}"
     if latest.monitoring:
         latest_text += f". Monitored {latest.day}: {latest.verdict}"
     if entry.has_damaged_run:

@@ -30,7 +30,7 @@ from xaudit.analysis.schema.comparison import ModelChange
 from xaudit.analysis.schema.remedy import RemedySearch, TriedCandidate
 from xaudit.analysis.schema.results import ModelResults, Results
 from xaudit.core.wording import count, from_to, interval, listing, number
-from xaudit.metrics.catalog import metric_title
+from xaudit.metrics.catalog import metric_phrase, metric_title
 from xaudit.report.pages import changes, findings
 from xaudit.report.pages.html import Site
 from xaudit.runs import finding_changes
@@ -45,7 +45,8 @@ _NOTE_ON_METHOD = (
 )
 _NOTE_ON_CHOICE = (
     "The search recommends the smallest set of changes that removes the findings. So a candidate "
-    "with further changes may score a little higher, and still not be recommended."
+    "with further changes may score a little higher, and still not be recommended. Where a "
+    "further change names a parameter again, its value replaces the recommended one."
 )
 _STEP_WITHOUT_A_REMEDY = (
     "The findings that remain need other data or another kind of model. Whoever accepts one "
@@ -124,7 +125,7 @@ def _consequences(
     metric = search.metric
     if search.change and metric in old.metrics and metric in new.metrics:
         yield Text(
-            f"On the test set, {metric_title(metric)} goes "
+            f"On the test set, {metric_phrase(metric)} goes "
             f"{from_to(old.metrics[metric].value, new.metrics[metric].value)}. That is a change of "
             f"{interval(search.change, 2)}."
         )
@@ -266,8 +267,8 @@ def loss_in_cross_validation(search: RemedySearch) -> list[str]:
     if not (chosen.behind and original.behind and chosen.behind.low > original.behind.value):
         return []
     return [
-        f"Cross-validation on the training rows shows a clear loss: {metric_title(search.metric)} "
-        f"goes {from_to(original.score, chosen.score)}."
+        f"In cross-validation on the training rows, {metric_phrase(search.metric)} goes "
+        f"{from_to(original.score, chosen.score)}. That loss is not chance."
     ]
 
 

@@ -24,7 +24,7 @@ from xaudit.report.pages.notice import BEFORE_SENDING
 _MAX_LISTED_VALUES = 100  # If a row has more features, only the most important ones are listed.
 _HOLD_THE_LETTERS = (
     "Do not send the letters yet. Either replace the model and write new letters, or have the "
-    "person who answers for the decisions accept what is said above."
+    "person who answers for the decisions accept the risk named above."
 )
 _WHY_PICKED = {"by position": "an example", "among the worst errors": "one of the worst errors"}
 

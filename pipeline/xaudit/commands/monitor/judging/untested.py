@@ -27,6 +27,10 @@ def what_was_not_tested(
     if measurer.gathered.absent_labels:
         yield f"The labels have not arrived. {measurer.gathered.absent_labels}"
     yield from _absent_columns(measurer.audit, measurer.gathered.absent_columns)
+    setup = measurer.audit.setup
+    if setup.protected and setup.adverse_or_positive is None:
+        lack = "no class is adverse" if setup.data.classes else "a regression makes none"
+        yield f"Fairness was not tested. Monitoring compares the groups' decisions, and {lack}."
     if measurer.audit.time_inputs and measurer.shifts.rows_to_rescore is None:
         yield (
             "The score's drift was not tested: the model takes the time as an input, and the audit "
@@ -115,8 +119,9 @@ def _untested_outcomes(measurer: PeriodMeasurer, periods: list[MonitoredPeriod])
 def _lost_checks_and_metrics(audit: AuditedModel, plugins: Reloaded) -> list[str]:
     """Return the names of the audit's checks and metrics that no plug-in provides today."""
     available_checks = {*CHECKS, *plugins.plugins.checks}
-    # The metric "cost" is built in too, but is made from the config's costs and is in no catalogue.
-    available_metrics = {*METRICS, "cost", *plugins.plugins.metrics}
+    # Two more metrics are built in, and are in no catalogue: "cost" is made from the config's
+    # costs, and "coverage" is that of a regression's prediction intervals.
+    available_metrics = {*METRICS, "cost", "coverage", *plugins.plugins.metrics}
     audited_checks = dict.fromkeys(finding.check for finding in audit.model.findings)
     lost_checks = [name for name in audited_checks if name not in available_checks]
     lost_metrics = [name for name in audit.model.metrics if name not in available_metrics]
