@@ -172,6 +172,20 @@ def test_a_monitored_regression_says_what_it_leaves_untested_and_nothing_else(tm
     assert sentence.startswith("Fairness was not tested.")
 
 
+@pytest.mark.parametrize(("params", "is_told"), [({}, True), ({"alpha": 0.0001}, False)])
+def test_page_one_tells_of_a_level_that_a_glm_prices_at_nothing(tmp_path, params, is_told):
+    frame = for_task("counts", first_months(4, 700)).drop(columns=["booked", "w"])
+    frame.loc[frame.index[frame.y == 0][:60], "region"] = "isles"
+    data = {"distribution": "poisson", "exposure": "years"}
+    config = config_file(
+        tmp_path, frame, data=data, models={"m": {"type": "linear", "params": params}}
+    )
+    run = xaudit.run(config, out=tmp_path / "run", only=["coefficients"])
+    page_one = text_of(run.reports["m"]).partition("Sign-off")[0]
+    assert ("predicts practically nothing for some level of region" in page_one) == is_told
+    assert ("params: {alpha: 0.0001}" in page_one) == is_told
+
+
 def test_monitoring_leads_with_the_latest_period_and_links_to_its_audit(runs, tmp_path):
     months = [month(13, 900), month(14, 900)]
     months[1]["income"] *= 12

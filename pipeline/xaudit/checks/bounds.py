@@ -130,6 +130,11 @@ class Bound:
             return "The estimate is past the limit, but the true value may be within it."
         if status != "too_little_data" or not math.isfinite(estimate.value):
             return ""
+        if self._is_wholly_past(estimate, self.limit):
+            return (
+                "The result may be chance, so it is inconclusive. To allow for the number of "
+                "tests, that is judged by a wider interval than this one."
+            )
         needed = self._rows_to_settle(estimate, rows)
         if not rows < needed < _MOST_ROWS_TO_SUGGEST:
             return "The result may be chance, so it is inconclusive."

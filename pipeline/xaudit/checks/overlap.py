@@ -148,8 +148,8 @@ _DESCRIPTION = Description(
         "It **warns** if the rows of one event, such as a night or a customer, lie on both "
         "sides of a random split, and splitting by that column would take {split_loss:.0%} of "
         "the model's Gini (`split_loss`). This is measured as for [time](#leakage). An event "
-        "is a date, a column with a name such as `customer` or `booking_id`, or a code that "
-        "nearly fixes the outcome.",
+        "is a date, a column with a name such as `customer` or `booking_id`, or a code "
+        "whose rows nearly all share one outcome.",
         "It **fails** if an id occurs both in the training rows and in the test set.",
     ),
     fix="Split by whatever the rows have in common. Removing exact copies is not enough, "

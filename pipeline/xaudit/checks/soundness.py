@@ -20,6 +20,7 @@ from xaudit.explainers.base import STRUCTURE
 from xaudit.explainers.coefficients.compute import AGAINST, Coefficients, Inference
 
 _PRACTICALLY_INFINITE = 1e6
+_RUNAWAY_FACTOR = 10_000
 _CLEAR_TREND = 3  # in standard errors
 
 
@@ -33,15 +34,42 @@ class SoundnessLimits(Limits):
 
 
 def judge(context: CheckContext, limits: SoundnessLimits) -> Iterator[Finding]:
-    """Yield the findings on a regression that the user has chosen. Other models have none."""
+    """Yield the findings on a regression. A default candidate is tested only for empty levels."""
     coefficients = context.find(Coefficients)
-    if coefficients is None or coefficients.inference is None or context.setup.is_default_model:
+    if coefficients is None:
+        return
+    yield from _empty_levels(context, coefficients)
+    if coefficients.inference is None or context.setup.is_default_model:
         return
     yield from _insignificant(context, coefficients.inference, limits)
     yield from _against_their_trend(context, coefficients)
     yield from _inflated(context, coefficients, limits)
     summary = "Every feature is significant, and no coefficient has a doubtful sign or variance."
     yield Finding(status="pass", summary=summary)
+
+
+def _empty_levels(context: CheckContext, coefficients: Coefficients) -> Iterator[Finding]:
+    """Yield a finding on the levels whose factor has run off towards 0 or infinity.
+
+    That happens in an unpenalised GLM if a level, or its reference, had no events in training.
+    """
+    terms = [
+        term
+        for term in coefficients.terms
+        if term.factor is not None
+        and AGAINST in term.text
+        and abs(term.coefficient[0]) > math.log(_RUNAWAY_FACTOR)
+    ]
+    if not terms:
+        return
+    names = list(dict.fromkeys(term.feature for term in terms))
+    summary = (
+        f"The model predicts practically nothing for some level of {context.listing_of(names)}. "
+        f"Two levels' rates differ over {_RUNAWAY_FACTOR:,} times ({terms[0].text}), as happens "
+        "if one had no events in training."
+    )
+    finding = Finding(status="warn", summary=summary, kind="empty_level", features=names)
+    yield finding.as_advisory().shown_on_page_one()
 
 
 def _insignificant(
@@ -114,9 +142,10 @@ def _inflated(
 
 
 _DESCRIPTION = Description(
-    tests="For a regression that your config names, this check tests whether the coefficients "
-    "can be taken at their word. Its findings are advisory, since a model can predict "
-    "well with coefficients that mean little.",
+    tests="This check tests whether a regression's coefficients can be taken at their word. Its "
+    "findings are advisory, since a model can predict well with coefficients that mean little. "
+    "If the config's models are just the default candidates, as `xaudit init` writes them, only "
+    "`empty_level` is tested.",
     example="Longer loans default more often, yet the coefficient of the term is negative, "
     "because the amount carries the same information.",
     rules=(
@@ -125,6 +154,8 @@ _DESCRIPTION = Description(
         "It **advises** (`sign`) if a number's coefficient goes against its own clear "
         "correlation with the outcome.",
         "It **advises** (`inflation`) if a term's variance inflation factor is over {inflation:g}.",
+        "It **advises** on page one (`empty_level`) if a model of counts or amounts gives two "
+        "levels rates that differ over 10,000 times. One of them had no events in training.",
     ),
     fix="Drop or combine the inputs that say the same, or record why the business needs them.",
 )
@@ -137,6 +168,8 @@ SOUNDNESS = Check(
     limits=SoundnessLimits,
     evidence=STRUCTURE.id,
     advice={
+        "empty_level": "Unless such rows can have no events, ask for a slight penalty. In the "
+        "config, that is the model's `params: {alpha: 0.0001}`.",
         "insignificant": "Ask why the business needs {features}, and record the answer. "
         "Otherwise ask for a refit, with each one listed under the model's "
         "`drop`.",

@@ -83,7 +83,7 @@ class Page:
         all_rows = self.model.all_rows
         if all_rows is None or not any(finding.on_all_rows for finding in self.model.findings):
             return ""
-        rows = wording.count(all_rows.rows, "other row")
+        rows = f"the other {wording.count(all_rows.rows, 'row')}"
         how = "by cross-validation" if all_rows.folds else "without their labels"
         return f"The test set alone leaves some checks uncertain, so they also use {rows}, {how}."
 

@@ -35,7 +35,7 @@ class ModelSetup:
     seed: int
     # Whether no model is loaded. If so, every classifier in the audit gives probabilities.
     trains_every_model: bool
-    is_default_model: bool = False  # Whether the config names no models.
+    is_default_model: bool = False  # Whether the config has just the default candidates.
 
     @classmethod
     def resolve(cls, config: Config, data: DataSummary, name: str) -> Self:

@@ -192,7 +192,7 @@ def _verdict(
         return f"The {noun} is {fault}"
     if abs(estimate.value - ideal) > tolerance or (finding and finding.undecided):
         if not estimate.low <= ideal <= estimate.high:
-            return f"The {noun} may be {fault}, but the test is inconclusive"
+            return f"The {noun} looks {fault}, but is not clearly enough past its limit to warn"
         return f"These rows cannot settle whether the {noun} is right"
     if not estimate.high - estimate.low <= 2 * tolerance:
         return f"The {noun} is within its limits, though these rows leave it uncertain"

@@ -85,8 +85,8 @@ _MEASUREMENT = Analysis(
 )
 _DESCRIPTION = Description(
     tests="This check compares the groups of each column under `checks.protected`, whether that "
-    "column is a feature or is dropped. It judges every group of at least 30 rows. Of its "
-    "tests, only the rates of decisions are monitored, so a regression's fairness is not.",
+    "column is a feature or is dropped. It judges every group of at least 30 rows. Only the "
+    "rates of decisions are monitored. Monitoring thus does not test a regression's fairness.",
     example="A model approves 60% of the applicants under 25, and 90% of those over 61. The ratio "
     "is 0.67, which is under four fifths.",
     rules=(
@@ -99,8 +99,9 @@ _DESCRIPTION = Description(
         "share of rows for which that may happen. The 50 largest groups are tried.",
         "It **warns** if a group's error rate exceeds that of the other rows by {error_gap:g} "
         "(`error_gap`). For a regression, that is the group's mean absolute error as a multiple "
-        "of that of all rows. For counts and amounts, it is the mean overestimate as a multiple of "
-        "the mean prediction. A regression's mean predictions by group are shown, and not judged.",
+        "of that of all rows. For counts and amounts, it is the group's predicted rate less its "
+        "actual one, over the mean prediction of all rows. A regression's mean predictions by "
+        "group are shown, and not judged.",
         "A title such as Mr or Ms gives away sex. It **warns** if a feature has an "
         "[association](#correlation) of {proxy:g} with the column, and so can stand in for it "
         "(`proxy`).",
@@ -135,8 +136,8 @@ FAIRNESS = Check(
         "selection": "Ask for a model with less disparity, without protected inputs or their "
         "proxies. A separate threshold for each group is no cure. `xaudit "
         "remedy` searches for such a model.",
-        "flips": "Ask for a model that does not use {features}. In the config, list it under "
-        "`data.drop`. Fairness by {features} is then still tested.",
+        "flips": "Ask for a model that does not use {features}. In the config, list that "
+        "column under `data.drop`. Fairness by {features} is then still tested.",
         "errors": "Ask whether this group's data has more missing values, and whether "
         "training has enough of its rows.",
         "proxy": "Ask why the business needs the input that stands in for the protected "

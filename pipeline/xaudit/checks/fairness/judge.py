@@ -170,6 +170,10 @@ def _whichever_is_favourable(findings: Sequence[Finding], decisions: Sequence[st
     return graver.with_status("warn").with_sentence(condition).with_advice(advice)
 
 
+def _too_high_or_low(overestimate: float) -> str:
+    return f"{percent(abs(overestimate))} too {'low' if overestimate < 0 else 'high'}"
+
+
 def _merged(by_group: list[_GroupFinding]) -> Finding | None:
     """Return the first of the gravest findings, naming the other groups that are raised too.
 
@@ -391,9 +395,14 @@ class _ColumnJudge:
             if error_name == "false positive rate":
                 decided, actual = actual, decided
             text += f" That is how often a row that is really “{actual}” is decided “{decided}”."
+        elif data.amounts:
+            text = (
+                f"Where {here}, the predictions are {_too_high_or_low(error)}, and elsewhere "
+                f"{_too_high_or_low(error_of_others)}, as a share of the overall mean prediction."
+            )
+            excess = percentage_points(limit)
         elif not data.classes:
-            yardstick = "prediction" if data.amounts else "absolute error"
-            text += f" Both are multiples of the mean {yardstick} of all rows."
+            text += " Both are multiples of the mean absolute error of all rows."
         return f"{text} The limit is a gap of {excess}."
 
     def _proxies(self) -> Finding | None:

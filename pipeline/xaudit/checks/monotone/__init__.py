@@ -57,8 +57,9 @@ def _judge_feature(context: CheckContext, name: str, violation: Violation, limit
     effect = f"{wrong_move} the {quantity} by over {number(violation.tolerance, 2)}"
     summary = (
         f"A higher {label} must not {wrong_move} the {quantity}. Yet for {violation.rows:,} of "
-        f"{count(violation.probed_rows, 'row')} ({percent(violation.share.value)}), it can do so "
-        f"by over {number(violation.tolerance, 2)}. The limit is {percent(limit)} of the rows."
+        f"{count(violation.probed_rows, 'row')} ({percent(violation.share.value)}), a rise in "
+        f"{label} can {wrong_move} it by over {number(violation.tolerance, 2)}. The limit is "
+        f"{percent(limit)} of the rows."
     )
     if not violation.rows:
         summary = (

@@ -17,10 +17,9 @@ from xaudit.core.wording import count, interval, number, percent, unless_negligi
 from xaudit.metrics.catalog import metric_title
 
 _NOTE_ON_ERRORS = (
-    "These candidates were picked for looking weak, so their figures overstate that. One is "
-    "confirmed only if rows that played no part in picking it show clearly wrong predictions too, "
-    "or a clearly better other model. A large error alone is no weakness, since some rows are "
-    "harder to predict."
+    "A segment is weak if Predicted and Observed differ, or if another model does better there. A "
+    "large error alone is no weakness, since some rows are harder to predict. The candidates were "
+    "picked for looking weak, so one is confirmed only if other rows clearly show the same."
 )
 
 

@@ -130,7 +130,7 @@ def _describe_sturdiness(item: Counterfactual) -> str:
     """Return a clause on how often a change holds, or "" if that was not measured."""
     if item.holds_nearby is None:
         return ""
-    shares = f"{percent(round(item.holds_nearby, 2))} of rows that differ slightly"
+    shares = f"{percent(round(item.holds_nearby, 2))} of trials with slightly different values"
     if item.holds_in_refits is not None:
         shares += f", and in {percent(item.holds_in_refits)} of retrained models"
     return f", but fragile: it holds for {shares}" if item.is_fragile else f"; holds for {shares}"

@@ -12,8 +12,8 @@ _TERMS = {
     "calibration slope": "1 if predictions are as bold as they should be; under 1 if too extreme.",
     "champion": "The trained model that did best on held-out rows.",
     "counterfactual": "The smallest change to a row that would get it another outcome.",
-    "development": "The rows of the audit. Its scores come from all of them that a model had not "
-    "been trained on, so they can differ a little from those of the test set alone.",
+    "development": "The data of the original audit. Where its test set was small, the other rows "
+    "count too, each scored by a copy of the model that was not trained on it.",
     "deviance": "The error of a model of counts or amounts. Lower is better.",
     "Gini": "How well predictions order the rows: 0 by chance, and 1 at best.",
     "Gini impurity": "How mixed the classes are in a tree's node: 0 if it holds only one class.",

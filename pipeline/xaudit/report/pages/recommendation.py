@@ -39,8 +39,8 @@ def _without_a_fair_test(main: Page) -> Section:
     """Return the section for an audit whose split flatters its model, which no other one cures."""
     lead = (
         "This audit cannot pick a model. Its rows have dates and were split at random, which makes "
-        f"“{main.name}” look better than it will be on later rows. The other "
-        "models may gain less from that, or nothing, so the ranking below cannot be trusted."
+        f"“{main.name}” look better than it will be on later rows. The split "
+        "may flatter the other models less, or not at all, so the ranking below cannot be trusted."
     )
     blocks = [*_obstacles(main), Text(page_one.SPLIT_BY_TIME)]
     return Section("recommendation", "Recommendation", blocks, lead)
@@ -98,7 +98,11 @@ def _cost(pick: Page, pages: list[Page]) -> Iterator[str]:
         return
     own, highest = apart(pick.model.metrics[metric].value, best.model.metrics[metric].value)
     is_clear = best.model.metrics[metric].value > pick.model.metrics[metric].high
-    cost = "costs some performance" if is_clear else "scores a little lower, which may be chance"
+    cost = (
+        "costs some performance"
+        if is_clear
+        else "scores a little lower than another model, which may be chance"
+    )
     text = (
         f"The pick {cost}. Its {metric_title(metric)} on the test set is {own}, "
         f"against {highest} for “{best.name}”, which {_describe_verdict(best.model)}."

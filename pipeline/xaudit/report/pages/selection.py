@@ -104,8 +104,8 @@ def _describe_retraining(retraining: Retraining, metric: str, fit: Fit) -> str:
         f"Retraining on train and validation took {metric_phrase(metric)} on the test set "
         f"from {number(retraining.train_only, 4)} to {number(retraining.retrained, 4)}, "
         f"a difference of {interval(retraining.difference, 2)}. {outcome}, fitted on "
-        f"{count(fit.rows, 'row')}. The test set settled only that, and had no part in the "
-        "selection."
+        f"{count(fit.rows, 'row')}. The test set was used to check the retraining, but not to "
+        "choose between models."
     )
 
 
