@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -18,6 +19,8 @@ from xaudit.checks.remedies import BOOSTED, Remedy
 from xaudit.commands.remedy.recipes import Recipe
 from xaudit.commands.remedy.steps import recommend
 from xaudit.core.engine.scheduler import Engine
+from xaudit.core.records import Estimate
+from xaudit.report.pages import remedy as remedy_page
 from xaudit.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow
@@ -92,6 +95,18 @@ def test_the_overview_counts_a_remedy_once_it_is_monitored(tmp_path):
     assert audit_result() == ["fail"]
     xaudit.monitor(tmp_path / "remedy", clean(9, 1000), out=tmp_path / "month")
     assert audit_result() == ["pass"]
+
+
+@pytest.mark.parametrize(("lowest_loss", "is_told"), [(0.02, True), (0.005, False)])
+def test_a_loss_in_cross_validation_is_told_only_if_it_is_clear(lowest_loss, is_told):
+    def candidate(score, low, high):
+        behind = Estimate(value=0.83 - score, low=low, high=high)
+        return SimpleNamespace(score=score, behind=behind)
+
+    tried = [candidate(0.825, 0, 0.01), candidate(0.78, lowest_loss, 0.08)]
+    search = SimpleNamespace(tried=tried, recommended=1, metric="roc_auc")
+    sentences = remedy_page.loss_in_cross_validation(search)
+    assert ["goes from 0.825 to 0.780" in sentence for sentence in sentences] == [True] * is_told
 
 
 def test_a_sound_model_gets_nothing(tmp_path):

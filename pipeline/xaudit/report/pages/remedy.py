@@ -264,7 +264,7 @@ def loss_in_cross_validation(search: RemedySearch) -> list[str]:
     """
     original = search.tried[0]
     chosen = search.tried[search.recommended or 0]
-    if not (chosen.behind and original.behind and chosen.behind.low > original.behind.value):
+    if not (chosen.behind and original.behind and chosen.behind.low > original.behind.high):
         return []
     return [
         f"In cross-validation on the training rows, {metric_phrase(search.metric)} goes "
