@@ -161,5 +161,5 @@ def test_the_findings_of_the_credit_demo(credit):
     }
     page_one = credit.reports["boosted"].read_text().split("<nav")[0]
     assert "Changing Marital alone flips" in page_one
-    assert "raising Income" in page_one
+    assert "a rise in Income can raise" in page_one
     assert "likely cause of 1 more finding, on calibration" in page_one

@@ -121,7 +121,7 @@ def test_the_input_of_a_derived_feature_gets_its_credit(tmp_path):
 def test_a_feature_is_shown_for_the_class_that_it_moves(tmp_path):
     run = xaudit.run(ROOT / "configs/iris.yaml", out=tmp_path / "run", only=["pdp", "ale"])
     page_one = page_one_of(run.reports["tree"])
-    assert "s petal width (cm) goes from 0.1 to 2.5, the average probability of v" in page_one
+    assert re.search(r"average probability of v\w+ is [^<]* where petal width \(cm\) is", page_one)
     assert "to -0." not in page_one  # ALE itself ends below 0 for setosa.
     assert "Whatever" not in page_one
 
