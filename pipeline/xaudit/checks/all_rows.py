@@ -30,11 +30,6 @@ def own_predictions(subject: ModelUnderAudit) -> tuple[FurtherRows, Arrays]:
     return FurtherRows(rows=len(positions), folds=0), arrays
 
 
-def is_random_test(data: DataSummary) -> bool:
-    """Return whether the test was drawn at random, so that it has nothing of its own to show."""
-    return data.split_method in ("random", "group")
-
-
 def combine(
     data: DataSummary, on_test: Sequence[Finding], on_all_rows: Sequence[Finding]
 ) -> list[Finding]:
@@ -51,7 +46,7 @@ def combine(
         else finding.model_copy(update={"on_all_rows": True})
         for finding in on_all_rows
     ]
-    if is_random_test(data):
+    if data.has_random_test:
         return marked
     findings = list(on_test)
     for finding in marked:

@@ -132,10 +132,13 @@ def _gain_in_words(gain: float, limit: float) -> str:
     required = f"it must be at least {percent(limit)} better"
     if gain <= 0:
         return f"The model is {'worse' if gain else 'no better'}, and {required}."
+    return f"The model is {_beside_limit(gain, limit)} better, and {required}."
+
+
+def _beside_limit(gain: float, limit: float) -> str:
+    """Return a gain as a percentage. One that only rounds to its limit is "just under" that."""
     amount = percent(gain)
-    if amount == percent(limit) and gain < limit:
-        amount = f"just under {amount}"
-    return f"The model is {amount} better, and {required}."
+    return f"just under {amount}" if amount == percent(limit) and gain < limit else amount
 
 
 def _against_naive(
@@ -158,11 +161,8 @@ def _against_naive(
     metric = skill_metric(context.data)
     gain = _gain_in_words(skill.value, limit)
     if metric == "roc_auc" and skill.value > 0:
-        amount = (
-            "just under " if percent(skill.value) == percent(limit) and skill.value < limit else ""
-        )
         gain = (
-            f"That is {amount}{percent(skill.value)} of the way to a perfect 1, and at least "
+            f"That is {_beside_limit(skill.value, limit)} of the way to a perfect 1, and at least "
             f"{percent(limit)} is required."
         )
     summary = (

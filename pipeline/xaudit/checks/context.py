@@ -131,9 +131,7 @@ class CheckContext(Generic[Settings_co]):
 
         A loaded model may take only some of the data's, and a column of scores takes none.
         """
-        if self.model.fit is None:
-            return set()
-        return {model_input.feature for model_input in self.model.fit.card.inputs}
+        return set(self.model.input_features)
 
     def label_of(self, column: str) -> str:
         """Return what the report calls a column."""

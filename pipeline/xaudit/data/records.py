@@ -323,6 +323,11 @@ class DataSummary(Schema):
     has_unique_ids: bool = if_set(True)
     notations: dict[str, Notation] = if_set({})  # for each column that a later file may hold
 
+    @property
+    def has_random_test(self) -> bool:
+        """Return whether the test was drawn at random, and so has nothing of its own to show."""
+        return self.split_method in ("random", "group")
+
     def with_features(self, features: dict[str, Feature]) -> "DataSummary":
         """Return a copy in which these features replace those of the same names."""
         fields = dict(self.fields())

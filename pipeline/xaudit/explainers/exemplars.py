@@ -187,8 +187,8 @@ def comparison_table(
 def _shown_features(page: Page, case: Case) -> list[str]:
     """Return the model's most important features, and any others that this row's reasons name."""
     reasons = page.find(Reasons)
-    of_row = [entry for entry in reasons.cases if entry.row == case.row] if reasons else []
-    named = [reason.feature for entry in of_row for reason in entry.weighty]
+    of_row = reasons.of_row(case.row) if reasons else None
+    named = [reason.feature for reason in of_row.weighty] if of_row else []
     return list(dict.fromkeys([*page.ranked_features[:_SHOWN_FEATURES], *named]))
 
 

@@ -178,15 +178,9 @@ def _model_change(
         findings=finding_changes.between(old, new),
         migration=_grade_migration(old, new, old_predictions, new_predictions),
         decided=_decided(before, after, config),
-        dropped_inputs=[name for name in _inputs(old) if name not in _inputs(new)],
-        added_inputs=[name for name in _inputs(new) if name not in _inputs(old)],
+        dropped_inputs=[name for name in old.input_features if name not in new.input_features],
+        added_inputs=[name for name in new.input_features if name not in old.input_features],
     )
-
-
-def _inputs(model: ModelResults) -> list[str]:
-    """Return the features that a model takes."""
-    inputs = model.fit.card.inputs if model.fit else []
-    return list(dict.fromkeys(spec.feature for spec in inputs))
 
 
 def _decided(

@@ -119,6 +119,12 @@ class ModelResults(Record):
         return self.type == "loaded"
 
     @property
+    def input_features(self) -> list[str]:
+        """Return the features that the model takes, each once. Without a fit there are none."""
+        inputs = self.fit.card.inputs if self.fit else []
+        return list(dict.fromkeys(model_input.feature for model_input in inputs))
+
+    @property
     def knows_training(self) -> bool:
         """Return whether it is known which rows the model was fitted on."""
         return bool(self.fit and self.fit.parts)

@@ -139,7 +139,7 @@ def _within_the_test(context: CheckContext, limits: DecayLimits, timeline: Timel
         limits.decay,
     )
     bound = Bound(limits.decay, ideal=0, multiplicity_factor=context.multiplicity_factor())
-    if context.data.split_method in ("random", "group"):
+    if context.data.has_random_test:
         summary += " The model was trained on all these dates, so this says little of later ones."
     finding = bound.judge(timeline.lost, summary)
     return finding.with_percent_chart(

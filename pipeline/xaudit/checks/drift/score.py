@@ -48,7 +48,7 @@ def measure(subject: ModelUnderAudit, train_only: Fitted | None) -> ScoreDrift:
     test, training = (
         Scored(scored.rows.without_exposure(data), scored.predictions) for scored in subject.scored
     )
-    calendar = data.calendar if data.split_method in ("time", "given") else []
+    calendar = [] if data.has_random_test else data.calendar
     calendar_columns = [data.names.index(name) for name in calendar]
     test_times = test.rows.X[:, calendar_columns]
     memorised = is_memorised(training, test)

@@ -78,8 +78,7 @@ def _distributions(page: Page, screening: Screening, findings: list[Finding]) ->
 def _other_shifts(page: Page, screening: Screening, findings: list[Finding]) -> Iterator[Figure]:
     """Yield a figure of the score and the most shifted inputs that these findings do not show."""
     limits = page.config.checks.limits.narrowed_to(DriftLimits)
-    fit = page.model.fit
-    inputs = {model_input.feature for model_input in fit.card.inputs} if fit else set()
+    inputs = set(page.model.input_features)
     inputs -= {name for finding in findings for name in finding.features}
     readings = [
         limits.reading_of(page.label(name), shift)

@@ -345,14 +345,15 @@ class _ColumnJudge:
             effect = f"flips {rows} decisions"
         else:
             effect = f"moves {rows} predictions"
-        rule = f"The limit is {percent(limit)}."
-        if not limit and not self.measured.flipped_rows:
+        if limit:
+            rule = f"The limit is {percent(limit)}."
+        elif not self.measured.flipped_rows:
             rule = "That is as required."
-        elif not limit:
+        elif self.name not in self.context.setup.protected:
+            rule = "That would fail if it were listed as protected."
+        else:
             noun = "decision" if self.context.data.classes else "prediction"
             rule = f"No {noun} is allowed to depend on a protected trait."
-            if self.name not in self.context.setup.protected:
-                rule = "That would fail if it were listed as protected."
         summary = f"Changing {self.label} alone {effect} ({percent(share)}). {rule}"
         bound = Bound(limit, ideal=0, fails_at=limit)
         finding = bound.judge(self.measured.flips, summary, "flips", [self.name])

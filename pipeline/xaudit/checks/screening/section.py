@@ -60,8 +60,7 @@ def _power_figure(page: Page, screening: Screening) -> Figure:
         f"{interval(readings[0].estimate)}. That is the share of the naive baseline's squared "
         f"error that it removes on its own, {scale}."
     )
-    fit = page.model.fit
-    inputs = {model_input.feature for model_input in fit.card.inputs} if fit else set()
+    inputs = set(page.model.input_features)
     if inputs and (unused := [name for name in names if name not in inputs]):
         caption += f" This model does not take {page.labels(unused)}."
     return Figure([chart], caption, [limit_chart.LIMIT_KEY])

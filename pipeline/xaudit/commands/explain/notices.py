@@ -184,7 +184,7 @@ def helpful_medians(
     trials = [
         (case.row, reason.feature)
         for case in reasons.cases
-        for reason in case.reasons
+        for reason in case.weighty
         if reason.feature in medians
     ]
     if not trials:

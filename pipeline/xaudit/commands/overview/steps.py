@@ -61,7 +61,7 @@ def describe(runs: list[RunFolder], folder: Path, max_audit_age: int) -> Overvie
 
 def _without_mere_proposals(runs: list[RunFolder]) -> list[RunFolder]:
     """Return the runs without those of `xaudit remedy` that nobody has signed or monitored."""
-    monitored = {run.manifest.inputs.get("run") for run in runs if run.results.monitoring}
+    monitored = {run.results.monitoring.run for run in runs if run.results.monitoring}
     return [
         run
         for run in runs

@@ -76,3 +76,7 @@ class Reasons(Explanation):
     unit: str  # of the contributions, such as "log-odds"; empty if no row gets the decision
     cases: list[ReasonCase]  # for the picked rows
     every_row: list[ReasonCase] | None  # for the whole test set, or None without `csv`
+
+    def of_row(self, row: int) -> ReasonCase | None:
+        """Return a picked row's reasons, or None if it does not get the adverse decision."""
+        return next((case for case in self.cases if case.row == row), None)

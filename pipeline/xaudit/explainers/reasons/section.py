@@ -23,7 +23,7 @@ SHEET = LocalSheet(
 def blocks(page: Page, case: Case) -> Iterator[Block]:
     """Yield one row's reasons, or nothing if it does not get the decision that they explain."""
     record = page.record(Reasons)
-    reason_case = _of_row(record, case)
+    reason_case = record.of_row(case.row)
     if reason_case is None:
         return
     if not reason_case.reasons:
@@ -50,12 +50,8 @@ def blocks(page: Page, case: Case) -> Iterator[Block]:
 def main_reasons(page: Page, case: Case) -> str:
     """Return a row's reasons without their weights, as in "Income is 40 and Job is none", or ""."""
     record = page.find(Reasons)
-    reason_case = _of_row(record, case) if record else None
+    reason_case = record.of_row(case.row) if record else None
     return listing(_fact(page, reason) for reason in reason_case.weighty) if reason_case else ""
-
-
-def _of_row(record: Reasons, case: Case) -> ReasonCase | None:
-    return next((other for other in record.cases if other.row == case.row), None)
 
 
 def _fact(page: Page, reason: Reason) -> str:

@@ -132,7 +132,8 @@ def _tally(counting: list[Finding], names_checks: bool = False) -> str:
 
 def _without_repeat(block: Block, lead: str) -> Block:
     """Return a block that does not repeat the lead above it, as the caption of a gauge may."""
-    is_gauge = isinstance(block, Figure) and limit_chart.LIMIT_KEY in block.keys
-    if isinstance(block, Figure) and is_gauge and block.caption and block.caption in lead:
+    if not isinstance(block, Figure) or limit_chart.LIMIT_KEY not in block.keys:
+        return block
+    if block.caption and block.caption in lead:
         return replace(block, caption=limit_chart.HOW_TO_READ)
     return block

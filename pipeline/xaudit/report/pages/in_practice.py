@@ -4,7 +4,6 @@ import math
 
 from xaudit.analysis.display.page import Page
 from xaudit.analysis.schema.periods import Period
-from xaudit.checks.all_rows import is_random_test
 from xaudit.checks.levels import levels_of
 from xaudit.checks.threshold.measure import CutOffs
 from xaudit.core.wording import count, listing, number, percent
@@ -51,7 +50,7 @@ def on_all_rows(page: Page, models: list[str]) -> str:
         for record in all_rows.records() if all_rows else []:
             if isinstance(record, Performance):
                 scores.append(f"{number(record.metrics[metric].value)} for “{name}”")
-    if not scores or not is_random_test(page.data):
+    if not scores or not page.data.has_random_test:
         return ""
     return (
         f"A small test set can be lucky or unlucky, so expect {metric_phrase(metric)} to be about "

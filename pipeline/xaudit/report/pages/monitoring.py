@@ -314,7 +314,7 @@ def _untested(page: Page) -> str:
     sentences += audit.notes
     if sentences:
         return shorten(" ".join(sentences), _MOST_UNTESTED_CHARACTERS)
-    return " ".join(audit.not_tested) or "Nothing: every check could be run."
+    return " ".join(audit.not_tested) or page_one.ALL_TESTED
 
 
 def _changes_in_words(history: ModelMonitoring) -> str:

@@ -43,6 +43,7 @@ _ADVICE_LENGTH = 170
 
 # The kind of a finding which says that some groups of rows were too small to be tested at all.
 TOO_SMALL = "small"
+ALL_TESTED = "Nothing: every check could be run."
 SPLIT_BY_TIME = (
     "Have the audit run again with the latest rows as its test set. Choose the model from that one."
 )
@@ -417,10 +418,9 @@ def _chart_of_shares(page: Page) -> Chart | None:
     if decomposition is None or not decomposition.drawn_terms:
         return None
     terms = decomposition.drawn_terms
-    names = [" with ".join(map(page.label, term.features)) for term in terms]
-    labels = listing(effect_words.term_label(page, term.features) for term in terms)
+    names = [effect_words.term_label(page, term.features) for term in terms]
     return bars(
-        alt=f"The leading terms: {labels}.",
+        alt=f"The leading terms: {listing(names)}.",
         names=names,
         values=[100 * term.share for term in terms],
         label=f"Share of the variance in {page.scale_name(decomposition.unit)} (%)",
@@ -477,4 +477,4 @@ def _untested(page: Page) -> str:
             if any(each.check == check and each not in not_run for each in model.findings):
                 title = f"One part of {title.lower()}"
             sentences.append(f"{title}: {' '.join(reasons)}")
-    return " ".join(sentences) or "Nothing: every check could be run."
+    return " ".join(sentences) or ALL_TESTED

@@ -240,7 +240,7 @@ def _limitations(page: Page) -> Iterator[Block]:
     if page.config.about.limits:
         yield Text(page.config.about.limits)
     curves = page.find(PartialDependence)
-    inputs = {spec.feature for spec in page.model.fit.card.inputs} if page.model.fit else set()
+    inputs = set(page.model.input_features)
     rows = []
     for name, effect in curves.effects.items() if curves else ():
         values = [short_value(value) for value in effect.values if value is not None]
